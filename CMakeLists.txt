@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.28)
+project(Tilewright VERSION 0.1.0 DESCRIPTION "Ahead-of-time CPU kernels for convolutions and pads" LANGUAGES C CXX)
+
+option(TILEWRIGHT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TILEWRIGHT_BENCHMARKS "Build the benchmark, which needs oneDNN" OFF)
+option(TILEWRIGHT_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
+option(TILEWRIGHT_WARNINGS_AS_ERRORS "Fail on any warning" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+include(cmake/TilewrightKernels.cmake)
+
+# Each folder may include only those above it; scripts/lint.py checks that.
+add_subdirectory(problem)
+add_subdirectory(schedules)
+add_subdirectory(generators)
+add_subdirectory(runtime)
+add_subdirectory(compiler)
+add_subdirectory(harness)
+add_subdirectory(cli)
+
+if(TILEWRIGHT_INSTALL)
+    include(cmake/Install.cmake)
+endif()
+if(TILEWRIGHT_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()
+if(TILEWRIGHT_BENCHMARKS)
+    add_subdirectory(benchmarks)
+endif()

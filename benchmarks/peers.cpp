@@ -1,0 +1,143 @@
+#include <omp.h>
+
+#include <cstring>
+#include <unordered_map>
+
+#include <fmt/format.h>
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include "benchmarks/peers.h"
+#include "problem/layout.h"
+#include "problem/shapes.h"
+
+namespace tilewright {
+namespace {
+
+using dnnl::memory;
+constexpr auto f32 = memory::data_type::f32;
+
+memory::desc any_layout(const Shape &shape) {
+    return {shape, f32, memory::format_tag::any};
+}
+
+memory::desc plain_layout(const Shape &shape, Layout layout = Layout::channels_first) {
+    memory::dims strides;
+    for (const AxisLayout &axis : tensor_layout(shape, layout, DataType::f32).axes) {
+        strides.push_back(axis.stride);
+    }
+    return {shape, f32, strides};
+}
+
+// oneDNN puts groups on an axis of their own, and output channels before input channels even when transposed.
+memory::desc plain_weights(const Problem &problem) {
+    Shape shape = problem.weight;
+    shape[0] /= problem.groups;
+    shape.insert(shape.begin(), problem.groups);
+    memory::dims strides = plain_layout(shape).get_strides();
+    if (problem.op == Op::conv_transpose) {
+        std::swap(shape[1], shape[2]);
+        std::swap(strides[1], strides[2]);
+    }
+    const int skipped = problem.groups == 1 ? 1 : 0;
+    return {{shape.begin() + skipped, shape.end()}, f32, memory::dims(strides.begin() + skipped, strides.end())};
+}
+
+dnnl::primitive_desc describe(const Problem &problem, const dnnl::engine &engine) {
+    memory::dims gaps;
+    memory::dims before;
+    memory::dims after;
+    for (int i = 0; i < problem.spatial_rank(); ++i) {
+        gaps.push_back(problem.dilation[i] - 1);
+        before.push_back(problem.padding[i].begin);
+        after.push_back(problem.padding[i].end - problem.output_padding[i]);
+    }
+    const memory::desc input = any_layout(problem.input);
+    const memory::desc weights = any_layout(plain_weights(problem).get_dims());
+    const memory::desc output = any_layout(output_shape(problem));
+    const memory::desc bias = problem.bias == Bias::none ? memory::desc() : plain_layout({output.get_dims()[1]});
+    dnnl::primitive_attr attributes;
+    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+
+    if (problem.op == Op::conv_transpose) {
+        return dnnl::deconvolution_forward::primitive_desc(engine, dnnl::prop_kind::forward_inference,
+                                                           dnnl::algorithm::deconvolution_direct, input, weights, bias,
+                                                           output, problem.stride, gaps, before, after, attributes);
+    }
+    const auto kind = problem.is_gradient() ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
+    const dnnl::convolution_forward::primitive_desc forward(engine, kind, dnnl::algorithm::convolution_auto, input,
+                                                            weights, bias, output, problem.stride, gaps, before, after,
+                                                            attributes);
+    if (!problem.is_gradient()) {
+        return forward;
+    }
+    return dnnl::convolution_backward_data::primitive_desc(engine, dnnl::algorithm::convolution_auto, input, weights,
+                                                           output, problem.stride, gaps, before, after, forward,
+                                                           attributes);
+}
+
+}  // namespace
+
+std::string onednn_version() {
+    const dnnl::version_t *version = dnnl::version();
+    return fmt::format("{}.{}.{}", version->major, version->minor, version->patch);
+}
+
+Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, bool count_reorders) {
+    omp_set_num_threads(threads);
+    const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+    dnnl::stream stream(engine);
+    const dnnl::primitive_desc description = describe(problem, engine);
+    const auto wanted = [&](int argument) { return description.query_md(dnnl::query::exec_arg_md, argument); };
+    const auto filled = [&](const memory::desc &layout, const memory::desc &plain, const Tensor &tensor) {
+        memory from(plain, engine, const_cast<float *>(tensor.values.data()));
+        memory to(layout, engine);
+        dnnl::reorder(from, to).execute(stream, from, to);
+        stream.wait();
+        return to;
+    };
+
+    const int source = problem.is_gradient() ? DNNL_ARG_DIFF_DST : DNNL_ARG_SRC;
+    const int result = problem.is_gradient() ? DNNL_ARG_DIFF_SRC : DNNL_ARG_DST;
+    const memory::desc plain_source = plain_layout(operands.source.shape);
+    std::unordered_map<int, memory> arguments = {
+        {source, filled(wanted(source), plain_source, operands.source)},
+        {DNNL_ARG_WEIGHTS, filled(wanted(DNNL_ARG_WEIGHTS), plain_weights(problem), operands.weight)},
+        {result, memory(wanted(result), engine)},
+        {DNNL_ARG_SCRATCHPAD, memory(description.scratchpad_desc(), engine)},
+    };
+    if (problem.bias != Bias::none) {
+        arguments[DNNL_ARG_BIAS] = filled(wanted(DNNL_ARG_BIAS), plain_layout(operands.bias.shape), operands.bias);
+    }
+
+    std::vector<std::pair<dnnl::primitive, std::unordered_map<int, memory>>> steps = {
+        {dnnl::primitive(description), arguments}};
+    const auto add_reorder = [&](auto where, const memory &from, const memory &to) {
+        if (from.get_desc() != to.get_desc()) {
+            steps.insert(where, {dnnl::reorder(from, to), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}});
+        }
+    };
+    if (count_reorders) {
+        add_reorder(steps.begin(), filled(plain_layout(operands.source.shape, problem.layout), plain_source, operands.source),
+                    arguments[source]);
+        add_reorder(steps.end(), arguments[result], memory(plain_layout(result_shape(problem), problem.layout), engine));
+    }
+    return {description.impl_info_str(), [engine, stream, steps]() mutable {
+                for (const auto &[primitive, buffers] : steps) {
+                    primitive.execute(stream, buffers);
+                }
+                stream.wait();
+            }};
+}
+
+Peer copy_peer(const void *from, void *to, size_t bytes, int threads) {
+    return {"memcpy", [=] {
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+                for (int part = 0; part < threads; ++part) {
+                    const size_t begin = bytes * part / threads;
+                    const size_t end = bytes * (part + 1) / threads;
+                    std::memcpy(static_cast<char *>(to) + begin, static_cast<const char *>(from) + begin, end - begin);
+                }
+            }};
+}
+
+}  // namespace tilewright

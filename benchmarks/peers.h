@@ -1,0 +1,25 @@
+// What we are timed against.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "harness/tensor.h"
+
+namespace tilewright {
+
+struct Peer {
+    std::string implementation;
+    std::function<void()> run;
+};
+
+std::string onednn_version();
+
+// oneDNN in f32, in the layouts that it prefers, with weights reordered beforehand. It pads with zeros whatever
+// the problem's `padding_mode`. With `count_reorders`, each run also converts from and to the problem's layout.
+Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, bool count_reorders);
+
+// memcpy, cut evenly among the threads.
+Peer copy_peer(const void *from, void *to, size_t bytes, int threads);
+
+}  // namespace tilewright

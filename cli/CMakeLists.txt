@@ -1,0 +1,6 @@
+add_executable(tilewright build.cpp check.cpp main.cpp plan.cpp request.cpp)
+add_executable(Tilewright::tilewright ALIAS tilewright)
+target_link_libraries(tilewright PRIVATE tilewright_harness CLI11::CLI11)
+target_compile_definitions(tilewright PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+set_target_properties(tilewright PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+tilewright_target_defaults(tilewright)

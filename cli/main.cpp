@@ -1,0 +1,145 @@
+// The command line: flags, help and exit status. The verbs do the work.
+#include <csignal>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/verbs.h"
+#include "compiler/processes.h"
+#include "problem/refusal.h"
+#include "problem/words.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t most_cores = 4096;
+
+constexpr const char *problem_help = R"(A problem is OP key=value ..., with PyTorch's names. Shapes are channels-first in every layout.
+
+  conv, conv_grad_input  input=NxCx[Dx][Hx]W  weight=CoutxCin/groupsx...
+  conv_transpose         input=NxCinx...      weight=CinxCout/groupsx...  output_padding=0
+      stride=1  dilation=1  padding=0|begin:end|same|valid  (one value, or one per axis)
+      groups=1  bias=false|true|f32  math=fast|strict|hf32
+      padding_mode=zeros|reflect|replicate|circular  (conv only)
+  pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
+      mode=constant|reflect|replicate|circular|symmetric  value=0
+  every op               dtype=f32|f16|bf16  layout=channels_first|channels_last|ascend
+
+A list file holds one 'name: problem' a line, with # comments.
+Exit status: 0 success, 1 a failed check or a fault, 2 refused input.
+)";
+
+CLI::App *add_verb(CLI::App &app, const std::string &name, const std::string &summary, const std::string &example,
+                   Request &request) {
+    CLI::App *verb = app.add_subcommand(name, summary);
+    verb->footer(fmt::format("Example:\n  tilewright {} {}\n\n{}", name, example, problem_help));
+    verb->add_option("problem", request.problem_words, "The problem, described below")->type_name("");
+    verb->add_option("-l,--list", request.list_file, "Take every problem of a list file")->type_name("FILE");
+    verb->add_option("--problem-file", request.problem_file, "Take the one problem that a file holds")->type_name("FILE");
+    verb->add_option("-s,--schedule", request.schedule, "cpu (the default) or naive")->type_name("NAME");
+    verb->add_option("--cores", request.cores, "Plan for this many cores, not this machine's")
+        ->type_name("N")
+        ->check(CLI::Range(int64_t{1}, most_cores).description(""));
+    return verb;
+}
+
+void add_generation_flags(CLI::App &verb, Request &request) {
+    verb.add_option("--target", request.target, "The CPU to generate for: host")->type_name("NAME");
+    verb.add_option("-j,--jobs", request.jobs, "Kernels to generate at once; one per core by default")
+        ->type_name("N")
+        ->check(CLI::Range(int64_t{1}, most_cores).description(""));
+}
+
+void refuse_unknown_verb(const CLI::App &app, std::string_view word) {
+    std::vector<std::string_view> verbs;
+    for (const CLI::App *verb : app.get_subcommands({})) {
+        verbs.emplace_back(verb->get_name());
+    }
+    if (!word.starts_with('-') && std::ranges::find(verbs, word) == verbs.end()) {
+        refuse("unknown verb '{}'; {}", excerpt(word), suggestion(lowercase(word), verbs));
+    }
+}
+
+ExitStatus run(int argc, char **argv) {
+    CLI::App app("Tilewright turns one line that describes a layer into a fast, dependency-free CPU kernel.",
+                 "tilewright");
+    app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
+    app.footer(fmt::format("'tilewright VERB --help' lists a verb's flags.\n\n{}", problem_help));
+    app.require_subcommand(0, 1);
+    Request request;
+
+    BuildFlags build_flags;
+    CLI::App *build = add_verb(app, "build", "Generate a library and its C header",
+                               R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1" --name conv1 -o out)", request);
+    build->add_option("-n,--name", build_flags.name, "Of the library and its kernel; a list's are NAME_entry")
+        ->type_name("NAME")
+        ->required();
+    build->add_option("-o,--output", build_flags.folder, "Where NAME.h and the library go; here by default")
+        ->type_name("DIR");
+    build->add_flag("--shared", build_flags.shared, "Write libNAME.so, not libNAME.a");
+    build->add_option("--emit", build_flags.emit, "Also write any of stmt,asm (for each kernel) and obj")
+        ->type_name("KINDS")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    build->add_option("--incremental", build_flags.incremental_folder, "Keep work here, and redo only what changed")
+        ->type_name("DIR");
+    build->add_flag("-q,--quiet", build_flags.quiet, "Print nothing on success");
+    add_generation_flags(*build, request);
+
+    PlanFlags plan_flags;
+    CLI::App *plan = add_verb(app, "plan", "Show the tiling, the bytes in each memory level and the loop nest",
+                              R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1")", request);
+    plan->add_flag("--json", plan_flags.json, "Print JSON");
+
+    CheckFlags check_flags;
+    CLI::App *check = add_verb(app, "check", "Build, run, and compare with an f64 reference",
+                               R"("pad_grad input=1x64x56x56 padding=1,1 mode=reflect" --time)", request);
+    check->add_option("--seed", check_flags.seed, "Of the random data")->type_name("N");
+    check->add_flag("--time", check_flags.time, "Also time each kernel");
+    add_generation_flags(*check, request);
+
+    if (argc > 1) {
+        refuse_unknown_verb(app, argv[1]);
+    }
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success &help_or_version) {
+        app.exit(help_or_version);
+        return exit_success;
+    } catch (const CLI::ParseError &error) {
+        refuse("{}; see --help", printable(error.what()));
+    }
+    if (*build) {
+        return run_build(request, build_flags);
+    }
+    if (*plan) {
+        return run_plan(request, plan_flags);
+    }
+    if (*check) {
+        return run_check(request, check_flags);
+    }
+    fmt::print(stderr, "{}", app.help());
+    return exit_refused;
+}
+
+int complain(const char *message, ExitStatus status) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "tilewright: %s\n", message);
+    return status;
+}
+
+}  // namespace
+}  // namespace tilewright
+
+int main(int argc, char **argv) {
+    using namespace tilewright;
+    try {
+        const ExitStatus status = run(argc, argv);
+        return std::fflush(stdout) == 0 ? status : complain("cannot write to standard output", exit_failure);
+    } catch (const Refusal &refusal) {
+        return complain(refusal.what(), exit_refused);
+    } catch (const Interrupted &interrupt) {
+        return std::raise(interrupt.signal);
+    } catch (const std::exception &fault) {
+        return complain(fault.what(), exit_failure);
+    }
+}

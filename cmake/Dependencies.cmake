@@ -1,0 +1,27 @@
+# Halide's package matches one major version only, so ask for none and compare afterwards. Naming a component
+# stops it from looking for libpng and libjpeg. The hint is where scripts/dev.py puts it.
+find_package(Halide CONFIG QUIET COMPONENTS Halide HINTS "${PROJECT_SOURCE_DIR}/.venv")
+if(NOT Halide_FOUND OR Halide_VERSION VERSION_LESS 21)
+    message(FATAL_ERROR "Tilewright needs Halide 21. Run `python3 ${PROJECT_SOURCE_DIR}/scripts/dev.py setup`, "
+                        "or put your own Halide on CMAKE_PREFIX_PATH.")
+endif()
+find_package(Threads REQUIRED)
+
+# The installed package if there is one, else a pinned download.
+include(FetchContent)
+function(tilewright_dependency name least_version repository tag)
+    FetchContent_Declare(${name}
+        GIT_REPOSITORY https://github.com/${repository}.git
+        GIT_TAG ${tag}
+        GIT_SHALLOW ON
+        SYSTEM EXCLUDE_FROM_ALL
+        FIND_PACKAGE_ARGS ${least_version} CONFIG)
+    FetchContent_MakeAvailable(${name})
+endfunction()
+
+tilewright_dependency(fmt 9 fmtlib/fmt 11.2.0)
+tilewright_dependency(nlohmann_json 3.11 nlohmann/json v3.12.0)
+tilewright_dependency(CLI11 2.1 CLIUtils/CLI11 v2.5.0)
+if(TILEWRIGHT_TESTS)
+    tilewright_dependency(GTest 1.12 google/googletest v1.17.0)
+endif()

@@ -1,0 +1,27 @@
+# The settings of every target of ours.
+function(tilewright_target_defaults target)
+    target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
+    target_compile_features(${target} PUBLIC cxx_std_20 c_std_11)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic)
+    set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${TILEWRIGHT_WARNINGS_AS_ERRORS})
+endfunction()
+
+# tilewright_library(NAME SOURCES file... [USES target...]) makes tilewright_NAME.
+function(tilewright_library name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+    add_library(tilewright_${name} STATIC ${arg_SOURCES})
+    target_link_libraries(tilewright_${name} PUBLIC ${arg_USES})
+    tilewright_target_defaults(tilewright_${name})
+endfunction()
+
+# Halide.h takes seconds to parse, so it is precompiled once. The code that includes it only builds expressions,
+# and is not worth optimising.
+function(tilewright_uses_halide target)
+    target_link_libraries(${target} PRIVATE Halide::Halide)
+    target_compile_options(${target} PRIVATE -O0)
+    if(target STREQUAL tilewright_schedules)
+        target_precompile_headers(${target} PRIVATE <Halide.h>)
+    else()
+        target_precompile_headers(${target} REUSE_FROM tilewright_schedules)
+    endif()
+endfunction()

@@ -1,0 +1,54 @@
+#include "compiler/host.h"
+
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include "compiler/lowering.h"
+#include "problem/words.h"
+#include "runtime/cpus.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t kib = 1024;
+
+int64_t data_cache_bytes(int wanted_level, int64_t if_unknown) {
+    for (int index = 0;; ++index) {
+        const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
+        int level = 0;
+        std::string type;
+        int64_t size_kib = 0;
+        if (!(std::ifstream(folder + "level") >> level && std::ifstream(folder + "type") >> type &&
+              std::ifstream(folder + "size") >> size_kib)) {
+            return if_unknown;
+        }
+        if (level == wanted_level && type != "Instruction" && size_kib > 0) {
+            return size_kib * kib;
+        }
+    }
+}
+
+std::string model_name() {
+    std::ifstream info("/proc/cpuinfo");
+    for (std::string line; std::getline(info, line);) {
+        if (line.starts_with("model name")) {
+            return printable(trimmed(split(line, ":").back()));
+        }
+    }
+    return "host";
+}
+
+}  // namespace
+
+CpuMachine host_machine() {
+    const VectorUnit unit = host_vector_unit();
+    return {.name = model_name(),
+            .cores = tw_usable_cpus(),
+            .vector_bytes = unit.bytes,
+            .vector_registers = unit.registers,
+            .l1_bytes = data_cache_bytes(1, 32 * kib),
+            .l2_bytes = data_cache_bytes(2, 512 * kib)};
+}
+
+}  // namespace tilewright

@@ -1,0 +1,28 @@
+// The compiler's one door to Halide.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "compiler/kernel.h"
+
+namespace tilewright {
+
+struct VectorUnit {
+    int64_t bytes = 0;
+    int64_t registers = 0;
+};
+
+VectorUnit host_vector_unit();
+std::string host_target_name();
+
+// The files of one lowered kernel.
+inline constexpr const char *compute_object_file = "compute.o";
+inline constexpr const char *pack_object_file = "pack.o";  // Convolutions only.
+inline constexpr const char *stmt_file = "compute.stmt";
+inline constexpr const char *assembly_file = "compute.s";
+
+// Halide numbers its names process-wide, so the output is repeatable only in a process that lowers nothing else.
+void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt, bool with_assembly);
+
+}  // namespace tilewright

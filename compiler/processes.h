@@ -1,0 +1,47 @@
+// Work done in child processes: it runs in parallel, starts from the same state, and can crash without us.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace tilewright {
+
+struct Outcome {
+    bool succeeded = false;
+    std::string text;  // What the job returned, or why it did not.
+    double seconds = 0;
+};
+
+// Runs `job(i)` for each i below `count`, each in a fork of this process, `parallelism` at a time. `finished` is
+// called here as each ends; if it throws, the rest are killed.
+void run_forked(size_t count, int parallelism, const std::function<std::string(size_t)> &job,
+                const std::function<void(size_t, const Outcome &)> &finished);
+
+// Runs a program in `folder`, with no shell in between. The outcome's text is all that it printed.
+Outcome run_program(const std::vector<std::string> &arguments, const std::filesystem::path &folder = ".");
+
+// Empty if it is not on the PATH, or on the system's default path where there is no PATH.
+std::filesystem::path find_program(const std::string &name);
+
+struct Interrupted : std::runtime_error {
+    explicit Interrupted(int signal) : std::runtime_error("interrupted"), signal(signal) {}
+    int signal;
+};
+
+// While one exists, SIGINT, SIGTERM and SIGHUP make the functions above throw `Interrupted`, so that temporary
+// files are removed on the way out.
+class InterruptScope {
+public:
+    InterruptScope();
+    InterruptScope(const InterruptScope &) = delete;
+    InterruptScope &operator=(const InterruptScope &) = delete;
+    ~InterruptScope();
+
+private:
+    std::vector<void (*)(int)> previous_handlers_;
+};
+
+}  // namespace tilewright

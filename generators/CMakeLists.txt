@@ -1,0 +1,4 @@
+tilewright_library(generators
+    SOURCES contraction_generator.cpp gather_generator.cpp numerics.cpp packing_generator.cpp phases.cpp
+    USES tilewright_schedules)
+tilewright_uses_halide(tilewright_generators)

@@ -1,0 +1,20 @@
+// Conversions between the stored types and f32. Tensors of f16 and bf16 are held as their bits.
+#pragma once
+
+#include <Halide.h>
+
+#include "problem/problem.h"
+
+namespace tilewright {
+
+Halide::Type storage_type(DataType type);
+
+Halide::Expr widen(const Halide::Expr &stored, DataType type, const Halide::Target &target);
+
+// Rounds to nearest even, and keeps NaN, which Halide's own software conversions lose.
+Halide::Expr narrow(const Halide::Expr &value, DataType type, const Halide::Target &target);
+
+// A factor of a convolution's products: widened and, with `math=hf32`, rounded as an Ascend 910B rounds it.
+Halide::Expr operand(const Halide::Expr &stored, const Problem &problem, const Halide::Target &target);
+
+}  // namespace tilewright

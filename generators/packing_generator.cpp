@@ -1,0 +1,81 @@
+// Rearranges weights and bias into the order in which the contraction's tiles read them, in f32.
+#include "generators/kernel_generator.h"
+#include "generators/phases.h"
+#include "schedules/scheduler.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Expr;
+
+class PackingGenerator : public KernelGenerator<PackingGenerator> {
+public:
+    void configure() {
+        weight_ = add_dense_input("weight", *signature_.weight);
+        bias_ = signature_.bias ? add_dense_input("bias", *signature_.bias) : nullptr;
+        packed_ = add_dense_output("packed", *signature_.packed);
+    }
+
+    void generate() {
+        const Geometry geometry(make_contraction(problem_, plan_), plan_);
+        const Contraction &product = geometry.product;
+        PackingStages s;
+
+        // The result channel of this lane.
+        const Expr n = s.tile % i32(geometry.n_tiles) * i32(plan_.tile.n) + s.lane;
+        const Expr set = s.tile / i32(geometry.n_tiles) % i32(product.sets);
+        const Expr group = geometry.is_depthwise() ? n : set;
+        const Expr folded_channel = geometry.is_depthwise() ? set : n;
+        const Expr result_channel = folded_channel % i32(product.result_channels);
+        const StridePhase phase(product, s.tile / i32(geometry.n_tiles * product.sets),
+                          folded_channel / i32(product.result_channels) % i32(product.folded_phases));
+
+        // The tap and the source channel of this k.
+        const Expr slice = (s.k - 1) / i32(plan_.channel_run);
+        const Expr chunk = slice / i32(product.window_taps());
+        const Expr column_tap = slice % i32(product.width.taps);
+        const Expr row_tap = slice / i32(product.width.taps) % i32(product.height.taps);
+        const Expr depth_tap = chunk / i32(geometry.runs);
+        const Expr source_channel =
+            chunk % i32(geometry.runs) * i32(plan_.channel_run) + (s.k - 1) % i32(plan_.channel_run);
+
+        // The weight's first axis has every group's channels, and its second one group's.
+        const bool forward = problem_.op == Op::conv;
+        const Expr first = forward ? group * i32(product.result_channels) + result_channel
+                                   : group * i32(product.source_channels) + source_channel;
+        const Expr second = forward ? source_channel : result_channel;
+        const Expr offset = element_offset(weight_layout(problem_), first, second, phase.depth.kernel_index(depth_tap),
+                                           phase.height.kernel_index(row_tap), phase.width.kernel_index(column_tap));
+        const Expr is_weight = s.k > 0 && n < i32(product.n) && source_channel < i32(product.source_channels) &&
+                               phase.depth.has_tap(depth_tap) && phase.height.has_tap(row_tap) &&
+                               phase.width.has_tap(column_tap);
+        const Expr weight = operand((*weight_)(select(is_weight, offset, 0), 0, 0), problem_, get_target());
+
+        Expr bias = 0.0F;
+        if (bias_ != nullptr) {
+            const Expr channel = min(group, i32(product.groups - 1)) * i32(product.result_channels) + result_channel;
+            bias = widen((*bias_)(channel, 0, 0), problem_.bias_type(), get_target());
+            set_dense_bounds(*bias_, *signature_.bias);
+        }
+        (*packed_)(s.lane, s.k, s.tile) = strict_float(select(s.k == 0, bias, is_weight, weight, 0.0F));
+
+        set_dense_bounds(*weight_, *signature_.weight);
+        set_dense_bounds(*packed_, *signature_.packed);
+        s.packed = *packed_;
+        tilewright::schedule(s, geometry);
+    }
+
+private:
+    InputBuffer *weight_ = nullptr;
+    InputBuffer *bias_ = nullptr;
+    OutputBuffer *packed_ = nullptr;
+};
+
+}  // namespace
+
+Halide::Module generate_packing(const Problem &problem, const Plan &plan, const Halide::Target &target,
+                                const std::string &name) {
+    return PackingGenerator::build(problem, plan, target, name);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,71 @@
+#include "generators/phases.h"
+
+#include <utility>
+
+#include "schedules/stages.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::cast;
+using Halide::Expr;
+
+// The x in [0, modulus) with value * x = 1 (mod modulus), for coprime arguments.
+int64_t modular_inverse(int64_t value, int64_t modulus) {
+    int64_t x = 1;
+    int64_t next_x = 0;
+    for (int64_t divisor = modulus; divisor != 0;) {
+        x = std::exchange(next_x, x - value / divisor * next_x);
+        value = std::exchange(divisor, value % divisor);
+    }
+    return (x % modulus + modulus) % modulus;
+}
+
+}  // namespace
+
+// Transposed, weight k joins source i to result i * stride + k * dilation - padding. A phase therefore takes the
+// weights with k * dilation = phase + padding (mod stride).
+AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
+    : axis_(axis),
+      phase_(phase),
+      has_any_tap_(Halide::Internal::const_true()),
+      first_kernel_index_(0),
+      origin_(-i32(axis.padding)) {
+    if (!axis.transposed) {
+        return;
+    }
+    const int common = i32(axis.result_step / axis.kernel_step);
+    const int inverse = i32(modular_inverse(axis.tap_step, axis.kernel_step));
+    const Expr shifted = phase + i32(axis.padding);
+    const Expr lowest = inverse <= 1 ? shifted / common % i32(axis.kernel_step)
+                                     : cast<int>(cast<int64_t>(shifted / common) * inverse % i32(axis.kernel_step));
+    has_any_tap_ = shifted % common == 0;
+    first_kernel_index_ = lowest + i32((axis.taps - 1) * axis.kernel_step);
+    // Any origin serves a phase without taps; the `min` keeps its product from overflowing.
+    const Expr reach = axis.kernel < axis.kernel_step ? min(lowest, i32(axis.kernel - 1)) : lowest;
+    origin_ = (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) - i32((axis.taps - 1) * axis.tap_step);
+}
+
+Expr AxisPhase::has_tap(const Expr &tap) const {
+    return axis_.kernel % axis_.kernel_step == 0 ? has_any_tap_
+                                                 : has_any_tap_ && kernel_index(tap) < i32(axis_.kernel);
+}
+
+Expr AxisPhase::kernel_index(const Expr &tap) const {
+    return axis_.transposed ? first_kernel_index_ - tap * i32(axis_.kernel_step) : tap;
+}
+
+Expr AxisPhase::source_index(const Expr &position, const Expr &tap) const {
+    return position * i32(axis_.position_step) + tap * i32(axis_.tap_step) + origin_;
+}
+
+Expr AxisPhase::result_index(const Expr &position) const {
+    return position * i32(axis_.result_step) + phase_ - i32(axis_.result_shift);
+}
+
+StridePhase::StridePhase(const Contraction &product, const Expr &phase, const Expr &folded)
+    : depth(product.depth, phase / i32(product.width.phases * product.height.phases) % i32(product.depth.phases)),
+      height(product.height, phase / i32(product.width.phases) % i32(product.height.phases)),
+      width(product.width, phase % i32(product.width.phases) + folded) {}
+
+}  // namespace tilewright

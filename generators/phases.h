@@ -1,0 +1,39 @@
+// Which weights and which source elements the taps of a stride phase meet. See contraction.h for the terms.
+#pragma once
+
+#include <Halide.h>
+
+#include "schedules/tiling/contraction.h"
+
+namespace tilewright {
+
+class AxisPhase {
+public:
+    AxisPhase(const ProductAxis &axis, const Halide::Expr &phase);
+
+    const ProductAxis &axis() const { return axis_; }
+
+    // Phases differ in their number of taps, and some have none.
+    Halide::Expr has_tap(const Halide::Expr &tap) const;
+    Halide::Expr kernel_index(const Halide::Expr &tap) const;
+
+    // Either may lie outside its tensor.
+    Halide::Expr source_index(const Halide::Expr &position, const Halide::Expr &tap) const;
+    Halide::Expr result_index(const Halide::Expr &position) const;
+
+private:
+    ProductAxis axis_;
+    Halide::Expr phase_;
+    Halide::Expr has_any_tap_;
+    Halide::Expr first_kernel_index_;
+    Halide::Expr origin_;
+};
+
+struct StridePhase {
+    AxisPhase depth, height, width;
+
+    // `folded` is the width's phase where phases are part of N.
+    StridePhase(const Contraction &product, const Halide::Expr &phase, const Halide::Expr &folded = 0);
+};
+
+}  // namespace tilewright

@@ -1,0 +1,129 @@
+#include "harness/check.h"
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+#include <numeric>
+
+#include <fmt/ranges.h>
+
+#include "problem/narrow_float.h"
+#include "runtime/cpus.h"
+
+namespace tilewright {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// Above 1, the element is wrong.
+double share_of_bound(double value, const Exact &exact, DataType type, Tolerance tolerance) {
+    const double rounded = round_to(exact.value, type);
+    if (tolerance == Tolerance::exact || exact.terms <= 1 || !std::isfinite(rounded)) {
+        return value == rounded || (std::isnan(value) && std::isnan(rounded)) ? 0 : infinity;
+    }
+    const double error = std::abs(value - exact.value);
+    return std::isnan(error) ? infinity : error / error_bound(exact, type);
+}
+
+void merge(Comparison &into, const Comparison &other) {
+    const int64_t compared = into.compared + other.compared;
+    const int64_t failures = into.failures + other.failures;
+    if (other.worst_share > into.worst_share) {
+        into = other;
+    }
+    into.compared = compared;
+    into.failures = failures;
+}
+
+// A step near `count / wanted` that shares no factor with any extent, so that it favours no row or channel.
+int64_t sampling_step(int64_t count, int64_t wanted) {
+    int64_t step = std::max<int64_t>(count / wanted, 1);
+    while (std::gcd(step, count) != 1) {
+        --step;
+    }
+    return step;
+}
+
+}  // namespace
+
+double error_bound(const Exact &exact, DataType type) {
+    constexpr double epsilon = std::numeric_limits<float>::epsilon();
+    constexpr double underflow = std::numeric_limits<float>::denorm_min();
+    const auto terms = static_cast<double>(exact.terms);
+    const double summation = epsilon * (1 + std::sqrt(terms)) * exact.magnitude + terms * underflow;
+    return summation + unit_in_last_place(std::abs(exact.value) + summation, type) / 2;
+}
+
+std::string Comparison::describe_failure() const {
+    return fmt::format("{} of {} elements are wrong; [{}] is {:.9g}, not {:.9g}", failures, compared,
+                       fmt::join(worst_index, ", "), worst_value, worst_expected);
+}
+
+Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
+                   int64_t most_elements) {
+    const int64_t count = std::ssize(result.values);
+    const int64_t step = sampling_step(count, most_elements);
+    const auto compare_range = [&](int64_t begin, int64_t end) {
+        Comparison part;
+        std::vector<int64_t> index = unflatten(begin, result.shape);
+        for (int64_t flat = begin, sample = begin; flat < end; ++flat, advance(index, result.shape)) {
+            const float value = result.values[flat];
+            if (flat == sample) {
+                sample += step;
+            } else if (std::isfinite(value)) {
+                continue;
+            }
+            const Exact exact = reference.at(index);
+            const double share = share_of_bound(value, exact, type, tolerance);
+            ++part.compared;
+            part.failures += share > 1 ? 1 : 0;
+            if (share > part.worst_share) {
+                part = {part.compared, part.failures, share, index, value, exact.value};
+            }
+        }
+        return part;
+    };
+
+    const int threads = tw_usable_cpus();
+    std::vector<std::future<Comparison>> parts;
+    parts.reserve(threads);
+    for (int i = 0; i < threads; ++i) {
+        parts.push_back(std::async(std::launch::async, compare_range, count * i / threads, count * (i + 1) / threads));
+    }
+    Comparison whole;
+    for (auto &part : parts) {
+        merge(whole, part.get());
+    }
+    return whole;
+}
+
+CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, uint64_t seed) {
+    CheckReport report;
+    for (const Fill fill : {Fill::small_integers, Fill::unit_normal}) {
+        const bool integers = fill == Fill::small_integers;
+        const Operands operands = random_operands(problem, fill, seed);
+        const KernelCall call(problem, functions, operands, Guard::before);
+        const KernelCall serial_call(problem, functions, operands, Guard::after);
+        const tw_context one_thread = context_with_threads(1);
+        call.run();
+        serial_call.run(&one_thread);
+
+        const Comparison comparison = compare(call.result(), Reference(problem, operands), problem.dtype,
+                                              integers ? Tolerance::exact : Tolerance::bounded);
+        report.worst_share = comparison.worst_share;
+        if (comparison.failures > 0) {
+            report.failure =
+                fmt::format("on {}, {}", integers ? "small integers" : "normal data", comparison.describe_failure());
+        } else if (!std::ranges::equal(call.result_bytes(), serial_call.result_bytes())) {
+            report.failure = "one thread and all threads give different bits";
+        } else if (!call.result_storage().unused_lanes_are_zero(call.result_bytes())) {
+            report.failure = "the result's unused lanes are not zero";
+        }
+        if (!report.failure.empty()) {
+            break;
+        }
+    }
+    return report;
+}
+
+}  // namespace tilewright

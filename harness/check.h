@@ -1,0 +1,43 @@
+// Holds a kernel to the numeric promises of docs/numerics.md.
+#pragma once
+
+#include <limits>
+#include <string>
+
+#include "harness/loaded_kernel.h"
+#include "harness/reference.h"
+
+namespace tilewright {
+
+// The most that an element may differ from its exact value: that of an f32 sum in any order, then one rounding.
+double error_bound(const Exact &exact, DataType type);
+
+struct Comparison {
+    int64_t compared = 0;
+    int64_t failures = 0;
+
+    // The element whose error is the largest share of its bound.
+    double worst_share = 0;
+    std::vector<int64_t> worst_index;
+    double worst_value = 0;
+    double worst_expected = 0;
+
+    std::string describe_failure() const;
+};
+
+enum class Tolerance { exact, bounded };
+
+// Compares every element, or `most_elements` spread over the tensor. Whatever is left out must still be finite.
+Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
+                   int64_t most_elements = std::numeric_limits<int64_t>::max());
+
+struct CheckReport {
+    std::string failure;  // Empty if the kernel passed.
+    double worst_share = 0;
+};
+
+// Small integers must come out exactly, and normal data within the bound. Results start as NaN, each tensor meets
+// a guard page at either end in turn, and one thread must give the same bits as all.
+CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, uint64_t seed = 1);
+
+}  // namespace tilewright

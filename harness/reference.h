@@ -1,0 +1,50 @@
+// Every op in plain loops and f64. It shares no shape, offset or phase arithmetic with the generators, so that no
+// fault cancels out.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harness/tensor.h"
+
+namespace tilewright {
+
+struct ReferenceShapes {
+    Shape source, result;
+};
+
+ReferenceShapes reference_shapes(const Problem &problem);
+
+// One element of the result, before it is rounded.
+struct Exact {
+    double value = 0;
+    double magnitude = 0;  // The sum of its terms' absolute values.
+    int64_t terms = 0;
+};
+
+class Reference {
+public:
+    Reference(const Problem &problem, const Operands &operands);
+
+    const Shape &shape() const { return shape_; }
+    Exact at(std::span<const int64_t> index) const;
+
+private:
+    // Along one axis, a source element and the tap by which it reaches a result element: each as an offset.
+    struct Link {
+        int64_t source = 0;
+        int64_t weight = 0;
+    };
+
+    void link_convolution(const Operands &operands);
+    void link_pad(const Operands &operands);
+    void add_terms(size_t axis, std::span<const int64_t> index, Link from, Exact &sum) const;
+
+    Problem problem_;
+    Shape shape_;
+    std::vector<std::vector<std::vector<Link>>> links_;  // By axis, then by result index.
+    int64_t run_ = 1;                                    // The channels that one link stands for.
+    std::vector<float> source_, weight_, bias_;          // A convolution's have their summed channel last.
+};
+
+}  // namespace tilewright

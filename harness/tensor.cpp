@@ -1,0 +1,59 @@
+#include "harness/tensor.h"
+
+#include <algorithm>
+#include <random>
+
+#include "harness/reference.h"
+#include "problem/integers.h"
+#include "problem/narrow_float.h"
+
+namespace tilewright {
+
+Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed) {
+    // Drawing from a table is many times faster than drawing and rounding each value.
+    constexpr int64_t most_table_entries = 1 << 16;
+    Tensor tensor{shape, std::vector<float>(saturating_product(shape))};
+    std::mt19937_64 random(seed);
+    std::uniform_int_distribution<int> integer(-3, 3);
+    std::normal_distribution<double> normal;
+    const auto draw = [&] {
+        return static_cast<float>(fill == Fill::small_integers ? integer(random) : round_to(normal(random), type));
+    };
+    if (std::ssize(tensor.values) <= most_table_entries) {
+        std::ranges::generate(tensor.values, draw);
+        return tensor;
+    }
+    std::vector<float> table(most_table_entries);
+    std::ranges::generate(table, draw);
+    std::ranges::generate(tensor.values, [&] { return table[random() % most_table_entries]; });
+    return tensor;
+}
+
+Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
+    const ReferenceShapes shapes = reference_shapes(problem);
+    Operands operands;
+    operands.source = random_tensor(shapes.source, problem.dtype, fill, 3 * seed);
+    if (!problem.is_pad()) {
+        operands.weight = random_tensor(problem.weight, problem.dtype, fill, 3 * seed + 1);
+    }
+    if (problem.bias != Bias::none) {
+        operands.bias = random_tensor({shapes.result[1]}, problem.bias_type(), fill, 3 * seed + 2);
+    }
+    return operands;
+}
+
+std::vector<int64_t> unflatten(int64_t flat, const Shape &shape) {
+    std::vector<int64_t> index(shape.size());
+    for (size_t axis = shape.size(); axis-- > 0; flat /= shape[axis]) {
+        index[axis] = flat % shape[axis];
+    }
+    return index;
+}
+
+void advance(std::vector<int64_t> &index, const Shape &shape) {
+    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) {
+        index[axis] = 0;
+    }
+}
+
+}  // namespace tilewright

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "problem/problem.h"
+
+namespace tilewright {
+
+// Values in logical, row-major order. A float holds each of our types exactly.
+struct Tensor {
+    Shape shape;
+    std::vector<float> values;
+};
+
+// What a kernel reads. `weight` and `bias` are empty where the problem has none.
+struct Operands {
+    Tensor source, weight, bias;
+};
+
+enum class Fill {
+    small_integers,  // From -3 to 3, so that every sum is exact in f32.
+    unit_normal,
+};
+
+Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed);
+Operands random_operands(const Problem &problem, Fill fill, uint64_t seed);
+
+// The logical index of element `flat`, and the step to the next one.
+std::vector<int64_t> unflatten(int64_t flat, const Shape &shape);
+void advance(std::vector<int64_t> &index, const Shape &shape);
+
+}  // namespace tilewright

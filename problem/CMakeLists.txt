@@ -1,0 +1,3 @@
+tilewright_library(problem
+    SOURCES layout.cpp list.cpp narrow_float.cpp parse.cpp print.cpp shapes.cpp validate.cpp words.cpp
+    USES fmt::fmt)

@@ -1,0 +1,30 @@
+// List files: one `name: problem` a line, with `#` comments.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "problem/problem.h"
+#include "problem/text.h"
+
+namespace tilewright {
+
+struct ListEntry {
+    std::string name;
+    Problem problem;
+    std::string place;  // "FILE:LINE", for messages.
+};
+
+using ProblemParser = Problem (*)(std::string_view);
+
+// Refuses the whole list at its first bad line. `origin` names the text in messages.
+std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin,
+                                  ProblemParser parse = parse_problem);
+std::vector<ListEntry> read_list(const std::filesystem::path &path, ProblemParser parse = parse_problem);
+
+// Refuses a name that is not a C identifier.
+void check_identifier(std::string_view name);
+
+}  // namespace tilewright

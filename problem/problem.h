@@ -1,0 +1,81 @@
+// What to compute. Names and meanings are PyTorch's; shapes are logical and channels-first in every layout.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace tilewright {
+
+using Shape = std::vector<int64_t>;
+
+enum class Op { conv, conv_grad_input, conv_transpose, pad, pad_grad };
+enum class DataType { f32, f16, bf16 };
+enum class Layout { channels_first, channels_last, ascend };
+enum class Math { fast, strict, hf32 };
+enum class Bias { none, tensor_type, f32 };
+enum class PadMode { constant, reflect, replicate, circular, symmetric };
+
+// Elements added to the two ends of one axis. A negative count crops.
+struct Padding {
+    int64_t begin = 0;
+    int64_t end = 0;
+
+    bool operator==(const Padding &) const = default;
+};
+
+// One spatial axis of a convolution.
+struct ConvAxis {
+    int64_t input = 1;
+    int64_t kernel = 1;
+    int64_t stride = 1;
+    int64_t dilation = 1;
+    Padding padding;
+    int64_t output_padding = 0;
+
+    // The input elements from a window's first tap to its last.
+    int64_t window() const { return (kernel - 1) * dilation + 1; }
+    int64_t padded_input() const { return padding.begin + input + padding.end; }
+};
+
+struct Problem {
+    Op op = Op::conv;
+    Shape input;   // For a gradient, the input of the forward op.
+    Shape weight;  // Empty for pad ops, as are the next three.
+    std::vector<int64_t> stride;
+    std::vector<int64_t> dilation;
+    std::vector<int64_t> output_padding;
+    std::vector<Padding> padding;  // One per spatial axis; for pad ops, one per axis.
+    int64_t groups = 1;
+    Bias bias = Bias::none;
+    PadMode mode = PadMode::constant;  // `mode` of a pad op, `padding_mode` of a convolution.
+    float value = 0;
+    DataType dtype = DataType::f32;
+    Layout layout = Layout::channels_first;
+    Math math = Math::fast;
+
+    bool operator==(const Problem &) const = default;
+
+    bool is_pad() const { return op == Op::pad || op == Op::pad_grad; }
+    bool is_gradient() const { return op == Op::conv_grad_input || op == Op::pad_grad; }
+    DataType bias_type() const { return bias == Bias::f32 ? DataType::f32 : dtype; }
+    int spatial_rank() const { return static_cast<int>(stride.size()); }
+
+    // Spatial axes count from the outermost. Those before the first have extent 1, so that
+    // `axis(spatial_rank() - 3)` is the depth of a convolution of any rank.
+    ConvAxis axis(int index) const {
+        if (index < 0) {
+            return {};
+        }
+        return {input[index + 2], weight[index + 2], stride[index],
+                dilation[index],  padding[index],    output_padding[index]};
+    }
+    ConvAxis depth() const { return axis(spatial_rank() - 3); }
+    ConvAxis height() const { return axis(spatial_rank() - 2); }
+    ConvAxis width() const { return axis(spatial_rank() - 1); }
+};
+
+constexpr int64_t element_bytes(DataType type) {
+    return type == DataType::f32 ? 4 : 2;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,28 @@
+// The text form of a problem: `OP key=value ...`.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "problem/problem.h"
+
+namespace tilewright {
+
+// Reads the text and validates the problem.
+Problem parse_problem(std::string_view text);
+
+// Reads the text alone. Ranks agree with one another, but any number may be nonsense.
+Problem parse_unvalidated(std::string_view text);
+
+// Reads `1x2x3`, `1,2,3` or `(1, 2, 3)`.
+std::vector<int64_t> parse_integers(std::string_view text);
+
+// The canonical form: keys in a fixed order, defaults left out. It holds no text of the user's.
+std::string to_text(const Problem &problem);
+
+std::string shape_text(const Shape &shape);
+std::string per_axis_text(const std::vector<int64_t> &values);
+std::string padding_text(const Problem &problem);
+
+}  // namespace tilewright

@@ -1,0 +1,28 @@
+// Small tools for text that people type.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tilewright {
+
+std::string_view trimmed(std::string_view text);
+std::string lowercase(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// Text made safe for one line of a terminal: control characters are escaped.
+std::string printable(std::string_view text);
+
+// The same, cut short where it is long.
+std::string excerpt(std::string_view text);
+
+// "did you mean 'x'?" where one of `choices` is close to `word`, else "expected x, y or z".
+std::string suggestion(std::string_view word, std::span<const std::string_view> choices);
+
+// The bytes of a file that the user named. Refuses one that cannot be read.
+std::string read_file(const std::filesystem::path &path);
+
+}  // namespace tilewright

@@ -1,0 +1,111 @@
+/* Stands in for Halide's runtime, whose hooks are process-wide: ours follow each call's context. */
+#include "runtime/call.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <HalideRuntime.h>
+
+#include "runtime/pool.h"
+
+enum { SCRATCH_ALIGNMENT = 64 };
+
+/* An older caller's context is shorter than ours, and a newer one's longer. */
+static tw_status read_context(const tw_context *given, tw_context *context) {
+    if (given != NULL) {
+        const size_t size = given->size == 0 ? offsetof(tw_context, release) + sizeof given->release : given->size;
+        if (size < sizeof given->size) {
+            return TW_INVALID_CONTEXT;
+        }
+        memcpy(context, given, size < sizeof *context ? size : sizeof *context);
+    }
+    return context->threads < 0 || (context->release != NULL && context->allocate == NULL) ? TW_INVALID_CONTEXT
+                                                                                           : TW_OK;
+}
+
+tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context) {
+    tw_context settings = {0};
+    const tw_status status = read_context(context, &settings);
+    if (status != TW_OK) {
+        return status;
+    }
+
+    halide_dimension_t dimensions[TW_MOST_BUFFERS][TW_BUFFER_RANK];
+    halide_buffer_t described[TW_MOST_BUFFERS];
+    void *user_context = &settings;
+    void *arguments[1 + TW_MOST_BUFFERS] = {(void *)&user_context};
+    for (int i = 0; i < count; ++i) {
+        const tw_buffer *buffer = &buffers[i];
+        if (buffer->data == NULL) {
+            return TW_NULL_ARGUMENT;
+        }
+        if ((uintptr_t)buffer->data % (uintptr_t)buffer->alignment != 0) {
+            return TW_MISALIGNED;
+        }
+        for (int axis = 0, stride = 1; axis < TW_BUFFER_RANK; stride *= buffer->extents[axis++]) {
+            dimensions[i][axis] = (halide_dimension_t){.extent = buffer->extents[axis], .stride = stride};
+        }
+        described[i] = (halide_buffer_t){
+            .host = (uint8_t *)buffer->data,
+            .type = {buffer->element_bytes == 4 ? halide_type_float : halide_type_uint,
+                     (uint8_t)(8 * buffer->element_bytes), 1},
+            .dimensions = TW_BUFFER_RANK,
+            .dim = dimensions[i],
+        };
+        arguments[1 + i] = &described[i];
+    }
+
+    const int error = pipeline(arguments);
+    return error == 0 ? TW_OK : error == halide_error_code_out_of_memory ? TW_OUT_OF_MEMORY : TW_INTERNAL_ERROR;
+}
+
+void *halide_malloc(void *user_context, size_t bytes) {
+    const tw_context *context = user_context;
+    /* Halide may read a few bytes past the end. */
+    const size_t padded = (bytes / SCRATCH_ALIGNMENT + 2) * SCRATCH_ALIGNMENT;
+    return context->allocate != NULL ? context->allocate(context->user, padded, SCRATCH_ALIGNMENT)
+                                     : aligned_alloc(SCRATCH_ALIGNMENT, padded);
+}
+
+void halide_free(void *user_context, void *memory) {
+    const tw_context *context = user_context;
+    if (context->allocate == NULL) {
+        free(memory);
+    } else if (context->release != NULL) {
+        context->release(context->user, memory);
+    }
+}
+
+typedef struct parallel_loop {
+    void *user_context;
+    halide_task_t task;
+    uint8_t *closure;
+    int end;
+    _Atomic int64_t next;
+    _Atomic int error;
+} parallel_loop;
+
+/* Each thread takes the next task until none is left, so a slow thread holds up no other. */
+static void run_tasks(void *closure, int thread) {
+    parallel_loop *loop = closure;
+    (void)thread;
+    for (int64_t index = 0; loop->error == 0 && (index = loop->next++) < loop->end;) {
+        const int error = loop->task(loop->user_context, (int)index, loop->closure);
+        if (error != 0) {
+            loop->error = error;
+        }
+    }
+}
+
+int halide_do_par_for(void *user_context, halide_task_t task, int min, int size, uint8_t *closure) {
+    const tw_context *context = user_context;
+    parallel_loop loop = {user_context, task, closure, min + size, min, 0};
+    const int threads = context->threads > 0 && context->threads < size ? context->threads : size;
+    if (context->parallel_for != NULL) {
+        context->parallel_for(context->user, threads, run_tasks, &loop);
+    } else {
+        tw_pool_run(threads, run_tasks, &loop);
+    }
+    return loop.error;
+}

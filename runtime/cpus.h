@@ -1,0 +1,20 @@
+#ifndef TILEWRIGHT_CPUS_H
+#define TILEWRIGHT_CPUS_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { TW_MOST_THREADS = 256 };
+
+/* The CPUs that this process may use, going by its affinity mask and its cgroup's quota. */
+int tw_usable_cpus(void);
+
+/* TILEWRIGHT_NUM_THREADS if that is a positive number, else the usable CPUs. */
+int tw_default_threads(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,32 @@
+#ifndef TILEWRIGHT_TYPES_V1
+#define TILEWRIGHT_TYPES_V1
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Values never change. After any status but TW_OK, the output holds nothing of use. */
+typedef enum tw_status {
+    TW_OK = 0,
+    TW_NULL_ARGUMENT = 1,   /* A tensor, the packed weights or a bias that the problem has is NULL. */
+    TW_MISALIGNED = 2,      /* The packed weights are not aligned to TW_PACKED_ALIGNMENT. */
+    TW_INVALID_CONTEXT = 3, /* Its size or thread count is impossible, or it releases but does not allocate. */
+    TW_OUT_OF_MEMORY = 4,
+    TW_INTERNAL_ERROR = 5,
+    TW_STATUS_IS_INT_SIZED = 0x7fffffff
+} tw_status;
+
+#define TW_PACKED_ALIGNMENT 64
+
+/* A zero field means the default, as does a NULL context. Fields are only ever appended. */
+typedef struct tw_context {
+    size_t size; /* sizeof(tw_context), as the caller was compiled. */
+    int threads; /* The most threads that this call may use. */
+    void *user;  /* Handed to each hook. */
+    /* Calls task(closure, i) for each i in [0, count), in any order, and returns when all have returned. */
+    void (*parallel_for)(void *user, int count, void (*task)(void *closure, int index), void *closure);
+    /* Scratch memory. Both may be called from several threads at once. */
+    void *(*allocate)(void *user, size_t bytes, size_t alignment);
+    void (*release)(void *user, void *memory);
+} tw_context;
+
+#endif

@@ -1,0 +1,257 @@
+#include <algorithm>
+
+#include "problem/integers.h"
+#include "schedules/scheduler.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Func;
+using Halide::LoopLevel;
+using Halide::MemoryType;
+using Halide::RVar;
+using Halide::Stage;
+using Halide::TailStrategy;
+using Halide::Var;
+using Halide::VarOrRVar;
+using Loops = std::vector<VarOrRVar>;  // Innermost first.
+
+constexpr TailStrategy guard = TailStrategy::GuardWithIf;
+
+void append(Loops &loops, Order order, const VarOrRVar &m, const VarOrRVar &n) {
+    loops.push_back(order == Order::m_first ? m : n);
+    loops.push_back(order == Order::m_first ? n : m);
+}
+
+// The store writes each element once, which Halide cannot prove of a scatter; so it would neither reorder its
+// loops nor run them in parallel.
+void declare_one_to_one(Func &func, int update) {
+    for (Halide::Internal::Dim &dim : func.function().update(update).schedule().dims()) {
+        if (dim.is_rvar()) {
+            dim.dim_type = Halide::Internal::DimType::PureRVar;
+        }
+    }
+}
+
+//   parallel for task: a patch, a range of N, a few sets
+//     for set, for phase:
+//       for panel in the task:                  stage an operand whose panel holds all of K
+//         for block in the panel:
+//           sum = bias
+//           for K panel:                        stage an operand whose panel holds part of K
+//             for K step:
+//               for tile in the block:
+//                 partial = 0                   in registers
+//                 for tap, for channel:
+//                   partial += source * weight  unrolled over m, vectorised over lanes
+//                 sum += partial
+//           for tile in the block: store sum
+//
+// Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from registers.
+class ContractionSchedule {
+public:
+    ContractionSchedule(ContractionStages &stages, const Geometry &geometry)
+        : s_(stages), geometry_(geometry), plan_(geometry.plan) {}
+
+    void apply() {
+        schedule_store();
+        if (geometry_.k_steps > 1) {
+            schedule_sum();
+        }
+        schedule_tile();
+        if (plan_.panel.source_k > 0) {
+            stage_source();
+        }
+        if (plan_.panel.weight_k > 0) {
+            stage_weights();
+        }
+    }
+
+private:
+    int m_tiles(int64_t positions) const { return i32(positions / plan_.tile.m); }
+    int n_tiles(int64_t channels) const { return i32(channels / plan_.tile.n); }
+    int steps(int64_t k) const { return i32(k == 0 || k >= geometry_.k ? geometry_.k_steps : k / plan_.block.k); }
+
+    // The innermost loop over the tiles of a block.
+    template <typename Loop>
+    const Loop &inner_tile_loop(const Loop &m, const Loop &n) const {
+        return plan_.block.order == Order::m_first ? m : n;
+    }
+
+    void vectorize_tile(Stage stage) const {
+        stage.split(s_.lane, vector_, s_.lane, i32(plan_.tile.lanes)).vectorize(s_.lane).unroll(vector_).unroll(s_.m);
+    }
+
+    void bound_to_tile(Func &func) const {
+        func.bound(s_.lane, 0, i32(plan_.tile.n)).bound(s_.m, 0, i32(plan_.tile.m));
+    }
+
+    void schedule_store() {
+        const auto &r = s_.store;
+        const RVar vector("vector");
+        const RVar n_task("n_task");
+        const RVar set_task("set_task");
+        const RVar set("set");
+        const RVar outer("outer");
+        declare_one_to_one(s_.result, 0);
+        Stage store = s_.result.update(0);
+
+        store.split(r.m_tile, m_block_, m_tile_, m_tiles(plan_.block.m), guard)
+            .split(m_block_, m_panel_, m_block_, i32(plan_.panel.m / plan_.block.m), guard)
+            .split(r.n_tile, n_task, n_tile_, n_tiles(plan_.task.n), guard)
+            .split(n_tile_, n_block_, n_tile_, n_tiles(plan_.block.n), guard)
+            .split(n_block_, n_panel_, n_block_, i32(plan_.panel.n / plan_.block.n), guard)
+            .split(r.set, set_task, set, i32(plan_.task.sets), guard);
+
+        Loops loops;
+        if (s_.result_is_planar) {
+            loops = {r.m, r.lane};
+            if (geometry_.tiles_stay_in_rows() && geometry_.product.width.result_step == 1) {
+                store.vectorize(r.m);
+            } else {
+                store.unroll(r.m);
+            }
+        } else {
+            loops = {r.lane, vector, r.m};
+            store.split(r.lane, vector, r.lane, i32(std::min(plan_.tile.lanes, geometry_.product.n)), guard)
+                .vectorize(r.lane)
+                .unroll(vector)
+                .unroll(r.m);
+        }
+        append(loops, plan_.block.order, m_tile_, n_tile_);
+        append(loops, plan_.panel.order, m_block_, n_block_);
+        append(loops, plan_.panel.order, m_panel_, n_panel_);
+        loops.insert(loops.end(), {r.phase, set, set_task, r.patch, n_task});
+        store.reorder(loops).fuse(set_task, r.patch, outer).fuse(outer, n_task, task_).never_partition_all();
+        if (geometry_.tasks() > 1) {
+            store.parallel(task_);
+        }
+    }
+
+    void schedule_sum() {
+        const int inner_steps = std::min(steps(plan_.panel.source_k), steps(plan_.panel.weight_k));
+        const int outer_steps = std::max(steps(plan_.panel.source_k), steps(plan_.panel.weight_k));
+        const RVar k_step("k_step");
+
+        bound_to_tile(s_.sum);
+        s_.sum.compute_at(s_.result, plan_.panel.order == Order::m_first ? m_block_ : n_block_)
+            .hoist_storage(s_.result, task_)
+            .bound_storage(s_.m_tile, m_tiles(plan_.block.m))
+            .bound_storage(s_.n_tile, n_tiles(plan_.block.n))
+            .never_partition_all();
+        vectorize_tile(s_.sum);
+
+        Stage update = s_.sum.update();
+        vectorize_tile(update);
+        update.split(s_.steps, k_outer_panel_, k_step, outer_steps, guard)
+            .split(k_step, k_inner_panel_, k_step, inner_steps, guard);
+        Loops loops = {s_.lane, vector_, s_.m};
+        append(loops, plan_.block.order, s_.m_tile, s_.n_tile);
+        loops.insert(loops.end(), {k_step, k_inner_panel_, k_outer_panel_});
+        update.reorder(loops).never_partition_all();
+    }
+
+    void schedule_tile() {
+        const RVar unrolled("unrolled");
+        bound_to_tile(s_.partial);
+        if (geometry_.k_steps > 1) {
+            s_.partial.compute_at(s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile));
+        } else {
+            s_.partial.compute_at(s_.result, inner_tile_loop(m_tile_, n_tile_));
+        }
+        s_.partial.store_in(MemoryType::Stack).never_partition_all();
+        for (const Var &single : {s_.m_tile, s_.n_tile, s_.step, s_.phase, s_.set, s_.patch}) {
+            s_.partial.bound_extent(single, 1);
+        }
+        vectorize_tile(s_.partial);
+
+        Stage update = s_.partial.update();
+        vectorize_tile(update);
+        update.split(s_.taps.channel, s_.taps.channel, unrolled, i32(plan_.tile.channels))
+            .reorder(s_.lane, vector_, s_.m, unrolled, s_.taps.channel, s_.taps.column, s_.taps.row)
+            .unroll(unrolled)
+            .never_partition_all();
+        if (plan_.tile.unroll_columns) {
+            update.unroll(s_.taps.column);
+        }
+        if (plan_.tile.unroll_rows) {
+            update.unroll(s_.taps.row);
+        }
+    }
+
+    // Where an operand's panel is filled: at its own loop over panels, if it holds all of K.
+    LoopLevel panel_level(int64_t k, int64_t other_k, const RVar &own_loop) const {
+        if (steps(k) == geometry_.k_steps) {
+            return {s_.result, own_loop};
+        }
+        return {s_.sum, steps(k) > steps(other_k) ? k_outer_panel_ : k_inner_panel_};
+    }
+
+    void stage_source() {
+        const bool depthwise = geometry_.is_depthwise();
+        const int64_t pixel = depthwise ? plan_.tile.n : plan_.channel_run;
+        Func &source = s_.source;
+        source.compute_at(panel_level(plan_.panel.source_k, plan_.panel.weight_k, m_panel_))
+            .hoist_storage(s_.result, task_)
+            .bound(s_.c, 0, i32(pixel))
+            .bound_storage(s_.n_tile, i32(geometry_.staged_n_tiles()))
+            .bound_storage(s_.x, i32(geometry_.columns.extent))
+            .bound_storage(s_.y, i32(geometry_.staged_rows()))
+            .bound_storage(s_.chunk, i32(geometry_.staged_chunks()));
+        for (const Var &single : {s_.phase, s_.set, s_.patch}) {
+            source.bound_extent(single, 1);
+        }
+
+        source.split(s_.c, vector_, s_.c, i32(std::min(plan_.tile.lanes, pixel)), TailStrategy::ShiftInwards)
+            .vectorize(s_.c)
+            .never_partition_all();
+        if (s_.source_is_planar) {
+            // Few planes at a time, so that their cache lines are used up before they are evicted.
+            source.reorder(s_.c, s_.x, s_.y, vector_, s_.n_tile, s_.chunk);
+        } else {
+            source.reorder(s_.c, vector_, s_.n_tile, s_.x, s_.chunk, s_.y);
+            if (pixel <= plan_.tile.n * plan_.tile.channels) {
+                source.unroll(vector_);
+            }
+        }
+    }
+
+    void stage_weights() {
+        s_.weights.compute_at(panel_level(plan_.panel.weight_k, plan_.panel.source_k, n_panel_))
+            .hoist_storage(s_.result, task_)
+            .bound(s_.lane, 0, i32(plan_.tile.n))
+            .bound(s_.c, 0, i32(plan_.channel_run))
+            .bound_storage(s_.slice, i32(std::min(plan_.panel.weight_k, geometry_.k) / plan_.channel_run))
+            .bound_storage(s_.n_tile, n_tiles(plan_.panel.n))
+            .bound_extent(s_.phase, 1)
+            .bound_extent(s_.set, 1)
+            .vectorize(s_.lane)
+            .never_partition_all();
+    }
+
+    ContractionStages &s_;
+    const Geometry &geometry_;
+    const Plan &plan_;
+
+    Var vector_{"vector"};
+    RVar task_{"task"};
+    RVar m_panel_{"m_panel"}, m_block_{"m_block"}, m_tile_{"m_tile"};
+    RVar n_panel_{"n_panel"}, n_block_{"n_block"}, n_tile_{"n_tile"};
+    RVar k_outer_panel_{"k_outer_panel"}, k_inner_panel_{"k_inner_panel"};
+};
+
+}  // namespace
+
+void schedule(ContractionStages &stages, const Geometry &geometry) {
+    ContractionSchedule(stages, geometry).apply();
+}
+
+//   parallel for tile: for k: for lane
+void schedule(PackingStages &stages, const Geometry &geometry) {
+    stages.packed.never_partition_all();
+    if (geometry.packed_tiles() > 1) {
+        stages.packed.parallel(stages.tile);
+    }
+}
+
+}  // namespace tilewright

@@ -1,0 +1,13 @@
+// Applies a valid plan to a generator's stages. Loop structure lives here; every number comes from the plan.
+#pragma once
+
+#include "schedules/stages.h"
+#include "schedules/tiling/geometry.h"
+
+namespace tilewright {
+
+void schedule(ContractionStages &stages, const Geometry &geometry);
+void schedule(PackingStages &stages, const Geometry &geometry);
+void schedule(GatherStages &stages, const Plan &plan);
+
+}  // namespace tilewright

@@ -1,0 +1,67 @@
+// Every convolution op as one sliding-window product. Along each axis,
+//
+//   result[position * result_step + phase - result_shift] =
+//       sum over taps of  source[position * position_step + tap * tap_step + origin(phase)] * weight[phase, tap]
+//
+// A forward convolution has one phase. An input gradient or a transposed convolution has one per stride, each
+// with its own share of the flipped kernel, so no inserted zero is ever multiplied.
+#pragma once
+
+#include "problem/problem.h"
+#include "schedules/tiling/plan.h"
+
+namespace tilewright {
+
+struct ProductAxis {
+    int64_t source_extent = 1;
+    int64_t result_extent = 1;
+    int64_t positions = 1;  // In each phase. The last may fall outside the result.
+    int64_t phases = 1;
+    int64_t taps = 1;  // In the phase that has most.
+    int64_t position_step = 1;
+    int64_t tap_step = 1;
+    int64_t result_step = 1;
+    int64_t result_shift = 0;
+
+    // Which weights a phase takes: every `kernel_step`th, in reverse if `transposed`.
+    bool transposed = false;
+    int64_t kernel = 1;
+    int64_t kernel_step = 1;
+    int64_t dilation = 1;
+    int64_t padding = 0;  // At the beginning.
+
+    bool reads_padding = false;  // Some tap of some position lies outside the source.
+
+    // Whether every phase has all `taps`.
+    bool phases_are_full() const { return taps * result_step == kernel; }
+};
+
+struct Contraction {
+    ProductAxis depth, height, width;
+    int64_t images = 1;
+    int64_t groups = 1;
+    int64_t source_channels = 1;  // In each group, as is the next.
+    int64_t result_channels = 1;
+    int64_t folded_phases = 1;  // Width phases that are part of N, outside the channels.
+
+    // With `Algorithm::depthwise` the groups are N, and a group's channels are the sets.
+    int64_t n = 1;
+    int64_t sets = 1;
+
+    int64_t planes() const { return images * depth.positions; }
+    int64_t phases() const { return depth.phases * height.phases * width.phases; }
+    int64_t window_taps() const { return height.taps * width.taps; }
+};
+
+// Phases can join N where they read the same window, and where a row's channels and positions are one dense
+// range. Filling a window up with zero weights would be wrong: it would spread NaN.
+bool can_fold_phases(const Problem &problem);
+
+Contraction make_contraction(const Problem &problem, Algorithm algorithm = Algorithm::direct,
+                             bool fold_phases = false);
+
+inline Contraction make_contraction(const Problem &problem, const Plan &plan) {
+    return make_contraction(problem, plan.algorithm, plan.fold_phases);
+}
+
+}  // namespace tilewright

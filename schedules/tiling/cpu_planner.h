@@ -1,0 +1,13 @@
+#pragma once
+
+#include "problem/problem.h"
+#include "schedules/tiling/machine.h"
+#include "schedules/tiling/plan.h"
+
+namespace tilewright {
+
+// The method of steps.h, given a CPU's registers and caches.
+Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine);
+Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine);
+
+}  // namespace tilewright

@@ -1,0 +1,101 @@
+// What every planner returns: how one problem is cut up.
+//
+// A convolution is a matrix product with M result positions, N result channels and K taps times source
+// channels (see contraction.h), cut at four levels:
+//
+//   task   a patch of positions and a range of N; tasks run in parallel
+//   panel  the operands staged together; stays in L2
+//   block  the sums that are finished together, K step by K step; one step's operands stay in L1
+//   tile   the sums held in registers
+//
+// Each level is a whole number of the one below, except that a task may end in part of a panel. A pad is a
+// gather over planes, rows and columns (see gather.h): it uses `task`, `fold` and `tile.n` alone.
+//
+// All sizes count elements.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "problem/vocabulary.h"
+
+namespace tilewright {
+
+enum class Algorithm {
+    direct,     // Vector lanes hold the channels of one group.
+    depthwise,  // Vector lanes hold groups, so N counts groups.
+    gather,
+};
+
+// Which index advances in the inner loop.
+enum class Order { m_first, n_first };
+
+inline constexpr auto algorithm_words = std::to_array<Spelling<Algorithm>>({
+    {"direct", Algorithm::direct},
+    {"depthwise", Algorithm::depthwise},
+    {"gather", Algorithm::gather},
+});
+
+inline constexpr auto order_words = std::to_array<Spelling<Order>>({
+    {"m_first", Order::m_first},
+    {"n_first", Order::n_first},
+});
+
+// A plane is one depth slice of one image.
+struct Patch {
+    int64_t planes = 1;
+    int64_t rows = 1;
+    int64_t columns = 1;
+
+    int64_t positions() const { return planes * rows * columns; }
+    bool operator==(const Patch &) const = default;
+};
+
+struct Plan {
+    std::string schedule;  // The planner that made it.
+
+    // The algorithm: these fields and `tile` fix the packed weights' layout.
+    Algorithm algorithm = Algorithm::direct;
+    bool fold_phases = false;  // The stride phases along the width are part of N.
+    int64_t channel_run = 1;   // Source channels that are consecutive in K.
+
+    struct Task {
+        Patch patch;       // M runs through it in row-major order.
+        int64_t n = 1;
+        int64_t sets = 1;  // Independent products: groups, or for `depthwise` the channels of a group.
+        bool operator==(const Task &) const = default;
+    } task;
+
+    struct Panel {
+        int64_t m = 1;
+        int64_t n = 1;
+        int64_t source_k = 0;  // Zero: the operand is not staged, but read where it lies.
+        int64_t weight_k = 0;
+        Order order = Order::m_first;  // Of panels in a task, and blocks in a panel.
+        bool operator==(const Panel &) const = default;
+    } panel;
+
+    struct Block {
+        int64_t m = 1;
+        int64_t n = 1;
+        int64_t k = 1;
+        Order order = Order::m_first;  // Of tiles in a block.
+        bool operator==(const Block &) const = default;
+    } block;
+
+    struct Tile {
+        int64_t m = 1;
+        int64_t n = 1;
+        int64_t lanes = 1;     // Of one vector.
+        int64_t channels = 1;  // Unrolled source channels and, next, taps of a row and rows of taps.
+        bool unroll_columns = false;
+        bool unroll_rows = false;
+        bool operator==(const Tile &) const = default;
+    } tile;
+
+    Patch fold;  // The part of a gather's task that is summed at once, in L1.
+
+    bool operator==(const Plan &) const = default;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,31 @@
+// The buffers that a kernel's Halide pipelines take, on which the generators and the C wrapper must agree.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "problem/problem.h"
+#include "schedules/tiling/plan.h"
+
+namespace tilewright {
+
+inline constexpr int packed_alignment_bytes = 64;
+
+struct BufferShape {
+    DataType type = DataType::f32;
+    std::array<int64_t, 3> extents = {1, 1, 1};  // Dense, innermost first.
+
+    int64_t elements() const { return extents[0] * extents[1] * extents[2]; }
+    int64_t bytes() const { return elements() * element_bytes(type); }
+};
+
+//   compute(source, [packed,] result)
+//   pack(weight, [bias,] packed)
+struct Signature {
+    BufferShape source, result;
+    std::optional<BufferShape> weight, bias, packed;
+};
+
+Signature make_signature(const Problem &problem, const Plan &plan);
+
+}  // namespace tilewright

@@ -1,0 +1,80 @@
+// The steps of the tiling method, shared by the planners. The method is that of Huawei's CANN: take the base block
+// with the best arithmetic per byte, fit it to the problem, step K as far as the next level holds, shrink until
+// legal, then split among cores with the least tail.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "problem/integers.h"
+
+namespace tilewright {
+
+struct Sides {
+    int64_t m = 1;
+    int64_t n = 1;
+};
+
+// The most rows of `row_length` that a range of `length` touches, when it starts at a multiple of its length.
+constexpr int64_t rows_spanned(int64_t length, int64_t row_length) {
+    return length % row_length == 0 || row_length % length == 0 ? ceil_div(length, row_length)
+                                                                : length / row_length + 2;
+}
+
+// The largest multiple of `unit` whose product with `other` is within `capacity`; at least one unit.
+constexpr int64_t side_within(int64_t capacity, int64_t other, int64_t unit) {
+    return std::max(round_down(capacity / other, unit), unit);
+}
+
+// The size of each of `parts` near-equal parts of `extent`, in whole units.
+constexpr int64_t share_of(int64_t extent, int64_t parts, int64_t unit = 1) {
+    return round_up(ceil_div(extent, parts), unit);
+}
+
+// The size that cuts `extent` into as few parts as `limit` allows, with the least tail.
+constexpr int64_t even_size(int64_t extent, int64_t limit, int64_t unit = 1) {
+    return share_of(extent, ceil_div(extent, side_within(limit, 1, unit)), unit);
+}
+
+// Walks down from `start` in steps of `unit`, to the first value that is accepted; else gives `unit`.
+template <typename Accepts>
+int64_t step_down(int64_t start, int64_t unit, Accepts accepts) {
+    for (int64_t value = start; value > unit; value -= unit) {
+        if (accepts(value)) {
+            return value;
+        }
+    }
+    return unit;
+}
+
+// Takes a unit off the larger side until the block is legal, or both sides are down to `least`.
+template <typename IsLegal>
+Sides shrink_until_legal(Sides block, Sides least, Sides unit, IsLegal is_legal) {
+    while (block.m > least.m || block.n > least.n) {
+        if (block.m > least.m && (block.m > block.n || block.n <= least.n)) {
+            block.m = std::max(block.m - unit.m, unit.m);
+        } else {
+            block.n = std::max(block.n - unit.n, unit.n);
+        }
+        if (is_legal(block)) {
+            break;
+        }
+    }
+    return block;
+}
+
+// In increasing order.
+inline std::vector<int64_t> divisors(int64_t value) {
+    std::vector<int64_t> all;
+    for (int64_t divisor = 1; divisor * divisor <= value; ++divisor) {
+        if (value % divisor == 0) {
+            all.insert(all.end(), {divisor, value / divisor});
+        }
+    }
+    std::ranges::sort(all);
+    all.erase(std::unique(all.begin(), all.end()), all.end());
+    return all;
+}
+
+}  // namespace tilewright

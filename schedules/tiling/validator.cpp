@@ -1,0 +1,139 @@
+#include "schedules/tiling/validator.h"
+
+#include <algorithm>
+
+#include "problem/integers.h"
+#include "problem/refusal.h"
+#include "problem/validate.h"
+#include "schedules/tiling/gather.h"
+#include "schedules/tiling/geometry.h"
+
+namespace tilewright {
+namespace {
+
+// A tile lives on the stack, and its code is unrolled.
+constexpr int64_t most_tile_vectors = 64;
+constexpr int64_t most_vector_lanes = 64;
+constexpr int64_t most_unrolled_multiplies = 4096;
+constexpr int64_t most_scratch_bytes = int64_t{1} << 30;
+
+struct Field {
+    std::string_view name;
+    int64_t value = 0;
+};
+
+void require_within(Field field, int64_t most = max_axis_extent) {
+    if (field.value < 1 || field.value > most) {
+        refuse("{}={}: must be from 1 to {}", field.name, field.value, most);
+    }
+}
+
+void require_multiple(Field field, Field unit) {
+    require_within(field, max_tensor_elements);
+    if (field.value % unit.value != 0) {
+        refuse("{}={}: must be a multiple of {}={}", field.name, field.value, unit.name, unit.value);
+    }
+}
+
+void check_gather(const Problem &problem, const Plan &plan) {
+    const Gather gather = make_gather(problem);
+    require_within({"fold.planes", plan.fold.planes}, gather.result_planes());
+    require_within({"fold.rows", plan.fold.rows}, gather.rows.result_extent);
+    require_within({"fold.columns", plan.fold.columns}, gather.result_row_elements());
+    require_within({"the bytes of a fold", plan.fold.positions() * element_bytes(problem.dtype)}, most_scratch_bytes);
+    require_multiple({"task.planes", plan.task.patch.planes}, {"fold.planes", plan.fold.planes});
+    require_multiple({"task.rows", plan.task.patch.rows}, {"fold.rows", plan.fold.rows});
+    require_multiple({"task.columns", plan.task.patch.columns}, {"fold.columns", plan.fold.columns});
+    require_within({"tile.n", plan.tile.n}, std::min(plan.fold.columns, most_vector_lanes));
+    require_within({"tile.lanes", plan.tile.lanes}, plan.tile.n);
+}
+
+void check_algorithm(const Problem &problem, const Plan &plan) {
+    if (plan.fold_phases && (!can_fold_phases(problem) || plan.algorithm != Algorithm::direct)) {
+        refuse("fold_phases=true: needs the direct algorithm, dense rows, and phases that share one window");
+    }
+    require_within({"channel_run", plan.channel_run}, plan.algorithm == Algorithm::depthwise ? 1 : max_axis_extent);
+}
+
+void check_levels(const Contraction &product, const Plan &plan) {
+    const Plan::Tile &tile = plan.tile;
+    require_within({"tile.lanes", tile.lanes}, most_vector_lanes);
+    require_multiple({"tile.n", tile.n}, {"tile.lanes", tile.lanes});
+    require_within({"tile.m", tile.m});
+    require_within({"the vectors of a tile", tile.m * (tile.n / tile.lanes)}, most_tile_vectors);
+    require_within({"tile.channels", tile.channels});
+    require_multiple({"channel_run", plan.channel_run}, {"tile.channels", tile.channels});
+
+    require_multiple({"block.m", plan.block.m}, {"tile.m", tile.m});
+    require_multiple({"block.n", plan.block.n}, {"tile.n", tile.n});
+    require_multiple({"block.k", plan.block.k}, {"channel_run", plan.channel_run});
+    require_multiple({"panel.m", plan.panel.m}, {"block.m", plan.block.m});
+    require_multiple({"panel.n", plan.panel.n}, {"block.n", plan.block.n});
+
+    const Patch &patch = plan.task.patch;
+    require_multiple({"task.n", plan.task.n}, {"tile.n", tile.n});
+    require_within({"task.sets", plan.task.sets}, product.sets);
+    require_within({"task.planes", patch.planes}, product.planes());
+    require_within({"task.rows", patch.rows}, product.height.positions);
+    require_within({"task.columns", patch.columns}, round_up(product.width.positions, tile.m));
+    require_within({"the positions of a task", saturating_product({patch.planes, patch.rows, patch.columns})});
+}
+
+void check_staging(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    const auto is_partial = [&](Field field) {
+        if (field.value != 0 && field.value < geometry.k) {
+            require_multiple(field, {"block.k", plan.block.k});
+        }
+        return field.value != 0 && field.value < geometry.k;
+    };
+    const Field source = {"panel.source_k", plan.panel.source_k};
+    const Field weight = {"panel.weight_k", plan.panel.weight_k};
+    const bool source_is_partial = is_partial(source);
+    if (is_partial(weight) && source_is_partial) {
+        require_multiple(source.value > weight.value ? source : weight, source.value > weight.value ? weight : source);
+    }
+    if (geometry.is_depthwise() && plan.panel.order != Order::m_first) {
+        refuse("panel.order=n_first: a depthwise panel belongs to one range of N, so M must advance first");
+    }
+}
+
+void check_sizes(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    const Plan::Tile &tile = plan.tile;
+    const int64_t row_taps = geometry.row_taps();
+    require_within({"the unrolled multiplies of a tile",
+                    saturating_product({tile.m * (tile.n / tile.lanes), tile.channels, tile.unroll_columns ? row_taps : 1,
+                                        tile.unroll_rows ? geometry.slices_per_step() / row_taps : 1})},
+                   most_unrolled_multiplies);
+    require_within({"block.k", plan.block.k}, geometry.k);
+    require_within({"the rows of a task's source", plan.task.patch.planes * geometry.plane_pitch});
+    require_within({"the columns of a task's source", geometry.columns.extent});
+    require_within({"the number of tasks", geometry.tasks()}, max_tensor_elements);
+    require_within({"the elements of the packed weights", geometry.packed_elements()}, max_tensor_elements);
+    for (const int64_t bytes : {geometry.source_panel_bytes(), geometry.weight_panel_bytes(), geometry.sums_bytes()}) {
+        require_within({"the bytes of a scratch buffer", std::max<int64_t>(bytes, 1)}, most_scratch_bytes);
+    }
+}
+
+}  // namespace
+
+void validate(const Problem &problem, const Plan &plan) {
+    refusing_at("the plan is invalid", [&] {
+        if (problem.is_pad() != (plan.algorithm == Algorithm::gather)) {
+            refuse("algorithm: pad ops, and only they, take 'gather'");
+        }
+        if (problem.is_pad()) {
+            check_gather(problem, plan);
+            return;
+        }
+        check_algorithm(problem, plan);
+        const Contraction product = make_contraction(problem, plan);
+        check_levels(product, plan);
+        const Geometry geometry(product, plan);
+        check_staging(geometry);
+        check_sizes(geometry);
+    });
+}
+
+}  // namespace tilewright

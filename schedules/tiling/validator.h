@@ -1,0 +1,12 @@
+#pragma once
+
+#include "problem/problem.h"
+#include "schedules/tiling/plan.h"
+
+namespace tilewright {
+
+// Refuses a plan that cannot be scheduled for the problem, naming the rule that it breaks. Every plan passes
+// through here before Halide sees it. A plan that overflows a cache is slow, but valid.
+void validate(const Problem &problem, const Plan &plan);
+
+}  // namespace tilewright
