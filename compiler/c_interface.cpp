@@ -105,14 +105,14 @@ std::string buffer_text(std::string_view name, const BufferShape &buffer) {
 }
 
 std::string definition(const std::string &prototype, const std::string &pipeline,
-                       const std::vector<std::string> &buffers) {
+                       const std::vector<std::string> &buffers, int64_t folds = 0, int64_t folds_per_task = 0) {
     return fmt::format(
         "int {1}_argv(void **);\n"
         "{0} {{\n"
         "    const tw_buffer buffers[] = {{{2}}};\n"
-        "    return tw_call({1}_argv, buffers, {3}, context);\n"
+        "    return tw_call((tw_pipeline){{{1}_argv, {4}, {5}}}, buffers, {3}, context);\n"
         "}}\n",
-        prototype, pipeline, fmt::join(buffers, ", "), buffers.size());
+        prototype, pipeline, fmt::join(buffers, ", "), buffers.size(), folds, folds_per_task);
 }
 
 std::string definitions(const Kernel &kernel) {
@@ -132,7 +132,7 @@ std::string definitions(const Kernel &kernel) {
                definition(pack_prototype(kernel), kernel.pack_symbol(), pack);
     }
     compute.push_back(buffer_text(names.result, signature.result));
-    return text + definition(compute_prototype(kernel), kernel.compute_symbol(), compute);
+    return text + definition(compute_prototype(kernel), kernel.compute_symbol(), compute, signature.folds, kernel.plan.folds_per_task);
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ using Halide::Target;
 Target kernel_target(const Signature &signature) {
     Target target = Halide::get_host_target().with_feature(Target::NoRuntime);
     target.set_features({Target::UserContext, Target::NoBoundsQuery});
+    // A gather is entered once for each fold, and allocates nothing that could fail.
+    target.set_feature(Target::NoAsserts, signature.folds > 0);
     for (const auto &buffer : {std::optional(signature.source), std::optional(signature.result), signature.packed}) {
         if (buffer && buffer->bytes() > std::numeric_limits<int32_t>::max()) {
             target.set_feature(Target::LargeBuffers);

@@ -79,6 +79,9 @@ private:
     const Contraction &product() const { return geometry().product; }
     const Patch &patch() const { return plan_.task.patch; }
 
+    // A patch of one plane has each depth tap wholly in the source, or wholly in padding.
+    bool skips_padding() const { return problem_.mode == PadMode::constant && patch().planes == 1; }
+
     Position patch_origin(const Expr &index) const {
         const Patch &count = geometry().patches;
         return {index / i32(count.columns * count.rows) % i32(count.planes) * i32(patch().planes),
@@ -123,7 +126,10 @@ private:
 
         // The last run of channels is filled up with zeros. The last tile of groups repeats the last group.
         const int channels = i32(product().source_channels);
-        Expr is_inside = z.is_inside && row.is_inside && column.is_inside;
+        Expr is_inside = row.is_inside && column.is_inside;
+        if (!skips_padding()) {
+            is_inside = is_inside && z.is_inside;
+        }
         Expr group = s_.set;
         Expr channel = s_.chunk % i32(g.runs) * i32(plan_.channel_run);
         if (g.is_depthwise()) {
@@ -156,15 +162,15 @@ private:
 
     // Leaves out the taps that meet only zeros throughout a tile.
     void skip_padding(RDom &r, const StridePhase &phase, const Position &tap) const {
-        if (problem_.mode != PadMode::constant || patch().planes > 1 || geometry().is_depthwise()) {
-            return;
-        }
         const Position origin = patch_origin(s_.patch);
         const Position first = in_patch(0, s_.m_tile);
         const Position last = in_patch(i32(plan_.tile.m - 1), s_.m_tile);
         if (product().depth.reads_padding) {
             const Expr z = origin.plane % i32(product().depth.positions);
             r.where(meets_source(phase.depth, z, z, tap.plane));
+        }
+        if (geometry().is_depthwise()) {
+            return;  // A row of its taps is less work than the test.
         }
         if (product().height.reads_padding && !plan_.tile.unroll_rows) {
             r.where(meets_source(phase.height, origin.row + first.row, origin.row + last.row, tap.row));
@@ -199,7 +205,9 @@ private:
         r.where(phase.depth.has_tap(tap.plane));
         r.where(phase.height.has_tap(tap.row));
         r.where(phase.width.has_tap(tap.column));
-        skip_padding(r, phase, tap);
+        if (skips_padding()) {
+            skip_padding(r, phase, tap);
+        }
 
         const Position at = in_patch(s_.m, s_.m_tile);
         const Expr x = at.column * i32(g.columns.position_step) + tap.column * i32(g.columns.tap_step);

@@ -1,10 +1,16 @@
-// `pad` and `pad_grad`: the gather of gather.h.
+// `pad` and `pad_grad`: one fold of the gather of gather.h.
 //
-// Most elements have one source and are copied as bits. The others are summed in f32 in a fixed order, and
-// rounded once.
+// The result is written in pieces, each one segment of every axis, so that within a piece every element has the
+// same terms and needs no test. A piece with one source is copied as bits. Any other is summed in f32, in a fixed
+// order, and rounded once.
+//
+// The number of pieces is a product over the axes, so those past the third, which are rarely padded, are not cut
+// up: their terms are tested at run time.
 #include <algorithm>
+#include <bit>
 
 #include "generators/kernel_generator.h"
+#include "problem/integers.h"
 #include "problem/narrow_float.h"
 #include "schedules/scheduler.h"
 #include "schedules/tiling/gather.h"
@@ -13,74 +19,48 @@ namespace tilewright {
 namespace {
 
 using Halide::Expr;
-using Halide::Func;
+using Halide::Range;
 using Halide::RDom;
 
-Expr covers(const Term &term, const Expr &index) {
-    return index >= i32(term.begin) && index < i32(term.end);
+// These hold one entry for each axis, columns first.
+using Piece = std::vector<Segment>;
+using Index = std::vector<Expr>;
+
+constexpr size_t segmented_axes = 3;
+constexpr int64_t most_terms_written_out = 3;
+
+// Terms of a segment that do not all apply throughout it.
+bool is_mixed(const Segment &segment) {
+    return std::ranges::any_of(segment.terms, [&](const Term &term) { return term.begin > segment.begin || term.end < segment.end; });
 }
 
-// The first source of a term. Where the term does not apply, some index that is safe to read.
-Expr first_source(const Term &term, const Expr &index) {
-    return i32(term.origin) + i32(term.slope) * clamp(index, i32(term.begin), i32(term.end - 1));
+// Source `n` of the element at `index` of a segment, and whether it has that many. If not, some other source.
+std::pair<Expr, Expr> nth_source(const Segment &segment, const Expr &index, const Expr &n) {
+    Expr source = 0;
+    Expr passed = 0;
+    for (const Term &term : segment.terms) {
+        const Expr applies = !is_mixed(segment) ? Halide::Internal::const_true() : index >= i32(term.begin) && index < i32(term.end);
+        const Expr count = select(applies, i32(term.repeat), 0);
+        source = select(n >= passed && n < passed + count, i32(term.origin) + i32(term.slope) * index + n - passed, source);
+        passed += count;
+    }
+    return {source, is_mixed(segment) ? n < passed : Halide::Internal::const_true()};
 }
-
-// The sources of one result index along an axis of rows or planes.
-struct Sources {
-    const GatherAxis &axis;
-    Expr index;
-
-    Expr count() const {
-        Expr total = 0;
-        for (const Term &term : axis.terms()) {
-            total += select(covers(term, index), i32(term.repeat), 0);
-        }
-        return axis.is_identity() ? 1 : total;
-    }
-
-    Expr is_plain() const {
-        return axis.is_identity() ? Halide::Internal::const_true()
-                                  : index >= i32(axis.plain_begin) && index < i32(axis.plain_end);
-    }
-
-    // `n` is below `count()`, or zero.
-    Expr nth(const Expr &n) const {
-        if (axis.is_identity()) {
-            return index + n;
-        }
-        Expr source = n;
-        Expr passed = 0;
-        for (const Term &term : axis.terms()) {
-            source = select(covers(term, index) && n >= passed, first_source(term, index) + n - passed, source);
-            passed += select(covers(term, index), i32(term.repeat), 0);
-        }
-        return Halide::unsafe_promise_clamped(source, 0, i32(axis.source_extent - 1));
-    }
-};
-
-struct Row {
-    Expr y, plane;
-};
 
 class GatherGenerator : public KernelGenerator<GatherGenerator> {
 public:
     void configure() {
+        fold_ = add_input<int>("fold");
         source_ = add_dense_input("source", signature_.source);
         result_ = add_dense_output("result", signature_.result);
     }
 
     void generate() {
         gather_ = make_gather(problem_);
-        outer_.push_back({gather_.rows, s_.y});
-        Expr plane = s_.plane;
-        for (const GatherAxis &axis : gather_.planes) {
-            outer_.push_back({axis, plane % i32(axis.result_extent)});
-            plane = plane / i32(axis.result_extent);
-        }
-
-        define_plain_rows();
-        define_other_rows();
-        (*result_)(s_.x, s_.y, s_.plane) = s_.folded(s_.x, s_.y, s_.plane);
+        folds_ = fold_grid(gather_, plan_.fold);
+        (*result_)(Halide::Var("x"), Halide::Var("y"), Halide::Var("plane")) = Halide::undef(result_->type());
+        Piece piece(gather_.axes.size());
+        define_pieces(piece, piece.size());
 
         set_dense_bounds(*source_, signature_.source);
         set_dense_bounds(*result_, signature_.result);
@@ -89,144 +69,150 @@ public:
     }
 
 private:
-    int pixel() const { return i32(gather_.pixel); }
-    Expr column() const { return s_.x / pixel(); }
-    Expr in_columns(int64_t begin, int64_t end) const { return s_.x >= i32(begin) * pixel() && s_.x < i32(end) * pixel(); }
-    Expr wide(const Expr &stored) const { return widen(stored, problem_.dtype, get_target()); }
-    Expr rounded(const Expr &sum) const { return narrow(sum, problem_.dtype, get_target()); }
+    struct Element {
+        const Piece &piece;
+        Index index;
+        Expr in_pixel;
+        Index source;
+        bool sums;
+    };
 
-    Expr fill() const {
-        const uint32_t bits = to_bits(problem_.value, problem_.dtype);
-        return problem_.dtype == DataType::f32 ? Expr(bits) : Expr(static_cast<uint16_t>(bits));
-    }
-
-    // The source row at `index_along(i)` on each outer axis i.
-    template <typename IndexAlong>
-    Row source_row(IndexAlong index_along) const {
-        Expr plane = 0;
-        for (size_t i = outer_.size() - 1; i > 0; --i) {
-            plane = plane * i32(outer_[i].axis.source_extent) + index_along(i);
-        }
-        return {index_along(0), plane};
-    }
-
-    // The bits of a term's `repeat`th source. Where the term does not apply, those of some other element.
-    Expr load(const Term &term, const Row &row, const Expr &repeat = 0) const {
-        const Expr x = term.slope == 1 ? clamp(Halide::likely(s_.x), i32(term.begin) * pixel(), i32(term.end) * pixel() - 1) +
-                                             i32(term.origin) * pixel()
-                                       : (first_source(term, column()) + repeat) * pixel() + s_.x % pixel();
-        return (*source_)(x, row.y, row.plane);
-    }
-
-    Expr as_bits(const Expr &stored) const { return reinterpret(fill().type(), stored); }
-    Expr from_bits(const Expr &bits) const { return reinterpret(source_->type(), bits); }
-
-    // A term's sources, added in order.
-    Expr term_sum(const Term &term, const Row &row) const {
-        if (term.repeat == 1) {
-            return wide(load(term, row));
-        }
-        const RDom repeat(0, i32(term.repeat));
-        return sum(repeat, wide(load(term, row, repeat)));
-    }
-
-    // The value in columns [begin, end) of a row that has one source row.
-    Expr border_value(int64_t begin, int64_t end, const Row &row) const {
-        Expr bits = fill();
-        Expr total = 0.0F;
-        for (const Term &term : gather_.columns.terms()) {
-            if (term.begin >= end || term.end <= begin) {
-                continue;
-            }
-            const bool everywhere = term.begin <= begin && term.end >= end;
-            const Expr applies = everywhere ? Halide::Internal::const_true() : covers(term, column());
-            if (problem_.is_gradient()) {
-                total = total + select(applies, term_sum(term, row), 0.0F);
-            } else {
-                bits = select(applies, as_bits(load(term, row)), bits);
-            }
-        }
-        return problem_.is_gradient() ? rounded(strict_float(total)) : from_bits(bits);
-    }
-
-    // A row's first source. A gradient needs that only for plain rows, where it is the interior's.
-    Row first_source_row(const Expr &zero) const {
-        if (!problem_.is_gradient()) {
-            return source_row([&](size_t i) { return outer_[i].nth(zero); });
-        }
-        return source_row([&](size_t i) {
-            const Term &interior = outer_[i].axis.interior;
-            return zero + (interior.empty() ? 0 : first_source(interior, outer_[i].index));
-        });
-    }
-
-    void add_band(std::vector<GatherStages::Band> &bands, Func &func, const RDom &domain, int64_t columns,
-                  const Expr &value) const {
-        bands.push_back({func.num_update_definitions(), columns * pixel(), domain});
-        func(s_.x, s_.y, s_.plane) = value;
-    }
-
-    // Treats every row as if it had only its first source row.
-    void define_plain_rows() {
-        const GatherAxis &columns = gather_.columns;
-        s_.folded = Func("folded");
-        s_.folded(s_.x, s_.y, s_.plane) =
-            columns.interior.empty() ? from_bits(fill()) : load(columns.interior, first_source_row(0));
-
-        for (const auto &[begin, end] : {std::pair(int64_t{0}, columns.plain_begin),
-                                         std::pair(columns.plain_end, columns.result_extent)}) {
-            if (begin < end) {
-                RDom first(0, 1, "first");
-                first.where(in_columns(begin, end));
-                add_band(s_.column_bands, s_.folded, first, end - begin,
-                         select(first == 0, border_value(begin, end, first_source_row(first)), from_bits(fill())));
-            }
-        }
-    }
-
-    // The rows of a gradient that have several source rows, and the rows of either op that have none.
-    void define_other_rows() {
-        const auto all_plain = [](const Sources &sources) {
-            return sources.axis.plain_end - sources.axis.plain_begin == sources.axis.result_extent;
-        };
-        if (std::ranges::all_of(outer_, all_plain) || (!problem_.is_gradient() && problem_.mode != PadMode::constant)) {
+    // Every choice of segments on the innermost `axes` axes.
+    void define_pieces(Piece &piece, size_t axes) {
+        if (axes == 0) {
+            define_piece(piece);
             return;
         }
-        Expr is_plain = Halide::Internal::const_true();
-        for (const Sources &sources : outer_) {
-            is_plain = is_plain && sources.is_plain();
-        }
-        RDom once(0, 1, "once");
-        once.where(!is_plain);
-        const Expr value = problem_.is_gradient() ? rounded(define_wide()) : from_bits(fill());
-        add_band(s_.row_bands, s_.folded, once, gather_.columns.result_extent,
-                 select(once == 0, value, from_bits(fill())));
-    }
-
-    Expr define_wide() {
-        Halide::Region choices;
-        for (const Sources &sources : outer_) {
-            choices.emplace_back(0, i32(sources.axis.most_sources()));
-        }
-        s_.wide = Func("wide");
-        s_.wide(s_.x, s_.y, s_.plane) = 0.0F;
-        for (const Term &term : gather_.columns.terms()) {
-            RDom choice(choices, "choice");
-            choice.where(in_columns(term.begin, term.end));
-            for (size_t i = 0; i < outer_.size(); ++i) {
-                choice.where(choice[static_cast<int>(i)] < outer_[i].count());
+        const size_t axis = axes - 1;
+        const bool one_fold_has_all = axis > 0 || folds_[0].count == 1;
+        const GatherAxis &whole = gather_.axes[axis];
+        for (const Segment &segment : axis < segmented_axes ? whole.segments(one_fold_has_all)
+                                                            : std::vector{Segment{0, whole.result_extent, whole.terms()}}) {
+            piece[axis] = segment;
+            if (segment.terms.empty()) {
+                // Nothing further in can give these elements a source.
+                for (size_t inner = 0; inner < axis; ++inner) {
+                    piece[inner] = {0, gather_.axes[inner].result_extent, {}};
+                }
+                define_piece(piece);
+            } else {
+                define_pieces(piece, axis);
             }
-            const Row row = source_row([&](size_t i) { return outer_[i].nth(choice[static_cast<int>(i)]); });
-            add_band(s_.wide_bands, s_.wide, choice, term.end - term.begin,
-                     strict_float(s_.wide(s_.x, s_.y, s_.plane) + term_sum(term, row)));
         }
-        return s_.wide(s_.x, s_.y, s_.plane);
     }
 
+    Expr fold_along(size_t axis) const { return *fold_ / i32(folds_[axis].stride) % i32(folds_[axis].count); }
+
+    // The part of a segment that lies in this fold.
+    Range in_fold(const Segment &segment, size_t axis) const {
+        const int size = i32(folds_[axis].size);
+        const Expr start = fold_along(axis) * size;
+        const Expr first = max(i32(segment.begin), start);
+        return {first, min(i32(segment.end) - start, size) - (first - start)};
+    }
+
+    // Folds that cut a row each take a share of a run's vectors. The last two may overlap, so they go together.
+    Range share_of(int64_t vectors) const {
+        const Expr fold = fold_along(0);
+        const auto first = [&](const Expr &index) {
+            return min(index * i32(ceil_div(vectors, folds_[0].count)), i32(std::max<int64_t>(vectors - 2, 0)));
+        };
+        return {first(fold), select(fold == i32(folds_[0].count - 1), i32(vectors), first(fold + 1)) - first(fold)};
+    }
+
+    void define_piece(const Piece &piece) {
+        // A run is the piece's whole width, unless pixels move as blocks against the order of their elements.
+        const Segment &columns = piece[0];
+        const int64_t pixel = gather_.pixel;
+        const int64_t width = columns.end - columns.begin;
+        const bool one_run = pixel == 1 || std::ranges::all_of(columns.terms, [](const Term &t) { return t.slope == 1; });
+        const int64_t run = one_run ? width * pixel : pixel;
+        const auto lanes = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(run, plan_.tile.lanes))));
+        const int64_t vectors = ceil_div(run, lanes);
+
+        Halide::Region region = {{0, i32(lanes)}, share_of(vectors), {i32(columns.begin), one_run ? 1 : i32(width)}};
+        for (size_t axis = 1; axis < piece.size(); ++axis) {
+            region.push_back(in_fold(piece[axis], axis));
+        }
+        const RDom r(region, "piece" + std::to_string(s_.pieces.size()));
+        Index index;
+        for (int i = 2; i < r.dimensions(); ++i) {
+            index.emplace_back(r[i]);
+        }
+        // The last vector moves back, to end with the run.
+        Expr in_pixel = min(Halide::likely(r[1] * i32(lanes)), i32(run - lanes)) + r[0];
+        if (pixel == 1) {
+            index[0] += std::exchange(in_pixel, 0);
+        }
+
+        const bool has_sources = std::ranges::none_of(piece, [](const Segment &segment) { return segment.terms.empty(); });
+        const bool sums = has_sources && std::ranges::any_of(piece, [&](const Segment &segment) { return sources(segment) > 1; });
+        const Expr value = has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums}) : fill();
+        (*result_)(buffer_index(index, in_pixel, &GatherAxis::result_extent)) =
+            sums ? narrow_sum(value, problem_.dtype, get_target()) : value;
+        s_.pieces.push_back({r[0], r[1], r[3], lanes, folds_[0].count == 1 ? vectors : 0, piece[1].end - piece[1].begin,
+                             sums && problem_.dtype != DataType::f32});
+    }
+
+    int64_t sources(const Segment &segment) const { return problem_.is_gradient() ? segment.sources() : 1; }
+
+    // Short sums are written out. The others share one loop nest.
+    bool is_looped(const Piece &piece, size_t axis) const {
+        return sources(piece[axis]) > (axis < segmented_axes ? most_terms_written_out : 1);
+    }
+
+    Expr gathered(Element element) const {
+        Halide::Region loops;
+        for (size_t axis = element.piece.size(); axis-- > 0;) {
+            if (is_looped(element.piece, axis)) {
+                loops.emplace_back(0, i32(sources(element.piece[axis])));
+            }
+        }
+        const RDom n = loops.empty() ? RDom() : RDom(loops);
+        const Expr terms = written_out(element, element.piece.size(), n, 0);
+        return loops.empty() ? terms : sum(n, terms);
+    }
+
+    // The sum over an element's sources on the innermost `axes` axes, given `element.source` on the others.
+    Expr written_out(Element &element, size_t axes, const RDom &loops, int next_loop) const {
+        if (axes == 0) {
+            const Expr stored = (*source_)(buffer_index(element.source, element.in_pixel, &GatherAxis::source_extent));
+            return element.sums ? widen(stored, problem_.dtype, get_target()) : stored;
+        }
+        const size_t axis = axes - 1;
+        const bool looped = is_looped(element.piece, axis);
+        const auto term = [&](const Expr &n) {
+            const auto [source, exists] = nth_source(element.piece[axis], element.index[axis], n);
+            element.source[axis] = source;
+            const Expr inner = written_out(element, axis, loops, next_loop + (looped ? 1 : 0));
+            return !is_mixed(element.piece[axis]) ? inner : strict_float(select(exists, inner, element.sums ? 0.0F : fill()));
+        };
+        Expr total = looped ? term(loops[next_loop]) : term(0);
+        for (int n = 1; !looped && n < sources(element.piece[axis]); ++n) {
+            total = strict_float(total + term(n));
+        }
+        return total;
+    }
+
+    std::vector<Expr> buffer_index(const Index &index, const Expr &in_pixel, int64_t GatherAxis::*extent) const {
+        Expr plane = 0;
+        for (size_t axis = index.size() - 1; axis >= 2; --axis) {
+            plane = plane * i32(gather_.axes[axis].*extent) + index[axis];
+        }
+        return {index[0] * i32(gather_.pixel) + in_pixel, index[1], plane};
+    }
+
+    // From its bits, since Halide would lose a NaN.
+    Expr fill() const {
+        const uint32_t bits = to_bits(problem_.value, problem_.dtype);
+        return problem_.dtype == DataType::f32 ? Halide::reinterpret<float>(Expr(bits)) : Expr(static_cast<uint16_t>(bits));
+    }
+
+    Halide::GeneratorInput<int> *fold_ = nullptr;
     InputBuffer *source_ = nullptr;
     OutputBuffer *result_ = nullptr;
     Gather gather_;
-    std::vector<Sources> outer_;  // Rows, then planes.
+    std::vector<FoldAxis> folds_;
     GatherStages s_;
 };
 

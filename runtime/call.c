@@ -24,6 +24,22 @@ static tw_status read_context(const tw_context *given, tw_context *context) {
                                                                                            : TW_OK;
 }
 
+typedef struct fold_loop {
+    tw_pipeline pipeline;
+    void **arguments;
+} fold_loop;
+
+static int run_folds(void *user_context, int task, uint8_t *closure) {
+    const fold_loop *loop = (const fold_loop *)closure;
+    int fold = task * loop->pipeline.folds_per_task;
+    void *arguments[] = {(void *)&user_context, &fold, loop->arguments[1], loop->arguments[2]};
+    int error = 0;
+    for (int i = 0; i < loop->pipeline.folds_per_task && fold < loop->pipeline.folds && error == 0; ++i, ++fold) {
+        error = loop->pipeline.argv_function(arguments);
+    }
+    return error;
+}
+
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context) {
     tw_context settings = {0};
     const tw_status status = read_context(context, &settings);
@@ -56,7 +72,11 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
         arguments[1 + i] = &described[i];
     }
 
-    const int error = pipeline(arguments);
+    fold_loop loop = {pipeline, arguments};
+    const int error = pipeline.folds == 0
+                          ? pipeline.argv_function(arguments)
+                          : halide_do_par_for(user_context, run_folds, 0,
+                                              (pipeline.folds - 1) / pipeline.folds_per_task + 1, (uint8_t *)&loop);
     return error == 0 ? TW_OK : error == halide_error_code_out_of_memory ? TW_OUT_OF_MEMORY : TW_INTERNAL_ERROR;
 }
 

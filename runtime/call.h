@@ -14,8 +14,12 @@ typedef struct tw_buffer {
     int extents[TW_BUFFER_RANK];
 } tw_buffer;
 
-/* The `_argv` form of a pipeline that takes a user context and then buffers. */
-typedef int (*tw_pipeline)(void **arguments);
+typedef struct tw_pipeline {
+    int (*argv_function)(void **arguments); /* Takes a user context, then buffers. */
+    /* If not zero, it also takes an index before the buffers, and is called for each one below `folds`. */
+    int folds;
+    int folds_per_task;
+} tw_pipeline;
 
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context);
 

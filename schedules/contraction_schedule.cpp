@@ -23,16 +23,6 @@ void append(Loops &loops, Order order, const VarOrRVar &m, const VarOrRVar &n) {
     loops.push_back(order == Order::m_first ? n : m);
 }
 
-// The store writes each element once, which Halide cannot prove of a scatter; so it would neither reorder its
-// loops nor run them in parallel.
-void declare_one_to_one(Func &func, int update) {
-    for (Halide::Internal::Dim &dim : func.function().update(update).schedule().dims()) {
-        if (dim.is_rvar()) {
-            dim.dim_type = Halide::Internal::DimType::PureRVar;
-        }
-    }
-}
-
 //   parallel for task: a patch, a range of N, a few sets
 //     for set, for phase:
 //       for panel in the task:                  stage an operand whose panel holds all of K
@@ -93,7 +83,7 @@ private:
         const RVar set_task("set_task");
         const RVar set("set");
         const RVar outer("outer");
-        declare_one_to_one(s_.result, 0);
+        declare_order_free(s_.result, 0);
         Stage store = s_.result.update(0);
 
         store.split(r.m_tile, m_block_, m_tile_, m_tiles(plan_.block.m), guard)

@@ -3,83 +3,32 @@
 #include "schedules/scheduler.h"
 
 namespace tilewright {
-namespace {
 
-using Halide::RVar;
-using Halide::Stage;
-using Halide::TailStrategy;
-using Halide::Var;
-using Halide::VarOrRVar;
-
-}  // namespace
-
+// Halide cannot fuse the updates of one Func, so the two outer loops are the runtime's.
+//
 //   parallel for task:
 //     for fold in the task:
-//       for row: copy the interior                      vectorised
-//       for row: sum the borders of its columns
-//       for row with no source row, or several:
-//         for source row: wide += interior, borders     vectorised, in f32
-//         round wide
-//       copy the fold to the result                     vectorised
-void schedule(GatherStages &s, const Plan &plan) {
-    const int lanes = i32(plan.tile.n);
-    const Var x_fold("x_fold");
-    const Var y_fold("y_fold");
-    const Var plane_fold("plane_fold");
-    const Var x_task("x_task");
-    const Var y_task("y_task");
-    const Var plane_task("plane_task");
-    const Var task("task");
-
-    // Overlapping tasks would write the same elements from two threads, so the last of each axis is short.
-    const auto cut = [&](const Var &axis, const Var &fold, const Var &outer, int64_t fold_size, int64_t task_size) {
-        s.result.split(axis, fold, axis, i32(fold_size), TailStrategy::GuardWithIf)
-            .split(fold, outer, fold, i32(task_size / fold_size), TailStrategy::GuardWithIf);
-    };
-    cut(s.x, x_fold, x_task, plan.fold.columns, plan.task.patch.columns);
-    cut(s.y, y_fold, y_task, plan.fold.rows, plan.task.patch.rows);
-    cut(s.plane, plane_fold, plane_task, plan.fold.planes, plan.task.patch.planes);
-    s.result.reorder(s.x, s.y, s.plane, x_fold, y_fold, plane_fold, x_task, y_task, plane_task)
-        .fuse(x_task, y_task, task)
-        .fuse(task, plane_task, task)
-        .parallel(task)
-        .vectorize(s.x, lanes, TailStrategy::ShiftInwards)
-        .never_partition({s.y, s.plane, x_fold, y_fold, plane_fold, task});
-
-    s.folded.compute_at(s.result, x_fold)
-        .hoist_storage(s.result, task)
-        .bound_storage(s.x, i32(plan.fold.columns))
-        .bound_storage(s.y, i32(plan.fold.rows))
-        .bound_storage(s.plane, i32(plan.fold.planes))
-        .vectorize(s.x, lanes, TailStrategy::ShiftInwards)
-        .never_partition({s.y, s.plane});
-
-    const auto schedule_band = [&](Stage stage, const GatherStages::Band &band) {
-        std::vector<VarOrRVar> loops = {s.x};
-        for (int i = 0; i < band.domain.dimensions(); ++i) {
-            loops.emplace_back(band.domain[i]);
+//       for piece:                          the interior first, then each border
+//         for plane, for row, for vector:   unrolled where a run is short
+//           result = copy, or round(sum)    vectorised
+void schedule(GatherStages &stages, const Plan &plan) {
+    constexpr int64_t short_run_vectors = 8;
+    int update = 0;
+    for (const GatherStages::Piece &piece : stages.pieces) {
+        declare_order_free(stages.result, update);
+        Halide::Stage stage = stages.result.update(update++);
+        const int64_t f32_lanes = plan.tile.lanes / 2;
+        if (piece.rounds && piece.lanes == 1 && f32_lanes > 1 && std::min(piece.rows, plan.fold.rows) >= f32_lanes) {
+            // Rounding costs more than gathering a column into a vector does.
+            stage.never_partition_all().vectorize(piece.row, i32(f32_lanes), Halide::TailStrategy::GuardWithIf);
+            continue;
         }
-        stage.reorder(loops).never_partition({s.y, s.plane});
-        if (band.elements >= plan.tile.lanes) {
-            stage.vectorize(s.x, i32(plan.tile.lanes), TailStrategy::GuardWithIf);
+        stage.vectorize(piece.lane).never_partition_all();
+        if (piece.vectors > 0 && piece.vectors <= short_run_vectors) {
+            stage.unroll(piece.vector);
+        } else if (piece.vectors > 0) {
+            stage.partition(piece.vector, Halide::Partition::Auto);
         }
-    };
-    for (const auto &band : s.column_bands) {
-        schedule_band(s.folded.update(band.update), band);
-    }
-    for (const auto &band : s.row_bands) {
-        schedule_band(s.folded.update(band.update), band);
-    }
-    if (s.wide.defined()) {
-        s.wide.compute_at(s.folded, s.row_bands.front().domain.x)
-            .hoist_storage(s.result, task)
-            .bound_storage(s.x, i32(plan.fold.columns))
-            .bound_extent(s.y, 1)
-            .bound_extent(s.plane, 1)
-            .vectorize(s.x, i32(plan.tile.lanes), TailStrategy::GuardWithIf);
-    }
-    for (const auto &band : s.wide_bands) {
-        schedule_band(s.wide.update(band.update), band);
     }
 }
 

@@ -45,21 +45,27 @@ struct PackingStages {
 };
 
 struct GatherStages {
-    // An update that writes some of a row's elements.
-    struct Band {
-        int update = 0;
-        int64_t elements = 0;
-        Halide::RDom domain;
+    // One update of `result`.
+    struct Piece {
+        Halide::RVar lane, vector, row;
+        int64_t lanes = 1;
+        int64_t vectors = 0;  // In each run of the piece, or zero if that differs from fold to fold.
+        int64_t rows = 1;
+        bool rounds = false;
     };
 
-    Halide::Var x{"x"}, y{"y"}, plane{"plane"};
-    Halide::Func folded;  // A copy of the interior, with its borders then overwritten.
-    Halide::Func wide;    // In f32, the rows that do not have exactly one source row.
     Halide::Func result;
-
-    std::vector<Band> column_bands;  // Of `folded`.
-    std::vector<Band> row_bands;     // Of `folded`; at most one, which reads `wide`.
-    std::vector<Band> wide_bands;    // Of `wide`.
+    std::vector<Piece> pieces;
 };
+
+// For an update that writes no element twice with different values, which Halide cannot prove of a scatter; it
+// would neither vectorise such loops, nor reorder them, nor run them in parallel.
+inline void declare_order_free(Halide::Func &func, int update) {
+    for (Halide::Internal::Dim &dim : func.function().update(update).schedule().dims()) {
+        if (dim.is_rvar()) {
+            dim.dim_type = Halide::Internal::DimType::PureRVar;
+        }
+    }
+}
 
 }  // namespace tilewright

@@ -64,14 +64,14 @@ private:
             return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
         };
         return problem_.dtype == DataType::f32 && problem_.math != Math::hf32 &&
-               problem_.layout == Layout::channels_last && !product_.depth.reads_padding &&
-               is_disjoint(product_.height) && is_disjoint(product_.width) && !is_depthwise() &&
+               problem_.layout == Layout::channels_last && is_disjoint(product_.height) && is_disjoint(product_.width) &&
+               (!is_depthwise() || (product_.source_channels == 1 && product_.n % tile().n == 0)) &&
                product_.source_channels % plan_.channel_run == 0 && knob("TW_INPLACE", 1);
     }
 
-    // A step is as much of K as leaves one tile's weights in L1: whole windows, of some channels or depth taps.
+    // A step is as much of K as leaves one tile's weights a corner of L2: whole windows, of some channels or depth taps.
     void step_k() {
-        const int64_t capacity = machine_.l1_bytes * knob("TW_K", 50) / 100 / f32_bytes / tile().n;
+        const int64_t capacity = machine_.l2_bytes / knob("TW_K", 4) / f32_bytes / tile().n;
         const int64_t channels = product_.source_channels;
         const int64_t window = product_.window_taps();
         const int64_t most = side_within(capacity, window, plan_.tile.lanes);
@@ -119,8 +119,9 @@ private:
         plan.task.patch = patch;
         plan.block.m = plan.panel.m = round_up(patch.positions(), tile().m);
         plan.block.n = plan.panel.n = plan.task.n = n;
+        // Going along N streams the tensors in order, but reads all the block's weights again for every tile.
         const bool weights_stay = f32_bytes * plan.block.k * n <= machine_.l2_bytes / 2;
-        plan.block.order = is_depthwise() || (plan.panel.source_k == 0 && weights_stay) ? Order::n_first : Order::m_first;
+        plan.block.order = weights_stay ? Order::n_first : Order::m_first;
         if (knob("TW_ORDER", -1) >= 0) plan.block.order = Order(knob("TW_ORDER", 0));
         return plan;
     }
@@ -162,7 +163,8 @@ private:
             for (const int64_t rows : sizes(height, block.m / columns, 1)) {
                 consider(1, rows, columns);
             }
-            if (columns >= width && 2 * columns * height <= block.m) {
+            const bool may_stack = plan_.panel.source_k > 0 || !product_.depth.reads_padding;
+            if (may_stack && columns >= width && 2 * columns * height <= block.m) {
                 for (const int64_t planes : sizes(product_.planes(), block.m / (columns * height), 1)) {
                     consider(planes, height, columns);
                 }
@@ -174,7 +176,8 @@ private:
     bool fits_l2(const Plan &plan) const {
         const Geometry geometry(product_, plan);
         const int64_t unstaged = plan.panel.source_k == 0 ? f32_bytes * plan.block.m * plan.block.k : 0;
-        return geometry.scratch_bytes() + unstaged <= machine_.l2_bytes * knob("TW_L2", 62) / 100;
+        const int64_t weights = f32_bytes * plan.block.k * (plan.block.order == Order::n_first ? plan.block.n : tile().n);
+        return geometry.scratch_bytes() + unstaged + weights <= machine_.l2_bytes * knob("TW_L2", 80) / 100;
     }
     bool fits_l2(Sides block) const { return fits_l2(shaped(block).plan); }
 

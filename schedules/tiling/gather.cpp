@@ -1,8 +1,12 @@
 #include "schedules/tiling/gather.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
+#include "problem/integers.h"
 #include "problem/layout.h"
+#include "schedules/tiling/steps.h"
 
 namespace tilewright {
 namespace {
@@ -49,28 +53,12 @@ GatherAxis gradient_of(GatherAxis axis) {
     return axis;
 }
 
-// Each border takes its side off the interior, leaving the longer part.
-void find_plain_range(GatherAxis &axis) {
-    int64_t begin = axis.interior.begin;
-    int64_t end = axis.interior.end;
-    for (const Term &border : axis.borders) {
-        if (border.begin - begin < end - border.end) {
-            begin = std::max(begin, border.end);
-        } else {
-            end = std::min(end, border.begin);
-        }
+Patch extents(const Gather &gather, int64_t GatherAxis::*extent) {
+    Patch patch = {1, gather.axes[1].*extent, gather.axes[0].*extent * gather.pixel};
+    for (size_t axis = 2; axis < gather.axes.size(); ++axis) {
+        patch.planes *= gather.axes[axis].*extent;
     }
-    axis.plain_begin = begin < end ? begin : 0;
-    axis.plain_end = begin < end ? end : 0;
-}
-
-GatherAxis gather_axis(const Problem &problem, int64_t extent, Padding padding) {
-    GatherAxis axis = pad_axis(extent, padding, problem.mode);
-    if (problem.is_gradient()) {
-        axis = gradient_of(axis);
-    }
-    find_plain_range(axis);
-    return axis;
+    return patch;
 }
 
 }  // namespace
@@ -83,33 +71,42 @@ std::vector<Term> GatherAxis::terms() const {
     return all;
 }
 
-int64_t GatherAxis::most_sources() const {
-    const std::vector<Term> all = terms();
-    int64_t most = 1;
-    for (const Term &at : all) {
-        int64_t count = 0;
-        for (const Term &term : all) {
-            count += term.begin <= at.begin && at.begin < term.end ? term.repeat : 0;
-        }
-        most = std::max(most, count);
+std::vector<Segment> GatherAxis::segments(bool may_overwrite) const {
+    std::set<int64_t> cuts = {result_extent};
+    for (const Term &term : terms()) {
+        cuts.insert({term.begin, term.end});
     }
-    return most;
+    cuts.erase(0);
+
+    std::vector<Segment> found;
+    int64_t begin = 0;
+    for (const int64_t end : cuts) {
+        Segment segment{std::exchange(begin, end), end, terms()};
+        std::erase_if(segment.terms, [&](const Term &term) { return term.begin >= end || term.end < end; });
+        found.push_back(segment);
+    }
+    const auto is_plain = [&](const Segment &segment) { return segment.terms == std::vector{interior}; };
+    if (may_overwrite && std::ranges::count_if(found, is_plain) > 1) {
+        std::erase_if(found, is_plain);
+        found.insert(found.begin(), {interior.begin, interior.end, {interior}});
+    }
+    return found;
 }
 
-int64_t Gather::source_planes() const {
-    int64_t count = 1;
-    for (const GatherAxis &axis : planes) {
-        count *= axis.source_extent;
+int64_t Segment::sources() const {
+    int64_t count = 0;
+    for (const Term &term : terms) {
+        count += term.repeat;
     }
     return count;
 }
 
-int64_t Gather::result_planes() const {
-    int64_t count = 1;
-    for (const GatherAxis &axis : planes) {
-        count *= axis.result_extent;
-    }
-    return count;
+Patch Gather::source_extents() const {
+    return extents(*this, &GatherAxis::source_extent);
+}
+
+Patch Gather::result_extents() const {
+    return extents(*this, &GatherAxis::result_extent);
 }
 
 Gather make_gather(const Problem &problem) {
@@ -117,7 +114,8 @@ Gather make_gather(const Problem &problem) {
     std::ranges::reverse(order);
 
     Gather gather;
-    std::vector<GatherAxis> axes;
+    std::vector<GatherAxis> &axes = gather.axes;
+    bool after_unpadded = false;
     for (const int index : order) {
         int64_t extent = problem.input[index];
         const bool unpadded = problem.padding[index] == Padding{};
@@ -125,17 +123,35 @@ Gather make_gather(const Problem &problem) {
             gather.pixel *= extent;
             continue;
         }
-        if (unpadded && axes.back().is_identity()) {
+        if (std::exchange(after_unpadded, unpadded) && unpadded) {
             extent *= axes.back().result_extent;
             axes.pop_back();
         }
-        axes.push_back(gather_axis(problem, extent, problem.padding[index]));
+        const GatherAxis forward = pad_axis(extent, problem.padding[index], problem.mode);
+        axes.push_back(problem.is_gradient() ? gradient_of(forward) : forward);
     }
     axes.resize(std::max<size_t>(axes.size(), 2));
-    gather.columns = axes[0];
-    gather.rows = axes[1];
-    gather.planes.assign(axes.begin() + 2, axes.end());
     return gather;
+}
+
+std::vector<FoldAxis> fold_grid(const Gather &gather, const Patch &fold) {
+    std::vector<FoldAxis> grid;
+    int64_t planes = fold.planes;
+    for (const GatherAxis &axis : gather.axes) {
+        const int64_t extent = axis.result_extent * (grid.empty() ? gather.pixel : 1);
+        int64_t size = grid.empty() ? fold.columns : fold.rows;
+        if (grid.size() >= 2) {
+            size = even_size(extent, planes);
+            planes /= extent;
+        }
+        grid.push_back({size, ceil_div(extent, size), grid.empty() ? 1 : grid.back().stride * grid.back().count});
+    }
+    return grid;
+}
+
+int64_t fold_count(const Gather &gather, const Patch &fold) {
+    const FoldAxis outermost = fold_grid(gather, fold).back();
+    return outermost.stride * outermost.count;
 }
 
 }  // namespace tilewright

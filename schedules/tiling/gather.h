@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "problem/problem.h"
+#include "schedules/tiling/plan.h"
 
 namespace tilewright {
 
@@ -17,6 +18,16 @@ struct Term {
     int64_t repeat = 1;
 
     bool empty() const { return begin >= end; }
+    bool operator==(const Term &) const = default;
+};
+
+// A range of result indices and its terms, in the order of summation.
+struct Segment {
+    int64_t begin = 0;
+    int64_t end = 0;
+    std::vector<Term> terms;
+
+    int64_t sources() const;  // Of an index to which every term applies.
 };
 
 struct GatherAxis {
@@ -25,28 +36,35 @@ struct GatherAxis {
     Term interior{.begin = 0, .end = 1};
     std::vector<Term> borders;  // At most two, none empty.
 
-    // The result indices in [plain_begin, plain_end) have the interior term and no other.
-    int64_t plain_begin = 0;
-    int64_t plain_end = 1;
+    std::vector<Term> terms() const;  // Those that are not empty.
 
-    std::vector<Term> terms() const;  // Those that are not empty, in the order of summation.
-    int64_t most_sources() const;     // A bound on any result index's count.
-    bool is_identity() const { return plain_end - plain_begin == result_extent && result_extent == source_extent; }
+    // Covers the axis with ranges whose terms apply throughout. If it is allowed and makes fewer of them, the whole interior is one segment, which comes
+    // first, and later ones overwrite parts of it.
+    std::vector<Segment> segments(bool may_overwrite) const;
 };
 
-// The tensor as planes of rows of columns, in memory order, with neighbouring unpadded axes merged.
+// The tensor's axes in memory order, with neighbouring unpadded ones merged: columns, rows, and up to three more
+// that together count planes.
 struct Gather {
-    int64_t pixel = 1;  // The unpadded elements at each index of `columns`: a row has result_extent * pixel.
-    GatherAxis columns;
-    GatherAxis rows;
-    std::vector<GatherAxis> planes;  // Innermost first.
+    int64_t pixel = 1;  // The unpadded elements at each column.
+    std::vector<GatherAxis> axes;
 
-    int64_t source_planes() const;
-    int64_t result_planes() const;
-    int64_t source_row_elements() const { return columns.source_extent * pixel; }
-    int64_t result_row_elements() const { return columns.result_extent * pixel; }
+    // `columns` counts elements, not pixels.
+    Patch source_extents() const;
+    Patch result_extents() const;
 };
 
 Gather make_gather(const Problem &problem);
+
+// How folds tile one axis.
+struct FoldAxis {
+    int64_t size = 1;
+    int64_t count = 1;
+    int64_t stride = 1;  // Of a fold's number.
+};
+
+// A fold's planes are a box: as many as fit along the innermost axis of planes, then along the next.
+std::vector<FoldAxis> fold_grid(const Gather &gather, const Patch &fold);
+int64_t fold_count(const Gather &gather, const Patch &fold);
 
 }  // namespace tilewright

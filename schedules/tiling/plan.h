@@ -9,7 +9,7 @@
 //   tile   the sums held in registers
 //
 // Each level is a whole number of the one below, except that a task may end in part of a panel. A pad is a
-// gather over planes, rows and columns (see gather.h): it uses `task`, `fold` and `tile.n` alone.
+// gather over planes, rows and columns (see gather.h): it uses `fold`, `folds_per_task` and `tile.lanes` alone.
 //
 // All sizes count elements.
 #pragma once
@@ -93,7 +93,8 @@ struct Plan {
         bool operator==(const Tile &) const = default;
     } tile;
 
-    Patch fold;  // The part of a gather's task that is summed at once, in L1.
+    Patch fold;  // The part of a gather's result that is finished at once, borders and all, while it is in L1.
+    int64_t folds_per_task = 1;
 
     bool operator==(const Plan &) const = default;
 };

@@ -16,9 +16,9 @@ Json to_json(const Patch &patch) {
 Json to_json(const Plan &plan) {
     Json json = {{"schedule", plan.schedule}, {"algorithm", word_for(plan.algorithm, algorithm_words)}};
     if (plan.algorithm == Algorithm::gather) {
-        json["task"] = to_json(plan.task.patch);
         json["fold"] = to_json(plan.fold);
-        json["tile"] = {{"n", plan.tile.n}, {"lanes", plan.tile.lanes}};
+        json["folds_per_task"] = plan.folds_per_task;
+        json["tile"] = {{"lanes", plan.tile.lanes}};
         return json;
     }
     json["fold_phases"] = plan.fold_phases;

@@ -18,9 +18,9 @@ constexpr auto schedule_words = std::to_array<Spelling<Schedule>>({
 Plan plan_naive(const Problem &problem) {
     Plan plan;
     if (problem.is_pad()) {
-        const Gather gather = make_gather(problem);
         plan.algorithm = Algorithm::gather;
-        plan.task.patch = {1, gather.rows.result_extent, gather.result_row_elements()};
+        plan.fold = make_gather(problem).result_extents();
+        plan.fold.planes = 1;
         return plan;
     }
     const Contraction product = make_contraction(problem);

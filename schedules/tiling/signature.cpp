@@ -11,10 +11,12 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
     Signature signature;
     if (problem.is_pad()) {
         const Gather gather = make_gather(problem);
-        signature.source = {problem.dtype,
-                            {gather.source_row_elements(), gather.rows.source_extent, gather.source_planes()}};
-        signature.result = {problem.dtype,
-                            {gather.result_row_elements(), gather.rows.result_extent, gather.result_planes()}};
+        const auto buffer = [&](const Patch &extents) {
+            return BufferShape{problem.dtype, {extents.columns, extents.rows, extents.planes}};
+        };
+        signature.source = buffer(gather.source_extents());
+        signature.result = buffer(gather.result_extents());
+        signature.folds = fold_count(gather, plan.fold);
         return signature;
     }
     const Geometry geometry(make_contraction(problem, plan), plan);

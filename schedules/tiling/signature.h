@@ -19,11 +19,13 @@ struct BufferShape {
     int64_t bytes() const { return elements() * element_bytes(type); }
 };
 
-//   compute(source, [packed,] result)
+//   compute(source, packed, result)   a convolution, with its own parallel loop
+//   compute(fold, source, result)     a gather; the runtime calls it for each fold
 //   pack(weight, [bias,] packed)
 struct Signature {
     BufferShape source, result;
     std::optional<BufferShape> weight, bias, packed;
+    int64_t folds = 0;
 };
 
 Signature make_signature(const Problem &problem, const Plan &plan);

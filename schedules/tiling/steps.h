@@ -53,9 +53,9 @@ template <typename IsLegal>
 Sides shrink_until_legal(Sides block, Sides least, Sides unit, IsLegal is_legal) {
     while (block.m > least.m || block.n > least.n) {
         if (block.m > least.m && (block.m > block.n || block.n <= least.n)) {
-            block.m = std::max(block.m - unit.m, unit.m);
+            block.m = std::max(block.m - unit.m, std::min(unit.m, least.m));
         } else {
-            block.n = std::max(block.n - unit.n, unit.n);
+            block.n = std::max(block.n - unit.n, std::min(unit.n, least.n));
         }
         if (is_legal(block)) {
             break;

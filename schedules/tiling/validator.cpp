@@ -36,16 +36,12 @@ void require_multiple(Field field, Field unit) {
 }
 
 void check_gather(const Problem &problem, const Plan &plan) {
-    const Gather gather = make_gather(problem);
-    require_within({"fold.planes", plan.fold.planes}, gather.result_planes());
-    require_within({"fold.rows", plan.fold.rows}, gather.rows.result_extent);
-    require_within({"fold.columns", plan.fold.columns}, gather.result_row_elements());
-    require_within({"the bytes of a fold", plan.fold.positions() * element_bytes(problem.dtype)}, most_scratch_bytes);
-    require_multiple({"task.planes", plan.task.patch.planes}, {"fold.planes", plan.fold.planes});
-    require_multiple({"task.rows", plan.task.patch.rows}, {"fold.rows", plan.fold.rows});
-    require_multiple({"task.columns", plan.task.patch.columns}, {"fold.columns", plan.fold.columns});
-    require_within({"tile.n", plan.tile.n}, std::min(plan.fold.columns, most_vector_lanes));
-    require_within({"tile.lanes", plan.tile.lanes}, plan.tile.n);
+    const Patch whole = make_gather(problem).result_extents();
+    require_within({"fold.planes", plan.fold.planes}, whole.planes);
+    require_within({"fold.rows", plan.fold.rows}, whole.rows);
+    require_within({"fold.columns", plan.fold.columns}, whole.columns);
+    require_within({"folds_per_task", plan.folds_per_task});
+    require_within({"tile.lanes", plan.tile.lanes}, most_vector_lanes);
 }
 
 void check_algorithm(const Problem &problem, const Plan &plan) {
