@@ -87,7 +87,9 @@ void run(const Settings &settings) {
     std::vector<Kernel> kernels;
     kernels.reserve(entries.size());
     for (const auto &[name, problem, place] : entries) {
-        kernels.push_back({"timed_" + name, problem, make_plan(problem, machine, schedule_named(settings.schedule))});
+        PlanOptions options;
+        options.schedule = schedule_named(settings.schedule);
+        kernels.push_back({"timed_" + name, problem, make_plan(problem, machine, options)});
     }
     const TemporaryFolder folder;
     LibraryOptions options;

@@ -1,4 +1,4 @@
-add_executable(tilewright build.cpp check.cpp main.cpp plan.cpp request.cpp)
+add_executable(tilewright build.cpp check.cpp convert.cpp main.cpp plan.cpp request.cpp run.cpp)
 add_executable(Tilewright::tilewright ALIAS tilewright)
 target_link_libraries(tilewright PRIVATE tilewright_harness CLI11::CLI11)
 target_compile_definitions(tilewright PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")

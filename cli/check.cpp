@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "cli/verbs.h"
-#include "compiler/files.h"
 #include "compiler/processes.h"
 #include "harness/timing.h"
 #include "problem/shapes.h"
@@ -27,20 +26,13 @@ std::string timing_text(const Problem &problem, const KernelFunctions &functions
 
 ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     const std::vector<ListEntry> entries = request.entries();
-    LibraryOptions options = request.library_options();
-    options.name = "checked";
-    options.shared = true;
-    const std::vector<Kernel> kernels = request.kernels(entries, options.name);
-
-    const InterruptScope interrupt_scope;
-    const TemporaryFolder folder;
-    options.folder = folder.path();
-    const Library library = build_library(kernels, options);
+    const TemporaryLibrary library(request, entries);
+    const std::vector<Kernel> &kernels = library.kernels();
 
     // A process each, so that a kernel which touches a guard page fails alone.
     const auto check = [&](size_t index) {
         const Kernel &kernel = kernels[index];
-        const KernelFunctions functions = load_kernel(library.binary, kernel.name, kernel.problem);
+        const KernelFunctions functions = load_kernel(library.path(), kernel.name, kernel.problem);
         const CheckReport report = check_kernel(kernel.problem, functions, flags.seed);
         if (!report.failure.empty()) {
             throw std::runtime_error(report.failure);

@@ -5,13 +5,10 @@
 
 #include "cli/verbs.h"
 #include "compiler/processes.h"
-#include "problem/refusal.h"
-#include "problem/words.h"
+#include "problem/vocabulary.h"
 
 namespace tilewright {
 namespace {
-
-constexpr int64_t most_cores = 4096;
 
 constexpr const char *problem_help = R"(A problem is OP key=value ..., with PyTorch's names. Shapes are channels-first in every layout.
 
@@ -28,6 +25,11 @@ A list file holds one 'name: problem' a line, with # comments.
 Exit status: 0 success, 1 a failed check or a fault, 2 refused input.
 )";
 
+bool truth(std::string_view word, std::string_view what) {
+    constexpr auto words = std::to_array<Spelling<bool>>({{"true", true}, {"1", true}, {"false", false}, {"0", false}});
+    return value_for(word, words, what);
+}
+
 CLI::App *add_verb(CLI::App &app, const std::string &name, const std::string &summary, const std::string &example,
                    Request &request) {
     CLI::App *verb = app.add_subcommand(name, summary);
@@ -35,10 +37,23 @@ CLI::App *add_verb(CLI::App &app, const std::string &name, const std::string &su
     verb->add_option("problem", request.problem_words, "The problem, described below")->type_name("");
     verb->add_option("-l,--list", request.list_file, "Take every problem of a list file")->type_name("FILE");
     verb->add_option("--problem-file", request.problem_file, "Take the one problem that a file holds")->type_name("FILE");
-    verb->add_option("-s,--schedule", request.schedule, "cpu (the default) or naive")->type_name("NAME");
-    verb->add_option("--cores", request.cores, "Plan for this many cores, not this machine's")
+    verb->add_option("-s,--schedule", request.schedule, "cpu (the default), naive, ascend or table")->type_name("NAME");
+    verb->add_option("-m,--machine", request.machine, "Plan for host, ascend910b, ascend910_93, ascend950, ascend910 or FILE.json")
+        ->type_name("NAME");
+    verb->add_option("--cores", request.cores, "Plan for this many; by default the host's, or one of a chip's")
         ->type_name("N")
         ->check(CLI::Range(int64_t{1}, most_cores).description(""));
+
+    const auto ascend = [](CLI::Option *option, const std::string &type) { return option->type_name(type)->group("Ascend"); };
+    ascend(verb->add_option("--tiles", request.tiles, "Explicit tiles, in place of the table's"), "h,co,m,k,n[,w]");
+    const auto set_bypass = [&request](const std::string &word) { request.bypass = word.empty() || truth(word, "--bypass value"); };
+    ascend(verb->add_option_function<std::string>("--bypass", set_bypass, "Whether a table plan's weights skip L1"), "[BOOL]")
+        ->expected(0, 1);
+    const auto set_pad_flag = [&request](const std::string &word) { request.pad_flag = truth(word, "--pad-flag value"); };
+    ascend(verb->add_option_function<std::string>("--pad-flag", set_pad_flag, "Whether the pads suit the AI core; derived by default"), "BOOL");
+    ascend(verb->add_option("--paddings", request.paddings, "In place of 'padding': two values an axis, outermost first"), "LIST");
+    const auto set_order = [&request](const std::string &word) { request.paddings_contiguous = truth(word, "--paddings-contiguous value"); };
+    ascend(verb->add_option_function<std::string>("--paddings-contiguous", set_order, "If false, all the begins come before all the ends"), "BOOL");
     return verb;
 }
 
@@ -59,7 +74,7 @@ void refuse_unknown_verb(const CLI::App &app, std::string_view word) {
     }
 }
 
-ExitStatus run(int argc, char **argv) {
+ExitStatus run_command(int argc, char **argv) {
     CLI::App app("Tilewright turns one line that describes a layer into a fast, dependency-free CPU kernel.",
                  "tilewright");
     app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
@@ -97,6 +112,28 @@ ExitStatus run(int argc, char **argv) {
     check->add_flag("--time", check_flags.time, "Also time each kernel");
     add_generation_flags(*check, request);
 
+    RunFlags run_flags;
+    CLI::App *run = add_verb(app, "run", "Run a kernel on .npy or raw files, which hold tensors in the problem's layout",
+                             R"("conv input=1x3x8x8 weight=4x3x3x3" --input x.npy --weight w.npy -o y.npy)", request);
+    run->add_option("-i,--input,--grad-output", run_flags.input, "The tensor that the kernel reads")->type_name("FILE");
+    run->add_option("-w,--weight", run_flags.weight, "A convolution's weights")->type_name("FILE");
+    run->add_option("-b,--bias", run_flags.bias, "Its bias, if it has one")->type_name("FILE");
+    run->add_option("-o,--output", run_flags.output, "Where to write the result")->type_name("FILE");
+    run->add_option("--expect", run_flags.expect, "Compare the result with this, and report the worst element")->type_name("FILE");
+    add_generation_flags(*run, request);
+
+    ConvertFlags convert_flags;
+    CLI::App *convert = app.add_subcommand("convert", "Change the layout of a tensor in a .npy or raw file");
+    convert->footer("Example:\n  tilewright convert w.npy w_fractal.bin --weight --to ascend\n");
+    convert->add_option("input", convert_flags.input, "The file to read")->type_name("FILE")->required();
+    convert->add_option("output", convert_flags.output, "The file to write")->type_name("FILE")->required();
+    convert->add_option("--from", convert_flags.from, "channels_first (the default), channels_last or ascend")->type_name("LAYOUT");
+    convert->add_option("--to", convert_flags.to, "The same choice")->type_name("LAYOUT");
+    convert->add_option("--shape", convert_flags.shape, "The logical shape, where the file does not tell it")->type_name("SHAPE");
+    convert->add_option("--dtype", convert_flags.dtype, "The type of a raw file")->type_name("TYPE");
+    CLI::Option *is_weight = convert->add_flag("--weight", convert_flags.is_weight, "It is a weight: ascend means FRACTAL_Z");
+    convert->add_option("--groups", convert_flags.groups, "Of the weight's convolution")->type_name("N")->needs(is_weight);
+
     if (argc > 1) {
         refuse_unknown_verb(app, argv[1]);
     }
@@ -117,6 +154,12 @@ ExitStatus run(int argc, char **argv) {
     if (*check) {
         return run_check(request, check_flags);
     }
+    if (*run) {
+        return run_run(request, run_flags);
+    }
+    if (*convert) {
+        return run_convert(convert_flags);
+    }
     fmt::print(stderr, "{}", app.help());
     return exit_refused;
 }
@@ -133,7 +176,7 @@ int complain(const char *message, ExitStatus status) {
 int main(int argc, char **argv) {
     using namespace tilewright;
     try {
-        const ExitStatus status = run(argc, argv);
+        const ExitStatus status = run_command(argc, argv);
         return std::fflush(stdout) == 0 ? status : complain("cannot write to standard output", exit_failure);
     } catch (const Refusal &refusal) {
         return complain(refusal.what(), exit_refused);

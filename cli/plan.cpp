@@ -1,10 +1,69 @@
 #include <nlohmann/json.hpp>
-#include <fmt/format.h>
+
 #include "cli/verbs.h"
+#include "schedules/tiling/ascend/chip_planner.h"
+#include "schedules/tiling/explain.h"
+#include "schedules/tiling/machine_json.h"
 #include "schedules/tiling/plan_json.h"
+
 namespace tilewright {
-ExitStatus run_plan(const Request &request, const PlanFlags &) {
-    for (auto &e : request.entries()) fmt::print("{} {}\n", e.name, to_json_text(request.plan(e, request.machine())));
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// One problem's plan, both ways.
+struct Shown {
+    std::string text;
+    Json json;
+};
+
+Json plan_json(const Machine &machine, const Plan &plan, const std::vector<MemoryUse> &uses) {
+    Json memory = Json::array();
+    for (const auto &[level, holds, bytes, capacity] : uses) {
+        memory.push_back({{"level", level}, {"holds", holds}, {"bytes", bytes}, {"capacity_bytes", capacity}});
+    }
+    return {{"machine", to_json(machine)}, {"plan", to_json(plan)}, {"memory", memory}};
+}
+
+Shown on_chip(const Problem &problem, const AscendMachine &machine, const PlanOptions &options) {
+    ascend::ChipPlan chip = ascend::admit_and_tile(problem, machine, options);
+    chip.plan.schedule = name_of(options.schedule);
+    Shown shown{explain(chip, machine), plan_json(machine, chip.plan, chip.buffers)};
+    shown.json["ascend"] = chip.fields;
+    return shown;
+}
+
+Shown on_cpu(const Problem &problem, const Planning &planning) {
+    const auto &[cpu, options] = planning;
+    const Plan plan = make_plan(problem, cpu, options);
+    Shown shown{explain(problem, plan, cpu), plan_json(cpu, plan, memory_use(problem, plan, cpu))};
+    if (options.follows_chip()) {
+        shown.json["ascend"] = ascend::tile_for_chip(problem, options.chip_for(cpu), options).fields;
+    }
+    return shown;
+}
+
+}  // namespace
+
+ExitStatus run_plan(const Request &request, const PlanFlags &flags) {
+    const Planning planning = request.planning();
+    const std::optional<AscendMachine> &chip = planning.options.chip;
+    std::string text;
+    Json plans = Json::array();
+    for (const ListEntry &entry : request.entries(chip ? Validation::later : Validation::now)) {
+        const Shown shown = refusing_at(entry.place, [&] {
+            return chip ? on_chip(entry.problem, *chip, planning.options) : on_cpu(entry.problem, planning);
+        });
+        text += fmt::format("{}{}{}{}\n{}", text.empty() ? "" : "\n", entry.name, request.is_list() ? ": " : "",
+                            to_text(entry.problem), shown.text);
+        Json json = request.is_list() ? Json{{"name", entry.name}} : Json{{"version", plan_format_version}};
+        json["problem"] = to_text(entry.problem);
+        json.update(shown.json);
+        plans.push_back(json);
+    }
+    const Json json = request.is_list() ? Json{{"version", plan_format_version}, {"problems", plans}} : plans.front();
+    fmt::print("{}", flags.json ? json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : text);
     return exit_success;
 }
-}
+
+}  // namespace tilewright

@@ -7,12 +7,15 @@
 #include "compiler/c_interface.h"
 #include "compiler/host.h"
 #include "problem/refusal.h"
+#include "problem/validate.h"
 #include "problem/words.h"
 #include "runtime/cpus.h"
-#include "schedules/tiling/planner.h"
+#include "schedules/tiling/machine_json.h"
 
 namespace tilewright {
 namespace {
+
+constexpr const char *temporary_name = "kernel";
 
 void show_progress(size_t done, size_t total, const Kernel &kernel) {
     constexpr std::string_view erase_line = "\r\x1b[K";
@@ -25,42 +28,102 @@ void show_progress(size_t done, size_t total, const Kernel &kernel) {
     }
 }
 
+// The operator's `paddings`: two values for each of the trailing axes, outermost first.
+void apply_paddings(Problem &problem, const std::vector<int64_t> &values, bool contiguous) {
+    const size_t axes = values.size() / 2;
+    if (!problem.is_pad() || problem.padding != std::vector<Padding>(problem.padding.size())) {
+        refuse("takes the place of a pad op's 'padding' key");
+    }
+    if (values.size() % 2 != 0 || axes > problem.padding.size()) {
+        refuse("{} values for {} axes; each axis takes two", values.size(), problem.padding.size());
+    }
+    for (size_t i = 0; i < axes; ++i) {
+        problem.padding[problem.padding.size() - axes + i] =
+            contiguous ? Padding{values[2 * i], values[2 * i + 1]} : Padding{values[i], values[axes + i]};
+    }
+}
+
+Machine machine_named(const std::string &name) {
+    if (lowercase(name) == "host") {
+        return host_machine();
+    }
+    if (const std::optional<AscendMachine> chip = ascend_machine_named(name)) {
+        return *chip;
+    }
+    if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name)) {
+        constexpr auto names = std::to_array<std::string_view>({"host", "ascend910b", "ascend910_93", "ascend950", "ascend910", "FILE.json"});
+        refuse("unknown machine '{}'; {}", excerpt(name), suggestion(lowercase(name), names));
+    }
+    const std::string text = read_file(name);
+    return refusing_at(printable(name), [&] { return parse_machine(text, host_machine()); });
+}
+
 }  // namespace
 
-std::vector<ListEntry> Request::entries(ProblemParser parse) const {
+std::vector<ListEntry> Request::entries(Validation validation) const {
     const int given = (problem_words.empty() ? 0 : 1) + (problem_file.empty() ? 0 : 1) + (is_list() ? 1 : 0);
     if (given != 1) {
         refuse("give either a problem, such as \"conv input=1x3x224x224 weight=64x3x7x7\", or --list FILE");
     }
+    const auto parse = [&](std::string_view text) {
+        Problem problem = parse_unvalidated(text);
+        if (!paddings.empty()) {
+            refusing_at("--paddings " + excerpt(paddings), [&] { apply_paddings(problem, parse_integers(paddings), paddings_contiguous); });
+        }
+        if (validation == Validation::now) {
+            validate(problem);
+        }
+        return problem;
+    };
     if (is_list()) {
         return read_list(list_file, parse);
     }
     const std::string text = problem_file.empty() ? fmt::to_string(fmt::join(problem_words, " ")) : read_file(problem_file);
-    return {{"", parse(text), ""}};
+    return {{"", parse(require_utf8(text)), ""}};
 }
 
-CpuMachine Request::machine() const {
+Planning Request::planning() const {
     if (lowercase(target) != "host") {
         refuse("--target {}: only 'host' is supported so far", excerpt(target));
     }
-    CpuMachine host = host_machine();
-    host.cores = cores.value_or(host.cores);
-    return host;
-}
+    Machine described = machine_named(machine);
+    std::visit([&](auto &any) { any.cores = cores.value_or(any.cores); }, described);
+    const auto *chip = std::get_if<AscendMachine>(&described);
 
-Plan Request::plan(const ListEntry &entry, const CpuMachine &machine) const {
-    const Schedule chosen = schedule_named(schedule);
-    return refusing_at(entry.place, [&] { return make_plan(entry.problem, machine, chosen); });
+    Planning planning{chip != nullptr ? host_machine() : std::get<CpuMachine>(described), {}};
+    PlanOptions &options = planning.options;
+    const bool overrides_table = !tiles.empty() || bypass.has_value();
+    options.schedule = !schedule.empty() ? schedule_named(schedule)
+                       : overrides_table ? Schedule::table
+                       : chip != nullptr ? Schedule::ascend
+                                         : Schedule::cpu;
+    if (chip != nullptr) {
+        options.chip = *chip;
+    }
+    if (!tiles.empty()) {
+        options.tiles = refusing_at("--tiles " + excerpt(tiles), [&] { return parse_integers(tiles); });
+    }
+    options.bypass = bypass;
+    options.pad_flag = pad_flag;
+    if (overrides_table && options.schedule != Schedule::table) {
+        refuse("--schedule {}: --tiles and --bypass belong to --schedule table", schedule);
+    }
+    if ((chip != nullptr || pad_flag) && !options.follows_chip()) {
+        refuse("--schedule {}: {} needs --schedule ascend", name_of(options.schedule), chip != nullptr ? "an Ascend machine" : "--pad-flag");
+    }
+    return planning;
 }
 
 std::vector<Kernel> Request::kernels(const std::vector<ListEntry> &entries, const std::string &library) const {
     check_kernel_name(library);
-    const CpuMachine cpu = machine();
+    const Planning how = planning();
     std::vector<Kernel> planned;
     SymbolTable symbols;
     for (const ListEntry &entry : entries) {
-        planned.push_back({is_list() ? library + '_' + entry.name : library, entry.problem, plan(entry, cpu)});
-        refusing_at(entry.place, [&] { symbols.add(planned.back()); });
+        refusing_at(entry.place, [&] {
+            planned.push_back({is_list() ? library + '_' + entry.name : library, entry.problem, make_plan(entry.problem, how.cpu, how.options)});
+            symbols.add(planned.back());
+        });
     }
     return planned;
 }
@@ -72,6 +135,15 @@ LibraryOptions Request::library_options() const {
         options.progress = show_progress;
     }
     return options;
+}
+
+TemporaryLibrary::TemporaryLibrary(const Request &request, const std::vector<ListEntry> &entries)
+    : kernels_(request.kernels(entries, temporary_name)) {
+    LibraryOptions options = request.library_options();
+    options.name = temporary_name;
+    options.folder = folder_.path();
+    options.shared = true;
+    path_ = build_library(kernels_, options).binary;
 }
 
 }  // namespace tilewright

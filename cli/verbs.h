@@ -29,8 +29,23 @@ struct CheckFlags {
     bool time = false;
 };
 
+struct RunFlags {
+    std::string input, weight, bias, output, expect;
+};
+
+struct ConvertFlags {
+    std::string input, output;
+    std::string from = "channels_first";
+    std::string to = "channels_first";
+    std::string shape, dtype;
+    bool is_weight = false;
+    int64_t groups = 1;
+};
+
 ExitStatus run_build(const Request &request, const BuildFlags &flags);
 ExitStatus run_plan(const Request &request, const PlanFlags &flags);
 ExitStatus run_check(const Request &request, const CheckFlags &flags);
+ExitStatus run_run(const Request &request, const RunFlags &flags);
+ExitStatus run_convert(const ConvertFlags &flags);
 
 }  // namespace tilewright

@@ -1,21 +1,17 @@
-# cmake -DOUTPUT=file.cpp -DROOT=dir -DFILES=a;b -DHALIDE_RUNTIME=HalideRuntime.h -P Embed.cmake
-# Writes the definition of embedded_files().
+# The script behind tilewright_embed(). It takes OUTPUT, SPACE, FUNCTION, and the lists NAMES and PATHS.
 set(entries "")
-function(embed name path)
+foreach(name path IN ZIP_LISTS NAMES PATHS)
     file(READ "${path}" text)
-    set(entries "${entries}        {\"${name}\", R\"embedded(${text})embedded\"},\n" PARENT_SCOPE)
-endfunction()
-
-embed(HalideRuntime.h "${HALIDE_RUNTIME}")
-foreach(name IN LISTS FILES)
-    embed("${name}" "${ROOT}/${name}")
+    string(APPEND entries "        {\"${name}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
 
-file(WRITE "${OUTPUT}" "#include \"compiler/embedded.h\"
+file(WRITE "${OUTPUT}" "#include \"problem/embedded.h\"
 
-std::span<const tilewright::EmbeddedFile> tilewright::embedded_files() {
+namespace ${SPACE} {
+std::span<const EmbeddedFile> ${FUNCTION}() {
     static const EmbeddedFile files[] = {
 ${entries}    };
     return files;
+}
 }
 ")

@@ -25,3 +25,15 @@ function(tilewright_uses_halide target)
         target_precompile_headers(${target} REUSE_FROM tilewright_schedules)
     endif()
 endfunction()
+
+# Generates FUNCTION.cpp, in which SPACE::FUNCTION() returns the files at PATHS, as EmbeddedFiles called NAMES.
+function(tilewright_embed space function)
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "NAMES;PATHS")
+    add_custom_command(
+        OUTPUT ${function}.cpp
+        COMMAND "${CMAKE_COMMAND}" -DOUTPUT=${function}.cpp -DSPACE=${space} -DFUNCTION=${function}
+                "-DNAMES=${arg_NAMES}" "-DPATHS=${arg_PATHS}" -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
+        DEPENDS ${arg_PATHS} "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
+        VERBATIM)
+    set_source_files_properties(${function}.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+endfunction()

@@ -87,6 +87,17 @@ std::vector<fs::path> OutputFolder::commit() {
     return paths;
 }
 
+void replace_file(const fs::path &path, std::string_view bytes) {
+    std::error_code ignored;
+    if (fs::is_other(fs::status(path, ignored))) {
+        write_file(path, bytes);  // A device or a pipe is written to, not replaced.
+        return;
+    }
+    OutputFolder folder(path.parent_path());
+    write_file(folder.add(path.filename()), bytes);
+    folder.commit();
+}
+
 void write_file(const fs::path &path, std::string_view bytes) {
     std::ofstream file(path, std::ios::binary);
     file.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));

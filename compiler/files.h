@@ -49,4 +49,7 @@ private:
 
 void write_file(const std::filesystem::path &path, std::string_view bytes);
 
+// Writes one file of the user's through an `OutputFolder`.
+void replace_file(const std::filesystem::path &path, std::string_view bytes);
+
 }  // namespace tilewright

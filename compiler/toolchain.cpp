@@ -4,7 +4,7 @@
 
 #include <fmt/ranges.h>
 
-#include "compiler/embedded.h"
+#include "compiler/runtime_files.h"
 #include "compiler/files.h"
 #include "compiler/processes.h"
 #include "problem/words.h"
@@ -34,7 +34,7 @@ Toolchain::Toolchain(std::filesystem::path folder)
 void Toolchain::link_object(const std::string &wrapper, const std::vector<std::string> &objects,
                             const std::vector<std::string> &exported, const std::string &output) const {
     std::vector<std::string> sources = {wrapper};
-    for (const auto &[path, text] : embedded_files()) {
+    for (const auto &[path, text] : runtime_files()) {
         std::filesystem::create_directories((folder_ / path).parent_path());
         write_file(folder_ / path, text);
         if (path.ends_with(".c")) {

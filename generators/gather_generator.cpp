@@ -176,7 +176,7 @@ private:
     // The sum over an element's sources on the innermost `axes` axes, given `element.source` on the others.
     Expr written_out(Element &element, size_t axes, const RDom &loops, int next_loop) const {
         if (axes == 0) {
-            const Expr stored = (*source_)(buffer_index(element.source, element.in_pixel, &GatherAxis::source_extent));
+            const Expr stored = load(element);
             return element.sums ? widen(stored, problem_.dtype, get_target()) : stored;
         }
         const size_t axis = axes - 1;
@@ -192,6 +192,14 @@ private:
             total = strict_float(total + term(n));
         }
         return total;
+    }
+
+    Expr load(const Element &element) const {
+        std::vector<Expr> index = buffer_index(element.source, element.in_pixel, &GatherAxis::source_extent);
+        for (size_t i = 0; i < index.size(); ++i) {
+            index[i] = Halide::unsafe_promise_clamped(index[i], 0, i32(signature_.source.extents[i] - 1));
+        }
+        return (*source_)(index);
     }
 
     std::vector<Expr> buffer_index(const Index &index, const Expr &in_pixel, int64_t GatherAxis::*extent) const {

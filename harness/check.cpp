@@ -15,11 +15,15 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+bool is_same(double a, double b) {
+    return a == b || (std::isnan(a) && std::isnan(b));
+}
+
 // Above 1, the element is wrong.
 double share_of_bound(double value, const Exact &exact, DataType type, Tolerance tolerance) {
     const double rounded = round_to(exact.value, type);
     if (tolerance == Tolerance::exact || exact.terms <= 1 || !std::isfinite(rounded)) {
-        return value == rounded || (std::isnan(value) && std::isnan(rounded)) ? 0 : infinity;
+        return is_same(value, rounded) ? 0 : infinity;
     }
     const double error = std::abs(value - exact.value);
     return std::isnan(error) ? infinity : error / error_bound(exact, type);
@@ -54,6 +58,14 @@ double error_bound(const Exact &exact, DataType type) {
     return summation + unit_in_last_place(std::abs(exact.value) + summation, type) / 2;
 }
 
+void Comparison::add(const std::vector<int64_t> &index, double value, double expected, double share) {
+    ++compared;
+    failures += share > 1 ? 1 : 0;
+    if (share > worst_share) {
+        *this = {compared, failures, share, index, value, expected};
+    }
+}
+
 std::string Comparison::describe_failure() const {
     return fmt::format("{} of {} elements are wrong; [{}] is {:.9g}, not {:.9g}", failures, compared,
                        fmt::join(worst_index, ", "), worst_value, worst_expected);
@@ -74,12 +86,7 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
                 continue;
             }
             const Exact exact = reference.at(index);
-            const double share = share_of_bound(value, exact, type, tolerance);
-            ++part.compared;
-            part.failures += share > 1 ? 1 : 0;
-            if (share > part.worst_share) {
-                part = {part.compared, part.failures, share, index, value, exact.value};
-            }
+            part.add(index, value, exact.value, share_of_bound(value, exact, type, tolerance));
         }
         return part;
     };
@@ -95,6 +102,21 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
         merge(whole, part.get());
     }
     return whole;
+}
+
+Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference, DataType type) {
+    Comparison comparison;
+    std::vector<int64_t> index(result.shape.size());
+    for (size_t flat = 0; flat < result.values.size(); ++flat, advance(index, result.shape)) {
+        const double ours = result.values[flat];
+        const double theirs = expected.values[flat];
+        double share = 0;
+        if (!is_same(ours, theirs)) {
+            share = std::abs(ours - theirs) / (2 * error_bound(reference.at(index), type));
+        }
+        comparison.add(index, ours, theirs, std::isnan(share) ? infinity : share);
+    }
+    return comparison;
 }
 
 CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, uint64_t seed) {

@@ -22,6 +22,7 @@ struct Comparison {
     double worst_value = 0;
     double worst_expected = 0;
 
+    void add(const std::vector<int64_t> &index, double value, double expected, double share);
     std::string describe_failure() const;
 };
 
@@ -30,6 +31,9 @@ enum class Tolerance { exact, bounded };
 // Compares every element, or `most_elements` spread over the tensor. Whatever is left out must still be finite.
 Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
                    int64_t most_elements = std::numeric_limits<int64_t>::max());
+
+// Compares two results of the same operands, say ours and a chip's. Either may be off by the bound.
+Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference, DataType type);
 
 struct CheckReport {
     std::string failure;  // Empty if the kernel passed.

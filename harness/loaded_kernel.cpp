@@ -6,8 +6,6 @@
 
 #include <fmt/format.h>
 
-#include "harness/reference.h"
-
 namespace tilewright {
 namespace {
 
@@ -59,22 +57,20 @@ tw_context context_with_threads(int threads) {
 
 KernelCall::KernelCall(const Problem &problem, KernelFunctions functions, const Operands &operands, Guard guard)
     : functions_(std::move(functions)),
-      source_storage_(Storage::of_tensor(operands.source.shape, problem.layout, problem.dtype)),
-      result_storage_(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.dtype)),
-      source_(source_storage_.bytes(), guard),
+      storages_(problem),
+      source_(storages_.source.bytes(), guard),
       packed_(problem.is_pad() ? 0 : functions_.packed_size(), guard),
-      result_(result_storage_.bytes(), guard) {
-    fill(source_, source_storage_, operands.source);
-    if (problem.is_pad()) {
+      result_(storages_.result.bytes(), guard) {
+    fill(source_, storages_.source, operands.source);
+    if (!storages_.weight) {
         return;
     }
-    const Storage weight_storage = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
-    const Storage bias_storage =
-        Storage::of_tensor({std::ssize(operands.bias.values)}, Layout::channels_first, problem.bias_type());
-    const GuardedMemory weight(weight_storage.bytes(), guard);
-    const GuardedMemory bias(bias_storage.bytes(), guard);
-    fill(weight, weight_storage, operands.weight);
-    fill(bias, bias_storage, operands.bias);
+    const GuardedMemory weight(storages_.weight->bytes(), guard);
+    const GuardedMemory bias(storages_.bias ? storages_.bias->bytes() : 0, guard);
+    fill(weight, *storages_.weight, operands.weight);
+    if (storages_.bias) {
+        fill(bias, *storages_.bias, operands.bias);
+    }
     require_ok(functions_.pack(weight.data(), bias.data(), packed_.data(), nullptr));
     packed_.make_read_only();
 }

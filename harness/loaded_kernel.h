@@ -33,14 +33,14 @@ public:
     tw_status try_run(const tw_context *context) const;
     void run(const tw_context *context = nullptr) const;  // Throws unless the status is TW_OK.
 
-    const Storage &result_storage() const { return result_storage_; }
+    const Storage &result_storage() const { return storages_.result; }
     std::span<const std::byte> source_bytes() const { return source_.bytes(); }
     std::span<std::byte> result_bytes() const { return result_.bytes(); }
-    Tensor result() const { return result_storage_.load(result_.bytes()); }
+    Tensor result() const { return storages_.result.load(result_.bytes()); }
 
 private:
     KernelFunctions functions_;
-    Storage source_storage_, result_storage_;
+    Storages storages_;
     GuardedMemory source_, packed_, result_;
 };
 

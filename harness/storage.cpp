@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "harness/reference.h"
 #include "problem/integers.h"
 #include "problem/narrow_float.h"
 
@@ -122,6 +123,17 @@ bool Storage::unused_lanes_are_zero(std::span<const std::byte> bytes) const {
         copy_element(&unused[byte], &zero, type_);
     });
     return std::ranges::all_of(unused, [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+Storages::Storages(const Problem &problem)
+    : source(Storage::of_tensor(reference_shapes(problem).source, problem.layout, problem.dtype)),
+      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.dtype)) {
+    if (!problem.is_pad()) {
+        weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
+    }
+    if (problem.bias != Bias::none) {
+        bias = Storage::of_tensor({result.shape()[1]}, Layout::channels_first, problem.bias_type());
+    }
 }
 
 }  // namespace tilewright

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "harness/tensor.h"
@@ -41,6 +42,14 @@ private:
     int64_t c1_ = 1;
     int64_t group_rows_ = 1;  // This and the next: fractal only.
     int64_t merged_groups_ = 1;
+};
+
+// Of all of a problem's tensors.
+struct Storages {
+    Storage source, result;
+    std::optional<Storage> weight, bias;
+
+    explicit Storages(const Problem &problem);
 };
 
 }  // namespace tilewright

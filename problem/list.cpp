@@ -38,10 +38,8 @@ void check_identifier(std::string_view name) {
     }
 }
 
-std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin, ProblemParser parse) {
-    if (text.find('\0') != std::string_view::npos) {
-        refuse("{}: is UTF-16 or binary; save the list as UTF-8", origin);
-    }
+std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin, const ProblemParser &parse) {
+    refusing_at(origin, [&] { require_utf8(text); });
     std::vector<ListEntry> entries;
     std::map<std::string_view, int> line_of_name;
     int number = 0;
@@ -70,7 +68,7 @@ std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin
     return entries;
 }
 
-std::vector<ListEntry> read_list(const std::filesystem::path &path, ProblemParser parse) {
+std::vector<ListEntry> read_list(const std::filesystem::path &path, const ProblemParser &parse) {
     return parse_list(read_file(path), printable(path.string()), parse);
 }
 

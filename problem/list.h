@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,12 +18,12 @@ struct ListEntry {
     std::string place;  // "FILE:LINE", for messages.
 };
 
-using ProblemParser = Problem (*)(std::string_view);
+using ProblemParser = std::function<Problem(std::string_view)>;
 
 // Refuses the whole list at its first bad line. `origin` names the text in messages.
 std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin,
-                                  ProblemParser parse = parse_problem);
-std::vector<ListEntry> read_list(const std::filesystem::path &path, ProblemParser parse = parse_problem);
+                                  const ProblemParser &parse = parse_problem);
+std::vector<ListEntry> read_list(const std::filesystem::path &path, const ProblemParser &parse = parse_problem);
 
 // Refuses a name that is not a C identifier.
 void check_identifier(std::string_view name);

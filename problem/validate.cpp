@@ -24,10 +24,13 @@ void check_range(std::string_view key, std::string_view text, std::span<const in
     }
 }
 
-void check_tensor(std::string_view key, const Shape &shape, Layout layout, DataType type) {
+void check_extents(std::string_view key, const Shape &shape) {
     check_range(key, shape_text(shape), shape, 1);
-    if (tensor_layout(shape, layout, type).elements > max_tensor_elements) {
-        refuse("{}={}: too large; a tensor holds at most {} elements", key, shape_text(shape), max_tensor_elements);
+}
+
+void check_size(std::string_view key, const Shape &shape, const TensorLayout &layout, int64_t most_elements) {
+    if (layout.elements > most_elements) {
+        refuse("{}={}: too large; a tensor holds at most {} elements", key, shape_text(shape), most_elements);
     }
 }
 
@@ -109,15 +112,12 @@ void check_conv_axis(const Problem &problem, const ConvAxis &axis) {
 }
 
 void check_convolution(const Problem &problem) {
-    check_tensor("weight", problem.weight, Layout::channels_first, problem.dtype);
+    check_extents("weight", problem.weight);
     check_range("stride", per_axis_text(problem.stride), problem.stride, 1);
     check_range("dilation", per_axis_text(problem.dilation), problem.dilation, 1);
     check_range("output_padding", per_axis_text(problem.output_padding), problem.output_padding, 0);
     check_range("groups", fmt::to_string(problem.groups), std::array{problem.groups}, 1);
     check_channels(problem);
-    if (weight_layout(problem).elements > max_tensor_elements) {
-        refuse("weight={}: too large once blocked for layout=ascend", shape_text(problem.weight));
-    }
     if (problem.mode != PadMode::constant && problem.op != Op::conv) {
         refuse("padding_mode={}: {}", word_for(problem.mode, padding_mode_words),
                problem.is_gradient() ? "not supported yet for a gradient; follow it with pad_grad"
@@ -146,15 +146,19 @@ void check_layout_and_math(const Problem &problem) {
 
 }  // namespace
 
-void validate(const Problem &problem) {
+void validate(const Problem &problem, int64_t most_elements) {
     check_layout_and_math(problem);
-    check_tensor("input", problem.input, problem.layout, problem.dtype);
+    check_extents("input", problem.input);
+    check_size("input", problem.input, tensor_layout(problem.input, problem.layout, problem.dtype), most_elements);
     if (problem.is_pad()) {
         check_pad(problem);
     } else {
         check_convolution(problem);
+        check_size("weight", problem.weight, weight_layout(problem), most_elements);
     }
-    check_tensor("output", output_shape(problem), problem.layout, problem.dtype);
+    const Shape output = output_shape(problem);
+    check_extents("output", output);
+    check_size("output", output, tensor_layout(output, problem.layout, problem.dtype), most_elements);
 }
 
 }  // namespace tilewright

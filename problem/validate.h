@@ -8,7 +8,10 @@ namespace tilewright {
 inline constexpr int64_t max_tensor_elements = (int64_t{1} << 31) - 1;
 inline constexpr int64_t max_axis_extent = int64_t{1} << 30;
 
+// For a plan that is only shown, and not built.
+inline constexpr int64_t most_planned_elements = int64_t{1} << 48;
+
 // Refuses a problem that has no meaning, or that is past the limits.
-void validate(const Problem &problem);
+void validate(const Problem &problem, int64_t most_elements = max_tensor_elements);
 
 }  // namespace tilewright

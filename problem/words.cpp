@@ -80,6 +80,13 @@ std::string suggestion(std::string_view word, std::span<const std::string_view> 
     return fmt::format("expected {} or {}", fmt::join(choices.first(choices.size() - 1), ", "), choices.back());
 }
 
+std::string_view require_utf8(std::string_view text) {
+    if (text.find('\0') != std::string_view::npos) {
+        refuse("the file is UTF-16 or binary; save it as UTF-8");
+    }
+    return text;
+}
+
 std::string read_file(const std::filesystem::path &path) {
     std::error_code ignored;
     const bool is_folder = std::filesystem::is_directory(path, ignored);

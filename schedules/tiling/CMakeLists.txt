@@ -1,4 +1,10 @@
+tilewright_embed(tilewright::ascend table_files
+    NAMES akg_table.txt
+    PATHS "${CMAKE_CURRENT_SOURCE_DIR}/ascend/akg_table.txt")
+
 tilewright_library(tiling
-    SOURCES contraction.cpp cost.cpp cpu_planner.cpp gather.cpp gather_planner.cpp geometry.cpp plan_json.cpp
-            planner.cpp signature.cpp validator.cpp
+    SOURCES contraction.cpp cost.cpp cpu_planner.cpp explain.cpp gather.cpp gather_planner.cpp geometry.cpp
+            machine.cpp machine_json.cpp plan_json.cpp planner.cpp register_tile.cpp signature.cpp validator.cpp
+            ascend/admission.cpp ascend/backprop.cpp ascend/chip_planner.cpp ascend/core_split.cpp
+            ascend/forward.cpp ascend/on_cpu.cpp ascend/pad_dispatch.cpp ascend/table.cpp table_files.cpp
     USES tilewright_problem nlohmann_json::nlohmann_json)

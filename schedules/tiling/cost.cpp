@@ -25,6 +25,15 @@ double real(int64_t count) {
     return static_cast<double>(count);
 }
 
+// One element of K, for one tile.
+double multiply_cycles(const Plan::Tile &tile, Algorithm algorithm) {
+    const double vectors = real(tile.n / tile.lanes);
+    const double multiplies = real(tile.m) * vectors;
+    const double loads = vectors + (algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
+    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, multiply_latency_cycles}) +
+           loads * load_contention_cycles;
+}
+
 // The rest count cycles for one phase of one set of one task.
 
 double tile_cycles(const Geometry &geometry) {
@@ -67,14 +76,6 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
 }
 
 }  // namespace
-
-double multiply_cycles(const Plan::Tile &tile, Algorithm algorithm) {
-    const double vectors = real(tile.n / tile.lanes);
-    const double multiplies = real(tile.m) * vectors;
-    const double loads = vectors + (algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
-    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, multiply_latency_cycles}) +
-           loads * load_contention_cycles;
-}
 
 double estimated_cycles(const Problem &problem, const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;

@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <cstdlib>
-#include <limits>
 
 #include "schedules/tiling/cost.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/register_tile.h"
 #include "schedules/tiling/steps.h"
 
 namespace tilewright {
@@ -14,21 +14,6 @@ namespace {
 int64_t knob(const char *name, int64_t otherwise) { const char *v = std::getenv(name); return v ? std::atoll(v) : otherwise; }
 
 constexpr int64_t f32_bytes = element_bytes(DataType::f32);
-constexpr int64_t most_tile_vectors = 4;
-constexpr int64_t most_tile_positions = 12;
-constexpr int64_t most_unrolled_multiplies = 192;  // Keeps the inner loop within the decoded-instruction cache.
-
-// Keeps the cheapest plan that it is shown.
-struct Best {
-    Plan plan;
-    double cycles = std::numeric_limits<double>::infinity();
-
-    void consider(const Best &other) {
-        if (other.cycles < cycles) {
-            *this = other;
-        }
-    }
-};
 
 // Plans around one algorithm and one register tile.
 class TilePlanner {
@@ -36,9 +21,9 @@ public:
     TilePlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), plan_(seed) {}
 
-    Best plan() {
+    Cheapest plan() {
         step_k();
-        unroll();
+        unroll_tile(plan_, product_);
         Sides block = fitted_base_block();
         if (!fits_l2(block)) {
             block = shrink_until_legal(block, tile(), shrink_unit(block), [&](Sides sides) { return fits_l2(sides); });
@@ -95,15 +80,6 @@ private:
         plan_.panel.source_k = reads_in_place() ? 0 : plan_.block.k;
     }
 
-    void unroll() {
-        Plan::Tile &tile = plan_.tile;
-        const int64_t most = knob("TW_UNROLL", most_unrolled_multiplies) / (tile.m * tile.n / tile.lanes);
-        tile.channels = step_down(plan_.channel_run <= most ? plan_.channel_run : most / 4, 1,
-                                  [&](int64_t count) { return plan_.channel_run % count == 0; });
-        tile.unroll_columns = plan_.channel_run * product_.width.taps <= 2 * most;
-        tile.unroll_rows = tile.unroll_columns && plan_.block.k <= most;
-    }
-
     // A square block does the most arithmetic for the bytes that it fetches. Where the problem is narrower than
     // that on one side, the other grows into the space.
     Sides fitted_base_block() const {
@@ -126,14 +102,14 @@ private:
         return plan;
     }
 
-    Best priced(const Plan &plan) const { return {plan, estimated_cycles(problem_, Geometry(product_, plan), machine_)}; }
+    Cheapest priced(const Plan &plan) const { return {plan, estimated_cycles(problem_, Geometry(product_, plan), machine_)}; }
 
     // The cheapest shape for a task of at most `block.m` positions.
-    Best shaped(Sides block) const {
+    Cheapest shaped(Sides block) const {
         const int64_t width = product_.width.positions;
         const int64_t height = product_.height.positions;
         const int64_t n = even_size(whole().n, block.n, tile().n);
-        Best best;
+        Cheapest best;
         const auto consider = [&](int64_t planes, int64_t rows, int64_t columns) {
             if (planes >= 1 && rows >= 1 && columns <= block.m) {
                 best.consider(priced(with_task({planes, rows, columns}, n)));
@@ -174,20 +150,17 @@ private:
     }
 
     bool fits_l2(const Plan &plan) const {
-        const Geometry geometry(product_, plan);
-        const int64_t unstaged = plan.panel.source_k == 0 ? f32_bytes * plan.block.m * plan.block.k : 0;
-        const int64_t weights = f32_bytes * plan.block.k * (plan.block.order == Order::n_first ? plan.block.n : tile().n);
-        return geometry.scratch_bytes() + unstaged + weights <= machine_.l2_bytes * knob("TW_L2", 80) / 100;
+        return Geometry(product_, plan).working_bytes() <= machine_.l2_bytes * knob("TW_L2", 80) / 100;
     }
     bool fits_l2(Sides block) const { return fits_l2(shaped(block).plan); }
 
     // Cuts the block further, along M or N, while that lets the last core finish sooner.
-    Best split_among_cores(Sides block) const {
-        Best best = shaped(block);
+    Cheapest split_among_cores(Sides block) const {
+        Cheapest best = shaped(block);
         const int64_t most_parts = 4 * machine_.cores;
         for (int64_t m_parts = 1; m_parts <= most_parts; m_parts += 1 + m_parts / 3) {
             for (int64_t n_parts = 1; m_parts * n_parts <= most_parts; n_parts += 1 + n_parts / 3) {
-                const Best split = shaped({share_of(block.m, m_parts, tile().m), share_of(block.n, n_parts, tile().n)});
+                const Cheapest split = shaped({share_of(block.m, m_parts, tile().m), share_of(block.n, n_parts, tile().n)});
                 if (fits_l2(split.plan)) {
                     best.consider(split);
                 }
@@ -202,21 +175,6 @@ private:
     Plan plan_;
 };
 
-// For each width, the tallest few tiles that leave registers for one row of weights and one source value.
-std::vector<Plan::Tile> register_tiles(const Contraction &product, const CpuMachine &machine) {
-    const int64_t lanes = machine.f32_lanes();
-    const int64_t positions = product.planes() * product.height.positions * product.width.positions;
-    std::vector<Plan::Tile> tiles;
-    for (int64_t vectors = 1; vectors <= std::min(most_tile_vectors, ceil_div(product.n, lanes)); ++vectors) {
-        const int64_t tallest = std::min({(machine.vector_registers - vectors - 1) / vectors, most_tile_positions, positions});
-        for (int64_t m = tallest; 2 * m > tallest; --m) {
-            if (knob("TW_TM", m) == m && knob("TW_TV", vectors) == vectors)
-            tiles.push_back({.m = m, .n = vectors * lanes, .lanes = lanes});
-        }
-    }
-    return tiles;
-}
-
 }  // namespace
 
 Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine) {
@@ -227,12 +185,12 @@ Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine) {
     if (problem.groups > 1) {
         algorithms.emplace_back(Algorithm::depthwise, false);
     }
-    Best best;
+    Cheapest best;
     for (const auto &[algorithm, fold_phases] : algorithms) {
         Plan seed;
         seed.algorithm = algorithm;
         seed.fold_phases = fold_phases;
-        for (const Plan::Tile &tile : register_tiles(make_contraction(problem, seed), machine)) {
+        for (const Plan::Tile &tile : register_tiles(make_contraction(problem, seed), machine.f32_lanes(), machine.vector_registers)) {
             seed.tile = tile;
             best.consider(TilePlanner(problem, machine, seed).plan());
         }

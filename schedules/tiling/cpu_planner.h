@@ -10,4 +10,7 @@ namespace tilewright {
 Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine);
 Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine);
 
+// A gather whose folds hold at most `fold_elements`, or else one row.
+Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int64_t fold_elements);
+
 }  // namespace tilewright

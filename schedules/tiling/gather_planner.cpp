@@ -5,6 +5,11 @@
 namespace tilewright {
 
 Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine) {
+    // A fold and its source share L1.
+    return plan_gather_in_folds(problem, machine, machine.l1_bytes / 2 / element_bytes(problem.dtype));
+}
+
+Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int64_t fold_elements) {
     const Gather gather = make_gather(problem);
     const Patch whole = gather.result_extents();
     const int64_t bytes = element_bytes(problem.dtype);
@@ -13,9 +18,8 @@ Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine) {
     plan.algorithm = Algorithm::gather;
     plan.tile.lanes = machine.vector_bytes / bytes;
 
-    // A fold and its source share L1. Only a row that would also overflow L2 is cut.
-    const int64_t fold_elements = machine.l1_bytes / 2 / bytes;
-    plan.fold.columns = even_size(whole.columns, machine.l2_bytes / 4 / bytes);
+    // Only a row that would overflow L2 is cut.
+    plan.fold.columns = even_size(whole.columns, std::max(fold_elements, machine.l2_bytes / 4 / bytes));
     plan.fold.rows = even_size(whole.rows, fold_elements / plan.fold.columns);
     plan.fold.planes = plan.fold.rows < whole.rows ? 1 : even_size(whole.planes, fold_elements / plan.fold.positions());
 

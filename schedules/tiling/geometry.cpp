@@ -74,6 +74,19 @@ int64_t Geometry::weight_panel_bytes() const {
     return f32_bytes * plan.panel.n * std::min(plan.panel.weight_k, k);
 }
 
+int64_t Geometry::working_bytes() const {
+    const bool along_n = plan.block.order == Order::n_first;
+    const int64_t source = plan.panel.source_k > 0 ? 0 : plan.block.m;
+    const int64_t weights = plan.panel.weight_k > 0 ? 0 : along_n ? plan.block.n : plan.tile.n;
+    return scratch_bytes() + f32_bytes * plan.block.k * (source + weights);
+}
+
+int64_t Geometry::tile_source_bytes() const {
+    const int64_t pixel = is_depthwise() ? plan.tile.n : plan.channel_run;
+    const int64_t shared = (plan.tile.m - 1) * columns.position_step + (row_taps() - 1) * columns.tap_step + 1;
+    return f32_bytes * pixel * std::min(shared, plan.tile.m * row_taps()) * (slices_per_step() / row_taps());
+}
+
 int64_t Geometry::sums_bytes() const {
     return k_steps == 1 ? 0 : f32_bytes * plan.block.m * plan.block.n;
 }

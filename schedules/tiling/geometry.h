@@ -59,6 +59,10 @@ struct Geometry {
     int64_t weight_panel_bytes() const;
     int64_t sums_bytes() const;  // Zero if K takes one step: tiles then go from registers to the result.
     int64_t scratch_bytes() const { return source_panel_bytes() + weight_panel_bytes() + sums_bytes(); }
+
+    // What a task uses again and again: its scratch, and one step of each operand that is not staged.
+    int64_t working_bytes() const;
+    int64_t tile_source_bytes() const;
 };
 
 }  // namespace tilewright

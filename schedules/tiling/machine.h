@@ -2,9 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <variant>
 
 namespace tilewright {
+
+inline constexpr int64_t most_cores = 4096;
 
 struct CpuMachine {
     std::string name;
@@ -16,5 +21,27 @@ struct CpuMachine {
 
     int64_t f32_lanes() const { return vector_bytes / 4; }
 };
+
+// Decides which operators a chip has.
+enum class AscendFamily { ascend910, ascend910b, ascend950 };
+
+// The defaults are a 910B's. Buffers are those of one core.
+struct AscendMachine {
+    std::string name = "ascend910b";
+    AscendFamily family = AscendFamily::ascend910b;
+    int64_t cores = 1;
+    int64_t l1_bytes = 524288;
+    int64_t l0a_bytes = 65536;
+    int64_t l0b_bytes = 65536;
+    int64_t l0c_bytes = 131072;
+    int64_t backprop_l0c_bytes = 131072;  // CANN's backprop tiling uses this much even where there is more.
+    int64_t unified_buffer_bytes = 196608;
+    int64_t bias_table_bytes = 1024;
+    int64_t l2_working_bytes = 150994944;  // Shared by all cores: as much as it holds before it slows down.
+};
+
+using Machine = std::variant<CpuMachine, AscendMachine>;
+
+std::optional<AscendMachine> ascend_machine_named(std::string_view name);
 
 }  // namespace tilewright

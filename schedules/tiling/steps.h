@@ -16,10 +16,13 @@ struct Sides {
     int64_t n = 1;
 };
 
+constexpr bool one_divides_other(int64_t a, int64_t b) {
+    return a % b == 0 || b % a == 0;
+}
+
 // The most rows of `row_length` that a range of `length` touches, when it starts at a multiple of its length.
 constexpr int64_t rows_spanned(int64_t length, int64_t row_length) {
-    return length % row_length == 0 || row_length % length == 0 ? ceil_div(length, row_length)
-                                                                : length / row_length + 2;
+    return one_divides_other(length, row_length) ? ceil_div(length, row_length) : length / row_length + 2;
 }
 
 // The largest multiple of `unit` whose product with `other` is within `capacity`; at least one unit.

@@ -77,16 +77,15 @@ void check_levels(const Contraction &product, const Plan &plan) {
 
 void check_staging(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
-    const auto is_partial = [&](Field field) {
-        if (field.value != 0 && field.value < geometry.k) {
-            require_multiple(field, {"block.k", plan.block.k});
-        }
-        return field.value != 0 && field.value < geometry.k;
-    };
     const Field source = {"panel.source_k", plan.panel.source_k};
     const Field weight = {"panel.weight_k", plan.panel.weight_k};
-    const bool source_is_partial = is_partial(source);
-    if (is_partial(weight) && source_is_partial) {
+    const auto is_partial = [&](Field field) { return field.value != 0 && field.value < geometry.k; };
+    for (const Field field : {source, weight}) {
+        if (is_partial(field)) {
+            require_multiple(field, {"block.k", plan.block.k});
+        }
+    }
+    if (is_partial(source) && is_partial(weight)) {
         require_multiple(source.value > weight.value ? source : weight, source.value > weight.value ? weight : source);
     }
     if (geometry.is_depthwise() && plan.panel.order != Order::m_first) {

@@ -1,4 +1,4 @@
-// The runtime's sources, which the tool carries so that it needs no file of its own at run time.
+// A file that the build turns into data (see cmake/Embed.cmake), so that the tool needs none at run time.
 #pragma once
 
 #include <span>
@@ -10,7 +10,5 @@ struct EmbeddedFile {
     std::string_view path;
     std::string_view text;
 };
-
-std::span<const EmbeddedFile> embedded_files();
 
 }  // namespace tilewright

@@ -1,0 +1,60 @@
+#include <optional>
+
+#include <fmt/ranges.h>
+
+#include "cli/verbs.h"
+#include "harness/check.h"
+#include "harness/tensor_file.h"
+#include "problem/words.h"
+
+namespace tilewright {
+namespace {
+
+Tensor read_operand(std::string_view flag, const std::string &path, const std::optional<Storage> &storage) {
+    if (path.empty() == storage.has_value()) {
+        refuse("{} {}", flag, storage ? "FILE is required for this problem" : "is given, but the problem has no such tensor");
+    }
+    return storage ? refusing_at(flag, [&] { return read_tensor(path, *storage); }) : Tensor{};
+}
+
+ExitStatus report(const Comparison &comparison, const std::string &file) {
+    if (comparison.worst_index.empty()) {
+        fmt::print("all {} elements equal {}\n", comparison.compared, printable(file));
+        return exit_success;
+    }
+    fmt::print("{} of {} elements differ from {} by more than rounding explains\n"
+               "worst element [{}]: {:.9g} here, {:.9g} expected ({:.3g} of its bound)\n",
+               comparison.failures, comparison.compared, printable(file), fmt::join(comparison.worst_index, ", "),
+               comparison.worst_value, comparison.worst_expected, comparison.worst_share);
+    return comparison.failures == 0 ? exit_success : exit_failure;
+}
+
+}  // namespace
+
+ExitStatus run_run(const Request &request, const RunFlags &flags) {
+    const std::vector<ListEntry> entries = request.entries();
+    if (entries.size() != 1) {
+        refuse("run takes one problem, and {} holds {}", printable(request.list_file), entries.size());
+    }
+    if (flags.output.empty() && flags.expect.empty()) {
+        refuse("give --output FILE, --expect FILE or both");
+    }
+    const Problem &problem = entries.front().problem;
+    const Storages storages(problem);
+    const Operands operands = {read_operand("--input", flags.input, storages.source),
+                               read_operand("--weight", flags.weight, storages.weight),
+                               read_operand("--bias", flags.bias, storages.bias)};
+    const Tensor expected = flags.expect.empty() ? Tensor{} : read_operand("--expect", flags.expect, storages.result);
+
+    const TemporaryLibrary library(request, entries);
+    const KernelCall call(problem, load_kernel(library.path(), library.kernels().front().name, problem), operands);
+    call.run();
+    const Tensor result = call.result();
+    if (!flags.output.empty()) {
+        replace_file(flags.output, tensor_file_bytes(flags.output, result, storages.result));
+    }
+    return flags.expect.empty() ? exit_success
+                                : report(compare_results(result, expected, Reference(problem, operands), problem.dtype), flags.expect);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,42 @@
+#include "schedules/tiling/ascend/core_split.h"
+
+#include "schedules/tiling/steps.h"
+
+namespace tilewright::ascend {
+namespace {
+
+// Up to this width, rounding a panel down to whole rows loses little of it.
+constexpr int64_t narrow_columns = 64;
+
+}  // namespace
+
+int64_t task_positions(const CoreSplitProblem &problem, const std::function<bool(int64_t)> &fits_l2) {
+    const auto [rows, columns, panel_m, planes, n_tasks, cores] = problem;
+    const int64_t plane = rows * columns;
+    const int64_t panels = ceil_div(plane, panel_m);
+    const int64_t unmerged = side_within(panel_m, 1, columns);
+
+    if (columns > narrow_columns && !one_divides_other(panel_m, columns)) {
+        // Panels straddle rows, so tasks should be long: take the fewest that leave the cores a short tail.
+        for (int64_t parts = 1; parts <= std::min(panels, rows); ++parts) {
+            const int64_t positions = share_of(rows, parts) * columns;
+            const int64_t tasks = saturating_product({ceil_div(plane, positions), planes, n_tasks});
+            if ((tasks % cores == 0 || tasks >= cores * cores) && fits_l2(positions)) {
+                return positions;
+            }
+        }
+    } else if (unmerged < plane && planes % cores == 0) {
+        // Planes alone balance the cores: take the largest even share of one that a run of panels rounds down to.
+        const std::vector<int64_t> shares = divisors(rows);
+        for (auto share = shares.rbegin(); share != shares.rend(); ++share) {
+            const int64_t positions = *share * columns;
+            const int64_t merged = std::max<int64_t>(ceil_div(positions, panel_m), 2) * panel_m;
+            if (std::min(side_within(merged, 1, columns), plane) == positions && fits_l2(positions)) {
+                return positions;
+            }
+        }
+    }
+    return unmerged;
+}
+
+}  // namespace tilewright::ascend

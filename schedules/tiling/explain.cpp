@@ -1,0 +1,183 @@
+#include "schedules/tiling/explain.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "problem/integers.h"
+#include "schedules/tiling/gather.h"
+#include "schedules/tiling/geometry.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t f32_bytes = element_bytes(DataType::f32);
+
+std::string row(std::string_view label, std::string_view text) {
+    return fmt::format("  {:<11}{}\n", label, text);
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string patch_text(const Patch &patch) {
+    return fmt::format("{} x {} x {}", counted(patch.planes, "plane"), counted(patch.rows, "row"), counted(patch.columns, "column"));
+}
+
+std::string bytes_text(int64_t bytes) {
+    return bytes < 1024 ? fmt::format("{} B", bytes) : fmt::format("{:.1f} KiB", static_cast<double>(bytes) / 1024);
+}
+
+std::string memory_text(const std::vector<MemoryUse> &uses) {
+    std::string text = uses.empty() ? "" : "\nmemory\n";
+    for (const auto &[level, holds, bytes, capacity] : uses) {
+        text += row(level, fmt::format("{:>10} of {:>10} {:4.0f}%  {}", bytes_text(bytes), bytes_text(capacity),
+                                       100 * static_cast<double>(bytes) / static_cast<double>(capacity), holds));
+    }
+    return text;
+}
+
+std::string levels_text(const Plan &plan) {
+    const auto operand = [](std::string_view name, int64_t k) {
+        return k == 0 ? fmt::format("{} not staged", name) : fmt::format("{} K {}", name, k);
+    };
+    const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
+    return "\nlevels\n" +
+           row("task", fmt::format("M {}, N {}  ({})", plan.task.patch.positions(), plan.task.n, patch_text(plan.task.patch))) +
+           row("panel", fmt::format("M {}, N {}, {}, {}", panel.m, panel.n, operand("source", panel.source_k), operand("weight", panel.weight_k))) +
+           row("block", fmt::format("M {}, N {}, K {}", block.m, block.n, block.k)) +
+           row("tile", fmt::format("M {}, N {}, K {}", tile.m, tile.n, tile.channels));
+}
+
+// Loops that run once are left out.
+class Nest {
+public:
+    void line(std::string_view text) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, text); }
+
+    void loop(int64_t count, std::string_view what, std::string_view keyword = "for") {
+        if (count > 1) {
+            line(fmt::format("{} {} {}:", keyword, count, what));
+            ++depth_;
+        }
+    }
+
+    int depth() const { return depth_; }
+    void return_to(int depth) { depth_ = depth; }
+    const std::string &text() const { return text_; }
+
+private:
+    std::string text_ = "\nloops\n";
+    int depth_ = 1;
+};
+
+// From a task's panels inwards. `multiply` says what a tile does.
+void add_task_loops(Nest &nest, const Plan &plan, int64_t k, std::string_view multiply) {
+    const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
+    const auto stage = [&](std::string_view name, int64_t panel_k, int64_t level_k) {
+        if (std::min(panel_k, k) == level_k) {
+            nest.line(fmt::format("stage the {} panel", name));
+        }
+    };
+    const auto in_order = [](Order order, const auto &m_loop, const auto &n_loop) {
+        order == Order::m_first ? (n_loop(), m_loop()) : (m_loop(), n_loop());
+    };
+    in_order(
+        panel.order,
+        [&] {
+            nest.loop(ceil_div(plan.task.patch.positions(), panel.m), "panels along M");
+            stage("source", panel.source_k, k);
+        },
+        [&] {
+            nest.loop(ceil_div(plan.task.n, panel.n), "panels along N");
+            stage("weight", panel.weight_k, k);
+        });
+    in_order(
+        panel.order, [&] { nest.loop(panel.m / block.m, "blocks along M"); }, [&] { nest.loop(panel.n / block.n, "blocks along N"); });
+
+    const int block_depth = nest.depth();
+    int64_t outer_k = k;
+    for (const int64_t panel_k : {std::max(panel.source_k, panel.weight_k), std::min(panel.source_k, panel.weight_k)}) {
+        if (panel_k > 0 && panel_k < outer_k) {
+            nest.loop(ceil_div(outer_k, panel_k), "panels along K");
+            stage("source", panel.source_k, panel_k);
+            stage("weight", panel.weight_k, panel_k);
+            outer_k = panel_k;
+        }
+    }
+    nest.loop(ceil_div(outer_k, block.k), "K steps");
+    in_order(
+        block.order, [&] { nest.loop(ceil_div(block.m, tile.m), "tiles along M"); },
+        [&] { nest.loop(ceil_div(block.n, tile.n), "tiles along N"); });
+    nest.line(fmt::format("multiply {} x {} by {} x {} {}", tile.m, block.k, block.k, tile.n, multiply));
+    if (block.k < k) {
+        nest.return_to(block_depth);
+    }
+    nest.line(block.k < k ? "store the block" : "store the tile");
+}
+
+std::string explain_gather(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    const Gather gather = make_gather(problem);
+    const int64_t folds = fold_count(gather, plan.fold);
+    Nest nest;
+    nest.loop(ceil_div(folds, plan.folds_per_task), "tasks", "parallel for");
+    nest.loop(std::min(plan.folds_per_task, folds), "folds");
+    nest.line(fmt::format("copy the interior, {} at a time", counted(plan.tile.lanes, "element")));
+    nest.line(problem.is_gradient() ? "sum each border in f32, and round it once" : "fill each border");
+    return row("gather", patch_text(gather.result_extents())) + "\nlevels\n" + row("task", counted(plan.folds_per_task, "fold")) +
+           row("fold", patch_text(plan.fold)) + memory_text(memory_use(problem, plan, machine)) + nest.text();
+}
+
+std::string explain_contraction(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    const Geometry geometry(make_contraction(problem, plan), plan);
+    const Contraction &product = geometry.product;
+    Nest nest;
+    nest.loop(geometry.tasks(), "tasks", "parallel for");
+    nest.loop(plan.task.sets, "sets");
+    nest.loop(product.phases(), "stride phases");
+    add_task_loops(nest, plan, geometry.k, "in registers");
+    return row("product", fmt::format("M {}, N {}, K {}; {}, {}{}", product.planes() * product.height.positions * product.width.positions,
+                                      product.n, geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
+                                      plan.fold_phases ? fmt::format(" and {} more in N", product.folded_phases) : "")) +
+           levels_text(plan) + memory_text(memory_use(problem, plan, machine)) + nest.text();
+}
+
+}  // namespace
+
+std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    if (problem.is_pad()) {
+        return {{"L1", "a fold and its source", 2 * plan.fold.positions() * element_bytes(problem.dtype), machine.l1_bytes}};
+    }
+    const Geometry geometry(make_contraction(problem, plan), plan);
+    const Plan::Tile &tile = plan.tile;
+    return {
+        {"registers", "a tile, a row of weights, a source value", f32_bytes * ((tile.m + 1) * tile.n + tile.lanes),
+         machine.vector_registers * machine.vector_bytes},
+        {"L1", "the source that a tile reads in one step", geometry.tile_source_bytes(), machine.l1_bytes},
+        {"L2", fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
+         geometry.working_bytes(), machine.l2_bytes},
+    };
+}
+
+std::string explain(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    return row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core"))) +
+           row("schedule", fmt::format("{}, {}", plan.schedule, word_for(plan.algorithm, algorithm_words))) +
+           (problem.is_pad() ? explain_gather : explain_contraction)(problem, plan, machine);
+}
+
+std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) {
+    std::string text = row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core")));
+    if (chip.plan.algorithm == Algorithm::gather) {
+        for (const auto &[key, value] : chip.fields.items()) {
+            text += fmt::format("  {:<10} {}\n", key, value.is_string() ? value.get<std::string>() : value.dump());
+        }
+        return text + (chip.buffers.empty() ? "" : row("fold", patch_text(chip.plan.fold))) + memory_text(chip.buffers);
+    }
+    Nest nest;
+    nest.line("each core, for each of its tasks:");
+    nest.return_to(nest.depth() + 1);
+    add_task_loops(nest, chip.plan, chip.k, "on the cube");
+    return text + levels_text(chip.plan) + memory_text(chip.buffers) + nest.text();
+}
+
+}  // namespace tilewright

@@ -1,0 +1,35 @@
+#include "schedules/tiling/register_tile.h"
+
+#include "schedules/tiling/steps.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t most_tile_vectors = 4;
+constexpr int64_t most_tile_positions = 12;        // Each may need an address register.
+constexpr int64_t most_unrolled_multiplies = 192;  // Keeps the inner loop within the decoded-instruction cache.
+
+}  // namespace
+
+std::vector<Plan::Tile> register_tiles(const Contraction &product, int64_t lanes, int64_t registers) {
+    const int64_t positions = product.planes() * product.height.positions * product.width.positions;
+    std::vector<Plan::Tile> tiles;
+    for (int64_t vectors = 1; vectors <= std::min(most_tile_vectors, ceil_div(product.n, lanes)); ++vectors) {
+        const int64_t tallest = std::min({(registers - vectors - 1) / vectors, most_tile_positions, positions});
+        for (int64_t m = tallest; 2 * m > tallest; --m) {
+            tiles.push_back({.m = m, .n = vectors * lanes, .lanes = lanes});
+        }
+    }
+    return tiles;
+}
+
+void unroll_tile(Plan &plan, const Contraction &product) {
+    Plan::Tile &tile = plan.tile;
+    const int64_t most = most_unrolled_multiplies / (tile.m * tile.n / tile.lanes);
+    tile.channels = step_down(plan.channel_run <= most ? plan.channel_run : most / 4, 1,
+                              [&](int64_t count) { return plan.channel_run % count == 0; });
+    tile.unroll_columns = plan.channel_run * product.width.taps <= 2 * most;
+    tile.unroll_rows = tile.unroll_columns && plan.block.k <= most;
+}
+
+}  // namespace tilewright
