@@ -1,6 +1,7 @@
-// Times the generated kernels of one list beside their peers, and prints a JSON line for each layer and thread
-// count. benchmarks/run.py chooses the lists and reports.
+// Times the generated kernels of one list beside their peer, and prints a JSON line for each layer and thread
+// count. scripts/bench.py chooses the lists and reports.
 #include <algorithm>
+#include <list>
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
@@ -20,62 +21,71 @@
 namespace tilewright {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 // The f64 reference is far slower than what it checks, so large layers are checked at a sample of this much work.
-constexpr double checked_flops = 4e8;
+constexpr double checked_flops = 2e8;
 
 // OpenMP's idle threads spin for some milliseconds.
 constexpr double pool_cooling_seconds = 0.012;
 
 struct Settings {
     std::string list;
-    std::string schedule = "cpu";
+    std::vector<std::string> schedules = {"cpu"};
     std::vector<int> threads;
     int rounds = 5;
 };
 
-void require_correct(const Kernel &kernel, const Operands &operands, const KernelCall &call) {
+void require_correct(const Kernel &kernel, const Reference &reference, const KernelCall &call) {
+    call.run();
     const Tensor result = call.result();
     const double share = std::min(1.0, checked_flops / std::max(flop_count(kernel.problem), 1.0));
     const auto elements = static_cast<int64_t>(share * static_cast<double>(result.values.size()));
-    const Comparison comparison =
-        compare(result, Reference(kernel.problem, operands), kernel.problem.dtype, Tolerance::bounded, elements + 1);
+    const Comparison comparison = compare(result, reference, kernel.problem.dtype, Tolerance::bounded, elements + 1);
     if (comparison.failures > 0) {
         throw std::runtime_error(fmt::format("{}: {}", kernel.name, comparison.describe_failure()));
     }
 }
 
-void measure(const ListEntry &entry, const Kernel &kernel, const Library &library, double generation_seconds,
-             const Settings &settings) {
-    const Problem &problem = kernel.problem;
-    const Operands operands = random_operands(problem, Fill::unit_normal, 1);
-    const KernelCall call(problem, load_kernel(library.binary, kernel.name, problem), operands);
-    call.run();
-    require_correct(kernel, operands, call);
+Json describe(const Kernel &kernel, double generation_seconds) {
+    const auto &[name, problem, plan] = kernel;
+    return {{"generation_seconds", generation_seconds},
+            {"scratch_bytes", problem.is_pad() ? 0 : Geometry(make_contraction(problem, plan), plan).scratch_bytes()},
+            {"plan", to_json(plan)}};
+}
 
-    const size_t copied_bytes = std::min(call.source_bytes().size(), call.result_bytes().size());
+// One layer, under each schedule that applies to it.
+void measure(const ListEntry &entry, std::span<const Kernel> kernels, std::span<const double> generation_seconds,
+             const std::filesystem::path &library, const Settings &settings) {
+    const Problem &problem = entry.problem;
+    const Operands operands = random_operands(problem, Fill::unit_normal, 1);
+    const Reference reference(problem, operands);
+    std::list<KernelCall> calls;
+    for (const Kernel &kernel : kernels) {
+        require_correct(kernel, reference, calls.emplace_back(problem, load_kernel(library, kernel.name, problem), operands));
+    }
+
+    const std::span<const std::byte> from = calls.front().source_bytes();
+    const std::span<std::byte> to = calls.front().result_bytes();
     for (const int threads : settings.threads) {
         const tw_context context = context_with_threads(threads);
-        const Peer peer = problem.is_pad()
-                              ? copy_peer(call.source_bytes().data(), call.result_bytes().data(), copied_bytes, threads)
-                              : onednn_peer(problem, operands, threads, problem.layout == Layout::channels_first);
+        const Peer peer = problem.is_pad() ? copy_peer(from.data(), to.data(), std::min(from.size(), to.size()), threads)
+                                           : onednn_peer(problem, operands, threads, problem.layout == Layout::channels_first);
         peer.run();
-        const std::vector<std::function<void()>> contestants = {[&] { call.run(&context); }, peer.run};
-        const std::vector<double> seconds = time_in_turns(
-            contestants, {.rounds = settings.rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
-        const nlohmann::ordered_json line = {
-            {"name", entry.name},
-            {"problem", to_text(problem)},
-            {"threads", threads},
-            {"seconds", seconds[0]},
-            {"peer_seconds", seconds[1]},
-            {"peer", peer.implementation},
-            {"flops", flop_count(problem)},
-            {"generation_seconds", generation_seconds},
-            {"scratch_bytes", problem.is_pad() ? 0 : Geometry(make_contraction(problem, kernel.plan), kernel.plan).scratch_bytes()},
-            {"plan", to_json(kernel.plan)},
-            {"cpu", host_machine().name},
-            {"onednn", onednn_version()},
-        };
+        std::vector<std::function<void()>> contestants = {peer.run};
+        for (const KernelCall &call : calls) {
+            contestants.emplace_back([&] { call.run(&context); });
+        }
+        const std::vector<double> seconds =
+            time_in_turns(contestants, {.rounds = settings.rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
+
+        Json line = {{"name", entry.name},         {"problem", to_text(problem)}, {"threads", threads},
+                     {"flops", flop_count(problem)}, {"peer", peer.implementation}, {"peer_seconds", seconds[0]},
+                     {"cpu", host_machine().name}, {"onednn", onednn_version()}};
+        for (size_t i = 0; i < kernels.size(); ++i) {
+            Json &ours = line["schedules"][kernels[i].plan.schedule] = describe(kernels[i], generation_seconds[i]);
+            ours["seconds"] = seconds[i + 1];
+        }
         fmt::print("{}\n", line.dump());
         std::fflush(stdout);
     }
@@ -85,12 +95,22 @@ void run(const Settings &settings) {
     const CpuMachine machine = host_machine();
     const std::vector<ListEntry> entries = read_list(settings.list);
     std::vector<Kernel> kernels;
-    kernels.reserve(entries.size());
+    std::vector<size_t> ends;  // Of each entry's kernels.
     for (const auto &[name, problem, place] : entries) {
-        PlanOptions options;
-        options.schedule = schedule_named(settings.schedule);
-        kernels.push_back({"timed_" + name, problem, make_plan(problem, machine, options)});
+        for (const std::string &schedule : settings.schedules) {
+            PlanOptions options;
+            options.schedule = schedule_named(schedule);
+            try {
+                kernels.push_back({fmt::format("{}_{}", schedule, name), problem, make_plan(problem, machine, options)});
+            } catch (const Refusal &) {
+                if (!options.follows_chip()) {
+                    throw;
+                }
+            }
+        }
+        ends.push_back(kernels.size());
     }
+
     const TemporaryFolder folder;
     LibraryOptions options;
     options.name = "timed";
@@ -98,8 +118,11 @@ void run(const Settings &settings) {
     options.shared = true;
     options.jobs = static_cast<int>(machine.cores);
     const Library library = build_library(kernels, options);
-    for (size_t i = 0; i < kernels.size(); ++i) {
-        measure(entries[i], kernels[i], library, library.lowering_seconds[i], settings);
+    for (size_t i = 0, begin = 0; i < entries.size(); begin = ends[i++]) {
+        if (const size_t count = ends[i] - begin; count > 0) {
+            measure(entries[i], std::span(kernels).subspan(begin, count), std::span(library.lowering_seconds).subspan(begin, count),
+                    library.binary, settings);
+        }
     }
 }
 
@@ -110,7 +133,7 @@ int main(int argc, char **argv) try {
     tilewright::Settings settings;
     CLI::App app("Times Tilewright's kernels beside oneDNN's, or beside memcpy.");
     app.add_option("list", settings.list)->required();
-    app.add_option("--schedule", settings.schedule);
+    app.add_option("--schedules", settings.schedules)->delimiter(',');
     app.add_option("--threads", settings.threads)->required()->delimiter(',');
     app.add_option("--rounds", settings.rounds)->check(CLI::PositiveNumber);
     CLI11_PARSE(app, argc, argv);

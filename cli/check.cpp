@@ -47,8 +47,8 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     }
     size_t failures = 0;
     run_forked(kernels.size(), 1, check, [&](size_t index, const Outcome &outcome) {
-        failures += outcome.succeeded ? 0 : 1;
-        fmt::print("{:<6}  {:<{}}  {}\n", outcome.succeeded ? "ok" : "FAILED", label(entries[index]), width, outcome.text);
+        failures += outcome.succeeded() ? 0 : 1;
+        fmt::print("{:<6}  {:<{}}  {}\n", outcome.succeeded() ? "ok" : "FAILED", label(entries[index]), width, outcome.text);
     });
     fmt::print("{} passed, {} failed\n", kernels.size() - failures, failures);
     return failures == 0 ? exit_success : exit_failure;

@@ -53,7 +53,7 @@ std::vector<double> lower_kernels(std::span<const Kernel> kernels, const Library
     };
     run_forked(stale.size(), options.jobs, lower, [&](size_t index, const Outcome &outcome) {
         const Kernel &kernel = *stale[index];
-        if (!outcome.succeeded) {
+        if (!outcome.succeeded()) {
             throw std::runtime_error(fmt::format("could not generate {} ({}): {}", kernel.name,
                                                  to_text(kernel.problem), trimmed(outcome.text)));
         }

@@ -99,7 +99,7 @@ public:
         if (WIFSIGNALED(status)) {
             text_ += fmt::format("crashed: {}", strsignal(WTERMSIG(status)));
         }
-        return {status == 0, text_, std::chrono::duration<double>(Clock::now() - start_).count()};
+        return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), text_, std::chrono::duration<double>(Clock::now() - start_).count()};
     }
 
 private:

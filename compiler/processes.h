@@ -10,9 +10,11 @@
 namespace tilewright {
 
 struct Outcome {
-    bool succeeded = false;
+    int exit_status = 0;  // As a shell reports it.
     std::string text;  // What the job returned, or why it did not.
     double seconds = 0;
+
+    bool succeeded() const { return exit_status == 0; }
 };
 
 // Runs `job(i)` for each i below `count`, each in a fork of this process, `parallelism` at a time. `finished` is

@@ -68,7 +68,7 @@ void Toolchain::make_shared_library(const std::string &object, const std::string
 }
 
 void Toolchain::run(const std::vector<std::string> &arguments) const {
-    if (const Outcome outcome = run_program(arguments, folder_); !outcome.succeeded) {
+    if (const Outcome outcome = run_program(arguments, folder_); !outcome.succeeded()) {
         throw std::runtime_error(fmt::format("{} failed: {}", arguments[0], trimmed(outcome.text)));
     }
 }

@@ -39,14 +39,13 @@ std::string_view header_value(std::string_view header, std::string_view key) {
     return trimmed(rest.substr(0, rest.find_first_of(",}")));
 }
 
-DataType type_of(std::string_view descr) {
+DataType type_of(std::string_view descr, std::string_view expected) {
     const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
     if (code == "u2" || code == "i2" || code == "V2") {
         return DataType::bf16;
     }
     if (code != "f4" && code != "f2") {
-        refuse("holds elements of type {}'{}', not f32 ('<f4'), f16 ('<f2') or the 16-bit words of bf16 ('<u2')",
-               code == "f8" ? "float64 " : "", excerpt(descr));
+        refuse("holds {}'{}', but {} is expected", code == "f8" ? "float64 " : "", excerpt(descr), expected);
     }
     return code == "f4" ? DataType::f32 : DataType::f16;
 }
@@ -82,7 +81,7 @@ std::string stored_bytes(const std::filesystem::path &path, std::string file, co
         }
         return file;
     }
-    NpyArray array = parse_npy(file);
+    NpyArray array = parse_npy(file, type);
     if (array.type != storage.type()) {
         refuse("holds {}, but {} is expected", array.type == DataType::bf16 ? "16-bit words (bf16)" : word_for(array.type, dtype_words), type);
     }
@@ -96,7 +95,7 @@ std::string stored_bytes(const std::filesystem::path &path, std::string file, co
 
 }  // namespace
 
-NpyArray parse_npy(std::string_view file) {
+NpyArray parse_npy(std::string_view file, std::string_view expected) {
     if (!file.starts_with(magic)) {
         refuse("is not a .npy file");
     }
@@ -116,11 +115,11 @@ NpyArray parse_npy(std::string_view file) {
         refuse("the .npy header's fortran_order is '{}'", excerpt(order));
     }
 
-    NpyArray array{shape_of(header_value(header, "shape")), type_of(descr), {}};
+    NpyArray array{shape_of(header_value(header, "shape")), type_of(descr, expected), {}};
     const int64_t element = element_bytes(array.type);
-    const int64_t expected = saturating_product({saturating_product(array.shape), element});
-    if (std::ssize(file) != expected) {
-        refuse("has {} bytes of data, but its shape {} takes {}", file.size(), shape_text(array.shape), expected);
+    const int64_t data_bytes = saturating_product({saturating_product(array.shape), element});
+    if (std::ssize(file) != data_bytes) {
+        refuse("has {} bytes of data, but its shape {} takes {}", file.size(), shape_text(array.shape), data_bytes);
     }
     array.bytes = order == "True" ? from_column_major(file, array.shape, element) : std::string(file);
     for (auto at = array.bytes.begin(); descr.starts_with('>') && at != array.bytes.end(); at += element) {

@@ -17,7 +17,8 @@ struct NpyArray {
     std::string bytes;
 };
 
-NpyArray parse_npy(std::string_view file);
+// `expected` says, for a refusal, which types would do.
+NpyArray parse_npy(std::string_view file, std::string_view expected = "f32, f16 or bf16");
 std::string npy_bytes(const NpyArray &array);
 
 bool is_npy(const std::filesystem::path &path);

@@ -177,12 +177,19 @@ private:
         return {s_.sum, steps(k) > steps(other_k) ? k_outer_panel_ : k_inner_panel_};
     }
 
+    // Halide drops the panels of a product that meets only padding, and then fails to find them for hoisting.
+    void allocate_once_per_task(Func &panel) const {
+        if (geometry_.product.reads_source()) {
+            panel.hoist_storage(s_.result, task_);
+        }
+    }
+
     void stage_source() {
         const bool depthwise = geometry_.is_depthwise();
         const int64_t pixel = depthwise ? plan_.tile.n : plan_.channel_run;
         Func &source = s_.source;
+        allocate_once_per_task(source);
         source.compute_at(panel_level(plan_.panel.source_k, plan_.panel.weight_k, m_panel_))
-            .hoist_storage(s_.result, task_)
             .bound(s_.c, 0, i32(pixel))
             .bound_storage(s_.n_tile, i32(geometry_.staged_n_tiles()))
             .bound_storage(s_.x, i32(geometry_.columns.extent))
@@ -207,8 +214,8 @@ private:
     }
 
     void stage_weights() {
+        allocate_once_per_task(s_.weights);
         s_.weights.compute_at(panel_level(plan_.panel.weight_k, plan_.panel.source_k, n_panel_))
-            .hoist_storage(s_.result, task_)
             .bound(s_.lane, 0, i32(plan_.tile.n))
             .bound(s_.c, 0, i32(plan_.channel_run))
             .bound_storage(s_.slice, i32(std::min(plan_.panel.weight_k, geometry_.k) / plan_.channel_run))

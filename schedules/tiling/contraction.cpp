@@ -9,6 +9,18 @@
 namespace tilewright {
 namespace {
 
+// Whether any of so many windows has a tap in the `extent` elements that follow the padding.
+bool any_tap_inside(const ConvAxis &conv, int64_t windows, int64_t extent) {
+    for (int64_t tap = 0; tap < conv.kernel; ++tap) {
+        const int64_t offset = tap * conv.dilation - conv.padding.begin;
+        const int64_t first = std::max<int64_t>(ceil_div(-offset, conv.stride), 0);
+        if (first < windows && first * conv.stride + offset < extent) {
+            return true;
+        }
+    }
+    return false;
+}
+
 ProductAxis forward_axis(const ConvAxis &conv) {
     ProductAxis axis;
     axis.source_extent = conv.input;
@@ -18,6 +30,7 @@ ProductAxis forward_axis(const ConvAxis &conv) {
     axis.tap_step = axis.dilation = conv.kernel > 1 ? conv.dilation : 1;
     axis.padding = conv.padding.begin;
     axis.reads_padding = axis.padding > 0 || (axis.positions - 1) * conv.stride + conv.window() > conv.input;
+    axis.reads_source = any_tap_inside(conv, axis.positions, conv.input);
     return axis;
 }
 
@@ -39,6 +52,7 @@ ProductAxis transposed_axis(const ConvAxis &conv, Op op) {
     axis.phases = std::min(axis.result_step, axis.result_extent);
     axis.positions = ceil_div(axis.result_extent, axis.result_step);
     axis.reads_padding = axis.padding > 0 || conv.window() > axis.result_step || axis.positions > axis.source_extent;
+    axis.reads_source = any_tap_inside(conv, axis.source_extent, axis.result_extent);
     return axis;
 }
 

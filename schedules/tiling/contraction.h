@@ -31,6 +31,7 @@ struct ProductAxis {
     int64_t padding = 0;  // At the beginning.
 
     bool reads_padding = false;  // Some tap of some position lies outside the source.
+    bool reads_source = true;    // And some inside it.
 
     // Whether every phase has all `taps`.
     bool phases_are_full() const { return taps * result_step == kernel; }
@@ -50,6 +51,7 @@ struct Contraction {
 
     int64_t planes() const { return images * depth.positions; }
     int64_t phases() const { return depth.phases * height.phases * width.phases; }
+    bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
     int64_t window_taps() const { return height.taps * width.taps; }
 };
 

@@ -1,0 +1,16 @@
+# Against an installed Tilewright:   cmake -B build -DCMAKE_PREFIX_PATH=<its prefix>
+# Or with a checkout as a part:      cmake -B build -DTILEWRIGHT_SOURCE=<the checkout>
+cmake_minimum_required(VERSION 3.21)
+project(Example LANGUAGES C)
+
+if(TILEWRIGHT_SOURCE)
+    add_subdirectory("${TILEWRIGHT_SOURCE}" tilewright EXCLUDE_FROM_ALL)
+else()
+    find_package(Tilewright REQUIRED)
+endif()
+
+tilewright_add_kernels(border PROBLEM "pad input=1x1x8x8 padding=1,1 mode=replicate")
+tilewright_add_kernels(filters LIST filters.txt)
+
+add_executable(example main.c)
+target_link_libraries(example PRIVATE border filters)

@@ -1,0 +1,58 @@
+"""Builds, demonstrates, tests, lints and benchmarks Tilewright, installing what it needs on the way."""
+
+import argparse
+import subprocess
+import sys
+
+import bench
+import lint
+from environment import BUILD, SetupError, build, core_count, run, say, set_up
+
+
+def demo(_: argparse.Namespace) -> None:
+    build("tilewright")
+    say("generating, checking and timing the layers of examples/demo.txt")
+    run(BUILD / "bin" / "tilewright", "check", "--list", "examples/demo.txt", "--time")
+
+
+def test(arguments: argparse.Namespace) -> None:
+    build("all", "-DTILEWRIGHT_TESTS=ON")
+    run("ctest", "--preset", "default", "--parallel", str(core_count()), "--progress", "-R", arguments.only)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser("setup", help="install the pinned tools").set_defaults(action=lambda _: set_up())
+    commands.add_parser("build", help="build the tool").set_defaults(action=lambda _: build("tilewright"))
+    commands.add_parser("demo", help="generate, check and time some real layers").set_defaults(action=demo)
+
+    tests = commands.add_parser("test", help="build and run the tests")
+    tests.add_argument("--only", default=".", metavar="REGEX", help="the tests to run")
+    tests.set_defaults(action=test)
+
+    linters = commands.add_parser("lint", help="run the formatters, linters and the include check")
+    linters.add_argument("--fix", action="store_true", help="only format, in place")
+    linters.set_defaults(action=lambda arguments: lint.reformat() if arguments.fix else lint.check())
+
+    bench.add_arguments(commands.add_parser("bench", help="time our kernels beside oneDNN's"))
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    try:
+        arguments.action(arguments)
+    except subprocess.CalledProcessError as error:
+        print(f"dev.py: {error.cmd[0]} failed with status {error.returncode}", file=sys.stderr)
+        return 1
+    except (SetupError, lint.LintError) as error:
+        print(f"dev.py: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,96 @@
+"""Sets up the tools and libraries that the build needs, and runs commands among them."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+BUILD = ROOT / "build"
+
+# Debian's packages, and the header that shows each to be present.
+LIBRARIES = {
+    "libcli11-dev": "CLI/CLI.hpp",
+    "libfmt-dev": "fmt/format.h",
+    "libgtest-dev": "gtest/gtest.h",
+    "nlohmann-json3-dev": "nlohmann/json.hpp",
+}
+
+
+class SetupError(Exception):
+    """Something is missing that this script cannot provide."""
+
+
+def say(message: str) -> None:
+    print(f"== {message}", flush=True)
+
+
+def tool_environment() -> dict[str, str]:
+    """The environment with the pinned tools first on the PATH."""
+    return {**os.environ, "PATH": f"{VENV / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
+
+
+def run(*command: str | Path, **variables: str) -> None:
+    subprocess.run(command, cwd=ROOT, env={**tool_environment(), **variables}, check=True)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def install_debian_packages(packages: Sequence[str]) -> bool:
+    """Returns False, having done nothing, unless this is root on Debian or its kin."""
+    if os.geteuid() != 0 or shutil.which("apt-get") is None:
+        return False
+    say(f"installing Debian packages: {' '.join(packages)}")
+    run("apt-get", "update", "-qq")
+    run("apt-get", "install", "-y", "-qq", "--no-install-recommends", *packages, DEBIAN_FRONTEND="noninteractive")
+    return True
+
+
+def install_libraries() -> None:
+    missing = [
+        package
+        for package, header in LIBRARIES.items()
+        if not any(Path(prefix, "include", header).exists() for prefix in ("/usr", "/usr/local"))
+    ]
+    if missing and not install_debian_packages(missing):
+        say(f"not installed: {' '.join(missing)}; CMake will download what it cannot find")
+
+
+def install_tools(requirements: str) -> None:
+    """Installs one of the requirements files into the local environment, unless it is there already."""
+    wanted = ROOT / "scripts" / requirements
+    stamp = VENV / requirements
+    if stamp.exists() and stamp.read_text() == wanted.read_text():
+        return
+    if not (VENV / "bin" / "pip").exists():
+        if importlib.util.find_spec("ensurepip") is None and not install_debian_packages(["python3-venv"]):
+            raise SetupError("this Python cannot make a virtual environment; install python3-venv")
+        run(sys.executable, "-m", "venv", VENV)
+    say(f"installing into {VENV.name}: {' '.join(wanted.read_text().split())}")
+    run(VENV / "bin" / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", wanted)
+    shutil.copyfile(wanted, stamp)
+
+
+def set_up() -> None:
+    if "CXX" not in os.environ and not any(shutil.which(name) for name in ("c++", "g++", "clang++")):
+        raise SetupError("found no C++ compiler; install g++ 12 or later")
+    install_libraries()
+    install_tools("requirements.txt")
+
+
+def configure(*options: str) -> None:
+    set_up()
+    generator = [] if (BUILD / "CMakeCache.txt").exists() else ["-G", "Ninja"]
+    run("cmake", "--preset", "default", "--log-level=WARNING", *generator, *options)
+
+
+def build(target: str, *options: str) -> None:
+    configure(*options)
+    say(f"building {target}")
+    run("cmake", "--build", "--preset", "default", "--parallel", str(core_count()), "--target", target)

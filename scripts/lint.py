@@ -1,0 +1,98 @@
+"""Formatting, static analysis, and the order of the folders."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import bench
+from environment import BUILD, ROOT, build, core_count, install_tools, run, say, tool_environment
+
+# A folder may include from itself and those before it.
+LAYERS = ["problem", "schedules/tiling", "schedules", "generators", "runtime", "compiler", "harness", "cli"]
+CONSUMERS = ["tests", "benchmarks", "examples"]
+MAY_USE_HALIDE = ["schedules", "generators", "runtime", "compiler"]
+
+
+class LintError(Exception):
+    """The code breaks a rule."""
+
+
+def sources(*suffixes: str) -> list[Path]:
+    found = {path for folder in LAYERS + CONSUMERS for path in (ROOT / folder).rglob("*")}
+    return sorted(
+        path.relative_to(ROOT)
+        for path in found
+        if path.suffix in suffixes and "build" not in path.relative_to(ROOT).parts
+    )
+
+
+def layer_of(path: Path) -> str | None:
+    return next((layer for layer in LAYERS if path.is_relative_to(layer)), None)
+
+
+def misplaced_includes() -> Iterator[str]:
+    for path in sources(".h", ".c", ".cpp"):
+        layer = layer_of(path)
+        if layer is None:
+            continue
+        # What ships inside a generated library may use none of the generator.
+        allowed = [layer] if layer == "runtime" else LAYERS[: LAYERS.index(layer) + 1]
+        for bracket, name in re.findall(r'^#include (["<])(.+?)[">]', (ROOT / path).read_text(), re.MULTILINE):
+            if bracket == '"' and layer_of(Path(name)) not in allowed:
+                yield f"{path}: {layer}/ may not include {name}"
+            if name.startswith("Halide") and layer not in MAY_USE_HALIDE:
+                yield f"{path}: {layer}/ may not use Halide"
+
+
+def tidy(path: Path) -> str:
+    """Returns the findings, if there are any."""
+    result = subprocess.run(
+        ["clang-tidy", "--quiet", "-p", BUILD / "lint", path],
+        cwd=ROOT,
+        env=tool_environment(),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return "" if result.returncode == 0 else f"{path}:\n{result.stdout}{result.stderr}"
+
+
+def write_compile_commands(onednn: Path | None) -> None:
+    """Builds the generated headers, then copies the commands without what only GCC can read."""
+    build("generated_headers", "-DTILEWRIGHT_TESTS=ON", *(bench.build_options(onednn) if onednn else []))
+    commands = (BUILD / "compile_commands.json").read_text()
+    (BUILD / "lint").mkdir(exist_ok=True)
+    (BUILD / "lint" / "compile_commands.json").write_text(
+        re.sub(r' -Winvalid-pch -include (\\"[^"]*\\"|\S+)| -fopenmp', "", commands)
+    )
+
+
+def reformat() -> None:
+    install_tools("requirements-lint.txt")
+    run("clang-format", "-i", *sources(".h", ".c", ".cpp"))
+    run("ruff", "check", "--select", "I", "--fix", "--quiet")
+    run("ruff", "format", "--quiet")
+
+
+def check() -> None:
+    install_tools("requirements-lint.txt")
+    say("checking includes, clang-format, ruff and mypy")
+    if misplaced := list(misplaced_includes()):
+        raise LintError("\n".join(misplaced))
+    run("clang-format", "--dry-run", "--Werror", *sources(".h", ".c", ".cpp"))
+    run("ruff", "check")
+    run("ruff", "format", "--check")
+    run("mypy", "--strict", "scripts")
+
+    onednn = bench.install_onednn()
+    write_compile_commands(onednn)
+    files = sources(".c", ".cpp")
+    if onednn is None:
+        say("oneDNN's headers cannot be installed here, so clang-tidy leaves out benchmarks/peers.cpp")
+        files.remove(Path("benchmarks/peers.cpp"))
+    say("running clang-tidy")
+    with ThreadPoolExecutor(core_count()) as pool:
+        if findings := "".join(pool.map(tidy, files)):
+            raise LintError(findings)

@@ -1,0 +1,223 @@
+// The generated C interface, through its header and its static library.
+#include "interface.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+#include <thread>
+
+#include "compiler/host.h"
+#include "harness/loaded_kernel.h"
+#include "problem/narrow_float.h"
+#include "schedules/tiling/geometry.h"
+#include "schedules/tiling/planner.h"
+#include "tests/support.h"
+
+namespace tilewright {
+namespace {
+
+using Floats = std::vector<float>;
+using Words = std::vector<uint16_t>;
+
+Words f16_words(const Floats &values) {
+    Words words;
+    for (const float value : values) {
+        words.push_back(static_cast<uint16_t>(to_bits(value, DataType::f16)));
+    }
+    return words;
+}
+
+class Layer : public testing::Test {
+protected:
+    void SetUp() override {
+        ASSERT_EQ(interface_layer_pack(weight.data(), bias.data(), packed.data(), nullptr), TW_OK);
+        ASSERT_EQ(interface_layer(input.data(), packed.data(), expected.data(), nullptr), TW_OK);
+    }
+
+    tw_status run(const tw_context &context) {
+        output.assign(expected.size(), NAN);
+        return interface_layer(input.data(), packed.data(), output.data(), &context);
+    }
+
+    static Floats normal(size_t count) {
+        return random_tensor({static_cast<int64_t>(count)}, DataType::f32, Fill::unit_normal, count).values;
+    }
+
+    Floats input = normal(interface_layer_INPUT_ELEMENTS);
+    Floats weight = normal(interface_layer_WEIGHT_ELEMENTS);
+    Floats bias = normal(interface_layer_BIAS_ELEMENTS);
+    Floats expected = Floats(interface_layer_OUTPUT_ELEMENTS);
+    Floats output;
+    GuardedMemory packed{interface_layer_packed_size(), Guard::after};
+};
+
+TEST_F(Layer, ReturnsAStatusForBadArguments) {
+    static_assert(sizeof(tw_status) == sizeof(int));
+    EXPECT_EQ(interface_layer(nullptr, packed.data(), expected.data(), nullptr), TW_NULL_ARGUMENT);
+    EXPECT_EQ(interface_layer(input.data(), packed.data(), nullptr, nullptr), TW_NULL_ARGUMENT);
+    EXPECT_EQ(interface_layer_pack(weight.data(), nullptr, packed.data(), nullptr), TW_NULL_ARGUMENT);
+    EXPECT_EQ(interface_fold(nullptr, expected.data(), nullptr), TW_NULL_ARGUMENT);
+    EXPECT_EQ(interface_layer(input.data(), packed.bytes().data() + 4, expected.data(), nullptr), TW_MISALIGNED);
+    EXPECT_EQ(run(context_with_threads(-1)), TW_INVALID_CONTEXT);
+}
+
+TEST_F(Layer, ReadsOnlyAsMuchContextAsTheCallerHas) {
+    tw_context context = context_with_threads(1);
+    context.size = offsetof(tw_context, user);
+    context.allocate = [](void *, size_t, size_t) -> void * { return nullptr; };
+    EXPECT_EQ(run(context), TW_OK);
+    EXPECT_EQ(output, expected);
+    EXPECT_EQ(run(tw_context{}), TW_OK);
+}
+
+TEST_F(Layer, RunsOnTheCallersThreads) {
+    int most_tasks = 0;
+    tw_context context = context_with_threads(2);
+    context.user = &most_tasks;
+    context.parallel_for = [](void *user, int count, void (*task)(void *, int), void *closure) {
+        *static_cast<int *>(user) = count;
+        std::vector<std::jthread> threads;
+        for (int i = count; i-- > 0;) {
+            threads.emplace_back(task, closure, i);
+        }
+    };
+    EXPECT_EQ(run(context), TW_OK);
+    EXPECT_EQ(output, expected);
+    EXPECT_EQ(most_tasks, 2);
+}
+
+// Keeps the size before each block.
+struct Heap {
+    int allowed = std::numeric_limits<int>::max();
+    size_t live_bytes = 0;
+    size_t peak_bytes = 0;
+
+    tw_context context() {
+        tw_context hooks = context_with_threads(1);
+        hooks.user = this;
+        hooks.allocate = [](void *user, size_t bytes, size_t alignment) -> void * {
+            auto &heap = *static_cast<Heap *>(user);
+            if (heap.allowed-- <= 0) {
+                return nullptr;
+            }
+            heap.live_bytes += bytes;
+            heap.peak_bytes = std::max(heap.peak_bytes, heap.live_bytes);
+            auto *block = static_cast<size_t *>(std::aligned_alloc(alignment, bytes + alignment));
+            *block = bytes;
+            return block + TW_PACKED_ALIGNMENT / sizeof(size_t);
+        };
+        hooks.release = [](void *user, void *memory) {
+            size_t *block = static_cast<size_t *>(memory) - TW_PACKED_ALIGNMENT / sizeof(size_t);
+            static_cast<Heap *>(user)->live_bytes -= *block;
+            std::free(block);
+        };
+        return hooks;
+    }
+};
+
+TEST_F(Layer, AllocatesWhatItsPlanPredicts) {
+    const Problem problem = read_list(source_path("tests/kernels/interface.txt")).front().problem;
+    const Plan plan = make_plan(problem, host_machine());
+    const auto predicted = static_cast<double>(Geometry(make_contraction(problem, plan), plan).scratch_bytes());
+    Heap heap;
+    EXPECT_EQ(run(heap.context()), TW_OK);
+    EXPECT_EQ(output, expected);
+    EXPECT_EQ(heap.live_bytes, 0);
+    EXPECT_NEAR(static_cast<double>(heap.peak_bytes), predicted, 512);  // Each block is padded.
+}
+
+TEST_F(Layer, AFailedAllocationLeaksNothing) {
+    for (const int allowed : {0, 1}) {
+        Heap heap{.allowed = allowed};
+        EXPECT_EQ(run(heap.context()), TW_OUT_OF_MEMORY);
+        EXPECT_EQ(heap.live_bytes, 0);
+    }
+}
+
+TEST_F(Layer, IsReentrant) {
+    std::atomic<int> wrong = 0;
+    {
+        std::vector<std::jthread> callers(8);
+        for (std::jthread &caller : callers) {
+            caller = std::jthread([&] {
+                for (int call = 0; call < 10; ++call) {
+                    Floats own(expected.size());
+                    wrong += interface_layer(input.data(), packed.data(), own.data(), nullptr) != TW_OK || own != expected ? 1 : 0;
+                }
+            });
+        }
+    }
+    EXPECT_EQ(wrong, 0);
+}
+
+TEST_F(Layer, WorksInAChildOfFork) {
+    const pid_t child = fork();
+    if (child == 0) {
+        _exit(run(tw_context{}) == TW_OK && output == expected ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+}
+
+TEST(Rounding, ComesAfterTheBias) {
+    const GuardedMemory packed(interface_sum_then_bias_packed_size(), Guard::after);
+    Words output(1);
+    ASSERT_EQ(interface_sum_then_bias_pack(f16_words({1, 1}).data(), f16_words({1}).data(), packed.data(), nullptr), TW_OK);
+    ASSERT_EQ(interface_sum_then_bias(f16_words({2048, 1}).data(), packed.data(), output.data(), nullptr), TW_OK);
+    EXPECT_EQ(output, f16_words({2050}));
+}
+
+TEST(Rounding, ComesAfterAPadGradientsWholeSum) {
+    Words output(3);
+    ASSERT_EQ(interface_depth_fold(f16_words({2048, 0, 1, 0, 1}).data(), output.data(), nullptr), TW_OK);
+    EXPECT_EQ(output, f16_words({0, 2050, 0}));
+}
+
+TEST(Rounding, Hf32KeepsElevenFractionBitsAndTiesToEven) {
+    const GuardedMemory packed(interface_hf32_packed_size(), Guard::after);
+    const float weight = 1 + 0x1p-13F;
+    const Floats input = {1 + 0x1p-11F, 1 + 0x1p-12F, 1 + 0x3p-12F, 1 + 0x1p-12F + 0x1p-23F};
+    Floats output(4);
+    ASSERT_EQ(interface_hf32_pack(&weight, nullptr, packed.data(), nullptr), TW_OK);
+    ASSERT_EQ(interface_hf32(input.data(), packed.data(), output.data(), nullptr), TW_OK);
+    EXPECT_EQ(output, (Floats{1 + 0x1p-11F, 1, 1 + 0x1p-10F, 1 + 0x1p-11F}));
+}
+
+// An f32 bias over zero weights carries any f32 to the narrowing: here, each midpoint and its two neighbours.
+template <typename Pack, typename Compute>
+void expect_narrowing(DataType type, size_t packed_bytes, Pack pack, Compute compute) {
+    Floats values = {std::bit_cast<float>(0x7fffffffU), std::bit_cast<float>(0xff800001U), INFINITY};
+    for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
+        if (const double value = from_bits(bits, type); std::isfinite(value)) {
+            const auto midpoint = static_cast<float>(value + std::copysign(unit_in_last_place(value, type) / 2, value));
+            values.insert(values.end(), {std::nextafter(midpoint, -INFINITY), midpoint, std::nextafter(midpoint, INFINITY)});
+        }
+    }
+    constexpr size_t batch = interface_to_f16_OUTPUT_ELEMENTS;
+    values.resize((values.size() / batch + 1) * batch);
+    const GuardedMemory packed(packed_bytes, Guard::after);
+    const Words zeros(batch);
+    Words output(batch);
+    for (size_t first = 0; first < values.size(); first += batch) {
+        ASSERT_EQ(pack(zeros.data(), &values[first], packed.data(), nullptr), TW_OK);
+        ASSERT_EQ(compute(zeros.data(), packed.data(), output.data(), nullptr), TW_OK);
+        for (size_t i = 0; i < batch; ++i) {
+            const float got = from_bits(output[i], type);
+            const float value = values[first + i];
+            ASSERT_TRUE(std::isnan(value) ? std::isnan(got) : got == round_to(value, type)) << value << " became " << got;
+        }
+    }
+}
+
+TEST(Rounding, IsToNearestEvenAtEveryBoundary) {
+    expect_narrowing(DataType::f16, interface_to_f16_packed_size(), interface_to_f16_pack, interface_to_f16);
+    expect_narrowing(DataType::bf16, interface_to_bf16_packed_size(), interface_to_bf16_pack, interface_to_bf16);
+}
+
+}  // namespace
+}  // namespace tilewright

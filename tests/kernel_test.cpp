@@ -1,0 +1,90 @@
+// Numeric tests of every kernel that the build generated from the lists.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "harness/check.h"
+#include "tests/support.h"
+
+namespace tilewright {
+namespace {
+
+struct BuiltKernel {
+    std::string list;
+    ListEntry entry;
+
+    KernelFunctions load() const {
+        return load_kernel(built_path("lib" + list + "_kernels.so"), list + "_kernels_" + entry.name, entry.problem);
+    }
+};
+
+std::vector<BuiltKernel> built_kernels() {
+    std::vector<BuiltKernel> kernels;
+    for (const std::string list : {"cpu", "naive", "ascend", "table", "awkward", "edges"}) {
+        const std::filesystem::path written = source_path("tests/kernels/" + list + ".txt");
+        for (const ListEntry &entry : read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {
+            kernels.push_back({list, entry});
+        }
+    }
+    return kernels;
+}
+
+class Generated : public testing::TestWithParam<BuiltKernel> {};
+
+TEST_P(Generated, MatchesTheReference) {
+    EXPECT_EQ(check_kernel(GetParam().entry.problem, GetParam().load()).failure, "") << to_text(GetParam().entry.problem);
+}
+
+TEST_P(Generated, NaNAndInfReachExactlyTheirOutputs) {
+    const Problem &problem = GetParam().entry.problem;
+    Operands operands = random_operands(problem, Fill::small_integers, 7);
+    std::ranges::replace(operands.weight.values, 0.0F, 1.0F);
+    std::vector<float> &source = operands.source.values;
+    source.front() = -INFINITY;
+    source[source.size() / 3] = INFINITY;
+    source.back() = NAN;
+    const KernelCall call(problem, GetParam().load(), operands);
+    call.run();
+    const Comparison comparison = compare(call.result(), Reference(problem, operands), problem.dtype, Tolerance::exact);
+    EXPECT_EQ(comparison.failures, 0) << comparison.describe_failure();
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, Generated, testing::ValuesIn(built_kernels()),
+                         [](const auto &info) { return info.param.list + '_' + info.param.entry.name; });
+
+double dot(const Tensor &a, const Tensor &b) {
+    return std::inner_product(a.values.begin(), a.values.end(), b.values.begin(), 0.0);
+}
+
+Tensor result_of(const BuiltKernel &kernel, const Operands &operands) {
+    const KernelCall call(kernel.entry.problem, kernel.load(), operands);
+    call.run();
+    return call.result();
+}
+
+// <A x, y> = <x, A' y>, where A is the forward kernel less its value at zero. No reference is involved.
+TEST(Gradients, AreAdjointToTheirForwardKernels) {
+    const std::vector<BuiltKernel> kernels = built_kernels();
+    int pairs = 0;
+    for (const BuiltKernel &forward : kernels) {
+        const auto gradient = std::ranges::find_if(kernels, [&](const BuiltKernel &other) {
+            return other.list == forward.list && other.entry.name == forward.entry.name + "_grad";
+        });
+        if (gradient == kernels.end() || forward.entry.problem.dtype != DataType::f32) {
+            continue;
+        }
+        Operands x = random_operands(forward.entry.problem, Fill::small_integers, 1);
+        Operands y = random_operands(gradient->entry.problem, Fill::small_integers, 2);
+        y.weight = x.weight;
+        const double left = dot(result_of(forward, x), y.source);
+        const double right = dot(x.source, result_of(*gradient, y));
+        std::ranges::fill(x.source.values, 0.0F);
+        EXPECT_EQ(left - dot(result_of(forward, x), y.source), right) << forward.entry.name;
+        EXPECT_NE(right, 0) << forward.entry.name;
+        ++pairs;
+    }
+    EXPECT_EQ(pairs, 12);
+}
+
+}  // namespace
+}  // namespace tilewright

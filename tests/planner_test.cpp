@@ -1,0 +1,130 @@
+#include "schedules/tiling/planner.h"
+
+#include "problem/text.h"
+#include "schedules/tiling/explain.h"
+#include "schedules/tiling/geometry.h"
+#include "schedules/tiling/machine_json.h"
+#include "schedules/tiling/steps.h"
+#include "schedules/tiling/validator.h"
+#include "tests/support.h"
+
+namespace tilewright {
+namespace {
+
+Geometry planned(const std::string &text, const CpuMachine &machine = avx2_machine()) {
+    const Problem problem = parse_problem(text);
+    const Plan plan = make_plan(problem, machine);
+    return {make_contraction(problem, plan), plan};
+}
+
+TEST(Planner, EveryPlanIsValid) {
+    std::mt19937_64 random(2);
+    for (int i = 0; i < 600; ++i) {
+        const Problem problem = random_problem(random, 3000);
+        for (const CpuMachine &machine : assorted_machines()) {
+            for (const Schedule schedule : {Schedule::cpu, Schedule::naive, Schedule::ascend, Schedule::table}) {
+                PlanOptions options;
+                options.schedule = schedule;
+                const std::string refusal = refusal_of([&] { validate(problem, make_plan(problem, machine, options)); });
+                const bool does_not_apply = options.follows_chip() && contains(refusal, "Ascend rule");
+                ASSERT_TRUE(refusal == "accepted" || does_not_apply)
+                    << refusal << "\n" << to_text(problem) << " on " << machine.name << " by " << name_of(schedule);
+            }
+        }
+    }
+}
+
+TEST(Planner, TilesFitTheRegistersAndScratchFitsL2) {
+    std::mt19937_64 random(3);
+    const CpuMachine machine = avx2_machine();
+    for (int i = 0; i < 600; ++i) {
+        const Problem problem = random_problem(random, 3000);
+        if (!problem.is_pad()) {
+            const Plan plan = make_plan(problem, machine);
+            const MemoryUse registers = memory_use(problem, plan, machine).front();
+            ASSERT_LE(registers.bytes, registers.capacity_bytes) << to_text(problem);
+            ASSERT_LE(Geometry(make_contraction(problem, plan), plan).scratch_bytes(), machine.l2_bytes) << to_text(problem);
+        }
+    }
+}
+
+TEST(Planner, ScratchDoesNotGrowWithTheInput) {
+    for (const char *text : {"conv input=1x16x100000000 weight=16x16x9", "conv input=1x8x15000x15000 weight=8x8x3x3 dilation=5000",
+                             "conv input=1x1x1200x1200x1200 weight=1x1x5x5x5"}) {
+        EXPECT_LE(planned(text).scratch_bytes(), avx2_machine().l2_bytes) << text;
+    }
+}
+
+TEST(Planner, ChoosesTheAlgorithmByShape) {
+    EXPECT_EQ(planned("conv input=1x96x28x28 weight=96x1x3x3 groups=96 layout=channels_last").plan.algorithm, Algorithm::depthwise);
+    EXPECT_EQ(planned("conv input=1x96x28x28 weight=96x48x1x1 groups=2 layout=channels_last").plan.algorithm, Algorithm::direct);
+    EXPECT_TRUE(planned("conv_transpose input=1x64x100 weight=64x1x64 stride=32").plan.fold_phases);
+    EXPECT_EQ(planned("conv input=1x256x28x28 weight=64x256x1x1 layout=channels_last").source_panel_bytes(), 0);
+}
+
+TEST(Planner, GivesEveryCoreWork) {
+    for (const int64_t cores : {2, 8, 32}) {
+        EXPECT_GE(planned("conv input=1x512x14x14 weight=512x512x1x1", avx2_machine(cores)).tasks(), cores);
+    }
+}
+
+TEST(Contraction, MultipliesNoInsertedZero) {
+    const Contraction product = make_contraction(parse_problem("conv_transpose input=1x8x10x10 weight=8x8x4x6 stride=2,3"));
+    EXPECT_EQ(product.phases(), 6);
+    EXPECT_EQ(product.window_taps(), 4);
+}
+
+TEST(Validator, NamesTheBrokenRule) {
+    const Problem problem = parse_problem("conv input=1x64x30x30 weight=64x64x3x3 math=strict");
+    const auto refusal = [&](const std::function<void(Plan &)> &spoil) {
+        Plan plan = make_plan(problem, avx2_machine());
+        spoil(plan);
+        return refusal_of([&] { validate(problem, plan); });
+    };
+    EXPECT_TRUE(contains(refusal([](Plan &p) { ++p.block.m; }), "must be a multiple of tile.m"));
+    EXPECT_TRUE(contains(refusal([](Plan &p) { p.tile.lanes = 0; }), "tile.lanes=0"));
+    EXPECT_TRUE(contains(refusal([](Plan &p) { p.tile.m = 100; }), "the vectors of a tile"));
+    EXPECT_TRUE(contains(refusal([](Plan &p) { p.task.patch.rows = 29; }), "task.rows=29: must be from 1 to 28"));
+    EXPECT_TRUE(contains(refusal([](Plan &p) { p.panel.source_k = 1; }), "panel.source_k=1"));
+    EXPECT_TRUE(contains(refusal([](Plan &p) { p.fold_phases = true; }), "fold_phases=true"));
+    EXPECT_TRUE(contains(refusal([](Plan &p) { p.algorithm = Algorithm::gather; }), "algorithm"));
+}
+
+TEST(Steps, RowsSpannedIsABound) {
+    for (int64_t length = 1; length < 40; ++length) {
+        for (int64_t row = 1; row < 40; ++row) {
+            for (int64_t start = 0; start < length * row; start += length) {
+                ASSERT_LE((start + length - 1) / row - start / row + 1, rows_spanned(length, row));
+            }
+        }
+    }
+}
+
+TEST(Steps, ShrinkingEndsWhereNothingIsLegal) {
+    const Sides least = shrink_until_legal({100, 64}, {6, 16}, {24, 16}, [](Sides) { return false; });
+    EXPECT_EQ(least.m, 6);
+    EXPECT_EQ(least.n, 16);
+}
+
+TEST(MachineFile, RoundTripsAndFillsInDefaults) {
+    for (const Machine &machine : {Machine(assorted_machines()[1]), Machine(ascend_machine_named("ascend950").value_or(AscendMachine{}))}) {
+        EXPECT_EQ(to_json(parse_machine(to_json(machine).dump(), avx2_machine())), to_json(machine));
+    }
+    const auto cpu = std::get<CpuMachine>(parse_machine("\xef\xbb\xbf{\"kind\": \"CPU\", \"cores\": 9.0}", avx2_machine()));
+    EXPECT_EQ(cpu.cores, 9);
+    EXPECT_EQ(cpu.l2_bytes, 524288);
+}
+
+TEST(MachineFile, RefusalsNameTheField) {
+    const auto refusal = [](const char *text) { return refusal_of([&] { parse_machine(text, avx2_machine()); }); };
+    EXPECT_TRUE(contains(refusal("{"), "not JSON"));
+    EXPECT_TRUE(contains(refusal("{}"), "'kind' is missing"));
+    EXPECT_TRUE(contains(refusal(R"({"kind": "cpu", "version": 2})"), "version=2"));
+    EXPECT_TRUE(contains(refusal(R"({"kind": "cpu", "l1_byte": 2})"), "did you mean 'l1_bytes'?"));
+    EXPECT_TRUE(contains(refusal(R"({"kind": "cpu", "cores": 1, "cores": 2})"), "'cores' is repeated"));
+    EXPECT_TRUE(contains(refusal(R"({"kind": "cpu", "vector_bytes": 24})"), "power of two"));
+    EXPECT_TRUE(contains(refusal(R"({"kind": "ascend", "l0a_bytes": "64K"})"), "l0a_bytes=\"64K\": must be a whole number"));
+}
+
+}  // namespace
+}  // namespace tilewright
