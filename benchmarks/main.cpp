@@ -23,7 +23,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// The f64 reference is far slower than what it checks, so large layers are checked at a sample of this much work.
+// The f64 reference is far slower than what it checks, so large layers are checked at a sample of this much
+// work.
 constexpr double checked_flops = 2e8;
 
 // OpenMP's idle threads spin for some milliseconds.
@@ -41,7 +42,8 @@ void require_correct(const Kernel &kernel, const Reference &reference, const Ker
     const Tensor result = call.result();
     const double share = std::min(1.0, checked_flops / std::max(flop_count(kernel.problem), 1.0));
     const auto elements = static_cast<int64_t>(share * static_cast<double>(result.values.size()));
-    const Comparison comparison = compare(result, reference, kernel.problem.dtype, Tolerance::bounded, elements + 1);
+    const Comparison comparison =
+        compare(result, reference, kernel.problem.dtype, Tolerance::bounded, elements + 1);
     if (comparison.failures > 0) {
         throw std::runtime_error(fmt::format("{}: {}", kernel.name, comparison.describe_failure()));
     }
@@ -50,40 +52,48 @@ void require_correct(const Kernel &kernel, const Reference &reference, const Ker
 Json describe(const Kernel &kernel, double generation_seconds) {
     const auto &[name, problem, plan] = kernel;
     return {{"generation_seconds", generation_seconds},
-            {"scratch_bytes", problem.is_pad() ? 0 : Geometry(make_contraction(problem, plan), plan).scratch_bytes()},
+            {"scratch_bytes",
+             problem.is_pad() ? 0 : Geometry(make_contraction(problem, plan), plan).scratch_bytes()},
             {"plan", to_json(plan)}};
 }
 
 // One layer, under each schedule that applies to it.
-void measure(const ListEntry &entry, std::span<const Kernel> kernels, std::span<const double> generation_seconds,
-             const std::filesystem::path &library, const Settings &settings) {
+void measure(const ListEntry &entry, std::span<const Kernel> kernels,
+             std::span<const double> generation_seconds, const std::filesystem::path &library,
+             const Settings &settings) {
     const Problem &problem = entry.problem;
     const Operands operands = random_operands(problem, Fill::unit_normal, 1);
     const Reference reference(problem, operands);
     std::list<KernelCall> calls;
     for (const Kernel &kernel : kernels) {
-        require_correct(kernel, reference, calls.emplace_back(problem, load_kernel(library, kernel.name, problem), operands));
+        require_correct(kernel, reference,
+                        calls.emplace_back(problem, load_kernel(library, kernel.name, problem), operands));
     }
 
     const std::span<const std::byte> from = calls.front().source_bytes();
     const std::span<std::byte> to = calls.front().result_bytes();
     for (const int threads : settings.threads) {
         const tw_context context = context_with_threads(threads);
-        const Peer peer = problem.is_pad() ? copy_peer(from.data(), to.data(), std::min(from.size(), to.size()), threads)
-                                           : onednn_peer(problem, operands, threads, problem.layout == Layout::channels_first);
+        const Peer peer =
+            problem.is_pad()
+                ? copy_peer(from.data(), to.data(), std::min(from.size(), to.size()), threads)
+                : onednn_peer(problem, operands, threads, problem.layout == Layout::channels_first);
         peer.run();
         std::vector<std::function<void()>> contestants = {peer.run};
         for (const KernelCall &call : calls) {
             contestants.emplace_back([&] { call.run(&context); });
         }
-        const std::vector<double> seconds =
-            time_in_turns(contestants, {.rounds = settings.rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
+        const std::vector<double> seconds = time_in_turns(
+            contestants,
+            {.rounds = settings.rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
 
-        Json line = {{"name", entry.name},         {"problem", to_text(problem)}, {"threads", threads},
-                     {"flops", flop_count(problem)}, {"peer", peer.implementation}, {"peer_seconds", seconds[0]},
-                     {"cpu", host_machine().name}, {"onednn", onednn_version()}};
+        Json line = {{"name", entry.name},          {"problem", to_text(problem)},
+                     {"threads", threads},          {"flops", flop_count(problem)},
+                     {"peer", peer.implementation}, {"peer_seconds", seconds[0]},
+                     {"cpu", host_machine().name},  {"onednn", onednn_version()}};
         for (size_t i = 0; i < kernels.size(); ++i) {
-            Json &ours = line["schedules"][kernels[i].plan.schedule] = describe(kernels[i], generation_seconds[i]);
+            Json &ours = line["schedules"][kernels[i].plan.schedule] =
+                describe(kernels[i], generation_seconds[i]);
             ours["seconds"] = seconds[i + 1];
         }
         fmt::print("{}\n", line.dump());
@@ -101,7 +111,8 @@ void run(const Settings &settings) {
             PlanOptions options;
             options.schedule = schedule_named(schedule);
             try {
-                kernels.push_back({fmt::format("{}_{}", schedule, name), problem, make_plan(problem, machine, options)});
+                kernels.push_back(
+                    {fmt::format("{}_{}", schedule, name), problem, make_plan(problem, machine, options)});
             } catch (const Refusal &) {
                 if (!options.follows_chip()) {
                     throw;
@@ -120,8 +131,8 @@ void run(const Settings &settings) {
     const Library library = build_library(kernels, options);
     for (size_t i = 0, begin = 0; i < entries.size(); begin = ends[i++]) {
         if (const size_t count = ends[i] - begin; count > 0) {
-            measure(entries[i], std::span(kernels).subspan(begin, count), std::span(library.lowering_seconds).subspan(begin, count),
-                    library.binary, settings);
+            measure(entries[i], std::span(kernels).subspan(begin, count),
+                    std::span(library.lowering_seconds).subspan(begin, count), library.binary, settings);
         }
     }
 }

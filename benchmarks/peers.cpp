@@ -1,3 +1,5 @@
+#include "benchmarks/peers.h"
+
 #include <omp.h>
 
 #include <cstring>
@@ -6,7 +8,6 @@
 #include <fmt/format.h>
 #include <oneapi/dnnl/dnnl.hpp>
 
-#include "benchmarks/peers.h"
 #include "problem/layout.h"
 #include "problem/shapes.h"
 
@@ -39,7 +40,8 @@ memory::desc plain_weights(const Problem &problem) {
         std::swap(strides[1], strides[2]);
     }
     const int skipped = problem.groups == 1 ? 1 : 0;
-    return {{shape.begin() + skipped, shape.end()}, f32, memory::dims(strides.begin() + skipped, strides.end())};
+    return {
+        {shape.begin() + skipped, shape.end()}, f32, memory::dims(strides.begin() + skipped, strides.end())};
 }
 
 dnnl::primitive_desc describe(const Problem &problem, const dnnl::engine &engine) {
@@ -54,25 +56,27 @@ dnnl::primitive_desc describe(const Problem &problem, const dnnl::engine &engine
     const memory::desc input = any_layout(problem.input);
     const memory::desc weights = any_layout(plain_weights(problem).get_dims());
     const memory::desc output = any_layout(output_shape(problem));
-    const memory::desc bias = problem.bias == Bias::none ? memory::desc() : plain_layout({output.get_dims()[1]});
+    const memory::desc bias =
+        problem.bias == Bias::none ? memory::desc() : plain_layout({output.get_dims()[1]});
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 
     if (problem.op == Op::conv_transpose) {
-        return dnnl::deconvolution_forward::primitive_desc(engine, dnnl::prop_kind::forward_inference,
-                                                           dnnl::algorithm::deconvolution_direct, input, weights, bias,
-                                                           output, problem.stride, gaps, before, after, attributes);
+        return dnnl::deconvolution_forward::primitive_desc(
+            engine, dnnl::prop_kind::forward_inference, dnnl::algorithm::deconvolution_direct, input, weights,
+            bias, output, problem.stride, gaps, before, after, attributes);
     }
-    const auto kind = problem.is_gradient() ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
-    const dnnl::convolution_forward::primitive_desc forward(engine, kind, dnnl::algorithm::convolution_auto, input,
-                                                            weights, bias, output, problem.stride, gaps, before, after,
-                                                            attributes);
+    const auto kind =
+        problem.is_gradient() ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
+    const dnnl::convolution_forward::primitive_desc forward(engine, kind, dnnl::algorithm::convolution_auto,
+                                                            input, weights, bias, output, problem.stride,
+                                                            gaps, before, after, attributes);
     if (!problem.is_gradient()) {
         return forward;
     }
-    return dnnl::convolution_backward_data::primitive_desc(engine, dnnl::algorithm::convolution_auto, input, weights,
-                                                           output, problem.stride, gaps, before, after, forward,
-                                                           attributes);
+    return dnnl::convolution_backward_data::primitive_desc(engine, dnnl::algorithm::convolution_auto, input,
+                                                           weights, output, problem.stride, gaps, before,
+                                                           after, forward, attributes);
 }
 
 }  // namespace
@@ -87,7 +91,9 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
     const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
     dnnl::stream stream(engine);
     const dnnl::primitive_desc description = describe(problem, engine);
-    const auto wanted = [&](int argument) { return description.query_md(dnnl::query::exec_arg_md, argument); };
+    const auto wanted = [&](int argument) {
+        return description.query_md(dnnl::query::exec_arg_md, argument);
+    };
     const auto filled = [&](const memory::desc &layout, const memory::desc &plain, const Tensor &tensor) {
         memory from(plain, engine, const_cast<float *>(tensor.values.data()));
         memory to(layout, engine);
@@ -106,7 +112,8 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
         {DNNL_ARG_SCRATCHPAD, memory(description.scratchpad_desc(), engine)},
     };
     if (problem.bias != Bias::none) {
-        arguments[DNNL_ARG_BIAS] = filled(wanted(DNNL_ARG_BIAS), plain_layout(operands.bias.shape), operands.bias);
+        arguments[DNNL_ARG_BIAS] =
+            filled(wanted(DNNL_ARG_BIAS), plain_layout(operands.bias.shape), operands.bias);
     }
 
     std::vector<std::pair<dnnl::primitive, std::unordered_map<int, memory>>> steps = {
@@ -117,9 +124,12 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
         }
     };
     if (count_reorders) {
-        add_reorder(steps.begin(), filled(plain_layout(operands.source.shape, problem.layout), plain_source, operands.source),
-                    arguments[source]);
-        add_reorder(steps.end(), arguments[result], memory(plain_layout(result_shape(problem), problem.layout), engine));
+        add_reorder(
+            steps.begin(),
+            filled(plain_layout(operands.source.shape, problem.layout), plain_source, operands.source),
+            arguments[source]);
+        add_reorder(steps.end(), arguments[result],
+                    memory(plain_layout(result_shape(problem), problem.layout), engine));
     }
     return {description.impl_info_str(), [engine, stream, steps]() mutable {
                 for (const auto &[primitive, buffers] : steps) {
@@ -135,7 +145,8 @@ Peer copy_peer(const void *from, void *to, size_t bytes, int threads) {
                 for (int part = 0; part < threads; ++part) {
                     const size_t begin = bytes * part / threads;
                     const size_t end = bytes * (part + 1) / threads;
-                    std::memcpy(static_cast<char *>(to) + begin, static_cast<const char *>(from) + begin, end - begin);
+                    std::memcpy(static_cast<char *>(to) + begin, static_cast<const char *>(from) + begin,
+                                end - begin);
                 }
             }};
 }

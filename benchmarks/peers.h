@@ -15,8 +15,9 @@ struct Peer {
 
 std::string onednn_version();
 
-// oneDNN in f32, in the layouts that it prefers, with weights reordered beforehand. It pads with zeros whatever
-// the problem's `padding_mode`. With `count_reorders`, each run also converts from and to the problem's layout.
+// oneDNN in f32, in the layouts that it prefers, with weights reordered beforehand. It pads with zeros
+// whatever the problem's `padding_mode`. With `count_reorders`, each run also converts from and to the
+// problem's layout.
 Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, bool count_reorders);
 
 // memcpy, cut evenly among the threads.

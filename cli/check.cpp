@@ -40,7 +40,9 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
         return fmt::format("worst error {:3.0f}% of its bound{}", 100 * report.worst_share,
                            flags.time ? timing_text(kernel.problem, functions) : "");
     };
-    const auto label = [&](const ListEntry &entry) { return request.is_list() ? entry.name : to_text(entry.problem); };
+    const auto label = [&](const ListEntry &entry) {
+        return request.is_list() ? entry.name : to_text(entry.problem);
+    };
     size_t width = 0;
     for (const ListEntry &entry : entries) {
         width = std::max(width, label(entry).size());
@@ -48,7 +50,8 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     size_t failures = 0;
     run_forked(kernels.size(), 1, check, [&](size_t index, const Outcome &outcome) {
         failures += outcome.succeeded() ? 0 : 1;
-        fmt::print("{:<6}  {:<{}}  {}\n", outcome.succeeded() ? "ok" : "FAILED", label(entries[index]), width, outcome.text);
+        fmt::print("{:<6}  {:<{}}  {}\n", outcome.succeeded() ? "ok" : "FAILED", label(entries[index]), width,
+                   outcome.text);
     });
     fmt::print("{} passed, {} failed\n", kernels.size() - failures, failures);
     return failures == 0 ? exit_success : exit_failure;

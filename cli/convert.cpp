@@ -21,7 +21,8 @@ Layout layout_named(std::string_view flag, const std::string &word, bool is_weig
 std::pair<Shape, DataType> logical_form(const ConvertFlags &flags, Layout from) {
     const bool self_describing = is_npy(flags.input);
     if (flags.shape.empty() && (!self_describing || from == Layout::ascend)) {
-        refuse("--shape is required: {} does not tell the logical shape", self_describing ? "a blocked tensor" : "a raw file");
+        refuse("--shape is required: {} does not tell the logical shape",
+               self_describing ? "a blocked tensor" : "a raw file");
     }
     if (flags.dtype.empty() && !self_describing) {
         refuse("--dtype is required: a raw file does not tell its type");
@@ -34,7 +35,8 @@ std::pair<Shape, DataType> logical_form(const ConvertFlags &flags, Layout from) 
     if (from == Layout::channels_last && array.shape.size() >= 3) {
         std::rotate(array.shape.begin() + 1, array.shape.end() - 1, array.shape.end());
     }
-    return {flags.shape.empty() ? array.shape : refusing_at("--shape", [&] { return parse_integers(flags.shape); }),
+    return {flags.shape.empty() ? array.shape
+                                : refusing_at("--shape", [&] { return parse_integers(flags.shape); }),
             flags.dtype.empty() ? array.type : value_for(flags.dtype, dtype_words, "--dtype")};
 }
 
@@ -47,7 +49,8 @@ ExitStatus run_convert(const ConvertFlags &flags) {
     const Shape &shape = form.first;
     if (shape.size() < 3 || shape.size() > 5 || std::ranges::min(shape) < 1 ||
         tensor_layout(shape, Layout::ascend, form.second).elements > max_tensor_elements) {
-        refuse("the shape {} needs 3 to 5 positive extents, and at most {} elements", excerpt(shape_text(shape)), max_tensor_elements);
+        refuse("the shape {} needs 3 to 5 positive extents, and at most {} elements",
+               excerpt(shape_text(shape)), max_tensor_elements);
     }
     if (flags.groups < 1 || shape[0] % flags.groups != 0) {
         refuse("--groups {}: does not divide the weight's first axis, {}", flags.groups, shape[0]);
@@ -56,7 +59,8 @@ ExitStatus run_convert(const ConvertFlags &flags) {
         return flags.is_weight ? Storage::of_weight(shape, flags.groups, layout, form.second)
                                : Storage::of_tensor(shape, layout, form.second);
     };
-    replace_file(flags.output, tensor_file_bytes(flags.output, read_tensor(flags.input, storage(from)), storage(to)));
+    replace_file(flags.output,
+                 tensor_file_bytes(flags.output, read_tensor(flags.input, storage(from)), storage(to)));
     return exit_success;
 }
 

@@ -10,7 +10,8 @@
 namespace tilewright {
 namespace {
 
-constexpr const char *problem_help = R"(A problem is OP key=value ..., with PyTorch's names. Shapes are channels-first in every layout.
+constexpr const char *problem_help =
+    R"(A problem is OP key=value ..., with PyTorch's names. Shapes are channels-first in every layout.
 
   conv, conv_grad_input  input=NxCx[Dx][Hx]W  weight=CoutxCin/groupsx...
   conv_transpose         input=NxCinx...      weight=CinxCout/groupsx...  output_padding=0
@@ -26,34 +27,56 @@ Exit status: 0 success, 1 a failed check or a fault, 2 refused input.
 )";
 
 bool truth(std::string_view word, std::string_view what) {
-    constexpr auto words = std::to_array<Spelling<bool>>({{"true", true}, {"1", true}, {"false", false}, {"0", false}});
+    constexpr auto words =
+        std::to_array<Spelling<bool>>({{"true", true}, {"1", true}, {"false", false}, {"0", false}});
     return value_for(word, words, what);
 }
 
-CLI::App *add_verb(CLI::App &app, const std::string &name, const std::string &summary, const std::string &example,
-                   Request &request) {
+CLI::App *add_verb(CLI::App &app, const std::string &name, const std::string &summary,
+                   const std::string &example, Request &request) {
     CLI::App *verb = app.add_subcommand(name, summary);
     verb->footer(fmt::format("Example:\n  tilewright {} {}\n\n{}", name, example, problem_help));
     verb->add_option("problem", request.problem_words, "The problem, described below")->type_name("");
     verb->add_option("-l,--list", request.list_file, "Take every problem of a list file")->type_name("FILE");
-    verb->add_option("--problem-file", request.problem_file, "Take the one problem that a file holds")->type_name("FILE");
-    verb->add_option("-s,--schedule", request.schedule, "cpu (the default), naive, ascend or table")->type_name("NAME");
-    verb->add_option("-m,--machine", request.machine, "Plan for host, ascend910b, ascend910_93, ascend950, ascend910 or FILE.json")
+    verb->add_option("--problem-file", request.problem_file, "Take the one problem that a file holds")
+        ->type_name("FILE");
+    verb->add_option("-s,--schedule", request.schedule, "cpu (the default), naive, ascend or table")
         ->type_name("NAME");
-    verb->add_option("--cores", request.cores, "Plan for this many; by default the host's, or one of a chip's")
+    verb->add_option("-m,--machine", request.machine,
+                     "Plan for host, ascend910b, ascend910_93, ascend950, ascend910 or FILE.json")
+        ->type_name("NAME");
+    verb->add_option("--cores", request.cores,
+                     "Plan for this many; by default the host's, or one of a chip's")
         ->type_name("N")
         ->check(CLI::Range(int64_t{1}, most_cores).description(""));
 
-    const auto ascend = [](CLI::Option *option, const std::string &type) { return option->type_name(type)->group("Ascend"); };
-    ascend(verb->add_option("--tiles", request.tiles, "Explicit tiles, in place of the table's"), "h,co,m,k,n[,w]");
-    const auto set_bypass = [&request](const std::string &word) { request.bypass = word.empty() || truth(word, "--bypass value"); };
-    ascend(verb->add_option_function<std::string>("--bypass", set_bypass, "Whether a table plan's weights skip L1"), "[BOOL]")
+    const auto ascend = [](CLI::Option *option, const std::string &type) {
+        return option->type_name(type)->group("Ascend");
+    };
+    ascend(verb->add_option("--tiles", request.tiles, "Explicit tiles, in place of the table's"),
+           "h,co,m,k,n[,w]");
+    const auto set_bypass = [&request](const std::string &word) {
+        request.bypass = word.empty() || truth(word, "--bypass value");
+    };
+    ascend(verb->add_option_function<std::string>("--bypass", set_bypass,
+                                                  "Whether a table plan's weights skip L1"),
+           "[BOOL]")
         ->expected(0, 1);
-    const auto set_pad_flag = [&request](const std::string &word) { request.pad_flag = truth(word, "--pad-flag value"); };
-    ascend(verb->add_option_function<std::string>("--pad-flag", set_pad_flag, "Whether the pads suit the AI core; derived by default"), "BOOL");
-    ascend(verb->add_option("--paddings", request.paddings, "In place of 'padding': two values an axis, outermost first"), "LIST");
-    const auto set_order = [&request](const std::string &word) { request.paddings_contiguous = truth(word, "--paddings-contiguous value"); };
-    ascend(verb->add_option_function<std::string>("--paddings-contiguous", set_order, "If false, all the begins come before all the ends"), "BOOL");
+    const auto set_pad_flag = [&request](const std::string &word) {
+        request.pad_flag = truth(word, "--pad-flag value");
+    };
+    ascend(verb->add_option_function<std::string>("--pad-flag", set_pad_flag,
+                                                  "Whether the pads suit the AI core; derived by default"),
+           "BOOL");
+    ascend(verb->add_option("--paddings", request.paddings,
+                            "In place of 'padding': two values an axis, outermost first"),
+           "LIST");
+    const auto set_order = [&request](const std::string &word) {
+        request.paddings_contiguous = truth(word, "--paddings-contiguous value");
+    };
+    ascend(verb->add_option_function<std::string>("--paddings-contiguous", set_order,
+                                                  "If false, all the begins come before all the ends"),
+           "BOOL");
     return verb;
 }
 
@@ -83,8 +106,9 @@ ExitStatus run_command(int argc, char **argv) {
     Request request;
 
     BuildFlags build_flags;
-    CLI::App *build = add_verb(app, "build", "Generate a library and its C header",
-                               R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1" --name conv1 -o out)", request);
+    CLI::App *build =
+        add_verb(app, "build", "Generate a library and its C header",
+                 R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1" --name conv1 -o out)", request);
     build->add_option("-n,--name", build_flags.name, "Of the library and its kernel; a list's are NAME_entry")
         ->type_name("NAME")
         ->required();
@@ -95,14 +119,17 @@ ExitStatus run_command(int argc, char **argv) {
         ->type_name("KINDS")
         ->delimiter(',')
         ->allow_extra_args(false);
-    build->add_option("--incremental", build_flags.incremental_folder, "Keep work here, and redo only what changed")
+    build
+        ->add_option("--incremental", build_flags.incremental_folder,
+                     "Keep work here, and redo only what changed")
         ->type_name("DIR");
     build->add_flag("-q,--quiet", build_flags.quiet, "Print nothing on success");
     add_generation_flags(*build, request);
 
     PlanFlags plan_flags;
-    CLI::App *plan = add_verb(app, "plan", "Show the tiling, the bytes in each memory level and the loop nest",
-                              R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1")", request);
+    CLI::App *plan =
+        add_verb(app, "plan", "Show the tiling, the bytes in each memory level and the loop nest",
+                 R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1")", request);
     plan->add_flag("--json", plan_flags.json, "Print JSON");
 
     CheckFlags check_flags;
@@ -113,13 +140,17 @@ ExitStatus run_command(int argc, char **argv) {
     add_generation_flags(*check, request);
 
     RunFlags run_flags;
-    CLI::App *run = add_verb(app, "run", "Run a kernel on .npy or raw files, which hold tensors in the problem's layout",
-                             R"("conv input=1x3x8x8 weight=4x3x3x3" --input x.npy --weight w.npy -o y.npy)", request);
-    run->add_option("-i,--input,--grad-output", run_flags.input, "The tensor that the kernel reads")->type_name("FILE");
+    CLI::App *run =
+        add_verb(app, "run", "Run a kernel on .npy or raw files, which hold tensors in the problem's layout",
+                 R"("conv input=1x3x8x8 weight=4x3x3x3" --input x.npy --weight w.npy -o y.npy)", request);
+    run->add_option("-i,--input,--grad-output", run_flags.input, "The tensor that the kernel reads")
+        ->type_name("FILE");
     run->add_option("-w,--weight", run_flags.weight, "A convolution's weights")->type_name("FILE");
     run->add_option("-b,--bias", run_flags.bias, "Its bias, if it has one")->type_name("FILE");
     run->add_option("-o,--output", run_flags.output, "Where to write the result")->type_name("FILE");
-    run->add_option("--expect", run_flags.expect, "Compare the result with this, and report the worst element")->type_name("FILE");
+    run->add_option("--expect", run_flags.expect,
+                    "Compare the result with this, and report the worst element")
+        ->type_name("FILE");
     add_generation_flags(*run, request);
 
     ConvertFlags convert_flags;
@@ -127,12 +158,17 @@ ExitStatus run_command(int argc, char **argv) {
     convert->footer("Example:\n  tilewright convert w.npy w_fractal.bin --weight --to ascend\n");
     convert->add_option("input", convert_flags.input, "The file to read")->type_name("FILE")->required();
     convert->add_option("output", convert_flags.output, "The file to write")->type_name("FILE")->required();
-    convert->add_option("--from", convert_flags.from, "channels_first (the default), channels_last or ascend")->type_name("LAYOUT");
+    convert->add_option("--from", convert_flags.from, "channels_first (the default), channels_last or ascend")
+        ->type_name("LAYOUT");
     convert->add_option("--to", convert_flags.to, "The same choice")->type_name("LAYOUT");
-    convert->add_option("--shape", convert_flags.shape, "The logical shape, where the file does not tell it")->type_name("SHAPE");
+    convert->add_option("--shape", convert_flags.shape, "The logical shape, where the file does not tell it")
+        ->type_name("SHAPE");
     convert->add_option("--dtype", convert_flags.dtype, "The type of a raw file")->type_name("TYPE");
-    CLI::Option *is_weight = convert->add_flag("--weight", convert_flags.is_weight, "It is a weight: ascend means FRACTAL_Z");
-    convert->add_option("--groups", convert_flags.groups, "Of the weight's convolution")->type_name("N")->needs(is_weight);
+    CLI::Option *is_weight =
+        convert->add_flag("--weight", convert_flags.is_weight, "It is a weight: ascend means FRACTAL_Z");
+    convert->add_option("--groups", convert_flags.groups, "Of the weight's convolution")
+        ->type_name("N")
+        ->needs(is_weight);
 
     if (argc > 1) {
         refuse_unknown_verb(app, argv[1]);

@@ -20,7 +20,8 @@ struct Shown {
 Json plan_json(const Machine &machine, const Plan &plan, const std::vector<MemoryUse> &uses) {
     Json memory = Json::array();
     for (const auto &[level, holds, bytes, capacity] : uses) {
-        memory.push_back({{"level", level}, {"holds", holds}, {"bytes", bytes}, {"capacity_bytes", capacity}});
+        memory.push_back(
+            {{"level", level}, {"holds", holds}, {"bytes", bytes}, {"capacity_bytes", capacity}});
     }
     return {{"machine", to_json(machine)}, {"plan", to_json(plan)}, {"memory", memory}};
 }
@@ -54,14 +55,15 @@ ExitStatus run_plan(const Request &request, const PlanFlags &flags) {
         const Shown shown = refusing_at(entry.place, [&] {
             return chip ? on_chip(entry.problem, *chip, planning.options) : on_cpu(entry.problem, planning);
         });
-        text += fmt::format("{}{}{}{}\n{}", text.empty() ? "" : "\n", entry.name, request.is_list() ? ": " : "",
-                            to_text(entry.problem), shown.text);
+        text += fmt::format("{}{}{}{}\n{}", text.empty() ? "" : "\n", entry.name,
+                            request.is_list() ? ": " : "", to_text(entry.problem), shown.text);
         Json json = request.is_list() ? Json{{"name", entry.name}} : Json{{"version", plan_format_version}};
         json["problem"] = to_text(entry.problem);
         json.update(shown.json);
         plans.push_back(json);
     }
-    const Json json = request.is_list() ? Json{{"version", plan_format_version}, {"problems", plans}} : plans.front();
+    const Json json =
+        request.is_list() ? Json{{"version", plan_format_version}, {"problems", plans}} : plans.front();
     fmt::print("{}", flags.json ? json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : text);
     return exit_success;
 }

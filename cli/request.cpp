@@ -23,8 +23,8 @@ void show_progress(size_t done, size_t total, const Kernel &kernel) {
     const size_t filled = bar_width * done / total;
     fmt::print(stderr, "{}", erase_line);
     if (done < total) {
-        fmt::print(stderr, "generating [{:#<{}}{:<{}}] {}/{} {:.30}", "", filled, "", bar_width - filled, done, total,
-                   kernel.name);
+        fmt::print(stderr, "generating [{:#<{}}{:<{}}] {}/{} {:.30}", "", filled, "", bar_width - filled,
+                   done, total, kernel.name);
     }
 }
 
@@ -51,7 +51,8 @@ Machine machine_named(const std::string &name) {
         return *chip;
     }
     if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name)) {
-        constexpr auto names = std::to_array<std::string_view>({"host", "ascend910b", "ascend910_93", "ascend950", "ascend910", "FILE.json"});
+        constexpr auto names = std::to_array<std::string_view>(
+            {"host", "ascend910b", "ascend910_93", "ascend950", "ascend910", "FILE.json"});
         refuse("unknown machine '{}'; {}", excerpt(name), suggestion(lowercase(name), names));
     }
     const std::string text = read_file(name);
@@ -68,7 +69,8 @@ std::vector<ListEntry> Request::entries(Validation validation) const {
     const auto parse = [&](std::string_view text) {
         Problem problem = parse_unvalidated(text);
         if (!paddings.empty()) {
-            refusing_at("--paddings " + excerpt(paddings), [&] { apply_paddings(problem, parse_integers(paddings), paddings_contiguous); });
+            refusing_at("--paddings " + excerpt(paddings),
+                        [&] { apply_paddings(problem, parse_integers(paddings), paddings_contiguous); });
         }
         if (validation == Validation::now) {
             validate(problem);
@@ -78,7 +80,8 @@ std::vector<ListEntry> Request::entries(Validation validation) const {
     if (is_list()) {
         return read_list(list_file, parse);
     }
-    const std::string text = problem_file.empty() ? fmt::to_string(fmt::join(problem_words, " ")) : read_file(problem_file);
+    const std::string text =
+        problem_file.empty() ? fmt::to_string(fmt::join(problem_words, " ")) : read_file(problem_file);
     return {{"", parse(require_utf8(text)), ""}};
 }
 
@@ -109,19 +112,22 @@ Planning Request::planning() const {
         refuse("--schedule {}: --tiles and --bypass belong to --schedule table", schedule);
     }
     if ((chip != nullptr || pad_flag) && !options.follows_chip()) {
-        refuse("--schedule {}: {} needs --schedule ascend", name_of(options.schedule), chip != nullptr ? "an Ascend machine" : "--pad-flag");
+        refuse("--schedule {}: {} needs --schedule ascend", name_of(options.schedule),
+               chip != nullptr ? "an Ascend machine" : "--pad-flag");
     }
     return planning;
 }
 
-std::vector<Kernel> Request::kernels(const std::vector<ListEntry> &entries, const std::string &library) const {
+std::vector<Kernel> Request::kernels(const std::vector<ListEntry> &entries,
+                                     const std::string &library) const {
     check_kernel_name(library);
     const Planning how = planning();
     std::vector<Kernel> planned;
     SymbolTable symbols;
     for (const ListEntry &entry : entries) {
         refusing_at(entry.place, [&] {
-            planned.push_back({is_list() ? library + '_' + entry.name : library, entry.problem, make_plan(entry.problem, how.cpu, how.options)});
+            planned.push_back({is_list() ? library + '_' + entry.name : library, entry.problem,
+                               make_plan(entry.problem, how.cpu, how.options)});
             symbols.add(planned.back());
         });
     }

@@ -12,7 +12,9 @@ namespace {
 
 Tensor read_operand(std::string_view flag, const std::string &path, const std::optional<Storage> &storage) {
     if (path.empty() == storage.has_value()) {
-        refuse("{} {}", flag, storage ? "FILE is required for this problem" : "is given, but the problem has no such tensor");
+        refuse(
+            "{} {}", flag,
+            storage ? "FILE is required for this problem" : "is given, but the problem has no such tensor");
     }
     return storage ? refusing_at(flag, [&] { return read_tensor(path, *storage); }) : Tensor{};
 }
@@ -22,10 +24,11 @@ ExitStatus report(const Comparison &comparison, const std::string &file) {
         fmt::print("all {} elements equal {}\n", comparison.compared, printable(file));
         return exit_success;
     }
-    fmt::print("{} of {} elements differ from {} by more than rounding explains\n"
-               "worst element [{}]: {:.9g} here, {:.9g} expected ({:.3g} of its bound)\n",
-               comparison.failures, comparison.compared, printable(file), fmt::join(comparison.worst_index, ", "),
-               comparison.worst_value, comparison.worst_expected, comparison.worst_share);
+    fmt::print(
+        "{} of {} elements differ from {} by more than rounding explains\n"
+        "worst element [{}]: {:.9g} here, {:.9g} expected ({:.3g} of its bound)\n",
+        comparison.failures, comparison.compared, printable(file), fmt::join(comparison.worst_index, ", "),
+        comparison.worst_value, comparison.worst_expected, comparison.worst_share);
     return comparison.failures == 0 ? exit_success : exit_failure;
 }
 
@@ -44,17 +47,21 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     const Operands operands = {read_operand("--input", flags.input, storages.source),
                                read_operand("--weight", flags.weight, storages.weight),
                                read_operand("--bias", flags.bias, storages.bias)};
-    const Tensor expected = flags.expect.empty() ? Tensor{} : read_operand("--expect", flags.expect, storages.result);
+    const Tensor expected =
+        flags.expect.empty() ? Tensor{} : read_operand("--expect", flags.expect, storages.result);
 
     const TemporaryLibrary library(request, entries);
-    const KernelCall call(problem, load_kernel(library.path(), library.kernels().front().name, problem), operands);
+    const KernelCall call(problem, load_kernel(library.path(), library.kernels().front().name, problem),
+                          operands);
     call.run();
     const Tensor result = call.result();
     if (!flags.output.empty()) {
         replace_file(flags.output, tensor_file_bytes(flags.output, result, storages.result));
     }
-    return flags.expect.empty() ? exit_success
-                                : report(compare_results(result, expected, Reference(problem, operands), problem.dtype), flags.expect);
+    return flags.expect.empty()
+               ? exit_success
+               : report(compare_results(result, expected, Reference(problem, operands), problem.dtype),
+                        flags.expect);
 }
 
 }  // namespace tilewright

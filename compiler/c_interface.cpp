@@ -19,12 +19,15 @@ namespace {
 
 // The keywords of C and C++, and what the header's own includes and the compilers define.
 constexpr std::string_view reserved_words =
-    "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return co_yield "
+    "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return "
+    "co_yield "
     "compl concept const const_cast consteval constexpr constinit continue decltype default delete do double "
     "dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable "
     "namespace new noexcept not not_eq nullptr operator or or_eq private protected public register "
-    "reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch "
-    "template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned using "
+    "reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct "
+    "switch "
+    "template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned "
+    "using "
     "virtual void volatile while xor xor_eq main std linux unix offsetof NULL stddef stdint features atexit";
 
 bool is_in_c_library(const std::string &name) {
@@ -35,7 +38,8 @@ bool is_in_c_library(const std::string &name) {
 
 bool is_standard_type_or_limit(std::string_view name) {
     const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
-    return (name.ends_with("_t") && std::ranges::any_of(split("int uint size ptrdiff wchar char max_align", " "), starts)) ||
+    return (name.ends_with("_t") &&
+            std::ranges::any_of(split("int uint size ptrdiff wchar char max_align", " "), starts)) ||
            std::ranges::any_of(split("INT UINT SIZE_ PTRDIFF_ WCHAR_", " "), starts);
 }
 
@@ -57,8 +61,9 @@ std::string size_prototype(const Kernel &kernel) {
 }
 
 std::string pack_prototype(const Kernel &kernel) {
-    return fmt::format("tw_status {}_pack(const {} *weight, const {} *bias, void *packed, const tw_context *context)",
-                       kernel.name, c_type(kernel.problem.dtype), c_type(kernel.problem.bias_type()));
+    return fmt::format(
+        "tw_status {}_pack(const {} *weight, const {} *bias, void *packed, const tw_context *context)",
+        kernel.name, c_type(kernel.problem.dtype), c_type(kernel.problem.bias_type()));
 }
 
 std::string compute_prototype(const Kernel &kernel) {
@@ -78,7 +83,8 @@ std::string declarations(const Kernel &kernel) {
     std::string macros;
     const auto describe = [&](std::string_view name, std::string_view macro, const Shape &shape,
                               const BufferShape &buffer, std::string_view order) {
-        comment += fmt::format(" *   {:<12} {} {}, {}\n", name, shape_text(shape), word_for(buffer.type, dtype_words), order);
+        comment += fmt::format(" *   {:<12} {} {}, {}\n", name, shape_text(shape),
+                               word_for(buffer.type, dtype_words), order);
         macros += fmt::format("#define {}_{}_ELEMENTS ((size_t){})\n", kernel.name, macro, buffer.elements());
     };
     describe(names.source, names.source_macro, source_shape(problem), signature.source, layout);
@@ -86,7 +92,8 @@ std::string declarations(const Kernel &kernel) {
         describe("weight", "WEIGHT", problem.weight, *signature.weight,
                  problem.layout == Layout::ascend ? "FRACTAL_Z" : "in this order");
         if (signature.bias) {
-            describe("bias", "BIAS", {signature.bias->elements()}, *signature.bias, "one for each output channel");
+            describe("bias", "BIAS", {signature.bias->elements()}, *signature.bias,
+                     "one for each output channel");
         } else {
             comment += " *   bias         none: pass NULL\n";
         }
@@ -100,12 +107,13 @@ std::string declarations(const Kernel &kernel) {
 
 std::string buffer_text(std::string_view name, const BufferShape &buffer) {
     const int64_t bytes = element_bytes(buffer.type);
-    return fmt::format("{{{}, {}, {}, {{{}}}}}", name, bytes, name == "packed" ? packed_alignment_bytes : bytes,
-                       fmt::join(buffer.extents, ", "));
+    return fmt::format("{{{}, {}, {}, {{{}}}}}", name, bytes,
+                       name == "packed" ? packed_alignment_bytes : bytes, fmt::join(buffer.extents, ", "));
 }
 
 std::string definition(const std::string &prototype, const std::string &pipeline,
-                       const std::vector<std::string> &buffers, int64_t folds = 0, int64_t folds_per_task = 0) {
+                       const std::vector<std::string> &buffers, int64_t folds = 0,
+                       int64_t folds_per_task = 0) {
     return fmt::format(
         "int {1}_argv(void **);\n"
         "{0} {{\n"
@@ -132,7 +140,8 @@ std::string definitions(const Kernel &kernel) {
                definition(pack_prototype(kernel), kernel.pack_symbol(), pack);
     }
     compute.push_back(buffer_text(names.result, signature.result));
-    return text + definition(compute_prototype(kernel), kernel.compute_symbol(), compute, signature.folds, kernel.plan.folds_per_task);
+    return text + definition(compute_prototype(kernel), kernel.compute_symbol(), compute, signature.folds,
+                             kernel.plan.folds_per_task);
 }
 
 }  // namespace
@@ -145,7 +154,8 @@ void check_kernel_name(std::string_view name) {
     if (name.size() > longest) {
         refuse("the name '{}' is longer than {} characters", excerpt(name), longest);
     }
-    if (std::ranges::find(words, name) != words.end() || name.starts_with('_') || is_standard_type_or_limit(name)) {
+    if (std::ranges::find(words, name) != words.end() || name.starts_with('_') ||
+        is_standard_type_or_limit(name)) {
         refuse("the name '{}' is reserved in C or C++", name);
     }
     if (prefix.starts_with("tw_") || prefix.starts_with("halide_") || name.starts_with("TILEWRIGHT_")) {
@@ -159,9 +169,11 @@ void check_kernel_name(std::string_view name) {
 void SymbolTable::add(const Kernel &kernel) {
     check_kernel_name(kernel.name);
     for (const std::string_view suffix : split(kernel.problem.is_pad() ? "" : ",_pack,_packed_size", ",")) {
-        const auto [entry, is_new] = kernel_of_symbol_.emplace(kernel.name + std::string(suffix), kernel.name);
+        const auto [entry, is_new] =
+            kernel_of_symbol_.emplace(kernel.name + std::string(suffix), kernel.name);
         if (!is_new) {
-            refuse("the kernels '{}' and '{}' would both define {}; rename one", entry->second, kernel.name, entry->first);
+            refuse("the kernels '{}' and '{}' would both define {}; rename one", entry->second, kernel.name,
+                   entry->first);
         }
     }
 }

@@ -41,7 +41,8 @@ TemporaryFolder::~TemporaryFolder() {
 
 OutputFolder::OutputFolder(fs::path folder) : folder_(folder.empty() ? "." : std::move(folder)) {
     std::error_code error;
-    for (fs::path missing = folder_; missing.has_relative_path() && !fs::exists(fs::symlink_status(missing, error));
+    for (fs::path missing = folder_;
+         missing.has_relative_path() && !fs::exists(fs::symlink_status(missing, error));
          missing = missing.parent_path()) {
         created_.push_back(missing);
     }

@@ -22,8 +22,8 @@ private:
     std::filesystem::path path_;
 };
 
-// Collects files beside their destination, then moves them all in. Until then the destination is untouched, and
-// any folder that had to be made for it goes again.
+// Collects files beside their destination, then moves them all in. Until then the destination is untouched,
+// and any folder that had to be made for it goes again.
 class OutputFolder {
 public:
     explicit OutputFolder(std::filesystem::path folder);  // Refuses one that cannot be written.
@@ -31,8 +31,8 @@ public:
     OutputFolder &operator=(const OutputFolder &) = delete;
     ~OutputFolder();
 
-    // Where to write the file that will be called `name`. With `keep_if_same`, an equal file keeps its date, so
-    // that nothing which depends on it is rebuilt.
+    // Where to write the file that will be called `name`. With `keep_if_same`, an equal file keeps its date,
+    // so that nothing which depends on it is rebuilt.
     std::filesystem::path add(const std::string &name, bool keep_if_same = false);
 
     // Returns the files' final paths.

@@ -23,8 +23,9 @@ constexpr const char *recipe_file = "recipe.txt";
 // All that a kernel's lowered files depend on, this program included.
 std::string recipe(const Kernel &kernel, const LibraryOptions &options) {
     const fs::path program = "/proc/self/exe";
-    return fmt::format("{}\n{}\n{}\n{}\n{} {}\n{} {}\n", kernel.name, to_text(kernel.problem), to_json_text(kernel.plan),
-                       host_target_name(), options.emit_stmt, options.emit_assembly, fs::file_size(program),
+    return fmt::format("{}\n{}\n{}\n{}\n{} {}\n{} {}\n", kernel.name, to_text(kernel.problem),
+                       to_json_text(kernel.plan), host_target_name(), options.emit_stmt,
+                       options.emit_assembly, fs::file_size(program),
                        fs::last_write_time(program).time_since_epoch().count());
 }
 
@@ -93,7 +94,8 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
     for (const Kernel &kernel : kernels) {
         const fs::path lowered = store / kernel.name;
         const auto add_object = [&](const char *file) {
-            fs::copy_file(lowered / file, work.path() / objects.emplace_back(fmt::format("{}.o", objects.size())));
+            fs::copy_file(lowered / file,
+                          work.path() / objects.emplace_back(fmt::format("{}.o", objects.size())));
         };
         add_object(compute_object_file);
         if (!kernel.problem.is_pad()) {

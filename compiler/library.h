@@ -20,7 +20,8 @@ struct LibraryOptions {
     bool emit_stmt = false;    // KERNEL.stmt and KERNEL.s, for each kernel.
     bool emit_assembly = false;
 
-    // If set, lowered kernels are kept here, and the next build of this library lowers only those that changed.
+    // If set, lowered kernels are kept here, and the next build of this library lowers only those that
+    // changed.
     std::filesystem::path incremental_folder;
 
     int jobs = 1;

@@ -18,7 +18,8 @@ Target kernel_target(const Signature &signature) {
     target.set_features({Target::UserContext, Target::NoBoundsQuery});
     // A gather is entered once for each fold, and allocates nothing that could fail.
     target.set_feature(Target::NoAsserts, signature.folds > 0);
-    for (const auto &buffer : {std::optional(signature.source), std::optional(signature.result), signature.packed}) {
+    for (const auto &buffer :
+         {std::optional(signature.source), std::optional(signature.result), signature.packed}) {
         if (buffer && buffer->bytes() > std::numeric_limits<int32_t>::max()) {
             target.set_feature(Target::LargeBuffers);
         }
@@ -38,7 +39,8 @@ std::string host_target_name() {
     return Halide::get_host_target().to_string();
 }
 
-void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt, bool with_assembly) {
+void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt,
+                  bool with_assembly) {
     const Target target = kernel_target(make_signature(kernel.problem, kernel.plan));
     std::map<OutputFileType, std::string> outputs = {{OutputFileType::object, folder / compute_object_file}};
     if (with_stmt) {

@@ -22,7 +22,9 @@ inline constexpr const char *pack_object_file = "pack.o";  // Convolutions only.
 inline constexpr const char *stmt_file = "compute.stmt";
 inline constexpr const char *assembly_file = "compute.s";
 
-// Halide numbers its names process-wide, so the output is repeatable only in a process that lowers nothing else.
-void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt, bool with_assembly);
+// Halide numbers its names process-wide, so the output is repeatable only in a process that lowers nothing
+// else.
+void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt,
+                  bool with_assembly);
 
 }  // namespace tilewright

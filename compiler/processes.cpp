@@ -47,7 +47,8 @@ void write_all(int file, std::string_view text) {
     }
 }
 
-// A forked process, and what it has sent through its pipe. `body` takes the pipe, and returns the text to send.
+// A forked process, and what it has sent through its pipe. `body` takes the pipe, and returns the text to
+// send.
 class Child {
 public:
     Child(size_t index, const std::function<std::string(int)> &body) : index_(index) {
@@ -99,7 +100,8 @@ public:
         if (WIFSIGNALED(status)) {
             text_ += fmt::format("crashed: {}", strsignal(WTERMSIG(status)));
         }
-        return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), text_, std::chrono::duration<double>(Clock::now() - start_).count()};
+        return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), text_,
+                std::chrono::duration<double>(Clock::now() - start_).count()};
     }
 
 private:

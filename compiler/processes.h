@@ -11,14 +11,14 @@ namespace tilewright {
 
 struct Outcome {
     int exit_status = 0;  // As a shell reports it.
-    std::string text;  // What the job returned, or why it did not.
+    std::string text;     // What the job returned, or why it did not.
     double seconds = 0;
 
     bool succeeded() const { return exit_status == 0; }
 };
 
-// Runs `job(i)` for each i below `count`, each in a fork of this process, `parallelism` at a time. `finished` is
-// called here as each ends; if it throws, the rest are killed.
+// Runs `job(i)` for each i below `count`, each in a fork of this process, `parallelism` at a time. `finished`
+// is called here as each ends; if it throws, the rest are killed.
 void run_forked(size_t count, int parallelism, const std::function<std::string(size_t)> &job,
                 const std::function<void(size_t, const Outcome &)> &finished);
 
@@ -33,8 +33,8 @@ struct Interrupted : std::runtime_error {
     int signal;
 };
 
-// While one exists, SIGINT, SIGTERM and SIGHUP make the functions above throw `Interrupted`, so that temporary
-// files are removed on the way out.
+// While one exists, SIGINT, SIGTERM and SIGHUP make the functions above throw `Interrupted`, so that
+// temporary files are removed on the way out.
 class InterruptScope {
 public:
     InterruptScope();

@@ -4,22 +4,24 @@
 
 #include <fmt/ranges.h>
 
-#include "compiler/runtime_files.h"
 #include "compiler/files.h"
 #include "compiler/processes.h"
+#include "compiler/runtime_files.h"
 #include "problem/words.h"
 
 namespace tilewright {
 namespace {
 
-std::string require_program(std::string_view what, const std::vector<std::string> &names, std::string_view package) {
+std::string require_program(std::string_view what, const std::vector<std::string> &names,
+                            std::string_view package) {
     for (const std::string &name : names) {
         if (const std::filesystem::path path = find_program(name); !path.empty()) {
             return path.string();
         }
     }
-    throw std::runtime_error(fmt::format("building a library needs {}, and found no {} on the PATH; install {}", what,
-                                         fmt::join(names, " or "), package));
+    throw std::runtime_error(
+        fmt::format("building a library needs {}, and found no {} on the PATH; install {}", what,
+                    fmt::join(names, " or "), package));
 }
 
 }  // namespace
@@ -41,8 +43,9 @@ void Toolchain::link_object(const std::string &wrapper, const std::vector<std::s
             sources.emplace_back(path);
         }
     }
-    std::vector<std::string> compile = {compiler_, "-c",  "-std=c11",           "-D_GNU_SOURCE",  "-O2",
-                                        "-fPIC",   "-I.", "-ffunction-sections", "-fdata-sections"};
+    std::vector<std::string> compile = {
+        compiler_,        "-c", "-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-I.", "-ffunction-sections",
+        "-fdata-sections"};
     compile.insert(compile.end(), sources.begin(), sources.end());
     run(compile);
 
@@ -53,7 +56,8 @@ void Toolchain::link_object(const std::string &wrapper, const std::vector<std::s
     }
     write_file(folder_ / "link-inputs.txt", inputs);
     write_file(folder_ / "exported.txt", fmt::format("{}\n", fmt::join(exported, "\n")));
-    // Without --force-group-allocation, a later link would discard COMDAT sections that local symbols refer to.
+    // Without --force-group-allocation, a later link would discard COMDAT sections that local symbols refer
+    // to.
     run({linker_, "-r", "--force-group-allocation", "--gc-sections", "@link-inputs.txt", "-o", output});
     run({objcopy_, "--keep-global-symbols=exported.txt", output});
 }
@@ -63,8 +67,8 @@ void Toolchain::make_static_library(const std::string &object, const std::string
 }
 
 void Toolchain::make_shared_library(const std::string &object, const std::string &output) const {
-    run({compiler_, "-shared", object, "-o", output, "-Wl,-soname," + output, "-Wl,--no-undefined", "-Wl,--as-needed",
-         "-lpthread", "-lm"});
+    run({compiler_, "-shared", object, "-o", output, "-Wl,-soname," + output, "-Wl,--no-undefined",
+         "-Wl,--as-needed", "-lpthread", "-lm"});
 }
 
 void Toolchain::run(const std::vector<std::string> &arguments) const {

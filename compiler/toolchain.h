@@ -7,13 +7,15 @@
 
 namespace tilewright {
 
-// Every step works in one folder on files with names of ours, so no path of the user's reaches a command line.
+// Every step works in one folder on files with names of ours, so no path of the user's reaches a command
+// line.
 class Toolchain {
 public:
     explicit Toolchain(std::filesystem::path folder);  // Throws, naming the program, if one is missing.
 
-    // Compiles the runtime and `wrapper`, and links them with `objects` into one object, in which every symbol
-    // but `exported` is local. Any number of such objects, and of other Halide runtimes, can share a program.
+    // Compiles the runtime and `wrapper`, and links them with `objects` into one object, in which every
+    // symbol but `exported` is local. Any number of such objects, and of other Halide runtimes, can share a
+    // program.
     void link_object(const std::string &wrapper, const std::vector<std::string> &objects,
                      const std::vector<std::string> &exported, const std::string &output) const;
 

@@ -23,9 +23,9 @@ void set_dense_bounds(Buffer &buffer, const BufferShape &shape) {
 }
 
 // The offset of one element. The caller vouches that it is used only where the index is inside the tensor.
-inline Halide::Expr element_offset(const TensorLayout &layout, const Halide::Expr &first, const Halide::Expr &second,
-                                   const Halide::Expr &depth, const Halide::Expr &height,
-                                   const Halide::Expr &width) {
+inline Halide::Expr element_offset(const TensorLayout &layout, const Halide::Expr &first,
+                                   const Halide::Expr &second, const Halide::Expr &depth,
+                                   const Halide::Expr &height, const Halide::Expr &width) {
     std::vector<Halide::Expr> index = {first, second, depth, height, width};
     index.erase(index.begin() + 2, index.end() - static_cast<int>(layout.axes.size() - 2));
     return Halide::unsafe_promise_clamped(layout.offset(index), 0, i32(layout.elements - 1));

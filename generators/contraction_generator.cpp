@@ -48,7 +48,8 @@ Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Ex
 
 // Whether a tap meets anything but zero padding, at any position from `first` to `last`.
 Expr meets_source(const AxisPhase &phase, const Expr &first, const Expr &last, const Expr &tap) {
-    return phase.source_index(last, tap) >= 0 && phase.source_index(first, tap) < i32(phase.axis().source_extent);
+    return phase.source_index(last, tap) >= 0 &&
+           phase.source_index(first, tap) < i32(phase.axis().source_extent);
 }
 
 class ContractionGenerator : public KernelGenerator<ContractionGenerator> {
@@ -89,8 +90,8 @@ private:
                 index % i32(count.columns) * i32(patch().columns)};
     }
 
-    // Position `m` of a tile, with the rows of all the patch's planes counted through. The last tile may reach
-    // past the patch; it repeats the last position.
+    // Position `m` of a tile, with the rows of all the patch's planes counted through. The last tile may
+    // reach past the patch; it repeats the last position.
     Position in_patch(const Expr &m, const Expr &m_tile) const {
         const int columns = i32(patch().columns);
         const int tile = i32(plan_.tile.m);
@@ -111,18 +112,21 @@ private:
         const StridePhase phase(product(), s_.phase);
         const Position origin = patch_origin(s_.patch);
         const bool stacked = patch().planes > 1;
-        const Expr plane = min(origin.plane + (stacked ? s_.y / i32(g.plane_pitch) : 0), i32(product().planes() - 1));
+        const Expr plane =
+            min(origin.plane + (stacked ? s_.y / i32(g.plane_pitch) : 0), i32(product().planes() - 1));
         const Expr y = stacked ? s_.y % i32(g.plane_pitch) : s_.y;
         const int depth = i32(product().depth.positions);
 
         const auto padded = [&](const Expr &index, const ProductAxis &axis, bool ragged) {
             return pad_index(index, axis, ragged, problem_.mode);
         };
-        const Padded z = padded(phase.depth.source_index(plane % depth, s_.chunk / i32(g.runs)), product().depth, false);
-        const Padded row = padded(window_to_source(g.rows, phase.height, origin.row, y), product().height,
-                                  product().height.positions % patch().rows != 0 || g.plane_pitch > g.rows.extent);
-        const Padded column = padded(window_to_source(g.columns, phase.width, origin.column, s_.x), product().width,
-                                     product().width.positions % patch().columns != 0);
+        const Padded z =
+            padded(phase.depth.source_index(plane % depth, s_.chunk / i32(g.runs)), product().depth, false);
+        const Padded row =
+            padded(window_to_source(g.rows, phase.height, origin.row, y), product().height,
+                   product().height.positions % patch().rows != 0 || g.plane_pitch > g.rows.extent);
+        const Padded column = padded(window_to_source(g.columns, phase.width, origin.column, s_.x),
+                                     product().width, product().width.positions % patch().columns != 0);
 
         // The last run of channels is filled up with zeros. The last tile of groups repeats the last group.
         const int channels = i32(product().source_channels);
@@ -134,15 +138,16 @@ private:
         Expr channel = s_.chunk % i32(g.runs) * i32(plan_.channel_run);
         if (g.is_depthwise()) {
             group = s_.n_tile * i32(plan_.tile.n) + s_.c;
-            group = product().n % plan_.tile.n == 0 ? group : min(Halide::likely(group), i32(product().n - 1));
+            group =
+                product().n % plan_.tile.n == 0 ? group : min(Halide::likely(group), i32(product().n - 1));
         } else if (channel += s_.c; channels % plan_.channel_run != 0) {
             is_inside = is_inside && channel < channels;
             channel = min(channel, channels - 1);
         }
 
         const TensorLayout layout = source_layout(problem_);
-        const Expr offset =
-            element_offset(layout, plane / depth, group * channels + channel, z.index, row.index, column.index);
+        const Expr offset = element_offset(layout, plane / depth, group * channels + channel, z.index,
+                                           row.index, column.index);
         const Expr stored = select(is_inside, (*source_)(offset, 0, 0), cast(source_->type(), 0));
         s_.source = Func("source_panel");
         s_.source(s_.c, s_.n_tile, s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch) =
@@ -151,7 +156,8 @@ private:
     }
 
     Expr packed(const Expr &lane, const Expr &row) const {
-        return (*packed_)(lane, row, (s_.phase * i32(product().sets) + s_.set) * i32(geometry().n_tiles) + s_.n_tile);
+        return (*packed_)(lane, row,
+                          (s_.phase * i32(product().sets) + s_.set) * i32(geometry().n_tiles) + s_.n_tile);
     }
 
     void define_weights() {
@@ -178,7 +184,8 @@ private:
         const bool reaches_a_tile = (product().width.taps - 1) * product().width.tap_step >= 2 * plan_.tile.m;
         if (product().width.reads_padding && reaches_a_tile && geometry().tiles_stay_in_rows() &&
             !plan_.tile.unroll_columns) {
-            r.where(meets_source(phase.width, origin.column + first.column, origin.column + last.column, tap.column));
+            r.where(meets_source(phase.width, origin.column + first.column, origin.column + last.column,
+                                 tap.column));
         }
     }
 
@@ -213,10 +220,11 @@ private:
         const Expr x = at.column * i32(g.columns.position_step) + tap.column * i32(g.columns.tap_step);
         const Expr y = at.row * i32(g.rows.position_step) + tap.row * i32(g.rows.tap_step) +
                        at.plane * i32(g.plane_pitch - patch().rows * g.rows.position_step);
-        const Expr source = g.is_depthwise() ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
-                                             : s_.source(s_.taps.channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
-        const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column, s_.n_tile,
-                                       s_.phase, s_.set);
+        const Expr source = g.is_depthwise()
+                                ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
+                                : s_.source(s_.taps.channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
+        const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
+                                       s_.n_tile, s_.phase, s_.set);
 
         const std::vector<Halide::Var> index = {s_.lane, s_.m,     s_.m_tile, s_.n_tile,
                                                 s_.step, s_.phase, s_.set,    s_.patch};
@@ -229,7 +237,8 @@ private:
         const auto partial = [&](const Expr &step) -> Expr {
             return s_.partial(s_.lane, s_.m, s_.m_tile, s_.n_tile, step, s_.phase, s_.set, s_.patch);
         };
-        const std::vector<Halide::Var> index = {s_.lane, s_.m, s_.m_tile, s_.n_tile, s_.phase, s_.set, s_.patch};
+        const std::vector<Halide::Var> index = {s_.lane,  s_.m,   s_.m_tile, s_.n_tile,
+                                                s_.phase, s_.set, s_.patch};
         const Expr bias = problem_.bias == Bias::none ? 0.0F : packed(s_.lane, 0);
         s_.sum = Func("sum");
         if (geometry().k_steps == 1) {
@@ -277,7 +286,8 @@ private:
         stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
         stay_below(plane, product().planes(), g.patches.planes * patch().planes);
         stay_below(z, product().depth.result_extent, covered(product().depth, product().depth.positions));
-        stay_below(y, product().height.result_extent, covered(product().height, g.patches.rows * patch().rows));
+        stay_below(y, product().height.result_extent,
+                   covered(product().height, g.patches.rows * patch().rows));
         stay_below(n, product().n, g.n_tiles * std::min(plan_.tile.n, product().n));
         const int64_t columns = g.patches.columns * patch().columns;
         if (product().folded_phases > 1) {

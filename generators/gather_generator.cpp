@@ -1,11 +1,11 @@
 // `pad` and `pad_grad`: one fold of the gather of gather.h.
 //
-// The result is written in pieces, each one segment of every axis, so that within a piece every element has the
-// same terms and needs no test. A piece with one source is copied as bits. Any other is summed in f32, in a fixed
-// order, and rounded once.
+// The result is written in pieces, each one segment of every axis, so that within a piece every element has
+// the same terms and needs no test. A piece with one source is copied as bits. Any other is summed in f32, in
+// a fixed order, and rounded once.
 //
-// The number of pieces is a product over the axes, so those past the third, which are rarely padded, are not cut
-// up: their terms are tested at run time.
+// The number of pieces is a product over the axes, so those past the third, which are rarely padded, are not
+// cut up: their terms are tested at run time.
 #include <algorithm>
 #include <bit>
 
@@ -31,7 +31,9 @@ constexpr int64_t most_terms_written_out = 3;
 
 // Terms of a segment that do not all apply throughout it.
 bool is_mixed(const Segment &segment) {
-    return std::ranges::any_of(segment.terms, [&](const Term &term) { return term.begin > segment.begin || term.end < segment.end; });
+    return std::ranges::any_of(segment.terms, [&](const Term &term) {
+        return term.begin > segment.begin || term.end < segment.end;
+    });
 }
 
 // Source `n` of the element at `index` of a segment, and whether it has that many. If not, some other source.
@@ -39,9 +41,11 @@ std::pair<Expr, Expr> nth_source(const Segment &segment, const Expr &index, cons
     Expr source = 0;
     Expr passed = 0;
     for (const Term &term : segment.terms) {
-        const Expr applies = !is_mixed(segment) ? Halide::Internal::const_true() : index >= i32(term.begin) && index < i32(term.end);
+        const Expr applies = !is_mixed(segment) ? Halide::Internal::const_true()
+                                                : index >= i32(term.begin) && index < i32(term.end);
         const Expr count = select(applies, i32(term.repeat), 0);
-        source = select(n >= passed && n < passed + count, i32(term.origin) + i32(term.slope) * index + n - passed, source);
+        source = select(n >= passed && n < passed + count,
+                        i32(term.origin) + i32(term.slope) * index + n - passed, source);
         passed += count;
     }
     return {source, is_mixed(segment) ? n < passed : Halide::Internal::const_true()};
@@ -86,8 +90,9 @@ private:
         const size_t axis = axes - 1;
         const bool one_fold_has_all = axis > 0 || folds_[0].count == 1;
         const GatherAxis &whole = gather_.axes[axis];
-        for (const Segment &segment : axis < segmented_axes ? whole.segments(one_fold_has_all)
-                                                            : std::vector{Segment{0, whole.result_extent, whole.terms()}}) {
+        for (const Segment &segment : axis < segmented_axes
+                                          ? whole.segments(one_fold_has_all)
+                                          : std::vector{Segment{0, whole.result_extent, whole.terms()}}) {
             piece[axis] = segment;
             if (segment.terms.empty()) {
                 // Nothing further in can give these elements a source.
@@ -111,13 +116,16 @@ private:
         return {first, min(i32(segment.end) - start, size) - (first - start)};
     }
 
-    // Folds that cut a row each take a share of a run's vectors. The last two may overlap, so they go together.
+    // Folds that cut a row each take a share of a run's vectors. The last two may overlap, so they go
+    // together.
     Range share_of(int64_t vectors) const {
         const Expr fold = fold_along(0);
         const auto first = [&](const Expr &index) {
-            return min(index * i32(ceil_div(vectors, folds_[0].count)), i32(std::max<int64_t>(vectors - 2, 0)));
+            return min(index * i32(ceil_div(vectors, folds_[0].count)),
+                       i32(std::max<int64_t>(vectors - 2, 0)));
         };
-        return {first(fold), select(fold == i32(folds_[0].count - 1), i32(vectors), first(fold + 1)) - first(fold)};
+        return {first(fold),
+                select(fold == i32(folds_[0].count - 1), i32(vectors), first(fold + 1)) - first(fold)};
     }
 
     void define_piece(const Piece &piece) {
@@ -125,12 +133,15 @@ private:
         const Segment &columns = piece[0];
         const int64_t pixel = gather_.pixel;
         const int64_t width = columns.end - columns.begin;
-        const bool one_run = pixel == 1 || std::ranges::all_of(columns.terms, [](const Term &t) { return t.slope == 1; });
+        const bool one_run =
+            pixel == 1 || std::ranges::all_of(columns.terms, [](const Term &t) { return t.slope == 1; });
         const int64_t run = one_run ? width * pixel : pixel;
-        const auto lanes = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(run, plan_.tile.lanes))));
+        const auto lanes =
+            static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(run, plan_.tile.lanes))));
         const int64_t vectors = ceil_div(run, lanes);
 
-        Halide::Region region = {{0, i32(lanes)}, share_of(vectors), {i32(columns.begin), one_run ? 1 : i32(width)}};
+        Halide::Region region = {
+            {0, i32(lanes)}, share_of(vectors), {i32(columns.begin), one_run ? 1 : i32(width)}};
         for (size_t axis = 1; axis < piece.size(); ++axis) {
             region.push_back(in_fold(piece[axis], axis));
         }
@@ -145,13 +156,17 @@ private:
             index[0] += std::exchange(in_pixel, 0);
         }
 
-        const bool has_sources = std::ranges::none_of(piece, [](const Segment &segment) { return segment.terms.empty(); });
-        const bool sums = has_sources && std::ranges::any_of(piece, [&](const Segment &segment) { return sources(segment) > 1; });
-        const Expr value = has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums}) : fill();
+        const bool has_sources =
+            std::ranges::none_of(piece, [](const Segment &segment) { return segment.terms.empty(); });
+        const bool sums = has_sources && std::ranges::any_of(piece, [&](const Segment &segment) {
+                              return sources(segment) > 1;
+                          });
+        const Expr value =
+            has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums}) : fill();
         (*result_)(buffer_index(index, in_pixel, &GatherAxis::result_extent)) =
             sums ? narrow_sum(value, problem_.dtype, get_target()) : value;
-        s_.pieces.push_back({r[0], r[1], r[3], lanes, folds_[0].count == 1 ? vectors : 0, piece[1].end - piece[1].begin,
-                             sums && problem_.dtype != DataType::f32});
+        s_.pieces.push_back({r[0], r[1], r[3], lanes, folds_[0].count == 1 ? vectors : 0,
+                             piece[1].end - piece[1].begin, sums && problem_.dtype != DataType::f32});
     }
 
     int64_t sources(const Segment &segment) const { return problem_.is_gradient() ? segment.sources() : 1; }
@@ -185,7 +200,9 @@ private:
             const auto [source, exists] = nth_source(element.piece[axis], element.index[axis], n);
             element.source[axis] = source;
             const Expr inner = written_out(element, axis, loops, next_loop + (looped ? 1 : 0));
-            return !is_mixed(element.piece[axis]) ? inner : strict_float(select(exists, inner, element.sums ? 0.0F : fill()));
+            return !is_mixed(element.piece[axis])
+                       ? inner
+                       : strict_float(select(exists, inner, element.sums ? 0.0F : fill()));
         };
         Expr total = looped ? term(loops[next_loop]) : term(0);
         for (int n = 1; !looped && n < sources(element.piece[axis]); ++n) {
@@ -202,7 +219,8 @@ private:
         return (*source_)(index);
     }
 
-    std::vector<Expr> buffer_index(const Index &index, const Expr &in_pixel, int64_t GatherAxis::*extent) const {
+    std::vector<Expr> buffer_index(const Index &index, const Expr &in_pixel,
+                                   int64_t GatherAxis::*extent) const {
         Expr plane = 0;
         for (size_t axis = index.size() - 1; axis >= 2; --axis) {
             plane = plane * i32(gather_.axes[axis].*extent) + index[axis];
@@ -213,7 +231,8 @@ private:
     // From its bits, since Halide would lose a NaN.
     Expr fill() const {
         const uint32_t bits = to_bits(problem_.value, problem_.dtype);
-        return problem_.dtype == DataType::f32 ? Halide::reinterpret<float>(Expr(bits)) : Expr(static_cast<uint16_t>(bits));
+        return problem_.dtype == DataType::f32 ? Halide::reinterpret<float>(Expr(bits))
+                                               : Expr(static_cast<uint16_t>(bits));
     }
 
     Halide::GeneratorInput<int> *fold_ = nullptr;

@@ -14,8 +14,8 @@ namespace tilewright {
 
 // Each takes a valid problem and a valid plan for it, and gives a module with one function, `name`, whose
 // buffers are those of `make_signature`.
-using GeneratePipeline = Halide::Module(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                        const std::string &name);
+using GeneratePipeline = Halide::Module(const Problem &problem, const Plan &plan,
+                                        const Halide::Target &target, const std::string &name);
 GeneratePipeline generate_contraction, generate_packing, generate_gather;
 
 // What they share: the problem and the plan as parameters, and buffers whose types follow from them.

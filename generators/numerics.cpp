@@ -22,8 +22,8 @@ bool converts_f16_in_hardware(const Halide::Target &target) {
     return target.has_feature(Halide::Target::F16C);
 }
 
-// Adds just under half of the lowest kept bit, and one more if that bit is set: dropping the rest then rounds to
-// nearest even.
+// Adds just under half of the lowest kept bit, and one more if that bit is set: dropping the rest then rounds
+// to nearest even.
 Expr with_rounding_bias(const Expr &bits, int dropped_bits) {
     return bits + ((1 << (dropped_bits - 1)) - 1) + ((bits >> dropped_bits) & 1);
 }
@@ -94,7 +94,8 @@ Expr narrow_sum(const Expr &sum, DataType type, const Halide::Target &target) {
 Expr operand(const Expr &stored, const Problem &problem, const Halide::Target &target) {
     constexpr int dropped_bits = f32_fraction_bits - hf32_fraction_bits;
     const Expr wide = widen(stored, problem.dtype, target);
-    return problem.math == Math::hf32 ? reinterpret<float>(rounded_bits(wide, dropped_bits) << dropped_bits) : wide;
+    return problem.math == Math::hf32 ? reinterpret<float>(rounded_bits(wide, dropped_bits) << dropped_bits)
+                                      : wide;
 }
 
 }  // namespace tilewright

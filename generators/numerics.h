@@ -14,7 +14,8 @@ Halide::Expr widen(const Halide::Expr &stored, DataType type, const Halide::Targ
 // Rounds to nearest even, and keeps NaN, which Halide's own software conversions lose.
 Halide::Expr narrow(const Halide::Expr &value, DataType type, const Halide::Target &target);
 
-// The same for a sum of values of `type`, in fewer instructions: any NaN in it has no payload for rounding to carry.
+// The same for a sum of values of `type`, in fewer instructions: any NaN in it has no payload for rounding to
+// carry.
 Halide::Expr narrow_sum(const Halide::Expr &sum, DataType type, const Halide::Target &target);
 
 // A factor of a convolution's products: widened and, with `math=hf32`, rounded as an Ascend 910B rounds it.

@@ -28,7 +28,7 @@ public:
         const Expr folded_channel = geometry.is_depthwise() ? set : n;
         const Expr result_channel = folded_channel % i32(product.result_channels);
         const StridePhase phase(product, s.tile / i32(geometry.n_tiles * product.sets),
-                          folded_channel / i32(product.result_channels) % i32(product.folded_phases));
+                                folded_channel / i32(product.result_channels) % i32(product.folded_phases));
 
         // The tap and the source channel of this k.
         const Expr slice = (s.k - 1) / i32(plan_.channel_run);
@@ -44,16 +44,19 @@ public:
         const Expr first = forward ? group * i32(product.result_channels) + result_channel
                                    : group * i32(product.source_channels) + source_channel;
         const Expr second = forward ? source_channel : result_channel;
-        const Expr offset = element_offset(weight_layout(problem_), first, second, phase.depth.kernel_index(depth_tap),
-                                           phase.height.kernel_index(row_tap), phase.width.kernel_index(column_tap));
-        const Expr is_weight = s.k > 0 && n < i32(product.n) && source_channel < i32(product.source_channels) &&
+        const Expr offset =
+            element_offset(weight_layout(problem_), first, second, phase.depth.kernel_index(depth_tap),
+                           phase.height.kernel_index(row_tap), phase.width.kernel_index(column_tap));
+        const Expr is_weight = s.k > 0 && n < i32(product.n) &&
+                               source_channel < i32(product.source_channels) &&
                                phase.depth.has_tap(depth_tap) && phase.height.has_tap(row_tap) &&
                                phase.width.has_tap(column_tap);
         const Expr weight = operand((*weight_)(select(is_weight, offset, 0), 0, 0), problem_, get_target());
 
         Expr bias = 0.0F;
         if (bias_ != nullptr) {
-            const Expr channel = min(group, i32(product.groups - 1)) * i32(product.result_channels) + result_channel;
+            const Expr channel =
+                min(group, i32(product.groups - 1)) * i32(product.result_channels) + result_channel;
             bias = widen((*bias_)(channel, 0, 0), problem_.bias_type(), get_target());
             set_dense_bounds(*bias_, *signature_.bias);
         }

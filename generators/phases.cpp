@@ -23,8 +23,8 @@ int64_t modular_inverse(int64_t value, int64_t modulus) {
 
 }  // namespace
 
-// Transposed, weight k joins source i to result i * stride + k * dilation - padding. A phase therefore takes the
-// weights with k * dilation = phase + padding (mod stride).
+// Transposed, weight k joins source i to result i * stride + k * dilation - padding. A phase therefore takes
+// the weights with k * dilation = phase + padding (mod stride).
 AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
     : axis_(axis),
       phase_(phase),
@@ -37,13 +37,15 @@ AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
     const int common = i32(axis.result_step / axis.kernel_step);
     const int inverse = i32(modular_inverse(axis.tap_step, axis.kernel_step));
     const Expr shifted = phase + i32(axis.padding);
-    const Expr lowest = inverse <= 1 ? shifted / common % i32(axis.kernel_step)
-                                     : cast<int>(cast<int64_t>(shifted / common) * inverse % i32(axis.kernel_step));
+    const Expr lowest = inverse <= 1
+                            ? shifted / common % i32(axis.kernel_step)
+                            : cast<int>(cast<int64_t>(shifted / common) * inverse % i32(axis.kernel_step));
     has_any_tap_ = shifted % common == 0;
     first_kernel_index_ = lowest + i32((axis.taps - 1) * axis.kernel_step);
     // Any origin serves a phase without taps; the `min` keeps its product from overflowing.
     const Expr reach = axis.kernel < axis.kernel_step ? min(lowest, i32(axis.kernel - 1)) : lowest;
-    origin_ = (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) - i32((axis.taps - 1) * axis.tap_step);
+    origin_ =
+        (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) - i32((axis.taps - 1) * axis.tap_step);
 }
 
 Expr AxisPhase::has_tap(const Expr &tap) const {
@@ -64,7 +66,8 @@ Expr AxisPhase::result_index(const Expr &position) const {
 }
 
 StridePhase::StridePhase(const Contraction &product, const Expr &phase, const Expr &folded)
-    : depth(product.depth, phase / i32(product.width.phases * product.height.phases) % i32(product.depth.phases)),
+    : depth(product.depth,
+            phase / i32(product.width.phases * product.height.phases) % i32(product.depth.phases)),
       height(product.height, phase / i32(product.width.phases) % i32(product.height.phases)),
       width(product.width, phase % i32(product.width.phases) + folded) {}
 

@@ -95,7 +95,8 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
     std::vector<std::future<Comparison>> parts;
     parts.reserve(threads);
     for (int i = 0; i < threads; ++i) {
-        parts.push_back(std::async(std::launch::async, compare_range, count * i / threads, count * (i + 1) / threads));
+        parts.push_back(
+            std::async(std::launch::async, compare_range, count * i / threads, count * (i + 1) / threads));
     }
     Comparison whole;
     for (auto &part : parts) {
@@ -104,7 +105,8 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
     return whole;
 }
 
-Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference, DataType type) {
+Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
+                           DataType type) {
     Comparison comparison;
     std::vector<int64_t> index(result.shape.size());
     for (size_t flat = 0; flat < result.values.size(); ++flat, advance(index, result.shape)) {
@@ -134,8 +136,8 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
                                               integers ? Tolerance::exact : Tolerance::bounded);
         report.worst_share = comparison.worst_share;
         if (comparison.failures > 0) {
-            report.failure =
-                fmt::format("on {}, {}", integers ? "small integers" : "normal data", comparison.describe_failure());
+            report.failure = fmt::format("on {}, {}", integers ? "small integers" : "normal data",
+                                         comparison.describe_failure());
         } else if (!std::ranges::equal(call.result_bytes(), serial_call.result_bytes())) {
             report.failure = "one thread and all threads give different bits";
         } else if (!call.result_storage().unused_lanes_are_zero(call.result_bytes())) {

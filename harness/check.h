@@ -9,7 +9,8 @@
 
 namespace tilewright {
 
-// The most that an element may differ from its exact value: that of an f32 sum in any order, then one rounding.
+// The most that an element may differ from its exact value: that of an f32 sum in any order, then one
+// rounding.
 double error_bound(const Exact &exact, DataType type);
 
 struct Comparison {
@@ -28,20 +29,22 @@ struct Comparison {
 
 enum class Tolerance { exact, bounded };
 
-// Compares every element, or `most_elements` spread over the tensor. Whatever is left out must still be finite.
+// Compares every element, or `most_elements` spread over the tensor. Whatever is left out must still be
+// finite.
 Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
                    int64_t most_elements = std::numeric_limits<int64_t>::max());
 
 // Compares two results of the same operands, say ours and a chip's. Either may be off by the bound.
-Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference, DataType type);
+Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
+                           DataType type);
 
 struct CheckReport {
     std::string failure;  // Empty if the kernel passed.
     double worst_share = 0;
 };
 
-// Small integers must come out exactly, and normal data within the bound. Results start as NaN, each tensor meets
-// a guard page at either end in turn, and one thread must give the same bits as all.
+// Small integers must come out exactly, and normal data within the bound. Results start as NaN, each tensor
+// meets a guard page at either end in turn, and one thread must give the same bits as all.
 CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, uint64_t seed = 1);
 
 }  // namespace tilewright

@@ -21,9 +21,11 @@ size_t page_bytes() {
 GuardedMemory::GuardedMemory(size_t bytes, Guard guard) {
     const size_t page = page_bytes();
     const size_t usable = (bytes + page - 1) / page * page;
-    void *mapping = mmap(nullptr, usable + 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *mapping =
+        mmap(nullptr, usable + 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) {
-        throw std::system_error(errno, std::generic_category(), fmt::format("cannot allocate {} bytes", bytes));
+        throw std::system_error(errno, std::generic_category(),
+                                fmt::format("cannot allocate {} bytes", bytes));
     }
     pages_ = {static_cast<std::byte *>(mapping) + page, usable};
     bytes_ = guard == Guard::before ? pages_.first(bytes) : pages_.last(bytes);

@@ -5,7 +5,8 @@
 
 namespace tilewright {
 
-// Which end of the memory touches an inaccessible page. Sizes are rarely whole pages, so it takes a run with each.
+// Which end of the memory touches an inaccessible page. Sizes are rarely whole pages, so it takes a run with
+// each.
 enum class Guard { before, after };
 
 // Starts with every bit set, which is a NaN in each of our types.

@@ -31,7 +31,8 @@ void fill(const GuardedMemory &memory, const Storage &storage, const Tensor &ten
 
 }  // namespace
 
-KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name, const Problem &problem) {
+KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
+                            const Problem &problem) {
     void *handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) {
         throw std::runtime_error(dlerror());
@@ -39,13 +40,14 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
     const std::shared_ptr<void> loaded(handle, dlclose);
     using ThreeBuffers = tw_status(const void *, const void *, void *, const tw_context *);
     if (!problem.is_pad()) {
-        return {bind_symbol<size_t()>(loaded, name + "_packed_size"), bind_symbol<ThreeBuffers>(loaded, name + "_pack"),
-                bind_symbol<ThreeBuffers>(loaded, name)};
+        return {bind_symbol<size_t()>(loaded, name + "_packed_size"),
+                bind_symbol<ThreeBuffers>(loaded, name + "_pack"), bind_symbol<ThreeBuffers>(loaded, name)};
     }
     const auto pad = bind_symbol<tw_status(const void *, void *, const tw_context *)>(loaded, name);
-    return {{}, {}, [pad](const void *source, const void * /*packed*/, void *result, const tw_context *context) {
-                return pad(source, result, context);
-            }};
+    return {
+        {}, {}, [pad](const void *source, const void * /*packed*/, void *result, const tw_context *context) {
+            return pad(source, result, context);
+        }};
 }
 
 tw_context context_with_threads(int threads) {
@@ -55,7 +57,8 @@ tw_context context_with_threads(int threads) {
     return context;
 }
 
-KernelCall::KernelCall(const Problem &problem, KernelFunctions functions, const Operands &operands, Guard guard)
+KernelCall::KernelCall(const Problem &problem, KernelFunctions functions, const Operands &operands,
+                       Guard guard)
     : functions_(std::move(functions)),
       storages_(problem),
       source_(storages_.source.bytes(), guard),

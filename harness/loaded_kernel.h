@@ -16,11 +16,13 @@ namespace tilewright {
 struct KernelFunctions {
     std::function<size_t()> packed_size;
     std::function<tw_status(const void *weight, const void *bias, void *packed, const tw_context *)> pack;
-    std::function<tw_status(const void *source, const void *packed, void *result, const tw_context *)> compute;
+    std::function<tw_status(const void *source, const void *packed, void *result, const tw_context *)>
+        compute;
 };
 
 // The shared library stays loaded as long as the functions exist.
-KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name, const Problem &problem);
+KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
+                            const Problem &problem);
 
 tw_context context_with_threads(int threads);
 

@@ -41,7 +41,8 @@ float round_to_hf32(float value) {
 }
 
 // [outer][channel][inner] to [outer][inner][channel].
-std::vector<float> with_channel_last(const std::vector<float> &values, int64_t channels, int64_t inner, Math math) {
+std::vector<float> with_channel_last(const std::vector<float> &values, int64_t channels, int64_t inner,
+                                     Math math) {
     std::vector<float> moved(values.size());
     for (int64_t base = 0; base < std::ssize(values); base += channels * inner) {
         for (int64_t i = 0; i < inner; ++i) {
@@ -71,14 +72,16 @@ ReferenceShapes reference_shapes(const Problem &problem) {
             continue;
         }
         const int64_t reach = problem.dilation[i] * (problem.weight[axis] - 1);
-        output[axis] = problem.op == Op::conv_transpose
-                           ? (output[axis] - 1) * problem.stride[i] - padding + reach + problem.output_padding[i] + 1
-                           : (output[axis] + padding - reach - 1) / problem.stride[i] + 1;
+        output[axis] =
+            problem.op == Op::conv_transpose
+                ? (output[axis] - 1) * problem.stride[i] - padding + reach + problem.output_padding[i] + 1
+                : (output[axis] + padding - reach - 1) / problem.stride[i] + 1;
     }
     if (!problem.is_pad()) {
         output[1] = problem.op == Op::conv_transpose ? problem.weight[1] * problem.groups : problem.weight[0];
     }
-    return problem.is_gradient() ? ReferenceShapes{output, problem.input} : ReferenceShapes{problem.input, output};
+    return problem.is_gradient() ? ReferenceShapes{output, problem.input}
+                                 : ReferenceShapes{problem.input, output};
 }
 
 Reference::Reference(const Problem &problem, const Operands &operands)
@@ -98,7 +101,8 @@ void Reference::link_pad(const Operands &operands) {
     weight_ = {1};
     for (size_t axis = 0; axis < shape_.size(); ++axis) {
         const int64_t stride = product_from(operands.source.shape, axis + 1);
-        const std::vector<int64_t> inputs = padded_axis(problem_.input[axis], problem_.padding[axis], problem_.mode);
+        const std::vector<int64_t> inputs =
+            padded_axis(problem_.input[axis], problem_.padding[axis], problem_.mode);
         for (int64_t output = 0; output < std::ssize(inputs); ++output) {
             if (const int64_t input = inputs[output]; input != fill) {
                 links_[axis][problem_.is_gradient() ? input : output].push_back(
@@ -116,7 +120,8 @@ void Reference::link_convolution(const Operands &operands) {
     run_ = source[1] / problem_.groups;
     source_ = with_channel_last(operands.source.values, source[1], product_from(source, 2), problem_.math);
     // Either way, this leaves [result channel][tap][source channel].
-    weight_ = with_channel_last(operands.weight.values, run_, forward ? taps : group_results * taps, problem_.math);
+    weight_ =
+        with_channel_last(operands.weight.values, run_, forward ? taps : group_results * taps, problem_.math);
 
     for (int64_t image = 0; image < shape_[0]; ++image) {
         links_[0][image] = {{image * product_from(source, 1), 0}};

@@ -1,5 +1,5 @@
-// Every op in plain loops and f64. It shares no shape, offset or phase arithmetic with the generators, so that no
-// fault cancels out.
+// Every op in plain loops and f64. It shares no shape, offset or phase arithmetic with the generators, so
+// that no fault cancels out.
 #pragma once
 
 #include <span>

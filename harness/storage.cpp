@@ -53,8 +53,8 @@ Storage Storage::of_weight(const Shape &shape, int64_t groups, Layout layout, Da
     }
     storage.c1_ = ceil_div(merged * shape[1], storage.c0_);
     const int64_t taps = saturating_product(std::span(shape).subspan(2));
-    storage.stored_shape_ = {ceil_div(groups, merged) * storage.c1_ * taps, ceil_div(merged * rows, fractal_rows),
-                             fractal_rows, storage.c0_};
+    storage.stored_shape_ = {ceil_div(groups, merged) * storage.c1_ * taps,
+                             ceil_div(merged * rows, fractal_rows), fractal_rows, storage.c0_};
     return storage;
 }
 
@@ -83,7 +83,8 @@ int64_t Storage::offset(std::span<const int64_t> index) const {
     const int64_t group = index[0] / group_rows_;
     const int64_t row = group % merged_groups_ * group_rows_ + index[0] % group_rows_;
     const int64_t column = group % merged_groups_ * shape_[1] + index[1];
-    return (channel_block(group / merged_groups_, column) * stored_shape_[1] * fractal_rows + row) * c0_ + column % c0_;
+    return (channel_block(group / merged_groups_, column) * stored_shape_[1] * fractal_rows + row) * c0_ +
+           column % c0_;
 }
 
 template <typename Visit>

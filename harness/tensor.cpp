@@ -17,7 +17,8 @@ Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed
     std::uniform_int_distribution<int> integer(-3, 3);
     std::normal_distribution<double> normal;
     const auto draw = [&] {
-        return static_cast<float>(fill == Fill::small_integers ? integer(random) : round_to(normal(random), type));
+        return static_cast<float>(fill == Fill::small_integers ? integer(random)
+                                                               : round_to(normal(random), type));
     };
     if (std::ssize(tensor.values) <= most_table_entries) {
         std::ranges::generate(tensor.values, draw);

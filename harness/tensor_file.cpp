@@ -27,7 +27,8 @@ std::string_view take(std::string_view &file, size_t count) {
 
 // The header is a Python dict. Gives the text of a value: a string's, a tuple's, or one word.
 std::string_view header_value(std::string_view header, std::string_view key) {
-    const size_t at = std::min(header.find(fmt::format("'{}'", key)), header.find(fmt::format("\"{}\"", key)));
+    const size_t at =
+        std::min(header.find(fmt::format("'{}'", key)), header.find(fmt::format("\"{}\"", key)));
     const size_t colon = header.find(':', at);
     const std::string_view rest = colon == std::string_view::npos ? "" : trimmed(header.substr(colon + 1));
     if (rest.empty()) {
@@ -53,7 +54,8 @@ DataType type_of(std::string_view descr, std::string_view expected) {
 Shape shape_of(std::string_view tuple) {
     std::string digits(tuple);
     std::erase(digits, 'L');  // Python 2 wrote its long integers so.
-    const Shape shape = digits.empty() ? Shape{} : refusing_at("the .npy shape", [&] { return parse_integers(digits); });
+    const Shape shape =
+        digits.empty() ? Shape{} : refusing_at("the .npy shape", [&] { return parse_integers(digits); });
     if (shape.size() > most_axes || std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; })) {
         refuse("the .npy shape ({}) is impossible", excerpt(tuple));
     }
@@ -77,13 +79,16 @@ std::string stored_bytes(const std::filesystem::path &path, std::string file, co
     const std::string_view type = word_for(storage.type(), dtype_words);
     if (!is_npy(path) && !file.starts_with(magic)) {
         if (file.size() != storage.bytes()) {
-            refuse("has {} bytes, but {} {} takes {}", file.size(), shape_text(storage.stored_shape()), type, storage.bytes());
+            refuse("has {} bytes, but {} {} takes {}", file.size(), shape_text(storage.stored_shape()), type,
+                   storage.bytes());
         }
         return file;
     }
     NpyArray array = parse_npy(file, type);
     if (array.type != storage.type()) {
-        refuse("holds {}, but {} is expected", array.type == DataType::bf16 ? "16-bit words (bf16)" : word_for(array.type, dtype_words), type);
+        refuse("holds {}, but {} is expected",
+               array.type == DataType::bf16 ? "16-bit words (bf16)" : word_for(array.type, dtype_words),
+               type);
     }
     if (array.shape != storage.stored_shape()) {
         refuse("has the shape {}, but {} is expected{}", array.shape.empty() ? "()" : shape_text(array.shape),
@@ -119,7 +124,8 @@ NpyArray parse_npy(std::string_view file, std::string_view expected) {
     const int64_t element = element_bytes(array.type);
     const int64_t data_bytes = saturating_product({saturating_product(array.shape), element});
     if (std::ssize(file) != data_bytes) {
-        refuse("has {} bytes of data, but its shape {} takes {}", file.size(), shape_text(array.shape), data_bytes);
+        refuse("has {} bytes of data, but its shape {} takes {}", file.size(), shape_text(array.shape),
+               data_bytes);
     }
     array.bytes = order == "True" ? from_column_major(file, array.shape, element) : std::string(file);
     for (auto at = array.bytes.begin(); descr.starts_with('>') && at != array.bytes.end(); at += element) {
@@ -129,13 +135,16 @@ NpyArray parse_npy(std::string_view file, std::string_view expected) {
 }
 
 std::string npy_bytes(const NpyArray &array) {
-    const std::string_view descr = array.type == DataType::f32 ? "<f4" : array.type == DataType::f16 ? "<f2" : "<u2";
-    std::string header =
-        fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}", descr, fmt::join(array.shape, ", "));
+    const std::string_view descr = array.type == DataType::f32   ? "<f4"
+                                   : array.type == DataType::f16 ? "<f2"
+                                                                 : "<u2";
+    std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}", descr,
+                                     fmt::join(array.shape, ", "));
     const size_t preamble = magic.size() + 4;
     header.append(header_alignment - 1 - (preamble + header.size()) % header_alignment, ' ');
     header += '\n';
-    const std::string version_and_length = {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
+    const std::string version_and_length = {1, 0, static_cast<char>(header.size() % 256),
+                                            static_cast<char>(header.size() / 256)};
     return std::string(magic) + version_and_length + header + array.bytes;
 }
 
@@ -145,11 +154,13 @@ bool is_npy(const std::filesystem::path &path) {
 
 Tensor read_tensor(const std::filesystem::path &path, const Storage &storage) {
     std::string file = read_file(path);
-    const std::string bytes = refusing_at(printable(path.string()), [&] { return stored_bytes(path, std::move(file), storage); });
+    const std::string bytes =
+        refusing_at(printable(path.string()), [&] { return stored_bytes(path, std::move(file), storage); });
     return storage.load(std::as_bytes(std::span(bytes)));
 }
 
-std::string tensor_file_bytes(const std::filesystem::path &path, const Tensor &tensor, const Storage &storage) {
+std::string tensor_file_bytes(const std::filesystem::path &path, const Tensor &tensor,
+                              const Storage &storage) {
     NpyArray array{storage.stored_shape(), storage.type(), std::string(storage.bytes(), '\0')};
     storage.store(tensor, std::as_writable_bytes(std::span(array.bytes)));
     return is_npy(path) ? npy_bytes(array) : array.bytes;

@@ -1,5 +1,5 @@
-// Tensors in files: NumPy's `.npy`, or raw little-endian elements under any other name. A file holds a tensor as
-// the kernel sees it, so its shape is the stored one: NHWC for `channels_last`, NC1HWC0 for `ascend`.
+// Tensors in files: NumPy's `.npy`, or raw little-endian elements under any other name. A file holds a tensor
+// as the kernel sees it, so its shape is the stored one: NHWC for `channels_last`, NC1HWC0 for `ascend`.
 #pragma once
 
 #include <filesystem>
@@ -27,6 +27,7 @@ bool is_npy(const std::filesystem::path &path);
 Tensor read_tensor(const std::filesystem::path &path, const Storage &storage);
 
 // What a file called `path` would hold.
-std::string tensor_file_bytes(const std::filesystem::path &path, const Tensor &tensor, const Storage &storage);
+std::string tensor_file_bytes(const std::filesystem::path &path, const Tensor &tensor,
+                              const Storage &storage);
 
 }  // namespace tilewright

@@ -32,7 +32,8 @@ double median(std::vector<double> values) {
     return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-std::vector<double> time_in_turns(std::span<const std::function<void()>> contestants, const TimingOptions &options) {
+std::vector<double> time_in_turns(std::span<const std::function<void()>> contestants,
+                                  const TimingOptions &options) {
     std::vector<std::vector<double>> turns(contestants.size());
     for (int round = 0; round < options.rounds; ++round) {
         for (size_t i = 0; i < contestants.size(); ++i) {

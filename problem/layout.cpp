@@ -16,7 +16,8 @@ TensorLayout dense_layout(const Shape &shape, std::vector<int> outermost_first, 
     std::ranges::reverse(outermost_first);
     for (const int axis : outermost_first) {
         layout.axes[axis] = {.stride = layout.elements, .block = axis == 1 ? channel_block : 1};
-        layout.elements = saturating_product({layout.elements, ceil_div(shape[axis], layout.axes[axis].block)});
+        layout.elements =
+            saturating_product({layout.elements, ceil_div(shape[axis], layout.axes[axis].block)});
     }
     return layout;
 }

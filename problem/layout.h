@@ -48,7 +48,8 @@ struct TensorLayout {
         if (diagonal.rows_per_group > 0) {
             const auto matrix_rows = constant(diagonal.rows_per_group * diagonal.merged_groups);
             const Index row = index[0] % matrix_rows;
-            const Index column = row / constant(diagonal.rows_per_group) * constant(diagonal.columns_per_group);
+            const Index column =
+                row / constant(diagonal.rows_per_group) * constant(diagonal.columns_per_group);
             sum = index[0] / matrix_rows * constant(diagonal.matrix_elements) + axes[0].offset(row) +
                   axes[1].template offset<Index>(column + index[1]);
             axis = 2;

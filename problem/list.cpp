@@ -38,7 +38,8 @@ void check_identifier(std::string_view name) {
     }
 }
 
-std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin, const ProblemParser &parse) {
+std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin,
+                                  const ProblemParser &parse) {
     refusing_at(origin, [&] { require_utf8(text); });
     std::vector<ListEntry> entries;
     std::map<std::string_view, int> line_of_name;

@@ -23,7 +23,8 @@ using ProblemParser = std::function<Problem(std::string_view)>;
 // Refuses the whole list at its first bad line. `origin` names the text in messages.
 std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin,
                                   const ProblemParser &parse = parse_problem);
-std::vector<ListEntry> read_list(const std::filesystem::path &path, const ProblemParser &parse = parse_problem);
+std::vector<ListEntry> read_list(const std::filesystem::path &path,
+                                 const ProblemParser &parse = parse_problem);
 
 // Refuses a name that is not a C identifier.
 void check_identifier(std::string_view name);

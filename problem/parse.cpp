@@ -136,7 +136,8 @@ public:
     bool take(std::string_view key, Read read) {
         const auto node = values_.extract(key);
         if (!node.empty()) {
-            refusing_at(fmt::format("{}={}", key, excerpt(node.mapped())), [&] { read(unwrapped(node.mapped())); });
+            refusing_at(fmt::format("{}={}", key, excerpt(node.mapped())),
+                        [&] { read(unwrapped(node.mapped())); });
         }
         return !node.empty();
     }
@@ -185,7 +186,8 @@ std::vector<Padding> same_padding(const Problem &problem) {
         if (axis.stride > 1) {
             refuse("needs a stride of 1, not {}; give begin:end for each axis", axis.stride);
         }
-        const int64_t reach = saturating_product({std::max<int64_t>(axis.kernel - 1, 0), std::abs(axis.dilation)});
+        const int64_t reach =
+            saturating_product({std::max<int64_t>(axis.kernel - 1, 0), std::abs(axis.dilation)});
         const int64_t total = std::min(reach, largest_number);
         paddings.push_back({total / 2, total - total / 2});
     }

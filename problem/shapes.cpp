@@ -24,7 +24,8 @@ Shape output_shape(const Problem &problem) {
     const bool transposed = problem.op == Op::conv_transpose;
     shape[1] = transposed ? saturating_product({problem.weight[1], problem.groups}) : problem.weight[0];
     for (int i = 0; i < problem.spatial_rank(); ++i) {
-        shape[i + 2] = transposed ? transposed_output_extent(problem.axis(i)) : conv_output_extent(problem.axis(i));
+        shape[i + 2] =
+            transposed ? transposed_output_extent(problem.axis(i)) : conv_output_extent(problem.axis(i));
     }
     return shape;
 }

@@ -13,7 +13,8 @@
 namespace tilewright {
 namespace {
 
-void check_range(std::string_view key, std::string_view text, std::span<const int64_t> values, int64_t least) {
+void check_range(std::string_view key, std::string_view text, std::span<const int64_t> values,
+                 int64_t least) {
     for (const int64_t value : values) {
         if (value < least) {
             refuse("{}={}: must {}", key, text, least == 1 ? "be positive" : "not be negative");
@@ -82,7 +83,8 @@ void check_channels(const Problem &problem) {
                transposed ? "first" : "second", expected, expected == channels ? "" : " per group");
     }
     if (problem.weight[0] % problem.groups != 0) {
-        refuse("groups={}: does not divide the weight's {} output channels", problem.groups, problem.weight[0]);
+        refuse("groups={}: does not divide the weight's {} output channels", problem.groups,
+               problem.weight[0]);
     }
 }
 
@@ -149,7 +151,8 @@ void check_layout_and_math(const Problem &problem) {
 void validate(const Problem &problem, int64_t most_elements) {
     check_layout_and_math(problem);
     check_extents("input", problem.input);
-    check_size("input", problem.input, tensor_layout(problem.input, problem.layout, problem.dtype), most_elements);
+    check_size("input", problem.input, tensor_layout(problem.input, problem.layout, problem.dtype),
+               most_elements);
     if (problem.is_pad()) {
         check_pad(problem);
     } else {

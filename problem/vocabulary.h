@@ -91,7 +91,8 @@ std::string_view word_for(Value value, const std::array<Spelling<Value>, Count> 
 
 // Refuses an unknown word. `what` says what kind of word was expected.
 template <typename Value, size_t Count>
-Value value_for(std::string_view word, const std::array<Spelling<Value>, Count> &words, std::string_view what) {
+Value value_for(std::string_view word, const std::array<Spelling<Value>, Count> &words,
+                std::string_view what) {
     const std::string lower = lowercase(word);
     std::vector<std::string_view> choices;
     for (const Spelling<Value> &spelling : words) {

@@ -77,7 +77,8 @@ std::string suggestion(std::string_view word, std::span<const std::string_view> 
     if (choices.size() == 1) {
         return fmt::format("expected {}", nearest);
     }
-    return fmt::format("expected {} or {}", fmt::join(choices.first(choices.size() - 1), ", "), choices.back());
+    return fmt::format("expected {} or {}", fmt::join(choices.first(choices.size() - 1), ", "),
+                       choices.back());
 }
 
 std::string_view require_utf8(std::string_view text) {

@@ -22,7 +22,8 @@ std::string excerpt(std::string_view text);
 // "did you mean 'x'?" where one of `choices` is close to `word`, else "expected x, y or z".
 std::string suggestion(std::string_view word, std::span<const std::string_view> choices);
 
-// Passes text through, but refuses UTF-16 and binary data by name, since their garbled words would explain nothing.
+// Passes text through, but refuses UTF-16 and binary data by name, since their garbled words would explain
+// nothing.
 std::string_view require_utf8(std::string_view text);
 
 // The bytes of a file that the user named. Refuses one that cannot be read.

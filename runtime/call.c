@@ -14,14 +14,16 @@ enum { SCRATCH_ALIGNMENT = 64 };
 /* An older caller's context is shorter than ours, and a newer one's longer. */
 static tw_status read_context(const tw_context *given, tw_context *context) {
     if (given != NULL) {
-        const size_t size = given->size == 0 ? offsetof(tw_context, release) + sizeof given->release : given->size;
+        const size_t size =
+            given->size == 0 ? offsetof(tw_context, release) + sizeof given->release : given->size;
         if (size < sizeof given->size) {
             return TW_INVALID_CONTEXT;
         }
         memcpy(context, given, size < sizeof *context ? size : sizeof *context);
     }
-    return context->threads < 0 || (context->release != NULL && context->allocate == NULL) ? TW_INVALID_CONTEXT
-                                                                                           : TW_OK;
+    return context->threads < 0 || (context->release != NULL && context->allocate == NULL)
+               ? TW_INVALID_CONTEXT
+               : TW_OK;
 }
 
 typedef struct fold_loop {
@@ -34,7 +36,8 @@ static int run_folds(void *user_context, int task, uint8_t *closure) {
     int fold = task * loop->pipeline.folds_per_task;
     void *arguments[] = {(void *)&user_context, &fold, loop->arguments[1], loop->arguments[2]};
     int error = 0;
-    for (int i = 0; i < loop->pipeline.folds_per_task && fold < loop->pipeline.folds && error == 0; ++i, ++fold) {
+    for (int i = 0; i < loop->pipeline.folds_per_task && fold < loop->pipeline.folds && error == 0;
+         ++i, ++fold) {
         error = loop->pipeline.argv_function(arguments);
     }
     return error;
@@ -73,11 +76,14 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
     }
 
     fold_loop loop = {pipeline, arguments};
-    const int error = pipeline.folds == 0
-                          ? pipeline.argv_function(arguments)
-                          : halide_do_par_for(user_context, run_folds, 0,
-                                              (pipeline.folds - 1) / pipeline.folds_per_task + 1, (uint8_t *)&loop);
-    return error == 0 ? TW_OK : error == halide_error_code_out_of_memory ? TW_OUT_OF_MEMORY : TW_INTERNAL_ERROR;
+    const int error =
+        pipeline.folds == 0
+            ? pipeline.argv_function(arguments)
+            : halide_do_par_for(user_context, run_folds, 0,
+                                (pipeline.folds - 1) / pipeline.folds_per_task + 1, (uint8_t *)&loop);
+    return error == 0                                 ? TW_OK
+           : error == halide_error_code_out_of_memory ? TW_OUT_OF_MEMORY
+                                                      : TW_INTERNAL_ERROR;
 }
 
 void *halide_malloc(void *user_context, size_t bytes) {

@@ -41,7 +41,8 @@ static bool has_news(void) {
 }
 
 static void await_news(void) {
-    for (const int64_t start = now_nanoseconds(); now_nanoseconds() - start < SPIN_NANOSECONDS; sched_yield()) {
+    for (const int64_t start = now_nanoseconds(); now_nanoseconds() - start < SPIN_NANOSECONDS;
+         sched_yield()) {
         if (has_news()) {
             return;
         }
@@ -94,7 +95,8 @@ static int hire_helpers(int wanted) {
         sigset_t before;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
-        while (pool.helper_count < wanted && pthread_create(&pool.helpers[pool.helper_count], NULL, help, NULL) == 0) {
+        while (pool.helper_count < wanted &&
+               pthread_create(&pool.helpers[pool.helper_count], NULL, help, NULL) == 0) {
             ++pool.helper_count;
         }
         pthread_sigmask(SIG_SETMASK, &before, NULL);

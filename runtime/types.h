@@ -7,9 +7,10 @@
 /* Values never change. After any status but TW_OK, the output holds nothing of use. */
 typedef enum tw_status {
     TW_OK = 0,
-    TW_NULL_ARGUMENT = 1,   /* A tensor, the packed weights or a bias that the problem has is NULL. */
-    TW_MISALIGNED = 2,      /* The packed weights are not aligned to TW_PACKED_ALIGNMENT. */
-    TW_INVALID_CONTEXT = 3, /* Its size or thread count is impossible, or it releases but does not allocate. */
+    TW_NULL_ARGUMENT = 1, /* A tensor, the packed weights or a bias that the problem has is NULL. */
+    TW_MISALIGNED = 2,    /* The packed weights are not aligned to TW_PACKED_ALIGNMENT. */
+    TW_INVALID_CONTEXT =
+        3, /* Its size or thread count is impossible, or it releases but does not allocate. */
     TW_OUT_OF_MEMORY = 4,
     TW_INTERNAL_ERROR = 5,
     TW_STATUS_IS_INT_SIZED = 0x7fffffff

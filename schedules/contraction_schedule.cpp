@@ -60,7 +60,9 @@ public:
 private:
     int m_tiles(int64_t positions) const { return i32(positions / plan_.tile.m); }
     int n_tiles(int64_t channels) const { return i32(channels / plan_.tile.n); }
-    int steps(int64_t k) const { return i32(k == 0 || k >= geometry_.k ? geometry_.k_steps : k / plan_.block.k); }
+    int steps(int64_t k) const {
+        return i32(k == 0 || k >= geometry_.k ? geometry_.k_steps : k / plan_.block.k);
+    }
 
     // The innermost loop over the tiles of a block.
     template <typename Loop>
@@ -69,7 +71,10 @@ private:
     }
 
     void vectorize_tile(Stage stage) const {
-        stage.split(s_.lane, vector_, s_.lane, i32(plan_.tile.lanes)).vectorize(s_.lane).unroll(vector_).unroll(s_.m);
+        stage.split(s_.lane, vector_, s_.lane, i32(plan_.tile.lanes))
+            .vectorize(s_.lane)
+            .unroll(vector_)
+            .unroll(s_.m);
     }
 
     void bound_to_tile(Func &func) const {

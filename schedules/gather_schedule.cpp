@@ -18,9 +18,11 @@ void schedule(GatherStages &stages, const Plan &plan) {
         declare_order_free(stages.result, update);
         Halide::Stage stage = stages.result.update(update++);
         const int64_t f32_lanes = plan.tile.lanes / 2;
-        if (piece.rounds && piece.lanes == 1 && f32_lanes > 1 && std::min(piece.rows, plan.fold.rows) >= f32_lanes) {
+        if (piece.rounds && piece.lanes == 1 && f32_lanes > 1 &&
+            std::min(piece.rows, plan.fold.rows) >= f32_lanes) {
             // Rounding costs more than gathering a column into a vector does.
-            stage.never_partition_all().vectorize(piece.row, i32(f32_lanes), Halide::TailStrategy::GuardWithIf);
+            stage.never_partition_all().vectorize(piece.row, i32(f32_lanes),
+                                                  Halide::TailStrategy::GuardWithIf);
             continue;
         }
         stage.vectorize(piece.lane).never_partition_all();

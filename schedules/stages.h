@@ -58,8 +58,8 @@ struct GatherStages {
     std::vector<Piece> pieces;
 };
 
-// For an update that writes no element twice with different values, which Halide cannot prove of a scatter; it
-// would neither vectorise such loops, nor reorder them, nor run them in parallel.
+// For an update that writes no element twice with different values, which Halide cannot prove of a scatter;
+// it would neither vectorise such loops, nor reorder them, nor run them in parallel.
 inline void declare_order_free(Halide::Func &func, int update) {
     for (Halide::Internal::Dim &dim : func.function().update(update).schedule().dims()) {
         if (dim.is_rvar()) {

@@ -19,7 +19,10 @@ RESULTS = BUILD / "benchmark"
 
 def find_onednn() -> Path | None:
     """The folder of a oneDNN 3.x's CMake package, with OpenMP threads."""
-    prefixes = [ONEDNN, *(Path(os.environ[name]) for name in ("DNNL_ROOT", "CONDA_PREFIX") if name in os.environ)]
+    prefixes = [
+        ONEDNN,
+        *(Path(os.environ[name]) for name in ("DNNL_ROOT", "CONDA_PREFIX") if name in os.environ),
+    ]
     folders = (prefix / library / "cmake" / "dnnl" for prefix in prefixes for library in ("lib", "lib64"))
     return next((folder for folder in folders if folder.is_dir()), None)
 
@@ -81,7 +84,9 @@ def bench(arguments: argparse.Namespace) -> None:
         if re.search(arguments.suites, suite.name) and (text := list_text(suite, arguments.layers)):
             results[suite] = measure(suite, text, arguments)
             if arguments.layers == "." and not arguments.cpu_only:
-                records = [{**measurement.record, "rounds": arguments.rounds} for measurement in results[suite]]
+                records = [
+                    {**measurement.record, "rounds": arguments.rounds} for measurement in results[suite]
+                ]
                 (RESULTS / f"{suite.name}.json").write_text(json.dumps(records))
     print(performance_page.ratio_table(results))
     if arguments.write_page:

@@ -48,7 +48,15 @@ def install_debian_packages(packages: Sequence[str]) -> bool:
         return False
     say(f"installing Debian packages: {' '.join(packages)}")
     run("apt-get", "update", "-qq")
-    run("apt-get", "install", "-y", "-qq", "--no-install-recommends", *packages, DEBIAN_FRONTEND="noninteractive")
+    run(
+        "apt-get",
+        "install",
+        "-y",
+        "-qq",
+        "--no-install-recommends",
+        *packages,
+        DEBIAN_FRONTEND="noninteractive",
+    )
     return True
 
 
@@ -73,7 +81,16 @@ def install_tools(requirements: str) -> None:
             raise SetupError("this Python cannot make a virtual environment; install python3-venv")
         run(sys.executable, "-m", "venv", VENV)
     say(f"installing into {VENV.name}: {' '.join(wanted.read_text().split())}")
-    run(VENV / "bin" / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", wanted)
+    run(
+        VENV / "bin" / "python",
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+        "-r",
+        wanted,
+    )
     shutil.copyfile(wanted, stamp)
 
 

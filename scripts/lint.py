@@ -39,7 +39,9 @@ def misplaced_includes() -> Iterator[str]:
             continue
         # What ships inside a generated library may use none of the generator.
         allowed = [layer] if layer == "runtime" else LAYERS[: LAYERS.index(layer) + 1]
-        for bracket, name in re.findall(r'^#include (["<])(.+?)[">]', (ROOT / path).read_text(), re.MULTILINE):
+        for bracket, name in re.findall(
+            r'^#include (["<])(.+?)[">]', (ROOT / path).read_text(), re.MULTILINE
+        ):
             if bracket == '"' and layer_of(Path(name)) not in allowed:
                 yield f"{path}: {layer}/ may not include {name}"
             if name.startswith("Halide") and layer not in MAY_USE_HALIDE:

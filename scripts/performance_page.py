@@ -34,13 +34,19 @@ def ratio_table(results: Results) -> str:
 def schedule_table(results: Results) -> str:
     def row(schedule: str, title: str, measurements: list[Measurement]) -> list[str]:
         layers = str(len(measurements) // len(thread_counts(results)))
-        return [f"`{schedule}`, {title}", layers, *means(measurements, lambda m: m.speed(schedule) / m.speed())]
+        return [
+            f"`{schedule}`, {title}",
+            layers,
+            *means(measurements, lambda m: m.speed(schedule) / m.speed()),
+        ]
 
     rows = []
     for schedule in ("ascend", "table"):
         applicable = {suite.title: [m for m in all_ if m.has(schedule)] for suite, all_ in results.items()}
         applicable["**all**"] = [m for measurements in applicable.values() for m in measurements]
-        rows += [row(schedule, title, measurements) for title, measurements in applicable.items() if measurements]
+        rows += [
+            row(schedule, title, measurements) for title, measurements in applicable.items() if measurements
+        ]
     return table(["schedule and workload", "layers", *thread_headers(results)], rows)
 
 
@@ -50,7 +56,10 @@ def layer_table(measurements: list[Measurement], headers: list[str]) -> str:
         algorithm = m.record["schedules"]["cpu"]["plan"]["algorithm"]
         row = rows.setdefault(m.record["name"], [m.record["name"], algorithm])
         row += [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}x"]
-    return table(["layer", "algorithm", *(text for header in headers for text in (f"{header}, ms", "speed"))], rows.values())
+    return table(
+        ["layer", "algorithm", *(text for header in headers for text in (f"{header}, ms", "speed"))],
+        rows.values(),
+    )
 
 
 def page(results: Results) -> str:

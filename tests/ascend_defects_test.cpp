@@ -1,5 +1,5 @@
-// Where CANN and AKG misbehave; the numbers are those of the table in docs/ascend.md. Those that concern a kernel's
-// values are in interface_test.cpp (19, 21) and kernels/table.txt (20), and 14 is in cli_test.cpp.
+// Where CANN and AKG misbehave; the numbers are those of the table in docs/ascend.md. Those that concern a
+// kernel's values are in interface_test.cpp (19, 21) and kernels/table.txt (20), and 14 is in cli_test.cpp.
 #include "tests/ascend_support.h"
 
 namespace tilewright {
@@ -9,7 +9,8 @@ nlohmann::ordered_json backprop(const std::string &keys) {
     return chip_plan("conv_grad_input " + keys + (keys.ends_with("f32") ? "" : " dtype=f16")).fields;
 }
 
-testing::AssertionResult breaks(const std::string &text, const std::string &rule, const AscendMachine &chip = {}) {
+testing::AssertionResult breaks(const std::string &text, const std::string &rule,
+                                const AscendMachine &chip = {}) {
     return contains(refusal_of([&] { chip_plan(text, chip); }), "(Ascend rule " + rule + ")");
 }
 
@@ -31,12 +32,15 @@ TEST(AscendDefect, Fixed02GivesUpOneDoubleBufferAtATime) {
 
 TEST(AscendDefect, Fixed03KeepsTheBlockThatFitted) {
     const auto fields = backprop("input=1x48x32x2560 weight=16x48x5x5");
-    EXPECT_EQ(std::vector<int>({fields["base_m"], fields["base_n"], fields["base_k"]}), std::vector<int>({672, 16, 16}));
+    EXPECT_EQ(std::vector<int>({fields["base_m"], fields["base_n"], fields["base_k"]}),
+              std::vector<int>({672, 16, 16}));
 }
 
 TEST(AscendDefect, Fixed04ChecksOutputPadding) {
-    EXPECT_TRUE(breaks("conv_transpose input=1x16x8x8 weight=16x16x3x3 stride=2 output_padding=5", "output_padding"));
-    EXPECT_TRUE(breaks("conv_transpose input=1x16x8x8 weight=16x16x3x3 stride=2 output_padding=-1", "output_padding"));
+    EXPECT_TRUE(
+        breaks("conv_transpose input=1x16x8x8 weight=16x16x3x3 stride=2 output_padding=5", "output_padding"));
+    EXPECT_TRUE(breaks("conv_transpose input=1x16x8x8 weight=16x16x3x3 stride=2 output_padding=-1",
+                       "output_padding"));
 }
 
 TEST(AscendDefect, Fixed05RefusesAnEmptyResult) {
@@ -50,20 +54,26 @@ TEST(AscendDefect, Fixed06RefusesAKernelLargerThanTheInput) {
 }
 
 TEST(AscendDefect, Fixed07RefusesALongTrailingPad) {
-    EXPECT_TRUE(breaks("conv_grad_input input=1x16x4x401 weight=16x16x1x2 stride=1,4 dilation=1,254", "backprop_pad_after"));
+    EXPECT_TRUE(breaks("conv_grad_input input=1x16x4x401 weight=16x16x1x2 stride=1,4 dilation=1,254",
+                       "backprop_pad_after"));
 }
 
 TEST(AscendDefect, Fixed08RefusesALongHeadPad) {
-    EXPECT_TRUE(breaks("conv_grad_input input=1x16x400x4x4 weight=16x16x2x1x1 padding=0:1,0,0 dilation=256,1,1", "backprop_pad_before"));
+    EXPECT_TRUE(
+        breaks("conv_grad_input input=1x16x400x4x4 weight=16x16x2x1x1 padding=0:1,0,0 dilation=256,1,1",
+               "backprop_pad_before"));
 }
 
 TEST(AscendDefect, Fixed09And17CheckAllTheBits) {
-    EXPECT_TRUE(breaks("conv_grad_input input=1x16x8x8 weight=16x16x1x1 stride=4294967297,1", "stride_hw_range"));
-    EXPECT_TRUE(breaks("conv input=1x16x4x8x8 weight=16x16x3x3x3 stride=1,4294967297,1 dtype=f16", "load3d_stride"));
+    EXPECT_TRUE(
+        breaks("conv_grad_input input=1x16x8x8 weight=16x16x1x1 stride=4294967297,1", "stride_hw_range"));
+    EXPECT_TRUE(
+        breaks("conv input=1x16x4x8x8 weight=16x16x3x3x3 stride=1,4294967297,1 dtype=f16", "load3d_stride"));
 }
 
 TEST(AscendDefect, Kept10TaskMayExceedThePlane) {
-    const ascend::ChipPlan plan = chip_plan("conv_grad_input input=1x1280x25x5x8 weight=1280x1280x3x1x1 padding=1,0,0 dtype=f16");
+    const ascend::ChipPlan plan =
+        chip_plan("conv_grad_input input=1x1280x25x5x8 weight=1280x1280x3x1x1 padding=1,0,0 dtype=f16");
     EXPECT_EQ(plan.fields["single_core_m"], 48);
     EXPECT_EQ(plan.buffers.front().capacity_bytes, 524160);
 }
@@ -81,7 +91,8 @@ TEST(AscendDefect, Fixed12JudgesTheLastTwoAxesOfAnyRank) {
 }
 
 TEST(AscendDefect, Fixed13CircularNeedsAChipThatHasIt) {
-    const auto fields = chip_plan("pad_grad input=1x1x6x6 padding=1,1 mode=circular", chip_named("ascend910")).fields;
+    const auto fields =
+        chip_plan("pad_grad input=1x1x6x6 padding=1,1 mode=circular", chip_named("ascend910")).fields;
     EXPECT_EQ(fields["kernel"], "PadV3Grad");
     EXPECT_EQ(fields["unit"], "aicpu");
 }
@@ -89,7 +100,8 @@ TEST(AscendDefect, Fixed13CircularNeedsAChipThatHasIt) {
 TEST(AscendDefect, Fixed15UsesTheMachinesL1) {
     AscendMachine chip;
     chip.l1_bytes = 65536;
-    EXPECT_TRUE(breaks("conv input=1x16x4x64x4000 weight=16x16x3x3x3 padding=1 dtype=f16", "l1_minimum", chip));
+    EXPECT_TRUE(
+        breaks("conv input=1x16x4x64x4000 weight=16x16x3x3x3 padding=1 dtype=f16", "l1_minimum", chip));
 }
 
 TEST(AscendDefect, Fixed16ReportsShapesBesideTiles) {

@@ -50,7 +50,9 @@ protected:
     }
 
     void save(const std::string &name, const Tensor &tensor) const {
-        write_file(path(name), tensor_file_bytes(name, tensor, Storage::of_tensor(tensor.shape, Layout::channels_first, DataType::f32)));
+        write_file(path(name), tensor_file_bytes(
+                                   name, tensor,
+                                   Storage::of_tensor(tensor.shape, Layout::channels_first, DataType::f32)));
     }
 
 private:
@@ -61,7 +63,8 @@ TEST_F(Tool, BuildsLibrariesThatLinkTogetherFromC99) {
     succeed({"build", tiny, "--name", "one", "-o", "out", "--emit", "stmt,asm"});
     succeed({"build", "pad", "input=2", "padding=1", "value=7", "--name", "two", "-o", "out", "--shared"});
     succeed({"build", "pad input=2 padding=1", "--name", "three", "-o", "out"});
-    EXPECT_EQ(files(), (Arguments{"out", "out/libone.a", "out/libthree.a", "out/libtwo.so", "out/one.h", "out/one.s", "out/one.stmt", "out/three.h", "out/two.h"}));
+    EXPECT_EQ(files(), (Arguments{"out", "out/libone.a", "out/libthree.a", "out/libtwo.so", "out/one.h",
+                                  "out/one.s", "out/one.stmt", "out/three.h", "out/two.h"}));
     EXPECT_TRUE(contains(read_file(path("out/one.h")), tiny));
 
     write_file(path("main.c"), R"(#include "one.h"
@@ -72,8 +75,9 @@ int main(void) {
     return three(in, out, NULL) || two(in, out, NULL) || out[0] != 7 || out[2] != 2 || one_packed_size() == 0;
 }
 )");
-    const Outcome compiled = run({"cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "main.c", "-Iout", "-Lout", "-lone", "-ltwo",
-                                  "-lthree", "-lpthread", "-lm", "-ldl", "-Wl,-rpath,$ORIGIN/out"});
+    const Outcome compiled =
+        run({"cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "main.c", "-Iout", "-Lout",
+             "-lone", "-ltwo", "-lthree", "-lpthread", "-lm", "-ldl", "-Wl,-rpath,$ORIGIN/out"});
     ASSERT_TRUE(compiled.succeeded()) << compiled.text;
     EXPECT_TRUE(run({"./a.out"}).succeeded());
     EXPECT_EQ(run({"nm", "-gj", "--defined-only", "out/libone.a"}).text, "one\none_pack\none_packed_size\n");
@@ -93,7 +97,9 @@ TEST_F(Tool, ChecksAndRebuildsAList) {
     EXPECT_TRUE(contains(succeed({"check", "--list", "l.txt", "--time"}), "2 passed, 0 failed"));
     const Arguments build = {"build", "--list", "l.txt", "--name", "net", "--incremental", "work"};
     succeed(build);
-    EXPECT_TRUE(contains(read_file(path("net.h")), "tw_status net_b(const float *grad_output, float *grad_input, const tw_context *context);"));
+    EXPECT_TRUE(
+        contains(read_file(path("net.h")),
+                 "tw_status net_b(const float *grad_output, float *grad_input, const tw_context *context);"));
     EXPECT_FALSE(contains(read_file(path("net.h")), "<x>"));
     write_file(path("l.txt"), "a: pad input=4 padding=1\nb: pad_grad input=5 padding=1\n");
     EXPECT_TRUE(contains(succeed(build), "2 kernels, 1 unchanged"));
@@ -103,10 +109,13 @@ TEST_F(Tool, RefusesBadInputAndLeavesNothing) {
     write_file(path("bad.txt"), "a: pad input=4\nb: pad input=0\n");
     write_file(path("clash.txt"), std::string("a: ") + tiny + "\na_pack: pad input=4\n");
     fs::create_directories(path("taken/libk.a"));
-    const auto build = [](const std::string &name, const std::string &folder = "new/out") { return Arguments{"build", tiny, "--name", name, "-o", folder}; };
+    const auto build = [](const std::string &name, const std::string &folder = "new/out") {
+        return Arguments{"build", tiny, "--name", name, "-o", folder};
+    };
     expect_refusal({"build", "conv input=1x0x4 weight=1x1x1", "--name", "k", "-o", "new"}, "input=1x0x4");
     expect_refusal({"build", "--list", "bad.txt", "--name", "k", "-o", "new"}, "bad.txt:2: input=0");
-    expect_refusal({"build", "--list", "clash.txt", "--name", "k", "-o", "new"}, "clash.txt:2: the kernels 'k_a' and 'k_a_pack'");
+    expect_refusal({"build", "--list", "clash.txt", "--name", "k", "-o", "new"},
+                   "clash.txt:2: the kernels 'k_a' and 'k_a_pack'");
     expect_refusal({"check", "--list", "missing.txt"}, "cannot read missing.txt");
     expect_refusal(build("my-kernel"), "not a C identifier");
     expect_refusal(build("a\nb"), "not a C identifier");
@@ -126,7 +135,8 @@ TEST_F(Tool, RefusesBadInputAndLeavesNothing) {
 }
 
 TEST_F(Tool, SaysWhenThereIsNoLinker) {
-    const Outcome outcome = tool({"build", tiny, "--name", "k", "-o", "out"}, "PATH=" + path("empty").string());
+    const Outcome outcome =
+        tool({"build", tiny, "--name", "k", "-o", "out"}, "PATH=" + path("empty").string());
     EXPECT_EQ(outcome.exit_status, 1);
     EXPECT_TRUE(contains(outcome.text, "needs the system's linker"));
     EXPECT_TRUE(files().empty());
@@ -134,8 +144,10 @@ TEST_F(Tool, SaysWhenThereIsNoLinker) {
 
 TEST_F(Tool, ExplainsAPlan) {
     for (const std::string machine : {"host", "ascend910b"}) {
-        const std::string text = succeed({"plan", "conv_grad_input input=1x64x56x56 weight=64x64x3x3 dtype=f16", "--machine", machine});
-        for (const char *part : {"task", "panel", "block", "tile", "L1", "%", "stage the source panel", "multiply"}) {
+        const std::string text = succeed(
+            {"plan", "conv_grad_input input=1x64x56x56 weight=64x64x3x3 dtype=f16", "--machine", machine});
+        for (const char *part :
+             {"task", "panel", "block", "tile", "L1", "%", "stage the source panel", "multiply"}) {
             EXPECT_TRUE(contains(text, part));
         }
     }
@@ -154,18 +166,22 @@ TEST_F(Tool, PlansForAChip) {
     EXPECT_EQ(ascend({gradient, "--machine", "m.json"})["base_m"], 128);
 
     const std::string layer = "conv input=1x16x8x8 weight=16x16x3x3 dtype=f16";
-    EXPECT_EQ(ascend({layer, "--machine", "ascend910", "--tiles", "4,16,16,16,16", "--bypass", "0"})["bypass"], 0);
+    EXPECT_EQ(
+        ascend({layer, "--machine", "ascend910", "--tiles", "4,16,16,16,16", "--bypass", "0"})["bypass"], 0);
     EXPECT_EQ(ascend({layer, "--schedule", "table", "--bypass"})["bypass"], 1);
 
     const std::string pad = "pad_grad input=1x1x9x9x9 mode=reflect";
     const nlohmann::json contiguous = ascend({pad, "-m", "ascend910b", "--paddings", "0,0,0,0,1,2,3,4,5,6"});
     EXPECT_EQ(contiguous["grad_output"], "1x1x12x16x20");
-    EXPECT_EQ(ascend({pad, "-m", "ascend910b", "--paddings", "0,0,1,3,5,0,0,2,4,6", "--paddings-contiguous", "false"}), contiguous);
+    EXPECT_EQ(ascend({pad, "-m", "ascend910b", "--paddings", "0,0,1,3,5,0,0,2,4,6", "--paddings-contiguous",
+                      "false"}),
+              contiguous);
     EXPECT_EQ(ascend({pad + " padding=1", "-m", "ascend910b", "--pad-flag", "false"})["unit"], "aicpu");
 }
 
 TEST_F(Tool, AChipsRulesComeFirstButDoNotBindTheCpu) {
-    expect_refusal({"plan", "conv_grad_input input=1x3x8 weight=4x2x3 groups=2", "--machine", "ascend910b"}, "(Ascend rule groups)");
+    expect_refusal({"plan", "conv_grad_input input=1x3x8 weight=4x2x3 groups=2", "--machine", "ascend910b"},
+                   "(Ascend rule groups)");
     const std::string grouped_f32 = "conv input=1x4x8 weight=4x2x3 groups=2";
     expect_refusal({"plan", grouped_f32, "--machine", "ascend910b"}, "(Ascend rule groups)");
     succeed({"check", grouped_f32, "--schedule", "ascend"});
@@ -182,7 +198,8 @@ TEST_F(Tool, RunsOnFiles) {
         arguments.insert(arguments.end(), more.begin(), more.end());
         return arguments;
     };
-    EXPECT_TRUE(contains(succeed(with({"--bias", "b.npy", "-o", "y.npy", "--expect", "right.npy"})), "all 6 elements equal"));
+    EXPECT_TRUE(contains(succeed(with({"--bias", "b.npy", "-o", "y.npy", "--expect", "right.npy"})),
+                         "all 6 elements equal"));
     EXPECT_EQ(read_file(path("y.npy")), read_file(path("right.npy")));
 
     const Outcome wrong = tool(with({"--bias", "b.npy", "--expect", "wrong.bin"}));
@@ -201,7 +218,8 @@ TEST_F(Tool, ConvertsToAndFromTheAscendLayouts) {
     succeed({"convert", "w.npy", "wz.bin", "--to", "ascend", "--weight", "--groups", "2"});
     EXPECT_EQ(parse_npy(read_file(path("x5.npy"))).shape, (Shape{1, 2, 4, 4, 8}));
     succeed({"run", keys + " layout=ascend", "-i", "x5.npy", "-w", "wz.bin", "-o", "y5.bin"});
-    succeed({"convert", "y5.bin", "last.npy", "--from", "ascend", "--to", "channels_last", "--shape", "1x6x2x2", "--dtype", "f32"});
+    succeed({"convert", "y5.bin", "last.npy", "--from", "ascend", "--to", "channels_last", "--shape",
+             "1x6x2x2", "--dtype", "f32"});
     succeed({"convert", "last.npy", "y.npy", "--from", "channels_last"});
     EXPECT_EQ(read_file(path("y.npy")), read_file(path("plain.npy")));
     expect_refusal({"convert", "x5.npy", "z.npy", "--from", "ascend"}, "--shape is required");

@@ -61,7 +61,8 @@ TEST_F(Layer, ReturnsAStatusForBadArguments) {
     EXPECT_EQ(interface_layer(input.data(), packed.data(), nullptr, nullptr), TW_NULL_ARGUMENT);
     EXPECT_EQ(interface_layer_pack(weight.data(), nullptr, packed.data(), nullptr), TW_NULL_ARGUMENT);
     EXPECT_EQ(interface_fold(nullptr, expected.data(), nullptr), TW_NULL_ARGUMENT);
-    EXPECT_EQ(interface_layer(input.data(), packed.bytes().data() + 4, expected.data(), nullptr), TW_MISALIGNED);
+    EXPECT_EQ(interface_layer(input.data(), packed.bytes().data() + 4, expected.data(), nullptr),
+              TW_MISALIGNED);
     EXPECT_EQ(run(context_with_threads(-1)), TW_INVALID_CONTEXT);
 }
 
@@ -122,7 +123,8 @@ struct Heap {
 TEST_F(Layer, AllocatesWhatItsPlanPredicts) {
     const Problem problem = read_list(source_path("tests/kernels/interface.txt")).front().problem;
     const Plan plan = make_plan(problem, host_machine());
-    const auto predicted = static_cast<double>(Geometry(make_contraction(problem, plan), plan).scratch_bytes());
+    const auto predicted =
+        static_cast<double>(Geometry(make_contraction(problem, plan), plan).scratch_bytes());
     Heap heap;
     EXPECT_EQ(run(heap.context()), TW_OK);
     EXPECT_EQ(output, expected);
@@ -146,7 +148,10 @@ TEST_F(Layer, IsReentrant) {
             caller = std::jthread([&] {
                 for (int call = 0; call < 10; ++call) {
                     Floats own(expected.size());
-                    wrong += interface_layer(input.data(), packed.data(), own.data(), nullptr) != TW_OK || own != expected ? 1 : 0;
+                    wrong += interface_layer(input.data(), packed.data(), own.data(), nullptr) != TW_OK ||
+                                     own != expected
+                                 ? 1
+                                 : 0;
                 }
             });
         }
@@ -167,8 +172,11 @@ TEST_F(Layer, WorksInAChildOfFork) {
 TEST(Rounding, ComesAfterTheBias) {
     const GuardedMemory packed(interface_sum_then_bias_packed_size(), Guard::after);
     Words output(1);
-    ASSERT_EQ(interface_sum_then_bias_pack(f16_words({1, 1}).data(), f16_words({1}).data(), packed.data(), nullptr), TW_OK);
-    ASSERT_EQ(interface_sum_then_bias(f16_words({2048, 1}).data(), packed.data(), output.data(), nullptr), TW_OK);
+    ASSERT_EQ(
+        interface_sum_then_bias_pack(f16_words({1, 1}).data(), f16_words({1}).data(), packed.data(), nullptr),
+        TW_OK);
+    ASSERT_EQ(interface_sum_then_bias(f16_words({2048, 1}).data(), packed.data(), output.data(), nullptr),
+              TW_OK);
     EXPECT_EQ(output, f16_words({2050}));
 }
 
@@ -194,8 +202,10 @@ void expect_narrowing(DataType type, size_t packed_bytes, Pack pack, Compute com
     Floats values = {std::bit_cast<float>(0x7fffffffU), std::bit_cast<float>(0xff800001U), INFINITY};
     for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
         if (const double value = from_bits(bits, type); std::isfinite(value)) {
-            const auto midpoint = static_cast<float>(value + std::copysign(unit_in_last_place(value, type) / 2, value));
-            values.insert(values.end(), {std::nextafter(midpoint, -INFINITY), midpoint, std::nextafter(midpoint, INFINITY)});
+            const auto midpoint =
+                static_cast<float>(value + std::copysign(unit_in_last_place(value, type) / 2, value));
+            values.insert(values.end(), {std::nextafter(midpoint, -INFINITY), midpoint,
+                                         std::nextafter(midpoint, INFINITY)});
         }
     }
     constexpr size_t batch = interface_to_f16_OUTPUT_ELEMENTS;
@@ -209,14 +219,16 @@ void expect_narrowing(DataType type, size_t packed_bytes, Pack pack, Compute com
         for (size_t i = 0; i < batch; ++i) {
             const float got = from_bits(output[i], type);
             const float value = values[first + i];
-            ASSERT_TRUE(std::isnan(value) ? std::isnan(got) : got == round_to(value, type)) << value << " became " << got;
+            ASSERT_TRUE(std::isnan(value) ? std::isnan(got) : got == round_to(value, type))
+                << value << " became " << got;
         }
     }
 }
 
 TEST(Rounding, IsToNearestEvenAtEveryBoundary) {
     expect_narrowing(DataType::f16, interface_to_f16_packed_size(), interface_to_f16_pack, interface_to_f16);
-    expect_narrowing(DataType::bf16, interface_to_bf16_packed_size(), interface_to_bf16_pack, interface_to_bf16);
+    expect_narrowing(DataType::bf16, interface_to_bf16_packed_size(), interface_to_bf16_pack,
+                     interface_to_bf16);
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ struct BuiltKernel {
     ListEntry entry;
 
     KernelFunctions load() const {
-        return load_kernel(built_path("lib" + list + "_kernels.so"), list + "_kernels_" + entry.name, entry.problem);
+        return load_kernel(built_path("lib" + list + "_kernels.so"), list + "_kernels_" + entry.name,
+                           entry.problem);
     }
 };
 
@@ -22,7 +23,8 @@ std::vector<BuiltKernel> built_kernels() {
     std::vector<BuiltKernel> kernels;
     for (const std::string list : {"cpu", "naive", "ascend", "table", "awkward", "edges"}) {
         const std::filesystem::path written = source_path("tests/kernels/" + list + ".txt");
-        for (const ListEntry &entry : read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {
+        for (const ListEntry &entry :
+             read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {
             kernels.push_back({list, entry});
         }
     }
@@ -32,7 +34,8 @@ std::vector<BuiltKernel> built_kernels() {
 class Generated : public testing::TestWithParam<BuiltKernel> {};
 
 TEST_P(Generated, MatchesTheReference) {
-    EXPECT_EQ(check_kernel(GetParam().entry.problem, GetParam().load()).failure, "") << to_text(GetParam().entry.problem);
+    EXPECT_EQ(check_kernel(GetParam().entry.problem, GetParam().load()).failure, "")
+        << to_text(GetParam().entry.problem);
 }
 
 TEST_P(Generated, NaNAndInfReachExactlyTheirOutputs) {
@@ -45,7 +48,8 @@ TEST_P(Generated, NaNAndInfReachExactlyTheirOutputs) {
     source.back() = NAN;
     const KernelCall call(problem, GetParam().load(), operands);
     call.run();
-    const Comparison comparison = compare(call.result(), Reference(problem, operands), problem.dtype, Tolerance::exact);
+    const Comparison comparison =
+        compare(call.result(), Reference(problem, operands), problem.dtype, Tolerance::exact);
     EXPECT_EQ(comparison.failures, 0) << comparison.describe_failure();
 }
 

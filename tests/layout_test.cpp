@@ -24,11 +24,14 @@ void expect_offsets(const TensorLayout &layout, const Storage &storage, int64_t 
 
 class AscendLayout : public testing::TestWithParam<DataType> {
 protected:
-    static void expect_tensor(const Shape &shape, int64_t elements, const std::function<int64_t(const Index &)> &formula) {
-        expect_offsets(tensor_layout(shape, Layout::ascend, GetParam()), Storage::of_tensor(shape, Layout::ascend, GetParam()), elements, formula);
+    static void expect_tensor(const Shape &shape, int64_t elements,
+                              const std::function<int64_t(const Index &)> &formula) {
+        expect_offsets(tensor_layout(shape, Layout::ascend, GetParam()),
+                       Storage::of_tensor(shape, Layout::ascend, GetParam()), elements, formula);
     }
 
-    static void expect_weight(const Shape &shape, int64_t groups, int64_t elements, const std::function<int64_t(const Index &)> &formula) {
+    static void expect_weight(const Shape &shape, int64_t groups, int64_t elements,
+                              const std::function<int64_t(const Index &)> &formula) {
         expect_offsets(weight_layout(shape, groups, Layout::ascend, GetParam()),
                        Storage::of_weight(shape, groups, Layout::ascend, GetParam()), elements, formula);
     }
@@ -38,8 +41,9 @@ protected:
 };
 
 TEST_P(AscendLayout, NC1HWC0) {
-    expect_tensor({2, 20, 3, 5}, 2 * c1 * 3 * 5 * c0,
-                  [&](const Index &i) { return (((i[0] * c1 + i[1] / c0) * 3 + i[2]) * 5 + i[3]) * c0 + i[1] % c0; });
+    expect_tensor({2, 20, 3, 5}, 2 * c1 * 3 * 5 * c0, [&](const Index &i) {
+        return (((i[0] * c1 + i[1] / c0) * 3 + i[2]) * 5 + i[3]) * c0 + i[1] % c0;
+    });
 }
 
 TEST_P(AscendLayout, NDC1HWC0) {
@@ -49,8 +53,9 @@ TEST_P(AscendLayout, NDC1HWC0) {
 }
 
 TEST_P(AscendLayout, FractalZ) {
-    expect_weight({17, 20, 2, 3}, 1, c1 * 2 * 3 * 32 * c0,
-                  [&](const Index &i) { return (((i[1] / c0 * 2 + i[2]) * 3 + i[3]) * 32 + i[0]) * c0 + i[1] % c0; });
+    expect_weight({17, 20, 2, 3}, 1, c1 * 2 * 3 * 32 * c0, [&](const Index &i) {
+        return (((i[1] / c0 * 2 + i[2]) * 3 + i[3]) * 32 + i[0]) * c0 + i[1] % c0;
+    });
 }
 
 TEST_P(AscendLayout, FractalZ3D) {

@@ -22,13 +22,16 @@ TEST(Planner, EveryPlanIsValid) {
     for (int i = 0; i < 600; ++i) {
         const Problem problem = random_problem(random, 3000);
         for (const CpuMachine &machine : assorted_machines()) {
-            for (const Schedule schedule : {Schedule::cpu, Schedule::naive, Schedule::ascend, Schedule::table}) {
+            for (const Schedule schedule :
+                 {Schedule::cpu, Schedule::naive, Schedule::ascend, Schedule::table}) {
                 PlanOptions options;
                 options.schedule = schedule;
-                const std::string refusal = refusal_of([&] { validate(problem, make_plan(problem, machine, options)); });
+                const std::string refusal =
+                    refusal_of([&] { validate(problem, make_plan(problem, machine, options)); });
                 const bool does_not_apply = options.follows_chip() && contains(refusal, "Ascend rule");
                 ASSERT_TRUE(refusal == "accepted" || does_not_apply)
-                    << refusal << "\n" << to_text(problem) << " on " << machine.name << " by " << name_of(schedule);
+                    << refusal << "\n"
+                    << to_text(problem) << " on " << machine.name << " by " << name_of(schedule);
             }
         }
     }
@@ -43,23 +46,28 @@ TEST(Planner, TilesFitTheRegistersAndScratchFitsL2) {
             const Plan plan = make_plan(problem, machine);
             const MemoryUse registers = memory_use(problem, plan, machine).front();
             ASSERT_LE(registers.bytes, registers.capacity_bytes) << to_text(problem);
-            ASSERT_LE(Geometry(make_contraction(problem, plan), plan).scratch_bytes(), machine.l2_bytes) << to_text(problem);
+            ASSERT_LE(Geometry(make_contraction(problem, plan), plan).scratch_bytes(), machine.l2_bytes)
+                << to_text(problem);
         }
     }
 }
 
 TEST(Planner, ScratchDoesNotGrowWithTheInput) {
-    for (const char *text : {"conv input=1x16x100000000 weight=16x16x9", "conv input=1x8x15000x15000 weight=8x8x3x3 dilation=5000",
+    for (const char *text : {"conv input=1x16x100000000 weight=16x16x9",
+                             "conv input=1x8x15000x15000 weight=8x8x3x3 dilation=5000",
                              "conv input=1x1x1200x1200x1200 weight=1x1x5x5x5"}) {
         EXPECT_LE(planned(text).scratch_bytes(), avx2_machine().l2_bytes) << text;
     }
 }
 
 TEST(Planner, ChoosesTheAlgorithmByShape) {
-    EXPECT_EQ(planned("conv input=1x96x28x28 weight=96x1x3x3 groups=96 layout=channels_last").plan.algorithm, Algorithm::depthwise);
-    EXPECT_EQ(planned("conv input=1x96x28x28 weight=96x48x1x1 groups=2 layout=channels_last").plan.algorithm, Algorithm::direct);
+    EXPECT_EQ(planned("conv input=1x96x28x28 weight=96x1x3x3 groups=96 layout=channels_last").plan.algorithm,
+              Algorithm::depthwise);
+    EXPECT_EQ(planned("conv input=1x96x28x28 weight=96x48x1x1 groups=2 layout=channels_last").plan.algorithm,
+              Algorithm::direct);
     EXPECT_TRUE(planned("conv_transpose input=1x64x100 weight=64x1x64 stride=32").plan.fold_phases);
-    EXPECT_EQ(planned("conv input=1x256x28x28 weight=64x256x1x1 layout=channels_last").source_panel_bytes(), 0);
+    EXPECT_EQ(planned("conv input=1x256x28x28 weight=64x256x1x1 layout=channels_last").source_panel_bytes(),
+              0);
 }
 
 TEST(Planner, GivesEveryCoreWork) {
@@ -69,7 +77,8 @@ TEST(Planner, GivesEveryCoreWork) {
 }
 
 TEST(Contraction, MultipliesNoInsertedZero) {
-    const Contraction product = make_contraction(parse_problem("conv_transpose input=1x8x10x10 weight=8x8x4x6 stride=2,3"));
+    const Contraction product =
+        make_contraction(parse_problem("conv_transpose input=1x8x10x10 weight=8x8x4x6 stride=2,3"));
     EXPECT_EQ(product.phases(), 6);
     EXPECT_EQ(product.window_taps(), 4);
 }
@@ -84,7 +93,8 @@ TEST(Validator, NamesTheBrokenRule) {
     EXPECT_TRUE(contains(refusal([](Plan &p) { ++p.block.m; }), "must be a multiple of tile.m"));
     EXPECT_TRUE(contains(refusal([](Plan &p) { p.tile.lanes = 0; }), "tile.lanes=0"));
     EXPECT_TRUE(contains(refusal([](Plan &p) { p.tile.m = 100; }), "the vectors of a tile"));
-    EXPECT_TRUE(contains(refusal([](Plan &p) { p.task.patch.rows = 29; }), "task.rows=29: must be from 1 to 28"));
+    EXPECT_TRUE(
+        contains(refusal([](Plan &p) { p.task.patch.rows = 29; }), "task.rows=29: must be from 1 to 28"));
     EXPECT_TRUE(contains(refusal([](Plan &p) { p.panel.source_k = 1; }), "panel.source_k=1"));
     EXPECT_TRUE(contains(refusal([](Plan &p) { p.fold_phases = true; }), "fold_phases=true"));
     EXPECT_TRUE(contains(refusal([](Plan &p) { p.algorithm = Algorithm::gather; }), "algorithm"));
@@ -107,23 +117,28 @@ TEST(Steps, ShrinkingEndsWhereNothingIsLegal) {
 }
 
 TEST(MachineFile, RoundTripsAndFillsInDefaults) {
-    for (const Machine &machine : {Machine(assorted_machines()[1]), Machine(ascend_machine_named("ascend950").value_or(AscendMachine{}))}) {
+    for (const Machine &machine : {Machine(assorted_machines()[1]),
+                                   Machine(ascend_machine_named("ascend950").value_or(AscendMachine{}))}) {
         EXPECT_EQ(to_json(parse_machine(to_json(machine).dump(), avx2_machine())), to_json(machine));
     }
-    const auto cpu = std::get<CpuMachine>(parse_machine("\xef\xbb\xbf{\"kind\": \"CPU\", \"cores\": 9.0}", avx2_machine()));
+    const auto cpu = std::get<CpuMachine>(
+        parse_machine("\xef\xbb\xbf{\"kind\": \"CPU\", \"cores\": 9.0}", avx2_machine()));
     EXPECT_EQ(cpu.cores, 9);
     EXPECT_EQ(cpu.l2_bytes, 524288);
 }
 
 TEST(MachineFile, RefusalsNameTheField) {
-    const auto refusal = [](const char *text) { return refusal_of([&] { parse_machine(text, avx2_machine()); }); };
+    const auto refusal = [](const char *text) {
+        return refusal_of([&] { parse_machine(text, avx2_machine()); });
+    };
     EXPECT_TRUE(contains(refusal("{"), "not JSON"));
     EXPECT_TRUE(contains(refusal("{}"), "'kind' is missing"));
     EXPECT_TRUE(contains(refusal(R"({"kind": "cpu", "version": 2})"), "version=2"));
     EXPECT_TRUE(contains(refusal(R"({"kind": "cpu", "l1_byte": 2})"), "did you mean 'l1_bytes'?"));
     EXPECT_TRUE(contains(refusal(R"({"kind": "cpu", "cores": 1, "cores": 2})"), "'cores' is repeated"));
     EXPECT_TRUE(contains(refusal(R"({"kind": "cpu", "vector_bytes": 24})"), "power of two"));
-    EXPECT_TRUE(contains(refusal(R"({"kind": "ascend", "l0a_bytes": "64K"})"), "l0a_bytes=\"64K\": must be a whole number"));
+    EXPECT_TRUE(contains(refusal(R"({"kind": "ascend", "l0a_bytes": "64K"})"),
+                         "l0a_bytes=\"64K\": must be a whole number"));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
-// That a plan's numbers govern the code: loop extents and allocation sizes, read from the lowered statement, against
-// the fields that the chip's planner reports. The shapes divide evenly, so that every extent is a constant.
+// That a plan's numbers govern the code: loop extents and allocation sizes, read from the lowered statement,
+// against the fields that the chip's planner reports. The shapes divide evenly, so that every extent is a
+// constant.
 #include <regex>
 
 #include "compiler/files.h"
@@ -64,7 +65,9 @@ public:
     Plan::Tile tile;
 
 private:
-    static std::string loop_pattern(const std::string &name) { return R"(for \([\w.$]*?)" + name + R"((?:\.rebased)?)"; }
+    static std::string loop_pattern(const std::string &name) {
+        return R"(for \([\w.$]*?)" + name + R"((?:\.rebased)?)";
+    }
 
     std::smatch find(const std::string &pattern) const {
         std::smatch match;
@@ -77,8 +80,9 @@ private:
 };
 
 TEST(Statement, FollowsABackpropPlan) {
-    const Statement s("conv_grad_input input=2x256x32x32 weight=512x256x3x3 padding=1 dtype=f16 layout=channels_last",
-                      scheduled_by(Schedule::ascend));
+    const Statement s(
+        "conv_grad_input input=2x256x32x32 weight=512x256x3x3 padding=1 dtype=f16 layout=channels_last",
+        scheduled_by(Schedule::ascend));
     const int64_t m = s.field("base_m");
     const int64_t n = s.field("base_n");
     const int64_t k = s.field("base_k");
@@ -95,12 +99,14 @@ TEST(Statement, FollowsABackpropPlan) {
     EXPECT_EQ(s.floats("sum"), m * n);
     EXPECT_EQ(s.floats("weight_panel"), n * s.field("step_kb") * k);
     EXPECT_EQ(s.floats("source_panel"), (m / 32 + 2) * (32 + 2) * s.field("step_ka") * k / 9);
-    s.expect_order({"m_panel", "k_outer_panel", "produce source_panel", "k_inner_panel", "produce weight_panel", "k_step", "produce partial"});
+    s.expect_order({"m_panel", "k_outer_panel", "produce source_panel", "k_inner_panel",
+                    "produce weight_panel", "k_step", "produce partial"});
 }
 
 TEST(Statement, FollowsAForwardPlanThatAdvancesNFirst) {
-    const Statement s("conv input=1x512x1x8x8 weight=2048x512x1x3x3 padding=0,1,1 dtype=f16 layout=channels_last",
-                      scheduled_by(Schedule::ascend));
+    const Statement s(
+        "conv input=1x512x1x8x8 weight=2048x512x1x3x3 padding=0,1,1 dtype=f16 layout=channels_last",
+        scheduled_by(Schedule::ascend));
     ASSERT_EQ(s.field("iterate_order"), 1);
     EXPECT_EQ(s.loop("n_panel"), 2048 / s.field("n_bl1"));
     EXPECT_EQ(s.loop("k_inner_panel"), 512 * 9 / s.field("k_bl1"));
@@ -129,10 +135,12 @@ TEST(Statement, FollowsExplicitTilesAndTheirBypass) {
 
 TEST(Statement, OnlyTheSmallReflectionPathFoldsAWholePlane) {
     const std::string interior_rows = R"(piece0\$w)";
-    const Statement small("pad_grad input=1x2x3x90x24 padding=1,1,1 mode=reflect", scheduled_by(Schedule::ascend));
+    const Statement small("pad_grad input=1x2x3x90x24 padding=1,1,1 mode=reflect",
+                          scheduled_by(Schedule::ascend));
     EXPECT_EQ(small.word("path"), "small");
     EXPECT_EQ(small.loop(interior_rows), 90);
-    const Statement tiled("pad_grad input=1x2x3x150x100 padding=1,1,1 mode=reflect", scheduled_by(Schedule::ascend));
+    const Statement tiled("pad_grad input=1x2x3x150x100 padding=1,1,1 mode=reflect",
+                          scheduled_by(Schedule::ascend));
     EXPECT_EQ(tiled.word("path"), "mid");
     EXPECT_EQ(tiled.loop(interior_rows), 75);
 }

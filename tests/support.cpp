@@ -13,7 +13,9 @@ class Dice {
 public:
     explicit Dice(std::mt19937_64 &random) : random_(random) {}
 
-    int64_t between(int64_t least, int64_t most) { return std::uniform_int_distribution(least, most)(random_); }
+    int64_t between(int64_t least, int64_t most) {
+        return std::uniform_int_distribution(least, most)(random_);
+    }
 
     // From 1 to `most`, as often below 10 as from 10 to 100.
     int64_t size(int64_t most) {
@@ -34,7 +36,8 @@ private:
 void draw_pad(Problem &problem, Dice &dice, int64_t largest_extent) {
     for (int64_t axes = dice.between(1, 5); axes > 0; --axes) {
         problem.input.push_back(dice.size(largest_extent));
-        problem.padding.push_back(dice.between(0, 1) == 0 ? Padding{} : Padding{dice.between(-2, 6), dice.between(-2, 6)});
+        problem.padding.push_back(
+            dice.between(0, 1) == 0 ? Padding{} : Padding{dice.between(-2, 6), dice.between(-2, 6)});
     }
     problem.mode = dice.up_to(PadMode::symmetric);
     if (problem.op == Op::pad && problem.mode == PadMode::constant) {
@@ -48,7 +51,8 @@ void draw_convolution(Problem &problem, Dice &dice, int64_t largest_extent) {
     const int64_t outputs = dice.size(2048 / problem.groups);
     const bool transposed = problem.op == Op::conv_transpose;
     problem.input = {dice.mostly_one(32), inputs * problem.groups};
-    problem.weight = transposed ? Shape{inputs * problem.groups, outputs} : Shape{outputs * problem.groups, inputs};
+    problem.weight =
+        transposed ? Shape{inputs * problem.groups, outputs} : Shape{outputs * problem.groups, inputs};
     for (int64_t axes = dice.between(1, 3); axes > 0; --axes) {
         problem.input.push_back(dice.size(largest_extent));
         problem.weight.push_back(dice.between(0, 1) == 0 ? 3 : dice.size(9));
@@ -58,7 +62,9 @@ void draw_convolution(Problem &problem, Dice &dice, int64_t largest_extent) {
         problem.output_padding.push_back(transposed ? dice.between(0, problem.stride.back() - 1) : 0);
     }
     problem.mode = problem.op == Op::conv ? dice.up_to(PadMode::circular) : PadMode::constant;
-    problem.bias = problem.is_gradient() ? Bias::none : dice.up_to(problem.dtype == DataType::f32 ? Bias::tensor_type : Bias::f32);
+    problem.bias = problem.is_gradient()
+                       ? Bias::none
+                       : dice.up_to(problem.dtype == DataType::f32 ? Bias::tensor_type : Bias::f32);
     problem.math = dice.up_to(Math::hf32);
 }
 
@@ -91,7 +97,8 @@ std::string refusal_of(const std::function<void()> &action) {
 }
 
 testing::AssertionResult contains(const std::string &text, const std::string &part) {
-    return testing::AssertionResult(text.find(part) != std::string::npos) << "looked for '" << part << "' in: " << text;
+    return testing::AssertionResult(text.find(part) != std::string::npos)
+           << "looked for '" << part << "' in: " << text;
 }
 
 CpuMachine avx2_machine(int64_t cores) {

@@ -24,13 +24,16 @@ TEST(Npy, ReadsEveryVersionOrderAndByteOrder) {
         EXPECT_EQ(array.type, DataType::f16);
         EXPECT_EQ(array.bytes, "aAbBcCdDeEfF");
     }
-    EXPECT_EQ(parse_npy(npy(1, "{'descr': '>f4', 'fortran_order': False, 'shape': (1,)}", "abcd")).bytes, "dcba");
-    EXPECT_EQ(parse_npy(npy(1, "{'descr': '|V2', 'fortran_order': False, 'shape': (1,)}", "ab")).type, DataType::bf16);
+    EXPECT_EQ(parse_npy(npy(1, "{'descr': '>f4', 'fortran_order': False, 'shape': (1,)}", "abcd")).bytes,
+              "dcba");
+    EXPECT_EQ(parse_npy(npy(1, "{'descr': '|V2', 'fortran_order': False, 'shape': (1,)}", "ab")).type,
+              DataType::bf16);
 }
 
 TEST(Npy, WritesAnAlignedHeader) {
     const std::string header = "{'descr': '<u2', 'fortran_order': False, 'shape': (2,), }";
-    EXPECT_EQ(npy_bytes({{2}, DataType::bf16, "abcd"}), npy(1, header + std::string(117 - header.size(), ' ') + '\n', "abcd"));
+    EXPECT_EQ(npy_bytes({{2}, DataType::bf16, "abcd"}),
+              npy(1, header + std::string(117 - header.size(), ' ') + '\n', "abcd"));
 }
 
 TEST(Npy, RefusesEveryTruncation) {
@@ -44,13 +47,20 @@ TEST(TensorFile, RefusalsNameBothValues) {
     const TemporaryFolder folder;
     const auto refusal = [&](const std::string &name, const std::string &bytes) {
         write_file(folder.path() / name, bytes);
-        return refusal_of([&] { read_tensor(folder.path() / name, Storage::of_tensor({1, 2, 3}, Layout::channels_last, DataType::f16)); });
+        return refusal_of([&] {
+            read_tensor(folder.path() / name,
+                        Storage::of_tensor({1, 2, 3}, Layout::channels_last, DataType::f16));
+        });
     };
     const std::string twelve(12, '\0');
     EXPECT_EQ(refusal("a.npy", npy_bytes({{1, 3, 2}, DataType::f16, twelve})), "accepted");
-    EXPECT_TRUE(contains(refusal("a.npy", npy_bytes({{1, 2, 3}, DataType::f16, twelve})), "the shape 1x2x3, but 1x3x2 is expected"));
-    EXPECT_TRUE(contains(refusal("a.npy", npy_bytes({{1, 3, 2}, DataType::f32, twelve + twelve})), "holds f32, but f16 is expected"));
-    EXPECT_TRUE(contains(refusal("a.npy", npy(1, "{'descr': '<f8', 'fortran_order': False, 'shape': (1,)}", "12345678")), "'<f8', but f16"));
+    EXPECT_TRUE(contains(refusal("a.npy", npy_bytes({{1, 2, 3}, DataType::f16, twelve})),
+                         "the shape 1x2x3, but 1x3x2 is expected"));
+    EXPECT_TRUE(contains(refusal("a.npy", npy_bytes({{1, 3, 2}, DataType::f32, twelve + twelve})),
+                         "holds f32, but f16 is expected"));
+    EXPECT_TRUE(contains(
+        refusal("a.npy", npy(1, "{'descr': '<f8', 'fortran_order': False, 'shape': (1,)}", "12345678")),
+        "'<f8', but f16"));
     EXPECT_TRUE(contains(refusal("a.bin", twelve + "x"), "has 13 bytes, but 1x3x2 f16 takes 12"));
 }
 

@@ -51,7 +51,8 @@ ProductAxis transposed_axis(const ConvAxis &conv, Op op) {
     axis.taps = ceil_div(axis.kernel, axis.kernel_step);
     axis.phases = std::min(axis.result_step, axis.result_extent);
     axis.positions = ceil_div(axis.result_extent, axis.result_step);
-    axis.reads_padding = axis.padding > 0 || conv.window() > axis.result_step || axis.positions > axis.source_extent;
+    axis.reads_padding =
+        axis.padding > 0 || conv.window() > axis.result_step || axis.positions > axis.source_extent;
     axis.reads_source = any_tap_inside(conv, axis.source_extent, axis.result_extent);
     return axis;
 }

@@ -1,7 +1,8 @@
 // Every convolution op as one sliding-window product. Along each axis,
 //
 //   result[position * result_step + phase - result_shift] =
-//       sum over taps of  source[position * position_step + tap * tap_step + origin(phase)] * weight[phase, tap]
+//       sum over taps of  source[position * position_step + tap * tap_step + origin(phase)] * weight[phase,
+//       tap]
 //
 // A forward convolution has one phase. An input gradient or a transposed convolution has one per stride, each
 // with its own share of the flipped kernel, so no inserted zero is ever multiplied.

@@ -39,8 +39,10 @@ double multiply_cycles(const Plan::Tile &tile, Algorithm algorithm) {
 double tile_cycles(const Geometry &geometry) {
     const Plan::Tile &tile = geometry.plan.tile;
     const double addressing = geometry.tiles_stay_in_rows() ? 0 : position_address_cycles * real(tile.m);
-    const double rows = tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : 1));
-    return real(geometry.k) * multiply_cycles(tile, geometry.plan.algorithm) + rows * (tap_row_cycles + addressing / 8) +
+    const double rows =
+        tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : 1));
+    return real(geometry.k) * multiply_cycles(tile, geometry.plan.algorithm) +
+           rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) * (tile_entry_cycles + addressing + real(tile.m * tile.n / tile.lanes));
 }
 

@@ -1,7 +1,6 @@
 #include "schedules/tiling/cpu_planner.h"
 
 #include <cmath>
-#include <cstdlib>
 
 #include "schedules/tiling/cost.h"
 #include "schedules/tiling/geometry.h"
@@ -10,8 +9,6 @@
 
 namespace tilewright {
 namespace {
-
-int64_t knob(const char *name, int64_t otherwise) { const char *v = std::getenv(name); return v ? std::atoll(v) : otherwise; }
 
 constexpr int64_t f32_bytes = element_bytes(DataType::f32);
 
@@ -26,7 +23,8 @@ public:
         unroll_tile(plan_, product_);
         Sides block = fitted_base_block();
         if (!fits_l2(block)) {
-            block = shrink_until_legal(block, tile(), shrink_unit(block), [&](Sides sides) { return fits_l2(sides); });
+            block = shrink_until_legal(block, tile(), shrink_unit(block),
+                                       [&](Sides sides) { return fits_l2(sides); });
         }
         return split_among_cores(block);
     }
@@ -49,14 +47,16 @@ private:
             return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
         };
         return problem_.dtype == DataType::f32 && problem_.math != Math::hf32 &&
-               problem_.layout == Layout::channels_last && is_disjoint(product_.height) && is_disjoint(product_.width) &&
+               problem_.layout == Layout::channels_last && is_disjoint(product_.height) &&
+               is_disjoint(product_.width) &&
                (!is_depthwise() || (product_.source_channels == 1 && product_.n % tile().n == 0)) &&
-               product_.source_channels % plan_.channel_run == 0 && knob("TW_INPLACE", 1);
+               product_.source_channels % plan_.channel_run == 0;
     }
 
-    // A step is as much of K as leaves one tile's weights a corner of L2: whole windows, of some channels or depth taps.
+    // A step is as much of K as keeps one tile's weights in a quarter of L2: whole windows, of some channels
+    // or depth taps. They stream from there as fast as from L1, and longer steps spill the sums less often.
     void step_k() {
-        const int64_t capacity = machine_.l2_bytes / knob("TW_K", 4) / f32_bytes / tile().n;
+        const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / tile().n;
         const int64_t channels = product_.source_channels;
         const int64_t window = product_.window_taps();
         const int64_t most = side_within(capacity, window, plan_.tile.lanes);
@@ -69,21 +69,22 @@ private:
             // The fewest runs that leave no tail, unless that takes many more.
             const auto waste = [&](int64_t size) { return round_up(channels, size) - channels; };
             run = step_down(most, 1, [&](int64_t size) {
-                return 2 * size < most || (waste(size) == 0 && (size % plan_.tile.lanes == 0 || channels % plan_.tile.lanes != 0));
+                return 2 * size < most || (waste(size) == 0 && (size % plan_.tile.lanes == 0 ||
+                                                                channels % plan_.tile.lanes != 0));
             });
             run = waste(run) == 0 ? run : even_size(channels, most);
         }
         const int64_t chunks = product_.depth.taps * ceil_div(channels, run);
-        const int64_t chunks_per_step =
-            step_down(std::min(chunks, capacity / (window * run)), 1, [&](int64_t count) { return chunks % count == 0; });
+        const int64_t chunks_per_step = step_down(std::min(chunks, capacity / (window * run)), 1,
+                                                  [&](int64_t count) { return chunks % count == 0; });
         plan_.block.k = chunks_per_step * window * run;
         plan_.panel.source_k = reads_in_place() ? 0 : plan_.block.k;
     }
 
-    // A square block does the most arithmetic for the bytes that it fetches. Where the problem is narrower than
-    // that on one side, the other grows into the space.
+    // A square block does the most arithmetic for the bytes that it fetches. Where the problem is narrower
+    // than that on one side, the other grows into the space.
     Sides fitted_base_block() const {
-        const int64_t area = machine_.l2_bytes * knob("TW_AREA", 50) / 100 / f32_bytes;
+        const int64_t area = machine_.l2_bytes / 2 / f32_bytes;
         const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(area)));
         const int64_t m = std::min(whole().m, side_within(side, 1, tile().m));
         const int64_t n = even_size(whole().n, side_within(area, m, tile().n), tile().n);
@@ -96,13 +97,14 @@ private:
         plan.block.m = plan.panel.m = round_up(patch.positions(), tile().m);
         plan.block.n = plan.panel.n = plan.task.n = n;
         // Going along N streams the tensors in order, but reads all the block's weights again for every tile.
-        const bool weights_stay = f32_bytes * plan.block.k * n <= machine_.l2_bytes / 2;
-        plan.block.order = weights_stay ? Order::n_first : Order::m_first;
-        if (knob("TW_ORDER", -1) >= 0) plan.block.order = Order(knob("TW_ORDER", 0));
+        const bool weights_stay = f32_bytes * plan.block.k * n <= machine_.l1_bytes;
+        plan.block.order = weights_stay || is_depthwise() ? Order::n_first : Order::m_first;
         return plan;
     }
 
-    Cheapest priced(const Plan &plan) const { return {plan, estimated_cycles(problem_, Geometry(product_, plan), machine_)}; }
+    Cheapest priced(const Plan &plan) const {
+        return {plan, estimated_cycles(problem_, Geometry(product_, plan), machine_)};
+    }
 
     // The cheapest shape for a task of at most `block.m` positions.
     Cheapest shaped(Sides block) const {
@@ -149,8 +151,9 @@ private:
         return best;
     }
 
+    // Leaves a fifth for what only passes through.
     bool fits_l2(const Plan &plan) const {
-        return Geometry(product_, plan).working_bytes() <= machine_.l2_bytes * knob("TW_L2", 80) / 100;
+        return Geometry(product_, plan).working_bytes() <= machine_.l2_bytes * 4 / 5;
     }
     bool fits_l2(Sides block) const { return fits_l2(shaped(block).plan); }
 
@@ -160,7 +163,8 @@ private:
         const int64_t most_parts = 4 * machine_.cores;
         for (int64_t m_parts = 1; m_parts <= most_parts; m_parts += 1 + m_parts / 3) {
             for (int64_t n_parts = 1; m_parts * n_parts <= most_parts; n_parts += 1 + n_parts / 3) {
-                const Cheapest split = shaped({share_of(block.m, m_parts, tile().m), share_of(block.n, n_parts, tile().n)});
+                const Cheapest split =
+                    shaped({share_of(block.m, m_parts, tile().m), share_of(block.n, n_parts, tile().n)});
                 if (fits_l2(split.plan)) {
                     best.consider(split);
                 }
@@ -190,7 +194,8 @@ Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine) {
         Plan seed;
         seed.algorithm = algorithm;
         seed.fold_phases = fold_phases;
-        for (const Plan::Tile &tile : register_tiles(make_contraction(problem, seed), machine.f32_lanes(), machine.vector_registers)) {
+        for (const Plan::Tile &tile :
+             register_tiles(make_contraction(problem, seed), machine.f32_lanes(), machine.vector_registers)) {
             seed.tile = tile;
             best.consider(TilePlanner(problem, machine, seed).plan());
         }

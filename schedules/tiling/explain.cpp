@@ -22,18 +22,21 @@ std::string counted(int64_t count, std::string_view noun) {
 }
 
 std::string patch_text(const Patch &patch) {
-    return fmt::format("{} x {} x {}", counted(patch.planes, "plane"), counted(patch.rows, "row"), counted(patch.columns, "column"));
+    return fmt::format("{} x {} x {}", counted(patch.planes, "plane"), counted(patch.rows, "row"),
+                       counted(patch.columns, "column"));
 }
 
 std::string bytes_text(int64_t bytes) {
-    return bytes < 1024 ? fmt::format("{} B", bytes) : fmt::format("{:.1f} KiB", static_cast<double>(bytes) / 1024);
+    return bytes < 1024 ? fmt::format("{} B", bytes)
+                        : fmt::format("{:.1f} KiB", static_cast<double>(bytes) / 1024);
 }
 
 std::string memory_text(const std::vector<MemoryUse> &uses) {
     std::string text = uses.empty() ? "" : "\nmemory\n";
     for (const auto &[level, holds, bytes, capacity] : uses) {
-        text += row(level, fmt::format("{:>10} of {:>10} {:4.0f}%  {}", bytes_text(bytes), bytes_text(capacity),
-                                       100 * static_cast<double>(bytes) / static_cast<double>(capacity), holds));
+        text +=
+            row(level, fmt::format("{:>10} of {:>10} {:4.0f}%  {}", bytes_text(bytes), bytes_text(capacity),
+                                   100 * static_cast<double>(bytes) / static_cast<double>(capacity), holds));
     }
     return text;
 }
@@ -44,8 +47,10 @@ std::string levels_text(const Plan &plan) {
     };
     const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
     return "\nlevels\n" +
-           row("task", fmt::format("M {}, N {}  ({})", plan.task.patch.positions(), plan.task.n, patch_text(plan.task.patch))) +
-           row("panel", fmt::format("M {}, N {}, {}, {}", panel.m, panel.n, operand("source", panel.source_k), operand("weight", panel.weight_k))) +
+           row("task", fmt::format("M {}, N {}  ({})", plan.task.patch.positions(), plan.task.n,
+                                   patch_text(plan.task.patch))) +
+           row("panel", fmt::format("M {}, N {}, {}, {}", panel.m, panel.n, operand("source", panel.source_k),
+                                    operand("weight", panel.weight_k))) +
            row("block", fmt::format("M {}, N {}, K {}", block.m, block.n, block.k)) +
            row("tile", fmt::format("M {}, N {}, K {}", tile.m, tile.n, tile.channels));
 }
@@ -93,11 +98,13 @@ void add_task_loops(Nest &nest, const Plan &plan, int64_t k, std::string_view mu
             stage("weight", panel.weight_k, k);
         });
     in_order(
-        panel.order, [&] { nest.loop(panel.m / block.m, "blocks along M"); }, [&] { nest.loop(panel.n / block.n, "blocks along N"); });
+        panel.order, [&] { nest.loop(panel.m / block.m, "blocks along M"); },
+        [&] { nest.loop(panel.n / block.n, "blocks along N"); });
 
     const int block_depth = nest.depth();
     int64_t outer_k = k;
-    for (const int64_t panel_k : {std::max(panel.source_k, panel.weight_k), std::min(panel.source_k, panel.weight_k)}) {
+    for (const int64_t panel_k :
+         {std::max(panel.source_k, panel.weight_k), std::min(panel.source_k, panel.weight_k)}) {
         if (panel_k > 0 && panel_k < outer_k) {
             nest.loop(ceil_div(outer_k, panel_k), "panels along K");
             stage("source", panel.source_k, panel_k);
@@ -124,8 +131,9 @@ std::string explain_gather(const Problem &problem, const Plan &plan, const CpuMa
     nest.loop(std::min(plan.folds_per_task, folds), "folds");
     nest.line(fmt::format("copy the interior, {} at a time", counted(plan.tile.lanes, "element")));
     nest.line(problem.is_gradient() ? "sum each border in f32, and round it once" : "fill each border");
-    return row("gather", patch_text(gather.result_extents())) + "\nlevels\n" + row("task", counted(plan.folds_per_task, "fold")) +
-           row("fold", patch_text(plan.fold)) + memory_text(memory_use(problem, plan, machine)) + nest.text();
+    return row("gather", patch_text(gather.result_extents())) + "\nlevels\n" +
+           row("task", counted(plan.folds_per_task, "fold")) + row("fold", patch_text(plan.fold)) +
+           memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
 std::string explain_contraction(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
@@ -136,9 +144,11 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
     nest.loop(plan.task.sets, "sets");
     nest.loop(product.phases(), "stride phases");
     add_task_loops(nest, plan, geometry.k, "in registers");
-    return row("product", fmt::format("M {}, N {}, K {}; {}, {}{}", product.planes() * product.height.positions * product.width.positions,
-                                      product.n, geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
-                                      plan.fold_phases ? fmt::format(" and {} more in N", product.folded_phases) : "")) +
+    return row("product",
+               fmt::format("M {}, N {}, K {}; {}, {}{}",
+                           product.planes() * product.height.positions * product.width.positions, product.n,
+                           geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
+                           plan.fold_phases ? fmt::format(" and {} more in N", product.folded_phases) : "")) +
            levels_text(plan) + memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
@@ -146,15 +156,17 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
 
 std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     if (problem.is_pad()) {
-        return {{"L1", "a fold and its source", 2 * plan.fold.positions() * element_bytes(problem.dtype), machine.l1_bytes}};
+        return {{"L1", "a fold and its source", 2 * plan.fold.positions() * element_bytes(problem.dtype),
+                 machine.l1_bytes}};
     }
     const Geometry geometry(make_contraction(problem, plan), plan);
     const Plan::Tile &tile = plan.tile;
     return {
-        {"registers", "a tile, a row of weights, a source value", f32_bytes * ((tile.m + 1) * tile.n + tile.lanes),
-         machine.vector_registers * machine.vector_bytes},
+        {"registers", "a tile, a row of weights, a source value",
+         f32_bytes * ((tile.m + 1) * tile.n + tile.lanes), machine.vector_registers * machine.vector_bytes},
         {"L1", "the source that a tile reads in one step", geometry.tile_source_bytes(), machine.l1_bytes},
-        {"L2", fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
+        {"L2",
+         fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
          geometry.working_bytes(), machine.l2_bytes},
     };
 }
@@ -169,9 +181,11 @@ std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) 
     std::string text = row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core")));
     if (chip.plan.algorithm == Algorithm::gather) {
         for (const auto &[key, value] : chip.fields.items()) {
-            text += fmt::format("  {:<10} {}\n", key, value.is_string() ? value.get<std::string>() : value.dump());
+            text += fmt::format("  {:<10} {}\n", key,
+                                value.is_string() ? value.get<std::string>() : value.dump());
         }
-        return text + (chip.buffers.empty() ? "" : row("fold", patch_text(chip.plan.fold))) + memory_text(chip.buffers);
+        return text + (chip.buffers.empty() ? "" : row("fold", patch_text(chip.plan.fold))) +
+               memory_text(chip.buffers);
     }
     Nest nest;
     nest.line("each core, for each of its tasks:");

@@ -20,7 +20,9 @@ GatherAxis pad_axis(int64_t extent, Padding padding, PadMode mode) {
         return Term{std::max<int64_t>(begin, 0), std::min(end, padded), origin, slope};
     };
     const auto head = [&](int64_t origin, int64_t slope) { return term(0, before, origin, slope); };
-    const auto tail = [&](int64_t origin, int64_t slope) { return term(before + extent, padded, origin, slope); };
+    const auto tail = [&](int64_t origin, int64_t slope) {
+        return term(before + extent, padded, origin, slope);
+    };
 
     GatherAxis axis;
     axis.source_extent = extent;
@@ -144,7 +146,8 @@ std::vector<FoldAxis> fold_grid(const Gather &gather, const Patch &fold) {
             size = even_size(extent, planes);
             planes /= extent;
         }
-        grid.push_back({size, ceil_div(extent, size), grid.empty() ? 1 : grid.back().stride * grid.back().count});
+        grid.push_back(
+            {size, ceil_div(extent, size), grid.empty() ? 1 : grid.back().stride * grid.back().count});
     }
     return grid;
 }

@@ -1,5 +1,5 @@
-// A pad or its gradient as a gather: each result element is the sum of the few source elements that map onto it.
-// A pad has at most one such element, and takes the fill value where it has none.
+// A pad or its gradient as a gather: each result element is the sum of the few source elements that map onto
+// it. A pad has at most one such element, and takes the fill value where it has none.
 #pragma once
 
 #include <vector>
@@ -38,13 +38,13 @@ struct GatherAxis {
 
     std::vector<Term> terms() const;  // Those that are not empty.
 
-    // Covers the axis with ranges whose terms apply throughout. If it is allowed and makes fewer of them, the whole interior is one segment, which comes
-    // first, and later ones overwrite parts of it.
+    // Covers the axis with ranges whose terms apply throughout. If it is allowed and makes fewer of them, the
+    // whole interior is one segment, which comes first, and later ones overwrite parts of it.
     std::vector<Segment> segments(bool may_overwrite) const;
 };
 
-// The tensor's axes in memory order, with neighbouring unpadded ones merged: columns, rows, and up to three more
-// that together count planes.
+// The tensor's axes in memory order, with neighbouring unpadded ones merged: columns, rows, and up to three
+// more that together count planes.
 struct Gather {
     int64_t pixel = 1;  // The unpadded elements at each column.
     std::vector<GatherAxis> axes;

@@ -21,7 +21,8 @@ Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int
     // Only a row that would overflow L2 is cut.
     plan.fold.columns = even_size(whole.columns, std::max(fold_elements, machine.l2_bytes / 4 / bytes));
     plan.fold.rows = even_size(whole.rows, fold_elements / plan.fold.columns);
-    plan.fold.planes = plan.fold.rows < whole.rows ? 1 : even_size(whole.planes, fold_elements / plan.fold.positions());
+    plan.fold.planes =
+        plan.fold.rows < whole.rows ? 1 : even_size(whole.planes, fold_elements / plan.fold.positions());
 
     constexpr int64_t tasks_per_core = 4;
     const int64_t folds = fold_count(gather, plan.fold);

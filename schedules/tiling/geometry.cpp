@@ -49,7 +49,8 @@ int64_t Geometry::packed_elements() const {
 
 int64_t Geometry::staged_rows() const {
     const Patch &patch = plan.task.patch;
-    const int64_t result_rows = std::min(rows_spanned(plan.panel.m, patch.columns), patch.planes * patch.rows);
+    const int64_t result_rows =
+        std::min(rows_spanned(plan.panel.m, patch.columns), patch.planes * patch.rows);
     const int64_t plane_ends = std::min(ceil_div(result_rows - 1, patch.rows), patch.planes - 1);
     return (result_rows - 1) * rows.position_step + (product.height.taps - 1) * rows.tap_step + 1 +
            plane_ends * (plane_pitch - patch.rows * rows.position_step);
@@ -83,7 +84,8 @@ int64_t Geometry::working_bytes() const {
 
 int64_t Geometry::tile_source_bytes() const {
     const int64_t pixel = is_depthwise() ? plan.tile.n : plan.channel_run;
-    const int64_t shared = (plan.tile.m - 1) * columns.position_step + (row_taps() - 1) * columns.tap_step + 1;
+    const int64_t shared =
+        (plan.tile.m - 1) * columns.position_step + (row_taps() - 1) * columns.tap_step + 1;
     return f32_bytes * pixel * std::min(shared, plan.tile.m * row_taps()) * (slices_per_step() / row_taps());
 }
 

@@ -1,8 +1,8 @@
-// The sizes that follow from a plan for a contraction. The validator, the generators and the scheduler all read
-// them here, so they cannot disagree.
+// The sizes that follow from a plan for a contraction. The validator, the generators and the scheduler all
+// read them here, so they cannot disagree.
 //
-// K is ordered (depth tap, channel run, row tap, column tap, channel). A *chunk* is one channel run at one depth
-// tap: a 2-D image. A *slice* is one tap of a chunk.
+// K is ordered (depth tap, channel run, row tap, column tap, channel). A *chunk* is one channel run at one
+// depth tap: a 2-D image. A *slice* is one tap of a chunk.
 #pragma once
 
 #include "schedules/tiling/contraction.h"
@@ -46,7 +46,8 @@ struct Geometry {
     int64_t row_taps() const { return slices_per_step() % product.width.taps == 0 ? product.width.taps : 1; }
     int64_t tasks() const;
 
-    // Packed weights are [phase][set][n tile][1 + k][tile.n]: each tile's bias, then its weights as it reads them.
+    // Packed weights are [phase][set][n tile][1 + k][tile.n]: each tile's bias, then its weights as it reads
+    // them.
     int64_t packed_tiles() const { return product.phases() * product.sets * n_tiles; }
     int64_t packed_elements() const;
 

@@ -96,7 +96,8 @@ void read_fields(const Json &json, const std::array<Field<Kind>, Count> &fields,
         const double number = value.is_number() ? value.template get<double>() : 0;
         if (number != std::floor(number) || number < static_cast<double>(field->least) ||
             number > static_cast<double>(field->most)) {
-            refuse("{}={}: must be a whole number from {} to {}", key, excerpt(value.dump()), field->least, field->most);
+            refuse("{}={}: must be a whole number from {} to {}", key, excerpt(value.dump()), field->least,
+                   field->most);
         }
         machine.*field->member = static_cast<int64_t>(number);
     }
@@ -114,7 +115,8 @@ Json with_fields(Json json, const std::array<Field<Kind>, Count> &fields, const 
 
 Json to_json(const Machine &machine) {
     if (const auto *cpu = std::get_if<CpuMachine>(&machine)) {
-        return with_fields({{"version", machine_format_version}, {"kind", "cpu"}, {"name", cpu->name}}, cpu_fields, *cpu);
+        return with_fields({{"version", machine_format_version}, {"kind", "cpu"}, {"name", cpu->name}},
+                           cpu_fields, *cpu);
     }
     const auto &chip = std::get<AscendMachine>(machine);
     return with_fields({{"version", machine_format_version},

@@ -5,11 +5,12 @@
 //
 //   task   a patch of positions and a range of N; tasks run in parallel
 //   panel  the operands staged together; stays in L2
-//   block  the sums that are finished together, K step by K step; one step's operands stay in L1
+//   block  the sums that are finished together, K step by K step
 //   tile   the sums held in registers
 //
 // Each level is a whole number of the one below, except that a task may end in part of a panel. A pad is a
-// gather over planes, rows and columns (see gather.h): it uses `fold`, `folds_per_task` and `tile.lanes` alone.
+// gather over planes, rows and columns (see gather.h): it uses `fold`, `folds_per_task` and `tile.lanes`
+// alone.
 //
 // All sizes count elements.
 #pragma once
@@ -60,7 +61,7 @@ struct Plan {
     int64_t channel_run = 1;   // Source channels that are consecutive in K.
 
     struct Task {
-        Patch patch;       // M runs through it in row-major order.
+        Patch patch;  // M runs through it in row-major order.
         int64_t n = 1;
         int64_t sets = 1;  // Independent products: groups, or for `depthwise` the channels of a group.
         bool operator==(const Task &) const = default;
@@ -93,7 +94,8 @@ struct Plan {
         bool operator==(const Tile &) const = default;
     } tile;
 
-    Patch fold;  // The part of a gather's result that is finished at once, borders and all, while it is in L1.
+    Patch
+        fold;  // The part of a gather's result that is finished at once, borders and all, while it is in L1.
     int64_t folds_per_task = 1;
 
     bool operator==(const Plan &) const = default;

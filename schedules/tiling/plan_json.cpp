@@ -30,8 +30,10 @@ Json to_json(const Plan &plan) {
                      {"source_k", plan.panel.source_k},
                      {"weight_k", plan.panel.weight_k},
                      {"order", word_for(plan.panel.order, order_words)}};
-    json["block"] = {
-        {"m", plan.block.m}, {"n", plan.block.n}, {"k", plan.block.k}, {"order", word_for(plan.block.order, order_words)}};
+    json["block"] = {{"m", plan.block.m},
+                     {"n", plan.block.n},
+                     {"k", plan.block.k},
+                     {"order", word_for(plan.block.order, order_words)}};
     json["tile"] = {{"m", plan.tile.m},
                     {"n", plan.tile.n},
                     {"lanes", plan.tile.lanes},

@@ -36,9 +36,12 @@ Plan plan_naive(const Problem &problem) {
 
 Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
     switch (options.schedule) {
-    case Schedule::cpu: return problem.is_pad() ? plan_cpu_gather(problem, machine) : plan_cpu_contraction(problem, machine);
+    case Schedule::cpu:
+        return problem.is_pad() ? plan_cpu_gather(problem, machine) : plan_cpu_contraction(problem, machine);
     case Schedule::naive: return plan_naive(problem);
-    default: return ascend::plan_on_cpu(problem, ascend::tile_for_chip(problem, options.chip_for(machine), options), machine);
+    default:
+        return ascend::plan_on_cpu(
+            problem, ascend::tile_for_chip(problem, options.chip_for(machine), options), machine);
     }
 }
 

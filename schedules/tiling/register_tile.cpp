@@ -6,8 +6,9 @@ namespace tilewright {
 namespace {
 
 constexpr int64_t most_tile_vectors = 4;
-constexpr int64_t most_tile_positions = 12;        // Each may need an address register.
-constexpr int64_t most_unrolled_multiplies = 192;  // Keeps the inner loop within the decoded-instruction cache.
+constexpr int64_t most_tile_positions = 12;  // Each may need an address register.
+constexpr int64_t most_unrolled_multiplies =
+    192;  // Keeps the inner loop within the decoded-instruction cache.
 
 }  // namespace
 
@@ -15,7 +16,8 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, int64_t lanes
     const int64_t positions = product.planes() * product.height.positions * product.width.positions;
     std::vector<Plan::Tile> tiles;
     for (int64_t vectors = 1; vectors <= std::min(most_tile_vectors, ceil_div(product.n, lanes)); ++vectors) {
-        const int64_t tallest = std::min({(registers - vectors - 1) / vectors, most_tile_positions, positions});
+        const int64_t tallest =
+            std::min({(registers - vectors - 1) / vectors, most_tile_positions, positions});
         for (int64_t m = tallest; 2 * m > tallest; --m) {
             tiles.push_back({.m = m, .n = vectors * lanes, .lanes = lanes});
         }

@@ -1,6 +1,6 @@
-// The steps of the tiling method, shared by the planners. The method is that of Huawei's CANN: take the base block
-// with the best arithmetic per byte, fit it to the problem, step K as far as the next level holds, shrink until
-// legal, then split among cores with the least tail.
+// The steps of the tiling method, shared by the planners. The method is that of Huawei's CANN: take the base
+// block with the best arithmetic per byte, fit it to the problem, step K as far as the next level holds,
+// shrink until legal, then split among cores with the least tail.
 #pragma once
 
 #include <algorithm>

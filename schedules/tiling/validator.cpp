@@ -48,7 +48,8 @@ void check_algorithm(const Problem &problem, const Plan &plan) {
     if (plan.fold_phases && (!can_fold_phases(problem) || plan.algorithm != Algorithm::direct)) {
         refuse("fold_phases=true: needs the direct algorithm, dense rows, and phases that share one window");
     }
-    require_within({"channel_run", plan.channel_run}, plan.algorithm == Algorithm::depthwise ? 1 : max_axis_extent);
+    require_within({"channel_run", plan.channel_run},
+                   plan.algorithm == Algorithm::depthwise ? 1 : max_axis_extent);
 }
 
 void check_levels(const Contraction &product, const Plan &plan) {
@@ -72,7 +73,8 @@ void check_levels(const Contraction &product, const Plan &plan) {
     require_within({"task.planes", patch.planes}, product.planes());
     require_within({"task.rows", patch.rows}, product.height.positions);
     require_within({"task.columns", patch.columns}, round_up(product.width.positions, tile.m));
-    require_within({"the positions of a task", saturating_product({patch.planes, patch.rows, patch.columns})});
+    require_within(
+        {"the positions of a task", saturating_product({patch.planes, patch.rows, patch.columns})});
 }
 
 void check_staging(const Geometry &geometry) {
@@ -86,7 +88,8 @@ void check_staging(const Geometry &geometry) {
         }
     }
     if (is_partial(source) && is_partial(weight)) {
-        require_multiple(source.value > weight.value ? source : weight, source.value > weight.value ? weight : source);
+        require_multiple(source.value > weight.value ? source : weight,
+                         source.value > weight.value ? weight : source);
     }
     if (geometry.is_depthwise() && plan.panel.order != Order::m_first) {
         refuse("panel.order=n_first: a depthwise panel belongs to one range of N, so M must advance first");
@@ -98,7 +101,8 @@ void check_sizes(const Geometry &geometry) {
     const Plan::Tile &tile = plan.tile;
     const int64_t row_taps = geometry.row_taps();
     require_within({"the unrolled multiplies of a tile",
-                    saturating_product({tile.m * (tile.n / tile.lanes), tile.channels, tile.unroll_columns ? row_taps : 1,
+                    saturating_product({tile.m * (tile.n / tile.lanes), tile.channels,
+                                        tile.unroll_columns ? row_taps : 1,
                                         tile.unroll_rows ? geometry.slices_per_step() / row_taps : 1})},
                    most_unrolled_multiplies);
     require_within({"block.k", plan.block.k}, geometry.k);
@@ -106,7 +110,8 @@ void check_sizes(const Geometry &geometry) {
     require_within({"the columns of a task's source", geometry.columns.extent});
     require_within({"the number of tasks", geometry.tasks()}, max_tensor_elements);
     require_within({"the elements of the packed weights", geometry.packed_elements()}, max_tensor_elements);
-    for (const int64_t bytes : {geometry.source_panel_bytes(), geometry.weight_panel_bytes(), geometry.sums_bytes()}) {
+    for (const int64_t bytes :
+         {geometry.source_panel_bytes(), geometry.weight_panel_bytes(), geometry.sums_bytes()}) {
         require_within({"the bytes of a scratch buffer", std::max<int64_t>(bytes, 1)}, most_scratch_bytes);
     }
 }

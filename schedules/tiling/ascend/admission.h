@@ -1,5 +1,5 @@
-// What a chip's libraries accept, apart from how they tile it. These run before our own validation, on any numbers
-// that parse, and a refusal names the first broken rule.
+// What a chip's libraries accept, apart from how they tile it. These run before our own validation, on any
+// numbers that parse, and a refusal names the first broken rule.
 #pragma once
 
 #include <string>

@@ -1,7 +1,7 @@
 // The input gradient and the transposed convolution, by the method of CANN's Conv3DBackpropInput tiling.
 //
-// The chip spreads the gradient out by the stride and multiplies the zeros too. M is a plane of the result, N its
-// channels, and K the plane's taps times the gradient's channels; depth taps are a loop outside K.
+// The chip spreads the gradient out by the stride and multiplies the zeros too. M is a plane of the result, N
+// its channels, and K the plane's taps times the gradient's channels; depth taps are a loop outside K.
 #include <algorithm>
 
 #include "problem/layout.h"
@@ -37,7 +37,9 @@ struct Axis : ConvAxis {
     int64_t spread() const { return (gradient - 1) * stride + 1; }
     int64_t zeros_before() const { return window() - 1 - padding.begin; }
     int64_t zeros_after() const { return std::max<int64_t>(result + padding.begin - spread(), 0); }
-    bool ends_uncovered() const { return (padding.begin + result + padding.end - window()) % stride > padding.end; }
+    bool ends_uncovered() const {
+        return (padding.begin + result + padding.end - window()) % stride > padding.end;
+    }
 };
 
 // One value for each operand in L1.
@@ -74,7 +76,8 @@ public:
 
     ChipPlan plan() const {
         const Tiling tiling = made_legal(with_steps(base_block()));
-        require(is_legal(tiling), "l1_overflow", "input={} weight={}: no block's rows and weights fit the {} bytes of L1",
+        require(is_legal(tiling), "l1_overflow",
+                "input={} weight={}: no block's rows and weights fit the {} bytes of L1",
                 shape_text(problem_.input), shape_text(problem_.weight), l1_bytes_);
         return describe(tiling, split_among_cores(tiling));
     }
@@ -95,7 +98,9 @@ private:
         t.m = std::min(m_, m_ >= n_ ? long_side : short_side);
         t.n = std::min(n_, m_ >= n_ ? short_side : long_side);
         // Buffers smaller than a 910B's cannot hold even that.
-        const auto fits_l0 = [&](Sides s) { return s.m * s.n <= sums && std::max(s.m, s.n) * c0_ <= l0_elements_; };
+        const auto fits_l0 = [&](Sides s) {
+            return s.m * s.n <= sums && std::max(s.m, s.n) * c0_ <= l0_elements_;
+        };
         if (!fits_l0({t.m, t.n})) {
             const Sides sides = shrink_until_legal({t.m, t.n}, {c0_, c0_}, {c0_, c0_}, fits_l0);
             t.m = sides.m;
@@ -163,19 +168,23 @@ private:
         int64_t &fewer = runs.gradient < runs.weight ? runs.gradient : runs.weight;
         fewer = step_down(fewer, 1, [&](int64_t count) { return more % count == 0; });
 
-        PerOperand steps = {std::min(ceil_div(runs.gradient * window_k_, t.k), side_within(most_source_panel_k, t.k, 1)),
-                            ceil_div(runs.weight * window_k_, t.k)};
+        PerOperand steps = {
+            std::min(ceil_div(runs.gradient * window_k_, t.k), side_within(most_source_panel_k, t.k, 1)),
+            ceil_div(runs.weight * window_k_, t.k)};
         int64_t &longer = steps.gradient > steps.weight ? steps.gradient : steps.weight;
         longer = round_down(longer, std::min(steps.gradient, steps.weight));
         return stepped(t, steps);
     }
 
-    // Weights are the smaller operand, so they stay whole if they can; else, whichever way loads more at a time.
+    // Weights are the smaller operand, so they stay whole if they can; else, whichever way loads more at a
+    // time.
     Tiling with_steps(Tiling t) const {
         const int64_t all = ceil_div(k_, t.k);
         t.copies = {2, 1};
         if (depth_.kernel == 1 && is_legal(stepped(t, {1, all}))) {
-            const auto fits = [&](int64_t count) { return all % count == 0 && is_legal(stepped(t, {count, all})); };
+            const auto fits = [&](int64_t count) {
+                return all % count == 0 && is_legal(stepped(t, {count, all}));
+            };
             return stepped(t, {step_down(all, 1, fits), all});
         }
         t.copies = {2, 2};
@@ -190,14 +199,15 @@ private:
         return is_legal(by_steps) ? by_steps : with_equal_bytes(t);
     }
 
-    // Shrinks M and N, then gives K the room that this left in L0. Where nothing fits, the block stays as it was,
-    // with the last steps that were tried.
+    // Shrinks M and N, then gives K the room that this left in L0. Where nothing fits, the block stays as it
+    // was, with the last steps that were tried.
     Tiling shrunk(const Tiling &start) const {
         Tiling narrow = start;
-        shrink_until_legal({start.m, start.n}, {std::max(width_.result, c0_), c0_}, {c0_, c0_}, [&](Sides sides) {
-            narrow = restepped({sides.m, sides.n, start.k, {}, start.copies});
-            return is_legal(narrow);
-        });
+        shrink_until_legal({start.m, start.n}, {std::max(width_.result, c0_), c0_}, {c0_, c0_},
+                           [&](Sides sides) {
+                               narrow = restepped({sides.m, sides.n, start.k, {}, start.copies});
+                               return is_legal(narrow);
+                           });
         Tiling deep = narrow;
         const int64_t room = std::min(side_within(l0_elements_, std::max(narrow.m, narrow.n), c0_), k_);
         for (int64_t k = room - c0_; k >= c0_; k -= c0_) {
@@ -227,7 +237,8 @@ private:
         const auto fits_l2 = [&](int64_t positions) {
             const int64_t planes = side_within(depth_.kernel, depth_.stride, 1);
             const int64_t rows = side_within(gradient_rows(positions), height_.stride, 1);
-            const int64_t elements = planes * (rows * width_.gradient * runs_ * c0_ + t.n * k_) + (positions + t.m) * t.n;
+            const int64_t elements =
+                planes * (rows * width_.gradient * runs_ * c0_ + t.n * k_) + (positions + t.m) * t.n;
             return saturating_product({elements, bytes_, chip_.cores}) <= chip_.l2_working_bytes;
         };
         return task_positions({height_.result, width_.result, t.m, problem_.input[0] * depth_.result,
@@ -276,9 +287,12 @@ private:
             {"single_core_cout", runs_ * c0_},
             {"iterate_order", 1},
             {"init_output", needs_clearing() ? 1 : 0},
-            {"backprop_pad", {depth_.zeros_before(), depth_.zeros_after(), height_.zeros_before(), height_.zeros_after(),
-                              width_.zeros_before(), width_.zeros_after()}},
-            {"load_b2_condition", window_k_ == c0_ ? 2 : t.k >= window_k_ ? 1 : 0},
+            {"backprop_pad",
+             {depth_.zeros_before(), depth_.zeros_after(), height_.zeros_before(), height_.zeros_after(),
+              width_.zeros_before(), width_.zeros_after()}},
+            {"load_b2_condition", window_k_ == c0_   ? 2
+                                  : t.k >= window_k_ ? 1
+                                                     : 0},
         };
         if (problem_.op == Op::conv_transpose) {
             chip.fields["output"] = shape_text(output_shape(problem_));

@@ -1,5 +1,5 @@
-// How an Ascend chip would run a problem. The rules are those of Huawei's CANN and AKG; docs/ascend.md says where
-// we depart from them.
+// How an Ascend chip would run a problem. The rules are those of Huawei's CANN and AKG; docs/ascend.md says
+// where we depart from them.
 #pragma once
 
 #include <optional>
@@ -16,8 +16,8 @@
 namespace tilewright::ascend {
 
 struct ChipPlan {
-    // In the chip's terms: its tile is the cube, and its positions are those of the result, whatever the stride.
-    // A gather has only `fold`, counted in one channel's plane.
+    // In the chip's terms: its tile is the cube, and its positions are those of the result, whatever the
+    // stride. A gather has only `fold`, counted in one channel's plane.
     Plan plan;
     int64_t k = 0;
     std::vector<MemoryUse> buffers;

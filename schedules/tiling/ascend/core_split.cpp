@@ -26,7 +26,8 @@ int64_t task_positions(const CoreSplitProblem &problem, const std::function<bool
             }
         }
     } else if (unmerged < plane && planes % cores == 0) {
-        // Planes alone balance the cores: take the largest even share of one that a run of panels rounds down to.
+        // Planes alone balance the cores: take the largest even share of one that a run of panels rounds down
+        // to.
         const std::vector<int64_t> shares = divisors(rows);
         for (auto share = shares.rbegin(); share != shares.rend(); ++share) {
             const int64_t positions = *share * columns;

@@ -14,8 +14,8 @@ struct CoreSplitProblem {
     int64_t cores = 1;
 };
 
-// The positions of one task, in whole rows: as many panels as can be merged while the cores still get even shares
-// and `fits_l2` accepts the size.
+// The positions of one task, in whole rows: as many panels as can be merged while the cores still get even
+// shares and `fits_l2` accepts the size.
 int64_t task_positions(const CoreSplitProblem &problem, const std::function<bool(int64_t)> &fits_l2);
 
 }  // namespace tilewright::ascend

@@ -1,5 +1,5 @@
-// The forward convolution, by the method of CANN's Conv3D tiling. M is a plane of the result, N its channels, and K
-// all the taps times the input's channels.
+// The forward convolution, by the method of CANN's Conv3D tiling. M is a plane of the result, N its channels,
+// and K all the taps times the input's channels.
 #include <algorithm>
 #include <numeric>
 
@@ -108,7 +108,8 @@ private:
 
     bool fits_l0(Sides block, int64_t k) const {
         return 2 * block.m * k * bytes_ <= chip_.l0a_bytes && 2 * block.n * k * bytes_ <= chip_.l0b_bytes &&
-               block.m * block.n * sum_bytes <= chip_.l0c_bytes && (!has_bias() || block.n * sum_bytes <= chip_.bias_table_bytes);
+               block.m * block.n * sum_bytes <= chip_.l0c_bytes &&
+               (!has_bias() || block.n * sum_bytes <= chip_.bias_table_bytes);
     }
 
     Tiling smallest(Sides block, int64_t input_copies) const {
@@ -123,7 +124,8 @@ private:
         Tiling t = smallest({cube, cube}, copies);
         for (auto m = ms.begin(), n = ns.begin();;) {
             const bool grow_m = *m <= *n || n + 1 == ns.end();
-            if ((grow_m ? ++m == ms.end() : ++n == ns.end()) || !fits_l0({*m, *n}, c0_) || !fits_l1(smallest({*m, *n}, copies))) {
+            if ((grow_m ? ++m == ms.end() : ++n == ns.end()) || !fits_l0({*m, *n}, c0_) ||
+                !fits_l1(smallest({*m, *n}, copies))) {
                 return t;
             }
             t = smallest({*m, *n}, copies);
@@ -133,7 +135,8 @@ private:
     // Whole windows: of an even part of the channels, or of all of them at several depth taps.
     Sizes panel_ks() const {
         Sizes counts = divisors(runs_);
-        for (int64_t taps = 2; taps <= problem_.depth().kernel && taps * runs_ * window_k_ <= l1_capacity(); ++taps) {
+        for (int64_t taps = 2; taps <= problem_.depth().kernel && taps * runs_ * window_k_ <= l1_capacity();
+             ++taps) {
             counts.push_back(taps * runs_);
         }
         return scaled(counts, window_k_);
@@ -155,11 +158,14 @@ private:
         if ((t.*operand).k == 0) {
             return t;
         }
-        t = grown(t, panel_ks(), [&](Tiling &to, int64_t k) { (to.*operand).k = std::max((to.*operand).k, k); });
+        t = grown(t, panel_ks(),
+                  [&](Tiling &to, int64_t k) { (to.*operand).k = std::max((to.*operand).k, k); });
         const bool is_input = operand == &Tiling::input;
         const int64_t block = is_input ? t.block.m : t.block.n;
         const Sizes sides = scaled(divisors(ceil_div(is_input ? m_ : n_, block)), block);
-        return (t.*operand).k < k_ ? t : grown(t, sides, [&](Tiling &to, int64_t side) { (to.*operand).side = side; });
+        return (t.*operand).k < k_
+                   ? t
+                   : grown(t, sides, [&](Tiling &to, int64_t side) { (to.*operand).side = side; });
     }
 
     // What is never reloaded needs no second copy.
@@ -205,7 +211,8 @@ private:
         const double m_blocks = real(ceil_div(m_, t.block.m));
         const double input = m_blocks * real(input_run_elements(t.block.m)) * real(k_ / window_k_);
         const double weight = real(n_) * real(k_);
-        return t.order == Order::n_first ? input + weight * m_blocks : weight + input * real(ceil_div(n_, t.block.n));
+        return t.order == Order::n_first ? input + weight * m_blocks
+                                         : weight + input * real(ceil_div(n_, t.block.n));
     }
 
     int64_t block_k(const Tiling &t) const {
@@ -226,16 +233,21 @@ private:
     }
 
     Plan::Task split_among_cores(const Tiling &t, int64_t panel_n) const {
-        // With N advancing first, a task that has all of N loads its input once. It must leave every core a task.
+        // With N advancing first, a task that has all of N loads its input once. It must leave every core a
+        // task.
         const int64_t planes = problem_.input[0] * conv_output_extent(problem_.depth());
-        const bool enough_tasks = saturating_product({planes, problem_.groups, ceil_div(m_, t.input.side)}) >= chip_.cores;
-        const int64_t n = t.order == Order::n_first && enough_tasks ? round_up(n_, panel_n) : enough_tasks ? panel_n : t.block.n;
+        const bool enough_tasks =
+            saturating_product({planes, problem_.groups, ceil_div(m_, t.input.side)}) >= chip_.cores;
+        const int64_t n = t.order == Order::n_first && enough_tasks ? round_up(n_, panel_n)
+                          : enough_tasks                            ? panel_n
+                                                                    : t.block.n;
         const auto fits_l2 = [&](int64_t positions) {
-            const int64_t elements = input_run_elements(positions) * (k_ / window_k_) + n * k_ + positions * n;
+            const int64_t elements =
+                input_run_elements(positions) * (k_ / window_k_) + n * k_ + positions * n;
             return saturating_product({elements, bytes_, chip_.cores}) <= chip_.l2_working_bytes;
         };
-        const int64_t positions =
-            task_positions({rows_, columns_, t.input.side, planes, problem_.groups * ceil_div(n_, n), chip_.cores}, fits_l2);
+        const int64_t positions = task_positions(
+            {rows_, columns_, t.input.side, planes, problem_.groups * ceil_div(n_, n), chip_.cores}, fits_l2);
         return {{1, std::min(positions / columns_, rows_), columns_}, n, 1};
     }
 
@@ -255,11 +267,15 @@ private:
         chip.plan.panel = {t.input.side, std::max(t.weight.side, n), t.input.k, t.weight.k, t.order};
         chip.plan.block = {m, n, t.block_k, Order::m_first};
         chip.plan.task = split_among_cores(t, chip.plan.panel.n);
-        const std::string weights = t.weight.k == 0 ? "no weights" : fmt::format("{} x weight panel", t.weight.copies);
+        const std::string weights =
+            t.weight.k == 0 ? "no weights" : fmt::format("{} x weight panel", t.weight.copies);
         chip.buffers = {
-            {"L1", fmt::format("{} x input panel, {}{}", t.input.copies, weights, has_bias() ? ", bias" : ""), l1_bytes(t), l1_capacity()},
-            {"L0A", fmt::format("{} x input block", l0a_copies), l0a_copies * m * t.block_k * bytes_, chip_.l0a_bytes},
-            {"L0B", fmt::format("{} x weight block", l0b_copies), l0b_copies * n * t.block_k * bytes_, chip_.l0b_bytes},
+            {"L1", fmt::format("{} x input panel, {}{}", t.input.copies, weights, has_bias() ? ", bias" : ""),
+             l1_bytes(t), l1_capacity()},
+            {"L0A", fmt::format("{} x input block", l0a_copies), l0a_copies * m * t.block_k * bytes_,
+             chip_.l0a_bytes},
+            {"L0B", fmt::format("{} x weight block", l0b_copies), l0b_copies * n * t.block_k * bytes_,
+             chip_.l0b_bytes},
             {"L0C", fmt::format("{} x sums", l0c_copies), l0c_copies * m * n * sum_bytes, chip_.l0c_bytes},
             {"bias table", "the block's bias", has_bias() ? n * sum_bytes : 0, chip_.bias_table_bytes},
         };

@@ -11,8 +11,11 @@ namespace {
 // The chip's K counts slices of C0 channels, however few the problem has.
 void clamp_k(Plan &plan, const Plan &chip, const Contraction &product) {
     plan.channel_run = std::min(chip.channel_run, product.source_channels);
-    const int64_t k = product.depth.taps * product.window_taps() * round_up(product.source_channels, plan.channel_run);
-    const auto clamped = [&](int64_t chip_k) { return std::min(chip_k / chip.channel_run * plan.channel_run, k); };
+    const int64_t k =
+        product.depth.taps * product.window_taps() * round_up(product.source_channels, plan.channel_run);
+    const auto clamped = [&](int64_t chip_k) {
+        return std::min(chip_k / chip.channel_run * plan.channel_run, k);
+    };
     plan.block.k = clamped(chip.block.k);
     plan.panel.source_k = clamped(chip.panel.source_k);
     plan.panel.weight_k = clamped(chip.panel.weight_k);
@@ -22,7 +25,8 @@ void clamp_m_and_n(Plan &plan, const Plan &chip, const Contraction &product) {
     Patch &patch = plan.task.patch;
     patch.columns = std::min(patch.columns, product.width.positions);
     const bool whole_rows = chip.task.patch.columns == product.width.result_extent;
-    patch.rows = std::min(whole_rows ? ceil_div(chip.task.patch.positions(), patch.columns) : patch.rows, product.height.positions);
+    patch.rows = std::min(whole_rows ? ceil_div(chip.task.patch.positions(), patch.columns) : patch.rows,
+                          product.height.positions);
     plan.task.n = std::min(plan.task.n, round_up(product.n, plan.tile.n));
 
     plan.block.m = std::min(plan.block.m, round_up(patch.positions(), plan.tile.m));
@@ -43,9 +47,11 @@ Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachi
 
     // The chip's sides are multiples of 8 at least, and a scalar tile divides anything.
     std::vector<Plan::Tile> tiles = {{}};
-    for (int64_t lanes = machine.f32_lanes(); lanes >= std::min<int64_t>(8, machine.f32_lanes()); lanes /= 2) {
+    for (int64_t lanes = machine.f32_lanes(); lanes >= std::min<int64_t>(8, machine.f32_lanes());
+         lanes /= 2) {
         tiles.push_back({.n = lanes, .lanes = lanes});
-        std::ranges::copy(register_tiles(product, lanes, machine.vector_registers), std::back_inserter(tiles));
+        std::ranges::copy(register_tiles(product, lanes, machine.vector_registers),
+                          std::back_inserter(tiles));
     }
     Cheapest cheapest;
     for (const Plan::Tile &tile : tiles) {

@@ -15,7 +15,8 @@ namespace {
 constexpr int64_t most_flagged_pad = 7;
 constexpr int64_t most_flat_extent = 32;
 constexpr int64_t unified_buffer_reserve_bytes = 16384;
-constexpr int64_t tiling_record_bytes = 256;  // An allowance: any size up to 768 gives a 910B the same capacity.
+constexpr int64_t tiling_record_bytes =
+    256;  // An allowance: any size up to 768 gives a 910B the same capacity.
 constexpr int64_t buffer_alignment_bytes = 256;
 
 // The first rule that holds gives the kernel. One without a rank holds for both.
@@ -59,7 +60,8 @@ struct Lifted {
 // Whether the pads suit the AI core, as CANN's public entry points decide it.
 bool derived_pad_flag(const Problem &problem, const Lifted &lifted) {
     const auto all_pads = [&](auto holds) {
-        return std::ranges::all_of(problem.padding, [&](const Padding &p) { return holds(p.begin) && holds(p.end); });
+        return std::ranges::all_of(problem.padding,
+                                   [&](const Padding &p) { return holds(p.begin) && holds(p.end); });
     };
     const bool narrow = all_pads([](int64_t pad) { return pad <= most_flagged_pad; });
     if (problem.mode == PadMode::circular) {
@@ -80,10 +82,12 @@ bool general_kernel_takes(const Problem &problem, const Lifted &lifted) {
 }
 
 // The AI core's kernel, if it has one for this.
-std::optional<std::string_view> core_kernel(const Problem &problem, const Lifted &lifted, AscendFamily family, bool pad_flag) {
+std::optional<std::string_view> core_kernel(const Problem &problem, const Lifted &lifted, AscendFamily family,
+                                            bool pad_flag) {
     for (const Rule &rule : rules) {
         if (family != AscendFamily::ascend910 && rule.mode == problem.mode &&
-            rule.spatial_rank.value_or(lifted.spatial_rank) == lifted.spatial_rank && (pad_flag || !rule.needs_pad_flag)) {
+            rule.spatial_rank.value_or(lifted.spatial_rank) == lifted.spatial_rank &&
+            (pad_flag || !rule.needs_pad_flag)) {
             return family == AscendFamily::ascend950 ? rule.on_950 : rule.on_910b;
         }
     }
@@ -92,8 +96,10 @@ std::optional<std::string_view> core_kernel(const Problem &problem, const Lifted
 
 // The elements of one of the equal buffers into which the reflection kernel divides the unified buffer.
 int64_t buffer_elements(DataType type, const AscendMachine &chip) {
-    const int64_t free_bytes = chip.unified_buffer_bytes - reserved_bytes - unified_buffer_reserve_bytes - tiling_record_bytes;
-    return side_within(free_bytes, type == DataType::f32 ? 5 : 8, buffer_alignment_bytes) / element_bytes(type);
+    const int64_t free_bytes =
+        chip.unified_buffer_bytes - reserved_bytes - unified_buffer_reserve_bytes - tiling_record_bytes;
+    return side_within(free_bytes, type == DataType::f32 ? 5 : 8, buffer_alignment_bytes) /
+           element_bytes(type);
 }
 
 std::string_view reflection_path(const Lifted &lifted, DataType type, int64_t capacity) {
@@ -130,7 +136,8 @@ ChipPlan plan_pad_grad(const Problem &problem, const AscendMachine &chip, std::o
     fold.rows = problem.input.size() >= 2 ? problem.input[problem.input.size() - 2] : 1;
     if (path != "small") {
         fold.columns = even_size(fold.columns, capacity);
-        fold.rows = std::min(even_size(fold.rows, capacity / round_up(fold.columns, ascend_cube_side)), ceil_div(fold.rows, 2));
+        fold.rows = std::min(even_size(fold.rows, capacity / round_up(fold.columns, ascend_cube_side)),
+                             ceil_div(fold.rows, 2));
     }
     if (kernel == reflection_kernel) {
         const int64_t bytes = element_bytes(problem.dtype);

@@ -49,7 +49,9 @@ int64_t with_padding(int64_t tile, const ConvAxis &axis) {
 
 Tiles tiles_from(const std::vector<int64_t> &v, const Problem &problem) {
     const ConvAxis width = problem.width();
-    return {v[0], v[1], v[2], v[3], v[4], v.size() > 5 ? with_padding(v[5], width) : input_for(conv_output_extent(width), width)};
+    return {v[0], v[1],
+            v[2], v[3],
+            v[4], v.size() > 5 ? with_padding(v[5], width) : input_for(conv_output_extent(width), width)};
 }
 
 std::optional<Tiles> look_up(Problem layer) {
@@ -75,7 +77,8 @@ Tiles fallback(const Problem &problem) {
     const ConvAxis height = problem.height();
     const int64_t rows = conv_output_extent(height);
     int64_t tile_rows = 1;
-    while (tile_rows < rows && input_for(round_up(rows, tile_rows) - tile_rows, height) > height.padding.begin + height.input) {
+    while (tile_rows < rows &&
+           input_for(round_up(rows, tile_rows) - tile_rows, height) > height.padding.begin + height.input) {
         ++tile_rows;
     }
     return tiles_from({input_for(tile_rows, height), cube, cube, cube, cube}, problem);
@@ -90,7 +93,8 @@ Tiles explicit_tiles(std::vector<int64_t> values, const Problem &problem) {
         refuse("{}: each must be from 1 to {}", setting, max_axis_extent);
     }
     const Tiles tiles = tiles_from(values, problem);
-    if (with_padding(tiles.h, problem.height()) < problem.height().window() || tiles.w < problem.width().window()) {
+    if (with_padding(tiles.h, problem.height()) < problem.height().window() ||
+        tiles.w < problem.width().window()) {
         refuse("{}: h and w count input rows and columns, and must hold one window of {}x{}", setting,
                problem.height().window(), problem.width().window());
     }
@@ -101,7 +105,9 @@ Tiles explicit_tiles(std::vector<int64_t> values, const Problem &problem) {
 
 ChipPlan plan_from_table(const Problem &problem, const AscendMachine &chip, const TableOverride &override) {
     const std::optional<Tiles> tuned = look_up(problem);
-    Tiles t = !override.tiles.empty() ? explicit_tiles(override.tiles, problem) : tuned ? *tuned : fallback(problem);
+    Tiles t = !override.tiles.empty() ? explicit_tiles(override.tiles, problem)
+              : tuned                 ? *tuned
+                                      : fallback(problem);
     t.h = with_padding(t.h, problem.height());
     t.bypass = override.bypass.value_or(t.bypass);
     for (int64_t *side : {&t.co, &t.m, &t.k, &t.n}) {
@@ -114,12 +120,15 @@ ChipPlan plan_from_table(const Problem &problem, const AscendMachine &chip, cons
     plan.k = channels * problem.height().kernel * problem.width().kernel;
     plan.plan.channel_run = cube;
     plan.plan.task = {patch, t.co, 1};
-    plan.plan.panel = {round_up(patch.positions(), t.m), round_up(t.co, t.n), plan.k, t.bypass ? 0 : plan.k, Order::m_first};
+    plan.plan.panel = {round_up(patch.positions(), t.m), round_up(t.co, t.n), plan.k, t.bypass ? 0 : plan.k,
+                       Order::m_first};
     plan.plan.block = {t.m, t.n, t.k, Order::m_first};
-    const int64_t l1_elements = std::min(t.h, problem.height().input) * std::min(t.w, problem.width().input) * channels +
-                                (t.bypass ? 0 : t.co * plan.k);
+    const int64_t l1_elements =
+        std::min(t.h, problem.height().input) * std::min(t.w, problem.width().input) * channels +
+        (t.bypass ? 0 : t.co * plan.k);
     plan.buffers = {
-        {"L1", t.bypass ? "input panel, no weights" : "input panel, weight panel", l1_elements * operand_bytes, chip.l1_bytes},
+        {"L1", t.bypass ? "input panel, no weights" : "input panel, weight panel",
+         l1_elements * operand_bytes, chip.l1_bytes},
         {"L0A", "input block", t.m * t.k * operand_bytes, chip.l0a_bytes},
         {"L0B", "weight block", t.n * t.k * operand_bytes, chip.l0b_bytes},
         {"L0C", "sums", t.m * t.n * sum_bytes, chip.l0c_bytes},
