@@ -43,7 +43,7 @@ void require_correct(const Kernel &kernel, const Reference &reference, const Ker
     const double share = std::min(1.0, checked_flops / std::max(flop_count(kernel.problem), 1.0));
     const auto elements = static_cast<int64_t>(share * static_cast<double>(result.values.size()));
     const Comparison comparison =
-        compare(result, reference, kernel.problem.dtype, Tolerance::bounded, elements + 1);
+        compare(result, reference, kernel.problem.dtype, tolerance_of(kernel.plan), elements + 1);
     if (comparison.failures > 0) {
         throw std::runtime_error(fmt::format("{}: {}", kernel.name, comparison.describe_failure()));
     }

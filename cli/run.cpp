@@ -51,7 +51,8 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
         flags.expect.empty() ? Tensor{} : read_operand("--expect", flags.expect, storages.result);
 
     const TemporaryLibrary library(request, entries);
-    const KernelCall call(problem, load_kernel(library.path(), library.kernels().front().name, problem),
+    const Kernel &kernel = library.kernels().front();
+    const KernelCall call(problem, load_kernel(library.path(), kernel.name, problem),
                           operands);
     call.run();
     const Tensor result = call.result();
@@ -60,7 +61,7 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     }
     return flags.expect.empty()
                ? exit_success
-               : report(compare_results(result, expected, Reference(problem, operands), problem.dtype),
+               : report(compare_results(result, expected, Reference(problem, operands), problem.dtype, tolerance_of(kernel.plan)),
                         flags.expect);
 }
 

@@ -1,4 +1,5 @@
 tilewright_library(generators
-    SOURCES contraction_generator.cpp gather_generator.cpp numerics.cpp packing_generator.cpp phases.cpp
+    SOURCES contraction_generator.cpp gather_generator.cpp numerics.cpp packing_generator.cpp patches.cpp phases.cpp
+            source_view.cpp transforms.cpp
     USES tilewright_schedules)
 tilewright_uses_halide(tilewright_generators)

@@ -3,7 +3,10 @@
 #include <optional>
 
 #include "generators/kernel_generator.h"
+#include "generators/patches.h"
 #include "generators/phases.h"
+#include "generators/source_view.h"
+#include "generators/transforms.h"
 #include "problem/integers.h"
 #include "schedules/scheduler.h"
 
@@ -13,38 +16,6 @@ namespace {
 using Halide::Expr;
 using Halide::Func;
 using Halide::RDom;
-
-// A position of the product, in a patch or in the whole.
-struct Position {
-    Expr plane, row, column;
-};
-
-// An index of the source, and whether it was inside the tensor before it was moved there.
-struct Padded {
-    Expr index, is_inside;
-};
-
-Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMode mode) {
-    const int last = i32(axis.source_extent - 1);
-    const Expr always = Halide::Internal::const_true();
-    if (!axis.reads_padding) {
-        return {ragged ? min(index, last) : index, always};
-    }
-    switch (mode) {
-    case PadMode::constant: return {clamp(index, 0, last), index >= 0 && index <= last};
-    case PadMode::reflect: return {clamp(min(max(index, -index), 2 * last - index), 0, last), always};
-    case PadMode::circular: return {index % (last + 1), always};
-    default: return {clamp(index, 0, last), always};
-    }
-}
-
-// The source index of element `index` of a patch's view, for a patch that starts at `first_position`.
-Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Expr &first_position,
-                      const Expr &index) {
-    const int taps = i32(phase.axis().taps);
-    return window.source_step > 0 ? phase.source_index(first_position, 0) + index * i32(window.source_step)
-                                  : phase.source_index(first_position + index / taps, index % taps);
-}
 
 // Whether a tap meets anything but zero padding, at any position from `first` to `last`.
 Expr meets_source(const AxisPhase &phase, const Expr &first, const Expr &last, const Expr &tap) {
@@ -80,103 +51,59 @@ private:
     const Contraction &product() const { return geometry().product; }
     const Patch &patch() const { return plan_.task.patch; }
 
-    // A patch of one plane has each depth tap wholly in the source, or wholly in padding.
-    bool skips_padding() const { return problem_.mode == PadMode::constant && patch().planes == 1; }
-
-    Position patch_origin(const Expr &index) const {
-        const Patch &count = geometry().patches;
-        return {index / i32(count.columns * count.rows) % i32(count.planes) * i32(patch().planes),
-                index / i32(count.columns) % i32(count.rows) * i32(patch().rows),
-                index % i32(count.columns) * i32(patch().columns)};
-    }
-
-    // Position `m` of a tile, with the rows of all the patch's planes counted through. The last tile may
-    // reach past the patch; it repeats the last position.
-    Position in_patch(const Expr &m, const Expr &m_tile) const {
-        const int columns = i32(patch().columns);
-        const int tile = i32(plan_.tile.m);
-        Position position;
-        if (geometry().tiles_stay_in_rows()) {
-            // Spelled so that a tile's positions are a constant distance apart.
-            position = {{}, m_tile / (columns / tile), m_tile % (columns / tile) * tile + m};
-        } else {
-            const Expr flat = min(m_tile * tile + m, i32(patch().positions() - 1));
-            position = {{}, flat / columns, flat % columns};
-        }
-        position.plane = patch().planes > 1 ? position.row / i32(patch().rows) : 0;
-        return position;
-    }
+    int points() const { return i32(product().points()); }
 
     void define_source() {
-        const Geometry &g = geometry();
-        const StridePhase phase(product(), s_.phase);
-        const Position origin = patch_origin(s_.patch);
-        const bool stacked = patch().planes > 1;
-        const Expr plane =
-            min(origin.plane + (stacked ? s_.y / i32(g.plane_pitch) : 0), i32(product().planes() - 1));
-        const Expr y = stacked ? s_.y % i32(g.plane_pitch) : s_.y;
-        const int depth = i32(product().depth.positions);
-
-        const auto padded = [&](const Expr &index, const ProductAxis &axis, bool ragged) {
-            return pad_index(index, axis, ragged, problem_.mode);
+        const TileFunction view = [&](const AxisIndices &in_tile) {
+            const auto load = [&](const Expr &offset) -> Expr { return (*source_)(offset, 0, 0); };
+            return operand(view_element(problem_, geometry(), s_, in_tile, load), problem_, get_target());
         };
-        const Padded z =
-            padded(phase.depth.source_index(plane % depth, s_.chunk / i32(g.runs)), product().depth, false);
-        const Padded row =
-            padded(window_to_source(g.rows, phase.height, origin.row, y), product().height,
-                   product().height.positions % patch().rows != 0 || g.plane_pitch > g.rows.extent);
-        const Padded column = padded(window_to_source(g.columns, phase.width, origin.column, s_.x),
-                                     product().width, product().width.positions % patch().columns != 0);
-
-        // The last run of channels is filled up with zeros. The last tile of groups repeats the last group.
-        const int channels = i32(product().source_channels);
-        Expr is_inside = row.is_inside && column.is_inside;
-        if (!skips_padding()) {
-            is_inside = is_inside && z.is_inside;
+        if (geometry().is_winograd()) {
+            s_.source_transform = define_transform("source", product(), &WinogradMatrices::source, s_, s_.c,
+                                                   {s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch}, view);
+        } else {
+            s_.source = Func("source_panel");
+            s_.source(s_.c, s_.n_tile, s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch) = view({0, 0, 0});
         }
-        Expr group = s_.set;
-        Expr channel = s_.chunk % i32(g.runs) * i32(plan_.channel_run);
-        if (g.is_depthwise()) {
-            group = s_.n_tile * i32(plan_.tile.n) + s_.c;
-            group =
-                product().n % plan_.tile.n == 0 ? group : min(Halide::likely(group), i32(product().n - 1));
-        } else if (channel += s_.c; channels % plan_.channel_run != 0) {
-            is_inside = is_inside && channel < channels;
-            channel = min(channel, channels - 1);
-        }
-
-        const TensorLayout layout = source_layout(problem_);
-        const Expr offset = element_offset(layout, plane / depth, group * channels + channel, z.index,
-                                           row.index, column.index);
-        const Expr stored = select(is_inside, (*source_)(offset, 0, 0), cast(source_->type(), 0));
-        s_.source = Func("source_panel");
-        s_.source(s_.c, s_.n_tile, s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch) =
-            operand(stored, problem_, get_target());
-        s_.source_is_planar = layout.axes[1].block == 1 && layout.axes[1].stride > 1;
+        s_.source_is_planar = source_layout(problem_).is_planar();
     }
 
-    Expr packed(const Expr &lane, const Expr &row) const {
-        return (*packed_)(lane, row,
-                          (s_.phase * i32(product().sets) + s_.set) * i32(geometry().n_tiles) + s_.n_tile);
+    Expr source_at(const Expr &x, const Expr &y, const Expr &chunk) const {
+        if (geometry().is_winograd()) {
+            const AxisIndices point = point_indices(product(), s_.phase % points());
+            return s_.source_transform.back().func(s_.taps.channel, point[0], point[1], point[2], x, y, chunk,
+                                                   s_.phase / points(), s_.set, s_.patch);
+        }
+        return geometry().is_depthwise() ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
+                                         : s_.source(s_.taps.channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
+    }
+
+    // Row 0 is the bias.
+    Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase, const Expr &set) const {
+        return (*packed_)(lane, row, (phase * i32(product().sets) + set) * i32(geometry().n_tiles) + n_tile);
+    }
+
+    Expr bias(const Expr &lane, const Expr &n_tile, const Expr &phase, const Expr &set) const {
+        return problem_.bias == Bias::none ? 0.0F : packed(lane, 0, n_tile, phase, set);
     }
 
     void define_weights() {
         s_.weights = Func("weight_panel");
         s_.weights(s_.lane, s_.c, s_.slice, s_.n_tile, s_.phase, s_.set) =
-            packed(s_.lane, 1 + s_.slice * i32(plan_.channel_run) + s_.c);
+            packed(s_.lane, 1 + s_.slice * i32(plan_.channel_run) + s_.c, s_.n_tile, s_.phase, s_.set);
     }
 
     // Leaves out the taps that meet only zeros throughout a tile.
     void skip_padding(RDom &r, const StridePhase &phase, const Position &tap) const {
-        const Position origin = patch_origin(s_.patch);
-        const Position first = in_patch(0, s_.m_tile);
-        const Position last = in_patch(i32(plan_.tile.m - 1), s_.m_tile);
+        const Position origin = patch_origin(geometry(), s_.patch);
+        const Position first = in_patch(geometry(), 0, s_.m_tile);
+        const Position last = in_patch(geometry(), i32(plan_.tile.m - 1), s_.m_tile);
         if (product().depth.reads_padding) {
             const Expr z = origin.plane % i32(product().depth.positions);
             r.where(meets_source(phase.depth, z, z, tap.plane));
         }
-        if (geometry().is_depthwise()) {
-            return;  // A row of its taps is less work than the test.
+        if (plan_.algorithm != Algorithm::direct) {
+            return;  // Rows of taps are too little work to test, or there are none.
         }
         if (product().height.reads_padding && !plan_.tile.unroll_rows) {
             r.where(meets_source(phase.height, origin.row + first.row, origin.row + last.row, tap.row));
@@ -208,21 +135,21 @@ private:
         const Position tap = {chunk / i32(g.runs), kernel_row % i32(product().height.taps),
                               tap_row % (width / row_taps) + s_.taps.column};
 
-        const StridePhase phase(product(), s_.phase);
-        r.where(phase.depth.has_tap(tap.plane));
-        r.where(phase.height.has_tap(tap.row));
-        r.where(phase.width.has_tap(tap.column));
-        if (skips_padding()) {
+        // A transform has taken a phase's missing taps as zeros.
+        const StridePhase phase(product(), s_.phase / points());
+        for (const auto &[axis, index] : {std::pair(phase.depth, tap.plane), std::pair(phase.height, tap.row), std::pair(phase.width, tap.column)}) {
+            if (!axis.axis().is_transformed()) {
+                r.where(axis.has_tap(index));
+            }
+        }
+        if (skips_padding(problem_, g)) {
             skip_padding(r, phase, tap);
         }
 
-        const Position at = in_patch(s_.m, s_.m_tile);
+        const Position at = in_patch(geometry(), s_.m, s_.m_tile);
         const Expr x = at.column * i32(g.columns.position_step) + tap.column * i32(g.columns.tap_step);
         const Expr y = at.row * i32(g.rows.position_step) + tap.row * i32(g.rows.tap_step) +
                        at.plane * i32(g.plane_pitch - patch().rows * g.rows.position_step);
-        const Expr source = g.is_depthwise()
-                                ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
-                                : s_.source(s_.taps.channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
         const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
                                        s_.n_tile, s_.phase, s_.set);
 
@@ -230,7 +157,7 @@ private:
                                                 s_.step, s_.phase, s_.set,    s_.patch};
         s_.partial = Func("partial");
         s_.partial(index) = 0.0F;
-        s_.partial(index) += source * weight;
+        s_.partial(index) += source_at(x, y, chunk) * weight;
     }
 
     void define_sum() {
@@ -239,16 +166,31 @@ private:
         };
         const std::vector<Halide::Var> index = {s_.lane,  s_.m,   s_.m_tile, s_.n_tile,
                                                 s_.phase, s_.set, s_.patch};
-        const Expr bias = problem_.bias == Bias::none ? 0.0F : packed(s_.lane, 0);
+        const Expr initial = geometry().is_winograd() ? 0.0F : bias(s_.lane, s_.n_tile, s_.phase, s_.set);
         s_.sum = Func("sum");
         if (geometry().k_steps == 1) {
-            s_.sum(index) = partial(0) + bias;
+            s_.sum(index) = partial(0) + initial;
         } else {
             const RDom steps(0, i32(geometry().k_steps), "k");
             s_.steps = steps.x;
-            s_.sum(index) = bias;
+            s_.sum(index) = initial;
             s_.sum(index) += partial(steps);
         }
+    }
+
+    // The element that the store's loops are at.
+    Expr finished_sum() {
+        const auto &r = s_.store;
+        if (!geometry().is_winograd()) {
+            return s_.sum(r.lane, r.m, r.m_tile, r.n_tile, r.phase, r.set, r.patch);
+        }
+        s_.result_transform = define_transform(
+            "sum", product(), &WinogradMatrices::result, s_, s_.lane, {s_.m, s_.m_tile, s_.n_tile, s_.phase, s_.set, s_.patch},
+            [&](const AxisIndices &point) -> Expr {
+                return s_.sum(s_.lane, s_.m, s_.m_tile, s_.n_tile, s_.phase * points() + point_number(product(), point), s_.set, s_.patch);
+            });
+        return s_.result_transform.back().func(r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2], r.m, r.m_tile, r.n_tile, r.phase, r.set, r.patch) +
+               bias(r.lane, r.n_tile, r.phase * points(), r.set);
     }
 
     void define_result() {
@@ -259,18 +201,21 @@ private:
                 {0, i32(g.n_tiles)},
                 {0, i32(product().phases())},
                 {0, i32(product().sets)},
-                {0, i32(g.patches.positions())}},
+                {0, i32(g.patches.positions())},
+{0, i32(plan_.transform.columns)},
+{0, i32(plan_.transform.rows)},
+{0, i32(plan_.transform.planes)}},
                "store");
-        s_.store = {r[0], r[1], r[2], r[3], r[4], r[5], r[6]};
-        const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index] = s_.store;
+        s_.store = {r[0], r[1], r[2], r[3], r[4], r[5], r[6], {r[7], r[8], r[9]}};
+        const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index, in_tile] = s_.store;
 
         const StridePhase phase(product(), phase_index);
-        const Position origin = patch_origin(patch_index);
-        const Position at = in_patch(m, m_tile);
+        const Position origin = patch_origin(geometry(), patch_index);
+        const Position at = in_patch(geometry(), m, m_tile);
         const Expr plane = origin.plane + at.plane;
-        const Expr z = phase.depth.result_index(plane % i32(product().depth.positions));
-        const Expr y = phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows));
-        const Expr x = phase.width.result_index(origin.column + at.column);
+        const Expr z = phase.depth.result_index(plane % i32(product().depth.positions), in_tile[2]);
+        const Expr y = phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
+        const Expr x = phase.width.result_index(origin.column + at.column, in_tile[0]);
         const Expr n = n_tile * i32(plan_.tile.n) + lane;
         const int channels = i32(product().result_channels);
 
@@ -281,7 +226,7 @@ private:
             }
         };
         const auto covered = [](const ProductAxis &axis, int64_t positions) {
-            return (positions - 1) * axis.result_step + axis.phases;
+            return (positions * axis.outputs - 1) * axis.result_step + axis.phases;
         };
         stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
         stay_below(plane, product().planes(), g.patches.planes * patch().planes);
@@ -293,7 +238,7 @@ private:
         if (product().folded_phases > 1) {
             // N runs on through the next pixels of the row.
             const Expr in_row = x * channels + n;
-            stay_below(in_row, product().width.result_extent * channels, columns * product().n);
+            stay_below(in_row, product().width.result_extent * channels, columns * product().width.outputs * product().n);
             if (product().width.result_shift > 0) {
                 r.where(in_row >= 0);
             }
@@ -307,13 +252,12 @@ private:
         }
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
         const Expr offset = element_offset(layout, plane / i32(product().depth.positions), channel, z, y, x);
-        const Expr sum = s_.sum(lane, m, m_tile, n_tile, phase_index, set, patch_index);
 
         (*result_)(s_.c, s_.x, s_.y) = Halide::undef(result_->type());
-        (*result_)(offset, 0, 0) = narrow(sum, problem_.dtype, get_target());
+        (*result_)(offset, 0, 0) = narrow(finished_sum(), problem_.dtype, get_target());
         zero_unused_lanes(layout);
         s_.result = *result_;
-        s_.result_is_planar = layout.axes[1].block == 1 && layout.axes[1].stride > 1;
+        s_.result_is_planar = layout.is_planar();
     }
 
     void zero_unused_lanes(const TensorLayout &layout) {

@@ -1,6 +1,7 @@
 // Rearranges weights and bias into the order in which the contraction's tiles read them, in f32.
 #include "generators/kernel_generator.h"
 #include "generators/phases.h"
+#include "generators/transforms.h"
 #include "schedules/scheduler.h"
 
 namespace tilewright {
@@ -27,7 +28,8 @@ public:
         const Expr group = geometry.is_depthwise() ? n : set;
         const Expr folded_channel = geometry.is_depthwise() ? set : n;
         const Expr result_channel = folded_channel % i32(product.result_channels);
-        const StridePhase phase(product, s.tile / i32(geometry.n_tiles * product.sets),
+        const Expr point = s.tile / i32(geometry.n_tiles * product.sets);
+        const StridePhase phase(product, point / i32(product.points()),
                                 folded_channel / i32(product.result_channels) % i32(product.folded_phases));
 
         // The tap and the source channel of this k.
@@ -44,14 +46,17 @@ public:
         const Expr first = forward ? group * i32(product.result_channels) + result_channel
                                    : group * i32(product.source_channels) + source_channel;
         const Expr second = forward ? source_channel : result_channel;
-        const Expr offset =
-            element_offset(weight_layout(problem_), first, second, phase.depth.kernel_index(depth_tap),
-                           phase.height.kernel_index(row_tap), phase.width.kernel_index(column_tap));
-        const Expr is_weight = s.k > 0 && n < i32(product.n) &&
-                               source_channel < i32(product.source_channels) &&
-                               phase.depth.has_tap(depth_tap) && phase.height.has_tap(row_tap) &&
-                               phase.width.has_tap(column_tap);
-        const Expr weight = operand((*weight_)(select(is_weight, offset, 0), 0, 0), problem_, get_target());
+        const TileFunction weight_at = [&](const AxisIndices &in_tile) {
+            const Expr z = depth_tap + in_tile[2];
+            const Expr y = row_tap + in_tile[1];
+            const Expr x = column_tap + in_tile[0];
+            const Expr offset = element_offset(weight_layout(problem_), first, second, phase.depth.kernel_index(z),
+                                               phase.height.kernel_index(y), phase.width.kernel_index(x));
+            const Expr exists = s.k > 0 && n < i32(product.n) && source_channel < i32(product.source_channels) &&
+                                phase.depth.has_tap(z) && phase.height.has_tap(y) && phase.width.has_tap(x);
+            return strict_float(select(exists, operand((*weight_)(select(exists, offset, 0), 0, 0), problem_, get_target()), 0.0F));
+        };
+        const Expr weight = geometry.is_winograd() ? transform_weight(product, point_indices(product, point), weight_at) : weight_at({0, 0, 0});
 
         Expr bias = 0.0F;
         if (bias_ != nullptr) {
@@ -60,7 +65,7 @@ public:
             bias = widen((*bias_)(channel, 0, 0), problem_.bias_type(), get_target());
             set_dense_bounds(*bias_, *signature_.bias);
         }
-        (*packed_)(s.lane, s.k, s.tile) = strict_float(select(s.k == 0, bias, is_weight, weight, 0.0F));
+        (*packed_)(s.lane, s.k, s.tile) = strict_float(select(s.k == 0, bias, weight));
 
         set_dense_bounds(*weight_, *signature_.weight);
         set_dense_bounds(*packed_, *signature_.packed);

@@ -19,7 +19,7 @@ public:
 
     // Either may lie outside its tensor.
     Halide::Expr source_index(const Halide::Expr &position, const Halide::Expr &tap) const;
-    Halide::Expr result_index(const Halide::Expr &position) const;
+    Halide::Expr result_index(const Halide::Expr &position, const Halide::Expr &in_tile) const;
 
 private:
     ProductAxis axis_;

@@ -19,14 +19,28 @@ bool is_same(double a, double b) {
     return a == b || (std::isnan(a) && std::isnan(b));
 }
 
+double error_bound(const Exact &exact, const Reference &reference, DataType type, Tolerance tolerance) {
+    constexpr double epsilon = std::numeric_limits<float>::epsilon();
+    constexpr double underflow = std::numeric_limits<float>::denorm_min();
+    const auto terms = static_cast<double>(exact.terms);
+    const double unrounded = tolerance == Tolerance::transform
+                                 ? fast_math_error * reference.typical_result()
+                                 : epsilon * (1 + std::sqrt(terms)) * exact.magnitude + terms * underflow;
+    return unrounded + unit_in_last_place(std::abs(exact.value) + unrounded, type) / 2;
+}
+
 // Above 1, the element is wrong.
-double share_of_bound(double value, const Exact &exact, DataType type, Tolerance tolerance) {
+double share_of_bound(double value, const Exact &exact, const Reference &reference, DataType type, Tolerance tolerance) {
     const double rounded = round_to(exact.value, type);
-    if (tolerance == Tolerance::exact || exact.terms <= 1 || !std::isfinite(rounded)) {
+    const bool transformed = tolerance == Tolerance::transform;
+    if (transformed && !std::isfinite(rounded)) {
+        return std::isfinite(value) ? infinity : 0;
+    }
+    if (!transformed && (tolerance == Tolerance::exact || exact.terms <= 1 || !std::isfinite(rounded))) {
         return is_same(value, rounded) ? 0 : infinity;
     }
     const double error = std::abs(value - exact.value);
-    return std::isnan(error) ? infinity : error / error_bound(exact, type);
+    return std::isnan(error) ? infinity : error / error_bound(exact, reference, type, tolerance);
 }
 
 void merge(Comparison &into, const Comparison &other) {
@@ -50,12 +64,8 @@ int64_t sampling_step(int64_t count, int64_t wanted) {
 
 }  // namespace
 
-double error_bound(const Exact &exact, DataType type) {
-    constexpr double epsilon = std::numeric_limits<float>::epsilon();
-    constexpr double underflow = std::numeric_limits<float>::denorm_min();
-    const auto terms = static_cast<double>(exact.terms);
-    const double summation = epsilon * (1 + std::sqrt(terms)) * exact.magnitude + terms * underflow;
-    return summation + unit_in_last_place(std::abs(exact.value) + summation, type) / 2;
+Tolerance tolerance_of(const Plan &plan) {
+    return plan.algorithm == Algorithm::winograd ? Tolerance::transform : Tolerance::summation;
 }
 
 void Comparison::add(const std::vector<int64_t> &index, double value, double expected, double share) {
@@ -86,7 +96,7 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
                 continue;
             }
             const Exact exact = reference.at(index);
-            part.add(index, value, exact.value, share_of_bound(value, exact, type, tolerance));
+            part.add(index, value, exact.value, share_of_bound(value, exact, reference, type, tolerance));
         }
         return part;
     };
@@ -106,7 +116,7 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
 }
 
 Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
-                           DataType type) {
+DataType type, Tolerance tolerance) {
     Comparison comparison;
     std::vector<int64_t> index(result.shape.size());
     for (size_t flat = 0; flat < result.values.size(); ++flat, advance(index, result.shape)) {
@@ -114,14 +124,14 @@ Comparison compare_results(const Tensor &result, const Tensor &expected, const R
         const double theirs = expected.values[flat];
         double share = 0;
         if (!is_same(ours, theirs)) {
-            share = std::abs(ours - theirs) / (2 * error_bound(reference.at(index), type));
+            share = std::abs(ours - theirs) / (2 * error_bound(reference.at(index), reference, type, tolerance));
         }
         comparison.add(index, ours, theirs, std::isnan(share) ? infinity : share);
     }
     return comparison;
 }
 
-CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, uint64_t seed) {
+CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance, uint64_t seed) {
     CheckReport report;
     for (const Fill fill : {Fill::small_integers, Fill::unit_normal}) {
         const bool integers = fill == Fill::small_integers;
@@ -133,7 +143,7 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
         serial_call.run(&one_thread);
 
         const Comparison comparison = compare(call.result(), Reference(problem, operands), problem.dtype,
-                                              integers ? Tolerance::exact : Tolerance::bounded);
+                                              integers && tolerance != Tolerance::transform ? Tolerance::exact : tolerance);
         report.worst_share = comparison.worst_share;
         if (comparison.failures > 0) {
             report.failure = fmt::format("on {}, {}", integers ? "small integers" : "normal data",

@@ -6,12 +6,9 @@
 
 #include "harness/loaded_kernel.h"
 #include "harness/reference.h"
+#include "schedules/tiling/plan.h"
 
 namespace tilewright {
-
-// The most that an element may differ from its exact value: that of an f32 sum in any order, then one
-// rounding.
-double error_bound(const Exact &exact, DataType type);
 
 struct Comparison {
     int64_t compared = 0;
@@ -27,7 +24,14 @@ struct Comparison {
     std::string describe_failure() const;
 };
 
-enum class Tolerance { exact, bounded };
+enum class Tolerance {
+    exact,
+    summation,  // That of an f32 sum in any order, then one rounding.
+    transform,  // That of `math=fast`, scaled to the data. NaN and Inf may stand for each other.
+};
+
+// The tightest that a plan's kernel must meet on real data.
+Tolerance tolerance_of(const Plan &plan);
 
 // Compares every element, or `most_elements` spread over the tensor. Whatever is left out must still be
 // finite.
@@ -36,15 +40,15 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
 
 // Compares two results of the same operands, say ours and a chip's. Either may be off by the bound.
 Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
-                           DataType type);
+                           DataType type, Tolerance tolerance);
 
 struct CheckReport {
     std::string failure;  // Empty if the kernel passed.
     double worst_share = 0;
 };
 
-// Small integers must come out exactly, and normal data within the bound. Results start as NaN, each tensor
+// Small integers must come out exactly unless they are transformed, and normal data within the bound. Results start as NaN, each tensor
 // meets a guard page at either end in turn, and one thread must give the same bits as all.
-CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, uint64_t seed = 1);
+CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance, uint64_t seed = 1);
 
 }  // namespace tilewright

@@ -55,6 +55,15 @@ std::vector<float> with_channel_last(const std::vector<float> &values, int64_t c
     return moved;
 }
 
+// Of the finite values.
+double root_mean_square(const std::vector<float> &values) {
+    double sum = 0;
+    for (const double value : values) {
+        sum += std::isfinite(value) ? value * value : 0;
+    }
+    return std::sqrt(sum / static_cast<double>(values.size()));
+}
+
 int64_t product_from(const Shape &shape, size_t axis) {
     return saturating_product(std::span(shape).subspan(axis));
 }
@@ -122,6 +131,8 @@ void Reference::link_convolution(const Operands &operands) {
     // Either way, this leaves [result channel][tap][source channel].
     weight_ =
         with_channel_last(operands.weight.values, run_, forward ? taps : group_results * taps, problem_.math);
+
+    typical_result_ = std::sqrt(static_cast<double>(taps * run_)) * root_mean_square(source_) * root_mean_square(weight_);
 
     for (int64_t image = 0; image < shape_[0]; ++image) {
         links_[0][image] = {{image * product_from(source, 1), 0}};

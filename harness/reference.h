@@ -27,6 +27,8 @@ public:
     Reference(const Problem &problem, const Operands &operands);
 
     const Shape &shape() const { return shape_; }
+    // What a result would typically be if no tap met padding: the square root of K, for unit-normal data.
+    double typical_result() const { return typical_result_; }
     Exact at(std::span<const int64_t> index) const;
 
 private:
@@ -41,6 +43,7 @@ private:
     void add_terms(size_t axis, std::span<const int64_t> index, Link from, Exact &sum) const;
 
     Problem problem_;
+    double typical_result_ = 0;
     Shape shape_;
     std::vector<std::vector<std::vector<Link>>> links_;  // By axis, then by result index.
     int64_t run_ = 1;                                    // The channels that one link stands for.

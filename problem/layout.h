@@ -40,6 +40,9 @@ struct TensorLayout {
         int64_t matrix_elements = 0;
     } diagonal;
 
+    // Whether neighbours in memory are positions, and not channels.
+    bool is_planar() const { return axes[1].block == 1 && axes[1].stride > 1; }
+
     template <typename Index>
     Index offset(const std::vector<Index> &index) const {
         const auto constant = constant_like<Index>;

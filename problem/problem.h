@@ -15,6 +15,9 @@ enum class Math { fast, strict, hf32 };
 enum class Bias { none, tensor_type, f32 };
 enum class PadMode { constant, reflect, replicate, circular, symmetric };
 
+// What `math=fast` promises of every element, on unit-normal data, as a multiple of the square root of K.
+inline constexpr double fast_math_error = 2e-4;
+
 // Elements added to the two ends of one axis. A negative count crops.
 struct Padding {
     int64_t begin = 0;

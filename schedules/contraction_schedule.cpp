@@ -23,6 +23,18 @@ void append(Loops &loops, Order order, const VarOrRVar &m, const VarOrRVar &n) {
     loops.push_back(order == Order::m_first ? n : m);
 }
 
+// A transform's own axis comes first, so that its unrolled rows share their loads and sums.
+template <typename Loop>
+Loops in_tile_loops(const Loop &lane, const std::array<Loop, 3> &in_tile, int own_axis) {
+    Loops loops = {lane, in_tile[own_axis]};
+    for (int axis = 0; axis < 3; ++axis) {
+        if (axis != own_axis) {
+            loops.emplace_back(in_tile[axis]);
+        }
+    }
+    return loops;
+}
+
 //   parallel for task: a patch, a range of N, a few sets
 //     for set, for phase:
 //       for panel in the task:                  stage an operand whose panel holds all of K
@@ -38,6 +50,11 @@ void append(Loops &loops, Order order, const VarOrRVar &m, const VarOrRVar &n) {
 //           for tile in the block: store sum
 //
 // Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from registers.
+//
+// Winograd stages the transformed source, and finishes a block thus:
+//
+//           for point, for tile in the block: sum = partial
+//           for position, for vector: transform the sums of all points, and store them
 class ContractionSchedule {
 public:
     ContractionSchedule(ContractionStages &stages, const Geometry &geometry)
@@ -45,11 +62,13 @@ public:
 
     void apply() {
         schedule_store();
-        if (geometry_.k_steps > 1) {
+        if (geometry_.keeps_sums()) {
             schedule_sum();
         }
         schedule_tile();
-        if (plan_.panel.source_k > 0) {
+        if (geometry_.is_winograd()) {
+            schedule_transforms();
+        } else if (plan_.panel.source_k > 0) {
             stage_source();
         }
         if (plan_.panel.weight_k > 0) {
@@ -63,6 +82,8 @@ private:
     int steps(int64_t k) const {
         return i32(k == 0 || k >= geometry_.k ? geometry_.k_steps : k / plan_.block.k);
     }
+
+    int store_lanes() const { return i32(std::min(plan_.tile.lanes, geometry_.product.n)); }
 
     // The innermost loop over the tiles of a block.
     template <typename Loop>
@@ -83,7 +104,6 @@ private:
 
     void schedule_store() {
         const auto &r = s_.store;
-        const RVar vector("vector");
         const RVar n_task("n_task");
         const RVar set_task("set_task");
         const RVar set("set");
@@ -99,18 +119,23 @@ private:
             .split(r.set, set_task, set, i32(plan_.task.sets), guard);
 
         Loops loops;
-        if (s_.result_is_planar) {
-            loops = {r.m, r.lane};
+        if (geometry_.is_winograd()) {
+            const int last_axis = s_.result_transform.back().axis;
+            loops = in_tile_loops(r.lane, r.in_tile, last_axis);
+            loops.insert(loops.end(), {store_vector_, r.m});
+            store.split(r.lane, store_vector_, r.lane, store_lanes(), guard).vectorize(r.lane).unroll(r.in_tile[last_axis]);
+        } else if (s_.result_is_planar) {
+            loops = {r.m, r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
             if (geometry_.tiles_stay_in_rows() && geometry_.product.width.result_step == 1) {
                 store.vectorize(r.m);
             } else {
                 store.unroll(r.m);
             }
         } else {
-            loops = {r.lane, vector, r.m};
-            store.split(r.lane, vector, r.lane, i32(std::min(plan_.tile.lanes, geometry_.product.n)), guard)
+            loops = {r.lane, store_vector_, r.m, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
+            store.split(r.lane, store_vector_, r.lane, store_lanes(), guard)
                 .vectorize(r.lane)
-                .unroll(vector)
+                .unroll(store_vector_)
                 .unroll(r.m);
         }
         append(loops, plan_.block.order, m_tile_, n_tile_);
@@ -135,6 +160,14 @@ private:
             .bound_storage(s_.n_tile, n_tiles(plan_.block.n))
             .never_partition_all();
         vectorize_tile(s_.sum);
+        if (geometry_.is_winograd()) {
+            // A position's points lie close together, where its transform finds them.
+            s_.sum.reorder_storage(s_.lane, s_.m, s_.phase, s_.m_tile, s_.n_tile)
+                .bound_extent(s_.phase, i32(geometry_.product.points()))
+                .bound_extent(s_.set, 1)
+                .bound_extent(s_.patch, 1);
+            return;
+        }
 
         Stage update = s_.sum.update();
         vectorize_tile(update);
@@ -149,7 +182,7 @@ private:
     void schedule_tile() {
         const RVar unrolled("unrolled");
         bound_to_tile(s_.partial);
-        if (geometry_.k_steps > 1) {
+        if (geometry_.keeps_sums()) {
             s_.partial.compute_at(s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile));
         } else {
             s_.partial.compute_at(s_.result, inner_tile_loop(m_tile_, n_tile_));
@@ -189,20 +222,24 @@ private:
         }
     }
 
-    void stage_source() {
-        const bool depthwise = geometry_.is_depthwise();
-        const int64_t pixel = depthwise ? plan_.tile.n : plan_.channel_run;
-        Func &source = s_.source;
+    void bound_panel(Func &source) const {
         allocate_once_per_task(source);
-        source.compute_at(panel_level(plan_.panel.source_k, plan_.panel.weight_k, m_panel_))
-            .bound(s_.c, 0, i32(pixel))
-            .bound_storage(s_.n_tile, i32(geometry_.staged_n_tiles()))
-            .bound_storage(s_.x, i32(geometry_.columns.extent))
+        source.bound_storage(s_.x, i32(geometry_.columns.extent))
             .bound_storage(s_.y, i32(geometry_.staged_rows()))
             .bound_storage(s_.chunk, i32(geometry_.staged_chunks()));
         for (const Var &single : {s_.phase, s_.set, s_.patch}) {
             source.bound_extent(single, 1);
         }
+    }
+
+    void stage_source() {
+        const bool depthwise = geometry_.is_depthwise();
+        const int64_t pixel = depthwise ? plan_.tile.n : plan_.channel_run;
+        Func &source = s_.source;
+        source.compute_at(panel_level(plan_.panel.source_k, plan_.panel.weight_k, m_panel_))
+            .bound(s_.c, 0, i32(pixel))
+            .bound_storage(s_.n_tile, i32(geometry_.staged_n_tiles()));
+        bound_panel(source);
 
         source.split(s_.c, vector_, s_.c, i32(std::min(plan_.tile.lanes, pixel)), TailStrategy::ShiftInwards)
             .vectorize(s_.c)
@@ -215,6 +252,41 @@ private:
             if (pixel <= plan_.tile.n * plan_.tile.channels) {
                 source.unroll(vector_);
             }
+        }
+    }
+
+    // A pass that is not the last of its transform, on the stack and for one vector of one tile.
+    void schedule_pass(const TransformStage &pass, const Var &lane, int lanes, const LoopLevel &level) const {
+        Func func = pass.func;
+        func.compute_at(level).store_in(MemoryType::Stack).bound_extent(lane, lanes);
+        const std::vector<Var> arguments = func.args();
+        for (size_t i = 1 + s_.in_tile.size(); i < arguments.size(); ++i) {
+            func.bound_extent(arguments[i], 1);
+        }
+        unroll_pass(pass, lane);
+    }
+
+    void unroll_pass(const TransformStage &pass, const Var &lane) const {
+        Func func = pass.func;
+        for (size_t axis = 0; axis < s_.in_tile.size(); ++axis) {
+            func.bound(s_.in_tile[axis], 0, i32(pass.extents[axis]));
+        }
+        func.reorder(in_tile_loops(lane, s_.in_tile, pass.axis)).vectorize(lane).unroll(s_.in_tile[pass.axis]).never_partition_all();
+    }
+
+    void schedule_transforms() {
+        const int lanes = i32(std::min(plan_.tile.lanes, plan_.channel_run));
+        Func panel = s_.source_transform.back().func;
+        panel.compute_at(s_.result, m_panel_)
+            .reorder_storage(s_.c, s_.x, s_.y, s_.chunk, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2])
+            .bound(s_.c, 0, i32(plan_.channel_run))
+            .split(s_.c, vector_, s_.c, lanes, TailStrategy::ShiftInwards)
+            .reorder(s_.c, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2], vector_, s_.x, s_.y);
+        bound_panel(panel);
+        unroll_pass(s_.source_transform.back(), s_.c);
+        for (size_t i = 0; i + 1 < s_.source_transform.size(); ++i) {
+            schedule_pass(s_.source_transform[i], s_.c, lanes, {panel, vector_});
+            schedule_pass(s_.result_transform[i], s_.lane, store_lanes(), {s_.result, store_vector_});
         }
     }
 
@@ -236,7 +308,7 @@ private:
     const Plan &plan_;
 
     Var vector_{"vector"};
-    RVar task_{"task"};
+    RVar task_{"task"}, store_vector_{"vector"};
     RVar m_panel_{"m_panel"}, m_block_{"m_block"}, m_tile_{"m_tile"};
     RVar n_panel_{"n_panel"}, n_block_{"n_block"}, n_tile_{"n_tile"};
     RVar k_outer_panel_{"k_outer_panel"}, k_inner_panel_{"k_inner_panel"};

@@ -1,6 +1,7 @@
 // What a generator hands to the scheduler: its Funcs, and the names of their loops.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -18,6 +19,14 @@ struct ContractionVars {
     Halide::Var lane{"lane"}, m{"m"}, m_tile{"m_tile"}, n_tile{"n_tile"};
     Halide::Var step{"step"}, phase{"phase"}, set{"set"}, patch{"patch"};
     Halide::Var c{"c"}, x{"x"}, y{"y"}, chunk{"chunk"}, slice{"slice"};
+    std::array<Halide::Var, 3> in_tile = {Halide::Var("tile_x"), Halide::Var("tile_y"), Halide::Var("tile_z")};
+};
+
+// A Winograd transform along one axis of `in_tile`.
+struct TransformStage {
+    Halide::Func func;
+    int axis = 0;
+    std::array<int64_t, 3> extents{};
 };
 
 struct ContractionStages : ContractionVars {
@@ -27,12 +36,17 @@ struct ContractionStages : ContractionVars {
     Halide::Func sum;      // (lane, m, m_tile, n_tile, phase, set, patch)
     Halide::Func result;   // Its first update scatters `sum` into the tensor.
 
+    // With Winograd, `source` is not defined, and `phase` counts points as well from `weights` to `sum`.
+    std::vector<TransformStage> source_transform;  // (c, in_tile..., x, y, chunk, phase, set, patch)
+    std::vector<TransformStage> result_transform;  // (lane, in_tile..., m, m_tile, n_tile, phase, set, patch)
+
     struct {
         Halide::RVar channel, column, row;  // A row is a run of consecutive column taps.
     } taps;                                 // Of `partial`.
     Halide::RVar steps;                     // Of `sum`, where K takes more than one step.
     struct {
         Halide::RVar lane, m, m_tile, n_tile, phase, set, patch;
+        std::array<Halide::RVar, 3> in_tile;
     } store;  // Of `result`.
 
     bool source_is_planar = false;  // Neighbours in memory are positions, not channels.

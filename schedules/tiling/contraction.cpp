@@ -58,7 +58,18 @@ ProductAxis transposed_axis(const ConvAxis &conv, Op op) {
 }
 
 ProductAxis product_axis(const ConvAxis &conv, Op op) {
-    return op == Op::conv ? forward_axis(conv) : transposed_axis(conv, op);
+    ProductAxis axis = op == Op::conv ? forward_axis(conv) : transposed_axis(conv, op);
+    axis.kernel_taps = axis.taps;
+    return axis;
+}
+
+void transform(ProductAxis &axis, int64_t outputs) {
+    if (outputs > 1) {
+        axis.outputs = outputs;
+        axis.taps = 1;
+        axis.reads_padding = axis.reads_padding || axis.positions % outputs != 0;
+        axis.positions = ceil_div(axis.positions, outputs);
+    }
 }
 
 }  // namespace
@@ -71,7 +82,7 @@ bool can_fold_phases(const Problem &problem) {
            rows_are_dense;
 }
 
-Contraction make_contraction(const Problem &problem, Algorithm algorithm, bool fold_phases) {
+Contraction make_contraction(const Problem &problem, const Plan &plan) {
     Contraction product;
     product.depth = product_axis(problem.depth(), problem.op);
     product.height = product_axis(problem.height(), problem.op);
@@ -81,7 +92,7 @@ Contraction make_contraction(const Problem &problem, Algorithm algorithm, bool f
     product.source_channels = source_shape(problem)[1] / problem.groups;
     product.result_channels = result_shape(problem)[1] / problem.groups;
 
-    if (fold_phases) {
+    if (plan.fold_phases) {
         // Phases share a window only if the padding is whole strides. The rest of it shifts the result.
         ProductAxis &width = product.width;
         product.folded_phases = width.result_step;
@@ -90,9 +101,12 @@ Contraction make_contraction(const Problem &problem, Algorithm algorithm, bool f
         width.padding -= width.result_shift;
         width.positions = ceil_div(width.result_extent + width.result_shift, width.result_step);
     }
+    transform(product.depth, plan.transform.planes);
+    transform(product.height, plan.transform.rows);
+    transform(product.width, plan.transform.columns);
     product.n = product.result_channels * product.folded_phases;
     product.sets = product.groups;
-    if (algorithm == Algorithm::depthwise) {
+    if (plan.algorithm == Algorithm::depthwise) {
         std::swap(product.n, product.sets);
     }
     return product;

@@ -34,8 +34,15 @@ struct ProductAxis {
     bool reads_padding = false;  // Some tap of some position lies outside the source.
     bool reads_source = true;    // And some inside it.
 
+    // Transformed by F(outputs, kernel_taps), an axis has one tap at each of its points, and `positions` counts tiles.
+    int64_t outputs = 1;
+    int64_t kernel_taps = 1;  // `taps`, before any transform.
+
+    bool is_transformed() const { return outputs > 1; }
+    int64_t points() const { return is_transformed() ? outputs + kernel_taps - 1 : 1; }
+
     // Whether every phase has all `taps`.
-    bool phases_are_full() const { return taps * result_step == kernel; }
+    bool phases_are_full() const { return kernel_taps * result_step == kernel; }
 };
 
 struct Contraction {
@@ -52,6 +59,7 @@ struct Contraction {
 
     int64_t planes() const { return images * depth.positions; }
     int64_t phases() const { return depth.phases * height.phases * width.phases; }
+    int64_t points() const { return depth.points() * height.points() * width.points(); }
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
     int64_t window_taps() const { return height.taps * width.taps; }
 };
@@ -60,11 +68,7 @@ struct Contraction {
 // range. Filling a window up with zero weights would be wrong: it would spread NaN.
 bool can_fold_phases(const Problem &problem);
 
-Contraction make_contraction(const Problem &problem, Algorithm algorithm = Algorithm::direct,
-                             bool fold_phases = false);
-
-inline Contraction make_contraction(const Problem &problem, const Plan &plan) {
-    return make_contraction(problem, plan.algorithm, plan.fold_phases);
-}
+// Reads the plan's algorithm part alone.
+Contraction make_contraction(const Problem &problem, const Plan &plan = {});
 
 }  // namespace tilewright

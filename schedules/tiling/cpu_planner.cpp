@@ -4,6 +4,7 @@
 
 #include "schedules/tiling/cost.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/patch_search.h"
 #include "schedules/tiling/register_tile.h"
 #include "schedules/tiling/steps.h"
 
@@ -108,44 +109,13 @@ private:
 
     // The cheapest shape for a task of at most `block.m` positions.
     Cheapest shaped(Sides block) const {
-        const int64_t width = product_.width.positions;
-        const int64_t height = product_.height.positions;
         const int64_t n = even_size(whole().n, block.n, tile().n);
+        const bool is_staged = plan_.panel.source_k > 0;
         Cheapest best;
-        const auto consider = [&](int64_t planes, int64_t rows, int64_t columns) {
-            if (planes >= 1 && rows >= 1 && columns <= block.m) {
-                best.consider(priced(with_task({planes, rows, columns}, n)));
-            }
-        };
-        // A few more parts than needed may fill the last tile, or the last round of tasks.
-        constexpr int64_t extra_parts = 4;
-        const auto sizes = [](int64_t extent, int64_t limit, int64_t unit) {
-            std::vector<int64_t> found;
-            const int64_t fewest = ceil_div(extent, side_within(limit, 1, unit));
-            for (int64_t parts = fewest; parts <= fewest + extra_parts; ++parts) {
-                found.push_back(share_of(extent, parts, unit));
-            }
-            found.erase(std::unique(found.begin(), found.end()), found.end());
-            return found;
-        };
-        std::vector<int64_t> widths = sizes(width, block.m, tile().m);
-        widths.insert(widths.begin(), width);
-        if (height > 1 && plan_.panel.source_k > 0) {
-            // A squarer patch has less halo.
-            const auto squarish = static_cast<int64_t>(2 * std::sqrt(static_cast<double>(block.m)));
-            for (const int64_t unit : {tile().m, int64_t{1}}) {
-                std::ranges::copy(sizes(width, squarish, unit), std::back_inserter(widths));
-            }
-        }
-        for (const int64_t columns : widths) {
-            for (const int64_t rows : sizes(height, block.m / columns, 1)) {
-                consider(1, rows, columns);
-            }
-            const bool may_stack = plan_.panel.source_k > 0 || !product_.depth.reads_padding;
-            if (may_stack && columns >= width && 2 * columns * height <= block.m) {
-                for (const int64_t planes : sizes(product_.planes(), block.m / (columns * height), 1)) {
-                    consider(planes, height, columns);
-                }
+        for (const Patch &patch : candidate_patches(product_, block.m, tile().m, is_staged)) {
+            // In place, only a patch of one plane can leave out the depth taps that meet padding.
+            if (patch.planes == 1 || is_staged || !product_.depth.reads_padding) {
+                best.consider(priced(with_task(patch, n)));
             }
         }
         return best;
@@ -191,6 +161,9 @@ Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine) {
     }
     Cheapest best;
     for (const auto &[algorithm, fold_phases] : algorithms) {
+        if (algorithm == Algorithm::direct && problem.math == Math::fast) {
+            best.consider(plan_winograd(problem, machine, fold_phases));
+        }
         Plan seed;
         seed.algorithm = algorithm;
         seed.fold_phases = fold_phases;

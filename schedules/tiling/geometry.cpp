@@ -44,7 +44,7 @@ int64_t Geometry::tasks() const {
 }
 
 int64_t Geometry::packed_elements() const {
-    return saturating_product({product.phases(), product.sets, n_tiles, 1 + k, plan.tile.n});
+    return saturating_product({product.phases(), product.points(), product.sets, n_tiles, 1 + k, plan.tile.n});
 }
 
 int64_t Geometry::staged_rows() const {
@@ -68,7 +68,7 @@ int64_t Geometry::source_panel_bytes() const {
     const int64_t pixel = is_depthwise() ? plan.panel.n : plan.channel_run;
     return plan.panel.source_k == 0
                ? 0
-               : saturating_product({f32_bytes, pixel, columns.extent, staged_rows(), staged_chunks()});
+               : saturating_product({f32_bytes, pixel, product.points(), columns.extent, staged_rows(), staged_chunks()});
 }
 
 int64_t Geometry::weight_panel_bytes() const {
@@ -90,7 +90,7 @@ int64_t Geometry::tile_source_bytes() const {
 }
 
 int64_t Geometry::sums_bytes() const {
-    return k_steps == 1 ? 0 : f32_bytes * plan.block.m * plan.block.n;
+    return keeps_sums() ? f32_bytes * product.points() * plan.block.m * plan.block.n : 0;
 }
 
 }  // namespace tilewright

@@ -40,15 +40,17 @@ struct Geometry {
     Geometry(const Contraction &contraction, const Plan &plan);
 
     bool is_depthwise() const { return plan.algorithm == Algorithm::depthwise; }
+    bool is_winograd() const { return plan.algorithm == Algorithm::winograd; }
+    bool keeps_sums() const { return k_steps > 1 || is_winograd(); }  // Else tiles go from registers to the result.
     bool tiles_stay_in_rows() const { return plan.task.patch.columns % plan.tile.m == 0; }
     int64_t slices_per_step() const { return plan.block.k / plan.channel_run; }
     // A K step is some rows of this many taps: the kernel's own rows, if it holds them whole.
     int64_t row_taps() const { return slices_per_step() % product.width.taps == 0 ? product.width.taps : 1; }
     int64_t tasks() const;
 
-    // Packed weights are [phase][set][n tile][1 + k][tile.n]: each tile's bias, then its weights as it reads
+    // Packed weights are [phase][point][set][n tile][1 + k][tile.n]: each tile's bias, then its weights as it reads
     // them.
-    int64_t packed_tiles() const { return product.phases() * product.sets * n_tiles; }
+    int64_t packed_tiles() const { return product.phases() * product.points() * product.sets * n_tiles; }
     int64_t packed_elements() const;
 
     // The most that one panel of the source holds, along each of its axes.
@@ -58,7 +60,7 @@ struct Geometry {
 
     int64_t source_panel_bytes() const;  // Zero if the operand is not staged, as is the next.
     int64_t weight_panel_bytes() const;
-    int64_t sums_bytes() const;  // Zero if K takes one step: tiles then go from registers to the result.
+    int64_t sums_bytes() const;
     int64_t scratch_bytes() const { return source_panel_bytes() + weight_panel_bytes() + sums_bytes(); }
 
     // What a task uses again and again: its scratch, and one step of each operand that is not staged.

@@ -25,6 +25,7 @@ namespace tilewright {
 enum class Algorithm {
     direct,     // Vector lanes hold the channels of one group.
     depthwise,  // Vector lanes hold groups, so N counts groups.
+    winograd,   // Direct, between two transforms: a position of the product is a tile of results.
     gather,
 };
 
@@ -34,6 +35,7 @@ enum class Order { m_first, n_first };
 inline constexpr auto algorithm_words = std::to_array<Spelling<Algorithm>>({
     {"direct", Algorithm::direct},
     {"depthwise", Algorithm::depthwise},
+    {"winograd", Algorithm::winograd},
     {"gather", Algorithm::gather},
 });
 
@@ -59,6 +61,7 @@ struct Plan {
     Algorithm algorithm = Algorithm::direct;
     bool fold_phases = false;  // The stride phases along the width are part of N.
     int64_t channel_run = 1;   // Source channels that are consecutive in K.
+    Patch transform;  // The results of one Winograd tile; 1 along an axis that is not transformed.
 
     struct Task {
         Patch patch;  // M runs through it in row-major order.

@@ -22,6 +22,7 @@ Json to_json(const Plan &plan) {
         return json;
     }
     json["fold_phases"] = plan.fold_phases;
+    json["transform"] = to_json(plan.transform);
     json["channel_run"] = plan.channel_run;
     json["task"] = to_json(plan.task.patch);
     json["task"].update({{"n", plan.task.n}, {"sets", plan.task.sets}});

@@ -7,6 +7,7 @@
 #include "problem/validate.h"
 #include "schedules/tiling/gather.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/winograd.h"
 
 namespace tilewright {
 namespace {
@@ -44,9 +45,26 @@ void check_gather(const Problem &problem, const Plan &plan) {
     require_within({"tile.lanes", plan.tile.lanes}, most_vector_lanes);
 }
 
+void check_transform(const Problem &problem, const Plan &plan) {
+    if ((plan.algorithm == Algorithm::winograd) == (plan.transform == Patch{})) {
+        refuse("transform: 'winograd', and only it, has more than one result along some axis");
+    }
+    const Contraction direct = make_contraction(problem);
+    for (const auto &[axis, outputs] : {std::pair(direct.depth, plan.transform.planes), std::pair(direct.height, plan.transform.rows),
+                                        std::pair(direct.width, plan.transform.columns)}) {
+        if (outputs != 1 && !can_transform(axis, outputs)) {
+            refuse("transform={}: needs a dense window of several taps, and at most {} points", outputs, most_winograd_points);
+        }
+    }
+    if (plan.algorithm == Algorithm::winograd && (problem.math != Math::fast || !is_accurate_enough(make_contraction(problem, plan)))) {
+        refuse("algorithm=winograd: this transform would break the error bound of math={}", word_for(problem.math, math_words));
+    }
+}
+
 void check_algorithm(const Problem &problem, const Plan &plan) {
-    if (plan.fold_phases && (!can_fold_phases(problem) || plan.algorithm != Algorithm::direct)) {
-        refuse("fold_phases=true: needs the direct algorithm, dense rows, and phases that share one window");
+    check_transform(problem, plan);
+    if (plan.fold_phases && (!can_fold_phases(problem) || plan.algorithm == Algorithm::depthwise)) {
+        refuse("fold_phases=true: needs channels in its lanes, dense rows, and phases that share one window");
     }
     require_within({"channel_run", plan.channel_run},
                    plan.algorithm == Algorithm::depthwise ? 1 : max_axis_extent);
@@ -90,6 +108,9 @@ void check_staging(const Geometry &geometry) {
     if (is_partial(source) && is_partial(weight)) {
         require_multiple(source.value > weight.value ? source : weight,
                          source.value > weight.value ? weight : source);
+    }
+    if (geometry.is_winograd() && (geometry.k_steps > 1 || source.value < geometry.k || weight.value != 0)) {
+        refuse("algorithm=winograd: takes K in one step, from a staged source and unstaged weights");
     }
     if (geometry.is_depthwise() && plan.panel.order != Order::m_first) {
         refuse("panel.order=n_first: a depthwise panel belongs to one range of N, so M must advance first");

@@ -1,0 +1,90 @@
+#include "generators/source_view.h"
+
+#include "generators/buffers.h"
+#include "generators/patches.h"
+#include "generators/phases.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Expr;
+
+// An index of the source, and whether it was inside the tensor before it was moved there.
+struct Padded {
+    Expr index, is_inside;
+};
+
+// A ragged axis has patches that reach past its end; what they compute there is not stored.
+Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMode mode) {
+    const int last = i32(axis.source_extent - 1);
+    const Expr always = Halide::Internal::const_true();
+    if (!axis.reads_padding) {
+        return {ragged ? min(index, last) : index, always};
+    }
+    switch (mode) {
+    case PadMode::constant: return {clamp(index, 0, last), index >= 0 && index <= last};
+    case PadMode::reflect: return {clamp(min(max(index, -index), 2 * last - index), 0, last), always};
+    case PadMode::circular: return {index % (last + 1), always};
+    default: return {clamp(index, 0, last), always};
+    }
+}
+
+// The source index of element `index` of a view, for a patch that starts at position `first`.
+Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Expr &first, const Expr &index,
+                      const Expr &in_tile) {
+    const ProductAxis &axis = phase.axis();
+    if (axis.is_transformed()) {
+        return phase.source_index((first + index) * i32(axis.outputs), in_tile);
+    }
+    return window.source_step > 0 ? phase.source_index(first, 0) + index * i32(window.source_step)
+                                  : phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps));
+}
+
+}  // namespace
+
+bool skips_padding(const Problem &problem, const Geometry &geometry) {
+    return problem.mode == PadMode::constant && geometry.plan.task.patch.planes == 1 &&
+           !geometry.product.depth.is_transformed();
+}
+
+Expr view_element(const Problem &problem, const Geometry &g, const ContractionVars &v, const AxisIndices &in_tile,
+                  const std::function<Expr(const Expr &)> &load) {
+    const Contraction &product = g.product;
+    const Patch &patch = g.plan.task.patch;
+    const StridePhase phase(product, v.phase);
+    const Position origin = patch_origin(g, v.patch);
+    const bool stacked = patch.planes > 1;
+    const Expr plane = min(origin.plane + (stacked ? v.y / i32(g.plane_pitch) : 0), i32(product.planes() - 1));
+    const Expr y = stacked ? v.y % i32(g.plane_pitch) : v.y;
+    const int depth = i32(product.depth.positions);
+
+    const Padded z = pad_index(
+        phase.depth.source_index(plane % depth * i32(product.depth.outputs), v.chunk / i32(g.runs) + in_tile[2]),
+        product.depth, false, problem.mode);
+    const Padded row = pad_index(window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
+                                 product.height.positions % patch.rows != 0 || g.plane_pitch > g.rows.extent, problem.mode);
+    const Padded column = pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]),
+                                    product.width, product.width.positions % patch.columns != 0, problem.mode);
+    Expr is_inside = row.is_inside && column.is_inside;
+    if (!skips_padding(problem, g)) {
+        is_inside = is_inside && z.is_inside;
+    }
+
+    // The last run of channels is filled up with zeros. The last tile of groups repeats the last group.
+    const int channels = i32(product.source_channels);
+    Expr group = v.set;
+    Expr channel = v.chunk % i32(g.runs) * i32(g.plan.channel_run);
+    if (g.is_depthwise()) {
+        group = v.n_tile * i32(g.plan.tile.n) + v.c;
+        group = product.n % g.plan.tile.n == 0 ? group : min(group, i32(product.n - 1));
+    } else if (channel += v.c; channels % g.plan.channel_run != 0) {
+        is_inside = is_inside && channel < channels;
+        channel = min(channel, channels - 1);
+    }
+
+    const Expr stored = load(element_offset(source_layout(problem), plane / depth, group * channels + channel, z.index,
+                                            row.index, column.index));
+    return select(is_inside, stored, cast(stored.type(), 0));
+}
+
+}  // namespace tilewright

@@ -1,0 +1,100 @@
+#include "schedules/tiling/winograd.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace tilewright {
+namespace {
+
+// The finite points; the last point is infinity. Pairs of opposite points share their sums, and these pairs are
+// exact in f32 and near the ones that amplify rounding least.
+std::vector<double> finite_points(int64_t points) {
+    switch (points) {
+    case 3: return {0, 1};
+    case 4: return {0, 1, -1};
+    case 5: return {0, 0.75, -0.75, 2};
+    case 6: return {0, 0.625, -0.625, 1.5, -1.5};
+    case 7: return {0, 0.5, -0.5, 1.25, -1.25, 3};
+    default: return {0, 0.5, -0.5, 1, -1, 2, -2};
+    }
+}
+
+// The polynomial with these roots, lowest power first, in `size` coefficients.
+std::vector<double> polynomial(const std::vector<double> &roots, size_t size) {
+    std::vector<double> coefficients(size);
+    coefficients[0] = 1;
+    for (const double root : roots) {
+        for (size_t power = size; power-- > 0;) {
+            coefficients[power] = (power > 0 ? coefficients[power - 1] : 0) - root * coefficients[power];
+        }
+    }
+    return coefficients;
+}
+
+double squared_norm(const std::vector<double> &row) {
+    return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+}
+
+// How much larger than in a direct sum the terms of the worst output are, and so its rounding errors.
+double amplification(const ProductAxis &axis) {
+    if (!axis.is_transformed()) {
+        return 1;
+    }
+    const WinogradMatrices matrices = winograd_matrices(axis.outputs, axis.kernel_taps);
+    double worst = 0;
+    for (const std::vector<double> &output : matrices.result) {
+        double variance = 0;
+        for (size_t point = 0; point < output.size(); ++point) {
+            variance += output[point] * output[point] * squared_norm(matrices.source[point]) * squared_norm(matrices.weight[point]);
+        }
+        worst = std::max(worst, variance);
+    }
+    return std::sqrt(worst / static_cast<double>(axis.kernel_taps));
+}
+
+}  // namespace
+
+WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
+    const std::vector<double> points = finite_points(outputs + taps - 1);
+    const size_t count = points.size() + 1;
+    WinogradMatrices matrices{{}, Matrix(count, std::vector<double>(taps)), Matrix(outputs, std::vector<double>(count))};
+    for (size_t p = 0; p < points.size(); ++p) {
+        std::vector<double> others = points;
+        std::erase(others, points[p]);
+        matrices.source.push_back(polynomial(others, count));
+        double scale = 1;
+        for (const double other : others) {
+            scale *= points[p] - other;
+        }
+        for (int64_t tap = 0; tap < taps; ++tap) {
+            matrices.weight[p][tap] = std::pow(points[p], tap) / scale;
+        }
+        for (int64_t output = 0; output < outputs; ++output) {
+            matrices.result[output][p] = std::pow(points[p], output);
+        }
+    }
+    matrices.source.push_back(polynomial(points, count));
+    matrices.weight.back().back() = 1;
+    matrices.result.back().back() = 1;
+    return matrices;
+}
+
+bool can_transform(const ProductAxis &axis, int64_t outputs) {
+    return outputs > 1 && axis.taps > 1 && axis.position_step == 1 && axis.tap_step == 1 &&
+           outputs + axis.taps - 1 <= most_winograd_points;
+}
+
+bool is_accurate_enough(const Contraction &product) {
+    // One rounding's standard deviation, relative to the value; the roundings of the transforms, counted as so many
+    // more; and how many deviations the worst element of a large tensor lies out, with its heavy tail.
+    constexpr double rounding = 2.6e-8;
+    constexpr double transform_roundings = 12;
+    constexpr double deviations = 9;
+    const auto k = static_cast<double>(product.source_channels * product.depth.taps * product.window_taps());
+    const double error = deviations * rounding * std::sqrt(k / 2 + transform_roundings) * amplification(product.depth) *
+                         amplification(product.height) * amplification(product.width);
+    return error <= fast_math_error;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,34 @@
+// Winograd's F(m, r): m outputs of an r-tap filter in m + r - 1 multiplications,
+//
+//   outputs = result * ((weight * taps) . (source * inputs))
+//
+// with the three matrices derived from the points at which the polynomials are evaluated (Toom-Cook).
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "schedules/tiling/contraction.h"
+
+namespace tilewright {
+
+using Matrix = std::vector<std::vector<double>>;  // By row.
+
+struct WinogradMatrices {
+    Matrix source;  // points x points
+    Matrix weight;  // points x r
+    Matrix result;  // m x points
+};
+
+// Past this, no choice of points keeps f32 accurate.
+inline constexpr int64_t most_winograd_points = 8;
+
+WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
+
+// Along an axis whose neighbouring windows overlap in all but one element.
+bool can_transform(const ProductAxis &axis, int64_t outputs);
+
+// Whether a transformed product keeps the error that `math=fast` promises.
+bool is_accurate_enough(const Contraction &product);
+
+}  // namespace tilewright

@@ -1,0 +1,128 @@
+// A Winograd task transforms its patch of the source once, for all of K. Then, a block of N at a time, it multiplies
+// at every point and transforms the sums back.
+#include <algorithm>
+
+#include "schedules/tiling/cpu_planner.h"
+#include "schedules/tiling/patch_search.h"
+#include "schedules/tiling/register_tile.h"
+#include "schedules/tiling/steps.h"
+#include "schedules/tiling/winograd.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t most_scratch_bytes = 4 << 20;
+constexpr int64_t most_packed_elements = 1 << 27;
+constexpr size_t finalists = 4;
+
+class WinogradPlanner {
+public:
+    WinogradPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
+        : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
+        seed_.channel_run = product_.source_channels;
+        seed_.block.k = seed_.panel.source_k = product_.depth.taps * product_.window_taps() * seed_.channel_run;
+        seed_.panel.order = Order::n_first;
+    }
+
+    bool is_accurate() const { return is_accurate_enough(product_); }
+
+    // With one typical tile and block: enough to rank transforms.
+    Cheapest sketch() const {
+        const std::vector<Plan::Tile> tiles = all_tiles();
+        const auto area = [](const Plan::Tile &tile) { return tile.m * tile.n - (tile.n > 2 * tile.lanes ? tile.n : 0); };
+        return with_tile(std::ranges::max(tiles, {}, area), {4, 12});
+    }
+
+    Cheapest plan() const {
+        Cheapest cheapest;
+        for (const Plan::Tile &tile : all_tiles()) {
+            cheapest.consider(with_tile(tile, {2, 4, 8, 16, 32}));
+        }
+        return cheapest;
+    }
+
+private:
+    std::vector<Plan::Tile> all_tiles() const { return register_tiles(product_, machine_.f32_lanes(), machine_.vector_registers); }
+
+    Cheapest with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> m_tile_counts) const {
+        Plan plan = seed_;
+        plan.tile = tile;
+        unroll_tile(plan, product_);
+        Cheapest cheapest;
+        for (const int64_t m_tiles : m_tile_counts) {
+            for (const Patch &patch : candidate_patches(product_, m_tiles * tile.m, tile.m, true)) {
+                plan.task.patch = patch;
+                plan.panel.m = plan.block.m = round_up(patch.positions(), tile.m);
+                split_n(plan, cheapest);
+            }
+        }
+        return cheapest;
+    }
+
+    // Tasks share N only where there are too few patches for the cores, since each then repeats the transform.
+    void split_n(Plan plan, Cheapest &cheapest) const {
+        const int64_t sums = machine_.l2_bytes / 4 / element_bytes(DataType::f32);
+        for (int64_t parts = 1; parts <= machine_.cores; parts *= 2) {
+            plan.task.n = share_of(product_.n, parts, plan.tile.n);
+            plan.block.n = even_size(plan.task.n, sums / (product_.points() * plan.block.m), plan.tile.n);
+            plan.panel.n = round_up(plan.task.n, plan.block.n);
+            const Geometry geometry(product_, plan);
+            if (geometry.scratch_bytes() > most_scratch_bytes || geometry.packed_elements() > most_packed_elements) {
+                return;
+            }
+            cheapest.consider({plan, estimated_cycles(problem_, geometry, machine_)});
+            if (geometry.tasks() >= 4 * machine_.cores) {
+                return;
+            }
+        }
+    }
+
+    const Problem &problem_;
+    const CpuMachine &machine_;
+    Contraction product_;
+    Plan seed_;
+};
+
+// 1 leaves the axis as it is.
+std::vector<int64_t> output_counts(const ProductAxis &axis) {
+    std::vector<int64_t> counts = {1};
+    for (int64_t outputs = 2; outputs <= axis.positions && can_transform(axis, outputs); ++outputs) {
+        // A longer tile is only worth its extra point if that makes fewer tiles.
+        if (ceil_div(axis.positions, outputs) < ceil_div(axis.positions, counts.back())) {
+            counts.push_back(outputs);
+        }
+    }
+    return counts;
+}
+
+}  // namespace
+
+Cheapest plan_winograd(const Problem &problem, const CpuMachine &machine, bool fold_phases) {
+    Plan seed;
+    seed.algorithm = Algorithm::winograd;
+    seed.fold_phases = fold_phases;
+    const Contraction direct = make_contraction(problem, seed);
+
+    std::vector<Cheapest> sketches;
+    for (const int64_t depth : output_counts(direct.depth)) {
+        for (const int64_t height : output_counts(direct.height)) {
+            for (const int64_t width : output_counts(direct.width)) {
+                seed.transform = {depth, height, width};
+                const WinogradPlanner planner(problem, machine, seed);
+                if (seed.transform != Patch{} && direct.reads_source() && planner.is_accurate()) {
+                    sketches.push_back({seed, planner.sketch().cycles});
+                }
+            }
+        }
+    }
+    std::ranges::stable_sort(sketches, {}, &Cheapest::cycles);
+    sketches.resize(std::min(sketches.size(), finalists));
+
+    Cheapest cheapest;
+    for (const Cheapest &sketch : sketches) {
+        cheapest.consider(WinogradPlanner(problem, machine, sketch.plan).plan());
+    }
+    return cheapest;
+}
+
+}  // namespace tilewright
