@@ -1,4 +1,4 @@
-set(runtime_files call.c call.h cpus.c cpus.h errors.c pool.c pool.h types.h)
+set(runtime_files call.c call.h cpus.c cpus.h errors.c pool.c pool.h scratch.c scratch.h types.h)
 list(TRANSFORM runtime_files PREPEND runtime/)
 list(TRANSFORM runtime_files PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE runtime_paths)
 get_target_property(halide_headers Halide::Runtime INTERFACE_INCLUDE_DIRECTORIES)

@@ -2,14 +2,21 @@
 #include "runtime/call.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include <HalideRuntime.h>
 
 #include "runtime/pool.h"
+#include "runtime/scratch.h"
 
-enum { SCRATCH_ALIGNMENT = 64 };
+/* The user context that Halide hands back to the hooks. Each thread of a call has its own. */
+typedef struct call_thread {
+    const tw_context *context;
+    bool within_task;
+    tw_scratch *scratch; /* Borrowed when it is first needed. */
+    int number;
+} call_thread;
 
 /* An older caller's context is shorter than ours, and a newer one's longer. */
 static tw_status read_context(const tw_context *given, tw_context *context) {
@@ -52,7 +59,8 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
 
     halide_dimension_t dimensions[TW_MOST_BUFFERS][TW_BUFFER_RANK];
     halide_buffer_t described[TW_MOST_BUFFERS];
-    void *user_context = &settings;
+    call_thread caller = {.context = &settings};
+    void *user_context = &caller;
     void *arguments[1 + TW_MOST_BUFFERS] = {(void *)&user_context};
     for (int i = 0; i < count; ++i) {
         const tw_buffer *buffer = &buffers[i];
@@ -81,30 +89,36 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
             ? pipeline.argv_function(arguments)
             : halide_do_par_for(user_context, run_folds, 0,
                                 (pipeline.folds - 1) / pipeline.folds_per_task + 1, (uint8_t *)&loop);
+    tw_scratch_return(caller.scratch);
     return error == 0                                 ? TW_OK
            : error == halide_error_code_out_of_memory ? TW_OUT_OF_MEMORY
                                                       : TW_INTERNAL_ERROR;
 }
 
 void *halide_malloc(void *user_context, size_t bytes) {
-    const tw_context *context = user_context;
+    call_thread *thread = user_context;
     /* Halide may read a few bytes past the end. */
-    const size_t padded = (bytes / SCRATCH_ALIGNMENT + 2) * SCRATCH_ALIGNMENT;
-    return context->allocate != NULL ? context->allocate(context->user, padded, SCRATCH_ALIGNMENT)
-                                     : aligned_alloc(SCRATCH_ALIGNMENT, padded);
+    const size_t padded = (bytes / TW_SCRATCH_ALIGNMENT + 2) * TW_SCRATCH_ALIGNMENT;
+    if (thread->context->allocate != NULL) {
+        return thread->context->allocate(thread->context->user, padded, TW_SCRATCH_ALIGNMENT);
+    }
+    if (thread->scratch == NULL) {
+        thread->scratch = tw_scratch_borrow(thread->number);
+    }
+    return tw_scratch_allocate(thread->scratch, padded);
 }
 
 void halide_free(void *user_context, void *memory) {
-    const tw_context *context = user_context;
-    if (context->allocate == NULL) {
-        free(memory);
-    } else if (context->release != NULL) {
-        context->release(context->user, memory);
+    const call_thread *thread = user_context;
+    if (thread->context->allocate == NULL) {
+        tw_scratch_release(thread->scratch, memory);
+    } else if (thread->context->release != NULL) {
+        thread->context->release(thread->context->user, memory);
     }
 }
 
 typedef struct parallel_loop {
-    void *user_context;
+    const tw_context *context;
     halide_task_t task;
     uint8_t *closure;
     int end;
@@ -113,20 +127,30 @@ typedef struct parallel_loop {
 } parallel_loop;
 
 /* Each thread takes the next task until none is left, so a slow thread holds up no other. */
-static void run_tasks(void *closure, int thread) {
+static void run_tasks(void *closure, int number) {
     parallel_loop *loop = closure;
-    (void)thread;
-    for (int64_t index = 0; loop->error == 0 && (index = loop->next++) < loop->end;) {
-        const int error = loop->task(loop->user_context, (int)index, loop->closure);
+    call_thread thread = {.context = loop->context, .within_task = true, .number = number};
+    for (int64_t index = loop->next++; index < loop->end && loop->error == 0; index = loop->next++) {
+        const int error = loop->task(&thread, (int)index, loop->closure);
         if (error != 0) {
             loop->error = error;
         }
     }
+    tw_scratch_return(thread.scratch);
 }
 
 int halide_do_par_for(void *user_context, halide_task_t task, int min, int size, uint8_t *closure) {
-    const tw_context *context = user_context;
-    parallel_loop loop = {user_context, task, closure, min + size, min, 0};
+    const call_thread *thread = user_context;
+    if (thread->within_task) {
+        int error = 0;
+        for (int index = min; index < min + size && error == 0; ++index) {
+            error = task(user_context, index, closure);
+        }
+        return error;
+    }
+
+    const tw_context *context = thread->context;
+    parallel_loop loop = {context, task, closure, min + size, min, 0};
     const int threads = context->threads > 0 && context->threads < size ? context->threads : size;
     if (context->parallel_for != NULL) {
         context->parallel_for(context->user, threads, run_tasks, &loop);

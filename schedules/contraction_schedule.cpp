@@ -166,6 +166,9 @@ private:
                 .bound_extent(s_.phase, i32(geometry_.product.points()))
                 .bound_extent(s_.set, 1)
                 .bound_extent(s_.patch, 1);
+            // Within a task, the runtime runs this loop serially. What counts is that its body becomes a function:
+            // in one with the transforms, LLVM keeps their constants in registers and spills the tile.
+            s_.sum.parallel(s_.phase);
             return;
         }
 

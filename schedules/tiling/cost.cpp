@@ -20,7 +20,7 @@ constexpr double staged_pixel_cycles = 3;
 constexpr double scattered_element_cycles = 1.2;
 constexpr double shared_cache_bytes_per_cycle = 24;  // Of the part that multiplying does not hide.
 constexpr double memory_bytes_per_cycle = 4;
-constexpr double shared_cache_bytes = 12 << 20;    // The share of it that one kernel can count on.
+constexpr double shared_cache_bytes = 6 << 20;    // The share of it that one kernel can count on.
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 constexpr double task_entry_cycles = 600;
 
@@ -95,7 +95,7 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double packed_bytes = 4 * real(geometry.packed_elements());
     const double weights = packed_bytes <= real(machine.l2_bytes) / 2 ? 0 : real(geometry.k * geometry.product.points()) * real(plan.task.n);
-    const double weight_rate = packed_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle : memory_bytes_per_cycle;
+    const double weight_rate = packed_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
     const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
                           real(geometry.is_depthwise() ? plan.task.n : plan.channel_run);
     return 4 * (weights / weight_rate + source * real(plan.transform.positions()) / shared_cache_bytes_per_cycle);

@@ -30,7 +30,7 @@ void unroll_tile(Plan &plan, const Contraction &product) {
     const int64_t most = most_unrolled_multiplies / (tile.m * tile.n / tile.lanes);
     tile.channels = step_down(plan.channel_run <= most ? plan.channel_run : most / 4, 1,
                               [&](int64_t count) { return plan.channel_run % count == 0; });
-    tile.unroll_columns = plan.channel_run * product.width.taps <= 2 * most;
+    tile.unroll_columns = plan.channel_run * product.width.taps <= most;
     tile.unroll_rows = tile.unroll_columns && plan.block.k <= most;
 }
 
