@@ -108,11 +108,15 @@ void run(const Settings &settings) {
     std::vector<size_t> ends;  // Of each entry's kernels.
     for (const auto &[name, problem, place] : entries) {
         for (const std::string &schedule : settings.schedules) {
+            // Only "cpu" keeps the layer's own `math`; "strict" is the same schedule without it.
+            Problem variant = problem;
+            variant.math = schedule == "cpu" || problem.is_pad() ? problem.math : Math::strict;
             PlanOptions options;
-            options.schedule = schedule_named(schedule);
+            options.schedule = schedule == "strict" ? Schedule::cpu : schedule_named(schedule);
             try {
                 kernels.push_back(
-                    {fmt::format("{}_{}", schedule, name), problem, make_plan(problem, machine, options)});
+                    {fmt::format("{}_{}", schedule, name), variant, make_plan(variant, machine, options)});
+                kernels.back().plan.schedule = schedule;
             } catch (const Refusal &) {
                 if (!options.follows_chip()) {
                     throw;

@@ -33,7 +33,8 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     const auto check = [&](size_t index) {
         const Kernel &kernel = kernels[index];
         const KernelFunctions functions = load_kernel(library.path(), kernel.name, kernel.problem);
-        const CheckReport report = check_kernel(kernel.problem, functions, tolerance_of(kernel.plan), flags.seed);
+        const CheckReport report =
+            check_kernel(kernel.problem, functions, tolerance_of(kernel.plan), flags.seed);
         if (!report.failure.empty()) {
             throw std::runtime_error(report.failure);
         }

@@ -52,17 +52,16 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
 
     const TemporaryLibrary library(request, entries);
     const Kernel &kernel = library.kernels().front();
-    const KernelCall call(problem, load_kernel(library.path(), kernel.name, problem),
-                          operands);
+    const KernelCall call(problem, load_kernel(library.path(), kernel.name, problem), operands);
     call.run();
     const Tensor result = call.result();
     if (!flags.output.empty()) {
         replace_file(flags.output, tensor_file_bytes(flags.output, result, storages.result));
     }
-    return flags.expect.empty()
-               ? exit_success
-               : report(compare_results(result, expected, Reference(problem, operands), problem.dtype, tolerance_of(kernel.plan)),
-                        flags.expect);
+    return flags.expect.empty() ? exit_success
+                                : report(compare_results(result, expected, Reference(problem, operands),
+                                                         problem.dtype, tolerance_of(kernel.plan)),
+                                         flags.expect);
 }
 
 }  // namespace tilewright

@@ -74,12 +74,14 @@ private:
             return s_.source_transform.back().func(s_.taps.channel, point[0], point[1], point[2], x, y, chunk,
                                                    s_.phase / points(), s_.set, s_.patch);
         }
-        return geometry().is_depthwise() ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
-                                         : s_.source(s_.taps.channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
+        return geometry().is_depthwise()
+                   ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
+                   : s_.source(s_.taps.channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
     }
 
     // Row 0 is the bias.
-    Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase, const Expr &set) const {
+    Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase,
+                const Expr &set) const {
         return (*packed_)(lane, row, (phase * i32(product().sets) + set) * i32(geometry().n_tiles) + n_tile);
     }
 
@@ -137,7 +139,8 @@ private:
 
         // A transform has taken a phase's missing taps as zeros.
         const StridePhase phase(product(), s_.phase / points());
-        for (const auto &[axis, index] : {std::pair(phase.depth, tap.plane), std::pair(phase.height, tap.row), std::pair(phase.width, tap.column)}) {
+        for (const auto &[axis, index] : {std::pair(phase.depth, tap.plane), std::pair(phase.height, tap.row),
+                                          std::pair(phase.width, tap.column)}) {
             if (!axis.axis().is_transformed()) {
                 r.where(axis.has_tap(index));
             }
@@ -185,11 +188,13 @@ private:
             return s_.sum(r.lane, r.m, r.m_tile, r.n_tile, r.phase, r.set, r.patch);
         }
         s_.result_transform = define_transform(
-            "sum", product(), &WinogradMatrices::result, s_, s_.lane, {s_.m, s_.m_tile, s_.n_tile, s_.phase, s_.set, s_.patch},
-            [&](const AxisIndices &point) -> Expr {
-                return s_.sum(s_.lane, s_.m, s_.m_tile, s_.n_tile, s_.phase * points() + point_number(product(), point), s_.set, s_.patch);
+            "sum", product(), &WinogradMatrices::result, s_, s_.lane,
+            {s_.m, s_.m_tile, s_.n_tile, s_.phase, s_.set, s_.patch}, [&](const AxisIndices &point) -> Expr {
+                return s_.sum(s_.lane, s_.m, s_.m_tile, s_.n_tile,
+                              s_.phase * points() + point_number(product(), point), s_.set, s_.patch);
             });
-        return s_.result_transform.back().func(r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2], r.m, r.m_tile, r.n_tile, r.phase, r.set, r.patch) +
+        return s_.result_transform.back().func(r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2], r.m,
+                                               r.m_tile, r.n_tile, r.phase, r.set, r.patch) +
                bias(r.lane, r.n_tile, r.phase * points(), r.set);
     }
 
@@ -202,9 +207,9 @@ private:
                 {0, i32(product().phases())},
                 {0, i32(product().sets)},
                 {0, i32(g.patches.positions())},
-{0, i32(plan_.transform.columns)},
-{0, i32(plan_.transform.rows)},
-{0, i32(plan_.transform.planes)}},
+                {0, i32(plan_.transform.columns)},
+                {0, i32(plan_.transform.rows)},
+                {0, i32(plan_.transform.planes)}},
                "store");
         s_.store = {r[0], r[1], r[2], r[3], r[4], r[5], r[6], {r[7], r[8], r[9]}};
         const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index, in_tile] = s_.store;
@@ -214,7 +219,8 @@ private:
         const Position at = in_patch(geometry(), m, m_tile);
         const Expr plane = origin.plane + at.plane;
         const Expr z = phase.depth.result_index(plane % i32(product().depth.positions), in_tile[2]);
-        const Expr y = phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
+        const Expr y =
+            phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
         const Expr x = phase.width.result_index(origin.column + at.column, in_tile[0]);
         const Expr n = n_tile * i32(plan_.tile.n) + lane;
         const int channels = i32(product().result_channels);
@@ -238,7 +244,8 @@ private:
         if (product().folded_phases > 1) {
             // N runs on through the next pixels of the row.
             const Expr in_row = x * channels + n;
-            stay_below(in_row, product().width.result_extent * channels, columns * product().width.outputs * product().n);
+            stay_below(in_row, product().width.result_extent * channels,
+                       columns * product().width.outputs * product().n);
             if (product().width.result_shift > 0) {
                 r.where(in_row >= 0);
             }

@@ -50,13 +50,18 @@ public:
             const Expr z = depth_tap + in_tile[2];
             const Expr y = row_tap + in_tile[1];
             const Expr x = column_tap + in_tile[0];
-            const Expr offset = element_offset(weight_layout(problem_), first, second, phase.depth.kernel_index(z),
-                                               phase.height.kernel_index(y), phase.width.kernel_index(x));
-            const Expr exists = s.k > 0 && n < i32(product.n) && source_channel < i32(product.source_channels) &&
-                                phase.depth.has_tap(z) && phase.height.has_tap(y) && phase.width.has_tap(x);
-            return strict_float(select(exists, operand((*weight_)(select(exists, offset, 0), 0, 0), problem_, get_target()), 0.0F));
+            const Expr offset =
+                element_offset(weight_layout(problem_), first, second, phase.depth.kernel_index(z),
+                               phase.height.kernel_index(y), phase.width.kernel_index(x));
+            const Expr exists = s.k > 0 && n < i32(product.n) &&
+                                source_channel < i32(product.source_channels) && phase.depth.has_tap(z) &&
+                                phase.height.has_tap(y) && phase.width.has_tap(x);
+            return strict_float(select(
+                exists, operand((*weight_)(select(exists, offset, 0), 0, 0), problem_, get_target()), 0.0F));
         };
-        const Expr weight = geometry.is_winograd() ? transform_weight(product, point_indices(product, point), weight_at) : weight_at({0, 0, 0});
+        const Expr weight = geometry.is_winograd()
+                                ? transform_weight(product, point_indices(product, point), weight_at)
+                                : weight_at({0, 0, 0});
 
         Expr bias = 0.0F;
         if (bias_ != nullptr) {

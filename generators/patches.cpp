@@ -10,7 +10,8 @@ Position patch_origin(const Geometry &geometry, const Expr &patch) {
     const Patch &count = geometry.patches;
     const Patch &size = geometry.plan.task.patch;
     return {patch / i32(count.columns * count.rows) % i32(count.planes) * i32(size.planes),
-            patch / i32(count.columns) % i32(count.rows) * i32(size.rows), patch % i32(count.columns) * i32(size.columns)};
+            patch / i32(count.columns) % i32(count.rows) * i32(size.rows),
+            patch % i32(count.columns) * i32(size.columns)};
 }
 
 Position in_patch(const Geometry &geometry, const Expr &m, const Expr &m_tile) {

@@ -14,8 +14,8 @@ struct Position {
 
 Position patch_origin(const Geometry &geometry, const Halide::Expr &patch);
 
-// Position `m` of a tile, with the rows of all the patch's planes counted through. The last tile may reach past the
-// patch; it repeats the last position.
+// Position `m` of a tile, with the rows of all the patch's planes counted through. The last tile may reach
+// past the patch; it repeats the last position.
 Position in_patch(const Geometry &geometry, const Halide::Expr &m, const Halide::Expr &m_tile);
 
 }  // namespace tilewright

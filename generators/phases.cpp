@@ -44,8 +44,8 @@ AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
     first_kernel_index_ = lowest + i32((axis.kernel_taps - 1) * axis.kernel_step);
     // Any origin serves a phase without taps; the `min` keeps its product from overflowing.
     const Expr reach = axis.kernel < axis.kernel_step ? min(lowest, i32(axis.kernel - 1)) : lowest;
-    origin_ =
-        (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) - i32((axis.kernel_taps - 1) * axis.tap_step);
+    origin_ = (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) -
+              i32((axis.kernel_taps - 1) * axis.tap_step);
 }
 
 Expr AxisPhase::has_tap(const Expr &tap) const {
@@ -62,7 +62,8 @@ Expr AxisPhase::source_index(const Expr &position, const Expr &tap) const {
 }
 
 Expr AxisPhase::result_index(const Expr &position, const Expr &in_tile) const {
-    return (position * i32(axis_.outputs) + in_tile) * i32(axis_.result_step) + phase_ - i32(axis_.result_shift);
+    return (position * i32(axis_.outputs) + in_tile) * i32(axis_.result_step) + phase_ -
+           i32(axis_.result_shift);
 }
 
 StridePhase::StridePhase(const Contraction &product, const Expr &phase, const Expr &folded)

@@ -36,8 +36,9 @@ Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Ex
     if (axis.is_transformed()) {
         return phase.source_index((first + index) * i32(axis.outputs), in_tile);
     }
-    return window.source_step > 0 ? phase.source_index(first, 0) + index * i32(window.source_step)
-                                  : phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps));
+    return window.source_step > 0
+               ? phase.source_index(first, 0) + index * i32(window.source_step)
+               : phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps));
 }
 
 }  // namespace
@@ -47,24 +48,27 @@ bool skips_padding(const Problem &problem, const Geometry &geometry) {
            !geometry.product.depth.is_transformed();
 }
 
-Expr view_element(const Problem &problem, const Geometry &g, const ContractionVars &v, const AxisIndices &in_tile,
-                  const std::function<Expr(const Expr &)> &load) {
+Expr view_element(const Problem &problem, const Geometry &g, const ContractionVars &v,
+                  const AxisIndices &in_tile, const std::function<Expr(const Expr &)> &load) {
     const Contraction &product = g.product;
     const Patch &patch = g.plan.task.patch;
     const StridePhase phase(product, v.phase);
     const Position origin = patch_origin(g, v.patch);
     const bool stacked = patch.planes > 1;
-    const Expr plane = min(origin.plane + (stacked ? v.y / i32(g.plane_pitch) : 0), i32(product.planes() - 1));
+    const Expr plane =
+        min(origin.plane + (stacked ? v.y / i32(g.plane_pitch) : 0), i32(product.planes() - 1));
     const Expr y = stacked ? v.y % i32(g.plane_pitch) : v.y;
     const int depth = i32(product.depth.positions);
 
-    const Padded z = pad_index(
-        phase.depth.source_index(plane % depth * i32(product.depth.outputs), v.chunk / i32(g.runs) + in_tile[2]),
-        product.depth, false, problem.mode);
-    const Padded row = pad_index(window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
-                                 product.height.positions % patch.rows != 0 || g.plane_pitch > g.rows.extent, problem.mode);
-    const Padded column = pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]),
-                                    product.width, product.width.positions % patch.columns != 0, problem.mode);
+    const Padded z = pad_index(phase.depth.source_index(plane % depth * i32(product.depth.outputs),
+                                                        v.chunk / i32(g.runs) + in_tile[2]),
+                               product.depth, false, problem.mode);
+    const Padded row =
+        pad_index(window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
+                  product.height.positions % patch.rows != 0 || g.plane_pitch > g.rows.extent, problem.mode);
+    const Padded column =
+        pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]), product.width,
+                  product.width.positions % patch.columns != 0, problem.mode);
     Expr is_inside = row.is_inside && column.is_inside;
     if (!skips_padding(problem, g)) {
         is_inside = is_inside && z.is_inside;
@@ -82,8 +86,8 @@ Expr view_element(const Problem &problem, const Geometry &g, const ContractionVa
         channel = min(channel, channels - 1);
     }
 
-    const Expr stored = load(element_offset(source_layout(problem), plane / depth, group * channels + channel, z.index,
-                                            row.index, column.index));
+    const Expr stored = load(element_offset(source_layout(problem), plane / depth, group * channels + channel,
+                                            z.index, row.index, column.index));
     return select(is_inside, stored, cast(stored.type(), 0));
 }
 

@@ -10,13 +10,14 @@
 
 namespace tilewright {
 
-// A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. The contraction then leaves
-// such taps out, and the view need not hold their zeros.
+// A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. The contraction
+// then leaves such taps out, and the view need not hold their zeros.
 bool skips_padding(const Problem &problem, const Geometry &geometry);
 
-// The stored element at (c, n_tile, x, y, chunk, phase, set, patch) of `v`, and along transformed axes, `in_tile`
-// elements further on. `load` takes an offset in the tensor.
+// The stored element at (c, n_tile, x, y, chunk, phase, set, patch) of `v`, and along transformed axes,
+// `in_tile` elements further on. `load` takes an offset in the tensor.
 Halide::Expr view_element(const Problem &problem, const Geometry &geometry, const ContractionVars &v,
-                          const AxisIndices &in_tile, const std::function<Halide::Expr(const Halide::Expr &)> &load);
+                          const AxisIndices &in_tile,
+                          const std::function<Halide::Expr(const Halide::Expr &)> &load);
 
 }  // namespace tilewright

@@ -20,11 +20,15 @@ Expr add_term(const Expr &sum, double coefficient, const Expr &value) {
 // Opposite points meet in a row as a sum or a difference, which every row then shares.
 Expr pairwise_sum(const std::vector<double> &row, const std::vector<Expr> &values, const Matrix &matrix) {
     const auto opposite = [&](size_t column) {
-        return column + 1 < row.size() && matrix[1][column] != 0 && matrix[1][column] == -matrix[1][column + 1];
+        return column + 1 < row.size() && matrix[1][column] != 0 &&
+               matrix[1][column] == -matrix[1][column + 1];
     };
     Expr sum;
     for (size_t j = 0; j < row.size(); j += opposite(j) ? 2 : 1) {
-        sum = add_term(sum, row[j], !opposite(j) ? values[j] : row[j] == row[j + 1] ? values[j] + values[j + 1] : values[j] - values[j + 1]);
+        sum = add_term(sum, row[j],
+                       !opposite(j)           ? values[j]
+                       : row[j] == row[j + 1] ? values[j] + values[j + 1]
+                                              : values[j] - values[j + 1]);
     }
     return sum;
 }
@@ -57,7 +61,8 @@ AxisIndices point_indices(const Contraction &product, const Expr &point) {
 }
 
 Expr point_number(const Contraction &product, const AxisIndices &indices) {
-    return (indices[2] * i32(product.height.points()) + indices[1]) * i32(product.width.points()) + indices[0];
+    return (indices[2] * i32(product.height.points()) + indices[1]) * i32(product.width.points()) +
+           indices[0];
 }
 
 std::vector<TransformStage> define_transform(const std::string &name, const Contraction &product,
@@ -112,7 +117,8 @@ Expr transform_weight(const Contraction &product, const AxisIndices &point, cons
     for (int i = 0; i < 3; ++i) {
         if (axes[i].is_transformed()) {
             std::vector<Expr> entries;
-            for (const std::vector<double> &row : winograd_matrices(axes[i].outputs, axes[i].kernel_taps).weight) {
+            for (const std::vector<double> &row :
+                 winograd_matrices(axes[i].outputs, axes[i].kernel_taps).weight) {
                 for (const double entry : row) {
                     entries.emplace_back(entry);
                 }

@@ -30,7 +30,8 @@ double error_bound(const Exact &exact, const Reference &reference, DataType type
 }
 
 // Above 1, the element is wrong.
-double share_of_bound(double value, const Exact &exact, const Reference &reference, DataType type, Tolerance tolerance) {
+double share_of_bound(double value, const Exact &exact, const Reference &reference, DataType type,
+                      Tolerance tolerance) {
     const double rounded = round_to(exact.value, type);
     const bool transformed = tolerance == Tolerance::transform;
     if (transformed && !std::isfinite(rounded)) {
@@ -116,7 +117,7 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
 }
 
 Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
-DataType type, Tolerance tolerance) {
+                           DataType type, Tolerance tolerance) {
     Comparison comparison;
     std::vector<int64_t> index(result.shape.size());
     for (size_t flat = 0; flat < result.values.size(); ++flat, advance(index, result.shape)) {
@@ -124,14 +125,16 @@ DataType type, Tolerance tolerance) {
         const double theirs = expected.values[flat];
         double share = 0;
         if (!is_same(ours, theirs)) {
-            share = std::abs(ours - theirs) / (2 * error_bound(reference.at(index), reference, type, tolerance));
+            share =
+                std::abs(ours - theirs) / (2 * error_bound(reference.at(index), reference, type, tolerance));
         }
         comparison.add(index, ours, theirs, std::isnan(share) ? infinity : share);
     }
     return comparison;
 }
 
-CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance, uint64_t seed) {
+CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance,
+                         uint64_t seed) {
     CheckReport report;
     for (const Fill fill : {Fill::small_integers, Fill::unit_normal}) {
         const bool integers = fill == Fill::small_integers;
@@ -142,8 +145,9 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
         call.run();
         serial_call.run(&one_thread);
 
-        const Comparison comparison = compare(call.result(), Reference(problem, operands), problem.dtype,
-                                              integers && tolerance != Tolerance::transform ? Tolerance::exact : tolerance);
+        const Comparison comparison =
+            compare(call.result(), Reference(problem, operands), problem.dtype,
+                    integers && tolerance != Tolerance::transform ? Tolerance::exact : tolerance);
         report.worst_share = comparison.worst_share;
         if (comparison.failures > 0) {
             report.failure = fmt::format("on {}, {}", integers ? "small integers" : "normal data",

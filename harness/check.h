@@ -47,8 +47,10 @@ struct CheckReport {
     double worst_share = 0;
 };
 
-// Small integers must come out exactly unless they are transformed, and normal data within the bound. Results start as NaN, each tensor
-// meets a guard page at either end in turn, and one thread must give the same bits as all.
-CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance, uint64_t seed = 1);
+// Small integers must come out exactly unless they are transformed, and normal data within the bound. Results
+// start as NaN, each tensor meets a guard page at either end in turn, and one thread must give the same bits
+// as all.
+CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance,
+                         uint64_t seed = 1);
 
 }  // namespace tilewright

@@ -132,7 +132,8 @@ void Reference::link_convolution(const Operands &operands) {
     weight_ =
         with_channel_last(operands.weight.values, run_, forward ? taps : group_results * taps, problem_.math);
 
-    typical_result_ = std::sqrt(static_cast<double>(taps * run_)) * root_mean_square(source_) * root_mean_square(weight_);
+    typical_result_ =
+        std::sqrt(static_cast<double>(taps * run_)) * root_mean_square(source_) * root_mean_square(weight_);
 
     for (int64_t image = 0; image < shape_[0]; ++image) {
         links_[0][image] = {{image * product_from(source, 1), 0}};

@@ -1,5 +1,5 @@
-/* The default allocator. It keeps its blocks from task to task and from call to call, because malloc hands blocks
- * of this size back to the system, and faulting them in again can take longer than the kernel. */
+/* The default allocator. It keeps its blocks from task to task and from call to call, because malloc hands
+ * blocks of this size back to the system, and faulting them in again can take longer than the kernel. */
 #ifndef TILEWRIGHT_SCRATCH_H
 #define TILEWRIGHT_SCRATCH_H
 

@@ -123,7 +123,9 @@ private:
             const int last_axis = s_.result_transform.back().axis;
             loops = in_tile_loops(r.lane, r.in_tile, last_axis);
             loops.insert(loops.end(), {store_vector_, r.m});
-            store.split(r.lane, store_vector_, r.lane, store_lanes(), guard).vectorize(r.lane).unroll(r.in_tile[last_axis]);
+            store.split(r.lane, store_vector_, r.lane, store_lanes(), guard)
+                .vectorize(r.lane)
+                .unroll(r.in_tile[last_axis]);
         } else if (s_.result_is_planar) {
             loops = {r.m, r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
             if (geometry_.tiles_stay_in_rows() && geometry_.product.width.result_step == 1) {
@@ -166,8 +168,9 @@ private:
                 .bound_extent(s_.phase, i32(geometry_.product.points()))
                 .bound_extent(s_.set, 1)
                 .bound_extent(s_.patch, 1);
-            // Within a task, the runtime runs this loop serially. What counts is that its body becomes a function:
-            // in one with the transforms, LLVM keeps their constants in registers and spills the tile.
+            // Within a task, the runtime runs this loop serially. What counts is that its body becomes a
+            // function: in one with the transforms, LLVM keeps their constants in registers and spills the
+            // tile.
             s_.sum.parallel(s_.phase);
             return;
         }
@@ -274,7 +277,10 @@ private:
         for (size_t axis = 0; axis < s_.in_tile.size(); ++axis) {
             func.bound(s_.in_tile[axis], 0, i32(pass.extents[axis]));
         }
-        func.reorder(in_tile_loops(lane, s_.in_tile, pass.axis)).vectorize(lane).unroll(s_.in_tile[pass.axis]).never_partition_all();
+        func.reorder(in_tile_loops(lane, s_.in_tile, pass.axis))
+            .vectorize(lane)
+            .unroll(s_.in_tile[pass.axis])
+            .never_partition_all();
     }
 
     void schedule_transforms() {

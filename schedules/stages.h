@@ -19,7 +19,8 @@ struct ContractionVars {
     Halide::Var lane{"lane"}, m{"m"}, m_tile{"m_tile"}, n_tile{"n_tile"};
     Halide::Var step{"step"}, phase{"phase"}, set{"set"}, patch{"patch"};
     Halide::Var c{"c"}, x{"x"}, y{"y"}, chunk{"chunk"}, slice{"slice"};
-    std::array<Halide::Var, 3> in_tile = {Halide::Var("tile_x"), Halide::Var("tile_y"), Halide::Var("tile_z")};
+    std::array<Halide::Var, 3> in_tile = {Halide::Var("tile_x"), Halide::Var("tile_y"),
+                                          Halide::Var("tile_z")};
 };
 
 // A Winograd transform along one axis of `in_tile`.

@@ -52,7 +52,7 @@ def list_text(suite: Suite, layers: str) -> str:
 
 def measure(suite: Suite, text: str, arguments: argparse.Namespace) -> list[Measurement]:
     say(suite.title)
-    schedules = [name for name in suite.schedules if name == "cpu" or not arguments.cpu_only]
+    schedules = [name for name in suite.schedules if name in ("cpu", "strict") or not arguments.cpu_only]
     measurements = []
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as listing:
         listing.write(text)
@@ -88,7 +88,8 @@ def bench(arguments: argparse.Namespace) -> None:
                     {**measurement.record, "rounds": arguments.rounds} for measurement in results[suite]
                 ]
                 (RESULTS / f"{suite.name}.json").write_text(json.dumps(records))
-    print(performance_page.ratio_table(results))
+    print(f"\n{performance_page.ratio_table(results)}")
+    print(f"With math=strict:\n\n{performance_page.ratio_table(results, Measurement.strict_speed)}")
     if arguments.write_page:
         write_page()
 

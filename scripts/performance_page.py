@@ -26,8 +26,8 @@ def means(measurements: list[Measurement], ratio: Callable[[Measurement], float]
     return [f"{geometric_mean(ratio(m) for m in measurements if m.threads == n):.2f}x" for n in counts]
 
 
-def ratio_table(results: Results) -> str:
-    rows = ([suite.title, *means(measurements, Measurement.speed)] for suite, measurements in results.items())
+def ratio_table(results: Results, ratio: Callable[[Measurement], float] = Measurement.speed) -> str:
+    rows = ([suite.title, *means(measurements, ratio)] for suite, measurements in results.items())
     return table(["workload", *thread_headers(results)], rows)
 
 
@@ -37,7 +37,7 @@ def schedule_table(results: Results) -> str:
         return [
             f"`{schedule}`, {title}",
             layers,
-            *means(measurements, lambda m: m.speed(schedule) / m.speed()),
+            *means(measurements, lambda m: m.speed(schedule) / m.strict_speed()),
         ]
 
     rows = []
@@ -65,6 +65,8 @@ def layer_table(measurements: list[Measurement], headers: list[str]) -> str:
 def page(results: Results) -> str:
     everything = [m for measurements in results.values() for m in measurements]
     first = everything[0].record
+    convolutions = {suite: all_ for suite, all_ in results.items() if not suite.is_pad}
+    slowest = min((m for all_ in convolutions.values() for m in all_), key=Measurement.speed)
     generation = [m.figure("generation_seconds") for m in everything]
     scratch_kib = max(m.figure("scratch_bytes") for m in everything) / 1024
     layers = "".join(
@@ -90,13 +92,18 @@ Every ratio is a speed: above 1, Tilewright is the faster. A workload's figure i
 - A pad gradient's peer is `memcpy` of its result, on the same threads. The gradient itself is larger than that, by up to
   58% in these layers.
 
-## Convolutions with `math=strict`, against oneDNN
+## Convolutions, against oneDNN
 
-{ratio_table({suite: all_ for suite, all_ in results.items() if not suite.is_pad})}
+With `math=fast`, the default. The slowest layer, at either thread count, is `{slowest.record["name"]}` at {slowest.speed():.2f}x.
+
+{ratio_table(convolutions)}
+With `math=strict`:
+
+{ratio_table(convolutions, Measurement.strict_speed)}
 ## Pad gradients, against a copy
 
 {ratio_table({suite: all_ for suite, all_ in results.items() if suite.is_pad})}
-## The Ascend schedules, against `cpu`
+## The Ascend schedules, against `cpu` with `math=strict`
 
 {schedule_table(results)}
 ## Generation and scratch
@@ -105,4 +112,6 @@ Generating one of these kernels takes {median(generation):.1f} s (median) and at
 Linking a library adds a fraction of a second. None of them takes more than {scratch_kib:.0f} KiB of scratch on a thread.
 
 ## Each layer
+
+With the default schedule and `math=fast`.
 {layers}"""

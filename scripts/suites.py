@@ -18,24 +18,24 @@ class Suite:
         return self.workload.startswith("pad")
 
 
-STRICT = "layout=channels_last math=strict"
-CHIP = ("cpu", "ascend")
+LAST = "layout=channels_last"
+CHIP = ("cpu", "strict", "ascend")
 TABLE = (*CHIP, "table")
 
 SUITES = [
-    Suite("conv2d", "conv2d.txt", "conv2d.txt", STRICT, TABLE),
-    Suite("conv3d", "conv3d.txt", "conv3d.txt", STRICT, CHIP),
-    Suite("table", "conv2d_table.txt", "conv2d_table.txt", STRICT, TABLE),
-    Suite("grad2d", "conv2d.txt as conv_grad_input", "conv2d.txt", STRICT, CHIP, as_gradient=True),
-    Suite("grad3d", "conv3d.txt as conv_grad_input", "conv3d.txt", STRICT, CHIP, as_gradient=True),
-    Suite("transpose", "conv_transpose.txt", "conv_transpose.txt", STRICT, CHIP),
+    Suite("conv2d", "conv2d.txt", "conv2d.txt", LAST, TABLE),
+    Suite("conv3d", "conv3d.txt", "conv3d.txt", LAST, CHIP),
+    Suite("table", "conv2d_table.txt", "conv2d_table.txt", LAST, TABLE),
+    Suite("grad2d", "conv2d.txt as conv_grad_input", "conv2d.txt", LAST, CHIP, as_gradient=True),
+    Suite("grad3d", "conv3d.txt as conv_grad_input", "conv3d.txt", LAST, CHIP, as_gradient=True),
+    Suite("transpose", "conv_transpose.txt", "conv_transpose.txt", LAST, CHIP),
     *(
         Suite(
             f"pad_{dtype}_{layout}",
             f"pad_grad.txt, {dtype}, channels_{layout}",
             "pad_grad.txt",
             f"dtype={dtype} layout=channels_{layout}",
-            CHIP if dtype == "f32" else ("cpu",),
+            ("cpu", "ascend") if dtype == "f32" else ("cpu",),
         )
         for layout in ("first", "last")
         for dtype in ("f32", "f16", "bf16")
@@ -62,6 +62,10 @@ class Measurement:
     def speed(self, schedule: str = "cpu") -> float:
         """As a multiple of the peer's."""
         return float(self.record["peer_seconds"]) / self.figure("seconds", schedule)
+
+    def strict_speed(self) -> float:
+        """A pad has no other kind of arithmetic."""
+        return self.speed("strict" if self.has("strict") else "cpu")
 
     def summary(self) -> str:
         speeds = "  ".join(f"{name} {self.speed(name):.2f}x" for name in self.record["schedules"])

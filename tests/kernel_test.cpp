@@ -3,7 +3,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/host.h"
 #include "harness/check.h"
+#include "problem/narrow_float.h"
+#include "schedules/tiling/planner.h"
 #include "tests/support.h"
 
 namespace tilewright {
@@ -13,6 +16,12 @@ struct BuiltKernel {
     std::string list;
     ListEntry entry;
 
+    Tolerance tolerance() const {
+        const bool is_planned_for_cpu = list != "naive" && list != "ascend" && list != "table";
+        return is_planned_for_cpu ? tolerance_of(make_plan(entry.problem, host_machine()))
+                                  : Tolerance::summation;
+    }
+
     KernelFunctions load() const {
         return load_kernel(built_path("lib" + list + "_kernels.so"), list + "_kernels_" + entry.name,
                            entry.problem);
@@ -21,7 +30,7 @@ struct BuiltKernel {
 
 std::vector<BuiltKernel> built_kernels() {
     std::vector<BuiltKernel> kernels;
-    for (const std::string list : {"cpu", "naive", "ascend", "table", "awkward", "edges"}) {
+    for (const std::string list : {"cpu", "winograd", "naive", "ascend", "table", "awkward", "edges"}) {
         const std::filesystem::path written = source_path("tests/kernels/" + list + ".txt");
         for (const ListEntry &entry :
              read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {
@@ -34,11 +43,11 @@ std::vector<BuiltKernel> built_kernels() {
 class Generated : public testing::TestWithParam<BuiltKernel> {};
 
 TEST_P(Generated, MatchesTheReference) {
-    EXPECT_EQ(check_kernel(GetParam().entry.problem, GetParam().load()).failure, "")
+    EXPECT_EQ(check_kernel(GetParam().entry.problem, GetParam().load(), GetParam().tolerance()).failure, "")
         << to_text(GetParam().entry.problem);
 }
 
-TEST_P(Generated, NaNAndInfReachExactlyTheirOutputs) {
+TEST_P(Generated, NaNAndInfReachTheirOutputs) {
     const Problem &problem = GetParam().entry.problem;
     Operands operands = random_operands(problem, Fill::small_integers, 7);
     std::ranges::replace(operands.weight.values, 0.0F, 1.0F);
@@ -48,8 +57,18 @@ TEST_P(Generated, NaNAndInfReachExactlyTheirOutputs) {
     source.back() = NAN;
     const KernelCall call(problem, GetParam().load(), operands);
     call.run();
+    const Reference reference(problem, operands);
+    Tensor result = call.result();
+    const bool transformed = GetParam().tolerance() == Tolerance::transform;
+    for (size_t i = 0; transformed && i < result.values.size(); ++i) {
+        // A transform may spread them to the rest of a tile.
+        const double exact = reference.at(unflatten(static_cast<int64_t>(i), result.shape)).value;
+        result.values[i] = std::isfinite(result.values[i])
+                               ? result.values[i]
+                               : static_cast<float>(round_to(exact, problem.dtype));
+    }
     const Comparison comparison =
-        compare(call.result(), Reference(problem, operands), problem.dtype, Tolerance::exact);
+        compare(result, reference, problem.dtype, transformed ? Tolerance::transform : Tolerance::exact);
     EXPECT_EQ(comparison.failures, 0) << comparison.describe_failure();
 }
 

@@ -81,7 +81,7 @@ private:
 
 TEST(Statement, FollowsABackpropPlan) {
     const Statement s(
-        "conv_grad_input input=2x256x32x32 weight=512x256x3x3 padding=1 dtype=f16 layout=channels_last",
+        "conv_grad_input input=2x256x32x32 weight=384x256x3x3 padding=1 dtype=f16 layout=channels_last",
         scheduled_by(Schedule::ascend));
     const int64_t m = s.field("base_m");
     const int64_t n = s.field("base_n");
@@ -90,7 +90,7 @@ TEST(Statement, FollowsABackpropPlan) {
 
     EXPECT_EQ(s.tasks(), 2 * (32 * 32 / s.field("single_core_m")) * (256 / s.field("single_core_cin")));
     EXPECT_EQ(s.loop("m_panel"), s.field("single_core_m") / m);
-    EXPECT_EQ(s.loop("k_outer_panel"), 512 * 9 / (s.field("step_ka") * k));
+    EXPECT_EQ(s.loop("k_outer_panel"), 384 * 9 / (s.field("step_ka") * k));
     EXPECT_EQ(s.loop("k_inner_panel"), s.field("step_ka") / s.field("step_kb"));
     EXPECT_EQ(s.loop("k_step"), s.field("step_kb"));
     EXPECT_EQ(s.loop(R"(sum\.s1\.m_tile)") * s.tile.m, m);

@@ -34,7 +34,8 @@ struct ProductAxis {
     bool reads_padding = false;  // Some tap of some position lies outside the source.
     bool reads_source = true;    // And some inside it.
 
-    // Transformed by F(outputs, kernel_taps), an axis has one tap at each of its points, and `positions` counts tiles.
+    // Transformed by F(outputs, kernel_taps), an axis has one tap at each of its points, and `positions`
+    // counts tiles.
     int64_t outputs = 1;
     int64_t kernel_taps = 1;  // `taps`, before any transform.
 

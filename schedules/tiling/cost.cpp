@@ -20,7 +20,7 @@ constexpr double staged_pixel_cycles = 3;
 constexpr double scattered_element_cycles = 1.2;
 constexpr double shared_cache_bytes_per_cycle = 24;  // Of the part that multiplying does not hide.
 constexpr double memory_bytes_per_cycle = 4;
-constexpr double shared_cache_bytes = 6 << 20;    // The share of it that one kernel can count on.
+constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one kernel can count on.
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 constexpr double task_entry_cycles = 600;
 
@@ -74,17 +74,20 @@ double store_cycles(const Problem &problem, const Geometry &geometry) {
 double transform_cycles(const Problem &problem, const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const Contraction &product = geometry.product;
-    const double passes = (plan.transform.planes > 1) + (plan.transform.rows > 1) + (plan.transform.columns > 1);
+    const double passes =
+        (plan.transform.planes > 1) + (plan.transform.rows > 1) + (plan.transform.columns > 1);
     const double points = real(product.points());
     const double sources = real(geometry.columns.extent * geometry.staged_rows() * geometry.chunks) * points;
     const double source_vectors = sources * real(ceil_div(plan.channel_run, plan.tile.lanes));
     const double sum_vectors = real(plan.block.m * plan.task.n / plan.tile.lanes) * points;
-    double cycles = transformed_vector_cycles * ((passes + 0.5) * source_vectors + 0.8 * passes * sum_vectors);
+    double cycles =
+        transformed_vector_cycles * ((passes + 0.5) * source_vectors + 0.8 * passes * sum_vectors);
     if (problem.layout == Layout::channels_first) {
         cycles += scattered_element_cycles * (sources * real(plan.channel_run) +
                                               real(plan.block.m * plan.task.n * plan.transform.positions()));
     }
-    const double spilled = std::clamp(real(geometry.scratch_bytes()) / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
+    const double spilled =
+        std::clamp(real(geometry.scratch_bytes()) / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
     const double trips = real(geometry.source_panel_bytes()) * real(1 + plan.panel.n / plan.block.n) +
                          real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n);
     return cycles + spilled * trips / shared_cache_bytes_per_cycle;
@@ -94,11 +97,15 @@ double transform_cycles(const Problem &problem, const Geometry &geometry, const 
 double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double packed_bytes = 4 * real(geometry.packed_elements());
-    const double weights = packed_bytes <= real(machine.l2_bytes) / 2 ? 0 : real(geometry.k * geometry.product.points()) * real(plan.task.n);
-    const double weight_rate = packed_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
+    const double weights = packed_bytes <= real(machine.l2_bytes) / 2
+                               ? 0
+                               : real(geometry.k * geometry.product.points()) * real(plan.task.n);
+    const double weight_rate =
+        packed_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
     const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
                           real(geometry.is_depthwise() ? plan.task.n : plan.channel_run);
-    return 4 * (weights / weight_rate + source * real(plan.transform.positions()) / shared_cache_bytes_per_cycle);
+    return 4 *
+           (weights / weight_rate + source * real(plan.transform.positions()) / shared_cache_bytes_per_cycle);
 }
 
 }  // namespace
@@ -106,9 +113,11 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
 double estimated_cycles(const Problem &problem, const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
-    const double moving = geometry.is_winograd() ? transform_cycles(problem, geometry, machine)
-                                                 : staging_cycles(problem, geometry) + store_cycles(problem, geometry);
-    const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry) + moving + fetch_cycles(geometry, machine);
+    const double moving = geometry.is_winograd()
+                              ? transform_cycles(problem, geometry, machine)
+                              : staging_cycles(problem, geometry) + store_cycles(problem, geometry);
+    const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry) + moving +
+                           fetch_cycles(geometry, machine);
     const double task = task_entry_cycles + product * real(geometry.product.phases()) * real(plan.task.sets);
     // Cores never run in step, so with many small tasks the last one ends sooner.
     const double straggling = machine.cores > 1 ? 0.1 : 0;

@@ -98,7 +98,7 @@ private:
         plan.block.m = plan.panel.m = round_up(patch.positions(), tile().m);
         plan.block.n = plan.panel.n = plan.task.n = n;
         // Going along N streams the tensors in order, but reads all the block's weights again for every tile.
-        const bool weights_stay = f32_bytes * plan.block.k * n <= machine_.l1_bytes;
+        const bool weights_stay = f32_bytes * plan.block.k * n <= 2 * machine_.l1_bytes;
         plan.block.order = weights_stay || is_depthwise() ? Order::n_first : Order::m_first;
         return plan;
     }

@@ -44,7 +44,8 @@ int64_t Geometry::tasks() const {
 }
 
 int64_t Geometry::packed_elements() const {
-    return saturating_product({product.phases(), product.points(), product.sets, n_tiles, 1 + k, plan.tile.n});
+    return saturating_product(
+        {product.phases(), product.points(), product.sets, n_tiles, 1 + k, plan.tile.n});
 }
 
 int64_t Geometry::staged_rows() const {
@@ -66,9 +67,9 @@ int64_t Geometry::staged_n_tiles() const {
 
 int64_t Geometry::source_panel_bytes() const {
     const int64_t pixel = is_depthwise() ? plan.panel.n : plan.channel_run;
-    return plan.panel.source_k == 0
-               ? 0
-               : saturating_product({f32_bytes, pixel, product.points(), columns.extent, staged_rows(), staged_chunks()});
+    return plan.panel.source_k == 0 ? 0
+                                    : saturating_product({f32_bytes, pixel, product.points(), columns.extent,
+                                                          staged_rows(), staged_chunks()});
 }
 
 int64_t Geometry::weight_panel_bytes() const {

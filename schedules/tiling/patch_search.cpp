@@ -11,7 +11,8 @@ void add_sizes(std::vector<int64_t> &sizes, int64_t extent, int64_t limit, int64
     constexpr int64_t extra_parts = 4;
     const int64_t fewest = ceil_div(extent, side_within(limit, 1, unit));
     for (int64_t parts = fewest; parts <= fewest + extra_parts; ++parts) {
-        if (const int64_t size = share_of(extent, parts, unit); size <= limit && std::ranges::count(sizes, size) == 0) {
+        if (const int64_t size = share_of(extent, parts, unit);
+            size <= limit && std::ranges::count(sizes, size) == 0) {
             sizes.push_back(size);
         }
     }
@@ -25,13 +26,15 @@ std::vector<int64_t> sizes_within(int64_t extent, int64_t limit) {
 
 }  // namespace
 
-std::vector<Patch> candidate_patches(const Contraction &product, int64_t positions, int64_t tile_m, bool has_halo) {
+std::vector<Patch> candidate_patches(const Contraction &product, int64_t positions, int64_t tile_m,
+                                     bool has_halo) {
     const int64_t width = product.width.positions;
     const int64_t height = product.height.positions;
     std::vector<int64_t> widths(width <= positions ? 1 : 0, width);
     add_sizes(widths, width, positions, tile_m);
     if (height > 1 && has_halo) {
-        const int64_t squarish = std::min(static_cast<int64_t>(2 * std::sqrt(static_cast<double>(positions))), positions);
+        const int64_t squarish =
+            std::min(static_cast<int64_t>(2 * std::sqrt(static_cast<double>(positions))), positions);
         add_sizes(widths, width, squarish, tile_m);
         add_sizes(widths, width, squarish);
     }

@@ -61,7 +61,7 @@ struct Plan {
     Algorithm algorithm = Algorithm::direct;
     bool fold_phases = false;  // The stride phases along the width are part of N.
     int64_t channel_run = 1;   // Source channels that are consecutive in K.
-    Patch transform;  // The results of one Winograd tile; 1 along an axis that is not transformed.
+    Patch transform;           // The results of one Winograd tile; 1 along an axis that is not transformed.
 
     struct Task {
         Patch patch;  // M runs through it in row-major order.

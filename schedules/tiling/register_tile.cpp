@@ -30,7 +30,10 @@ void unroll_tile(Plan &plan, const Contraction &product) {
     const int64_t most = most_unrolled_multiplies / (tile.m * tile.n / tile.lanes);
     tile.channels = step_down(plan.channel_run <= most ? plan.channel_run : most / 4, 1,
                               [&](int64_t count) { return plan.channel_run % count == 0; });
-    tile.unroll_columns = plan.channel_run * product.width.taps <= most;
+    // Where neighbouring positions share most of their taps, LLVM keeps those values, and spills the tile for
+    // them.
+    const int64_t most_in_row = product.width.position_step > 1 ? 2 * most : most;
+    tile.unroll_columns = plan.channel_run * product.width.taps <= most_in_row;
     tile.unroll_rows = tile.unroll_columns && plan.block.k <= most;
 }
 

@@ -50,14 +50,18 @@ void check_transform(const Problem &problem, const Plan &plan) {
         refuse("transform: 'winograd', and only it, has more than one result along some axis");
     }
     const Contraction direct = make_contraction(problem);
-    for (const auto &[axis, outputs] : {std::pair(direct.depth, plan.transform.planes), std::pair(direct.height, plan.transform.rows),
-                                        std::pair(direct.width, plan.transform.columns)}) {
+    for (const auto &[axis, outputs] :
+         {std::pair(direct.depth, plan.transform.planes), std::pair(direct.height, plan.transform.rows),
+          std::pair(direct.width, plan.transform.columns)}) {
         if (outputs != 1 && !can_transform(axis, outputs)) {
-            refuse("transform={}: needs a dense window of several taps, and at most {} points", outputs, most_winograd_points);
+            refuse("transform={}: needs a dense window of several taps, and at most {} points", outputs,
+                   most_winograd_points);
         }
     }
-    if (plan.algorithm == Algorithm::winograd && (problem.math != Math::fast || !is_accurate_enough(make_contraction(problem, plan)))) {
-        refuse("algorithm=winograd: this transform would break the error bound of math={}", word_for(problem.math, math_words));
+    if (plan.algorithm == Algorithm::winograd &&
+        (problem.math != Math::fast || !is_accurate_enough(make_contraction(problem, plan)))) {
+        refuse("algorithm=winograd: this transform would break the error bound of math={}",
+               word_for(problem.math, math_words));
     }
 }
 

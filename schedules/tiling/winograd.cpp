@@ -7,8 +7,8 @@
 namespace tilewright {
 namespace {
 
-// The finite points; the last point is infinity. Pairs of opposite points share their sums, and these pairs are
-// exact in f32 and near the ones that amplify rounding least.
+// The finite points; the last point is infinity. Pairs of opposite points share their sums, and these pairs
+// are exact in f32 and near the ones that amplify rounding least.
 std::vector<double> finite_points(int64_t points) {
     switch (points) {
     case 3: return {0, 1};
@@ -46,7 +46,8 @@ double amplification(const ProductAxis &axis) {
     for (const std::vector<double> &output : matrices.result) {
         double variance = 0;
         for (size_t point = 0; point < output.size(); ++point) {
-            variance += output[point] * output[point] * squared_norm(matrices.source[point]) * squared_norm(matrices.weight[point]);
+            variance += output[point] * output[point] * squared_norm(matrices.source[point]) *
+                        squared_norm(matrices.weight[point]);
         }
         worst = std::max(worst, variance);
     }
@@ -58,7 +59,8 @@ double amplification(const ProductAxis &axis) {
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
     const std::vector<double> points = finite_points(outputs + taps - 1);
     const size_t count = points.size() + 1;
-    WinogradMatrices matrices{{}, Matrix(count, std::vector<double>(taps)), Matrix(outputs, std::vector<double>(count))};
+    WinogradMatrices matrices{
+        {}, Matrix(count, std::vector<double>(taps)), Matrix(outputs, std::vector<double>(count))};
     for (size_t p = 0; p < points.size(); ++p) {
         std::vector<double> others = points;
         std::erase(others, points[p]);
@@ -86,14 +88,16 @@ bool can_transform(const ProductAxis &axis, int64_t outputs) {
 }
 
 bool is_accurate_enough(const Contraction &product) {
-    // One rounding's standard deviation, relative to the value; the roundings of the transforms, counted as so many
-    // more; and how many deviations the worst element of a large tensor lies out, with its heavy tail.
+    // One rounding's standard deviation, relative to the value; the roundings of the transforms, counted as
+    // so many more; and how many deviations the worst element of a large tensor lies out, with its heavy
+    // tail.
     constexpr double rounding = 2.6e-8;
     constexpr double transform_roundings = 12;
     constexpr double deviations = 9;
     const auto k = static_cast<double>(product.source_channels * product.depth.taps * product.window_taps());
-    const double error = deviations * rounding * std::sqrt(k / 2 + transform_roundings) * amplification(product.depth) *
-                         amplification(product.height) * amplification(product.width);
+    const double error = deviations * rounding * std::sqrt(k / 2 + transform_roundings) *
+                         amplification(product.depth) * amplification(product.height) *
+                         amplification(product.width);
     return error <= fast_math_error;
 }
 

@@ -1,5 +1,5 @@
-// A Winograd task transforms its patch of the source once, for all of K. Then, a block of N at a time, it multiplies
-// at every point and transforms the sums back.
+// A Winograd task transforms its patch of the source once, for all of K. Then, a block of N at a time, it
+// multiplies at every point and transforms the sums back.
 #include <algorithm>
 
 #include "schedules/tiling/cpu_planner.h"
@@ -20,7 +20,8 @@ public:
     WinogradPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
         seed_.channel_run = product_.source_channels;
-        seed_.block.k = seed_.panel.source_k = product_.depth.taps * product_.window_taps() * seed_.channel_run;
+        seed_.block.k = seed_.panel.source_k =
+            product_.depth.taps * product_.window_taps() * seed_.channel_run;
         seed_.panel.order = Order::n_first;
     }
 
@@ -29,7 +30,9 @@ public:
     // With one typical tile and block: enough to rank transforms.
     Cheapest sketch() const {
         const std::vector<Plan::Tile> tiles = all_tiles();
-        const auto area = [](const Plan::Tile &tile) { return tile.m * tile.n - (tile.n > 2 * tile.lanes ? tile.n : 0); };
+        const auto area = [](const Plan::Tile &tile) {
+            return tile.m * tile.n - (tile.n > 2 * tile.lanes ? tile.n : 0);
+        };
         return with_tile(std::ranges::max(tiles, {}, area), {4, 12});
     }
 
@@ -42,7 +45,9 @@ public:
     }
 
 private:
-    std::vector<Plan::Tile> all_tiles() const { return register_tiles(product_, machine_.f32_lanes(), machine_.vector_registers); }
+    std::vector<Plan::Tile> all_tiles() const {
+        return register_tiles(product_, machine_.f32_lanes(), machine_.vector_registers);
+    }
 
     Cheapest with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> m_tile_counts) const {
         Plan plan = seed_;
@@ -59,7 +64,8 @@ private:
         return cheapest;
     }
 
-    // Tasks share N only where there are too few patches for the cores, since each then repeats the transform.
+    // Tasks share N only where there are too few patches for the cores, since each then repeats the
+    // transform.
     void split_n(Plan plan, Cheapest &cheapest) const {
         const int64_t sums = machine_.l2_bytes / 4 / element_bytes(DataType::f32);
         for (int64_t parts = 1; parts <= machine_.cores; parts *= 2) {
@@ -67,7 +73,8 @@ private:
             plan.block.n = even_size(plan.task.n, sums / (product_.points() * plan.block.m), plan.tile.n);
             plan.panel.n = round_up(plan.task.n, plan.block.n);
             const Geometry geometry(product_, plan);
-            if (geometry.scratch_bytes() > most_scratch_bytes || geometry.packed_elements() > most_packed_elements) {
+            if (geometry.scratch_bytes() > most_scratch_bytes ||
+                geometry.packed_elements() > most_packed_elements) {
                 return;
             }
             cheapest.consider({plan, estimated_cycles(problem_, geometry, machine_)});

@@ -1,0 +1,54 @@
+#include "schedules/tiling/winograd.h"
+
+#include "schedules/tiling/planner.h"
+#include "schedules/tiling/validator.h"
+#include "tests/support.h"
+
+namespace tilewright {
+namespace {
+
+// Output i takes tap k times input j exactly when j = i + k.
+TEST(Winograd, MatricesComputeTheCorrelation) {
+    for (int64_t taps = 2; taps < most_winograd_points; ++taps) {
+        for (int64_t outputs = 2; outputs + taps - 1 <= most_winograd_points; ++outputs) {
+            const auto [source, weight, result] = winograd_matrices(outputs, taps);
+            const int64_t points = outputs + taps - 1;
+            for (int64_t at = 0; at < outputs * taps * points; ++at) {
+                const int64_t i = at % outputs;
+                const int64_t k = at / outputs % taps;
+                const int64_t j = at / outputs / taps;
+                double coefficient = 0;
+                for (int64_t p = 0; p < points; ++p) {
+                    coefficient += result[i][p] * weight[p][k] * source[p][j];
+                }
+                ASSERT_NEAR(coefficient, j == i + k ? 1 : 0, 1e-12) << "F(" << outputs << ", " << taps << ")";
+            }
+        }
+    }
+}
+
+TEST(Winograd, IsChosenOnlyWithFastMath) {
+    for (ListEntry &entry : read_list(source_path("tests/kernels/winograd.txt"))) {
+        const Plan fast = make_plan(entry.problem, avx2_machine());
+        EXPECT_EQ(fast.algorithm, Algorithm::winograd) << entry.name;
+        entry.problem.math = Math::strict;
+        EXPECT_EQ(make_plan(entry.problem, avx2_machine()).algorithm, Algorithm::direct) << entry.name;
+        EXPECT_TRUE(contains(refusal_of([&] { validate(entry.problem, fast); }), "math=strict"));
+    }
+}
+
+TEST(Winograd, LongSumsAdmitOnlySmallTransforms) {
+    const auto admits = [](const std::string &channels, int64_t outputs) {
+        Plan plan;
+        plan.transform = {outputs, outputs, outputs};
+        return is_accurate_enough(make_contraction(
+            parse_problem("conv input=1x" + channels + "x20x20x20 weight=8x" + channels + "x3x3x3"), plan));
+    };
+    EXPECT_TRUE(admits("32", 4));
+    EXPECT_FALSE(admits("4096", 4));
+    EXPECT_TRUE(admits("4096", 2));
+    EXPECT_FALSE(admits("512", 6));
+}
+
+}  // namespace
+}  // namespace tilewright
