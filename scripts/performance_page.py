@@ -1,9 +1,12 @@
 """Turns measurements into docs/performance.md."""
 
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from statistics import geometric_mean, median
 
 from suites import Measurement, Suite
+
+TEMPLATE = Path(__file__).with_suffix(".md")
 
 Results = dict[Suite, list[Measurement]]
 
@@ -62,56 +65,26 @@ def layer_table(measurements: list[Measurement], headers: list[str]) -> str:
     )
 
 
+def layer_section(suite: Suite, measurements: list[Measurement], headers: list[str]) -> str:
+    return f"<details><summary>{suite.title}</summary>\n\n{layer_table(measurements, headers)}\n</details>"
+
+
 def page(results: Results) -> str:
     everything = [m for measurements in results.values() for m in measurements]
-    first = everything[0].record
     convolutions = {suite: all_ for suite, all_ in results.items() if not suite.is_pad}
     slowest = min((m for all_ in convolutions.values() for m in all_), key=Measurement.speed)
     generation = [m.figure("generation_seconds") for m in everything]
-    scratch_kib = max(m.figure("scratch_bytes") for m in everything) / 1024
-    layers = "".join(
-        f"\n<details><summary>{suite.title}</summary>\n\n{layer_table(measurements, thread_headers(results))}\n</details>\n"
-        for suite, measurements in results.items()
+    return TEMPLATE.read_text().format(
+        run=everything[0].record,
+        cores=thread_counts(results)[-1],
+        slowest_problem=slowest.record["problem"],
+        slowest_speed=slowest.speed(),
+        fast=ratio_table(convolutions),
+        strict=ratio_table(convolutions, Measurement.strict_speed),
+        pads=ratio_table({suite: all_ for suite, all_ in results.items() if suite.is_pad}),
+        schedules=schedule_table(results),
+        median_seconds=median(generation),
+        worst_seconds=max(generation),
+        scratch_kib=max(m.figure("scratch_bytes") for m in everything) / 1024,
+        layers="\n\n".join(layer_section(*item, thread_headers(results)) for item in results.items()),
     )
-    return f"""\
-# Performance
-
-`python3 scripts/dev.py bench --write-page` wrote this page, on an {first["cpu"]} with {thread_counts(results)[-1]} cores.
-Every ratio is a speed: above 1, Tilewright is the faster. A workload's figure is the geometric mean of its layers'.
-
-## Method
-
-- The layers are those of `benchmarks/workloads`. Each kernel is checked against the f64 reference before it is timed; a
-  large one at an even sample of its elements, with all the others checked to be finite.
-- Contestants take {first["rounds"]} turns each, in alternation. A turn lasts 20 ms or one call, and yields its fastest call; the
-  figure is the median turn. On a shared machine, one layer's ratio can differ by a fifth from run to run.
-- oneDNN {first["onednn"]} gets its preferred layouts and reordered weights. Tilewright gets `channels_last` and packed weights.
-  Both run in f32.
-- oneDNN has no `padding_mode`, so it pads those layers with zeros, and may skip the taps that meet them. Tilewright pads
-  as the layer says, except in gradients, where both use zeros.
-- A pad gradient's peer is `memcpy` of its result, on the same threads. The gradient itself is larger than that, by up to
-  58% in these layers.
-
-## Convolutions, against oneDNN
-
-With `math=fast`, the default. The slowest layer, at either thread count, is `{slowest.record["name"]}` at {slowest.speed():.2f}x.
-
-{ratio_table(convolutions)}
-With `math=strict`:
-
-{ratio_table(convolutions, Measurement.strict_speed)}
-## Pad gradients, against a copy
-
-{ratio_table({suite: all_ for suite, all_ in results.items() if suite.is_pad})}
-## The Ascend schedules, against `cpu` with `math=strict`
-
-{schedule_table(results)}
-## Generation and scratch
-
-Generating one of these kernels takes {median(generation):.1f} s (median) and at most {max(generation):.1f} s, with every core generating.
-Linking a library adds a fraction of a second. None of them takes more than {scratch_kib:.0f} KiB of scratch on a thread.
-
-## Each layer
-
-With the default schedule and `math=fast`.
-{layers}"""

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t f32_bytes = element_bytes(DataType::f32);
 
 std::string row(std::string_view label, std::string_view text) {
-    return fmt::format("  {:<11}{}\n", label, text);
+    return fmt::format("  {:<12}{}\n", label, text);
 }
 
 std::string counted(int64_t count, std::string_view noun) {
@@ -77,11 +77,11 @@ private:
 };
 
 // From a task's panels inwards. `multiply` says what a tile does.
-void add_task_loops(Nest &nest, const Plan &plan, int64_t k, std::string_view multiply) {
+void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, std::string_view multiply) {
     const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
     const auto stage = [&](std::string_view name, int64_t panel_k, int64_t level_k) {
         if (std::min(panel_k, k) == level_k) {
-            nest.line(fmt::format("stage the {} panel", name));
+            nest.line(fmt::format("{} the {} panel", points > 1 ? "transform" : "stage", name));
         }
     };
     const auto in_order = [](Order order, const auto &m_loop, const auto &n_loop) {
@@ -113,14 +113,17 @@ void add_task_loops(Nest &nest, const Plan &plan, int64_t k, std::string_view mu
         }
     }
     nest.loop(ceil_div(outer_k, block.k), "K steps");
+    nest.loop(points, "points");
     in_order(
         block.order, [&] { nest.loop(ceil_div(block.m, tile.m), "tiles along M"); },
         [&] { nest.loop(ceil_div(block.n, tile.n), "tiles along N"); });
     nest.line(fmt::format("multiply {} x {} by {} x {} {}", tile.m, block.k, block.k, tile.n, multiply));
-    if (block.k < k) {
+    if (block.k < k || points > 1) {
         nest.return_to(block_depth);
     }
-    nest.line(block.k < k ? "store the block" : "store the tile");
+    nest.line(points > 1    ? "transform the block back, and store it"
+              : block.k < k ? "store the block"
+                            : "store the tile");
 }
 
 std::string explain_gather(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
@@ -143,12 +146,15 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
     nest.loop(geometry.tasks(), "tasks", "parallel for");
     nest.loop(plan.task.sets, "sets");
     nest.loop(product.phases(), "stride phases");
-    add_task_loops(nest, plan, geometry.k, "in registers");
+    add_task_loops(nest, plan, geometry.k, product.points(), "in registers");
     return row("product",
                fmt::format("M {}, N {}, K {}; {}, {}{}",
                            product.planes() * product.height.positions * product.width.positions, product.n,
                            geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
                            plan.fold_phases ? fmt::format(" and {} more in N", product.folded_phases) : "")) +
+           (geometry.is_winograd()
+                ? row("transform", fmt::format("each of M is {} of the result", patch_text(plan.transform)))
+                : "") +
            levels_text(plan) + memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
@@ -181,8 +187,7 @@ std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) 
     std::string text = row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core")));
     if (chip.plan.algorithm == Algorithm::gather) {
         for (const auto &[key, value] : chip.fields.items()) {
-            text += fmt::format("  {:<10} {}\n", key,
-                                value.is_string() ? value.get<std::string>() : value.dump());
+            text += row(key, value.is_string() ? value.get<std::string>() : value.dump());
         }
         return text + (chip.buffers.empty() ? "" : row("fold", patch_text(chip.plan.fold))) +
                memory_text(chip.buffers);
@@ -190,7 +195,7 @@ std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) 
     Nest nest;
     nest.line("each core, for each of its tasks:");
     nest.return_to(nest.depth() + 1);
-    add_task_loops(nest, chip.plan, chip.k, "on the cube");
+    add_task_loops(nest, chip.plan, chip.k, 1, "on the cube");
     return text + levels_text(chip.plan) + memory_text(chip.buffers) + nest.text();
 }
 
