@@ -1,7 +1,5 @@
 #include "benchmarks/peers.h"
 
-#include <omp.h>
-
 #include <cstring>
 #include <unordered_map>
 
@@ -10,6 +8,9 @@
 
 #include "problem/layout.h"
 #include "problem/shapes.h"
+
+// Declared here because clang-tidy cannot read GCC's <omp.h>.
+extern "C" void omp_set_num_threads(int threads);
 
 namespace tilewright {
 namespace {

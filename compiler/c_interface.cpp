@@ -88,11 +88,11 @@ std::string declarations(const Kernel &kernel) {
         macros += fmt::format("#define {}_{}_ELEMENTS ((size_t){})\n", kernel.name, macro, buffer.elements());
     };
     describe(names.source, names.source_macro, source_shape(problem), signature.source, layout);
-    if (signature.weight) {
-        describe("weight", "WEIGHT", problem.weight, *signature.weight,
+    if (!signature.weight.empty()) {
+        describe("weight", "WEIGHT", problem.weight, signature.weight,
                  problem.layout == Layout::ascend ? "FRACTAL_Z" : "in this order");
-        if (signature.bias) {
-            describe("bias", "BIAS", {signature.bias->elements()}, *signature.bias,
+        if (!signature.bias.empty()) {
+            describe("bias", "BIAS", {signature.bias.elements()}, signature.bias,
                      "one for each output channel");
         } else {
             comment += " *   bias         none: pass NULL\n";
@@ -128,15 +128,15 @@ std::string definitions(const Kernel &kernel) {
     const TensorNames names = tensor_names(kernel.problem);
     std::vector<std::string> compute = {buffer_text(names.source, signature.source)};
     std::string text;
-    if (signature.weight && signature.packed) {
-        compute.push_back(buffer_text("packed", *signature.packed));
-        std::vector<std::string> pack = {buffer_text("weight", *signature.weight), compute.back()};
-        if (signature.bias) {
-            pack.insert(pack.begin() + 1, buffer_text("bias", *signature.bias));
+    if (!signature.packed.empty()) {
+        compute.push_back(buffer_text("packed", signature.packed));
+        std::vector<std::string> pack = {buffer_text("weight", signature.weight), compute.back()};
+        if (!signature.bias.empty()) {
+            pack.insert(pack.begin() + 1, buffer_text("bias", signature.bias));
         }
         // A whole number of alignments, as aligned_alloc demands.
         text = fmt::format("{} {{ return {}u; }}\n", size_prototype(kernel),
-                           round_up(signature.packed->bytes(), packed_alignment_bytes)) +
+                           round_up(signature.packed.bytes(), packed_alignment_bytes)) +
                definition(pack_prototype(kernel), kernel.pack_symbol(), pack);
     }
     compute.push_back(buffer_text(names.result, signature.result));

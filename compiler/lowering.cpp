@@ -18,9 +18,9 @@ Target kernel_target(const Signature &signature) {
     target.set_features({Target::UserContext, Target::NoBoundsQuery});
     // A gather is entered once for each fold, and allocates nothing that could fail.
     target.set_feature(Target::NoAsserts, signature.folds > 0);
-    for (const auto &buffer :
-         {std::optional(signature.source), std::optional(signature.result), signature.packed}) {
-        if (buffer && buffer->bytes() > std::numeric_limits<int32_t>::max()) {
+    for (const BufferShape &buffer :
+         {signature.source, signature.result, signature.weight, signature.bias, signature.packed}) {
+        if (buffer.bytes() > std::numeric_limits<int32_t>::max()) {
             target.set_feature(Target::LargeBuffers);
         }
     }

@@ -1,6 +1,6 @@
 // Every convolution op: the sliding-window product of contraction.h, in the coordinates of geometry.h.
 #include <algorithm>
-#include <optional>
+#include <memory>
 
 #include "generators/kernel_generator.h"
 #include "generators/patches.h"
@@ -27,12 +27,12 @@ class ContractionGenerator : public KernelGenerator<ContractionGenerator> {
 public:
     void configure() {
         source_ = add_dense_input("source", signature_.source);
-        packed_ = add_dense_input("packed", *signature_.packed);
+        packed_ = add_dense_input("packed", signature_.packed);
         result_ = add_dense_output("result", signature_.result);
     }
 
     void generate() {
-        geometry_.emplace(make_contraction(problem_, plan_), plan_);
+        geometry_ = std::make_unique<Geometry>(make_contraction(problem_, plan_), plan_);
         define_source();
         define_weights();
         define_partial();
@@ -40,7 +40,7 @@ public:
         define_result();
 
         set_dense_bounds(*source_, signature_.source);
-        set_dense_bounds(*packed_, *signature_.packed);
+        set_dense_bounds(*packed_, signature_.packed);
         set_dense_bounds(*result_, signature_.result);
         packed_->set_host_alignment(packed_alignment_bytes);
         tilewright::schedule(s_, geometry());
@@ -285,7 +285,7 @@ private:
     InputBuffer *source_ = nullptr;
     InputBuffer *packed_ = nullptr;
     OutputBuffer *result_ = nullptr;
-    std::optional<Geometry> geometry_;
+    std::unique_ptr<Geometry> geometry_;
     ContractionStages s_;
 };
 

@@ -88,10 +88,12 @@ private:
             return;
         }
         const size_t axis = axes - 1;
-        const bool one_fold_has_all = axis > 0 || folds_[0].count == 1;
+        // Whole rows copy best, if one fold has them; on the other axes, overwriting only pays in fewer
+        // pieces.
+        const int64_t most_plain = axis > 0 ? 1 : folds_[0].count == 1 ? 0 : gather_.axes[0].result_extent;
         const GatherAxis &whole = gather_.axes[axis];
         for (const Segment &segment : axis < segmented_axes
-                                          ? whole.segments(one_fold_has_all)
+                                          ? whole.segments(most_plain)
                                           : std::vector{Segment{0, whole.result_extent, whole.terms()}}) {
             piece[axis] = segment;
             if (segment.terms.empty()) {

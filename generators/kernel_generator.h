@@ -46,6 +46,10 @@ protected:
     Problem problem_;
     Plan plan_;
     Signature signature_;
+
+private:
+    friend Derived;
+    KernelGenerator() = default;
 };
 
 }  // namespace tilewright

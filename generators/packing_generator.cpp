@@ -12,9 +12,9 @@ using Halide::Expr;
 class PackingGenerator : public KernelGenerator<PackingGenerator> {
 public:
     void configure() {
-        weight_ = add_dense_input("weight", *signature_.weight);
-        bias_ = signature_.bias ? add_dense_input("bias", *signature_.bias) : nullptr;
-        packed_ = add_dense_output("packed", *signature_.packed);
+        weight_ = add_dense_input("weight", signature_.weight);
+        bias_ = !signature_.bias.empty() ? add_dense_input("bias", signature_.bias) : nullptr;
+        packed_ = add_dense_output("packed", signature_.packed);
     }
 
     void generate() {
@@ -68,12 +68,12 @@ public:
             const Expr channel =
                 min(group, i32(product.groups - 1)) * i32(product.result_channels) + result_channel;
             bias = widen((*bias_)(channel, 0, 0), problem_.bias_type(), get_target());
-            set_dense_bounds(*bias_, *signature_.bias);
+            set_dense_bounds(*bias_, signature_.bias);
         }
         (*packed_)(s.lane, s.k, s.tile) = strict_float(select(s.k == 0, bias, weight));
 
-        set_dense_bounds(*weight_, *signature_.weight);
-        set_dense_bounds(*packed_, *signature_.packed);
+        set_dense_bounds(*weight_, signature_.weight);
+        set_dense_bounds(*packed_, signature_.packed);
         s.packed = *packed_;
         tilewright::schedule(s, geometry);
     }

@@ -42,10 +42,13 @@ AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
                             : cast<int>(cast<int64_t>(shifted / common) * inverse % i32(axis.kernel_step));
     has_any_tap_ = shifted % common == 0;
     first_kernel_index_ = lowest + i32((axis.kernel_taps - 1) * axis.kernel_step);
-    // Any origin serves a phase without taps; the `min` keeps its product from overflowing.
-    const Expr reach = axis.kernel < axis.kernel_step ? min(lowest, i32(axis.kernel - 1)) : lowest;
-    origin_ = (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) -
-              i32((axis.kernel_taps - 1) * axis.tap_step);
+    // A phase without taps has no true origin, but its source is still staged. So the origin stays zero where
+    // nothing clamps it later, and the `min` keeps its product from overflowing.
+    if (axis.reads_padding) {
+        const Expr reach = axis.kernel < axis.kernel_step ? min(lowest, i32(axis.kernel - 1)) : lowest;
+        origin_ = (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) -
+                  i32((axis.kernel_taps - 1) * axis.tap_step);
+    }
 }
 
 Expr AxisPhase::has_tap(const Expr &tap) const {

@@ -52,8 +52,10 @@ std::vector<int64_t> unflatten(int64_t flat, const Shape &shape) {
 }
 
 void advance(std::vector<int64_t> &index, const Shape &shape) {
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) {
-        index[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0; index[axis] = 0) {
+        if (++index[axis] < shape[axis]) {
+            return;
+        }
     }
 }
 

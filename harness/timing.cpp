@@ -17,11 +17,13 @@ double fastest_call(const std::function<void()> &call, const TimingOptions &opti
     }
     double fastest = std::numeric_limits<double>::infinity();
     const double end = now_seconds() + options.turn_seconds;
-    for (double start = now_seconds(), stop = 0; stop < end; start = stop) {
+    double start = now_seconds();
+    do {
         call();
-        stop = now_seconds();
+        const double stop = now_seconds();
         fastest = std::min(fastest, stop - start);
-    }
+        start = stop;
+    } while (start < end);
     return fastest;
 }
 

@@ -87,7 +87,7 @@ private:
 
     // The innermost loop over the tiles of a block.
     template <typename Loop>
-    const Loop &inner_tile_loop(const Loop &m, const Loop &n) const {
+    Loop inner_tile_loop(const Loop &m, const Loop &n) const {
         return plan_.block.order == Order::m_first ? m : n;
     }
 

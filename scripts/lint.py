@@ -62,12 +62,12 @@ def tidy(path: Path) -> str:
 
 
 def write_compile_commands(onednn: Path | None) -> None:
-    """Builds the generated headers, then copies the commands without what only GCC can read."""
+    """Builds the generated headers, then copies the commands without GCC's precompiled header."""
     build("generated_headers", "-DTILEWRIGHT_TESTS=ON", *(bench.build_options(onednn) if onednn else []))
     commands = (BUILD / "compile_commands.json").read_text()
     (BUILD / "lint").mkdir(exist_ok=True)
     (BUILD / "lint" / "compile_commands.json").write_text(
-        re.sub(r' -Winvalid-pch -include (\\"[^"]*\\"|\S+)| -fopenmp', "", commands)
+        re.sub(r' -Winvalid-pch -include (\\"[^"]*\\"|\S+)', "", commands)
     )
 
 

@@ -93,6 +93,8 @@ TEST_F(Layer, RunsOnTheCallersThreads) {
 
 // Keeps the size before each block.
 struct Heap {
+    static constexpr size_t header_words = 8;  // One alignment.
+
     int allowed = std::numeric_limits<int>::max();
     size_t live_bytes = 0;
     size_t peak_bytes = 0;
@@ -109,10 +111,10 @@ struct Heap {
             heap.peak_bytes = std::max(heap.peak_bytes, heap.live_bytes);
             auto *block = static_cast<size_t *>(std::aligned_alloc(alignment, bytes + alignment));
             *block = bytes;
-            return block + TW_PACKED_ALIGNMENT / sizeof(size_t);
+            return block + header_words;
         };
         hooks.release = [](void *user, void *memory) {
-            size_t *block = static_cast<size_t *>(memory) - TW_PACKED_ALIGNMENT / sizeof(size_t);
+            size_t *block = static_cast<size_t *>(memory) - header_words;
             static_cast<Heap *>(user)->live_bytes -= *block;
             std::free(block);
         };

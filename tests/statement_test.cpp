@@ -35,7 +35,7 @@ public:
 
     // Halide drops a loop that runs once.
     int64_t loop(const std::string &name) const {
-        const std::smatch match = find(loop_pattern(name) + R"(, 0, (\w+))");
+        const std::smatch match = find(loop_pattern(name) + R"( 0, (\w+))");
         return match.empty() ? 1 : std::stoll(match[1]);
     }
 
@@ -66,7 +66,7 @@ public:
 
 private:
     static std::string loop_pattern(const std::string &name) {
-        return R"(for \([\w.$]*?)" + name + R"((?:\.rebased)?)";
+        return R"(for \([\w.$]*?)" + name + R"((?:\.rebased)?,)";
     }
 
     std::smatch find(const std::string &pattern) const {

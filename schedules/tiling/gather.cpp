@@ -73,7 +73,7 @@ std::vector<Term> GatherAxis::terms() const {
     return all;
 }
 
-std::vector<Segment> GatherAxis::segments(bool may_overwrite) const {
+std::vector<Segment> GatherAxis::segments(int64_t most_plain) const {
     std::set<int64_t> cuts = {result_extent};
     for (const Term &term : terms()) {
         cuts.insert({term.begin, term.end});
@@ -88,7 +88,7 @@ std::vector<Segment> GatherAxis::segments(bool may_overwrite) const {
         found.push_back(segment);
     }
     const auto is_plain = [&](const Segment &segment) { return segment.terms == std::vector{interior}; };
-    if (may_overwrite && std::ranges::count_if(found, is_plain) > 1) {
+    if (std::ranges::count_if(found, is_plain) > most_plain) {
         std::erase_if(found, is_plain);
         found.insert(found.begin(), {interior.begin, interior.end, {interior}});
     }

@@ -38,9 +38,10 @@ struct GatherAxis {
 
     std::vector<Term> terms() const;  // Those that are not empty.
 
-    // Covers the axis with ranges whose terms apply throughout. If it is allowed and makes fewer of them, the
-    // whole interior is one segment, which comes first, and later ones overwrite parts of it.
-    std::vector<Segment> segments(bool may_overwrite) const;
+    // Covers the axis with ranges whose terms apply throughout. If borders cut the interior into more than
+    // `most_plain` ranges, it is one segment instead, which comes first, and later ones overwrite parts of
+    // it.
+    std::vector<Segment> segments(int64_t most_plain) const;
 };
 
 // The tensor's axes in memory order, with neighbouring unpadded ones merged: columns, rows, and up to three

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 
 #include "problem/problem.h"
 #include "schedules/tiling/plan.h"
@@ -13,9 +12,10 @@ inline constexpr int packed_alignment_bytes = 64;
 
 struct BufferShape {
     DataType type = DataType::f32;
-    std::array<int64_t, 3> extents = {1, 1, 1};  // Dense, innermost first.
+    std::array<int64_t, 3> extents = {0, 0, 0};  // Dense, innermost first.
 
     int64_t elements() const { return extents[0] * extents[1] * extents[2]; }
+    bool empty() const { return elements() == 0; }
     int64_t bytes() const { return elements() * element_bytes(type); }
 };
 
@@ -24,7 +24,7 @@ struct BufferShape {
 //   pack(weight, [bias,] packed)
 struct Signature {
     BufferShape source, result;
-    std::optional<BufferShape> weight, bias, packed;
+    BufferShape weight, bias, packed;  // Empty where the problem has none.
     int64_t folds = 0;
 };
 

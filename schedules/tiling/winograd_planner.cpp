@@ -122,7 +122,7 @@ Cheapest plan_winograd(const Problem &problem, const CpuMachine &machine, bool f
             }
         }
     }
-    std::ranges::stable_sort(sketches, {}, &Cheapest::cycles);
+    std::ranges::sort(sketches, {}, &Cheapest::cycles);
     sketches.resize(std::min(sketches.size(), finalists));
 
     Cheapest cheapest;

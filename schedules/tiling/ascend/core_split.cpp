@@ -28,9 +28,8 @@ int64_t task_positions(const CoreSplitProblem &problem, const std::function<bool
     } else if (unmerged < plane && planes % cores == 0) {
         // Planes alone balance the cores: take the largest even share of one that a run of panels rounds down
         // to.
-        const std::vector<int64_t> shares = divisors(rows);
-        for (auto share = shares.rbegin(); share != shares.rend(); ++share) {
-            const int64_t positions = *share * columns;
+        for (const int64_t parts : divisors(rows)) {
+            const int64_t positions = plane / parts;
             const int64_t merged = std::max<int64_t>(ceil_div(positions, panel_m), 2) * panel_m;
             if (std::min(side_within(merged, 1, columns), plane) == positions && fits_l2(positions)) {
                 return positions;

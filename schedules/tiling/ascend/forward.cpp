@@ -124,8 +124,8 @@ private:
         Tiling t = smallest({cube, cube}, copies);
         for (auto m = ms.begin(), n = ns.begin();;) {
             const bool grow_m = *m <= *n || n + 1 == ns.end();
-            if ((grow_m ? ++m == ms.end() : ++n == ns.end()) || !fits_l0({*m, *n}, c0_) ||
-                !fits_l1(smallest({*m, *n}, copies))) {
+            ++(grow_m ? m : n);
+            if (m == ms.end() || !fits_l0({*m, *n}, c0_) || !fits_l1(smallest({*m, *n}, copies))) {
                 return t;
             }
             t = smallest({*m, *n}, copies);
