@@ -1,4 +1,6 @@
 // The command line: flags, help and exit status. The verbs do the work.
+#include <unistd.h>
+
 #include <csignal>
 
 #include <CLI/CLI.hpp>
@@ -18,6 +20,7 @@ constexpr const char *problem_help =
       stride=1  dilation=1  padding=0|begin:end|same|valid  (one value, or one per axis)
       groups=1  bias=false|true|f32  math=fast|strict|hf32
       padding_mode=zeros|reflect|replicate|circular  (conv only)
+      activation=none|relu|relu6|leaky_relu:SLOPE|silu  (not for a gradient)
   pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
       mode=constant|reflect|replicate|circular|symmetric  value=0
   every op               dtype=f32|f16|bf16  layout=channels_first|channels_last|ascend
@@ -202,7 +205,8 @@ ExitStatus run_command(int argc, char **argv) {
 
 int complain(const char *message, ExitStatus status) {
     std::fflush(stdout);
-    std::fprintf(stderr, "tilewright: %s\n", message);
+    const char *erase_progress = isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "";
+    std::fprintf(stderr, "%stilewright: %s\n", erase_progress, message);
     return status;
 }
 

@@ -11,9 +11,7 @@ find_package(Threads REQUIRED)
 include(FetchContent)
 function(tilewright_dependency name least_version repository tag)
     FetchContent_Declare(${name}
-        GIT_REPOSITORY https://github.com/${repository}.git
-        GIT_TAG ${tag}
-        GIT_SHALLOW ON
+        URL https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz
         SYSTEM EXCLUDE_FROM_ALL
         FIND_PACKAGE_ARGS ${least_version} CONFIG)
     FetchContent_MakeAvailable(${name})

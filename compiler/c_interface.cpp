@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <regex>
 
 #include <fmt/ranges.h>
 
@@ -36,11 +37,11 @@ bool is_in_c_library(const std::string &name) {
     return library != nullptr && dlsym(library, name.c_str()) != nullptr;
 }
 
-bool is_standard_type_or_limit(std::string_view name) {
-    const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
-    return (name.ends_with("_t") &&
-            std::ranges::any_of(split("int uint size ptrdiff wchar char max_align", " "), starts)) ||
-           std::ranges::any_of(split("INT UINT SIZE_ PTRDIFF_ WCHAR_", " "), starts);
+bool is_standard_type_or_limit(const std::string &name) {
+    static const std::regex pattern(
+        "(u?int\\w*|size|ptrdiff|max_align|w?char\\d*|nullptr)_t|(U?INT\\w*|SIZE|PTRDIFF|SIG_ATOMIC|WCHAR|"
+        "WINT)_(MIN|MAX|WIDTH|C)");
+    return std::regex_match(name, pattern);
 }
 
 std::string_view c_type(DataType type) {
@@ -155,7 +156,7 @@ void check_kernel_name(std::string_view name) {
         refuse("the name '{}' is longer than {} characters", excerpt(name), longest);
     }
     if (std::ranges::find(words, name) != words.end() || name.starts_with('_') ||
-        is_standard_type_or_limit(name)) {
+        is_standard_type_or_limit(std::string(name))) {
         refuse("the name '{}' is reserved in C or C++", name);
     }
     if (prefix.starts_with("tw_") || prefix.starts_with("halide_") || name.starts_with("TILEWRIGHT_")) {

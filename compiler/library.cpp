@@ -42,6 +42,9 @@ std::vector<double> lower_kernels(std::span<const Kernel> kernels, const Library
 
     std::vector<double> seconds(kernels.size());
     size_t done = 0;
+    if (options.progress && !stale.empty()) {
+        options.progress(done, stale.size(), *stale.front());
+    }
     const auto lower = [&](size_t index) {
         // The recipe goes first and comes last, so that it vouches only for whole files.
         const Kernel &kernel = *stale[index];

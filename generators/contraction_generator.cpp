@@ -198,6 +198,14 @@ private:
                bias(r.lane, r.n_tile, r.phase * points(), r.set);
     }
 
+    // A transform may give an infinity the wrong sign, so it must not be rectified into a plausible number.
+    Expr activated(const Expr &sum) const {
+        const Expr value = activate(sum, problem_);
+        return geometry().is_winograd() && problem_.activation != Activation::none
+                   ? strict_float(select(is_finite_on_bits(sum), value, sum))
+                   : value;
+    }
+
     void define_result() {
         const Geometry &g = geometry();
         RDom r({{0, i32(std::min(plan_.tile.n, product().n))},
@@ -261,7 +269,7 @@ private:
         const Expr offset = element_offset(layout, plane / i32(product().depth.positions), channel, z, y, x);
 
         (*result_)(s_.c, s_.x, s_.y) = Halide::undef(result_->type());
-        (*result_)(offset, 0, 0) = narrow(finished_sum(), problem_.dtype, get_target());
+        (*result_)(offset, 0, 0) = narrow(activated(finished_sum()), problem_.dtype, get_target());
         zero_unused_lanes(layout);
         s_.result = *result_;
         s_.result_is_planar = layout.is_planar();

@@ -1,5 +1,8 @@
 #include "generators/numerics.h"
 
+#include <bit>
+#include <cmath>
+
 namespace tilewright {
 namespace {
 
@@ -89,6 +92,38 @@ Expr narrow(const Expr &value, DataType type, const Halide::Target &target) {
 Expr narrow_sum(const Expr &sum, DataType type, const Halide::Target &target) {
     return type == DataType::bf16 ? cast<uint16_t>(with_rounding_bias(reinterpret<uint32_t>(sum), 16) >> 16)
                                   : narrow(sum, type, target);
+}
+
+Expr is_finite_on_bits(const Expr &value) {
+    return (reinterpret<int32_t>(value) & f32_magnitude) < f32_infinity;
+}
+
+Expr activate(const Expr &sum, const Problem &problem) {
+    constexpr float exp_limit = 87;  // Keeps the exponential finite and normal.
+    const Expr bits = reinterpret<int32_t>(sum);
+    const auto bits_of = [](float value) { return std::bit_cast<int32_t>(value); };
+    // As signed integers, negative numbers run from the least up to minus infinity, with their NaNs above.
+    const auto is_at_most = [&](float negative) {
+        return bits >= bits_of(negative) && bits <= bits_of(-INFINITY);
+    };
+    const Expr is_negative = bits <= bits_of(-INFINITY);
+    const Expr rectified = select(is_negative, 0, bits);
+    const auto scaled = [&](float factor) {
+        return reinterpret<int32_t>(strict_float(reinterpret<float>(bits) * factor));
+    };
+
+    switch (problem.activation) {
+    case Activation::none: break;
+    case Activation::relu: return reinterpret<float>(rectified);
+    case Activation::relu6:
+        return reinterpret<float>(select(bits > bits_of(6) && bits <= f32_infinity, bits_of(6), rectified));
+    case Activation::leaky_relu: return reinterpret<float>(select(is_negative, scaled(problem.slope), bits));
+    case Activation::silu:
+        const Expr quotient =
+            strict_float(reinterpret<float>(bits) / (1 + exp(-clamp(sum, -exp_limit, exp_limit))));
+        return reinterpret<float>(select(is_at_most(-exp_limit), scaled(0), reinterpret<int32_t>(quotient)));
+    }
+    return sum;
 }
 
 Expr operand(const Expr &stored, const Problem &problem, const Halide::Target &target) {

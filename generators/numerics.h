@@ -1,4 +1,5 @@
-// Conversions between the stored types and f32. Tensors of f16 and bf16 are held as their bits.
+// What happens to single values, on their way into and out of f32. Tensors of f16 and bf16 are held as their
+// bits.
 #pragma once
 
 #include <Halide.h>
@@ -17,6 +18,11 @@ Halide::Expr narrow(const Halide::Expr &value, DataType type, const Halide::Targ
 // The same for a sum of values of `type`, in fewer instructions: any NaN in it has no payload for rounding to
 // carry.
 Halide::Expr narrow_sum(const Halide::Expr &sum, DataType type, const Halide::Target &target);
+
+// Of an f32 sum. It keeps NaN, as `max` would not.
+Halide::Expr activate(const Halide::Expr &sum, const Problem &problem);
+
+Halide::Expr is_finite_on_bits(const Halide::Expr &value);
 
 // A factor of a convolution's products: widened and, with `math=hf32`, rounded as an Ascend 910B rounds it.
 Halide::Expr operand(const Halide::Expr &stored, const Problem &problem, const Halide::Target &target);

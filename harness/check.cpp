@@ -23,9 +23,10 @@ double error_bound(const Exact &exact, const Reference &reference, DataType type
     constexpr double epsilon = std::numeric_limits<float>::epsilon();
     constexpr double underflow = std::numeric_limits<float>::denorm_min();
     const auto terms = static_cast<double>(exact.terms);
-    const double unrounded = tolerance == Tolerance::transform
-                                 ? fast_math_error * reference.typical_result()
-                                 : epsilon * (1 + std::sqrt(terms)) * exact.magnitude + terms * underflow;
+    const double in_sum = tolerance == Tolerance::transform
+                              ? fast_math_error * reference.typical_result()
+                              : epsilon * (1 + std::sqrt(terms)) * exact.magnitude + terms * underflow;
+    const double unrounded = exact.gain * in_sum + exact.own_roundings * epsilon * std::abs(exact.value);
     return unrounded + unit_in_last_place(std::abs(exact.value) + unrounded, type) / 2;
 }
 
@@ -37,7 +38,8 @@ double share_of_bound(double value, const Exact &exact, const Reference &referen
     if (transformed && !std::isfinite(rounded)) {
         return std::isfinite(value) ? infinity : 0;
     }
-    if (!transformed && (tolerance == Tolerance::exact || exact.terms <= 1 || !std::isfinite(rounded))) {
+    const bool sum_is_exact = tolerance == Tolerance::exact || exact.terms <= 1;
+    if (!transformed && ((sum_is_exact && exact.own_roundings == 0) || !std::isfinite(rounded))) {
         return is_same(value, rounded) ? 0 : infinity;
     }
     const double error = std::abs(value - exact.value);

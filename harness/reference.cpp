@@ -55,6 +55,20 @@ std::vector<float> with_channel_last(const std::vector<float> &values, int64_t c
     return moved;
 }
 
+Exact activated(Exact sum, const Problem &problem) {
+    const double x = sum.value;
+    switch (problem.activation) {
+    case Activation::none: break;
+    case Activation::relu: sum.value = x < 0 ? 0 : x; break;
+    case Activation::relu6: sum.value = x < 0 ? 0 : x > 6 ? 6 : x; break;
+    case Activation::leaky_relu:
+        return {x < 0 ? x * problem.slope : x, sum.magnitude, sum.terms,
+                std::max(1.0F, std::abs(problem.slope)), 1};
+    case Activation::silu: return {x / (1 + std::exp(-x)), sum.magnitude, sum.terms, 1.1, 4};
+    }
+    return sum;
+}
+
 // Of the finite values.
 double root_mean_square(const std::vector<float> &values) {
     double sum = 0;
@@ -186,7 +200,7 @@ Exact Reference::at(std::span<const int64_t> index) const {
     if (problem_.op == Op::pad && sum.terms == 0) {
         sum.value = round_to(problem_.value, problem_.dtype);
     }
-    return sum;
+    return activated(sum, problem_);
 }
 
 }  // namespace tilewright

@@ -20,6 +20,8 @@ struct Exact {
     double value = 0;
     double magnitude = 0;  // The sum of its terms' absolute values.
     int64_t terms = 0;
+    double gain = 1;        // The most that the activation magnifies an error in the sum.
+    int own_roundings = 0;  // The activation's error, in f32 epsilons of the value.
 };
 
 class Reference {

@@ -194,6 +194,21 @@ std::vector<Padding> same_padding(const Problem &problem) {
     return paddings;
 }
 
+void read_activation(std::string_view text, Problem &problem) {
+    const std::vector<std::string_view> parts = split(text, ":");
+    problem.activation = value_for(trimmed(parts.front()), activation_words, "value");
+    if (problem.activation != Activation::none && problem.is_gradient()) {
+        refuse("a gradient takes no activation");
+    }
+    if (parts.size() != (problem.activation == Activation::leaky_relu ? 2 : 1)) {
+        refuse("leaky_relu, and only it, takes a slope, as in leaky_relu:0.01");
+    }
+    problem.slope = parts.size() == 2 ? parse_real(trimmed(parts.back())) : 0;
+    if (!std::isfinite(problem.slope)) {
+        refuse("the slope must be finite");
+    }
+}
+
 void read_convolution(Settings &settings, Problem &problem) {
     if (problem.input.size() < 3 || problem.input.size() > 5) {
         refuse("input={}: a convolution's input has 3 to 5 axes, NxCx[Dx][Hx]W", shape_text(problem.input));
@@ -227,11 +242,7 @@ void read_convolution(Settings &settings, Problem &problem) {
     });
     settings.take("groups", [&](std::string_view text) { problem.groups = parse_integer(text); });
     settings.take_word("padding_mode", padding_mode_words, problem.mode);
-    settings.take("activation", [&](std::string_view text) {
-        if (text != "none") {
-            refuse("{}", problem.is_gradient() ? "a gradient takes no activation" : "not supported yet");
-        }
-    });
+    settings.take("activation", [&](std::string_view text) { read_activation(text, problem); });
     settings.take_word("bias", bias_words, problem.bias);
     if (problem.is_gradient()) {
         problem.bias = Bias::none;

@@ -60,6 +60,9 @@ std::string to_text(const Problem &problem) {
         add("groups", fmt::to_string(problem.groups), "1");
         add("bias", word_for(problem.bias, bias_words), "false");
         add("padding_mode", word_for(problem.mode, padding_mode_words), "zeros");
+        const std::string slope =
+            problem.activation == Activation::leaky_relu ? fmt::format(":{}", problem.slope) : "";
+        add("activation", std::string(word_for(problem.activation, activation_words)) + slope, "none");
     }
     add("dtype", word_for(problem.dtype, dtype_words), "f32");
     add("layout", word_for(problem.layout, layout_words), "channels_first");

@@ -13,6 +13,7 @@ enum class DataType { f32, f16, bf16 };
 enum class Layout { channels_first, channels_last, ascend };
 enum class Math { fast, strict, hf32 };
 enum class Bias { none, tensor_type, f32 };
+enum class Activation { none, relu, relu6, leaky_relu, silu };
 enum class PadMode { constant, reflect, replicate, circular, symmetric };
 
 // What `math=fast` promises of every element, on unit-normal data, as a multiple of the square root of K.
@@ -52,6 +53,8 @@ struct Problem {
     Bias bias = Bias::none;
     PadMode mode = PadMode::constant;  // `mode` of a pad op, `padding_mode` of a convolution.
     float value = 0;
+    Activation activation = Activation::none;
+    float slope = 0;  // Of `leaky_relu`.
     DataType dtype = DataType::f32;
     Layout layout = Layout::channels_first;
     Math math = Math::fast;

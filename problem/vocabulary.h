@@ -65,6 +65,14 @@ inline constexpr auto bias_words = std::to_array<Spelling<Bias>>({
     {"float32", Bias::f32},
 });
 
+inline constexpr auto activation_words = std::to_array<Spelling<Activation>>({
+    {"none", Activation::none},
+    {"relu", Activation::relu},
+    {"relu6", Activation::relu6},
+    {"leaky_relu", Activation::leaky_relu},
+    {"silu", Activation::silu},
+});
+
 inline constexpr auto mode_words = std::to_array<Spelling<PadMode>>({
     {"constant", PadMode::constant},
     {"reflect", PadMode::reflect},

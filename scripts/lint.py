@@ -88,7 +88,10 @@ def check() -> None:
     run("ruff", "format", "--check")
     run("mypy", "--strict", "scripts")
 
-    onednn = bench.install_onednn()
+    try:
+        onednn = bench.install_onednn()
+    except subprocess.CalledProcessError:
+        onednn = None
     write_compile_commands(onednn)
     files = sources(".c", ".cpp")
     if onednn is None:

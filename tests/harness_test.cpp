@@ -36,6 +36,16 @@ TEST(Reference, Convolves) {
               (Values{31, 0, 42, 0}));
 }
 
+TEST(Reference, Activates) {
+    const auto activated = [](const std::string &name) {
+        return reference_of("conv input=1x1x3 weight=1x1x1 activation=" + name, {-2, 1, 7}, {1});
+    };
+    EXPECT_EQ(activated("relu"), (Values{0, 1, 7}));
+    EXPECT_EQ(activated("relu6"), (Values{0, 1, 6}));
+    EXPECT_EQ(activated("leaky_relu:0.25"), (Values{-0.5, 1, 7}));
+    EXPECT_NEAR(activated("silu")[1], 0.7310586, 1e-7);
+}
+
 TEST(Reference, PadsAndCropsAsPyTorchDoes) {
     const auto padded = [](const std::string &keys) {
         return reference_of("pad input=4 " + keys, {1, 2, 3, 4});

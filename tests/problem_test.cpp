@@ -82,6 +82,7 @@ TEST(Text, RefusalsNameTheKeyTheValueAndTheRule) {
               "padding_mode=reflect: conv_transpose pads with zeros"},
              {"conv_grad_input input=1x1x4 weight=1x1x3 activation=relu",
               "activation=relu: a gradient takes no activation"},
+             {"conv input=1x1x4 weight=1x1x3 activation=leaky_relu", "takes a slope"},
              {"pad input=4 padding=4 mode=reflect",
               "padding=4: a reflect pad must be smaller than its axis, which is 4"},
              {"pad input=4 padding=5 mode=symmetric", "no wider than its axis"},

@@ -65,6 +65,8 @@ void draw_convolution(Problem &problem, Dice &dice, int64_t largest_extent) {
     problem.bias = problem.is_gradient()
                        ? Bias::none
                        : dice.up_to(problem.dtype == DataType::f32 ? Bias::tensor_type : Bias::f32);
+    problem.activation = problem.is_gradient() ? Activation::none : dice.up_to(Activation::silu);
+    problem.slope = problem.activation == Activation::leaky_relu ? 1 / static_cast<float>(dice.size(100)) : 0;
     problem.math = dice.up_to(Math::hf32);
 }
 

@@ -58,6 +58,8 @@ std::optional<Tiles> look_up(Problem layer) {
     const Problem plain;
     layer.bias = layer.bias == Bias::none ? Bias::none : Bias::tensor_type;
     layer.mode = plain.mode;
+    layer.activation = plain.activation;
+    layer.slope = plain.slope;
     layer.dtype = plain.dtype;
     layer.layout = plain.layout;
     layer.math = plain.math;
