@@ -88,9 +88,11 @@ private:
             return;
         }
         const size_t axis = axes - 1;
-        // Whole rows copy best, if one fold has them; on the other axes, overwriting only pays in fewer
-        // pieces.
-        const int64_t most_plain = axis > 0 ? 1 : folds_[0].count == 1 ? 0 : gather_.axes[0].result_extent;
+        // Whole rows and columns fill whole vectors; elsewhere, overwriting only pays in fewer pieces. It
+        // needs both writes to be in one fold.
+        const bool is_vectorised = axis == 0 || (axis == 1 && gather_.pixel == 1);
+        const bool may_overwrite = axis > 0 || folds_[0].count == 1;
+        const int64_t most_plain = !may_overwrite ? gather_.axes[axis].result_extent : is_vectorised ? 0 : 1;
         const GatherAxis &whole = gather_.axes[axis];
         for (const Segment &segment : axis < segmented_axes
                                           ? whole.segments(most_plain)

@@ -24,10 +24,10 @@ Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int
     plan.fold.planes =
         plan.fold.rows < whole.rows ? 1 : even_size(whole.planes, fold_elements / plan.fold.positions());
 
-    constexpr int64_t tasks_per_core = 4;
+    // Few, long tasks: a small tensor's parts then stay with the same cores from call to call.
     const int64_t folds = fold_count(gather, plan.fold);
-    plan.folds_per_task = std::min(share_of(folds, tasks_per_core * machine.cores),
-                                   side_within(2 * machine.l2_bytes / bytes, plan.fold.positions(), 1));
+    const int64_t most_folds = side_within(2 * machine.l2_bytes / bytes, plan.fold.positions(), 1);
+    plan.folds_per_task = share_of(folds, round_up(ceil_div(folds, most_folds), machine.cores));
     return plan;
 }
 
