@@ -108,8 +108,10 @@ Expr activate(const Expr &sum, const Problem &problem) {
     };
     const Expr is_negative = bits <= bits_of(-INFINITY);
     const Expr rectified = select(is_negative, 0, bits);
+    // LLVM folds a product with zero, even that of an infinity.
     const auto scaled = [&](float factor) {
-        return reinterpret<int32_t>(strict_float(reinterpret<float>(bits) * factor));
+        return factor == 0 ? select(bits == bits_of(-INFINITY), bits | f32_quiet, 0)
+                           : reinterpret<int32_t>(strict_float(reinterpret<float>(bits) * factor));
     };
 
     switch (problem.activation) {

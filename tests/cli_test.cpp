@@ -143,9 +143,10 @@ TEST_F(Tool, SaysWhenThereIsNoLinker) {
 }
 
 TEST_F(Tool, ExplainsAPlan) {
+    const std::string layer = "conv_grad_input input=1x64x56x56 weight=64x64x3x3 dtype=f16";
+    EXPECT_TRUE(contains(succeed({"plan", layer}), "transform the source panel"));
     for (const std::string machine : {"host", "ascend910b"}) {
-        const std::string text = succeed(
-            {"plan", "conv_grad_input input=1x64x56x56 weight=64x64x3x3 dtype=f16", "--machine", machine});
+        const std::string text = succeed({"plan", layer, "math=strict", "--machine", machine});
         for (const char *part :
              {"task", "panel", "block", "tile", "L1", "%", "stage the source panel", "multiply"}) {
             EXPECT_TRUE(contains(text, part));
