@@ -106,43 +106,52 @@ std::string declarations(const Kernel &kernel) {
     return fmt::format("{} */\n{}{}{};\n\n", comment, macros, packing, compute_prototype(kernel));
 }
 
-std::string buffer_text(std::string_view name, const BufferShape &buffer) {
+std::string buffer_text(std::string_view name, const BufferShape &buffer, int64_t offset_bytes = 0) {
     const int64_t bytes = element_bytes(buffer.type);
-    return fmt::format("{{{}, {}, {}, {{{}}}}}", name, bytes,
+    return fmt::format("{{{}, {}u, {}, {}, {{{}}}}}", name, offset_bytes, bytes,
                        name == "packed" ? packed_alignment_bytes : bytes, fmt::join(buffer.extents, ", "));
 }
 
-std::string definition(const std::string &prototype, const std::string &pipeline,
-                       const std::vector<std::string> &buffers, int64_t folds = 0,
-                       int64_t folds_per_task = 0) {
+// A function's statement that runs one pipeline, unless an earlier one has failed.
+std::string call_text(const std::string &pipeline, const std::vector<std::string> &buffers, int64_t folds = 0,
+                      int64_t folds_per_task = 0) {
     return fmt::format(
-        "int {1}_argv(void **);\n"
-        "{0} {{\n"
-        "    const tw_buffer buffers[] = {{{2}}};\n"
-        "    return tw_call((tw_pipeline){{{1}_argv, {4}, {5}}}, buffers, {3}, context);\n"
-        "}}\n",
-        prototype, pipeline, fmt::join(buffers, ", "), buffers.size(), folds, folds_per_task);
+        "    if (status == TW_OK) {{\n"
+        "        int {0}_argv(void **);\n"
+        "        const tw_buffer buffers[] = {{{1}}};\n"
+        "        status = tw_call((tw_pipeline){{{0}_argv, {3}, {4}}}, buffers, {2}, context);\n"
+        "    }}\n",
+        pipeline, fmt::join(buffers, ", "), buffers.size(), folds, folds_per_task);
+}
+
+std::string definition(const std::string &prototype, const std::string &calls) {
+    return fmt::format("{} {{\n    tw_status status = TW_OK;\n{}    return status;\n}}\n", prototype, calls);
 }
 
 std::string definitions(const Kernel &kernel) {
-    const Signature signature = make_signature(kernel.problem, kernel.plan);
     const TensorNames names = tensor_names(kernel.problem);
-    std::vector<std::string> compute = {buffer_text(names.source, signature.source)};
-    std::string text;
-    if (!signature.packed.empty()) {
-        compute.push_back(buffer_text("packed", signature.packed));
-        std::vector<std::string> pack = {buffer_text("weight", signature.weight), compute.back()};
-        if (!signature.bias.empty()) {
-            pack.insert(pack.begin() + 1, buffer_text("bias", signature.bias));
+    const std::vector<Plan> passes = kernel.passes();
+    std::string packing;
+    std::string computing;
+    int64_t packed_bytes = 0;  // A whole number of alignments, as aligned_alloc demands.
+    for (size_t pass = 0; pass < passes.size(); ++pass) {
+        const Signature signature = make_signature(kernel.problem, passes[pass]);
+        std::vector<std::string> compute = {buffer_text(names.source, signature.source)};
+        if (!signature.packed.empty()) {
+            compute.push_back(buffer_text("packed", signature.packed, packed_bytes));
+            packed_bytes += round_up(signature.packed.bytes(), packed_alignment_bytes);
+            std::vector<std::string> pack = {buffer_text("weight", signature.weight), compute.back()};
+            if (!signature.bias.empty()) {
+                pack.insert(pack.begin() + 1, buffer_text("bias", signature.bias));
+            }
+            packing += call_text(kernel.pack_symbol(pass), pack);
         }
-        // A whole number of alignments, as aligned_alloc demands.
-        text = fmt::format("{} {{ return {}u; }}\n", size_prototype(kernel),
-                           round_up(signature.packed.bytes(), packed_alignment_bytes)) +
-               definition(pack_prototype(kernel), kernel.pack_symbol(), pack);
+        compute.push_back(buffer_text(names.result, signature.result));
+        computing += call_text(kernel.compute_symbol(pass), compute, signature.folds, passes[pass].folds_per_task);
     }
-    compute.push_back(buffer_text(names.result, signature.result));
-    return text + definition(compute_prototype(kernel), kernel.compute_symbol(), compute, signature.folds,
-                             kernel.plan.folds_per_task);
+    return (packing.empty() ? "" : fmt::format("{} {{ return {}u; }}\n", size_prototype(kernel), packed_bytes) +
+                                       definition(pack_prototype(kernel), packing)) +
+           definition(compute_prototype(kernel), computing);
 }
 
 }  // namespace

@@ -2,8 +2,10 @@
 
 #include <string>
 
+#include <fmt/format.h>
+
 #include "problem/problem.h"
-#include "schedules/tiling/plan.h"
+#include "schedules/tiling/rim.h"
 
 namespace tilewright {
 
@@ -13,9 +15,11 @@ struct Kernel {
     Problem problem;
     Plan plan;
 
+    std::vector<Plan> passes() const { return passes_of(problem, plan); }
+
     // The Halide pipelines behind the C functions. No user's name starts with "tw_".
-    std::string compute_symbol() const { return "tw_compute_" + name + "_pipeline"; }
-    std::string pack_symbol() const { return "tw_pack_" + name + "_pipeline"; }
+    std::string compute_symbol(size_t pass) const { return fmt::format("tw_compute_{}_pass{}", name, pass); }
+    std::string pack_symbol(size_t pass) const { return fmt::format("tw_pack_{}_pass{}", name, pass); }
 };
 
 }  // namespace tilewright

@@ -1,5 +1,6 @@
 #include "compiler/library.h"
 
+#include <set>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -49,8 +50,9 @@ std::vector<double> lower_kernels(std::span<const Kernel> kernels, const Library
         // The recipe goes first and comes last, so that it vouches only for whole files.
         const Kernel &kernel = *stale[index];
         const fs::path folder = store / kernel.name;
-        fs::create_directories(folder);
         fs::remove(folder / recipe_file);
+        fs::remove_all(folder);
+        fs::create_directories(folder);
         lower_kernel(kernel, folder, options.emit_stmt, options.emit_assembly);
         write_file(folder / recipe_file, recipe(kernel, options));
         return std::string();
@@ -96,13 +98,10 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
     std::vector<std::string> objects;
     for (const Kernel &kernel : kernels) {
         const fs::path lowered = store / kernel.name;
-        const auto add_object = [&](const char *file) {
-            fs::copy_file(lowered / file,
-                          work.path() / objects.emplace_back(fmt::format("{}.o", objects.size())));
-        };
-        add_object(compute_object_file);
-        if (!kernel.problem.is_pad()) {
-            add_object(pack_object_file);
+        for (const fs::path &file : std::set<fs::path>(fs::directory_iterator(lowered), {})) {
+            if (file.extension() == ".o") {
+                fs::copy_file(file, work.path() / objects.emplace_back(fmt::format("{}.o", objects.size())));
+            }
         }
         if (options.emit_stmt) {
             fs::copy_file(lowered / stmt_file, output.add(kernel.name + ".stmt"));

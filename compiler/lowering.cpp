@@ -12,6 +12,7 @@ namespace {
 
 using Halide::OutputFileType;
 using Halide::Target;
+using Outputs = std::map<OutputFileType, std::string>;
 
 Target kernel_target(const Signature &signature) {
     Target target = Halide::get_host_target().with_feature(Target::NoRuntime);
@@ -41,20 +42,26 @@ std::string host_target_name() {
 
 void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt,
                   bool with_assembly) {
-    const Target target = kernel_target(make_signature(kernel.problem, kernel.plan));
-    std::map<OutputFileType, std::string> outputs = {{OutputFileType::object, folder / compute_object_file}};
-    if (with_stmt) {
-        outputs[OutputFileType::stmt] = folder / stmt_file;
-    }
-    if (with_assembly) {
-        outputs[OutputFileType::assembly] = folder / assembly_file;
-    }
+    const Problem &problem = kernel.problem;
+    const std::vector<Plan> passes = kernel.passes();
     try {
-        GeneratePipeline *generate = kernel.problem.is_pad() ? generate_gather : generate_contraction;
-        generate(kernel.problem, kernel.plan, target, kernel.compute_symbol()).compile(outputs);
-        if (!kernel.problem.is_pad()) {
-            generate_packing(kernel.problem, kernel.plan, target, kernel.pack_symbol())
-                .compile({{OutputFileType::object, folder / pack_object_file}});
+        for (size_t pass = 0; pass < passes.size(); ++pass) {
+            const Target target = kernel_target(make_signature(problem, passes[pass]));
+            const auto object = [&](std::string_view stem) {
+                return Outputs{{OutputFileType::object, folder / fmt::format("{}{}.o", stem, pass)}};
+            };
+            Outputs outputs = object("compute");
+            if (with_stmt && pass == 0) {
+                outputs[OutputFileType::stmt] = folder / stmt_file;
+            }
+            if (with_assembly && pass == 0) {
+                outputs[OutputFileType::assembly] = folder / assembly_file;
+            }
+            GeneratePipeline *generate = problem.is_pad() ? generate_gather : generate_contraction;
+            generate(problem, passes[pass], target, kernel.compute_symbol(pass)).compile(outputs);
+            if (!problem.is_pad()) {
+                generate_packing(problem, passes[pass], target, kernel.pack_symbol(pass)).compile(object("pack"));
+            }
         }
     } catch (const Halide::Error &error) {
         throw std::runtime_error(error.what());

@@ -16,9 +16,7 @@ struct VectorUnit {
 VectorUnit host_vector_unit();
 std::string host_target_name();
 
-// The files of one lowered kernel.
-inline constexpr const char *compute_object_file = "compute.o";
-inline constexpr const char *pack_object_file = "pack.o";  // Convolutions only.
+// Beside these, a lowered kernel's folder holds its objects.
 inline constexpr const char *stmt_file = "compute.stmt";
 inline constexpr const char *assembly_file = "compute.s";
 

@@ -5,6 +5,7 @@
 #include "generators/kernel_generator.h"
 #include "generators/patches.h"
 #include "generators/phases.h"
+#include "generators/rim_view.h"
 #include "generators/source_view.h"
 #include "generators/transforms.h"
 #include "problem/integers.h"
@@ -51,14 +52,18 @@ private:
     const Contraction &product() const { return geometry().product; }
     const Patch &patch() const { return plan_.task.patch; }
 
+    int k_lanes() const { return i32(plan_.tile.k_lanes); }
+    int run_steps() const { return i32(plan_.channel_run) / k_lanes(); }
     int points() const { return i32(product().points()); }
 
     void define_source() {
+        const auto load = [&](const Expr &offset) -> Expr { return (*source_)(offset, 0, 0); };
         const TileFunction view = [&](const AxisIndices &in_tile) {
-            const auto load = [&](const Expr &offset) -> Expr { return (*source_)(offset, 0, 0); };
             return operand(view_element(problem_, geometry(), s_, in_tile, load), problem_, get_target());
         };
-        if (geometry().is_winograd()) {
+        if (plan_.is_rim) {
+            define_rim_source(s_, problem_, geometry(), [&](const Expr &offset) { return operand(load(offset), problem_, get_target()); });
+        } else if (geometry().is_winograd()) {
             s_.source_transform = define_transform("source", product(), &WinogradMatrices::source, s_, s_.c,
                                                    {s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch}, view);
         } else {
@@ -69,14 +74,15 @@ private:
     }
 
     Expr source_at(const Expr &x, const Expr &y, const Expr &chunk) const {
+        const Expr channel = s_.taps.channel * k_lanes() + s_.lane % k_lanes();
         if (geometry().is_winograd()) {
             const AxisIndices point = point_indices(product(), s_.phase % points());
-            return s_.source_transform.back().func(s_.taps.channel, point[0], point[1], point[2], x, y, chunk,
+            return s_.source_transform.back().func(channel, point[0], point[1], point[2], x, y, chunk,
                                                    s_.phase / points(), s_.set, s_.patch);
         }
         return geometry().is_depthwise()
                    ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
-                   : s_.source(s_.taps.channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
+                   : s_.source(channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
     }
 
     // Row 0 is the bias.
@@ -92,7 +98,7 @@ private:
     void define_weights() {
         s_.weights = Func("weight_panel");
         s_.weights(s_.lane, s_.c, s_.slice, s_.n_tile, s_.phase, s_.set) =
-            packed(s_.lane, 1 + s_.slice * i32(plan_.channel_run) + s_.c, s_.n_tile, s_.phase, s_.set);
+            packed(s_.lane, 1 + s_.slice * run_steps() + s_.c, s_.n_tile, s_.phase, s_.set);
     }
 
     // Leaves out the taps that meet only zeros throughout a tile.
@@ -124,7 +130,7 @@ private:
         const int row_taps = i32(g.row_taps());
         const int step_rows = i32(g.slices_per_step() / row_taps);
         const int all_rows = i32(g.slices / row_taps);
-        RDom r({{0, i32(plan_.channel_run)}, {0, row_taps}, {0, step_rows}}, "tap");
+        RDom r({{0, run_steps()}, {0, row_taps}, {0, step_rows}}, "tap");
         s_.taps = {r[0], r[1], r[2]};
 
         Expr tap_row = s_.step * step_rows + s_.taps.row;
@@ -165,7 +171,12 @@ private:
 
     void define_sum() {
         const auto partial = [&](const Expr &step) -> Expr {
-            return s_.partial(s_.lane, s_.m, s_.m_tile, s_.n_tile, step, s_.phase, s_.set, s_.patch);
+            Expr total;
+            for (int k = 0; k < k_lanes(); ++k) {
+                const Expr part = s_.partial(s_.lane * k_lanes() + k, s_.m, s_.m_tile, s_.n_tile, step, s_.phase, s_.set, s_.patch);
+                total = k == 0 ? part : total + part;
+            }
+            return total;
         };
         const std::vector<Halide::Var> index = {s_.lane,  s_.m,   s_.m_tile, s_.n_tile,
                                                 s_.phase, s_.set, s_.patch};
@@ -240,7 +251,7 @@ private:
             }
         };
         const auto covered = [](const ProductAxis &axis, int64_t positions) {
-            return (positions * axis.outputs - 1) * axis.result_step + axis.phases;
+            return (round_up(positions, axis.spacing) * axis.outputs - 1) * axis.result_step + axis.phases;
         };
         stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
         stay_below(plane, product().planes(), g.patches.planes * patch().planes);
@@ -266,11 +277,14 @@ private:
             layout.axes[1].stride = 1;
         }
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
-        const Expr offset = element_offset(layout, plane / i32(product().depth.positions), channel, z, y, x);
+        const SpatialIndex element = plan_.is_rim ? rim_element(Rim(problem_), x) : SpatialIndex{z, y, x};
+        const Expr offset = element_offset(layout, plane / i32(product().depth.positions), channel, element[0], element[1], element[2]);
 
         (*result_)(s_.c, s_.x, s_.y) = Halide::undef(result_->type());
         (*result_)(offset, 0, 0) = narrow(activated(finished_sum()), problem_.dtype, get_target());
-        zero_unused_lanes(layout);
+        if (!plan_.is_rim) {
+ zero_unused_lanes(layout);
+}
         s_.result = *result_;
         s_.result_is_planar = layout.is_planar();
     }

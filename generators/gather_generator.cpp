@@ -10,6 +10,7 @@
 #include <bit>
 
 #include "generators/kernel_generator.h"
+#include "generators/terms.h"
 #include "problem/integers.h"
 #include "problem/narrow_float.h"
 #include "schedules/scheduler.h"
@@ -28,28 +29,6 @@ using Index = std::vector<Expr>;
 
 constexpr size_t segmented_axes = 3;
 constexpr int64_t most_terms_written_out = 3;
-
-// Terms of a segment that do not all apply throughout it.
-bool is_mixed(const Segment &segment) {
-    return std::ranges::any_of(segment.terms, [&](const Term &term) {
-        return term.begin > segment.begin || term.end < segment.end;
-    });
-}
-
-// Source `n` of the element at `index` of a segment, and whether it has that many. If not, some other source.
-std::pair<Expr, Expr> nth_source(const Segment &segment, const Expr &index, const Expr &n) {
-    Expr source = 0;
-    Expr passed = 0;
-    for (const Term &term : segment.terms) {
-        const Expr applies = !is_mixed(segment) ? Halide::Internal::const_true()
-                                                : index >= i32(term.begin) && index < i32(term.end);
-        const Expr count = select(applies, i32(term.repeat), 0);
-        source = select(n >= passed && n < passed + count,
-                        i32(term.origin) + i32(term.slope) * index + n - passed, source);
-        passed += count;
-    }
-    return {source, is_mixed(segment) ? n < passed : Halide::Internal::const_true()};
-}
 
 class GatherGenerator : public KernelGenerator<GatherGenerator> {
 public:

@@ -1,6 +1,7 @@
 // Rearranges weights and bias into the order in which the contraction's tiles read them, in f32.
 #include "generators/kernel_generator.h"
 #include "generators/phases.h"
+#include "generators/rim_view.h"
 #include "generators/transforms.h"
 #include "schedules/scheduler.h"
 
@@ -23,7 +24,9 @@ public:
         PackingStages s;
 
         // The result channel of this lane.
-        const Expr n = s.tile % i32(geometry.n_tiles) * i32(plan_.tile.n) + s.lane;
+        const int k_lanes = i32(plan_.tile.k_lanes);
+        const Expr in_tile_n = k_lanes == 1 ? s.lane : select(s.k == 0, s.lane, s.lane / k_lanes);
+        const Expr n = s.tile % i32(geometry.n_tiles) * i32(plan_.tile.n) + in_tile_n;
         const Expr set = s.tile / i32(geometry.n_tiles) % i32(product.sets);
         const Expr group = geometry.is_depthwise() ? n : set;
         const Expr folded_channel = geometry.is_depthwise() ? set : n;
@@ -33,13 +36,14 @@ public:
                                 folded_channel / i32(product.result_channels) % i32(product.folded_phases));
 
         // The tap and the source channel of this k.
-        const Expr slice = (s.k - 1) / i32(plan_.channel_run);
+        const Expr k = (s.k - 1) * k_lanes + s.lane % k_lanes;
+        const Expr slice = k / i32(plan_.channel_run);
         const Expr chunk = slice / i32(product.window_taps());
         const Expr column_tap = slice % i32(product.width.taps);
         const Expr row_tap = slice / i32(product.width.taps) % i32(product.height.taps);
         const Expr depth_tap = chunk / i32(geometry.runs);
         const Expr source_channel =
-            chunk % i32(geometry.runs) * i32(plan_.channel_run) + (s.k - 1) % i32(plan_.channel_run);
+            chunk % i32(geometry.runs) * i32(plan_.channel_run) + k % i32(plan_.channel_run);
 
         // The weight's first axis has every group's channels, and its second one group's.
         const bool forward = problem_.op == Op::conv;
@@ -47,12 +51,11 @@ public:
                                    : group * i32(product.source_channels) + source_channel;
         const Expr second = forward ? source_channel : result_channel;
         const TileFunction weight_at = [&](const AxisIndices &in_tile) {
-            const Expr z = depth_tap + in_tile[2];
-            const Expr y = row_tap + in_tile[1];
-            const Expr x = column_tap + in_tile[0];
-            const Expr offset =
-                element_offset(weight_layout(problem_), first, second, phase.depth.kernel_index(z),
-                               phase.height.kernel_index(y), phase.width.kernel_index(x));
+            const Expr z = depth_tap + in_tile[2] * i32(product.depth.position_step);
+            const Expr y = row_tap + in_tile[1] * i32(product.height.position_step);
+            const Expr x = column_tap + in_tile[0] * i32(product.width.position_step);
+            const SpatialIndex tap = plan_.is_rim ? rim_tap(Rim(problem_), z) : SpatialIndex{phase.depth.kernel_index(z), phase.height.kernel_index(y), phase.width.kernel_index(x)};
+            const Expr offset = element_offset(weight_layout(problem_), first, second, tap[0], tap[1], tap[2]);
             const Expr exists = s.k > 0 && n < i32(product.n) &&
                                 source_channel < i32(product.source_channels) && phase.depth.has_tap(z) &&
                                 phase.height.has_tap(y) && phase.width.has_tap(x);

@@ -52,7 +52,7 @@ AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
 }
 
 Expr AxisPhase::has_tap(const Expr &tap) const {
-    return axis_.kernel % axis_.kernel_step == 0 ? has_any_tap_
+    return axis_.kernel % (axis_.is_transformed() ? axis_.kernel_step * axis_.taps : axis_.kernel_step) == 0 ? has_any_tap_
                                                  : has_any_tap_ && kernel_index(tap) < i32(axis_.kernel);
 }
 
@@ -60,13 +60,17 @@ Expr AxisPhase::kernel_index(const Expr &tap) const {
     return axis_.transposed ? first_kernel_index_ - tap * i32(axis_.kernel_step) : tap;
 }
 
-Expr AxisPhase::source_index(const Expr &position, const Expr &tap) const {
-    return position * i32(axis_.position_step) + tap * i32(axis_.tap_step) + origin_;
+Expr AxisPhase::untransformed(const Expr &position, const Expr &in_tile) const {
+    const int spacing = i32(axis_.spacing);
+    return (position / spacing * i32(axis_.outputs) + in_tile) * spacing + position % spacing;
+}
+
+Expr AxisPhase::source_index(const Expr &position, const Expr &tap, const Expr &in_tile) const {
+    return untransformed(position, in_tile) * i32(axis_.position_step) + tap * i32(axis_.tap_step) + origin_;
 }
 
 Expr AxisPhase::result_index(const Expr &position, const Expr &in_tile) const {
-    return (position * i32(axis_.outputs) + in_tile) * i32(axis_.result_step) + phase_ -
-           i32(axis_.result_shift);
+    return untransformed(position, in_tile) * i32(axis_.result_step) + phase_ - i32(axis_.result_shift);
 }
 
 StridePhase::StridePhase(const Contraction &product, const Expr &phase, const Expr &folded)

@@ -18,10 +18,12 @@ public:
     Halide::Expr kernel_index(const Halide::Expr &tap) const;
 
     // Either may lie outside its tensor.
-    Halide::Expr source_index(const Halide::Expr &position, const Halide::Expr &tap) const;
+    Halide::Expr source_index(const Halide::Expr &position, const Halide::Expr &tap, const Halide::Expr &in_tile = 0) const;
     Halide::Expr result_index(const Halide::Expr &position, const Halide::Expr &in_tile) const;
 
 private:
+    Halide::Expr untransformed(const Halide::Expr &position, const Halide::Expr &in_tile) const;
+
     ProductAxis axis_;
     Halide::Expr phase_;
     Halide::Expr has_any_tap_;

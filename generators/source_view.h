@@ -14,6 +14,12 @@ namespace tilewright {
 // then leaves such taps out, and the view need not hold their zeros.
 bool skips_padding(const Problem &problem, const Geometry &geometry);
 
+// The tensor's channel at (c, n_tile, chunk, set) of `v`.
+struct SourceChannel {
+    Halide::Expr index, exists;
+};
+SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v);
+
 // The stored element at (c, n_tile, x, y, chunk, phase, set, patch) of `v`, and along transformed axes,
 // `in_tile` elements further on. `load` takes an offset in the tensor.
 Halide::Expr view_element(const Problem &problem, const Geometry &geometry, const ContractionVars &v,

@@ -74,7 +74,7 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
             dimensions[i][axis] = (halide_dimension_t){.extent = buffer->extents[axis], .stride = stride};
         }
         described[i] = (halide_buffer_t){
-            .host = (uint8_t *)buffer->data,
+            .host = (uint8_t *)buffer->data + buffer->offset_bytes,
             .type = {buffer->element_bytes == 4 ? halide_type_float : halide_type_uint,
                      (uint8_t)(8 * buffer->element_bytes), 1},
             .dimensions = TW_BUFFER_RANK,

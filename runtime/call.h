@@ -9,6 +9,7 @@ enum { TW_MOST_BUFFERS = 3, TW_BUFFER_RANK = 3 };
 /* A dense buffer of floats, or of 16-bit words. */
 typedef struct tw_buffer {
     const void *data;
+    size_t offset_bytes;
     int element_bytes;
     int alignment;
     int extents[TW_BUFFER_RANK];

@@ -83,7 +83,7 @@ private:
         return i32(k == 0 || k >= geometry_.k ? geometry_.k_steps : k / plan_.block.k);
     }
 
-    int store_lanes() const { return i32(std::min(plan_.tile.lanes, geometry_.product.n)); }
+    int store_lanes() const { return i32(std::min({plan_.tile.lanes, plan_.tile.n, geometry_.product.n})); }
 
     // The innermost loop over the tiles of a block.
     template <typename Loop>
@@ -91,15 +91,16 @@ private:
         return plan_.block.order == Order::m_first ? m : n;
     }
 
-    void vectorize_tile(Stage stage) const {
-        stage.split(s_.lane, vector_, s_.lane, i32(plan_.tile.lanes))
+    // `width` is a tile's N, except for partial sums whose lanes run along K.
+    void vectorize_tile(Stage stage, int64_t width) const {
+        stage.split(s_.lane, vector_, s_.lane, i32(std::min(plan_.tile.lanes, width)))
             .vectorize(s_.lane)
             .unroll(vector_)
             .unroll(s_.m);
     }
 
-    void bound_to_tile(Func &func) const {
-        func.bound(s_.lane, 0, i32(plan_.tile.n)).bound(s_.m, 0, i32(plan_.tile.m));
+    void bound_to_tile(Func &func, int64_t width) const {
+        func.bound(s_.lane, 0, i32(width)).bound(s_.m, 0, i32(plan_.tile.m));
     }
 
     void schedule_store() {
@@ -128,7 +129,7 @@ private:
                 .unroll(r.in_tile[last_axis]);
         } else if (s_.result_is_planar) {
             loops = {r.m, r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
-            if (geometry_.tiles_stay_in_rows() && geometry_.product.width.result_step == 1) {
+            if (geometry_.tiles_stay_in_rows() && geometry_.product.width.result_step == 1 && !plan_.is_rim) {
                 store.vectorize(r.m);
             } else {
                 store.unroll(r.m);
@@ -155,13 +156,13 @@ private:
         const int outer_steps = std::max(steps(plan_.panel.source_k), steps(plan_.panel.weight_k));
         const RVar k_step("k_step");
 
-        bound_to_tile(s_.sum);
+        bound_to_tile(s_.sum, plan_.tile.n);
         s_.sum.compute_at(s_.result, plan_.panel.order == Order::m_first ? m_block_ : n_block_)
             .hoist_storage(s_.result, task_)
             .bound_storage(s_.m_tile, m_tiles(plan_.block.m))
             .bound_storage(s_.n_tile, n_tiles(plan_.block.n))
             .never_partition_all();
-        vectorize_tile(s_.sum);
+        vectorize_tile(s_.sum, plan_.tile.n);
         if (geometry_.is_winograd()) {
             // A position's points lie close together, where its transform finds them.
             s_.sum.reorder_storage(s_.lane, s_.m, s_.phase, s_.m_tile, s_.n_tile)
@@ -176,7 +177,7 @@ private:
         }
 
         Stage update = s_.sum.update();
-        vectorize_tile(update);
+        vectorize_tile(update, plan_.tile.n);
         update.split(s_.steps, k_outer_panel_, k_step, outer_steps, guard)
             .split(k_step, k_inner_panel_, k_step, inner_steps, guard);
         Loops loops = {s_.lane, vector_, s_.m};
@@ -187,7 +188,7 @@ private:
 
     void schedule_tile() {
         const RVar unrolled("unrolled");
-        bound_to_tile(s_.partial);
+        bound_to_tile(s_.partial, plan_.tile.width());
         if (geometry_.keeps_sums()) {
             s_.partial.compute_at(s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile));
         } else {
@@ -197,10 +198,10 @@ private:
         for (const Var &single : {s_.m_tile, s_.n_tile, s_.step, s_.phase, s_.set, s_.patch}) {
             s_.partial.bound_extent(single, 1);
         }
-        vectorize_tile(s_.partial);
+        vectorize_tile(s_.partial, plan_.tile.width());
 
         Stage update = s_.partial.update();
-        vectorize_tile(update);
+        vectorize_tile(update, plan_.tile.width());
         update.split(s_.taps.channel, s_.taps.channel, unrolled, i32(plan_.tile.channels))
             .reorder(s_.lane, vector_, s_.m, unrolled, s_.taps.channel, s_.taps.column, s_.taps.row)
             .unroll(unrolled)
@@ -250,7 +251,13 @@ private:
         source.split(s_.c, vector_, s_.c, i32(std::min(plan_.tile.lanes, pixel)), TailStrategy::ShiftInwards)
             .vectorize(s_.c)
             .never_partition_all();
-        if (s_.source_is_planar) {
+        if (plan_.is_rim) {
+            source.update()
+                .split(s_.c, vector_, s_.c, i32(std::min(plan_.tile.lanes, pixel)), guard)
+                .reorder(s_.c, vector_, s_.n_tile, s_.copies[0], s_.copies[1], s_.copies[2], s_.chunk, s_.x)
+                .vectorize(s_.c)
+                .never_partition_all();
+        } else if (s_.source_is_planar) {
             // Few planes at a time, so that their cache lines are used up before they are evicted.
             source.reorder(s_.c, s_.x, s_.y, vector_, s_.n_tile, s_.chunk);
         } else {
@@ -302,8 +309,8 @@ private:
     void stage_weights() {
         allocate_once_per_task(s_.weights);
         s_.weights.compute_at(panel_level(plan_.panel.weight_k, plan_.panel.source_k, n_panel_))
-            .bound(s_.lane, 0, i32(plan_.tile.n))
-            .bound(s_.c, 0, i32(plan_.channel_run))
+            .bound(s_.lane, 0, i32(plan_.tile.width()))
+            .bound(s_.c, 0, i32(plan_.channel_run / plan_.tile.k_lanes))
             .bound_storage(s_.slice, i32(std::min(plan_.panel.weight_k, geometry_.k) / plan_.channel_run))
             .bound_storage(s_.n_tile, n_tiles(plan_.panel.n))
             .bound_extent(s_.phase, 1)

@@ -21,7 +21,7 @@ endfunction()
 
 function(lowering_times variable)
     foreach(kernel IN ITEMS blur enlarge)
-        file(TIMESTAMP "${build}/filters.tilewright/lowered/filters/filters_${kernel}/compute.o" time "%s.%f")
+        file(TIMESTAMP "${build}/filters.tilewright/lowered/filters/filters_${kernel}/compute0.o" time "%s.%f")
         set(${variable}_${kernel} "${time}" PARENT_SCOPE)
     endforeach()
 endfunction()

@@ -61,7 +61,7 @@ void draw_convolution(Problem &problem, Dice &dice, int64_t largest_extent) {
         problem.padding.push_back({dice.between(0, 3), dice.between(0, 3)});
         problem.output_padding.push_back(transposed ? dice.between(0, problem.stride.back() - 1) : 0);
     }
-    problem.mode = problem.op == Op::conv ? dice.up_to(PadMode::circular) : PadMode::constant;
+    problem.mode = transposed ? PadMode::constant : dice.up_to(PadMode::circular);
     problem.bias = problem.is_gradient()
                        ? Bias::none
                        : dice.up_to(problem.dtype == DataType::f32 ? Bias::tensor_type : Bias::f32);

@@ -5,6 +5,7 @@
 
 #include "problem/integers.h"
 #include "problem/shapes.h"
+#include "schedules/tiling/rim.h"
 
 namespace tilewright {
 namespace {
@@ -63,16 +64,20 @@ ProductAxis product_axis(const ConvAxis &conv, Op op) {
     return axis;
 }
 
-void transform(ProductAxis &axis, int64_t outputs) {
-    if (outputs > 1) {
-        axis.outputs = outputs;
-        axis.taps = 1;
-        axis.reads_padding = axis.reads_padding || axis.positions % outputs != 0;
-        axis.positions = ceil_div(axis.positions, outputs);
-    }
-}
-
 }  // namespace
+
+ProductAxis transformed(ProductAxis axis, int64_t outputs) {
+    if (outputs > 1) {
+        const int64_t span = outputs * axis.tap_step;
+        axis.reads_padding |= axis.positions % span != 0 || axis.taps % axis.position_step != 0;
+        axis.outputs = outputs;
+        axis.spacing = axis.tap_step;
+        axis.kernel_taps = ceil_div(axis.taps, axis.position_step);
+        axis.taps = axis.position_step;
+        axis.positions = axis.positions / span * axis.spacing + std::min(axis.positions % span, axis.spacing);
+    }
+    return axis;
+}
 
 bool can_fold_phases(const Problem &problem) {
     const ProductAxis width = product_axis(problem.width(), problem.op);
@@ -92,6 +97,12 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     product.source_channels = source_shape(problem)[1] / problem.groups;
     product.result_channels = result_shape(problem)[1] / problem.groups;
 
+    if (plan.is_rim) {
+        const int64_t taps = saturating_product(std::span(problem.weight).subspan(2));
+        product.depth = product_axis({.input = taps, .kernel = taps, .padding = {}}, Op::conv);
+        product.height = {};
+        product.width = product_axis({.input = Rim(problem).positions(), .padding = {}}, Op::conv);
+    }
     if (plan.fold_phases) {
         // Phases share a window only if the padding is whole strides. The rest of it shifts the result.
         ProductAxis &width = product.width;
@@ -101,9 +112,9 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
         width.padding -= width.result_shift;
         width.positions = ceil_div(width.result_extent + width.result_shift, width.result_step);
     }
-    transform(product.depth, plan.transform.planes);
-    transform(product.height, plan.transform.rows);
-    transform(product.width, plan.transform.columns);
+    product.depth = transformed(product.depth, plan.transform.planes);
+    product.height = transformed(product.height, plan.transform.rows);
+    product.width = transformed(product.width, plan.transform.columns);
     product.n = product.result_channels * product.folded_phases;
     product.sets = product.groups;
     if (plan.algorithm == Algorithm::depthwise) {

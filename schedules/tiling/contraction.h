@@ -34,10 +34,12 @@ struct ProductAxis {
     bool reads_padding = false;  // Some tap of some position lies outside the source.
     bool reads_source = true;    // And some inside it.
 
-    // Transformed by F(outputs, kernel_taps), an axis has one tap at each of its points, and `positions`
-    // counts tiles.
+    // Transformed by F(outputs, kernel_taps), an axis has a product at each of its points, and `positions`
+    // counts tiles. A strided window splits into `position_step` dense ones, which are then its `taps`. A
+    // dilated one is dense among every `spacing`th position, so that many tiles interleave.
     int64_t outputs = 1;
-    int64_t kernel_taps = 1;  // `taps`, before any transform.
+    int64_t kernel_taps = 1;  // Of one dense window. Without a transform, `taps`.
+    int64_t spacing = 1;
 
     bool is_transformed() const { return outputs > 1; }
     int64_t points() const { return is_transformed() ? outputs + kernel_taps - 1 : 1; }
@@ -64,6 +66,9 @@ struct Contraction {
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
     int64_t window_taps() const { return height.taps * width.taps; }
 };
+
+// The axis cut into Winograd tiles of so many outputs. 1 leaves it as it is.
+ProductAxis transformed(ProductAxis axis, int64_t outputs);
 
 // Phases can join N where they read the same window, and where a row's channels and positions are one dense
 // range. Filling a window up with zero weights would be wrong: it would spread NaN.

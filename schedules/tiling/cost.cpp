@@ -13,6 +13,7 @@ constexpr double loads_per_cycle = 2;
 constexpr double multiply_latency_cycles = 4.5;
 constexpr double load_contention_cycles = 0.04;  // Per load, even where loads are not the limit.
 constexpr double tile_entry_cycles = 16;
+constexpr double lane_sum_cycles = 4;
 constexpr double tap_row_cycles = 2;
 constexpr double position_address_cycles = 4;  // Where a tile may cross rows, each position divides.
 constexpr double staged_vector_cycles = 1.5;
@@ -28,9 +29,9 @@ double real(int64_t count) {
     return static_cast<double>(count);
 }
 
-// One element of K, for one tile.
+// One step along K, for one tile.
 double multiply_cycles(const Plan::Tile &tile, Algorithm algorithm) {
-    const double vectors = real(tile.n / tile.lanes);
+    const double vectors = real(tile.vectors());
     const double multiplies = real(tile.m) * vectors;
     const double loads = vectors + (algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
     return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, multiply_latency_cycles}) +
@@ -44,9 +45,9 @@ double tile_cycles(const Geometry &geometry) {
     const double addressing = geometry.tiles_stay_in_rows() ? 0 : position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : 1));
-    return real(geometry.k) * multiply_cycles(tile, geometry.plan.algorithm) +
+    return real(geometry.k / tile.k_lanes) * multiply_cycles(tile, geometry.plan.algorithm) +
            rows * (tap_row_cycles + addressing / 8) +
-           real(geometry.k_steps) * (tile_entry_cycles + addressing + real(tile.m * tile.n / tile.lanes));
+           real(geometry.k_steps) * (tile_entry_cycles + addressing + real(tile.m * tile.vectors()) * (tile.k_lanes > 1 ? lane_sum_cycles : 1));
 }
 
 double staging_cycles(const Problem &problem, const Geometry &geometry) {
@@ -79,7 +80,7 @@ double transform_cycles(const Problem &problem, const Geometry &geometry, const 
     const double points = real(product.points());
     const double sources = real(geometry.columns.extent * geometry.staged_rows() * geometry.chunks) * points;
     const double source_vectors = sources * real(ceil_div(plan.channel_run, plan.tile.lanes));
-    const double sum_vectors = real(plan.block.m * plan.task.n / plan.tile.lanes) * points;
+    const double sum_vectors = real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
     double cycles =
         transformed_vector_cycles * ((passes + 0.5) * source_vectors + 0.8 * passes * sum_vectors);
     if (problem.layout == Layout::channels_first) {

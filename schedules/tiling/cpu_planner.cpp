@@ -58,7 +58,7 @@ private:
     // or depth taps. They stream from there as fast as from L1, and longer steps spill the sums less often.
     void step_k() {
         const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / tile().n;
-        const int64_t channels = product_.source_channels;
+        const int64_t channels = round_up(product_.source_channels, plan_.tile.k_lanes);
         const int64_t window = product_.window_taps();
         const int64_t most = side_within(capacity, window, plan_.tile.lanes);
         int64_t &run = plan_.channel_run;
@@ -73,7 +73,7 @@ private:
                 return 2 * size < most || (waste(size) == 0 && (size % plan_.tile.lanes == 0 ||
                                                                 channels % plan_.tile.lanes != 0));
             });
-            run = waste(run) == 0 ? run : even_size(channels, most);
+            run = waste(run) == 0 ? run : even_size(channels, most, plan_.tile.k_lanes);
         }
         const int64_t chunks = product_.depth.taps * ceil_div(channels, run);
         const int64_t chunks_per_step = step_down(std::min(chunks, capacity / (window * run)), 1,
@@ -168,7 +168,7 @@ Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine) {
         seed.algorithm = algorithm;
         seed.fold_phases = fold_phases;
         for (const Plan::Tile &tile :
-             register_tiles(make_contraction(problem, seed), machine.f32_lanes(), machine.vector_registers)) {
+             register_tiles(make_contraction(problem, seed), algorithm, machine.f32_lanes(), machine.vector_registers)) {
             seed.tile = tile;
             best.consider(TilePlanner(problem, machine, seed).plan());
         }

@@ -52,7 +52,7 @@ std::string levels_text(const Plan &plan) {
            row("panel", fmt::format("M {}, N {}, {}, {}", panel.m, panel.n, operand("source", panel.source_k),
                                     operand("weight", panel.weight_k))) +
            row("block", fmt::format("M {}, N {}, K {}", block.m, block.n, block.k)) +
-           row("tile", fmt::format("M {}, N {}, K {}", tile.m, tile.n, tile.channels));
+           row("tile", fmt::format("M {}, N {}, K {}", tile.m, tile.n, tile.channels * tile.k_lanes));
 }
 
 // Loops that run once are left out.
@@ -169,7 +169,7 @@ std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, cons
     const Plan::Tile &tile = plan.tile;
     return {
         {"registers", "a tile, a row of weights, a source value",
-         f32_bytes * ((tile.m + 1) * tile.n + tile.lanes), machine.vector_registers * machine.vector_bytes},
+         f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes), machine.vector_registers * machine.vector_bytes},
         {"L1", "the source that a tile reads in one step", geometry.tile_source_bytes(), machine.l1_bytes},
         {"L2",
          fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),

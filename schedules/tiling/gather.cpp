@@ -48,13 +48,6 @@ Term inverse(const Term &term) {
     return {first, first + count, -term.origin * term.slope, term.slope};
 }
 
-GatherAxis gradient_of(GatherAxis axis) {
-    std::swap(axis.source_extent, axis.result_extent);
-    axis.interior = inverse(axis.interior);
-    std::ranges::transform(axis.borders, axis.borders.begin(), inverse);
-    return axis;
-}
-
 Patch extents(const Gather &gather, int64_t GatherAxis::*extent) {
     Patch patch = {1, gather.axes[1].*extent, gather.axes[0].*extent * gather.pixel};
     for (size_t axis = 2; axis < gather.axes.size(); ++axis) {
@@ -111,6 +104,14 @@ Patch Gather::result_extents() const {
     return extents(*this, &GatherAxis::result_extent);
 }
 
+GatherAxis pad_gradient_axis(int64_t extent, Padding padding, PadMode mode) {
+    GatherAxis axis = pad_axis(extent, padding, mode);
+    std::swap(axis.source_extent, axis.result_extent);
+    axis.interior = inverse(axis.interior);
+    std::ranges::transform(axis.borders, axis.borders.begin(), inverse);
+    return axis;
+}
+
 Gather make_gather(const Problem &problem) {
     std::vector<int> order = memory_order(static_cast<int>(problem.input.size()), problem.layout);
     std::ranges::reverse(order);
@@ -129,8 +130,7 @@ Gather make_gather(const Problem &problem) {
             extent *= axes.back().result_extent;
             axes.pop_back();
         }
-        const GatherAxis forward = pad_axis(extent, problem.padding[index], problem.mode);
-        axes.push_back(problem.is_gradient() ? gradient_of(forward) : forward);
+        axes.push_back((problem.is_gradient() ? pad_gradient_axis : pad_axis)(extent, problem.padding[index], problem.mode));
     }
     axes.resize(std::max<size_t>(axes.size(), 2));
     return gather;

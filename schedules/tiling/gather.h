@@ -56,6 +56,7 @@ struct Gather {
 };
 
 Gather make_gather(const Problem &problem);
+GatherAxis pad_gradient_axis(int64_t extent, Padding padding, PadMode mode);
 
 // How folds tile one axis.
 struct FoldAxis {

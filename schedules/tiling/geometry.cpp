@@ -45,7 +45,7 @@ int64_t Geometry::tasks() const {
 
 int64_t Geometry::packed_elements() const {
     return saturating_product(
-        {product.phases(), product.points(), product.sets, n_tiles, 1 + k, plan.tile.n});
+        {product.phases(), product.points(), product.sets, n_tiles, packed_rows(), plan.tile.width()});
 }
 
 int64_t Geometry::staged_rows() const {

@@ -62,6 +62,7 @@ struct Plan {
     bool fold_phases = false;  // The stride phases along the width are part of N.
     int64_t channel_run = 1;   // Source channels that are consecutive in K.
     Patch transform;           // The results of one Winograd tile; 1 along an axis that is not transformed.
+    bool is_rim = false;  // Of the second pass of rim.h, which no planner returns.
 
     struct Task {
         Patch patch;  // M runs through it in row-major order.
@@ -91,14 +92,18 @@ struct Plan {
         int64_t m = 1;
         int64_t n = 1;
         int64_t lanes = 1;     // Of one vector.
-        int64_t channels = 1;  // Unrolled source channels and, next, taps of a row and rows of taps.
+        int64_t k_lanes = 1;   // 1; or, where N is too narrow to fill them, `lanes`, which then run along K.
+        int64_t channels = 1;  // Unrolled steps through the channels and, next, taps of a row and rows of taps.
         bool unroll_columns = false;
         bool unroll_rows = false;
+
+        int64_t width() const { return n * k_lanes; }  // The sums at each position.
+        int64_t vectors() const { return width() / lanes; }
         bool operator==(const Tile &) const = default;
     } tile;
 
-    Patch
-        fold;  // The part of a gather's result that is finished at once, borders and all, while it is in L1.
+    // The part of a gather's result that is finished at once, borders and all, while it is in L1.
+    Patch fold;
     int64_t folds_per_task = 1;
 
     bool operator==(const Plan &) const = default;

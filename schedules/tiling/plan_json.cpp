@@ -38,6 +38,7 @@ Json to_json(const Plan &plan) {
     json["tile"] = {{"m", plan.tile.m},
                     {"n", plan.tile.n},
                     {"lanes", plan.tile.lanes},
+                    {"k_lanes", plan.tile.k_lanes},
                     {"channels", plan.tile.channels},
                     {"unroll_columns", plan.tile.unroll_columns},
                     {"unroll_rows", plan.tile.unroll_rows}};

@@ -12,29 +12,35 @@ constexpr int64_t most_unrolled_multiplies =
 
 }  // namespace
 
-std::vector<Plan::Tile> register_tiles(const Contraction &product, int64_t lanes, int64_t registers) {
+std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm algorithm, int64_t lanes, int64_t registers) {
     const int64_t positions = product.planes() * product.height.positions * product.width.positions;
     std::vector<Plan::Tile> tiles;
-    for (int64_t vectors = 1; vectors <= std::min(most_tile_vectors, ceil_div(product.n, lanes)); ++vectors) {
+    const auto add_tiles = [&](Plan::Tile tile) {
         const int64_t tallest =
-            std::min({(registers - vectors - 1) / vectors, most_tile_positions, positions});
-        for (int64_t m = tallest; 2 * m > tallest; --m) {
-            tiles.push_back({.m = m, .n = vectors * lanes, .lanes = lanes});
+            std::min({(registers - tile.vectors() - 1) / tile.vectors(), most_tile_positions, positions});
+        for (tile.m = tallest; 2 * tile.m > tallest; --tile.m) {
+            tiles.push_back(tile);
         }
+    };
+    for (int64_t vectors = 1; vectors <= std::min(most_tile_vectors, ceil_div(product.n, lanes)); ++vectors) {
+        add_tiles({.n = vectors * lanes, .lanes = lanes});
+    }
+    if (product.n < lanes && product.source_channels >= lanes && algorithm != Algorithm::depthwise) {
+        add_tiles({.n = even_size(product.n, most_tile_vectors), .lanes = lanes, .k_lanes = lanes});
     }
     return tiles;
 }
 
 void unroll_tile(Plan &plan, const Contraction &product) {
     Plan::Tile &tile = plan.tile;
-    const int64_t most = most_unrolled_multiplies / (tile.m * tile.n / tile.lanes);
-    tile.channels = step_down(plan.channel_run <= most ? plan.channel_run : most / 4, 1,
-                              [&](int64_t count) { return plan.channel_run % count == 0; });
+    const int64_t most = most_unrolled_multiplies / (tile.m * tile.vectors());
+    const int64_t run = plan.channel_run / tile.k_lanes;
+    tile.channels = step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
     // Where neighbouring positions share most of their taps, LLVM keeps those values, and spills the tile for
     // them.
     const int64_t most_in_row = product.width.position_step > 1 ? 2 * most : most;
-    tile.unroll_columns = plan.channel_run * product.width.taps <= most_in_row;
-    tile.unroll_rows = tile.unroll_columns && plan.block.k <= most;
+    tile.unroll_columns = run * product.width.taps <= most_in_row;
+    tile.unroll_rows = tile.unroll_columns && plan.block.k / tile.k_lanes <= most;
 }
 
 }  // namespace tilewright

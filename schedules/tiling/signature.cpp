@@ -23,7 +23,7 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
     signature.source = {problem.dtype, {source_layout(problem).elements, 1, 1}};
     signature.result = {problem.dtype, {result_layout(problem).elements, 1, 1}};
     signature.weight = {problem.dtype, {weight_layout(problem).elements, 1, 1}};
-    signature.packed = {DataType::f32, {plan.tile.n, 1 + geometry.k, geometry.packed_tiles()}};
+    signature.packed = {DataType::f32, {plan.tile.width(), geometry.packed_rows(), geometry.packed_tiles()}};
     if (problem.bias != Bias::none) {
         signature.bias = {problem.bias_type(), {result_shape(problem)[1], 1, 1}};
     }

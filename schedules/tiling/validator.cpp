@@ -7,6 +7,7 @@
 #include "problem/validate.h"
 #include "schedules/tiling/gather.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/rim.h"
 #include "schedules/tiling/winograd.h"
 
 namespace tilewright {
@@ -54,7 +55,7 @@ void check_transform(const Problem &problem, const Plan &plan) {
          {std::pair(direct.depth, plan.transform.planes), std::pair(direct.height, plan.transform.rows),
           std::pair(direct.width, plan.transform.columns)}) {
         if (outputs != 1 && !can_transform(axis, outputs)) {
-            refuse("transform={}: needs a dense window of several taps, and at most {} points", outputs,
+            refuse("transform={}: needs overlapping windows, not both strided and dilated, and at most {} points", outputs,
                    most_winograd_points);
         }
     }
@@ -77,11 +78,15 @@ void check_algorithm(const Problem &problem, const Plan &plan) {
 void check_levels(const Contraction &product, const Plan &plan) {
     const Plan::Tile &tile = plan.tile;
     require_within({"tile.lanes", tile.lanes}, most_vector_lanes);
-    require_multiple({"tile.n", tile.n}, {"tile.lanes", tile.lanes});
+    if (tile.k_lanes != 1 && (tile.k_lanes != tile.lanes || plan.algorithm == Algorithm::depthwise)) {
+        refuse("tile.k_lanes={}: must be 1 or, unless depthwise, tile.lanes={}", tile.k_lanes, tile.lanes);
+    }
+    require_multiple({"tile.n", tile.n}, {"tile.lanes", tile.lanes / tile.k_lanes});
+    require_within({"tile.n", tile.n}, tile.k_lanes > 1 ? tile.lanes : max_axis_extent);
     require_within({"tile.m", tile.m});
-    require_within({"the vectors of a tile", tile.m * (tile.n / tile.lanes)}, most_tile_vectors);
+    require_within({"the vectors of a tile", tile.m * tile.vectors()}, most_tile_vectors);
     require_within({"tile.channels", tile.channels});
-    require_multiple({"channel_run", plan.channel_run}, {"tile.channels", tile.channels});
+    require_multiple({"channel_run", plan.channel_run}, {"tile.channels x k_lanes", tile.channels * tile.k_lanes});
 
     require_multiple({"block.m", plan.block.m}, {"tile.m", tile.m});
     require_multiple({"block.n", plan.block.n}, {"tile.n", tile.n});
@@ -126,7 +131,7 @@ void check_sizes(const Geometry &geometry) {
     const Plan::Tile &tile = plan.tile;
     const int64_t row_taps = geometry.row_taps();
     require_within({"the unrolled multiplies of a tile",
-                    saturating_product({tile.m * (tile.n / tile.lanes), tile.channels,
+                    saturating_product({tile.m * tile.vectors(), tile.channels,
                                         tile.unroll_columns ? row_taps : 1,
                                         tile.unroll_rows ? geometry.slices_per_step() / row_taps : 1})},
                    most_unrolled_multiplies);
@@ -155,9 +160,10 @@ void validate(const Problem &problem, const Plan &plan) {
         check_algorithm(problem, plan);
         const Contraction product = make_contraction(problem, plan);
         check_levels(product, plan);
-        const Geometry geometry(product, plan);
-        check_staging(geometry);
-        check_sizes(geometry);
+        check_staging({product, plan});
+        for (const Plan &pass : passes_of(problem, plan)) {
+            check_sizes({make_contraction(problem, pass), pass});
+        }
     });
 }
 

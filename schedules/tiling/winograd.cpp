@@ -83,8 +83,8 @@ WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
 }
 
 bool can_transform(const ProductAxis &axis, int64_t outputs) {
-    return outputs > 1 && axis.taps > 1 && axis.position_step == 1 && axis.tap_step == 1 &&
-           outputs + axis.taps - 1 <= most_winograd_points;
+    return outputs > 1 && axis.taps > axis.position_step && (axis.position_step == 1 || axis.tap_step == 1) &&
+           transformed(axis, outputs).points() <= most_winograd_points;
 }
 
 bool is_accurate_enough(const Contraction &product) {

@@ -25,7 +25,7 @@ inline constexpr int64_t most_winograd_points = 8;
 
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
 
-// Along an axis whose neighbouring windows overlap in all but one element.
+// Along an axis whose windows overlap, and which is not both strided and dilated.
 bool can_transform(const ProductAxis &axis, int64_t outputs);
 
 // Whether a transformed product keeps the error that `math=fast` promises.

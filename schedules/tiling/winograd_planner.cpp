@@ -19,9 +19,6 @@ class WinogradPlanner {
 public:
     WinogradPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
-        seed_.channel_run = product_.source_channels;
-        seed_.block.k = seed_.panel.source_k =
-            product_.depth.taps * product_.window_taps() * seed_.channel_run;
         seed_.panel.order = Order::n_first;
     }
 
@@ -31,7 +28,7 @@ public:
     Cheapest sketch() const {
         const std::vector<Plan::Tile> tiles = all_tiles();
         const auto area = [](const Plan::Tile &tile) {
-            return tile.m * tile.n - (tile.n > 2 * tile.lanes ? tile.n : 0);
+            return (tile.m - (tile.vectors() > 2 ? 1 : 0)) * tile.vectors();
         };
         return with_tile(std::ranges::max(tiles, {}, area), {4, 12});
     }
@@ -46,12 +43,14 @@ public:
 
 private:
     std::vector<Plan::Tile> all_tiles() const {
-        return register_tiles(product_, machine_.f32_lanes(), machine_.vector_registers);
+        return register_tiles(product_, seed_.algorithm, machine_.f32_lanes(), machine_.vector_registers);
     }
 
     Cheapest with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> m_tile_counts) const {
         Plan plan = seed_;
         plan.tile = tile;
+        plan.channel_run = round_up(product_.source_channels, tile.k_lanes);
+        plan.block.k = plan.panel.source_k = product_.depth.taps * product_.window_taps() * plan.channel_run;
         unroll_tile(plan, product_);
         Cheapest cheapest;
         for (const int64_t m_tiles : m_tile_counts) {
@@ -95,7 +94,7 @@ std::vector<int64_t> output_counts(const ProductAxis &axis) {
     std::vector<int64_t> counts = {1};
     for (int64_t outputs = 2; outputs <= axis.positions && can_transform(axis, outputs); ++outputs) {
         // A longer tile is only worth its extra point if that makes fewer tiles.
-        if (ceil_div(axis.positions, outputs) < ceil_div(axis.positions, counts.back())) {
+        if (transformed(axis, outputs).positions < transformed(axis, counts.back()).positions) {
             counts.push_back(outputs);
         }
     }

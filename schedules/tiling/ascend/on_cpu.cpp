@@ -50,7 +50,7 @@ Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachi
     for (int64_t lanes = machine.f32_lanes(); lanes >= std::min<int64_t>(8, machine.f32_lanes());
          lanes /= 2) {
         tiles.push_back({.n = lanes, .lanes = lanes});
-        std::ranges::copy(register_tiles(product, lanes, machine.vector_registers),
+        std::ranges::copy(register_tiles(product, seed.algorithm, lanes, machine.vector_registers),
                           std::back_inserter(tiles));
     }
     Cheapest cheapest;
@@ -58,7 +58,8 @@ Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachi
         Plan plan = seed;
         plan.tile = tile;
         clamp_m_and_n(plan, chip, product);
-        if (plan.block.m % tile.m == 0 && plan.block.n % tile.n == 0 && plan.task.n % tile.n == 0) {
+        if (plan.block.m % tile.m == 0 && plan.block.n % tile.n == 0 && plan.task.n % tile.n == 0 &&
+ plan.channel_run % tile.k_lanes == 0) {
             unroll_tile(plan, product);
             cheapest.consider({plan, estimated_cycles(problem, Geometry(product, plan), machine)});
         }

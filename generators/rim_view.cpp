@@ -1,0 +1,88 @@
+#include "generators/rim_view.h"
+
+#include <algorithm>
+
+#include "generators/buffers.h"
+#include "generators/patches.h"
+#include "generators/source_view.h"
+#include "generators/terms.h"
+#include "problem/shapes.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Expr;
+
+SpatialIndex unflatten(const Expr &flat, int64_t height, int64_t width) {
+    return {flat / i32(height * width), flat / i32(width) % i32(height), flat % i32(width)};
+}
+
+Expr nth_index(const std::vector<Segment> &segments, const Expr &n) {
+    Expr index = 0;
+    int64_t passed = 0;
+    for (const Segment &segment : segments) {
+        index = select(n >= i32(passed), n + i32(segment.begin - passed), index);
+        passed += segment.end - segment.begin;
+    }
+    return index;
+}
+
+}  // namespace
+
+SpatialIndex rim_element(const Rim &rim, const Expr &position) {
+    SpatialIndex element = {0, 0, 0};
+    int64_t passed = 0;
+    for (size_t number = 0; number < rim.axes.size(); ++number) {
+        const auto slab = rim.slab(number);
+        const int64_t size = length_of(slab[0]) * length_of(slab[1]) * length_of(slab[2]);
+        if (size == 0) {
+            continue;
+        }
+        const SpatialIndex n = unflatten(position - i32(passed), length_of(slab[1]), length_of(slab[2]));
+        for (size_t i = 0; i < element.size(); ++i) {
+            element[i] = select(position >= i32(passed), nth_index(slab[i], n[i]), element[i]);
+        }
+        passed += size;
+    }
+    return element;
+}
+
+SpatialIndex rim_tap(const Rim &rim, const Expr &tap) {
+    return unflatten(tap, rim.axes[1].conv.kernel, rim.axes[2].conv.kernel);
+}
+
+void define_rim_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
+                       const std::function<Expr(const Expr &)> &load) {
+    const Rim rim(problem);
+    Halide::Region most_copies;
+    for (const RimAxis &axis : rim.axes) {
+        int64_t most = 1;
+        for (const Segment &segment : axis.rim) {
+            most = std::max(most, segment.sources());
+        }
+        most_copies.emplace(most_copies.begin(), 0, i32(most));
+    }
+    Halide::RDom copy(most_copies, "copy");
+    s.copies = {copy[0], copy[1], copy[2]};
+
+    const Position origin = patch_origin(geometry, s.patch);
+    const SpatialIndex element = rim_element(rim, min(origin.column + s.x, i32(rim.positions() - 1)));
+    const SpatialIndex tap = rim_tap(rim, s.chunk / i32(geometry.runs));
+    SpatialIndex window;
+    for (int i = 0; i < 3; ++i) {
+        const auto &[conv, pad, several, single] = rim.axes[i];
+        const auto [padded, exists] = nth_source({0, conv.input, pad.terms()}, element[i], copy[2 - i]);
+        const Expr start = padded - tap[i] * i32(conv.kernel > 1 ? conv.dilation : 1);
+        window[i] = start / i32(conv.stride);
+        copy.where(exists && start % i32(conv.stride) == 0 && window[i] >= 0 && window[i] < i32(conv_output_extent(conv)));
+    }
+
+    const SourceChannel channel = source_channel(geometry, s);
+    const Expr offset = element_offset(source_layout(problem), origin.plane, channel.index, window[0], window[1], window[2]);
+    const std::vector<Halide::Var> index = {s.c, s.n_tile, s.x, s.y, s.chunk, s.phase, s.set, s.patch};
+    s.source = Halide::Func("source_panel");
+    s.source(index) = 0.0F;
+    s.source(index) += strict_float(select(channel.exists, load(offset), 0.0F));
+}
+
+}  // namespace tilewright
