@@ -23,10 +23,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// The f64 reference is far slower than what it checks, so large layers are checked at a sample of this much
-// work.
-constexpr double checked_flops = 2e8;
-
 // OpenMP's idle threads spin for some milliseconds.
 constexpr double pool_cooling_seconds = 0.012;
 
@@ -38,12 +34,8 @@ struct Settings {
 };
 
 void require_correct(const Kernel &kernel, const Reference &reference, const KernelCall &call) {
-    call.run();
-    const Tensor result = call.result();
-    const double share = std::min(1.0, checked_flops / std::max(flop_count(kernel.problem), 1.0));
-    const auto elements = static_cast<int64_t>(share * static_cast<double>(result.values.size()));
     const Comparison comparison =
-        compare(result, reference, kernel.problem.dtype, tolerance_of(kernel.plan), elements + 1);
+        compare_sample(call.fresh_result(), reference, kernel.problem, tolerance_of(kernel.plan));
     if (comparison.failures > 0) {
         throw std::runtime_error(fmt::format("{}: {}", kernel.name, comparison.describe_failure()));
     }
@@ -58,16 +50,16 @@ Json describe(const Kernel &kernel, double generation_seconds) {
 }
 
 // One layer, under each schedule that applies to it.
-void measure(const ListEntry &entry, std::span<const Kernel> kernels,
-             std::span<const double> generation_seconds, const std::filesystem::path &library,
-             const Settings &settings) {
+void measure(const ListEntry &entry, std::span<const Kernel> kernels, std::span<const Lowered> lowered,
+             const std::filesystem::path &library, const Settings &settings) {
     const Problem &problem = entry.problem;
     const Operands operands = random_operands(problem, Fill::unit_normal, 1);
     const Reference reference(problem, operands);
+    const auto tensors = std::make_shared<GuardedTensors>(problem, operands);
     std::list<KernelCall> calls;
     for (const Kernel &kernel : kernels) {
         require_correct(kernel, reference,
-                        calls.emplace_back(problem, load_kernel(library, kernel.name, problem), operands));
+                        calls.emplace_back(tensors, load_kernel(library, kernel.name, problem)));
     }
 
     const std::span<const std::byte> from = calls.front().source_bytes();
@@ -83,18 +75,18 @@ void measure(const ListEntry &entry, std::span<const Kernel> kernels,
         for (const KernelCall &call : calls) {
             contestants.emplace_back([&] { call.run(&context); });
         }
-        const std::vector<double> seconds = time_in_turns(
+        const std::vector<Timing> seconds = time_in_turns(
             contestants,
             {.rounds = settings.rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
 
         Json line = {{"name", entry.name},          {"problem", to_text(problem)},
                      {"threads", threads},          {"flops", flop_count(problem)},
-                     {"peer", peer.implementation}, {"peer_seconds", seconds[0]},
+                     {"peer", peer.implementation}, {"peer_seconds", seconds[0].seconds},
                      {"cpu", host_machine().name},  {"onednn", onednn_version()}};
         for (size_t i = 0; i < kernels.size(); ++i) {
             Json &ours = line["schedules"][kernels[i].plan.schedule] =
-                describe(kernels[i], generation_seconds[i]);
-            ours["seconds"] = seconds[i + 1];
+                describe(kernels[i], lowered[i].outcome.seconds);
+            ours["seconds"] = seconds[i + 1].seconds;
         }
         fmt::print("{}\n", line.dump());
         std::fflush(stdout);
@@ -131,12 +123,12 @@ void run(const Settings &settings) {
     options.name = "timed";
     options.folder = folder.path();
     options.shared = true;
-    options.jobs = static_cast<int>(machine.cores);
+    options.lowering.jobs = static_cast<int>(machine.cores);
     const Library library = build_library(kernels, options);
     for (size_t i = 0, begin = 0; i < entries.size(); begin = ends[i++]) {
         if (const size_t count = ends[i] - begin; count > 0) {
             measure(entries[i], std::span(kernels).subspan(begin, count),
-                    std::span(library.lowering_seconds).subspan(begin, count), library.binary, settings);
+                    std::span(library.kernels).subspan(begin, count), library.binary, settings);
         }
     }
 }

@@ -69,9 +69,9 @@ dnnl::primitive_desc describe(const Problem &problem, const dnnl::engine &engine
     }
     const auto kind =
         problem.is_gradient() ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
-    dnnl::convolution_forward::primitive_desc forward(engine, kind, dnnl::algorithm::convolution_auto,
-                                                            input, weights, bias, output, problem.stride,
-                                                            gaps, before, after, attributes);
+    dnnl::convolution_forward::primitive_desc forward(engine, kind, dnnl::algorithm::convolution_auto, input,
+                                                      weights, bias, output, problem.stride, gaps, before,
+                                                      after, attributes);
     if (!problem.is_gradient()) {
         return forward;
     }

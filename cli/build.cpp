@@ -2,33 +2,33 @@
 #include "problem/vocabulary.h"
 
 namespace tilewright {
-namespace {
-
-constexpr auto emit_words = std::to_array<Spelling<bool LibraryOptions::*>>({
-    {"stmt", &LibraryOptions::emit_stmt},
-    {"asm", &LibraryOptions::emit_assembly},
-    {"obj", &LibraryOptions::emit_object},
-});
-
-}  // namespace
 
 ExitStatus run_build(const Request &request, const BuildFlags &flags) {
-    LibraryOptions options = request.library_options();
-    options.name = flags.name;
-    options.folder = flags.folder;
-    options.shared = flags.shared;
-    options.incremental_folder = flags.incremental_folder;
+    const std::vector<Kernel> kernels = request.kernels(request.entries(), flags.name);
+    LibraryOptions options = {flags.name, flags.folder, flags.shared, false, request.lowering_options()};
+    const auto emit_words = std::to_array<Spelling<bool *>>({
+        {"stmt", &options.lowering.with_stmt},
+        {"asm", &options.lowering.with_assembly},
+        {"obj", &options.with_object},
+    });
     for (const std::string &kind : flags.emit) {
-        options.*value_for(kind, emit_words, "--emit kind") = true;
+        *value_for(kind, emit_words, "--emit kind") = true;
     }
 
-    const std::vector<Kernel> kernels = request.kernels(request.entries(), options.name);
     const Library library = build_library(kernels, options);
     if (!flags.quiet) {
-        const auto reused = std::ranges::count(library.lowering_seconds, 0.0);
-        fmt::print("wrote {} and {}: {} kernel{}{}\n", printable(library.header.string()),
-                   printable(library.binary.string()), kernels.size(), kernels.size() == 1 ? "" : "s",
-                   reused > 0 ? fmt::format(", {} unchanged", reused) : "");
+        const auto note = [](int64_t count, std::string_view what) {
+            return count > 0 ? fmt::format(", {} {}", count, what) : "";
+        };
+        const auto is_tuned = [](const Kernel &kernel) {
+            return kernel.plan.schedule == name_of(Schedule::tuned);
+        };
+        fmt::print("wrote {} and {}: {}{}{}\n", printable(library.header.string()),
+                   printable(library.binary.string()), counted(std::ssize(kernels), "kernel"),
+                   request.tuning_file.empty()
+                       ? ""
+                       : fmt::format(", {} tuned", std::ranges::count_if(kernels, is_tuned)),
+                   note(std::ranges::count(library.kernels, true, &Lowered::was_cached), "from the cache"));
     }
     return exit_success;
 }

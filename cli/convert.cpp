@@ -42,7 +42,7 @@ std::pair<Shape, DataType> logical_form(const ConvertFlags &flags, Layout from) 
 
 }  // namespace
 
-ExitStatus run_convert(const ConvertFlags &flags) {
+ExitStatus run_convert(const Request & /*request*/, const ConvertFlags &flags) {
     const Layout from = layout_named("--from", flags.from, flags.is_weight);
     const Layout to = layout_named("--to", flags.to, flags.is_weight);
     const std::pair<Shape, DataType> form = logical_form(flags, from);

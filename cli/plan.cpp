@@ -1,15 +1,12 @@
-#include <nlohmann/json.hpp>
-
 #include "cli/verbs.h"
 #include "schedules/tiling/ascend/chip_planner.h"
 #include "schedules/tiling/explain.h"
+#include "schedules/tiling/json_reading.h"
 #include "schedules/tiling/machine_json.h"
 #include "schedules/tiling/plan_json.h"
 
 namespace tilewright {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // One problem's plan, both ways.
 struct Shown {
@@ -37,6 +34,9 @@ Shown on_chip(const Problem &problem, const AscendMachine &machine, const PlanOp
 Shown on_cpu(const Problem &problem, const Planning &planning) {
     const auto &[cpu, options] = planning;
     const Plan plan = make_plan(problem, cpu, options);
+    if (plan.is_autoscheduled()) {
+        refuse("--schedule {}: makes no plan; `compare --report` shows what it chose", plan.schedule);
+    }
     Shown shown{explain(problem, plan, cpu), plan_json(cpu, plan, memory_use(problem, plan, cpu))};
     if (options.follows_chip()) {
         shown.json["ascend"] = ascend::tile_for_chip(problem, options.chip_for(cpu), options).fields;
@@ -64,7 +64,7 @@ ExitStatus run_plan(const Request &request, const PlanFlags &flags) {
     }
     const Json json =
         request.is_list() ? Json{{"version", plan_format_version}, {"problems", plans}} : plans.front();
-    fmt::print("{}", flags.json ? json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : text);
+    fmt::print("{}", flags.json ? json_text(json) + '\n' : text);
     return exit_success;
 }
 

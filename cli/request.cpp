@@ -1,9 +1,10 @@
 #include "cli/request.h"
 
-#include <unistd.h>
+#include <set>
 
 #include <fmt/ranges.h>
 
+#include "cli/console.h"
 #include "compiler/c_interface.h"
 #include "compiler/host.h"
 #include "problem/refusal.h"
@@ -11,22 +12,11 @@
 #include "problem/words.h"
 #include "runtime/cpus.h"
 #include "schedules/tiling/machine_json.h"
+#include "schedules/tiling/plan_json.h"
+#include "schedules/tiling/tuning_records.h"
 
 namespace tilewright {
 namespace {
-
-constexpr const char *temporary_name = "kernel";
-
-void show_progress(size_t done, size_t total, const Kernel &kernel) {
-    constexpr std::string_view erase_line = "\r\x1b[K";
-    constexpr size_t bar_width = 24;
-    const size_t filled = bar_width * done / total;
-    fmt::print(stderr, "{}", erase_line);
-    if (done < total) {
-        fmt::print(stderr, "generating [{:#<{}}{:<{}}] {}/{} {:.30}", "", filled, "", bar_width - filled,
-                   done, total, kernel.name);
-    }
-}
 
 // The operator's `paddings`: two values for each of the trailing axes, outermost first.
 void apply_paddings(Problem &problem, const std::vector<int64_t> &values, bool contiguous) {
@@ -43,6 +33,33 @@ void apply_paddings(Problem &problem, const std::vector<int64_t> &values, bool c
     }
 }
 
+bool names_a_file(const std::string &word) {
+    return word.find_first_of("./") != std::string::npos;
+}
+
+std::vector<StoredPlan> read_tuning(const std::string &file, const CpuMachine &machine) {
+    const TuningRecords records = parse_tuning_records(read_file(file), machine);
+    static std::set<std::string> reported;  // `compare` reads the file for each schedule.
+    for (const std::string &why : records.skipped) {
+        if (reported.insert(file + why).second) {
+            warn(fmt::format("{}:{}; the line is skipped", printable(file), why));
+        }
+    }
+    return records.plans;
+}
+
+std::vector<ListEntry> chosen(const std::vector<ListEntry> &entries, const std::vector<std::string> &names) {
+    std::vector<ListEntry> found;
+    for (const std::string &name : names) {
+        const auto entry = std::ranges::find(entries, name, &ListEntry::name);
+        if (entry == entries.end()) {
+            refuse("--only {}: the list has no such name", excerpt(name));
+        }
+        found.push_back(*entry);
+    }
+    return names.empty() ? entries : found;
+}
+
 Machine machine_named(const std::string &name) {
     if (lowercase(name) == "host") {
         return host_machine();
@@ -50,7 +67,7 @@ Machine machine_named(const std::string &name) {
     if (const std::optional<AscendMachine> chip = ascend_machine_named(name)) {
         return *chip;
     }
-    if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name)) {
+    if (!names_a_file(name) && !std::filesystem::exists(name)) {
         constexpr auto names = std::to_array<std::string_view>(
             {"host", "ascend910b", "ascend910_93", "ascend950", "ascend910", "FILE.json"});
         refuse("unknown machine '{}'; {}", excerpt(name), suggestion(lowercase(name), names));
@@ -78,7 +95,7 @@ std::vector<ListEntry> Request::entries(Validation validation) const {
         return problem;
     };
     if (is_list()) {
-        return read_list(list_file, parse);
+        return chosen(read_list(list_file, parse), only);
     }
     const std::string text =
         problem_file.empty() ? fmt::to_string(fmt::join(problem_words, " ")) : read_file(problem_file);
@@ -96,10 +113,23 @@ Planning Request::planning() const {
     Planning planning{chip != nullptr ? host_machine() : std::get<CpuMachine>(described), {}};
     PlanOptions &options = planning.options;
     const bool overrides_table = !tiles.empty() || bypass.has_value();
-    options.schedule = !schedule.empty() ? schedule_named(schedule)
-                       : overrides_table ? Schedule::table
-                       : chip != nullptr ? Schedule::ascend
-                                         : Schedule::cpu;
+    options.schedule = names_a_file(schedule) ? Schedule::file
+                       : !schedule.empty()    ? schedule_named(schedule)
+                       : overrides_table      ? Schedule::table
+                       : chip != nullptr      ? Schedule::ascend
+                       : !tuning_file.empty() ? Schedule::tuned
+                                              : Schedule::cpu;
+    if (options.schedule == Schedule::file) {
+        const std::string text = read_file(schedule);
+        options.stored = refusing_at(printable(schedule), [&] { return parse_plan_file(text); });
+    }
+    if ((options.schedule == Schedule::tuned) == tuning_file.empty()) {
+        refuse("--schedule {}: {}", excerpt(name_of(options.schedule)),
+               tuning_file.empty() ? "needs --tuning FILE" : "takes no --tuning file");
+    }
+    if (options.schedule == Schedule::tuned) {
+        options.stored = read_tuning(tuning_file, planning.cpu);
+    }
     if (chip != nullptr) {
         options.chip = *chip;
     }
@@ -134,22 +164,36 @@ std::vector<Kernel> Request::kernels(const std::vector<ListEntry> &entries,
     return planned;
 }
 
-LibraryOptions Request::library_options() const {
-    LibraryOptions options;
-    options.jobs = jobs.value_or(tw_usable_cpus());
-    if (isatty(STDERR_FILENO) != 0) {
-        options.progress = show_progress;
+Cache Request::cache() const {
+    const int64_t most_bytes = Cache::default_most_bytes();
+    const std::filesystem::path folder =
+        cache_folder.empty() ? Cache::default_folder() : std::filesystem::path(cache_folder);
+    try {
+        return skips_cache || folder.empty() ? Cache() : Cache(folder, most_bytes);
+    } catch (const Refusal &refusal) {
+        warn(fmt::format("{}; going on without it", refusal.what()));
+        return {};
     }
+}
+
+LoweringOptions Request::lowering_options() const {
+    LoweringOptions options;
+    options.jobs = jobs.value_or(tw_usable_cpus());
+    options.cache = cache();
+    options.progress = show_progress;
     return options;
 }
 
-TemporaryLibrary::TemporaryLibrary(const Request &request, const std::vector<ListEntry> &entries)
-    : kernels_(request.kernels(entries, temporary_name)) {
-    LibraryOptions options = request.library_options();
-    options.name = temporary_name;
-    options.folder = folder_.path();
-    options.shared = true;
-    path_ = build_library(kernels_, options).binary;
+int threads_for(const CpuMachine &machine) {
+    if (machine.cores > tw_default_threads()) {
+        refuse("{} cannot be timed where kernels get {}; give --threads", counted(machine.cores, "thread"),
+               tw_default_threads());
+    }
+    return static_cast<int>(machine.cores);
+}
+
+std::string label_of(const ListEntry &entry) {
+    return entry.name.empty() ? to_text(entry.problem) : entry.name;
 }
 
 }  // namespace tilewright

@@ -5,9 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/files.h"
 #include "compiler/library.h"
-#include "compiler/processes.h"
 #include "problem/list.h"
 #include "schedules/tiling/planner.h"
 
@@ -25,10 +23,12 @@ struct Request {
     std::vector<std::string> problem_words;  // One of these three.
     std::string problem_file;
     std::string list_file;
+    std::vector<std::string> only;  // Names in the list.
     std::string paddings;
     bool paddings_contiguous = true;
 
     std::string schedule;
+    std::string tuning_file;
     std::string machine = "host";
     std::optional<int64_t> cores;
     std::string tiles;
@@ -37,6 +37,8 @@ struct Request {
 
     std::string target = "host";
     std::optional<int> jobs;
+    std::string cache_folder;
+    bool skips_cache = false;
 
     bool is_list() const { return !list_file.empty(); }
 
@@ -48,23 +50,14 @@ struct Request {
     // A lone problem's kernel is called `library`, and a list's `library_entry`.
     std::vector<Kernel> kernels(const std::vector<ListEntry> &entries, const std::string &library) const;
 
-    // Fills in the jobs, and a progress line if standard error is a terminal.
-    LibraryOptions library_options() const;
+    Cache cache() const;
+    LoweringOptions lowering_options() const;
 };
 
-// The kernels in a shared library that lasts as long as this does: the same code that `build` ships.
-class TemporaryLibrary {
-public:
-    TemporaryLibrary(const Request &request, const std::vector<ListEntry> &entries);
+// A kernel is timed on as many threads as it was planned for. Refuses more than the pool has.
+int threads_for(const CpuMachine &machine);
 
-    const std::vector<Kernel> &kernels() const { return kernels_; }
-    const std::filesystem::path &path() const { return path_; }
-
-private:
-    std::vector<Kernel> kernels_;
-    InterruptScope interrupt_scope_;
-    TemporaryFolder folder_;
-    std::filesystem::path path_;
-};
+// A list's name for it, or else its text.
+std::string label_of(const ListEntry &entry);
 
 }  // namespace tilewright

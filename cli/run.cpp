@@ -50,8 +50,9 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     const Tensor expected =
         flags.expect.empty() ? Tensor{} : read_operand("--expect", flags.expect, storages.result);
 
-    const TemporaryLibrary library(request, entries);
-    const Kernel &kernel = library.kernels().front();
+    const Kernel kernel = request.kernels(entries, "kernel").front();
+    const TemporaryLibrary library({&kernel, 1}, request.lowering_options());
+    require_generated(kernel, library.lowered(0));
     const KernelCall call(problem, load_kernel(library.path(), kernel.name, problem), operands);
     call.run();
     const Tensor result = call.result();

@@ -16,7 +16,6 @@ struct BuildFlags {
     std::string folder = ".";
     bool shared = false;
     std::vector<std::string> emit;
-    std::string incremental_folder;
     bool quiet = false;
 };
 
@@ -25,8 +24,24 @@ struct PlanFlags {
 };
 
 struct CheckFlags {
-    uint64_t seed = 1;
+    std::optional<uint64_t> seed;
     bool time = false;
+    int64_t random = 0;
+    std::string record_file, against_file, junit_file;
+};
+
+struct CompareFlags {
+    std::vector<std::string> schedules;
+    bool json = false;
+    bool csv = false;
+    std::string report_file;
+    int rounds = 9;
+    double limit_seconds = 30;
+};
+
+struct TuneFlags {
+    std::string records_file = "tuning.jsonl";
+    double budget_seconds = 60;
 };
 
 struct RunFlags {
@@ -42,10 +57,21 @@ struct ConvertFlags {
     int64_t groups = 1;
 };
 
+struct CacheFlags {
+    bool clears = false;
+};
+
+// Reads the arguments, and runs their verb.
+ExitStatus run_command(int argc, char **argv);
+
 ExitStatus run_build(const Request &request, const BuildFlags &flags);
 ExitStatus run_plan(const Request &request, const PlanFlags &flags);
 ExitStatus run_check(const Request &request, const CheckFlags &flags);
+ExitStatus run_random_check(const Request &request, const CheckFlags &flags);
+ExitStatus run_compare(const Request &request, const CompareFlags &flags);
+ExitStatus run_tune(const Request &request, const TuneFlags &flags);
+ExitStatus run_cache(const Request &request, const CacheFlags &flags);
 ExitStatus run_run(const Request &request, const RunFlags &flags);
-ExitStatus run_convert(const ConvertFlags &flags);
+ExitStatus run_convert(const Request &request, const ConvertFlags &flags);
 
 }  // namespace tilewright

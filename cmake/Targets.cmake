@@ -2,7 +2,8 @@
 function(tilewright_target_defaults target)
     target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
     target_compile_features(${target} PUBLIC cxx_std_20 c_std_11)
-    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic)
+    # Speed is the generated code's concern, and more optimisation than this only doubles the time of a build.
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<CONFIG:Release>:-Og>)
     set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${TILEWRIGHT_WARNINGS_AS_ERRORS})
 endfunction()
 

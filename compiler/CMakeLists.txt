@@ -6,9 +6,9 @@ tilewright_embed(tilewright runtime_files
     NAMES HalideRuntime.h ${runtime_files}
     PATHS "${halide_headers}/HalideRuntime.h" ${runtime_paths})
 
-tilewright_library(lowering SOURCES lowering.cpp USES tilewright_generators)
-tilewright_uses_halide(tilewright_lowering)
-
 tilewright_library(compiler
-    SOURCES c_interface.cpp files.cpp host.cpp library.cpp processes.cpp runtime_files.cpp toolchain.cpp
-    USES tilewright_lowering tilewright_runtime ${CMAKE_DL_LIBS})
+    SOURCES bundle.cpp c_interface.cpp cache.cpp elf.cpp files.cpp host.cpp kernel.cpp library.cpp lowered.cpp
+            lowering.cpp processes.cpp runtime_files.cpp toolchain.cpp
+    USES tilewright_generators tilewright_runtime ${CMAKE_DL_LIBS})
+target_link_libraries(tilewright_compiler PRIVATE Halide::Halide)
+target_link_options(tilewright_compiler INTERFACE LINKER:--build-id)

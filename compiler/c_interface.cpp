@@ -13,6 +13,7 @@
 #include "problem/shapes.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
+#include "schedules/tiling/rim.h"
 #include "schedules/tiling/signature.h"
 
 namespace tilewright {
@@ -108,8 +109,9 @@ std::string declarations(const Kernel &kernel) {
 
 std::string buffer_text(std::string_view name, const BufferShape &buffer, int64_t offset_bytes = 0) {
     const int64_t bytes = element_bytes(buffer.type);
-    return fmt::format("{{{}, {}u, {}, {}, {{{}}}}}", name, offset_bytes, bytes,
-                       name == "packed" ? packed_alignment_bytes : bytes, fmt::join(buffer.extents, ", "));
+    return fmt::format("{{{}, {}u, {}, {}, {}, {{{}}}}}", name, offset_bytes, bytes,
+                       name == "packed" ? packed_alignment_bytes : bytes, buffer.extents.size(),
+                       fmt::join(buffer.extents, ", "));
 }
 
 // A function's statement that runs one pipeline, unless an earlier one has failed.
@@ -130,7 +132,7 @@ std::string definition(const std::string &prototype, const std::string &calls) {
 
 std::string definitions(const Kernel &kernel) {
     const TensorNames names = tensor_names(kernel.problem);
-    const std::vector<Plan> passes = kernel.passes();
+    const std::vector<Plan> passes = passes_of(kernel.problem, kernel.plan);
     std::string packing;
     std::string computing;
     int64_t packed_bytes = 0;  // A whole number of alignments, as aligned_alloc demands.
@@ -147,10 +149,12 @@ std::string definitions(const Kernel &kernel) {
             packing += call_text(kernel.pack_symbol(pass), pack);
         }
         compute.push_back(buffer_text(names.result, signature.result));
-        computing += call_text(kernel.compute_symbol(pass), compute, signature.folds, passes[pass].folds_per_task);
+        computing +=
+            call_text(kernel.compute_symbol(pass), compute, signature.folds, passes[pass].folds_per_task);
     }
-    return (packing.empty() ? "" : fmt::format("{} {{ return {}u; }}\n", size_prototype(kernel), packed_bytes) +
-                                       definition(pack_prototype(kernel), packing)) +
+    return (packing.empty() ? ""
+                            : fmt::format("{} {{ return {}u; }}\n", size_prototype(kernel), packed_bytes) +
+                                  definition(pack_prototype(kernel), packing)) +
            definition(compute_prototype(kernel), computing);
 }
 

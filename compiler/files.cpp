@@ -1,5 +1,9 @@
 #include "compiler/files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
@@ -88,6 +92,13 @@ std::vector<fs::path> OutputFolder::commit() {
     return paths;
 }
 
+void require_writable(const fs::path &path) {
+    std::error_code ignored;
+    if (!path.empty() && !fs::is_other(fs::status(path, ignored))) {
+        OutputFolder(path.parent_path()).add(path.filename());
+    }
+}
+
 void replace_file(const fs::path &path, std::string_view bytes) {
     std::error_code ignored;
     if (fs::is_other(fs::status(path, ignored))) {
@@ -97,6 +108,24 @@ void replace_file(const fs::path &path, std::string_view bytes) {
     OutputFolder folder(path.parent_path());
     write_file(folder.add(path.filename()), bytes);
     folder.commit();
+}
+
+void append_line(const fs::path &path, std::string_view line) {
+    const int file = open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    bool is_written = file >= 0 && flock(file, LOCK_EX) == 0;
+    if (is_written && !line.empty()) {
+        char last = '\n';
+        const bool is_torn = pread(file, &last, 1, lseek(file, 0, SEEK_END) - 1) == 1 && last != '\n';
+        const std::string text = fmt::format("{}{}\n", is_torn ? "\n" : "", line);
+        errno = ENOSPC;
+        is_written = write(file, text.data(), text.size()) == std::ssize(text) &&
+                     (fsync(file) == 0 || errno == EINVAL);
+    }
+    const std::error_code error(errno, std::generic_category());
+    close(file);
+    if (!is_written) {
+        refuse("cannot write {}: {}", printable(path.string()), error.message());
+    }
 }
 
 void write_file(const fs::path &path, std::string_view bytes) {

@@ -49,6 +49,13 @@ private:
 
 void write_file(const std::filesystem::path &path, std::string_view bytes);
 
+// Adds a line, whole and on the disk, even if others are adding theirs or one was cut short. An empty line
+// only makes the file. Refuses one that cannot be written.
+void append_line(const std::filesystem::path &path, std::string_view line);
+
+// Refuses now what `replace_file` would refuse after the work. An empty path asks for no file.
+void require_writable(const std::filesystem::path &path);
+
 // Writes one file of the user's through an `OutputFolder`.
 void replace_file(const std::filesystem::path &path, std::string_view bytes);
 

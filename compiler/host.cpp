@@ -1,6 +1,7 @@
 #include "compiler/host.h"
 
 #include <fstream>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -29,14 +30,18 @@ int64_t data_cache_bytes(int wanted_level, int64_t if_unknown) {
     }
 }
 
+// Virtual machines give several generations one name, so the numbers come too.
 std::string model_name() {
+    std::map<std::string, std::string> fields;
     std::ifstream info("/proc/cpuinfo");
-    for (std::string line; std::getline(info, line);) {
-        if (line.starts_with("model name")) {
-            return printable(trimmed(split(line, ":").back()));
-        }
+    for (std::string line; std::getline(info, line) && !line.empty();) {
+        const std::vector<std::string_view> parts = split(line, ":");
+        fields[std::string(trimmed(parts.front()))] = printable(trimmed(parts.back()));
     }
-    return "host";
+    return fields.contains("CPU part")
+               ? fmt::format("Arm (implementer {}, part {})", fields["CPU implementer"], fields["CPU part"])
+               : fmt::format("{} (family {}, model {})", fields["model name"], fields["cpu family"],
+                             fields["model"]);
 }
 
 }  // namespace

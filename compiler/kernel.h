@@ -1,11 +1,10 @@
 #pragma once
 
 #include <string>
-
-#include <fmt/format.h>
+#include <vector>
 
 #include "problem/problem.h"
-#include "schedules/tiling/rim.h"
+#include "schedules/tiling/plan.h"
 
 namespace tilewright {
 
@@ -15,11 +14,12 @@ struct Kernel {
     Problem problem;
     Plan plan;
 
-    std::vector<Plan> passes() const { return passes_of(problem, plan); }
+    // All that its code depends on. Kernels with one recipe share their code, whatever their names.
+    std::string recipe() const;
 
     // The Halide pipelines behind the C functions. No user's name starts with "tw_".
-    std::string compute_symbol(size_t pass) const { return fmt::format("tw_compute_{}_pass{}", name, pass); }
-    std::string pack_symbol(size_t pass) const { return fmt::format("tw_pack_{}_pass{}", name, pass); }
+    std::string compute_symbol(size_t pass) const;
+    std::string pack_symbol(size_t pass) const;
 };
 
 }  // namespace tilewright

@@ -6,79 +6,62 @@
 #include <fmt/format.h>
 
 #include "compiler/c_interface.h"
-#include "compiler/files.h"
 #include "compiler/lowering.h"
-#include "compiler/processes.h"
 #include "compiler/toolchain.h"
 #include "problem/text.h"
 #include "problem/words.h"
-#include "schedules/tiling/plan_json.h"
 
 namespace tilewright {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char *recipe_file = "recipe.txt";
+constexpr const char *header_file = "interface.h";
+constexpr const char *object_file = "kernels.o";
 
-// All that a kernel's lowered files depend on, this program included.
-std::string recipe(const Kernel &kernel, const LibraryOptions &options) {
-    const fs::path program = "/proc/self/exe";
-    return fmt::format("{}\n{}\n{}\n{}\n{} {}\n{} {}\n", kernel.name, to_text(kernel.problem),
-                       to_json_text(kernel.plan), host_target_name(), options.emit_stmt,
-                       options.emit_assembly, fs::file_size(program),
-                       fs::last_write_time(program).time_since_epoch().count());
+std::vector<std::string> exported_symbols(std::span<const Kernel> kernels) {
+    SymbolTable table;
+    for (const Kernel &kernel : kernels) {
+        table.add(kernel);
+    }
+    return table.symbols();
 }
 
-// Leaves each kernel's files in a folder of its name under `store`, and returns how long each took.
-std::vector<double> lower_kernels(std::span<const Kernel> kernels, const LibraryOptions &options,
-                                  const fs::path &store) {
-    std::vector<const Kernel *> stale;
-    for (const Kernel &kernel : kernels) {
-        const fs::path kept = store / kernel.name / recipe_file;
-        if (!fs::exists(kept) || read_file(kept) != recipe(kernel, options)) {
-            stale.push_back(&kernel);
+// Leaves `header_file` and `object_file` in the toolchain's folder.
+void link_kernels(const Toolchain &toolchain, const std::string &name, std::span<const Kernel> kernels,
+                  std::span<const Lowered> lowered) {
+    std::vector<Kernel> generated;
+    std::set<std::string> recipes;
+    std::vector<std::string> objects;
+    for (size_t i = 0; i < kernels.size(); ++i) {
+        if (!lowered[i].outcome.succeeded() ||
+            !recipes.insert(generated.emplace_back(kernels[i]).recipe()).second) {
+            continue;
+        }
+        for (const auto &[file, bytes] : lowered[i].files) {
+            if (file.ends_with(".o")) {
+                write_file(toolchain.folder() / objects.emplace_back(fmt::format("{}.o", objects.size())),
+                           bytes);
+            }
         }
     }
-
-    std::vector<double> seconds(kernels.size());
-    size_t done = 0;
-    if (options.progress && !stale.empty()) {
-        options.progress(done, stale.size(), *stale.front());
-    }
-    const auto lower = [&](size_t index) {
-        // The recipe goes first and comes last, so that it vouches only for whole files.
-        const Kernel &kernel = *stale[index];
-        const fs::path folder = store / kernel.name;
-        fs::remove(folder / recipe_file);
-        fs::remove_all(folder);
-        fs::create_directories(folder);
-        lower_kernel(kernel, folder, options.emit_stmt, options.emit_assembly);
-        write_file(folder / recipe_file, recipe(kernel, options));
-        return std::string();
-    };
-    run_forked(stale.size(), options.jobs, lower, [&](size_t index, const Outcome &outcome) {
-        const Kernel &kernel = *stale[index];
-        if (!outcome.succeeded()) {
-            throw std::runtime_error(fmt::format("could not generate {} ({}): {}", kernel.name,
-                                                 to_text(kernel.problem), trimmed(outcome.text)));
-        }
-        seconds[&kernel - kernels.data()] = outcome.seconds;
-        if (options.progress) {
-            options.progress(++done, stale.size(), kernel);
-        }
-    });
-    return seconds;
+    write_file(toolchain.folder() / header_file, header_text(name, generated));
+    write_file(toolchain.folder() / "wrapper.c", wrapper_text(header_file, generated));
+    toolchain.link_object("wrapper.c", objects, exported_symbols(generated), object_file);
 }
 
 }  // namespace
 
+void require_generated(const Kernel &kernel, const Lowered &lowered) {
+    if (!lowered.outcome.succeeded()) {
+        throw std::runtime_error(
+            fmt::format("could not generate {}: {}", to_text(kernel.problem), trimmed(lowered.outcome.text)));
+    }
+}
+
 Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options) {
     check_kernel_name(options.name);
-    SymbolTable exported;
-    for (const Kernel &kernel : kernels) {
-        exported.add(kernel);
-    }
+    exported_symbols(kernels);
 
     const InterruptScope interrupt_scope;
     OutputFolder output(options.folder);
@@ -86,48 +69,42 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
     const fs::path staged_header = output.add(options.name + ".h", true);
     const fs::path staged_binary = output.add(binary);
     const TemporaryFolder work;
-    const Toolchain toolchain(work.path());
+    const Toolchain toolchain(work.path(), options.lowering.cache);
 
-    fs::path store = work.path() / "kernels";
-    if (!options.incremental_folder.empty()) {
-        store = options.incremental_folder / options.name;
-        OutputFolder(store).commit();
-    }
-    const std::vector<double> seconds = lower_kernels(kernels, options, store);
-
-    std::vector<std::string> objects;
-    for (const Kernel &kernel : kernels) {
-        const fs::path lowered = store / kernel.name;
-        for (const fs::path &file : std::set<fs::path>(fs::directory_iterator(lowered), {})) {
-            if (file.extension() == ".o") {
-                fs::copy_file(file, work.path() / objects.emplace_back(fmt::format("{}.o", objects.size())));
+    const std::vector<Lowered> lowered = lower_kernels(kernels, options.lowering);
+    for (size_t i = 0; i < kernels.size(); ++i) {
+        require_generated(kernels[i], lowered[i]);
+        for (const fs::path file : {stmt_file, assembly_file}) {
+            if (lowered[i].files.contains(file)) {
+                write_file(output.add(kernels[i].name + file.extension().string()),
+                           lowered[i].files.at(file));
             }
         }
-        if (options.emit_stmt) {
-            fs::copy_file(lowered / stmt_file, output.add(kernel.name + ".stmt"));
-        }
-        if (options.emit_assembly) {
-            fs::copy_file(lowered / assembly_file, output.add(kernel.name + ".s"));
-        }
     }
-
-    const std::string object = "kernels.o";
-    write_file(staged_header, header_text(options.name, kernels));
-    fs::copy_file(staged_header, work.path() / "interface.h");
-    write_file(work.path() / "wrapper.c", wrapper_text("interface.h", kernels));
-    toolchain.link_object("wrapper.c", objects, exported.symbols(), object);
+    link_kernels(toolchain, options.name, kernels, lowered);
     if (options.shared) {
-        toolchain.make_shared_library(object, binary);
+        toolchain.make_shared_library(object_file, binary);
     } else {
-        toolchain.make_static_library(object, binary);
+        toolchain.make_static_library(object_file, binary);
     }
+    fs::copy_file(work.path() / header_file, staged_header);
     fs::copy_file(work.path() / binary, staged_binary);
-    if (options.emit_object) {
-        fs::copy_file(work.path() / object, output.add(options.name + ".o"));
+    if (options.with_object) {
+        fs::copy_file(work.path() / object_file, output.add(options.name + ".o"));
     }
 
     const std::vector<fs::path> paths = output.commit();
-    return {paths[0], paths[1], seconds};
+    return {paths[0], paths[1], lowered};
+}
+
+TemporaryLibrary::TemporaryLibrary(std::span<const Kernel> kernels, const LoweringOptions &options)
+    : path_(folder_.path() / "kernels.so") {
+    const Toolchain toolchain(folder_.path(), options.cache);
+    lowered_ = lower_kernels(kernels, options);
+    if (std::ranges::any_of(lowered_, &Outcome::succeeded, &Lowered::outcome)) {
+        link_kernels(toolchain, "kernels", kernels, lowered_);
+        toolchain.make_shared_library(object_file, path_.filename());
+    }
 }
 
 }  // namespace tilewright

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "compiler/kernel.h"
+#include "compiler/files.h"
+#include "compiler/lowered.h"
 
 namespace tilewright {
 
@@ -15,26 +15,36 @@ struct LibraryOptions {
     std::string name;
     std::filesystem::path folder;
     bool shared = false;
-
-    bool emit_object = false;  // NAME.o, the library's whole content.
-    bool emit_stmt = false;    // KERNEL.stmt and KERNEL.s, for each kernel.
-    bool emit_assembly = false;
-
-    // If set, lowered kernels are kept here, and the next build of this library lowers only those that
-    // changed.
-    std::filesystem::path incremental_folder;
-
-    int jobs = 1;
-    std::function<void(size_t done, size_t total, const Kernel &)> progress;
+    bool with_object = false;  // Also NAME.o, the library's whole content.
+    LoweringOptions lowering;  // Each kernel's statement and assembly become KERNEL.stmt and KERNEL.s.
 };
 
 struct Library {
     std::filesystem::path header;
     std::filesystem::path binary;
-    std::vector<double> lowering_seconds;  // For each kernel; zero if it was reused.
+    std::vector<Lowered> kernels;
 };
 
 // Writes every file, or none.
 Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options);
+
+// The same code, in a shared library that lasts as long as this does. It lacks the kernels that could not be
+// generated.
+class TemporaryLibrary {
+public:
+    TemporaryLibrary(std::span<const Kernel> kernels, const LoweringOptions &options);
+
+    const Lowered &lowered(size_t kernel) const { return lowered_[kernel]; }
+    const std::filesystem::path &path() const { return path_; }
+
+private:
+    InterruptScope interrupt_scope_;
+    TemporaryFolder folder_;
+    std::vector<Lowered> lowered_;
+    std::filesystem::path path_;
+};
+
+// Throws unless it was generated.
+void require_generated(const Kernel &kernel, const Lowered &lowered);
 
 }  // namespace tilewright

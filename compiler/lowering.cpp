@@ -5,7 +5,10 @@
 
 #include <Halide.h>
 
+#include "compiler/elf.h"
+#include "compiler/files.h"
 #include "generators/kernel_generator.h"
+#include "schedules/tiling/rim.h"
 
 namespace tilewright {
 namespace {
@@ -40,11 +43,20 @@ std::string host_target_name() {
     return Halide::get_host_target().to_string();
 }
 
+std::filesystem::path halide_library() {
+    return file_holding(reinterpret_cast<const void *>(&Halide::get_host_target));
+}
+
 void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt,
                   bool with_assembly) {
     const Problem &problem = kernel.problem;
-    const std::vector<Plan> passes = kernel.passes();
+    const std::vector<Plan> passes = passes_of(problem, kernel.plan);
     try {
+        if (kernel.plan.is_autoscheduled()) {
+            const std::string plugin =
+                fmt::format("libautoschedule_{}.so", lowercase(kernel.plan.autoscheduler.name));
+            Halide::load_plugin(halide_library().replace_filename(plugin));
+        }
         for (size_t pass = 0; pass < passes.size(); ++pass) {
             const Target target = kernel_target(make_signature(problem, passes[pass]));
             const auto object = [&](std::string_view stem) {
@@ -57,10 +69,18 @@ void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, boo
             if (with_assembly && pass == 0) {
                 outputs[OutputFileType::assembly] = folder / assembly_file;
             }
-            GeneratePipeline *generate = problem.is_pad() ? generate_gather : generate_contraction;
-            generate(problem, passes[pass], target, kernel.compute_symbol(pass)).compile(outputs);
+            GeneratePipeline *generate = problem.is_pad()                 ? generate_gather
+                                         : kernel.plan.is_autoscheduled() ? generate_textbook
+                                                                          : generate_contraction;
+            const Halide::Module module =
+                generate(problem, passes[pass], target, kernel.compute_symbol(pass));
+            module.compile(outputs);
+            if (const Halide::AutoSchedulerResults *chosen = module.get_auto_scheduler_results()) {
+                write_file(folder / autoschedule_file, chosen->schedule_source);
+            }
             if (!problem.is_pad()) {
-                generate_packing(problem, passes[pass], target, kernel.pack_symbol(pass)).compile(object("pack"));
+                generate_packing(problem, passes[pass], target, kernel.pack_symbol(pass))
+                    .compile(object("pack"));
             }
         }
     } catch (const Halide::Error &error) {

@@ -15,10 +15,12 @@ struct VectorUnit {
 
 VectorUnit host_vector_unit();
 std::string host_target_name();
+std::filesystem::path halide_library();
 
 // Beside these, a lowered kernel's folder holds its objects.
 inline constexpr const char *stmt_file = "compute.stmt";
 inline constexpr const char *assembly_file = "compute.s";
+inline constexpr const char *autoschedule_file = "schedule.txt";
 
 // Halide numbers its names process-wide, so the output is repeatable only in a process that lowers nothing
 // else.

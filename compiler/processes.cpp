@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -25,6 +28,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::array interrupts = {SIGINT, SIGTERM, SIGHUP};
 volatile std::sig_atomic_t pending_interrupt = 0;
+int open_scopes = 0;
+std::array<void (*)(int), interrupts.size()> previous_handlers;
 
 void note_interrupt(int signal) {
     pending_interrupt = signal;
@@ -106,6 +111,7 @@ public:
 
 private:
     static int run(const std::function<std::string(int)> &body, int pipe) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         for (const int signal : interrupts) {
             if (std::signal(signal, SIG_DFL) == SIG_IGN) {
                 std::signal(signal, SIG_IGN);
@@ -128,6 +134,17 @@ private:
 };
 
 }  // namespace
+
+bool Outcome::timed_out() const {
+    return exit_status == 128 + SIGALRM;
+}
+
+void limit_time(double seconds) {
+    const auto microseconds = static_cast<int64_t>(std::ceil(seconds * 1e6));
+    const itimerval timer = {{}, {microseconds / 1000000, microseconds % 1000000}};
+    std::signal(SIGALRM, SIG_DFL);
+    setitimer(ITIMER_REAL, &timer, nullptr);
+}
 
 void run_forked(size_t count, int parallelism, const std::function<std::string(size_t)> &job,
                 const std::function<void(size_t, const Outcome &)> &finished) {
@@ -185,17 +202,19 @@ std::filesystem::path find_program(const std::string &name) {
 }
 
 InterruptScope::InterruptScope() {
-    for (const int signal : interrupts) {
-        previous_handlers_.push_back(std::signal(signal, note_interrupt));
-        if (previous_handlers_.back() == SIG_IGN) {
-            std::signal(signal, SIG_IGN);
+    for (size_t i = 0; i < interrupts.size() && open_scopes == 0; ++i) {
+        previous_handlers[i] = std::signal(interrupts[i], note_interrupt);
+        if (previous_handlers[i] == SIG_IGN) {
+            std::signal(interrupts[i], SIG_IGN);
         }
     }
+    ++open_scopes;
 }
 
 InterruptScope::~InterruptScope() {
-    for (size_t i = 0; i < interrupts.size(); ++i) {
-        std::signal(interrupts[i], previous_handlers_[i]);
+    --open_scopes;
+    for (size_t i = 0; i < interrupts.size() && open_scopes == 0; ++i) {
+        std::signal(interrupts[i], previous_handlers[i]);
     }
 }
 

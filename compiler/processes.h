@@ -15,12 +15,17 @@ struct Outcome {
     double seconds = 0;
 
     bool succeeded() const { return exit_status == 0; }
+    bool crashed() const { return exit_status > 128; }
+    bool timed_out() const;
 };
 
 // Runs `job(i)` for each i below `count`, each in a fork of this process, `parallelism` at a time. `finished`
 // is called here as each ends; if it throws, the rest are killed.
 void run_forked(size_t count, int parallelism, const std::function<std::string(size_t)> &job,
                 const std::function<void(size_t, const Outcome &)> &finished);
+
+// For a job: ends it that long from now, unless it sets another limit first. Zero is no limit.
+void limit_time(double seconds);
 
 // Runs a program in `folder`, with no shell in between. The outcome's text is all that it printed.
 Outcome run_program(const std::vector<std::string> &arguments, const std::filesystem::path &folder = ".");
@@ -41,9 +46,6 @@ public:
     InterruptScope(const InterruptScope &) = delete;
     InterruptScope &operator=(const InterruptScope &) = delete;
     ~InterruptScope();
-
-private:
-    std::vector<void (*)(int)> previous_handlers_;
 };
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "compiler/elf.h"
 #include "compiler/files.h"
 #include "compiler/processes.h"
 #include "compiler/runtime_files.h"
@@ -24,36 +25,59 @@ std::string require_program(std::string_view what, const std::vector<std::string
                     fmt::join(names, " or "), package));
 }
 
+std::string object_name(const std::filesystem::path &source) {
+    return source.stem().string() + ".o";
+}
+
 }  // namespace
 
-Toolchain::Toolchain(std::filesystem::path folder)
+Toolchain::Toolchain(std::filesystem::path folder, Cache cache)
     : folder_(std::move(folder)),
+      cache_(std::move(cache)),
       linker_(require_program("the system's linker", {"ld.bfd", "ld"}, "binutils")),
       compiler_(require_program("a C compiler", {"cc", "gcc", "clang"}, "gcc or clang")),
       objcopy_(require_program("objcopy", {"objcopy"}, "binutils")),
       archiver_(require_program("an archiver", {"ar"}, "binutils")) {}
 
-void Toolchain::link_object(const std::string &wrapper, const std::vector<std::string> &objects,
-                            const std::vector<std::string> &exported, const std::string &output) const {
-    std::vector<std::string> sources = {wrapper};
+void Toolchain::compile(const std::string &source) const {
+    run({compiler_, "-c", "-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-I.", "-ffunction-sections",
+         "-fdata-sections", source});
+}
+
+// Returns the objects' names.
+std::vector<std::string> Toolchain::compile_runtime() const {
     for (const auto &[path, text] : runtime_files()) {
         std::filesystem::create_directories((folder_ / path).parent_path());
         write_file(folder_ / path, text);
-        if (path.ends_with(".c")) {
-            sources.emplace_back(path);
-        }
     }
-    std::vector<std::string> compile = {
-        compiler_,        "-c", "-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-I.", "-ffunction-sections",
-        "-fdata-sections"};
-    compile.insert(compile.end(), sources.begin(), sources.end());
-    run(compile);
+    const std::string recipe = fmt::format("runtime {} {}", compiler_, file_identity(compiler_));
+    Bundle objects = cache_.find(recipe).value_or(Bundle{});
+    if (objects.empty()) {
+        for (const EmbeddedFile &file : runtime_files()) {
+            if (file.path.ends_with(".c")) {
+                compile(std::string(file.path));
+                objects[object_name(file.path)] = read_file(folder_ / object_name(file.path));
+            }
+        }
+        cache_.keep(recipe, objects);
+        cache_.trim();
+    }
+    std::vector<std::string> names;
+    for (const auto &[name, bytes] : objects) {
+        write_file(folder_ / names.emplace_back(name), bytes);
+    }
+    return names;
+}
+
+void Toolchain::link_object(const std::string &wrapper, const std::vector<std::string> &objects,
+                            const std::vector<std::string> &exported, const std::string &output) const {
+    const std::vector<std::string> runtime = compile_runtime();
+    compile(wrapper);
 
     // A list can outgrow a command line.
-    std::string inputs = fmt::format("{}\n-u {}\n", fmt::join(objects, "\n"), fmt::join(exported, "\n-u "));
-    for (const std::string &source : sources) {
-        inputs += std::filesystem::path(source).stem().string() + ".o\n";
-    }
+    const std::string inputs =
+        fmt::format("{}\n{}\n{}\n-u {}\n", fmt::join(objects, "\n"), object_name(wrapper),
+                    fmt::join(runtime, "\n"), fmt::join(exported, "\n-u "));
     write_file(folder_ / "link-inputs.txt", inputs);
     write_file(folder_ / "exported.txt", fmt::format("{}\n", fmt::join(exported, "\n")));
     // Without --force-group-allocation, a later link would discard COMDAT sections that local symbols refer

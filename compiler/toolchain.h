@@ -5,13 +5,18 @@
 #include <string>
 #include <vector>
 
+#include "compiler/cache.h"
+
 namespace tilewright {
 
 // Every step works in one folder on files with names of ours, so no path of the user's reaches a command
 // line.
 class Toolchain {
 public:
-    explicit Toolchain(std::filesystem::path folder);  // Throws, naming the program, if one is missing.
+    // Throws, naming the program, if one is missing.
+    Toolchain(std::filesystem::path folder, Cache cache);
+
+    const std::filesystem::path &folder() const { return folder_; }
 
     // Compiles the runtime and `wrapper`, and links them with `objects` into one object, in which every
     // symbol but `exported` is local. Any number of such objects, and of other Halide runtimes, can share a
@@ -23,9 +28,12 @@ public:
     void make_shared_library(const std::string &object, const std::string &output) const;
 
 private:
+    void compile(const std::string &source) const;
+    std::vector<std::string> compile_runtime() const;
     void run(const std::vector<std::string> &arguments) const;
 
     std::filesystem::path folder_;
+    Cache cache_;
     std::string linker_, compiler_, objcopy_, archiver_;
 };
 

@@ -1,4 +1,4 @@
-// How kernels see memory: dense buffers of three dimensions, with every extent known at compile time.
+// How kernels see memory: dense buffers, with every extent known at compile time.
 #pragma once
 
 #include <string>
@@ -16,8 +16,9 @@ namespace tilewright {
 template <typename Buffer>
 void set_dense_bounds(Buffer &buffer, const BufferShape &shape) {
     int64_t stride = 1;
-    for (int i = 0; i < 3; ++i) {
-        buffer.dim(i).set_bounds(0, i32(shape.extents[i])).set_stride(i32(stride));
+    for (int i = 0; i < std::ssize(shape.extents); ++i) {
+        const int extent = i32(shape.extents[i]);
+        buffer.dim(i).set_bounds(0, extent).set_stride(i32(stride)).set_estimate(0, extent);
         stride *= shape.extents[i];
     }
 }

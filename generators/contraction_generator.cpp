@@ -57,12 +57,14 @@ private:
     int points() const { return i32(product().points()); }
 
     void define_source() {
-        const auto load = [&](const Expr &offset) -> Expr { return (*source_)(offset, 0, 0); };
+        const auto load = [&](const Expr &offset) -> Expr { return (*source_)(offset); };
         const TileFunction view = [&](const AxisIndices &in_tile) {
             return operand(view_element(problem_, geometry(), s_, in_tile, load), problem_, get_target());
         };
         if (plan_.is_rim) {
-            define_rim_source(s_, problem_, geometry(), [&](const Expr &offset) { return operand(load(offset), problem_, get_target()); });
+            define_rim_source(s_, problem_, geometry(), [&](const Expr &offset) {
+                return operand(load(offset), problem_, get_target());
+            });
         } else if (geometry().is_winograd()) {
             s_.source_transform = define_transform("source", product(), &WinogradMatrices::source, s_, s_.c,
                                                    {s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch}, view);
@@ -70,7 +72,6 @@ private:
             s_.source = Func("source_panel");
             s_.source(s_.c, s_.n_tile, s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch) = view({0, 0, 0});
         }
-        s_.source_is_planar = source_layout(problem_).is_planar();
     }
 
     Expr source_at(const Expr &x, const Expr &y, const Expr &chunk) const {
@@ -80,9 +81,8 @@ private:
             return s_.source_transform.back().func(channel, point[0], point[1], point[2], x, y, chunk,
                                                    s_.phase / points(), s_.set, s_.patch);
         }
-        return geometry().is_depthwise()
-                   ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
-                   : s_.source(channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
+        return geometry().is_depthwise() ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
+                                         : s_.source(channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
     }
 
     // Row 0 is the bias.
@@ -173,7 +173,8 @@ private:
         const auto partial = [&](const Expr &step) -> Expr {
             Expr total;
             for (int k = 0; k < k_lanes(); ++k) {
-                const Expr part = s_.partial(s_.lane * k_lanes() + k, s_.m, s_.m_tile, s_.n_tile, step, s_.phase, s_.set, s_.patch);
+                const Expr part = s_.partial(s_.lane * k_lanes() + k, s_.m, s_.m_tile, s_.n_tile, step,
+                                             s_.phase, s_.set, s_.patch);
                 total = k == 0 ? part : total + part;
             }
             return total;
@@ -278,15 +279,15 @@ private:
         }
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
         const SpatialIndex element = plan_.is_rim ? rim_element(Rim(problem_), x) : SpatialIndex{z, y, x};
-        const Expr offset = element_offset(layout, plane / i32(product().depth.positions), channel, element[0], element[1], element[2]);
+        const Expr offset = element_offset(layout, plane / i32(product().depth.positions), channel,
+                                           element[0], element[1], element[2]);
 
-        (*result_)(s_.c, s_.x, s_.y) = Halide::undef(result_->type());
-        (*result_)(offset, 0, 0) = narrow(activated(finished_sum()), problem_.dtype, get_target());
+        (*result_)(s_.x) = Halide::undef(result_->type());
+        (*result_)(offset) = narrow(activated(finished_sum()), problem_.dtype, get_target());
         if (!plan_.is_rim) {
- zero_unused_lanes(layout);
-}
+            zero_unused_lanes(layout);
+        }
         s_.result = *result_;
-        s_.result_is_planar = layout.is_planar();
     }
 
     void zero_unused_lanes(const TensorLayout &layout) {
@@ -299,7 +300,7 @@ private:
                           {0, i32(p.depth.result_extent)},
                           {0, i32(p.images)}},
                          "unused");
-            (*result_)(element_offset(layout, r[4], r[0], r[3], r[2], r[1]), 0, 0) = cast(result_->type(), 0);
+            (*result_)(element_offset(layout, r[4], r[0], r[3], r[2], r[1])) = cast(result_->type(), 0);
             Func(*result_).update(1).unscheduled();
         }
     }

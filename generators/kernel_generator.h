@@ -16,15 +16,16 @@ namespace tilewright {
 // buffers are those of `make_signature`.
 using GeneratePipeline = Halide::Module(const Problem &problem, const Plan &plan,
                                         const Halide::Target &target, const std::string &name);
-GeneratePipeline generate_contraction, generate_packing, generate_gather;
+GeneratePipeline generate_contraction, generate_textbook, generate_packing, generate_gather;
 
 // What they share: the problem and the plan as parameters, and buffers whose types follow from them.
 template <typename Derived>
 class KernelGenerator : public Halide::Generator<Derived> {
 public:
     static Halide::Module build(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                const std::string &name) {
-        const auto generator = Derived::create(Halide::GeneratorContext(target), name, name);
+                                const std::string &name,
+                                const Halide::AutoschedulerParams &autoscheduler = {}) {
+        const auto generator = Derived::create(Halide::GeneratorContext(target, autoscheduler), name, name);
         generator->problem_ = problem;
         generator->plan_ = plan;
         generator->signature_ = make_signature(problem, plan);
@@ -36,11 +37,13 @@ protected:
     using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;
 
     InputBuffer *add_dense_input(const std::string &name, const BufferShape &shape) {
-        return this->template add_input<Halide::Buffer<>>(name, storage_type(shape.type), 3);
+        return this->template add_input<Halide::Buffer<>>(name, storage_type(shape.type),
+                                                          i32(std::ssize(shape.extents)));
     }
 
     OutputBuffer *add_dense_output(const std::string &name, const BufferShape &shape) {
-        return this->template add_output<Halide::Buffer<>>(name, storage_type(shape.type), 3);
+        return this->template add_output<Halide::Buffer<>>(name, storage_type(shape.type),
+                                                           i32(std::ssize(shape.extents)));
     }
 
     Problem problem_;

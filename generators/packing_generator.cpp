@@ -54,13 +54,17 @@ public:
             const Expr z = depth_tap + in_tile[2] * i32(product.depth.position_step);
             const Expr y = row_tap + in_tile[1] * i32(product.height.position_step);
             const Expr x = column_tap + in_tile[0] * i32(product.width.position_step);
-            const SpatialIndex tap = plan_.is_rim ? rim_tap(Rim(problem_), z) : SpatialIndex{phase.depth.kernel_index(z), phase.height.kernel_index(y), phase.width.kernel_index(x)};
-            const Expr offset = element_offset(weight_layout(problem_), first, second, tap[0], tap[1], tap[2]);
+            const SpatialIndex tap =
+                plan_.is_rim ? rim_tap(Rim(problem_), z)
+                             : SpatialIndex{phase.depth.kernel_index(z), phase.height.kernel_index(y),
+                                            phase.width.kernel_index(x)};
+            const Expr offset =
+                element_offset(weight_layout(problem_), first, second, tap[0], tap[1], tap[2]);
             const Expr exists = s.k > 0 && n < i32(product.n) &&
                                 source_channel < i32(product.source_channels) && phase.depth.has_tap(z) &&
                                 phase.height.has_tap(y) && phase.width.has_tap(x);
-            return strict_float(select(
-                exists, operand((*weight_)(select(exists, offset, 0), 0, 0), problem_, get_target()), 0.0F));
+            return strict_float(
+                select(exists, operand((*weight_)(select(exists, offset, 0)), problem_, get_target()), 0.0F));
         };
         const Expr weight = geometry.is_winograd()
                                 ? transform_weight(product, point_indices(product, point), weight_at)
@@ -70,7 +74,7 @@ public:
         if (bias_ != nullptr) {
             const Expr channel =
                 min(group, i32(product.groups - 1)) * i32(product.result_channels) + result_channel;
-            bias = widen((*bias_)(channel, 0, 0), problem_.bias_type(), get_target());
+            bias = widen((*bias_)(channel), problem_.bias_type(), get_target());
             set_dense_bounds(*bias_, signature_.bias);
         }
         (*packed_)(s.lane, s.k, s.tile) = strict_float(select(s.k == 0, bias, weight));

@@ -52,8 +52,9 @@ AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
 }
 
 Expr AxisPhase::has_tap(const Expr &tap) const {
-    return axis_.kernel % (axis_.is_transformed() ? axis_.kernel_step * axis_.taps : axis_.kernel_step) == 0 ? has_any_tap_
-                                                 : has_any_tap_ && kernel_index(tap) < i32(axis_.kernel);
+    return axis_.kernel % (axis_.is_transformed() ? axis_.kernel_step * axis_.taps : axis_.kernel_step) == 0
+               ? has_any_tap_
+               : has_any_tap_ && kernel_index(tap) < i32(axis_.kernel);
 }
 
 Expr AxisPhase::kernel_index(const Expr &tap) const {

@@ -18,7 +18,8 @@ public:
     Halide::Expr kernel_index(const Halide::Expr &tap) const;
 
     // Either may lie outside its tensor.
-    Halide::Expr source_index(const Halide::Expr &position, const Halide::Expr &tap, const Halide::Expr &in_tile = 0) const;
+    Halide::Expr source_index(const Halide::Expr &position, const Halide::Expr &tap,
+                              const Halide::Expr &in_tile = 0) const;
     Halide::Expr result_index(const Halide::Expr &position, const Halide::Expr &in_tile) const;
 
 private:

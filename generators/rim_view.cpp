@@ -74,11 +74,13 @@ void define_rim_source(ContractionStages &s, const Problem &problem, const Geome
         const auto [padded, exists] = nth_source({0, conv.input, pad.terms()}, element[i], copy[2 - i]);
         const Expr start = padded - tap[i] * i32(conv.kernel > 1 ? conv.dilation : 1);
         window[i] = start / i32(conv.stride);
-        copy.where(exists && start % i32(conv.stride) == 0 && window[i] >= 0 && window[i] < i32(conv_output_extent(conv)));
+        copy.where(exists && start % i32(conv.stride) == 0 && window[i] >= 0 &&
+                   window[i] < i32(conv_output_extent(conv)));
     }
 
     const SourceChannel channel = source_channel(geometry, s);
-    const Expr offset = element_offset(source_layout(problem), origin.plane, channel.index, window[0], window[1], window[2]);
+    const Expr offset =
+        element_offset(source_layout(problem), origin.plane, channel.index, window[0], window[1], window[2]);
     const std::vector<Halide::Var> index = {s.c, s.n_tile, s.x, s.y, s.chunk, s.phase, s.set, s.patch};
     s.source = Halide::Func("source_panel");
     s.source(index) = 0.0F;

@@ -9,17 +9,21 @@ namespace {
 
 using Halide::Expr;
 
-// An index of the source, and whether it was inside the tensor before it was moved there.
-struct Padded {
-    Expr index, is_inside;
-};
+// The source index of element `index` of a view, for a patch that starts at position `first`.
+Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Expr &first, const Expr &index,
+                      const Expr &in_tile) {
+    const ProductAxis &axis = phase.axis();
+    return window.source_step > 0 && !axis.is_transformed()
+               ? phase.source_index(first, 0) + index * i32(window.source_step)
+               : phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps), in_tile);
+}
 
-// A gradient's `padding_mode` is the concern of its rim.
+}  // namespace
+
 PadMode source_padding(const Problem &problem) {
     return problem.op == Op::conv ? problem.mode : PadMode::constant;
 }
 
-// A ragged axis has patches that reach past its end; what they compute there is not stored.
 Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMode mode) {
     const int last = i32(axis.source_extent - 1);
     const Expr always = Halide::Internal::const_true();
@@ -34,17 +38,6 @@ Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMod
     }
 }
 
-// The source index of element `index` of a view, for a patch that starts at position `first`.
-Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Expr &first, const Expr &index,
-                      const Expr &in_tile) {
-    const ProductAxis &axis = phase.axis();
-    return window.source_step > 0 && !axis.is_transformed()
-               ? phase.source_index(first, 0) + index * i32(window.source_step)
-               : phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps), in_tile);
-}
-
-}  // namespace
-
 bool skips_padding(const Problem &problem, const Geometry &geometry) {
     return source_padding(problem) == PadMode::constant && geometry.plan.task.patch.planes == 1 &&
            !geometry.product.depth.is_transformed();
@@ -57,7 +50,9 @@ SourceChannel source_channel(const Geometry &g, const ContractionVars &v) {
     const Expr always = Halide::Internal::const_true();
     if (g.is_depthwise()) {
         const Expr group = v.n_tile * i32(g.plan.tile.n) + v.c;
-        return {(g.product.n % g.plan.tile.n == 0 ? group : min(group, i32(g.product.n - 1))) * channels + first, always};
+        return {
+            (g.product.n % g.plan.tile.n == 0 ? group : min(group, i32(g.product.n - 1))) * channels + first,
+            always};
     }
     if (channels % g.plan.channel_run == 0) {
         return {v.set * channels + first + v.c, always};
@@ -83,9 +78,8 @@ Expr view_element(const Problem &problem, const Geometry &g, const ContractionVa
     const Padded row =
         pad_index(window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
                   product.height.positions % patch.rows != 0 || g.plane_pitch > g.rows.extent, mode);
-    const Padded column =
-        pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]), product.width,
-                  product.width.positions % patch.columns != 0, mode);
+    const Padded column = pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]),
+                                    product.width, product.width.positions % patch.columns != 0, mode);
     Expr is_inside = row.is_inside && column.is_inside;
     if (!skips_padding(problem, g)) {
         is_inside = is_inside && z.is_inside;
@@ -94,7 +88,8 @@ Expr view_element(const Problem &problem, const Geometry &g, const ContractionVa
     const SourceChannel channel = source_channel(g, v);
     is_inside = is_inside && channel.exists;
 
-    const Expr stored = load(element_offset(source_layout(problem), plane / depth, channel.index, z.index, row.index, column.index));
+    const Expr stored = load(element_offset(source_layout(problem), plane / depth, channel.index, z.index,
+                                            row.index, column.index));
     return select(is_inside, stored, cast(stored.type(), 0));
 }
 

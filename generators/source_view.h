@@ -10,6 +10,17 @@
 
 namespace tilewright {
 
+// A gradient's `padding_mode` is the concern of its rim.
+PadMode source_padding(const Problem &problem);
+
+// An index of the source, and whether it was inside the tensor before it was moved there.
+struct Padded {
+    Halide::Expr index, is_inside;
+};
+
+// A ragged axis has patches that reach past its end; what they compute there is not stored.
+Padded pad_index(const Halide::Expr &index, const ProductAxis &axis, bool ragged, PadMode mode);
+
 // A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. The contraction
 // then leaves such taps out, and the view need not hold their zeros.
 bool skips_padding(const Problem &problem, const Geometry &geometry);

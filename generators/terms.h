@@ -13,6 +13,7 @@ namespace tilewright {
 bool is_mixed(const Segment &segment);
 
 // Source `n` of the element at `index` of a segment, and whether it has that many. If not, some other source.
-std::pair<Halide::Expr, Halide::Expr> nth_source(const Segment &segment, const Halide::Expr &index, const Halide::Expr &n);
+std::pair<Halide::Expr, Halide::Expr> nth_source(const Segment &segment, const Halide::Expr &index,
+                                                 const Halide::Expr &n);
 
 }  // namespace tilewright

@@ -7,7 +7,9 @@
 
 #include <fmt/ranges.h>
 
+#include "compiler/digest.h"
 #include "problem/narrow_float.h"
+#include "problem/shapes.h"
 #include "runtime/cpus.h"
 
 namespace tilewright {
@@ -47,13 +49,14 @@ double share_of_bound(double value, const Exact &exact, const Reference &referen
 }
 
 void merge(Comparison &into, const Comparison &other) {
-    const int64_t compared = into.compared + other.compared;
-    const int64_t failures = into.failures + other.failures;
+    const Comparison before = into;
     if (other.worst_share > into.worst_share) {
         into = other;
     }
-    into.compared = compared;
-    into.failures = failures;
+    into.compared = before.compared + other.compared;
+    into.failures = before.failures + other.failures;
+    into.largest_error = std::max(before.largest_error, other.largest_error);
+    into.squared_errors = before.squared_errors + other.squared_errors;
 }
 
 // A step near `count / wanted` that shares no factor with any extent, so that it favours no row or channel.
@@ -65,45 +68,23 @@ int64_t sampling_step(int64_t count, int64_t wanted) {
     return step;
 }
 
-}  // namespace
-
-Tolerance tolerance_of(const Plan &plan) {
-    return plan.algorithm == Algorithm::winograd ? Tolerance::transform : Tolerance::summation;
-}
-
-void Comparison::add(const std::vector<int64_t> &index, double value, double expected, double share) {
-    ++compared;
-    failures += share > 1 ? 1 : 0;
-    if (share > worst_share) {
-        *this = {compared, failures, share, index, value, expected};
-    }
-}
-
-std::string Comparison::describe_failure() const {
-    return fmt::format("{} of {} elements are wrong; [{}] is {:.9g}, not {:.9g}", failures, compared,
-                       fmt::join(worst_index, ", "), worst_value, worst_expected);
-}
-
-Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
-                   int64_t most_elements) {
-    const int64_t count = std::ssize(result.values);
-    const int64_t step = sampling_step(count, most_elements);
+template <typename IsChosen>
+Comparison compare_where(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
+                         const IsChosen &is_chosen) {
     const auto compare_range = [&](int64_t begin, int64_t end) {
         Comparison part;
-        std::vector<int64_t> index = unflatten(begin, result.shape);
-        for (int64_t flat = begin, sample = begin; flat < end; ++flat, advance(index, result.shape)) {
-            const float value = result.values[flat];
-            if (flat == sample) {
-                sample += step;
-            } else if (std::isfinite(value)) {
-                continue;
+        for (int64_t flat = begin; flat < end; ++flat) {
+            if (is_chosen(flat)) {
+                const std::vector<int64_t> index = unflatten(flat, result.shape);
+                const float value = result.values[flat];
+                const Exact exact = reference.at(index);
+                part.add(index, value, exact.value, share_of_bound(value, exact, reference, type, tolerance));
             }
-            const Exact exact = reference.at(index);
-            part.add(index, value, exact.value, share_of_bound(value, exact, reference, type, tolerance));
         }
         return part;
     };
 
+    const int64_t count = std::ssize(result.values);
     const int threads = tw_usable_cpus();
     std::vector<std::future<Comparison>> parts;
     parts.reserve(threads);
@@ -116,6 +97,53 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
         merge(whole, part.get());
     }
     return whole;
+}
+
+}  // namespace
+
+Tolerance tolerance_of(const Plan &plan) {
+    return plan.algorithm == Algorithm::winograd ? Tolerance::transform : Tolerance::summation;
+}
+
+void Comparison::add(const std::vector<int64_t> &index, double value, double expected, double share) {
+    ++compared;
+    failures += share > 1 ? 1 : 0;
+    if (share > worst_share) {
+        *this = {compared, failures, share, index, value, expected, largest_error, squared_errors};
+    }
+    if (const double error = std::abs(value - expected); std::isfinite(error)) {
+        largest_error = std::max(largest_error, error);
+        squared_errors += error * error;
+    }
+}
+
+double Comparison::rms_error() const {
+    return std::sqrt(squared_errors / static_cast<double>(std::max<int64_t>(compared, 1)));
+}
+
+std::string Comparison::describe_failure() const {
+    return fmt::format("{} of {} elements are wrong; [{}] is {:.9g}, not {:.9g}", failures, compared,
+                       fmt::join(worst_index, ", "), worst_value, worst_expected);
+}
+
+Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance) {
+    return compare_where(result, reference, type, tolerance, [](int64_t /*flat*/) { return true; });
+}
+
+Comparison compare_sample(const Tensor &result, const Reference &reference, const Problem &problem,
+                          Tolerance tolerance, const Tensor *witness) {
+    constexpr double most_flops = 1e8;
+    constexpr double most_elements = 3e5;
+    const auto count = static_cast<double>(result.values.size());
+    const double wanted =
+        std::min(most_elements, count * most_flops / std::max(flop_count(problem), most_flops));
+    const int64_t step = sampling_step(std::ssize(result.values), static_cast<int64_t>(wanted) + 1);
+    const double slack = fast_math_error * reference.typical_result();
+    return compare_where(result, reference, problem.dtype, tolerance, [&](int64_t flat) {
+        const float value = result.values[flat];
+        return !std::isfinite(value) || flat % step == 0 ||
+               (witness != nullptr && std::abs(value - witness->values[flat]) > slack);
+    });
 }
 
 Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
@@ -150,7 +178,9 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
         const Comparison comparison =
             compare(call.result(), Reference(problem, operands), problem.dtype,
                     integers && tolerance != Tolerance::transform ? Tolerance::exact : tolerance);
-        report.worst_share = comparison.worst_share;
+        report.errors = comparison;
+        report.digest = digest_of(
+            {reinterpret_cast<const char *>(call.result_bytes().data()), call.result_bytes().size()});
         if (comparison.failures > 0) {
             report.failure = fmt::format("on {}, {}", integers ? "small integers" : "normal data",
                                          comparison.describe_failure());

@@ -1,7 +1,6 @@
 // Holds a kernel to the numeric promises of docs/numerics.md.
 #pragma once
 
-#include <limits>
 #include <string>
 
 #include "harness/loaded_kernel.h"
@@ -20,6 +19,11 @@ struct Comparison {
     double worst_value = 0;
     double worst_expected = 0;
 
+    // Of the elements that are finite.
+    double largest_error = 0;
+    double squared_errors = 0;
+
+    double rms_error() const;
     void add(const std::vector<int64_t> &index, double value, double expected, double share);
     std::string describe_failure() const;
 };
@@ -33,10 +37,12 @@ enum class Tolerance {
 // The tightest that a plan's kernel must meet on real data.
 Tolerance tolerance_of(const Plan &plan);
 
-// Compares every element, or `most_elements` spread over the tensor. Whatever is left out must still be
-// finite.
-Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
-                   int64_t most_elements = std::numeric_limits<int64_t>::max());
+Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance);
+
+// The reference is far slower than what it checks. So of a large result on unit-normal data, this takes an
+// even sample, and every other element that is not finite or not close to another kernel's, the `witness`.
+Comparison compare_sample(const Tensor &result, const Reference &reference, const Problem &problem,
+                          Tolerance tolerance, const Tensor *witness = nullptr);
 
 // Compares two results of the same operands, say ours and a chip's. Either may be off by the bound.
 Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
@@ -44,7 +50,8 @@ Comparison compare_results(const Tensor &result, const Tensor &expected, const R
 
 struct CheckReport {
     std::string failure;  // Empty if the kernel passed.
-    double worst_share = 0;
+    Comparison errors;    // On normal data, as is the next.
+    std::string digest;   // Of the result's bytes.
 };
 
 // Small integers must come out exactly unless they are transformed, and normal data within the bound. Results

@@ -18,11 +18,12 @@ size_t page_bytes() {
 
 }  // namespace
 
-GuardedMemory::GuardedMemory(size_t bytes, Guard guard) {
+GuardedMemory::GuardedMemory(size_t bytes, Guard guard, Sharing sharing) {
     const size_t page = page_bytes();
     const size_t usable = (bytes + page - 1) / page * page;
     void *mapping =
-        mmap(nullptr, usable + 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(nullptr, usable + 2 * page, PROT_READ | PROT_WRITE,
+             (sharing == Sharing::with_children ? MAP_SHARED : MAP_PRIVATE) | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) {
         throw std::system_error(errno, std::generic_category(),
                                 fmt::format("cannot allocate {} bytes", bytes));

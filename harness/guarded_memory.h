@@ -9,10 +9,12 @@ namespace tilewright {
 // each.
 enum class Guard { before, after };
 
+enum class Sharing { none, with_children };
+
 // Starts with every bit set, which is a NaN in each of our types.
 class GuardedMemory {
 public:
-    GuardedMemory(size_t bytes, Guard guard);
+    GuardedMemory(size_t bytes, Guard guard, Sharing sharing = Sharing::none);
     GuardedMemory(const GuardedMemory &) = delete;
     GuardedMemory &operator=(const GuardedMemory &) = delete;
     ~GuardedMemory();

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -57,29 +58,44 @@ tw_context context_with_threads(int threads) {
     return context;
 }
 
-KernelCall::KernelCall(const Problem &problem, KernelFunctions functions, const Operands &operands,
-                       Guard guard)
-    : functions_(std::move(functions)),
-      storages_(problem),
-      source_(storages_.source.bytes(), guard),
-      packed_(problem.is_pad() ? 0 : functions_.packed_size(), guard),
-      result_(storages_.result.bytes(), guard) {
-    fill(source_, storages_.source, operands.source);
-    if (!storages_.weight) {
-        return;
+GuardedTensors::GuardedTensors(const Problem &problem, const Operands &operands, Guard guard, Sharing sharing)
+    : storages(problem),
+      guard(guard),
+      source(storages.source.bytes(), guard),
+      weight(storages.weight ? storages.weight->bytes() : 0, guard),
+      bias(storages.bias ? storages.bias->bytes() : 0, guard),
+      result(storages.result.bytes(), guard, sharing) {
+    fill(source, storages.source, operands.source);
+    if (storages.weight) {
+        fill(weight, *storages.weight, operands.weight);
     }
-    const GuardedMemory weight(storages_.weight->bytes(), guard);
-    const GuardedMemory bias(storages_.bias ? storages_.bias->bytes() : 0, guard);
-    fill(weight, *storages_.weight, operands.weight);
-    if (storages_.bias) {
-        fill(bias, *storages_.bias, operands.bias);
+    if (storages.bias) {
+        fill(bias, *storages.bias, operands.bias);
     }
-    require_ok(functions_.pack(weight.data(), bias.data(), packed_.data(), nullptr));
-    packed_.make_read_only();
 }
 
+KernelCall::KernelCall(std::shared_ptr<const GuardedTensors> tensors, KernelFunctions functions)
+    : functions_(std::move(functions)),
+      tensors_(std::move(tensors)),
+      packed_(functions_.pack ? functions_.packed_size() : 0, tensors_->guard) {
+    if (functions_.pack) {
+        require_ok(functions_.pack(tensors_->weight.data(), tensors_->bias.data(), packed_.data(), nullptr));
+        packed_.make_read_only();
+    }
+}
+
+KernelCall::KernelCall(const Problem &problem, KernelFunctions functions, const Operands &operands,
+                       Guard guard)
+    : KernelCall(std::make_shared<GuardedTensors>(problem, operands, guard), std::move(functions)) {}
+
 tw_status KernelCall::try_run(const tw_context *context) const {
-    return functions_.compute(source_.data(), packed_.data(), result_.data(), context);
+    return functions_.compute(tensors_->source.data(), packed_.data(), tensors_->result.data(), context);
+}
+
+Tensor KernelCall::fresh_result(const tw_context *context) const {
+    std::ranges::fill(result_bytes(), std::byte{0xff});
+    run(context);
+    return result();
 }
 
 void KernelCall::run(const tw_context *context) const {

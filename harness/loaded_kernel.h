@@ -26,24 +26,38 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
 
 tw_context context_with_threads(int threads);
 
-// A kernel with its operands laid out between guard pages, read-only, and its weights packed.
+// A problem's tensors between guard pages, the operands read-only. Several kernels can take turns on them.
+struct GuardedTensors {
+    Storages storages;
+    Guard guard;
+    GuardedMemory source, weight, bias, result;
+
+    GuardedTensors(const Problem &problem, const Operands &operands, Guard guard = Guard::before,
+                   Sharing sharing = Sharing::none);
+};
+
+// A kernel with its tensors, and its weights packed.
 class KernelCall {
 public:
+    KernelCall(std::shared_ptr<const GuardedTensors> tensors, KernelFunctions functions);
     KernelCall(const Problem &problem, KernelFunctions functions, const Operands &operands,
                Guard guard = Guard::before);
 
     tw_status try_run(const tw_context *context) const;
     void run(const tw_context *context = nullptr) const;  // Throws unless the status is TW_OK.
 
-    const Storage &result_storage() const { return storages_.result; }
-    std::span<const std::byte> source_bytes() const { return source_.bytes(); }
-    std::span<std::byte> result_bytes() const { return result_.bytes(); }
-    Tensor result() const { return storages_.result.load(result_.bytes()); }
+    const Storage &result_storage() const { return tensors_->storages.result; }
+    std::span<const std::byte> source_bytes() const { return tensors_->source.bytes(); }
+    std::span<std::byte> result_bytes() const { return tensors_->result.bytes(); }
+    Tensor result() const { return result_storage().load(result_bytes()); }
+
+    // Runs it on a result that was all NaN.
+    Tensor fresh_result(const tw_context *context = nullptr) const;
 
 private:
     KernelFunctions functions_;
-    Storages storages_;
-    GuardedMemory source_, packed_, result_;
+    std::shared_ptr<const GuardedTensors> tensors_;
+    GuardedMemory packed_;
 };
 
 }  // namespace tilewright

@@ -89,10 +89,29 @@ int64_t Storage::offset(std::span<const int64_t> index) const {
 
 template <typename Visit>
 void Storage::for_each_offset(Visit visit) const {
-    std::vector<int64_t> index(shape_.size());
     const int64_t count = saturating_product(shape_);
-    for (int64_t flat = 0; flat < count; ++flat, advance(index, shape_)) {
-        visit(flat, offset(index) * element_bytes(type_));
+    const int64_t bytes = element_bytes(type_);
+    if (format_ == Format::row_major) {
+        for (int64_t flat = 0; flat < count; ++flat) {
+            visit(flat, flat * bytes);
+        }
+        return;
+    }
+    // One row of every channel at a time, which keeps both sides in the cache.
+    const int64_t plane = count / shape_[0] / shape_[1];
+    const int64_t width = shape_.back();
+    for (int64_t row = 0; row < shape_[0] * plane; row += width) {
+        const int64_t first = row / plane * plane * shape_[1] + row % plane;
+        std::vector<int64_t> index = unflatten(first, shape_);
+        for (; index[1] < shape_[1]; ++index[1]) {
+            index.back() = 1;
+            const int64_t second = offset(index);
+            index.back() = 0;
+            const int64_t start = offset(index);
+            for (int64_t x = 0; x < width; ++x) {
+                visit(first + index[1] * plane + x, (start + x * (second - start)) * bytes);
+            }
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 #include "harness/tensor.h"
 
 #include <algorithm>
-#include <random>
 
+#include "harness/dice.h"
 #include "harness/reference.h"
 #include "problem/integers.h"
 #include "problem/narrow_float.h"
@@ -13,12 +13,10 @@ Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed
     // Drawing from a table is many times faster than drawing and rounding each value.
     constexpr int64_t most_table_entries = 1 << 16;
     Tensor tensor{shape, std::vector<float>(saturating_product(shape))};
-    std::mt19937_64 random(seed);
-    std::uniform_int_distribution<int> integer(-3, 3);
-    std::normal_distribution<double> normal;
+    Dice dice(seed);
     const auto draw = [&] {
-        return static_cast<float>(fill == Fill::small_integers ? integer(random)
-                                                               : round_to(normal(random), type));
+        return fill == Fill::small_integers ? static_cast<float>(dice.between(-3, 3))
+                                            : static_cast<float>(round_to(dice.normal(), type));
     };
     if (std::ssize(tensor.values) <= most_table_entries) {
         std::ranges::generate(tensor.values, draw);
@@ -26,7 +24,11 @@ Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed
     }
     std::vector<float> table(most_table_entries);
     std::ranges::generate(table, draw);
-    std::ranges::generate(tensor.values, [&] { return table[random() % most_table_entries]; });
+    uint64_t bits = 0;
+    for (size_t i = 0; i < tensor.values.size(); ++i) {
+        bits = i % 4 == 0 ? dice.bits() : bits / most_table_entries;
+        tensor.values[i] = table[bits % most_table_entries];
+    }
     return tensor;
 }
 

@@ -10,13 +10,25 @@ struct TimingOptions {
     int rounds = 5;
     double turn_seconds = 0.02;  // A turn is at least one call.
     double pause_seconds = 0.0;  // Before each turn, for another contestant's threads to fall asleep.
+    double most_seconds = 1e9;   // A contestant that has had this long takes no more turns.
 };
 
-// Times the contestants in turns, so that a machine whose speed drifts treats them alike. Returns for each
-// the median, over the rounds, of the fastest call of its turn, in seconds.
-std::vector<double> time_in_turns(std::span<const std::function<void()>> contestants,
+// Of a contestant's turns, each of which yields its fastest call.
+struct Timing {
+    double seconds = 0;  // The median, between the two quartiles.
+    double low_seconds = 0;
+    double high_seconds = 0;
+
+    static Timing of(std::vector<double> turns);
+
+    double spread() const { return (high_seconds - low_seconds) / 2 / seconds; }
+    bool is_too_close_to(const Timing &other) const;
+};
+
+// Times the contestants in turns, so that a machine whose speed drifts treats them alike.
+std::vector<Timing> time_in_turns(std::span<const std::function<void()>> contestants,
                                   const TimingOptions &options);
 
-double median(std::vector<double> values);
+double now_seconds();
 
 }  // namespace tilewright

@@ -34,4 +34,14 @@ auto refusing_at(std::string_view place, Action &&action) {
     }
 }
 
+template <typename Action>
+bool is_accepted(Action &&action) {
+    try {
+        std::forward<Action>(action)();
+        return true;
+    } catch (const Refusal &) {
+        return false;
+    }
+}
+
 }  // namespace tilewright

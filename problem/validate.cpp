@@ -121,7 +121,8 @@ void check_convolution(const Problem &problem) {
     check_range("groups", fmt::to_string(problem.groups), std::array{problem.groups}, 1);
     check_channels(problem);
     if (problem.mode != PadMode::constant && problem.op == Op::conv_transpose) {
-        refuse("padding_mode={}: conv_transpose pads with zeros only", word_for(problem.mode, padding_mode_words));
+        refuse("padding_mode={}: conv_transpose pads with zeros only",
+               word_for(problem.mode, padding_mode_words));
     }
     for (int i = 0; i < problem.spatial_rank(); ++i) {
         check_conv_axis(problem, problem.axis(i));

@@ -81,6 +81,17 @@ std::string suggestion(std::string_view word, std::span<const std::string_view> 
                        choices.back());
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string bytes_text(int64_t bytes) {
+    const double kib = static_cast<double>(bytes) / 1024;
+    return kib < 1     ? fmt::format("{} B", bytes)
+           : kib < 1e4 ? fmt::format("{:.1f} KiB", kib)
+                       : fmt::format("{:.1f} MiB", kib / 1024);
+}
+
 std::string_view require_utf8(std::string_view text) {
     if (text.find('\0') != std::string_view::npos) {
         refuse("the file is UTF-16 or binary; save it as UTF-8");

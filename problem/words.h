@@ -1,6 +1,7 @@
 // Small tools for text that people type.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -21,6 +22,9 @@ std::string excerpt(std::string_view text);
 
 // "did you mean 'x'?" where one of `choices` is close to `word`, else "expected x, y or z".
 std::string suggestion(std::string_view word, std::span<const std::string_view> choices);
+
+std::string counted(int64_t count, std::string_view noun);  // "1 row", "2 rows".
+std::string bytes_text(int64_t bytes);
 
 // Passes text through, but refuses UTF-16 and binary data by name, since their garbled words would explain
 // nothing.

@@ -57,7 +57,7 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
         return status;
     }
 
-    halide_dimension_t dimensions[TW_MOST_BUFFERS][TW_BUFFER_RANK];
+    halide_dimension_t dimensions[TW_MOST_BUFFERS][TW_MOST_AXES];
     halide_buffer_t described[TW_MOST_BUFFERS];
     call_thread caller = {.context = &settings};
     void *user_context = &caller;
@@ -70,14 +70,14 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
         if ((uintptr_t)buffer->data % (uintptr_t)buffer->alignment != 0) {
             return TW_MISALIGNED;
         }
-        for (int axis = 0, stride = 1; axis < TW_BUFFER_RANK; stride *= buffer->extents[axis++]) {
+        for (int axis = 0, stride = 1; axis < buffer->rank; stride *= buffer->extents[axis++]) {
             dimensions[i][axis] = (halide_dimension_t){.extent = buffer->extents[axis], .stride = stride};
         }
         described[i] = (halide_buffer_t){
             .host = (uint8_t *)buffer->data + buffer->offset_bytes,
             .type = {buffer->element_bytes == 4 ? halide_type_float : halide_type_uint,
                      (uint8_t)(8 * buffer->element_bytes), 1},
-            .dimensions = TW_BUFFER_RANK,
+            .dimensions = buffer->rank,
             .dim = dimensions[i],
         };
         arguments[1 + i] = &described[i];

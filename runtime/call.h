@@ -4,7 +4,7 @@
 
 #include "runtime/types.h"
 
-enum { TW_MOST_BUFFERS = 3, TW_BUFFER_RANK = 3 };
+enum { TW_MOST_BUFFERS = 3, TW_MOST_AXES = 5 };
 
 /* A dense buffer of floats, or of 16-bit words. */
 typedef struct tw_buffer {
@@ -12,7 +12,8 @@ typedef struct tw_buffer {
     size_t offset_bytes;
     int element_bytes;
     int alignment;
-    int extents[TW_BUFFER_RANK];
+    int rank;
+    int extents[TW_MOST_AXES];
 } tw_buffer;
 
 typedef struct tw_pipeline {

@@ -15,6 +15,7 @@ int tw_failed_assertion(void) {
 
 ASSERTION(access_out_of_bounds);
 ASSERTION(bad_dimensions);
+ASSERTION(bad_extern_fold);
 ASSERTION(bad_fold);
 ASSERTION(bad_type);
 ASSERTION(buffer_allocation_too_large);

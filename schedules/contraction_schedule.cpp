@@ -49,7 +49,8 @@ Loops in_tile_loops(const Loop &lane, const std::array<Loop, 3> &in_tile, int ow
 //                 sum += partial
 //           for tile in the block: store sum
 //
-// Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from registers.
+// Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from registers; but a
+// planar result is always stored from `sum`, a channel at a time.
 //
 // Winograd stages the transformed source, and finishes a block thus:
 //
@@ -67,7 +68,8 @@ public:
         }
         schedule_tile();
         if (geometry_.is_winograd()) {
-            schedule_transforms();
+            transform_source();
+            transform_sums();
         } else if (plan_.panel.source_k > 0) {
             stage_source();
         }
@@ -103,6 +105,38 @@ private:
         func.bound(s_.lane, 0, i32(width)).bound(s_.m, 0, i32(plan_.tile.m));
     }
 
+    // Both give the loops of a block's store.
+    Loops store_by_position(Stage &store) const {
+        const auto &r = s_.store;
+        Loops loops = {r.lane, store_vector_, r.m, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
+        if (geometry_.is_winograd()) {
+            const int last_axis = s_.result_transform.back().axis;
+            loops = in_tile_loops(r.lane, r.in_tile, last_axis);
+            loops.insert(loops.end(), {store_vector_, r.m});
+            store.unroll(r.in_tile[last_axis]);
+        } else {
+            store.unroll(store_vector_).unroll(r.m);
+        }
+        store.vectorize(r.lane);
+        append(loops, plan_.block.order, m_tile_, n_tile_);
+        return loops;
+    }
+
+    // One stream of writes at a time: planes a power of two apart would evict each other's lines half
+    // written.
+    Loops store_by_channel(Stage &store) const {
+        const auto &r = s_.store;
+        const ProductAxis &width = geometry_.product.width;
+        const bool is_dense = width.result_step == 1 && width.spacing == 1 && !plan_.is_rim &&
+                              (width.is_transformed() || geometry_.tiles_stay_in_rows());
+        const RVar &along_row = width.is_transformed() ? r.in_tile[0] : r.m;
+        is_dense ? store.vectorize(along_row) : store.unroll(along_row);
+        if (!geometry_.keeps_sums()) {
+            return {r.in_tile[0], r.m, r.in_tile[1], r.in_tile[2], r.lane, store_vector_, m_tile_, n_tile_};
+        }
+        return {r.in_tile[0], r.m, m_tile_, r.in_tile[1], r.in_tile[2], r.lane, store_vector_, n_tile_};
+    }
+
     void schedule_store() {
         const auto &r = s_.store;
         const RVar n_task("n_task");
@@ -117,31 +151,10 @@ private:
             .split(r.n_tile, n_task, n_tile_, n_tiles(plan_.task.n), guard)
             .split(n_tile_, n_block_, n_tile_, n_tiles(plan_.block.n), guard)
             .split(n_block_, n_panel_, n_block_, i32(plan_.panel.n / plan_.block.n), guard)
+            .split(r.lane, store_vector_, r.lane, store_lanes(), guard)
             .split(r.set, set_task, set, i32(plan_.task.sets), guard);
 
-        Loops loops;
-        if (geometry_.is_winograd()) {
-            const int last_axis = s_.result_transform.back().axis;
-            loops = in_tile_loops(r.lane, r.in_tile, last_axis);
-            loops.insert(loops.end(), {store_vector_, r.m});
-            store.split(r.lane, store_vector_, r.lane, store_lanes(), guard)
-                .vectorize(r.lane)
-                .unroll(r.in_tile[last_axis]);
-        } else if (s_.result_is_planar) {
-            loops = {r.m, r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
-            if (geometry_.tiles_stay_in_rows() && geometry_.product.width.result_step == 1 && !plan_.is_rim) {
-                store.vectorize(r.m);
-            } else {
-                store.unroll(r.m);
-            }
-        } else {
-            loops = {r.lane, store_vector_, r.m, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
-            store.split(r.lane, store_vector_, r.lane, store_lanes(), guard)
-                .vectorize(r.lane)
-                .unroll(store_vector_)
-                .unroll(r.m);
-        }
-        append(loops, plan_.block.order, m_tile_, n_tile_);
+        Loops loops = geometry_.product.result_is_planar ? store_by_channel(store) : store_by_position(store);
         append(loops, plan_.panel.order, m_block_, n_block_);
         append(loops, plan_.panel.order, m_panel_, n_panel_);
         loops.insert(loops.end(), {r.phase, set, set_task, r.patch, n_task});
@@ -173,6 +186,11 @@ private:
             // function: in one with the transforms, LLVM keeps their constants in registers and spills the
             // tile.
             s_.sum.parallel(s_.phase);
+        }
+        if (geometry_.k_steps == 1) {
+            Loops loops = {s_.lane, vector_, s_.m};
+            append(loops, plan_.block.order, s_.m_tile, s_.n_tile);
+            s_.sum.reorder(loops);
             return;
         }
 
@@ -192,7 +210,8 @@ private:
         if (geometry_.keeps_sums()) {
             s_.partial.compute_at(s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile));
         } else {
-            s_.partial.compute_at(s_.result, inner_tile_loop(m_tile_, n_tile_));
+            s_.partial.compute_at(
+                s_.result, geometry_.product.result_is_planar ? m_tile_ : inner_tile_loop(m_tile_, n_tile_));
         }
         s_.partial.store_in(MemoryType::Stack).never_partition_all();
         for (const Var &single : {s_.m_tile, s_.n_tile, s_.step, s_.phase, s_.set, s_.patch}) {
@@ -257,7 +276,7 @@ private:
                 .reorder(s_.c, vector_, s_.n_tile, s_.copies[0], s_.copies[1], s_.copies[2], s_.chunk, s_.x)
                 .vectorize(s_.c)
                 .never_partition_all();
-        } else if (s_.source_is_planar) {
+        } else if (geometry_.product.source_is_planar) {
             // Few planes at a time, so that their cache lines are used up before they are evicted.
             source.reorder(s_.c, s_.x, s_.y, vector_, s_.n_tile, s_.chunk);
         } else {
@@ -290,20 +309,46 @@ private:
             .never_partition_all();
     }
 
-    void schedule_transforms() {
+    void schedule_passes(const std::vector<TransformStage> &passes, const Var &lane, int lanes,
+                         const LoopLevel &level) const {
+        for (size_t i = 0; i + 1 < passes.size(); ++i) {
+            schedule_pass(passes[i], lane, lanes, level);
+        }
+    }
+
+    void transform_source() {
         const int lanes = i32(std::min(plan_.tile.lanes, plan_.channel_run));
+        const bool is_planar = geometry_.product.source_is_planar;
         Func panel = s_.source_transform.back().func;
+        Loops loops = {s_.c, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2], s_.x, s_.y};
+        loops.insert(is_planar ? loops.end() : loops.end() - 2, vector_);
         panel.compute_at(s_.result, m_panel_)
             .reorder_storage(s_.c, s_.x, s_.y, s_.chunk, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2])
             .bound(s_.c, 0, i32(plan_.channel_run))
             .split(s_.c, vector_, s_.c, lanes, TailStrategy::ShiftInwards)
-            .reorder(s_.c, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2], vector_, s_.x, s_.y);
+            .reorder(loops);
         bound_panel(panel);
         unroll_pass(s_.source_transform.back(), s_.c);
-        for (size_t i = 0; i + 1 < s_.source_transform.size(); ++i) {
-            schedule_pass(s_.source_transform[i], s_.c, lanes, {panel, vector_});
-            schedule_pass(s_.result_transform[i], s_.lane, store_lanes(), {s_.result, store_vector_});
+        schedule_passes(s_.source_transform, s_.c, lanes, {panel, is_planar ? s_.x : vector_});
+    }
+
+    // The last pass is part of the store, unless that goes by channel.
+    void transform_sums() {
+        LoopLevel level(s_.result, store_vector_);
+        if (geometry_.product.result_is_planar) {
+            Func last = s_.result_transform.back().func;
+            last.compute_at(level)
+                .hoist_storage(s_.result, task_)
+                .bound_extent(s_.lane, store_lanes())
+                .bound(s_.m, 0, i32(plan_.tile.m))
+                .bound_storage(s_.m_tile, m_tiles(plan_.block.m));
+            for (const Var &single : {s_.n_tile, s_.phase, s_.set, s_.patch}) {
+                last.bound_extent(single, 1);
+            }
+            unroll_pass(s_.result_transform.back(), s_.lane);
+            level = {last, s_.m};
         }
+        schedule_passes(s_.result_transform, s_.lane, store_lanes(), level);
     }
 
     void stage_weights() {

@@ -44,15 +44,12 @@ struct ContractionStages : ContractionVars {
     struct {
         Halide::RVar channel, column, row;  // A row is a run of consecutive column taps.
     } taps;                                 // Of `partial`.
-    std::vector<Halide::RVar> copies;  // Of `source`, which on a rim is a sum.
+    std::vector<Halide::RVar> copies;       // Of `source`, which on a rim is a sum.
     Halide::RVar steps;                     // Of `sum`, where K takes more than one step.
     struct {
         Halide::RVar lane, m, m_tile, n_tile, phase, set, patch;
         std::array<Halide::RVar, 3> in_tile;
     } store;  // Of `result`.
-
-    bool source_is_planar = false;  // Neighbours in memory are positions, not channels.
-    bool result_is_planar = false;
 };
 
 struct PackingStages {

@@ -31,7 +31,6 @@ target_compile_definitions(tilewright_tests PRIVATE
     SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
     TESTS_BINARY_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
     TILEWRIGHT_TOOL="$<TARGET_FILE:tilewright>")
-target_compile_options(tilewright_tests PRIVATE -O1)
 tilewright_target_defaults(tilewright_tests)
 add_dependencies(tilewright_tests tilewright ${kernel_libraries})
 

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <functional>
-#include <random>
 #include <string>
 #include <vector>
 
@@ -28,8 +27,5 @@ testing::AssertionResult contains(const std::string &text, const std::string &pa
 // Described, so that planner tests give the same answers on any host.
 CpuMachine avx2_machine(int64_t cores = 2);
 std::vector<CpuMachine> assorted_machines();
-
-// A valid problem of any op, with spatial extents up to `largest_extent`.
-Problem random_problem(std::mt19937_64 &random, int64_t largest_extent);
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "problem/integers.h"
+#include "problem/layout.h"
 #include "problem/shapes.h"
 #include "schedules/tiling/rim.h"
 
@@ -96,6 +97,8 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     product.groups = problem.groups;
     product.source_channels = source_shape(problem)[1] / problem.groups;
     product.result_channels = result_shape(problem)[1] / problem.groups;
+    product.source_is_planar = problem.layout == Layout::channels_first && source_layout(problem).is_planar();
+    product.result_is_planar = problem.layout == Layout::channels_first && result_layout(problem).is_planar();
 
     if (plan.is_rim) {
         const int64_t taps = saturating_product(std::span(problem.weight).subspan(2));

@@ -56,6 +56,10 @@ struct Contraction {
     int64_t result_channels = 1;
     int64_t folded_phases = 1;  // Width phases that are part of N, outside the channels.
 
+    // Whether neighbours in memory are positions, and not channels.
+    bool source_is_planar = false;
+    bool result_is_planar = false;
+
     // With `Algorithm::depthwise` the groups are N, and a group's channels are the sets.
     int64_t n = 1;
     int64_t sets = 1;

@@ -47,7 +47,9 @@ double tile_cycles(const Geometry &geometry) {
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : 1));
     return real(geometry.k / tile.k_lanes) * multiply_cycles(tile, geometry.plan.algorithm) +
            rows * (tap_row_cycles + addressing / 8) +
-           real(geometry.k_steps) * (tile_entry_cycles + addressing + real(tile.m * tile.vectors()) * (tile.k_lanes > 1 ? lane_sum_cycles : 1));
+           real(geometry.k_steps) *
+               (tile_entry_cycles + addressing +
+                real(tile.m * tile.vectors()) * (tile.k_lanes > 1 ? lane_sum_cycles : 1));
 }
 
 double staging_cycles(const Problem &problem, const Geometry &geometry) {
@@ -80,7 +82,8 @@ double transform_cycles(const Problem &problem, const Geometry &geometry, const 
     const double points = real(product.points());
     const double sources = real(geometry.columns.extent * geometry.staged_rows() * geometry.chunks) * points;
     const double source_vectors = sources * real(ceil_div(plan.channel_run, plan.tile.lanes));
-    const double sum_vectors = real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
+    const double sum_vectors =
+        real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
     double cycles =
         transformed_vector_cycles * ((passes + 0.5) * source_vectors + 0.8 * passes * sum_vectors);
     if (problem.layout == Layout::channels_first) {

@@ -9,12 +9,12 @@
 
 namespace tilewright {
 
-// Keeps the cheapest plan that it is shown.
-struct Cheapest {
+struct PricedPlan {
     Plan plan;
     double cycles = std::numeric_limits<double>::infinity();
 
-    void consider(const Cheapest &other) {
+    // Becomes the other, if that is cheaper.
+    void consider(const PricedPlan &other) {
         if (other.cycles < cycles) {
             *this = other;
         }

@@ -19,7 +19,7 @@ public:
     TilePlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), plan_(seed) {}
 
-    Cheapest plan() {
+    PricedPlan plan() {
         step_k();
         unroll_tile(plan_, product_);
         Sides block = fitted_base_block();
@@ -103,15 +103,15 @@ private:
         return plan;
     }
 
-    Cheapest priced(const Plan &plan) const {
+    PricedPlan priced(const Plan &plan) const {
         return {plan, estimated_cycles(problem_, Geometry(product_, plan), machine_)};
     }
 
     // The cheapest shape for a task of at most `block.m` positions.
-    Cheapest shaped(Sides block) const {
+    PricedPlan shaped(Sides block) const {
         const int64_t n = even_size(whole().n, block.n, tile().n);
         const bool is_staged = plan_.panel.source_k > 0;
-        Cheapest best;
+        PricedPlan best;
         for (const Patch &patch : candidate_patches(product_, block.m, tile().m, is_staged)) {
             // In place, only a patch of one plane can leave out the depth taps that meet padding.
             if (patch.planes == 1 || is_staged || !product_.depth.reads_padding) {
@@ -128,12 +128,12 @@ private:
     bool fits_l2(Sides block) const { return fits_l2(shaped(block).plan); }
 
     // Cuts the block further, along M or N, while that lets the last core finish sooner.
-    Cheapest split_among_cores(Sides block) const {
-        Cheapest best = shaped(block);
+    PricedPlan split_among_cores(Sides block) const {
+        PricedPlan best = shaped(block);
         const int64_t most_parts = 4 * machine_.cores;
         for (int64_t m_parts = 1; m_parts <= most_parts; m_parts += 1 + m_parts / 3) {
             for (int64_t n_parts = 1; m_parts * n_parts <= most_parts; n_parts += 1 + n_parts / 3) {
-                const Cheapest split =
+                const PricedPlan split =
                     shaped({share_of(block.m, m_parts, tile().m), share_of(block.n, n_parts, tile().n)});
                 if (fits_l2(split.plan)) {
                     best.consider(split);
@@ -151,7 +151,10 @@ private:
 
 }  // namespace
 
-Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine) {
+std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine, size_t transforms) {
+    if (problem.is_pad()) {
+        return {{plan_cpu_gather(problem, machine), 0}};
+    }
     std::vector<std::pair<Algorithm, bool>> algorithms = {{Algorithm::direct, false}};
     if (can_fold_phases(problem)) {
         algorithms.emplace_back(Algorithm::direct, true);
@@ -159,21 +162,24 @@ Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine) {
     if (problem.groups > 1) {
         algorithms.emplace_back(Algorithm::depthwise, false);
     }
-    Cheapest best;
+    std::vector<PricedPlan> candidates;
     for (const auto &[algorithm, fold_phases] : algorithms) {
         if (algorithm == Algorithm::direct && problem.math == Math::fast) {
-            best.consider(plan_winograd(problem, machine, fold_phases));
+            std::ranges::copy(winograd_candidates(problem, machine, fold_phases, transforms),
+                              std::back_inserter(candidates));
         }
         Plan seed;
         seed.algorithm = algorithm;
         seed.fold_phases = fold_phases;
-        for (const Plan::Tile &tile :
-             register_tiles(make_contraction(problem, seed), algorithm, machine.f32_lanes(), machine.vector_registers)) {
+        for (const Plan::Tile &tile : register_tiles(make_contraction(problem, seed), algorithm,
+                                                     machine.f32_lanes(), machine.vector_registers)) {
             seed.tile = tile;
-            best.consider(TilePlanner(problem, machine, seed).plan());
+            candidates.push_back(TilePlanner(problem, machine, seed).plan());
         }
     }
-    return best.plan;
+    std::erase_if(candidates, [](const PricedPlan &candidate) { return std::isinf(candidate.cycles); });
+    std::ranges::stable_sort(candidates, {}, &PricedPlan::cycles);
+    return candidates;
 }
 
 }  // namespace tilewright

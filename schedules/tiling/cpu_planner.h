@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "problem/problem.h"
 #include "schedules/tiling/cost.h"
 #include "schedules/tiling/machine.h"
@@ -7,12 +9,14 @@
 
 namespace tilewright {
 
-// The method of steps.h, given a CPU's registers and caches.
-Plan plan_cpu_contraction(const Problem &problem, const CpuMachine &machine);
-Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine);
+// The method of steps.h, given a CPU's registers and caches: the best plan around each algorithm and register
+// tile, the cheapest first. Winograd's are for the `transforms` that promise most.
+std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine,
+                                       size_t transforms = 4);
+std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMachine &machine,
+                                            bool fold_phases, size_t transforms);
 
-// The cheapest Winograd plan; infinitely costly if there is none.
-Cheapest plan_winograd(const Problem &problem, const CpuMachine &machine, bool fold_phases);
+Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine);
 
 // A gather whose folds hold at most `fold_elements`, or else one row.
 Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int64_t fold_elements);

@@ -7,6 +7,7 @@
 #include "problem/integers.h"
 #include "schedules/tiling/gather.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/rim.h"
 
 namespace tilewright {
 namespace {
@@ -17,18 +18,9 @@ std::string row(std::string_view label, std::string_view text) {
     return fmt::format("  {:<12}{}\n", label, text);
 }
 
-std::string counted(int64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string patch_text(const Patch &patch) {
     return fmt::format("{} x {} x {}", counted(patch.planes, "plane"), counted(patch.rows, "row"),
                        counted(patch.columns, "column"));
-}
-
-std::string bytes_text(int64_t bytes) {
-    return bytes < 1024 ? fmt::format("{} B", bytes)
-                        : fmt::format("{:.1f} KiB", static_cast<double>(bytes) / 1024);
 }
 
 std::string memory_text(const std::vector<MemoryUse> &uses) {
@@ -77,7 +69,8 @@ private:
 };
 
 // From a task's panels inwards. `multiply` says what a tile does.
-void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, std::string_view multiply) {
+void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, bool keeps_sums,
+                    std::string_view multiply) {
     const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
     const auto stage = [&](std::string_view name, int64_t panel_k, int64_t level_k) {
         if (std::min(panel_k, k) == level_k) {
@@ -118,12 +111,12 @@ void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, std
         block.order, [&] { nest.loop(ceil_div(block.m, tile.m), "tiles along M"); },
         [&] { nest.loop(ceil_div(block.n, tile.n), "tiles along N"); });
     nest.line(fmt::format("multiply {} x {} by {} x {} {}", tile.m, block.k, block.k, tile.n, multiply));
-    if (block.k < k || points > 1) {
+    if (keeps_sums) {
         nest.return_to(block_depth);
     }
-    nest.line(points > 1    ? "transform the block back, and store it"
-              : block.k < k ? "store the block"
-                            : "store the tile");
+    nest.line(points > 1   ? "transform the block back, and store it"
+              : keeps_sums ? "store the block"
+                           : "store the tile");
 }
 
 std::string explain_gather(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
@@ -141,12 +134,13 @@ std::string explain_gather(const Problem &problem, const Plan &plan, const CpuMa
 
 std::string explain_contraction(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     const Geometry geometry(make_contraction(problem, plan), plan);
+    const int64_t rim = Rim(problem).positions();
     const Contraction &product = geometry.product;
     Nest nest;
     nest.loop(geometry.tasks(), "tasks", "parallel for");
     nest.loop(plan.task.sets, "sets");
     nest.loop(product.phases(), "stride phases");
-    add_task_loops(nest, plan, geometry.k, product.points(), "in registers");
+    add_task_loops(nest, plan, geometry.k, product.points(), geometry.keeps_sums(), "in registers");
     return row("product",
                fmt::format("M {}, N {}, K {}; {}, {}{}",
                            product.planes() * product.height.positions * product.width.positions, product.n,
@@ -154,6 +148,9 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
                            plan.fold_phases ? fmt::format(" and {} more in N", product.folded_phases) : "")) +
            (geometry.is_winograd()
                 ? row("transform", fmt::format("each of M is {} of the result", patch_text(plan.transform)))
+                : "") +
+           (rim > 0
+                ? row("rim", fmt::format("a second pass redoes {} of each image", counted(rim, "position")))
                 : "") +
            levels_text(plan) + memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
@@ -169,7 +166,8 @@ std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, cons
     const Plan::Tile &tile = plan.tile;
     return {
         {"registers", "a tile, a row of weights, a source value",
-         f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes), machine.vector_registers * machine.vector_bytes},
+         f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes),
+         machine.vector_registers * machine.vector_bytes},
         {"L1", "the source that a tile reads in one step", geometry.tile_source_bytes(), machine.l1_bytes},
         {"L2",
          fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
@@ -195,7 +193,7 @@ std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) 
     Nest nest;
     nest.line("each core, for each of its tasks:");
     nest.return_to(nest.depth() + 1);
-    add_task_loops(nest, chip.plan, chip.k, 1, "on the cube");
+    add_task_loops(nest, chip.plan, chip.k, 1, chip.plan.block.k < chip.k, "on the cube");
     return text + levels_text(chip.plan) + memory_text(chip.buffers) + nest.text();
 }
 

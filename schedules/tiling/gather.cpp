@@ -130,7 +130,8 @@ Gather make_gather(const Problem &problem) {
             extent *= axes.back().result_extent;
             axes.pop_back();
         }
-        axes.push_back((problem.is_gradient() ? pad_gradient_axis : pad_axis)(extent, problem.padding[index], problem.mode));
+        axes.push_back((problem.is_gradient() ? pad_gradient_axis : pad_axis)(extent, problem.padding[index],
+                                                                              problem.mode));
     }
     axes.resize(std::max<size_t>(axes.size(), 2));
     return gather;

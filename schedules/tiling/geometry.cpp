@@ -91,7 +91,11 @@ int64_t Geometry::tile_source_bytes() const {
 }
 
 int64_t Geometry::sums_bytes() const {
-    return keeps_sums() ? f32_bytes * product.points() * plan.block.m * plan.block.n : 0;
+    const int64_t transformed =
+        is_winograd() && product.result_is_planar ? plan.transform.positions() * plan.tile.lanes : 0;
+    return keeps_sums()
+               ? saturating_product({f32_bytes, plan.block.m, product.points() * plan.block.n + transformed})
+               : 0;
 }
 
 }  // namespace tilewright

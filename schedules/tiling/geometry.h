@@ -42,15 +42,17 @@ struct Geometry {
     bool is_depthwise() const { return plan.algorithm == Algorithm::depthwise; }
     bool is_winograd() const { return plan.algorithm == Algorithm::winograd; }
     // If not, tiles go from registers to the result.
-    bool keeps_sums() const { return k_steps > 1 || is_winograd(); }
+    bool keeps_sums() const {
+        return k_steps > 1 || is_winograd() || (product.result_is_planar && plan.block.m > plan.tile.m);
+    }
     bool tiles_stay_in_rows() const { return plan.task.patch.columns % plan.tile.m == 0; }
     int64_t slices_per_step() const { return plan.block.k / plan.channel_run; }
     // A K step is some rows of this many taps: the kernel's own rows, if it holds them whole.
     int64_t row_taps() const { return slices_per_step() % product.width.taps == 0 ? product.width.taps : 1; }
     int64_t tasks() const;
 
-    // Packed weights are [phase][point][set][n tile][row][tile.width()]: each tile's bias, then its weights as
-    // it reads them.
+    // Packed weights are [phase][point][set][n tile][row][tile.width()]: each tile's bias, then its weights
+    // as it reads them.
     int64_t packed_rows() const { return 1 + k / plan.tile.k_lanes; }
     int64_t packed_tiles() const { return product.phases() * product.points() * product.sets * n_tiles; }
     int64_t packed_elements() const;

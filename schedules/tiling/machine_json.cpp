@@ -1,17 +1,12 @@
 #include "schedules/tiling/machine_json.h"
 
 #include <bit>
-#include <cmath>
-#include <set>
-
-#include <nlohmann/json.hpp>
 
 #include "problem/vocabulary.h"
+#include "schedules/tiling/json_reading.h"
 
 namespace tilewright {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int64_t kib = 1024;
 constexpr int64_t gib = kib * kib * kib;
@@ -53,35 +48,10 @@ constexpr auto family_words = std::to_array<Spelling<AscendFamily>>({
 
 constexpr auto is_ascend_words = std::to_array<Spelling<bool>>({{"cpu", false}, {"ascend", true}});
 
-Json parse_object(std::string_view text) {
-    std::set<std::string> keys;
-    const auto refuse_repeats = [&](int depth, Json::parse_event_t event, const Json &parsed) {
-        if (depth > 1) {
-            refuse("a machine's fields are numbers and strings");
-        }
-        if (event == Json::parse_event_t::key && !keys.insert(parsed.get<std::string>()).second) {
-            refuse("the field '{}' is repeated", excerpt(parsed.get<std::string>()));
-        }
-        return true;
-    };
-    try {
-        Json json = Json::parse(require_utf8(text), refuse_repeats, true, true);
-        if (!json.is_object()) {
-            refuse("a machine is a JSON object");
-        }
-        return json;
-    } catch (const Json::exception &error) {
-        refuse("not JSON: {}", printable(error.what()));
-    }
-}
-
 std::string take_string(Json &json, const std::string &key, const std::string &otherwise) {
-    const Json value = json.value(key, Json(otherwise));
-    if (!value.is_string()) {
-        refuse("{}={}: must be a string", key, excerpt(value.dump()));
-    }
+    const std::string value = read_string(json.value(key, Json(otherwise)), key);
     json.erase(key);
-    return printable(value.get<std::string>());
+    return printable(value);
 }
 
 template <typename Kind, size_t Count>
@@ -93,13 +63,7 @@ void read_fields(const Json &json, const std::array<Field<Kind>, Count> &fields,
             std::ranges::transform(fields, keys.begin(), &Field<Kind>::key);
             refuse("unknown field '{}'; {}", excerpt(key), suggestion(key, keys));
         }
-        const double number = value.is_number() ? value.template get<double>() : 0;
-        if (number != std::floor(number) || number < static_cast<double>(field->least) ||
-            number > static_cast<double>(field->most)) {
-            refuse("{}={}: must be a whole number from {} to {}", key, excerpt(value.dump()), field->least,
-                   field->most);
-        }
-        machine.*field->member = static_cast<int64_t>(number);
+        machine.*field->member = read_integer(value, key, field->least, field->most);
     }
 }
 
@@ -128,9 +92,7 @@ Json to_json(const Machine &machine) {
 
 Machine parse_machine(std::string_view text, const CpuMachine &host) {
     Json json = parse_object(text);
-    if (const Json version = json.value("version", Json(1)); version != machine_format_version) {
-        refuse("version={}: this release reads version {}", excerpt(version.dump()), machine_format_version);
-    }
+    check_version(json, machine_format_version);
     json.erase("version");
     if (!json.contains("kind")) {
         refuse(R"(the field 'kind' is missing: "cpu" or "ascend")");

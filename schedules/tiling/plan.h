@@ -62,7 +62,7 @@ struct Plan {
     bool fold_phases = false;  // The stride phases along the width are part of N.
     int64_t channel_run = 1;   // Source channels that are consecutive in K.
     Patch transform;           // The results of one Winograd tile; 1 along an axis that is not transformed.
-    bool is_rim = false;  // Of the second pass of rim.h, which no planner returns.
+    bool is_rim = false;       // Of the second pass of rim.h, which no planner returns.
 
     struct Task {
         Patch patch;  // M runs through it in row-major order.
@@ -91,9 +91,10 @@ struct Plan {
     struct Tile {
         int64_t m = 1;
         int64_t n = 1;
-        int64_t lanes = 1;     // Of one vector.
-        int64_t k_lanes = 1;   // 1; or, where N is too narrow to fill them, `lanes`, which then run along K.
-        int64_t channels = 1;  // Unrolled steps through the channels and, next, taps of a row and rows of taps.
+        int64_t lanes = 1;    // Of one vector.
+        int64_t k_lanes = 1;  // 1; or, where N is too narrow to fill them, `lanes`, which then run along K.
+        int64_t channels =
+            1;  // Unrolled steps through the channels and, next, taps of a row and rows of taps.
         bool unroll_columns = false;
         bool unroll_rows = false;
 
@@ -106,7 +107,21 @@ struct Plan {
     Patch fold;
     int64_t folds_per_task = 1;
 
+    // If named, one of Halide's autoschedulers chooses every loop, and the rest fixes only the packed layout.
+    struct Autoscheduler {
+        std::string name;
+        int64_t cores = 1;
+        bool operator==(const Autoscheduler &) const = default;
+    } autoscheduler;
+
+    bool is_autoscheduled() const { return !autoscheduler.name.empty(); }
     bool operator==(const Plan &) const = default;
+};
+
+// From a plan file or a tuning record.
+struct StoredPlan {
+    Problem problem;
+    Plan plan;
 };
 
 }  // namespace tilewright

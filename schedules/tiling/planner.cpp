@@ -6,6 +6,7 @@
 #include "schedules/tiling/contraction.h"
 #include "schedules/tiling/cpu_planner.h"
 #include "schedules/tiling/gather.h"
+#include "schedules/tiling/rim.h"
 #include "schedules/tiling/validator.h"
 
 namespace tilewright {
@@ -13,9 +14,15 @@ namespace {
 
 constexpr auto schedule_words = std::to_array<Spelling<Schedule>>({
     {"cpu", Schedule::cpu},
-    {"naive", Schedule::naive},
+    {"direct", Schedule::direct},
+    {"winograd", Schedule::winograd},
+    {"depthwise", Schedule::depthwise},
     {"ascend", Schedule::ascend},
     {"table", Schedule::table},
+    {"tuned", Schedule::tuned},
+    {"naive", Schedule::naive},
+    {"adams2019", Schedule::adams2019},
+    {"mullapudi2016", Schedule::mullapudi2016},
 });
 
 // The loops that one would write first: scalar, nothing staged, nothing blocked, a plane to each task.
@@ -34,25 +41,77 @@ Plan plan_naive(const Problem &problem) {
     return plan;
 }
 
+// Weights are packed as one plain matrix for each phase and set.
+Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, const std::string &name) {
+    if (problem.is_pad() || problem.layout == Layout::ascend || Rim(problem).positions() > 0) {
+        refuse("{} takes convolutions only, without layout=ascend or a gradient's padding_mode", name);
+    }
+    Plan plan;
+    plan.autoscheduler = {name, machine.cores};
+    if (problem.groups > 1 && make_contraction(problem).result_channels == 1) {
+        plan.algorithm = Algorithm::depthwise;
+    }
+    const Contraction product = make_contraction(problem, plan);
+    plan.channel_run = product.source_channels;
+    plan.tile.n = product.n;
+    return plan;
+}
+
+Plan plan_with(Algorithm algorithm, const Problem &problem, const CpuMachine &machine) {
+    for (const PricedPlan &candidate : cpu_candidates(problem, machine)) {
+        if (candidate.plan.algorithm == algorithm) {
+            return candidate.plan;
+        }
+    }
+    refuse("the {} algorithm needs a convolution{}", word_for(algorithm, algorithm_words),
+           algorithm == Algorithm::winograd    ? " with math=fast and overlapping windows"
+           : algorithm == Algorithm::depthwise ? " with groups"
+                                               : "");
+}
+
+const Plan *stored_plan(const Problem &problem, const PlanOptions &options) {
+    const auto found = std::ranges::find(options.stored, problem, &StoredPlan::problem);
+    return found != options.stored.end()                                      ? &found->plan
+           : options.schedule == Schedule::file && options.stored.size() == 1 ? &options.stored.front().plan
+                                                                              : nullptr;
+}
+
 Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
     switch (options.schedule) {
-    case Schedule::cpu:
-        return problem.is_pad() ? plan_cpu_gather(problem, machine) : plan_cpu_contraction(problem, machine);
+    case Schedule::cpu: return cpu_candidates(problem, machine).front().plan;
+    case Schedule::direct: return plan_with(Algorithm::direct, problem, machine);
+    case Schedule::winograd: return plan_with(Algorithm::winograd, problem, machine);
+    case Schedule::depthwise: return plan_with(Algorithm::depthwise, problem, machine);
     case Schedule::naive: return plan_naive(problem);
-    default:
+    case Schedule::adams2019: return plan_for_autoscheduler(problem, machine, "Adams2019");
+    case Schedule::mullapudi2016: return plan_for_autoscheduler(problem, machine, "Mullapudi2016");
+    case Schedule::ascend:
+    case Schedule::table:
         return ascend::plan_on_cpu(
             problem, ascend::tile_for_chip(problem, options.chip_for(machine), options), machine);
+    case Schedule::tuned:
+    case Schedule::file: break;
     }
+    if (const Plan *plan = stored_plan(problem, options)) {
+        return *plan;
+    }
+    refuse("the plan file holds no plan for this problem");
 }
 
 }  // namespace
+
+std::vector<Schedule> named_schedules() {
+    std::vector<Schedule> all(schedule_words.size());
+    std::ranges::transform(schedule_words, all.begin(), &Spelling<Schedule>::value);
+    return all;
+}
 
 Schedule schedule_named(std::string_view name) {
     return value_for(name, schedule_words, "schedule");
 }
 
 std::string_view name_of(Schedule schedule) {
-    return word_for(schedule, schedule_words);
+    return schedule == Schedule::file ? "file" : word_for(schedule, schedule_words);
 }
 
 AscendMachine PlanOptions::chip_for(const CpuMachine &machine) const {
@@ -62,6 +121,9 @@ AscendMachine PlanOptions::chip_for(const CpuMachine &machine) const {
 }
 
 Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
+    if (options.schedule == Schedule::tuned && stored_plan(problem, options) == nullptr) {
+        return make_plan(problem, machine);
+    }
     Plan plan = run_planner(problem, machine, options);
     plan.schedule = name_of(options.schedule);
     validate(problem, plan);

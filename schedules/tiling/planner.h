@@ -10,13 +10,30 @@
 
 namespace tilewright {
 
-enum class Schedule { cpu, naive, ascend, table };
+enum class Schedule {
+    cpu,
+    direct,  // These three are `cpu`, held to one algorithm.
+    winograd,
+    depthwise,
+    ascend,
+    table,
+    tuned,  // A stored plan where there is one, else `cpu`.
+    naive,
+    adams2019,
+    mullapudi2016,
+    file,  // A stored plan.
+};
+
+std::vector<Schedule> named_schedules();  // All but `file`.
 
 Schedule schedule_named(std::string_view name);  // Refuses an unknown one.
 std::string_view name_of(Schedule schedule);
 
 struct PlanOptions {
     Schedule schedule = Schedule::cpu;
+
+    // For `tuned` and `file`. A file's only plan serves any problem that it is valid for.
+    std::vector<StoredPlan> stored;
 
     // For `ascend` and `table`.
     std::optional<AscendMachine> chip;  // A 910B with the CPU's cores, if not given.

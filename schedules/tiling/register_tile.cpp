@@ -12,7 +12,8 @@ constexpr int64_t most_unrolled_multiplies =
 
 }  // namespace
 
-std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm algorithm, int64_t lanes, int64_t registers) {
+std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm algorithm, int64_t lanes,
+                                       int64_t registers) {
     const int64_t positions = product.planes() * product.height.positions * product.width.positions;
     std::vector<Plan::Tile> tiles;
     const auto add_tiles = [&](Plan::Tile tile) {
@@ -35,7 +36,8 @@ void unroll_tile(Plan &plan, const Contraction &product) {
     Plan::Tile &tile = plan.tile;
     const int64_t most = most_unrolled_multiplies / (tile.m * tile.vectors());
     const int64_t run = plan.channel_run / tile.k_lanes;
-    tile.channels = step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
+    tile.channels =
+        step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
     // Where neighbouring positions share most of their taps, LLVM keeps those values, and spills the tile for
     // them.
     const int64_t most_in_row = product.width.position_step > 1 ? 2 * most : most;

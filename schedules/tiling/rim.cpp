@@ -27,7 +27,8 @@ Plan plan_rim(const Problem &problem, const Plan &first) {
 
     const Contraction product = make_contraction(problem, plan);
     const int64_t chunks = product.depth.taps * ceil_div(product.source_channels, plan.channel_run);
-    plan.block.k = plan.panel.source_k = plan.channel_run * even_size(chunks, first.block.k / plan.channel_run);
+    plan.block.k = plan.panel.source_k =
+        plan.channel_run * even_size(chunks, first.block.k / plan.channel_run);
     plan.block.m = plan.panel.m = plan.task.patch.columns =
         even_size(product.width.positions, tiles_per_task * plan.tile.m, plan.tile.m);
     plan.block.n = plan.panel.n = plan.task.n = std::min(first.task.n, round_up(product.n, plan.tile.n));
@@ -55,7 +56,9 @@ Rim::Rim(const Problem &problem) {
 std::array<std::vector<Segment>, 3> Rim::slab(size_t number) const {
     std::array<std::vector<Segment>, 3> indices;
     for (size_t i = 0; i < axes.size(); ++i) {
-        indices[i] = i < number ? axes[i].rest : i == number ? axes[i].rim : std::vector{Segment{0, axes[i].conv.input, {}}};
+        indices[i] = i < number    ? axes[i].rest
+                     : i == number ? axes[i].rim
+                                   : std::vector{Segment{0, axes[i].conv.input, {}}};
     }
     return indices;
 }

@@ -2,8 +2,8 @@
 //
 // Most of its elements are what they would be with zero padding, and a first pass computes them all that way.
 // The rest, the rim, also receive the gradient of padding that was copied from them. A second pass computes
-// those afresh, as a product whose positions are the rim's elements in a row, and whose depth taps are all the
-// kernel's taps. The pad gradient happens as its source is staged, so each element is still rounded once.
+// those afresh, as a product whose positions are the rim's elements in a row, and whose depth taps are all
+// the kernel's taps. The pad gradient happens as its source is staged, so each element is still rounded once.
 #pragma once
 
 #include <array>

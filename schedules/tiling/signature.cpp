@@ -20,12 +20,25 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
         return signature;
     }
     const Geometry geometry(make_contraction(problem, plan), plan);
-    signature.source = {problem.dtype, {source_layout(problem).elements, 1, 1}};
-    signature.result = {problem.dtype, {result_layout(problem).elements, 1, 1}};
-    signature.weight = {problem.dtype, {weight_layout(problem).elements, 1, 1}};
+    signature.source = {problem.dtype, {source_layout(problem).elements}};
+    signature.result = {problem.dtype, {result_layout(problem).elements}};
+    if (plan.is_autoscheduled()) {
+        const Contraction &product = geometry.product;
+        const auto extents = [&](int64_t ProductAxis::*extent, int64_t channels) {
+            Shape shape = {product.width.*extent, product.height.*extent, product.depth.*extent};
+            std::erase(shape, 1);
+            shape.insert(problem.layout == Layout::channels_last ? shape.begin() : shape.end(),
+                         product.groups * channels);
+            shape.insert(shape.end(), product.images > 1 ? 1 : 0, product.images);
+            return shape;
+        };
+        signature.source.extents = extents(&ProductAxis::source_extent, product.source_channels);
+        signature.result.extents = extents(&ProductAxis::result_extent, product.result_channels);
+    }
+    signature.weight = {problem.dtype, {weight_layout(problem).elements}};
     signature.packed = {DataType::f32, {plan.tile.width(), geometry.packed_rows(), geometry.packed_tiles()}};
     if (problem.bias != Bias::none) {
-        signature.bias = {problem.bias_type(), {result_shape(problem)[1], 1, 1}};
+        signature.bias = {problem.bias_type(), {result_shape(problem)[1]}};
     }
     return signature;
 }

@@ -1,8 +1,7 @@
 // The buffers that a kernel's Halide pipelines take, on which the generators and the C wrapper must agree.
 #pragma once
 
-#include <array>
-
+#include "problem/integers.h"
 #include "problem/problem.h"
 #include "schedules/tiling/plan.h"
 
@@ -12,9 +11,9 @@ inline constexpr int packed_alignment_bytes = 64;
 
 struct BufferShape {
     DataType type = DataType::f32;
-    std::array<int64_t, 3> extents = {0, 0, 0};  // Dense, innermost first.
+    Shape extents;  // Dense, innermost first.
 
-    int64_t elements() const { return extents[0] * extents[1] * extents[2]; }
+    int64_t elements() const { return extents.empty() ? 0 : saturating_product(extents); }
     bool empty() const { return elements() == 0; }
     int64_t bytes() const { return elements() * element_bytes(type); }
 };

@@ -17,6 +17,7 @@ namespace {
 constexpr int64_t most_tile_vectors = 64;
 constexpr int64_t most_vector_lanes = 64;
 constexpr int64_t most_unrolled_multiplies = 4096;
+constexpr int64_t most_side = max_axis_extent + most_tile_vectors * most_vector_lanes;
 constexpr int64_t most_scratch_bytes = int64_t{1} << 30;
 
 struct Field {
@@ -55,8 +56,10 @@ void check_transform(const Problem &problem, const Plan &plan) {
          {std::pair(direct.depth, plan.transform.planes), std::pair(direct.height, plan.transform.rows),
           std::pair(direct.width, plan.transform.columns)}) {
         if (outputs != 1 && !can_transform(axis, outputs)) {
-            refuse("transform={}: needs overlapping windows, not both strided and dilated, and at most {} points", outputs,
-                   most_winograd_points);
+            refuse(
+                "transform={}: needs overlapping windows, not both strided and dilated, and at most {} "
+                "points",
+                outputs, most_winograd_points);
         }
     }
     if (plan.algorithm == Algorithm::winograd &&
@@ -86,7 +89,8 @@ void check_levels(const Contraction &product, const Plan &plan) {
     require_within({"tile.m", tile.m});
     require_within({"the vectors of a tile", tile.m * tile.vectors()}, most_tile_vectors);
     require_within({"tile.channels", tile.channels});
-    require_multiple({"channel_run", plan.channel_run}, {"tile.channels x k_lanes", tile.channels * tile.k_lanes});
+    require_multiple({"channel_run", plan.channel_run},
+                     {"tile.channels x k_lanes", tile.channels * tile.k_lanes});
 
     require_multiple({"block.m", plan.block.m}, {"tile.m", tile.m});
     require_multiple({"block.n", plan.block.n}, {"tile.n", tile.n});
@@ -96,6 +100,10 @@ void check_levels(const Contraction &product, const Plan &plan) {
 
     const Patch &patch = plan.task.patch;
     require_multiple({"task.n", plan.task.n}, {"tile.n", tile.n});
+    for (const Field side :
+         {Field{"task.n", plan.task.n}, {"panel.m", plan.panel.m}, {"panel.n", plan.panel.n}}) {
+        require_within(side, most_side);
+    }
     require_within({"task.sets", plan.task.sets}, product.sets);
     require_within({"task.planes", patch.planes}, product.planes());
     require_within({"task.rows", patch.rows}, product.height.positions);
@@ -130,11 +138,11 @@ void check_sizes(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
     const Plan::Tile &tile = plan.tile;
     const int64_t row_taps = geometry.row_taps();
-    require_within({"the unrolled multiplies of a tile",
-                    saturating_product({tile.m * tile.vectors(), tile.channels,
-                                        tile.unroll_columns ? row_taps : 1,
-                                        tile.unroll_rows ? geometry.slices_per_step() / row_taps : 1})},
-                   most_unrolled_multiplies);
+    require_within(
+        {"the unrolled multiplies of a tile",
+         saturating_product({tile.m * tile.vectors(), tile.channels, tile.unroll_columns ? row_taps : 1,
+                             tile.unroll_rows ? geometry.slices_per_step() / row_taps : 1})},
+        most_unrolled_multiplies);
     require_within({"block.k", plan.block.k}, geometry.k);
     require_within({"the rows of a task's source", plan.task.patch.planes * geometry.plane_pitch});
     require_within({"the columns of a task's source", geometry.columns.extent});
@@ -157,6 +165,9 @@ void validate(const Problem &problem, const Plan &plan) {
             check_gather(problem, plan);
             return;
         }
+        if (plan.is_autoscheduled()) {
+            return;
+        }
         check_algorithm(problem, plan);
         const Contraction product = make_contraction(problem, plan);
         check_levels(product, plan);
@@ -165,6 +176,10 @@ void validate(const Problem &problem, const Plan &plan) {
             check_sizes({make_contraction(problem, pass), pass});
         }
     });
+}
+
+bool is_valid(const Problem &problem, const Plan &plan) {
+    return is_accepted([&] { validate(problem, plan); });
 }
 
 }  // namespace tilewright

@@ -8,5 +8,6 @@ namespace tilewright {
 // Refuses a plan that cannot be scheduled for the problem, naming the rule that it breaks. Every plan passes
 // through here before Halide sees it. A plan that overflows a cache is slow, but valid.
 void validate(const Problem &problem, const Plan &plan);
+bool is_valid(const Problem &problem, const Plan &plan);
 
 }  // namespace tilewright

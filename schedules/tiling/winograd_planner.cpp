@@ -13,7 +13,6 @@ namespace {
 
 constexpr int64_t most_scratch_bytes = 4 << 20;
 constexpr int64_t most_packed_elements = 1 << 27;
-constexpr size_t finalists = 4;
 
 class WinogradPlanner {
 public:
@@ -25,7 +24,7 @@ public:
     bool is_accurate() const { return is_accurate_enough(product_); }
 
     // With one typical tile and block: enough to rank transforms.
-    Cheapest sketch() const {
+    PricedPlan sketch() const {
         const std::vector<Plan::Tile> tiles = all_tiles();
         const auto area = [](const Plan::Tile &tile) {
             return (tile.m - (tile.vectors() > 2 ? 1 : 0)) * tile.vectors();
@@ -33,12 +32,10 @@ public:
         return with_tile(std::ranges::max(tiles, {}, area), {4, 12});
     }
 
-    Cheapest plan() const {
-        Cheapest cheapest;
+    void add_candidates(std::vector<PricedPlan> &candidates) const {
         for (const Plan::Tile &tile : all_tiles()) {
-            cheapest.consider(with_tile(tile, {2, 4, 8, 16, 32}));
+            candidates.push_back(with_tile(tile, {2, 4, 8, 16, 32}));
         }
-        return cheapest;
     }
 
 private:
@@ -46,13 +43,13 @@ private:
         return register_tiles(product_, seed_.algorithm, machine_.f32_lanes(), machine_.vector_registers);
     }
 
-    Cheapest with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> m_tile_counts) const {
+    PricedPlan with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> m_tile_counts) const {
         Plan plan = seed_;
         plan.tile = tile;
         plan.channel_run = round_up(product_.source_channels, tile.k_lanes);
         plan.block.k = plan.panel.source_k = product_.depth.taps * product_.window_taps() * plan.channel_run;
         unroll_tile(plan, product_);
-        Cheapest cheapest;
+        PricedPlan cheapest;
         for (const int64_t m_tiles : m_tile_counts) {
             for (const Patch &patch : candidate_patches(product_, m_tiles * tile.m, tile.m, true)) {
                 plan.task.patch = patch;
@@ -65,7 +62,7 @@ private:
 
     // Tasks share N only where there are too few patches for the cores, since each then repeats the
     // transform.
-    void split_n(Plan plan, Cheapest &cheapest) const {
+    void split_n(Plan plan, PricedPlan &cheapest) const {
         const int64_t sums = machine_.l2_bytes / 4 / element_bytes(DataType::f32);
         for (int64_t parts = 1; parts <= machine_.cores; parts *= 2) {
             plan.task.n = share_of(product_.n, parts, plan.tile.n);
@@ -103,13 +100,14 @@ std::vector<int64_t> output_counts(const ProductAxis &axis) {
 
 }  // namespace
 
-Cheapest plan_winograd(const Problem &problem, const CpuMachine &machine, bool fold_phases) {
+std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMachine &machine,
+                                            bool fold_phases, size_t transforms) {
     Plan seed;
     seed.algorithm = Algorithm::winograd;
     seed.fold_phases = fold_phases;
     const Contraction direct = make_contraction(problem, seed);
 
-    std::vector<Cheapest> sketches;
+    std::vector<PricedPlan> sketches;
     for (const int64_t depth : output_counts(direct.depth)) {
         for (const int64_t height : output_counts(direct.height)) {
             for (const int64_t width : output_counts(direct.width)) {
@@ -121,14 +119,14 @@ Cheapest plan_winograd(const Problem &problem, const CpuMachine &machine, bool f
             }
         }
     }
-    std::ranges::sort(sketches, {}, &Cheapest::cycles);
-    sketches.resize(std::min(sketches.size(), finalists));
+    std::ranges::sort(sketches, {}, &PricedPlan::cycles);
+    sketches.resize(std::min(sketches.size(), transforms));
 
-    Cheapest cheapest;
-    for (const Cheapest &sketch : sketches) {
-        cheapest.consider(WinogradPlanner(problem, machine, sketch.plan).plan());
+    std::vector<PricedPlan> candidates;
+    for (const PricedPlan &sketch : sketches) {
+        WinogradPlanner(problem, machine, sketch.plan).add_candidates(candidates);
     }
-    return cheapest;
+    return candidates;
 }
 
 }  // namespace tilewright

@@ -53,13 +53,13 @@ Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachi
         std::ranges::copy(register_tiles(product, seed.algorithm, lanes, machine.vector_registers),
                           std::back_inserter(tiles));
     }
-    Cheapest cheapest;
+    PricedPlan cheapest;
     for (const Plan::Tile &tile : tiles) {
         Plan plan = seed;
         plan.tile = tile;
         clamp_m_and_n(plan, chip, product);
         if (plan.block.m % tile.m == 0 && plan.block.n % tile.n == 0 && plan.task.n % tile.n == 0 &&
- plan.channel_run % tile.k_lanes == 0) {
+            plan.channel_run % tile.k_lanes == 0) {
             unroll_tile(plan, product);
             cheapest.consider({plan, estimated_cycles(problem, Geometry(product, plan), machine)});
         }

@@ -1,0 +1,47 @@
+// What `compare` found, and the forms that it is shown in.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/arena.h"
+#include "harness/peak.h"
+#include "problem/list.h"
+#include "schedules/tiling/machine.h"
+
+namespace tilewright {
+
+struct ComparedProblem {
+    ListEntry entry;
+    std::vector<Contestant> schedules;
+
+    // A convolution's work is the flops of its direct form, and a pad's the bytes that it moves.
+    double work = 0;
+    double peak_per_second = 0;
+
+    std::string_view rate_unit() const { return entry.problem.is_pad() ? "GB/s" : "GFLOP/s"; }
+    double giga_rate(const Contestant &one) const { return work / one.timing.seconds / 1e9; }
+    double peak_share(const Contestant &one) const { return work / one.timing.seconds / peak_per_second; }
+
+    // These need `one` to be ok.
+    double relative_speed(const Contestant &one) const;
+    std::vector<std::string> too_close_to(const Contestant &one) const;
+};
+
+struct Comparisons {
+    CpuMachine machine;
+    Peak peak;
+    std::vector<ComparedProblem> problems;
+};
+
+// The header, then a row for each schedule. One that is not ok has only its name and the reason.
+using Cells = std::vector<std::vector<std::string>>;
+Cells cells_of(const ComparedProblem &problem);
+
+std::string machine_text(const Comparisons &all);
+std::string table_text(const ComparedProblem &problem);
+std::string json_text(const Comparisons &all);
+std::string csv_text(const Comparisons &all);
+std::string html_text(const Comparisons &all);
+
+}  // namespace tilewright

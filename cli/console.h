@@ -1,0 +1,15 @@
+// What the verbs say on standard error.
+#pragma once
+
+#include <string_view>
+
+namespace tilewright {
+
+// Replaces the last status line. Silent unless standard error is a terminal.
+void show_status(std::string_view text);
+void show_progress(size_t done, size_t total, std::string_view what);
+
+// One line, after the tool's name.
+void warn(std::string_view message);
+
+}  // namespace tilewright

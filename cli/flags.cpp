@@ -1,0 +1,285 @@
+// The verbs' flags and help.
+#include <CLI/CLI.hpp>
+
+#include "cli/verbs.h"
+#include "problem/vocabulary.h"
+
+namespace tilewright {
+namespace {
+
+constexpr const char *problem_help =
+    R"(A problem is OP key=value ..., with PyTorch's names. Shapes are channels-first in every layout.
+
+  conv, conv_grad_input  input=NxCx[Dx][Hx]W  weight=CoutxCin/groupsx...
+  conv_transpose         input=NxCinx...      weight=CinxCout/groupsx...  output_padding=0
+      stride=1  dilation=1  padding=0|begin:end|same|valid  (one value, or one per axis)
+      groups=1  bias=false|true|f32  math=fast|strict|hf32
+      padding_mode=zeros|reflect|replicate|circular  (not for conv_transpose)
+      activation=none|relu|relu6|leaky_relu:SLOPE|silu  (not for a gradient)
+  pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
+      mode=constant|reflect|replicate|circular|symmetric  value=0
+  every op               dtype=f32|f16|bf16  layout=channels_first|channels_last|ascend
+
+A list file holds one 'name: problem' a line, with # comments.
+Exit status: 0 success, 1 a failed check or a fault, 2 refused input.
+)";
+
+bool truth(std::string_view word, std::string_view what) {
+    constexpr auto words =
+        std::to_array<Spelling<bool>>({{"true", true}, {"1", true}, {"false", false}, {"0", false}});
+    return value_for(word, words, what);
+}
+
+constexpr const char *schedule_help =
+    "cpu, direct, winograd, depthwise, ascend, table, tuned, naive, adams2019, mullapudi2016 or FILE.json";
+
+CLI::Validator from_one_to(int64_t most) {
+    return CLI::Range(int64_t{1}, most).description("");
+}
+
+CLI::Option *add_seconds(CLI::App &verb, const std::string &name, double &seconds, const std::string &help) {
+    const auto check = [](std::string &text) {
+        text.resize(text.size() - (text.ends_with('s') ? 1 : 0));
+        const double value = std::strtod(text.c_str(), nullptr);
+        return value > 0 && value <= 1e6 ? "" : "must be a positive number of seconds";
+    };
+    return verb.add_option(name, seconds, help)
+        ->type_name("SECONDS")
+        ->capture_default_str()
+        ->transform(CLI::Validator(check, ""));
+}
+
+CLI::Option *add_file(CLI::App &verb, const std::string &name, std::string &file, const std::string &help) {
+    return verb.add_option(name, file, help)->type_name("FILE");
+}
+
+CLI::Option *add_words(CLI::App &verb, const std::string &name, std::vector<std::string> &words,
+                       const std::string &help) {
+    return verb.add_option(name, words, help)->type_name("A,B")->delimiter(',')->allow_extra_args(false);
+}
+
+CLI::App &add_verb(CLI::App &app, const std::string &name, const std::string &summary,
+                   const std::string &example, Request &request) {
+    CLI::App &verb = *app.add_subcommand(name, summary);
+    verb.footer(fmt::format("Example:\n  tilewright {} {}\n\n{}", name, example, problem_help));
+    verb.add_option("problem", request.problem_words, "The problem, described below")->type_name("");
+    CLI::Option *list = add_file(verb, "-l,--list", request.list_file, "Take every problem of a list file");
+    add_words(verb, "--only", request.only, "Of those, take only the ones with these names")->needs(list);
+    add_file(verb, "--problem-file", request.problem_file, "Take the one problem that a file holds");
+    verb.add_option("--cores,--threads", request.cores,
+                    "Plan for this many; by default the host's, or one of a chip's")
+        ->type_name("N")
+        ->check(from_one_to(most_cores));
+    return verb;
+}
+
+void add_ascend_flags(CLI::App &verb, Request &request) {
+    const auto ascend = [](CLI::Option *option, const std::string &type) {
+        return option->type_name(type)->group("Ascend");
+    };
+    ascend(verb.add_option("--tiles", request.tiles, "Explicit tiles, in place of the table's"),
+           "h,co,m,k,n[,w]");
+    const auto set_bypass = [&request](const std::string &word) {
+        request.bypass = word.empty() || truth(word, "--bypass value");
+    };
+    ascend(verb.add_option_function<std::string>("--bypass", set_bypass,
+                                                 "Whether a table plan's weights skip L1"),
+           "[BOOL]")
+        ->expected(0, 1);
+    const auto set_pad_flag = [&request](const std::string &word) {
+        request.pad_flag = truth(word, "--pad-flag value");
+    };
+    ascend(verb.add_option_function<std::string>("--pad-flag", set_pad_flag,
+                                                 "Whether the pads suit the AI core; derived by default"),
+           "BOOL");
+    ascend(verb.add_option("--paddings", request.paddings,
+                           "In place of 'padding': two values an axis, outermost first"),
+           "LIST");
+    const auto set_order = [&request](const std::string &word) {
+        request.paddings_contiguous = truth(word, "--paddings-contiguous value");
+    };
+    ascend(verb.add_option_function<std::string>("--paddings-contiguous", set_order,
+                                                 "If false, all the begins come before all the ends"),
+           "BOOL");
+}
+
+void add_tuning_flag(CLI::App &verb, Request &request) {
+    add_file(verb, "--tuning", request.tuning_file, "Use the plans that tune recorded here");
+}
+
+void add_planning_flags(CLI::App &verb, Request &request) {
+    verb.add_option("-s,--schedule", request.schedule, schedule_help)->type_name("NAME");
+    add_tuning_flag(verb, request);
+    verb.add_option("-m,--machine", request.machine,
+                    "Plan for host, ascend910b, ascend910_93, ascend950, ascend910 or FILE.json")
+        ->type_name("NAME");
+    verb.add_option("--target", request.target, "The CPU to generate for: host")->type_name("NAME");
+    add_ascend_flags(verb, request);
+}
+
+void add_cache_flag(CLI::App &verb, Request &request) {
+    verb.add_option("--cache", request.cache_folder, "The kernel cache, in place of the user's")
+        ->type_name("DIR");
+}
+
+void add_generation_flags(CLI::App &verb, Request &request) {
+    verb.add_option("-j,--jobs", request.jobs, "Kernels to generate at once; one per core by default")
+        ->type_name("N")
+        ->check(from_one_to(most_cores));
+    add_cache_flag(verb, request);
+    verb.add_flag("--no-cache", request.skips_cache, "Neither read nor fill the cache");
+}
+
+void add_flags(CLI::App &verb, BuildFlags &flags) {
+    verb.add_option("-n,--name", flags.name, "Of the library and its kernel; a list's are NAME_entry")
+        ->type_name("NAME")
+        ->required();
+    verb.add_option("-o,--output", flags.folder, "Where NAME.h and the library go; here by default")
+        ->type_name("DIR");
+    verb.add_flag("--shared", flags.shared, "Write libNAME.so, not libNAME.a");
+    add_words(verb, "--emit", flags.emit, "Also write any of stmt,asm (for each kernel) and obj");
+    verb.add_flag("-q,--quiet", flags.quiet, "Print nothing on success");
+}
+
+void add_flags(CLI::App &verb, CheckFlags &flags) {
+    CLI::Option *random =
+        verb.add_option("--random", flags.random, "Draw this many problems, and shrink any that fails")
+            ->type_name("N")
+            ->check(from_one_to(INT32_MAX));
+    verb.add_option("--seed", flags.seed, "Of the random data and problems")->type_name("N");
+    verb.add_flag("--time", flags.time, "Also time each kernel");
+    add_file(verb, "--record", flags.record_file, "Store each kernel's errors and digest as a baseline")
+        ->excludes("--only");
+    add_file(verb, "--against", flags.against_file, "Fail if an error has grown since that baseline");
+    add_file(verb, "--junit", flags.junit_file, "Also write JUnit XML");
+    random->excludes("problem", "--list", "--problem-file", "--time", "--record", "--against");
+}
+
+void add_flags(CLI::App &verb, CompareFlags &flags) {
+    add_words(verb, "-s,--schedule,--schedules", flags.schedules,
+              std::string(schedule_help) + "; by default all that apply");
+    CLI::Option *json = verb.add_flag("--json", flags.json, "Print JSON");
+    verb.add_flag("--csv", flags.csv, "Print CSV")->excludes(json);
+    add_file(verb, "--report", flags.report_file, "Also write a page with charts");
+    verb.add_option("--rounds", flags.rounds, "Turns for each schedule")
+        ->type_name("N")
+        ->capture_default_str()
+        ->check(from_one_to(100000));
+    add_seconds(verb, "--time-limit", flags.limit_seconds, "For generating a kernel, and for one call of it");
+}
+
+void add_flags(CLI::App &verb, TuneFlags &flags) {
+    add_file(verb, "-o,--output,--tuning", flags.records_file, "Add the records to this file")
+        ->capture_default_str();
+    add_seconds(verb, "--budget", flags.budget_seconds, "For each problem");
+}
+
+void add_flags(CLI::App &verb, RunFlags &flags) {
+    verb.add_option("-i,--input,--grad-output", flags.input, "The tensor that the kernel reads")
+        ->type_name("FILE");
+    verb.add_option("-w,--weight", flags.weight, "A convolution's weights")->type_name("FILE");
+    verb.add_option("-b,--bias", flags.bias, "Its bias, if it has one")->type_name("FILE");
+    verb.add_option("-o,--output", flags.output, "Where to write the result")->type_name("FILE");
+    verb.add_option("--expect", flags.expect, "Compare the result with this, and report the worst element")
+        ->type_name("FILE");
+}
+
+void add_flags(CLI::App &verb, ConvertFlags &flags) {
+    verb.footer("Example:\n  tilewright convert w.npy w_fractal.bin --weight --to ascend\n");
+    verb.add_option("input", flags.input, "The file to read")->type_name("FILE")->required();
+    verb.add_option("output", flags.output, "The file to write")->type_name("FILE")->required();
+    verb.add_option("--from", flags.from, "channels_first (the default), channels_last or ascend")
+        ->type_name("LAYOUT");
+    verb.add_option("--to", flags.to, "The same choice")->type_name("LAYOUT");
+    verb.add_option("--shape", flags.shape, "The logical shape, where the file does not tell it")
+        ->type_name("SHAPE");
+    verb.add_option("--dtype", flags.dtype, "The type of a raw file")->type_name("TYPE");
+    CLI::Option *is_weight =
+        verb.add_flag("--weight", flags.is_weight, "It is a weight: ascend means FRACTAL_Z");
+    verb.add_option("--groups", flags.groups, "Of the weight's convolution")
+        ->type_name("N")
+        ->needs(is_weight);
+}
+
+void add_flags(CLI::App &verb, PlanFlags &flags) {
+    verb.add_flag("--json", flags.json, "Print JSON");
+}
+
+void add_flags(CLI::App &verb, CacheFlags &flags) {
+    verb.add_flag("--clear", flags.clears, "Empty it");
+}
+
+void refuse_unknown_verb(const CLI::App &app, std::string_view word) {
+    std::vector<std::string_view> verbs;
+    for (const CLI::App *verb : app.get_subcommands({})) {
+        verbs.emplace_back(verb->get_name());
+    }
+    if (!word.starts_with('-') && std::ranges::find(verbs, word) == verbs.end()) {
+        refuse("unknown verb '{}'; {}", excerpt(word), suggestion(lowercase(word), verbs));
+    }
+}
+
+}  // namespace
+
+ExitStatus run_command(int argc, char **argv) {
+    CLI::App app("Tilewright turns one line that describes a layer into a fast, dependency-free CPU kernel.",
+                 "tilewright");
+    app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
+    app.footer(fmt::format("'tilewright VERB --help' lists a verb's flags.\n\n{}", problem_help));
+    app.require_subcommand(0, 1);
+
+    Request request;
+    std::map<const CLI::App *, std::function<ExitStatus()>> actions;
+    const auto define = [&]<typename Flags>(
+                            CLI::App &verb, ExitStatus (*run)(const Request &, const Flags &),
+                            std::initializer_list<void (*)(CLI::App &, Request &)> shared_flags) {
+        const auto flags = std::make_shared<Flags>();
+        add_flags(verb, *flags);
+        for (const auto add : shared_flags) {
+            add(verb, request);
+        }
+        actions[&verb] = [&request, run, flags] { return run(request, *flags); };
+    };
+    const std::string layer = R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1")";
+    define(add_verb(app, "build", "Generate a library and its C header", layer + " --name conv1 -o out",
+                    request),
+           run_build, {add_planning_flags, add_generation_flags});
+    define(add_verb(app, "plan", "Show the tiling, the bytes in each memory level and the loop nest", layer,
+                    request),
+           run_plan, {add_planning_flags});
+    define(add_verb(app, "check", "Build, run, and compare with an f64 reference",
+                    "--list layers.txt --against baseline.json", request),
+           run_check, {add_planning_flags, add_generation_flags});
+    define(add_verb(app, "compare", "Check and time several schedules side by side",
+                    layer + " --report report.html", request),
+           run_compare, {add_tuning_flag, add_generation_flags, add_ascend_flags});
+    define(add_verb(app, "tune", "Search for a faster plan, and record it",
+                    "--list layers.txt --tuning tuning.jsonl", request),
+           run_tune, {add_generation_flags});
+    define(
+        add_verb(app, "run", "Run a kernel on .npy or raw files, which hold tensors in the problem's layout",
+                 R"("conv input=1x3x8x8 weight=4x3x3x3" --input x.npy --weight w.npy -o y.npy)", request),
+        run_run, {add_planning_flags, add_generation_flags});
+    define(*app.add_subcommand("convert", "Change the layout of a tensor in a .npy or raw file"), run_convert,
+           {});
+    define(*app.add_subcommand("cache", "Show or clear the kernel cache"), run_cache, {add_cache_flag});
+
+    if (argc > 1) {
+        refuse_unknown_verb(app, argv[1]);
+    }
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success &help_or_version) {
+        app.exit(help_or_version);
+        return exit_success;
+    } catch (const CLI::ParseError &error) {
+        refuse("{}; see --help", printable(error.what()));
+    }
+    if (app.get_subcommands().empty()) {
+        fmt::print(stderr, "{}", app.help());
+        return exit_refused;
+    }
+    return actions.at(app.get_subcommands().front())();
+}
+
+}  // namespace tilewright
