@@ -11,7 +11,7 @@
 #include "runtime/cpus.h"
 
 /* Long enough to bridge the gap between two layers, since waking a thread takes as long as a small one. */
-enum { SPIN_NANOSECONDS = 200000 };
+enum { SPIN_NANOSECONDS = 200000, LOOKS_PER_YIELD = 512 };
 
 /* The pool serves one job at a time. Its owner offers seats; a helper takes one, works, and reports back. */
 static struct {
@@ -40,10 +40,27 @@ static bool has_news(void) {
     return pool.seats > 0 || pool.stopping;
 }
 
+static bool is_finished(void) {
+    return pool.unfinished <= 0;
+}
+
+/* A yield takes a tenth as long as a small layer, so it comes only after some microseconds of looking. */
+static bool look_then_yield(bool (*is_ready)(void)) {
+    for (int look = 0; look < LOOKS_PER_YIELD; ++look) {
+        if (is_ready()) {
+            return true;
+        }
+#ifdef __x86_64__
+        __builtin_ia32_pause();
+#endif
+    }
+    sched_yield();
+    return false;
+}
+
 static void await_news(void) {
-    for (const int64_t start = now_nanoseconds(); now_nanoseconds() - start < SPIN_NANOSECONDS;
-         sched_yield()) {
-        if (has_news()) {
+    for (const int64_t start = now_nanoseconds(); now_nanoseconds() - start < SPIN_NANOSECONDS;) {
+        if (look_then_yield(has_news)) {
             return;
         }
     }
@@ -118,8 +135,7 @@ void tw_pool_run(int threads, void (*work)(void *closure, int thread), void *clo
 
     work(closure, 0);
     pool.unfinished -= atomic_exchange(&pool.seats, 0);
-    while (pool.unfinished > 0) {
-        sched_yield();
+    while (!look_then_yield(is_finished)) {
     }
     pool.owned = false;
 }

@@ -16,13 +16,15 @@ constexpr double tile_entry_cycles = 16;
 constexpr double lane_sum_cycles = 4;
 constexpr double tap_row_cycles = 2;
 constexpr double position_address_cycles = 4;  // Where a tile may cross rows, each position divides.
-constexpr double staged_vector_cycles = 1.5;
+constexpr double masked_load_cycles = 0.6;
+constexpr double staged_vector_cycles = 2;
 constexpr double staged_pixel_cycles = 3;
 constexpr double scattered_element_cycles = 1.2;
 constexpr double shared_cache_bytes_per_cycle = 24;  // Of the part that multiplying does not hide.
 constexpr double memory_bytes_per_cycle = 4;
 constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one kernel can count on.
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
+constexpr double run_start_cycles = 25;
 constexpr double task_entry_cycles = 600;
 
 double real(int64_t count) {
@@ -45,36 +47,38 @@ double tile_cycles(const Geometry &geometry) {
     const double addressing = geometry.tiles_stay_in_rows() ? 0 : position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : 1));
-    return real(geometry.k / tile.k_lanes) * multiply_cycles(tile, geometry.plan.algorithm) +
+    const bool masks = geometry.plan.panel.source_k == 0 && (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
+    const double masking = masks ? masked_load_cycles * real(tile.m * tile.vectors()) : 0;
+    return real(geometry.k / tile.k_lanes) * (multiply_cycles(tile, geometry.plan.algorithm) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *
                (tile_entry_cycles + addressing +
                 real(tile.m * tile.vectors()) * (tile.k_lanes > 1 ? lane_sum_cycles : 1));
 }
 
-double staging_cycles(const Problem &problem, const Geometry &geometry) {
+double staging_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
     if (plan.panel.source_k == 0) {
         return 0;
     }
     const int64_t pixel = geometry.is_depthwise() ? plan.task.n : plan.channel_run;
-    const double pixel_cycles = problem.layout == Layout::channels_first
+    const double pixel_cycles = geometry.product.source_is_planar
                                     ? scattered_element_cycles * real(pixel)
                                     : staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
     return real(geometry.columns.extent) * real(geometry.staged_rows()) * real(geometry.chunks) *
            (staged_pixel_cycles + pixel_cycles);
 }
 
-double store_cycles(const Problem &problem, const Geometry &geometry) {
+double store_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
     const bool scattered = geometry.is_depthwise() && geometry.product.sets > 1;
-    const bool planar = problem.layout == Layout::channels_first;
+    const bool planar = geometry.product.result_is_planar;
     const double share = scattered || (planar && !geometry.tiles_stay_in_rows()) ? 1 : planar ? 0.5 : 0;
     return share * scattered_element_cycles * real(plan.task.patch.positions()) * real(plan.task.n);
 }
 
 // Both of Winograd's transforms, and the fetching of a transformed source that outgrows L2.
-double transform_cycles(const Problem &problem, const Geometry &geometry, const CpuMachine &machine) {
+double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const Contraction &product = geometry.product;
     const double passes =
@@ -86,15 +90,25 @@ double transform_cycles(const Problem &problem, const Geometry &geometry, const 
         real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
     double cycles =
         transformed_vector_cycles * ((passes + 0.5) * source_vectors + 0.8 * passes * sum_vectors);
-    if (problem.layout == Layout::channels_first) {
-        cycles += scattered_element_cycles * (sources * real(plan.channel_run) +
-                                              real(plan.block.m * plan.task.n * plan.transform.positions()));
-    }
+    cycles += scattered_element_cycles * ((product.source_is_planar ? sources * real(plan.channel_run) : 0) +
+                                          (product.result_is_planar ? real(plan.block.m * plan.task.n * plan.transform.positions()) : 0));
     const double spilled =
         std::clamp(real(geometry.scratch_bytes()) / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
     const double trips = real(geometry.source_panel_bytes()) * real(1 + plan.panel.n / plan.block.n) +
                          real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n);
-    return cycles + spilled * trips / shared_cache_bytes_per_cycle;
+    // A window with taps left reads its panel in several streams, which prefetchers follow less well.
+    const double streams = product.window_taps() > 1 ? 3 : 1;
+    return cycles + spilled * trips * streams / shared_cache_bytes_per_cycle;
+}
+
+// A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
+double short_run_cycles(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    const Contraction &product = geometry.product;
+    const int64_t rows = plan.task.patch.columns >= product.width.positions ? 1 : plan.task.patch.rows * plan.transform.rows;
+    const int64_t sources = geometry.chunks * (geometry.is_depthwise() ? plan.task.n : plan.channel_run) * product.depth.points();
+    return run_start_cycles * real(rows * plan.task.patch.planes) *
+           real((product.source_is_planar ? sources : 0) + (product.result_is_planar ? plan.task.n * plan.transform.planes : 0));
 }
 
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
@@ -106,22 +120,28 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                : real(geometry.k * geometry.product.points()) * real(plan.task.n);
     const double weight_rate =
         packed_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
+    const Contraction &product = geometry.product;
     const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
-                          real(geometry.is_depthwise() ? plan.task.n : plan.channel_run);
-    return 4 *
-           (weights / weight_rate + source * real(plan.transform.positions()) / shared_cache_bytes_per_cycle);
+                          real(geometry.is_depthwise() ? plan.task.n : plan.channel_run) * real(plan.transform.positions()) *
+                          real(std::min(product.height.taps, product.height.position_step) * std::min(product.width.taps, product.width.position_step));
+    const double source_bytes = 4 * real(product.images * product.groups * product.source_channels) *
+                                real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
+    // Each task along N fetches the source again. Within a task, neighbouring planes find it in the cache.
+    const bool refetches = plan.task.n < product.n && !geometry.is_depthwise();
+    const double source_rate = !refetches ? shared_cache_bytes_per_cycle : source_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
+    return 4 * (weights / weight_rate + source / source_rate);
 }
 
 }  // namespace
 
-double estimated_cycles(const Problem &problem, const Geometry &geometry, const CpuMachine &machine) {
+double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
     const double moving = geometry.is_winograd()
-                              ? transform_cycles(problem, geometry, machine)
-                              : staging_cycles(problem, geometry) + store_cycles(problem, geometry);
+                              ? transform_cycles(geometry, machine)
+                              : staging_cycles(geometry) + store_cycles(geometry);
     const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry) + moving +
-                           fetch_cycles(geometry, machine);
+                           fetch_cycles(geometry, machine) + short_run_cycles(geometry);
     const double task = task_entry_cycles + product * real(geometry.product.phases()) * real(plan.task.sets);
     // Cores never run in step, so with many small tasks the last one ends sooner.
     const double straggling = machine.cores > 1 ? 0.1 : 0;

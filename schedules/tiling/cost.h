@@ -3,7 +3,6 @@
 
 #include <limits>
 
-#include "problem/problem.h"
 #include "schedules/tiling/geometry.h"
 #include "schedules/tiling/machine.h"
 
@@ -22,6 +21,6 @@ struct PricedPlan {
 };
 
 // Until the last core finishes.
-double estimated_cycles(const Problem &problem, const Geometry &geometry, const CpuMachine &machine);
+double estimated_cycles(const Geometry &geometry, const CpuMachine &machine);
 
 }  // namespace tilewright

@@ -22,12 +22,20 @@ public:
     PricedPlan plan() {
         step_k();
         unroll_tile(plan_, product_);
-        Sides block = fitted_base_block();
-        if (!fits_l2(block)) {
-            block = shrink_until_legal(block, tile(), shrink_unit(block),
-                                       [&](Sides sides) { return fits_l2(sides); });
+        PricedPlan best;
+        for (const bool in_place : in_place_choices()) {
+            plan_.panel.source_k = in_place ? 0 : plan_.block.k;
+            // Shrinking takes from the larger side, though a long K makes M far the dearer; so N is also held.
+            const Sides base = fitted_base_block();
+            for (const int64_t least_n : {tile().n, round_up(base.n / 2, tile().n), base.n}) {
+                const auto fits = [&](Sides sides) { return fits_l2(sides); };
+                const Sides block = fits(base) ? base : shrink_until_legal(base, {tile().m, least_n}, shrink_unit(base), fits);
+                if (least_n == tile().n || (block.m < base.m && fits(block))) {
+                    best.consider(split_among_cores(block));
+                }
+            }
         }
-        return split_among_cores(block);
+        return best;
     }
 
 private:
@@ -42,16 +50,19 @@ private:
         return {share_of(block.m, stages, tile().m), tile().n};
     }
 
-    // A source that is already what a panel would hold is read where it lies.
-    bool reads_in_place() const {
+    // A source that is already what a panel would hold is read where it lies. A depthwise product uses each value so
+    // few times that masking its padding may cost less than a copy.
+    std::vector<bool> in_place_choices() const {
         const auto is_disjoint = [](const ProductAxis &axis) {
             return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
         };
-        return problem_.dtype == DataType::f32 && problem_.math != Math::hf32 &&
-               problem_.layout == Layout::channels_last && is_disjoint(product_.height) &&
-               is_disjoint(product_.width) &&
+        const bool is_usable = problem_.dtype == DataType::f32 && problem_.math != Math::hf32 && problem_.layout == Layout::channels_last &&
                (!is_depthwise() || (product_.source_channels == 1 && product_.n % tile().n == 0)) &&
                product_.source_channels % plan_.channel_run == 0;
+        if (is_usable && is_disjoint(product_.height) && is_disjoint(product_.width)) {
+            return {true};
+        }
+        return is_usable && is_depthwise() ? std::vector{false, true} : std::vector{false};
     }
 
     // A step is as much of K as keeps one tile's weights in a quarter of L2: whole windows, of some channels
@@ -79,7 +90,6 @@ private:
         const int64_t chunks_per_step = step_down(std::min(chunks, capacity / (window * run)), 1,
                                                   [&](int64_t count) { return chunks % count == 0; });
         plan_.block.k = chunks_per_step * window * run;
-        plan_.panel.source_k = reads_in_place() ? 0 : plan_.block.k;
     }
 
     // A square block does the most arithmetic for the bytes that it fetches. Where the problem is narrower
@@ -104,7 +114,7 @@ private:
     }
 
     PricedPlan priced(const Plan &plan) const {
-        return {plan, estimated_cycles(problem_, Geometry(product_, plan), machine_)};
+        return {plan, estimated_cycles(Geometry(product_, plan), machine_)};
     }
 
     // The cheapest shape for a task of at most `block.m` positions.

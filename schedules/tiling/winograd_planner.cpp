@@ -17,7 +17,7 @@ constexpr int64_t most_packed_elements = 1 << 27;
 class WinogradPlanner {
 public:
     WinogradPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
-        : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
+        : machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
         seed_.panel.order = Order::n_first;
     }
 
@@ -73,14 +73,13 @@ private:
                 geometry.packed_elements() > most_packed_elements) {
                 return;
             }
-            cheapest.consider({plan, estimated_cycles(problem_, geometry, machine_)});
+            cheapest.consider({plan, estimated_cycles(geometry, machine_)});
             if (geometry.tasks() >= 4 * machine_.cores) {
                 return;
             }
         }
     }
 
-    const Problem &problem_;
     const CpuMachine &machine_;
     Contraction product_;
     Plan seed_;

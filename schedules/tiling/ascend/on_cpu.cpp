@@ -61,7 +61,7 @@ Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachi
         if (plan.block.m % tile.m == 0 && plan.block.n % tile.n == 0 && plan.task.n % tile.n == 0 &&
             plan.channel_run % tile.k_lanes == 0) {
             unroll_tile(plan, product);
-            cheapest.consider({plan, estimated_cycles(problem, Geometry(product, plan), machine)});
+            cheapest.consider({plan, estimated_cycles(Geometry(product, plan), machine)});
         }
     }
     return cheapest.plan;
