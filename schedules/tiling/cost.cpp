@@ -10,13 +10,14 @@ namespace {
 // Round figures for a current core, checked on an AMD Zen 3 with `scripts/dev.py bench`.
 constexpr double multiplies_per_cycle = 2;
 constexpr double loads_per_cycle = 2;
+constexpr double l2_vector_cycles = 2.2;
 constexpr double multiply_latency_cycles = 4.5;
 constexpr double load_contention_cycles = 0.04;  // Per load, even where loads are not the limit.
 constexpr double tile_entry_cycles = 16;
 constexpr double lane_sum_cycles = 4;
 constexpr double tap_row_cycles = 2;
 constexpr double position_address_cycles = 4;  // Where a tile may cross rows, each position divides.
-constexpr double masked_load_cycles = 0.6;
+constexpr double masked_load_cycles = 0.45;
 constexpr double staged_vector_cycles = 2;
 constexpr double staged_pixel_cycles = 3;
 constexpr double scattered_element_cycles = 1.2;
@@ -32,24 +33,27 @@ double real(int64_t count) {
 }
 
 // One step along K, for one tile.
-double multiply_cycles(const Plan::Tile &tile, Algorithm algorithm) {
+double multiply_cycles(const Plan &plan, const CpuMachine &machine) {
+    const Plan::Tile &tile = plan.tile;
     const double vectors = real(tile.vectors());
     const double multiplies = real(tile.m) * vectors;
-    const double loads = vectors + (algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
-    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, multiply_latency_cycles}) +
+    const double loads = vectors + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
+    const bool streams_weights = 4 * plan.block.k * tile.n > machine.l1_bytes;
+    const double streaming = streams_weights ? vectors * l2_vector_cycles : 0;
+    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, streaming, multiply_latency_cycles}) +
            loads * load_contention_cycles;
 }
 
 // The rest count cycles for one phase of one set of one task.
 
-double tile_cycles(const Geometry &geometry) {
+double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan::Tile &tile = geometry.plan.tile;
     const double addressing = geometry.tiles_stay_in_rows() ? 0 : position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : 1));
     const bool masks = geometry.plan.panel.source_k == 0 && (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
     const double masking = masks ? masked_load_cycles * real(tile.m * tile.vectors()) : 0;
-    return real(geometry.k / tile.k_lanes) * (multiply_cycles(tile, geometry.plan.algorithm) + masking) +
+    return real(geometry.k / tile.k_lanes) * (multiply_cycles(geometry.plan, machine) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *
                (tile_entry_cycles + addressing +
@@ -98,7 +102,8 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
                          real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n);
     // A window with taps left reads its panel in several streams, which prefetchers follow less well.
     const double streams = product.window_taps() > 1 ? 3 : 1;
-    return cycles + spilled * trips * streams / shared_cache_bytes_per_cycle;
+    const double evicted = real(geometry.source_panel_bytes()) * std::min(real(geometry.scratch_bytes() * 3 / 2) / shared_cache_bytes, 1.0);
+    return cycles + spilled * (trips * streams / shared_cache_bytes_per_cycle + evicted / memory_bytes_per_cycle / 2);
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
@@ -140,7 +145,7 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double moving = geometry.is_winograd()
                               ? transform_cycles(geometry, machine)
                               : staging_cycles(geometry) + store_cycles(geometry);
-    const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry) + moving +
+    const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
                            fetch_cycles(geometry, machine) + short_run_cycles(geometry);
     const double task = task_entry_cycles + product * real(geometry.product.phases()) * real(plan.task.sets);
     // Cores never run in step, so with many small tasks the last one ends sooner.

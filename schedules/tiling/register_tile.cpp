@@ -40,8 +40,8 @@ void unroll_tile(Plan &plan, const Contraction &product) {
         step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
     // Where neighbouring positions share most of their taps, LLVM keeps those values, and spills the tile for
     // them.
-    const int64_t most_in_row = product.width.position_step > 1 ? 2 * most : most;
-    tile.unroll_columns = run * product.width.taps <= most_in_row;
+    const bool shares_taps = product.width.position_step == 1 && product.width.taps > 1;
+    tile.unroll_columns = plan.algorithm == Algorithm::depthwise ? product.width.taps <= most : !shares_taps && run * product.width.taps <= 2 * most;
     tile.unroll_rows = tile.unroll_columns && plan.block.k / tile.k_lanes <= most;
 }
 
