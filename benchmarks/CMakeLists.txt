@@ -6,4 +6,5 @@ target_link_libraries(tilewright_benchmark PRIVATE tilewright_harness CLI11::CLI
 target_compile_options(tilewright_benchmark PRIVATE -fopenmp)
 target_link_options(tilewright_benchmark PRIVATE -fopenmp LINKER:--allow-shlib-undefined)
 set_target_properties(tilewright_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_dependencies(tilewright_benchmark tilewright)
 tilewright_target_defaults(tilewright_benchmark)

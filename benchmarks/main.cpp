@@ -1,134 +1,177 @@
 // Times the generated kernels of one list beside their peer, and prints a JSON line for each layer and thread
 // count. scripts/bench.py chooses the lists and reports.
-#include <algorithm>
 #include <list>
 
 #include <CLI/CLI.hpp>
-#include <nlohmann/json.hpp>
 
 #include "benchmarks/peers.h"
-#include "compiler/files.h"
 #include "compiler/host.h"
 #include "compiler/library.h"
 #include "harness/check.h"
+#include "harness/peak.h"
 #include "harness/timing.h"
 #include "problem/list.h"
 #include "problem/shapes.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/json_reading.h"
 #include "schedules/tiling/plan_json.h"
 #include "schedules/tiling/planner.h"
 
 namespace tilewright {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // OpenMP's idle threads spin for some milliseconds.
 constexpr double pool_cooling_seconds = 0.012;
 
 struct Settings {
     std::string list;
-    std::vector<std::string> schedules = {"cpu"};
+    std::vector<std::string> variants = {"cpu"};
     std::vector<int> threads;
     int rounds = 5;
 };
 
-void require_correct(const Kernel &kernel, const Reference &reference, const KernelCall &call) {
-    const Comparison comparison =
-        compare_sample(call.fresh_result(), reference, kernel.problem, tolerance_of(kernel.plan));
-    if (comparison.failures > 0) {
-        throw std::runtime_error(fmt::format("{}: {}", kernel.name, comparison.describe_failure()));
+// "cpu" is the layer as it is written, and "f16" and "bf16" the same in that type. The others have
+// `math=strict`: "strict" under the default schedule, and the rest under the schedule of their name.
+std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &variant) {
+    Problem problem = entry.problem;
+    PlanOptions options;
+    if (variant == "f16" || variant == "bf16") {
+        problem.dtype = value_for(variant, dtype_words, "type");
+    } else if (variant != "cpu") {
+        problem.math = problem.is_pad() ? problem.math : Math::strict;
+        options.schedule = variant == "strict" ? Schedule::cpu : schedule_named(variant);
     }
+    std::optional<Kernel> kernel;
+    const auto plan = [&] {
+        kernel = {variant + '_' + entry.name, problem, make_plan(problem, host_machine(), options)};
+    };
+    options.follows_chip() ? void(is_accepted(plan)) : plan();
+    if (kernel) {
+        kernel->plan.schedule = variant;
+    }
+    return kernel;
 }
 
-Json describe(const Kernel &kernel, double generation_seconds) {
-    const auto &[name, problem, plan] = kernel;
-    return {{"generation_seconds", generation_seconds},
+// A layer's data in one type.
+struct Data {
+    Operands operands;
+    Reference reference;
+    std::shared_ptr<const GuardedTensors> tensors;
+
+    explicit Data(const Problem &problem)
+        : operands(random_operands(problem, Fill::unit_normal, 1)),
+          reference(problem, operands),
+          tensors(std::make_shared<GuardedTensors>(problem, operands)) {}
+};
+
+double seconds_of(const std::function<void()> &action) {
+    const double start = now_seconds();
+    action();
+    return now_seconds() - start;
+}
+
+class Layer {
+public:
+    explicit Layer(const ListEntry &entry) : entry_(entry) {
+        data_.try_emplace(entry.problem.dtype, entry.problem);
+    }
+
+    // Throws unless its result is right.
+    void add(const Kernel &kernel, const TemporaryLibrary &library, const Lowered &lowered) {
+        const Problem &problem = kernel.problem;
+        const Plan &plan = kernel.plan;
+        require_generated(kernel, lowered);
+        const Data &data = data_.try_emplace(problem.dtype, problem).first->second;
+        const double first_call = seconds_of([&] {
+            calls_.emplace_back(data.tensors, load_kernel(library.path(), kernel.name, problem)).run();
+        });
+        const Comparison comparison =
+            compare_sample(calls_.back().fresh_result(), data.reference, problem, tolerance_of(plan));
+        if (comparison.failures > 0) {
+            throw std::runtime_error(fmt::format("{}: {}", kernel.name, comparison.describe_failure()));
+        }
+        variants_[plan.schedule] = {
+            {"generation_seconds", lowered.outcome.seconds},
+            {"first_call_seconds", first_call},
             {"scratch_bytes",
              problem.is_pad() ? 0 : Geometry(make_contraction(problem, plan), plan).scratch_bytes()},
             {"plan", to_json(plan)}};
-}
-
-// One layer, under each schedule that applies to it.
-void measure(const ListEntry &entry, std::span<const Kernel> kernels, std::span<const Lowered> lowered,
-             const std::filesystem::path &library, const Settings &settings) {
-    const Problem &problem = entry.problem;
-    const Operands operands = random_operands(problem, Fill::unit_normal, 1);
-    const Reference reference(problem, operands);
-    const auto tensors = std::make_shared<GuardedTensors>(problem, operands);
-    std::list<KernelCall> calls;
-    for (const Kernel &kernel : kernels) {
-        require_correct(kernel, reference,
-                        calls.emplace_back(tensors, load_kernel(library, kernel.name, problem)));
     }
 
-    const std::span<const std::byte> from = calls.front().source_bytes();
-    const std::span<std::byte> to = calls.front().result_bytes();
-    for (const int threads : settings.threads) {
-        const tw_context context = context_with_threads(threads);
+    Json measure(int threads, int rounds) {
+        const Problem &problem = entry_.problem;
+        const Data &data = data_.at(problem.dtype);
+        const std::span<const std::byte> from = data.tensors->source.bytes();
+        const std::span<std::byte> to = data.tensors->result.bytes();
         const Peer peer =
             problem.is_pad()
                 ? copy_peer(from.data(), to.data(), std::min(from.size(), to.size()), threads)
-                : onednn_peer(problem, operands, threads, problem.layout == Layout::channels_first);
-        peer.run();
+                : onednn_peer(problem, data.operands, threads, problem.layout == Layout::channels_first);
+        const double first_call = peer.setup_seconds + seconds_of(peer.run);
+
+        const tw_context context = context_with_threads(threads);
         std::vector<std::function<void()>> contestants = {peer.run};
-        for (const KernelCall &call : calls) {
+        for (const KernelCall &call : calls_) {
             contestants.emplace_back([&] { call.run(&context); });
         }
-        const std::vector<Timing> seconds = time_in_turns(
-            contestants,
-            {.rounds = settings.rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
-
-        Json line = {{"name", entry.name},          {"problem", to_text(problem)},
-                     {"threads", threads},          {"flops", flop_count(problem)},
-                     {"peer", peer.implementation}, {"peer_seconds", seconds[0].seconds},
-                     {"cpu", host_machine().name},  {"onednn", onednn_version()}};
-        for (size_t i = 0; i < kernels.size(); ++i) {
-            Json &ours = line["schedules"][kernels[i].plan.schedule] =
-                describe(kernels[i], lowered[i].outcome.seconds);
-            ours["seconds"] = seconds[i + 1].seconds;
+        const std::vector<Timing> timings = time_in_turns(
+            contestants, {.rounds = rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
+        size_t next = 1;
+        for (Json &variant : variants_) {
+            variant["seconds"] = timings[next++].seconds;
         }
-        fmt::print("{}\n", line.dump());
-        std::fflush(stdout);
+        return {{"name", entry_.name},
+                {"problem", to_text(problem)},
+                {"threads", threads},
+                {"flops", flop_count(problem)},
+                {"peer", peer.implementation},
+                {"peer_seconds", timings.front().seconds},
+                {"peer_first_call_seconds", first_call},
+                {"schedules", variants_}};
     }
-}
+
+private:
+    const ListEntry &entry_;
+    std::map<DataType, Data> data_;
+    std::list<KernelCall> calls_;
+    Json variants_;
+};
 
 void run(const Settings &settings) {
     const CpuMachine machine = host_machine();
     const std::vector<ListEntry> entries = read_list(settings.list);
     std::vector<Kernel> kernels;
     std::vector<size_t> ends;  // Of each entry's kernels.
-    for (const auto &[name, problem, place] : entries) {
-        for (const std::string &schedule : settings.schedules) {
-            // Only "cpu" keeps the layer's own `math`; "strict" is the same schedule without it.
-            Problem variant = problem;
-            variant.math = schedule == "cpu" || problem.is_pad() ? problem.math : Math::strict;
-            PlanOptions options;
-            options.schedule = schedule == "strict" ? Schedule::cpu : schedule_named(schedule);
-            try {
-                kernels.push_back(
-                    {fmt::format("{}_{}", schedule, name), variant, make_plan(variant, machine, options)});
-                kernels.back().plan.schedule = schedule;
-            } catch (const Refusal &) {
-                if (!options.follows_chip()) {
-                    throw;
-                }
+    for (const ListEntry &entry : entries) {
+        for (const std::string &variant : settings.variants) {
+            if (const std::optional<Kernel> kernel = plan_variant(entry, variant)) {
+                kernels.push_back(*kernel);
             }
         }
         ends.push_back(kernels.size());
     }
+    LoweringOptions options;
+    options.jobs = static_cast<int>(machine.cores);
+    const TemporaryLibrary library(kernels, options);
 
-    const TemporaryFolder folder;
-    LibraryOptions options;
-    options.name = "timed";
-    options.folder = folder.path();
-    options.shared = true;
-    options.lowering.jobs = static_cast<int>(machine.cores);
-    const Library library = build_library(kernels, options);
-    for (size_t i = 0, begin = 0; i < entries.size(); begin = ends[i++]) {
-        if (const size_t count = ends[i] - begin; count > 0) {
-            measure(entries[i], std::span(kernels).subspan(begin, count),
-                    std::span(library.kernels).subspan(begin, count), library.binary, settings);
+    std::map<int, Peak> peaks;
+    for (const int threads : settings.threads) {
+        peaks[threads] = measure_peak(threads);
+    }
+    for (size_t i = 0, kernel = 0; i < entries.size(); ++i) {
+        Layer layer(entries[i]);
+        for (; kernel < ends[i]; ++kernel) {
+            layer.add(kernels[kernel], library, library.lowered(kernel));
+        }
+        for (const auto &[threads, peak] : peaks) {
+            throw_if_interrupted();
+            Json line = layer.measure(threads, settings.rounds);
+            line.update({{"peak_flops", peak.flops_per_second},
+                         {"cpu", machine.name},
+                         {"onednn", onednn_version()},
+                         {"onednn_bytes", onednn_library_bytes()}});
+            fmt::print("{}\n", line.dump());
+            std::fflush(stdout);
         }
     }
 }
@@ -140,7 +183,7 @@ int main(int argc, char **argv) try {
     tilewright::Settings settings;
     CLI::App app("Times Tilewright's kernels beside oneDNN's, or beside memcpy.");
     app.add_option("list", settings.list)->required();
-    app.add_option("--schedules", settings.schedules)->delimiter(',');
+    app.add_option("--schedules", settings.variants)->delimiter(',');
     app.add_option("--threads", settings.threads)->required()->delimiter(',');
     app.add_option("--rounds", settings.rounds)->check(CLI::PositiveNumber);
     CLI11_PARSE(app, argc, argv);

@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 #include <oneapi/dnnl/dnnl.hpp>
 
+#include "compiler/elf.h"
+#include "harness/timing.h"
 #include "problem/layout.h"
 #include "problem/shapes.h"
 
@@ -87,11 +89,17 @@ std::string onednn_version() {
     return fmt::format("{}.{}.{}", version->major, version->minor, version->patch);
 }
 
+int64_t onednn_library_bytes() {
+    return static_cast<int64_t>(std::filesystem::file_size(file_holding(dnnl::version())));
+}
+
 Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, bool count_reorders) {
     omp_set_num_threads(threads);
     const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
     dnnl::stream stream(engine);
+    const double start = now_seconds();
     const dnnl::primitive_desc description = describe(problem, engine);
+    const dnnl::primitive primitive(description);
     const auto wanted = [&](int argument) {
         return description.query_md(dnnl::query::exec_arg_md, argument);
     };
@@ -103,12 +111,15 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
         return to;
     };
 
+    const memory weights = filled(wanted(DNNL_ARG_WEIGHTS), plain_weights(problem), operands.weight);
+    const double setup_seconds = now_seconds() - start;
+
     const int source = problem.is_gradient() ? DNNL_ARG_DIFF_DST : DNNL_ARG_SRC;
     const int result = problem.is_gradient() ? DNNL_ARG_DIFF_SRC : DNNL_ARG_DST;
     const memory::desc plain_source = plain_layout(operands.source.shape);
     std::unordered_map<int, memory> arguments = {
         {source, filled(wanted(source), plain_source, operands.source)},
-        {DNNL_ARG_WEIGHTS, filled(wanted(DNNL_ARG_WEIGHTS), plain_weights(problem), operands.weight)},
+        {DNNL_ARG_WEIGHTS, weights},
         {result, memory(wanted(result), engine)},
         {DNNL_ARG_SCRATCHPAD, memory(description.scratchpad_desc(), engine)},
     };
@@ -117,8 +128,7 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
             filled(wanted(DNNL_ARG_BIAS), plain_layout(operands.bias.shape), operands.bias);
     }
 
-    std::vector<std::pair<dnnl::primitive, std::unordered_map<int, memory>>> steps = {
-        {dnnl::primitive(description), arguments}};
+    std::vector<std::pair<dnnl::primitive, std::unordered_map<int, memory>>> steps = {{primitive, arguments}};
     const auto add_reorder = [&](auto where, const memory &from, const memory &to) {
         if (from.get_desc() != to.get_desc()) {
             steps.insert(where, {dnnl::reorder(from, to), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}});
@@ -132,12 +142,14 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
         add_reorder(steps.end(), arguments[result],
                     memory(plain_layout(result_shape(problem), problem.layout), engine));
     }
-    return {description.impl_info_str(), [engine, stream, steps]() mutable {
+    return {description.impl_info_str(),
+            [engine, stream, steps]() mutable {
                 for (const auto &[primitive, buffers] : steps) {
                     primitive.execute(stream, buffers);
                 }
                 stream.wait();
-            }};
+            },
+            setup_seconds};
 }
 
 Peer copy_peer(const void *from, void *to, size_t bytes, int threads) {

@@ -11,9 +11,11 @@ namespace tilewright {
 struct Peer {
     std::string implementation;
     std::function<void()> run;
+    double setup_seconds = 0;  // Choosing and generating its code, and reordering the weights.
 };
 
 std::string onednn_version();
+int64_t onednn_library_bytes();
 
 // oneDNN in f32, in the layouts that it prefers, with weights reordered beforehand. It pads with zeros
 // whatever the problem's `padding_mode`. With `count_reorders`, each run also converts from and to the

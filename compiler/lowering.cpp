@@ -1,5 +1,6 @@
 #include "compiler/lowering.h"
 
+#include <iostream>
 #include <map>
 #include <stdexcept>
 
@@ -56,6 +57,8 @@ void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, boo
             const std::string plugin =
                 fmt::format("libautoschedule_{}.so", lowercase(kernel.plan.autoscheduler.name));
             Halide::load_plugin(halide_library().replace_filename(plugin));
+            // Halide warns about the schedules that they write, which the user cannot change.
+            std::cerr.rdbuf(nullptr);
         }
         for (size_t pass = 0; pass < passes.size(); ++pass) {
             const Target target = kernel_target(make_signature(problem, passes[pass]));

@@ -35,12 +35,6 @@ void note_interrupt(int signal) {
     pending_interrupt = signal;
 }
 
-void throw_if_interrupted() {
-    if (pending_interrupt != 0) {
-        throw Interrupted(pending_interrupt);
-    }
-}
-
 std::string search_path() {
     const char *path = std::getenv("PATH");
     return path != nullptr ? path : "/usr/local/bin:/usr/bin:/bin";
@@ -134,6 +128,12 @@ private:
 };
 
 }  // namespace
+
+void throw_if_interrupted() {
+    if (pending_interrupt != 0) {
+        throw Interrupted(pending_interrupt);
+    }
+}
 
 bool Outcome::timed_out() const {
     return exit_status == 128 + SIGALRM;

@@ -38,6 +38,8 @@ struct Interrupted : std::runtime_error {
     int signal;
 };
 
+void throw_if_interrupted();
+
 // While one exists, SIGINT, SIGTERM and SIGHUP make the functions above throw `Interrupted`, so that
 // temporary files are removed on the way out.
 class InterruptScope {

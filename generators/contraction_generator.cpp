@@ -88,7 +88,8 @@ private:
     // Row 0 is the bias.
     Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase,
                 const Expr &set) const {
-        return (*packed_)(lane, row, (phase * i32(product().sets) + set) * i32(geometry().n_tiles) + n_tile);
+        return (*packed_)(lane, row, set * i32(geometry().n_tiles) + n_tile, phase % points(),
+                          phase / points());
     }
 
     Expr bias(const Expr &lane, const Expr &n_tile, const Expr &phase, const Expr &set) const {

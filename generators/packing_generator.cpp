@@ -27,12 +27,11 @@ public:
         const int k_lanes = i32(plan_.tile.k_lanes);
         const Expr in_tile_n = k_lanes == 1 ? s.lane : select(s.k == 0, s.lane, s.lane / k_lanes);
         const Expr n = s.tile % i32(geometry.n_tiles) * i32(plan_.tile.n) + in_tile_n;
-        const Expr set = s.tile / i32(geometry.n_tiles) % i32(product.sets);
+        const Expr set = s.tile / i32(geometry.n_tiles);
         const Expr group = geometry.is_depthwise() ? n : set;
         const Expr folded_channel = geometry.is_depthwise() ? set : n;
         const Expr result_channel = folded_channel % i32(product.result_channels);
-        const Expr point = s.tile / i32(geometry.n_tiles * product.sets);
-        const StridePhase phase(product, point / i32(product.points()),
+        const StridePhase phase(product, s.phase,
                                 folded_channel / i32(product.result_channels) % i32(product.folded_phases));
 
         // The tap and the source channel of this k.
@@ -66,9 +65,20 @@ public:
             return strict_float(
                 select(exists, operand((*weight_)(select(exists, offset, 0)), problem_, get_target()), 0.0F));
         };
-        const Expr weight = geometry.is_winograd()
-                                ? transform_weight(product, point_indices(product, point), weight_at)
-                                : weight_at({0, 0, 0});
+        const auto at = [&](const AxisIndices &in_tile) {
+            return std::vector<Expr>{s.lane, in_tile[0], in_tile[1], in_tile[2], s.k, s.tile, s.phase};
+        };
+        const AxisIndices in_tile = {s.in_tile[0], s.in_tile[1], s.in_tile[2]};
+        s.taps = Halide::Func("taps");
+        s.taps(at(in_tile)) = weight_at(in_tile);
+        // This is worked out once, so in f64.
+        s.transform =
+            define_transform("weight", product, &WinogradMatrices::weight, s, s.lane, {s.k, s.tile, s.phase},
+                             [&](const AxisIndices &tap) { return Halide::cast<double>(s.taps(at(tap))); });
+        const Expr weight =
+            geometry.is_winograd()
+                ? Halide::cast<float>(s.transform.back().func(at(point_indices(product, s.point))))
+                : s.taps(at({0, 0, 0}));
 
         Expr bias = 0.0F;
         if (bias_ != nullptr) {
@@ -77,7 +87,7 @@ public:
             bias = widen((*bias_)(channel), problem_.bias_type(), get_target());
             set_dense_bounds(*bias_, signature_.bias);
         }
-        (*packed_)(s.lane, s.k, s.tile) = strict_float(select(s.k == 0, bias, weight));
+        (*packed_)(s.lane, s.k, s.tile, s.point, s.phase) = strict_float(select(s.k == 0, bias, weight));
 
         set_dense_bounds(*weight_, signature_.weight);
         set_dense_bounds(*packed_, signature_.packed);

@@ -53,8 +53,7 @@ public:
         const int channels = i32(p.source_channels);
         const Expr group = p.groups == 1 ? 0 : c / i32(p.result_channels);
         const auto packed = [&](const Expr &k, const Expr &phase) -> Expr {
-            return p.sets == 1 ? (*packed_)(c, k, phase)
-                               : (*packed_)(c % i32(p.n), k, phase * i32(p.sets) + group);
+            return p.sets == 1 ? (*packed_)(c, k, 0, 0, phase) : (*packed_)(c % i32(p.n), k, group, 0, phase);
         };
         const Shape taps = {channels, p.width.taps, p.height.taps, p.depth.taps};
         Halide::Region loops;

@@ -13,7 +13,7 @@ Expr add_term(const Expr &sum, double coefficient, const Expr &value) {
     if (coefficient == 0) {
         return sum;
     }
-    const Expr term = coefficient == 1 ? value : value * static_cast<float>(coefficient);
+    const Expr term = coefficient == 1 ? value : value * cast(value.type(), Expr(coefficient));
     return sum.defined() ? sum + term : term;
 }
 
@@ -66,13 +66,17 @@ Expr point_number(const Contraction &product, const AxisIndices &indices) {
 }
 
 std::vector<TransformStage> define_transform(const std::string &name, const Contraction &product,
-                                             Matrix WinogradMatrices::*matrix, const ContractionVars &v,
+                                             Matrix WinogradMatrices::*matrix, const TileVars &v,
                                              const Halide::Var &lane, const std::vector<Halide::Var> &others,
                                              TileFunction tile) {
     // The width is nearest to the tensors at both ends.
-    const bool forward = matrix == &WinogradMatrices::source;
+    const bool forward = matrix != &WinogradMatrices::result;
     const std::array<ProductAxis, 3> axes = axes_of(product);
-    std::array<int64_t, 3> extents = {axes[0].points(), axes[1].points(), axes[2].points()};
+    const auto inputs = [&](const ProductAxis &axis) {
+        return matrix == &WinogradMatrices::weight && axis.is_transformed() ? axis.kernel_taps
+                                                                            : axis.points();
+    };
+    std::array<int64_t, 3> extents = {inputs(axes[0]), inputs(axes[1]), inputs(axes[2])};
     std::vector<Halide::Var> arguments = {lane, v.in_tile[0], v.in_tile[1], v.in_tile[2]};
     arguments.insert(arguments.end(), others.begin(), others.end());
 
@@ -83,7 +87,7 @@ std::vector<TransformStage> define_transform(const std::string &name, const Cont
         }
         const Matrix rows = winograd_matrices(axes[axis].outputs, axes[axis].kernel_taps).*matrix;
         std::vector<Expr> values;
-        for (int j = 0; j < axes[axis].points(); ++j) {
+        for (int j = 0; j < extents[axis]; ++j) {
             AxisIndices at = {v.in_tile[0], v.in_tile[1], v.in_tile[2]};
             at[axis] = j;
             values.push_back(tile(at));
@@ -104,29 +108,6 @@ std::vector<TransformStage> define_transform(const std::string &name, const Cont
         };
     }
     return stages;
-}
-
-Expr transform_weight(const Contraction &product, const AxisIndices &point, const TileFunction &weight) {
-    const std::array<ProductAxis, 3> axes = axes_of(product);
-    Halide::Region region;
-    for (const ProductAxis &axis : axes) {
-        region.emplace_back(0, axis.is_transformed() ? i32(axis.kernel_taps) : 1);
-    }
-    const Halide::RDom taps(region, "transformed_tap");
-    Expr term = cast<double>(weight({taps[0], taps[1], taps[2]}));
-    for (int i = 0; i < 3; ++i) {
-        if (axes[i].is_transformed()) {
-            std::vector<Expr> entries;
-            for (const std::vector<double> &row :
-                 winograd_matrices(axes[i].outputs, axes[i].kernel_taps).weight) {
-                for (const double entry : row) {
-                    entries.emplace_back(entry);
-                }
-            }
-            term *= mux(point[i] * i32(axes[i].kernel_taps) + taps[i], entries);
-        }
-    }
-    return cast<float>(sum(taps, term));
 }
 
 }  // namespace tilewright

@@ -24,12 +24,8 @@ Halide::Expr point_number(const Contraction &product, const AxisIndices &indices
 // Defines `tile` transformed along each transformed axis in turn, by that axis's `matrix`, and returns the
 // stages: Funcs of (lane, v.in_tile..., others...).
 std::vector<TransformStage> define_transform(const std::string &name, const Contraction &product,
-                                             Matrix WinogradMatrices::*matrix, const ContractionVars &v,
+                                             Matrix WinogradMatrices::*matrix, const TileVars &v,
                                              const Halide::Var &lane, const std::vector<Halide::Var> &others,
                                              TileFunction tile);
-
-// The weight at a point, from the weights at each tap. It is worked out once, so in f64.
-Halide::Expr transform_weight(const Contraction &product, const AxisIndices &point,
-                              const TileFunction &weight);
 
 }  // namespace tilewright

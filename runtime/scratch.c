@@ -6,7 +6,7 @@
 
 #include "runtime/cpus.h"
 
-enum { BLOCKS = 3 }; /* A source panel, a weight panel and the sums. */
+enum { BLOCKS = 4 }; /* As many as a task of ours holds at once. */
 
 struct tw_scratch {
     _Alignas(TW_SCRATCH_ALIGNMENT) _Atomic bool borrowed;

@@ -381,12 +381,4 @@ void schedule(ContractionStages &stages, const Geometry &geometry) {
     ContractionSchedule(stages, geometry).apply();
 }
 
-//   parallel for tile: for k: for lane
-void schedule(PackingStages &stages, const Geometry &geometry) {
-    stages.packed.never_partition_all();
-    if (geometry.packed_tiles() > 1) {
-        stages.packed.parallel(stages.tile);
-    }
-}
-
 }  // namespace tilewright

@@ -14,13 +14,17 @@ inline int i32(int64_t size) {
     return static_cast<int>(size);
 }
 
+// Within a Winograd tile.
+struct TileVars {
+    std::array<Halide::Var, 3> in_tile = {Halide::Var("tile_x"), Halide::Var("tile_y"),
+                                          Halide::Var("tile_z")};
+};
+
 // Positions and channels of the product are named by tile: (m, m_tile) and (lane, n_tile).
-struct ContractionVars {
+struct ContractionVars : TileVars {
     Halide::Var lane{"lane"}, m{"m"}, m_tile{"m_tile"}, n_tile{"n_tile"};
     Halide::Var step{"step"}, phase{"phase"}, set{"set"}, patch{"patch"};
     Halide::Var c{"c"}, x{"x"}, y{"y"}, chunk{"chunk"}, slice{"slice"};
-    std::array<Halide::Var, 3> in_tile = {Halide::Var("tile_x"), Halide::Var("tile_y"),
-                                          Halide::Var("tile_z")};
 };
 
 // A Winograd transform along one axis of `in_tile`.
@@ -52,9 +56,11 @@ struct ContractionStages : ContractionVars {
     } store;  // Of `result`.
 };
 
-struct PackingStages {
-    Halide::Var lane{"lane"}, k{"k"}, tile{"tile"};
-    Halide::Func packed;
+struct PackingStages : TileVars {
+    Halide::Var lane{"lane"}, k{"k"}, tile{"tile"}, point{"point"}, phase{"phase"};
+    Halide::Func taps;                      // (lane, in_tile..., k, tile, phase), as are the passes.
+    std::vector<TransformStage> transform;  // Empty without Winograd.
+    Halide::Func packed;                    // (lane, k, tile, point, phase)
 };
 
 struct GatherStages {

@@ -2,96 +2,126 @@
 
 import argparse
 import json
-import os
 import re
-import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import peers
 import performance_page
-from environment import BUILD, ROOT, SetupError, build, core_count, run, say
-from suites import SUITES, Measurement, Suite
+from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, run, say
+from suites import SUITES, Kind, Measurement, Suite
 
-ONEDNN = BUILD / "onednn"
 RESULTS = BUILD / "benchmark"
+AUTOSCHEDULERS = ("adams2019", "mullapudi2016")
 
-
-def find_onednn() -> Path | None:
-    """The folder of a oneDNN 3.x's CMake package, with OpenMP threads."""
-    prefixes = [
-        ONEDNN,
-        *(Path(os.environ[name]) for name in ("DNNL_ROOT", "CONDA_PREFIX") if name in os.environ),
-    ]
-    folders = (prefix / library / "cmake" / "dnnl" for prefix in prefixes for library in ("lib", "lib64"))
-    return next((folder for folder in folders if folder.is_dir()), None)
-
-
-def install_onednn() -> Path | None:
-    """Finds oneDNN, or installs it if there is a program that can."""
-    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if find_onednn() is None and installer is not None:
-        say(f"installing conda-forge's oneDNN into {ONEDNN.relative_to(ROOT)}")
-        run(installer, "create", "--quiet", "--yes", "-p", ONEDNN, "-c", "conda-forge", "onednn=3.*=omp*")
-    return find_onednn()
-
-
-def build_options(onednn: Path) -> list[str]:
-    return ["-DTILEWRIGHT_BENCHMARKS=ON", f"-Ddnnl_DIR={onednn}"]
+Record = dict[str, Any]
 
 
 def list_text(suite: Suite, layers: str) -> str:
     lines = []
-    for line in (ROOT / "benchmarks" / "workloads" / suite.workload).read_text().splitlines():
-        if line and not line.startswith("#") and re.search(layers, line.partition(":")[0]):
-            if suite.as_gradient:
-                line = re.sub(r" padding_mode=\w+", "", line.replace(": conv ", ": conv_grad_input "))
-            lines.append(f"{line} {suite.keys}\n")
-    return "".join(lines)
+    for workload in suite.workloads:
+        for line in (ROOT / "benchmarks" / "workloads" / workload).read_text().splitlines():
+            if line and not line.startswith("#") and re.search(layers, line.partition(":")[0]):
+                op = "conv_grad_input" if suite.as_gradient else "conv"
+                lines.append(f"{line.replace(': conv ', f': {op} ')} {suite.keys}\n")
+    return "".join(lines[:: suite.every])
+
+
+def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
+    command: list[str | Path]
+    if suite.kind == Kind.PYTORCH:
+        command = [peers.python_with_pytorch(), ROOT / "benchmarks" / "pytorch_peer.py", f"--tool={TOOL}"]
+    else:
+        variants = suite.variants[:1] if arguments.cpu_only else suite.variants
+        command = [BUILD / "bin" / "tilewright_benchmark", f"--schedules={','.join(variants)}"]
+    command += [
+        listing,
+        f"--threads={','.join(map(str, sorted({1, core_count()})))}",
+        f"--rounds={arguments.rounds}",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or ():
+            yield {**json.loads(line), "rounds": arguments.rounds}
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command)
+
+
+def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
+    """The peer is the better autoscheduler. A layer that tuning did not improve has no "tuned"."""
+    tuning = RESULTS / "tuning.jsonl"
+    tuning.unlink(missing_ok=True)
+    run(TOOL, "tune", "--list", listing, "--tuning", tuning, f"--budget={arguments.budget}")
+    schedules = ",".join(("cpu", "tuned", *AUTOSCHEDULERS))
+    command: list[str | Path] = [
+        TOOL,
+        "compare",
+        "--list",
+        listing,
+        "--tuning",
+        tuning,
+        "-s",
+        schedules,
+        "--json",
+    ]
+    report = json.loads(subprocess.check_output(command))
+    for problem in report["problems"]:
+        seconds = {
+            row["name"]: row["median_ms"] / 1e3 for row in problem["schedules"] if row["status"] == "ok"
+        }
+        finished = [name for name in AUTOSCHEDULERS if name in seconds]
+        yield {
+            "name": problem["name"],
+            "threads": report["threads"],
+            "budget": arguments.budget,
+            "finished": finished,
+            "peer_seconds": min((seconds[name] for name in finished), default=float("nan")),
+            "schedules": {name: {"seconds": time} for name, time in seconds.items()},
+        }
 
 
 def measure(suite: Suite, text: str, arguments: argparse.Namespace) -> list[Measurement]:
-    say(suite.title)
-    schedules = [name for name in suite.schedules if name in ("cpu", "strict") or not arguments.cpu_only]
+    say(f"{suite.name}: {suite.title}")
     measurements = []
-    with tempfile.NamedTemporaryFile("w", suffix=".txt") as listing:
-        listing.write(text)
-        listing.flush()
-        command = [
-            str(BUILD / "bin" / "tilewright_benchmark"),
-            listing.name,
-            f"--schedules={','.join(schedules)}",
-            f"--threads={','.join(map(str, sorted({1, core_count()})))}",
-            f"--rounds={arguments.rounds}",
-        ]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            for line in process.stdout or ():
-                measurements.append(Measurement(json.loads(line)))
-                print(measurements[-1].summary(), flush=True)
-    if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, command)
+    with tempfile.TemporaryDirectory() as folder:
+        listing = Path(folder, "layers.txt")
+        listing.write_text(text)
+        is_search = suite.kind == Kind.SEARCHES
+        for record in (
+            beside_searches(listing, arguments) if is_search else beside_a_peer(suite, listing, arguments)
+        ):
+            measurements.append(Measurement(record))
+            print(measurements[-1].summary(), flush=True)
     return measurements
 
 
 def bench(arguments: argparse.Namespace) -> None:
-    onednn = install_onednn()
+    onednn = peers.install_onednn()
     if onednn is None:
         raise SetupError("the benchmark needs oneDNN 3.x: install micromamba or conda, or set DNNL_ROOT")
-    build("tilewright_benchmark", *build_options(onednn))
+    build("tilewright_benchmark", *peers.build_options(onednn))
     RESULTS.mkdir(exist_ok=True)
     results = {}
     for suite in SUITES:
         if re.search(arguments.suites, suite.name) and (text := list_text(suite, arguments.layers)):
             results[suite] = measure(suite, text, arguments)
             if arguments.layers == "." and not arguments.cpu_only:
-                records = [
-                    {**measurement.record, "rounds": arguments.rounds} for measurement in results[suite]
-                ]
-                (RESULTS / f"{suite.name}.json").write_text(json.dumps(records))
-    print(f"\n{performance_page.ratio_table(results)}")
-    print(f"With math=strict:\n\n{performance_page.ratio_table(results, Measurement.strict_speed)}")
+                (RESULTS / f"{suite.name}.json").write_text(json.dumps([m.record for m in results[suite]]))
+    for kind in Kind:
+        if chosen := performance_page.of_kind(results, kind):
+            print(
+                f"\nAgainst {kind.name.lower().replace('_', ' ')}:\n\n{performance_page.ratio_table(chosen)}"
+            )
     if arguments.write_page:
         write_page()
+
+
+def library_bytes(problem: str) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        run(TOOL, "build", problem, "--name", "layer", "--shared", "--quiet", "-o", folder)
+        return Path(folder, "liblayer.so").stat().st_size
 
 
 def write_page() -> None:
@@ -99,7 +129,7 @@ def write_page() -> None:
     if missing := [suite.name for suite, file in files.items() if not file.exists()]:
         raise SetupError(f"the page needs a whole run of every suite; missing: {', '.join(missing)}")
     results = {suite: list(map(Measurement, json.loads(file.read_text()))) for suite, file in files.items()}
-    (ROOT / "docs" / "performance.md").write_text(performance_page.page(results))
+    performance_page.write(results, library_bytes(results[SUITES[0]][0].record["problem"]), ROOT / "docs")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -107,6 +137,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--suites", default=".", metavar="REGEX", help=f"among {names}")
     parser.add_argument("--layers", default=".", metavar="REGEX", help="the layers' names")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each contestant")
-    parser.add_argument("--cpu-only", action="store_true", help="leave out the ascend and table schedules")
+    parser.add_argument("--budget", type=int, default=20, help="seconds of tuning for each layer")
+    parser.add_argument("--cpu-only", action="store_true", help="time only the layers as they are written")
     parser.add_argument("--write-page", action="store_true", help="rewrite docs/performance.md")
     parser.set_defaults(action=bench)

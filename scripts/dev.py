@@ -6,13 +6,15 @@ import sys
 
 import bench
 import lint
-from environment import BUILD, SetupError, build, core_count, run, say, set_up
+from environment import TOOL, SetupError, build, core_count, run, say, set_up
 
 
 def demo(_: argparse.Namespace) -> None:
     build("tilewright")
     say("generating, checking and timing the layers of examples/demo.txt")
-    run(BUILD / "bin" / "tilewright", "check", "--list", "examples/demo.txt", "--time")
+    run(TOOL, "check", "--list", "examples/demo.txt", "--time")
+    say("comparing the schedules of one of them")
+    run(TOOL, "compare", "--list", "examples/demo.txt", "--only", "resnet_3x3")
 
 
 def test(arguments: argparse.Namespace) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 BUILD = ROOT / "build"
+TOOL = BUILD / "bin" / "tilewright"
 
 # Debian's packages, and the header that shows each to be present.
 LIBRARIES = {

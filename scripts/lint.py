@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import bench
+import peers
 from environment import BUILD, ROOT, build, core_count, install_tools, run, say, tool_environment
 
 # A folder may include from itself and those before it.
@@ -63,7 +63,7 @@ def tidy(path: Path) -> str:
 
 def write_compile_commands(onednn: Path | None) -> None:
     """Builds the generated headers, then copies the commands without GCC's precompiled header."""
-    build("generated_headers", "-DTILEWRIGHT_TESTS=ON", *(bench.build_options(onednn) if onednn else []))
+    build("generated_headers", "-DTILEWRIGHT_TESTS=ON", *(peers.build_options(onednn) if onednn else []))
     commands = (BUILD / "compile_commands.json").read_text()
     (BUILD / "lint").mkdir(exist_ok=True)
     (BUILD / "lint" / "compile_commands.json").write_text(
@@ -86,10 +86,10 @@ def check() -> None:
     run("clang-format", "--dry-run", "--Werror", *sources(".h", ".c", ".cpp"))
     run("ruff", "check")
     run("ruff", "format", "--check")
-    run("mypy", "--strict", "scripts")
+    run("mypy", "--strict", "--ignore-missing-imports", "scripts", "benchmarks/pytorch_peer.py")
 
     try:
-        onednn = bench.install_onednn()
+        onednn = peers.install_onednn()
     except subprocess.CalledProcessError:
         onednn = None
     write_compile_commands(onednn)

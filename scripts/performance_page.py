@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from suites import Measurement, Suite
+from chart import strip_chart
+from suites import NARROW, Kind, Measurement, Suite
 
 TEMPLATE = Path(__file__).with_suffix(".md")
 
@@ -34,57 +35,122 @@ def ratio_table(results: Results, ratio: Callable[[Measurement], float] = Measur
     return table(["workload", *thread_headers(results)], rows)
 
 
-def schedule_table(results: Results) -> str:
-    def row(schedule: str, title: str, measurements: list[Measurement]) -> list[str]:
+def of_kind(results: Results, *kinds: Kind) -> Results:
+    return {suite: measurements for suite, measurements in results.items() if suite.kind in kinds}
+
+
+def flattened(results: Results) -> list[Measurement]:
+    return [m for measurements in results.values() for m in measurements]
+
+
+def variant_table(results: Results, variants: Sequence[str], baseline: Callable[[Measurement], float]) -> str:
+    def row(variant: str, title: str, measurements: list[Measurement]) -> list[str]:
         layers = str(len(measurements) // len(thread_counts(results)))
         return [
-            f"`{schedule}`, {title}",
+            f"`{variant}`, {title}",
             layers,
-            *means(measurements, lambda m: m.speed(schedule) / m.strict_speed()),
+            *means(measurements, lambda m: m.speed(variant) / baseline(m)),
         ]
 
     rows = []
-    for schedule in ("ascend", "table"):
-        applicable = {suite.title: [m for m in all_ if m.has(schedule)] for suite, all_ in results.items()}
+    for variant in variants:
+        applicable = {suite.title: [m for m in all_ if m.has(variant)] for suite, all_ in results.items()}
         applicable["**all**"] = [m for measurements in applicable.values() for m in measurements]
         rows += [
-            row(schedule, title, measurements) for title, measurements in applicable.items() if measurements
+            row(variant, title, measurements) for title, measurements in applicable.items() if measurements
         ]
-    return table(["schedule and workload", "layers", *thread_headers(results)], rows)
+    return table(["variant and workload", "layers", *thread_headers(results)], rows)
 
 
-def layer_table(measurements: list[Measurement], headers: list[str]) -> str:
-    rows: dict[str, list[str]] = {}
-    for m in measurements:
-        algorithm = m.record["schedules"]["cpu"]["plan"]["algorithm"]
-        row = rows.setdefault(m.record["name"], [m.record["name"], algorithm])
-        row += [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}x"]
-    return table(
-        ["layer", "algorithm", *(text for header in headers for text in (f"{header}, ms", "speed"))],
-        rows.values(),
-    )
+def full_title(suite: Suite) -> str:
+    return suite.title + ", channels_first" * (suite.kind == Kind.ONEDNN_WITH_REORDERS)
+
+
+def algorithm_of(measurement: Measurement) -> str:
+    plan = measurement.record["schedules"]["cpu"]["plan"]
+    tile = "x".join(map(str, plan["transform"].values())) if plan["algorithm"] == "winograd" else ""
+    return f"{plan['algorithm']} {tile}".strip()
 
 
 def layer_section(suite: Suite, measurements: list[Measurement], headers: list[str]) -> str:
-    return f"<details><summary>{suite.title}</summary>\n\n{layer_table(measurements, headers)}\n</details>"
+    rows: dict[str, list[str]] = {}
+    for m in measurements:
+        share = (
+            m.speed()
+            if suite.kind == Kind.COPY
+            else m.record["flops"] / m.figure("seconds") / m.record["peak_flops"]
+        )
+        row = rows.setdefault(m.record["name"], [m.record["name"], algorithm_of(m)])
+        row += [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}x", f"{share:.0%}"]
+    columns = [text for header in headers for text in (f"{header}, ms", "speed", "of peak")]
+    layers = table(["layer", "algorithm", *columns], rows.values())
+    return f"<details><summary>{full_title(suite)}</summary>\n\n{layers}\n</details>"
 
 
-def page(results: Results) -> str:
-    everything = [m for measurements in results.values() for m in measurements]
-    convolutions = {suite: all_ for suite, all_ in results.items() if not suite.is_pad}
-    slowest = min((m for all_ in convolutions.values() for m in all_), key=Measurement.speed)
-    generation = [m.figure("generation_seconds") for m in everything]
-    return TEMPLATE.read_text().format(
-        run=everything[0].record,
-        cores=thread_counts(results)[-1],
-        slowest_problem=slowest.record["problem"],
-        slowest_speed=slowest.speed(),
-        fast=ratio_table(convolutions),
-        strict=ratio_table(convolutions, Measurement.strict_speed),
-        pads=ratio_table({suite: all_ for suite, all_ in results.items() if suite.is_pad}),
-        schedules=schedule_table(results),
+def slow_layers(results: Results, least_speed: float) -> str:
+    slow = sorted(
+        (m.speed(), f"{m.record['name']}, of {full_title(suite)}", m.threads)
+        for suite, measurements in results.items()
+        for m in measurements
+        if m.speed() < least_speed
+    )
+    return table(
+        ["layer", "threads", "speed"],
+        ([name, str(threads), f"{speed:.2f}x"] for speed, name, threads in slow),
+    )
+
+
+def search_figures(searches: list[Measurement]) -> dict[str, float]:
+    finished = [m for m in searches if m.record["finished"]]
+    return {
+        "layers": len(searches),
+        "budget": searches[0].record["budget"],
+        "untuned": geometric_mean(
+            m.figure("seconds") / m.figure("seconds", "tuned") if m.has("tuned") else 1 for m in searches
+        )
+        - 1,
+        "speed": geometric_mean(m.speed() for m in finished),
+        "finished": len(finished),
+        "adams": sum(m.has("adams2019") for m in searches),
+    }
+
+
+def write(results: Results, library_bytes: int, folder: Path) -> None:
+    last = of_kind(results, Kind.ONEDNN)
+    convolutions = of_kind(results, Kind.ONEDNN, Kind.ONEDNN_WITH_REORDERS)
+    native = of_kind(results, Kind.ONEDNN, Kind.ONEDNN_WITH_REORDERS, Kind.COPY)
+    pytorch = of_kind(results, Kind.PYTORCH)
+    cores = thread_counts(results)[-1]
+    on_all_cores = [m for m in flattened(last) if m.threads == cores]
+    generation = [m.figure("generation_seconds") for m in flattened(native)]
+    page = TEMPLATE.read_text().format(
+        run=on_all_cores[0].record,
+        cores=cores,
+        peak=median(m.record["peak_flops"] for m in on_all_cores) / 1e9,
+        fast=ratio_table(last),
+        first=ratio_table(of_kind(results, Kind.ONEDNN_WITH_REORDERS)),
+        strict=ratio_table(last, Measurement.strict_speed),
+        slow=slow_layers(convolutions, 0.85),
+        narrow=variant_table(last, NARROW, Measurement.speed),
+        pads=ratio_table(of_kind(results, Kind.COPY)),
+        pytorch=ratio_table(pytorch),
+        pytorch_version=flattened(pytorch)[0].record["peer"],
+        pytorch_layers=len(next(iter(pytorch.values()))) // len(thread_counts(pytorch)),
+        schedules=variant_table(native, ("ascend", "table"), Measurement.strict_speed),
+        search=search_figures(flattened(of_kind(results, Kind.SEARCHES))),
         median_seconds=median(generation),
         worst_seconds=max(generation),
-        scratch_kib=max(m.figure("scratch_bytes") for m in everything) / 1024,
-        layers="\n\n".join(layer_section(*item, thread_headers(results)) for item in results.items()),
+        scratch_kib=max(m.figure("scratch_bytes") for m in flattened(native)) / 1024,
+        library_kib=library_bytes / 1024,
+        onednn_kib=on_all_cores[0].record["onednn_bytes"] / 1024,
+        first_ms=1e3 * median(m.figure("first_call_seconds") for m in on_all_cores),
+        peer_first_ms=1e3 * median(m.record["peer_first_call_seconds"] for m in on_all_cores),
+        layers="\n\n".join(layer_section(*item, thread_headers(native)) for item in native.items()),
+    )
+    speeds = {
+        full_title(suite): [m.speed() for m in all_ if m.threads == 1] for suite, all_ in convolutions.items()
+    }
+    (folder / "performance.md").write_text(page)
+    (folder / "performance.svg").write_text(
+        strip_chart(speeds, "speed against oneDNN on one thread: each layer, and the mean")
     )

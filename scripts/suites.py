@@ -1,45 +1,81 @@
 """What the benchmark runs, and what it gets back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
+
+
+class Kind(Enum):
+    """What a suite's kernels are timed beside, and so where the page shows them."""
+
+    ONEDNN = auto()
+    ONEDNN_WITH_REORDERS = auto()
+    COPY = auto()
+    PYTORCH = auto()
+    SEARCHES = auto()
 
 
 @dataclass(frozen=True)
 class Suite:
     name: str
     title: str
-    workload: str
-    keys: str  # Added to each line of the workload.
-    schedules: tuple[str, ...] = ("cpu",)
+    kind: Kind
+    workloads: tuple[str, ...]
+    keys: str  # Added to each line of the workloads.
+    variants: tuple[str, ...] = ("cpu",)
     as_gradient: bool = False
-
-    @property
-    def is_pad(self) -> bool:
-        return self.workload.startswith("pad")
+    every: int = 1  # Takes one layer in so many.
 
 
 LAST = "layout=channels_last"
 CHIP = ("cpu", "strict", "ascend")
-TABLE = (*CHIP, "table")
+NARROW = ("f16", "bf16")
+MODELS = ("conv2d.txt", "conv3d.txt", "conv_transpose.txt")
+PADS = ("pad_grad.txt",)
+
+
+def convolutions(name: str, workload: str, variants: tuple[str, ...], as_gradient: bool = False) -> Suite:
+    title = workload + " as conv_grad_input" * as_gradient
+    return Suite(name, title, Kind.ONEDNN, (workload,), LAST, variants, as_gradient)
+
+
+CONVOLUTIONS = [
+    convolutions("conv2d", "conv2d.txt", (*CHIP, "table", *NARROW)),
+    convolutions("conv3d", "conv3d.txt", (*CHIP, *NARROW)),
+    convolutions("table", "conv2d_table.txt", (*CHIP, "table")),
+    convolutions("grad2d", "conv2d.txt", CHIP, as_gradient=True),
+    convolutions("grad3d", "conv3d.txt", CHIP, as_gradient=True),
+    convolutions("transpose", "conv_transpose.txt", (*CHIP, *NARROW)),
+]
 
 SUITES = [
-    Suite("conv2d", "conv2d.txt", "conv2d.txt", LAST, TABLE),
-    Suite("conv3d", "conv3d.txt", "conv3d.txt", LAST, CHIP),
-    Suite("table", "conv2d_table.txt", "conv2d_table.txt", LAST, TABLE),
-    Suite("grad2d", "conv2d.txt as conv_grad_input", "conv2d.txt", LAST, CHIP, as_gradient=True),
-    Suite("grad3d", "conv3d.txt as conv_grad_input", "conv3d.txt", LAST, CHIP, as_gradient=True),
-    Suite("transpose", "conv_transpose.txt", "conv_transpose.txt", LAST, CHIP),
+    *CONVOLUTIONS,
+    *(
+        replace(suite, name=f"first_{suite.name}", kind=Kind.ONEDNN_WITH_REORDERS, keys="", variants=("cpu",))
+        for suite in CONVOLUTIONS
+        if suite.name != "grad2d"
+    ),
     *(
         Suite(
             f"pad_{dtype}_{layout}",
             f"pad_grad.txt, {dtype}, channels_{layout}",
-            "pad_grad.txt",
+            Kind.COPY,
+            PADS,
             f"dtype={dtype} layout=channels_{layout}",
             ("cpu", "ascend") if dtype == "f32" else ("cpu",),
         )
         for layout in ("first", "last")
-        for dtype in ("f32", "f16", "bf16")
+        for dtype in ("f32", *NARROW)
     ),
+    *(
+        Suite(f"torch_{name}_{dtype}", f"{title}, {dtype}", Kind.PYTORCH, workloads, f"dtype={dtype} {keys}")
+        for name, title, workloads, keys in (
+            ("conv", "convolutions", MODELS, LAST),
+            ("pad", "pad gradients", PADS, ""),
+        )
+        for dtype in ("f32", *NARROW)
+    ),
+    Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
 ]
 
 
@@ -64,8 +100,12 @@ class Measurement:
         return float(self.record["peer_seconds"]) / self.figure("seconds", schedule)
 
     def strict_speed(self) -> float:
+        return self.speed(self.strict)
+
+    @property
+    def strict(self) -> str:
         """A pad has no other kind of arithmetic."""
-        return self.speed("strict" if self.has("strict") else "cpu")
+        return "strict" if self.has("strict") else "cpu"
 
     def summary(self) -> str:
         speeds = "  ".join(f"{name} {self.speed(name):.2f}x" for name in self.record["schedules"])

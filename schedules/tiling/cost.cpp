@@ -40,7 +40,8 @@ double multiply_cycles(const Plan &plan, const CpuMachine &machine) {
     const double loads = vectors + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
     const bool streams_weights = 4 * plan.block.k * tile.n > machine.l1_bytes;
     const double streaming = streams_weights ? vectors * l2_vector_cycles : 0;
-    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, streaming, multiply_latency_cycles}) +
+    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, streaming,
+                     multiply_latency_cycles}) +
            loads * load_contention_cycles;
 }
 
@@ -51,7 +52,8 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double addressing = geometry.tiles_stay_in_rows() ? 0 : position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : 1));
-    const bool masks = geometry.plan.panel.source_k == 0 && (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
+    const bool masks = geometry.plan.panel.source_k == 0 &&
+                       (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
     const double masking = masks ? masked_load_cycles * real(tile.m * tile.vectors()) : 0;
     return real(geometry.k / tile.k_lanes) * (multiply_cycles(geometry.plan, machine) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
@@ -94,26 +96,33 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
         real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
     double cycles =
         transformed_vector_cycles * ((passes + 0.5) * source_vectors + 0.8 * passes * sum_vectors);
-    cycles += scattered_element_cycles * ((product.source_is_planar ? sources * real(plan.channel_run) : 0) +
-                                          (product.result_is_planar ? real(plan.block.m * plan.task.n * plan.transform.positions()) : 0));
+    cycles +=
+        scattered_element_cycles *
+        ((product.source_is_planar ? sources * real(plan.channel_run) : 0) +
+         (product.result_is_planar ? real(plan.block.m * plan.task.n * plan.transform.positions()) : 0));
     const double spilled =
         std::clamp(real(geometry.scratch_bytes()) / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
     const double trips = real(geometry.source_panel_bytes()) * real(1 + plan.panel.n / plan.block.n) +
                          real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n);
     // A window with taps left reads its panel in several streams, which prefetchers follow less well.
     const double streams = product.window_taps() > 1 ? 3 : 1;
-    const double evicted = real(geometry.source_panel_bytes()) * std::min(real(geometry.scratch_bytes() * 3 / 2) / shared_cache_bytes, 1.0);
-    return cycles + spilled * (trips * streams / shared_cache_bytes_per_cycle + evicted / memory_bytes_per_cycle / 2);
+    const double evicted = real(geometry.source_panel_bytes()) *
+                           std::min(real(geometry.scratch_bytes() * 3 / 2) / shared_cache_bytes, 1.0);
+    return cycles +
+           spilled * (trips * streams / shared_cache_bytes_per_cycle + evicted / memory_bytes_per_cycle / 2);
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
 double short_run_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
     const Contraction &product = geometry.product;
-    const int64_t rows = plan.task.patch.columns >= product.width.positions ? 1 : plan.task.patch.rows * plan.transform.rows;
-    const int64_t sources = geometry.chunks * (geometry.is_depthwise() ? plan.task.n : plan.channel_run) * product.depth.points();
+    const int64_t rows =
+        plan.task.patch.columns >= product.width.positions ? 1 : plan.task.patch.rows * plan.transform.rows;
+    const int64_t sources =
+        geometry.chunks * (geometry.is_depthwise() ? plan.task.n : plan.channel_run) * product.depth.points();
     return run_start_cycles * real(rows * plan.task.patch.planes) *
-           real((product.source_is_planar ? sources : 0) + (product.result_is_planar ? plan.task.n * plan.transform.planes : 0));
+           real((product.source_is_planar ? sources : 0) +
+                (product.result_is_planar ? plan.task.n * plan.transform.planes : 0));
 }
 
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
@@ -127,13 +136,18 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
         packed_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
     const Contraction &product = geometry.product;
     const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
-                          real(geometry.is_depthwise() ? plan.task.n : plan.channel_run) * real(plan.transform.positions()) *
-                          real(std::min(product.height.taps, product.height.position_step) * std::min(product.width.taps, product.width.position_step));
-    const double source_bytes = 4 * real(product.images * product.groups * product.source_channels) *
-                                real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
+                          real(geometry.is_depthwise() ? plan.task.n : plan.channel_run) *
+                          real(plan.transform.positions()) *
+                          real(std::min(product.height.taps, product.height.position_step) *
+                               std::min(product.width.taps, product.width.position_step));
+    const double source_bytes =
+        4 * real(product.images * product.groups * product.source_channels) *
+        real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
     // Each task along N fetches the source again. Within a task, neighbouring planes find it in the cache.
     const bool refetches = plan.task.n < product.n && !geometry.is_depthwise();
-    const double source_rate = !refetches ? shared_cache_bytes_per_cycle : source_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
+    const double source_rate = !refetches                           ? shared_cache_bytes_per_cycle
+                               : source_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2
+                                                                    : memory_bytes_per_cycle;
     return 4 * (weights / weight_rate + source / source_rate);
 }
 
@@ -142,9 +156,8 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
-    const double moving = geometry.is_winograd()
-                              ? transform_cycles(geometry, machine)
-                              : staging_cycles(geometry) + store_cycles(geometry);
+    const double moving = geometry.is_winograd() ? transform_cycles(geometry, machine)
+                                                 : staging_cycles(geometry) + store_cycles(geometry);
     const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
                            fetch_cycles(geometry, machine) + short_run_cycles(geometry);
     const double task = task_entry_cycles + product * real(geometry.product.phases()) * real(plan.task.sets);

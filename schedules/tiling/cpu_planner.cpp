@@ -25,11 +25,14 @@ public:
         PricedPlan best;
         for (const bool in_place : in_place_choices()) {
             plan_.panel.source_k = in_place ? 0 : plan_.block.k;
-            // Shrinking takes from the larger side, though a long K makes M far the dearer; so N is also held.
+            // Shrinking takes from the larger side, though a long K makes M far the dearer; so N is also
+            // held.
             const Sides base = fitted_base_block();
             for (const int64_t least_n : {tile().n, round_up(base.n / 2, tile().n), base.n}) {
                 const auto fits = [&](Sides sides) { return fits_l2(sides); };
-                const Sides block = fits(base) ? base : shrink_until_legal(base, {tile().m, least_n}, shrink_unit(base), fits);
+                const Sides block =
+                    fits(base) ? base
+                               : shrink_until_legal(base, {tile().m, least_n}, shrink_unit(base), fits);
                 if (least_n == tile().n || (block.m < base.m && fits(block))) {
                     best.consider(split_among_cores(block));
                 }
@@ -50,15 +53,17 @@ private:
         return {share_of(block.m, stages, tile().m), tile().n};
     }
 
-    // A source that is already what a panel would hold is read where it lies. A depthwise product uses each value so
-    // few times that masking its padding may cost less than a copy.
+    // A source that is already what a panel would hold is read where it lies. A depthwise product uses each
+    // value so few times that masking its padding may cost less than a copy.
     std::vector<bool> in_place_choices() const {
         const auto is_disjoint = [](const ProductAxis &axis) {
             return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
         };
-        const bool is_usable = problem_.dtype == DataType::f32 && problem_.math != Math::hf32 && problem_.layout == Layout::channels_last &&
-               (!is_depthwise() || (product_.source_channels == 1 && product_.n % tile().n == 0)) &&
-               product_.source_channels % plan_.channel_run == 0;
+        const bool is_usable =
+            problem_.dtype == DataType::f32 && problem_.math != Math::hf32 &&
+            problem_.layout == Layout::channels_last &&
+            (!is_depthwise() || (product_.source_channels == 1 && product_.n % tile().n == 0)) &&
+            product_.source_channels % plan_.channel_run == 0;
         if (is_usable && is_disjoint(product_.height) && is_disjoint(product_.width)) {
             return {true};
         }

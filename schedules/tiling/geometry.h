@@ -54,7 +54,6 @@ struct Geometry {
     // Packed weights are [phase][point][set][n tile][row][tile.width()]: each tile's bias, then its weights
     // as it reads them.
     int64_t packed_rows() const { return 1 + k / plan.tile.k_lanes; }
-    int64_t packed_tiles() const { return product.phases() * product.points() * product.sets * n_tiles; }
     int64_t packed_elements() const;
 
     // The most that one panel of the source holds, along each of its axes.

@@ -41,7 +41,9 @@ void unroll_tile(Plan &plan, const Contraction &product) {
     // Where neighbouring positions share most of their taps, LLVM keeps those values, and spills the tile for
     // them.
     const bool shares_taps = product.width.position_step == 1 && product.width.taps > 1;
-    tile.unroll_columns = plan.algorithm == Algorithm::depthwise ? product.width.taps <= most : !shares_taps && run * product.width.taps <= 2 * most;
+    tile.unroll_columns = plan.algorithm == Algorithm::depthwise
+                              ? product.width.taps <= most
+                              : !shares_taps && run * product.width.taps <= 2 * most;
     tile.unroll_rows = tile.unroll_columns && plan.block.k / tile.k_lanes <= most;
 }
 

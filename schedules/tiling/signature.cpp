@@ -36,7 +36,9 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
         signature.result.extents = extents(&ProductAxis::result_extent, product.result_channels);
     }
     signature.weight = {problem.dtype, {weight_layout(problem).elements}};
-    signature.packed = {DataType::f32, {plan.tile.width(), geometry.packed_rows(), geometry.packed_tiles()}};
+    signature.packed = {DataType::f32,
+                        {plan.tile.width(), geometry.packed_rows(), geometry.product.sets * geometry.n_tiles,
+                         geometry.product.points(), geometry.product.phases()}};
     if (problem.bias != Bias::none) {
         signature.bias = {problem.bias_type(), {result_shape(problem)[1]}};
     }
