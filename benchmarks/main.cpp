@@ -183,7 +183,7 @@ int main(int argc, char **argv) try {
     tilewright::Settings settings;
     CLI::App app("Times Tilewright's kernels beside oneDNN's, or beside memcpy.");
     app.add_option("list", settings.list)->required();
-    app.add_option("--schedules", settings.variants)->delimiter(',');
+    app.add_option("--schedules", settings.variants)->delimiter(',')->allow_extra_args(false);
     app.add_option("--threads", settings.threads)->required()->delimiter(',');
     app.add_option("--rounds", settings.rounds)->check(CLI::PositiveNumber);
     CLI11_PARSE(app, argc, argv);
