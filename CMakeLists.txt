@@ -3,6 +3,7 @@ project(Tilewright VERSION 0.1.0 DESCRIPTION "Ahead-of-time CPU kernels for conv
 
 option(TILEWRIGHT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_BENCHMARKS "Build the benchmark, which needs oneDNN" OFF)
+option(TILEWRIGHT_SANITIZE "Check our own code with AddressSanitizer and UBSan" OFF)
 option(TILEWRIGHT_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_WARNINGS_AS_ERRORS "Fail on any warning" ${PROJECT_IS_TOP_LEVEL})
 
@@ -11,6 +12,12 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_EXTENSIONS OFF)
+
+if(TILEWRIGHT_SANITIZE)
+    add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
+    add_compile_definitions(_GLIBCXX_ASSERTIONS)
+    add_link_options(-fsanitize=address,undefined)
+endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)

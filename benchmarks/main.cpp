@@ -11,6 +11,7 @@
 #include "harness/peak.h"
 #include "harness/timing.h"
 #include "problem/list.h"
+#include "problem/open.h"
 #include "problem/shapes.h"
 #include "schedules/tiling/geometry.h"
 #include "schedules/tiling/json_reading.h"
@@ -30,13 +31,29 @@ struct Settings {
     int rounds = 5;
 };
 
-// "cpu" is the layer as it is written, and "f16" and "bf16" the same in that type. The others have
-// `math=strict`: "strict" under the default schedule, and the rest under the schedule of their name.
+// Leaves the batch and the extents to run time, with the layer's as typical; or all but the groups, with no hint.
+Problem opened(Problem problem, bool wholly) {
+    for (const Slot slot : slots_of(problem)) {
+        const bool is_unpadded = problem.is_pad() && slot.key == Slot::padding && problem.padding[slot.index / 2] == Padding{};
+        if (wholly ? slot.key != Slot::groups && !is_unpadded && (problem.groups == 1 || slot.index > 1 || slot.key > Slot::weight) && (slot.key != Slot::output_padding || problem.op == Op::conv_transpose)
+                   : slot.key == Slot::input && slot.index != 1) {
+            problem.open[slot] = !wholly;
+        }
+    }
+    guess_typical_numbers(problem);
+    return problem;
+}
+
+// "cpu" is the layer as it is written; "f16" and "bf16" are the same in that type, and "open_extents" and "open_all" with
+// sizes left to run time. The others have `math=strict`: "strict" under the default schedule, and the rest under the
+// schedule of their name.
 std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &variant) {
     Problem problem = entry.problem;
     PlanOptions options;
     if (variant == "f16" || variant == "bf16") {
         problem.dtype = value_for(variant, dtype_words, "type");
+    } else if (variant.starts_with("open_")) {
+        problem = opened(problem, variant == "open_all");
     } else if (variant != "cpu") {
         problem.math = problem.is_pad() ? problem.math : Math::strict;
         options.schedule = variant == "strict" ? Schedule::cpu : schedule_named(variant);
@@ -47,7 +64,7 @@ std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &va
     };
     options.follows_chip() ? void(is_accepted(plan)) : plan();
     if (kernel) {
-        kernel->plan.schedule = variant;
+        kernel->variants.front().plan.schedule = variant;
     }
     return kernel;
 }
@@ -78,8 +95,10 @@ public:
 
     // Throws unless its result is right.
     void add(const Kernel &kernel, const TemporaryLibrary &library, const Lowered &lowered) {
-        const Problem &problem = kernel.problem;
-        const Plan &plan = kernel.plan;
+        Problem problem = entry_.problem;
+        problem.dtype = kernel.problem.dtype;
+        problem.open = kernel.problem.open;
+        const Plan &plan = kernel.plan();
         require_generated(kernel, lowered);
         const Data &data = data_.try_emplace(problem.dtype, problem).first->second;
         const double first_call = seconds_of([&] {
@@ -94,7 +113,7 @@ public:
             {"generation_seconds", lowered.outcome.seconds},
             {"first_call_seconds", first_call},
             {"scratch_bytes",
-             problem.is_pad() ? 0 : Geometry(make_contraction(problem, plan), plan).scratch_bytes()},
+             problem.is_pad() ? 0 : Geometry(make_contraction(planned_as(kernel.problem), plan), plan).scratch_bytes()},
             {"plan", to_json(plan)}};
     }
 

@@ -26,7 +26,7 @@ memory::desc any_layout(const Shape &shape) {
 
 memory::desc plain_layout(const Shape &shape, Layout layout = Layout::channels_first) {
     memory::dims strides;
-    for (const AxisLayout &axis : tensor_layout(shape, layout, DataType::f32).axes) {
+    for (const AxisLayout &axis : tensor_layout(sizes_of(shape), layout, DataType::f32).axes) {
         strides.push_back(axis.stride);
     }
     return {shape, f32, strides};

@@ -47,6 +47,7 @@ class Layer:
         self.input = torch.randn(self.numbers("input")).to(dtype)
         entries = [entry.split(":") for entry in self.keys.get("padding", "0").split(",")]
         self.padding = [(int(ends[0]), int(ends[-1])) for ends in entries]
+        self.padding[:0] = [(0, 0)] * (self.input.dim() - 2 - len(self.padding)) * (self.op == "pad_grad")
         self.flops = 0
         if self.op == "pad_grad":
             self.source = torch.randn(self.pad(self.input).shape).to(dtype)

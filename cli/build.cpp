@@ -21,7 +21,7 @@ ExitStatus run_build(const Request &request, const BuildFlags &flags) {
             return count > 0 ? fmt::format(", {} {}", count, what) : "";
         };
         const auto is_tuned = [](const Kernel &kernel) {
-            return kernel.plan.schedule == name_of(Schedule::tuned);
+            return kernel.plan().schedule == name_of(Schedule::tuned);
         };
         fmt::print("wrote {} and {}: {}{}{}\n", printable(library.header.string()),
                    printable(library.binary.string()), counted(std::ssize(kernels), "kernel"),

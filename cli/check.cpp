@@ -36,7 +36,7 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
         width = std::max(width, label_of(entry).size());
     }
     check_kernels(
-        kernels, request.lowering_options(), now.seed, flags.time, [&](size_t index, Checked checked) {
+        kernels, request, now.seed, flags.time, [&](size_t index, Checked checked) {
             const std::string name = request.is_list() ? entries[index].name : "problem";
             now.kernels[name] = checked.figures;
             if (before && checked.result == Checked::passed) {

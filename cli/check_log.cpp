@@ -5,7 +5,7 @@
 
 #include "cli/console.h"
 #include "cli/markup.h"
-#include "harness/check.h"
+#include "cli/runnable.h"
 #include "harness/peak.h"
 #include "harness/timing.h"
 #include "problem/shapes.h"
@@ -24,21 +24,19 @@ std::string timing_text(const Problem &problem, const KernelFunctions &functions
 
 }  // namespace
 
-void check_kernels(std::span<const Kernel> kernels, const LoweringOptions &options, uint64_t seed, bool times,
+void check_kernels(std::span<const Kernel> kernels, const Request &request, uint64_t seed, bool times,
                    const std::function<void(size_t, Checked)> &finished) {
-    const TemporaryLibrary library(kernels, options);
+    const RunnableKernels runnable(kernels, request);
     const auto check = [&](size_t index) {
         const Kernel &kernel = kernels[index];
-        require_generated(kernel, library.lowered(index));
-        const KernelFunctions functions = load_kernel(library.path(), kernel.name, kernel.problem);
-        const auto [failure, errors, digest] =
-            check_kernel(kernel.problem, functions, tolerance_of(kernel.plan), seed);
+        const auto load = [&](const Problem &problem) { return runnable.load(index, problem); };
+        const auto [failure, errors, digest] = check_at_each_size(kernel.problem, load, runnable.tolerance(index), seed);
         if (!failure.empty()) {
             throw std::runtime_error(failure);
         }
         return fmt::format("{} {} {} worst error {:3.0f}% of its bound{}", errors.largest_error,
                            errors.rms_error(), digest, 100 * errors.worst_share,
-                           times ? timing_text(kernel.problem, functions) : "");
+                           times ? timing_text(kernel.problem, load(kernel.problem)) : "");
     };
     run_forked(kernels.size(), 1, check, [&](size_t index, const Outcome &outcome) {
         Checked checked = {

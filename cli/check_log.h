@@ -18,7 +18,7 @@ struct Checked {
 
 // Generates the kernels, and checks each in a process of its own, so that one which touches a guard page
 // fails alone.
-void check_kernels(std::span<const Kernel> kernels, const LoweringOptions &options, uint64_t seed, bool times,
+void check_kernels(std::span<const Kernel> kernels, const Request &request, uint64_t seed, bool times,
                    const std::function<void(size_t, Checked)> &finished);
 
 class CheckLog {

@@ -6,25 +6,19 @@ namespace tilewright {
 namespace {
 
 // Large enough for several tiles, blocks and tasks, and small enough for the reference.
-constexpr DrawLimits limits = {.extent = 48, .channels = 160, .work = 6e5};
+constexpr DrawLimits limits = {.extent = 48, .channels = 160, .work = 6e5, .opens = true};
 
 constexpr int64_t batch_size = 64;
 
 class RandomCheck {
 public:
     RandomCheck(const Request &request, uint64_t seed)
-        : planning_(request.planning()),
-          lowering_(request.lowering_options()),
-          draws_schedule_(request.schedule.empty()),
-          seed_(seed),
-          dice_(seed) {
-        lowering_.progress = {};
-    }
+        : request_(request), plannings_(request.plannings()), seed_(seed), dice_(seed) {}
 
     // A schedule, and then a problem that it takes.
     Kernel draw(int64_t number) {
         constexpr int most_attempts = 10000;
-        const Schedule schedule = draws_schedule_ ? draw_schedule() : planning_.options.schedule;
+        const Schedule schedule = request_.schedule.empty() ? draw_schedule() : plannings_.front().options.schedule;
         for (int attempt = 0; attempt < most_attempts; ++attempt) {
             if (const std::optional<Kernel> kernel =
                     planned(fmt::format("kernel{}", number), random_problem(dice_, limits), schedule)) {
@@ -36,7 +30,7 @@ public:
 
     std::vector<Checked> check(std::span<const Kernel> kernels) const {
         std::vector<Checked> all(kernels.size());
-        check_kernels(kernels, lowering_, seed_, false,
+        check_kernels(kernels, request_, seed_, false,
                       [&](size_t index, const Checked &checked) { all[index] = checked; });
         return all;
     }
@@ -46,7 +40,7 @@ public:
         return shrunk(failing.problem, [&](const Problem &simpler) {
             show_status("shrinking " + to_text(simpler));
             const std::optional<Kernel> kernel =
-                planned(failing.name, simpler, schedule_named(failing.plan.schedule));
+                planned(failing.name, simpler, schedule_named(failing.plan().schedule));
             const Checked result = kernel ? check({&*kernel, 1}).front() : Checked{};
             checked = result.result == Checked::failed ? result : checked;
             return result.result == Checked::failed;
@@ -68,16 +62,17 @@ private:
     }
 
     std::optional<Kernel> planned(const std::string &name, const Problem &problem, Schedule schedule) const {
-        PlanOptions options = planning_.options;
-        options.schedule = schedule;
+        std::vector<Planning> plannings = plannings_;
+        for (Planning &planning : plannings) {
+            planning.options.schedule = schedule;
+        }
         std::optional<Kernel> kernel;
-        is_accepted([&] { kernel = {name, problem, make_plan(problem, planning_.cpu, options)}; });
+        is_accepted([&] { kernel = plan_kernel(name, problem, plannings); });
         return kernel;
     }
 
-    Planning planning_;
-    LoweringOptions lowering_;
-    bool draws_schedule_;
+    const Request &request_;
+    std::vector<Planning> plannings_;
     uint64_t seed_;
     Dice dice_;
 };
@@ -91,7 +86,6 @@ ExitStatus run_random_check(const Request &request, const CheckFlags &flags) {
     RandomCheck random(request, flags.seed.value_or(1));
     CheckLog log(flags.junit_file);
     for (int64_t done = 0; done < flags.random;) {
-        show_progress(done, flags.random, "checking");
         std::vector<Kernel> kernels;
         while (std::ssize(kernels) < batch_size && done < flags.random) {
             kernels.push_back(random.draw(done++));
@@ -100,7 +94,7 @@ ExitStatus run_random_check(const Request &request, const CheckFlags &flags) {
         for (size_t i = 0; i < kernels.size(); ++i) {
             const Problem problem =
                 all[i].result == Checked::failed ? random.shrink(kernels[i], all[i]) : kernels[i].problem;
-            log.add(random.arguments(problem, kernels[i].plan), all[i]);
+            log.add(random.arguments(problem, kernels[i].plan()), all[i]);
         }
     }
     return log.finish();

@@ -48,7 +48,7 @@ ExitStatus run_convert(const Request & /*request*/, const ConvertFlags &flags) {
     const std::pair<Shape, DataType> form = logical_form(flags, from);
     const Shape &shape = form.first;
     if (shape.size() < 3 || shape.size() > 5 || std::ranges::min(shape) < 1 ||
-        tensor_layout(shape, Layout::ascend, form.second).elements > max_tensor_elements) {
+        tensor_layout(sizes_of(shape), Layout::ascend, form.second).elements > max_tensor_elements) {
         refuse("the shape {} needs 3 to 5 positive extents, and at most {} elements",
                excerpt(shape_text(shape)), max_tensor_elements);
     }

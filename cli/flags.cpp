@@ -20,6 +20,7 @@ constexpr const char *problem_help =
       mode=constant|reflect|replicate|circular|symmetric  value=0
   every op               dtype=f32|f16|bf16  layout=channels_first|channels_last|ascend
 
+A ? in place of a number leaves it to run time, and ?56 also gives its typical value.
 A list file holds one 'name: problem' a line, with # comments.
 Exit status: 0 success, 1 a failed check or a fault, 2 refused input.
 )";
@@ -113,8 +114,13 @@ void add_planning_flags(CLI::App &verb, Request &request) {
     verb.add_option("-m,--machine", request.machine,
                     "Plan for host, ascend910b, ascend910_93, ascend950, ascend910 or FILE.json")
         ->type_name("NAME");
-    verb.add_option("--target", request.target, "The CPU to generate for: host")->type_name("NAME");
+    verb.add_option("--target", request.target, "host, portable, x86-64, x86-64-avx2, x86-64-avx512 or aarch64")->type_name("NAME");
+    add_file(verb, "--cc", request.c_compiler, "The target's C compiler, whose binutils are then used too");
     add_ascend_flags(verb, request);
+}
+
+void add_emulator_flag(CLI::App &verb, Request &request) {
+    verb.add_option("--emulator", request.emulator, "Run kernels under this command, such as qemu-aarch64")->type_name("WORDS");
 }
 
 void add_cache_flag(CLI::App &verb, Request &request) {
@@ -249,7 +255,7 @@ ExitStatus run_command(int argc, char **argv) {
            run_plan, {add_planning_flags});
     define(add_verb(app, "check", "Build, run, and compare with an f64 reference",
                     "--list layers.txt --against baseline.json", request),
-           run_check, {add_planning_flags, add_generation_flags});
+           run_check, {add_planning_flags, add_generation_flags, add_emulator_flag});
     define(add_verb(app, "compare", "Check and time several schedules side by side",
                     layer + " --report report.html", request),
            run_compare, {add_tuning_flag, add_generation_flags, add_ascend_flags});
@@ -259,7 +265,7 @@ ExitStatus run_command(int argc, char **argv) {
     define(
         add_verb(app, "run", "Run a kernel on .npy or raw files, which hold tensors in the problem's layout",
                  R"("conv input=1x3x8x8 weight=4x3x3x3" --input x.npy --weight w.npy -o y.npy)", request),
-        run_run, {add_planning_flags, add_generation_flags});
+        run_run, {add_planning_flags, add_generation_flags, add_emulator_flag});
     define(*app.add_subcommand("convert", "Change the layout of a tensor in a .npy or raw file"), run_convert,
            {});
     define(*app.add_subcommand("cache", "Show or clear the kernel cache"), run_cache, {add_cache_flag});

@@ -24,6 +24,9 @@ Json plan_json(const Machine &machine, const Plan &plan, const std::vector<Memor
 }
 
 Shown on_chip(const Problem &problem, const AscendMachine &machine, const PlanOptions &options) {
+    if (problem.is_open()) {
+        refuse("--machine {}: needs every size to be known, with no '?'", machine.name);
+    }
     ascend::ChipPlan chip = ascend::admit_and_tile(problem, machine, options);
     chip.plan.schedule = name_of(options.schedule);
     Shown shown{explain(chip, machine), plan_json(machine, chip.plan, chip.buffers)};
@@ -32,7 +35,7 @@ Shown on_chip(const Problem &problem, const AscendMachine &machine, const PlanOp
 }
 
 Shown on_cpu(const Problem &problem, const Planning &planning) {
-    const auto &[cpu, options] = planning;
+    const auto &[cpu, options, target] = planning;
     const Plan plan = make_plan(problem, cpu, options);
     if (plan.is_autoscheduled()) {
         refuse("--schedule {}: makes no plan; `compare --report` shows what it chose", plan.schedule);

@@ -5,8 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/console.h"
-#include "compiler/c_interface.h"
-#include "compiler/host.h"
+#include "compiler/names.h"
 #include "problem/refusal.h"
 #include "problem/validate.h"
 #include "problem/words.h"
@@ -60,9 +59,9 @@ std::vector<ListEntry> chosen(const std::vector<ListEntry> &entries, const std::
     return names.empty() ? entries : found;
 }
 
-Machine machine_named(const std::string &name) {
+Machine machine_named(const std::string &name, const CpuMachine &usual) {
     if (lowercase(name) == "host") {
-        return host_machine();
+        return usual;
     }
     if (const std::optional<AscendMachine> chip = ascend_machine_named(name)) {
         return *chip;
@@ -73,7 +72,7 @@ Machine machine_named(const std::string &name) {
         refuse("unknown machine '{}'; {}", excerpt(name), suggestion(lowercase(name), names));
     }
     const std::string text = read_file(name);
-    return refusing_at(printable(name), [&] { return parse_machine(text, host_machine()); });
+    return refusing_at(printable(name), [&] { return parse_machine(text, usual); });
 }
 
 }  // namespace
@@ -102,15 +101,20 @@ std::vector<ListEntry> Request::entries(Validation validation) const {
     return {{"", parse(require_utf8(text)), ""}};
 }
 
-Planning Request::planning() const {
-    if (lowercase(target) != "host") {
-        refuse("--target {}: only 'host' is supported so far", excerpt(target));
+std::vector<Planning> Request::plannings() const {
+    std::vector<Planning> all;
+    for (const Target &variant : targets_named(target)) {
+        all.push_back(planning_for(variant));
     }
-    Machine described = machine_named(machine);
+    return all;
+}
+
+Planning Request::planning_for(const Target &target) const {
+    Machine described = machine_named(machine, target.machine());
     std::visit([&](auto &any) { any.cores = cores.value_or(any.cores); }, described);
     const auto *chip = std::get_if<AscendMachine>(&described);
 
-    Planning planning{chip != nullptr ? host_machine() : std::get<CpuMachine>(described), {}};
+    Planning planning{chip != nullptr ? target.machine() : std::get<CpuMachine>(described), {}, target};
     PlanOptions &options = planning.options;
     const bool overrides_table = !tiles.empty() || bypass.has_value();
     options.schedule = names_a_file(schedule) ? Schedule::file
@@ -151,13 +155,12 @@ Planning Request::planning() const {
 std::vector<Kernel> Request::kernels(const std::vector<ListEntry> &entries,
                                      const std::string &library) const {
     check_kernel_name(library);
-    const Planning how = planning();
+    const std::vector<Planning> how = plannings();
     std::vector<Kernel> planned;
     SymbolTable symbols;
     for (const ListEntry &entry : entries) {
         refusing_at(entry.place, [&] {
-            planned.push_back({is_list() ? library + '_' + entry.name : library, entry.problem,
-                               make_plan(entry.problem, how.cpu, how.options)});
+            planned.push_back(plan_kernel(is_list() ? library + '_' + entry.name : library, entry.problem, how));
             symbols.add(planned.back());
         });
     }
@@ -180,8 +183,18 @@ LoweringOptions Request::lowering_options() const {
     LoweringOptions options;
     options.jobs = jobs.value_or(tw_usable_cpus());
     options.cache = cache();
+    options.c_compiler = c_compiler;
     options.progress = show_progress;
     return options;
+}
+
+Kernel plan_kernel(const std::string &name, const Problem &problem, const std::vector<Planning> &plannings) {
+    std::vector<Variant> variants;
+    variants.reserve(plannings.size());
+    for (const auto &[cpu, options, target] : plannings) {
+        variants.push_back({make_plan(problem, cpu, options), target});
+    }
+    return {name, problem, variants};
 }
 
 int threads_for(const CpuMachine &machine) {

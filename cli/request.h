@@ -16,6 +16,7 @@ enum class Validation { now, later };
 struct Planning {
     CpuMachine cpu;
     PlanOptions options;
+    Target target;
 };
 
 // The flags, as they were typed.
@@ -36,6 +37,8 @@ struct Request {
     std::optional<bool> pad_flag;
 
     std::string target = "host";
+    std::string c_compiler;
+    std::string emulator;
     std::optional<int> jobs;
     std::string cache_folder;
     bool skips_cache = false;
@@ -45,14 +48,21 @@ struct Request {
     // A lone problem has no name and no place.
     std::vector<ListEntry> entries(Validation validation = Validation::now) const;
 
-    Planning planning() const;
+    // For each of the target's variants, and for the first alone.
+    std::vector<Planning> plannings() const;
+    Planning planning() const { return plannings().front(); }
 
     // A lone problem's kernel is called `library`, and a list's `library_entry`.
     std::vector<Kernel> kernels(const std::vector<ListEntry> &entries, const std::string &library) const;
 
     Cache cache() const;
     LoweringOptions lowering_options() const;
+
+private:
+    Planning planning_for(const Target &target) const;
 };
+
+Kernel plan_kernel(const std::string &name, const Problem &problem, const std::vector<Planning> &plannings);
 
 // A kernel is timed on as many threads as it was planned for. Refuses more than the pool has.
 int threads_for(const CpuMachine &machine);

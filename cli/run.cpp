@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "cli/runnable.h"
 #include "cli/verbs.h"
-#include "harness/check.h"
 #include "harness/tensor_file.h"
 #include "problem/words.h"
 
@@ -51,9 +51,8 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
         flags.expect.empty() ? Tensor{} : read_operand("--expect", flags.expect, storages.result);
 
     const Kernel kernel = request.kernels(entries, "kernel").front();
-    const TemporaryLibrary library({&kernel, 1}, request.lowering_options());
-    require_generated(kernel, library.lowered(0));
-    const KernelCall call(problem, load_kernel(library.path(), kernel.name, problem), operands);
+    const RunnableKernels runnable({&kernel, 1}, request);
+    const KernelCall call(problem, runnable.load(0, problem), operands);
     call.run();
     const Tensor result = call.result();
     if (!flags.output.empty()) {
@@ -61,7 +60,7 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     }
     return flags.expect.empty() ? exit_success
                                 : report(compare_results(result, expected, Reference(problem, operands),
-                                                         problem.dtype, tolerance_of(kernel.plan)),
+                                                         problem.dtype, runnable.tolerance(0)),
                                          flags.expect);
 }
 

@@ -7,6 +7,11 @@ function(tilewright_target_defaults target)
     set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${TILEWRIGHT_WARNINGS_AS_ERRORS})
 endfunction()
 
+# For the few sources that do take time: those that go through every element of a tensor, or every candidate plan.
+function(tilewright_optimise)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endfunction()
+
 # tilewright_library(NAME SOURCES file... [USES target...]) makes tilewright_NAME.
 function(tilewright_library name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")

@@ -110,6 +110,13 @@ void replace_file(const fs::path &path, std::string_view bytes) {
     folder.commit();
 }
 
+void write_embedded(std::span<const EmbeddedFile> files, const fs::path &folder) {
+    for (const auto &[path, text] : files) {
+        fs::create_directories((folder / path).parent_path());
+        write_file(folder / path, text);
+    }
+}
+
 void append_line(const fs::path &path, std::string_view line) {
     const int file = open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     bool is_written = file >= 0 && flock(file, LOCK_EX) == 0;

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "problem/embedded.h"
+
 namespace tilewright {
 
 // A private folder, removed with all that it holds.
@@ -48,6 +50,8 @@ private:
 };
 
 void write_file(const std::filesystem::path &path, std::string_view bytes);
+
+void write_embedded(std::span<const EmbeddedFile> files, const std::filesystem::path &folder);
 
 // Adds a line, whole and on the disk, even if others are adding theirs or one was cut short. An empty line
 // only makes the file. Refuses one that cannot be written.

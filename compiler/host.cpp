@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "compiler/lowering.h"
+#include "compiler/target.h"
 #include "problem/words.h"
 #include "runtime/cpus.h"
 
@@ -47,11 +47,11 @@ std::string model_name() {
 }  // namespace
 
 CpuMachine host_machine() {
-    const VectorUnit unit = host_vector_unit();
+    const IsaFacts &facts = facts_of(host_isa());
     return {.name = model_name(),
             .cores = tw_usable_cpus(),
-            .vector_bytes = unit.bytes,
-            .vector_registers = unit.registers,
+            .vector_bytes = facts.vector_bytes,
+            .vector_registers = facts.vector_registers,
             .l1_bytes = data_cache_bytes(1, 32 * kib),
             .l2_bytes = data_cache_bytes(2, 512 * kib)};
 }

@@ -3,23 +3,42 @@
 #include "compiler/digest.h"
 #include "compiler/lowering.h"
 #include "problem/text.h"
+#include "runtime/isa.h"
 #include "schedules/tiling/plan_json.h"
 
 namespace tilewright {
 
-std::string Kernel::recipe() const {
+std::string Variant::recipe(const Problem &problem) const {
     Plan unnamed = plan;
     unnamed.schedule.clear();
-    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed),
-                       plan.autoscheduler.name, plan.autoscheduler.cores, host_target_name());
+    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed), plan.autoscheduler.name, plan.autoscheduler.cores, halide_target_name(target));
 }
 
-std::string Kernel::compute_symbol(size_t pass) const {
-    return fmt::format("tw_compute_{}_{}", digest_of(recipe()), pass);
+std::string Variant::compute_symbol(const Problem &problem, size_t pass) const {
+    return fmt::format("tw_compute_{}_{}", digest_of(recipe(problem)), pass);
 }
 
-std::string Kernel::pack_symbol(size_t pass) const {
-    return fmt::format("tw_pack_{}_{}", digest_of(recipe()), pass);
+std::string Variant::pack_symbol(const Problem &problem, size_t pass) const {
+    return fmt::format("tw_pack_{}_{}", digest_of(recipe(problem)), pass);
+}
+
+Kernel::Kernel(std::string name, Problem problem, std::vector<Variant> variants)
+    : name(std::move(name)), problem(std::move(problem)), variants(std::move(variants)) {}
+
+Kernel::Kernel(std::string name, Problem problem, Plan plan)
+    : Kernel(std::move(name), std::move(problem), std::vector{Variant{std::move(plan)}}) {}
+
+std::string Kernel::recipe() const {
+    std::string text;
+    for (const Variant &variant : variants) {
+        text += variant.recipe(problem);
+    }
+    return text;
+}
+
+const Plan &Kernel::plan() const {
+    const auto runs_here = [](const Variant &variant) { return facts_of(variant.target.isa).level <= tw_usable_level(); };
+    return std::find_if(variants.begin(), variants.end() - 1, runs_here)->plan;
 }
 
 }  // namespace tilewright

@@ -3,23 +3,37 @@
 #include <string>
 #include <vector>
 
+#include "compiler/target.h"
 #include "problem/problem.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright {
 
-// One kernel to generate. The problem and the plan are valid.
+struct Variant {
+    Plan plan;
+    Target target = {};
+
+    // All that its code depends on. Kernels that have one recipe share their code, whatever their names.
+    std::string recipe(const Problem &problem) const;
+
+    // The Halide pipelines behind the C functions. No user's name starts with "tw_".
+    std::string compute_symbol(const Problem &problem, size_t pass) const;
+    std::string pack_symbol(const Problem &problem, size_t pass) const;
+};
+
+// One kernel to generate. The problem and the plans are valid.
 struct Kernel {
     std::string name;  // Of its C function.
     Problem problem;
-    Plan plan;
+    std::vector<Variant> variants;  // A CPU runs the first that it can.
 
-    // All that its code depends on. Kernels with one recipe share their code, whatever their names.
+    Kernel(std::string name, Problem problem, std::vector<Variant> variants);
+    Kernel(std::string name, Problem problem, Plan plan);  // For the host.
+
     std::string recipe() const;
 
-    // The Halide pipelines behind the C functions. No user's name starts with "tw_".
-    std::string compute_symbol(size_t pass) const;
-    std::string pack_symbol(size_t pass) const;
+    // Of the variant that runs here; or else of the last.
+    const Plan &plan() const;
 };
 
 }  // namespace tilewright

@@ -1,13 +1,14 @@
 #include "compiler/library.h"
 
-#include <set>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
-#include "compiler/c_interface.h"
+#include "compiler/header.h"
 #include "compiler/lowering.h"
+#include "compiler/names.h"
 #include "compiler/toolchain.h"
+#include "compiler/wrapper.h"
 #include "problem/text.h"
 #include "problem/words.h"
 
@@ -24,30 +25,36 @@ std::vector<std::string> exported_symbols(std::span<const Kernel> kernels) {
     for (const Kernel &kernel : kernels) {
         table.add(kernel);
     }
-    return table.symbols();
+    return table.functions();
 }
 
 // Leaves `header_file` and `object_file` in the toolchain's folder.
 void link_kernels(const Toolchain &toolchain, const std::string &name, std::span<const Kernel> kernels,
                   std::span<const Lowered> lowered) {
     std::vector<Kernel> generated;
-    std::set<std::string> recipes;
-    std::vector<std::string> objects;
+    Bundle pipelines;
     for (size_t i = 0; i < kernels.size(); ++i) {
-        if (!lowered[i].outcome.succeeded() ||
-            !recipes.insert(generated.emplace_back(kernels[i]).recipe()).second) {
-            continue;
+        if (lowered[i].outcome.succeeded()) {
+            generated.push_back(kernels[i]);
+            pipelines.insert(lowered[i].files.begin(), lowered[i].files.end());
         }
-        for (const auto &[file, bytes] : lowered[i].files) {
-            if (file.ends_with(".o")) {
-                write_file(toolchain.folder() / objects.emplace_back(fmt::format("{}.o", objects.size())),
-                           bytes);
-            }
+    }
+    std::vector<std::string> objects;
+    std::string callers;
+    for (const auto &[file, bytes] : pipelines) {
+        if (file.ends_with(".o")) {
+            write_file(toolchain.folder() / objects.emplace_back(file), bytes);
+        } else if (file.ends_with(".c")) {
+            callers += bytes;
         }
     }
     write_file(toolchain.folder() / header_file, header_text(name, generated));
-    write_file(toolchain.folder() / "wrapper.c", wrapper_text(header_file, generated));
+    write_file(toolchain.folder() / "wrapper.c", wrapper_text(header_file, callers, generated));
     toolchain.link_object("wrapper.c", objects, exported_symbols(generated), object_file);
+}
+
+Toolchain toolchain_for(std::span<const Kernel> kernels, const fs::path &folder, const LoweringOptions &options) {
+    return {folder, options.cache, kernels.empty() ? host_isa() : kernels.front().variants.front().target.isa, options.c_compiler};
 }
 
 }  // namespace
@@ -69,7 +76,7 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
     const fs::path staged_header = output.add(options.name + ".h", true);
     const fs::path staged_binary = output.add(binary);
     const TemporaryFolder work;
-    const Toolchain toolchain(work.path(), options.lowering.cache);
+    const Toolchain toolchain = toolchain_for(kernels, work.path(), options.lowering);
 
     const std::vector<Lowered> lowered = lower_kernels(kernels, options.lowering);
     for (size_t i = 0; i < kernels.size(); ++i) {
@@ -99,7 +106,7 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
 
 TemporaryLibrary::TemporaryLibrary(std::span<const Kernel> kernels, const LoweringOptions &options)
     : path_(folder_.path() / "kernels.so") {
-    const Toolchain toolchain(folder_.path(), options.cache);
+    const Toolchain toolchain = toolchain_for(kernels, folder_.path(), options);
     lowered_ = lower_kernels(kernels, options);
     if (std::ranges::any_of(lowered_, &Outcome::succeeded, &Lowered::outcome)) {
         link_kernels(toolchain, "kernels", kernels, lowered_);

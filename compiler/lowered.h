@@ -19,6 +19,7 @@ struct LoweringOptions {
     int jobs = 1;
     double limit_seconds = 0;  // For each kernel; zero is no limit.
     Cache cache;
+    std::string c_compiler;  // For linking; if empty, the usual one for the target.
     Progress progress;
 };
 

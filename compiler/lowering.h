@@ -8,23 +8,17 @@
 
 namespace tilewright {
 
-struct VectorUnit {
-    int64_t bytes = 0;
-    int64_t registers = 0;
-};
-
-VectorUnit host_vector_unit();
-std::string host_target_name();
+std::string halide_target_name(const Target &target);
 std::filesystem::path halide_library();
 
-// Beside these, a lowered kernel's folder holds its objects.
+// A lowered kernel's folder holds these, of its first variant; and for each pipeline, SYMBOL.o and SYMBOL.c, which
+// works out its sizes.
 inline constexpr const char *stmt_file = "compute.stmt";
 inline constexpr const char *assembly_file = "compute.s";
 inline constexpr const char *autoschedule_file = "schedule.txt";
 
 // Halide numbers its names process-wide, so the output is repeatable only in a process that lowers nothing
 // else.
-void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt,
-                  bool with_assembly);
+void lower_kernel(const Kernel &kernel, const std::filesystem::path &folder, bool with_stmt, bool with_assembly);
 
 }  // namespace tilewright

@@ -8,6 +8,7 @@
 #include "compiler/files.h"
 #include "compiler/processes.h"
 #include "compiler/runtime_files.h"
+#include "problem/refusal.h"
 #include "problem/words.h"
 
 namespace tilewright {
@@ -31,25 +32,35 @@ std::string object_name(const std::filesystem::path &source) {
 
 }  // namespace
 
-Toolchain::Toolchain(std::filesystem::path folder, Cache cache)
-    : folder_(std::move(folder)),
-      cache_(std::move(cache)),
-      linker_(require_program("the system's linker", {"ld.bfd", "ld"}, "binutils")),
-      compiler_(require_program("a C compiler", {"cc", "gcc", "clang"}, "gcc or clang")),
-      objcopy_(require_program("objcopy", {"objcopy"}, "binutils")),
-      archiver_(require_program("an archiver", {"ar"}, "binutils")) {}
+Toolchain::Toolchain(std::filesystem::path folder, Cache cache, Isa isa, const std::string &c_compiler)
+    : folder_(std::move(folder)), cache_(std::move(cache)) {
+    const bool is_arm = isa == Isa::aarch64;
+    if (c_compiler.empty() && is_arm == (host_isa() == Isa::aarch64)) {
+        linker_ = require_program("the system's linker", {"ld.bfd", "ld"}, "binutils");
+        compiler_ = require_program("a C compiler", {"cc", "gcc", "clang"}, "gcc or clang");
+        objcopy_ = require_program("objcopy", {"objcopy"}, "binutils");
+        archiver_ = require_program("an archiver", {"ar"}, "binutils");
+        return;
+    }
+    const std::string usual = is_arm ? "aarch64-linux-gnu-gcc" : "x86_64-linux-gnu-gcc";
+    compiler_ = require_program("the target's C compiler", {c_compiler.empty() ? usual : c_compiler}, "it");
+    const auto ask = [&](const std::string &question) { return std::string(trimmed(run_program({compiler_, question}).text)); };
+    if (const std::string machine = ask("-dumpmachine"); !machine.starts_with(is_arm ? "aarch64" : "x86_64")) {
+        refuse("--cc {}: compiles for '{}', and the target is {}", printable(c_compiler), excerpt(machine), facts_of(isa).name);
+    }
+    linker_ = require_program("the target's linker", {ask("-print-prog-name=ld")}, "its binutils");
+    objcopy_ = require_program("the target's objcopy", {ask("-print-prog-name=objcopy")}, "its binutils");
+    archiver_ = require_program("the target's archiver", {ask("-print-prog-name=ar")}, "its binutils");
+}
 
 void Toolchain::compile(const std::string &source) const {
-    run({compiler_, "-c", "-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-I.", "-ffunction-sections",
+    run({compiler_, "-c", "-xc", "-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-I.", "-ffunction-sections",
          "-fdata-sections", source});
 }
 
 // Returns the objects' names.
 std::vector<std::string> Toolchain::compile_runtime() const {
-    for (const auto &[path, text] : runtime_files()) {
-        std::filesystem::create_directories((folder_ / path).parent_path());
-        write_file(folder_ / path, text);
-    }
+    write_embedded(runtime_files(), folder_);
     const std::string recipe = fmt::format("runtime {} {}", compiler_, file_identity(compiler_));
     Bundle objects = cache_.find(recipe).value_or(Bundle{});
     if (objects.empty()) {
@@ -84,6 +95,10 @@ void Toolchain::link_object(const std::string &wrapper, const std::vector<std::s
     // to.
     run({linker_, "-r", "--force-group-allocation", "--gc-sections", "@link-inputs.txt", "-o", output});
     run({objcopy_, "--keep-global-symbols=exported.txt", output});
+}
+
+void Toolchain::make_program(const std::string &source, const std::string &output) const {
+    run({compiler_, "-xc", "-std=c11", "-D_GNU_SOURCE", "-I.", source, "-o", output, "-ldl"});
 }
 
 void Toolchain::make_static_library(const std::string &object, const std::string &output) const {

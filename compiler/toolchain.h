@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/cache.h"
+#include "compiler/target.h"
 
 namespace tilewright {
 
@@ -14,7 +15,7 @@ namespace tilewright {
 class Toolchain {
 public:
     // Throws, naming the program, if one is missing.
-    Toolchain(std::filesystem::path folder, Cache cache);
+    Toolchain(std::filesystem::path folder, Cache cache, Isa isa, const std::string &c_compiler);
 
     const std::filesystem::path &folder() const { return folder_; }
 
@@ -24,6 +25,7 @@ public:
     void link_object(const std::string &wrapper, const std::vector<std::string> &objects,
                      const std::vector<std::string> &exported, const std::string &output) const;
 
+    void make_program(const std::string &source, const std::string &output) const;
     void make_static_library(const std::string &object, const std::string &output) const;
     void make_shared_library(const std::string &object, const std::string &output) const;
 

@@ -1,5 +1,5 @@
 tilewright_library(generators
-    SOURCES contraction_generator.cpp gather_generator.cpp numerics.cpp packing_generator.cpp patches.cpp phases.cpp
+    SOURCES buffers.cpp contraction_generator.cpp gather_generator.cpp numerics.cpp packing_generator.cpp patches.cpp phases.cpp
             rim_view.cpp source_view.cpp terms.cpp textbook_generator.cpp transforms.cpp
     USES tilewright_schedules)
 tilewright_uses_halide(tilewright_generators)

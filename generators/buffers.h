@@ -1,7 +1,7 @@
-// How kernels see memory: dense buffers, with every extent known at compile time.
+// How kernels see memory: the dense buffers of signature.h.
 #pragma once
 
-#include <string>
+#include <functional>
 #include <vector>
 
 #include <Halide.h>
@@ -12,24 +12,23 @@
 
 namespace tilewright {
 
+using BufferIndex = std::vector<Halide::Expr>;
+using Load = std::function<Halide::Expr(const BufferIndex &)>;
+
 // `Buffer` is a generator's input or output.
 template <typename Buffer>
 void set_dense_bounds(Buffer &buffer, const BufferShape &shape) {
-    int64_t stride = 1;
-    for (int i = 0; i < std::ssize(shape.extents); ++i) {
-        const int extent = i32(shape.extents[i]);
-        buffer.dim(i).set_bounds(0, extent).set_stride(i32(stride)).set_estimate(0, extent);
-        stride *= shape.extents[i];
+    int i = 0;
+    for (const auto &[extent, stride] : shape.axes()) {
+        buffer.dim(i++).set_bounds(0, i32(extent)).set_stride(i32(stride)).set_estimate(0, i32(extent.least()));
     }
 }
 
-// The offset of one element. The caller vouches that it is used only where the index is inside the tensor.
-inline Halide::Expr element_offset(const TensorLayout &layout, const Halide::Expr &first,
-                                   const Halide::Expr &second, const Halide::Expr &depth,
-                                   const Halide::Expr &height, const Halide::Expr &width) {
-    std::vector<Halide::Expr> index = {first, second, depth, height, width};
-    index.erase(index.begin() + 2, index.end() - static_cast<int>(layout.axes.size() - 2));
-    return Halide::unsafe_promise_clamped(layout.offset(index), 0, i32(layout.elements - 1));
-}
+// Where one element lies in a flat or a far buffer. The caller vouches that it is used only where the index is inside
+// the tensor.
+BufferIndex element_at(const TensorLayout &layout, const std::vector<Halide::Expr> &index);
+
+// The same, leaving out the spatial axes that the tensor does not have.
+BufferIndex element_at(const TensorLayout &layout, const Halide::Expr &first, const Halide::Expr &second, const Halide::Expr &depth, const Halide::Expr &height, const Halide::Expr &width);
 
 }  // namespace tilewright

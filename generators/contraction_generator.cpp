@@ -50,20 +50,20 @@ public:
 private:
     const Geometry &geometry() const { return *geometry_; }
     const Contraction &product() const { return geometry().product; }
-    const Patch &patch() const { return plan_.task.patch; }
+    const SizedPatch &patch() const { return geometry().patch; }
 
     int k_lanes() const { return i32(plan_.tile.k_lanes); }
-    int run_steps() const { return i32(plan_.channel_run) / k_lanes(); }
+    Expr run_steps() const { return i32(ceil_div(geometry().channel_run, k_lanes())); }
     int points() const { return i32(product().points()); }
 
     void define_source() {
-        const auto load = [&](const Expr &offset) -> Expr { return (*source_)(offset); };
+        const auto load = [&](const BufferIndex &at) -> Expr { return (*source_)(at); };
         const TileFunction view = [&](const AxisIndices &in_tile) {
             return operand(view_element(problem_, geometry(), s_, in_tile, load), problem_, get_target());
         };
         if (plan_.is_rim) {
-            define_rim_source(s_, problem_, geometry(), [&](const Expr &offset) {
-                return operand(load(offset), problem_, get_target());
+            define_rim_source(s_, problem_, geometry(), [&](const BufferIndex &at) {
+                return operand(load(at), problem_, get_target());
             });
         } else if (geometry().is_winograd()) {
             s_.source_transform = define_transform("source", product(), &WinogradMatrices::source, s_, s_.c,
@@ -117,8 +117,8 @@ private:
         if (product().height.reads_padding && !plan_.tile.unroll_rows) {
             r.where(meets_source(phase.height, origin.row + first.row, origin.row + last.row, tap.row));
         }
-        const bool reaches_a_tile = (product().width.taps - 1) * product().width.tap_step >= 2 * plan_.tile.m;
-        if (product().width.reads_padding && reaches_a_tile && geometry().tiles_stay_in_rows() &&
+        const bool reaches_a_tile = surely(at_most(2 * plan_.tile.m, (product().width.taps - 1) * product().width.tap_step));
+        if (product().width.reads_padding && reaches_a_tile && geometry().tiles_stay_in_rows &&
             !plan_.tile.unroll_columns) {
             r.where(meets_source(phase.width, origin.column + first.column, origin.column + last.column,
                                  tap.column));
@@ -127,22 +127,22 @@ private:
 
     void define_partial() {
         const Geometry &g = geometry();
-        const int width = i32(product().width.taps);
-        const int row_taps = i32(g.row_taps());
-        const int step_rows = i32(g.slices_per_step() / row_taps);
-        const int all_rows = i32(g.slices / row_taps);
-        RDom r({{0, run_steps()}, {0, row_taps}, {0, step_rows}}, "tap");
+        const Expr row_taps = i32(g.row_taps());
+        const Expr rows_per_kernel_row = i32(ceil_div(product().width.taps, g.row_taps()));
+        const Size step_rows = ceil_div(g.slices_per_step(), g.row_taps());
+        const Size all_rows = ceil_div(g.slices, g.row_taps());
+        RDom r({{0, run_steps()}, {0, row_taps}, {0, i32(step_rows)}}, "tap");
         s_.taps = {r[0], r[1], r[2]};
 
-        Expr tap_row = s_.step * step_rows + s_.taps.row;
-        if (all_rows % step_rows != 0) {
-            r.where(tap_row < all_rows);
-            tap_row = min(tap_row, all_rows - 1);
+        Expr tap_row = s_.step * i32(step_rows) + s_.taps.row;
+        if (may_be(all_rows % step_rows)) {
+            r.where(tap_row < i32(all_rows));
+            tap_row = min(tap_row, i32(all_rows) - 1);
         }
-        const Expr kernel_row = tap_row / (width / row_taps);
+        const Expr kernel_row = tap_row / rows_per_kernel_row;
         const Expr chunk = kernel_row / i32(product().height.taps);
         const Position tap = {chunk / i32(g.runs), kernel_row % i32(product().height.taps),
-                              tap_row % (width / row_taps) + s_.taps.column};
+                              tap_row % rows_per_kernel_row + s_.taps.column};
 
         // A transform has taken a phase's missing taps as zeros.
         const StridePhase phase(product(), s_.phase / points());
@@ -159,7 +159,7 @@ private:
         const Position at = in_patch(geometry(), s_.m, s_.m_tile);
         const Expr x = at.column * i32(g.columns.position_step) + tap.column * i32(g.columns.tap_step);
         const Expr y = at.row * i32(g.rows.position_step) + tap.row * i32(g.rows.tap_step) +
-                       at.plane * i32(g.plane_pitch - patch().rows * g.rows.position_step);
+                       at.plane * i32(greater(g.plane_pitch - patch().rows * g.rows.position_step, 0));
         const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
                                        s_.n_tile, s_.phase, s_.set);
 
@@ -184,7 +184,7 @@ private:
                                                 s_.phase, s_.set, s_.patch};
         const Expr initial = geometry().is_winograd() ? 0.0F : bias(s_.lane, s_.n_tile, s_.phase, s_.set);
         s_.sum = Func("sum");
-        if (geometry().k_steps == 1) {
+        if (geometry().k_steps.is(1)) {
             s_.sum(index) = partial(0) + initial;
         } else {
             const RDom steps(0, i32(geometry().k_steps), "k");
@@ -221,7 +221,7 @@ private:
 
     void define_result() {
         const Geometry &g = geometry();
-        RDom r({{0, i32(std::min(plan_.tile.n, product().n))},
+        RDom r({{0, i32(g.stored_n())},
                 {0, i32(plan_.tile.m)},
                 {0, i32(g.m_tiles)},
                 {0, i32(g.n_tiles)},
@@ -244,28 +244,28 @@ private:
             phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
         const Expr x = phase.width.result_index(origin.column + at.column, in_tile[0]);
         const Expr n = n_tile * i32(plan_.tile.n) + lane;
-        const int channels = i32(product().result_channels);
+        const Expr channels = i32(product().result_channels);
 
         // Tiles, patches and phases may each reach past the end of what they cut up.
-        const auto stay_below = [&](const Expr &index, int64_t extent, int64_t covered) {
-            if (covered > extent) {
+        const auto stay_below = [&](const Expr &index, Size extent, Size covered) {
+            if (may_be(below(extent, covered))) {
                 r.where(index < i32(extent));
             }
         };
-        const auto covered = [](const ProductAxis &axis, int64_t positions) {
-            return (round_up(positions, axis.spacing) * axis.outputs - 1) * axis.result_step + axis.phases;
+        const auto covered = [](const ProductAxis &axis, Size positions) {
+            return round_up(positions, axis.spacing) * axis.outputs * axis.result_step - (axis.result_step - axis.phases);
         };
         stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
         stay_below(plane, product().planes(), g.patches.planes * patch().planes);
         stay_below(z, product().depth.result_extent, covered(product().depth, product().depth.positions));
         stay_below(y, product().height.result_extent,
                    covered(product().height, g.patches.rows * patch().rows));
-        stay_below(n, product().n, g.n_tiles * std::min(plan_.tile.n, product().n));
-        const int64_t columns = g.patches.columns * patch().columns;
+        stay_below(n, product().n, g.n_tiles * g.stored_n());
+        const Size columns = g.patches.columns * patch().columns;
         if (product().folded_phases > 1) {
             // N runs on through the next pixels of the row.
             const Expr in_row = x * channels + n;
-            stay_below(in_row, product().width.result_extent * channels,
+            stay_below(in_row, product().width.result_extent * product().result_channels,
                        columns * product().width.outputs * product().n);
             if (product().width.result_shift > 0) {
                 r.where(in_row >= 0);
@@ -280,11 +280,11 @@ private:
         }
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
         const SpatialIndex element = plan_.is_rim ? rim_element(Rim(problem_), x) : SpatialIndex{z, y, x};
-        const Expr offset = element_offset(layout, plane / i32(product().depth.positions), channel,
+        const BufferIndex place = element_at(layout, plane / i32(product().depth.positions), channel,
                                            element[0], element[1], element[2]);
 
-        (*result_)(s_.x) = Halide::undef(result_->type());
-        (*result_)(offset) = narrow(activated(finished_sum()), problem_.dtype, get_target());
+        leave_undefined(*result_);
+        (*result_)(place) = narrow(activated(finished_sum()), problem_.dtype, get_target());
         if (!plan_.is_rim) {
             zero_unused_lanes(layout);
         }
@@ -293,15 +293,15 @@ private:
 
     void zero_unused_lanes(const TensorLayout &layout) {
         const Contraction &p = product();
-        const int64_t channels = p.groups * p.result_channels;
-        if (const int64_t unused = round_up(channels, layout.axes[1].block) - channels; unused > 0) {
+        const Size channels = p.groups * p.result_channels;
+        if (const Size unused = round_up(channels, layout.axes[1].block) - channels; may_be(unused)) {
             const RDom r({{i32(channels), i32(unused)},
                           {0, i32(p.width.result_extent)},
                           {0, i32(p.height.result_extent)},
                           {0, i32(p.depth.result_extent)},
                           {0, i32(p.images)}},
                          "unused");
-            (*result_)(element_offset(layout, r[4], r[0], r[3], r[2], r[1])) = cast(result_->type(), 0);
+            (*result_)(element_at(layout, r[4], r[0], r[3], r[2], r[1])) = cast(result_->type(), 0);
             Func(*result_).update(1).unscheduled();
         }
     }
@@ -315,7 +315,7 @@ private:
 
 }  // namespace
 
-Halide::Module generate_contraction(const Problem &problem, const Plan &plan, const Halide::Target &target,
+GeneratedPipeline generate_contraction(const Problem &problem, const Plan &plan, const Halide::Target &target,
                                     const std::string &name) {
     return ContractionGenerator::build(problem, plan, target, name);
 }

@@ -5,7 +5,7 @@
 // a fixed order, and rounded once.
 //
 // The number of pieces is a product over the axes, so those past the third, which are rarely padded, are not
-// cut up: their terms are tested at run time.
+// cut up: their terms are tested at run time. So are all of them where open sizes turn out irregular, in one piece.
 #include <algorithm>
 #include <bit>
 
@@ -13,6 +13,7 @@
 #include "generators/terms.h"
 #include "problem/integers.h"
 #include "problem/narrow_float.h"
+#include "problem/validate.h"
 #include "schedules/scheduler.h"
 #include "schedules/tiling/gather.h"
 
@@ -41,8 +42,13 @@ public:
     void generate() {
         gather_ = make_gather(problem_);
         folds_ = fold_grid(gather_, plan_.fold);
-        (*result_)(Halide::Var("x"), Halide::Var("y"), Halide::Var("plane")) = Halide::undef(result_->type());
-        Piece piece(gather_.axes.size());
+        leave_undefined(*result_);
+        Piece piece;
+        for (const GatherAxis &axis : gather_.axes) {
+            piece.push_back(axis.whole());
+            is_regular_ = is_regular_ * (axis.is_open && piece.size() <= segmented_axes ? axis.is_regular : Size(1));
+        }
+        define_piece(piece, equal(is_regular_, 0));
         define_pieces(piece, piece.size());
 
         set_dense_bounds(*source_, signature_.source);
@@ -63,26 +69,24 @@ private:
     // Every choice of segments on the innermost `axes` axes.
     void define_pieces(Piece &piece, size_t axes) {
         if (axes == 0) {
-            define_piece(piece);
+            define_piece(piece, is_regular_);
             return;
         }
         const size_t axis = axes - 1;
         // Whole rows and columns fill whole vectors; elsewhere, overwriting only pays in fewer pieces. It
         // needs both writes to be in one fold.
-        const bool is_vectorised = axis == 0 || (axis == 1 && gather_.pixel == 1);
-        const bool may_overwrite = axis > 0 || folds_[0].count == 1;
-        const int64_t most_plain = !may_overwrite ? gather_.axes[axis].result_extent : is_vectorised ? 0 : 1;
+        const bool is_vectorised = axis == 0 || (axis == 1 && gather_.pixel.is(1));
+        const bool may_overwrite = axis > 0 || folds_[0].count.is(1);
+        const int64_t most_plain = !may_overwrite ? max_axis_extent : is_vectorised ? 0 : 1;
         const GatherAxis &whole = gather_.axes[axis];
-        for (const Segment &segment : axis < segmented_axes
-                                          ? whole.segments(most_plain)
-                                          : std::vector{Segment{0, whole.result_extent, whole.terms()}}) {
+        for (const Segment &segment : axis >= segmented_axes ? std::vector{whole.whole()} : whole.is_open ? whole.regular_segments : whole.segments(most_plain)) {
             piece[axis] = segment;
             if (segment.terms.empty()) {
                 // Nothing further in can give these elements a source.
                 for (size_t inner = 0; inner < axis; ++inner) {
                     piece[inner] = {0, gather_.axes[inner].result_extent, {}};
                 }
-                define_piece(piece);
+                define_piece(piece, is_regular_);
             } else {
                 define_pieces(piece, axis);
             }
@@ -93,7 +97,7 @@ private:
 
     // The part of a segment that lies in this fold.
     Range in_fold(const Segment &segment, size_t axis) const {
-        const int size = i32(folds_[axis].size);
+        const Expr size = i32(folds_[axis].size);
         const Expr start = fold_along(axis) * size;
         const Expr first = max(i32(segment.begin), start);
         return {first, min(i32(segment.end) - start, size) - (first - start)};
@@ -101,32 +105,50 @@ private:
 
     // Folds that cut a row each take a share of a run's vectors. The last two may overlap, so they go
     // together.
-    Range share_of(int64_t vectors) const {
+    Range share_of(Size vectors) const {
+        if (folds_[0].count.is(1)) {
+            return {0, i32(vectors)};
+        }
         const Expr fold = fold_along(0);
         const auto first = [&](const Expr &index) {
             return min(index * i32(ceil_div(vectors, folds_[0].count)),
-                       i32(std::max<int64_t>(vectors - 2, 0)));
+                       i32(greater(vectors - 2, 0)));
         };
         return {first(fold),
                 select(fold == i32(folds_[0].count - 1), i32(vectors), first(fold + 1)) - first(fold)};
     }
 
-    void define_piece(const Piece &piece) {
-        // A run is the piece's whole width, unless pixels move as blocks against the order of their elements.
-        const Segment &columns = piece[0];
-        const int64_t pixel = gather_.pixel;
-        const int64_t width = columns.end - columns.begin;
-        const bool one_run =
-            pixel == 1 || std::ranges::all_of(columns.terms, [](const Term &t) { return t.slope == 1; });
-        const int64_t run = one_run ? width * pixel : pixel;
-        const auto lanes =
-            static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(run, plan_.tile.lanes))));
-        const int64_t vectors = ceil_div(run, lanes);
+    // A run is the piece's whole width, unless pixels move as blocks against the order of their elements.
+    bool is_one_run(const Segment &columns) const {
+        return gather_.pixel.is(1) || (!columns.is_mixed && std::ranges::all_of(columns.terms, [](const Term &t) { return t.slope == 1; }));
+    }
 
+    // An open run may turn out shorter than a vector, so it gets a scalar piece too.
+    void define_piece(const Piece &piece, Size applies) {
+        const Segment &columns = piece[0];
+        const Size run = is_one_run(columns) ? (columns.end - columns.begin) * gather_.pixel : gather_.pixel;
+        const int64_t lanes = columns.is_mixed && gather_.pixel.is(1) ? 1 : plan_.tile.lanes;
+        if (run.is_known() || lanes == 1) {
+            define_update(piece, run, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(run.least(), 1, lanes)))), applies);
+        } else {
+            define_update(piece, run, lanes, applies * at_most(lanes, run));
+            define_update(piece, run, 1, applies * below(run, lanes));
+        }
+    }
+
+    void define_update(const Piece &piece, Size run, int64_t lanes, Size applies) {
+        if (!may_be(applies)) {
+            return;
+        }
+        const Segment &columns = piece[0];
+        const Size vectors = ceil_div(run, lanes);
         Halide::Region region = {
-            {0, i32(lanes)}, share_of(vectors), {i32(columns.begin), one_run ? 1 : i32(width)}};
+            {0, i32(lanes)}, share_of(vectors), {i32(columns.begin), is_one_run(columns) ? 1 : i32(columns.end - columns.begin)}};
         for (size_t axis = 1; axis < piece.size(); ++axis) {
             region.push_back(in_fold(piece[axis], axis));
+        }
+        if (!surely(applies)) {
+            region.back().extent *= i32(applies);
         }
         const RDom r(region, "piece" + std::to_string(s_.pieces.size()));
         Index index;
@@ -135,28 +157,30 @@ private:
         }
         // The last vector moves back, to end with the run.
         Expr in_pixel = min(Halide::likely(r[1] * i32(lanes)), i32(run - lanes)) + r[0];
-        if (pixel == 1) {
+        if (gather_.pixel.is(1)) {
             index[0] += std::exchange(in_pixel, 0);
         }
 
         const bool has_sources =
             std::ranges::none_of(piece, [](const Segment &segment) { return segment.terms.empty(); });
         const bool sums = has_sources && std::ranges::any_of(piece, [&](const Segment &segment) {
-                              return sources(segment) > 1;
+                              return !sources(segment).is(1);
                           });
         const Expr value =
             has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums}) : fill();
-        (*result_)(buffer_index(index, in_pixel, &GatherAxis::result_extent)) =
+        (*result_)(buffer_index(index, in_pixel, &GatherAxis::result_extent, signature_.result)) =
             sums ? narrow_sum(value, problem_.dtype, get_target()) : value;
-        s_.pieces.push_back({r[0], r[1], r[3], lanes, folds_[0].count == 1 ? vectors : 0,
-                             piece[1].end - piece[1].begin, sums && problem_.dtype != DataType::f32});
+        const Size rows = piece[1].end - piece[1].begin;
+        s_.pieces.push_back({r[0], r[1], r[3], lanes, folds_[0].count.is(1) && vectors.is_known() ? vectors.least() : 0,
+                             rows.is_known() ? rows.least() : plan_.fold.rows, sums && problem_.dtype != DataType::f32});
     }
 
-    int64_t sources(const Segment &segment) const { return problem_.is_gradient() ? segment.sources() : 1; }
+    Size sources(const Segment &segment) const { return problem_.is_gradient() ? segment.sources() : Size(1); }
 
     // Short sums are written out. The others share one loop nest.
     bool is_looped(const Piece &piece, size_t axis) const {
-        return sources(piece[axis]) > (axis < segmented_axes ? most_terms_written_out : 1);
+        const Size count = sources(piece[axis]);
+        return !count.is_known() || count > (piece[axis].is_mixed ? 1 : most_terms_written_out);
     }
 
     Expr gathered(Element element) const {
@@ -183,7 +207,7 @@ private:
             const auto [source, exists] = nth_source(element.piece[axis], element.index[axis], n);
             element.source[axis] = source;
             const Expr inner = written_out(element, axis, loops, next_loop + (looped ? 1 : 0));
-            return !is_mixed(element.piece[axis])
+            return !element.piece[axis].is_mixed
                        ? inner
                        : strict_float(select(exists, inner, element.sums ? 0.0F : fill()));
         };
@@ -195,20 +219,27 @@ private:
     }
 
     Expr load(const Element &element) const {
-        std::vector<Expr> index = buffer_index(element.source, element.in_pixel, &GatherAxis::source_extent);
-        for (size_t i = 0; i < index.size(); ++i) {
-            index[i] = Halide::unsafe_promise_clamped(index[i], 0, i32(signature_.source.extents[i] - 1));
-        }
-        return (*source_)(index);
+        return (*source_)(buffer_index(element.source, element.in_pixel, &GatherAxis::source_extent, signature_.source));
     }
 
-    std::vector<Expr> buffer_index(const Index &index, const Expr &in_pixel,
-                                   int64_t GatherAxis::*extent) const {
+    BufferIndex buffer_index(const Index &index, const Expr &in_pixel, Size GatherAxis::*extent, const BufferShape &buffer) const {
         Expr plane = 0;
         for (size_t axis = index.size() - 1; axis >= 2; --axis) {
             plane = plane * i32(gather_.axes[axis].*extent) + index[axis];
         }
-        return {index[0] * i32(gather_.pixel) + in_pixel, index[1], plane};
+        BufferIndex at = {index[0] * i32(gather_.pixel) + in_pixel, index[1], plane};
+        TensorLayout layout = {{}, 1, {}};
+        for (const Size side : buffer.extents) {
+            layout.axes.push_back({layout.elements, 1, layout.elements * side});
+            layout.elements = layout.elements * side;
+        }
+        if (buffer.is_far()) {
+            return element_at(layout, at);
+        }
+        for (size_t i = 0; i < at.size(); ++i) {
+            at[i] = Halide::unsafe_promise_clamped(at[i], 0, i32(buffer.extents[i]) - 1);
+        }
+        return at;
     }
 
     // From its bits, since Halide would lose a NaN.
@@ -222,13 +253,14 @@ private:
     InputBuffer *source_ = nullptr;
     OutputBuffer *result_ = nullptr;
     Gather gather_;
+    Size is_regular_ = 1;
     std::vector<FoldAxis> folds_;
     GatherStages s_;
 };
 
 }  // namespace
 
-Halide::Module generate_gather(const Problem &problem, const Plan &plan, const Halide::Target &target,
+GeneratedPipeline generate_gather(const Problem &problem, const Plan &plan, const Halide::Target &target,
                                const std::string &name) {
     return GatherGenerator::build(problem, plan, target, name);
 }

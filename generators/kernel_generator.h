@@ -14,7 +14,12 @@ namespace tilewright {
 
 // Each takes a valid problem and a valid plan for it, and gives a module with one function, `name`, whose
 // buffers are those of `make_signature`.
-using GeneratePipeline = Halide::Module(const Problem &problem, const Plan &plan,
+struct GeneratedPipeline {
+    Halide::Module module;
+    Sizes sizes;               // The function takes an int for each of these, before its output.
+    std::string autoschedule;  // The source of one, if an autoscheduler ran.
+};
+using GeneratePipeline = GeneratedPipeline(const Problem &problem, const Plan &plan,
                                         const Halide::Target &target, const std::string &name);
 GeneratePipeline generate_contraction, generate_textbook, generate_packing, generate_gather;
 
@@ -22,14 +27,31 @@ GeneratePipeline generate_contraction, generate_textbook, generate_packing, gene
 template <typename Derived>
 class KernelGenerator : public Halide::Generator<Derived> {
 public:
-    static Halide::Module build(const Problem &problem, const Plan &plan, const Halide::Target &target,
+    static GeneratedPipeline build(const Problem &problem, const Plan &plan, const Halide::Target &target,
                                 const std::string &name,
                                 const Halide::AutoschedulerParams &autoscheduler = {}) {
-        const auto generator = Derived::create(Halide::GeneratorContext(target, autoscheduler), name, name);
+        const auto generator = Derived::create(Halide::GeneratorContext(target), name, name);
         generator->problem_ = problem;
         generator->plan_ = plan;
         generator->signature_ = make_signature(problem, plan);
-        return generator->build_module(name);
+
+        // The parameters for open sizes are only known once it has run, so `build_module` would not list them.
+        Halide::Internal::AbstractGenerator &made = *generator;
+        Halide::Pipeline pipeline = made.build_pipeline();
+        const std::string autoschedule = autoscheduler.name.empty() ? "" : pipeline.apply_autoscheduler(target, autoscheduler).schedule_source;
+        std::vector<Halide::Argument> arguments;
+        for (const auto &info : made.arginfos()) {
+            if (info.dir == Halide::Internal::ArgInfoDirection::Input) {
+                const Halide::Parameter input = made.input_parameter(info.name).front();
+                arguments.emplace_back(input.name(), input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar, input.type(), input.dimensions(), input.get_argument_estimates());
+            }
+        }
+        Sizes sizes;
+        for (const auto &[size, parameter] : take_size_parameters()) {
+            arguments.push_back(parameter);
+            sizes.push_back(size);
+        }
+        return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv), sizes, autoschedule};
     }
 
 protected:
@@ -38,12 +60,17 @@ protected:
 
     InputBuffer *add_dense_input(const std::string &name, const BufferShape &shape) {
         return this->template add_input<Halide::Buffer<>>(name, storage_type(shape.type),
-                                                          i32(std::ssize(shape.extents)));
+                                                          i32(std::ssize(shape.axes())));
     }
 
     OutputBuffer *add_dense_output(const std::string &name, const BufferShape &shape) {
         return this->template add_output<Halide::Buffer<>>(name, storage_type(shape.type),
-                                                           i32(std::ssize(shape.extents)));
+                                                           i32(std::ssize(shape.axes())));
+    }
+
+    // Only its updates write it.
+    static void leave_undefined(OutputBuffer &buffer) {
+        buffer(std::vector<Halide::Var>(buffer.dimensions())) = Halide::undef(buffer.type());
     }
 
     Problem problem_;

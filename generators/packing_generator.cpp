@@ -2,6 +2,7 @@
 #include "generators/kernel_generator.h"
 #include "generators/phases.h"
 #include "generators/rim_view.h"
+#include "generators/source_view.h"
 #include "generators/transforms.h"
 #include "schedules/scheduler.h"
 
@@ -36,13 +37,13 @@ public:
 
         // The tap and the source channel of this k.
         const Expr k = (s.k - 1) * k_lanes + s.lane % k_lanes;
-        const Expr slice = k / i32(plan_.channel_run);
+        const Expr slice = k / i32(geometry.channel_run);
         const Expr chunk = slice / i32(product.window_taps());
         const Expr column_tap = slice % i32(product.width.taps);
         const Expr row_tap = slice / i32(product.width.taps) % i32(product.height.taps);
         const Expr depth_tap = chunk / i32(geometry.runs);
-        const Expr source_channel =
-            chunk % i32(geometry.runs) * i32(plan_.channel_run) + k % i32(plan_.channel_run);
+        const SourceChannel channel = channel_in_run(geometry, chunk, k % i32(geometry.channel_run));
+        const Expr source_channel = channel.index;
 
         // The weight's first axis has every group's channels, and its second one group's.
         const bool forward = problem_.op == Op::conv;
@@ -58,9 +59,9 @@ public:
                              : SpatialIndex{phase.depth.kernel_index(z), phase.height.kernel_index(y),
                                             phase.width.kernel_index(x)};
             const Expr offset =
-                element_offset(weight_layout(problem_), first, second, tap[0], tap[1], tap[2]);
+                element_at(weight_layout(problem_), first, second, tap[0], tap[1], tap[2]).front();
             const Expr exists = s.k > 0 && n < i32(product.n) &&
-                                source_channel < i32(product.source_channels) && phase.depth.has_tap(z) &&
+                                channel.exists && phase.depth.has_tap(z) &&
                                 phase.height.has_tap(y) && phase.width.has_tap(x);
             return strict_float(
                 select(exists, operand((*weight_)(select(exists, offset, 0)), problem_, get_target()), 0.0F));
@@ -82,9 +83,9 @@ public:
 
         Expr bias = 0.0F;
         if (bias_ != nullptr) {
-            const Expr channel =
-                min(group, i32(product.groups - 1)) * i32(product.result_channels) + result_channel;
-            bias = widen((*bias_)(channel), problem_.bias_type(), get_target());
+            const Expr index =
+                min(group, i32(product.groups) - 1) * i32(product.result_channels) + result_channel;
+            bias = widen((*bias_)(index), problem_.bias_type(), get_target());
             set_dense_bounds(*bias_, signature_.bias);
         }
         (*packed_)(s.lane, s.k, s.tile, s.point, s.phase) = strict_float(select(s.k == 0, bias, weight));
@@ -103,7 +104,7 @@ private:
 
 }  // namespace
 
-Halide::Module generate_packing(const Problem &problem, const Plan &plan, const Halide::Target &target,
+GeneratedPipeline generate_packing(const Problem &problem, const Plan &plan, const Halide::Target &target,
                                 const std::string &name) {
     return PackingGenerator::build(problem, plan, target, name);
 }

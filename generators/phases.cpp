@@ -1,27 +1,11 @@
 #include "generators/phases.h"
 
-#include <utility>
-
 #include "schedules/stages.h"
 
 namespace tilewright {
-namespace {
 
 using Halide::cast;
 using Halide::Expr;
-
-// The x in [0, modulus) with value * x = 1 (mod modulus), for coprime arguments.
-int64_t modular_inverse(int64_t value, int64_t modulus) {
-    int64_t x = 1;
-    int64_t next_x = 0;
-    for (int64_t divisor = modulus; divisor != 0;) {
-        x = std::exchange(next_x, x - value / divisor * next_x);
-        value = std::exchange(divisor, value % divisor);
-    }
-    return (x % modulus + modulus) % modulus;
-}
-
-}  // namespace
 
 // Transposed, weight k joins source i to result i * stride + k * dilation - padding. A phase therefore takes
 // the weights with k * dilation = phase + padding (mod stride).
@@ -34,25 +18,25 @@ AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
     if (!axis.transposed) {
         return;
     }
-    const int common = i32(axis.result_step / axis.kernel_step);
-    const int inverse = i32(modular_inverse(axis.tap_step, axis.kernel_step));
+    const Expr common = i32(ceil_div(axis.result_step, axis.kernel_step));
+    const Size inverse = modular_inverse(axis.tap_step, axis.kernel_step);
     const Expr shifted = phase + i32(axis.padding);
-    const Expr lowest = inverse <= 1
+    const Expr lowest = axis.tap_step.is(1) || inverse.is(0) || inverse.is(1)
                             ? shifted / common % i32(axis.kernel_step)
-                            : cast<int>(cast<int64_t>(shifted / common) * inverse % i32(axis.kernel_step));
+                            : cast<int>(cast<int64_t>(shifted / common) * i32(inverse) % i32(axis.kernel_step));
     has_any_tap_ = shifted % common == 0;
     first_kernel_index_ = lowest + i32((axis.kernel_taps - 1) * axis.kernel_step);
     // A phase without taps has no true origin, but its source is still staged. So the origin stays zero where
     // nothing clamps it later, and the `min` keeps its product from overflowing.
     if (axis.reads_padding) {
-        const Expr reach = axis.kernel < axis.kernel_step ? min(lowest, i32(axis.kernel - 1)) : lowest;
+        const Expr reach = may_be(below(axis.kernel, axis.kernel_step)) ? min(lowest, i32(axis.kernel - 1)) : lowest;
         origin_ = (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) -
                   i32((axis.kernel_taps - 1) * axis.tap_step);
     }
 }
 
 Expr AxisPhase::has_tap(const Expr &tap) const {
-    return axis_.kernel % (axis_.is_transformed() ? axis_.kernel_step * axis_.taps : axis_.kernel_step) == 0
+    return !may_be(axis_.kernel % (axis_.is_transformed() ? axis_.kernel_step * axis_.taps : axis_.kernel_step))
                ? has_any_tap_
                : has_any_tap_ && kernel_index(tap) < i32(axis_.kernel);
 }
@@ -62,7 +46,7 @@ Expr AxisPhase::kernel_index(const Expr &tap) const {
 }
 
 Expr AxisPhase::untransformed(const Expr &position, const Expr &in_tile) const {
-    const int spacing = i32(axis_.spacing);
+    const Expr spacing = i32(axis_.spacing);
     return (position / spacing * i32(axis_.outputs) + in_tile) * spacing + position % spacing;
 }
 

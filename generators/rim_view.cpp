@@ -13,16 +13,16 @@ namespace {
 
 using Halide::Expr;
 
-SpatialIndex unflatten(const Expr &flat, int64_t height, int64_t width) {
+SpatialIndex unflatten(const Expr &flat, Size height, Size width) {
     return {flat / i32(height * width), flat / i32(width) % i32(height), flat % i32(width)};
 }
 
 Expr nth_index(const std::vector<Segment> &segments, const Expr &n) {
     Expr index = 0;
-    int64_t passed = 0;
+    Size passed = 0;
     for (const Segment &segment : segments) {
         index = select(n >= i32(passed), n + i32(segment.begin - passed), index);
-        passed += segment.end - segment.begin;
+        passed = passed + (segment.end - segment.begin);
     }
     return index;
 }
@@ -31,18 +31,18 @@ Expr nth_index(const std::vector<Segment> &segments, const Expr &n) {
 
 SpatialIndex rim_element(const Rim &rim, const Expr &position) {
     SpatialIndex element = {0, 0, 0};
-    int64_t passed = 0;
+    Size passed = 0;
     for (size_t number = 0; number < rim.axes.size(); ++number) {
         const auto slab = rim.slab(number);
-        const int64_t size = length_of(slab[0]) * length_of(slab[1]) * length_of(slab[2]);
-        if (size == 0) {
+        const Size size = length_of(slab[0]) * length_of(slab[1]) * length_of(slab[2]);
+        if (size.is(0)) {
             continue;
         }
         const SpatialIndex n = unflatten(position - i32(passed), length_of(slab[1]), length_of(slab[2]));
         for (size_t i = 0; i < element.size(); ++i) {
             element[i] = select(position >= i32(passed), nth_index(slab[i], n[i]), element[i]);
         }
-        passed += size;
+        passed = passed + size;
     }
     return element;
 }
@@ -52,15 +52,11 @@ SpatialIndex rim_tap(const Rim &rim, const Expr &tap) {
 }
 
 void define_rim_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
-                       const std::function<Expr(const Expr &)> &load) {
+                       const Load &load) {
     const Rim rim(problem);
     Halide::Region most_copies;
     for (const RimAxis &axis : rim.axes) {
-        int64_t most = 1;
-        for (const Segment &segment : axis.rim) {
-            most = std::max(most, segment.sources());
-        }
-        most_copies.emplace(most_copies.begin(), 0, i32(most));
+        most_copies.emplace(most_copies.begin(), 0, i32(axis.most_sources));
     }
     Halide::RDom copy(most_copies, "copy");
     s.copies = {copy[0], copy[1], copy[2]};
@@ -70,21 +66,21 @@ void define_rim_source(ContractionStages &s, const Problem &problem, const Geome
     const SpatialIndex tap = rim_tap(rim, s.chunk / i32(geometry.runs));
     SpatialIndex window;
     for (int i = 0; i < 3; ++i) {
-        const auto &[conv, pad, several, single] = rim.axes[i];
-        const auto [padded, exists] = nth_source({0, conv.input, pad.terms()}, element[i], copy[2 - i]);
-        const Expr start = padded - tap[i] * i32(conv.kernel > 1 ? conv.dilation : 1);
+        const SizedAxis &conv = rim.axes[i].conv;
+        const auto [padded, exists] = nth_source(rim.axes[i].pad.whole(), element[i], copy[2 - i]);
+        const Expr start = padded - tap[i] * i32(conv.kernel.is(1) ? Size(1) : conv.dilation);
         window[i] = start / i32(conv.stride);
         copy.where(exists && start % i32(conv.stride) == 0 && window[i] >= 0 &&
                    window[i] < i32(conv_output_extent(conv)));
     }
 
     const SourceChannel channel = source_channel(geometry, s);
-    const Expr offset =
-        element_offset(source_layout(problem), origin.plane, channel.index, window[0], window[1], window[2]);
+    const BufferIndex at =
+        element_at(source_layout(problem), origin.plane, channel.index, window[0], window[1], window[2]);
     const std::vector<Halide::Var> index = {s.c, s.n_tile, s.x, s.y, s.chunk, s.phase, s.set, s.patch};
     s.source = Halide::Func("source_panel");
     s.source(index) = 0.0F;
-    s.source(index) += strict_float(select(channel.exists, load(offset), 0.0F));
+    s.source(index) += strict_float(select(channel.exists, load(at), 0.0F));
 }
 
 }  // namespace tilewright

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <functional>
 
+#include "generators/buffers.h"
 #include "schedules/stages.h"
 #include "schedules/tiling/geometry.h"
 #include "schedules/tiling/rim.h"
@@ -16,8 +16,8 @@ SpatialIndex rim_element(const Rim &rim, const Halide::Expr &position);
 SpatialIndex rim_tap(const Rim &rim, const Halide::Expr &tap);
 
 // Defines `stages.source` as a sum, of what one tap brings to an element and to each of its copies in the
-// padding. `load` takes an offset in the tensor, and gives an f32.
+// padding. `load` gives an f32.
 void define_rim_source(ContractionStages &stages, const Problem &problem, const Geometry &geometry,
-                       const std::function<Halide::Expr(const Halide::Expr &)> &load);
+                       const Load &load);
 
 }  // namespace tilewright

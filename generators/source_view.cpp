@@ -13,9 +13,9 @@ using Halide::Expr;
 Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Expr &first, const Expr &index,
                       const Expr &in_tile) {
     const ProductAxis &axis = phase.axis();
-    return window.source_step > 0 && !axis.is_transformed()
-               ? phase.source_index(first, 0) + index * i32(window.source_step)
-               : phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps), in_tile);
+    const Expr unfolded = phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps), in_tile);
+    const Expr shared = phase.source_index(first, 0) + index * i32(window.source_step);
+    return window.source_step.is(0) || axis.is_transformed() ? unfolded : surely(window.source_step) ? shared : select(i32(window.source_step) > 0, shared, unfolded);
 }
 
 }  // namespace
@@ -25,7 +25,7 @@ PadMode source_padding(const Problem &problem) {
 }
 
 Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMode mode) {
-    const int last = i32(axis.source_extent - 1);
+    const Expr last = i32(axis.source_extent) - 1;
     const Expr always = Halide::Internal::const_true();
     if (!axis.reads_padding) {
         return {ragged ? min(index, last) : index, always};
@@ -33,53 +33,63 @@ Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMod
     switch (mode) {
     case PadMode::constant: return {clamp(index, 0, last), index >= 0 && index <= last};
     case PadMode::reflect: return {clamp(min(max(index, -index), 2 * last - index), 0, last), always};
-    case PadMode::circular: return {index % (last + 1), always};
+    case PadMode::circular: return {index % i32(axis.source_extent), always};
     default: return {clamp(index, 0, last), always};
     }
 }
 
 bool skips_padding(const Problem &problem, const Geometry &geometry) {
-    return source_padding(problem) == PadMode::constant && geometry.plan.task.patch.planes == 1 &&
+    return source_padding(problem) == PadMode::constant && !geometry.is_stacked() &&
            !geometry.product.depth.is_transformed();
 }
 
-// The last run of channels is filled up with zeros. The last tile of groups repeats the last group.
+// The last run moves back to end with the channels, and what it repeats counts as zeros. Only a run that is longer
+// than all of them reaches past their end.
+SourceChannel channel_in_run(const Geometry &g, const Expr &chunk, const Expr &c) {
+    const Size channels = g.product.source_channels;
+    const Expr first = chunk % i32(g.runs) * i32(g.channel_run);
+    if (!may_be(channels % g.channel_run)) {
+        return {first + c, Halide::Internal::const_true()};
+    }
+    if (surely(below(channels, g.channel_run))) {
+        return {min(c, i32(channels - 1)), c < i32(channels)};
+    }
+    const Expr index = min(first, i32(channels - g.channel_run)) + c;
+    return {index, index >= first};
+}
+
+// The last tile of groups repeats the last group.
 SourceChannel source_channel(const Geometry &g, const ContractionVars &v) {
-    const int channels = i32(g.product.source_channels);
-    const Expr first = v.chunk % i32(g.runs) * i32(g.plan.channel_run);
-    const Expr always = Halide::Internal::const_true();
+    SourceChannel channel = channel_in_run(g, v.chunk, g.is_depthwise() ? Expr(0) : v.c);
+    Expr group = v.set;
     if (g.is_depthwise()) {
-        const Expr group = v.n_tile * i32(g.plan.tile.n) + v.c;
-        return {
-            (g.product.n % g.plan.tile.n == 0 ? group : min(group, i32(g.product.n - 1))) * channels + first,
-            always};
+        group = v.n_tile * i32(g.plan.tile.n) + v.c;
+        group = may_be(g.product.n % g.plan.tile.n) ? min(group, i32(g.product.n) - 1) : group;
     }
-    if (channels % g.plan.channel_run == 0) {
-        return {v.set * channels + first + v.c, always};
-    }
-    return {v.set * channels + min(first + v.c, channels - 1), first + v.c < channels};
+    channel.index += group * i32(g.product.source_channels);
+    return channel;
 }
 
 Expr view_element(const Problem &problem, const Geometry &g, const ContractionVars &v,
-                  const AxisIndices &in_tile, const std::function<Expr(const Expr &)> &load) {
+                  const AxisIndices &in_tile, const Load &load) {
     const Contraction &product = g.product;
-    const Patch &patch = g.plan.task.patch;
+    const SizedPatch &patch = g.patch;
     const StridePhase phase(product, v.phase);
     const Position origin = patch_origin(g, v.patch);
     const PadMode mode = source_padding(problem);
-    const bool stacked = patch.planes > 1;
+    const bool stacked = g.is_stacked();
     const Expr plane =
-        min(origin.plane + (stacked ? v.y / i32(g.plane_pitch) : 0), i32(product.planes() - 1));
+        min(origin.plane + (stacked ? v.y / i32(g.plane_pitch) : 0), i32(product.planes()) - 1);
     const Expr y = stacked ? v.y % i32(g.plane_pitch) : v.y;
-    const int depth = i32(product.depth.positions);
+    const Expr depth = i32(product.depth.positions);
 
     const Padded z = pad_index(phase.depth.source_index(plane % depth, v.chunk / i32(g.runs), in_tile[2]),
                                product.depth, false, mode);
     const Padded row =
         pad_index(window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
-                  product.height.positions % patch.rows != 0 || g.plane_pitch > g.rows.extent, mode);
+                  may_be(product.height.positions % patch.rows) || may_be(below(g.rows.extent, g.plane_pitch)), mode);
     const Padded column = pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]),
-                                    product.width, product.width.positions % patch.columns != 0, mode);
+                                    product.width, may_be(product.width.positions % patch.columns), mode);
     Expr is_inside = row.is_inside && column.is_inside;
     if (!skips_padding(problem, g)) {
         is_inside = is_inside && z.is_inside;
@@ -88,7 +98,7 @@ Expr view_element(const Problem &problem, const Geometry &g, const ContractionVa
     const SourceChannel channel = source_channel(g, v);
     is_inside = is_inside && channel.exists;
 
-    const Expr stored = load(element_offset(source_layout(problem), plane / depth, channel.index, z.index,
+    const Expr stored = load(element_at(source_layout(problem), plane / depth, channel.index, z.index,
                                             row.index, column.index));
     return select(is_inside, stored, cast(stored.type(), 0));
 }

@@ -1,8 +1,7 @@
 // A patch's view of the source tensor: its planes stacked, its depth taps unfolded, and its padding in place.
 #pragma once
 
-#include <functional>
-
+#include "generators/buffers.h"
 #include "generators/transforms.h"
 #include "problem/problem.h"
 #include "schedules/stages.h"
@@ -29,12 +28,13 @@ bool skips_padding(const Problem &problem, const Geometry &geometry);
 struct SourceChannel {
     Halide::Expr index, exists;
 };
+SourceChannel channel_in_run(const Geometry &geometry, const Halide::Expr &chunk, const Halide::Expr &c);  // Within its group.
 SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v);
 
 // The stored element at (c, n_tile, x, y, chunk, phase, set, patch) of `v`, and along transformed axes,
-// `in_tile` elements further on. `load` takes an offset in the tensor.
+// `in_tile` elements further on.
 Halide::Expr view_element(const Problem &problem, const Geometry &geometry, const ContractionVars &v,
                           const AxisIndices &in_tile,
-                          const std::function<Halide::Expr(const Halide::Expr &)> &load);
+                          const Load &load);
 
 }  // namespace tilewright

@@ -1,31 +1,23 @@
 #include "generators/terms.h"
 
-#include <algorithm>
-
 #include "schedules/stages.h"
 
 namespace tilewright {
 
 using Halide::Expr;
 
-bool is_mixed(const Segment &segment) {
-    return std::ranges::any_of(segment.terms, [&](const Term &term) {
-        return term.begin > segment.begin || term.end < segment.end;
-    });
-}
-
 std::pair<Expr, Expr> nth_source(const Segment &segment, const Expr &index, const Expr &n) {
     Expr source = 0;
     Expr passed = 0;
     for (const Term &term : segment.terms) {
-        const Expr applies = !is_mixed(segment) ? Halide::Internal::const_true()
+        const Expr applies = !segment.is_mixed ? Halide::Internal::const_true()
                                                 : index >= i32(term.begin) && index < i32(term.end);
         const Expr count = select(applies, i32(term.repeat), 0);
         source = select(n >= passed && n < passed + count,
                         i32(term.origin) + i32(term.slope) * index + n - passed, source);
         passed += count;
     }
-    return {source, is_mixed(segment) ? n < passed : Halide::Internal::const_true()};
+    return {source, segment.is_mixed ? n < passed : Halide::Internal::const_true()};
 }
 
 }  // namespace tilewright

@@ -9,9 +9,6 @@
 
 namespace tilewright {
 
-// Whether a segment has terms that do not apply throughout it.
-bool is_mixed(const Segment &segment);
-
 // Source `n` of the element at `index` of a segment, and whether it has that many. If not, some other source.
 std::pair<Halide::Expr, Halide::Expr> nth_source(const Segment &segment, const Halide::Expr &index,
                                                  const Halide::Expr &n);

@@ -50,12 +50,12 @@ public:
             within(element, window,
                    operand(select(is_inside, stored, cast(stored.type(), 0)), problem_, get_target()));
 
-        const int channels = i32(p.source_channels);
+        const Expr channels = i32(p.source_channels);
         const Expr group = p.groups == 1 ? 0 : c / i32(p.result_channels);
         const auto packed = [&](const Expr &k, const Expr &phase) -> Expr {
             return p.sets == 1 ? (*packed_)(c, k, 0, 0, phase) : (*packed_)(c % i32(p.n), k, group, 0, phase);
         };
-        const Shape taps = {channels, p.width.taps, p.height.taps, p.depth.taps};
+        const Shape taps = {p.source_channels, p.width.taps, p.height.taps, p.depth.taps};
         Halide::Region loops;
         for (size_t axis = 0; axis < taps.size(); ++axis) {
             if (axis == 0 || taps[axis] > 1) {
@@ -133,7 +133,7 @@ private:
 
 }  // namespace
 
-Halide::Module generate_textbook(const Problem &problem, const Plan &plan, const Halide::Target &target,
+GeneratedPipeline generate_textbook(const Problem &problem, const Plan &plan, const Halide::Target &target,
                                  const std::string &name) {
     const auto &[autoscheduler, cores] = plan.autoscheduler;
     Halide::AutoschedulerParams parameters(autoscheduler, {{"parallelism", std::to_string(cores)}});

@@ -1,9 +1,19 @@
-tilewright_library(harness
-    SOURCES arena.cpp baseline.cpp check.cpp guarded_memory.cpp loaded_kernel.cpp peak.cpp random_problem.cpp
-            reference.cpp storage.cpp tensor.cpp tensor_file.cpp timing.cpp tuner.cpp
-    USES tilewright_compiler Threads::Threads)
+# Tensors and what they should hold, which needs no Halide.
+tilewright_library(reference
+    SOURCES baseline.cpp random_problem.cpp reference.cpp storage.cpp tensor.cpp tensor_file.cpp
+    USES tilewright_tiling)
 
-# These go through every element of a tensor; and the peak is that of fused multiply-adds, in every kind of build.
-set_source_files_properties(check.cpp loaded_kernel.cpp reference.cpp storage.cpp tensor.cpp
-    PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")
+tilewright_library(harness
+    SOURCES arena.cpp check.cpp emulation.cpp emulation_files.cpp guarded_memory.cpp loaded_kernel.cpp peak.cpp
+            timing.cpp tuner.cpp
+    USES tilewright_reference tilewright_compiler Threads::Threads)
+
+# It ships as text, and is built here so that it meets our warnings and linters.
+add_library(tilewright_driver OBJECT driver.c)
+target_compile_definitions(tilewright_driver PRIVATE _GNU_SOURCE)
+tilewright_target_defaults(tilewright_driver)
+
+tilewright_optimise(check.cpp loaded_kernel.cpp reference.cpp storage.cpp tensor.cpp)
+# The peak is that of fused multiply-adds, in every kind of build.
 set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast;-Wno-psabi;-Wno-ignored-attributes")

@@ -77,7 +77,7 @@ void Arena::generate(std::span<Contestant> contestants) const {
     std::vector<Kernel> kernels;
     kernels.reserve(entered.size());
     for (const Contestant *contestant : entered) {
-        kernels.push_back({fmt::format("kernel{}", kernels.size()), problem_, contestant->plan});
+        kernels.emplace_back(fmt::format("kernel{}", kernels.size()), problem_, contestant->plan);
     }
     const auto library = std::make_shared<TemporaryLibrary>(kernels, options_.lowering);
     for (size_t i = 0; i < entered.size(); ++i) {

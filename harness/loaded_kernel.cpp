@@ -7,21 +7,26 @@
 
 #include <fmt/format.h>
 
+#include "problem/open.h"
+
 namespace tilewright {
 namespace {
 
-template <typename Function>
-auto bind_symbol(const std::shared_ptr<void> &library, const std::string &name) {
-    auto *function = reinterpret_cast<Function *>(dlsym(library.get(), name.c_str()));
+template <typename Result, typename... Arguments>
+std::function<Result(Arguments...)> bind_symbol(const std::shared_ptr<void> &library, const std::string &name, const std::vector<int64_t> &shape) {
+    void *function = dlsym(library.get(), name.c_str());
     if (function == nullptr) {
         throw std::runtime_error(dlerror());
     }
-    return [library, function](auto... arguments) { return function(arguments...); };
+    return [library, function, shape](Arguments... arguments) {
+        return shape.empty() ? reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...)
+                             : reinterpret_cast<Result (*)(const void *, Arguments...)>(function)(shape.data(), arguments...);
+    };
 }
 
 void require_ok(tw_status status) {
     if (status != TW_OK) {
-        throw std::runtime_error(fmt::format("the kernel returned status {}", static_cast<int>(status)));
+        throw std::runtime_error(status == TW_UNSUPPORTED_CPU ? "this CPU lacks instructions that the kernel needs" : fmt::format("the kernel returned status {}", static_cast<int>(status)));
     }
 }
 
@@ -39,16 +44,24 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
         throw std::runtime_error(dlerror());
     }
     const std::shared_ptr<void> loaded(handle, dlclose);
-    using ThreeBuffers = tw_status(const void *, const void *, void *, const tw_context *);
+    const std::vector<int64_t> shape = shape_values(problem);
     if (!problem.is_pad()) {
-        return {bind_symbol<size_t()>(loaded, name + "_packed_size"),
-                bind_symbol<ThreeBuffers>(loaded, name + "_pack"), bind_symbol<ThreeBuffers>(loaded, name)};
+        constexpr auto bind_buffers = bind_symbol<tw_status, const void *, const void *, void *, const tw_context *>;
+        return {bind_symbol<size_t>(loaded, name + "_packed_size", shape), bind_buffers(loaded, name + "_pack", shape), bind_buffers(loaded, name, shape)};
     }
-    const auto pad = bind_symbol<tw_status(const void *, void *, const tw_context *)>(loaded, name);
+    const auto pad = bind_symbol<tw_status, const void *, void *, const tw_context *>(loaded, name, shape);
     return {
         {}, {}, [pad](const void *source, const void * /*packed*/, void *result, const tw_context *context) {
             return pad(source, result, context);
         }};
+}
+
+std::vector<int64_t> shape_values(const Problem &problem) {
+    std::vector<int64_t> values;
+    for (const ShapeField &field : shape_fields(problem)) {
+        values.push_back(field.value);
+    }
+    return values;
 }
 
 tw_context context_with_threads(int threads) {

@@ -20,9 +20,12 @@ struct KernelFunctions {
         compute;
 };
 
-// The shared library stays loaded as long as the functions exist.
+// The shared library stays loaded as long as the functions exist. An open problem gives them its typical sizes.
 KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
                             const Problem &problem);
+
+// The fields of its shape struct.
+std::vector<int64_t> shape_values(const Problem &problem);
 
 tw_context context_with_threads(int threads);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "problem/dimensions.h"
+#include "problem/open.h"
 #include "problem/refusal.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
@@ -53,6 +55,7 @@ using Change = std::function<void(Problem &)>;
 std::vector<Change> simplifications(const Problem &problem) {
     std::vector<Change> changes = {
         [](Problem &p) { p.dtype = DataType::f32, p.bias = std::min(p.bias, Bias::tensor_type); },
+        [](Problem &p) { p.open.clear(); },
         [](Problem &p) { p.layout = Layout::channels_first; },
         [](Problem &p) { p.math = Math::fast; },
         [](Problem &p) { p.bias = Bias::none; },
@@ -60,7 +63,7 @@ std::vector<Change> simplifications(const Problem &problem) {
         [](Problem &p) { p.mode = PadMode::constant, p.value = 0; },
     };
     const int first = problem.is_pad() ? 0 : 2;
-    for (int axis = 0; problem.padding.size() > 1 && axis < std::ssize(problem.padding); ++axis) {
+    for (int axis = 0; !problem.is_open() && problem.padding.size() > 1 && axis < std::ssize(problem.padding); ++axis) {
         changes.emplace_back([=](Problem &p) {
             const auto drop = [](auto &values, int index) {
                 values.empty() ? values.end() : values.erase(values.begin() + index);
@@ -104,7 +107,57 @@ bool is_valid(const Problem &problem) {
     return is_accepted([&] { validate(problem); });
 }
 
+double work_of(const Problem &problem) {
+    return flop_count(problem) / 16 + static_cast<double>(element_count(problem.input) + element_count(output_shape(problem)) + element_count(problem.weight));
+}
+
+// The batch and the extents; those and the channels; or any of the numbers.
+void open_some(Problem &problem, Dice &dice) {
+    const int64_t kind = dice.between(0, 2);
+    for (const Slot slot : slots_of(problem)) {
+        const bool is_channels = slot.key == Slot::weight ? slot.index < 2 : slot == Slot{Slot::input, 1};
+        if (kind == 2 ? dice.between(0, 2) > 0 : is_channels ? kind == 1 : slot.key == Slot::input) {
+            problem.open[slot] = true;
+        }
+    }
+}
+
+// Sets the open channels and groups so that they agree, if the known ones allow it.
+void draw_channels(Problem &problem, Dice &dice, int64_t most) {
+    const auto set = [&](Slot slot, int64_t value) { return number_at(problem, slot) = problem.open.contains(slot) ? value : number_at(problem, slot); };
+    const int64_t groups = set({Slot::groups}, dice.mostly_one(most));
+    const int64_t rows = set({Slot::weight, 0}, groups * dice.size(most));
+    const int64_t columns = set({Slot::weight, 1}, dice.size(most));
+    const bool transposed = problem.op == Op::conv_transpose;
+    const int64_t channels = set({Slot::input, 1}, transposed ? rows : columns * groups);
+    set({Slot::weight, transposed ? 0 : 1}, transposed ? channels : channels / groups);
+}
+
 }  // namespace
+
+std::vector<Problem> other_sizes(const Problem &problem, Dice &dice, size_t count) {
+    constexpr int64_t attempts = 400;
+    constexpr int64_t largest = 70;
+    const double most_work = std::max(3e5, 4 * static_cast<double>(element_count(problem.weight)));
+    std::vector<Problem> found;
+    for (int64_t attempt = 0; attempt < attempts && found.size() < count && problem.is_open(); ++attempt) {
+        const int64_t most = found.empty() ? 1 + attempt / 4 : largest;
+        Problem other = problem;
+        for (auto &[slot, is_hinted] : other.open) {
+            const int64_t least = std::max<int64_t>(least_number(problem, slot), dice.between(0, 5) == 0 ? -2 : 0);
+            const bool is_extent = slot.key == Slot::input && (slot.index > 0 || problem.is_pad());
+            number_at(other, slot) = least + dice.size(is_extent ? most : std::min<int64_t>(most, 5)) - 1;
+            is_hinted = true;
+        }
+        if (!problem.is_pad()) {
+            draw_channels(other, dice, most);
+        }
+        if (is_valid(other) && work_of(other) <= most_work) {
+            found.push_back(other);
+        }
+    }
+    return found;
+}
 
 Problem random_problem(Dice &dice, const DrawLimits &limits) {
     const Op op = dice.up_to(Op::pad_grad);
@@ -114,11 +167,10 @@ Problem random_problem(Dice &dice, const DrawLimits &limits) {
         problem.dtype = dice.up_to(DataType::bf16);
         problem.layout = dice.up_to(Layout::ascend);
         (problem.is_pad() ? draw_pad : draw_convolution)(problem, dice, limits);
-        if (is_valid(problem) &&
-            flop_count(problem) / 16 +
-                    static_cast<double>(element_count(problem.input) + element_count(output_shape(problem)) +
-                                        element_count(problem.weight)) <=
-                limits.work) {
+        if (limits.opens && dice.between(0, 3) == 0) {
+            open_some(problem, dice);
+        }
+        if (is_valid(problem) && work_of(problem) <= limits.work) {
             return problem;
         }
     }

@@ -1,4 +1,5 @@
 tilewright_library(problem
-    SOURCES layout.cpp list.cpp narrow_float.cpp parse.cpp print.cpp shapes.cpp validate.cpp words.cpp
+    SOURCES dimensions.cpp layout.cpp list.cpp narrow_float.cpp open.cpp parse.cpp print.cpp shape_rules.cpp
+            shapes.cpp size.cpp validate.cpp words.cpp
     USES fmt::fmt)
-set_source_files_properties(narrow_float.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+tilewright_optimise(narrow_float.cpp)

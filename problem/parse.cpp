@@ -4,6 +4,7 @@
 #include <map>
 
 #include "problem/integers.h"
+#include "problem/open.h"
 #include "problem/text.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
@@ -63,9 +64,6 @@ std::errc read_number(std::string_view text, Number &number) {
 
 int64_t parse_integer(std::string_view text) {
     text = trimmed(text);
-    if (text.starts_with('?')) {
-        refuse("sizes left to run time are not supported yet");
-    }
     int64_t number = 0;
     const std::errc error = read_number(text, number);
     if (error == std::errc::invalid_argument) {
@@ -75,6 +73,36 @@ int64_t parse_integer(std::string_view text) {
         refuse("{} is too large: sizes would overflow", excerpt(text));
     }
     return number;
+}
+
+// Until the whole text is read, an open number is held as a value past any real one.
+constexpr int64_t bare_mark = int64_t{1} << 62;
+constexpr int64_t hinted_mark = int64_t{1} << 61;
+
+int64_t parse_number(std::string_view text) {
+    text = trimmed(text);
+    if (!text.starts_with('?')) {
+        return parse_integer(text);
+    }
+    return text.size() == 1 ? bare_mark : hinted_mark + std::max(parse_integer(text.substr(1)), 1 - largest_number);
+}
+
+void take_marks(Problem &problem) {
+    for (const Slot slot : slots_of(problem)) {
+        if (int64_t &number = number_at(problem, slot); number > largest_number) {
+            problem.open[slot] = number != bare_mark;
+            number -= number == bare_mark ? bare_mark : hinted_mark;
+        }
+    }
+    guess_typical_numbers(problem);
+}
+
+std::vector<int64_t> parse_each(std::string_view text, int64_t (*parse)(std::string_view) = parse_number) {
+    std::vector<int64_t> numbers;
+    for (const std::string_view piece : split(unwrapped(text), ",xX")) {
+        numbers.push_back(parse(piece));
+    }
+    return numbers;
 }
 
 float parse_real(std::string_view text) {
@@ -96,7 +124,7 @@ std::vector<Padding> parse_paddings(std::string_view text) {
         if (ends.size() > 2) {
             refuse("'{}' is neither a number nor begin:end", excerpt(entry));
         }
-        paddings.push_back({parse_integer(ends.front()), parse_integer(ends.back())});
+        paddings.push_back({parse_number(ends.front()), parse_number(ends.back())});
     }
     return paddings;
 }
@@ -183,6 +211,9 @@ std::vector<Padding> same_padding(const Problem &problem) {
     std::vector<Padding> paddings;
     for (int i = 0; i < problem.spatial_rank(); ++i) {
         const ConvAxis axis = problem.axis(i);
+        if (std::max({axis.kernel, axis.stride, axis.dilation}) > largest_number) {
+            refuse("needs a known kernel size, stride and dilation; leave the padding to run time too");
+        }
         if (axis.stride > 1) {
             refuse("needs a stride of 1, not {}; give begin:end for each axis", axis.stride);
         }
@@ -214,7 +245,7 @@ void read_convolution(Settings &settings, Problem &problem) {
         refuse("input={}: a convolution's input has 3 to 5 axes, NxCx[Dx][Hx]W", shape_text(problem.input));
     }
     const bool has_weight = settings.take("weight", [&](std::string_view text) {
-        problem.weight = parse_integers(text);
+        problem.weight = parse_each(text);
         if (problem.weight.size() != problem.input.size()) {
             refuse("has {} axes, but input has {}", problem.weight.size(), problem.input.size());
         }
@@ -225,7 +256,7 @@ void read_convolution(Settings &settings, Problem &problem) {
 
     const size_t axes = problem.input.size() - 2;
     const auto take_per_axis = [&](std::string_view key, std::vector<int64_t> &values) {
-        settings.take(key, [&](std::string_view text) { values = per_axis(parse_integers(text), axes); });
+        settings.take(key, [&](std::string_view text) { values = per_axis(parse_each(text), axes); });
     };
     problem.stride = problem.dilation = std::vector<int64_t>(axes, 1);
     problem.output_padding.resize(axes);
@@ -240,7 +271,7 @@ void read_convolution(Settings &settings, Problem &problem) {
             problem.padding = text == "same" ? same_padding(problem) : per_axis(parse_paddings(text), axes);
         }
     });
-    settings.take("groups", [&](std::string_view text) { problem.groups = parse_integer(text); });
+    settings.take("groups", [&](std::string_view text) { problem.groups = parse_number(text); });
     settings.take_word("padding_mode", padding_mode_words, problem.mode);
     settings.take("activation", [&](std::string_view text) { read_activation(text, problem); });
     settings.take_word("bias", bias_words, problem.bias);
@@ -277,11 +308,7 @@ void read_pad(Settings &settings, Problem &problem) {
 }  // namespace
 
 std::vector<int64_t> parse_integers(std::string_view text) {
-    std::vector<int64_t> numbers;
-    for (const std::string_view piece : split(unwrapped(text), ",xX")) {
-        numbers.push_back(parse_integer(piece));
-    }
-    return numbers;
+    return parse_each(text, parse_integer);
 }
 
 Problem parse_unvalidated(std::string_view text) {
@@ -298,7 +325,7 @@ Problem parse_unvalidated(std::string_view text) {
     Problem problem;
     problem.op = value_for(op, op_words, "op");
     Settings settings(line.substr(op.size()));
-    if (!settings.take("input", [&](std::string_view value) { problem.input = parse_integers(value); })) {
+    if (!settings.take("input", [&](std::string_view value) { problem.input = parse_each(value); })) {
         refuse("the key 'input' is missing, as in input=1x3x224x224");
     }
     settings.take_word("dtype", dtype_words, problem.dtype);
@@ -310,6 +337,7 @@ Problem parse_unvalidated(std::string_view text) {
         read_convolution(settings, problem);
     }
     settings.refuse_leftovers(problem.op);
+    take_marks(problem);
     return problem;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "problem/open.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
 
@@ -13,6 +14,22 @@ bool all_equal(const std::vector<Value> &values) {
     return std::ranges::adjacent_find(values, std::ranges::not_equal_to{}) == values.end();
 }
 
+std::vector<std::string> words_of(const Problem &problem, Slot::Key key) {
+    std::vector<std::string> words;
+    for (const Slot slot : slots_of(problem)) {
+        if (slot.key == key) {
+            const std::string number = fmt::to_string(number_at(problem, slot));
+            words.push_back(!problem.open.contains(slot) ? number : problem.open.at(slot) ? '?' + number : "?");
+        }
+    }
+    return words;
+}
+
+template <typename Value>
+std::string one_or_each(const std::vector<Value> &values) {
+    return all_equal(values) ? fmt::to_string(values.front()) : fmt::to_string(fmt::join(values, ","));
+}
+
 }  // namespace
 
 std::string shape_text(const Shape &shape) {
@@ -20,23 +37,19 @@ std::string shape_text(const Shape &shape) {
 }
 
 std::string per_axis_text(const std::vector<int64_t> &values) {
-    return all_equal(values) ? fmt::to_string(values.front()) : fmt::to_string(fmt::join(values, ","));
+    return one_or_each(values);
 }
 
 std::string padding_text(const Problem &problem) {
-    std::span<const Padding> shown = problem.padding;
-    if (problem.is_pad()) {
-        while (shown.size() > 1 && shown.front() == Padding{}) {
-            shown = shown.subspan(1);
-        }
-    } else if (all_equal(problem.padding)) {
-        shown = shown.first(1);
-    }
+    const std::vector<std::string> ends = words_of(problem, Slot::padding);
     std::vector<std::string> entries;
-    for (const auto &[begin, end] : shown) {
-        entries.push_back(begin == end ? fmt::to_string(begin) : fmt::format("{}:{}", begin, end));
+    for (size_t i = 0; i < ends.size(); i += 2) {
+        if (problem.is_pad() && entries == std::vector<std::string>{"0"}) {
+            entries.clear();
+        }
+        entries.push_back(ends[i] == ends[i + 1] ? ends[i] : ends[i] + ':' + ends[i + 1]);
     }
-    return fmt::to_string(fmt::join(entries, ","));
+    return problem.is_pad() ? fmt::to_string(fmt::join(entries, ",")) : one_or_each(entries);
 }
 
 std::string to_text(const Problem &problem) {
@@ -46,18 +59,18 @@ std::string to_text(const Problem &problem) {
             text += fmt::format(" {}={}", key, value);
         }
     };
-    add("input", shape_text(problem.input));
+    add("input", fmt::to_string(fmt::join(words_of(problem, Slot::input), "x")));
     if (problem.is_pad()) {
         add("padding", padding_text(problem), "0");
         add("mode", word_for(problem.mode, mode_words), "constant");
         add("value", fmt::to_string(problem.value), "0");
     } else {
-        add("weight", shape_text(problem.weight));
-        add("stride", per_axis_text(problem.stride), "1");
+        add("weight", fmt::to_string(fmt::join(words_of(problem, Slot::weight), "x")));
+        add("stride", one_or_each(words_of(problem, Slot::stride)), "1");
         add("padding", padding_text(problem), "0");
-        add("output_padding", per_axis_text(problem.output_padding), "0");
-        add("dilation", per_axis_text(problem.dilation), "1");
-        add("groups", fmt::to_string(problem.groups), "1");
+        add("output_padding", one_or_each(words_of(problem, Slot::output_padding)), "0");
+        add("dilation", one_or_each(words_of(problem, Slot::dilation)), "1");
+        add("groups", words_of(problem, Slot::groups).front(), "1");
         add("bias", word_for(problem.bias, bias_words), "false");
         add("padding_mode", word_for(problem.mode, padding_mode_words), "zeros");
         const std::string slope =

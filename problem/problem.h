@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 namespace tilewright {
@@ -20,25 +21,37 @@ enum class PadMode { constant, reflect, replicate, circular, symmetric };
 inline constexpr double fast_math_error = 2e-4;
 
 // Elements added to the two ends of one axis. A negative count crops.
-struct Padding {
-    int64_t begin = 0;
-    int64_t end = 0;
+template <typename Number>
+struct BasicPadding {
+    Number begin = 0;
+    Number end = 0;
 
-    bool operator==(const Padding &) const = default;
+    bool operator==(const BasicPadding &) const = default;
 };
+using Padding = BasicPadding<int64_t>;
 
 // One spatial axis of a convolution.
-struct ConvAxis {
-    int64_t input = 1;
-    int64_t kernel = 1;
-    int64_t stride = 1;
-    int64_t dilation = 1;
-    Padding padding;
-    int64_t output_padding = 0;
+template <typename Number>
+struct BasicConvAxis {
+    Number input = 1;
+    Number kernel = 1;
+    Number stride = 1;
+    Number dilation = 1;
+    BasicPadding<Number> padding = {};
+    Number output_padding = 0;
 
     // The input elements from a window's first tap to its last.
-    int64_t window() const { return (kernel - 1) * dilation + 1; }
-    int64_t padded_input() const { return padding.begin + input + padding.end; }
+    Number window() const { return (kernel - 1) * dilation + 1; }
+    Number padded_input() const { return padding.begin + input + padding.end; }
+};
+using ConvAxis = BasicConvAxis<int64_t>;
+
+// Where one of a problem's numbers stands, in the order of its text.
+struct Slot {
+    enum Key { input, weight, stride, padding, output_padding, dilation, groups } key = input;
+    int index = 0;  // An axis; but `padding` has two for each, its begin and its end.
+
+    auto operator<=>(const Slot &) const = default;
 };
 
 struct Problem {
@@ -59,8 +72,12 @@ struct Problem {
     Layout layout = Layout::channels_first;
     Math math = Math::fast;
 
+    // The numbers that are left to run time. Their places hold typical values: the user's where this says true.
+    std::map<Slot, bool> open;
+
     bool operator==(const Problem &) const = default;
 
+    bool is_open() const { return !open.empty(); }
     bool is_pad() const { return op == Op::pad || op == Op::pad_grad; }
     bool is_gradient() const { return op == Op::conv_grad_input || op == Op::pad_grad; }
     DataType bias_type() const { return bias == Bias::f32 ? DataType::f32 : dtype; }

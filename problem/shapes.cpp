@@ -1,33 +1,13 @@
 #include "problem/shapes.h"
 
-#include "problem/integers.h"
+#include "problem/dimensions.h"
+#include "problem/open.h"
 
 namespace tilewright {
 
-int64_t conv_output_extent(const ConvAxis &axis) {
-    return floor_div(axis.padded_input() - axis.window(), axis.stride) + 1;
-}
-
-int64_t transposed_output_extent(const ConvAxis &axis) {
-    return (axis.input - 1) * axis.stride + axis.window() + axis.output_padding - axis.padding.begin -
-           axis.padding.end;
-}
-
 Shape output_shape(const Problem &problem) {
-    Shape shape = problem.input;
-    if (problem.is_pad()) {
-        for (size_t i = 0; i < shape.size(); ++i) {
-            shape[i] += problem.padding[i].begin + problem.padding[i].end;
-        }
-        return shape;
-    }
-    const bool transposed = problem.op == Op::conv_transpose;
-    shape[1] = transposed ? saturating_product({problem.weight[1], problem.groups}) : problem.weight[0];
-    for (int i = 0; i < problem.spatial_rank(); ++i) {
-        shape[i + 2] =
-            transposed ? transposed_output_extent(problem.axis(i)) : conv_output_extent(problem.axis(i));
-    }
-    return shape;
+    const Sizes output = Dimensions(typical(problem)).output;
+    return {output.begin(), output.end()};
 }
 
 Shape source_shape(const Problem &problem) {

@@ -1,12 +1,20 @@
-// The shapes that follow from a valid problem.
+// The shapes that follow from a valid problem, at its typical sizes.
 #pragma once
 
 #include "problem/problem.h"
+#include "problem/size.h"
 
 namespace tilewright {
 
-int64_t conv_output_extent(const ConvAxis &axis);
-int64_t transposed_output_extent(const ConvAxis &axis);
+template <typename Number>
+Number conv_output_extent(const BasicConvAxis<Number> &axis) {
+    return ceil_div(axis.padded_input() - axis.window() + 1, axis.stride);
+}
+
+template <typename Number>
+Number transposed_output_extent(const BasicConvAxis<Number> &axis) {
+    return (axis.input - 1) * axis.stride + axis.window() + axis.output_padding - axis.padding.begin - axis.padding.end;
+}
 
 // The output of the forward op: for a gradient, the shape of `grad_output`.
 Shape output_shape(const Problem &problem);

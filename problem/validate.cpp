@@ -6,6 +6,7 @@
 #include "problem/integers.h"
 #include "problem/layout.h"
 #include "problem/narrow_float.h"
+#include "problem/open.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
@@ -148,19 +149,23 @@ void check_layout_and_math(const Problem &problem) {
 }  // namespace
 
 void validate(const Problem &problem, int64_t most_elements) {
+    if (problem.is_open()) {
+        validate(typical(problem), max_flat_elements);
+        return;
+    }
     check_layout_and_math(problem);
     check_extents("input", problem.input);
-    check_size("input", problem.input, tensor_layout(problem.input, problem.layout, problem.dtype),
+    check_size("input", problem.input, tensor_layout(sizes_of(problem.input), problem.layout, problem.dtype),
                most_elements);
     if (problem.is_pad()) {
         check_pad(problem);
     } else {
         check_convolution(problem);
-        check_size("weight", problem.weight, weight_layout(problem), most_elements);
+        check_size("weight", problem.weight, weight_layout(problem), most_elements == most_planned_elements ? most_elements : max_flat_elements);
     }
     const Shape output = output_shape(problem);
     check_extents("output", output);
-    check_size("output", output, tensor_layout(output, problem.layout, problem.dtype), most_elements);
+    check_size("output", output, tensor_layout(sizes_of(output), problem.layout, problem.dtype), most_elements);
 }
 
 }  // namespace tilewright

@@ -10,6 +10,8 @@
 #include "runtime/pool.h"
 #include "runtime/scratch.h"
 
+enum { MOST_ARGUMENTS = 2 + TW_MOST_BUFFERS + TW_MOST_SIZES };
+
 /* The user context that Halide hands back to the hooks. Each thread of a call has its own. */
 typedef struct call_thread {
     const tw_context *context;
@@ -35,13 +37,17 @@ static tw_status read_context(const tw_context *given, tw_context *context) {
 
 typedef struct fold_loop {
     tw_pipeline pipeline;
-    void **arguments;
+    void **arguments; /* The first two are each task's own. */
+    int count;
 } fold_loop;
 
 static int run_folds(void *user_context, int task, uint8_t *closure) {
     const fold_loop *loop = (const fold_loop *)closure;
     int fold = task * loop->pipeline.folds_per_task;
-    void *arguments[] = {(void *)&user_context, &fold, loop->arguments[1], loop->arguments[2]};
+    void *arguments[MOST_ARGUMENTS];
+    memcpy((void *)arguments, (const void *)loop->arguments, (size_t)loop->count * sizeof *arguments);
+    arguments[0] = (void *)&user_context;
+    arguments[1] = &fold;
     int error = 0;
     for (int i = 0; i < loop->pipeline.folds_per_task && fold < loop->pipeline.folds && error == 0;
          ++i, ++fold) {
@@ -61,7 +67,10 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
     halide_buffer_t described[TW_MOST_BUFFERS];
     call_thread caller = {.context = &settings};
     void *user_context = &caller;
-    void *arguments[1 + TW_MOST_BUFFERS] = {(void *)&user_context};
+    void *arguments[MOST_ARGUMENTS];
+    arguments[0] = (void *)&user_context;
+    arguments[1] = NULL;
+    int next = pipeline.folds == 0 ? 1 : 2;
     for (int i = 0; i < count; ++i) {
         const tw_buffer *buffer = &buffers[i];
         if (buffer->data == NULL) {
@@ -70,8 +79,8 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
         if ((uintptr_t)buffer->data % (uintptr_t)buffer->alignment != 0) {
             return TW_MISALIGNED;
         }
-        for (int axis = 0, stride = 1; axis < buffer->rank; stride *= buffer->extents[axis++]) {
-            dimensions[i][axis] = (halide_dimension_t){.extent = buffer->extents[axis], .stride = stride};
+        for (int axis = 0; axis < buffer->rank; ++axis) {
+            dimensions[i][axis] = (halide_dimension_t){.extent = buffer->axes[axis].extent, .stride = buffer->axes[axis].stride};
         }
         described[i] = (halide_buffer_t){
             .host = (uint8_t *)buffer->data + buffer->offset_bytes,
@@ -80,10 +89,13 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
             .dimensions = buffer->rank,
             .dim = dimensions[i],
         };
-        arguments[1 + i] = &described[i];
+        for (int size = 0; i == count - 1 && size < pipeline.size_count; ++size) {
+            arguments[next++] = (void *)&pipeline.sizes[size];
+        }
+        arguments[next++] = &described[i];
     }
 
-    fold_loop loop = {pipeline, arguments};
+    fold_loop loop = {pipeline, arguments, next};
     const int error =
         pipeline.folds == 0
             ? pipeline.argv_function(arguments)

@@ -4,25 +4,34 @@
 
 #include "runtime/types.h"
 
-enum { TW_MOST_BUFFERS = 3, TW_MOST_AXES = 5 };
+enum { TW_MOST_BUFFERS = 3, TW_MOST_AXES = 5, TW_MOST_SIZES = 1024 };
 
-/* A dense buffer of floats, or of 16-bit words. */
+/* A buffer of floats, or of 16-bit words. */
 typedef struct tw_buffer {
     const void *data;
     size_t offset_bytes;
     int element_bytes;
     int alignment;
     int rank;
-    int extents[TW_MOST_AXES];
+    struct {
+        int extent, stride;
+    } axes[TW_MOST_AXES];
 } tw_buffer;
 
 typedef struct tw_pipeline {
-    int (*argv_function)(void **arguments); /* Takes a user context, then buffers. */
-    /* If not zero, it also takes an index before the buffers, and is called for each one below `folds`. */
-    int folds;
+    /* Takes a user context, a fold if it has any, its inputs, its sizes and its output. */
+    int (*argv_function)(void **arguments);
+    const int *sizes;
+    int size_count;
+    int folds; /* If not zero, it is called for each. */
     int folds_per_task;
 } tw_pipeline;
 
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context);
+
+/* Packed weights begin with a stamp that says what they were packed for. Packing erases it first, with zero. */
+uint64_t tw_stamp_with(uint64_t stamp, int64_t number);
+tw_status tw_write_stamp(void *packed, uint64_t stamp);
+tw_status tw_check_stamp(const void *packed, uint64_t stamp);
 
 #endif

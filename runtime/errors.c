@@ -7,6 +7,10 @@ int halide_error_out_of_memory(void) {
     return OUT_OF_MEMORY;
 }
 
+int halide_error_buffer_allocation_too_large(void) {
+    return OUT_OF_MEMORY;
+}
+
 int tw_failed_assertion(void) {
     return FAILED_ASSERTION;
 }
@@ -18,7 +22,6 @@ ASSERTION(bad_dimensions);
 ASSERTION(bad_extern_fold);
 ASSERTION(bad_fold);
 ASSERTION(bad_type);
-ASSERTION(buffer_allocation_too_large);
 ASSERTION(buffer_argument_is_null);
 ASSERTION(buffer_extents_negative);
 ASSERTION(buffer_extents_too_large);

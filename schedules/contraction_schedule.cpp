@@ -6,6 +6,7 @@
 namespace tilewright {
 namespace {
 
+using Halide::Expr;
 using Halide::Func;
 using Halide::LoopLevel;
 using Halide::MemoryType;
@@ -79,13 +80,15 @@ public:
     }
 
 private:
-    int m_tiles(int64_t positions) const { return i32(positions / plan_.tile.m); }
-    int n_tiles(int64_t channels) const { return i32(channels / plan_.tile.n); }
-    int steps(int64_t k) const {
-        return i32(k == 0 || k >= geometry_.k ? geometry_.k_steps : k / plan_.block.k);
+    Expr m_tiles(Size positions) const { return i32(ceil_div(positions, plan_.tile.m)); }
+    Expr n_tiles(Size channels) const { return i32(ceil_div(channels, plan_.tile.n)); }
+
+    // The K steps in a panel of `k`.
+    Size steps(Size k) const {
+        return k.is(0) || surely(at_most(geometry_.k, k)) ? geometry_.k_steps : ceil_div(k, geometry_.block_k);
     }
 
-    int store_lanes() const { return i32(std::min({plan_.tile.lanes, plan_.tile.n, geometry_.product.n})); }
+    int store_lanes() const { return i32(std::min(plan_.tile.lanes, geometry_.stored_n())); }
 
     // The innermost loop over the tiles of a block.
     template <typename Loop>
@@ -127,8 +130,8 @@ private:
     Loops store_by_channel(Stage &store) const {
         const auto &r = s_.store;
         const ProductAxis &width = geometry_.product.width;
-        const bool is_dense = width.result_step == 1 && width.spacing == 1 && !plan_.is_rim &&
-                              (width.is_transformed() || geometry_.tiles_stay_in_rows());
+        const bool is_dense = width.result_step.is(1) && width.spacing.is(1) && !plan_.is_rim &&
+                              (width.is_transformed() || geometry_.tiles_stay_in_rows);
         const RVar &along_row = width.is_transformed() ? r.in_tile[0] : r.m;
         is_dense ? store.vectorize(along_row) : store.unroll(along_row);
         if (!geometry_.keeps_sums()) {
@@ -146,11 +149,11 @@ private:
         declare_order_free(s_.result, 0);
         Stage store = s_.result.update(0);
 
-        store.split(r.m_tile, m_block_, m_tile_, m_tiles(plan_.block.m), guard)
-            .split(m_block_, m_panel_, m_block_, i32(plan_.panel.m / plan_.block.m), guard)
-            .split(r.n_tile, n_task, n_tile_, n_tiles(plan_.task.n), guard)
-            .split(n_tile_, n_block_, n_tile_, n_tiles(plan_.block.n), guard)
-            .split(n_block_, n_panel_, n_block_, i32(plan_.panel.n / plan_.block.n), guard)
+        store.split(r.m_tile, m_block_, m_tile_, m_tiles(geometry_.block_m), guard)
+            .split(m_block_, m_panel_, m_block_, i32(ceil_div(geometry_.panel_m, geometry_.block_m)), guard)
+            .split(r.n_tile, n_task, n_tile_, n_tiles(geometry_.task_n), guard)
+            .split(n_tile_, n_block_, n_tile_, n_tiles(geometry_.block_n), guard)
+            .split(n_block_, n_panel_, n_block_, i32(ceil_div(geometry_.panel_n, geometry_.block_n)), guard)
             .split(r.lane, store_vector_, r.lane, store_lanes(), guard)
             .split(r.set, set_task, set, i32(plan_.task.sets), guard);
 
@@ -159,21 +162,21 @@ private:
         append(loops, plan_.panel.order, m_panel_, n_panel_);
         loops.insert(loops.end(), {r.phase, set, set_task, r.patch, n_task});
         store.reorder(loops).fuse(set_task, r.patch, outer).fuse(outer, n_task, task_).never_partition_all();
-        if (geometry_.tasks() > 1) {
+        if (!geometry_.tasks().is(1)) {
             store.parallel(task_);
         }
     }
 
     void schedule_sum() {
-        const int inner_steps = std::min(steps(plan_.panel.source_k), steps(plan_.panel.weight_k));
-        const int outer_steps = std::max(steps(plan_.panel.source_k), steps(plan_.panel.weight_k));
+        const Expr inner_steps = i32(lesser(steps(geometry_.source_k), steps(plan_.panel.weight_k)));
+        const Expr outer_steps = i32(greater(steps(geometry_.source_k), steps(plan_.panel.weight_k)));
         const RVar k_step("k_step");
 
         bound_to_tile(s_.sum, plan_.tile.n);
         s_.sum.compute_at(s_.result, plan_.panel.order == Order::m_first ? m_block_ : n_block_)
             .hoist_storage(s_.result, task_)
-            .bound_storage(s_.m_tile, m_tiles(plan_.block.m))
-            .bound_storage(s_.n_tile, n_tiles(plan_.block.n))
+            .bound_storage(s_.m_tile, m_tiles(geometry_.block_m))
+            .bound_storage(s_.n_tile, n_tiles(geometry_.block_n))
             .never_partition_all();
         vectorize_tile(s_.sum, plan_.tile.n);
         if (geometry_.is_winograd()) {
@@ -187,7 +190,7 @@ private:
             // tile.
             s_.sum.parallel(s_.phase);
         }
-        if (geometry_.k_steps == 1) {
+        if (geometry_.k_steps.is(1)) {
             Loops loops = {s_.lane, vector_, s_.m};
             append(loops, plan_.block.order, s_.m_tile, s_.n_tile);
             s_.sum.reorder(loops);
@@ -234,11 +237,11 @@ private:
     }
 
     // Where an operand's panel is filled: at its own loop over panels, if it holds all of K.
-    LoopLevel panel_level(int64_t k, int64_t other_k, const RVar &own_loop) const {
-        if (steps(k) == geometry_.k_steps) {
+    LoopLevel panel_level(Size k, Size other_k, const RVar &own_loop) const {
+        if (steps(k).is_same_as(geometry_.k_steps)) {
             return {s_.result, own_loop};
         }
-        return {s_.sum, steps(k) > steps(other_k) ? k_outer_panel_ : k_inner_panel_};
+        return {s_.sum, surely(below(steps(other_k), steps(k))) ? k_outer_panel_ : k_inner_panel_};
     }
 
     // Halide drops the panels of a product that meets only padding, and then fails to find them for hoisting.
@@ -260,19 +263,20 @@ private:
 
     void stage_source() {
         const bool depthwise = geometry_.is_depthwise();
-        const int64_t pixel = depthwise ? plan_.tile.n : plan_.channel_run;
+        const Size pixel = depthwise ? Size(plan_.tile.n) : geometry_.channel_run;
+        const int lanes = i32(pixel.is_known() ? std::min<int64_t>(plan_.tile.lanes, pixel) : plan_.tile.lanes);
         Func &source = s_.source;
-        source.compute_at(panel_level(plan_.panel.source_k, plan_.panel.weight_k, m_panel_))
+        source.compute_at(panel_level(geometry_.source_k, plan_.panel.weight_k, m_panel_))
             .bound(s_.c, 0, i32(pixel))
             .bound_storage(s_.n_tile, i32(geometry_.staged_n_tiles()));
         bound_panel(source);
 
-        source.split(s_.c, vector_, s_.c, i32(std::min(plan_.tile.lanes, pixel)), TailStrategy::ShiftInwards)
+        source.split(s_.c, vector_, s_.c, lanes, pixel.is_known() ? TailStrategy::ShiftInwards : guard)
             .vectorize(s_.c)
             .never_partition_all();
         if (plan_.is_rim) {
             source.update()
-                .split(s_.c, vector_, s_.c, i32(std::min(plan_.tile.lanes, pixel)), guard)
+                .split(s_.c, vector_, s_.c, lanes, guard)
                 .reorder(s_.c, vector_, s_.n_tile, s_.copies[0], s_.copies[1], s_.copies[2], s_.chunk, s_.x)
                 .vectorize(s_.c)
                 .never_partition_all();
@@ -281,7 +285,7 @@ private:
             source.reorder(s_.c, s_.x, s_.y, vector_, s_.n_tile, s_.chunk);
         } else {
             source.reorder(s_.c, vector_, s_.n_tile, s_.x, s_.chunk, s_.y);
-            if (pixel <= plan_.tile.n * plan_.tile.channels) {
+            if (pixel.is_known() && pixel <= plan_.tile.n * plan_.tile.channels) {
                 source.unroll(vector_);
             }
         }
@@ -341,7 +345,7 @@ private:
                 .hoist_storage(s_.result, task_)
                 .bound_extent(s_.lane, store_lanes())
                 .bound(s_.m, 0, i32(plan_.tile.m))
-                .bound_storage(s_.m_tile, m_tiles(plan_.block.m));
+                .bound_storage(s_.m_tile, m_tiles(geometry_.block_m));
             for (const Var &single : {s_.n_tile, s_.phase, s_.set, s_.patch}) {
                 last.bound_extent(single, 1);
             }
@@ -356,8 +360,8 @@ private:
         s_.weights.compute_at(panel_level(plan_.panel.weight_k, plan_.panel.source_k, n_panel_))
             .bound(s_.lane, 0, i32(plan_.tile.width()))
             .bound(s_.c, 0, i32(plan_.channel_run / plan_.tile.k_lanes))
-            .bound_storage(s_.slice, i32(std::min(plan_.panel.weight_k, geometry_.k) / plan_.channel_run))
-            .bound_storage(s_.n_tile, n_tiles(plan_.panel.n))
+            .bound_storage(s_.slice, i32(lesser(plan_.panel.weight_k, geometry_.k) / plan_.channel_run))
+            .bound_storage(s_.n_tile, n_tiles(geometry_.panel_n))
             .bound_extent(s_.phase, 1)
             .bound_extent(s_.set, 1)
             .vectorize(s_.lane)

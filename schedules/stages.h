@@ -7,12 +7,9 @@
 
 #include <Halide.h>
 
-namespace tilewright {
+#include "schedules/parameters.h"
 
-// Sizes are planned in 64 bits and validated to fit Halide's 32.
-inline int i32(int64_t size) {
-    return static_cast<int>(size);
-}
+namespace tilewright {
 
 // Within a Winograd tile.
 struct TileVars {

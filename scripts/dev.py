@@ -5,8 +5,9 @@ import subprocess
 import sys
 
 import bench
+import fuzz
 import lint
-from environment import TOOL, SetupError, build, core_count, run, say, set_up
+from environment import BUILD, TEST_PROGRAMS, TOOL, install_programs, SetupError, build, core_count, run, say, set_up
 
 
 def demo(_: argparse.Namespace) -> None:
@@ -18,8 +19,14 @@ def demo(_: argparse.Namespace) -> None:
 
 
 def test(arguments: argparse.Namespace) -> None:
-    build("all", "-DTILEWRIGHT_TESTS=ON")
-    run("ctest", "--preset", "default", "--parallel", str(core_count()), "--progress", "-R", arguments.only)
+    if arguments.large:
+        build("tilewright_large_tests", "-DTILEWRIGHT_TESTS=ON")
+        run(BUILD / "tests" / "tilewright_large_tests")
+        return
+    preset = "sanitize" if arguments.sanitize else "default"
+    install_programs({} if arguments.sanitize else TEST_PROGRAMS)
+    build("tilewright_unit_tests" if arguments.sanitize else "all", "-DTILEWRIGHT_TESTS=ON", preset=preset)
+    run("ctest", "--preset", preset, "--parallel", str(core_count()), "--progress", "-R", arguments.only)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -31,11 +38,17 @@ def parse_arguments() -> argparse.Namespace:
 
     tests = commands.add_parser("test", help="build and run the tests")
     tests.add_argument("--only", default=".", metavar="REGEX", help="the tests to run")
+    tests.add_argument("--sanitize", action="store_true", help="the parsers, planners and runtime, under ASan and UBSan")
+    tests.add_argument("--large", action="store_true", help="tensors past 4 GB, which need 12 GB of memory")
     tests.set_defaults(action=test)
 
     linters = commands.add_parser("lint", help="run the formatters, linters and the include check")
     linters.add_argument("--fix", action="store_true", help="only format, in place")
     linters.set_defaults(action=lambda arguments: lint.reformat() if arguments.fix else lint.check())
+
+    fuzzing = commands.add_parser("fuzz", help="run libFuzzer on each reader")
+    fuzzing.add_argument("--seconds", type=int, default=180, help="for each reader")
+    fuzzing.set_defaults(action=lambda arguments: fuzz.run_all(arguments.seconds))
 
     bench.add_arguments(commands.add_parser("bench", help="time our kernels beside oneDNN's"))
     return parser.parse_args()

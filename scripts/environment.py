@@ -22,6 +22,14 @@ LIBRARIES = {
 }
 
 
+# Tests that need one of these programs are skipped without it.
+TEST_PROGRAMS = {
+    "qemu-aarch64": ["qemu-user"],
+    "aarch64-linux-gnu-gcc": ["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"],
+    "chromium": ["chromium"],
+}
+
+
 class SetupError(Exception):
     """Something is missing that this script cannot provide."""
 
@@ -71,6 +79,12 @@ def install_libraries() -> None:
         say(f"not installed: {' '.join(missing)}; CMake will download what it cannot find")
 
 
+def install_programs(programs: dict[str, list[str]]) -> None:
+    missing = [package for program, packages in programs.items() if shutil.which(program) is None for package in packages]
+    if missing and not install_debian_packages(missing):
+        say(f"not installed: {' '.join(missing)}")
+
+
 def install_tools(requirements: str) -> None:
     """Installs one of the requirements files into the local environment, unless it is there already."""
     wanted = ROOT / "scripts" / requirements
@@ -102,13 +116,10 @@ def set_up() -> None:
     install_tools("requirements.txt")
 
 
-def configure(*options: str) -> None:
+def build(target: str, *options: str, preset: str = "default") -> None:
     set_up()
-    generator = [] if (BUILD / "CMakeCache.txt").exists() else ["-G", "Ninja"]
-    run("cmake", "--preset", "default", "--log-level=WARNING", *generator, *options)
-
-
-def build(target: str, *options: str) -> None:
-    configure(*options)
+    folder = BUILD if preset == "default" else BUILD / preset
+    generator = [] if (folder / "CMakeCache.txt").exists() else ["-G", "Ninja"]
+    run("cmake", "--preset", preset, "--log-level=WARNING", *generator, *options)
     say(f"building {target}")
-    run("cmake", "--build", "--preset", "default", "--parallel", str(core_count()), "--target", target)
+    run("cmake", "--build", folder, "--parallel", str(core_count()), "--target", target)

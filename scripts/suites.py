@@ -11,6 +11,7 @@ class Kind(Enum):
     ONEDNN = auto()
     ONEDNN_WITH_REORDERS = auto()
     COPY = auto()
+    STATIC = auto()
     PYTORCH = auto()
     SEARCHES = auto()
 
@@ -74,6 +75,10 @@ SUITES = [
             ("pad", "pad gradients", PADS, ""),
         )
         for dtype in ("f32", *NARROW)
+    ),
+    *(
+        Suite(f"open_{name}", workload, Kind.STATIC, (workload,), LAST, ("cpu", "strict", "open_extents", "open_all"))
+        for name, workload in zip(("conv2d", "conv3d", "transpose", "pad"), (*MODELS, *PADS), strict=True)
     ),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
 ]

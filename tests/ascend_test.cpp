@@ -1,3 +1,4 @@
+#include "harness/random_problem.h"
 #include "tests/ascend_support.h"
 
 namespace tilewright {
@@ -82,10 +83,10 @@ TEST(AscendPlans, FitEveryBuffer) {
     small.l0b_bytes = 4096;
     small.l0c_bytes = small.backprop_l0c_bytes = 16384;
     small.bias_table_bytes = 128;
-    std::mt19937_64 random(4);
+    Dice random(4);
     int forward_plans = 0;
     for (int i = 0; i < 6000; ++i) {
-        const Problem problem = random_problem(random, 600);
+        const Problem problem = random_problem(random, {.extent = 600});
         for (const AscendMachine &chip : {AscendMachine{}, small}) {
             SCOPED_TRACE(to_text(problem));
             ascend::ChipPlan plan;

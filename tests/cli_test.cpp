@@ -1,63 +1,8 @@
 // The tool, run as a user runs it.
-#include "compiler/files.h"
-#include "compiler/processes.h"
-#include "harness/tensor_file.h"
-#include "problem/words.h"
-#include "tests/support.h"
+#include "tests/tool.h"
 
 namespace tilewright {
 namespace {
-
-namespace fs = std::filesystem;
-using Arguments = std::vector<std::string>;
-
-constexpr const char *tiny = "conv input=1x2x3 weight=2x2x1 bias=true";
-
-class Tool : public testing::Test {
-protected:
-    Outcome run(const Arguments &arguments) const { return run_program(arguments, folder_.path()); }
-
-    // In an empty environment.
-    Outcome tool(Arguments arguments, const std::string &variable = "LANG=C") const {
-        arguments.insert(arguments.begin(), {"env", "-i", variable, TILEWRIGHT_TOOL});
-        return run(arguments);
-    }
-
-    std::string succeed(const Arguments &arguments) const {
-        const Outcome outcome = tool(arguments);
-        EXPECT_TRUE(outcome.succeeded()) << outcome.text;
-        return outcome.text;
-    }
-
-    void expect_refusal(const Arguments &arguments, const std::string &part) const {
-        const std::vector<std::string> before = files();
-        const Outcome outcome = tool(arguments);
-        EXPECT_EQ(outcome.exit_status, 2) << outcome.text;
-        EXPECT_TRUE(contains(outcome.text, part));
-        EXPECT_EQ(std::ranges::count(outcome.text, '\n'), 1) << outcome.text;
-        EXPECT_EQ(files(), before);
-    }
-
-    fs::path path(const std::string &name) const { return folder_.path() / name; }
-
-    std::vector<std::string> files() const {
-        std::vector<std::string> names;
-        for (const auto &entry : fs::recursive_directory_iterator(folder_.path())) {
-            names.push_back(fs::relative(entry.path(), folder_.path()));
-        }
-        std::ranges::sort(names);
-        return names;
-    }
-
-    void save(const std::string &name, const Tensor &tensor) const {
-        write_file(path(name), tensor_file_bytes(
-                                   name, tensor,
-                                   Storage::of_tensor(tensor.shape, Layout::channels_first, DataType::f32)));
-    }
-
-private:
-    TemporaryFolder folder_;
-};
 
 TEST_F(Tool, BuildsLibrariesThatLinkTogetherFromC99) {
     succeed({"build", tiny, "--name", "one", "-o", "out", "--emit", "stmt,asm"});
@@ -95,14 +40,14 @@ TEST_F(Tool, GivesTheSameBytesInAnyFolder) {
 TEST_F(Tool, ChecksAndRebuildsAList) {
     write_file(path("l.txt"), "a: pad input=4 padding=1 # */ #include <x>\nb: pad_grad input=4 padding=1\n");
     EXPECT_TRUE(contains(succeed({"check", "--list", "l.txt", "--time"}), "2 passed, 0 failed"));
-    const Arguments build = {"build", "--list", "l.txt", "--name", "net", "--incremental", "work"};
+    const Arguments build = {"build", "--list", "l.txt", "--name", "net", "--cache", "work"};
     succeed(build);
     EXPECT_TRUE(
         contains(read_file(path("net.h")),
                  "tw_status net_b(const float *grad_output, float *grad_input, const tw_context *context);"));
     EXPECT_FALSE(contains(read_file(path("net.h")), "<x>"));
     write_file(path("l.txt"), "a: pad input=4 padding=1\nb: pad_grad input=5 padding=1\n");
-    EXPECT_TRUE(contains(succeed(build), "2 kernels, 1 unchanged"));
+    EXPECT_TRUE(contains(succeed(build), "2 kernels, 1 from the cache"));
 }
 
 TEST_F(Tool, RefusesBadInputAndLeavesNothing) {

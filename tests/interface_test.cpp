@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <bit>
+#include <cfenv>
 #include <cmath>
 #include <cstdlib>
 #include <thread>
@@ -198,39 +198,74 @@ TEST(Rounding, Hf32KeepsElevenFractionBitsAndTiesToEven) {
     EXPECT_EQ(output, (Floats{1 + 0x1p-11F, 1, 1 + 0x1p-10F, 1 + 0x1p-11F}));
 }
 
-// An f32 bias over zero weights carries any f32 to the narrowing: here, each midpoint and its two neighbours.
-template <typename Pack, typename Compute>
-void expect_narrowing(DataType type, size_t packed_bytes, Pack pack, Compute compute) {
-    Floats values = {std::bit_cast<float>(0x7fffffffU), std::bit_cast<float>(0xff800001U), INFINITY};
-    for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
-        if (const double value = from_bits(bits, type); std::isfinite(value)) {
-            const auto midpoint =
-                static_cast<float>(value + std::copysign(unit_in_last_place(value, type) / 2, value));
-            values.insert(values.end(), {std::nextafter(midpoint, -INFINITY), midpoint,
-                                         std::nextafter(midpoint, INFINITY)});
-        }
-    }
-    constexpr size_t batch = interface_to_f16_OUTPUT_ELEMENTS;
-    values.resize((values.size() / batch + 1) * batch);
-    const GuardedMemory packed(packed_bytes, Guard::after);
-    const Words zeros(batch);
-    Words output(batch);
-    for (size_t first = 0; first < values.size(); first += batch) {
-        ASSERT_EQ(pack(zeros.data(), &values[first], packed.data(), nullptr), TW_OK);
-        ASSERT_EQ(compute(zeros.data(), packed.data(), output.data(), nullptr), TW_OK);
-        for (size_t i = 0; i < batch; ++i) {
-            const float got = from_bits(output[i], type);
-            const float value = values[first + i];
-            ASSERT_TRUE(std::isnan(value) ? std::isnan(got) : got == round_to(value, type))
-                << value << " became " << got;
-        }
+TEST_F(Layer, RefusesWeightsThatWerePackedForAnother) {
+    ASSERT_EQ(interface_hf32_pack(weight.data(), nullptr, packed.data(), nullptr), TW_OK);
+    EXPECT_EQ(run({}), TW_WRONG_PACKED);
+    ASSERT_EQ(interface_layer_pack(weight.data(), nullptr, packed.data(), nullptr), TW_NULL_ARGUMENT);
+    EXPECT_EQ(run({}), TW_WRONG_PACKED);
+}
+
+TEST_F(Layer, LeavesTheFloatingPointControlsAlone) {
+    std::fesetround(FE_UPWARD);
+    femode_t before{};
+    femode_t after{};
+    std::feclearexcept(FE_ALL_EXCEPT);
+    fegetmode(&before);
+    EXPECT_EQ(interface_layer_pack(weight.data(), bias.data(), packed.data(), nullptr), TW_OK);
+    EXPECT_EQ(run({}), TW_OK);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    fegetmode(&after);
+    std::fesetround(FE_TONEAREST);
+    EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(&before, 1)), std::as_bytes(std::span(&after, 1))));
+}
+
+TEST(OpenShape, AnswersForItsOutputAndNamesWhatIsBad) {
+    std::array<int64_t, 4> extents{};
+    const auto status = [&](interface_image_shape shape) { return interface_image_output_shape(&shape, extents.data()); };
+    EXPECT_EQ(status({.batch = 3, .height = 10, .width = 2}), TW_OK);
+    EXPECT_EQ(extents, (std::array<int64_t, 4>{3, 4, 5, 1}));
+    EXPECT_EQ(status({0, 10, 10}), TW_BAD_SIZE);
+    EXPECT_EQ(status({1, INT64_MIN, 10}), TW_BAD_SIZE);
+    EXPECT_EQ(status({1, 10, 1}), TW_BAD_PADDING);
+    EXPECT_EQ(status({1, INT64_MAX, 10}), TW_TOO_LARGE);
+    EXPECT_EQ(status({1 << 29, 1 << 29, 1 << 29}), TW_TOO_LARGE);
+    EXPECT_EQ(interface_image_output_shape(nullptr, extents.data()), TW_NULL_ARGUMENT);
+
+    const interface_image_shape bad = {1, 10, 1};
+    EXPECT_EQ(interface_image_packed_size(&bad), 0);
+    EXPECT_EQ(interface_image(&bad, nullptr, nullptr, nullptr, nullptr), TW_BAD_PADDING);
+}
+
+class AnyLayer : public testing::Test {
+protected:
+    void SetUp() override { ASSERT_EQ(interface_any_pack(&shape, ones.data(), nullptr, packed.data(), nullptr), TW_OK); }
+    tw_status run() { return interface_any(&shape, ones.data(), packed.data(), output.data(), nullptr); }
+
+    // 4 to 40 channels, 30x30, 3x3.
+    interface_any_shape shape = {4, 30, 30, 40, 3, 3, 1, 1, 0, 0, 0, 0, 1, 1, 1, 0, 0, 0};
+    Floats ones = Floats(4 * 30 * 30, 1);
+    Floats output = Floats(40 * 28 * 28);
+    GuardedMemory packed{interface_any_packed_size(&shape), Guard::after};
+};
+
+TEST_F(AnyLayer, TakesItsTilesFromTheCaller) {
+    for (const int64_t side : {0, 1, 5, 17, 1 << 30}) {
+        shape.tile_rows = shape.tile_columns = shape.tile_channels = side;
+        std::ranges::fill(output, NAN);
+        ASSERT_EQ(run(), TW_OK);
+        EXPECT_EQ(output, Floats(output.size(), 36)) << side;
     }
 }
 
-TEST(Rounding, IsToNearestEvenAtEveryBoundary) {
-    expect_narrowing(DataType::f16, interface_to_f16_packed_size(), interface_to_f16_pack, interface_to_f16);
-    expect_narrowing(DataType::bf16, interface_to_bf16_packed_size(), interface_to_bf16_pack,
-                     interface_to_bf16);
+TEST_F(AnyLayer, ServesNewExtentsWithoutRepackingButNotANewWindow) {
+    shape.height = 3;
+    EXPECT_EQ(run(), TW_OK);
+    shape.kernel_height = 4;
+    EXPECT_EQ(run(), TW_BAD_WINDOW);
+    shape.kernel_height = 2;
+    EXPECT_EQ(run(), TW_WRONG_PACKED);
+    shape.groups = 3;
+    EXPECT_EQ(run(), TW_BAD_CHANNELS);
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 
 #include "compiler/host.h"
 #include "harness/check.h"
-#include "problem/narrow_float.h"
 #include "schedules/tiling/planner.h"
+#include "tests/special_values.h"
 #include "tests/support.h"
 
 namespace tilewright {
@@ -22,15 +22,15 @@ struct BuiltKernel {
                                   : Tolerance::summation;
     }
 
-    KernelFunctions load() const {
-        return load_kernel(built_path("lib" + list + "_kernels.so"), list + "_kernels_" + entry.name,
-                           entry.problem);
+    KernelFunctions load_at(const Problem &sizes) const {
+        return load_kernel(built_path("lib" + list + "_kernels.so"), list + "_kernels_" + entry.name, sizes);
     }
+    KernelFunctions load() const { return load_at(entry.problem); }
 };
 
 std::vector<BuiltKernel> built_kernels() {
     std::vector<BuiltKernel> kernels;
-    for (const std::string list : {"cpu", "winograd", "naive", "ascend", "table", "awkward", "edges"}) {
+    for (const std::string list : {"cpu", "winograd", "open", "naive", "ascend", "table", "awkward", "edges"}) {
         const std::filesystem::path written = source_path("tests/kernels/" + list + ".txt");
         for (const ListEntry &entry :
              read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {
@@ -43,33 +43,13 @@ std::vector<BuiltKernel> built_kernels() {
 class Generated : public testing::TestWithParam<BuiltKernel> {};
 
 TEST_P(Generated, MatchesTheReference) {
-    EXPECT_EQ(check_kernel(GetParam().entry.problem, GetParam().load(), GetParam().tolerance()).failure, "")
+    const auto load = [](const Problem &sizes) { return GetParam().load_at(sizes); };
+    EXPECT_EQ(check_at_each_size(GetParam().entry.problem, load, GetParam().tolerance()).failure, "")
         << to_text(GetParam().entry.problem);
 }
 
 TEST_P(Generated, NaNAndInfReachTheirOutputs) {
-    const Problem &problem = GetParam().entry.problem;
-    Operands operands = random_operands(problem, Fill::small_integers, 7);
-    std::ranges::replace(operands.weight.values, 0.0F, 1.0F);
-    std::vector<float> &source = operands.source.values;
-    source.front() = -INFINITY;
-    source[source.size() / 3] = INFINITY;
-    source.back() = NAN;
-    const KernelCall call(problem, GetParam().load(), operands);
-    call.run();
-    const Reference reference(problem, operands);
-    Tensor result = call.result();
-    const bool transformed = GetParam().tolerance() == Tolerance::transform;
-    for (size_t i = 0; transformed && i < result.values.size(); ++i) {
-        // A transform may spread them to the rest of a tile.
-        const double exact = reference.at(unflatten(static_cast<int64_t>(i), result.shape)).value;
-        result.values[i] = std::isfinite(result.values[i])
-                               ? result.values[i]
-                               : static_cast<float>(round_to(exact, problem.dtype));
-    }
-    const Comparison comparison =
-        compare(result, reference, problem.dtype, transformed ? Tolerance::transform : Tolerance::exact);
-    EXPECT_EQ(comparison.failures, 0) << comparison.describe_failure();
+    expect_nan_and_inf_to_spread(GetParam().entry.problem, GetParam().load(), GetParam().tolerance());
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Generated, testing::ValuesIn(built_kernels()),
@@ -106,7 +86,7 @@ TEST(Gradients, AreAdjointToTheirForwardKernels) {
         EXPECT_NE(right, 0) << forward.entry.name;
         ++pairs;
     }
-    EXPECT_EQ(pairs, 12);
+    EXPECT_EQ(pairs, 15);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "schedules/tiling/machine_json.h"
 #include "schedules/tiling/steps.h"
 #include "schedules/tiling/validator.h"
+#include "harness/random_problem.h"
 #include "tests/support.h"
 
 namespace tilewright {
@@ -18,9 +19,9 @@ Geometry planned(const std::string &text, const CpuMachine &machine = avx2_machi
 }
 
 TEST(Planner, EveryPlanIsValid) {
-    std::mt19937_64 random(2);
+    Dice random(2);
     for (int i = 0; i < 600; ++i) {
-        const Problem problem = random_problem(random, 3000);
+        const Problem problem = random_problem(random, {.extent = 3000, .opens = true});
         for (const CpuMachine &machine : assorted_machines()) {
             for (const Schedule schedule :
                  {Schedule::cpu, Schedule::naive, Schedule::ascend, Schedule::table}) {
@@ -28,7 +29,7 @@ TEST(Planner, EveryPlanIsValid) {
                 options.schedule = schedule;
                 const std::string refusal =
                     refusal_of([&] { validate(problem, make_plan(problem, machine, options)); });
-                const bool does_not_apply = options.follows_chip() && contains(refusal, "Ascend rule");
+                const bool does_not_apply = options.follows_chip() && (problem.is_open() || contains(refusal, "Ascend rule"));
                 ASSERT_TRUE(refusal == "accepted" || does_not_apply)
                     << refusal << "\n"
                     << to_text(problem) << " on " << machine.name << " by " << name_of(schedule);
@@ -38,10 +39,10 @@ TEST(Planner, EveryPlanIsValid) {
 }
 
 TEST(Planner, TilesFitTheRegistersAndScratchIsSmall) {
-    std::mt19937_64 random(3);
+    Dice random(3);
     const CpuMachine machine = avx2_machine();
     for (int i = 0; i < 600; ++i) {
-        const Problem problem = random_problem(random, 3000);
+        const Problem problem = random_problem(random, {.extent = 3000});
         if (!problem.is_pad()) {
             const Plan plan = make_plan(problem, machine);
             const MemoryUse registers = memory_use(problem, plan, machine).front();
@@ -69,6 +70,15 @@ TEST(Planner, ChoosesTheAlgorithmByShape) {
     EXPECT_TRUE(planned("conv_transpose input=1x64x100 weight=64x1x64 stride=32").plan.fold_phases);
     EXPECT_EQ(planned("conv input=1x256x28x28 weight=64x256x1x1 layout=channels_last").source_panel_bytes(),
               0);
+}
+
+TEST(Planner, KeepsWinogradWhereOnlyExtentsAreOpen) {
+    EXPECT_EQ(planned("conv input=?x64x?x? weight=64x64x3x3").plan.algorithm, Algorithm::winograd);
+    EXPECT_EQ(planned("conv input=?x?x?x? weight=64x?x3x3").plan.algorithm, Algorithm::direct);
+}
+
+TEST(Planner, FillsTheLanesOfAHeadAlongK) {
+    EXPECT_EQ(planned("conv input=1x128x99x99 weight=3x128x3x3 layout=channels_last").plan.tile.k_lanes, 8);
 }
 
 TEST(Planner, GivesEveryCoreWork) {

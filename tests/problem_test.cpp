@@ -1,5 +1,6 @@
 #include "problem/shapes.h"
 #include "problem/text.h"
+#include "harness/random_problem.h"
 #include "tests/support.h"
 
 namespace tilewright {
@@ -10,9 +11,9 @@ std::string canonical(const std::string &text) {
 }
 
 TEST(Text, PrintThenParseIsTheIdentity) {
-    std::mt19937_64 random(1);
+    Dice random(1);
     for (int i = 0; i < 5000; ++i) {
-        const Problem problem = random_problem(random, 500);
+        const Problem problem = random_problem(random, {.extent = 500, .opens = true});
         ASSERT_EQ(parse_problem(to_text(problem)), problem) << to_text(problem);
     }
 }
@@ -72,6 +73,10 @@ TEST(Text, RefusalsNameTheKeyTheValueAndTheRule) {
              {"conv input=1x1x4 weight=1x1x3 mode=reflect", "did you mean 'padding_mode'?"},
              {"conv input=1x1x4 weight=1x1x3 math=hf32 dtype=f16", "math=hf32: needs dtype=f32"},
              {"conv input=65536x65536x65536x65536x65536 weight=1x65536x1x1x1", "too large"},
+             {"conv input=1x1x?0 weight=1x1x1", "input=1x1x0: must be positive"},
+             {"conv input=1x1x??4 weight=1x1x1", "not a whole number"},
+             {"conv input=1x1x9 weight=1x1x? padding=same", "needs a known kernel size"},
+             {"conv input=?x1x65536x65536 weight=1x1x1x1", "at most 2147483647 elements"},
              {"conv input=1x1x99999999999999999999 weight=1x1x1", "too large"},
              {"conv_transpose input=1x1x100000 weight=1x1x3 stride=100000", "too large"},
              {"conv_transpose input=1x1x4 weight=1x1x3 stride=2 output_padding=2",

@@ -19,13 +19,13 @@ public:
         options.chip = AscendMachine{};
         fields_ = ascend::tile_for_chip(problem, AscendMachine{}, options).fields;
         const std::vector<Kernel> kernels = {{"k", problem, make_plan(problem, host_machine(), options)}};
-        tile = kernels.front().plan.tile;
+        tile = kernels.front().plan().tile;
 
         const TemporaryFolder folder;
         LibraryOptions library;
         library.name = "k";
         library.folder = folder.path();
-        library.emit_stmt = true;
+        library.lowering.with_stmt = true;
         build_library(kernels, library);
         text_ = read_file(folder.path() / "k.stmt");
     }

@@ -14,3 +14,13 @@ tilewright_add_kernels(filters LIST filters.txt)
 
 add_executable(example main.c)
 target_link_libraries(example PRIVATE border filters)
+
+find_package(OpenMP)
+if(OpenMP_C_FOUND)
+    target_link_libraries(example PRIVATE OpenMP::OpenMP_C)
+endif()
+
+enable_testing()
+add_test(NAME example COMMAND example)
+tilewright_add_kernel_tests(border)
+tilewright_add_kernel_tests(filters)

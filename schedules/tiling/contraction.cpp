@@ -1,21 +1,24 @@
 #include "schedules/tiling/contraction.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "problem/integers.h"
+#include "problem/dimensions.h"
 #include "problem/layout.h"
 #include "problem/shapes.h"
+#include "problem/validate.h"
 #include "schedules/tiling/rim.h"
 
 namespace tilewright {
 namespace {
 
 // Whether any of so many windows has a tap in the `extent` elements that follow the padding.
-bool any_tap_inside(const ConvAxis &conv, int64_t windows, int64_t extent) {
+bool any_tap_inside(const SizedAxis &conv, Size windows, Size extent) {
+    if (!(windows + extent).is_known()) {
+        return true;
+    }
     for (int64_t tap = 0; tap < conv.kernel; ++tap) {
         const int64_t offset = tap * conv.dilation - conv.padding.begin;
-        const int64_t first = std::max<int64_t>(ceil_div(-offset, conv.stride), 0);
+        const int64_t first = greater(ceil_div(-offset, conv.stride), 0);
         if (first < windows && first * conv.stride + offset < extent) {
             return true;
         }
@@ -23,43 +26,44 @@ bool any_tap_inside(const ConvAxis &conv, int64_t windows, int64_t extent) {
     return false;
 }
 
-ProductAxis forward_axis(const ConvAxis &conv) {
+ProductAxis forward_axis(const SizedAxis &conv) {
     ProductAxis axis;
     axis.source_extent = conv.input;
-    axis.result_extent = axis.positions = conv_output_extent(conv);
+    axis.result_extent = axis.positions = greater(conv_output_extent(conv), 1);
     axis.taps = axis.kernel = conv.kernel;
-    axis.position_step = axis.positions > 1 ? conv.stride : 1;
-    axis.tap_step = axis.dilation = conv.kernel > 1 ? conv.dilation : 1;
+    axis.position_step = axis.positions.is(1) ? Size(1) : conv.stride;
+    axis.tap_step = axis.dilation = conv.kernel.is(1) ? Size(1) : conv.dilation;
     axis.padding = conv.padding.begin;
-    axis.reads_padding = axis.padding > 0 || (axis.positions - 1) * conv.stride + conv.window() > conv.input;
+    axis.reads_padding = may_be(axis.padding) || (may_be(conv.padding.end) && may_be(below(conv.input, (axis.positions - 1) * conv.stride + conv.window())));
     axis.reads_source = any_tap_inside(conv, axis.positions, conv.input);
     return axis;
 }
 
-ProductAxis transposed_axis(const ConvAxis &conv, Op op) {
+ProductAxis transposed_axis(const SizedAxis &conv, Op op) {
     ProductAxis axis;
     axis.transposed = true;
-    axis.source_extent = op == Op::conv_transpose ? conv.input : conv_output_extent(conv);
-    axis.result_extent = op == Op::conv_transpose ? transposed_output_extent(conv) : conv.input;
+    axis.source_extent = op == Op::conv_transpose ? conv.input : greater(conv_output_extent(conv), 1);
+    axis.result_extent = op == Op::conv_transpose ? greater(transposed_output_extent(conv), 1) : conv.input;
     axis.kernel = conv.kernel;
-    axis.dilation = conv.kernel > 1 ? conv.dilation : 1;
+    axis.dilation = conv.kernel.is(1) ? Size(1) : conv.dilation;
     axis.padding = conv.padding.begin;
     // The stride means nothing to a source of one element, so take the one that leaves each phase one tap.
-    axis.result_step = axis.source_extent > 1 ? conv.stride : conv.window();
+    axis.result_step = axis.source_extent.is(1) ? conv.window() : conv.stride;
 
-    const int64_t common = std::gcd(axis.result_step, axis.dilation);
-    axis.kernel_step = axis.result_step / common;
-    axis.tap_step = axis.dilation / common;
+    const Size common = gcd(axis.result_step, axis.dilation);
+    axis.kernel_step = ceil_div(axis.result_step, common);
+    axis.tap_step = ceil_div(axis.dilation, common);
     axis.taps = ceil_div(axis.kernel, axis.kernel_step);
-    axis.phases = std::min(axis.result_step, axis.result_extent);
+    axis.phases = axis.result_extent.is_known() ? lesser(axis.result_step, axis.result_extent) : axis.result_step;
     axis.positions = ceil_div(axis.result_extent, axis.result_step);
-    axis.reads_padding =
-        axis.padding > 0 || conv.window() > axis.result_step || axis.positions > axis.source_extent;
-    axis.reads_source = any_tap_inside(conv, axis.source_extent, axis.result_extent);
+    const bool may_leave_a_remainder = op == Op::conv_transpose ? may_be(conv.output_padding) : !conv.stride.is(1);
+    axis.reads_padding = may_be(axis.padding) || may_be(below(axis.result_step, conv.window())) ||
+                         (may_leave_a_remainder && may_be(below(axis.source_extent, axis.positions)));
+    axis.reads_source = !conv.window().is_known() || !(conv.stride + axis.padding).is_known() || any_tap_inside(conv, axis.source_extent, axis.result_extent);
     return axis;
 }
 
-ProductAxis product_axis(const ConvAxis &conv, Op op) {
+ProductAxis product_axis(const SizedAxis &conv, Op op) {
     ProductAxis axis = op == Op::conv ? forward_axis(conv) : transposed_axis(conv, op);
     axis.kernel_taps = axis.taps;
     return axis;
@@ -69,50 +73,59 @@ ProductAxis product_axis(const ConvAxis &conv, Op op) {
 
 ProductAxis transformed(ProductAxis axis, int64_t outputs) {
     if (outputs > 1) {
-        const int64_t span = outputs * axis.tap_step;
-        axis.reads_padding |= axis.positions % span != 0 || axis.taps % axis.position_step != 0;
+        const Size span = outputs * axis.tap_step;
+        axis.reads_padding |= may_be(axis.positions % span) || may_be(axis.taps % axis.position_step);
         axis.outputs = outputs;
         axis.spacing = axis.tap_step;
         axis.kernel_taps = ceil_div(axis.taps, axis.position_step);
         axis.taps = axis.position_step;
-        axis.positions = axis.positions / span * axis.spacing + std::min(axis.positions % span, axis.spacing);
+        axis.positions = greater(axis.positions / span * axis.spacing + lesser(axis.positions % span, axis.spacing), 1);
     }
     return axis;
 }
 
 bool can_fold_phases(const Problem &problem) {
-    const ProductAxis width = product_axis(problem.width(), problem.op);
-    const bool rows_are_dense = problem.layout == Layout::channels_last ||
-                                (problem.layout == Layout::channels_first && result_shape(problem)[1] == 1);
-    return width.phases > 1 && width.dilation == 1 && width.phases_are_full() && problem.groups == 1 &&
-           rows_are_dense;
+    const Dimensions sizes(problem);
+    const ProductAxis width = product_axis(sizes.axes[2], problem.op);
+    const Size channels = sizes.result[1];
+    const bool rows_are_dense = problem.layout == Layout::channels_last || (problem.layout == Layout::channels_first && channels.is(1));
+    return (width.phases * channels + width.padding).is_known() && width.phases > 1 && width.dilation.is(1) && width.phases_are_full() &&
+           sizes.groups.is(1) && rows_are_dense && (width.result_extent * channels).least() <= max_axis_extent;
 }
 
 Contraction make_contraction(const Problem &problem, const Plan &plan) {
+    const Dimensions sizes(problem);
     Contraction product;
-    product.depth = product_axis(problem.depth(), problem.op);
-    product.height = product_axis(problem.height(), problem.op);
-    product.width = product_axis(problem.width(), problem.op);
-    product.images = problem.input[0];
-    product.groups = problem.groups;
-    product.source_channels = source_shape(problem)[1] / problem.groups;
-    product.result_channels = result_shape(problem)[1] / problem.groups;
+    product.depth = product_axis(sizes.axes[0], problem.op);
+    product.height = product_axis(sizes.axes[1], problem.op);
+    product.width = product_axis(sizes.axes[2], problem.op);
+    product.images = sizes.input[0];
+    product.groups = sizes.groups;
+    const Size rows = ceil_div(sizes.weight[0], sizes.groups);
+    product.source_channels = problem.op == Op::conv ? sizes.weight[1] : rows;
+    product.result_channels = problem.op == Op::conv ? rows : sizes.weight[1];
+    product.is_open = problem.is_open();
+    const auto width = problem.open.find({Slot::input, problem.spatial_rank() + 1});
+    product.is_width_guessed = width != problem.open.end() && !width->second;
     product.source_is_planar = problem.layout == Layout::channels_first && source_layout(problem).is_planar();
     product.result_is_planar = problem.layout == Layout::channels_first && result_layout(problem).is_planar();
 
     if (plan.is_rim) {
-        const int64_t taps = saturating_product(std::span(problem.weight).subspan(2));
-        product.depth = product_axis({.input = taps, .kernel = taps, .padding = {}}, Op::conv);
+        const Size taps = product_of({sizes.weight.begin() + 2, sizes.weight.end()});
+        product.depth = product_axis({}, Op::conv);
+        product.depth.taps = product.depth.kernel_taps = product.depth.kernel = product.depth.source_extent = taps;
         product.height = {};
-        product.width = product_axis({.input = Rim(problem).positions(), .padding = {}}, Op::conv);
-    }
+        product.width = product_axis({.input = greater(Rim(problem).positions(), 1)}, Op::conv);
+    } else {
+ product.task_sides = sizes.task_sides;
+}
     if (plan.fold_phases) {
         // Phases share a window only if the padding is whole strides. The rest of it shifts the result.
         ProductAxis &width = product.width;
         product.folded_phases = width.result_step;
         width.phases = 1;
         width.result_shift = width.padding % width.result_step;
-        width.padding -= width.result_shift;
+        width.padding = width.padding - width.result_shift;
         width.positions = ceil_div(width.result_extent + width.result_shift, width.result_step);
     }
     product.depth = transformed(product.depth, plan.transform.planes);

@@ -14,22 +14,22 @@
 namespace tilewright {
 
 struct ProductAxis {
-    int64_t source_extent = 1;
-    int64_t result_extent = 1;
-    int64_t positions = 1;  // In each phase. The last may fall outside the result.
-    int64_t phases = 1;
-    int64_t taps = 1;  // In the phase that has most.
-    int64_t position_step = 1;
-    int64_t tap_step = 1;
-    int64_t result_step = 1;
-    int64_t result_shift = 0;
+    Size source_extent = 1;
+    Size result_extent = 1;
+    Size positions = 1;  // In each phase. The last may fall outside the result.
+    Size phases = 1;
+    Size taps = 1;  // In the phase that has most.
+    Size position_step = 1;
+    Size tap_step = 1;
+    Size result_step = 1;
+    Size result_shift = 0;
 
     // Which weights a phase takes: every `kernel_step`th, in reverse if `transposed`.
     bool transposed = false;
-    int64_t kernel = 1;
-    int64_t kernel_step = 1;
-    int64_t dilation = 1;
-    int64_t padding = 0;  // At the beginning.
+    Size kernel = 1;
+    Size kernel_step = 1;
+    Size dilation = 1;
+    Size padding = 0;  // At the beginning.
 
     bool reads_padding = false;  // Some tap of some position lies outside the source.
     bool reads_source = true;    // And some inside it.
@@ -38,22 +38,22 @@ struct ProductAxis {
     // counts tiles. A strided window splits into `position_step` dense ones, which are then its `taps`. A
     // dilated one is dense among every `spacing`th position, so that many tiles interleave.
     int64_t outputs = 1;
-    int64_t kernel_taps = 1;  // Of one dense window. Without a transform, `taps`.
-    int64_t spacing = 1;
+    Size kernel_taps = 1;  // Of one dense window. Without a transform, `taps`.
+    Size spacing = 1;
 
     bool is_transformed() const { return outputs > 1; }
-    int64_t points() const { return is_transformed() ? outputs + kernel_taps - 1 : 1; }
+    int64_t points() const { return is_transformed() ? outputs + int64_t{kernel_taps} - 1 : 1; }
 
     // Whether every phase has all `taps`.
-    bool phases_are_full() const { return kernel_taps * result_step == kernel; }
+    bool phases_are_full() const { return surely(equal(kernel_taps * result_step, kernel)); }
 };
 
 struct Contraction {
     ProductAxis depth, height, width;
-    int64_t images = 1;
-    int64_t groups = 1;
-    int64_t source_channels = 1;  // In each group, as is the next.
-    int64_t result_channels = 1;
+    Size images = 1;
+    Size groups = 1;
+    Size source_channels = 1;  // In each group, as is the next.
+    Size result_channels = 1;
     int64_t folded_phases = 1;  // Width phases that are part of N, outside the channels.
 
     // Whether neighbours in memory are positions, and not channels.
@@ -61,14 +61,20 @@ struct Contraction {
     bool result_is_planar = false;
 
     // With `Algorithm::depthwise` the groups are N, and a group's channels are the sets.
-    int64_t n = 1;
-    int64_t sets = 1;
+    Size n = 1;
+    Size sets = 1;
 
-    int64_t planes() const { return images * depth.positions; }
-    int64_t phases() const { return depth.phases * height.phases * width.phases; }
+    // Of a problem with a `?`: whether any of it is open, whether the width has no typical value, and the caller's tiles.
+    bool is_open = false;
+    bool is_width_guessed = false;
+    std::array<Size, 3> task_sides;
+
+    bool has_open_k() const { return !(source_channels * depth.taps * window_taps()).is_known(); }
+    Size planes() const { return images * depth.positions; }
+    Size phases() const { return depth.phases * height.phases * width.phases; }
     int64_t points() const { return depth.points() * height.points() * width.points(); }
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
-    int64_t window_taps() const { return height.taps * width.taps; }
+    Size window_taps() const { return height.taps * width.taps; }
 };
 
 // The axis cut into Winograd tiles of so many outputs. 1 leaves it as it is.

@@ -26,6 +26,8 @@ constexpr double memory_bytes_per_cycle = 4;
 constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one kernel can count on.
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 constexpr double run_start_cycles = 25;
+constexpr double written_bytes_per_cycle = 1.6;
+constexpr double winograd_margin = 1.1;  // It rounds more, and its estimate is the less sure.
 constexpr double task_entry_cycles = 600;
 
 double real(int64_t count) {
@@ -45,17 +47,26 @@ double multiply_cycles(const Plan &plan, const CpuMachine &machine) {
            loads * load_contention_cycles;
 }
 
+// Phases of a transposed axis leave out the taps that they lack, unless a transform has taken those as zeros.
+double share_of_taps(const Contraction &product) {
+    double share = 1;
+    for (const ProductAxis *axis : {&product.depth, &product.height, &product.width}) {
+        share *= axis->is_transformed() ? 1 : real(axis->kernel) / real(axis->taps * axis->kernel_step);
+    }
+    return share;
+}
+
 // The rest count cycles for one phase of one set of one task.
 
 double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan::Tile &tile = geometry.plan.tile;
-    const double addressing = geometry.tiles_stay_in_rows() ? 0 : position_address_cycles * real(tile.m);
+    const double addressing = geometry.tiles_stay_in_rows ? 0 : position_address_cycles * real(tile.m);
     const double rows =
-        tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : 1));
+        tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
     const bool masks = geometry.plan.panel.source_k == 0 &&
                        (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
     const double masking = masks ? masked_load_cycles * real(tile.m * tile.vectors()) : 0;
-    return real(geometry.k / tile.k_lanes) * (multiply_cycles(geometry.plan, machine) + masking) +
+    return real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) * (multiply_cycles(geometry.plan, machine) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *
                (tile_entry_cycles + addressing +
@@ -79,7 +90,7 @@ double store_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
     const bool scattered = geometry.is_depthwise() && geometry.product.sets > 1;
     const bool planar = geometry.product.result_is_planar;
-    const double share = scattered || (planar && !geometry.tiles_stay_in_rows()) ? 1 : planar ? 0.5 : 0;
+    const double share = scattered || (planar && !geometry.tiles_stay_in_rows) ? 1 : planar ? 0.5 : 0;
     return share * scattered_element_cycles * real(plan.task.patch.positions()) * real(plan.task.n);
 }
 
@@ -106,10 +117,11 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
                          real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n);
     // A window with taps left reads its panel in several streams, which prefetchers follow less well.
     const double streams = product.window_taps() > 1 ? 3 : 1;
+    const double exposed = 0.375 + 4 / real(plan.task.n);  // A narrow N multiplies too little to hide it.
     const double evicted = real(geometry.source_panel_bytes()) *
                            std::min(real(geometry.scratch_bytes() * 3 / 2) / shared_cache_bytes, 1.0);
     return cycles +
-           spilled * (trips * streams / shared_cache_bytes_per_cycle + evicted / memory_bytes_per_cycle / 2);
+           spilled * (trips * streams / shared_cache_bytes_per_cycle + exposed * evicted / memory_bytes_per_cycle);
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
@@ -138,8 +150,8 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
                           real(geometry.is_depthwise() ? plan.task.n : plan.channel_run) *
                           real(plan.transform.positions()) *
-                          real(std::min(product.height.taps, product.height.position_step) *
-                               std::min(product.width.taps, product.width.position_step));
+                          real(lesser(product.height.taps, product.height.position_step) *
+                               lesser(product.width.taps, product.width.position_step));
     const double source_bytes =
         4 * real(product.images * product.groups * product.source_channels) *
         real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
@@ -151,6 +163,13 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     return 4 * (weights / weight_rate + source / source_rate);
 }
 
+// No less arithmetic gets a large result into memory any sooner.
+double writing_cycles(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    const double bytes = 4 * real(plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
+    return bytes * real(geometry.tasks()) > 2 * shared_cache_bytes ? bytes / written_bytes_per_cycle : 0;
+}
+
 }  // namespace
 
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
@@ -160,7 +179,7 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                                  : staging_cycles(geometry) + store_cycles(geometry);
     const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
                            fetch_cycles(geometry, machine) + short_run_cycles(geometry);
-    const double task = task_entry_cycles + product * real(geometry.product.phases()) * real(plan.task.sets);
+    const double task = task_entry_cycles + (std::max(product, writing_cycles(geometry)) + product / 16) * (geometry.is_winograd() ? winograd_margin : 1) * real(geometry.product.phases()) * real(plan.task.sets);
     // Cores never run in step, so with many small tasks the last one ends sooner.
     const double straggling = machine.cores > 1 ? 0.1 : 0;
     return task * (real(ceil_div(geometry.tasks(), machine.cores)) + straggling);

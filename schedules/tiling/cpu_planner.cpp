@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "problem/open.h"
 #include "schedules/tiling/cost.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/open_plans.h"
 #include "schedules/tiling/patch_search.h"
 #include "schedules/tiling/register_tile.h"
 #include "schedules/tiling/steps.h"
@@ -89,7 +91,7 @@ private:
                 return 2 * size < most || (waste(size) == 0 && (size % plan_.tile.lanes == 0 ||
                                                                 channels % plan_.tile.lanes != 0));
             });
-            run = waste(run) == 0 ? run : even_size(channels, most, plan_.tile.k_lanes);
+            run = waste(run) == 0 ? Size(run) : even_size(channels, most, plan_.tile.k_lanes);
         }
         const int64_t chunks = product_.depth.taps * ceil_div(channels, run);
         const int64_t chunks_per_step = step_down(std::min(chunks, capacity / (window * run)), 1,
@@ -102,9 +104,9 @@ private:
     Sides fitted_base_block() const {
         const int64_t area = machine_.l2_bytes / 2 / f32_bytes;
         const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(area)));
-        const int64_t m = std::min(whole().m, side_within(side, 1, tile().m));
+        const int64_t m = lesser(whole().m, side_within(side, 1, tile().m));
         const int64_t n = even_size(whole().n, side_within(area, m, tile().n), tile().n);
-        return {std::min(whole().m, side_within(area, n, tile().m)), n};
+        return {lesser(whole().m, side_within(area, n, tile().m)), n};
     }
 
     Plan with_task(Patch patch, int64_t n) const {
@@ -167,6 +169,14 @@ private:
 }  // namespace
 
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine, size_t transforms) {
+    if (problem.is_open()) {
+        std::vector<PricedPlan> candidates = cpu_candidates(planned_as(problem), machine, transforms);
+        for (PricedPlan &candidate : candidates) {
+            candidate.plan = opened(problem, candidate.plan);
+        }
+        std::erase_if(candidates, [&](const PricedPlan &one) { return !is_accepted([&] { check_open_plan(problem, one.plan); }); });
+        return candidates;
+    }
     if (problem.is_pad()) {
         return {{plan_cpu_gather(problem, machine), 0}};
     }

@@ -4,7 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "problem/integers.h"
+#include "problem/open.h"
+#include "problem/text.h"
 #include "schedules/tiling/gather.h"
 #include "schedules/tiling/geometry.h"
 #include "schedules/tiling/rim.h"
@@ -158,6 +159,9 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
 }  // namespace
 
 std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    if (problem.is_open()) {
+        return memory_use(planned_as(problem), plan, machine);
+    }
     if (problem.is_pad()) {
         return {{"L1", "a fold and its source", 2 * plan.fold.positions() * element_bytes(problem.dtype),
                  machine.l1_bytes}};
@@ -178,7 +182,8 @@ std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, cons
 std::string explain(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     return row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core"))) +
            row("schedule", fmt::format("{}, {}", plan.schedule, word_for(plan.algorithm, algorithm_words))) +
-           (problem.is_pad() ? explain_gather : explain_contraction)(problem, plan, machine);
+(problem.is_open() ? row("planned as", to_text(planned_as(problem))) : "") +
+           (problem.is_pad() ? explain_gather : explain_contraction)(planned_as(problem), plan, machine);
 }
 
 std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) {

@@ -12,46 +12,54 @@ namespace tilewright {
 namespace {
 
 // Cropping moves no mirror and no edge, but it does move the ends that a circular pad wraps around.
-GatherAxis pad_axis(int64_t extent, Padding padding, PadMode mode) {
-    const auto [before, after] = padding;
-    const int64_t padded = before + extent + after;
-    const int64_t kept = extent + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
-    const auto term = [&](int64_t begin, int64_t end, int64_t origin, int64_t slope) {
-        return Term{std::max<int64_t>(begin, 0), std::min(end, padded), origin, slope};
+GatherAxis pad_axis(Size extent, BasicPadding<Size> padding, PadMode mode) {
+    const Size before = padding.begin;
+    const Size after = padding.end;
+    const Size padded = greater(before + extent + after, 1);
+    const Size kept = extent + lesser(before, 0) + lesser(after, 0);
+    const auto term = [&](Size begin, Size end, Size origin, int64_t slope) {
+        return Term{greater(begin, 0), lesser(end, padded), origin, slope};
     };
-    const auto head = [&](int64_t origin, int64_t slope) { return term(0, before, origin, slope); };
-    const auto tail = [&](int64_t origin, int64_t slope) {
-        return term(before + extent, padded, origin, slope);
-    };
+    const auto head = [&](Size origin, int64_t slope) { return before.is(0) ? Term{} : term(0, before, origin, slope); };
+    const auto tail = [&](Size origin, int64_t slope) { return after.is(0) ? Term{} : term(before + extent, padded, origin, slope); };
 
     GatherAxis axis;
     axis.source_extent = extent;
     axis.result_extent = padded;
-    axis.interior = term(before, before + extent, -before, 1);
+    axis.interior = term(before, before + extent, 0 - before, 1);
     switch (mode) {
     case PadMode::constant: break;
     case PadMode::reflect: axis.borders = {head(before, -1), tail(before + 2 * extent - 2, -1)}; break;
     case PadMode::symmetric: axis.borders = {head(before - 1, -1), tail(before + 2 * extent - 1, -1)}; break;
     case PadMode::replicate: axis.borders = {head(0, 0), tail(extent - 1, 0)}; break;
-    case PadMode::circular: axis.borders = {head(kept - before, 1), tail(-kept - before, 1)}; break;
+    case PadMode::circular: axis.borders = {head(kept - before, 1), tail(0 - kept - before, 1)}; break;
     }
     std::erase_if(axis.borders, [](const Term &border) { return border.empty(); });
+
+    axis.is_open = !(before + extent + after).is_known();
+    axis.is_regular = at_most(0, lesser(before, after));
+    axis.regular_segments = {{before, before + extent, {axis.interior}}};
+    for (const Term &border : mode == PadMode::constant ? std::vector{head(0, 0), tail(0, 0)} : axis.borders) {
+        if (!border.empty()) {
+            axis.regular_segments.push_back({border.begin, border.end, std::vector(mode == PadMode::constant ? 0 : 1, border)});
+        }
+    }
     return axis;
 }
 
 Term inverse(const Term &term) {
-    const int64_t count = term.end - term.begin;
+    const Size count = greater(term.end - term.begin, 0);
     if (term.slope == 0) {
         return {term.origin, term.origin + 1, term.begin, 0, count};
     }
-    const int64_t first = term.slope > 0 ? term.origin + term.begin : term.origin - (term.end - 1);
-    return {first, first + count, -term.origin * term.slope, term.slope};
+    const Size first = term.slope > 0 ? term.origin + term.begin : term.origin - (term.end - 1);
+    return {first, first + count, term.origin * -term.slope, term.slope};
 }
 
-Patch extents(const Gather &gather, int64_t GatherAxis::*extent) {
-    Patch patch = {1, gather.axes[1].*extent, gather.axes[0].*extent * gather.pixel};
+SizedPatch extents(const Gather &gather, Size GatherAxis::*extent) {
+    SizedPatch patch = {1, gather.axes[1].*extent, gather.axes[0].*extent * gather.pixel};
     for (size_t axis = 2; axis < gather.axes.size(); ++axis) {
-        patch.planes *= gather.axes[axis].*extent;
+        patch.planes = patch.planes * gather.axes[axis].*extent;
     }
     return patch;
 }
@@ -88,27 +96,41 @@ std::vector<Segment> GatherAxis::segments(int64_t most_plain) const {
     return found;
 }
 
-int64_t Segment::sources() const {
-    int64_t count = 0;
+Segment GatherAxis::whole() const {
+    return {0, result_extent, terms(), is_open || !borders.empty() || interior.begin > 0 || interior.end < result_extent};
+}
+
+Size Segment::sources() const {
+    Size count = 0;
     for (const Term &term : terms) {
-        count += term.repeat;
+        count = count + term.repeat;
     }
     return count;
 }
 
-Patch Gather::source_extents() const {
+SizedPatch Gather::source_extents() const {
     return extents(*this, &GatherAxis::source_extent);
 }
 
-Patch Gather::result_extents() const {
+SizedPatch Gather::result_extents() const {
     return extents(*this, &GatherAxis::result_extent);
 }
 
-GatherAxis pad_gradient_axis(int64_t extent, Padding padding, PadMode mode) {
+GatherAxis pad_gradient_axis(Size extent, BasicPadding<Size> padding, PadMode mode) {
     GatherAxis axis = pad_axis(extent, padding, mode);
     std::swap(axis.source_extent, axis.result_extent);
     axis.interior = inverse(axis.interior);
     std::ranges::transform(axis.borders, axis.borders.begin(), inverse);
+
+    axis.regular_segments = {{0, extent, {axis.interior}}};
+    for (const Term &border : axis.borders) {
+        axis.regular_segments.push_back({border.begin, border.end, {axis.interior, border}});
+    }
+    if (axis.borders.size() == 2) {
+        const Term &a = axis.borders[0];
+        const Term &b = axis.borders[1];
+        axis.is_regular = axis.is_regular * at_most(lesser(a.end, b.end), greater(a.begin, b.begin));
+    }
     return axis;
 }
 
@@ -116,44 +138,53 @@ Gather make_gather(const Problem &problem) {
     std::vector<int> order = memory_order(static_cast<int>(problem.input.size()), problem.layout);
     std::ranges::reverse(order);
 
+    const Dimensions sizes(problem);
     Gather gather;
     std::vector<GatherAxis> &axes = gather.axes;
     bool after_unpadded = false;
     for (const int index : order) {
-        int64_t extent = problem.input[index];
-        const bool unpadded = problem.padding[index] == Padding{};
+        Size extent = sizes.input[index];
+        const bool unpadded = sizes.padding[index].begin.is(0) && sizes.padding[index].end.is(0);
         if (unpadded && axes.empty()) {
-            gather.pixel *= extent;
+            gather.pixel = gather.pixel * extent;
             continue;
         }
         if (std::exchange(after_unpadded, unpadded) && unpadded) {
-            extent *= axes.back().result_extent;
+            extent = extent * axes.back().result_extent;
             axes.pop_back();
         }
-        axes.push_back((problem.is_gradient() ? pad_gradient_axis : pad_axis)(extent, problem.padding[index],
+        axes.push_back((problem.is_gradient() ? pad_gradient_axis : pad_axis)(extent, sizes.padding[index],
                                                                               problem.mode));
     }
     axes.resize(std::max<size_t>(axes.size(), 2));
     return gather;
 }
 
-std::vector<FoldAxis> fold_grid(const Gather &gather, const Patch &fold) {
+std::vector<FoldAxis> fold_grid(const Gather &gather, const Patch &planned) {
+    // With open sizes a fold is whole rows, of about as many elements as were planned.
+    const SizedPatch whole = gather.result_extents();
+    SizedPatch fold = planned;
+    if (!whole.positions().is_known()) {
+        fold.columns = whole.columns;
+        fold.rows = even_size(whole.rows, planned.positions() / fold.columns);
+        fold.planes = planned.positions() / (fold.rows * fold.columns);
+    }
+
     std::vector<FoldAxis> grid;
-    int64_t planes = fold.planes;
+    Size planes = fold.planes;
     for (const GatherAxis &axis : gather.axes) {
-        const int64_t extent = axis.result_extent * (grid.empty() ? gather.pixel : 1);
-        int64_t size = grid.empty() ? fold.columns : fold.rows;
+        const Size extent = grid.empty() ? whole.columns : axis.result_extent;
+        Size size = grid.empty() ? fold.columns : fold.rows;
         if (grid.size() >= 2) {
             size = even_size(extent, planes);
-            planes /= extent;
+            planes = planes / extent;
         }
-        grid.push_back(
-            {size, ceil_div(extent, size), grid.empty() ? 1 : grid.back().stride * grid.back().count});
+        grid.push_back({size, ceil_div(extent, size), grid.empty() ? Size(1) : grid.back().stride * grid.back().count});
     }
     return grid;
 }
 
-int64_t fold_count(const Gather &gather, const Patch &fold) {
+Size fold_count(const Gather &gather, const Patch &fold) {
     const FoldAxis outermost = fold_grid(gather, fold).back();
     return outermost.stride * outermost.count;
 }

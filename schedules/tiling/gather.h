@@ -4,35 +4,36 @@
 
 #include <vector>
 
-#include "problem/problem.h"
+#include "problem/dimensions.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright {
 
 // Each result index i in [begin, end) takes the `repeat` source elements that start at origin + slope * i.
 struct Term {
-    int64_t begin = 0;
-    int64_t end = 0;
-    int64_t origin = 0;
+    Size begin = 0;
+    Size end = 0;
+    Size origin = 0;
     int64_t slope = 1;
-    int64_t repeat = 1;
+    Size repeat = 1;
 
-    bool empty() const { return begin >= end; }
+    bool empty() const { return !may_be(below(begin, end)); }
     bool operator==(const Term &) const = default;
 };
 
 // A range of result indices and its terms, in the order of summation.
 struct Segment {
-    int64_t begin = 0;
-    int64_t end = 0;
+    Size begin = 0;
+    Size end = 0;
     std::vector<Term> terms;
+    bool is_mixed = false;  // Some terms apply to only part of it.
 
-    int64_t sources() const;  // Of an index to which every term applies.
+    Size sources() const;  // Of an index to which every term applies.
 };
 
 struct GatherAxis {
-    int64_t source_extent = 1;
-    int64_t result_extent = 1;
+    Size source_extent = 1;
+    Size result_extent = 1;
     Term interior{.begin = 0, .end = 1};
     std::vector<Term> borders;  // At most two, none empty.
 
@@ -42,31 +43,38 @@ struct GatherAxis {
     // `most_plain` ranges, it is one segment instead, which comes first, and later ones overwrite parts of
     // it.
     std::vector<Segment> segments(int64_t most_plain) const;
+    Segment whole() const;
+
+    // With open sizes: the interior, and then each border. That holds where the axis is regular, with nothing
+    // cropped and no element in both borders.
+    bool is_open = false;
+    Size is_regular = 1;
+    std::vector<Segment> regular_segments;
 };
 
 // The tensor's axes in memory order, with neighbouring unpadded ones merged: columns, rows, and up to three
 // more that together count planes.
 struct Gather {
-    int64_t pixel = 1;  // The unpadded elements at each column.
+    Size pixel = 1;  // The unpadded elements at each column.
     std::vector<GatherAxis> axes;
 
     // `columns` counts elements, not pixels.
-    Patch source_extents() const;
-    Patch result_extents() const;
+    SizedPatch source_extents() const;
+    SizedPatch result_extents() const;
 };
 
 Gather make_gather(const Problem &problem);
-GatherAxis pad_gradient_axis(int64_t extent, Padding padding, PadMode mode);
+GatherAxis pad_gradient_axis(Size extent, BasicPadding<Size> padding, PadMode mode);
 
 // How folds tile one axis.
 struct FoldAxis {
-    int64_t size = 1;
-    int64_t count = 1;
-    int64_t stride = 1;  // Of a fold's number.
+    Size size = 1;
+    Size count = 1;
+    Size stride = 1;  // Of a fold's number.
 };
 
 // A fold's planes are a box: as many as fit along the innermost axis of planes, then along the next.
 std::vector<FoldAxis> fold_grid(const Gather &gather, const Patch &fold);
-int64_t fold_count(const Gather &gather, const Patch &fold);
+Size fold_count(const Gather &gather, const Patch &fold);
 
 }  // namespace tilewright

@@ -22,7 +22,7 @@ Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int
     plan.fold.columns = even_size(whole.columns, std::max(fold_elements, machine.l2_bytes / 4 / bytes));
     plan.fold.rows = even_size(whole.rows, fold_elements / plan.fold.columns);
     plan.fold.planes =
-        plan.fold.rows < whole.rows ? 1 : even_size(whole.planes, fold_elements / plan.fold.positions());
+        plan.fold.rows < whole.rows ? Size(1) : even_size(whole.planes, fold_elements / plan.fold.positions());
 
     // Few, long tasks: a small tensor's parts then stay with the same cores from call to call.
     const int64_t folds = fold_count(gather, plan.fold);

@@ -1,9 +1,7 @@
 #include "schedules/tiling/geometry.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "problem/integers.h"
 #include "schedules/tiling/steps.h"
 
 namespace tilewright {
@@ -12,12 +10,14 @@ namespace {
 constexpr int64_t f32_bytes = element_bytes(DataType::f32);
 
 // Leaves out the source elements that no tap reads.
-WindowAxis window_axis(const ProductAxis &axis, int64_t positions) {
-    const int64_t step = axis.taps == 1 ? axis.position_step : std::gcd(axis.position_step, axis.tap_step);
-    WindowAxis shared{axis.position_step / step, axis.tap_step / step, 0, step};
-    shared.extent = (positions - 1) * shared.position_step + (axis.taps - 1) * shared.tap_step + 1;
-    const WindowAxis unfolded{axis.taps, 1, positions * axis.taps, 0};
-    return shared.extent <= unfolded.extent ? shared : unfolded;
+WindowAxis window_axis(const ProductAxis &axis, Size positions) {
+    const Size step = axis.taps.is(1) ? axis.position_step : gcd(axis.position_step, axis.tap_step);
+    const Size position_step = ceil_div(axis.position_step, step);
+    const Size tap_step = ceil_div(axis.tap_step, step);
+    const Size extent = (positions - 1) * position_step + (axis.taps - 1) * tap_step + 1;
+    // Where only the extent is open, it is taken to be ample.
+    const Size shares = (position_step + tap_step + axis.taps).is_known() && !positions.is_known() ? at_most(position_step, axis.taps) : at_most(extent, positions * axis.taps);
+    return {choose(shares, position_step, axis.taps), choose(shares, tap_step, 1), choose(shares, extent, positions * axis.taps), choose(shares, step, 0)};
 }
 
 }  // namespace
@@ -25,44 +25,103 @@ WindowAxis window_axis(const ProductAxis &axis, int64_t positions) {
 Geometry::Geometry(const Contraction &contraction, const Plan &plan)
     : product(contraction),
       plan(plan),
-      columns(window_axis(product.width, plan.task.patch.columns)),
-      rows(window_axis(product.height, plan.task.patch.rows)),
-      plane_pitch(std::max(rows.extent, plan.task.patch.rows * rows.position_step)),
-      patches{ceil_div(product.planes(), plan.task.patch.planes),
-              ceil_div(product.height.positions, plan.task.patch.rows),
-              ceil_div(product.width.positions, plan.task.patch.columns)},
-      runs(ceil_div(product.source_channels, plan.channel_run)),
-      chunks(product.depth.taps * runs),
-      slices(chunks * product.window_taps()),
-      k(slices * plan.channel_run),
-      k_steps(ceil_div(k, plan.block.k)),
-      m_tiles(ceil_div(plan.task.patch.positions(), plan.tile.m)),
-      n_tiles(ceil_div(product.n, plan.tile.n)) {}
-
-int64_t Geometry::tasks() const {
-    return patches.positions() * ceil_div(product.n, plan.task.n) * ceil_div(product.sets, plan.task.sets);
+      patch(plan.task.patch),
+      task_n(plan.task.n),
+      panel_m(plan.panel.m),
+      panel_n(plan.panel.n),
+      block_m(plan.block.m),
+      block_n(plan.block.n),
+      block_k(plan.block.k),
+      channel_run(plan.channel_run),
+      source_k(plan.panel.source_k),
+      tiles_stay_in_rows(plan.task.patch.columns % plan.tile.m == 0) {
+    if (product.is_open) {
+        fit_k();
+        fit_m();
+        fit_n();
+    }
+    columns = window_axis(product.width, patch.columns);
+    rows = window_axis(product.height, patch.rows);
+    plane_pitch = greater(rows.extent, patch.rows * rows.position_step);
+    patches = {ceil_div(product.planes(), patch.planes), ceil_div(product.height.positions, patch.rows), ceil_div(product.width.positions, patch.columns)};
+    runs = ceil_div(product.source_channels, channel_run);
+    chunks = product.depth.taps * runs;
+    slices = chunks * product.window_taps();
+    k = slices * channel_run;
+    k_steps = ceil_div(k, block_k);
+    m_tiles = ceil_div(patch.positions(), plan.tile.m);
+    n_tiles = ceil_div(product.n, plan.tile.n);
 }
 
-int64_t Geometry::packed_elements() const {
-    return saturating_product(
-        {product.phases(), product.points(), product.sets, n_tiles, packed_rows(), plan.tile.width()});
+// A step is whole windows, and about as long as the plan's.
+void Geometry::fit_k() {
+    if (!product.has_open_k()) {
+        return;
+    }
+    const Size channels = product.source_channels;
+    const Size window = product.window_taps();
+    const int64_t lanes = plan.tile.lanes;
+    const Size most = greater(lesser(plan.block.k / window, plan.channel_run), lanes);
+    channel_run = is_depthwise() ? Size(1) : lesser(channels, even_size(channels, most, lanes));
+    const Size step_chunks = even_size(product.depth.taps * ceil_div(channels, channel_run), plan.channel_run / channel_run);
+    source_k = block_k = step_chunks * window * channel_run;
 }
 
-int64_t Geometry::staged_rows() const {
-    const Patch &patch = plan.task.patch;
-    const int64_t result_rows =
-        std::min(rows_spanned(plan.panel.m, patch.columns), patch.planes * patch.rows);
-    const int64_t plane_ends = std::min(ceil_div(result_rows - 1, patch.rows), patch.planes - 1);
+// A task that is one block keeps its area, in whatever shape cuts the result evenly.
+void Geometry::fit_m() {
+    const Patch &planned = plan.task.patch;
+    const auto [given_rows, given_columns, given_n] = product.task_sides;
+    if (plan.block.m < planned.positions() || plan.block.m > most_fitted_positions / 2 ||
+        (product.planes() + product.height.positions + product.width.positions + given_rows).is_known()) {
+        return;
+    }
+    // Whole tiles in each row waste most of a narrow image, but a depthwise tile is too short to find its rows.
+    tiles_stay_in_rows &= !product.is_width_guessed || product.height.positions.is(1) || is_depthwise();
+    const int64_t unit = tiles_stay_in_rows ? plan.tile.m : 1;
+    const Size strides = product.height.position_step * product.width.position_step;
+    const Size area = strides.is_known() ? Size(plan.block.m) : greater(plan.block.m / strides, plan.tile.m);
+    const int64_t widest = product.is_width_guessed ? std::max(planned.columns, plan.block.m / planned.rows) : planned.columns;
+
+    const Size width = product.width.positions;
+    const Size height = product.height.positions;
+    patch.columns = choose(given_columns, round_up(lesser(greater(given_columns, 1), lesser(width, most_fitted_positions / 2)), unit), even_size(width, lesser(widest, area), unit));
+    patch.rows = choose(given_rows, greater(lesser(given_rows, lesser(height, most_fitted_positions / patch.columns)), 1), even_size(height, area / patch.columns));
+    if (planned.planes > 1) {
+        patch.planes = even_size(product.planes(), area / (patch.rows * patch.columns));
+    }
+    panel_m = block_m = round_up(patch.positions(), plan.tile.m);
+}
+
+void Geometry::fit_n() {
+    constexpr int64_t most_given_n = 4096;
+    const Size given_n = product.task_sides[2];
+    if (plan.task.n == plan.block.n && !(product.n + given_n).is_known()) {
+        task_n = panel_n = block_n = even_size(product.n, choose(given_n, lesser(given_n, most_given_n), plan.task.n), plan.tile.n);
+    }
+}
+
+Size Geometry::tasks() const {
+    return patches.positions() * ceil_div(product.n, task_n) * ceil_div(product.sets, plan.task.sets);
+}
+
+Size Geometry::packed_elements() const {
+    return product.phases() * product.points() * product.sets * n_tiles * packed_rows() * plan.tile.width();
+}
+
+Size Geometry::staged_rows() const {
+    const Size all_rows = patch.planes * patch.rows;
+    const Size result_rows = panel_m.is_known() && all_rows.is_known() ? lesser(rows_spanned(panel_m, patch.columns), all_rows) : all_rows;
+    const Size plane_ends = lesser(ceil_div(result_rows - 1, patch.rows), patch.planes - 1);
     return (result_rows - 1) * rows.position_step + (product.height.taps - 1) * rows.tap_step + 1 +
            plane_ends * (plane_pitch - patch.rows * rows.position_step);
 }
 
-int64_t Geometry::staged_chunks() const {
-    return std::min(rows_spanned(plan.panel.source_k / plan.channel_run, product.window_taps()), chunks);
+Size Geometry::staged_chunks() const {
+    return lesser(rows_spanned(ceil_div(source_k, channel_run), product.window_taps()), chunks);
 }
 
-int64_t Geometry::staged_n_tiles() const {
-    return is_depthwise() ? plan.panel.n / plan.tile.n : 1;
+Size Geometry::staged_n_tiles() const {
+    return is_depthwise() ? ceil_div(panel_n, plan.tile.n) : Size(1);
 }
 
 int64_t Geometry::source_panel_bytes() const {
@@ -73,7 +132,7 @@ int64_t Geometry::source_panel_bytes() const {
 }
 
 int64_t Geometry::weight_panel_bytes() const {
-    return f32_bytes * plan.panel.n * std::min(plan.panel.weight_k, k);
+    return f32_bytes * plan.panel.n * lesser(plan.panel.weight_k, k);
 }
 
 int64_t Geometry::working_bytes() const {
@@ -87,7 +146,7 @@ int64_t Geometry::tile_source_bytes() const {
     const int64_t pixel = is_depthwise() ? plan.tile.n : plan.channel_run;
     const int64_t shared =
         (plan.tile.m - 1) * columns.position_step + (row_taps() - 1) * columns.tap_step + 1;
-    return f32_bytes * pixel * std::min(shared, plan.tile.m * row_taps()) * (slices_per_step() / row_taps());
+    return f32_bytes * pixel * lesser(shared, plan.tile.m * row_taps()) * (slices_per_step() / row_taps());
 }
 
 int64_t Geometry::sums_bytes() const {

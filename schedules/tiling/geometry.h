@@ -10,57 +10,66 @@
 
 namespace tilewright {
 
+// Of a task that is fitted at run time. Below this, a multiplication can stand in for a division.
+inline constexpr int64_t most_fitted_positions = 1 << 15;
+
 // One axis of a patch's view of the source. Tap t of position p is at p * position_step + t * tap_step.
 struct WindowAxis {
-    int64_t position_step = 1;
-    int64_t tap_step = 1;
-    int64_t extent = 1;
+    Size position_step = 1;
+    Size tap_step = 1;
+    Size extent = 1;
     // Source elements from one index to the next. Zero where windows are so sparse that each position keeps
     // its own copy of its taps.
-    int64_t source_step = 1;
+    Size source_step = 1;
 };
 
 struct Geometry {
     Contraction product;
     Plan plan;
 
+    // The plan's own; or, where the problem has a `?`, the plan's fitted to the sizes at run time.
+    SizedPatch patch;
+    Size task_n, panel_m, panel_n, block_m, block_n, block_k, channel_run;
+    Size source_k;
+    bool tiles_stay_in_rows;
+
     WindowAxis columns, rows;
-    int64_t plane_pitch = 1;  // A patch's planes are stacked into one tall image, this many rows apart.
-    Patch patches;            // How many there are along each axis.
+    Size plane_pitch;    // A patch's planes are stacked into one tall image, this many rows apart.
+    SizedPatch patches;  // How many there are along each axis.
 
-    int64_t runs = 1;  // In a group's channels.
-    int64_t chunks = 1;
-    int64_t slices = 1;
-    int64_t k = 1;  // With the last run filled up.
-    int64_t k_steps = 1;
+    Size runs;  // In a group's channels.
+    Size chunks, slices;
+    Size k;  // With the last run filled up.
+    Size k_steps;
 
-    int64_t m_tiles = 1;  // In a patch.
-    int64_t n_tiles = 1;
+    Size m_tiles;  // In a patch.
+    Size n_tiles;
 
     Geometry(const Contraction &contraction, const Plan &plan);
 
     bool is_depthwise() const { return plan.algorithm == Algorithm::depthwise; }
     bool is_winograd() const { return plan.algorithm == Algorithm::winograd; }
+    bool is_stacked() const { return !patch.planes.is(1); }
     // If not, tiles go from registers to the result.
-    bool keeps_sums() const {
-        return k_steps > 1 || is_winograd() || (product.result_is_planar && plan.block.m > plan.tile.m);
-    }
-    bool tiles_stay_in_rows() const { return plan.task.patch.columns % plan.tile.m == 0; }
-    int64_t slices_per_step() const { return plan.block.k / plan.channel_run; }
+    bool keeps_sums() const { return !k_steps.is(1) || is_winograd() || (product.result_is_planar && !block_m.is(plan.tile.m)); }
+    // Of a tile, that the result has.
+    int64_t stored_n() const { return product.n.is_known() ? std::min<int64_t>(plan.tile.n, product.n) : plan.tile.n; }
+    Size slices_per_step() const { return ceil_div(block_k, channel_run); }
     // A K step is some rows of this many taps: the kernel's own rows, if it holds them whole.
-    int64_t row_taps() const { return slices_per_step() % product.width.taps == 0 ? product.width.taps : 1; }
-    int64_t tasks() const;
+    Size row_taps() const { return product.has_open_k() || slices_per_step() % product.width.taps == 0 ? product.width.taps : Size(1); }
+    Size tasks() const;
 
     // Packed weights are [phase][point][set][n tile][row][tile.width()]: each tile's bias, then its weights
     // as it reads them.
-    int64_t packed_rows() const { return 1 + k / plan.tile.k_lanes; }
-    int64_t packed_elements() const;
+    Size packed_rows() const { return 1 + ceil_div(k, plan.tile.k_lanes); }
+    Size packed_elements() const;
 
     // The most that one panel of the source holds, along each of its axes.
-    int64_t staged_rows() const;
-    int64_t staged_chunks() const;
-    int64_t staged_n_tiles() const;
+    Size staged_rows() const;
+    Size staged_chunks() const;
+    Size staged_n_tiles() const;
 
+    // The rest are for known sizes.
     int64_t source_panel_bytes() const;  // Zero if the operand is not staged, as is the next.
     int64_t weight_panel_bytes() const;
     int64_t sums_bytes() const;
@@ -69,6 +78,11 @@ struct Geometry {
     // What a task uses again and again: its scratch, and one step of each operand that is not staged.
     int64_t working_bytes() const;
     int64_t tile_source_bytes() const;
+
+private:
+    void fit_k();
+    void fit_m();
+    void fit_n();
 };
 
 }  // namespace tilewright

@@ -18,6 +18,7 @@
 #include <cstdint>
 #include <string>
 
+#include "problem/size.h"
 #include "problem/vocabulary.h"
 
 namespace tilewright {
@@ -45,14 +46,20 @@ inline constexpr auto order_words = std::to_array<Spelling<Order>>({
 });
 
 // A plane is one depth slice of one image.
-struct Patch {
-    int64_t planes = 1;
-    int64_t rows = 1;
-    int64_t columns = 1;
+template <typename Number>
+struct BasicPatch {
+    Number planes = 1;
+    Number rows = 1;
+    Number columns = 1;
 
-    int64_t positions() const { return planes * rows * columns; }
-    bool operator==(const Patch &) const = default;
+    Number positions() const { return planes * rows * columns; }
+    bool operator==(const BasicPatch &) const = default;
+
+    template <typename Other>
+    operator BasicPatch<Other>() const { return {planes, rows, columns}; }
 };
+using Patch = BasicPatch<int64_t>;
+using SizedPatch = BasicPatch<Size>;
 
 struct Plan {
     std::string schedule;  // The planner that made it.

@@ -63,7 +63,7 @@ Json written(Order order) {
 }
 
 void read(const Json &value, std::string_view name, int64_t &size) {
-    size = read_integer(value, name, name.ends_with("_k") ? 0 : 1, max_tensor_elements);
+    size = read_integer(value, name, name.ends_with("_k") ? 0 : 1, max_flat_elements);
 }
 
 void read(const Json &value, std::string_view name, bool &flag) {

@@ -1,11 +1,15 @@
 #include "schedules/tiling/planner.h"
 
+#include "problem/open.h"
+#include "problem/shapes.h"
+#include "problem/validate.h"
 #include "problem/vocabulary.h"
 #include "schedules/tiling/ascend/chip_planner.h"
 #include "schedules/tiling/ascend/on_cpu.h"
 #include "schedules/tiling/contraction.h"
 #include "schedules/tiling/cpu_planner.h"
 #include "schedules/tiling/gather.h"
+#include "schedules/tiling/open_plans.h"
 #include "schedules/tiling/rim.h"
 #include "schedules/tiling/validator.h"
 
@@ -46,6 +50,9 @@ Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, c
     if (problem.is_pad() || problem.layout == Layout::ascend || Rim(problem).positions() > 0) {
         refuse("{} takes convolutions only, without layout=ascend or a gradient's padding_mode", name);
     }
+    if (std::max(element_count(problem.input), element_count(output_shape(problem))) > max_flat_elements) {
+        refuse("{} takes tensors of at most {} elements", name, max_flat_elements);
+    }
     Plan plan;
     plan.autoscheduler = {name, machine.cores};
     if (problem.groups > 1 && make_contraction(problem).result_channels == 1) {
@@ -64,7 +71,7 @@ Plan plan_with(Algorithm algorithm, const Problem &problem, const CpuMachine &ma
         }
     }
     refuse("the {} algorithm needs a convolution{}", word_for(algorithm, algorithm_words),
-           algorithm == Algorithm::winograd    ? " with math=fast and overlapping windows"
+           algorithm == Algorithm::winograd    ? " with math=fast and known, overlapping windows"
            : algorithm == Algorithm::depthwise ? " with groups"
                                                : "");
 }
@@ -82,7 +89,7 @@ Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOp
     case Schedule::direct: return plan_with(Algorithm::direct, problem, machine);
     case Schedule::winograd: return plan_with(Algorithm::winograd, problem, machine);
     case Schedule::depthwise: return plan_with(Algorithm::depthwise, problem, machine);
-    case Schedule::naive: return plan_naive(problem);
+    case Schedule::naive: return opened(problem, plan_naive(planned_as(problem)));
     case Schedule::adams2019: return plan_for_autoscheduler(problem, machine, "Adams2019");
     case Schedule::mullapudi2016: return plan_for_autoscheduler(problem, machine, "Mullapudi2016");
     case Schedule::ascend:
@@ -123,6 +130,9 @@ AscendMachine PlanOptions::chip_for(const CpuMachine &machine) const {
 Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
     if (options.schedule == Schedule::tuned && stored_plan(problem, options) == nullptr) {
         return make_plan(problem, machine);
+    }
+    if (problem.is_open() && (options.follows_chip() || options.schedule == Schedule::adams2019 || options.schedule == Schedule::mullapudi2016)) {
+        refuse("--schedule {}: needs every size to be known, with no '?'", name_of(options.schedule));
     }
     Plan plan = run_planner(problem, machine, options);
     plan.schedule = name_of(options.schedule);

@@ -1,17 +1,30 @@
 #include "schedules/tiling/rim.h"
 
+#include "problem/open.h"
 #include "schedules/tiling/contraction.h"
+#include "schedules/tiling/open_plans.h"
 #include "schedules/tiling/register_tile.h"
 #include "schedules/tiling/steps.h"
 
 namespace tilewright {
 namespace {
 
-RimAxis rim_axis(const ConvAxis &conv, PadMode mode) {
-    RimAxis axis{conv, pad_gradient_axis(conv.input, conv.padding, mode), {}, {}};
-    for (const Segment &segment : axis.pad.segments(conv.input)) {
-        (segment.sources() > 1 ? axis.rim : axis.rest).push_back(segment);
+RimAxis rim_axis(const SizedAxis &conv, PadMode mode) {
+    RimAxis axis{conv, pad_gradient_axis(conv.input, conv.padding, mode), {}, {{0, conv.input, {}}}};
+    if (axis.pad.borders.empty()) {
+        return axis;
     }
+    // The two borders, in order; or one range and an empty one, where they meet.
+    const Term &a = axis.pad.borders.front();
+    const Term &b = axis.pad.borders.back();
+    const Size begin = lesser(a.begin, b.begin);
+    const Size end = greater(a.end, b.end);
+    const Size meet = at_most(greater(a.begin, b.begin), lesser(a.end, b.end));
+    const Size gap_begin = choose(meet, end, lesser(a.end, b.end));
+    const Size gap_end = choose(meet, end, greater(a.begin, b.begin));
+    axis.rim = {{begin, gap_begin, {}}, {gap_end, end, {}}};
+    axis.rest = {{0, begin, {}}, {gap_begin, gap_end, {}}, {end, conv.input, {}}};
+    axis.most_sources = 1 + choose(&a == &b ? Size(0) : meet, a.repeat + b.repeat, greater(a.repeat, b.repeat));
     return axis;
 }
 
@@ -25,31 +38,32 @@ Plan plan_rim(const Problem &problem, const Plan &first) {
     plan.channel_run = first.channel_run;
     plan.tile = first.tile;
 
-    const Contraction product = make_contraction(problem, plan);
+    const Contraction product = make_contraction(planned_as(problem), plan);
     const int64_t chunks = product.depth.taps * ceil_div(product.source_channels, plan.channel_run);
     plan.block.k = plan.panel.source_k =
         plan.channel_run * even_size(chunks, first.block.k / plan.channel_run);
     plan.block.m = plan.panel.m = plan.task.patch.columns =
         even_size(product.width.positions, tiles_per_task * plan.tile.m, plan.tile.m);
-    plan.block.n = plan.panel.n = plan.task.n = std::min(first.task.n, round_up(product.n, plan.tile.n));
+    plan.block.n = plan.panel.n = plan.task.n = std::min<int64_t>(first.task.n, round_up(product.n, plan.tile.n));
     unroll_tile(plan, product);
-    return plan;
+    return opened(problem, plan);
 }
 
 }  // namespace
 
-int64_t length_of(const std::vector<Segment> &segments) {
-    int64_t length = 0;
+Size length_of(const std::vector<Segment> &segments) {
+    Size length = 0;
     for (const Segment &segment : segments) {
-        length += segment.end - segment.begin;
+        length = length + greater(segment.end - segment.begin, 0);
     }
     return length;
 }
 
 Rim::Rim(const Problem &problem) {
+    const Dimensions sizes(problem);
     const bool folds = problem.op == Op::conv_grad_input;
     for (int i = 0; i < 3; ++i) {
-        axes[i] = rim_axis(folds ? problem.axis(problem.spatial_rank() - 3 + i) : ConvAxis{}, problem.mode);
+        axes[i] = rim_axis(folds ? sizes.axes[i] : SizedAxis{}, problem.mode);
     }
 }
 
@@ -63,18 +77,17 @@ std::array<std::vector<Segment>, 3> Rim::slab(size_t number) const {
     return indices;
 }
 
-int64_t Rim::positions() const {
-    int64_t all = 1;
-    int64_t rest = 1;
-    for (const RimAxis &axis : axes) {
-        all *= axis.conv.input;
-        rest *= length_of(axis.rest);
+Size Rim::positions() const {
+    Size all = 0;
+    for (size_t number = 0; number < axes.size(); ++number) {
+        const auto indices = slab(number);
+        all = all + length_of(indices[0]) * length_of(indices[1]) * length_of(indices[2]);
     }
-    return all - rest;
+    return all;
 }
 
 std::vector<Plan> passes_of(const Problem &problem, const Plan &plan) {
-    return Rim(problem).positions() > 0 ? std::vector{plan, plan_rim(problem, plan)} : std::vector{plan};
+    return may_be(Rim(problem).positions()) ? std::vector{plan, plan_rim(problem, plan)} : std::vector{plan};
 }
 
 }  // namespace tilewright

@@ -14,12 +14,13 @@
 namespace tilewright {
 
 struct RimAxis {
-    ConvAxis conv;
+    SizedAxis conv;
     GatherAxis pad;                  // From the padded gradient to the input's.
     std::vector<Segment> rim, rest;  // Those with several sources, and those with one.
+    Size most_sources = 1;
 };
 
-int64_t length_of(const std::vector<Segment> &segments);
+Size length_of(const std::vector<Segment> &segments);
 
 // Its positions are slabs: the depth's rim; then, in the other planes, the height's; then the width's.
 struct Rim {
@@ -29,7 +30,7 @@ struct Rim {
 
     // Along each axis, the indices of one slab.
     std::array<std::vector<Segment>, 3> slab(size_t number) const;
-    int64_t positions() const;  // In one image. Zero for a problem that has no rim.
+    Size positions() const;  // In one image. Zero for a problem that has no rim.
 };
 
 // What a kernel runs, in order: a valid plan, and the plan for the rim if there is one.

@@ -1,22 +1,41 @@
 #include "schedules/tiling/signature.h"
 
 #include "problem/layout.h"
-#include "problem/shapes.h"
+#include "problem/open.h"
+#include "problem/validate.h"
 #include "schedules/tiling/gather.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/rim.h"
 
 namespace tilewright {
+
+bool is_too_long_for_one_index(Size elements) {
+    return elements.is_known() && elements > max_flat_elements;
+}
+
+std::vector<BufferShape::Axis> BufferShape::axes() const {
+    if (is_far()) {
+        return {{max_flat_elements, 1}, {ceil_div(elements(), far_row_elements), far_row_elements}};
+    }
+    std::vector<Axis> all;
+    for (const Size extent : extents) {
+        all.push_back({extent, all.empty() ? Size(1) : all.back().extent * all.back().stride});
+    }
+    return all;
+}
 
 Signature make_signature(const Problem &problem, const Plan &plan) {
     Signature signature;
     if (problem.is_pad()) {
         const Gather gather = make_gather(problem);
-        const auto buffer = [&](const Patch &extents) {
+        const auto buffer = [&](const SizedPatch &extents) {
             return BufferShape{problem.dtype, {extents.columns, extents.rows, extents.planes}};
         };
         signature.source = buffer(gather.source_extents());
         signature.result = buffer(gather.result_extents());
         signature.folds = fold_count(gather, plan.fold);
+        signature.folds_per_task = !problem.is_open() ? Size(plan.folds_per_task)
+            : ceil_div(signature.folds, ceil_div(fold_count(make_gather(typical(problem)), plan.fold), plan.folds_per_task));
         return signature;
     }
     const Geometry geometry(make_contraction(problem, plan), plan);
@@ -24,23 +43,24 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
     signature.result = {problem.dtype, {result_layout(problem).elements}};
     if (plan.is_autoscheduled()) {
         const Contraction &product = geometry.product;
-        const auto extents = [&](int64_t ProductAxis::*extent, int64_t channels) {
+        const auto extents = [&](Size ProductAxis::*extent, Size channels) {
             Shape shape = {product.width.*extent, product.height.*extent, product.depth.*extent};
             std::erase(shape, 1);
             shape.insert(problem.layout == Layout::channels_last ? shape.begin() : shape.end(),
                          product.groups * channels);
             shape.insert(shape.end(), product.images > 1 ? 1 : 0, product.images);
-            return shape;
+            return sizes_of(shape);
         };
         signature.source.extents = extents(&ProductAxis::source_extent, product.source_channels);
         signature.result.extents = extents(&ProductAxis::result_extent, product.result_channels);
     }
+    signature.is_needed = plan.is_rim ? Rim(problem).positions() : Size(1);
     signature.weight = {problem.dtype, {weight_layout(problem).elements}};
     signature.packed = {DataType::f32,
                         {plan.tile.width(), geometry.packed_rows(), geometry.product.sets * geometry.n_tiles,
                          geometry.product.points(), geometry.product.phases()}};
     if (problem.bias != Bias::none) {
-        signature.bias = {problem.bias_type(), {result_shape(problem)[1]}};
+        signature.bias = {problem.bias_type(), {Dimensions(problem).result[1]}};
     }
     return signature;
 }

@@ -9,13 +9,24 @@ namespace tilewright {
 
 inline constexpr int packed_alignment_bytes = 64;
 
+// Such a buffer is seen as rows that start this far apart, and overlap. Any element, and those near it, lie in one.
+inline constexpr int64_t far_row_elements = int64_t{1} << 30;
+bool is_too_long_for_one_index(Size elements);
+
 struct BufferShape {
     DataType type = DataType::f32;
-    Shape extents;  // Dense, innermost first.
+    Sizes extents;  // Dense, innermost first.
 
-    int64_t elements() const { return extents.empty() ? 0 : saturating_product(extents); }
-    bool empty() const { return elements() == 0; }
-    int64_t bytes() const { return elements() * element_bytes(type); }
+    Size elements() const { return extents.empty() ? Size(0) : product_of(extents); }
+    bool empty() const { return extents.empty(); }
+    Size bytes() const { return elements() * element_bytes(type); }
+    bool is_far() const { return is_too_long_for_one_index(elements()); }
+
+    // As the pipeline sees it.
+    struct Axis {
+        Size extent, stride;
+    };
+    std::vector<Axis> axes() const;
 };
 
 //   compute(source, packed, result)   a convolution, with its own parallel loop
@@ -24,7 +35,9 @@ struct BufferShape {
 struct Signature {
     BufferShape source, result;
     BufferShape weight, bias, packed;  // Empty where the problem has none.
-    int64_t folds = 0;
+    Size folds = 0;
+    Size folds_per_task = 0;
+    Size is_needed = 1;  // An open problem may turn out to have no rim.
 };
 
 Signature make_signature(const Problem &problem, const Plan &plan);

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "problem/integers.h"
+#include "problem/size.h"
 
 namespace tilewright {
 
@@ -21,22 +21,22 @@ constexpr bool one_divides_other(int64_t a, int64_t b) {
 }
 
 // The most rows of `row_length` that a range of `length` touches, when it starts at a multiple of its length.
-constexpr int64_t rows_spanned(int64_t length, int64_t row_length) {
-    return one_divides_other(length, row_length) ? ceil_div(length, row_length) : length / row_length + 2;
+inline Size rows_spanned(Size length, Size row_length) {
+    return choose((length % row_length) * (row_length % length), length / row_length + 2, ceil_div(length, row_length));
 }
 
 // The largest multiple of `unit` whose product with `other` is within `capacity`; at least one unit.
-constexpr int64_t side_within(int64_t capacity, int64_t other, int64_t unit) {
-    return std::max(round_down(capacity / other, unit), unit);
+inline Size side_within(Size capacity, Size other, Size unit) {
+    return greater(capacity / other / unit, 1) * unit;
 }
 
 // The size of each of `parts` near-equal parts of `extent`, in whole units.
-constexpr int64_t share_of(int64_t extent, int64_t parts, int64_t unit = 1) {
+inline Size share_of(Size extent, Size parts, Size unit = 1) {
     return round_up(ceil_div(extent, parts), unit);
 }
 
 // The size that cuts `extent` into as few parts as `limit` allows, with the least tail.
-constexpr int64_t even_size(int64_t extent, int64_t limit, int64_t unit = 1) {
+inline Size even_size(Size extent, Size limit, Size unit = 1) {
     return share_of(extent, ceil_div(extent, side_within(limit, 1, unit)), unit);
 }
 

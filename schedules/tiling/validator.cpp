@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "problem/integers.h"
+#include "problem/open.h"
 #include "problem/refusal.h"
 #include "problem/validate.h"
 #include "schedules/tiling/gather.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/open_plans.h"
 #include "schedules/tiling/rim.h"
 #include "schedules/tiling/winograd.h"
 
@@ -32,19 +34,24 @@ void require_within(Field field, int64_t most = max_axis_extent) {
 }
 
 void require_multiple(Field field, Field unit) {
-    require_within(field, max_tensor_elements);
+    require_within(field, max_flat_elements);
     if (field.value % unit.value != 0) {
         refuse("{}={}: must be a multiple of {}={}", field.name, field.value, unit.name, unit.value);
     }
 }
 
 void check_gather(const Problem &problem, const Plan &plan) {
-    const Patch whole = make_gather(problem).result_extents();
+    const Gather gather = make_gather(problem);
+    const Patch whole = gather.result_extents();
+    for (const Patch &extents : {whole, Patch(gather.source_extents())}) {
+        require_within({"the planes, rows or columns of a tensor", std::max({extents.planes, extents.rows, extents.columns})}, max_flat_elements);
+    }
     require_within({"fold.planes", plan.fold.planes}, whole.planes);
     require_within({"fold.rows", plan.fold.rows}, whole.rows);
     require_within({"fold.columns", plan.fold.columns}, whole.columns);
     require_within({"folds_per_task", plan.folds_per_task});
     require_within({"tile.lanes", plan.tile.lanes}, most_vector_lanes);
+    require_within({"the number of folds", fold_count(gather, plan.fold)}, max_flat_elements);
 }
 
 void check_transform(const Problem &problem, const Plan &plan) {
@@ -141,13 +148,15 @@ void check_sizes(const Geometry &geometry) {
     require_within(
         {"the unrolled multiplies of a tile",
          saturating_product({tile.m * tile.vectors(), tile.channels, tile.unroll_columns ? row_taps : 1,
-                             tile.unroll_rows ? geometry.slices_per_step() / row_taps : 1})},
+                             tile.unroll_rows ? geometry.slices_per_step() / row_taps : Size(1)})},
         most_unrolled_multiplies);
     require_within({"block.k", plan.block.k}, geometry.k);
+    require_within({"the planes of the result", geometry.product.planes()});
+    require_within({"the positions of a row, or of a rim", geometry.product.width.positions});
     require_within({"the rows of a task's source", plan.task.patch.planes * geometry.plane_pitch});
     require_within({"the columns of a task's source", geometry.columns.extent});
-    require_within({"the number of tasks", geometry.tasks()}, max_tensor_elements);
-    require_within({"the elements of the packed weights", geometry.packed_elements()}, max_tensor_elements);
+    require_within({"the number of tasks", geometry.tasks()}, max_flat_elements);
+    require_within({"the elements of the packed weights", geometry.packed_elements()}, max_flat_elements);
     for (const int64_t bytes :
          {geometry.source_panel_bytes(), geometry.weight_panel_bytes(), geometry.sums_bytes()}) {
         require_within({"the bytes of a scratch buffer", std::max<int64_t>(bytes, 1)}, most_scratch_bytes);
@@ -157,6 +166,11 @@ void check_sizes(const Geometry &geometry) {
 }  // namespace
 
 void validate(const Problem &problem, const Plan &plan) {
+    if (problem.is_open()) {
+        validate(planned_as(problem), plan);
+        refusing_at("the plan is invalid", [&] { check_open_plan(problem, plan); });
+        return;
+    }
     refusing_at("the plan is invalid", [&] {
         if (problem.is_pad() != (plan.algorithm == Algorithm::gather)) {
             refuse("algorithm: pad ops, and only they, take 'gather'");

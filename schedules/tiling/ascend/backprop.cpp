@@ -109,7 +109,7 @@ private:
 
         // A short K leaves room in L0A and L0B, which M takes first.
         const auto grown = [&](int64_t extent, int64_t other) {
-            return std::min({extent, side_within(l0_elements_, t.k, c0_), side_within(sums, other, c0_)});
+            return std::min<int64_t>({extent, side_within(l0_elements_, t.k, c0_), side_within(sums, other, c0_)});
         };
         if (t.k < best_k && t.n < long_side) {
             t.m = grown(m_, t.n);
@@ -123,7 +123,7 @@ private:
 
     // The rows of the spread gradient that `m` positions read.
     int64_t gradient_rows(int64_t m) const {
-        return std::min(rows_spanned(m, width_.result) - 1 + height_.window(), height_.spread());
+        return std::min<int64_t>(rows_spanned(m, width_.result) - 1 + height_.window(), height_.spread());
     }
 
     // What one run of the gradient's channels takes in L1.
@@ -160,7 +160,7 @@ private:
     // Each operand takes half of L1, and the shorter panel divides the longer.
     Tiling with_equal_bytes(const Tiling &t) const {
         const auto runs_in_half = [&](int64_t bytes, int64_t copies) {
-            return std::min(side_within(l1_bytes_ / 2 / copies, bytes, 1), runs_);
+            return std::min<int64_t>(side_within(l1_bytes_ / 2 / copies, bytes, 1), runs_);
         };
         PerOperand runs = {runs_in_half(run_bytes(t).gradient, t.copies.gradient),
                            runs_in_half(run_bytes(t).weight, t.copies.weight)};
@@ -169,7 +169,7 @@ private:
         fewer = step_down(fewer, 1, [&](int64_t count) { return more % count == 0; });
 
         PerOperand steps = {
-            std::min(ceil_div(runs.gradient * window_k_, t.k), side_within(most_source_panel_k, t.k, 1)),
+            std::min<int64_t>(ceil_div(runs.gradient * window_k_, t.k), side_within(most_source_panel_k, t.k, 1)),
             ceil_div(runs.weight * window_k_, t.k)};
         int64_t &longer = steps.gradient > steps.weight ? steps.gradient : steps.weight;
         longer = round_down(longer, std::min(steps.gradient, steps.weight));
@@ -209,7 +209,7 @@ private:
                                return is_legal(narrow);
                            });
         Tiling deep = narrow;
-        const int64_t room = std::min(side_within(l0_elements_, std::max(narrow.m, narrow.n), c0_), k_);
+        const int64_t room = std::min<int64_t>(side_within(l0_elements_, std::max<int64_t>(narrow.m, narrow.n), c0_), k_);
         for (int64_t k = room - c0_; k >= c0_; k -= c0_) {
             if (suits_window(k)) {
                 deep = restepped({narrow.m, narrow.n, k, {}, start.copies});

@@ -10,7 +10,7 @@ namespace {
 
 // The chip's K counts slices of C0 channels, however few the problem has.
 void clamp_k(Plan &plan, const Plan &chip, const Contraction &product) {
-    plan.channel_run = std::min(chip.channel_run, product.source_channels);
+    plan.channel_run = std::min<int64_t>(chip.channel_run, product.source_channels);
     const int64_t k =
         product.depth.taps * product.window_taps() * round_up(product.source_channels, plan.channel_run);
     const auto clamped = [&](int64_t chip_k) {
@@ -23,11 +23,11 @@ void clamp_k(Plan &plan, const Plan &chip, const Contraction &product) {
 
 void clamp_m_and_n(Plan &plan, const Plan &chip, const Contraction &product) {
     Patch &patch = plan.task.patch;
-    patch.columns = std::min(patch.columns, product.width.positions);
+    patch.columns = std::min<int64_t>(patch.columns, product.width.positions);
     const bool whole_rows = chip.task.patch.columns == product.width.result_extent;
-    patch.rows = std::min(whole_rows ? ceil_div(chip.task.patch.positions(), patch.columns) : patch.rows,
+    patch.rows = std::min<int64_t>(whole_rows ? ceil_div(chip.task.patch.positions(), patch.columns) : patch.rows,
                           product.height.positions);
-    plan.task.n = std::min(plan.task.n, round_up(product.n, plan.tile.n));
+    plan.task.n = std::min<int64_t>(plan.task.n, round_up(product.n, plan.tile.n));
 
     plan.block.m = std::min(plan.block.m, round_up(patch.positions(), plan.tile.m));
     plan.block.n = std::min(plan.block.n, plan.task.n);

@@ -1,8 +1,7 @@
-// The C text of a library. Nothing of the user's reaches it but names that were checked here, and numbers.
+// Nothing of the user's reaches the C text of a library but names that were checked here, and numbers.
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,20 +13,16 @@ namespace tilewright {
 // Refuses a name that a C or C++ program could not declare, or that would replace part of the C library.
 void check_kernel_name(std::string_view name);
 
-// The functions that a library exports.
+// What a library's header declares.
 class SymbolTable {
 public:
     // Refuses a bad name, and kernels whose functions would collide, such as `a` and `a_pack`.
     void add(const Kernel &kernel);
-    std::vector<std::string> symbols() const;
+    const std::vector<std::string> &functions() const { return functions_; }
 
 private:
     std::map<std::string, std::string> kernel_of_symbol_;
+    std::vector<std::string> functions_;
 };
-
-std::string header_text(std::string_view library, std::span<const Kernel> kernels);
-
-// Defines the header's functions, which it includes as `header_file`.
-std::string wrapper_text(std::string_view header_file, std::span<const Kernel> kernels);
 
 }  // namespace tilewright

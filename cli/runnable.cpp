@@ -1,0 +1,39 @@
+#include "cli/runnable.h"
+
+namespace tilewright {
+namespace {
+
+std::unique_ptr<Emulator> emulator_for(Isa isa, const Request &request) {
+    if (request.emulator.empty()) {
+        if ((isa == Isa::aarch64) != (host_isa() == Isa::aarch64)) {
+            refuse("--target {}: cannot run here; give --emulator, as in \"qemu-aarch64 -L /usr/aarch64-linux-gnu\"", excerpt(request.target));
+        }
+        return nullptr;
+    }
+    std::vector<std::string> command;
+    for (const std::string_view word : split(request.emulator, " ")) {
+        command.insert(command.end(), word.empty() ? 0 : 1, std::string(word));
+    }
+    return std::make_unique<Emulator>(command, isa, request.lowering_options());
+}
+
+}  // namespace
+
+RunnableKernels::RunnableKernels(std::span<const Kernel> kernels, const Request &request)
+    : kernels_(kernels), emulator_(emulator_for(kernels.front().variants.front().target.isa, request)), library_(kernels, request.lowering_options()) {}
+
+KernelFunctions RunnableKernels::load(size_t kernel, const Problem &problem) const {
+    require_generated(kernels_[kernel], library_.lowered(kernel));
+    return emulator_ ? emulator_->load(library_.path(), kernels_[kernel].name, problem) : load_kernel(library_.path(), kernels_[kernel].name, problem);
+}
+
+// An emulator may pick any variant.
+Tolerance RunnableKernels::tolerance(size_t kernel) const {
+    Tolerance loosest = tolerance_of(kernels_[kernel].plan());
+    for (const Variant &variant : kernels_[kernel].variants) {
+        loosest = emulator_ ? std::max(loosest, tolerance_of(variant.plan)) : loosest;
+    }
+    return loosest;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cli/request.h"
+#include "harness/check.h"
+#include "harness/emulation.h"
+
+namespace tilewright {
+
+// Generated kernels, ready to be called: in this process, or under the request's emulator.
+class RunnableKernels {
+public:
+    // Refuses kernels of another architecture if there is no emulator.
+    RunnableKernels(std::span<const Kernel> kernels, const Request &request);
+
+    // At the sizes of `problem`. Throws if it could not be generated.
+    KernelFunctions load(size_t kernel, const Problem &problem) const;
+    Tolerance tolerance(size_t kernel) const;
+
+private:
+    std::span<const Kernel> kernels_;
+    std::unique_ptr<Emulator> emulator_;
+    TemporaryLibrary library_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,56 @@
+#include "compiler/target.h"
+
+#include "compiler/host.h"
+#include "problem/vocabulary.h"
+#include "runtime/isa.h"
+
+namespace tilewright {
+namespace {
+
+// Without FMA, a product needs a register of its own.
+constexpr auto all_facts = std::to_array<IsaFacts>({
+    {Isa::x86_64, "x86-64", "x86-64-linux", TW_BASELINE, 16, 15, 256 << 10},
+    {Isa::avx2, "x86-64-avx2", "x86-64-linux-sse41-avx-avx2-f16c-fma", TW_AVX2, 32, 16, 512 << 10},
+    {Isa::avx512, "x86-64-avx512", "x86-64-linux-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake", TW_AVX512, 64, 32, 1024 << 10},
+    {Isa::aarch64, "aarch64", "arm-64-linux", TW_BASELINE, 16, 32, 512 << 10},
+});
+
+}  // namespace
+
+const IsaFacts &facts_of(Isa isa) {
+    return *std::ranges::find(all_facts, isa, &IsaFacts::isa);
+}
+
+Isa host_isa() {
+#ifdef __aarch64__
+    return Isa::aarch64;
+#else
+    static const Isa isa = std::ranges::find(all_facts, tw_cpu_level(), &IsaFacts::level)->isa;
+    return isa;
+#endif
+}
+
+CpuMachine Target::machine() const {
+    constexpr int64_t cores = 8;
+    const IsaFacts &facts = facts_of(isa);
+    return is_host ? host_machine() : CpuMachine{std::string(facts.name), cores, facts.vector_bytes, facts.vector_registers, 32 << 10, facts.l2_bytes};
+}
+
+std::vector<Target> targets_named(std::string_view name) {
+    const std::string word = lowercase(name);
+    if (word == "host") {
+        return {Target{}};
+    }
+    if (word == "portable") {
+        return {{Isa::avx512, false}, {Isa::avx2, false}, {Isa::x86_64, false}};
+    }
+    std::vector<std::string_view> names = {"host", "portable"};
+    for (const IsaFacts &facts : all_facts) {
+        if (word == names.emplace_back(facts.name)) {
+            return {{facts.isa, false}};
+        }
+    }
+    refuse("unknown target '{}'; {}", excerpt(name), suggestion(word, names));
+}
+
+}  // namespace tilewright

@@ -1,0 +1,5 @@
+# A toolchain file for Debian's cross compiler: cmake -B build -DCMAKE_TOOLCHAIN_FILE=aarch64.cmake
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu)

@@ -1,0 +1,88 @@
+/* Runs one kernel of a shared library on the files of the current folder, for a CPU that is emulated.
+ *
+ *   driver LIBRARY NAME THREADS RESULT_BYTES [SHAPE_FIELD...]
+ *
+ * It reads "source", "weight" and "bias", of which the last two may be empty, and writes "result". It prints the
+ * kernel's status. With one thread each tensor ends at a guard page, and otherwise it begins at one. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/types.h"
+
+enum { FIRST_FIELD = 5, MOST_FIELDS = 64 };
+
+static tw_context context = {.size = sizeof context};
+
+static void *require(void *pointer, const char *what) {
+    if (pointer == NULL || pointer == MAP_FAILED) {
+        fprintf(stderr, "the driver failed at %s\n", what);
+        exit(1);
+    }
+    return pointer;
+}
+
+static void *guarded(size_t bytes) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t usable = (bytes + page - 1) / page * page;
+    char *start = (char *)require(mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), "mmap") + page;
+    mprotect(start, usable, PROT_READ | PROT_WRITE);
+    memset(start, 0xff, usable);
+    return context.threads == 1 ? start + usable - bytes : start;
+}
+
+static void *read_tensor(const char *name) {
+    struct stat status;
+    if (stat(name, &status) != 0 || status.st_size == 0) {
+        return NULL;
+    }
+    FILE *file = require(fopen(name, "rb"), name);
+    void *tensor = guarded((size_t)status.st_size);
+    require(fread(tensor, (size_t)status.st_size, 1, file) == 1 ? tensor : NULL, name);
+    fclose(file);
+    return tensor;
+}
+
+/* Every function takes only pointers, and on both architectures may be handed more than it takes. */
+static size_t call(void *library, const char *name, const char *suffix, void **arguments) {
+    char symbol[256];
+    snprintf(symbol, sizeof symbol, "%s%s", name, suffix);
+    size_t (*function)(void *, void *, void *, void *, void *) = NULL;
+    *(void **)&function = require(dlsym(library, symbol), symbol);
+    void **from = arguments[0] == NULL ? arguments + 1 : arguments;
+    return function(from[0], from[1], from[2], from[3], from[4]);
+}
+
+int main(int argc, char **argv) {
+    int64_t fields[MOST_FIELDS];
+    require(argc >= FIRST_FIELD && argc - FIRST_FIELD <= MOST_FIELDS ? fields : NULL, "its arguments");
+    for (int i = FIRST_FIELD; i < argc; ++i) {
+        fields[i - FIRST_FIELD] = strtoll(argv[i], NULL, 10);
+    }
+    void *shape = argc > FIRST_FIELD ? fields : NULL;
+    void *library = require(dlopen(argv[1], RTLD_NOW), argv[1]);
+    const char *name = argv[2];
+    context.threads = (int)strtol(argv[3], NULL, 10);
+    const size_t result_bytes = strtoull(argv[4], NULL, 10);
+
+    void *source = read_tensor("source");
+    void *weight = read_tensor("weight");
+    void *result = guarded(result_bytes);
+    int status = TW_OK;
+    if (weight == NULL) {
+        status = (int)call(library, name, "", (void *[6]){shape, source, result, &context});
+    } else {
+        void *packed = guarded(call(library, name, "_packed_size", (void *[6]){shape}));
+        status = (int)call(library, name, "_pack", (void *[6]){shape, weight, read_tensor("bias"), packed, &context});
+        status = status != TW_OK ? status : (int)call(library, name, "", (void *[6]){shape, source, packed, result, &context});
+    }
+
+    FILE *file = require(fopen("result", "wb"), "result");
+    require(fwrite(result, result_bytes, 1, file) == 1 && fclose(file) == 0 ? result : NULL, "result");
+    printf("status %d\n", status);
+    return 0;
+}

@@ -1,0 +1,96 @@
+#include "problem/size.h"
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+namespace tilewright {
+namespace {
+
+using Op = Size::Op;
+
+constexpr int64_t unbounded = -(int64_t{1} << 61);
+
+// Only what keeps a known size known, and so out of the run-time code.
+std::optional<Size> simplified(Op op, Size a, Size b, Size c) {
+    const bool b_is_least = a.is_same_as(b) || (b.is_known() && b.least() <= a.least());
+    const bool a_is_least = a.is_known() && a.least() <= b.least();
+    const auto is_product_with = [](Size size, Size factor) {
+        return !size.is_known() && size.formula()->op == Op::multiply && size.formula()->operands[1].is_same_as(factor);
+    };
+    const auto when = [](bool applies, Size result) { return applies ? std::optional(result) : std::nullopt; };
+    switch (op) {
+    case Op::add: return when(a.is(0) || b.is(0), a.is(0) ? b : a);
+    case Op::subtract: return when(b.is(0) || a.is_same_as(b), b.is(0) ? a : Size(0));
+    case Op::multiply: return a.is(1) || b.is(0) ? b : when(b.is(1) || a.is(0), a);
+    case Op::divide:
+    case Op::ceil_div: return is_product_with(a, b) ? a.formula()->operands[0] : when(b.is(1) || a.is(0) || a.is_same_as(b), a.is_same_as(b) ? Size(1) : a);
+    case Op::remainder: return when(b.is(1) || a.is(0) || a.is_same_as(b) || is_product_with(a, b), 0);
+    case Op::lesser: return when(a_is_least || b_is_least, b_is_least ? b : a);
+    case Op::greater: return when(a_is_least || b_is_least, b_is_least ? a : b);
+    case Op::gcd: return when(a.is(1) || b.is(1), 1);
+    case Op::inverse: return when(b.is(1), 0);
+    case Op::below: return when(b_is_least || (a_is_least && a.least() < b.least()), b_is_least ? 0 : 1);
+    case Op::equal: return when(a.is_same_as(b) || ((a_is_least || b_is_least) && a.least() != b.least()), a.is_same_as(b) ? 1 : 0);
+    case Op::choose: return when(surely(a) || b.is_same_as(c), b);
+    case Op::given: break;
+    }
+    return std::nullopt;
+}
+
+// Divisors are positive.
+int64_t least_of(Op op, Size a, Size b, Size c) {
+    const bool is_natural = a.least() >= 0 && b.least() >= 0;
+    const bool is_bounded = a.least() > unbounded && b.least() > unbounded;
+    switch (op) {
+    case Op::given: return b;
+    case Op::add: return is_bounded ? a.least() + b.least() : unbounded;
+    case Op::subtract: return is_bounded && b.is_known() ? a.least() - b.least() : unbounded;
+    case Op::multiply: return is_natural ? saturating_multiply(a.least(), b.least()) : unbounded;
+    case Op::divide:
+    case Op::remainder: return a.least() >= 0 ? 0 : unbounded;
+    case Op::ceil_div: return a.least() >= 0 ? std::min<int64_t>(a.least(), 1) : unbounded;
+    case Op::lesser: return std::min(a.least(), b.least());
+    case Op::greater: return std::max(a.least(), b.least());
+    case Op::gcd: return 1;
+    case Op::choose: return std::min(b.least(), c.least());
+    default: return 0;
+    }
+}
+
+}  // namespace
+
+Size Size::given(int64_t index, int64_t least) {
+    return formula(Op::given, index, least);
+}
+
+Size Size::formula(Op op, Size a, Size b, Size c) {
+    if (const std::optional<Size> simpler = simplified(op, a, b, c)) {
+        return *simpler;
+    }
+    const auto key = [](Size size) { return std::pair(size.formula_, size.value_); };
+    static std::map<std::pair<Op, std::array<std::pair<const Formula *, int64_t>, 3>>, Formula> formulas;
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    Size size = std::clamp(least_of(op, a, b, c), unbounded, -unbounded);
+    size.formula_ = &formulas.try_emplace({op, {key(a), key(b), key(c)}}, Formula{op, {a, b, c}}).first->second;
+    return size;
+}
+
+int64_t Size::throw_open() {
+    throw std::logic_error("a size that is left to run time was taken as known");
+}
+
+int64_t modular_inverse(int64_t value, int64_t modulus) {
+    int64_t x = 1;
+    int64_t next_x = 0;
+    for (int64_t divisor = modulus; divisor != 0;) {
+        x = std::exchange(next_x, x - value / divisor * next_x);
+        value = std::exchange(divisor, value % divisor);
+    }
+    return (x % modulus + modulus) % modulus;
+}
+
+}  // namespace tilewright

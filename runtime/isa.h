@@ -1,0 +1,21 @@
+/* Which variant of a kernel this CPU can run. */
+#ifndef TILEWRIGHT_ISA_H
+#define TILEWRIGHT_ISA_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Each has all that the one before it has. An aarch64 CPU is at the baseline, which there includes NEON. */
+enum { TW_BASELINE, TW_AVX2, TW_AVX512 };
+
+int tw_cpu_level(void);
+
+/* The same, capped by TILEWRIGHT_MAX_ISA. It is worked out once. */
+int tw_usable_level(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

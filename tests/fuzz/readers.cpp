@@ -1,0 +1,41 @@
+// A libFuzzer target for the reader that READER names. Each may refuse its input, and do nothing worse.
+#include <map>
+
+#include "harness/tensor_file.h"
+#include "problem/list.h"
+#include "schedules/tiling/plan_json.h"
+#include "schedules/tiling/tuning_records.h"
+#include "schedules/tiling/validator.h"
+
+namespace tilewright {
+namespace {
+
+void read_problem(std::string_view text) {
+    const Problem problem = parse_problem(text);
+    std::string again;
+    if (!is_accepted([&] { again = to_text(parse_problem(to_text(problem))); }) || again != to_text(problem)) {
+        throw std::logic_error("the canonical text does not read back: " + to_text(problem));
+    }
+}
+
+void read_plans(std::string_view text) {
+    for (const auto &[problem, plan] : parse_plan_file(text)) {
+        validate(parse_problem(to_text(problem)), plan);
+    }
+}
+
+const std::map<std::string_view, void (*)(std::string_view)> readers = {
+    {"problem", read_problem},
+    {"list", [](std::string_view text) { parse_list(text, "list"); }},
+    {"plan", read_plans},
+    {"tuning", [](std::string_view text) { parse_tuning_records(text, {"avx2", 2, 32, 16, 32768, 524288}); }},
+    {"npy", [](std::string_view text) { parse_npy(text); }},
+};
+
+}  // namespace
+}  // namespace tilewright
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    tilewright::is_accepted([&] { tilewright::readers.at(READER)({reinterpret_cast<const char *>(data), size}); });
+    return 0;
+}
