@@ -31,11 +31,15 @@ struct Settings {
     int rounds = 5;
 };
 
-// Leaves the batch and the extents to run time, with the layer's as typical; or all but the groups, with no hint.
+// Leaves the batch and the extents to run time, with the layer's as typical; or all but the groups, with no
+// hint.
 Problem opened(Problem problem, bool wholly) {
     for (const Slot slot : slots_of(problem)) {
-        const bool is_unpadded = problem.is_pad() && slot.key == Slot::padding && problem.padding[slot.index / 2] == Padding{};
-        if (wholly ? slot.key != Slot::groups && !is_unpadded && (problem.groups == 1 || slot.index > 1 || slot.key > Slot::weight) && (slot.key != Slot::output_padding || problem.op == Op::conv_transpose)
+        const bool is_unpadded =
+            problem.is_pad() && slot.key == Slot::padding && problem.padding[slot.index / 2] == Padding{};
+        if (wholly ? slot.key != Slot::groups && !is_unpadded &&
+                         (problem.groups == 1 || slot.index > 1 || slot.key > Slot::weight) &&
+                         (slot.key != Slot::output_padding || problem.op == Op::conv_transpose)
                    : slot.key == Slot::input && slot.index != 1) {
             problem.open[slot] = !wholly;
         }
@@ -44,9 +48,9 @@ Problem opened(Problem problem, bool wholly) {
     return problem;
 }
 
-// "cpu" is the layer as it is written; "f16" and "bf16" are the same in that type, and "open_extents" and "open_all" with
-// sizes left to run time. The others have `math=strict`: "strict" under the default schedule, and the rest under the
-// schedule of their name.
+// "cpu" is the layer as it is written; "f16" and "bf16" are the same in that type, and "open_extents" and
+// "open_all" with sizes left to run time. The others have `math=strict`: "strict" under the default schedule,
+// and the rest under the schedule of their name.
 std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &variant) {
     Problem problem = entry.problem;
     PlanOptions options;
@@ -113,7 +117,9 @@ public:
             {"generation_seconds", lowered.outcome.seconds},
             {"first_call_seconds", first_call},
             {"scratch_bytes",
-             problem.is_pad() ? 0 : Geometry(make_contraction(planned_as(kernel.problem), plan), plan).scratch_bytes()},
+             problem.is_pad()
+                 ? 0
+                 : Geometry(make_contraction(planned_as(kernel.problem), plan), plan).scratch_bytes()},
             {"plan", to_json(plan)}};
     }
 

@@ -35,20 +35,18 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     for (const ListEntry &entry : entries) {
         width = std::max(width, label_of(entry).size());
     }
-    check_kernels(
-        kernels, request, now.seed, flags.time, [&](size_t index, Checked checked) {
-            const std::string name = request.is_list() ? entries[index].name : "problem";
-            now.kernels[name] = checked.figures;
-            if (before && checked.result == Checked::passed) {
-                const Verdict verdict = judge(*before, name, checked.figures);
-                checked.result = verdict.fails()                         ? Checked::failed
-                                 : verdict.kind == Verdict::changed_bits ? Checked::changed
-                                                                         : Checked::passed;
-                checked.text =
-                    verdict.kind == Verdict::same ? checked.text + "; " + verdict.text : verdict.text;
-            }
-            log.add(label_of(entries[index]), checked, width);
-        });
+    check_kernels(kernels, request, now.seed, flags.time, [&](size_t index, Checked checked) {
+        const std::string name = request.is_list() ? entries[index].name : "problem";
+        now.kernels[name] = checked.figures;
+        if (before && checked.result == Checked::passed) {
+            const Verdict verdict = judge(*before, name, checked.figures);
+            checked.result = verdict.fails()                         ? Checked::failed
+                             : verdict.kind == Verdict::changed_bits ? Checked::changed
+                                                                     : Checked::passed;
+            checked.text = verdict.kind == Verdict::same ? checked.text + "; " + verdict.text : verdict.text;
+        }
+        log.add(label_of(entries[index]), checked, width);
+    });
 
     const ExitStatus status = log.finish();
     if (!flags.record_file.empty() && status == exit_success) {

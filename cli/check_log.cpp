@@ -30,7 +30,8 @@ void check_kernels(std::span<const Kernel> kernels, const Request &request, uint
     const auto check = [&](size_t index) {
         const Kernel &kernel = kernels[index];
         const auto load = [&](const Problem &problem) { return runnable.load(index, problem); };
-        const auto [failure, errors, digest] = check_at_each_size(kernel.problem, load, runnable.tolerance(index), seed);
+        const auto [failure, errors, digest] =
+            check_at_each_size(kernel.problem, load, runnable.tolerance(index), seed);
         if (!failure.empty()) {
             throw std::runtime_error(failure);
         }

@@ -18,7 +18,8 @@ public:
     // A schedule, and then a problem that it takes.
     Kernel draw(int64_t number) {
         constexpr int most_attempts = 10000;
-        const Schedule schedule = request_.schedule.empty() ? draw_schedule() : plannings_.front().options.schedule;
+        const Schedule schedule =
+            request_.schedule.empty() ? draw_schedule() : plannings_.front().options.schedule;
         for (int attempt = 0; attempt < most_attempts; ++attempt) {
             if (const std::optional<Kernel> kernel =
                     planned(fmt::format("kernel{}", number), random_problem(dice_, limits), schedule)) {

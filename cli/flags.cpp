@@ -114,13 +114,16 @@ void add_planning_flags(CLI::App &verb, Request &request) {
     verb.add_option("-m,--machine", request.machine,
                     "Plan for host, ascend910b, ascend910_93, ascend950, ascend910 or FILE.json")
         ->type_name("NAME");
-    verb.add_option("--target", request.target, "host, portable, x86-64, x86-64-avx2, x86-64-avx512 or aarch64")->type_name("NAME");
+    verb.add_option("--target", request.target,
+                    "host, portable, x86-64, x86-64-avx2, x86-64-avx512 or aarch64")
+        ->type_name("NAME");
     add_file(verb, "--cc", request.c_compiler, "The target's C compiler, whose binutils are then used too");
     add_ascend_flags(verb, request);
 }
 
 void add_emulator_flag(CLI::App &verb, Request &request) {
-    verb.add_option("--emulator", request.emulator, "Run kernels under this command, such as qemu-aarch64")->type_name("WORDS");
+    verb.add_option("--emulator", request.emulator, "Run kernels under this command, such as qemu-aarch64")
+        ->type_name("WORDS");
 }
 
 void add_cache_flag(CLI::App &verb, Request &request) {

@@ -160,7 +160,8 @@ std::vector<Kernel> Request::kernels(const std::vector<ListEntry> &entries,
     SymbolTable symbols;
     for (const ListEntry &entry : entries) {
         refusing_at(entry.place, [&] {
-            planned.push_back(plan_kernel(is_list() ? library + '_' + entry.name : library, entry.problem, how));
+            planned.push_back(
+                plan_kernel(is_list() ? library + '_' + entry.name : library, entry.problem, how));
             symbols.add(planned.back());
         });
     }

@@ -6,7 +6,10 @@ namespace {
 std::unique_ptr<Emulator> emulator_for(Isa isa, const Request &request) {
     if (request.emulator.empty()) {
         if ((isa == Isa::aarch64) != (host_isa() == Isa::aarch64)) {
-            refuse("--target {}: cannot run here; give --emulator, as in \"qemu-aarch64 -L /usr/aarch64-linux-gnu\"", excerpt(request.target));
+            refuse(
+                "--target {}: cannot run here; give --emulator, as in \"qemu-aarch64 -L "
+                "/usr/aarch64-linux-gnu\"",
+                excerpt(request.target));
         }
         return nullptr;
     }
@@ -20,11 +23,14 @@ std::unique_ptr<Emulator> emulator_for(Isa isa, const Request &request) {
 }  // namespace
 
 RunnableKernels::RunnableKernels(std::span<const Kernel> kernels, const Request &request)
-    : kernels_(kernels), emulator_(emulator_for(kernels.front().variants.front().target.isa, request)), library_(kernels, request.lowering_options()) {}
+    : kernels_(kernels),
+      emulator_(emulator_for(kernels.front().variants.front().target.isa, request)),
+      library_(kernels, request.lowering_options()) {}
 
 KernelFunctions RunnableKernels::load(size_t kernel, const Problem &problem) const {
     require_generated(kernels_[kernel], library_.lowered(kernel));
-    return emulator_ ? emulator_->load(library_.path(), kernels_[kernel].name, problem) : load_kernel(library_.path(), kernels_[kernel].name, problem);
+    return emulator_ ? emulator_->load(library_.path(), kernels_[kernel].name, problem)
+                     : load_kernel(library_.path(), kernels_[kernel].name, problem);
 }
 
 // An emulator may pick any variant.

@@ -20,8 +20,11 @@ std::string_view c_type(DataType type) {
 std::string shape_struct(const Kernel &kernel) {
     std::string fields;
     for (const ShapeField &field : shape_fields(kernel.problem)) {
-        fields += fmt::format("    int64_t {};{}\n", field.name, !field.slot ? " /* Of a task; 0 leaves it to the kernel. */"
-                              : field.shapes_weights && !kernel.problem.is_pad() ? " /* Packed weights serve one value. */" : "");
+        fields += fmt::format("    int64_t {};{}\n", field.name,
+                              !field.slot ? " /* Of a task; 0 leaves it to the kernel. */"
+                              : field.shapes_weights && !kernel.problem.is_pad()
+                                  ? " /* Packed weights serve one value. */"
+                                  : "");
     }
     return fmt::format("typedef struct {0}_shape {{\n{1}}} {0}_shape;\n", kernel.name, fields);
 }
@@ -34,43 +37,58 @@ std::string declarations(const Kernel &kernel) {
 
     std::string comment = fmt::format("/* {}\n *\n", to_text(problem));
     std::string macros;
-    const auto describe = [&](std::string_view name, const Sizes &shape, Size elements, DataType type, std::string_view order) {
+    const auto describe = [&](std::string_view name, const Sizes &shape, Size elements, DataType type,
+                              std::string_view order) {
         std::vector<std::string> extents;
         for (const Size extent : shape) {
             extents.push_back(extent.is_known() ? std::to_string(extent) : "?");
         }
-        comment += fmt::format(" *   {:<12} {} {}, {}\n", name, fmt::join(extents, "x"), word_for(type, dtype_words), order);
+        comment += fmt::format(" *   {:<12} {} {}, {}\n", name, fmt::join(extents, "x"),
+                               word_for(type, dtype_words), order);
         std::string macro(name);
-        std::ranges::transform(macro, macro.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
-        macros += elements.is_known() ? fmt::format("#define {}_{}_ELEMENTS ((size_t){})\n", kernel.name, macro, int64_t{elements}) : "";
+        std::ranges::transform(macro, macro.begin(),
+                               [](char c) { return static_cast<char>(std::toupper(c)); });
+        macros += elements.is_known() ? fmt::format("#define {}_{}_ELEMENTS ((size_t){})\n", kernel.name,
+                                                    macro, int64_t{elements})
+                                      : "";
     };
     describe(prototypes.source, sizes.source, source_layout(problem).elements, problem.dtype, layout);
     if (!problem.is_pad()) {
-        describe("weight", sizes.weight, weight_layout(problem).elements, problem.dtype, problem.layout == Layout::ascend ? "FRACTAL_Z" : "in this order");
+        describe("weight", sizes.weight, weight_layout(problem).elements, problem.dtype,
+                 problem.layout == Layout::ascend ? "FRACTAL_Z" : "in this order");
         if (problem.bias != Bias::none) {
-            describe("bias", {sizes.result[1]}, sizes.result[1], problem.bias_type(), "one for each output channel");
+            describe("bias", {sizes.result[1]}, sizes.result[1], problem.bias_type(),
+                     "one for each output channel");
         } else {
             comment += " *   bias         none: pass NULL\n";
         }
     }
     describe(prototypes.result, sizes.result, result_layout(problem).elements, problem.dtype, layout);
 
-    return fmt::format("{} */\n{}{}{}{};\n\n", comment, macros, problem.is_open() ? shape_struct(kernel) + prototypes.output_shape + ";\n" : "",
-                       problem.is_pad() ? "" : fmt::format("{};\n{};\n", prototypes.packed_size, prototypes.pack), prototypes.compute);
+    return fmt::format(
+        "{} */\n{}{}{}{};\n\n", comment, macros,
+        problem.is_open() ? shape_struct(kernel) + prototypes.output_shape + ";\n" : "",
+        problem.is_pad() ? "" : fmt::format("{};\n{};\n", prototypes.packed_size, prototypes.pack),
+        prototypes.compute);
 }
 
 }  // namespace
 
 Prototypes::Prototypes(const Kernel &kernel)
-    : source(kernel.problem.is_gradient() ? "grad_output" : "input"), result(kernel.problem.is_gradient() ? "grad_input" : "output") {
+    : source(kernel.problem.is_gradient() ? "grad_output" : "input"),
+      result(kernel.problem.is_gradient() ? "grad_input" : "output") {
     const Problem &problem = kernel.problem;
     const std::string shape = fmt::format("const {}_shape *shape", kernel.name);
     const std::string first = problem.is_open() ? shape + ", " : "";
     const std::string_view type = c_type(problem.dtype);
-    output_shape = fmt::format("tw_status {}_output_shape({}, int64_t extents[{}])", kernel.name, shape, problem.input.size());
+    output_shape = fmt::format("tw_status {}_output_shape({}, int64_t extents[{}])", kernel.name, shape,
+                               problem.input.size());
     packed_size = fmt::format("size_t {}_packed_size({})", kernel.name, problem.is_open() ? shape : "void");
-    pack = fmt::format("tw_status {}_pack({}const {} *weight, const {} *bias, void *packed, const tw_context *context)", kernel.name, first, type, c_type(problem.bias_type()));
-    compute = fmt::format("tw_status {}({}const {} *{}, {}{} *{}, const tw_context *context)", kernel.name, first, type, source, problem.is_pad() ? "" : "const void *packed, ", type, result);
+    pack = fmt::format(
+        "tw_status {}_pack({}const {} *weight, const {} *bias, void *packed, const tw_context *context)",
+        kernel.name, first, type, c_type(problem.bias_type()));
+    compute = fmt::format("tw_status {}({}const {} *{}, {}{} *{}, const tw_context *context)", kernel.name,
+                          first, type, source, problem.is_pad() ? "" : "const void *packed, ", type, result);
 }
 
 std::string header_text(std::string_view library, std::span<const Kernel> kernels) {

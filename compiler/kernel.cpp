@@ -11,7 +11,8 @@ namespace tilewright {
 std::string Variant::recipe(const Problem &problem) const {
     Plan unnamed = plan;
     unnamed.schedule.clear();
-    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed), plan.autoscheduler.name, plan.autoscheduler.cores, halide_target_name(target));
+    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed),
+                       plan.autoscheduler.name, plan.autoscheduler.cores, halide_target_name(target));
 }
 
 std::string Variant::compute_symbol(const Problem &problem, size_t pass) const {
@@ -37,7 +38,9 @@ std::string Kernel::recipe() const {
 }
 
 const Plan &Kernel::plan() const {
-    const auto runs_here = [](const Variant &variant) { return facts_of(variant.target.isa).level <= tw_usable_level(); };
+    const auto runs_here = [](const Variant &variant) {
+        return facts_of(variant.target.isa).level <= tw_usable_level();
+    };
     return std::find_if(variants.begin(), variants.end() - 1, runs_here)->plan;
 }
 

@@ -53,8 +53,10 @@ void link_kernels(const Toolchain &toolchain, const std::string &name, std::span
     toolchain.link_object("wrapper.c", objects, exported_symbols(generated), object_file);
 }
 
-Toolchain toolchain_for(std::span<const Kernel> kernels, const fs::path &folder, const LoweringOptions &options) {
-    return {folder, options.cache, kernels.empty() ? host_isa() : kernels.front().variants.front().target.isa, options.c_compiler};
+Toolchain toolchain_for(std::span<const Kernel> kernels, const fs::path &folder,
+                        const LoweringOptions &options) {
+    return {folder, options.cache, kernels.empty() ? host_isa() : kernels.front().variants.front().target.isa,
+            options.c_compiler};
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ using Outputs = std::map<OutputFileType, std::string>;
 
 Halide::Target halide_target(const Target &target) {
     Halide::Target made{std::string(facts_of(target.isa).halide_target)};
-    made.set_features({Halide::Target::NoRuntime, Halide::Target::UserContext, Halide::Target::NoBoundsQuery});
+    made.set_features(
+        {Halide::Target::NoRuntime, Halide::Target::UserContext, Halide::Target::NoBoundsQuery});
     if (target.is_host) {
         made.processor_tune = Halide::get_host_target().processor_tune;
     }
@@ -32,7 +33,8 @@ Halide::Target halide_target(const Target &target, const Signature &signature) {
     Halide::Target made = halide_target(target);
     // A gather is entered once for each fold, and allocates nothing that could fail.
     made.set_feature(Halide::Target::NoAsserts, signature.packed.empty());
-    for (const BufferShape &buffer : {signature.source, signature.result, signature.weight, signature.bias, signature.packed}) {
+    for (const BufferShape &buffer :
+         {signature.source, signature.result, signature.weight, signature.bias, signature.packed}) {
         if (surely(below(std::numeric_limits<int32_t>::max(), buffer.bytes()))) {
             made.set_feature(Halide::Target::LargeBuffers);
         }
@@ -41,7 +43,8 @@ Halide::Target halide_target(const Target &target, const Signature &signature) {
 }
 
 void load_autoscheduler(const std::string &name) {
-    Halide::load_plugin(halide_library().replace_filename(fmt::format("libautoschedule_{}.so", lowercase(name))));
+    Halide::load_plugin(
+        halide_library().replace_filename(fmt::format("libautoschedule_{}.so", lowercase(name))));
     // Halide warns about the schedules that they write, which the user cannot change.
     std::cerr.rdbuf(nullptr);
 }
@@ -83,10 +86,14 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
         }
         const std::vector<Plan> passes = passes_of(problem, variant.plan);
         for (size_t pass = 0; pass < passes.size(); ++pass) {
-            const Halide::Target target = halide_target(variant.target, make_signature(problem, passes[pass]));
-            write_pipeline(generate(problem, passes[pass], target, variant.compute_symbol(problem, pass)), folder, std::exchange(listings, {}));
+            const Halide::Target target =
+                halide_target(variant.target, make_signature(problem, passes[pass]));
+            write_pipeline(generate(problem, passes[pass], target, variant.compute_symbol(problem, pass)),
+                           folder, std::exchange(listings, {}));
             if (!problem.is_pad()) {
-                write_pipeline(generate_packing(problem, passes[pass], target, variant.pack_symbol(problem, pass)), folder, {});
+                write_pipeline(
+                    generate_packing(problem, passes[pass], target, variant.pack_symbol(problem, pass)),
+                    folder, {});
             }
         }
     }

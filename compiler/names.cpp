@@ -60,7 +60,8 @@ void check_kernel_name(std::string_view name) {
 
 void SymbolTable::add(const Kernel &kernel) {
     check_kernel_name(kernel.name);
-    const std::string suffixes = std::string(kernel.problem.is_pad() ? "" : ",_pack,_packed_size") + (kernel.problem.is_open() ? ",_shape,_output_shape" : "");
+    const std::string suffixes = std::string(kernel.problem.is_pad() ? "" : ",_pack,_packed_size") +
+                                 (kernel.problem.is_open() ? ",_shape,_output_shape" : "");
     for (const std::string_view suffix : split(suffixes, ",")) {
         const auto [entry, is_new] =
             kernel_of_symbol_.emplace(kernel.name + std::string(suffix), kernel.name);

@@ -44,9 +44,13 @@ Toolchain::Toolchain(std::filesystem::path folder, Cache cache, Isa isa, const s
     }
     const std::string usual = is_arm ? "aarch64-linux-gnu-gcc" : "x86_64-linux-gnu-gcc";
     compiler_ = require_program("the target's C compiler", {c_compiler.empty() ? usual : c_compiler}, "it");
-    const auto ask = [&](const std::string &question) { return std::string(trimmed(run_program({compiler_, question}).text)); };
-    if (const std::string machine = ask("-dumpmachine"); !machine.starts_with(is_arm ? "aarch64" : "x86_64")) {
-        refuse("--cc {}: compiles for '{}', and the target is {}", printable(c_compiler), excerpt(machine), facts_of(isa).name);
+    const auto ask = [&](const std::string &question) {
+        return std::string(trimmed(run_program({compiler_, question}).text));
+    };
+    if (const std::string machine = ask("-dumpmachine");
+        !machine.starts_with(is_arm ? "aarch64" : "x86_64")) {
+        refuse("--cc {}: compiles for '{}', and the target is {}", printable(c_compiler), excerpt(machine),
+               facts_of(isa).name);
     }
     linker_ = require_program("the target's linker", {ask("-print-prog-name=ld")}, "its binutils");
     objcopy_ = require_program("the target's objcopy", {ask("-print-prog-name=objcopy")}, "its binutils");

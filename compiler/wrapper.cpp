@@ -21,7 +21,9 @@ class Block {
 public:
     // An expression for it. A formula is worked out once, in a statement of its own.
     std::string operator()(Size size) {
-        constexpr std::array functions = {"", "add", "subtract", "multiply", "divide", "remainder", "ceil_div", "lesser", "greater", "gcd", "inverse", "below", "equal", "choose"};
+        constexpr std::array functions = {"",          "add",      "subtract", "multiply", "divide",
+                                          "remainder", "ceil_div", "lesser",   "greater",  "gcd",
+                                          "inverse",   "below",    "equal",    "choose"};
         if (size.is_known()) {
             return std::to_string(std::min<int64_t>(size, most_planned_elements));
         }
@@ -35,7 +37,8 @@ public:
                 arguments.push_back((*this)(operand));
             }
             const std::string name = fmt::format("size{}", names_.size());
-            add("const int64_t {} = tw_{}({});", name, functions.at(static_cast<size_t>(op)), fmt::join(arguments, ", "));
+            add("const int64_t {} = tw_{}({});", name, functions.at(static_cast<size_t>(op)),
+                fmt::join(arguments, ", "));
             names_[size.formula()] = name;
         }
         return names_[size.formula()];
@@ -55,11 +58,14 @@ private:
 
 class KernelWrapper {
 public:
-    explicit KernelWrapper(const Kernel &kernel) : kernel_(kernel), problem_(kernel.problem), prototypes_(kernel), fields_(shape_fields(problem_)) {}
+    explicit KernelWrapper(const Kernel &kernel)
+        : kernel_(kernel), problem_(kernel.problem), prototypes_(kernel), fields_(shape_fields(problem_)) {}
 
     std::string text() const {
         return (problem_.is_open() ? shape_reader() + output_shape() : "") +
-               (problem_.is_pad() ? "" : packed_size() + dispatching(prototypes_.pack, &KernelWrapper::add_packing)) +
+               (problem_.is_pad()
+                    ? ""
+                    : packed_size() + dispatching(prototypes_.pack, &KernelWrapper::add_packing)) +
                dispatching(prototypes_.compute, &KernelWrapper::add_computing);
     }
 
@@ -74,7 +80,8 @@ private:
         for (const Plan &plan : passes_of(problem_, variant.plan)) {
             const Signature signature = make_signature(problem_, plan);
             const Size begin = all.empty() ? Size(packed_alignment_bytes) : all.back().end_bytes;
-            all.push_back({signature, begin, begin + round_up(signature.packed.bytes(), packed_alignment_bytes)});
+            all.push_back(
+                {signature, begin, begin + round_up(signature.packed.bytes(), packed_alignment_bytes)});
         }
         return all;
     }
@@ -91,7 +98,8 @@ private:
         std::vector<ShapeRule> rules = shape_rules(problem_);
         for (const Variant &variant : kernel_.variants) {
             for (const Pass &pass : passes(variant)) {
-                rules.push_back({at_most(pass.signature.packed.elements(), max_flat_elements), "TW_TOO_LARGE"});
+                rules.push_back(
+                    {at_most(pass.signature.packed.elements(), max_flat_elements), "TW_TOO_LARGE"});
             }
         }
         for (const auto &[holds, status] : rules) {
@@ -100,14 +108,16 @@ private:
             }
         }
         block.add("return TW_OK;");
-        return block.after(fmt::format("static tw_status tw_shape_of_{0}(const {0}_shape *shape, int64_t *given)", kernel_.name));
+        return block.after(fmt::format(
+            "static tw_status tw_shape_of_{0}(const {0}_shape *shape, int64_t *given)", kernel_.name));
     }
 
     // The start of a function, which returns `if_bad` for a bad shape.
     Block opening(std::string_view if_bad = "status") const {
         Block block;
         block.add("int64_t given[{}] = {{0}};", fields_.size() + 1);
-        block.add("tw_status status = {};", problem_.is_open() ? fmt::format("tw_shape_of_{}(shape, given)", kernel_.name) : "TW_OK");
+        block.add("tw_status status = {};",
+                  problem_.is_open() ? fmt::format("tw_shape_of_{}(shape, given)", kernel_.name) : "TW_OK");
         block.add("if (status != TW_OK) return {};", if_bad);
         return block;
     }
@@ -134,13 +144,15 @@ private:
         return block.after(prototypes_.packed_size);
     }
 
-    std::string dispatching(const std::string &prototype, void (KernelWrapper::*add_calls)(Block &, const Variant &) const) const {
+    std::string dispatching(const std::string &prototype,
+                            void (KernelWrapper::*add_calls)(Block &, const Variant &) const) const {
         Block function = opening();
         for (const Variant &variant : kernel_.variants) {
             Block block;
             (this->*add_calls)(block, variant);
             block.add("return status;");
-            function.add("{}", block.after(fmt::format("if (tw_usable_level() >= {})", facts_of(variant.target.isa).level)));
+            function.add("{}", block.after(fmt::format("if (tw_usable_level() >= {})",
+                                                       facts_of(variant.target.isa).level)));
         }
         function.add("return TW_UNSUPPORTED_CPU;");
         return function.after(prototype);
@@ -159,7 +171,8 @@ private:
         size_t number = 0;
         for (const Pass &pass : passes(variant)) {
             const Signature &buffers = pass.signature;
-            add_call(block, variant.pack_symbol(problem_, number++), pass, 1, {{"weight", buffers.weight}, {"bias", buffers.bias}, {"packed", buffers.packed}});
+            add_call(block, variant.pack_symbol(problem_, number++), pass, 1,
+                     {{"weight", buffers.weight}, {"bias", buffers.bias}, {"packed", buffers.packed}});
         }
         block.add("if (status == TW_OK) status = tw_write_stamp(packed, {});", stamp(variant));
     }
@@ -172,11 +185,14 @@ private:
         for (const Pass &pass : passes(variant)) {
             const Signature &buffers = pass.signature;
             add_call(block, variant.compute_symbol(problem_, number++), pass, buffers.is_needed,
-                     {{prototypes_.source, buffers.source}, {"packed", buffers.packed}, {prototypes_.result, buffers.result}});
+                     {{prototypes_.source, buffers.source},
+                      {"packed", buffers.packed},
+                      {prototypes_.result, buffers.result}});
         }
     }
 
-    static void add_call(Block &block, const std::string &symbol, const Pass &pass, Size is_needed, const std::vector<std::pair<std::string_view, BufferShape>> &buffers) {
+    static void add_call(Block &block, const std::string &symbol, const Pass &pass, Size is_needed,
+                         const std::vector<std::pair<std::string_view, BufferShape>> &buffers) {
         std::vector<std::string> described;
         for (const auto &[name, buffer] : buffers) {
             std::vector<std::string> axes;
@@ -187,14 +203,18 @@ private:
             const bool is_packed = name == "packed";
             const int64_t bytes = element_bytes(buffer.type);
             if (!buffer.empty()) {
-                described.push_back(fmt::format("{{{}, {}, {}, {}, {}, {{{}}}}}", name, is_packed ? block(pass.begin_bytes) : "0", bytes,
-                                                is_packed ? packed_alignment_bytes : bytes, axes.size(), fmt::join(axes, ", ")));
+                described.push_back(fmt::format(
+                    "{{{}, {}, {}, {}, {}, {{{}}}}}", name, is_packed ? block(pass.begin_bytes) : "0", bytes,
+                    is_packed ? packed_alignment_bytes : bytes, axes.size(), fmt::join(axes, ", ")));
             }
         }
         const std::string needed = block(is_needed);
         const std::string folds = block(pass.signature.folds);
-        block.add("if (status == TW_OK && {} != 0) status = {}_call(given, {}, {}, (const tw_buffer[]){{{}}}, {}, context);", needed, symbol, folds,
-                  block(pass.signature.folds_per_task), fmt::join(described, ", "), described.size());
+        block.add(
+            "if (status == TW_OK && {} != 0) status = {}_call(given, {}, {}, (const tw_buffer[]){{{}}}, {}, "
+            "context);",
+            needed, symbol, folds, block(pass.signature.folds_per_task), fmt::join(described, ", "),
+            described.size());
     }
 
     const Kernel &kernel_;
@@ -214,13 +234,21 @@ std::string caller_text(const std::string &symbol, const Sizes &sizes) {
     block.add("_Static_assert({} <= TW_MOST_SIZES, \"\");", sizes.size());
     block.add("const int sizes[] = {{{}0}};", values);
     block.add("int {}_argv(void **);", symbol);
-    block.add("return tw_call((tw_pipeline){{{}_argv, sizes, {}, folds, folds_per_task}}, buffers, count, context);", symbol, sizes.size());
-    return block.after(fmt::format("static tw_status {}_call(const int64_t *given, int folds, int folds_per_task, const tw_buffer *buffers, int count, const tw_context *context)", symbol));
+    block.add(
+        "return tw_call((tw_pipeline){{{}_argv, sizes, {}, folds, folds_per_task}}, buffers, count, "
+        "context);",
+        symbol, sizes.size());
+    return block.after(
+        fmt::format("static tw_status {}_call(const int64_t *given, int folds, int folds_per_task, const "
+                    "tw_buffer *buffers, int count, const tw_context *context)",
+                    symbol));
 }
 
-std::string wrapper_text(std::string_view header_file, std::string_view callers, std::span<const Kernel> kernels) {
+std::string wrapper_text(std::string_view header_file, std::string_view callers,
+                         std::span<const Kernel> kernels) {
     std::string text;
-    for (const std::string_view file : {header_file, {"runtime/call.h"}, {"runtime/isa.h"}, {"runtime/sizes.h"}}) {
+    for (const std::string_view file :
+         {header_file, {"runtime/call.h"}, {"runtime/isa.h"}, {"runtime/sizes.h"}}) {
         text += fmt::format("#include \"{}\"\n", file);
     }
     text += callers;

@@ -1,4 +1,5 @@
-// The C between a library's header and its pipelines: it checks a shape, picks a variant, and works out sizes.
+// The C between a library's header and its pipelines: it checks a shape, picks a variant, and works out
+// sizes.
 #pragma once
 
 #include <span>
@@ -12,6 +13,7 @@ namespace tilewright {
 std::string caller_text(const std::string &symbol, const Sizes &sizes);
 
 // Defines the header's functions, which it includes as `header_file`. `callers` has every pipeline's.
-std::string wrapper_text(std::string_view header_file, std::string_view callers, std::span<const Kernel> kernels);
+std::string wrapper_text(std::string_view header_file, std::string_view callers,
+                         std::span<const Kernel> kernels);
 
 }  // namespace tilewright

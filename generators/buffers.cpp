@@ -28,7 +28,8 @@ BufferIndex element_at(const TensorLayout &layout, const std::vector<Expr> &inde
             unsafe_promise_clamped(cast<int>(far / row), 0, i32((layout.elements - 1) / far_row_elements))};
 }
 
-BufferIndex element_at(const TensorLayout &layout, const Expr &first, const Expr &second, const Expr &depth, const Expr &height, const Expr &width) {
+BufferIndex element_at(const TensorLayout &layout, const Expr &first, const Expr &second, const Expr &depth,
+                       const Expr &height, const Expr &width) {
     std::vector<Expr> index = {first, second, depth, height, width};
     index.erase(index.begin() + 2, index.end() - static_cast<int>(layout.axes.size() - 2));
     return element_at(layout, index);

@@ -20,15 +20,19 @@ template <typename Buffer>
 void set_dense_bounds(Buffer &buffer, const BufferShape &shape) {
     int i = 0;
     for (const auto &[extent, stride] : shape.axes()) {
-        buffer.dim(i++).set_bounds(0, i32(extent)).set_stride(i32(stride)).set_estimate(0, i32(extent.least()));
+        buffer.dim(i++)
+            .set_bounds(0, i32(extent))
+            .set_stride(i32(stride))
+            .set_estimate(0, i32(extent.least()));
     }
 }
 
-// Where one element lies in a flat or a far buffer. The caller vouches that it is used only where the index is inside
-// the tensor.
+// Where one element lies in a flat or a far buffer. The caller vouches that it is used only where the index
+// is inside the tensor.
 BufferIndex element_at(const TensorLayout &layout, const std::vector<Halide::Expr> &index);
 
 // The same, leaving out the spatial axes that the tensor does not have.
-BufferIndex element_at(const TensorLayout &layout, const Halide::Expr &first, const Halide::Expr &second, const Halide::Expr &depth, const Halide::Expr &height, const Halide::Expr &width);
+BufferIndex element_at(const TensorLayout &layout, const Halide::Expr &first, const Halide::Expr &second,
+                       const Halide::Expr &depth, const Halide::Expr &height, const Halide::Expr &width);
 
 }  // namespace tilewright

@@ -117,7 +117,8 @@ private:
         if (product().height.reads_padding && !plan_.tile.unroll_rows) {
             r.where(meets_source(phase.height, origin.row + first.row, origin.row + last.row, tap.row));
         }
-        const bool reaches_a_tile = surely(at_most(2 * plan_.tile.m, (product().width.taps - 1) * product().width.tap_step));
+        const bool reaches_a_tile =
+            surely(at_most(2 * plan_.tile.m, (product().width.taps - 1) * product().width.tap_step));
         if (product().width.reads_padding && reaches_a_tile && geometry().tiles_stay_in_rows &&
             !plan_.tile.unroll_columns) {
             r.where(meets_source(phase.width, origin.column + first.column, origin.column + last.column,
@@ -253,7 +254,8 @@ private:
             }
         };
         const auto covered = [](const ProductAxis &axis, Size positions) {
-            return round_up(positions, axis.spacing) * axis.outputs * axis.result_step - (axis.result_step - axis.phases);
+            return round_up(positions, axis.spacing) * axis.outputs * axis.result_step -
+                   (axis.result_step - axis.phases);
         };
         stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
         stay_below(plane, product().planes(), g.patches.planes * patch().planes);
@@ -281,7 +283,7 @@ private:
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
         const SpatialIndex element = plan_.is_rim ? rim_element(Rim(problem_), x) : SpatialIndex{z, y, x};
         const BufferIndex place = element_at(layout, plane / i32(product().depth.positions), channel,
-                                           element[0], element[1], element[2]);
+                                             element[0], element[1], element[2]);
 
         leave_undefined(*result_);
         (*result_)(place) = narrow(activated(finished_sum()), problem_.dtype, get_target());
@@ -316,7 +318,7 @@ private:
 }  // namespace
 
 GeneratedPipeline generate_contraction(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                    const std::string &name) {
+                                       const std::string &name) {
     return ContractionGenerator::build(problem, plan, target, name);
 }
 

@@ -5,7 +5,8 @@
 // a fixed order, and rounded once.
 //
 // The number of pieces is a product over the axes, so those past the third, which are rarely padded, are not
-// cut up: their terms are tested at run time. So are all of them where open sizes turn out irregular, in one piece.
+// cut up: their terms are tested at run time. So are all of them where open sizes turn out irregular, in one
+// piece.
 #include <algorithm>
 #include <bit>
 
@@ -28,7 +29,6 @@ using Halide::RDom;
 using Piece = std::vector<Segment>;
 using Index = std::vector<Expr>;
 
-constexpr size_t segmented_axes = 3;
 constexpr int64_t most_terms_written_out = 3;
 
 class GatherGenerator : public KernelGenerator<GatherGenerator> {
@@ -46,7 +46,8 @@ public:
         Piece piece;
         for (const GatherAxis &axis : gather_.axes) {
             piece.push_back(axis.whole());
-            is_regular_ = is_regular_ * (axis.is_open && piece.size() <= segmented_axes ? axis.is_regular : Size(1));
+            is_regular_ =
+                is_regular_ * (axis.is_open && is_segmented(piece.size() - 1) ? axis.is_regular : Size(1));
         }
         define_piece(piece, equal(is_regular_, 0));
         define_pieces(piece, piece.size());
@@ -64,7 +65,11 @@ private:
         Expr in_pixel;
         Index source;
         bool sums;
+        bool is_alone;  // With no neighbours to share a vector with.
     };
+
+    // Halide's lowering is quadratic in the pieces, and slow over open bounds, so those get an axis fewer.
+    bool is_segmented(size_t axis) const { return axis < (problem_.is_open() ? 2 : 3); }
 
     // Every choice of segments on the innermost `axes` axes.
     void define_pieces(Piece &piece, size_t axes) {
@@ -79,7 +84,9 @@ private:
         const bool may_overwrite = axis > 0 || folds_[0].count.is(1);
         const int64_t most_plain = !may_overwrite ? max_axis_extent : is_vectorised ? 0 : 1;
         const GatherAxis &whole = gather_.axes[axis];
-        for (const Segment &segment : axis >= segmented_axes ? std::vector{whole.whole()} : whole.is_open ? whole.regular_segments : whole.segments(most_plain)) {
+        for (const Segment &segment : !is_segmented(axis) ? std::vector{whole.whole()}
+                                      : whole.is_open     ? whole.regular_segments
+                                                          : whole.segments(most_plain)) {
             piece[axis] = segment;
             if (segment.terms.empty()) {
                 // Nothing further in can give these elements a source.
@@ -111,8 +118,7 @@ private:
         }
         const Expr fold = fold_along(0);
         const auto first = [&](const Expr &index) {
-            return min(index * i32(ceil_div(vectors, folds_[0].count)),
-                       i32(greater(vectors - 2, 0)));
+            return min(index * i32(ceil_div(vectors, folds_[0].count)), i32(greater(vectors - 2, 0)));
         };
         return {first(fold),
                 select(fold == i32(folds_[0].count - 1), i32(vectors), first(fold + 1)) - first(fold)};
@@ -120,7 +126,9 @@ private:
 
     // A run is the piece's whole width, unless pixels move as blocks against the order of their elements.
     bool is_one_run(const Segment &columns) const {
-        return gather_.pixel.is(1) || (!columns.is_mixed && std::ranges::all_of(columns.terms, [](const Term &t) { return t.slope == 1; }));
+        return gather_.pixel.is(1) ||
+               (!columns.is_mixed &&
+                std::ranges::all_of(columns.terms, [](const Term &t) { return t.slope == 1; }));
     }
 
     // An open run may turn out shorter than a vector, so it gets a scalar piece too.
@@ -129,7 +137,10 @@ private:
         const Size run = is_one_run(columns) ? (columns.end - columns.begin) * gather_.pixel : gather_.pixel;
         const int64_t lanes = columns.is_mixed && gather_.pixel.is(1) ? 1 : plan_.tile.lanes;
         if (run.is_known() || lanes == 1) {
-            define_update(piece, run, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(run.least(), 1, lanes)))), applies);
+            define_update(piece, run,
+                          static_cast<int64_t>(std::bit_floor(
+                              static_cast<uint64_t>(std::clamp<int64_t>(run.least(), 1, lanes)))),
+                          applies);
         } else {
             define_update(piece, run, lanes, applies * at_most(lanes, run));
             define_update(piece, run, 1, applies * below(run, lanes));
@@ -143,7 +154,9 @@ private:
         const Segment &columns = piece[0];
         const Size vectors = ceil_div(run, lanes);
         Halide::Region region = {
-            {0, i32(lanes)}, share_of(vectors), {i32(columns.begin), is_one_run(columns) ? 1 : i32(columns.end - columns.begin)}};
+            {0, i32(lanes)},
+            share_of(vectors),
+            {i32(columns.begin), is_one_run(columns) ? 1 : i32(columns.end - columns.begin)}};
         for (size_t axis = 1; axis < piece.size(); ++axis) {
             region.push_back(in_fold(piece[axis], axis));
         }
@@ -161,21 +174,25 @@ private:
             index[0] += std::exchange(in_pixel, 0);
         }
 
+        const Size rows = piece[1].end - piece[1].begin;
         const bool has_sources =
             std::ranges::none_of(piece, [](const Segment &segment) { return segment.terms.empty(); });
         const bool sums = has_sources && std::ranges::any_of(piece, [&](const Segment &segment) {
                               return !sources(segment).is(1);
                           });
-        const Expr value =
-            has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums}) : fill();
+        const Expr value = has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums,
+                                                   lanes == 1 && surely(below(rows, plan_.tile.lanes / 2))})
+                                       : fill();
         (*result_)(buffer_index(index, in_pixel, &GatherAxis::result_extent, signature_.result)) =
             sums ? narrow_sum(value, problem_.dtype, get_target()) : value;
-        const Size rows = piece[1].end - piece[1].begin;
-        s_.pieces.push_back({r[0], r[1], r[3], lanes, folds_[0].count.is(1) && vectors.is_known() ? vectors.least() : 0,
-                             rows.is_known() ? rows.least() : plan_.fold.rows, sums && problem_.dtype != DataType::f32});
+        s_.pieces.push_back(
+            {r[0], r[1], r[3], lanes, folds_[0].count.is(1) && vectors.is_known() ? vectors.least() : 0,
+             rows.is_known() ? rows.least() : plan_.fold.rows, sums && problem_.dtype != DataType::f32});
     }
 
-    Size sources(const Segment &segment) const { return problem_.is_gradient() ? segment.sources() : Size(1); }
+    Size sources(const Segment &segment) const {
+        return problem_.is_gradient() ? segment.sources() : Size(1);
+    }
 
     // Short sums are written out. The others share one loop nest.
     bool is_looped(const Piece &piece, size_t axis) const {
@@ -199,7 +216,10 @@ private:
     Expr written_out(Element &element, size_t axes, const RDom &loops, int next_loop) const {
         if (axes == 0) {
             const Expr stored = load(element);
-            return element.sums ? widen(stored, problem_.dtype, get_target()) : stored;
+            // F16C loads a lone value into a register that is in use, which chains each sum to the last.
+            const Halide::Target target =
+                element.is_alone ? get_target().without_feature(Halide::Target::F16C) : get_target();
+            return element.sums ? widen(stored, problem_.dtype, target) : stored;
         }
         const size_t axis = axes - 1;
         const bool looped = is_looped(element.piece, axis);
@@ -219,10 +239,12 @@ private:
     }
 
     Expr load(const Element &element) const {
-        return (*source_)(buffer_index(element.source, element.in_pixel, &GatherAxis::source_extent, signature_.source));
+        return (*source_)(
+            buffer_index(element.source, element.in_pixel, &GatherAxis::source_extent, signature_.source));
     }
 
-    BufferIndex buffer_index(const Index &index, const Expr &in_pixel, Size GatherAxis::*extent, const BufferShape &buffer) const {
+    BufferIndex buffer_index(const Index &index, const Expr &in_pixel, Size GatherAxis::*extent,
+                             const BufferShape &buffer) const {
         Expr plane = 0;
         for (size_t axis = index.size() - 1; axis >= 2; --axis) {
             plane = plane * i32(gather_.axes[axis].*extent) + index[axis];
@@ -261,7 +283,7 @@ private:
 }  // namespace
 
 GeneratedPipeline generate_gather(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                               const std::string &name) {
+                                  const std::string &name) {
     return GatherGenerator::build(problem, plan, target, name);
 }
 

@@ -20,7 +20,7 @@ struct GeneratedPipeline {
     std::string autoschedule;  // The source of one, if an autoscheduler ran.
 };
 using GeneratePipeline = GeneratedPipeline(const Problem &problem, const Plan &plan,
-                                        const Halide::Target &target, const std::string &name);
+                                           const Halide::Target &target, const std::string &name);
 GeneratePipeline generate_contraction, generate_textbook, generate_packing, generate_gather;
 
 // What they share: the problem and the plan as parameters, and buffers whose types follow from them.
@@ -28,22 +28,28 @@ template <typename Derived>
 class KernelGenerator : public Halide::Generator<Derived> {
 public:
     static GeneratedPipeline build(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                const std::string &name,
-                                const Halide::AutoschedulerParams &autoscheduler = {}) {
+                                   const std::string &name,
+                                   const Halide::AutoschedulerParams &autoscheduler = {}) {
         const auto generator = Derived::create(Halide::GeneratorContext(target), name, name);
         generator->problem_ = problem;
         generator->plan_ = plan;
         generator->signature_ = make_signature(problem, plan);
 
-        // The parameters for open sizes are only known once it has run, so `build_module` would not list them.
+        // The parameters for open sizes are only known once it has run, so `build_module` would not list
+        // them.
         Halide::Internal::AbstractGenerator &made = *generator;
         Halide::Pipeline pipeline = made.build_pipeline();
-        const std::string autoschedule = autoscheduler.name.empty() ? "" : pipeline.apply_autoscheduler(target, autoscheduler).schedule_source;
+        const std::string autoschedule =
+            autoscheduler.name.empty() ? ""
+                                       : pipeline.apply_autoscheduler(target, autoscheduler).schedule_source;
         std::vector<Halide::Argument> arguments;
         for (const auto &info : made.arginfos()) {
             if (info.dir == Halide::Internal::ArgInfoDirection::Input) {
                 const Halide::Parameter input = made.input_parameter(info.name).front();
-                arguments.emplace_back(input.name(), input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar, input.type(), input.dimensions(), input.get_argument_estimates());
+                arguments.emplace_back(
+                    input.name(),
+                    input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
+                    input.type(), input.dimensions(), input.get_argument_estimates());
             }
         }
         Sizes sizes;
@@ -51,7 +57,8 @@ public:
             arguments.push_back(parameter);
             sizes.push_back(size);
         }
-        return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv), sizes, autoschedule};
+        return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv),
+                sizes, autoschedule};
     }
 
 protected:

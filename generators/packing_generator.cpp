@@ -60,8 +60,7 @@ public:
                                             phase.width.kernel_index(x)};
             const Expr offset =
                 element_at(weight_layout(problem_), first, second, tap[0], tap[1], tap[2]).front();
-            const Expr exists = s.k > 0 && n < i32(product.n) &&
-                                channel.exists && phase.depth.has_tap(z) &&
+            const Expr exists = s.k > 0 && n < i32(product.n) && channel.exists && phase.depth.has_tap(z) &&
                                 phase.height.has_tap(y) && phase.width.has_tap(x);
             return strict_float(
                 select(exists, operand((*weight_)(select(exists, offset, 0)), problem_, get_target()), 0.0F));
@@ -105,7 +104,7 @@ private:
 }  // namespace
 
 GeneratedPipeline generate_packing(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                const std::string &name) {
+                                   const std::string &name) {
     return PackingGenerator::build(problem, plan, target, name);
 }
 

@@ -16,8 +16,10 @@ std::pair<Expr, Expr> quotient_and_remainder(const Expr &value, Size divisor, Si
         return {value / i32(divisor), value % i32(divisor)};
     }
     constexpr int64_t scale = most_fitted_positions * most_fitted_positions;
-    const Expr quotient = Halide::cast<int>(Halide::cast<int64_t>(value) * i32(ceil_div(scale, divisor)) / i32(scale));
-    return {unsafe_promise_clamped(quotient, 0, i32(ceil_div(end, divisor)) - 1), unsafe_promise_clamped(value - quotient * i32(divisor), 0, i32(divisor) - 1)};
+    const Expr quotient =
+        Halide::cast<int>(Halide::cast<int64_t>(value) * i32(ceil_div(scale, divisor)) / i32(scale));
+    return {unsafe_promise_clamped(quotient, 0, i32(ceil_div(end, divisor)) - 1),
+            unsafe_promise_clamped(value - quotient * i32(divisor), 0, i32(divisor) - 1)};
 }
 
 }  // namespace
@@ -36,13 +38,17 @@ Position in_patch(const Geometry &geometry, const Expr &m, const Expr &m_tile) {
     Position position;
     if (geometry.tiles_stay_in_rows) {
         // Spelled so that a tile's positions are a constant distance apart.
-        const auto [row, in_row] = quotient_and_remainder(m_tile, ceil_div(size.columns, tile), geometry.m_tiles);
+        const auto [row, in_row] =
+            quotient_and_remainder(m_tile, ceil_div(size.columns, tile), geometry.m_tiles);
         position = {{}, row, in_row * tile + m};
     } else {
         const Expr flat = min(m_tile * tile + m, i32(size.positions()) - 1);
-        std::tie(position.row, position.column) = quotient_and_remainder(flat, size.columns, size.positions());
+        std::tie(position.row, position.column) =
+            quotient_and_remainder(flat, size.columns, size.positions());
     }
-    position.plane = geometry.is_stacked() ? quotient_and_remainder(position.row, size.rows, size.planes * size.rows).first : 0;
+    position.plane = geometry.is_stacked()
+                         ? quotient_and_remainder(position.row, size.rows, size.planes * size.rows).first
+                         : 0;
     return position;
 }
 

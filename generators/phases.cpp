@@ -21,22 +21,25 @@ AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
     const Expr common = i32(ceil_div(axis.result_step, axis.kernel_step));
     const Size inverse = modular_inverse(axis.tap_step, axis.kernel_step);
     const Expr shifted = phase + i32(axis.padding);
-    const Expr lowest = axis.tap_step.is(1) || inverse.is(0) || inverse.is(1)
-                            ? shifted / common % i32(axis.kernel_step)
-                            : cast<int>(cast<int64_t>(shifted / common) * i32(inverse) % i32(axis.kernel_step));
+    const Expr lowest =
+        axis.tap_step.is(1) || inverse.is(0) || inverse.is(1)
+            ? shifted / common % i32(axis.kernel_step)
+            : cast<int>(cast<int64_t>(shifted / common) * i32(inverse) % i32(axis.kernel_step));
     has_any_tap_ = shifted % common == 0;
     first_kernel_index_ = lowest + i32((axis.kernel_taps - 1) * axis.kernel_step);
     // A phase without taps has no true origin, but its source is still staged. So the origin stays zero where
     // nothing clamps it later, and the `min` keeps its product from overflowing.
     if (axis.reads_padding) {
-        const Expr reach = may_be(below(axis.kernel, axis.kernel_step)) ? min(lowest, i32(axis.kernel - 1)) : lowest;
+        const Expr reach =
+            may_be(below(axis.kernel, axis.kernel_step)) ? min(lowest, i32(axis.kernel - 1)) : lowest;
         origin_ = (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) -
                   i32((axis.kernel_taps - 1) * axis.tap_step);
     }
 }
 
 Expr AxisPhase::has_tap(const Expr &tap) const {
-    return !may_be(axis_.kernel % (axis_.is_transformed() ? axis_.kernel_step * axis_.taps : axis_.kernel_step))
+    return !may_be(axis_.kernel %
+                   (axis_.is_transformed() ? axis_.kernel_step * axis_.taps : axis_.kernel_step))
                ? has_any_tap_
                : has_any_tap_ && kernel_index(tap) < i32(axis_.kernel);
 }

@@ -15,7 +15,9 @@ Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Ex
     const ProductAxis &axis = phase.axis();
     const Expr unfolded = phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps), in_tile);
     const Expr shared = phase.source_index(first, 0) + index * i32(window.source_step);
-    return window.source_step.is(0) || axis.is_transformed() ? unfolded : surely(window.source_step) ? shared : select(i32(window.source_step) > 0, shared, unfolded);
+    return window.source_step.is(0) || axis.is_transformed() ? unfolded
+           : surely(window.source_step) ? shared
+                                        : select(i32(window.source_step) > 0, shared, unfolded);
 }
 
 }  // namespace
@@ -43,8 +45,8 @@ bool skips_padding(const Problem &problem, const Geometry &geometry) {
            !geometry.product.depth.is_transformed();
 }
 
-// The last run moves back to end with the channels, and what it repeats counts as zeros. Only a run that is longer
-// than all of them reaches past their end.
+// The last run moves back to end with the channels, and what it repeats counts as zeros. Only a run that is
+// longer than all of them reaches past their end.
 SourceChannel channel_in_run(const Geometry &g, const Expr &chunk, const Expr &c) {
     const Size channels = g.product.source_channels;
     const Expr first = chunk % i32(g.runs) * i32(g.channel_run);
@@ -85,9 +87,9 @@ Expr view_element(const Problem &problem, const Geometry &g, const ContractionVa
 
     const Padded z = pad_index(phase.depth.source_index(plane % depth, v.chunk / i32(g.runs), in_tile[2]),
                                product.depth, false, mode);
-    const Padded row =
-        pad_index(window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
-                  may_be(product.height.positions % patch.rows) || may_be(below(g.rows.extent, g.plane_pitch)), mode);
+    const Padded row = pad_index(
+        window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
+        may_be(product.height.positions % patch.rows) || may_be(below(g.rows.extent, g.plane_pitch)), mode);
     const Padded column = pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]),
                                     product.width, may_be(product.width.positions % patch.columns), mode);
     Expr is_inside = row.is_inside && column.is_inside;
@@ -98,8 +100,8 @@ Expr view_element(const Problem &problem, const Geometry &g, const ContractionVa
     const SourceChannel channel = source_channel(g, v);
     is_inside = is_inside && channel.exists;
 
-    const Expr stored = load(element_at(source_layout(problem), plane / depth, channel.index, z.index,
-                                            row.index, column.index));
+    const Expr stored = load(
+        element_at(source_layout(problem), plane / depth, channel.index, z.index, row.index, column.index));
     return select(is_inside, stored, cast(stored.type(), 0));
 }
 

@@ -28,13 +28,13 @@ bool skips_padding(const Problem &problem, const Geometry &geometry);
 struct SourceChannel {
     Halide::Expr index, exists;
 };
-SourceChannel channel_in_run(const Geometry &geometry, const Halide::Expr &chunk, const Halide::Expr &c);  // Within its group.
+SourceChannel channel_in_run(const Geometry &geometry, const Halide::Expr &chunk,
+                             const Halide::Expr &c);  // Within its group.
 SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v);
 
 // The stored element at (c, n_tile, x, y, chunk, phase, set, patch) of `v`, and along transformed axes,
 // `in_tile` elements further on.
 Halide::Expr view_element(const Problem &problem, const Geometry &geometry, const ContractionVars &v,
-                          const AxisIndices &in_tile,
-                          const Load &load);
+                          const AxisIndices &in_tile, const Load &load);
 
 }  // namespace tilewright

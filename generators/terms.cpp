@@ -11,7 +11,7 @@ std::pair<Expr, Expr> nth_source(const Segment &segment, const Expr &index, cons
     Expr passed = 0;
     for (const Term &term : segment.terms) {
         const Expr applies = !segment.is_mixed ? Halide::Internal::const_true()
-                                                : index >= i32(term.begin) && index < i32(term.end);
+                                               : index >= i32(term.begin) && index < i32(term.end);
         const Expr count = select(applies, i32(term.repeat), 0);
         source = select(n >= passed && n < passed + count,
                         i32(term.origin) + i32(term.slope) * index + n - passed, source);

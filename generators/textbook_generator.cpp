@@ -134,7 +134,7 @@ private:
 }  // namespace
 
 GeneratedPipeline generate_textbook(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                 const std::string &name) {
+                                    const std::string &name) {
     const auto &[autoscheduler, cores] = plan.autoscheduler;
     Halide::AutoschedulerParams parameters(autoscheduler, {{"parallelism", std::to_string(cores)}});
     if (autoscheduler == "Adams2019") {

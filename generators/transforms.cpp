@@ -73,7 +73,8 @@ std::vector<TransformStage> define_transform(const std::string &name, const Cont
     const bool forward = matrix != &WinogradMatrices::result;
     const std::array<ProductAxis, 3> axes = axes_of(product);
     const auto inputs = [&](const ProductAxis &axis) {
-        return matrix == &WinogradMatrices::weight && axis.is_transformed() ? int64_t{axis.kernel_taps} : axis.points();
+        return matrix == &WinogradMatrices::weight && axis.is_transformed() ? int64_t{axis.kernel_taps}
+                                                                            : axis.points();
     };
     std::array<int64_t, 3> extents = {inputs(axes[0]), inputs(axes[1]), inputs(axes[2])};
     std::vector<Halide::Var> arguments = {lane, v.in_tile[0], v.in_tile[1], v.in_tile[2]};

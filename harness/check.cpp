@@ -11,8 +11,8 @@
 #include "harness/random_problem.h"
 #include "problem/narrow_float.h"
 #include "problem/open.h"
-#include "problem/text.h"
 #include "problem/shapes.h"
+#include "problem/text.h"
 #include "runtime/cpus.h"
 
 namespace tilewright {
@@ -199,12 +199,15 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
     return report;
 }
 
-CheckReport check_at_each_size(const Problem &problem, const std::function<KernelFunctions(const Problem &)> &load, Tolerance tolerance, uint64_t seed) {
+CheckReport check_at_each_size(const Problem &problem,
+                               const std::function<KernelFunctions(const Problem &)> &load,
+                               Tolerance tolerance, uint64_t seed) {
     constexpr size_t sizes = 8;
     CheckReport report = check_kernel(problem, load(problem), tolerance, seed);
     Dice dice(seed);
     for (const Problem &other : other_sizes(problem, dice, report.failure.empty() ? sizes : 0)) {
-        if (const std::string failure = check_kernel(other, load(other), tolerance, seed).failure; !failure.empty()) {
+        if (const std::string failure = check_kernel(other, load(other), tolerance, seed).failure;
+            !failure.empty()) {
             report.failure = fmt::format("as {}: {}", to_text(typical(other)), failure);
             break;
         }

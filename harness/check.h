@@ -61,6 +61,8 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
                          uint64_t seed = 1);
 
 // The same at the typical sizes, whose report it gives; and for an open problem, at several others.
-CheckReport check_at_each_size(const Problem &problem, const std::function<KernelFunctions(const Problem &)> &load, Tolerance tolerance, uint64_t seed = 1);
+CheckReport check_at_each_size(const Problem &problem,
+                               const std::function<KernelFunctions(const Problem &)> &load,
+                               Tolerance tolerance, uint64_t seed = 1);
 
 }  // namespace tilewright

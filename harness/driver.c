@@ -2,8 +2,8 @@
  *
  *   driver LIBRARY NAME THREADS RESULT_BYTES [SHAPE_FIELD...]
  *
- * It reads "source", "weight" and "bias", of which the last two may be empty, and writes "result". It prints the
- * kernel's status. With one thread each tensor ends at a guard page, and otherwise it begins at one. */
+ * It reads "source", "weight" and "bias", of which the last two may be empty, and writes "result". It prints
+ * the kernel's status. With one thread each tensor ends at a guard page, and otherwise it begins at one. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,7 +29,9 @@ static void *require(void *pointer, const char *what) {
 static void *guarded(size_t bytes) {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     const size_t usable = (bytes + page - 1) / page * page;
-    char *start = (char *)require(mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), "mmap") + page;
+    char *start = (char *)require(
+                      mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), "mmap") +
+                  page;
     mprotect(start, usable, PROT_READ | PROT_WRITE);
     memset(start, 0xff, usable);
     return context.threads == 1 ? start + usable - bytes : start;
@@ -77,8 +79,11 @@ int main(int argc, char **argv) {
         status = (int)call(library, name, "", (void *[6]){shape, source, result, &context});
     } else {
         void *packed = guarded(call(library, name, "_packed_size", (void *[6]){shape}));
-        status = (int)call(library, name, "_pack", (void *[6]){shape, weight, read_tensor("bias"), packed, &context});
-        status = status != TW_OK ? status : (int)call(library, name, "", (void *[6]){shape, source, packed, result, &context});
+        status = (int)call(library, name, "_pack",
+                           (void *[6]){shape, weight, read_tensor("bias"), packed, &context});
+        status = status != TW_OK
+                     ? status
+                     : (int)call(library, name, "", (void *[6]){shape, source, packed, result, &context});
     }
 
     FILE *file = require(fopen("result", "wb"), "result");

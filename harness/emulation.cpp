@@ -10,7 +10,8 @@ namespace tilewright {
 
 std::span<const EmbeddedFile> emulation_files();
 
-Emulator::Emulator(std::vector<std::string> command, Isa isa, const LoweringOptions &options) : command_(std::move(command)) {
+Emulator::Emulator(std::vector<std::string> command, Isa isa, const LoweringOptions &options)
+    : command_(std::move(command)) {
     if (command_.empty() || find_program(command_.front()).empty()) {
         refuse("--emulator {}: found no such program", command_.empty() ? "" : excerpt(command_.front()));
     }
@@ -22,26 +23,32 @@ Emulator::Emulator(std::vector<std::string> command, Isa isa, const LoweringOpti
 }
 
 // The driver packs the weights itself, so here "packed" only carries them and the bias as they are.
-KernelFunctions Emulator::load(const std::filesystem::path &library, const std::string &name, const Problem &problem) const {
+KernelFunctions Emulator::load(const std::filesystem::path &library, const std::string &name,
+                               const Problem &problem) const {
     const Storages storages(problem);
     const size_t weight_bytes = storages.weight ? storages.weight->bytes() : 0;
     const size_t bias_bytes = storages.bias ? storages.bias->bytes() : 0;
     KernelFunctions functions;
     functions.packed_size = [=] { return weight_bytes + bias_bytes; };
     functions.pack = [=](const void *weight, const void *bias, void *packed, const tw_context * /*context*/) {
-        auto *next = std::copy_n(static_cast<const char *>(weight), weight_bytes, static_cast<char *>(packed));
+        auto *next =
+            std::copy_n(static_cast<const char *>(weight), weight_bytes, static_cast<char *>(packed));
         std::copy_n(static_cast<const char *>(bias), bias_bytes, next);
         return TW_OK;
     };
-    functions.compute = [=, this](const void *source, const void *packed, void *result, const tw_context *context) {
+    functions.compute = [=, this](const void *source, const void *packed, void *result,
+                                  const tw_context *context) {
         const TemporaryFolder work;
         const std::string_view weights(static_cast<const char *>(packed), weight_bytes + bias_bytes);
         write_file(work.path() / "source", {static_cast<const char *>(source), storages.source.bytes()});
         write_file(work.path() / "weight", weights.substr(0, weight_bytes));
         write_file(work.path() / "bias", weights.substr(weight_bytes));
         std::vector<std::string> command = command_;
-        command.insert(command.end(), {library, name, std::to_string(context != nullptr ? context->threads : 0), std::to_string(storages.result.bytes())});
-        std::ranges::transform(shape_values(problem), std::back_inserter(command), [](int64_t value) { return std::to_string(value); });
+        command.insert(command.end(),
+                       {library, name, std::to_string(context != nullptr ? context->threads : 0),
+                        std::to_string(storages.result.bytes())});
+        std::ranges::transform(shape_values(problem), std::back_inserter(command),
+                               [](int64_t value) { return std::to_string(value); });
         const Outcome outcome = run_program(command, work.path());
         if (!outcome.succeeded()) {
             throw std::runtime_error(fmt::format("under the emulator: {}", trimmed(outcome.text)));

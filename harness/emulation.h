@@ -12,7 +12,8 @@ public:
     Emulator(std::vector<std::string> command, Isa isa, const LoweringOptions &options);
 
     // As `load_kernel`. The functions must not outlive this.
-    KernelFunctions load(const std::filesystem::path &library, const std::string &name, const Problem &problem) const;
+    KernelFunctions load(const std::filesystem::path &library, const std::string &name,
+                         const Problem &problem) const;
 
 private:
     std::vector<std::string> command_;

@@ -13,20 +13,25 @@ namespace tilewright {
 namespace {
 
 template <typename Result, typename... Arguments>
-std::function<Result(Arguments...)> bind_symbol(const std::shared_ptr<void> &library, const std::string &name, const std::vector<int64_t> &shape) {
+std::function<Result(Arguments...)> bind_symbol(const std::shared_ptr<void> &library, const std::string &name,
+                                                const std::vector<int64_t> &shape) {
     void *function = dlsym(library.get(), name.c_str());
     if (function == nullptr) {
         throw std::runtime_error(dlerror());
     }
     return [library, function, shape](Arguments... arguments) {
         return shape.empty() ? reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...)
-                             : reinterpret_cast<Result (*)(const void *, Arguments...)>(function)(shape.data(), arguments...);
+                             : reinterpret_cast<Result (*)(const void *, Arguments...)>(function)(
+                                   shape.data(), arguments...);
     };
 }
 
 void require_ok(tw_status status) {
     if (status != TW_OK) {
-        throw std::runtime_error(status == TW_UNSUPPORTED_CPU ? "this CPU lacks instructions that the kernel needs" : fmt::format("the kernel returned status {}", static_cast<int>(status)));
+        throw std::runtime_error(
+            status == TW_UNSUPPORTED_CPU
+                ? "this CPU lacks instructions that the kernel needs"
+                : fmt::format("the kernel returned status {}", static_cast<int>(status)));
     }
 }
 
@@ -46,8 +51,10 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
     const std::shared_ptr<void> loaded(handle, dlclose);
     const std::vector<int64_t> shape = shape_values(problem);
     if (!problem.is_pad()) {
-        constexpr auto bind_buffers = bind_symbol<tw_status, const void *, const void *, void *, const tw_context *>;
-        return {bind_symbol<size_t>(loaded, name + "_packed_size", shape), bind_buffers(loaded, name + "_pack", shape), bind_buffers(loaded, name, shape)};
+        constexpr auto bind_buffers =
+            bind_symbol<tw_status, const void *, const void *, void *, const tw_context *>;
+        return {bind_symbol<size_t>(loaded, name + "_packed_size", shape),
+                bind_buffers(loaded, name + "_pack", shape), bind_buffers(loaded, name, shape)};
     }
     const auto pad = bind_symbol<tw_status, const void *, void *, const tw_context *>(loaded, name, shape);
     return {

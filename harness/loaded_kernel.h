@@ -20,7 +20,8 @@ struct KernelFunctions {
         compute;
 };
 
-// The shared library stays loaded as long as the functions exist. An open problem gives them its typical sizes.
+// The shared library stays loaded as long as the functions exist. An open problem gives them its typical
+// sizes.
 KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
                             const Problem &problem);
 

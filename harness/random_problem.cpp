@@ -63,7 +63,8 @@ std::vector<Change> simplifications(const Problem &problem) {
         [](Problem &p) { p.mode = PadMode::constant, p.value = 0; },
     };
     const int first = problem.is_pad() ? 0 : 2;
-    for (int axis = 0; !problem.is_open() && problem.padding.size() > 1 && axis < std::ssize(problem.padding); ++axis) {
+    for (int axis = 0; !problem.is_open() && problem.padding.size() > 1 && axis < std::ssize(problem.padding);
+         ++axis) {
         changes.emplace_back([=](Problem &p) {
             const auto drop = [](auto &values, int index) {
                 values.empty() ? values.end() : values.erase(values.begin() + index);
@@ -108,7 +109,9 @@ bool is_valid(const Problem &problem) {
 }
 
 double work_of(const Problem &problem) {
-    return flop_count(problem) / 16 + static_cast<double>(element_count(problem.input) + element_count(output_shape(problem)) + element_count(problem.weight));
+    return flop_count(problem) / 16 +
+           static_cast<double>(element_count(problem.input) + element_count(output_shape(problem)) +
+                               element_count(problem.weight));
 }
 
 // The batch and the extents; those and the channels; or any of the numbers.
@@ -124,7 +127,9 @@ void open_some(Problem &problem, Dice &dice) {
 
 // Sets the open channels and groups so that they agree, if the known ones allow it.
 void draw_channels(Problem &problem, Dice &dice, int64_t most) {
-    const auto set = [&](Slot slot, int64_t value) { return number_at(problem, slot) = problem.open.contains(slot) ? value : number_at(problem, slot); };
+    const auto set = [&](Slot slot, int64_t value) {
+        return number_at(problem, slot) = problem.open.contains(slot) ? value : number_at(problem, slot);
+    };
     const int64_t groups = set({Slot::groups}, dice.mostly_one(most));
     const int64_t rows = set({Slot::weight, 0}, groups * dice.size(most));
     const int64_t columns = set({Slot::weight, 1}, dice.size(most));
@@ -144,7 +149,8 @@ std::vector<Problem> other_sizes(const Problem &problem, Dice &dice, size_t coun
         const int64_t most = found.empty() ? 1 + attempt / 4 : largest;
         Problem other = problem;
         for (auto &[slot, is_hinted] : other.open) {
-            const int64_t least = std::max<int64_t>(least_number(problem, slot), dice.between(0, 5) == 0 ? -2 : 0);
+            const int64_t least =
+                std::max<int64_t>(least_number(problem, slot), dice.between(0, 5) == 0 ? -2 : 0);
             const bool is_extent = slot.key == Slot::input && (slot.index > 0 || problem.is_pad());
             number_at(other, slot) = least + dice.size(is_extent ? most : std::min<int64_t>(most, 5)) - 1;
             is_hinted = true;

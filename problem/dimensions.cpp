@@ -7,7 +7,9 @@
 namespace tilewright {
 
 int64_t least_number(const Problem &problem, Slot slot) {
-    return slot.key == Slot::padding && problem.is_pad() ? -max_axis_extent : slot.key == Slot::padding || slot.key == Slot::output_padding ? 0 : 1;
+    return slot.key == Slot::padding && problem.is_pad()                   ? -max_axis_extent
+           : slot.key == Slot::padding || slot.key == Slot::output_padding ? 0
+                                                                           : 1;
 }
 
 Dimensions::Dimensions(const Problem &problem) {
@@ -46,7 +48,8 @@ Dimensions::Dimensions(const Problem &problem) {
         }
         output[1] = transposed ? weight[1] * groups : weight[0];
         for (size_t i = 0; i < padding.size(); ++i) {
-            const SizedAxis axis = {input[i + 2], weight[i + 2], at(Slot::stride, i), at(Slot::dilation, i), padding[i], at(Slot::output_padding, i)};
+            const SizedAxis axis = {input[i + 2],          weight[i + 2], at(Slot::stride, i),
+                                    at(Slot::dilation, i), padding[i],    at(Slot::output_padding, i)};
             axes[axes.size() - padding.size() + i] = axis;
             output[i + 2] = positive(transposed ? transposed_output_extent(axis) : conv_output_extent(axis));
         }

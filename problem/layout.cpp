@@ -47,7 +47,8 @@ TensorLayout weight_layout(const Sizes &shape, Size groups, Layout layout, DataT
     const int64_t block = ascend_channel_block(type);
     const Size rows = ceil_div(shape[0], groups);
     const Size columns = shape[1];
-    const Size merged = lesser(groups, greater(ceil_div(block, gcd(columns, block)), ceil_div(ascend_cube_side, gcd(rows, ascend_cube_side))));
+    const Size merged = lesser(groups, greater(ceil_div(block, gcd(columns, block)),
+                                               ceil_div(ascend_cube_side, gcd(rows, ascend_cube_side))));
 
     Sizes matrix = shape;
     matrix[0] = round_up(rows * merged, ascend_cube_side);

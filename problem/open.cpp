@@ -14,7 +14,9 @@ auto &place_of(AnyProblem &problem, Slot slot) {
     case Slot::input: return problem.input[slot.index];
     case Slot::weight: return problem.weight[slot.index];
     case Slot::stride: return problem.stride[slot.index];
-    case Slot::padding: return slot.index % 2 == 0 ? problem.padding[slot.index / 2].begin : problem.padding[slot.index / 2].end;
+    case Slot::padding:
+        return slot.index % 2 == 0 ? problem.padding[slot.index / 2].begin
+                                   : problem.padding[slot.index / 2].end;
     case Slot::output_padding: return problem.output_padding[slot.index];
     case Slot::dilation: return problem.dilation[slot.index];
     default: return problem.groups;
@@ -35,9 +37,14 @@ std::string field_name(const Problem &problem, Slot slot) {
     const int first = problem.is_pad() ? 0 : 2;
     switch (slot.key) {
     case Slot::input: return axis_name(problem, slot.index);
-    case Slot::weight: return slot.index > 1 ? "kernel_" + axis_name(problem, slot.index) : slot.index == 0 ? "out_channels" : "out_channels_per_group";
+    case Slot::weight:
+        return slot.index > 1    ? "kernel_" + axis_name(problem, slot.index)
+               : slot.index == 0 ? "out_channels"
+                                 : "out_channels_per_group";
     case Slot::stride: return "stride_" + axis_name(problem, first + slot.index);
-    case Slot::padding: return "padding_" + axis_name(problem, first + slot.index / 2) + (slot.index % 2 == 0 ? "_begin" : "_end");
+    case Slot::padding:
+        return "padding_" + axis_name(problem, first + slot.index / 2) +
+               (slot.index % 2 == 0 ? "_begin" : "_end");
     case Slot::output_padding: return "output_padding_" + axis_name(problem, first + slot.index);
     case Slot::dilation: return "dilation_" + axis_name(problem, first + slot.index);
     default: return "groups";
@@ -51,7 +58,9 @@ public:
 
     bool is_bare(Slot slot) const { return problem_.open.contains(slot) && !problem_.open.at(slot); }
 
-    int64_t size(Slot slot) const { return std::clamp<int64_t>(number_at(problem_, slot), 1, max_axis_extent); }
+    int64_t size(Slot slot) const {
+        return std::clamp<int64_t>(number_at(problem_, slot), 1, max_axis_extent);
+    }
 
     // The number, once it is settled.
     int64_t guess(Slot slot, int64_t value) const {
@@ -68,18 +77,25 @@ public:
         const Slot columns = {Slot::weight, 1};
         const bool transposed = problem_.op == Op::conv_transpose;
         const bool is_depthwise = !is_bare(columns) && size(columns) == 1;
-        guess({Slot::groups}, !transposed && !is_bare(channels) && !is_bare(columns) ? size(channels) / size(columns)
-                              : !is_depthwise ? 1 : !is_bare(rows) ? size(rows) : !is_bare(channels) ? size(channels) : ample);
+        guess({Slot::groups}, !transposed && !is_bare(channels) && !is_bare(columns)
+                                  ? size(channels) / size(columns)
+                              : !is_depthwise      ? 1
+                              : !is_bare(rows)     ? size(rows)
+                              : !is_bare(channels) ? size(channels)
+                                                   : ample);
         const int64_t groups = size({Slot::groups});
         const Slot linked = linked_weight_axis(problem_);
         guess(channels, is_bare(linked) ? round_up(ample, groups) : size(linked) * (transposed ? 1 : groups));
         guess(linked, size(channels) / (transposed ? 1 : groups));
-        guess(transposed ? columns : rows, transposed ? ceil_div(ample, groups) : is_depthwise && groups > 1 ? groups : round_up(ample, groups));
+        guess(transposed ? columns : rows, transposed                   ? ceil_div(ample, groups)
+                                           : is_depthwise && groups > 1 ? groups
+                                                                        : round_up(ample, groups));
     }
 
     // Extents are primes, so that no tiling looks better for dividing them.
     void guess_axis(int axis) const {
-        constexpr std::array<std::array<int64_t, 5>, 5> extents = {{{65521}, {251, 251}, {1, 61, 2999}, {1, 61, 59, 59}, {1, 61, 11, 29, 29}}};
+        constexpr std::array<std::array<int64_t, 5>, 5> extents = {
+            {{65521}, {251, 251}, {1, 61, 2999}, {1, 61, 59, 59}, {1, 61, 11, 29, 29}}};
         const Slot input = {Slot::input, axis};
         const int index = axis - (problem_.is_pad() ? 0 : 2);
         int64_t least = 1;
@@ -104,9 +120,12 @@ private:
 
 std::vector<Slot> slots_of(const Problem &problem) {
     std::vector<Slot> slots;
-    for (const auto &[key, count] : {std::pair(Slot::input, problem.input.size()), {Slot::weight, problem.weight.size()},
-                                     {Slot::stride, problem.stride.size()}, {Slot::padding, 2 * problem.padding.size()},
-                                     {Slot::output_padding, problem.output_padding.size()}, {Slot::dilation, problem.dilation.size()},
+    for (const auto &[key, count] : {std::pair(Slot::input, problem.input.size()),
+                                     {Slot::weight, problem.weight.size()},
+                                     {Slot::stride, problem.stride.size()},
+                                     {Slot::padding, 2 * problem.padding.size()},
+                                     {Slot::output_padding, problem.output_padding.size()},
+                                     {Slot::dilation, problem.dilation.size()},
                                      {Slot::groups, problem.is_pad() ? 0 : 1}}) {
         for (size_t index = 0; index < count; ++index) {
             slots.push_back({key, static_cast<int>(index)});
@@ -115,8 +134,12 @@ std::vector<Slot> slots_of(const Problem &problem) {
     return slots;
 }
 
-int64_t &number_at(Problem &problem, Slot slot) { return place_of(problem, slot); }
-int64_t number_at(const Problem &problem, Slot slot) { return place_of(problem, slot); }
+int64_t &number_at(Problem &problem, Slot slot) {
+    return place_of(problem, slot);
+}
+int64_t number_at(const Problem &problem, Slot slot) {
+    return place_of(problem, slot);
+}
 
 void guess_typical_numbers(Problem &problem) {
     const Guesser guesser(problem);
@@ -140,7 +163,10 @@ Problem planned_as(const Problem &problem) {
     for (int i = 0; i < problem.spatial_rank(); ++i) {
         if (problem.open.contains({Slot::input, i + 2})) {
             const ConvAxis axis = problem.axis(i);
-            const int64_t two_windows = problem.op == Op::conv_transpose ? 2 : axis.window() + axis.stride - (axis.padded_input() - axis.input);
+            const int64_t two_windows =
+                problem.op == Op::conv_transpose
+                    ? 2
+                    : axis.window() + axis.stride - (axis.padded_input() - axis.input);
             planned.input[i + 2] = std::max({axis.input, two_windows, int64_t{2}});
         }
     }
@@ -150,14 +176,17 @@ Problem planned_as(const Problem &problem) {
 bool has_open_window(const Problem &problem) {
     return !problem.is_pad() && std::ranges::any_of(problem.open, [](const auto &entry) {
         const Slot slot = entry.first;
-        return slot.key == Slot::weight ? slot.index > 1 : slot.key != Slot::input && slot.key != Slot::groups;
+        return slot.key == Slot::weight ? slot.index > 1
+                                        : slot.key != Slot::input && slot.key != Slot::groups;
     });
 }
 
 std::vector<ShapeField> shape_fields(const Problem &problem) {
     std::vector<ShapeField> fields;
     for (const auto &[slot, is_hinted] : problem.open) {
-        const bool is_position = slot.key == Slot::output_padding || (slot.key == Slot::input && slot.index != 1) || (slot.key == Slot::padding && problem.op == Op::conv);
+        const bool is_position = slot.key == Slot::output_padding ||
+                                 (slot.key == Slot::input && slot.index != 1) ||
+                                 (slot.key == Slot::padding && problem.op == Op::conv);
         if (slot != linked_weight_axis(problem)) {
             fields.push_back({field_name(problem, slot), number_at(problem, slot), slot, !is_position});
         }

@@ -25,8 +25,8 @@ Problem planned_as(const Problem &problem);
 // Whether a kernel size, stride, padding or dilation of a convolution is open.
 bool has_open_window(const Problem &problem);
 
-// One of the shape struct's. They are the open numbers, but for the weight's axis that follows from the input's
-// channels; and with an open window, the three sides of a task.
+// One of the shape struct's. They are the open numbers, but for the weight's axis that follows from the
+// input's channels; and with an open window, the three sides of a task.
 struct ShapeField {
     std::string name;
     int64_t value = 0;

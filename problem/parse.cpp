@@ -84,7 +84,8 @@ int64_t parse_number(std::string_view text) {
     if (!text.starts_with('?')) {
         return parse_integer(text);
     }
-    return text.size() == 1 ? bare_mark : hinted_mark + std::max(parse_integer(text.substr(1)), 1 - largest_number);
+    return text.size() == 1 ? bare_mark
+                            : hinted_mark + std::max(parse_integer(text.substr(1)), 1 - largest_number);
 }
 
 void take_marks(Problem &problem) {

@@ -72,7 +72,8 @@ struct Problem {
     Layout layout = Layout::channels_first;
     Math math = Math::fast;
 
-    // The numbers that are left to run time. Their places hold typical values: the user's where this says true.
+    // The numbers that are left to run time. Their places hold typical values: the user's where this says
+    // true.
     std::map<Slot, bool> open;
 
     bool operator==(const Problem &) const = default;

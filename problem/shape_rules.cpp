@@ -13,14 +13,19 @@ void add_padding_rules(std::vector<ShapeRule> &rules, Size extent, BasicPadding<
     const Size widest = greater(before, after);
     const Size kept = extent + lesser(before, 0) + lesser(after, 0);
     rules.push_back({at_most(before + extent + after, max_axis_extent), "TW_TOO_LARGE"});
-    const Size fits = mode == PadMode::constant ? at_most(0, kept) : mode == PadMode::reflect ? below(widest, extent)
-                    : mode == PadMode::symmetric ? at_most(widest, extent) : mode == PadMode::circular ? at_most(widest, kept) : Size(1);
+    const Size fits = mode == PadMode::constant    ? at_most(0, kept)
+                      : mode == PadMode::reflect   ? below(widest, extent)
+                      : mode == PadMode::symmetric ? at_most(widest, extent)
+                      : mode == PadMode::circular  ? at_most(widest, kept)
+                                                   : Size(1);
     rules.push_back({below(0, before + extent + after) * fits, "TW_BAD_PADDING"});
 }
 
 void add_convolution_rules(std::vector<ShapeRule> &rules, const Problem &problem, const Dimensions &sizes) {
     const bool transposed = problem.op == Op::conv_transpose;
-    rules.push_back({equal(sizes.weight[0] % sizes.groups, 0) * equal(sizes.input[1], transposed ? sizes.weight[0] : sizes.weight[1] * sizes.groups), "TW_BAD_CHANNELS"});
+    rules.push_back({equal(sizes.weight[0] % sizes.groups, 0) *
+                         equal(sizes.input[1], transposed ? sizes.weight[0] : sizes.weight[1] * sizes.groups),
+                     "TW_BAD_CHANNELS"});
     for (const SizedAxis &axis : sizes.axes) {
         if (!transposed) {
             add_padding_rules(rules, axis.input, axis.padding, problem.mode);
@@ -28,10 +33,14 @@ void add_convolution_rules(std::vector<ShapeRule> &rules, const Problem &problem
             continue;
         }
         const Size extent = transposed_output_extent(axis);
-        rules.push_back({below(axis.output_padding, greater(axis.stride, axis.dilation)) * below(0, extent), "TW_BAD_PADDING"});
-        rules.push_back({at_most(axis.padding.begin + extent + axis.padding.end, max_axis_extent), "TW_TOO_LARGE"});
+        rules.push_back({below(axis.output_padding, greater(axis.stride, axis.dilation)) * below(0, extent),
+                         "TW_BAD_PADDING"});
+        rules.push_back(
+            {at_most(axis.padding.begin + extent + axis.padding.end, max_axis_extent), "TW_TOO_LARGE"});
     }
-    rules.push_back({at_most(weight_layout(problem).elements, max_flat_elements) * at_most(sizes.output[1], max_axis_extent), "TW_TOO_LARGE"});
+    rules.push_back({at_most(weight_layout(problem).elements, max_flat_elements) *
+                         at_most(sizes.output[1], max_axis_extent),
+                     "TW_TOO_LARGE"});
 }
 
 }  // namespace
@@ -45,7 +54,9 @@ std::vector<ShapeRule> shape_rules(const Problem &problem) {
     if (!problem.is_pad()) {
         add_convolution_rules(rules, problem, sizes);
     }
-    rules.push_back({at_most(greater(source_layout(problem).elements, result_layout(problem).elements), max_flat_elements), "TW_TOO_LARGE"});
+    rules.push_back({at_most(greater(source_layout(problem).elements, result_layout(problem).elements),
+                             max_flat_elements),
+                     "TW_TOO_LARGE"});
     return rules;
 }
 

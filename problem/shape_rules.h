@@ -1,5 +1,5 @@
-// What a generated kernel checks of the numbers that it is given. `validate` holds a problem's text to the same
-// rules, in words.
+// What a generated kernel checks of the numbers that it is given. `validate` holds a problem's text to the
+// same rules, in words.
 #pragma once
 
 #include <string_view>

@@ -13,7 +13,8 @@ Number conv_output_extent(const BasicConvAxis<Number> &axis) {
 
 template <typename Number>
 Number transposed_output_extent(const BasicConvAxis<Number> &axis) {
-    return (axis.input - 1) * axis.stride + axis.window() + axis.output_padding - axis.padding.begin - axis.padding.end;
+    return (axis.input - 1) * axis.stride + axis.window() + axis.output_padding - axis.padding.begin -
+           axis.padding.end;
 }
 
 // The output of the forward op: for a gradient, the shape of `grad_output`.

@@ -18,22 +18,30 @@ std::optional<Size> simplified(Op op, Size a, Size b, Size c) {
     const bool b_is_least = a.is_same_as(b) || (b.is_known() && b.least() <= a.least());
     const bool a_is_least = a.is_known() && a.least() <= b.least();
     const auto is_product_with = [](Size size, Size factor) {
-        return !size.is_known() && size.formula()->op == Op::multiply && size.formula()->operands[1].is_same_as(factor);
+        return !size.is_known() && size.formula()->op == Op::multiply &&
+               size.formula()->operands[1].is_same_as(factor);
     };
-    const auto when = [](bool applies, Size result) { return applies ? std::optional(result) : std::nullopt; };
+    const auto when = [](bool applies, Size result) {
+        return applies ? std::optional(result) : std::nullopt;
+    };
     switch (op) {
     case Op::add: return when(a.is(0) || b.is(0), a.is(0) ? b : a);
     case Op::subtract: return when(b.is(0) || a.is_same_as(b), b.is(0) ? a : Size(0));
     case Op::multiply: return a.is(1) || b.is(0) ? b : when(b.is(1) || a.is(0), a);
     case Op::divide:
-    case Op::ceil_div: return is_product_with(a, b) ? a.formula()->operands[0] : when(b.is(1) || a.is(0) || a.is_same_as(b), a.is_same_as(b) ? Size(1) : a);
+    case Op::ceil_div:
+        return is_product_with(a, b)
+                   ? a.formula()->operands[0]
+                   : when(b.is(1) || a.is(0) || a.is_same_as(b), a.is_same_as(b) ? Size(1) : a);
     case Op::remainder: return when(b.is(1) || a.is(0) || a.is_same_as(b) || is_product_with(a, b), 0);
     case Op::lesser: return when(a_is_least || b_is_least, b_is_least ? b : a);
     case Op::greater: return when(a_is_least || b_is_least, b_is_least ? a : b);
     case Op::gcd: return when(a.is(1) || b.is(1), 1);
     case Op::inverse: return when(b.is(1), 0);
     case Op::below: return when(b_is_least || (a_is_least && a.least() < b.least()), b_is_least ? 0 : 1);
-    case Op::equal: return when(a.is_same_as(b) || ((a_is_least || b_is_least) && a.least() != b.least()), a.is_same_as(b) ? 1 : 0);
+    case Op::equal:
+        return when(a.is_same_as(b) || ((a_is_least || b_is_least) && a.least() != b.least()),
+                    a.is_same_as(b) ? 1 : 0);
     case Op::choose: return when(surely(a) || b.is_same_as(c), b);
     case Op::given: break;
     }
@@ -75,7 +83,8 @@ Size Size::formula(Op op, Size a, Size b, Size c) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
     Size size = std::clamp(least_of(op, a, b, c), unbounded, -unbounded);
-    size.formula_ = &formulas.try_emplace({op, {key(a), key(b), key(c)}}, Formula{op, {a, b, c}}).first->second;
+    size.formula_ =
+        &formulas.try_emplace({op, {key(a), key(b), key(c)}}, Formula{op, {a, b, c}}).first->second;
     return size;
 }
 

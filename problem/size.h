@@ -1,7 +1,8 @@
 // An integer that is either known now, or a formula of the numbers that a problem leaves to run time.
 //
-// Shapes, layouts and tilings are worked out once, in Sizes. For a problem without a `?` that is plain arithmetic.
-// With one, the same code yields formulas, which the generated C evaluates and hands to the pipeline.
+// Shapes, layouts and tilings are worked out once, in Sizes. For a problem without a `?` that is plain
+// arithmetic. With one, the same code yields formulas, which the generated C evaluates and hands to the
+// pipeline.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +20,22 @@ struct Formula;
 
 class Size {
 public:
-    enum class Op { given, add, subtract, multiply, divide, remainder, ceil_div, lesser, greater, gcd, inverse, below, equal, choose };
+    enum class Op {
+        given,
+        add,
+        subtract,
+        multiply,
+        divide,
+        remainder,
+        ceil_div,
+        lesser,
+        greater,
+        gcd,
+        inverse,
+        below,
+        equal,
+        choose
+    };
 
     constexpr Size(int64_t value = 0) : value_(value) {}
     static Size given(int64_t index, int64_t least);  // A field of the shape struct.
@@ -31,7 +47,8 @@ public:
     int64_t least() const { return value_; }
     const Formula *formula() const { return formula_; }
 
-    // Comparisons and the like go through this, and so throw where a size may be open and nobody thought of it.
+    // Comparisons and the like go through this, and so throw where a size may be open and nobody thought of
+    // it.
     operator int64_t() const { return is_known() ? value_ : throw_open(); }
 
 private:
@@ -49,7 +66,8 @@ struct Formula {
 using Sizes = std::vector<Size>;
 
 template <typename A, typename B>
-concept WithSize = (std::same_as<A, Size> || std::same_as<B, Size>) && (std::same_as<A, Size> || std::integral<A>) && (std::same_as<B, Size> || std::integral<B>);
+concept WithSize = (std::same_as<A, Size> || std::same_as<B, Size>) &&
+                   (std::same_as<A, Size> || std::integral<A>) && (std::same_as<B, Size> || std::integral<B>);
 
 // The x in [0, modulus) with value * x = 1 (mod modulus), for coprime arguments.
 int64_t modular_inverse(int64_t value, int64_t modulus);
@@ -60,14 +78,14 @@ constexpr int64_t saturating_multiply(int64_t a, int64_t b) {
     return !__builtin_mul_overflow(a, b, &product) ? product : (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
 }
 
-#define TILEWRIGHT_SIZE_FUNCTION(name, op, known)                                        \
-    template <typename A, typename B>                                                    \
-        requires WithSize<A, B>                                                          \
-    Size name(A first, B second) {                                                       \
-        const Size left = first;                                                         \
-        const Size right = second;                                                       \
-        const int64_t a = left.least();                                                  \
-        const int64_t b = right.least();                                                 \
+#define TILEWRIGHT_SIZE_FUNCTION(name, op, known)                                                            \
+    template <typename A, typename B>                                                                        \
+        requires WithSize<A, B>                                                                              \
+    Size name(A first, B second) {                                                                           \
+        const Size left = first;                                                                             \
+        const Size right = second;                                                                           \
+        const int64_t a = left.least();                                                                      \
+        const int64_t b = right.least();                                                                     \
         return left.is_known() && right.is_known() ? Size(known) : Size::formula(Size::Op::op, left, right); \
     }
 
@@ -87,7 +105,9 @@ TILEWRIGHT_SIZE_FUNCTION(equal, equal, a == b ? 1 : 0)
 #undef TILEWRIGHT_SIZE_FUNCTION
 
 inline Size choose(Size condition, Size if_true, Size if_false) {
-    return !condition.is_known() ? Size::formula(Size::Op::choose, condition, if_true, if_false) : condition.is(0) ? if_false : if_true;
+    return !condition.is_known() ? Size::formula(Size::Op::choose, condition, if_true, if_false)
+           : condition.is(0)     ? if_false
+                                 : if_true;
 }
 
 template <typename A, typename B>
@@ -96,11 +116,17 @@ Size round_up(A value, B multiple) {
     return ceil_div(value, multiple) * multiple;
 }
 
-inline Size at_most(Size a, Size b) { return equal(below(b, a), 0); }
+inline Size at_most(Size a, Size b) {
+    return equal(below(b, a), 0);
+}
 
 // Of a truth, or of any size that is not negative.
-inline bool may_be(Size nonzero) { return !nonzero.is(0); }
-inline bool surely(Size nonzero) { return nonzero.least() > 0; }
+inline bool may_be(Size nonzero) {
+    return !nonzero.is(0);
+}
+inline bool surely(Size nonzero) {
+    return nonzero.least() > 0;
+}
 
 inline Sizes sizes_of(const std::vector<int64_t> &numbers) {
     return {numbers.begin(), numbers.end()};
@@ -111,6 +137,8 @@ inline Size product_of(const Sizes &factors) {
 }
 
 // For fmt.
-inline int64_t format_as(Size size) { return size; }
+inline int64_t format_as(Size size) {
+    return size;
+}
 
 }  // namespace tilewright

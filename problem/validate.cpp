@@ -161,11 +161,13 @@ void validate(const Problem &problem, int64_t most_elements) {
         check_pad(problem);
     } else {
         check_convolution(problem);
-        check_size("weight", problem.weight, weight_layout(problem), most_elements == most_planned_elements ? most_elements : max_flat_elements);
+        check_size("weight", problem.weight, weight_layout(problem),
+                   most_elements == most_planned_elements ? most_elements : max_flat_elements);
     }
     const Shape output = output_shape(problem);
     check_extents("output", output);
-    check_size("output", output, tensor_layout(sizes_of(output), problem.layout, problem.dtype), most_elements);
+    check_size("output", output, tensor_layout(sizes_of(output), problem.layout, problem.dtype),
+               most_elements);
 }
 
 }  // namespace tilewright

@@ -4,8 +4,8 @@
 
 namespace tilewright {
 
-// Kernels index with 32-bit integers. That limits weights, and the tensors of a problem with a `?`; a larger tensor
-// takes two indices. The limit on an axis leaves room to round it up to whole tiles.
+// Kernels index with 32-bit integers. That limits weights, and the tensors of a problem with a `?`; a larger
+// tensor takes two indices. The limit on an axis leaves room to round it up to whole tiles.
 inline constexpr int64_t max_flat_elements = (int64_t{1} << 31) - 1;
 inline constexpr int64_t max_tensor_elements = int64_t{1} << 36;
 inline constexpr int64_t max_axis_extent = int64_t{1} << 30;

@@ -80,7 +80,8 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
             return TW_MISALIGNED;
         }
         for (int axis = 0; axis < buffer->rank; ++axis) {
-            dimensions[i][axis] = (halide_dimension_t){.extent = buffer->axes[axis].extent, .stride = buffer->axes[axis].stride};
+            dimensions[i][axis] = (halide_dimension_t){.extent = buffer->axes[axis].extent,
+                                                       .stride = buffer->axes[axis].stride};
         }
         described[i] = (halide_buffer_t){
             .host = (uint8_t *)buffer->data + buffer->offset_bytes,

@@ -29,7 +29,8 @@ typedef struct tw_pipeline {
 
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context);
 
-/* Packed weights begin with a stamp that says what they were packed for. Packing erases it first, with zero. */
+/* Packed weights begin with a stamp that says what they were packed for. Packing erases it first, with zero.
+ */
 uint64_t tw_stamp_with(uint64_t stamp, int64_t number);
 tw_status tw_write_stamp(void *packed, uint64_t stamp);
 tw_status tw_check_stamp(const void *packed, uint64_t stamp);

@@ -22,20 +22,25 @@ static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
-/* LLVM takes AVX2 for a Haswell and AVX-512 for a Skylake, so each needs that CPU's other instructions too. And the
- * system must save the wider registers. */
+/* LLVM takes AVX2 for a Haswell and AVX-512 for a Skylake, so each needs that CPU's other instructions too.
+ * And the system must save the wider registers. */
 int tw_cpu_level(void) {
     enum { YMM_STATE = 0x6, ZMM_STATE = 0xe6 };
-    if (!has_all(read_leaf(1).c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_POPCNT | bit_SSE4_2)) {
+    if (!has_all(read_leaf(1).c,
+                 bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_POPCNT | bit_SSE4_2)) {
         return TW_BASELINE;
     }
     unsigned saved = 0;
     __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
     const unsigned extended = read_leaf(7).b;
-    if (!has_all(saved, YMM_STATE) || !has_all(extended, bit_AVX2 | bit_BMI | bit_BMI2) || !has_all(read_leaf(0x80000001).c, bit_LZCNT)) {
+    if (!has_all(saved, YMM_STATE) || !has_all(extended, bit_AVX2 | bit_BMI | bit_BMI2) ||
+        !has_all(read_leaf(0x80000001).c, bit_LZCNT)) {
         return TW_BASELINE;
     }
-    return has_all(saved, ZMM_STATE) && has_all(extended, bit_AVX512F | bit_AVX512CD | bit_AVX512VL | bit_AVX512BW | bit_AVX512DQ) ? TW_AVX512 : TW_AVX2;
+    return has_all(saved, ZMM_STATE) &&
+                   has_all(extended, bit_AVX512F | bit_AVX512CD | bit_AVX512VL | bit_AVX512BW | bit_AVX512DQ)
+               ? TW_AVX512
+               : TW_AVX2;
 }
 #else
 int tw_cpu_level(void) {
@@ -47,7 +52,10 @@ int tw_usable_level(void) {
     static _Atomic int known = -1;
     if (known < 0) {
         const char *setting = getenv("TILEWRIGHT_MAX_ISA");
-        const int cap = setting == NULL ? TW_AVX512 : strcasecmp(setting, "baseline") == 0 ? TW_BASELINE : strcasecmp(setting, "avx2") == 0 ? TW_AVX2 : TW_AVX512;
+        const int cap = setting == NULL                        ? TW_AVX512
+                        : strcasecmp(setting, "baseline") == 0 ? TW_BASELINE
+                        : strcasecmp(setting, "avx2") == 0     ? TW_AVX2
+                                                               : TW_AVX512;
         const int level = tw_cpu_level();
         known = level < cap ? level : cap;
     }

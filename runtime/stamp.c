@@ -3,7 +3,9 @@
 #include "runtime/call.h"
 
 static tw_status check_address(const void *packed) {
-    return packed == NULL ? TW_NULL_ARGUMENT : (uintptr_t)packed % TW_PACKED_ALIGNMENT != 0 ? TW_MISALIGNED : TW_OK;
+    return packed == NULL                                 ? TW_NULL_ARGUMENT
+           : (uintptr_t)packed % TW_PACKED_ALIGNMENT != 0 ? TW_MISALIGNED
+                                                          : TW_OK;
 }
 
 uint64_t tw_stamp_with(uint64_t stamp, int64_t number) {

@@ -7,13 +7,13 @@
 /* Values never change. After any status but TW_OK, the output holds nothing of use. */
 typedef enum tw_status {
     TW_OK = 0,
-    TW_NULL_ARGUMENT = 1, /* A tensor, the packed weights or a bias that the problem has is NULL. */
-    TW_MISALIGNED = 2,    /* The packed weights are not aligned to TW_PACKED_ALIGNMENT. */
+    TW_NULL_ARGUMENT = 1,   /* A tensor, the packed weights or a bias that the problem has is NULL. */
+    TW_MISALIGNED = 2,      /* The packed weights are not aligned to TW_PACKED_ALIGNMENT. */
     TW_INVALID_CONTEXT = 3, /* An impossible size or thread count, or a release with no allocate. */
     TW_OUT_OF_MEMORY = 4,
     TW_INTERNAL_ERROR = 5,
     TW_UNSUPPORTED_CPU = 6, /* This CPU lacks instructions that the kernel needs. */
-    TW_WRONG_PACKED = 7,    /* The weights were packed for another kernel, variant or window, or not at all. */
+    TW_WRONG_PACKED = 7, /* The weights were packed for another kernel, variant or window, or not at all. */
     /* The rest are of a shape given at run time. */
     TW_BAD_SIZE = 8,     /* A field is zero or negative, and may not be. */
     TW_BAD_CHANNELS = 9, /* The channels, the weight and the groups do not agree. */

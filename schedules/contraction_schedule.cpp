@@ -85,7 +85,8 @@ private:
 
     // The K steps in a panel of `k`.
     Size steps(Size k) const {
-        return k.is(0) || surely(at_most(geometry_.k, k)) ? geometry_.k_steps : ceil_div(k, geometry_.block_k);
+        return k.is(0) || surely(at_most(geometry_.k, k)) ? geometry_.k_steps
+                                                          : ceil_div(k, geometry_.block_k);
     }
 
     int store_lanes() const { return i32(std::min(plan_.tile.lanes, geometry_.stored_n())); }
@@ -264,7 +265,8 @@ private:
     void stage_source() {
         const bool depthwise = geometry_.is_depthwise();
         const Size pixel = depthwise ? Size(plan_.tile.n) : geometry_.channel_run;
-        const int lanes = i32(pixel.is_known() ? std::min<int64_t>(plan_.tile.lanes, pixel) : plan_.tile.lanes);
+        const int lanes =
+            i32(pixel.is_known() ? std::min<int64_t>(plan_.tile.lanes, pixel) : plan_.tile.lanes);
         Func &source = s_.source;
         source.compute_at(panel_level(geometry_.source_k, plan_.panel.weight_k, m_panel_))
             .bound(s_.c, 0, i32(pixel))

@@ -28,7 +28,11 @@ std::vector<SizeParameter> take_size_parameters();
 Halide::Expr operator*(const Halide::Expr &index, const std::same_as<Size> auto &size) {
     return index * (index.type().bits() == 64 ? Halide::Expr(int64_t{size}) : i32(size));
 }
-Halide::Expr operator/(const Halide::Expr &index, const std::same_as<Size> auto &size) { return index / i32(size); }
-Halide::Expr operator%(const Halide::Expr &index, const std::same_as<Size> auto &size) { return index % i32(size); }
+Halide::Expr operator/(const Halide::Expr &index, const std::same_as<Size> auto &size) {
+    return index / i32(size);
+}
+Halide::Expr operator%(const Halide::Expr &index, const std::same_as<Size> auto &size) {
+    return index % i32(size);
+}
 
 }  // namespace tilewright

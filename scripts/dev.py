@@ -7,7 +7,18 @@ import sys
 import bench
 import fuzz
 import lint
-from environment import BUILD, TEST_PROGRAMS, TOOL, install_programs, SetupError, build, core_count, run, say, set_up
+from environment import (
+    BUILD,
+    TEST_PROGRAMS,
+    TOOL,
+    SetupError,
+    build,
+    core_count,
+    install_programs,
+    run,
+    say,
+    set_up,
+)
 
 
 def demo(_: argparse.Namespace) -> None:
@@ -38,7 +49,9 @@ def parse_arguments() -> argparse.Namespace:
 
     tests = commands.add_parser("test", help="build and run the tests")
     tests.add_argument("--only", default=".", metavar="REGEX", help="the tests to run")
-    tests.add_argument("--sanitize", action="store_true", help="the parsers, planners and runtime, under ASan and UBSan")
+    tests.add_argument(
+        "--sanitize", action="store_true", help="the parsers, planners and runtime, under ASan and UBSan"
+    )
     tests.add_argument("--large", action="store_true", help="tensors past 4 GB, which need 12 GB of memory")
     tests.set_defaults(action=test)
 

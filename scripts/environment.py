@@ -80,7 +80,12 @@ def install_libraries() -> None:
 
 
 def install_programs(programs: dict[str, list[str]]) -> None:
-    missing = [package for program, packages in programs.items() if shutil.which(program) is None for package in packages]
+    missing = [
+        package
+        for program, packages in programs.items()
+        if shutil.which(program) is None
+        for package in packages
+    ]
     if missing and not install_debian_packages(missing):
         say(f"not installed: {' '.join(missing)}")
 

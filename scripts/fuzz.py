@@ -31,7 +31,12 @@ def run_all(seconds: int) -> None:
         for number, seed in enumerate(starts):
             (corpus / f"seed{number}").write_bytes(seed)
         options = (f"-max_total_time={seconds}", "-timeout=10", "-verbosity=0", "-print_final_stats=1")
-        run(BUILD / "fuzz" / "tests" / "fuzz" / f"fuzz_{reader}", corpus, f"-artifact_prefix={corpus}-", *options)
+        run(
+            BUILD / "fuzz" / "tests" / "fuzz" / f"fuzz_{reader}",
+            corpus,
+            f"-artifact_prefix={corpus}-",
+            *options,
+        )
 
     with ThreadPoolExecutor(core_count()) as pool:
         list(pool.map(lambda item: fuzz(*item), seeds().items()))

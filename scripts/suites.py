@@ -77,7 +77,14 @@ SUITES = [
         for dtype in ("f32", *NARROW)
     ),
     *(
-        Suite(f"open_{name}", workload, Kind.STATIC, (workload,), LAST, ("cpu", "strict", "open_extents", "open_all"))
+        Suite(
+            f"open_{name}",
+            workload,
+            Kind.STATIC,
+            (workload,),
+            LAST,
+            ("cpu", "strict", "open_extents", "open_all"),
+        )
         for name, workload in zip(("conv2d", "conv3d", "transpose", "pad"), (*MODELS, *PADS), strict=True)
     ),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),

@@ -28,13 +28,15 @@ std::map<std::string, json> rows_of(const std::string &text) {
 }
 
 TEST_F(Tool, ComparesEveryScheduleThatApplies) {
-    const std::map<std::string, json> rows = rows_of(succeed({"compare", "conv input=1x4x16 weight=8x4x3", "--json", "--rounds", "2"}));
+    const std::map<std::string, json> rows =
+        rows_of(succeed({"compare", "conv input=1x4x16 weight=8x4x3", "--json", "--rounds", "2"}));
     EXPECT_EQ(rows.size(), 8);
     EXPECT_FALSE(rows.contains("depthwise"));
     for (const char *name : {"cpu", "direct", "winograd", "ascend", "naive", "adams2019", "mullapudi2016"}) {
         const json &row = rows.at(name);
         ASSERT_EQ(row["status"], "ok") << row;
-        for (const char *column : {"median_ms", "relative_speed", "gflops", "peak_share", "worst_error", "code_bytes", "generation_seconds"}) {
+        for (const char *column : {"median_ms", "relative_speed", "gflops", "peak_share", "worst_error",
+                                   "code_bytes", "generation_seconds"}) {
             EXPECT_GT(row.at(column), 0) << name << column;
         }
         EXPECT_LE(row["relative_speed"], 1);
@@ -48,7 +50,8 @@ TEST_F(Tool, TakesAnEditedPlanAndNamesTheRuleThatOneBreaks) {
     write_file(path("mine.json"), plan.dump());
     plan["plan"]["task"]["rows"] = 13;
     write_file(path("bad.json"), plan.dump());
-    const std::map<std::string, json> rows = rows_of(succeed({"compare", layer, "-s", "mine.json,bad.json", "--json", "--rounds", "1"}));
+    const std::map<std::string, json> rows =
+        rows_of(succeed({"compare", layer, "-s", "mine.json,bad.json", "--json", "--rounds", "1"}));
     EXPECT_EQ(rows.at("mine.json")["plan"]["task"]["rows"], 1);
     EXPECT_EQ(rows.at("bad.json")["status"], "refused");
     EXPECT_TRUE(contains(rows.at("bad.json")["reason"], "task.rows=13: must be from 1 to 12"));
@@ -66,8 +69,10 @@ TEST_F(Tool, ANameStaysTextInTheCsv) {
 TEST_F(Tool, TheReportRendersInABrowser) {
     SKIP_WITHOUT("chromium");
     write_file(path(hostile_name), succeed({"plan", layer, "--json"}));
-    succeed({"compare", layer, "-s", "naive,depthwise," + hostile_name, "--report", "report.html", "--rounds", "1"});
-    write_file(path("probe.html"), R"html(<iframe src="report.html" width="1200" height="900" onload="probe(this)"></iframe>
+    succeed({"compare", layer, "-s", "naive,depthwise," + hostile_name, "--report", "report.html", "--rounds",
+             "1"});
+    write_file(path("probe.html"),
+               R"html(<iframe src="report.html" width="1200" height="900" onload="probe(this)"></iframe>
 <script>function probe(frame) {
   const all = selector => [...frame.contentDocument.querySelectorAll(selector)];
   const box = element => element.getBoundingClientRect();
@@ -79,8 +84,10 @@ TEST_F(Tool, TheReportRendersInABrowser) {
     'foreign', all('img, script, link').length + frame.contentWindow.performance.getEntriesByType('resource').length,
     'named', all('td').filter(cell => cell.textContent == `=1+<img src=x id="planted">'&.json`).length].join(' ');
 }</script>)html");
-    const Outcome page = run({"env", "HOME=" + path("").string(), "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-                              "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND", "--allow-file-access-from-files", "--dump-dom", "file://" + path("probe.html").string()});
+    const Outcome page =
+        run({"env", "HOME=" + path("").string(), "chromium", "--headless", "--no-sandbox", "--disable-gpu",
+             "--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND",
+             "--allow-file-access-from-files", "--dump-dom", "file://" + path("probe.html").string()});
     EXPECT_TRUE(contains(page.text, "<title>bars 2 dots 2 nests 2 foreign 0 named 1</title>"));
 }
 
@@ -95,7 +102,8 @@ TEST(Arena, OneThatIsWrongCrashesOrHangsStopsNoOther) {
     const auto spoil = [&](Contestant &one, void (*fault)(float *result)) {
         one.load = [fault, load = one.load] {
             KernelFunctions functions = load();
-            functions.compute = [fault, right = functions.compute](const void *source, const void *packed, void *result, const tw_context *context) {
+            functions.compute = [fault, right = functions.compute](const void *source, const void *packed,
+                                                                   void *result, const tw_context *context) {
                 const tw_status status = right(source, packed, result, context);
                 fault(static_cast<float *>(result));
                 return status;
@@ -125,7 +133,8 @@ TEST(Timing, OverlappingTimesAreTooCloseToCall) {
 TEST_F(Tool, TuningKeepsEarlierRecordsAndBuildsUseThem) {
     const Problem problem = parse_problem(layer);
     const Plan other = neighbours(problem, make_plan(problem, host_machine())).front();
-    const std::string earlier = tuning_record({problem, other}, host_machine(), 1, 2) + "\n{\"version\": 1, \"prob";
+    const std::string earlier =
+        tuning_record({problem, other}, host_machine(), 1, 2) + "\n{\"version\": 1, \"prob";
     write_file(path("t.jsonl"), earlier);
     const std::string built = succeed({"build", layer, "--name", "k", "--tuning", "t.jsonl"});
     EXPECT_TRUE(contains(built, "t.jsonl:2: not JSON"));
@@ -152,7 +161,10 @@ TEST_F(Tool, RecordsSurviveOtherWritersAndATornLine) {
     const std::string text = read_file(path("t.jsonl"));
     const std::vector<std::string_view> lines = split(trimmed(text), "\n");
     EXPECT_EQ(lines.front(), "torn");
-    EXPECT_EQ(std::ranges::count_if(lines, [](std::string_view line) { return std::ranges::count(line, line.front()) == 5000; }), 80);
+    EXPECT_EQ(
+        std::ranges::count_if(
+            lines, [](std::string_view line) { return std::ranges::count(line, line.front()) == 5000; }),
+        80);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Plans, tuning records and baselines. The files in tests/data/stored are as a release wrote them, and never change.
+// Plans, tuning records and baselines. The files in tests/data/stored are as a release wrote them, and never
+// change.
 #include "harness/baseline.h"
 #include "harness/random_problem.h"
 #include "problem/words.h"
@@ -59,9 +60,12 @@ TEST(TuningRecords, AreKeyedByMachineAndTheLastWins) {
     const Plan second = neighbours(problem, first).front();
     Plan stale = first;
     stale.task.patch.rows = 99;
-    const auto line = [&](const Plan &plan, const CpuMachine &machine) { return tuning_record({problem, plan}, machine, 1, 2) + "\r\n"; };
-    const std::string text = line(first, avx2_machine()) + "<<<<<<<\n\n" + line(second, avx2_machine()) + line(first, avx2_machine(4)) +
-                             line(first, assorted_machines()[1]) + line(stale, avx2_machine()) + "{\"version\": 2}";
+    const auto line = [&](const Plan &plan, const CpuMachine &machine) {
+        return tuning_record({problem, plan}, machine, 1, 2) + "\r\n";
+    };
+    const std::string text = line(first, avx2_machine()) + "<<<<<<<\n\n" + line(second, avx2_machine()) +
+                             line(first, avx2_machine(4)) + line(first, assorted_machines()[1]) +
+                             line(stale, avx2_machine()) + "{\"version\": 2}";
     const TuningRecords records = parse_tuning_records(text, avx2_machine());
     ASSERT_EQ(records.plans.size(), 1);
     EXPECT_EQ(to_json(records.plans[0].plan)["task"], to_json(second)["task"]);
@@ -72,8 +76,11 @@ TEST(TuningRecords, AreKeyedByMachineAndTheLastWins) {
 }
 
 TEST(Shrinking, KeepsOnlyWhatTheFaultNeeds) {
-    const Problem drawn = parse_problem("conv input=3x12x9x?31 weight=20x12x3x5 stride=2,3 padding=2 bias=true dtype=f16 layout=ascend");
-    const auto fails = [](const Problem &problem) { return problem.dtype == DataType::f16 && problem.stride.back() > 2 && problem.weight[0] > 6; };
+    const Problem drawn = parse_problem(
+        "conv input=3x12x9x?31 weight=20x12x3x5 stride=2,3 padding=2 bias=true dtype=f16 layout=ascend");
+    const auto fails = [](const Problem &problem) {
+        return problem.dtype == DataType::f16 && problem.stride.back() > 2 && problem.weight[0] > 6;
+    };
     EXPECT_EQ(to_text(shrunk(drawn, fails)), "conv input=1x1x1 weight=7x1x1 stride=3 dtype=f16");
 }
 

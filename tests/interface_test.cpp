@@ -216,12 +216,15 @@ TEST_F(Layer, LeavesTheFloatingPointControlsAlone) {
     std::feclearexcept(FE_ALL_EXCEPT);
     fegetmode(&after);
     std::fesetround(FE_TONEAREST);
-    EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(&before, 1)), std::as_bytes(std::span(&after, 1))));
+    EXPECT_TRUE(
+        std::ranges::equal(std::as_bytes(std::span(&before, 1)), std::as_bytes(std::span(&after, 1))));
 }
 
 TEST(OpenShape, AnswersForItsOutputAndNamesWhatIsBad) {
     std::array<int64_t, 4> extents{};
-    const auto status = [&](interface_image_shape shape) { return interface_image_output_shape(&shape, extents.data()); };
+    const auto status = [&](interface_image_shape shape) {
+        return interface_image_output_shape(&shape, extents.data());
+    };
     EXPECT_EQ(status({.batch = 3, .height = 10, .width = 2}), TW_OK);
     EXPECT_EQ(extents, (std::array<int64_t, 4>{3, 4, 5, 1}));
     EXPECT_EQ(status({0, 10, 10}), TW_BAD_SIZE);
@@ -238,7 +241,9 @@ TEST(OpenShape, AnswersForItsOutputAndNamesWhatIsBad) {
 
 class AnyLayer : public testing::Test {
 protected:
-    void SetUp() override { ASSERT_EQ(interface_any_pack(&shape, ones.data(), nullptr, packed.data(), nullptr), TW_OK); }
+    void SetUp() override {
+        ASSERT_EQ(interface_any_pack(&shape, ones.data(), nullptr, packed.data(), nullptr), TW_OK);
+    }
     tw_status run() { return interface_any(&shape, ones.data(), packed.data(), output.data(), nullptr); }
 
     // 4 to 40 channels, 30x30, 3x3.

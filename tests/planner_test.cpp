@@ -1,12 +1,12 @@
 #include "schedules/tiling/planner.h"
 
+#include "harness/random_problem.h"
 #include "problem/text.h"
 #include "schedules/tiling/explain.h"
 #include "schedules/tiling/geometry.h"
 #include "schedules/tiling/machine_json.h"
 #include "schedules/tiling/steps.h"
 #include "schedules/tiling/validator.h"
-#include "harness/random_problem.h"
 #include "tests/support.h"
 
 namespace tilewright {
@@ -29,7 +29,8 @@ TEST(Planner, EveryPlanIsValid) {
                 options.schedule = schedule;
                 const std::string refusal =
                     refusal_of([&] { validate(problem, make_plan(problem, machine, options)); });
-                const bool does_not_apply = options.follows_chip() && (problem.is_open() || contains(refusal, "Ascend rule"));
+                const bool does_not_apply =
+                    options.follows_chip() && (problem.is_open() || contains(refusal, "Ascend rule"));
                 ASSERT_TRUE(refusal == "accepted" || does_not_apply)
                     << refusal << "\n"
                     << to_text(problem) << " on " << machine.name << " by " << name_of(schedule);

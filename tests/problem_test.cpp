@@ -1,6 +1,6 @@
+#include "harness/random_problem.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
-#include "harness/random_problem.h"
 #include "tests/support.h"
 
 namespace tilewright {

@@ -40,7 +40,8 @@ int main(void) {
     for (const char *kind : {"--quiet", "--shared"}) {
         succeed({"build", staged, "--name", "one", kind});
         succeed({"build", staged, "math=strict", "--name", "two", kind});
-        const Outcome outcome = run_c(program, {"-I" + built_path("").string(), "-rdynamic", "-lone", "-ltwo", built_path("libother.a")});
+        const Outcome outcome = run_c(program, {"-I" + built_path("").string(), "-rdynamic", "-lone", "-ltwo",
+                                                built_path("libother.a")});
         EXPECT_EQ(outcome.exit_status, 0) << kind << outcome.text;
     }
 }
@@ -48,8 +49,11 @@ int main(void) {
 TEST_F(Tool, ALibraryIsLoadedUsedAndUnloadedAHundredTimes) {
     succeed({"build", staged, "--name", "k", "--shared"});
     const Problem problem = parse_problem(staged);
-    const auto tensors = std::make_shared<GuardedTensors>(problem, random_operands(problem, Fill::unit_normal, 1));
-    const auto result = [&] { return KernelCall(tensors, load_kernel(path("libk.so"), "k", problem)).fresh_result().values; };
+    const auto tensors =
+        std::make_shared<GuardedTensors>(problem, random_operands(problem, Fill::unit_normal, 1));
+    const auto result = [&] {
+        return KernelCall(tensors, load_kernel(path("libk.so"), "k", problem)).fresh_result().values;
+    };
     const auto threads = [] { return std::distance(fs::directory_iterator("/proc/self/task"), {}); };
     const auto before = threads();
     const std::vector<float> first = result();
@@ -66,7 +70,8 @@ TEST_F(Tool, AKernelAddsLittleToAProgram) {
         EXPECT_TRUE(run_c("#include \"k.h\"\nint main(void) { return " + body + "; }", linking).succeeded());
         return fs::file_size(path("a.out"));
     };
-    succeed({"build", "conv input=?x64x?x?x? weight=64x64x3x3x3 padding=1 dtype=f16", "--name", "k", "--target", "portable"});
+    succeed({"build", "conv input=?x64x?x?x? weight=64x64x3x3x3 padding=1 dtype=f16", "--name", "k",
+             "--target", "portable"});
     const auto with_kernel = program_bytes("k(0, 0, 0, 0, 0) != TW_NULL_ARGUMENT", {"-s", "-lk"});
     EXPECT_LE(with_kernel - program_bytes("0", {"-s"}), 300000);
 }

@@ -14,17 +14,22 @@ TEST_F(Tool, ABaselineTellsChangedBitsFromGrownErrors) {
         const Outcome outcome = tool(arguments);
         return fmt::format("{}exit {}", outcome.text, outcome.exit_status);
     };
-    EXPECT_TRUE(contains(check(layer + " math=strict", {"--record", "strict.json", "--seed", "9"}), "exit 0"));
-    EXPECT_TRUE(contains(check(layer + " math=strict", {"--against", "strict.json"}), "same bits\n1 passed, 0 failed\nexit 0"));
+    EXPECT_TRUE(
+        contains(check(layer + " math=strict", {"--record", "strict.json", "--seed", "9"}), "exit 0"));
+    EXPECT_TRUE(contains(check(layer + " math=strict", {"--against", "strict.json"}),
+                         "same bits\n1 passed, 0 failed\nexit 0"));
 
-    const std::string grown = check(layer, {"--against", "strict.json", "--schedule", "winograd", "--record", "strict.json"});
+    const std::string grown =
+        check(layer, {"--against", "strict.json", "--schedule", "winograd", "--record", "strict.json"});
     EXPECT_TRUE(contains(grown, "the error has grown"));
     EXPECT_TRUE(contains(grown, "strict.json is left as it was\nexit 1"));
     EXPECT_TRUE(contains(read_file(path("junit.xml")), R"(tests="1" failures="1")"));
 
     check(layer, {"--record", "fast.json", "--schedule", "winograd"});
-    EXPECT_TRUE(contains(check(layer + " math=strict", {"--against", "fast.json"}), "1 passed with changed bits\nexit 0"));
-    EXPECT_TRUE(contains(check("b: pad input=4", {"--against", "fast.json"}), "does not have it; record that again\n0 passed, 1 failed\nexit 1"));
+    EXPECT_TRUE(contains(check(layer + " math=strict", {"--against", "fast.json"}),
+                         "1 passed with changed bits\nexit 0"));
+    EXPECT_TRUE(contains(check("b: pad input=4", {"--against", "fast.json"}),
+                         "does not have it; record that again\n0 passed, 1 failed\nexit 1"));
     EXPECT_TRUE(contains(check(layer, {"--against", "l.txt"}), "l.txt: not JSON"));
 }
 
@@ -34,7 +39,9 @@ TEST_F(Tool, RandomProblemsPass) {
 }
 
 TEST_F(Tool, TheCacheServesAnyNameAndForgivesDamage) {
-    const auto build = [&](const std::string &name) { return tool({"build", tiny, "--name", name}, "HOME=" + path("").string()).text; };
+    const auto build = [&](const std::string &name) {
+        return tool({"build", tiny, "--name", name}, "HOME=" + path("").string()).text;
+    };
     const fs::path folder = path(".cache/tilewright");
     EXPECT_FALSE(contains(build("a"), "from the cache"));
     const std::string fresh = read_file(path("liba.a"));

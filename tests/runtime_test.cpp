@@ -29,7 +29,9 @@ int fill_by_tasks(void **arguments) {
         halide_free(user, scratch);
         return 0;
     };
-    return halide_do_par_for(*static_cast<void **>(arguments[0]), task, 0, static_cast<halide_buffer_t *>(arguments[2])->dim[0].extent, reinterpret_cast<uint8_t *>(arguments));
+    return halide_do_par_for(*static_cast<void **>(arguments[0]), task, 0,
+                             static_cast<halide_buffer_t *>(arguments[2])->dim[0].extent,
+                             reinterpret_cast<uint8_t *>(arguments));
 }
 
 TEST(Runtime, ServesManyCallersAtOnce) {
@@ -48,15 +50,18 @@ TEST(Runtime, ServesManyCallersAtOnce) {
 
 // As the generated C would.
 int64_t evaluate(Size size, const Problem &problem) {
-    constexpr std::array functions = {tw_add, tw_subtract, tw_multiply, tw_divide, tw_remainder, tw_ceil_div, tw_lesser, tw_greater, tw_gcd, tw_inverse, tw_below, tw_equal};
+    constexpr std::array functions = {tw_add,       tw_subtract, tw_multiply, tw_divide,
+                                      tw_remainder, tw_ceil_div, tw_lesser,   tw_greater,
+                                      tw_gcd,       tw_inverse,  tw_below,    tw_equal};
     if (size.is_known()) {
         return size;
     }
     const auto &[op, operands] = *size.formula();
     const int64_t first = evaluate(operands[0], problem);
     return op == Size::Op::given ? shape_fields(problem).at(first).value
-         : op == Size::Op::choose ? evaluate(operands[first != 0 ? 1 : 2], problem)
-                                  : functions.at(static_cast<size_t>(op) - 1)(first, evaluate(operands[1], problem));
+           : op == Size::Op::choose
+               ? evaluate(operands[first != 0 ? 1 : 2], problem)
+               : functions.at(static_cast<size_t>(op) - 1)(first, evaluate(operands[1], problem));
 }
 
 TEST(RunTimeShapes, AreHeldToTheRulesOfTheText) {
@@ -68,13 +73,17 @@ TEST(RunTimeShapes, AreHeldToTheRulesOfTheText) {
         if (fields.empty()) {
             continue;
         }
-        const Slot slot = fields[dice.between(0, std::ssize(fields) - 1)].slot.value_or(problem.open.begin()->first);
-        number_at(problem, slot) = dice.between(0, 9) == 0 ? dice.size(max_axis_extent) : std::max(dice.between(-9, 9), least_number(problem, slot));
+        const Slot slot =
+            fields[dice.between(0, std::ssize(fields) - 1)].slot.value_or(problem.open.begin()->first);
+        number_at(problem, slot) = dice.between(0, 9) == 0
+                                       ? dice.size(max_axis_extent)
+                                       : std::max(dice.between(-9, 9), least_number(problem, slot));
         const Dimensions sizes(problem);
         for (size_t axis = 0; axis < sizes.weight.size(); ++axis) {
             problem.weight[axis] = evaluate(sizes.weight[axis], problem);
         }
-        const bool holds = std::ranges::all_of(shape_rules(problem), [&](const ShapeRule &rule) { return evaluate(rule.holds, problem) != 0; });
+        const bool holds = std::ranges::all_of(
+            shape_rules(problem), [&](const ShapeRule &rule) { return evaluate(rule.holds, problem) != 0; });
         ASSERT_EQ(holds, is_accepted([&] { validate(problem); })) << to_text(problem);
         ++verdicts[holds ? 1 : 0];
     }
@@ -84,7 +93,9 @@ TEST(RunTimeShapes, AreHeldToTheRulesOfTheText) {
 TEST(RunTimeShapes, InvertAsTheGeneratorDoes) {
     for (int64_t value = 1; value < 60; ++value) {
         for (int64_t modulus = 1; modulus < 60; ++modulus) {
-            ASSERT_TRUE(std::gcd(value, modulus) > 1 || tw_inverse(value, modulus) == modular_inverse(value, modulus)) << value << " " << modulus;
+            ASSERT_TRUE(std::gcd(value, modulus) > 1 ||
+                        tw_inverse(value, modulus) == modular_inverse(value, modulus))
+                << value << " " << modulus;
         }
     }
 }

@@ -8,7 +8,8 @@
 
 namespace tilewright {
 
-void expect_nan_and_inf_to_spread(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance) {
+void expect_nan_and_inf_to_spread(const Problem &problem, const KernelFunctions &functions,
+                                  Tolerance tolerance) {
     Operands operands = random_operands(problem, Fill::small_integers, 7);
     std::ranges::replace(operands.weight.values, 0.0F, 1.0F);
     std::vector<float> &source = operands.source.values;
@@ -40,7 +41,8 @@ void expect_subnormals_to_be_kept(const Problem &problem, const KernelFunctions 
         }
     }
     const Tensor result = KernelCall(problem, functions, operands).fresh_result();
-    const Comparison comparison = compare(result, Reference(problem, operands), problem.dtype, Tolerance::exact);
+    const Comparison comparison =
+        compare(result, Reference(problem, operands), problem.dtype, Tolerance::exact);
     EXPECT_EQ(comparison.failures, 0) << to_text(problem) << ": " << comparison.describe_failure();
     EXPECT_TRUE(std::ranges::any_of(result.values, [](float value) { return std::abs(value) > 0; }));
 }

@@ -33,7 +33,8 @@ protected:
 
     void generate(const std::vector<ListEntry> &entries) {
         for (const auto &[name, problem, place] : entries) {
-            kernels.emplace_back("k_" + name, problem, std::vector<Variant>{{make_plan(problem, target_.machine()), target_}});
+            kernels.emplace_back("k_" + name, problem,
+                                 std::vector<Variant>{{make_plan(problem, target_.machine()), target_}});
         }
         library_ = std::make_unique<TemporaryLibrary>(kernels, LoweringOptions{});
         for (size_t i = 0; i < kernels.size(); ++i) {
@@ -42,7 +43,8 @@ protected:
     }
 
     KernelFunctions load(const Kernel &kernel, const Problem &sizes) const {
-        return emulator_ ? emulator_->load(library_->path(), kernel.name, sizes) : load_kernel(library_->path(), kernel.name, sizes);
+        return emulator_ ? emulator_->load(library_->path(), kernel.name, sizes)
+                         : load_kernel(library_->path(), kernel.name, sizes);
     }
 
     std::vector<Kernel> kernels;
@@ -58,7 +60,11 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
     for (const Kernel &kernel : kernels) {
         const Problem &problem = kernel.problem;
         const Tolerance tolerance = tolerance_of(kernel.plan());
-        EXPECT_EQ(check_at_each_size(problem, [&](const Problem &sizes) { return load(kernel, sizes); }, tolerance).failure, "") << kernel.name;
+        EXPECT_EQ(check_at_each_size(
+                      problem, [&](const Problem &sizes) { return load(kernel, sizes); }, tolerance)
+                      .failure,
+                  "")
+            << kernel.name;
         expect_nan_and_inf_to_spread(problem, load(kernel, problem), tolerance);
         if (tolerance != Tolerance::transform) {
             expect_subnormals_to_be_kept(problem, load(kernel, problem));
@@ -68,11 +74,14 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
 
 // Each midpoint between two values of the type, and its two neighbours.
 std::vector<float> rounding_boundaries(DataType type) {
-    std::vector<float> values = {std::bit_cast<float>(0x7fffffffU), std::bit_cast<float>(0xff800001U), INFINITY};
+    std::vector<float> values = {std::bit_cast<float>(0x7fffffffU), std::bit_cast<float>(0xff800001U),
+                                 INFINITY};
     for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
         if (const double value = from_bits(bits, type); std::isfinite(value)) {
-            const auto midpoint = static_cast<float>(value + std::copysign(unit_in_last_place(value, type) / 2, value));
-            values.insert(values.end(), {std::nextafter(midpoint, -INFINITY), midpoint, std::nextafter(midpoint, INFINITY)});
+            const auto midpoint =
+                static_cast<float>(value + std::copysign(unit_in_last_place(value, type) / 2, value));
+            values.insert(values.end(), {std::nextafter(midpoint, -INFINITY), midpoint,
+                                         std::nextafter(midpoint, INFINITY)});
         }
     }
     return values;
@@ -80,7 +89,10 @@ std::vector<float> rounding_boundaries(DataType type) {
 
 // An f32 bias over zero weights carries any f32 to the narrowing.
 TEST_P(OnTarget, NarrowsToNearestEvenAtEveryBoundary) {
-    generate(parse_list("f16: conv input=1x1x1 weight=196608x1x1 bias=f32 dtype=f16\nbf16: conv input=1x1x1 weight=196608x1x1 bias=f32 dtype=bf16", ""));
+    generate(
+        parse_list("f16: conv input=1x1x1 weight=196608x1x1 bias=f32 dtype=f16\nbf16: conv input=1x1x1 "
+                   "weight=196608x1x1 bias=f32 dtype=bf16",
+                   ""));
     for (const Kernel &kernel : kernels) {
         const Problem &problem = kernel.problem;
         Operands operands = random_operands(problem, Fill::small_integers, 1);
@@ -89,16 +101,18 @@ TEST_P(OnTarget, NarrowsToNearestEvenAtEveryBoundary) {
         std::ranges::copy(values, operands.bias.values.begin());
         const Tensor result = KernelCall(problem, load(kernel, problem), operands).fresh_result();
         for (size_t i = 0; i < values.size(); ++i) {
-            ASSERT_TRUE(std::isnan(values[i]) ? std::isnan(result.values[i]) : result.values[i] == round_to(values[i], problem.dtype))
+            ASSERT_TRUE(std::isnan(values[i]) ? std::isnan(result.values[i])
+                                              : result.values[i] == round_to(values[i], problem.dtype))
                 << values[i] << " became " << result.values[i];
         }
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Targets, OnTarget,
-                         testing::Values(Platform{"x86-64", old_x86}, Platform{"x86-64-avx2", {}}, Platform{"x86-64-avx512", {}},
-                                         Platform{"aarch64", {"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"}}),
-                         [](const auto &info) { return std::string(split(info.param.target, "-").back()); });
+INSTANTIATE_TEST_SUITE_P(
+    Targets, OnTarget,
+    testing::Values(Platform{"x86-64", old_x86}, Platform{"x86-64-avx2", {}}, Platform{"x86-64-avx512", {}},
+                    Platform{"aarch64", {"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"}}),
+    [](const auto &info) { return std::string(split(info.param.target, "-").back()); });
 
 // Takes its weights from the file "packed", or packs them into it; and exits with the kernel's status.
 constexpr const char *packing_program = R"(#include <stdio.h>
@@ -136,7 +150,8 @@ TEST_F(Tool, APortableKernelPicksAVariantThatKnowsItsWeights) {
 
 TEST_F(Tool, RefusesATargetThatItCannotRun) {
     expect_refusal({"check", tiny, "--target", "aarch64"}, "give --emulator");
-    expect_refusal({"build", tiny, "--name", "k", "--target", "aarch64", "--cc", "cc"}, "and the target is aarch64");
+    expect_refusal({"build", tiny, "--name", "k", "--target", "aarch64", "--cc", "cc"},
+                   "and the target is aarch64");
     expect_refusal({"plan", tiny, "--target", "portible"}, "did you mean 'portable'?");
 }
 

@@ -8,8 +8,9 @@
 #include "tests/support.h"
 
 // scripts/dev.py installs these programs where it can.
-#define SKIP_WITHOUT(program) \
-    if (find_program(program).empty()) GTEST_SKIP() << "needs " << (program)
+#define SKIP_WITHOUT(program)          \
+    if (find_program(program).empty()) \
+    GTEST_SKIP() << "needs " << (program)
 
 namespace tilewright {
 

@@ -34,7 +34,9 @@ ProductAxis forward_axis(const SizedAxis &conv) {
     axis.position_step = axis.positions.is(1) ? Size(1) : conv.stride;
     axis.tap_step = axis.dilation = conv.kernel.is(1) ? Size(1) : conv.dilation;
     axis.padding = conv.padding.begin;
-    axis.reads_padding = may_be(axis.padding) || (may_be(conv.padding.end) && may_be(below(conv.input, (axis.positions - 1) * conv.stride + conv.window())));
+    axis.reads_padding = may_be(axis.padding) ||
+                         (may_be(conv.padding.end) &&
+                          may_be(below(conv.input, (axis.positions - 1) * conv.stride + conv.window())));
     axis.reads_source = any_tap_inside(conv, axis.positions, conv.input);
     return axis;
 }
@@ -54,12 +56,15 @@ ProductAxis transposed_axis(const SizedAxis &conv, Op op) {
     axis.kernel_step = ceil_div(axis.result_step, common);
     axis.tap_step = ceil_div(axis.dilation, common);
     axis.taps = ceil_div(axis.kernel, axis.kernel_step);
-    axis.phases = axis.result_extent.is_known() ? lesser(axis.result_step, axis.result_extent) : axis.result_step;
+    axis.phases =
+        axis.result_extent.is_known() ? lesser(axis.result_step, axis.result_extent) : axis.result_step;
     axis.positions = ceil_div(axis.result_extent, axis.result_step);
-    const bool may_leave_a_remainder = op == Op::conv_transpose ? may_be(conv.output_padding) : !conv.stride.is(1);
+    const bool may_leave_a_remainder =
+        op == Op::conv_transpose ? may_be(conv.output_padding) : !conv.stride.is(1);
     axis.reads_padding = may_be(axis.padding) || may_be(below(axis.result_step, conv.window())) ||
                          (may_leave_a_remainder && may_be(below(axis.source_extent, axis.positions)));
-    axis.reads_source = !conv.window().is_known() || !(conv.stride + axis.padding).is_known() || any_tap_inside(conv, axis.source_extent, axis.result_extent);
+    axis.reads_source = !conv.window().is_known() || !(conv.stride + axis.padding).is_known() ||
+                        any_tap_inside(conv, axis.source_extent, axis.result_extent);
     return axis;
 }
 
@@ -79,7 +84,8 @@ ProductAxis transformed(ProductAxis axis, int64_t outputs) {
         axis.spacing = axis.tap_step;
         axis.kernel_taps = ceil_div(axis.taps, axis.position_step);
         axis.taps = axis.position_step;
-        axis.positions = greater(axis.positions / span * axis.spacing + lesser(axis.positions % span, axis.spacing), 1);
+        axis.positions =
+            greater(axis.positions / span * axis.spacing + lesser(axis.positions % span, axis.spacing), 1);
     }
     return axis;
 }
@@ -88,9 +94,11 @@ bool can_fold_phases(const Problem &problem) {
     const Dimensions sizes(problem);
     const ProductAxis width = product_axis(sizes.axes[2], problem.op);
     const Size channels = sizes.result[1];
-    const bool rows_are_dense = problem.layout == Layout::channels_last || (problem.layout == Layout::channels_first && channels.is(1));
-    return (width.phases * channels + width.padding).is_known() && width.phases > 1 && width.dilation.is(1) && width.phases_are_full() &&
-           sizes.groups.is(1) && rows_are_dense && (width.result_extent * channels).least() <= max_axis_extent;
+    const bool rows_are_dense = problem.layout == Layout::channels_last ||
+                                (problem.layout == Layout::channels_first && channels.is(1));
+    return (width.phases * channels + width.padding).is_known() && width.phases > 1 && width.dilation.is(1) &&
+           width.phases_are_full() && sizes.groups.is(1) && rows_are_dense &&
+           (width.result_extent * channels).least() <= max_axis_extent;
 }
 
 Contraction make_contraction(const Problem &problem, const Plan &plan) {
@@ -113,12 +121,13 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     if (plan.is_rim) {
         const Size taps = product_of({sizes.weight.begin() + 2, sizes.weight.end()});
         product.depth = product_axis({}, Op::conv);
-        product.depth.taps = product.depth.kernel_taps = product.depth.kernel = product.depth.source_extent = taps;
+        product.depth.taps = product.depth.kernel_taps = product.depth.kernel = product.depth.source_extent =
+            taps;
         product.height = {};
         product.width = product_axis({.input = greater(Rim(problem).positions(), 1)}, Op::conv);
     } else {
- product.task_sides = sizes.task_sides;
-}
+        product.task_sides = sizes.task_sides;
+    }
     if (plan.fold_phases) {
         // Phases share a window only if the padding is whole strides. The rest of it shifts the result.
         ProductAxis &width = product.width;

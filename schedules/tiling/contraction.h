@@ -64,7 +64,8 @@ struct Contraction {
     Size n = 1;
     Size sets = 1;
 
-    // Of a problem with a `?`: whether any of it is open, whether the width has no typical value, and the caller's tiles.
+    // Of a problem with a `?`: whether any of it is open, whether the width has no typical value, and the
+    // caller's tiles.
     bool is_open = false;
     bool is_width_guessed = false;
     std::array<Size, 3> task_sides;

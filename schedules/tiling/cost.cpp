@@ -27,7 +27,9 @@ constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one k
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 constexpr double run_start_cycles = 25;
 constexpr double written_bytes_per_cycle = 1.6;
-constexpr double winograd_margin = 1.1;  // It rounds more, and its estimate is the less sure.
+constexpr double winograd_margin = 1.22;  // It rounds more, and its estimate is the less sure.
+constexpr int64_t l1_ways = 8;
+constexpr int64_t page_bytes = 4096;
 constexpr double task_entry_cycles = 600;
 
 double real(int64_t count) {
@@ -41,7 +43,11 @@ double multiply_cycles(const Plan &plan, const CpuMachine &machine) {
     const double multiplies = real(tile.m) * vectors;
     const double loads = vectors + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
     const bool streams_weights = 4 * plan.block.k * tile.n > machine.l1_bytes;
-    const double streaming = streams_weights ? vectors * l2_vector_cycles : 0;
+    // Positions a whole number of pages apart compete for one set of L1.
+    const bool thrashes = tile.m >= l1_ways && 4 * plan.channel_run % page_bytes == 0;
+    const double streaming = thrashes          ? real(tile.m) * l2_vector_cycles
+                             : streams_weights ? vectors * l2_vector_cycles
+                                               : 0;
     return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, streaming,
                      multiply_latency_cycles}) +
            loads * load_contention_cycles;
@@ -66,7 +72,8 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const bool masks = geometry.plan.panel.source_k == 0 &&
                        (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
     const double masking = masks ? masked_load_cycles * real(tile.m * tile.vectors()) : 0;
-    return real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) * (multiply_cycles(geometry.plan, machine) + masking) +
+    return real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) *
+               (multiply_cycles(geometry.plan, machine) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *
                (tile_entry_cycles + addressing +
@@ -120,8 +127,8 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double exposed = 0.375 + 4 / real(plan.task.n);  // A narrow N multiplies too little to hide it.
     const double evicted = real(geometry.source_panel_bytes()) *
                            std::min(real(geometry.scratch_bytes() * 3 / 2) / shared_cache_bytes, 1.0);
-    return cycles +
-           spilled * (trips * streams / shared_cache_bytes_per_cycle + exposed * evicted / memory_bytes_per_cycle);
+    return cycles + spilled * (trips * streams / shared_cache_bytes_per_cycle +
+                               exposed * evicted / memory_bytes_per_cycle);
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
@@ -163,11 +170,14 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     return 4 * (weights / weight_rate + source / source_rate);
 }
 
-// No less arithmetic gets a large result into memory any sooner.
+// No less arithmetic gets a large result into memory any sooner, and several rows at once go slower than one.
 double writing_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
-    const double bytes = 4 * real(plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
-    return bytes * real(geometry.tasks()) > 2 * shared_cache_bytes ? bytes / written_bytes_per_cycle : 0;
+    const double bytes =
+        4 * real(plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
+    return bytes * real(geometry.tasks()) > 2 * shared_cache_bytes
+               ? bytes / written_bytes_per_cycle * (plan.transform.planes * plan.transform.rows > 1 ? 1.5 : 1)
+               : 0;
 }
 
 }  // namespace
@@ -179,7 +189,9 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                                  : staging_cycles(geometry) + store_cycles(geometry);
     const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
                            fetch_cycles(geometry, machine) + short_run_cycles(geometry);
-    const double task = task_entry_cycles + (std::max(product, writing_cycles(geometry)) + product / 16) * (geometry.is_winograd() ? winograd_margin : 1) * real(geometry.product.phases()) * real(plan.task.sets);
+    const double task = task_entry_cycles + (std::max(product, writing_cycles(geometry)) + product / 16) *
+                                                (geometry.is_winograd() ? winograd_margin : 1) *
+                                                real(geometry.product.phases()) * real(plan.task.sets);
     // Cores never run in step, so with many small tasks the last one ends sooner.
     const double straggling = machine.cores > 1 ? 0.1 : 0;
     return task * (real(ceil_div(geometry.tasks(), machine.cores)) + straggling);

@@ -174,7 +174,9 @@ std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine 
         for (PricedPlan &candidate : candidates) {
             candidate.plan = opened(problem, candidate.plan);
         }
-        std::erase_if(candidates, [&](const PricedPlan &one) { return !is_accepted([&] { check_open_plan(problem, one.plan); }); });
+        std::erase_if(candidates, [&](const PricedPlan &one) {
+            return !is_accepted([&] { check_open_plan(problem, one.plan); });
+        });
         return candidates;
     }
     if (problem.is_pad()) {

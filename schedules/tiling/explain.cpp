@@ -182,7 +182,7 @@ std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, cons
 std::string explain(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     return row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core"))) +
            row("schedule", fmt::format("{}, {}", plan.schedule, word_for(plan.algorithm, algorithm_words))) +
-(problem.is_open() ? row("planned as", to_text(planned_as(problem))) : "") +
+           (problem.is_open() ? row("planned as", to_text(planned_as(problem))) : "") +
            (problem.is_pad() ? explain_gather : explain_contraction)(planned_as(problem), plan, machine);
 }
 

@@ -20,8 +20,12 @@ GatherAxis pad_axis(Size extent, BasicPadding<Size> padding, PadMode mode) {
     const auto term = [&](Size begin, Size end, Size origin, int64_t slope) {
         return Term{greater(begin, 0), lesser(end, padded), origin, slope};
     };
-    const auto head = [&](Size origin, int64_t slope) { return before.is(0) ? Term{} : term(0, before, origin, slope); };
-    const auto tail = [&](Size origin, int64_t slope) { return after.is(0) ? Term{} : term(before + extent, padded, origin, slope); };
+    const auto head = [&](Size origin, int64_t slope) {
+        return before.is(0) ? Term{} : term(0, before, origin, slope);
+    };
+    const auto tail = [&](Size origin, int64_t slope) {
+        return after.is(0) ? Term{} : term(before + extent, padded, origin, slope);
+    };
 
     GatherAxis axis;
     axis.source_extent = extent;
@@ -39,9 +43,11 @@ GatherAxis pad_axis(Size extent, BasicPadding<Size> padding, PadMode mode) {
     axis.is_open = !(before + extent + after).is_known();
     axis.is_regular = at_most(0, lesser(before, after));
     axis.regular_segments = {{before, before + extent, {axis.interior}}};
-    for (const Term &border : mode == PadMode::constant ? std::vector{head(0, 0), tail(0, 0)} : axis.borders) {
+    for (const Term &border :
+         mode == PadMode::constant ? std::vector{head(0, 0), tail(0, 0)} : axis.borders) {
         if (!border.empty()) {
-            axis.regular_segments.push_back({border.begin, border.end, std::vector(mode == PadMode::constant ? 0 : 1, border)});
+            axis.regular_segments.push_back(
+                {border.begin, border.end, std::vector(mode == PadMode::constant ? 0 : 1, border)});
         }
     }
     return axis;
@@ -97,7 +103,8 @@ std::vector<Segment> GatherAxis::segments(int64_t most_plain) const {
 }
 
 Segment GatherAxis::whole() const {
-    return {0, result_extent, terms(), is_open || !borders.empty() || interior.begin > 0 || interior.end < result_extent};
+    return {0, result_extent, terms(),
+            is_open || !borders.empty() || interior.begin > 0 || interior.end < result_extent};
 }
 
 Size Segment::sources() const {
@@ -179,7 +186,8 @@ std::vector<FoldAxis> fold_grid(const Gather &gather, const Patch &planned) {
             size = even_size(extent, planes);
             planes = planes / extent;
         }
-        grid.push_back({size, ceil_div(extent, size), grid.empty() ? Size(1) : grid.back().stride * grid.back().count});
+        grid.push_back(
+            {size, ceil_div(extent, size), grid.empty() ? Size(1) : grid.back().stride * grid.back().count});
     }
     return grid;
 }

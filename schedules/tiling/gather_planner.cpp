@@ -5,8 +5,16 @@
 namespace tilewright {
 
 Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine) {
-    // A fold and its source share L1.
-    return plan_gather_in_folds(problem, machine, machine.l1_bytes / 2 / element_bytes(problem.dtype));
+    // A fold and its source share L1. Where borders are single elements, it is only as many rows as fill a
+    // vector with them: the core then sums one fold's borders while it waits for the next one's rows.
+    constexpr int64_t least_fold_bytes = 1024;
+    const Gather gather = make_gather(problem);
+    const int64_t bytes = element_bytes(problem.dtype);
+    const int64_t most = machine.l1_bytes / 2 / bytes;
+    const int64_t rows = machine.f32_lanes() * gather.result_extents().columns;
+    const bool sums_elements = problem.is_gradient() && gather.pixel == 1 && !gather.axes[0].borders.empty();
+    return plan_gather_in_folds(
+        problem, machine, sums_elements ? std::min(most, round_up(least_fold_bytes / bytes, rows)) : most);
 }
 
 Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int64_t fold_elements) {
@@ -21,8 +29,9 @@ Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int
     // Only a row that would overflow L2 is cut.
     plan.fold.columns = even_size(whole.columns, std::max(fold_elements, machine.l2_bytes / 4 / bytes));
     plan.fold.rows = even_size(whole.rows, fold_elements / plan.fold.columns);
-    plan.fold.planes =
-        plan.fold.rows < whole.rows ? Size(1) : even_size(whole.planes, fold_elements / plan.fold.positions());
+    plan.fold.planes = plan.fold.rows < whole.rows
+                           ? Size(1)
+                           : even_size(whole.planes, fold_elements / plan.fold.positions());
 
     // Few, long tasks: a small tensor's parts then stay with the same cores from call to call.
     const int64_t folds = fold_count(gather, plan.fold);

@@ -16,8 +16,11 @@ WindowAxis window_axis(const ProductAxis &axis, Size positions) {
     const Size tap_step = ceil_div(axis.tap_step, step);
     const Size extent = (positions - 1) * position_step + (axis.taps - 1) * tap_step + 1;
     // Where only the extent is open, it is taken to be ample.
-    const Size shares = (position_step + tap_step + axis.taps).is_known() && !positions.is_known() ? at_most(position_step, axis.taps) : at_most(extent, positions * axis.taps);
-    return {choose(shares, position_step, axis.taps), choose(shares, tap_step, 1), choose(shares, extent, positions * axis.taps), choose(shares, step, 0)};
+    const Size shares = (position_step + tap_step + axis.taps).is_known() && !positions.is_known()
+                            ? at_most(position_step, axis.taps)
+                            : at_most(extent, positions * axis.taps);
+    return {choose(shares, position_step, axis.taps), choose(shares, tap_step, 1),
+            choose(shares, extent, positions * axis.taps), choose(shares, step, 0)};
 }
 
 }  // namespace
@@ -43,7 +46,8 @@ Geometry::Geometry(const Contraction &contraction, const Plan &plan)
     columns = window_axis(product.width, patch.columns);
     rows = window_axis(product.height, patch.rows);
     plane_pitch = greater(rows.extent, patch.rows * rows.position_step);
-    patches = {ceil_div(product.planes(), patch.planes), ceil_div(product.height.positions, patch.rows), ceil_div(product.width.positions, patch.columns)};
+    patches = {ceil_div(product.planes(), patch.planes), ceil_div(product.height.positions, patch.rows),
+               ceil_div(product.width.positions, patch.columns)};
     runs = ceil_div(product.source_channels, channel_run);
     chunks = product.depth.taps * runs;
     slices = chunks * product.window_taps();
@@ -63,7 +67,8 @@ void Geometry::fit_k() {
     const int64_t lanes = plan.tile.lanes;
     const Size most = greater(lesser(plan.block.k / window, plan.channel_run), lanes);
     channel_run = is_depthwise() ? Size(1) : lesser(channels, even_size(channels, most, lanes));
-    const Size step_chunks = even_size(product.depth.taps * ceil_div(channels, channel_run), plan.channel_run / channel_run);
+    const Size step_chunks =
+        even_size(product.depth.taps * ceil_div(channels, channel_run), plan.channel_run / channel_run);
     source_k = block_k = step_chunks * window * channel_run;
 }
 
@@ -75,17 +80,24 @@ void Geometry::fit_m() {
         (product.planes() + product.height.positions + product.width.positions + given_rows).is_known()) {
         return;
     }
-    // Whole tiles in each row waste most of a narrow image, but a depthwise tile is too short to find its rows.
+    // Whole tiles in each row waste most of a narrow image, but a depthwise tile is too short to find its
+    // rows.
     tiles_stay_in_rows &= !product.is_width_guessed || product.height.positions.is(1) || is_depthwise();
     const int64_t unit = tiles_stay_in_rows ? plan.tile.m : 1;
     const Size strides = product.height.position_step * product.width.position_step;
     const Size area = strides.is_known() ? Size(plan.block.m) : greater(plan.block.m / strides, plan.tile.m);
-    const int64_t widest = product.is_width_guessed ? std::max(planned.columns, plan.block.m / planned.rows) : planned.columns;
+    const int64_t widest =
+        product.is_width_guessed ? std::max(planned.columns, plan.block.m / planned.rows) : planned.columns;
 
     const Size width = product.width.positions;
     const Size height = product.height.positions;
-    patch.columns = choose(given_columns, round_up(lesser(greater(given_columns, 1), lesser(width, most_fitted_positions / 2)), unit), even_size(width, lesser(widest, area), unit));
-    patch.rows = choose(given_rows, greater(lesser(given_rows, lesser(height, most_fitted_positions / patch.columns)), 1), even_size(height, area / patch.columns));
+    patch.columns =
+        choose(given_columns,
+               round_up(lesser(greater(given_columns, 1), lesser(width, most_fitted_positions / 2)), unit),
+               even_size(width, lesser(widest, area), unit));
+    patch.rows = choose(given_rows,
+                        greater(lesser(given_rows, lesser(height, most_fitted_positions / patch.columns)), 1),
+                        even_size(height, area / patch.columns));
     if (planned.planes > 1) {
         patch.planes = even_size(product.planes(), area / (patch.rows * patch.columns));
     }
@@ -96,7 +108,8 @@ void Geometry::fit_n() {
     constexpr int64_t most_given_n = 4096;
     const Size given_n = product.task_sides[2];
     if (plan.task.n == plan.block.n && !(product.n + given_n).is_known()) {
-        task_n = panel_n = block_n = even_size(product.n, choose(given_n, lesser(given_n, most_given_n), plan.task.n), plan.tile.n);
+        task_n = panel_n = block_n =
+            even_size(product.n, choose(given_n, lesser(given_n, most_given_n), plan.task.n), plan.tile.n);
     }
 }
 
@@ -110,7 +123,9 @@ Size Geometry::packed_elements() const {
 
 Size Geometry::staged_rows() const {
     const Size all_rows = patch.planes * patch.rows;
-    const Size result_rows = panel_m.is_known() && all_rows.is_known() ? lesser(rows_spanned(panel_m, patch.columns), all_rows) : all_rows;
+    const Size result_rows = panel_m.is_known() && all_rows.is_known()
+                                 ? lesser(rows_spanned(panel_m, patch.columns), all_rows)
+                                 : all_rows;
     const Size plane_ends = lesser(ceil_div(result_rows - 1, patch.rows), patch.planes - 1);
     return (result_rows - 1) * rows.position_step + (product.height.taps - 1) * rows.tap_step + 1 +
            plane_ends * (plane_pitch - patch.rows * rows.position_step);

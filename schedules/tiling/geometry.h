@@ -51,12 +51,19 @@ struct Geometry {
     bool is_winograd() const { return plan.algorithm == Algorithm::winograd; }
     bool is_stacked() const { return !patch.planes.is(1); }
     // If not, tiles go from registers to the result.
-    bool keeps_sums() const { return !k_steps.is(1) || is_winograd() || (product.result_is_planar && !block_m.is(plan.tile.m)); }
+    bool keeps_sums() const {
+        return !k_steps.is(1) || is_winograd() || (product.result_is_planar && !block_m.is(plan.tile.m));
+    }
     // Of a tile, that the result has.
-    int64_t stored_n() const { return product.n.is_known() ? std::min<int64_t>(plan.tile.n, product.n) : plan.tile.n; }
+    int64_t stored_n() const {
+        return product.n.is_known() ? std::min<int64_t>(plan.tile.n, product.n) : plan.tile.n;
+    }
     Size slices_per_step() const { return ceil_div(block_k, channel_run); }
     // A K step is some rows of this many taps: the kernel's own rows, if it holds them whole.
-    Size row_taps() const { return product.has_open_k() || slices_per_step() % product.width.taps == 0 ? product.width.taps : Size(1); }
+    Size row_taps() const {
+        return product.has_open_k() || slices_per_step() % product.width.taps == 0 ? product.width.taps
+                                                                                   : Size(1);
+    }
     Size tasks() const;
 
     // Packed weights are [phase][point][set][n tile][row][tile.width()]: each tile's bias, then its weights

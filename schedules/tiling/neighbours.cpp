@@ -92,9 +92,11 @@ std::vector<Change> contraction_changes(const Contraction &product) {
 }  // namespace
 
 std::vector<Plan> neighbours(const Problem &problem, const Plan &plan) {
-    const Contraction product = problem.is_pad() ? Contraction{} : make_contraction(planned_as(problem), plan);
+    const Contraction product =
+        problem.is_pad() ? Contraction{} : make_contraction(planned_as(problem), plan);
     std::vector<Plan> found;
-    for (const Change &change : problem.is_pad() ? gather_changes(planned_as(problem)) : contraction_changes(product)) {
+    for (const Change &change :
+         problem.is_pad() ? gather_changes(planned_as(problem)) : contraction_changes(product)) {
         Plan next = plan;
         change(next);
         if (!problem.is_pad()) {

@@ -29,16 +29,20 @@ void check_open_plan(const Problem &problem, const Plan &plan) {
     }
     const Contraction product = make_contraction(problem);
     if (plan.algorithm == Algorithm::winograd && (product.has_open_k() || has_open_window(problem))) {
-        refuse("algorithm=winograd: its matrices and its error depend on the window and the source's channels, which must be known");
+        refuse(
+            "algorithm=winograd: its matrices and its error depend on the window and the source's channels, "
+            "which must be known");
     }
     if (plan.fold_phases && !can_fold_phases(problem)) {
         refuse("fold_phases=true: needs the width's window and the result's channels to be known");
     }
-    if (plan.tile.k_lanes > 1 && (product.has_open_k() || has_open_window(problem) || !product.n.is_known())) {
+    if (plan.tile.k_lanes > 1 &&
+        (product.has_open_k() || has_open_window(problem) || !product.n.is_known())) {
         refuse("tile.k_lanes={}: needs the window and the channels to be known", plan.tile.k_lanes);
     }
     if (plan != opened(problem, plan) || (product.has_open_k() && plan.panel.weight_k > 0)) {
-        refuse("where K is open, nothing along it is unrolled, and only the source is staged, a step at a time");
+        refuse(
+            "where K is open, nothing along it is unrolled, and only the source is staged, a step at a time");
     }
 }
 

@@ -1,4 +1,5 @@
-// Plans for a problem with a `?`. They are made for its typical sizes, and geometry.h fits them to the real ones.
+// Plans for a problem with a `?`. They are made for its typical sizes, and geometry.h fits them to the real
+// ones.
 #pragma once
 
 #include "schedules/tiling/plan.h"

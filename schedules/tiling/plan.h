@@ -56,7 +56,9 @@ struct BasicPatch {
     bool operator==(const BasicPatch &) const = default;
 
     template <typename Other>
-    operator BasicPatch<Other>() const { return {planes, rows, columns}; }
+    operator BasicPatch<Other>() const {
+        return {planes, rows, columns};
+    }
 };
 using Patch = BasicPatch<int64_t>;
 using SizedPatch = BasicPatch<Size>;

@@ -131,7 +131,8 @@ Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOpti
     if (options.schedule == Schedule::tuned && stored_plan(problem, options) == nullptr) {
         return make_plan(problem, machine);
     }
-    if (problem.is_open() && (options.follows_chip() || options.schedule == Schedule::adams2019 || options.schedule == Schedule::mullapudi2016)) {
+    if (problem.is_open() && (options.follows_chip() || options.schedule == Schedule::adams2019 ||
+                              options.schedule == Schedule::mullapudi2016)) {
         refuse("--schedule {}: needs every size to be known, with no '?'", name_of(options.schedule));
     }
     Plan plan = run_planner(problem, machine, options);

@@ -23,7 +23,8 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm alg
             tiles.push_back(tile);
         }
     };
-    for (int64_t vectors = 1; vectors <= std::min<int64_t>(most_tile_vectors, ceil_div(product.n, lanes)); ++vectors) {
+    for (int64_t vectors = 1; vectors <= std::min<int64_t>(most_tile_vectors, ceil_div(product.n, lanes));
+         ++vectors) {
         add_tiles({.n = vectors * lanes, .lanes = lanes});
     }
     if (product.n < lanes && product.source_channels >= lanes && algorithm != Algorithm::depthwise) {

@@ -24,7 +24,8 @@ RimAxis rim_axis(const SizedAxis &conv, PadMode mode) {
     const Size gap_end = choose(meet, end, greater(a.begin, b.begin));
     axis.rim = {{begin, gap_begin, {}}, {gap_end, end, {}}};
     axis.rest = {{0, begin, {}}, {gap_begin, gap_end, {}}, {end, conv.input, {}}};
-    axis.most_sources = 1 + choose(&a == &b ? Size(0) : meet, a.repeat + b.repeat, greater(a.repeat, b.repeat));
+    axis.most_sources =
+        1 + choose(&a == &b ? Size(0) : meet, a.repeat + b.repeat, greater(a.repeat, b.repeat));
     return axis;
 }
 
@@ -44,7 +45,8 @@ Plan plan_rim(const Problem &problem, const Plan &first) {
         plan.channel_run * even_size(chunks, first.block.k / plan.channel_run);
     plan.block.m = plan.panel.m = plan.task.patch.columns =
         even_size(product.width.positions, tiles_per_task * plan.tile.m, plan.tile.m);
-    plan.block.n = plan.panel.n = plan.task.n = std::min<int64_t>(first.task.n, round_up(product.n, plan.tile.n));
+    plan.block.n = plan.panel.n = plan.task.n =
+        std::min<int64_t>(first.task.n, round_up(product.n, plan.tile.n));
     unroll_tile(plan, product);
     return opened(problem, plan);
 }

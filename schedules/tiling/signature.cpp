@@ -34,8 +34,11 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
         signature.source = buffer(gather.source_extents());
         signature.result = buffer(gather.result_extents());
         signature.folds = fold_count(gather, plan.fold);
-        signature.folds_per_task = !problem.is_open() ? Size(plan.folds_per_task)
-            : ceil_div(signature.folds, ceil_div(fold_count(make_gather(typical(problem)), plan.fold), plan.folds_per_task));
+        signature.folds_per_task =
+            !problem.is_open()
+                ? Size(plan.folds_per_task)
+                : ceil_div(signature.folds, ceil_div(fold_count(make_gather(typical(problem)), plan.fold),
+                                                     plan.folds_per_task));
         return signature;
     }
     const Geometry geometry(make_contraction(problem, plan), plan);

@@ -9,7 +9,8 @@ namespace tilewright {
 
 inline constexpr int packed_alignment_bytes = 64;
 
-// Such a buffer is seen as rows that start this far apart, and overlap. Any element, and those near it, lie in one.
+// Such a buffer is seen as rows that start this far apart, and overlap. Any element, and those near it, lie
+// in one.
 inline constexpr int64_t far_row_elements = int64_t{1} << 30;
 bool is_too_long_for_one_index(Size elements);
 

@@ -22,7 +22,8 @@ constexpr bool one_divides_other(int64_t a, int64_t b) {
 
 // The most rows of `row_length` that a range of `length` touches, when it starts at a multiple of its length.
 inline Size rows_spanned(Size length, Size row_length) {
-    return choose((length % row_length) * (row_length % length), length / row_length + 2, ceil_div(length, row_length));
+    return choose((length % row_length) * (row_length % length), length / row_length + 2,
+                  ceil_div(length, row_length));
 }
 
 // The largest multiple of `unit` whose product with `other` is within `capacity`; at least one unit.

@@ -44,7 +44,9 @@ void check_gather(const Problem &problem, const Plan &plan) {
     const Gather gather = make_gather(problem);
     const Patch whole = gather.result_extents();
     for (const Patch &extents : {whole, Patch(gather.source_extents())}) {
-        require_within({"the planes, rows or columns of a tensor", std::max({extents.planes, extents.rows, extents.columns})}, max_flat_elements);
+        require_within({"the planes, rows or columns of a tensor",
+                        std::max({extents.planes, extents.rows, extents.columns})},
+                       max_flat_elements);
     }
     require_within({"fold.planes", plan.fold.planes}, whole.planes);
     require_within({"fold.rows", plan.fold.rows}, whole.rows);

@@ -13,7 +13,8 @@ namespace {
 void read_problem(std::string_view text) {
     const Problem problem = parse_problem(text);
     std::string again;
-    if (!is_accepted([&] { again = to_text(parse_problem(to_text(problem))); }) || again != to_text(problem)) {
+    if (!is_accepted([&] { again = to_text(parse_problem(to_text(problem))); }) ||
+        again != to_text(problem)) {
         throw std::logic_error("the canonical text does not read back: " + to_text(problem));
     }
 }
@@ -36,6 +37,7 @@ const std::map<std::string_view, void (*)(std::string_view)> readers = {
 }  // namespace tilewright
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    tilewright::is_accepted([&] { tilewright::readers.at(READER)({reinterpret_cast<const char *>(data), size}); });
+    tilewright::is_accepted(
+        [&] { tilewright::readers.at(READER)({reinterpret_cast<const char *>(data), size}); });
     return 0;
 }

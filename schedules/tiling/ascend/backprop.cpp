@@ -109,7 +109,8 @@ private:
 
         // A short K leaves room in L0A and L0B, which M takes first.
         const auto grown = [&](int64_t extent, int64_t other) {
-            return std::min<int64_t>({extent, side_within(l0_elements_, t.k, c0_), side_within(sums, other, c0_)});
+            return std::min<int64_t>(
+                {extent, side_within(l0_elements_, t.k, c0_), side_within(sums, other, c0_)});
         };
         if (t.k < best_k && t.n < long_side) {
             t.m = grown(m_, t.n);
@@ -168,9 +169,9 @@ private:
         int64_t &fewer = runs.gradient < runs.weight ? runs.gradient : runs.weight;
         fewer = step_down(fewer, 1, [&](int64_t count) { return more % count == 0; });
 
-        PerOperand steps = {
-            std::min<int64_t>(ceil_div(runs.gradient * window_k_, t.k), side_within(most_source_panel_k, t.k, 1)),
-            ceil_div(runs.weight * window_k_, t.k)};
+        PerOperand steps = {std::min<int64_t>(ceil_div(runs.gradient * window_k_, t.k),
+                                              side_within(most_source_panel_k, t.k, 1)),
+                            ceil_div(runs.weight * window_k_, t.k)};
         int64_t &longer = steps.gradient > steps.weight ? steps.gradient : steps.weight;
         longer = round_down(longer, std::min(steps.gradient, steps.weight));
         return stepped(t, steps);
@@ -209,7 +210,8 @@ private:
                                return is_legal(narrow);
                            });
         Tiling deep = narrow;
-        const int64_t room = std::min<int64_t>(side_within(l0_elements_, std::max<int64_t>(narrow.m, narrow.n), c0_), k_);
+        const int64_t room =
+            std::min<int64_t>(side_within(l0_elements_, std::max<int64_t>(narrow.m, narrow.n), c0_), k_);
         for (int64_t k = room - c0_; k >= c0_; k -= c0_) {
             if (suits_window(k)) {
                 deep = restepped({narrow.m, narrow.n, k, {}, start.copies});

@@ -31,7 +31,8 @@ int64_t task_positions(const CoreSplitProblem &problem, const std::function<bool
         for (const int64_t parts : divisors(rows)) {
             const int64_t positions = plane / parts;
             const int64_t merged = std::max<int64_t>(ceil_div(positions, panel_m), 2) * panel_m;
-            if (std::min<int64_t>(side_within(merged, 1, columns), plane) == positions && fits_l2(positions)) {
+            if (std::min<int64_t>(side_within(merged, 1, columns), plane) == positions &&
+                fits_l2(positions)) {
                 return positions;
             }
         }

@@ -25,7 +25,8 @@ void clamp_m_and_n(Plan &plan, const Plan &chip, const Contraction &product) {
     Patch &patch = plan.task.patch;
     patch.columns = std::min<int64_t>(patch.columns, product.width.positions);
     const bool whole_rows = chip.task.patch.columns == product.width.result_extent;
-    patch.rows = std::min<int64_t>(whole_rows ? ceil_div(chip.task.patch.positions(), patch.columns) : patch.rows,
+    patch.rows =
+        std::min<int64_t>(whole_rows ? ceil_div(chip.task.patch.positions(), patch.columns) : patch.rows,
                           product.height.positions);
     plan.task.n = std::min<int64_t>(plan.task.n, round_up(product.n, plan.tile.n));
 

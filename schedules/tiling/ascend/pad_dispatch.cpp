@@ -136,8 +136,9 @@ ChipPlan plan_pad_grad(const Problem &problem, const AscendMachine &chip, std::o
     fold.rows = problem.input.size() >= 2 ? problem.input[problem.input.size() - 2] : 1;
     if (path != "small") {
         fold.columns = even_size(fold.columns, capacity);
-        fold.rows = std::min<int64_t>(even_size(fold.rows, capacity / round_up(fold.columns, ascend_cube_side)),
-                             ceil_div(fold.rows, 2));
+        fold.rows =
+            std::min<int64_t>(even_size(fold.rows, capacity / round_up(fold.columns, ascend_cube_side)),
+                              ceil_div(fold.rows, 2));
     }
     if (kernel == reflection_kernel) {
         const int64_t bytes = element_bytes(problem.dtype);
