@@ -167,6 +167,8 @@ private:
     }
 
     void add_packing(Block &block, const Variant &variant) const {
+        block.add("if (weight == NULL || ({} && bias == NULL)) return TW_NULL_ARGUMENT;",
+                  problem_.bias != Bias::none ? 1 : 0);
         block.add("status = tw_write_stamp(packed, 0);");
         size_t number = 0;
         for (const Pass &pass : passes(variant)) {

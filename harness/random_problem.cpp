@@ -105,7 +105,7 @@ std::vector<Change> simplifications(const Problem &problem) {
 }
 
 bool is_valid(const Problem &problem) {
-    return is_accepted([&] { validate(problem); });
+    return is_accepted([&] { validate(problem, max_flat_elements); });
 }
 
 double work_of(const Problem &problem) {
@@ -119,7 +119,10 @@ void open_some(Problem &problem, Dice &dice) {
     const int64_t kind = dice.between(0, 2);
     for (const Slot slot : slots_of(problem)) {
         const bool is_channels = slot.key == Slot::weight ? slot.index < 2 : slot == Slot{Slot::input, 1};
-        if (kind == 2 ? dice.between(0, 2) > 0 : is_channels ? kind == 1 : slot.key == Slot::input) {
+        const bool is_taken = slot.key != Slot::output_padding || problem.op == Op::conv_transpose;
+        if (kind == 2     ? is_taken && dice.between(0, 2) > 0
+            : is_channels ? kind == 1
+                          : slot.key == Slot::input) {
             problem.open[slot] = true;
         }
     }

@@ -66,7 +66,7 @@ def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Re
         schedules,
         "--json",
     ]
-    report = json.loads(subprocess.check_output(command))
+    report = json.loads(subprocess.check_output([*command, f"--time-limit={arguments.budget}", "--rounds=5"]))
     for problem in report["problems"]:
         seconds = {
             row["name"]: row["median_ms"] / 1e3 for row in problem["schedules"] if row["status"] == "ok"
@@ -137,7 +137,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--suites", default=".", metavar="REGEX", help=f"among {names}")
     parser.add_argument("--layers", default=".", metavar="REGEX", help="the layers' names")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each contestant")
-    parser.add_argument("--budget", type=int, default=20, help="seconds of tuning for each layer")
+    parser.add_argument("--budget", type=int, default=15, help="seconds for each search of each layer")
     parser.add_argument("--cpu-only", action="store_true", help="time only the layers as they are written")
     parser.add_argument("--write-page", action="store_true", help="rewrite docs/performance.md")
     parser.set_defaults(action=bench)

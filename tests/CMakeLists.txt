@@ -4,6 +4,8 @@ function(tilewright_tests target)
     add_executable(${target} ${ARGN})
     target_link_libraries(${target} PRIVATE tilewright_test_support GTest::gtest_main)
     tilewright_target_defaults(${target})
+    target_compile_options(${target} PRIVATE -O0)
+    target_precompile_headers(${target} PRIVATE <gtest/gtest.h> <nlohmann/json.hpp> <fmt/format.h>)
 endfunction()
 
 tilewright_library(test_support SOURCES support.cpp USES tilewright_reference GTest::gtest)
@@ -47,7 +49,7 @@ endforeach()
 
 add_executable(write_other_pipeline other_pipeline.cpp)
 tilewright_target_defaults(write_other_pipeline)
-tilewright_uses_halide(write_other_pipeline)
+target_link_libraries(write_other_pipeline PRIVATE Halide::Halide)
 add_custom_command(OUTPUT libother.a libother.h COMMAND write_other_pipeline DEPENDS write_other_pipeline VERBATIM)
 add_custom_target(other_pipeline DEPENDS libother.a)
 

@@ -41,7 +41,7 @@ run("${CMAKE_COMMAND}" -S "${work}/project" -B "${build}" -G "${GENERATOR}" "-DC
 run("${CMAKE_COMMAND}" --build "${build}")
 run("${CMAKE_CTEST_COMMAND}" --test-dir "${build}" --verbose)
 expect("the example's result" output MATCHES "8x8 became 16x16, and its mean of 31.5 became 31.5")
-expect("a test for each kernel" output MATCHES "border.*filters.blur.*filters.enlarge.*0 tests failed out of 4")
+expect("a test for each kernel" output MATCHES "border.*filters.blur.*filters.enlarge.*100% tests passed[^\n]* out of 4")
 
 run("${CMAKE_COMMAND}" --build "${build}")
 expect("a second build to generate nothing" NOT output MATCHES "Generating the kernels")

@@ -201,7 +201,7 @@ TEST(Rounding, Hf32KeepsElevenFractionBitsAndTiesToEven) {
 TEST_F(Layer, RefusesWeightsThatWerePackedForAnother) {
     ASSERT_EQ(interface_hf32_pack(weight.data(), nullptr, packed.data(), nullptr), TW_OK);
     EXPECT_EQ(run({}), TW_WRONG_PACKED);
-    ASSERT_EQ(interface_layer_pack(weight.data(), nullptr, packed.data(), nullptr), TW_NULL_ARGUMENT);
+    std::ranges::fill(packed.bytes(), std::byte{0});
     EXPECT_EQ(run({}), TW_WRONG_PACKED);
 }
 

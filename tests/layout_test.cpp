@@ -26,13 +26,13 @@ class AscendLayout : public testing::TestWithParam<DataType> {
 protected:
     static void expect_tensor(const Shape &shape, int64_t elements,
                               const std::function<int64_t(const Index &)> &formula) {
-        expect_offsets(tensor_layout(shape, Layout::ascend, GetParam()),
+        expect_offsets(tensor_layout(sizes_of(shape), Layout::ascend, GetParam()),
                        Storage::of_tensor(shape, Layout::ascend, GetParam()), elements, formula);
     }
 
     static void expect_weight(const Shape &shape, int64_t groups, int64_t elements,
                               const std::function<int64_t(const Index &)> &formula) {
-        expect_offsets(weight_layout(shape, groups, Layout::ascend, GetParam()),
+        expect_offsets(weight_layout(sizes_of(shape), groups, Layout::ascend, GetParam()),
                        Storage::of_weight(shape, groups, Layout::ascend, GetParam()), elements, formula);
     }
 

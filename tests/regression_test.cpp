@@ -1,4 +1,6 @@
 // Baselines, random problems, and the cache.
+#include <fmt/format.h>
+
 #include "compiler/cache.h"
 #include "tests/tool.h"
 

@@ -7,6 +7,7 @@
 #include "harness/random_problem.h"
 #include "problem/dimensions.h"
 #include "problem/open.h"
+#include "problem/refusal.h"
 #include "problem/shape_rules.h"
 #include "problem/validate.h"
 #include "tests/support.h"

@@ -1,6 +1,7 @@
 #include "schedules/tiling/cost.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "problem/integers.h"
 
@@ -194,7 +195,9 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                                 real(geometry.product.phases()) * real(plan.task.sets);
     // Cores never run in step, so with many small tasks the last one ends sooner.
     const double straggling = machine.cores > 1 ? 0.1 : 0;
-    return task * (real(ceil_div(geometry.tasks(), machine.cores)) + straggling);
+    // An idle core's cache and share of the bandwidth go unused too.
+    const double idling = std::sqrt(std::max(real(machine.cores) / real(geometry.tasks()), 1.0));
+    return task * idling * (real(ceil_div(geometry.tasks(), machine.cores)) + straggling);
 }
 
 }  // namespace tilewright

@@ -75,7 +75,7 @@ private:
     // A step is as much of K as keeps one tile's weights in a quarter of L2: whole windows, of some channels
     // or depth taps. They stream from there as fast as from L1, and longer steps spill the sums less often.
     void step_k() {
-        const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / tile().n;
+        const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / plan_.tile.width();
         const int64_t channels = round_up(product_.source_channels, plan_.tile.k_lanes);
         const int64_t window = product_.window_taps();
         const int64_t most = side_within(capacity, window, plan_.tile.lanes);
