@@ -29,5 +29,6 @@ def strip_chart(rows: dict[str, list[float]], caption: str) -> str:
             f'<path d="M{pixel(geometric_mean(speeds))} {y - 10}v20" stroke="#d55e00" stroke-width="3"/>'
         )
     parts.append(f'<text x="{(LEFT + RIGHT) // 2}" y="{bottom + 36}" text-anchor="middle">{caption}</text>')
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 810 {bottom + 46}" font-family="sans-serif" font-size="13">'
+    box = f'viewBox="0 0 810 {bottom + 46}"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {box} font-family="sans-serif" font-size="13">'
     return "\n".join((opening, *parts, "</svg>\n"))

@@ -78,6 +78,12 @@ TEST(Planner, KeepsWinogradWhereOnlyExtentsAreOpen) {
     EXPECT_EQ(planned("conv input=?x?x?x? weight=64x?x3x3").plan.algorithm, Algorithm::direct);
 }
 
+TEST(Planner, StagesOnlyTheTapsOfAWideWindowOverOpenExtents) {
+    const Geometry geometry =
+        planned("conv input=1x8x?15000x?15000 weight=8x8x3x3 dilation=5000 math=strict");
+    EXPECT_TRUE(geometry.rows.source_step.is(0) && geometry.columns.source_step.is(0));
+}
+
 TEST(Planner, FillsTheLanesOfAHeadAlongK) {
     EXPECT_EQ(planned("conv input=1x128x99x99 weight=3x128x3x3 layout=channels_last").plan.tile.k_lanes, 8);
 }

@@ -10,15 +10,17 @@ namespace {
 constexpr int64_t f32_bytes = element_bytes(DataType::f32);
 
 // Leaves out the source elements that no tap reads.
-WindowAxis window_axis(const ProductAxis &axis, Size positions) {
+WindowAxis window_axis(const ProductAxis &axis, Size positions, int64_t planned_positions) {
     const Size step = axis.taps.is(1) ? axis.position_step : gcd(axis.position_step, axis.tap_step);
     const Size position_step = ceil_div(axis.position_step, step);
     const Size tap_step = ceil_div(axis.tap_step, step);
-    const Size extent = (positions - 1) * position_step + (axis.taps - 1) * tap_step + 1;
-    // Where only the extent is open, it is taken to be ample.
-    const Size shares = (position_step + tap_step + axis.taps).is_known() && !positions.is_known()
-                            ? at_most(position_step, axis.taps)
-                            : at_most(extent, positions * axis.taps);
+    const auto extent_of = [&](Size count) {
+        return (count - 1) * position_step + (axis.taps - 1) * tap_step + 1;
+    };
+    const Size extent = extent_of(positions);
+    // Where only the extents are open, the planner's choice stands.
+    const Size judged = extent_of(planned_positions).is_known() ? Size(planned_positions) : positions;
+    const Size shares = at_most(extent_of(judged), judged * axis.taps);
     return {choose(shares, position_step, axis.taps), choose(shares, tap_step, 1),
             choose(shares, extent, positions * axis.taps), choose(shares, step, 0)};
 }
@@ -43,8 +45,8 @@ Geometry::Geometry(const Contraction &contraction, const Plan &plan)
         fit_m();
         fit_n();
     }
-    columns = window_axis(product.width, patch.columns);
-    rows = window_axis(product.height, patch.rows);
+    columns = window_axis(product.width, patch.columns, plan.task.patch.columns);
+    rows = window_axis(product.height, patch.rows, plan.task.patch.rows);
     plane_pitch = greater(rows.extent, patch.rows * rows.position_step);
     patches = {ceil_div(product.planes(), patch.planes), ceil_div(product.height.positions, patch.rows),
                ceil_div(product.width.positions, patch.columns)};
