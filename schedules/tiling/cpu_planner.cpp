@@ -1,6 +1,7 @@
 #include "schedules/tiling/cpu_planner.h"
 
 #include <cmath>
+#include <list>
 
 #include "problem/open.h"
 #include "schedules/tiling/cost.h"
@@ -189,7 +190,7 @@ std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine 
     if (problem.groups > 1) {
         algorithms.emplace_back(Algorithm::depthwise, false);
     }
-    std::vector<PricedPlan> candidates;
+    std::list<PricedPlan> candidates;
     for (const auto &[algorithm, fold_phases] : algorithms) {
         if (algorithm == Algorithm::direct && problem.math == Math::fast) {
             std::ranges::copy(winograd_candidates(problem, machine, fold_phases, transforms),
@@ -205,8 +206,8 @@ std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine 
         }
     }
     std::erase_if(candidates, [](const PricedPlan &candidate) { return std::isinf(candidate.cycles); });
-    std::ranges::stable_sort(candidates, {}, &PricedPlan::cycles);
-    return candidates;
+    candidates.sort([](const PricedPlan &a, const PricedPlan &b) { return a.cycles < b.cycles; });
+    return {candidates.begin(), candidates.end()};
 }
 
 }  // namespace tilewright
