@@ -29,7 +29,7 @@ std::map<std::string, json> rows_of(const std::string &text) {
 
 TEST_F(Tool, ComparesEveryScheduleThatApplies) {
     const std::map<std::string, json> rows =
-        rows_of(succeed({"compare", "conv input=1x64x600 weight=16x64x3", "--json", "--rounds", "2"}));
+        rows_of(succeed({"compare", "conv input=1x4x16 weight=8x4x3", "--json", "--rounds", "2"}));
     EXPECT_EQ(rows.size(), 8);
     EXPECT_FALSE(rows.contains("depthwise"));
     for (const char *name : {"cpu", "direct", "winograd", "ascend", "naive", "adams2019", "mullapudi2016"}) {
@@ -41,7 +41,9 @@ TEST_F(Tool, ComparesEveryScheduleThatApplies) {
         }
         EXPECT_LE(row["relative_speed"], 1);
     }
-    EXPECT_GT(rows.at("winograd")["scratch_bytes"], 0);
+    const std::string larger = succeed(
+        {"compare", "conv input=1x64x600 weight=16x64x3", "-s", "winograd", "--json", "--rounds", "1"});
+    EXPECT_GT(rows_of(larger).at("winograd")["scratch_bytes"], 0);
 }
 
 TEST_F(Tool, TakesAnEditedPlanAndNamesTheRuleThatOneBreaks) {

@@ -80,11 +80,16 @@ TEST_P(Large, GivesRightResults) {
         functions.pack ? functions.pack(like.weight.data(), like.bias.data(), packed.data(), nullptr) : TW_OK,
         TW_OK);
     ASSERT_EQ(functions.compute(source.data(), packed.data(), result.data(), nullptr), TW_OK);
-    for_each_period(storages.result, like.storages.result, axis,
-                    [&](int64_t at, int64_t from, int64_t bytes) {
-                        ASSERT_EQ(std::memcmp(&result.bytes()[at], &like.result.bytes()[from], bytes), 0)
-                            << "from byte " << at;
-                    });
+    for_each_period(
+        storages.result, like.storages.result, axis, [&](int64_t at, int64_t from, int64_t bytes) {
+            // The sign of a zero sum is unspecified, so bytes that differ are compared again as numbers.
+            const Storage run =
+                Storage::of_tensor({bytes / element_bytes(small.dtype)}, Layout::channels_first, small.dtype);
+            ASSERT_TRUE(std::memcmp(&result.bytes()[at], &like.result.bytes()[from], bytes) == 0 ||
+                        run.load(result.bytes().subspan(at)).values ==
+                            run.load(like.result.bytes().subspan(from)).values)
+                << "from byte " << at;
+        });
 }
 
 INSTANTIATE_TEST_SUITE_P(
