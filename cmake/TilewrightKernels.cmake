@@ -113,10 +113,13 @@ function(tilewright_add_kernel_tests target)
         list(APPEND arguments --emulator "${emulator}")
     endif()
 
+    # By its path, or CTest would run the tool itself under the emulator.
+    set(tool "$<TARGET_FILE:Tilewright::tilewright>")
+
     # A list that the build writes cannot be read yet, so it gets one test.
     get_target_property(list_file ${target} TILEWRIGHT_LIST)
     if(NOT list_file OR NOT EXISTS "${list_file}")
-        add_test(NAME ${target} COMMAND Tilewright::tilewright check ${arguments})
+        add_test(NAME ${target} COMMAND "${tool}" check ${arguments})
         return()
     endif()
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${list_file}")
@@ -125,6 +128,6 @@ function(tilewright_add_kernel_tests target)
     string(REGEX MATCHALL "[\r\n][^A-Za-z0-9_:=]*[A-Za-z0-9_]+[ \t]*:" starts "${text}")
     string(REGEX MATCHALL "[A-Za-z0-9_]+" names "${starts}")
     foreach(name IN LISTS names)
-        add_test(NAME ${target}.${name} COMMAND Tilewright::tilewright check ${arguments} --only ${name})
+        add_test(NAME ${target}.${name} COMMAND "${tool}" check ${arguments} --only ${name})
     endforeach()
 endfunction()
