@@ -54,7 +54,9 @@ def variant_table(results: Results, variants: Sequence[str], baseline: Callable[
 
     rows = []
     for variant in variants:
-        applicable = {suite.title: [m for m in all_ if m.has(variant)] for suite, all_ in results.items()}
+        applicable = {
+            full_title(suite): [m for m in all_ if m.has(variant)] for suite, all_ in results.items()
+        }
         applicable["**all**"] = [m for measurements in applicable.values() for m in measurements]
         rows += [
             row(variant, title, measurements) for title, measurements in applicable.items() if measurements
