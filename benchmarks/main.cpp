@@ -13,7 +13,7 @@
 #include "problem/list.h"
 #include "problem/open.h"
 #include "problem/shapes.h"
-#include "schedules/tiling/geometry.h"
+#include "schedules/tiling/gradient_geometry.h"
 #include "schedules/tiling/json_reading.h"
 #include "schedules/tiling/plan_json.h"
 #include "schedules/tiling/planner.h"
@@ -110,17 +110,16 @@ public:
         });
         const Comparison comparison =
             compare_sample(calls_.back().fresh_result(), data.reference, problem, tolerance_of(plan));
-        if (comparison.failures > 0) {
-            throw std::runtime_error(fmt::format("{}: {}", kernel.name, comparison.describe_failure()));
+        const std::string failure = comparison.failures > 0
+                                        ? comparison.describe_failure()
+                                        : bias_gradient_failure(calls_.back(), problem, data.operands);
+        if (!failure.empty()) {
+            throw std::runtime_error(fmt::format("{}: {}", kernel.name, failure));
         }
-        variants_[plan.schedule] = {
-            {"generation_seconds", lowered.outcome.seconds},
-            {"first_call_seconds", first_call},
-            {"scratch_bytes",
-             problem.is_pad()
-                 ? 0
-                 : Geometry(make_contraction(planned_as(kernel.problem), plan), plan).scratch_bytes()},
-            {"plan", to_json(plan)}};
+        variants_[plan.schedule] = {{"generation_seconds", lowered.outcome.seconds},
+                                    {"first_call_seconds", first_call},
+                                    {"scratch_bytes", scratch_bytes(kernel.problem, plan)},
+                                    {"plan", to_json(plan)}};
     }
 
     Json measure(int threads, int rounds) {

@@ -77,6 +77,11 @@ dnnl::primitive_desc describe(const Problem &problem, const dnnl::engine &engine
     if (!problem.is_gradient()) {
         return forward;
     }
+    if (problem.is_weight_gradient()) {
+        return dnnl::convolution_backward_weights::primitive_desc(
+            engine, dnnl::algorithm::convolution_auto, input, weights, bias, output, problem.stride, gaps,
+            before, after, forward, attributes);
+    }
     return dnnl::convolution_backward_data::primitive_desc(engine, dnnl::algorithm::convolution_auto, input,
                                                            weights, output, problem.stride, gaps, before,
                                                            after, forward, attributes);
@@ -111,19 +116,27 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
         return to;
     };
 
-    const memory weights = filled(wanted(DNNL_ARG_WEIGHTS), plain_weights(problem), operands.weight);
+    const bool writes_weights = problem.is_weight_gradient();
+    const int weights = writes_weights ? DNNL_ARG_DIFF_DST : DNNL_ARG_WEIGHTS;
+    const memory reordered =
+        filled(wanted(weights), writes_weights ? plain_layout(operands.weight.shape) : plain_weights(problem),
+               operands.weight);
     const double setup_seconds = now_seconds() - start;
 
-    const int source = problem.is_gradient() ? DNNL_ARG_DIFF_DST : DNNL_ARG_SRC;
-    const int result = problem.is_gradient() ? DNNL_ARG_DIFF_SRC : DNNL_ARG_DST;
+    const int source = problem.is_input_gradient() ? DNNL_ARG_DIFF_DST : DNNL_ARG_SRC;
+    const int result = writes_weights          ? DNNL_ARG_DIFF_WEIGHTS
+                       : problem.is_gradient() ? DNNL_ARG_DIFF_SRC
+                                               : DNNL_ARG_DST;
     const memory::desc plain_source = plain_layout(operands.source.shape);
     std::unordered_map<int, memory> arguments = {
         {source, filled(wanted(source), plain_source, operands.source)},
-        {DNNL_ARG_WEIGHTS, weights},
+        {weights, reordered},
         {result, memory(wanted(result), engine)},
         {DNNL_ARG_SCRATCHPAD, memory(description.scratchpad_desc(), engine)},
     };
-    if (problem.bias != Bias::none) {
+    if (problem.bias != Bias::none && writes_weights) {
+        arguments[DNNL_ARG_DIFF_BIAS] = memory(wanted(DNNL_ARG_DIFF_BIAS), engine);
+    } else if (problem.bias != Bias::none) {
         arguments[DNNL_ARG_BIAS] =
             filled(wanted(DNNL_ARG_BIAS), plain_layout(operands.bias.shape), operands.bias);
     }

@@ -10,7 +10,8 @@ namespace {
 constexpr const char *problem_help =
     R"(A problem is OP key=value ..., with PyTorch's names. Shapes are channels-first in every layout.
 
-  conv, conv_grad_input  input=NxCx[Dx][Hx]W  weight=CoutxCin/groupsx...
+  conv                   input=NxCx[Dx][Hx]W  weight=CoutxCin/groupsx...
+  conv_grad_input, conv_grad_weight  the keys of the conv that they differentiate
   conv_transpose         input=NxCinx...      weight=CinxCout/groupsx...  output_padding=0
       stride=1  dilation=1  padding=0|begin:end|same|valid  (one value, or one per axis)
       groups=1  bias=false|true|f32  math=fast|strict|hf32
@@ -184,11 +185,12 @@ void add_flags(CLI::App &verb, TuneFlags &flags) {
 }
 
 void add_flags(CLI::App &verb, RunFlags &flags) {
-    verb.add_option("-i,--input,--grad-output", flags.input, "The tensor that the kernel reads")
-        ->type_name("FILE");
+    verb.add_option("-i,--input", flags.input, "The tensor that the kernel reads")->type_name("FILE");
+    add_file(verb, "--grad-output", flags.grad_output, "The output's gradient, which a gradient reads");
     verb.add_option("-w,--weight", flags.weight, "A convolution's weights")->type_name("FILE");
     verb.add_option("-b,--bias", flags.bias, "Its bias, if it has one")->type_name("FILE");
     verb.add_option("-o,--output", flags.output, "Where to write the result")->type_name("FILE");
+    add_file(verb, "--grad-bias", flags.grad_bias, "Where to write a weight gradient's bias gradient");
     verb.add_option("--expect", flags.expect, "Compare the result with this, and report the worst element")
         ->type_name("FILE");
 }

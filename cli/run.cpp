@@ -19,6 +19,23 @@ Tensor read_operand(std::string_view flag, const std::string &path, const std::o
     return storage ? refusing_at(flag, [&] { return read_tensor(path, *storage); }) : Tensor{};
 }
 
+Operands read_operands(const RunFlags &flags, const Problem &problem, const Storages &storages) {
+    if (problem.is_weight_gradient()) {
+        read_operand("--weight", flags.weight, std::nullopt);
+        return {read_operand("--input", flags.input, storages.source),
+                read_operand("--grad-output", flags.grad_output, storages.weight),
+                read_operand("--bias", flags.bias, std::nullopt)};
+    }
+    // For an op that reads one tensor, the two flags mean the same.
+    if (!flags.input.empty() && !flags.grad_output.empty()) {
+        refuse("--grad-output: only conv_grad_weight takes both it and --input");
+    }
+    return {read_operand(flags.grad_output.empty() ? "--input" : "--grad-output",
+                         flags.input + flags.grad_output, storages.source),
+            read_operand("--weight", flags.weight, storages.weight),
+            read_operand("--bias", flags.bias, storages.bias)};
+}
+
 ExitStatus report(const Comparison &comparison, const std::string &file) {
     if (comparison.worst_index.empty()) {
         fmt::print("all {} elements equal {}\n", comparison.compared, printable(file));
@@ -44,9 +61,11 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     }
     const Problem &problem = entries.front().problem;
     const Storages storages(problem);
-    const Operands operands = {read_operand("--input", flags.input, storages.source),
-                               read_operand("--weight", flags.weight, storages.weight),
-                               read_operand("--bias", flags.bias, storages.bias)};
+    const Operands operands = read_operands(flags, problem, storages);
+    if (!flags.grad_bias.empty() && !storages.grad_bias) {
+        refuse("--grad-bias is given, but the problem has no such tensor");
+    }
+    require_writable(flags.grad_bias);
     const Tensor expected =
         flags.expect.empty() ? Tensor{} : read_operand("--expect", flags.expect, storages.result);
 
@@ -57,6 +76,10 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     const Tensor result = call.result();
     if (!flags.output.empty()) {
         replace_file(flags.output, tensor_file_bytes(flags.output, result, storages.result));
+    }
+    if (const std::optional<Tensor> sums = call.grad_bias();
+        sums && storages.grad_bias && !flags.grad_bias.empty()) {
+        replace_file(flags.grad_bias, tensor_file_bytes(flags.grad_bias, *sums, *storages.grad_bias));
     }
     return flags.expect.empty() ? exit_success
                                 : report(compare_results(result, expected, Reference(problem, operands),

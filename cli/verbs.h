@@ -45,7 +45,7 @@ struct TuneFlags {
 };
 
 struct RunFlags {
-    std::string input, weight, bias, output, expect;
+    std::string input, grad_output, weight, bias, output, grad_bias, expect;
 };
 
 struct ConvertFlags {

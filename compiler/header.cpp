@@ -21,10 +21,9 @@ std::string shape_struct(const Kernel &kernel) {
     std::string fields;
     for (const ShapeField &field : shape_fields(kernel.problem)) {
         fields += fmt::format("    int64_t {};{}\n", field.name,
-                              !field.slot ? " /* Of a task; 0 leaves it to the kernel. */"
-                              : field.shapes_weights && !kernel.problem.is_pad()
-                                  ? " /* Packed weights serve one value. */"
-                                  : "");
+                              !field.slot            ? " /* Of a task; 0 leaves it to the kernel. */"
+                              : field.shapes_weights ? " /* Packed weights serve one value. */"
+                                                     : "");
     }
     return fmt::format("typedef struct {0}_shape {{\n{1}}} {0}_shape;\n", kernel.name, fields);
 }
@@ -54,13 +53,14 @@ std::string declarations(const Kernel &kernel) {
     };
     describe(prototypes.source, sizes.source, source_layout(problem).elements, problem.dtype, layout);
     if (!problem.is_pad()) {
-        describe("weight", sizes.weight, weight_layout(problem).elements, problem.dtype,
+        const std::string prefix = problem.is_weight_gradient() ? "grad_" : "";
+        describe(prefix + "weight", sizes.weight, weight_layout(problem).elements, problem.dtype,
                  problem.layout == Layout::ascend ? "FRACTAL_Z" : "in this order");
         if (problem.bias != Bias::none) {
-            describe("bias", {sizes.result[1]}, sizes.result[1], problem.bias_type(),
+            describe(prefix + "bias", {sizes.result[1]}, sizes.result[1], problem.bias_type(),
                      "one for each output channel");
         } else {
-            comment += " *   bias         none: pass NULL\n";
+            comment += fmt::format(" *   {:<12} none: pass NULL\n", prefix + "bias");
         }
     }
     describe(prototypes.result, sizes.result, result_layout(problem).elements, problem.dtype, layout);
@@ -68,15 +68,17 @@ std::string declarations(const Kernel &kernel) {
     return fmt::format(
         "{} */\n{}{}{}{};\n\n", comment, macros,
         problem.is_open() ? shape_struct(kernel) + prototypes.output_shape + ";\n" : "",
-        problem.is_pad() ? "" : fmt::format("{};\n{};\n", prototypes.packed_size, prototypes.pack),
+        problem.packs_weights() ? fmt::format("{};\n{};\n", prototypes.packed_size, prototypes.pack) : "",
         prototypes.compute);
 }
 
 }  // namespace
 
 Prototypes::Prototypes(const Kernel &kernel)
-    : source(kernel.problem.is_gradient() ? "grad_output" : "input"),
-      result(kernel.problem.is_gradient() ? "grad_input" : "output") {
+    : source(kernel.problem.is_input_gradient() ? "grad_output" : "input"),
+      result(kernel.problem.is_input_gradient()    ? "grad_input"
+             : kernel.problem.is_weight_gradient() ? "grad_output"
+                                                   : "output") {
     const Problem &problem = kernel.problem;
     const std::string shape = fmt::format("const {}_shape *shape", kernel.name);
     const std::string first = problem.is_open() ? shape + ", " : "";
@@ -87,8 +89,13 @@ Prototypes::Prototypes(const Kernel &kernel)
     pack = fmt::format(
         "tw_status {}_pack({}const {} *weight, const {} *bias, void *packed, const tw_context *context)",
         kernel.name, first, type, c_type(problem.bias_type()));
-    compute = fmt::format("tw_status {}({}const {} *{}, {}{} *{}, const tw_context *context)", kernel.name,
-                          first, type, source, problem.is_pad() ? "" : "const void *packed, ", type, result);
+    const std::string others =
+        problem.is_weight_gradient()
+            ? fmt::format("const {0} *grad_output, {0} *grad_weight, {1} *grad_bias", type,
+                          c_type(problem.bias_type()))
+            : fmt::format("{}{} *{}", problem.is_pad() ? "" : "const void *packed, ", type, result);
+    compute = fmt::format("tw_status {}({}const {} *{}, {}, const tw_context *context)", kernel.name, first,
+                          type, source, others);
 }
 
 std::string header_text(std::string_view library, std::span<const Kernel> kernels) {

@@ -23,6 +23,10 @@ std::string Variant::pack_symbol(const Problem &problem, size_t pass) const {
     return fmt::format("tw_pack_{}_{}", digest_of(recipe(problem)), pass);
 }
 
+std::string Variant::bias_symbol(const Problem &problem) const {
+    return "tw_bias_" + digest_of(recipe(problem));
+}
+
 Kernel::Kernel(std::string name, Problem problem, std::vector<Variant> variants)
     : name(std::move(name)), problem(std::move(problem)), variants(std::move(variants)) {}
 

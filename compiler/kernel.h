@@ -19,6 +19,7 @@ struct Variant {
     // The Halide pipelines behind the C functions. No user's name starts with "tw_".
     std::string compute_symbol(const Problem &problem, size_t pass) const;
     std::string pack_symbol(const Problem &problem, size_t pass) const;
+    std::string bias_symbol(const Problem &problem) const;
 };
 
 // One kernel to generate. The problem and the plans are valid.

@@ -32,7 +32,7 @@ Halide::Target halide_target(const Target &target) {
 Halide::Target halide_target(const Target &target, const Signature &signature) {
     Halide::Target made = halide_target(target);
     // A gather is entered once for each fold, and allocates nothing that could fail.
-    made.set_feature(Halide::Target::NoAsserts, signature.packed.empty());
+    made.set_feature(Halide::Target::NoAsserts, signature.weight.empty());
     for (const BufferShape &buffer :
          {signature.source, signature.result, signature.weight, signature.bias, signature.packed}) {
         if (surely(below(std::numeric_limits<int32_t>::max(), buffer.bytes()))) {
@@ -79,7 +79,9 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
         listings[OutputFileType::assembly] = folder / assembly_file;
     }
     for (const Variant &variant : kernel.variants) {
-        GeneratePipeline *generate = problem.is_pad() ? generate_gather : generate_contraction;
+        GeneratePipeline *generate = problem.is_pad()               ? generate_gather
+                                     : problem.is_weight_gradient() ? generate_weight_gradient
+                                                                    : generate_contraction;
         if (variant.plan.is_autoscheduled()) {
             load_autoscheduler(variant.plan.autoscheduler.name);
             generate = generate_textbook;
@@ -90,9 +92,13 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
                 halide_target(variant.target, make_signature(problem, passes[pass]));
             write_pipeline(generate(problem, passes[pass], target, variant.compute_symbol(problem, pass)),
                            folder, std::exchange(listings, {}));
-            if (!problem.is_pad()) {
+            if (problem.packs_weights()) {
                 write_pipeline(
                     generate_packing(problem, passes[pass], target, variant.pack_symbol(problem, pass)),
+                    folder, {});
+            } else if (problem.bias != Bias::none) {
+                write_pipeline(
+                    generate_bias_gradient(problem, passes[pass], target, variant.bias_symbol(problem)),
                     folder, {});
             }
         }

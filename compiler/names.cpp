@@ -60,7 +60,7 @@ void check_kernel_name(std::string_view name) {
 
 void SymbolTable::add(const Kernel &kernel) {
     check_kernel_name(kernel.name);
-    const std::string suffixes = std::string(kernel.problem.is_pad() ? "" : ",_pack,_packed_size") +
+    const std::string suffixes = std::string(kernel.problem.packs_weights() ? ",_pack,_packed_size" : "") +
                                  (kernel.problem.is_open() ? ",_shape,_output_shape" : "");
     for (const std::string_view suffix : split(suffixes, ",")) {
         const auto [entry, is_new] =

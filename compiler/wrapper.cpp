@@ -63,10 +63,12 @@ public:
 
     std::string text() const {
         return (problem_.is_open() ? shape_reader() + output_shape() : "") +
-               (problem_.is_pad()
-                    ? ""
-                    : packed_size() + dispatching(prototypes_.pack, &KernelWrapper::add_packing)) +
-               dispatching(prototypes_.compute, &KernelWrapper::add_computing);
+               (problem_.packs_weights()
+                    ? packed_size() + dispatching(prototypes_.pack, &KernelWrapper::add_packing)
+                    : "") +
+               dispatching(prototypes_.compute, problem_.is_weight_gradient()
+                                                    ? &KernelWrapper::add_weight_gradient
+                                                    : &KernelWrapper::add_computing);
     }
 
 private:
@@ -190,6 +192,19 @@ private:
                      {{prototypes_.source, buffers.source},
                       {"packed", buffers.packed},
                       {prototypes_.result, buffers.result}});
+        }
+    }
+
+    void add_weight_gradient(Block &block, const Variant &variant) const {
+        const Pass pass = passes(variant).front();
+        const Signature &buffers = pass.signature;
+        block.add("if ({} && grad_bias == NULL) return TW_NULL_ARGUMENT;", buffers.bias.empty() ? 0 : 1);
+        add_call(
+            block, variant.compute_symbol(problem_, 0), pass, 1,
+            {{"input", buffers.source}, {"grad_output", buffers.result}, {"grad_weight", buffers.weight}});
+        if (!buffers.bias.empty()) {
+            add_call(block, variant.bias_symbol(problem_), pass, 1,
+                     {{"grad_output", buffers.result}, {"grad_bias", buffers.bias}});
         }
     }
 

@@ -1,13 +1,13 @@
-// Every convolution op: the sliding-window product of contraction.h, in the coordinates of geometry.h.
+// The convolutions with packed weights: the sliding-window product of contraction.h, in the coordinates of
+// geometry.h.
 #include <algorithm>
 #include <memory>
 
 #include "generators/kernel_generator.h"
-#include "generators/patches.h"
 #include "generators/phases.h"
+#include "generators/product.h"
 #include "generators/rim_view.h"
 #include "generators/source_view.h"
-#include "generators/transforms.h"
 #include "problem/integers.h"
 #include "schedules/scheduler.h"
 
@@ -24,25 +24,17 @@ Expr meets_source(const AxisPhase &phase, const Expr &first, const Expr &last, c
            phase.source_index(first, tap) < i32(phase.axis().source_extent);
 }
 
-class ContractionGenerator : public KernelGenerator<ContractionGenerator> {
+class ContractionGenerator : public ConvolutionGenerator<ContractionGenerator> {
 public:
-    void configure() {
-        source_ = add_dense_input("source", signature_.source);
-        packed_ = add_dense_input("packed", signature_.packed);
-        result_ = add_dense_output("result", signature_.result);
-    }
-
     void generate() {
         geometry_ = std::make_unique<Geometry>(make_contraction(problem_, plan_), plan_);
-        define_source();
+        define_source(s_, problem_, geometry(), get_target(),
+                      [&](const BufferIndex &at) -> Expr { return (*source_)(at); });
         define_weights();
-        define_partial();
-        define_sum();
+        define_products();
         define_result();
 
-        set_dense_bounds(*source_, signature_.source);
-        set_dense_bounds(*packed_, signature_.packed);
-        set_dense_bounds(*result_, signature_.result);
+        bound_buffers();
         packed_->set_host_alignment(packed_alignment_bytes);
         tilewright::schedule(s_, geometry());
     }
@@ -55,35 +47,6 @@ private:
     int k_lanes() const { return i32(plan_.tile.k_lanes); }
     Expr run_steps() const { return i32(ceil_div(geometry().channel_run, k_lanes())); }
     int points() const { return i32(product().points()); }
-
-    void define_source() {
-        const auto load = [&](const BufferIndex &at) -> Expr { return (*source_)(at); };
-        const TileFunction view = [&](const AxisIndices &in_tile) {
-            return operand(view_element(problem_, geometry(), s_, in_tile, load), problem_, get_target());
-        };
-        if (plan_.is_rim) {
-            define_rim_source(s_, problem_, geometry(), [&](const BufferIndex &at) {
-                return operand(load(at), problem_, get_target());
-            });
-        } else if (geometry().is_winograd()) {
-            s_.source_transform = define_transform("source", product(), &WinogradMatrices::source, s_, s_.c,
-                                                   {s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch}, view);
-        } else {
-            s_.source = Func("source_panel");
-            s_.source(s_.c, s_.n_tile, s_.x, s_.y, s_.chunk, s_.phase, s_.set, s_.patch) = view({0, 0, 0});
-        }
-    }
-
-    Expr source_at(const Expr &x, const Expr &y, const Expr &chunk) const {
-        const Expr channel = s_.taps.channel * k_lanes() + s_.lane % k_lanes();
-        if (geometry().is_winograd()) {
-            const AxisIndices point = point_indices(product(), s_.phase % points());
-            return s_.source_transform.back().func(channel, point[0], point[1], point[2], x, y, chunk,
-                                                   s_.phase / points(), s_.set, s_.patch);
-        }
-        return geometry().is_depthwise() ? s_.source(s_.lane, s_.n_tile, x, y, chunk, s_.phase, 0, s_.patch)
-                                         : s_.source(channel, 0, x, y, chunk, s_.phase, s_.set, s_.patch);
-    }
 
     // Row 0 is the bias.
     Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase,
@@ -126,7 +89,7 @@ private:
         }
     }
 
-    void define_partial() {
+    void define_products() {
         const Geometry &g = geometry();
         const Expr row_taps = i32(g.row_taps());
         const Expr rows_per_kernel_row = i32(ceil_div(product().width.taps, g.row_taps()));
@@ -157,59 +120,22 @@ private:
             skip_padding(r, phase, tap);
         }
 
-        const Position at = in_patch(geometry(), s_.m, s_.m_tile);
-        const Expr x = at.column * i32(g.columns.position_step) + tap.column * i32(g.columns.tap_step);
-        const Expr y = at.row * i32(g.rows.position_step) + tap.row * i32(g.rows.tap_step) +
-                       at.plane * i32(greater(g.plane_pitch - patch().rows * g.rows.position_step, 0));
+        const Expr source =
+            source_factor(s_, g, s_.patch, in_patch(g, s_.m, s_.m_tile),
+                          {s_.taps.channel * k_lanes() + s_.lane % k_lanes(), chunk, tap.row, tap.column});
         const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
                                        s_.n_tile, s_.phase, s_.set);
-
-        const std::vector<Halide::Var> index = {s_.lane, s_.m,     s_.m_tile, s_.n_tile,
-                                                s_.step, s_.phase, s_.set,    s_.patch};
-        s_.partial = Func("partial");
-        s_.partial(index) = 0.0F;
-        s_.partial(index) += source_at(x, y, chunk) * weight;
-    }
-
-    void define_sum() {
-        const auto partial = [&](const Expr &step) -> Expr {
-            Expr total;
-            for (int k = 0; k < k_lanes(); ++k) {
-                const Expr part = s_.partial(s_.lane * k_lanes() + k, s_.m, s_.m_tile, s_.n_tile, step,
-                                             s_.phase, s_.set, s_.patch);
-                total = k == 0 ? part : total + part;
-            }
-            return total;
-        };
-        const std::vector<Halide::Var> index = {s_.lane,  s_.m,   s_.m_tile, s_.n_tile,
-                                                s_.phase, s_.set, s_.patch};
-        const Expr initial = geometry().is_winograd() ? 0.0F : bias(s_.lane, s_.n_tile, s_.phase, s_.set);
-        s_.sum = Func("sum");
-        if (geometry().k_steps.is(1)) {
-            s_.sum(index) = partial(0) + initial;
-        } else {
-            const RDom steps(0, i32(geometry().k_steps), "k");
-            s_.steps = steps.x;
-            s_.sum(index) = initial;
-            s_.sum(index) += partial(steps);
-        }
+        define_sums(s_, plan_.tile, source * weight, g.k_steps,
+                    g.is_winograd() ? 0.0F : bias(s_.lane, s_.n_tile, s_.phase, s_.set));
     }
 
     // The element that the store's loops are at.
-    Expr finished_sum() {
+    Expr biased_sum() {
         const auto &r = s_.store;
-        if (!geometry().is_winograd()) {
-            return s_.sum(r.lane, r.m, r.m_tile, r.n_tile, r.phase, r.set, r.patch);
-        }
-        s_.result_transform = define_transform(
-            "sum", product(), &WinogradMatrices::result, s_, s_.lane,
-            {s_.m, s_.m_tile, s_.n_tile, s_.phase, s_.set, s_.patch}, [&](const AxisIndices &point) -> Expr {
-                return s_.sum(s_.lane, s_.m, s_.m_tile, s_.n_tile,
-                              s_.phase * points() + point_number(product(), point), s_.set, s_.patch);
-            });
-        return s_.result_transform.back().func(r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2], r.m,
-                                               r.m_tile, r.n_tile, r.phase, r.set, r.patch) +
-               bias(r.lane, r.n_tile, r.phase * points(), r.set);
+        const Expr sum = finished_sum(s_, geometry(),
+                                      {r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2], r.m, r.m_tile,
+                                       r.n_tile, r.phase, r.set, r.patch});
+        return geometry().is_winograd() ? sum + bias(r.lane, r.n_tile, r.phase * points(), r.set) : sum;
     }
 
     // A transform may give an infinity the wrong sign, so it must not be rectified into a plausible number.
@@ -244,7 +170,8 @@ private:
         const Expr y =
             phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
         const Expr x = phase.width.result_index(origin.column + at.column, in_tile[0]);
-        const Expr n = n_tile * i32(plan_.tile.n) + lane;
+        const Expr n = g.last_tile_moves_back() ? channel_in_tile(g, n_tile, lane).index
+                                                : n_tile * i32(plan_.tile.n) + lane;
         const Expr channels = i32(product().result_channels);
 
         // Tiles, patches and phases may each reach past the end of what they cut up.
@@ -262,7 +189,7 @@ private:
         stay_below(z, product().depth.result_extent, covered(product().depth, product().depth.positions));
         stay_below(y, product().height.result_extent,
                    covered(product().height, g.patches.rows * patch().rows));
-        stay_below(n, product().n, g.n_tiles * g.stored_n());
+        stay_below(n, product().n, g.last_tile_moves_back() ? product().n : g.n_tiles * g.stored_n());
         const Size columns = g.patches.columns * patch().columns;
         if (product().folded_phases > 1) {
             // N runs on through the next pixels of the row.
@@ -286,7 +213,7 @@ private:
                                              element[0], element[1], element[2]);
 
         leave_undefined(*result_);
-        (*result_)(place) = narrow(activated(finished_sum()), problem_.dtype, get_target());
+        (*result_)(place) = narrow(activated(biased_sum()), problem_.dtype, get_target());
         if (!plan_.is_rim) {
             zero_unused_lanes(layout);
         }
@@ -308,9 +235,6 @@ private:
         }
     }
 
-    InputBuffer *source_ = nullptr;
-    InputBuffer *packed_ = nullptr;
-    OutputBuffer *result_ = nullptr;
     std::unique_ptr<Geometry> geometry_;
     ContractionStages s_;
 };

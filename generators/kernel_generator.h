@@ -21,7 +21,14 @@ struct GeneratedPipeline {
 };
 using GeneratePipeline = GeneratedPipeline(const Problem &problem, const Plan &plan,
                                            const Halide::Target &target, const std::string &name);
-GeneratePipeline generate_contraction, generate_textbook, generate_packing, generate_gather;
+GeneratePipeline generate_contraction, generate_textbook, generate_packing, generate_weight_gradient,
+    generate_bias_gradient, generate_gather;
+
+using InputBuffer = Halide::GeneratorInput<Halide::Buffer<>>;
+using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;
+
+template <typename Derived>
+class ConvolutionGenerator;
 
 // What they share: the problem and the plan as parameters, and buffers whose types follow from them.
 template <typename Derived>
@@ -62,9 +69,6 @@ public:
     }
 
 protected:
-    using InputBuffer = Halide::GeneratorInput<Halide::Buffer<>>;
-    using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;
-
     InputBuffer *add_dense_input(const std::string &name, const BufferShape &shape) {
         return this->template add_input<Halide::Buffer<>>(name, storage_type(shape.type),
                                                           i32(std::ssize(shape.axes())));
@@ -86,7 +90,34 @@ protected:
 
 private:
     friend Derived;
+    friend class ConvolutionGenerator<Derived>;
     KernelGenerator() = default;
+};
+
+// One that makes a result from a source and packed weights.
+template <typename Derived>
+class ConvolutionGenerator : public KernelGenerator<Derived> {
+public:
+    void configure() {
+        source_ = this->add_dense_input("source", this->signature_.source);
+        packed_ = this->add_dense_input("packed", this->signature_.packed);
+        result_ = this->add_dense_output("result", this->signature_.result);
+    }
+
+protected:
+    void bound_buffers() {
+        set_dense_bounds(*source_, this->signature_.source);
+        set_dense_bounds(*packed_, this->signature_.packed);
+        set_dense_bounds(*result_, this->signature_.result);
+    }
+
+    InputBuffer *source_ = nullptr;
+    InputBuffer *packed_ = nullptr;
+    OutputBuffer *result_ = nullptr;
+
+private:
+    friend Derived;
+    ConvolutionGenerator() = default;
 };
 
 }  // namespace tilewright

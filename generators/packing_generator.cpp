@@ -27,7 +27,9 @@ public:
         // The result channel of this lane.
         const int k_lanes = i32(plan_.tile.k_lanes);
         const Expr in_tile_n = k_lanes == 1 ? s.lane : select(s.k == 0, s.lane, s.lane / k_lanes);
-        const Expr n = s.tile % i32(geometry.n_tiles) * i32(plan_.tile.n) + in_tile_n;
+        const Expr n_tile = s.tile % i32(geometry.n_tiles);
+        const Expr n = geometry.last_tile_moves_back() ? channel_in_tile(geometry, n_tile, in_tile_n).index
+                                                       : n_tile * i32(plan_.tile.n) + in_tile_n;
         const Expr set = s.tile / i32(geometry.n_tiles);
         const Expr group = geometry.is_depthwise() ? n : set;
         const Expr folded_channel = geometry.is_depthwise() ? set : n;

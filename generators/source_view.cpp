@@ -23,7 +23,7 @@ Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Ex
 }  // namespace
 
 PadMode source_padding(const Problem &problem) {
-    return problem.op == Op::conv ? problem.mode : PadMode::constant;
+    return problem.is_transposed() ? PadMode::constant : problem.mode;
 }
 
 Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMode mode) {
@@ -42,7 +42,7 @@ Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMod
 
 bool skips_padding(const Problem &problem, const Geometry &geometry) {
     return source_padding(problem) == PadMode::constant && !geometry.is_stacked() &&
-           !geometry.product.depth.is_transformed();
+           !geometry.product.depth.is_transformed() && !geometry.product.sums_positions;
 }
 
 // The last run moves back to end with the channels, and what it repeats counts as zeros. Only a run that is
@@ -60,14 +60,24 @@ SourceChannel channel_in_run(const Geometry &g, const Expr &chunk, const Expr &c
     return {index, index >= first};
 }
 
-// The last tile of groups repeats the last group.
+// As with runs, the last tile moves back; unless there are too few channels, when it repeats the last.
+SourceChannel channel_in_tile(const Geometry &g, const Expr &n_tile, const Expr &lane) {
+    const Size n = g.product.n;
+    const int64_t tile = g.plan.tile.n;
+    const Expr first = n_tile * i32(tile);
+    if (!may_be(n % tile)) {
+        return {first + lane, Halide::Internal::const_true()};
+    }
+    if (!surely(at_most(tile, n))) {
+        return {min(first + lane, i32(n) - 1), first + lane < i32(n)};
+    }
+    const Expr index = min(first, i32(n - tile)) + lane;
+    return {index, index >= first};
+}
+
 SourceChannel source_channel(const Geometry &g, const ContractionVars &v) {
     SourceChannel channel = channel_in_run(g, v.chunk, g.is_depthwise() ? Expr(0) : v.c);
-    Expr group = v.set;
-    if (g.is_depthwise()) {
-        group = v.n_tile * i32(g.plan.tile.n) + v.c;
-        group = may_be(g.product.n % g.plan.tile.n) ? min(group, i32(g.product.n) - 1) : group;
-    }
+    const Expr group = g.is_depthwise() ? channel_in_tile(g, v.n_tile, v.c).index : v.set;
     channel.index += group * i32(g.product.source_channels);
     return channel;
 }

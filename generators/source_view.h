@@ -30,6 +30,8 @@ struct SourceChannel {
 };
 SourceChannel channel_in_run(const Geometry &geometry, const Halide::Expr &chunk,
                              const Halide::Expr &c);  // Within its group.
+// The index along N of a lane that is loaded from a tensor: a depthwise source, or an output's gradient.
+SourceChannel channel_in_tile(const Geometry &geometry, const Halide::Expr &n_tile, const Halide::Expr &lane);
 SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v);
 
 // The stored element at (c, n_tile, x, y, chunk, phase, set, patch) of `v`, and along transformed axes,

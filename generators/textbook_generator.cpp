@@ -14,14 +14,8 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::Var;
 
-class TextbookGenerator : public KernelGenerator<TextbookGenerator> {
+class TextbookGenerator : public ConvolutionGenerator<TextbookGenerator> {
 public:
-    void configure() {
-        source_ = add_dense_input("source", signature_.source);
-        packed_ = add_dense_input("packed", signature_.packed);
-        result_ = add_dense_output("result", signature_.result);
-    }
-
     void generate() {
         const Contraction p = make_contraction(problem_, plan_);
         const Shape source = {p.groups * p.source_channels, p.width.source_extent, p.height.source_extent,
@@ -40,10 +34,13 @@ public:
         const std::vector<Expr> element = {c, x, y, z, image};
         const std::vector<Expr> position = {c, x, y, z, phase_number, image};
 
-        const Padded column = pad_index(x, p.width, false, source_padding(problem_));
-        const Padded row = pad_index(y, p.height, false, source_padding(problem_));
-        const Padded plane = pad_index(z, p.depth, false, source_padding(problem_));
-        const Expr stored = (*source_)(kept({c, column.index, row.index, plane.index, image}, source));
+        // An autoscheduler may round any loop up, so every index into a buffer is clamped.
+        const auto below = [](const Expr &index, Size extent) { return clamp(index, 0, i32(extent) - 1); };
+        const Padded column = pad_index(x, p.width, true, source_padding(problem_));
+        const Padded row = pad_index(y, p.height, true, source_padding(problem_));
+        const Padded plane = pad_index(z, p.depth, true, source_padding(problem_));
+        const Expr stored = (*source_)(kept(
+            {below(c, source[0]), column.index, row.index, plane.index, below(image, p.images)}, source));
         Func padded("padded");
         const Expr is_inside = column.is_inside && row.is_inside && plane.is_inside;
         padded(kept(element, window)) =
@@ -53,7 +50,8 @@ public:
         const Expr channels = i32(p.source_channels);
         const Expr group = p.groups == 1 ? 0 : c / i32(p.result_channels);
         const auto packed = [&](const Expr &k, const Expr &phase) -> Expr {
-            return p.sets == 1 ? (*packed_)(c, k, 0, 0, phase) : (*packed_)(c % i32(p.n), k, group, 0, phase);
+            return (*packed_)(p.sets == 1 ? below(c, p.n) : c % i32(p.n), k, below(group, p.sets), 0,
+                              below(phase, p.phases()));
         };
         const Shape taps = {p.source_channels, p.width.taps, p.height.taps, p.depth.taps};
         Halide::Region loops;
@@ -97,9 +95,7 @@ public:
         (*result_)(kept(element, result)) =
             within(element, result, narrow(activate(total, problem_), problem_.dtype, get_target()));
 
-        set_dense_bounds(*source_, signature_.source);
-        set_dense_bounds(*packed_, signature_.packed);
-        set_dense_bounds(*result_, signature_.result);
+        bound_buffers();
     }
 
 private:
@@ -125,10 +121,6 @@ private:
         }
         return value.type().is_bool() ? Halide::Internal::simplify(value) : value;
     }
-
-    InputBuffer *source_ = nullptr;
-    InputBuffer *packed_ = nullptr;
-    OutputBuffer *result_ = nullptr;
 };
 
 }  // namespace
@@ -138,8 +130,8 @@ GeneratedPipeline generate_textbook(const Problem &problem, const Plan &plan, co
     const auto &[autoscheduler, cores] = plan.autoscheduler;
     Halide::AutoschedulerParams parameters(autoscheduler, {{"parallelism", std::to_string(cores)}});
     if (autoscheduler == "Adams2019") {
-        // Its default, five passes with a beam of 32, takes minutes for one layer. This process lowers
-        // nothing else.
+        // Its default, five passes with a beam of 32, does twenty times the work. This process lowers nothing
+        // else.
         parameters.extra["beam_size"] = "8";
         setenv("HL_NUM_PASSES", "1", 1);
         setenv("HL_NUM_THREADS", "1", 1);

@@ -72,9 +72,11 @@ std::vector<TransformStage> define_transform(const std::string &name, const Cont
     // The width is nearest to the tensors at both ends.
     const bool forward = matrix != &WinogradMatrices::result;
     const std::array<ProductAxis, 3> axes = axes_of(product);
+    const auto matrix_of = [&](const ProductAxis &axis) {
+        return winograd_matrices(axis, product.sums_positions).*matrix;
+    };
     const auto inputs = [&](const ProductAxis &axis) {
-        return matrix == &WinogradMatrices::weight && axis.is_transformed() ? int64_t{axis.kernel_taps}
-                                                                            : axis.points();
+        return axis.is_transformed() ? std::ssize(matrix_of(axis).front()) : 1;
     };
     std::array<int64_t, 3> extents = {inputs(axes[0]), inputs(axes[1]), inputs(axes[2])};
     std::vector<Halide::Var> arguments = {lane, v.in_tile[0], v.in_tile[1], v.in_tile[2]};
@@ -85,7 +87,7 @@ std::vector<TransformStage> define_transform(const std::string &name, const Cont
         if (!axes[axis].is_transformed()) {
             continue;
         }
-        const Matrix rows = winograd_matrices(axes[axis].outputs, axes[axis].kernel_taps).*matrix;
+        const Matrix rows = matrix_of(axes[axis]);
         std::vector<Expr> values;
         for (int j = 0; j < extents[axis]; ++j) {
             AxisIndices at = {v.in_tile[0], v.in_tile[1], v.in_tile[2]};

@@ -166,6 +166,18 @@ Comparison compare_results(const Tensor &result, const Tensor &expected, const R
     return comparison;
 }
 
+std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
+                                  Tolerance tolerance) {
+    const std::optional<Tensor> sums = call.grad_bias();
+    if (!sums) {
+        return "";
+    }
+    const Reference reference = bias_gradient_reference(problem, operands);
+    const Comparison comparison =
+        compare({reference.shape(), sums->values}, reference, problem.bias_type(), tolerance);
+    return comparison.failures > 0 ? "in the bias gradient, " + comparison.describe_failure() : "";
+}
+
 CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance,
                          uint64_t seed) {
     CheckReport report;
@@ -187,10 +199,14 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
         if (comparison.failures > 0) {
             report.failure = fmt::format("on {}, {}", integers ? "small integers" : "normal data",
                                          comparison.describe_failure());
-        } else if (!std::ranges::equal(call.result_bytes(), serial_call.result_bytes())) {
+        } else if (!std::ranges::equal(call.result_bytes(), serial_call.result_bytes()) ||
+                   !std::ranges::equal(call.grad_bias_bytes(), serial_call.grad_bias_bytes())) {
             report.failure = "one thread and all threads give different bits";
         } else if (!call.result_storage().unused_lanes_are_zero(call.result_bytes())) {
             report.failure = "the result's unused lanes are not zero";
+        } else {
+            report.failure = bias_gradient_failure(call, problem, operands,
+                                                   integers ? Tolerance::exact : Tolerance::summation);
         }
         if (!report.failure.empty()) {
             break;

@@ -48,6 +48,10 @@ Comparison compare_sample(const Tensor &result, const Reference &reference, cons
 Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
                            DataType type, Tolerance tolerance);
 
+// Why the call's bias gradient is wrong; empty if it is right, or if the problem has none.
+std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
+                                  Tolerance tolerance = Tolerance::summation);
+
 struct CheckReport {
     std::string failure;  // Empty if the kernel passed.
     Comparison errors;    // On normal data, as is the next.

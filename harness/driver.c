@@ -1,9 +1,10 @@
 /* Runs one kernel of a shared library on the files of the current folder, for a CPU that is emulated.
  *
- *   driver LIBRARY NAME THREADS RESULT_BYTES [SHAPE_FIELD...]
+ *   driver LIBRARY NAME THREADS RESULT_BYTES GRAD_BIAS_BYTES [SHAPE_FIELD...]
  *
- * It reads "source", "weight" and "bias", of which the last two may be empty, and writes "result". It prints
- * the kernel's status. With one thread each tensor ends at a guard page, and otherwise it begins at one. */
+ * It reads "source", "weight" and "bias", of which the last two may be empty, and writes "result" and
+ * "grad_bias". It prints the kernel's status. With one thread each tensor ends at a guard page, and otherwise
+ * it begins at one. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@
 
 #include "runtime/types.h"
 
-enum { FIRST_FIELD = 5, MOST_FIELDS = 64 };
+enum { FIRST_FIELD = 6, MOST_FIELDS = 64 };
 
 static tw_context context = {.size = sizeof context};
 
@@ -49,14 +50,23 @@ static void *read_tensor(const char *name) {
     return tensor;
 }
 
-/* Every function takes only pointers, and on both architectures may be handed more than it takes. */
-static size_t call(void *library, const char *name, const char *suffix, void **arguments) {
+static void write_tensor(const char *name, void *tensor, size_t bytes) {
+    FILE *file = require(fopen(name, "wb"), name);
+    require(fwrite(tensor, 1, bytes, file) == bytes && fclose(file) == 0 ? tensor : NULL, name);
+}
+
+static void *function_named(void *library, const char *name, const char *suffix) {
     char symbol[256];
     snprintf(symbol, sizeof symbol, "%s%s", name, suffix);
-    size_t (*function)(void *, void *, void *, void *, void *) = NULL;
-    *(void **)&function = require(dlsym(library, symbol), symbol);
+    return dlsym(library, symbol);
+}
+
+/* Every function takes only pointers, and on both architectures may be handed more than it takes. */
+static size_t call(void *library, const char *name, const char *suffix, void **arguments) {
+    size_t (*function)(void *, void *, void *, void *, void *, void *) = NULL;
+    *(void **)&function = require(function_named(library, name, suffix), name);
     void **from = arguments[0] == NULL ? arguments + 1 : arguments;
-    return function(from[0], from[1], from[2], from[3], from[4]);
+    return function(from[0], from[1], from[2], from[3], from[4], from[5]);
 }
 
 int main(int argc, char **argv) {
@@ -71,23 +81,28 @@ int main(int argc, char **argv) {
     context.threads = (int)strtol(argv[3], NULL, 10);
     const size_t result_bytes = strtoull(argv[4], NULL, 10);
 
+    const size_t grad_bias_bytes = strtoull(argv[5], NULL, 10);
+    void *grad_bias = guarded(grad_bias_bytes);
     void *source = read_tensor("source");
     void *weight = read_tensor("weight");
     void *result = guarded(result_bytes);
     int status = TW_OK;
     if (weight == NULL) {
-        status = (int)call(library, name, "", (void *[6]){shape, source, result, &context});
+        status = (int)call(library, name, "", (void *[7]){shape, source, result, &context});
+    } else if (function_named(library, name, "_pack") == NULL) {
+        status =
+            (int)call(library, name, "", (void *[7]){shape, source, weight, result, grad_bias, &context});
     } else {
-        void *packed = guarded(call(library, name, "_packed_size", (void *[6]){shape}));
+        void *packed = guarded(call(library, name, "_packed_size", (void *[7]){shape}));
         status = (int)call(library, name, "_pack",
-                           (void *[6]){shape, weight, read_tensor("bias"), packed, &context});
+                           (void *[7]){shape, weight, read_tensor("bias"), packed, &context});
         status = status != TW_OK
                      ? status
-                     : (int)call(library, name, "", (void *[6]){shape, source, packed, result, &context});
+                     : (int)call(library, name, "", (void *[7]){shape, source, packed, result, &context});
     }
 
-    FILE *file = require(fopen("result", "wb"), "result");
-    require(fwrite(result, result_bytes, 1, file) == 1 && fclose(file) == 0 ? result : NULL, "result");
+    write_tensor("result", result, result_bytes);
+    write_tensor("grad_bias", grad_bias, grad_bias_bytes);
     printf("status %d\n", status);
     return 0;
 }

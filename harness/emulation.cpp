@@ -36,8 +36,9 @@ KernelFunctions Emulator::load(const std::filesystem::path &library, const std::
         std::copy_n(static_cast<const char *>(bias), bias_bytes, next);
         return TW_OK;
     };
-    functions.compute = [=, this](const void *source, const void *packed, void *result,
-                                  const tw_context *context) {
+    const size_t grad_bias_bytes = storages.grad_bias ? storages.grad_bias->bytes() : 0;
+    functions.compute = [=, this](const KernelArguments &arguments, const tw_context *context) {
+        const auto &[source, packed, result, grad_bias] = arguments;
         const TemporaryFolder work;
         const std::string_view weights(static_cast<const char *>(packed), weight_bytes + bias_bytes);
         write_file(work.path() / "source", {static_cast<const char *>(source), storages.source.bytes()});
@@ -46,7 +47,7 @@ KernelFunctions Emulator::load(const std::filesystem::path &library, const std::
         std::vector<std::string> command = command_;
         command.insert(command.end(),
                        {library, name, std::to_string(context != nullptr ? context->threads : 0),
-                        std::to_string(storages.result.bytes())});
+                        std::to_string(storages.result.bytes()), std::to_string(grad_bias_bytes)});
         std::ranges::transform(shape_values(problem), std::back_inserter(command),
                                [](int64_t value) { return std::to_string(value); });
         const Outcome outcome = run_program(command, work.path());
@@ -54,6 +55,7 @@ KernelFunctions Emulator::load(const std::filesystem::path &library, const std::
             throw std::runtime_error(fmt::format("under the emulator: {}", trimmed(outcome.text)));
         }
         read_file(work.path() / "result").copy(static_cast<char *>(result), storages.result.bytes());
+        read_file(work.path() / "grad_bias").copy(static_cast<char *>(grad_bias), grad_bias_bytes);
         return static_cast<tw_status>(std::stoi(outcome.text.substr(outcome.text.rfind(' '))));
     };
     return functions;

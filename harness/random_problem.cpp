@@ -41,7 +41,7 @@ void draw_convolution(Problem &problem, Dice &dice, const DrawLimits &limits) {
         problem.output_padding.push_back(transposed ? dice.between(0, problem.stride.back() - 1) : 0);
     }
     problem.mode = transposed ? PadMode::constant : dice.up_to(PadMode::circular);
-    problem.bias = problem.is_gradient()
+    problem.bias = problem.is_input_gradient()
                        ? Bias::none
                        : dice.up_to(problem.dtype == DataType::f32 ? Bias::tensor_type : Bias::f32);
     problem.activation = problem.is_gradient() ? Activation::none : dice.up_to(Activation::silu);

@@ -103,8 +103,9 @@ ReferenceShapes reference_shapes(const Problem &problem) {
     if (!problem.is_pad()) {
         output[1] = problem.op == Op::conv_transpose ? problem.weight[1] * problem.groups : problem.weight[0];
     }
-    return problem.is_gradient() ? ReferenceShapes{output, problem.input}
-                                 : ReferenceShapes{problem.input, output};
+    return problem.is_weight_gradient() ? ReferenceShapes{problem.input, output, problem.weight}
+           : problem.is_gradient()      ? ReferenceShapes{output, problem.weight, problem.input}
+                                        : ReferenceShapes{problem.input, problem.weight, output};
 }
 
 Reference::Reference(const Problem &problem, const Operands &operands)
@@ -114,6 +115,8 @@ Reference::Reference(const Problem &problem, const Operands &operands)
     }
     if (problem.is_pad()) {
         link_pad(operands);
+    } else if (problem.is_weight_gradient()) {
+        link_weight_gradient(operands);
     } else {
         link_convolution(operands);
     }
@@ -155,19 +158,50 @@ void Reference::link_convolution(const Operands &operands) {
     for (int64_t channel = 0; channel < shape_[1]; ++channel) {
         links_[1][channel] = {{channel / group_results * run_, channel * taps * run_}};
     }
-    // Window `strided` covers element `dense`: forward, the first is the result's index, else the second.
-    for (size_t axis = 2; axis < shape_.size(); ++axis) {
+    link_windows(forward ? source : shape_, forward ? shape_ : source,
+                 [&](size_t axis, int64_t dense, int64_t strided, int64_t tap) {
+                     links_[axis][forward ? strided : dense].push_back(
+                         {(forward ? dense : strided) * source[1] * product_from(source, axis + 1),
+                          tap * run_ * product_from(problem_.weight, axis + 1)});
+                 });
+}
+
+// The images are what one link stands for.
+void Reference::link_weight_gradient(const Operands &operands) {
+    const Shape &input = operands.source.shape;
+    const Shape &output = operands.weight.shape;
+    const auto stride = [&](const Shape &shape, size_t axis) { return run_ * product_from(shape, axis + 1); };
+    run_ = input[0];
+    source_ = with_channel_last(operands.source.values, run_, product_from(input, 1), problem_.math);
+    weight_ = with_channel_last(operands.weight.values, run_, product_from(output, 1), problem_.math);
+    typical_result_ = std::sqrt(static_cast<double>(stride(output, 1))) * root_mean_square(source_) *
+                      root_mean_square(weight_);
+
+    for (int64_t channel = 0; channel < shape_[0]; ++channel) {
+        const int64_t group = channel / (shape_[0] / problem_.groups);
+        links_[0][channel] = {{group * shape_[1] * stride(input, 1), channel * stride(output, 1)}};
+    }
+    for (int64_t channel = 0; channel < shape_[1]; ++channel) {
+        links_[1][channel] = {{channel * stride(input, 1), 0}};
+    }
+    link_windows(input, output, [&](size_t axis, int64_t dense, int64_t strided, int64_t tap) {
+        links_[axis][tap].push_back({dense * stride(input, axis), strided * stride(output, axis)});
+    });
+}
+
+// Calls `link` wherever a tap of window `strided` covers element `dense`.
+void Reference::link_windows(
+    const Shape &dense, const Shape &strided,
+    const std::function<void(size_t axis, int64_t dense, int64_t strided, int64_t tap)> &link) const {
+    for (size_t axis = 2; axis < dense.size(); ++axis) {
         const size_t i = axis - 2;
-        const int64_t source_stride = source[1] * product_from(source, axis + 1);
-        const int64_t weight_stride = run_ * product_from(problem_.weight, axis + 1);
-        const std::vector<int64_t> padded =
-            padded_axis((forward ? source : shape_)[axis], problem_.padding[i], problem_.mode);
-        for (int64_t strided = 0; strided < (forward ? shape_ : source)[axis]; ++strided) {
+        const std::vector<int64_t> padded = padded_axis(dense[axis], problem_.padding[i], problem_.mode);
+        for (int64_t window = 0; window < strided[axis]; ++window) {
             for (int64_t tap = 0; tap < problem_.weight[axis]; ++tap) {
-                const int64_t dense = padded.at(strided * problem_.stride[i] + tap * problem_.dilation[i]);
-                if (dense != fill) {
-                    links_[axis][forward ? strided : dense].push_back(
-                        {(forward ? dense : strided) * source_stride, tap * weight_stride});
+                if (const int64_t element =
+                        padded.at(window * problem_.stride[i] + tap * problem_.dilation[i]);
+                    element != fill) {
+                    link(axis, element, window, tap);
                 }
             }
         }
@@ -201,6 +235,19 @@ Exact Reference::at(std::span<const int64_t> index) const {
         sum.value = round_to(problem_.value, problem_.dtype);
     }
     return activated(sum, problem_);
+}
+
+Reference bias_gradient_reference(const Problem &problem, const Operands &operands) {
+    const size_t axes = problem.padding.size();
+    Problem sum;
+    sum.op = Op::conv_grad_weight;
+    sum.input = operands.weight.shape;
+    sum.weight = Shape(sum.input.size(), 1);
+    std::swap(sum.input[1], sum.weight[0]);
+    sum.stride = sum.dilation = std::vector<int64_t>(axes, 1);
+    sum.padding.resize(axes);
+    const Tensor ones = {sum.input, std::vector<float>(saturating_product(sum.input), 1)};
+    return {sum, {ones, operands.weight, {}}};
 }
 
 }  // namespace tilewright

@@ -2,6 +2,7 @@
 // that no fault cancels out.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -10,7 +11,7 @@
 namespace tilewright {
 
 struct ReferenceShapes {
-    Shape source, result;
+    Shape source, weight, result;  // As `Operands` has them.
 };
 
 ReferenceShapes reference_shapes(const Problem &problem);
@@ -41,6 +42,10 @@ private:
     };
 
     void link_convolution(const Operands &operands);
+    void link_weight_gradient(const Operands &operands);
+    void link_windows(
+        const Shape &dense, const Shape &strided,
+        const std::function<void(size_t axis, int64_t dense, int64_t strided, int64_t tap)> &link) const;
     void link_pad(const Operands &operands);
     void add_terms(size_t axis, std::span<const int64_t> index, Link from, Exact &sum) const;
 
@@ -51,5 +56,9 @@ private:
     int64_t run_ = 1;                                    // The channels that one link stands for.
     std::vector<float> source_, weight_, bias_;          // A convolution's have their summed channel last.
 };
+
+// A bias gradient is the weight gradient of one tap, on an input of ones. Its shape has axes of 1 after the
+// first.
+Reference bias_gradient_reference(const Problem &problem, const Operands &operands);
 
 }  // namespace tilewright

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "harness/reference.h"
 #include "problem/integers.h"
@@ -148,11 +149,18 @@ bool Storage::unused_lanes_are_zero(std::span<const std::byte> bytes) const {
 Storages::Storages(const Problem &problem)
     : source(Storage::of_tensor(reference_shapes(problem).source, problem.layout, problem.dtype)),
       result(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.dtype)) {
-    if (!problem.is_pad()) {
-        weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
+    if (problem.is_pad()) {
+        return;
+    }
+    weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
+    if (problem.is_weight_gradient()) {
+        result = *std::exchange(
+            weight, Storage::of_tensor(reference_shapes(problem).weight, problem.layout, problem.dtype));
     }
     if (problem.bias != Bias::none) {
-        bias = Storage::of_tensor({result.shape()[1]}, Layout::channels_first, problem.bias_type());
+        const int64_t channels = result.shape()[problem.is_weight_gradient() ? 0 : 1];
+        (problem.is_weight_gradient() ? grad_bias : bias) =
+            Storage::of_tensor({channels}, Layout::channels_first, problem.bias_type());
     }
 }
 

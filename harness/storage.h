@@ -44,10 +44,10 @@ private:
     int64_t merged_groups_ = 1;
 };
 
-// Of all of a problem's tensors.
+// Of all of a problem's tensors, named as in `Operands`.
 struct Storages {
     Storage source, result;
-    std::optional<Storage> weight, bias;
+    std::optional<Storage> weight, bias, grad_bias;
 
     explicit Storages(const Problem &problem);
 };

@@ -37,9 +37,9 @@ Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
     Operands operands;
     operands.source = random_tensor(shapes.source, problem.dtype, fill, 3 * seed);
     if (!problem.is_pad()) {
-        operands.weight = random_tensor(problem.weight, problem.dtype, fill, 3 * seed + 1);
+        operands.weight = random_tensor(shapes.weight, problem.dtype, fill, 3 * seed + 1);
     }
-    if (problem.bias != Bias::none) {
+    if (problem.bias != Bias::none && !problem.is_weight_gradient()) {
         operands.bias = random_tensor({shapes.result[1]}, problem.bias_type(), fill, 3 * seed + 2);
     }
     return operands;

@@ -13,7 +13,8 @@ struct Tensor {
     std::vector<float> values;
 };
 
-// What a kernel reads. `weight` and `bias` are empty where the problem has none.
+// What a kernel reads. `weight` and `bias` are empty where the problem has none. A weight gradient
+// convolves its input with the output's gradient, so that is its `weight`.
 struct Operands {
     Tensor source, weight, bias;
 };

@@ -54,8 +54,8 @@ Dimensions::Dimensions(const Problem &problem) {
             output[i + 2] = positive(transposed ? transposed_output_extent(axis) : conv_output_extent(axis));
         }
     }
-    source = problem.is_gradient() ? output : input;
-    result = problem.is_gradient() ? input : output;
+    source = problem.is_input_gradient() ? output : input;
+    result = problem.is_input_gradient() ? input : output;
 }
 
 }  // namespace tilewright

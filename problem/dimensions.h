@@ -10,8 +10,8 @@ using SizedAxis = BasicConvAxis<Size>;
 
 struct Dimensions {
     Sizes input, weight;
-    Sizes output;  // Of the forward op.
-    Sizes source, result;
+    Sizes output;          // Of the forward op.
+    Sizes source, result;  // As in shapes.h.
     Size groups = 1;
     std::vector<BasicPadding<Size>> padding;
     std::array<SizedAxis, 3> axes;  // Of a convolution: depth, height and width.

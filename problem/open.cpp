@@ -188,7 +188,8 @@ std::vector<ShapeField> shape_fields(const Problem &problem) {
                                  (slot.key == Slot::input && slot.index != 1) ||
                                  (slot.key == Slot::padding && problem.op == Op::conv);
         if (slot != linked_weight_axis(problem)) {
-            fields.push_back({field_name(problem, slot), number_at(problem, slot), slot, !is_position});
+            fields.push_back({field_name(problem, slot), number_at(problem, slot), slot,
+                              !is_position && problem.packs_weights()});
         }
     }
     if (has_open_window(problem)) {

@@ -276,7 +276,7 @@ void read_convolution(Settings &settings, Problem &problem) {
     settings.take_word("padding_mode", padding_mode_words, problem.mode);
     settings.take("activation", [&](std::string_view text) { read_activation(text, problem); });
     settings.take_word("bias", bias_words, problem.bias);
-    if (problem.is_gradient()) {
+    if (problem.is_input_gradient()) {
         problem.bias = Bias::none;
     } else if (problem.bias == Bias::f32 && problem.dtype == DataType::f32) {
         problem.bias = Bias::tensor_type;
@@ -319,10 +319,6 @@ Problem parse_unvalidated(std::string_view text) {
     if (op.empty() || op.find('=') != std::string_view::npos) {
         refuse("a problem starts with its op, as in \"conv input=1x3x224x224 weight=64x3x7x7\"");
     }
-    if (op == "conv_grad_weight") {
-        refuse("conv_grad_weight is not supported yet");
-    }
-
     Problem problem;
     problem.op = value_for(op, op_words, "op");
     Settings settings(line.substr(op.size()));

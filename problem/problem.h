@@ -9,7 +9,7 @@ namespace tilewright {
 
 using Shape = std::vector<int64_t>;
 
-enum class Op { conv, conv_grad_input, conv_transpose, pad, pad_grad };
+enum class Op { conv, conv_grad_input, conv_grad_weight, conv_transpose, pad, pad_grad };
 enum class DataType { f32, f16, bf16 };
 enum class Layout { channels_first, channels_last, ascend };
 enum class Math { fast, strict, hf32 };
@@ -80,7 +80,11 @@ struct Problem {
 
     bool is_open() const { return !open.empty(); }
     bool is_pad() const { return op == Op::pad || op == Op::pad_grad; }
-    bool is_gradient() const { return op == Op::conv_grad_input || op == Op::pad_grad; }
+    bool is_input_gradient() const { return op == Op::conv_grad_input || op == Op::pad_grad; }
+    bool is_weight_gradient() const { return op == Op::conv_grad_weight; }
+    bool is_gradient() const { return is_input_gradient() || is_weight_gradient(); }
+    bool is_transposed() const { return op == Op::conv_grad_input || op == Op::conv_transpose; }
+    bool packs_weights() const { return !is_pad() && !is_weight_gradient(); }
     DataType bias_type() const { return bias == Bias::f32 ? DataType::f32 : dtype; }
     int spatial_rank() const { return static_cast<int>(stride.size()); }
 
@@ -101,5 +105,7 @@ struct Problem {
 constexpr int64_t element_bytes(DataType type) {
     return type == DataType::f32 ? 4 : 2;
 }
+
+inline constexpr int64_t f32_bytes = element_bytes(DataType::f32);
 
 }  // namespace tilewright

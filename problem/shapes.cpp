@@ -11,11 +11,11 @@ Shape output_shape(const Problem &problem) {
 }
 
 Shape source_shape(const Problem &problem) {
-    return problem.is_gradient() ? output_shape(problem) : problem.input;
+    return problem.is_input_gradient() ? output_shape(problem) : problem.input;
 }
 
 Shape result_shape(const Problem &problem) {
-    return problem.is_gradient() ? problem.input : output_shape(problem);
+    return problem.is_input_gradient() ? problem.input : output_shape(problem);
 }
 
 int64_t element_count(const Shape &shape) {

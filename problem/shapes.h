@@ -20,7 +20,8 @@ Number transposed_output_extent(const BasicConvAxis<Number> &axis) {
 // The output of the forward op: for a gradient, the shape of `grad_output`.
 Shape output_shape(const Problem &problem);
 
-// The tensor that a kernel reads, and the one that it writes. A gradient runs from output to input.
+// The tensor that a kernel reads, and the one that it writes. An input gradient runs from output to input.
+// Those of a weight gradient are its forward op's, and it reads both.
 Shape source_shape(const Problem &problem);
 Shape result_shape(const Problem &problem);
 

@@ -21,6 +21,7 @@ struct Spelling {
 inline constexpr auto op_words = std::to_array<Spelling<Op>>({
     {"conv", Op::conv},
     {"conv_grad_input", Op::conv_grad_input},
+    {"conv_grad_weight", Op::conv_grad_weight},
     {"conv_transpose", Op::conv_transpose},
     {"pad", Op::pad},
     {"pad_grad", Op::pad_grad},

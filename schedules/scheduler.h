@@ -2,11 +2,13 @@
 #pragma once
 
 #include "schedules/stages.h"
-#include "schedules/tiling/geometry.h"
+#include "schedules/tiling/gradient_geometry.h"
 
 namespace tilewright {
 
 void schedule(ContractionStages &stages, const Geometry &geometry);
+void schedule(WeightGradientStages &stages, const GradientGeometry &geometry);
+void schedule(BiasStages &stages, const BiasSum &sizes);
 void schedule(PackingStages &stages, const Geometry &geometry);
 void schedule(GatherStages &stages, const Plan &plan);
 

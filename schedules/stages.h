@@ -34,7 +34,7 @@ struct TransformStage {
 struct ContractionStages : ContractionVars {
     Halide::Func source;   // (c, n_tile, x, y, chunk, phase, set, patch): a patch's view, padded and in f32.
     Halide::Func weights;  // (lane, c, slice, n_tile, phase, set)
-    Halide::Func partial;  // (lane, m, m_tile, n_tile, step, phase, set, patch): the products of one K step.
+    Halide::Func partial;  // (lane, m, m_tile, n_tile, phase, set, patch, step): the products of one K step.
     Halide::Func sum;      // (lane, m, m_tile, n_tile, phase, set, patch)
     Halide::Func result;   // Its first update scatters `sum` into the tensor.
 
@@ -51,6 +51,23 @@ struct ContractionStages : ContractionVars {
         Halide::RVar lane, m, m_tile, n_tile, phase, set, patch;
         std::array<Halide::RVar, 3> in_tile;
     } store;  // Of `result`.
+};
+
+// It has no `weights`. Its `taps` are a patch's columns, rows and planes, and its store has no phase or
+// patch.
+struct WeightGradientStages : ContractionStages {
+    Halide::Func gradient;  // (lane, in_tile..., x, y, n_tile, set, patch): a patch of the output's gradient.
+    std::vector<TransformStage> gradient_transform;  // With Winograd; `gradient` is its last.
+    Halide::Func share;  // (lane, in_tile..., m, m_tile, n_tile, set, patch): the taps that one task yields.
+    Halide::RVar round;
+    Halide::Func total;  // The same, added up over the parts.
+};
+
+struct BiasStages {
+    Halide::Var lane{"lane"}, channel{"channel"}, part{"part"};
+    Halide::RVar position, image;
+    Halide::Func parts;  // (lane, channel, part)
+    bool is_planar = false;
 };
 
 struct PackingStages : TileVars {

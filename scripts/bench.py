@@ -25,8 +25,7 @@ def list_text(suite: Suite, layers: str) -> str:
     for workload in suite.workloads:
         for line in (ROOT / "benchmarks" / "workloads" / workload).read_text().splitlines():
             if line and not line.startswith("#") and re.search(layers, line.partition(":")[0]):
-                op = "conv_grad_input" if suite.as_gradient else "conv"
-                lines.append(f"{line.replace(': conv ', f': {op} ')} {suite.keys}\n")
+                lines.append(f"{line.replace(': conv ', f': {suite.op} ')} {suite.keys}\n")
     return "".join(lines[:: suite.every])
 
 

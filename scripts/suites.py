@@ -24,7 +24,7 @@ class Suite:
     workloads: tuple[str, ...]
     keys: str  # Added to each line of the workloads.
     variants: tuple[str, ...] = ("cpu",)
-    as_gradient: bool = False
+    op: str = "conv"  # What the workloads' convolutions run as.
     every: int = 1  # Takes one layer in so many.
 
 
@@ -35,17 +35,19 @@ MODELS = ("conv2d.txt", "conv3d.txt", "conv_transpose.txt")
 PADS = ("pad_grad.txt",)
 
 
-def convolutions(name: str, workload: str, variants: tuple[str, ...], as_gradient: bool = False) -> Suite:
-    title = workload + " as conv_grad_input" * as_gradient
-    return Suite(name, title, Kind.ONEDNN, (workload,), LAST, variants, as_gradient)
+def convolutions(name: str, workload: str, variants: tuple[str, ...], op: str = "conv") -> Suite:
+    title = workload + f" as {op}" * (op != "conv")
+    return Suite(name, title, Kind.ONEDNN, (workload,), LAST, variants, op)
 
 
 CONVOLUTIONS = [
     convolutions("conv2d", "conv2d.txt", (*CHIP, "table", *NARROW)),
     convolutions("conv3d", "conv3d.txt", (*CHIP, *NARROW)),
     convolutions("table", "conv2d_table.txt", (*CHIP, "table")),
-    convolutions("grad2d", "conv2d.txt", CHIP, as_gradient=True),
-    convolutions("grad3d", "conv3d.txt", CHIP, as_gradient=True),
+    convolutions("grad2d", "conv2d.txt", CHIP, "conv_grad_input"),
+    convolutions("grad3d", "conv3d.txt", CHIP, "conv_grad_input"),
+    convolutions("weight2d", "conv2d.txt", ("cpu", "strict"), "conv_grad_weight"),
+    convolutions("weight3d", "conv3d.txt", ("cpu", "strict"), "conv_grad_weight"),
     convolutions("transpose", "conv_transpose.txt", (*CHIP, *NARROW)),
 ]
 
@@ -54,7 +56,7 @@ SUITES = [
     *(
         replace(suite, name=f"first_{suite.name}", kind=Kind.ONEDNN_WITH_REORDERS, keys="", variants=("cpu",))
         for suite in CONVOLUTIONS
-        if suite.name != "grad2d"
+        if suite.name not in ("grad2d", "weight2d", "weight3d")
     ),
     *(
         Suite(

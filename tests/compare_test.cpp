@@ -29,7 +29,7 @@ std::map<std::string, json> rows_of(const std::string &text) {
 
 TEST_F(Tool, ComparesEveryScheduleThatApplies) {
     const std::map<std::string, json> rows =
-        rows_of(succeed({"compare", "conv input=1x4x16 weight=8x4x3", "--json", "--rounds", "2"}));
+        rows_of(succeed({"compare", "conv input=1x64x600 weight=16x64x3", "--json", "--rounds", "2"}));
     EXPECT_EQ(rows.size(), 8);
     EXPECT_FALSE(rows.contains("depthwise"));
     for (const char *name : {"cpu", "direct", "winograd", "ascend", "naive", "adams2019", "mullapudi2016"}) {
@@ -104,10 +104,10 @@ TEST(Arena, OneThatIsWrongCrashesOrHangsStopsNoOther) {
     const auto spoil = [&](Contestant &one, void (*fault)(float *result)) {
         one.load = [fault, load = one.load] {
             KernelFunctions functions = load();
-            functions.compute = [fault, right = functions.compute](const void *source, const void *packed,
-                                                                   void *result, const tw_context *context) {
-                const tw_status status = right(source, packed, result, context);
-                fault(static_cast<float *>(result));
+            functions.compute = [fault, right = functions.compute](const KernelArguments &arguments,
+                                                                   const tw_context *context) {
+                const tw_status status = right(arguments, context);
+                fault(static_cast<float *>(arguments.result));
                 return status;
             };
             return functions;

@@ -92,7 +92,8 @@ struct Handwritten {
             std::memcpy(packed, weight, 3 * sizeof(uint16_t));
             return TW_OK;
         };
-        functions.compute = [this](const void *source, const void *packed, void *result, const tw_context *) {
+        functions.compute = [this](const KernelArguments &arguments, const tw_context *) {
+            const auto &[source, packed, result, grad_bias] = arguments;
             const auto at = [](const void *tensor, int i) {
                 return from_bits(static_cast<const uint16_t *>(tensor)[i], DataType::f16);
             };

@@ -79,7 +79,7 @@ TEST_P(Large, GivesRightResults) {
     ASSERT_EQ(
         functions.pack ? functions.pack(like.weight.data(), like.bias.data(), packed.data(), nullptr) : TW_OK,
         TW_OK);
-    ASSERT_EQ(functions.compute(source.data(), packed.data(), result.data(), nullptr), TW_OK);
+    ASSERT_EQ(functions.compute({source.data(), packed.data(), result.data()}, nullptr), TW_OK);
     for_each_period(
         storages.result, like.storages.result, axis, [&](int64_t at, int64_t from, int64_t bytes) {
             // The sign of a zero sum is unspecified, so bytes that differ are compared again as numbers.

@@ -3,7 +3,7 @@
 #include "harness/random_problem.h"
 #include "problem/text.h"
 #include "schedules/tiling/explain.h"
-#include "schedules/tiling/geometry.h"
+#include "schedules/tiling/gradient_geometry.h"
 #include "schedules/tiling/machine_json.h"
 #include "schedules/tiling/steps.h"
 #include "schedules/tiling/validator.h"
@@ -48,8 +48,10 @@ TEST(Planner, TilesFitTheRegistersAndScratchIsSmall) {
             const Plan plan = make_plan(problem, machine);
             const MemoryUse registers = memory_use(problem, plan, machine).front();
             ASSERT_LE(registers.bytes, registers.capacity_bytes) << to_text(problem);
-            ASSERT_LE(Geometry(make_contraction(problem, plan), plan).scratch_bytes(),
-                      plan.algorithm == Algorithm::winograd ? 4 << 20 : machine.l2_bytes)
+            ASSERT_LE(scratch_bytes(problem, plan),
+                      plan.algorithm == Algorithm::winograd || problem.is_weight_gradient()
+                          ? 4 << 20
+                          : machine.l2_bytes)
                 << to_text(problem);
         }
     }

@@ -20,7 +20,7 @@ std::string awkward_list(const std::string &jsonl) {
         const auto entry = nlohmann::json::parse(line);
         const auto problem = entry.at("problem").get<std::string>();
         ++number;
-        if (entry.at("expect") == "ok" && !problem.starts_with("conv_grad_weight")) {
+        if (entry.at("expect") == "ok") {
             list += fmt::format("line{}: {}\n", number, problem);
         }
     }

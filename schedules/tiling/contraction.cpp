@@ -69,7 +69,8 @@ ProductAxis transposed_axis(const SizedAxis &conv, Op op) {
 }
 
 ProductAxis product_axis(const SizedAxis &conv, Op op) {
-    ProductAxis axis = op == Op::conv ? forward_axis(conv) : transposed_axis(conv, op);
+    ProductAxis axis =
+        op == Op::conv || op == Op::conv_grad_weight ? forward_axis(conv) : transposed_axis(conv, op);
     axis.kernel_taps = axis.taps;
     return axis;
 }
@@ -110,8 +111,9 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     product.images = sizes.input[0];
     product.groups = sizes.groups;
     const Size rows = ceil_div(sizes.weight[0], sizes.groups);
-    product.source_channels = problem.op == Op::conv ? sizes.weight[1] : rows;
-    product.result_channels = problem.op == Op::conv ? rows : sizes.weight[1];
+    product.source_channels = problem.is_transposed() ? rows : sizes.weight[1];
+    product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
+    product.sums_positions = problem.is_weight_gradient();
     product.is_open = problem.is_open();
     const auto width = problem.open.find({Slot::input, problem.spatial_rank() + 1});
     product.is_width_guessed = width != problem.open.end() && !width->second;

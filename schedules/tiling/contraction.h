@@ -5,7 +5,8 @@
 //       tap]
 //
 // A forward convolution has one phase. An input gradient or a transposed convolution has one per stride, each
-// with its own share of the flipped kernel, so no inserted zero is ever multiplied.
+// with its own share of the flipped kernel, so no inserted zero is ever multiplied. A weight gradient
+// has its forward op's product, summed along another side; see gradient_geometry.h.
 #pragma once
 
 #include "problem/problem.h"
@@ -55,6 +56,8 @@ struct Contraction {
     Size source_channels = 1;  // In each group, as is the next.
     Size result_channels = 1;
     int64_t folded_phases = 1;  // Width phases that are part of N, outside the channels.
+
+    bool sums_positions = false;  // Of a weight gradient.
 
     // Whether neighbours in memory are positions, and not channels.
     bool source_is_planar = false;

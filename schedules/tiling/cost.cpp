@@ -28,6 +28,7 @@ constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one k
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 constexpr double run_start_cycles = 25;
 constexpr double written_bytes_per_cycle = 1.6;
+constexpr double several_rows_slowdown = 1.5;
 constexpr double winograd_margin = 1.22;  // It rounds more, and its estimate is the less sure.
 constexpr int64_t l1_ways = 8;
 constexpr int64_t page_bytes = 4096;
@@ -37,21 +38,26 @@ double real(int64_t count) {
     return static_cast<double>(count);
 }
 
-// One step along K, for one tile.
-double multiply_cycles(const Plan &plan, const CpuMachine &machine) {
+double transform_passes(const Plan &plan) {
+    return (plan.transform.planes > 1) + (plan.transform.rows > 1) + (plan.transform.columns > 1);
+}
+
+// One step of a tile's sum, with so many of its loads coming from L2.
+double multiply_cycles(const Plan &plan, int64_t streamed_vectors) {
     const Plan::Tile &tile = plan.tile;
-    const double vectors = real(tile.vectors());
-    const double multiplies = real(tile.m) * vectors;
-    const double loads = vectors + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
-    const bool streams_weights = 4 * plan.block.k * tile.n > machine.l1_bytes;
-    // Positions a whole number of pages apart compete for one set of L1.
-    const bool thrashes = tile.m >= l1_ways && 4 * plan.channel_run % page_bytes == 0;
-    const double streaming = thrashes          ? real(tile.m) * l2_vector_cycles
-                             : streams_weights ? vectors * l2_vector_cycles
-                                               : 0;
-    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle, streaming,
-                     multiply_latency_cycles}) +
+    const double multiplies = real(tile.m * tile.vectors());
+    const double loads =
+        real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
+    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle,
+                     real(streamed_vectors) * l2_vector_cycles, multiply_latency_cycles}) +
            loads * load_contention_cycles;
+}
+
+int64_t streamed_vectors(const Plan &plan, const CpuMachine &machine) {
+    // Positions a whole number of pages apart compete for one set of L1.
+    const bool thrashes = plan.tile.m >= l1_ways && f32_bytes * plan.channel_run % page_bytes == 0;
+    const bool streams_weights = f32_bytes * plan.block.k * plan.tile.n > machine.l1_bytes;
+    return thrashes ? plan.tile.m : streams_weights ? plan.tile.vectors() : 0;
 }
 
 // Phases of a transposed axis leave out the taps that they lack, unless a transform has taken those as zeros.
@@ -74,7 +80,7 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
                        (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
     const double masking = masks ? masked_load_cycles * real(tile.m * tile.vectors()) : 0;
     return real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) *
-               (multiply_cycles(geometry.plan, machine) + masking) +
+               (multiply_cycles(geometry.plan, streamed_vectors(geometry.plan, machine)) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *
                (tile_entry_cycles + addressing +
@@ -106,8 +112,7 @@ double store_cycles(const Geometry &geometry) {
 double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const Contraction &product = geometry.product;
-    const double passes =
-        (plan.transform.planes > 1) + (plan.transform.rows > 1) + (plan.transform.columns > 1);
+    const double passes = transform_passes(plan);
     const double points = real(product.points());
     const double sources = real(geometry.columns.extent * geometry.staged_rows() * geometry.chunks) * points;
     const double source_vectors = sources * real(ceil_div(plan.channel_run, plan.tile.lanes));
@@ -148,7 +153,7 @@ double short_run_cycles(const Geometry &geometry) {
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
 double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
-    const double packed_bytes = 4 * real(geometry.packed_elements());
+    const double packed_bytes = real(f32_bytes * geometry.packed_elements());
     const double weights = packed_bytes <= real(machine.l2_bytes) / 2
                                ? 0
                                : real(geometry.k * geometry.product.points()) * real(plan.task.n);
@@ -161,24 +166,33 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
                           real(lesser(product.height.taps, product.height.position_step) *
                                lesser(product.width.taps, product.width.position_step));
     const double source_bytes =
-        4 * real(product.images * product.groups * product.source_channels) *
+        real(f32_bytes * product.images * product.groups * product.source_channels) *
         real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
     // Each task along N fetches the source again. Within a task, neighbouring planes find it in the cache.
     const bool refetches = plan.task.n < product.n && !geometry.is_depthwise();
     const double source_rate = !refetches                           ? shared_cache_bytes_per_cycle
                                : source_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2
                                                                     : memory_bytes_per_cycle;
-    return 4 * (weights / weight_rate + source / source_rate);
+    return real(f32_bytes) * (weights / weight_rate + source / source_rate);
 }
 
 // No less arithmetic gets a large result into memory any sooner, and several rows at once go slower than one.
 double writing_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
     const double bytes =
-        4 * real(plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
+        real(f32_bytes * plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
     return bytes * real(geometry.tasks()) > 2 * shared_cache_bytes
-               ? bytes / written_bytes_per_cycle * (plan.transform.planes * plan.transform.rows > 1 ? 1.5 : 1)
+               ? bytes / written_bytes_per_cycle *
+                     (plan.transform.planes * plan.transform.rows > 1 ? several_rows_slowdown : 1)
                : 0;
+}
+
+double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {
+    // Cores never run in step, so with many small tasks the last one ends sooner.
+    const double straggling = machine.cores > 1 ? 0.1 : 0;
+    // An idle core's cache and share of the bandwidth go unused too.
+    const double idling = std::sqrt(std::max(real(machine.cores) / real(tasks), 1.0));
+    return (task_entry_cycles + task_cycles) * idling * (real(ceil_div(tasks, machine.cores)) + straggling);
 }
 
 }  // namespace
@@ -190,14 +204,63 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                                  : staging_cycles(geometry) + store_cycles(geometry);
     const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
                            fetch_cycles(geometry, machine) + short_run_cycles(geometry);
-    const double task = task_entry_cycles + (std::max(product, writing_cycles(geometry)) + product / 16) *
-                                                (geometry.is_winograd() ? winograd_margin : 1) *
-                                                real(geometry.product.phases()) * real(plan.task.sets);
-    // Cores never run in step, so with many small tasks the last one ends sooner.
-    const double straggling = machine.cores > 1 ? 0.1 : 0;
-    // An idle core's cache and share of the bandwidth go unused too.
-    const double idling = std::sqrt(std::max(real(machine.cores) / real(geometry.tasks()), 1.0));
-    return task * idling * (real(ceil_div(geometry.tasks(), machine.cores)) + straggling);
+    const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
+                        (geometry.is_winograd() ? winograd_margin : 1) * real(geometry.product.phases()) *
+                        real(plan.task.sets);
+    return until_the_last_core(task, geometry.tasks(), machine);
+}
+
+double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine) {
+    const Geometry &forward = geometry.forward;
+    const Contraction &product = forward.product;
+    const Plan &plan = geometry.plan;
+    const double points = real(product.points());
+    const double passes = transform_passes(plan);
+    const double positions = real(plan.block.m);
+    const double n_vectors = real(plan.task.n / plan.tile.lanes);
+    const double tile_vectors = real(plan.tile.m * plan.tile.vectors());
+    const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n) * points;
+
+    // Patches at the edges multiply less, but stage as much.
+    const double filled = real(product.planes()) * real(product.height.positions * product.width.positions) /
+                          real(forward.patches.positions());
+    const double addressing = geometry.tiles_stay_in_runs ? 0 : position_address_cycles * real(plan.tile.m);
+    const double multiplying =
+        tiles * (filled * multiply_cycles(plan, 0) +
+                 real(plan.task.patch.planes * plan.task.patch.rows) * (tap_row_cycles + addressing / 8) +
+                 tile_entry_cycles + addressing + 2 * tile_vectors);
+
+    const int64_t pixel = forward.is_depthwise() ? plan.task.n : plan.channel_run;
+    const double pixels =
+        real(forward.columns.extent * forward.staged_rows() * geometry.step_chunks) * points;
+    const double vectors = pixels * real(ceil_div(pixel, plan.tile.lanes)) + positions * points * n_vectors;
+    const double gradients = positions * real(plan.transform.positions() * plan.task.n);
+    const double staging =
+        vectors * (passes > 0 ? transformed_vector_cycles * (passes + 0.5) : staged_vector_cycles) +
+        pixels * (passes > 0 ? 0 : staged_pixel_cycles) +
+        scattered_element_cycles * ((product.source_is_planar ? pixels * real(pixel) : 0) +
+                                    (product.result_is_planar ? gradients : 0));
+
+    // Every task fetches its operands afresh, and sums that outgrow L2 come and go with each step.
+    const double tensor_bytes = real(f32_bytes) * real(product.planes()) *
+                                real(product.height.positions * product.width.positions) *
+                                real(plan.transform.positions() * product.groups *
+                                     (product.source_channels + product.result_channels));
+    const double fetched =
+        real(f32_bytes) * (gradients + pixels / points * real(plan.transform.positions() * pixel));
+    const double held = real(geometry.panel_bytes() + geometry.sums_bytes());
+    const double spilled = std::clamp(held / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
+    const double fetching = fetched / (tensor_bytes > shared_cache_bytes ? memory_bytes_per_cycle * 2
+                                                                         : shared_cache_bytes_per_cycle) +
+                            spilled * 2 * held / shared_cache_bytes_per_cycle;
+
+    const double sums = tiles * tile_vectors;
+    const double share = real(geometry.share_bytes() / f32_bytes);
+    const double round = real(geometry.steps) * (multiplying + staging + fetching) +
+                         sums * transformed_vector_cycles * (1 + passes);
+    const double storing = share * scattered_element_cycles * (plan.task.parts > 1 ? 2 : 1);
+    return until_the_last_core((real(geometry.rounds) * round + storing) * (passes > 0 ? winograd_margin : 1),
+                               geometry.tasks(), machine);
 }
 
 }  // namespace tilewright

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "schedules/tiling/geometry.h"
+#include "schedules/tiling/gradient_geometry.h"
 #include "schedules/tiling/machine.h"
 
 namespace tilewright {
@@ -22,5 +22,6 @@ struct PricedPlan {
 
 // Until the last core finishes.
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine);
+double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine);
 
 }  // namespace tilewright

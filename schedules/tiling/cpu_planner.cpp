@@ -14,8 +14,6 @@
 namespace tilewright {
 namespace {
 
-constexpr int64_t f32_bytes = element_bytes(DataType::f32);
-
 // Plans around one algorithm and one register tile.
 class TilePlanner {
 public:
@@ -167,6 +165,33 @@ private:
     Plan plan_;
 };
 
+std::vector<PricedPlan> contraction_candidates(const Problem &problem, const CpuMachine &machine,
+                                               size_t transforms) {
+    std::vector<std::pair<Algorithm, bool>> algorithms = {{Algorithm::direct, false}};
+    if (can_fold_phases(problem)) {
+        algorithms.emplace_back(Algorithm::direct, true);
+    }
+    if (problem.groups > 1) {
+        algorithms.emplace_back(Algorithm::depthwise, false);
+    }
+    std::vector<PricedPlan> candidates;
+    for (const auto &[algorithm, fold_phases] : algorithms) {
+        if (algorithm == Algorithm::direct && problem.math == Math::fast) {
+            std::ranges::copy(winograd_candidates(problem, machine, fold_phases, transforms),
+                              std::back_inserter(candidates));
+        }
+        Plan seed;
+        seed.algorithm = algorithm;
+        seed.fold_phases = fold_phases;
+        for (const Plan::Tile &tile : register_tiles(make_contraction(problem, seed), algorithm,
+                                                     machine.f32_lanes(), machine.vector_registers)) {
+            seed.tile = tile;
+            candidates.push_back(TilePlanner(problem, machine, seed).plan());
+        }
+    }
+    return candidates;
+}
+
 }  // namespace
 
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine, size_t transforms) {
@@ -183,28 +208,10 @@ std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine 
     if (problem.is_pad()) {
         return {{plan_cpu_gather(problem, machine), 0}};
     }
-    std::vector<std::pair<Algorithm, bool>> algorithms = {{Algorithm::direct, false}};
-    if (can_fold_phases(problem)) {
-        algorithms.emplace_back(Algorithm::direct, true);
-    }
-    if (problem.groups > 1) {
-        algorithms.emplace_back(Algorithm::depthwise, false);
-    }
-    std::list<PricedPlan> candidates;
-    for (const auto &[algorithm, fold_phases] : algorithms) {
-        if (algorithm == Algorithm::direct && problem.math == Math::fast) {
-            std::ranges::copy(winograd_candidates(problem, machine, fold_phases, transforms),
-                              std::back_inserter(candidates));
-        }
-        Plan seed;
-        seed.algorithm = algorithm;
-        seed.fold_phases = fold_phases;
-        for (const Plan::Tile &tile : register_tiles(make_contraction(problem, seed), algorithm,
-                                                     machine.f32_lanes(), machine.vector_registers)) {
-            seed.tile = tile;
-            candidates.push_back(TilePlanner(problem, machine, seed).plan());
-        }
-    }
+    const std::vector<PricedPlan> found =
+        (problem.is_weight_gradient() ? weight_gradient_candidates : contraction_candidates)(problem, machine,
+                                                                                             transforms);
+    std::list<PricedPlan> candidates(found.begin(), found.end());
     std::erase_if(candidates, [](const PricedPlan &candidate) { return std::isinf(candidate.cycles); });
     candidates.sort([](const PricedPlan &a, const PricedPlan &b) { return a.cycles < b.cycles; });
     return {candidates.begin(), candidates.end()};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "problem/problem.h"
@@ -9,12 +10,22 @@
 
 namespace tilewright {
 
+inline constexpr int64_t most_planned_scratch_bytes = 4 << 20;
+
 // The method of steps.h, given a CPU's registers and caches: the best plan around each algorithm and register
 // tile, the cheapest first. Winograd's are for the `transforms` that promise most.
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine,
                                        size_t transforms = 4);
 std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMachine &machine,
                                             bool fold_phases, size_t transforms);
+
+std::vector<PricedPlan> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
+                                                   size_t transforms);
+
+// Of the transforms that are accurate enough, the `count` for which `sketch` gives the fewest cycles: each as
+// the algorithm part of a plan.
+std::vector<Plan> promising_transforms(const Problem &problem, bool fold_phases, size_t count,
+                                       const std::function<double(const Plan &)> &sketch);
 
 Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine);
 

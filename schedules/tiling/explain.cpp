@@ -7,13 +7,11 @@
 #include "problem/open.h"
 #include "problem/text.h"
 #include "schedules/tiling/gather.h"
-#include "schedules/tiling/geometry.h"
+#include "schedules/tiling/gradient_geometry.h"
 #include "schedules/tiling/rim.h"
 
 namespace tilewright {
 namespace {
-
-constexpr int64_t f32_bytes = element_bytes(DataType::f32);
 
 std::string row(std::string_view label, std::string_view text) {
     return fmt::format("  {:<12}{}\n", label, text);
@@ -46,6 +44,12 @@ std::string levels_text(const Plan &plan) {
                                     operand("weight", panel.weight_k))) +
            row("block", fmt::format("M {}, N {}, K {}", block.m, block.n, block.k)) +
            row("tile", fmt::format("M {}, N {}, K {}", tile.m, tile.n, tile.channels * tile.k_lanes));
+}
+
+std::string transform_text(const Plan &plan) {
+    return plan.algorithm == Algorithm::winograd
+               ? row("transform", fmt::format("each of M is {} of the result", patch_text(plan.transform)))
+               : "";
 }
 
 // Loops that run once are left out.
@@ -147,13 +151,44 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
                            product.planes() * product.height.positions * product.width.positions, product.n,
                            geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
                            plan.fold_phases ? fmt::format(" and {} more in N", product.folded_phases) : "")) +
-           (geometry.is_winograd()
-                ? row("transform", fmt::format("each of M is {} of the result", patch_text(plan.transform)))
-                : "") +
+           transform_text(plan) +
            (rim > 0
                 ? row("rim", fmt::format("a second pass redoes {} of each image", counted(rim, "position")))
                 : "") +
            levels_text(plan) + memory_text(memory_use(problem, plan, machine)) + nest.text();
+}
+
+std::string explain_weight_gradient(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    const GradientGeometry geometry(make_contraction(problem, plan), plan);
+    const Contraction &product = geometry.forward.product;
+    const bool is_winograd = geometry.forward.is_winograd();
+    Nest nest;
+    nest.loop(geometry.tasks(), "tasks", "parallel for");
+    nest.loop(geometry.rounds, "rounds");
+    const int round_depth = nest.depth();
+    nest.loop(geometry.steps, "patches");
+    if (geometry.is_staged()) {
+        nest.line(fmt::format("{} the input and the output's gradient", is_winograd ? "transform" : "stage"));
+    }
+    nest.loop(product.points(), "points");
+    nest.loop(geometry.m_tiles * (plan.task.n / plan.tile.n), "tiles");
+    nest.line(
+        fmt::format("multiply {0} x {1} by {1} x {2} in registers", plan.tile.m, plan.block.m, plan.tile.n));
+    nest.return_to(round_depth);
+    nest.line(is_winograd ? "transform the sums back" : "keep the sums");
+    nest.return_to(1);
+    nest.line(plan.task.parts > 1 ? fmt::format("add up {} parts, and store them", plan.task.parts)
+                                  : "store each task's sums");
+
+    return row("product", fmt::format("K {} by N {}, summed over M {}; {}", geometry.forward.k, product.n,
+                                      product.planes() * product.height.positions * product.width.positions,
+                                      counted(product.sets, "set"))) +
+           transform_text(plan) + "\nlevels\n" +
+           row("task", fmt::format("K {}, N {}, M in {}", plan.block.k, plan.task.n,
+                                   counted(plan.task.parts, "part"))) +
+           row("step", fmt::format("M {}  ({})", plan.block.m, patch_text(plan.task.patch))) +
+           row("tile", fmt::format("K {}, N {}", plan.tile.m, plan.tile.n)) +
+           memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
 }  // namespace
@@ -166,12 +201,20 @@ std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, cons
         return {{"L1", "a fold and its source", 2 * plan.fold.positions() * element_bytes(problem.dtype),
                  machine.l1_bytes}};
     }
-    const Geometry geometry(make_contraction(problem, plan), plan);
     const Plan::Tile &tile = plan.tile;
+    const MemoryUse registers = {"registers", "a tile, a row of weights, a source value",
+                                 f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes),
+                                 machine.vector_registers * machine.vector_bytes};
+    const Contraction product = make_contraction(problem, plan);
+    if (product.sums_positions) {
+        const GradientGeometry geometry(product, plan);
+        return {registers,
+                {"L2", "a patch of both operands, and the sums",
+                 geometry.panel_bytes() + geometry.sums_bytes(), machine.l2_bytes}};
+    }
+    const Geometry geometry(product, plan);
     return {
-        {"registers", "a tile, a row of weights, a source value",
-         f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes),
-         machine.vector_registers * machine.vector_bytes},
+        registers,
         {"L1", "the source that a tile reads in one step", geometry.tile_source_bytes(), machine.l1_bytes},
         {"L2",
          fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
@@ -183,7 +226,9 @@ std::string explain(const Problem &problem, const Plan &plan, const CpuMachine &
     return row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core"))) +
            row("schedule", fmt::format("{}, {}", plan.schedule, word_for(plan.algorithm, algorithm_words))) +
            (problem.is_open() ? row("planned as", to_text(planned_as(problem))) : "") +
-           (problem.is_pad() ? explain_gather : explain_contraction)(planned_as(problem), plan, machine);
+           (problem.is_pad()               ? explain_gather
+            : problem.is_weight_gradient() ? explain_weight_gradient
+                                           : explain_contraction)(planned_as(problem), plan, machine);
 }
 
 std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) {

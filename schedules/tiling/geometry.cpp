@@ -7,8 +7,6 @@
 namespace tilewright {
 namespace {
 
-constexpr int64_t f32_bytes = element_bytes(DataType::f32);
-
 // Leaves out the source elements that no tap reads.
 WindowAxis window_axis(const ProductAxis &axis, Size positions, int64_t planned_positions) {
     const Size step = axis.taps.is(1) ? axis.position_step : gcd(axis.position_step, axis.tap_step);

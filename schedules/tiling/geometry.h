@@ -54,6 +54,9 @@ struct Geometry {
     bool keeps_sums() const {
         return !k_steps.is(1) || is_winograd() || (product.result_is_planar && !block_m.is(plan.tile.m));
     }
+    // Whether the last tile along N overlaps the one before, so that its lanes are all inside a tensor.
+    bool last_tile_moves_back() const { return is_depthwise() && surely(at_most(plan.tile.n, product.n)); }
+
     // Of a tile, that the result has.
     int64_t stored_n() const {
         return product.n.is_known() ? std::min<int64_t>(plan.tile.n, product.n) : plan.tile.n;

@@ -46,7 +46,9 @@ void resize_k_step(Plan &plan, const Contraction &product, bool up) {
     }
     plan.block.k = chunks * product.window_taps() * plan.channel_run;
     plan.panel.source_k = plan.panel.source_k > 0 ? plan.block.k : 0;
-    unroll_tile(plan, product);
+    if (!product.sums_positions) {
+        unroll_tile(plan, product);
+    }
 }
 
 std::vector<Change> contraction_changes(const Contraction &product) {
@@ -84,6 +86,7 @@ std::vector<Change> contraction_changes(const Contraction &product) {
             [](Plan &plan) {
                 plan.tile.unroll_rows = false, plan.tile.unroll_columns = !plan.tile.unroll_columns;
             },
+            [](Plan &plan) { plan.task.parts *= 2; },
             [&](Plan &plan) { scale(plan.task.sets, true, product.sets); },
         });
     return changes;
@@ -100,7 +103,8 @@ std::vector<Plan> neighbours(const Problem &problem, const Plan &plan) {
         Plan next = plan;
         change(next);
         if (!problem.is_pad()) {
-            next.block.m = next.panel.m = round_up(next.task.patch.positions(), next.tile.m);
+            next.block.m = next.panel.m =
+                round_up(next.task.patch.positions(), product.sums_positions ? 1 : next.tile.m);
             next.panel.n = round_up(next.task.n, next.block.n);
         }
         if (next != plan && is_valid(problem, next)) {

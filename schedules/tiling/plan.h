@@ -12,6 +12,8 @@
 // gather over planes, rows and columns (see gather.h): it uses `fold`, `folds_per_task` and `tile.lanes`
 // alone.
 //
+// A weight gradient keeps these names for the sides, but sums along M (see gradient_geometry.h).
+//
 // All sizes count elements.
 #pragma once
 
@@ -76,7 +78,8 @@ struct Plan {
     struct Task {
         Patch patch;  // M runs through it in row-major order.
         int64_t n = 1;
-        int64_t sets = 1;  // Independent products: groups, or for `depthwise` the channels of a group.
+        int64_t sets = 1;   // Independent products: groups, or for `depthwise` the channels of a group.
+        int64_t parts = 1;  // Of a weight gradient: the ranges of patches that are summed apart.
         bool operator==(const Task &) const = default;
     } task;
 

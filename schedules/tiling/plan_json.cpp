@@ -31,6 +31,7 @@ void for_each_field(Plan &plan, Visit visit) {
     visit_patch("task", plan.task.patch);
     visit("task.n", plan.task.n);
     visit("task.sets", plan.task.sets);
+    visit("task.parts", plan.task.parts);
     visit("panel.m", plan.panel.m);
     visit("panel.n", plan.panel.n);
     visit("panel.source_k", plan.panel.source_k);
@@ -111,6 +112,9 @@ Plan plan_from_json(const Json &json) {
         given[name] = value;
     }
     given.erase("schedule");
+    if (given.contains("task.n")) {
+        given.try_emplace("task.parts", 1);
+    }
 
     Plan plan;
     std::vector<std::string> known;

@@ -42,6 +42,10 @@ Plan plan_naive(const Problem &problem) {
     plan.channel_run = product.source_channels;
     plan.task = {{1, product.height.positions, product.width.positions}, product.n, product.sets};
     plan.block.k = product.depth.taps * product.window_taps() * product.source_channels;
+    if (product.sums_positions) {
+        plan.task = {{1, 1, product.width.positions}};
+        plan.block.m = plan.panel.m = product.width.positions;
+    }
     return plan;
 }
 
@@ -49,6 +53,9 @@ Plan plan_naive(const Problem &problem) {
 Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, const std::string &name) {
     if (problem.is_pad() || problem.layout == Layout::ascend || Rim(problem).positions() > 0) {
         refuse("{} takes convolutions only, without layout=ascend or a gradient's padding_mode", name);
+    }
+    if (problem.is_weight_gradient()) {
+        refuse("{} takes no weight gradient", name);
     }
     if (std::max(element_count(problem.input), element_count(output_shape(problem))) > max_flat_elements) {
         refuse("{} takes tensors of at most {} elements", name, max_flat_elements);

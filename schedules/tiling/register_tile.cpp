@@ -14,7 +14,9 @@ constexpr int64_t most_unrolled_multiplies =
 
 std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm algorithm, int64_t lanes,
                                        int64_t registers) {
-    const int64_t positions = product.planes() * product.height.positions * product.width.positions;
+    const int64_t positions = product.sums_positions
+                                  ? product.depth.taps * product.window_taps() * product.source_channels
+                                  : product.planes() * product.height.positions * product.width.positions;
     std::vector<Plan::Tile> tiles;
     const auto add_tiles = [&](Plan::Tile tile) {
         const int64_t tallest =
@@ -27,7 +29,8 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm alg
          ++vectors) {
         add_tiles({.n = vectors * lanes, .lanes = lanes});
     }
-    if (product.n < lanes && product.source_channels >= lanes && algorithm != Algorithm::depthwise) {
+    if (product.n < lanes && product.source_channels >= lanes && algorithm != Algorithm::depthwise &&
+        !product.sums_positions) {
         add_tiles({.n = even_size(product.n, most_tile_vectors), .lanes = lanes, .k_lanes = lanes});
     }
     return tiles;

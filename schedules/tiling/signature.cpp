@@ -59,9 +59,12 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
     }
     signature.is_needed = plan.is_rim ? Rim(problem).positions() : Size(1);
     signature.weight = {problem.dtype, {weight_layout(problem).elements}};
-    signature.packed = {DataType::f32,
-                        {plan.tile.width(), geometry.packed_rows(), geometry.product.sets * geometry.n_tiles,
-                         geometry.product.points(), geometry.product.phases()}};
+    if (problem.packs_weights()) {
+        signature.packed = {
+            DataType::f32,
+            {plan.tile.width(), geometry.packed_rows(), geometry.product.sets * geometry.n_tiles,
+             geometry.product.points(), geometry.product.phases()}};
+    }
     if (problem.bias != Bias::none) {
         signature.bias = {problem.bias_type(), {Dimensions(problem).result[1]}};
     }

@@ -33,6 +33,11 @@ struct BufferShape {
 //   compute(source, packed, result)   a convolution, with its own parallel loop
 //   compute(fold, source, result)     a gather; the runtime calls it for each fold
 //   pack(weight, [bias,] packed)
+//
+// A weight gradient has the buffers of its forward op, and nothing packed:
+//
+//   compute(source, result, weight)
+//   sum(result, bias)
 struct Signature {
     BufferShape source, result;
     BufferShape weight, bias, packed;  // Empty where the problem has none.

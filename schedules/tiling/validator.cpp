@@ -7,7 +7,7 @@
 #include "problem/refusal.h"
 #include "problem/validate.h"
 #include "schedules/tiling/gather.h"
-#include "schedules/tiling/geometry.h"
+#include "schedules/tiling/gradient_geometry.h"
 #include "schedules/tiling/open_plans.h"
 #include "schedules/tiling/rim.h"
 #include "schedules/tiling/winograd.h"
@@ -20,6 +20,7 @@ constexpr int64_t most_tile_vectors = 64;
 constexpr int64_t most_vector_lanes = 64;
 constexpr int64_t most_unrolled_multiplies = 4096;
 constexpr int64_t most_side = max_axis_extent + most_tile_vectors * most_vector_lanes;
+constexpr int64_t most_parts = 1 << 14;
 constexpr int64_t most_scratch_bytes = int64_t{1} << 30;
 
 struct Field {
@@ -113,7 +114,8 @@ void check_levels(const Contraction &product, const Plan &plan) {
          {Field{"task.n", plan.task.n}, {"panel.m", plan.panel.m}, {"panel.n", plan.panel.n}}) {
         require_within(side, most_side);
     }
-    require_within({"task.sets", plan.task.sets}, product.sets);
+    require_within({"task.sets", plan.task.sets}, product.sums_positions ? Size(1) : product.sets);
+    require_within({"task.parts", plan.task.parts}, product.sums_positions ? most_parts : 1);
     require_within({"task.planes", patch.planes}, product.planes());
     require_within({"task.rows", patch.rows}, product.height.positions);
     require_within({"task.columns", patch.columns}, round_up(product.width.positions, tile.m));
@@ -158,11 +160,45 @@ void check_sizes(const Geometry &geometry) {
     require_within({"the rows of a task's source", plan.task.patch.planes * geometry.plane_pitch});
     require_within({"the columns of a task's source", geometry.columns.extent});
     require_within({"the number of tasks", geometry.tasks()}, max_flat_elements);
-    require_within({"the elements of the packed weights", geometry.packed_elements()}, max_flat_elements);
+    if (!geometry.product.sums_positions) {
+        require_within({"the elements of the packed weights", geometry.packed_elements()}, max_flat_elements);
+    }
     for (const int64_t bytes :
          {geometry.source_panel_bytes(), geometry.weight_panel_bytes(), geometry.sums_bytes()}) {
         require_within({"the bytes of a scratch buffer", std::max<int64_t>(bytes, 1)}, most_scratch_bytes);
     }
+}
+
+void check_weight_gradient(const Contraction &product, const Plan &plan) {
+    const auto &[task, panel, block, tile] = std::tie(plan.task, plan.panel, plan.block, plan.tile);
+    check_levels(product, forward_plan(plan));
+    require_within({"tile.m", tile.m});
+    require_within({"the vectors of a tile", tile.m * tile.vectors()}, most_tile_vectors);
+    require_multiple({"block.k", block.k},
+                     {"a window of channel_run", product.window_taps() * plan.channel_run});
+    if (block.m != task.patch.positions() || panel.m != block.m || block.n != task.n || panel.n != task.n) {
+        refuse("block, panel: in a weight gradient, both are one patch by task.n");
+    }
+    if (tile.k_lanes != 1 || tile.channels != 1 || tile.unroll_columns || tile.unroll_rows) {
+        refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
+    }
+    const bool is_winograd = plan.algorithm == Algorithm::winograd;
+    if (panel.weight_k != 0 || (panel.source_k != block.k && (panel.source_k != 0 || is_winograd))) {
+        refuse("panel: a weight gradient has weight_k=0 and source_k=block.k, or 0 without Winograd");
+    }
+    if (is_winograd) {
+        require_within({"block.m", block.m}, longest_transformed_sum);
+    }
+
+    const GradientGeometry geometry(product, plan);
+    check_sizes(geometry.forward);
+    require_within({"the number of rounds", plan.task.parts * geometry.rounds * geometry.forward.k_steps},
+                   max_flat_elements);
+    require_within({"the number of tasks", geometry.tasks()}, max_flat_elements);
+    for (const int64_t bytes : {geometry.panel_bytes(), geometry.sums_bytes(), geometry.share_bytes()}) {
+        require_within({"the bytes of a scratch buffer", std::max<int64_t>(bytes, 1)}, most_scratch_bytes);
+    }
+    require_within({"the bytes of scratch", geometry.scratch_bytes()}, most_scratch_bytes);
 }
 
 }  // namespace
@@ -186,6 +222,10 @@ void validate(const Problem &problem, const Plan &plan) {
         }
         check_algorithm(problem, plan);
         const Contraction product = make_contraction(problem, plan);
+        if (product.sums_positions) {
+            check_weight_gradient(product, plan);
+            return;
+        }
         check_levels(product, plan);
         check_staging({product, plan});
         for (const Plan &pass : passes_of(problem, plan)) {

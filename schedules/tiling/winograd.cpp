@@ -37,11 +37,11 @@ double squared_norm(const std::vector<double> &row) {
 }
 
 // How much larger than in a direct sum the terms of the worst output are, and so its rounding errors.
-double amplification(const ProductAxis &axis) {
+double amplification(const ProductAxis &axis, bool is_adjoint) {
     if (!axis.is_transformed()) {
         return 1;
     }
-    const WinogradMatrices matrices = winograd_matrices(axis.outputs, axis.kernel_taps);
+    const WinogradMatrices matrices = winograd_matrices(axis, is_adjoint);
     double worst = 0;
     for (const std::vector<double> &output : matrices.result) {
         double variance = 0;
@@ -51,7 +51,17 @@ double amplification(const ProductAxis &axis) {
         }
         worst = std::max(worst, variance);
     }
-    return std::sqrt(worst / static_cast<double>(axis.kernel_taps));
+    return std::sqrt(worst / static_cast<double>(matrices.weight.front().size()));
+}
+
+Matrix transposed(const Matrix &matrix) {
+    Matrix columns(matrix.front().size());
+    for (const std::vector<double> &row : matrix) {
+        for (size_t j = 0; j < row.size(); ++j) {
+            columns[j].push_back(row[j]);
+        }
+    }
+    return columns;
 }
 
 }  // namespace
@@ -82,6 +92,13 @@ WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
     return matrices;
 }
 
+WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint) {
+    WinogradMatrices matrices = winograd_matrices(axis.outputs, axis.kernel_taps);
+    return is_adjoint
+               ? WinogradMatrices{matrices.source, transposed(matrices.result), transposed(matrices.weight)}
+               : matrices;
+}
+
 bool can_transform(const ProductAxis &axis, int64_t outputs) {
     return outputs > 1 && axis.taps > axis.position_step && (axis.position_step == 1 || axis.tap_step == 1) &&
            transformed(axis, outputs).points() <= most_winograd_points;
@@ -94,10 +111,13 @@ bool is_accurate_enough(const Contraction &product) {
     constexpr double rounding = 2.6e-8;
     constexpr double transform_roundings = 12;
     constexpr double deviations = 9;
-    const auto k = static_cast<double>(product.source_channels * product.depth.taps * product.window_taps());
-    const double error = deviations * rounding * std::sqrt(k / 2 + transform_roundings) *
-                         amplification(product.depth) * amplification(product.height) *
-                         amplification(product.width);
+    const int64_t terms = product.sums_positions
+                              ? Size(2 * longest_transformed_sum)
+                              : product.source_channels * product.depth.taps * product.window_taps();
+    double error = deviations * rounding * std::sqrt(static_cast<double>(terms) / 2 + transform_roundings);
+    for (const ProductAxis *axis : {&product.depth, &product.height, &product.width}) {
+        error *= amplification(*axis, product.sums_positions);
+    }
     return error <= fast_math_error;
 }
 

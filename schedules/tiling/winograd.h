@@ -23,7 +23,15 @@ struct WinogradMatrices {
 // Past this, no choice of points keeps f32 accurate.
 inline constexpr int64_t most_winograd_points = 8;
 
+// Of a weight gradient: the most tiles in a patch, and patches in a round. So its error has a bound for any
+// size.
+inline constexpr int64_t longest_transformed_sum = 128;
+
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
+
+// A weight gradient is the adjoint: its `weight` takes m gradients to the points, and its `result` the points
+// to r taps.
+WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint);
 
 // Along an axis whose windows overlap, and which is not both strided and dilated.
 bool can_transform(const ProductAxis &axis, int64_t outputs);

@@ -11,7 +11,6 @@
 namespace tilewright {
 namespace {
 
-constexpr int64_t most_scratch_bytes = 4 << 20;
 constexpr int64_t most_packed_elements = 1 << 27;
 
 class WinogradPlanner {
@@ -20,8 +19,6 @@ public:
         : machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
         seed_.panel.order = Order::n_first;
     }
-
-    bool is_accurate() const { return is_accurate_enough(product_); }
 
     // With one typical tile and block: enough to rank transforms.
     PricedPlan sketch() const {
@@ -69,7 +66,7 @@ private:
             plan.block.n = even_size(plan.task.n, sums / (product_.points() * plan.block.m), plan.tile.n);
             plan.panel.n = round_up(plan.task.n, plan.block.n);
             const Geometry geometry(product_, plan);
-            if (geometry.scratch_bytes() > most_scratch_bytes ||
+            if (geometry.scratch_bytes() > most_planned_scratch_bytes ||
                 geometry.packed_elements() > most_packed_elements) {
                 return;
             }
@@ -99,8 +96,8 @@ std::vector<int64_t> output_counts(const ProductAxis &axis) {
 
 }  // namespace
 
-std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMachine &machine,
-                                            bool fold_phases, size_t transforms) {
+std::vector<Plan> promising_transforms(const Problem &problem, bool fold_phases, size_t count,
+                                       const std::function<double(const Plan &)> &sketch) {
     Plan seed;
     seed.algorithm = Algorithm::winograd;
     seed.fold_phases = fold_phases;
@@ -111,19 +108,27 @@ std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMac
         for (const int64_t height : output_counts(direct.height)) {
             for (const int64_t width : output_counts(direct.width)) {
                 seed.transform = {depth, height, width};
-                const WinogradPlanner planner(problem, machine, seed);
-                if (seed.transform != Patch{} && direct.reads_source() && planner.is_accurate()) {
-                    sketches.push_back({seed, planner.sketch().cycles});
+                if (seed.transform != Patch{} && direct.reads_source() &&
+                    is_accurate_enough(make_contraction(problem, seed))) {
+                    sketches.push_back({seed, sketch(seed)});
                 }
             }
         }
     }
     std::ranges::sort(sketches, {}, &PricedPlan::cycles);
-    sketches.resize(std::min(sketches.size(), transforms));
+    std::vector<Plan> seeds(std::min(sketches.size(), count));
+    std::ranges::transform(std::span(sketches).first(seeds.size()), seeds.begin(), &PricedPlan::plan);
+    return seeds;
+}
 
+std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMachine &machine,
+                                            bool fold_phases, size_t transforms) {
+    const auto sketch = [&](const Plan &seed) {
+        return WinogradPlanner(problem, machine, seed).sketch().cycles;
+    };
     std::vector<PricedPlan> candidates;
-    for (const PricedPlan &sketch : sketches) {
-        WinogradPlanner(problem, machine, sketch.plan).add_candidates(candidates);
+    for (const Plan &seed : promising_transforms(problem, fold_phases, transforms, sketch)) {
+        WinogradPlanner(problem, machine, seed).add_candidates(candidates);
     }
     return candidates;
 }

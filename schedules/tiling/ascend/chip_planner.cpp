@@ -16,6 +16,7 @@ void require_planner(const Problem &problem, const PlanOptions &options) {
                 shape_text(problem.input));
     }
     require(problem.op != Op::pad, "op", "pad: only its gradient has an Ascend plan");
+    require(!problem.is_weight_gradient(), "op", "conv_grad_weight: has no Ascend plan");
 }
 
 }  // namespace

@@ -1,0 +1,88 @@
+#include "generators/product.h"
+
+#include "generators/numerics.h"
+#include "generators/rim_view.h"
+#include "generators/source_view.h"
+
+namespace tilewright {
+
+using Halide::Expr;
+using Halide::Func;
+
+void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
+                   const Halide::Target &target, const Load &load) {
+    const TileFunction view = [&](const AxisIndices &in_tile) {
+        return operand(view_element(problem, geometry, s, in_tile, load), problem, target);
+    };
+    if (geometry.plan.is_rim) {
+        define_rim_source(s, problem, geometry,
+                          [&](const BufferIndex &at) { return operand(load(at), problem, target); });
+    } else if (geometry.is_winograd()) {
+        s.source_transform = define_transform("source", geometry.product, &WinogradMatrices::source, s, s.c,
+                                              {s.x, s.y, s.chunk, s.phase, s.set, s.patch}, view);
+    } else {
+        s.source = Func("source_panel");
+        s.source(s.c, s.n_tile, s.x, s.y, s.chunk, s.phase, s.set, s.patch) = view({0, 0, 0});
+    }
+}
+
+Expr source_factor(const ContractionStages &s, const Geometry &g, const Expr &patch, const Position &position,
+                   const SourceTap &tap) {
+    const Expr x = position.column * i32(g.columns.position_step) + tap.column * i32(g.columns.tap_step);
+    const Expr y = position.row * i32(g.rows.position_step) + tap.row * i32(g.rows.tap_step) +
+                   position.plane * i32(greater(g.plane_pitch - g.patch.rows * g.rows.position_step, 0));
+    if (g.is_winograd()) {
+        const int points = i32(g.product.points());
+        const AxisIndices point = point_indices(g.product, s.phase % points);
+        return s.source_transform.back().func(tap.channel, point[0], point[1], point[2], x, y, tap.chunk,
+                                              s.phase / points, s.set, patch);
+    }
+    return g.is_depthwise() ? s.source(s.lane, s.n_tile, x, y, tap.chunk, s.phase, 0, patch)
+                            : s.source(tap.channel, 0, x, y, tap.chunk, s.phase, s.set, patch);
+}
+
+void define_sums(ContractionStages &s, const Plan::Tile &tile, const Expr &term, Size steps,
+                 const Expr &initial) {
+    std::vector<Halide::Var> index = {s.lane, s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch, s.step};
+    s.partial = Func("partial");
+    s.partial(index) = 0.0F;
+    s.partial(index) += term;
+
+    const auto partial = [&](const Expr &step) -> Expr {
+        Expr total;
+        for (int k = 0; k < tile.k_lanes; ++k) {
+            const Expr part = s.partial(s.lane * i32(tile.k_lanes) + k, s.m, s.m_tile, s.n_tile, s.phase,
+                                        s.set, s.patch, step);
+            total = k == 0 ? part : total + part;
+        }
+        return total;
+    };
+    index.pop_back();
+    s.sum = Func("sum");
+    if (steps.is(1)) {
+        s.sum(index) = partial(0) + initial;
+    } else {
+        const Halide::RDom step(0, i32(steps), "k");
+        s.steps = step.x;
+        s.sum(index) = initial;
+        s.sum(index) += partial(step);
+    }
+}
+
+Expr finished_sum(ContractionStages &s, const Geometry &geometry, const std::vector<Expr> &at) {
+    const Contraction &product = geometry.product;
+    if (!geometry.is_winograd()) {
+        std::vector<Expr> index = at;
+        index.erase(index.begin() + 1, index.begin() + 1 + std::ssize(s.in_tile));
+        return s.sum(index);
+    }
+    s.result_transform = define_transform(
+        "sum", product, &WinogradMatrices::result, s, s.lane,
+        {s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch}, [&](const AxisIndices &point) -> Expr {
+            return s.sum(s.lane, s.m, s.m_tile, s.n_tile,
+                         s.phase * i32(product.points()) + point_number(product, point), s.set, s.patch);
+        });
+    return s.result_transform.back().func(at);
+}
+
+}  // namespace tilewright
