@@ -74,16 +74,10 @@ private:
             const Expr z = origin.plane % i32(product().depth.positions);
             r.where(meets_source(phase.depth, z, z, tap.plane));
         }
-        if (plan_.algorithm != Algorithm::direct) {
-            return;  // Rows of taps are too little work to test, or there are none.
-        }
-        if (product().height.reads_padding && !plan_.tile.unroll_rows) {
+        if (geometry().skips_rows()) {
             r.where(meets_source(phase.height, origin.row + first.row, origin.row + last.row, tap.row));
         }
-        const bool reaches_a_tile =
-            surely(at_most(2 * plan_.tile.m, (product().width.taps - 1) * product().width.tap_step));
-        if (product().width.reads_padding && reaches_a_tile && geometry().tiles_stay_in_rows &&
-            !plan_.tile.unroll_columns) {
+        if (geometry().skips_columns()) {
             r.where(meets_source(phase.width, origin.column + first.column, origin.column + last.column,
                                  tap.column));
         }
@@ -116,7 +110,7 @@ private:
                 r.where(axis.has_tap(index));
             }
         }
-        if (skips_padding(problem_, g)) {
+        if (g.skips_padding()) {
             skip_padding(r, phase, tap);
         }
 

@@ -40,11 +40,6 @@ Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMod
     }
 }
 
-bool skips_padding(const Problem &problem, const Geometry &geometry) {
-    return source_padding(problem) == PadMode::constant && !geometry.is_stacked() &&
-           !geometry.product.depth.is_transformed() && !geometry.product.sums_positions;
-}
-
 // The last run moves back to end with the channels, and what it repeats counts as zeros. Only a run that is
 // longer than all of them reaches past their end.
 SourceChannel channel_in_run(const Geometry &g, const Expr &chunk, const Expr &c) {
@@ -103,7 +98,7 @@ Expr view_element(const Problem &problem, const Geometry &g, const ContractionVa
     const Padded column = pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]),
                                     product.width, may_be(product.width.positions % patch.columns), mode);
     Expr is_inside = row.is_inside && column.is_inside;
-    if (!skips_padding(problem, g)) {
+    if (!g.skips_padding()) {
         is_inside = is_inside && z.is_inside;
     }
 

@@ -20,10 +20,6 @@ struct Padded {
 // A ragged axis has patches that reach past its end; what they compute there is not stored.
 Padded pad_index(const Halide::Expr &index, const ProductAxis &axis, bool ragged, PadMode mode);
 
-// A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. The contraction
-// then leaves such taps out, and the view need not hold their zeros.
-bool skips_padding(const Problem &problem, const Geometry &geometry);
-
 // The tensor's channel at (c, n_tile, chunk, set) of `v`.
 struct SourceChannel {
     Halide::Expr index, exists;

@@ -113,6 +113,7 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     const Size rows = ceil_div(sizes.weight[0], sizes.groups);
     product.source_channels = problem.is_transposed() ? rows : sizes.weight[1];
     product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
+    product.pads_with_zeros = problem.is_transposed() || problem.mode == PadMode::constant;
     product.sums_positions = problem.is_weight_gradient();
     product.is_open = problem.is_open();
     const auto width = problem.open.find({Slot::input, problem.spatial_rank() + 1});

@@ -57,6 +57,7 @@ struct Contraction {
     Size result_channels = 1;
     int64_t folded_phases = 1;  // Width phases that are part of N, outside the channels.
 
+    bool pads_with_zeros = true;  // As a gradient does, whose `padding_mode` is the concern of its rim.
     bool sums_positions = false;  // Of a weight gradient.
 
     // Whether neighbours in memory are positions, and not channels.

@@ -30,6 +30,7 @@ constexpr double run_start_cycles = 25;
 constexpr double written_bytes_per_cycle = 1.6;
 constexpr double several_rows_slowdown = 1.5;
 constexpr double winograd_margin = 1.22;  // It rounds more, and its estimate is the less sure.
+constexpr int64_t most_counted_taps = 16;
 constexpr int64_t l1_ways = 8;
 constexpr int64_t page_bytes = 4096;
 constexpr double task_entry_cycles = 600;
@@ -69,6 +70,31 @@ double share_of_taps(const Contraction &product) {
     return share;
 }
 
+// Of a forward axis: the share of its taps that meet the source, when so many positions are tested as one.
+double share_inside(const ProductAxis &axis, int64_t together) {
+    if (!axis.reads_padding || axis.transposed || axis.is_transformed()) {
+        return 1;
+    }
+    int64_t inside = 0;
+    for (int64_t tap = 0; tap < std::min<int64_t>(axis.taps, most_counted_taps); ++tap) {
+        const int64_t offset = tap * axis.tap_step - axis.padding;
+        const int64_t first = std::max<int64_t>(ceil_div(-offset, axis.position_step), 0);
+        const int64_t end = lesser(ceil_div(axis.source_extent - offset, axis.position_step), axis.positions);
+        inside += first < end ? std::min<int64_t>(end - first + together - 1, axis.positions) : 0;
+    }
+    return std::max(real(inside) / real(axis.positions * lesser(axis.taps, most_counted_taps)), 0.1);
+}
+
+// What is left once tiles have skipped the taps that meet only zeros.
+double share_unskipped(const Geometry &geometry) {
+    const Contraction &product = geometry.product;
+    if (!geometry.skips_padding()) {
+        return 1;
+    }
+    return share_inside(product.depth, 1) * (geometry.skips_rows() ? share_inside(product.height, 1) : 1) *
+           (geometry.skips_columns() ? share_inside(product.width, geometry.plan.tile.m) : 1);
+}
+
 // The rest count cycles for one phase of one set of one task.
 
 double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
@@ -79,7 +105,7 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const bool masks = geometry.plan.panel.source_k == 0 &&
                        (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
     const double masking = masks ? masked_load_cycles * real(tile.m * tile.vectors()) : 0;
-    return real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) *
+    return real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) * share_unskipped(geometry) *
                (multiply_cycles(geometry.plan, streamed_vectors(geometry.plan, machine)) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *

@@ -63,7 +63,7 @@ private:
         const bool is_usable =
             problem_.dtype == DataType::f32 && problem_.math != Math::hf32 &&
             problem_.layout == Layout::channels_last &&
-            (!is_depthwise() || (product_.source_channels == 1 && product_.n % tile().n == 0)) &&
+            (!is_depthwise() || (product_.source_channels == 1 && product_.n >= tile().n)) &&
             product_.source_channels % plan_.channel_run == 0;
         if (is_usable && is_disjoint(product_.height) && is_disjoint(product_.width)) {
             return {true};

@@ -113,6 +113,23 @@ void Geometry::fit_n() {
     }
 }
 
+bool Geometry::skips_padding() const {
+    return product.pads_with_zeros && !is_stacked() && !product.depth.is_transformed() &&
+           !product.sums_positions;
+}
+
+bool Geometry::skips_rows() const {
+    return skips_padding() && plan.algorithm == Algorithm::direct && product.height.reads_padding &&
+           !plan.tile.unroll_rows;
+}
+
+bool Geometry::skips_columns() const {
+    const bool reaches_a_tile =
+        surely(at_most(2 * plan.tile.m, (product.width.taps - 1) * product.width.tap_step));
+    return skips_padding() && plan.algorithm == Algorithm::direct && product.width.reads_padding &&
+           reaches_a_tile && tiles_stay_in_rows && !plan.tile.unroll_columns;
+}
+
 Size Geometry::tasks() const {
     return patches.positions() * ceil_div(product.n, task_n) * ceil_div(product.sets, plan.task.sets);
 }

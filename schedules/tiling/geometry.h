@@ -54,6 +54,13 @@ struct Geometry {
     bool keeps_sums() const {
         return !k_steps.is(1) || is_winograd() || (product.result_is_planar && !block_m.is(plan.tile.m));
     }
+    // A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. Tiles then
+    // leave such taps out, and the panel need not hold their zeros. Where it is worth a test, they leave out
+    // rows and columns of taps too.
+    bool skips_padding() const;
+    bool skips_rows() const;
+    bool skips_columns() const;
+
     // Whether the last tile along N overlaps the one before, so that its lanes are all inside a tensor.
     bool last_tile_moves_back() const { return is_depthwise() && surely(at_most(plan.tile.n, product.n)); }
 

@@ -5,6 +5,7 @@
 namespace tilewright {
 namespace {
 
+constexpr int64_t narrowest_lanes = 4;
 constexpr int64_t most_tile_vectors = 4;
 constexpr int64_t most_tile_positions = 12;  // Each may need an address register.
 constexpr int64_t most_unrolled_multiplies =
@@ -25,8 +26,13 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm alg
             tiles.push_back(tile);
         }
     };
-    for (int64_t vectors = 1; vectors <= std::min<int64_t>(most_tile_vectors, ceil_div(product.n, lanes));
-         ++vectors) {
+    // A tile that is wider than a tensor's channels would have to gather its lanes.
+    const bool loads_lanes = algorithm == Algorithm::depthwise || product.sums_positions;
+    while (loads_lanes && lanes > product.n && lanes > narrowest_lanes) {
+        lanes /= 2;
+    }
+    const int64_t most_vectors = loads_lanes ? greater(product.n / lanes, 1) : ceil_div(product.n, lanes);
+    for (int64_t vectors = 1; vectors <= std::min(most_tile_vectors, most_vectors); ++vectors) {
         add_tiles({.n = vectors * lanes, .lanes = lanes});
     }
     if (product.n < lanes && product.source_channels >= lanes && algorithm != Algorithm::depthwise &&
