@@ -155,6 +155,19 @@ TEST_F(Tool, RunsOnFiles) {
     expect_refusal(with({"--bias", "x.npy", "-o", "z.npy"}), "has the shape 1x2x3, but 2 is expected");
 }
 
+TEST_F(Tool, RunsAWeightGradientOnFiles) {
+    save("x.npy", {{1, 1, 3}, {1, 2, 3}});
+    save("dy.npy", {{1, 1, 2}, {10, 100}});
+    save("dw.npy", {{1, 1, 2}, {210, 320}});
+    save("db.npy", {{1}, {110}});
+    const std::string problem = "conv_grad_weight input=1x1x3 weight=1x1x2 bias=true";
+    succeed(
+        {"run", problem, "-i", "x.npy", "--grad-output", "dy.npy", "-o", "w.npy", "--grad-bias", "b.npy"});
+    EXPECT_EQ(read_file(path("w.npy")), read_file(path("dw.npy")));
+    EXPECT_EQ(read_file(path("b.npy")), read_file(path("db.npy")));
+    expect_refusal({"run", problem, "-i", "x.npy", "-o", "z.npy"}, "--grad-output FILE is required");
+}
+
 TEST_F(Tool, ConvertsToAndFromTheAscendLayouts) {
     const std::string keys = "conv input=1x10x4x4 weight=6x5x3x3 groups=2 math=strict";
     save("x.npy", random_tensor({1, 10, 4, 4}, DataType::f32, Fill::small_integers, 1));

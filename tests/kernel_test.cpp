@@ -90,5 +90,19 @@ TEST(Gradients, AreAdjointToTheirForwardKernels) {
     EXPECT_EQ(pairs, 15);
 }
 
+// <conv(x, w), y> = <w, conv_grad_weight(x, y)>.
+TEST(Gradients, OfWeightsAreAdjointToTheirForwardKernels) {
+    const std::vector<ListEntry> entries = read_list(source_path("tests/kernels/gradient.txt"));
+    const auto named = [&](const std::string &name) {
+        return BuiltKernel{"gradient", *std::ranges::find(entries, name, &ListEntry::name)};
+    };
+    const Operands x = random_operands(named("plain_forward").entry.problem, Fill::small_integers, 1);
+    Operands y = random_operands(named("plain").entry.problem, Fill::small_integers, 2);
+    y.source = x.source;
+    const double right = dot(x.weight, result_of(named("plain"), y));
+    EXPECT_EQ(dot(result_of(named("plain_forward"), x), y.weight), right);
+    EXPECT_NE(right, 0);
+}
+
 }  // namespace
 }  // namespace tilewright

@@ -72,6 +72,8 @@ BiasSum::BiasSum(const Problem &problem, const Plan &plan) : lanes(plan.tile.lan
     const Sizes output = Dimensions(problem).output;
     images = output[0];
     positions = product_of({output.begin() + 2, output.end()});
+    // Halide would take a lone vector's masked lanes to be read.
+    lanes = positions.is_known() ? lesser(lanes, positions) : Size(lanes);
     part_positions = even_size(
         positions, greater(ceil_div(positions, ceil_div(most_parts, images)), least_part_positions), lanes);
     image_parts = ceil_div(positions, part_positions);
