@@ -3,6 +3,7 @@ project(Tilewright VERSION 0.1.0 DESCRIPTION "Ahead-of-time CPU kernels for conv
 
 option(TILEWRIGHT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_BENCHMARKS "Build the benchmark, which needs oneDNN" OFF)
+option(TILEWRIGHT_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(TILEWRIGHT_SANITIZE "Check our own code with AddressSanitizer and UBSan" OFF)
 option(TILEWRIGHT_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_WARNINGS_AS_ERRORS "Fail on any warning" ${PROJECT_IS_TOP_LEVEL})
@@ -32,6 +33,9 @@ add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(harness)
 add_subdirectory(cli)
+if(TILEWRIGHT_PYTHON)
+    add_subdirectory(python)
+endif()
 
 if(TILEWRIGHT_INSTALL)
     include(cmake/Install.cmake)

@@ -6,20 +6,15 @@ import json
 import math
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import torch
 from torch.nn import functional
 
-Call = Callable[[], Any]
+from turns import Call, time_in_turns
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-TURN_SECONDS = 0.02
-COOLING_SECONDS = 0.012  # OpenMP's idle threads spin for some milliseconds.
 ENOUGH_SECONDS = 0.2  # A contestant that has had this long takes no more turns.
 MOST_FLOPS = 2e9  # Without hardware for them, PyTorch takes seconds over larger 16-bit convolutions.
 
@@ -130,27 +125,6 @@ class Layer:
         return lambda: (function(*arguments), tensors)
 
 
-def turn(call: Call) -> float:
-    end = time.perf_counter() + COOLING_SECONDS
-    while time.perf_counter() < end:
-        pass
-    fastest, start = math.inf, end
-    while start < end + TURN_SECONDS:
-        call()
-        stop = time.perf_counter()
-        fastest, start = min(fastest, stop - start), stop
-    return fastest
-
-
-def time_in_turns(calls: list[Call], rounds: int) -> list[float]:
-    turns: list[list[float]] = [[] for _ in calls]
-    for _ in range(rounds):
-        for call, own in zip(calls, turns, strict=True):
-            if sum(own) < ENOUGH_SECONDS:
-                own.append(turn(call))
-    return [median(own) for own in turns]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("list")
@@ -177,7 +151,7 @@ def main() -> None:
         for threads in map(int, arguments.threads.split(",")):
             torch.set_num_threads(threads)
             context.threads = threads
-            ours, *theirs = time_in_turns(calls, arguments.rounds)
+            ours, *theirs = time_in_turns(calls, arguments.rounds, ENOUGH_SECONDS)
             line = {
                 "name": entry["name"],
                 "threads": threads,

@@ -6,6 +6,8 @@ add_executable(tilewright
     tune.cpp)
 add_executable(Tilewright::tilewright ALIAS tilewright)
 target_link_libraries(tilewright PRIVATE tilewright_harness CLI11::CLI11)
-target_compile_definitions(tilewright PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+file(RELATIVE_PATH package_from_tool "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cmake/Tilewright")
+target_compile_definitions(tilewright PRIVATE
+    TILEWRIGHT_VERSION="${PROJECT_VERSION}" TILEWRIGHT_PACKAGE_FROM_TOOL="${package_from_tool}")
 set_target_properties(tilewright PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 tilewright_target_defaults(tilewright)

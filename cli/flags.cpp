@@ -220,6 +220,15 @@ void add_flags(CLI::App &verb, CacheFlags &flags) {
     verb.add_flag("--clear", flags.clears, "Empty it");
 }
 
+std::string cmake_folder() {
+    namespace fs = std::filesystem;
+    const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path() / TILEWRIGHT_PACKAGE_FROM_TOOL;
+    if (!fs::exists(folder)) {
+        refuse("--cmake-dir: this copy is not installed; run cmake --install, or use add_subdirectory");
+    }
+    return folder.lexically_normal();
+}
+
 void refuse_unknown_verb(const CLI::App &app, std::string_view word) {
     std::vector<std::string_view> verbs;
     for (const CLI::App *verb : app.get_subcommands({})) {
@@ -236,6 +245,8 @@ ExitStatus run_command(int argc, char **argv) {
     CLI::App app("Tilewright turns one line that describes a layer into a fast, dependency-free CPU kernel.",
                  "tilewright");
     app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
+    const CLI::Option *cmake_dir =
+        app.add_flag("--cmake-dir")->description("Print the folder of the CMake package, for Tilewright_DIR");
     app.footer(fmt::format("'tilewright VERB --help' lists a verb's flags.\n\n{}", problem_help));
     app.require_subcommand(0, 1);
 
@@ -285,6 +296,10 @@ ExitStatus run_command(int argc, char **argv) {
         return exit_success;
     } catch (const CLI::ParseError &error) {
         refuse("{}; see --help", printable(error.what()));
+    }
+    if (cmake_dir->count() > 0) {
+        fmt::print("{}\n", cmake_folder());
+        return exit_success;
     }
     if (app.get_subcommands().empty()) {
         fmt::print(stderr, "{}", app.help());

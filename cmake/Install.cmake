@@ -1,19 +1,30 @@
 include(CMakePackageConfigHelpers)
 
-# The tool takes its own copy of libHalide and its autoschedulers, so that it outlives the checkout.
+# The tool takes its own copies of shared libraries, so that it outlives the checkout. The wheel leaves out the
+# component `halide`, and finds Halide's own wheel beside it.
 set(private_libraries "${CMAKE_INSTALL_LIBDIR}/tilewright")
-get_target_property(halide_type Halide::Halide TYPE)
-if(halide_type STREQUAL SHARED_LIBRARY)
-    install(IMPORTED_RUNTIME_ARTIFACTS Halide::Halide Halide::Adams2019 Halide::Mullapudi2016
-            LIBRARY DESTINATION "${private_libraries}")
-endif()
+function(tilewright_install_if_shared component target)
+    get_target_property(type ${target} TYPE)
+    get_target_property(is_imported ${target} IMPORTED)
+    if(type STREQUAL SHARED_LIBRARY AND is_imported)
+        install(IMPORTED_RUNTIME_ARTIFACTS ${target} ${ARGN}
+                LIBRARY DESTINATION "${private_libraries}" COMPONENT ${component})
+    endif()
+endfunction()
+tilewright_install_if_shared(halide Halide::Halide Halide::Adams2019 Halide::Mullapudi2016)
+tilewright_install_if_shared(tool fmt::fmt)
 file(RELATIVE_PATH from_tool "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/tilewright")
-set_target_properties(tilewright PROPERTIES INSTALL_RPATH "$ORIGIN/${from_tool}" INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(tilewright PROPERTIES INSTALL_RPATH "$ORIGIN/${from_tool};$ORIGIN/../../halide/lib64")
 
 set(package_folder "${CMAKE_INSTALL_DATADIR}/cmake/Tilewright")
 write_basic_package_version_file(TilewrightConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-install(TARGETS tilewright EXPORT TilewrightTargets)
-install(EXPORT TilewrightTargets NAMESPACE Tilewright:: DESTINATION "${package_folder}")
+install(TARGETS tilewright EXPORT TilewrightTargets COMPONENT tool)
+install(EXPORT TilewrightTargets NAMESPACE Tilewright:: DESTINATION "${package_folder}" COMPONENT tool)
 install(FILES cmake/TilewrightConfig.cmake cmake/TilewrightKernels.cmake
               "${PROJECT_BINARY_DIR}/TilewrightConfigVersion.cmake"
-        DESTINATION "${package_folder}")
+        DESTINATION "${package_folder}" COMPONENT tool)
+
+if(TILEWRIGHT_PYTHON)
+    set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/${private_libraries}")
+    install(TARGETS _core LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+endif()

@@ -4,6 +4,7 @@ tilewright_library(reference
     USES tilewright_tiling)
 
 tilewright_library(loader SOURCES kernel_functions.cpp USES tilewright_problem ${CMAKE_DL_LIBS})
+set_target_properties(tilewright_loader PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")
 tilewright_library(harness

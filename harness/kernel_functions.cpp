@@ -78,11 +78,13 @@ tw_context context_with_threads(int threads) {
 }
 
 void require_ok(tw_status status) {
-    if (status != TW_OK) {
-        throw std::runtime_error(
-            status == TW_UNSUPPORTED_CPU
-                ? "this CPU lacks instructions that the kernel needs"
-                : fmt::format("the kernel returned status {}", static_cast<int>(status)));
+    switch (status) {
+    case TW_OK: return;
+    case TW_OUT_OF_MEMORY: throw std::bad_alloc();
+    case TW_UNSUPPORTED_CPU: throw std::runtime_error("this CPU lacks instructions that the kernel needs");
+    case TW_WRONG_PACKED:
+        throw std::runtime_error("the weights were packed for another kernel, or other sizes");
+    default: throw std::runtime_error(fmt::format("the kernel returned status {}", static_cast<int>(status)));
     }
 }
 

@@ -3,3 +3,4 @@ tilewright_library(problem
             shapes.cpp size.cpp validate.cpp words.cpp
     USES fmt::fmt)
 tilewright_optimise(narrow_float.cpp)
+set_target_properties(tilewright_problem PROPERTIES POSITION_INDEPENDENT_CODE ON)

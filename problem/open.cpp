@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "problem/refusal.h"
 #include "problem/size.h"
+#include "problem/text.h"
 #include "problem/validate.h"
 
 namespace tilewright {
@@ -171,6 +173,21 @@ Problem planned_as(const Problem &problem) {
         }
     }
     return planned;
+}
+
+Problem at_sizes(const Problem &open, const Problem &sized) {
+    Problem moved = open;
+    for (auto &[slot, is_hinted] : moved.open) {
+        if (sized.input.size() == open.input.size() && sized.op == open.op) {
+            number_at(moved, slot) = number_at(sized, slot);
+            is_hinted = true;
+        }
+    }
+    if (to_text(typical(moved)) != to_text(sized)) {
+        refuse("the kernel is for \"{}\", which \"{}\" does not match", to_text(open), to_text(sized));
+    }
+    validate(moved);
+    return moved;
 }
 
 bool has_open_window(const Problem &problem) {

@@ -22,6 +22,10 @@ Problem typical(Problem problem);
 // The same for a planner, which must not count on an open axis having just one window.
 Problem planned_as(const Problem &problem);
 
+// The open problem with the numbers of `sized` as its typical ones. Refuses one that differs in anything
+// else.
+Problem at_sizes(const Problem &open, const Problem &sized);
+
 // Whether a kernel size, stride, padding or dilation of a convolution is open.
 bool has_open_window(const Problem &problem);
 

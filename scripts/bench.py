@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from typing import Any
 
 import peers
 import performance_page
+import python_package
 from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, run, say
 from suites import SUITES, Kind, Measurement, Suite
 
@@ -21,6 +23,8 @@ Record = dict[str, Any]
 
 
 def list_text(suite: Suite, layers: str) -> str:
+    if suite.kind == Kind.WHOLE_MODELS:
+        return "".join(f"{case}\n" for case in suite.workloads if re.search(layers, case))
     lines = []
     for workload in suite.workloads:
         for line in (ROOT / "benchmarks" / "workloads" / workload).read_text().splitlines():
@@ -33,6 +37,9 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
     command: list[str | Path]
     if suite.kind == Kind.PYTORCH:
         command = [peers.python_with_pytorch(), ROOT / "benchmarks" / "pytorch_peer.py", f"--tool={TOOL}"]
+    elif suite.kind == Kind.WHOLE_MODELS:
+        python = python_package.python_with_package(python_package.build_wheel(), "timm")
+        command = [python, ROOT / "benchmarks" / "models.py", *suite.keys.split()]
     else:
         variants = suite.variants[:1] if arguments.cpu_only else suite.variants
         command = [BUILD / "bin" / "tilewright_benchmark", f"--schedules={','.join(variants)}"]
@@ -41,7 +48,8 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
         f"--threads={','.join(map(str, sorted({1, core_count()})))}",
         f"--rounds={arguments.rounds}",
     ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    variables = {**os.environ, "PYTHONPATH": str(ROOT / "examples")}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as process:
         for line in process.stdout or ():
             yield {**json.loads(line), "rounds": arguments.rounds}
     if process.returncode != 0:

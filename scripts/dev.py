@@ -7,6 +7,7 @@ import sys
 import bench
 import fuzz
 import lint
+import python_package
 from environment import (
     BUILD,
     TEST_PROGRAMS,
@@ -34,10 +35,27 @@ def test(arguments: argparse.Namespace) -> None:
         build("tilewright_large_tests", "-DTILEWRIGHT_TESTS=ON")
         run(BUILD / "tests" / "tilewright_large_tests")
         return
+    if arguments.pip:
+        python_package.prove_source_builds()
+        return
+    if arguments.python:
+        python_package.test(arguments.only or "")
+        return
     preset = "sanitize" if arguments.sanitize else "default"
     install_programs({} if arguments.sanitize else TEST_PROGRAMS)
     build("tilewright_unit_tests" if arguments.sanitize else "all", "-DTILEWRIGHT_TESTS=ON", preset=preset)
-    run("ctest", "--preset", preset, "--parallel", str(core_count()), "--progress", "-R", arguments.only)
+    run(
+        "ctest",
+        "--preset",
+        preset,
+        "--parallel",
+        str(core_count()),
+        "--progress",
+        "-R",
+        arguments.only or ".",
+    )
+    if not (arguments.sanitize or arguments.only):
+        python_package.test("")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -48,11 +66,17 @@ def parse_arguments() -> argparse.Namespace:
     commands.add_parser("demo", help="generate, check and time some real layers").set_defaults(action=demo)
 
     tests = commands.add_parser("test", help="build and run the tests")
-    tests.add_argument("--only", default=".", metavar="REGEX", help="the tests to run")
+    tests.add_argument("--only", metavar="REGEX", help="the tests to run")
     tests.add_argument(
         "--sanitize", action="store_true", help="the parsers, planners and runtime, under ASan and UBSan"
     )
     tests.add_argument("--large", action="store_true", help="tensors past 4 GB, which need 12 GB of memory")
+    tests.add_argument(
+        "--python", action="store_true", help="the wheel and its tests; --only is then pytest's -k"
+    )
+    tests.add_argument(
+        "--pip", action="store_true", help="pip install from the checkout, and from its git URL"
+    )
     tests.set_defaults(action=test)
 
     linters = commands.add_parser("lint", help="run the formatters, linters and the include check")

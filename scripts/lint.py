@@ -7,10 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import peers
-from environment import BUILD, ROOT, build, core_count, install_tools, run, say, tool_environment
+from environment import BUILD, ROOT, VENV, build, core_count, install_tools, run, say, tool_environment
 
 # A folder may include from itself and those before it.
-LAYERS = ["problem", "schedules/tiling", "schedules", "generators", "runtime", "compiler", "harness", "cli"]
+LAYERS = [
+    "problem",
+    "schedules/tiling",
+    "schedules",
+    "generators",
+    "runtime",
+    "compiler",
+    "harness",
+    "cli",
+    "python",
+]
 CONSUMERS = ["tests", "benchmarks", "examples"]
 MAY_USE_HALIDE = ["schedules", "generators", "runtime", "compiler"]
 
@@ -63,7 +73,13 @@ def tidy(path: Path) -> str:
 
 def write_compile_commands(onednn: Path | None) -> None:
     """Builds the generated headers, then copies the commands without GCC's precompiled header."""
-    build("generated_headers", "-DTILEWRIGHT_TESTS=ON", *(peers.build_options(onednn) if onednn else []))
+    build(
+        "generated_headers",
+        "-DTILEWRIGHT_TESTS=ON",
+        "-DTILEWRIGHT_PYTHON=ON",
+        f"-DPython_EXECUTABLE={VENV / 'bin' / 'python'}",
+        *(peers.build_options(onednn) if onednn else []),
+    )
     commands = (BUILD / "compile_commands.json").read_text()
     (BUILD / "lint").mkdir(exist_ok=True)
     (BUILD / "lint" / "compile_commands.json").write_text(
@@ -86,7 +102,7 @@ def check() -> None:
     run("clang-format", "--dry-run", "--Werror", *sources(".h", ".c", ".cpp"))
     run("ruff", "check")
     run("ruff", "format", "--check")
-    run("mypy", "--strict", "--ignore-missing-imports", "scripts", "benchmarks/pytorch_peer.py")
+    run("mypy", "scripts", "python/tilewright", "benchmarks", "examples")
 
     try:
         onednn = peers.install_onednn()

@@ -1,18 +1,23 @@
-"""Finds or installs what the benchmark is timed against."""
+"""Finds or installs what we are timed and tested against."""
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from environment import BUILD, ROOT, SetupError, run, say
 
 
-def install_from_conda_forge(prefix: Path, package: str) -> None:
+def conda() -> str | None:
+    return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+
+
+def install_from_conda_forge(prefix: Path, *packages: str) -> None:
     """Does nothing where there is no program that can."""
-    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if installer is not None:
-        say(f"installing conda-forge's {package} into {prefix.relative_to(ROOT)}")
-        run(installer, "create", "--quiet", "--yes", "-p", prefix, "-c", "conda-forge", package)
+    if (installer := conda()) is not None:
+        say(f"installing conda-forge's {' '.join(packages)} into {prefix.relative_to(ROOT)}")
+        verb = "install" if prefix.exists() else "create"
+        run(installer, verb, "--quiet", "--yes", "-p", prefix, "-c", "conda-forge", *packages)
 
 
 def find_onednn() -> Path | None:
@@ -35,10 +40,16 @@ def build_options(onednn: Path) -> list[str]:
     return ["-DTILEWRIGHT_BENCHMARKS=ON", f"-Ddnnl_DIR={onednn}"]
 
 
-def python_with_pytorch() -> Path:
+def can_install_pytorch() -> bool:
+    return (BUILD / "pytorch").exists() or conda() is not None
+
+
+def python_with_pytorch(*others: str) -> Path:
+    """Of our own Python's version, so that it takes the same wheel."""
     python = BUILD / "pytorch" / "bin" / "python"
-    if not python.exists():
-        install_from_conda_forge(BUILD / "pytorch", "pytorch-cpu")
+    packages = ("pytorch-cpu", "onnx", "pip", *others)
+    if not all(any((BUILD / "pytorch" / "conda-meta").glob(f"{name}-[0-9]*")) for name in packages):
+        install_from_conda_forge(BUILD / "pytorch", f"python=3.{sys.version_info.minor}", *packages)
     if not python.exists():
         raise SetupError("the PyTorch suites need micromamba or conda")
     return python

@@ -102,6 +102,19 @@ def slow_layers(results: Results, least_speed: float) -> str:
     )
 
 
+def model_table(results: Results) -> str:
+    rows: dict[str, list[str]] = {}
+    for suite, measurements in results.items():
+        for m in measurements:
+            name = f"{m.record['name']}, {suite.title}"
+            errors = [f"{m.figure('error'):.0e}", f"{m.record['peer_error']:.0e}"]
+            first_calls = [f"{m.figure(key):.2g} s" for key in ("cold_seconds", "cached_seconds")]
+            row = rows.setdefault(name, [name, *errors, *first_calls])
+            row.append(f"{1e3 * m.figure('seconds'):,.0f} ms, **{m.speed():.2f}x**")
+    header = ["model", "error", "PyTorch's", "first call", "from the cache", *thread_headers(results)]
+    return table(header, rows.values())
+
+
 def search_figures(searches: list[Measurement]) -> dict[str, float]:
     finished = [m for m in searches if m.record["finished"]]
     return {
@@ -140,6 +153,7 @@ def write(results: Results, library_bytes: int, folder: Path) -> None:
         pytorch=ratio_table(pytorch),
         pytorch_version=flattened(pytorch)[0].record["peer"],
         pytorch_layers=len(next(iter(pytorch.values()))) // len(thread_counts(pytorch)),
+        models=model_table(of_kind(results, Kind.WHOLE_MODELS)),
         schedules=variant_table(native, ("ascend", "table"), Measurement.strict_speed),
         search=search_figures(flattened(of_kind(results, Kind.SEARCHES))),
         median_seconds=median(generation),

@@ -14,6 +14,7 @@ class Kind(Enum):
     STATIC = auto()
     PYTORCH = auto()
     SEARCHES = auto()
+    WHOLE_MODELS = auto()
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,8 @@ class Suite:
     name: str
     title: str
     kind: Kind
-    workloads: tuple[str, ...]
-    keys: str  # Added to each line of the workloads.
+    workloads: tuple[str, ...]  # Files; or the cases of benchmarks/models.py.
+    keys: str  # Added to each line of the workloads; or the flags of benchmarks/models.py.
     variants: tuple[str, ...] = ("cpu",)
     op: str = "conv"  # What the workloads' convolutions run as.
     every: int = 1  # Takes one layer in so many.
@@ -33,6 +34,7 @@ CHIP = ("cpu", "strict", "ascend")
 NARROW = ("f16", "bf16")
 MODELS = ("conv2d.txt", "conv3d.txt", "conv_transpose.txt")
 PADS = ("pad_grad.txt",)
+INFERENCE = ("resnet18_inference", "unet_inference")
 
 
 def convolutions(name: str, workload: str, variants: tuple[str, ...], op: str = "conv") -> Suite:
@@ -90,6 +92,8 @@ SUITES = [
         for name, workload in zip(("conv2d", "conv3d", "transpose", "pad"), (*MODELS, *PADS), strict=True)
     ),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
+    Suite("models", "f32", Kind.WHOLE_MODELS, (*INFERENCE, "unet_training"), ""),
+    Suite("models_bf16", "bf16 on AVX2", Kind.WHOLE_MODELS, INFERENCE, "--dtype=bf16 --only-avx2"),
 ]
 
 

@@ -1,0 +1,34 @@
+"""Times contestants in alternation, as harness/timing.cpp does."""
+
+import math
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+Call = Callable[[], Any]
+
+TURN_SECONDS = 0.02
+COOLING_SECONDS = 0.012  # OpenMP's idle threads spin for some milliseconds.
+
+
+def turn(call: Call) -> float:
+    end = time.perf_counter() + COOLING_SECONDS
+    while time.perf_counter() < end:
+        pass
+    fastest, start = math.inf, end
+    while start < end + TURN_SECONDS:
+        call()
+        stop = time.perf_counter()
+        fastest, start = min(fastest, stop - start), stop
+    return fastest
+
+
+def time_in_turns(calls: list[Call], rounds: int, enough_seconds: float) -> list[float]:
+    """A contestant that has had enough seconds takes no more turns."""
+    turns: list[list[float]] = [[] for _ in calls]
+    for _ in range(rounds):
+        for call, own in zip(calls, turns, strict=True):
+            if sum(own) < enough_seconds:
+                own.append(turn(call))
+    return [median(own) for own in turns]

@@ -1,0 +1,159 @@
+// What the Python package takes from C++. tilewright/_core.pyi describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <bit>
+#include <cstring>
+
+#include "harness/kernel_functions.h"
+#include "problem/layout.h"
+#include "problem/open.h"
+#include "problem/shapes.h"
+#include "problem/text.h"
+#include "problem/vocabulary.h"
+#include "python/openmp.h"
+
+namespace tilewright {
+namespace {
+
+namespace nb = nanobind;
+using Address = uintptr_t;
+using Threads = std::pair<int, bool>;  // How many, and whether they are OpenMP's.
+using Released = nb::call_guard<nb::gil_scoped_release>;
+
+void *pointer(Address address) {
+    return std::bit_cast<void *>(address);
+}
+
+tw_context context_for(Threads threads) {
+    tw_context context = context_with_threads(threads.first);
+    if (threads.second) {
+        run_on_openmp(context);
+    }
+    return context;
+}
+
+// A blocked tensor has no strides, and is seen as one axis.
+nb::tuple described(const Shape &shape, const TensorLayout &layout, DataType type) {
+    Shape strides;
+    for (const AxisLayout &axis : layout.axes) {
+        strides.push_back(axis.stride);
+    }
+    const bool is_blocked = shape.size() > 1 && layout.axes[1].block > 1;
+    const auto tuple = [](const Shape &numbers) { return nb::tuple(nb::cast(numbers)); };
+    return nb::make_tuple(tuple(is_blocked ? Shape{layout.elements} : shape),
+                          tuple(is_blocked ? Shape{1} : strides), word_for(type, dtype_words));
+}
+
+nb::dict tensors_of(const Problem &open) {
+    const Problem problem = typical(open);
+    const Shape output = output_shape(problem);
+    const auto layout = [&](const Shape &shape) {
+        return tensor_layout(sizes_of(shape), problem.layout, problem.dtype);
+    };
+    nb::dict tensors;
+    tensors["input"] = described(problem.input, layout(problem.input), problem.dtype);
+    tensors["output"] = described(output, layout(output), problem.dtype);
+    if (!problem.is_pad()) {
+        tensors["weight"] = described(problem.weight, weight_layout(problem), problem.dtype);
+    }
+    if (problem.bias != Bias::none) {
+        tensors["bias"] =
+            described({output[1]}, tensor_layout({output[1]}, Layout::channels_first, problem.dtype),
+                      problem.bias_type());
+    }
+    return tensors;
+}
+
+constexpr nb::dlpack::dtype bfloat16 = {static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
+
+// The same memory, as another framework and type.
+template <typename Framework, typename Array>
+nb::object viewed(const Array &array, nb::dlpack::dtype type) {
+    const std::vector<size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
+    const void *data = array.data();
+    auto *kept = new Array(array);
+    const nb::capsule owner(kept, [](void *held) noexcept { delete static_cast<Array *>(held); });
+    return nb::cast(nb::ndarray<Framework>(const_cast<void *>(data), shape.size(), shape.data(), owner,
+                                           array.stride_ptr(), type),
+                    nb::rv_policy::reference);
+}
+
+// Any change within one word changes it, and any other does but for a chance in 2^64.
+uint64_t fingerprint(Address address, size_t bytes) {
+    constexpr uint64_t odd = 0x9e3779b97f4a7c15;
+    const auto mixed = [](uint64_t state, uint64_t word) {
+        state = (state ^ word) * odd;
+        return (state ^ state >> 32) * odd;
+    };
+    const auto *data = static_cast<const char *>(pointer(address));
+    std::array<uint64_t, 8> states{};
+    for (size_t offset = 0; offset < bytes; offset += sizeof states) {
+        decltype(states) words{};
+        bytes - offset >= sizeof words ? std::memcpy(words.data(), data + offset, sizeof words)
+                                       : std::memcpy(words.data(), data + offset, bytes - offset);
+        std::ranges::transform(states, words, states.begin(), [&](uint64_t state, uint64_t word) {
+            return std::rotl(mixed(state, word), 29);
+        });
+    }
+    return std::accumulate(states.begin(), states.end(), uint64_t{bytes}, mixed);
+}
+
+void define_problem(nb::module_ &module) {
+    nb::class_<Problem>(module, "Problem")
+        .def("__init__",
+             [](Problem *self, std::string_view text) { new (self) Problem(parse_problem(text)); })
+        .def("__str__", to_text)
+        .def_prop_ro("op", [](const Problem &self) { return word_for(self.op, op_words); })
+        .def_prop_ro("is_open", &Problem::is_open)
+        .def_prop_ro("tensors", tensors_of)
+        .def("typical", typical)
+        .def("at", at_sizes);
+}
+
+void define_functions(nb::module_ &module) {
+    nb::class_<KernelFunctions>(module, "Functions")
+        .def("packed_bytes", [](const KernelFunctions &self) { return self.packed_size(); })
+        .def(
+            "pack",
+            [](const KernelFunctions &self, Address weight, Address bias, Address packed, Threads threads) {
+                const tw_context context = context_for(threads);
+                require_ok(self.pack(pointer(weight), pointer(bias), pointer(packed), &context));
+            },
+            Released())
+        .def(
+            "compute",
+            [](const KernelFunctions &self, Address source, Address weights, Address result,
+               Address grad_bias, Threads threads) {
+                const tw_context context = context_for(threads);
+                require_ok(self.compute(
+                    {pointer(source), pointer(weights), pointer(result), pointer(grad_bias)}, &context));
+            },
+            Released());
+    module.def("load", load_kernel);
+}
+
+}  // namespace
+}  // namespace tilewright
+
+NB_MODULE(_core, module) {
+    using namespace tilewright;
+    nb::set_leak_warnings(false);  // PyTorch keeps models alive past the interpreter's end.
+    const nb::exception<Refusal> refusal(module, "Refusal", PyExc_ValueError);
+    define_problem(module);
+    define_functions(module);
+    module.def("adopt_openmp_of", adopt_openmp_of);
+    module.def("fingerprint", fingerprint, Released());
+    module.def("to_numpy", [](const nb::ndarray<nb::ro> &array) {
+        const bool is_bfloat16 = array.dtype() == bfloat16;
+        return nb::make_tuple(viewed<nb::numpy>(array, is_bfloat16 ? nb::dtype<uint16_t>() : array.dtype()),
+                              is_bfloat16);
+    });
+    module.def("as_bfloat16",
+               [](const nb::ndarray<uint16_t> &bits) { return viewed<nb::array_api>(bits, bfloat16); });
+}

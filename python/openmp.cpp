@@ -1,0 +1,43 @@
+#include "python/openmp.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+
+namespace tilewright {
+namespace {
+
+// GCC's entry point for a parallel region, which LLVM's and Intel's runtimes have too.
+using Parallel = void(void (*body)(void *), void *data, unsigned threads, unsigned flags);
+Parallel *parallel = nullptr;
+
+// A region may get fewer threads than it asks for, so they take the tasks in turn.
+void parallel_for(void * /*user*/, int count, void (*task)(void *closure, int index), void *closure) {
+    std::atomic<int> next = 0;
+    auto work = [&] {
+        for (int index = next++; index < count; index = next++) {
+            task(closure, index);
+        }
+    };
+    if (count == 1) {
+        work();
+    } else {
+        parallel([](void *data) { (*static_cast<decltype(work) *>(data))(); }, &work, count, 0);
+    }
+}
+
+}  // namespace
+
+bool adopt_openmp_of(const std::string &library) {
+    void *handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    parallel = handle != nullptr ? reinterpret_cast<Parallel *>(dlsym(handle, "GOMP_parallel")) : nullptr;
+    return parallel != nullptr;
+}
+
+void run_on_openmp(tw_context &context) {
+    if (parallel != nullptr) {
+        context.parallel_for = parallel_for;
+    }
+}
+
+}  // namespace tilewright

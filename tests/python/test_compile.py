@@ -1,0 +1,187 @@
+import importlib.metadata
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import tilewright
+
+CONV = "conv input=2x3x6x5 weight=4x3x3x3 bias=true math=strict"
+
+
+def integers(*shape, dtype=np.float32):
+    return np.random.default_rng(sum(shape)).integers(-3, 4, shape).astype(dtype)
+
+
+def windows(x, stride=1):
+    return np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))[:, :, ::stride, ::stride]
+
+
+def convolved(x, w, b, stride=1):
+    return np.einsum("nchwij,ocij->nohw", windows(x, stride), w) + b[:, None, None]
+
+
+@pytest.fixture(scope="module")
+def conv():
+    return tilewright.compile(CONV)
+
+
+@pytest.fixture
+def operands():
+    return integers(2, 3, 6, 5), integers(4, 3, 3, 3), integers(4)
+
+
+def test_a_kernel_takes_weights_or_their_packed_form(conv, operands):
+    x, w, b = operands
+    assert np.array_equal(conv(x, w, b), convolved(x, w, b))
+    assert np.array_equal(conv(x, conv.pack(w, b), threads=1), convolved(x, w, b))
+
+
+def misaligned(x):
+    moved = np.ndarray(x.shape, x.dtype, np.empty(x.nbytes + 1, np.uint8), offset=1)
+    moved[...] = x
+    return moved
+
+
+@pytest.mark.parametrize(
+    "restride",
+    [
+        np.asfortranarray,
+        misaligned,
+        lambda x: x[..., ::-1],
+        lambda x: np.repeat(x, 2, -1)[..., ::2],
+        lambda x: np.broadcast_to(x[:1], x.shape),
+    ],
+)
+def test_other_strides_are_not_misread(conv, operands, restride):
+    x, w, b = map(restride, operands)
+    assert np.array_equal(conv(x, w, b), convolved(x, w, b))
+
+
+class Foreign:
+    def __init__(self, array, device=1):
+        self.array, self.kind = array, device
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.kind, 0
+
+
+def test_anything_with_dlpack_is_read(conv, operands):
+    x, w, b = operands
+    assert np.array_equal(conv(Foreign(x[:, ::-1]), Foreign(w), b), convolved(x[:, ::-1], w, b))
+
+
+def test_dense_tensors_are_not_copied(monkeypatch):
+    kernel = tilewright.compile("pad input=1x3x4x4 padding=1,1 mode=replicate layout=channels_last")
+    x = integers(1, 4, 4, 3).transpose(0, 3, 1, 2)
+    out = np.empty((1, 6, 6, 3), np.float32).transpose(0, 3, 1, 2)
+    monkeypatch.setattr(tilewright._arrays.Tensor, "empty", None)
+    assert kernel(Foreign(x), out=out) is out
+    assert np.array_equal(out, np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], "edge"))
+
+
+def test_out_may_have_any_strides_and_overlap_the_input(conv, operands):
+    x, w, b = operands
+    expected = convolved(x, w, b)
+    assert np.array_equal(conv(x, w, b, out=np.empty((2, 4, 4, 3), np.float32, order="F")), expected)
+    assert np.array_equal(conv(x, w, b, out=x.reshape(-1)[:96].reshape(2, 4, 4, 3)), expected)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "words"),
+    [
+        (lambda x: x[:1], ValueError, "input has shape 1x3x6x5.*2x3x6x5"),
+        (lambda x: x.astype(np.float64), TypeError, "input holds float64.*float32"),
+        (lambda x: x.astype(">f4"), TypeError, ">f4.*float32"),
+        (lambda x: Foreign(x, device=2), ValueError, r"input is on \(2, 0\).*cpu"),
+        (lambda x: x.tolist(), TypeError, "input is a list"),
+    ],
+)
+def test_a_wrong_array_is_named_beside_the_right_one(conv, operands, spoil, error, words):
+    with pytest.raises(error, match=words):
+        conv(spoil(operands[0]), *operands[1:])
+
+
+def test_wrong_calls_are_refused(conv, operands):
+    x, w, b = operands
+    with pytest.raises(TypeError, match="no bias is given"):
+        conv(x, w)
+    with pytest.raises(ValueError, match="were packed for"):
+        conv(x, tilewright.compile(CONV + " activation=relu").pack(w, b))
+    with pytest.raises(ValueError, match="read-only"):
+        conv(x, w, b, out=np.broadcast_to(np.float32(0), (2, 4, 4, 3)))
+    with pytest.raises(tilewright.Refusal, match="did you mean 'stride'"):
+        tilewright.compile(CONV + " strid=2")
+    with pytest.raises(tilewright.Refusal, match="unknown schedule"):
+        tilewright.compile(CONV, schedule="fastest")
+
+
+def test_open_sizes_come_from_the_arrays_or_from_at(operands):
+    _, w, b = operands
+    kernel = tilewright.compile("conv input=?x3x?x? weight=4x3x3x3 stride=? bias=true")
+    packed = kernel.pack(w, b)
+    for x in (integers(1, 3, 3, 3), integers(5, 3, 20, 9)):
+        assert np.array_equal(kernel(x, packed), convolved(x, w, b))
+    assert np.array_equal(kernel.at(stride=2)(x, w, b), convolved(x, w, b, 2))
+    with pytest.raises(tilewright.Refusal, match=r"input=\?x3x.*input=1x5x9x9"):
+        kernel(integers(1, 5, 9, 9), integers(4, 5, 3, 3), b)
+
+
+def test_open_weights_are_packed_at_their_own_shape(operands):
+    x, w, b = operands
+    kernel = tilewright.compile("conv input=?x?x?x? weight=?x?x?x? bias=true")
+    assert np.array_equal(kernel(x, kernel.pack(w, b)), convolved(x, w, b))
+
+
+def test_an_open_input_gradient_finds_its_input():
+    kernel = tilewright.compile("pad_grad input=?x? padding=1:2 mode=circular")
+    assert kernel(np.float32([[1, 10, 100, 1000, 10000, 100000]])).tolist() == [[10010, 100100, 1001]]
+
+
+def test_a_weight_gradient_gives_both_gradients(operands):
+    kernel = tilewright.compile(CONV.replace("conv", "conv_grad_weight") + " dtype=f16")
+    x, dy = operands[0].astype(np.float16), integers(2, 4, 4, 3, dtype=np.float16)
+    dw, db = kernel(x, dy)
+    assert np.array_equal(dw, np.einsum("nchwij,nohw->ocij", windows(x), dy))
+    assert np.array_equal(db, dy.sum((0, 2, 3)))
+
+
+def test_pytorch_tensors_come_back_as_such():
+    torch = pytest.importorskip("torch")
+    kernel = tilewright.compile("pad input=2x3x4 padding=2 mode=reflect dtype=bf16")
+    x = torch.randn(4, 3, 2).bfloat16().permute(2, 1, 0).requires_grad_()
+    assert torch.equal(kernel(x), torch.nn.functional.pad(x, (2, 2), "reflect"))
+    with pytest.raises(ValueError, match=r"on meta.*cpu"):
+        kernel(x.to("meta"))
+
+
+def test_other_threads_run_during_a_call():
+    """Only then can this one see the output half written."""
+    kernel = tilewright.compile(
+        "conv input=1x64x100x100 weight=64x64x3x3 layout=channels_last", schedule="naive"
+    )
+    x = np.ones((1, 100, 100, 64), np.float32).transpose(0, 3, 1, 2)
+    packed = kernel.pack(np.ones((64, 64, 3, 3), np.float32))
+    out = np.zeros((1, 98, 98, 64), np.float32).transpose(0, 3, 1, 2)
+    caller = threading.Thread(target=kernel, args=(x, packed), kwargs={"out": out, "threads": 1})
+    caller.start()
+    seen = set()
+    while caller.is_alive():
+        seen.add((out[0, 0, 0, 0], out[0, -1, -1, -1]))
+    assert (576, 0) in seen
+
+
+def test_a_missing_compiler_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(RuntimeError, match="install binutils"):
+        tilewright.compile(CONV)
+
+
+def test_the_tool_has_the_wheels_version():
+    printed = subprocess.check_output([sys.executable, "-m", "tilewright", "--version"], text=True)
+    assert printed.split() == ["tilewright", importlib.metadata.version("tilewright")]
