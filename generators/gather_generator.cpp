@@ -42,6 +42,9 @@ public:
     void generate() {
         gather_ = make_gather(problem_);
         folds_ = fold_grid(gather_, plan_.fold);
+        if (problem_.is_gradient() && gather_.pixel.is(1) && folds_[0].count.is(1) && plan_.tile.lanes > 1) {
+            blended_row_ = gather_.axes[0].blended(f32_lanes());
+        }
         leave_undefined(*result_);
         Piece piece;
         for (const GatherAxis &axis : gather_.axes) {
@@ -80,13 +83,14 @@ private:
         const size_t axis = axes - 1;
         // Whole rows and columns fill whole vectors; elsewhere, overwriting only pays in fewer pieces. It
         // needs both writes to be in one fold.
-        const bool is_vectorised = axis == 0 || (axis == 1 && gather_.pixel.is(1));
+        const bool is_vectorised = axis == 0 || (axis == 1 && gather_.pixel.is(1) && !blended_row_);
         const bool may_overwrite = axis > 0 || folds_[0].count.is(1);
         const int64_t most_plain = !may_overwrite ? max_axis_extent : is_vectorised ? 0 : 1;
         const GatherAxis &whole = gather_.axes[axis];
-        for (const Segment &segment : !is_segmented(axis) ? std::vector{whole.whole()}
-                                      : whole.is_open     ? whole.regular_segments
-                                                          : whole.segments(most_plain)) {
+        for (const Segment &segment : !is_segmented(axis)         ? std::vector{whole.whole()}
+                                      : axis == 0 && blended_row_ ? std::vector{*blended_row_}
+                                      : whole.is_open             ? whole.regular_segments
+                                                                  : whole.segments(most_plain)) {
             piece[axis] = segment;
             if (segment.terms.empty()) {
                 // Nothing further in can give these elements a source.
@@ -98,6 +102,10 @@ private:
                 define_pieces(piece, axis);
             }
         }
+    }
+
+    int64_t f32_lanes() const {
+        return std::max<int64_t>(plan_.tile.lanes * element_bytes(problem_.dtype) / f32_bytes, 1);
     }
 
     Expr fold_along(size_t axis) const { return *fold_ / i32(folds_[axis].stride) % i32(folds_[axis].count); }
@@ -135,7 +143,9 @@ private:
     void define_piece(const Piece &piece, Size applies) {
         const Segment &columns = piece[0];
         const Size run = is_one_run(columns) ? (columns.end - columns.begin) * gather_.pixel : gather_.pixel;
-        const int64_t lanes = columns.is_mixed && gather_.pixel.is(1) ? 1 : plan_.tile.lanes;
+        const int64_t lanes = columns.is_mixed && gather_.pixel.is(1) ? 1
+                              : columns.blends.empty()                ? plan_.tile.lanes
+                                                                      : f32_lanes();
         if (run.is_known() || lanes == 1) {
             define_update(piece, run,
                           static_cast<int64_t>(std::bit_floor(
@@ -178,7 +188,7 @@ private:
         const bool has_sources =
             std::ranges::none_of(piece, [](const Segment &segment) { return segment.terms.empty(); });
         const bool sums = has_sources && std::ranges::any_of(piece, [&](const Segment &segment) {
-                              return !sources(segment).is(1);
+                              return !sources(segment).is(1) || !segment.blends.empty();
                           });
         const Expr value = has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums,
                                                    lanes == 1 && surely(below(rows, plan_.tile.lanes / 2))})
@@ -235,7 +245,20 @@ private:
         for (int n = 1; !looped && n < sources(element.piece[axis]); ++n) {
             total = strict_float(total + term(n));
         }
+        for (const Blend &blend : element.piece[axis].blends) {
+            total = strict_float(total + blended(element, blend));
+        }
         return total;
+    }
+
+    // The other lanes hold minus zero, so a vector that meets no border has nothing left to add.
+    Expr blended(Element &element, const Blend &blend) const {
+        Expr stored = constant(-0.0);
+        for (const auto &[index, source] : blend) {
+            element.source[0] = i32(source);
+            stored = select(element.index[0] == i32(index), load(element), stored);
+        }
+        return widen(stored, problem_.dtype, get_target());
     }
 
     Expr load(const Element &element) const {
@@ -264,9 +287,11 @@ private:
         return at;
     }
 
+    Expr fill() const { return constant(problem_.value); }
+
     // From its bits, since Halide would lose a NaN.
-    Expr fill() const {
-        const uint32_t bits = to_bits(problem_.value, problem_.dtype);
+    Expr constant(double value) const {
+        const uint32_t bits = to_bits(value, problem_.dtype);
         return problem_.dtype == DataType::f32 ? Halide::reinterpret<float>(Expr(bits))
                                                : Expr(static_cast<uint16_t>(bits));
     }
@@ -275,6 +300,7 @@ private:
     InputBuffer *source_ = nullptr;
     OutputBuffer *result_ = nullptr;
     Gather gather_;
+    std::optional<Segment> blended_row_;
     Size is_regular_ = 1;
     std::vector<FoldAxis> folds_;
     GatherStages s_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "schedules/scheduler.h"
+#include "schedules/tiling/gather.h"
 
 namespace tilewright {
 
@@ -12,7 +13,6 @@ namespace tilewright {
 //         for plane, for row, for vector:   unrolled where a run is short
 //           result = copy, or round(sum)    vectorised
 void schedule(GatherStages &stages, const Plan &plan) {
-    constexpr int64_t short_run_vectors = 8;
     int update = 0;
     for (const GatherStages::Piece &piece : stages.pieces) {
         declare_order_free(stages.result, update);
@@ -26,7 +26,7 @@ void schedule(GatherStages &stages, const Plan &plan) {
             continue;
         }
         stage.vectorize(piece.lane).never_partition_all();
-        if (piece.vectors > 0 && piece.vectors <= short_run_vectors) {
+        if (piece.vectors > 0 && piece.vectors <= most_unrolled_vectors) {
             stage.unroll(piece.vector);
         } else if (piece.vectors > 0) {
             stage.partition(piece.vector, Halide::Partition::Auto);

@@ -107,6 +107,28 @@ Segment GatherAxis::whole() const {
             is_open || !borders.empty() || interior.begin > 0 || interior.end < result_extent};
 }
 
+std::optional<Segment> GatherAxis::blended(int64_t f32_lanes) const {
+    constexpr int64_t most_elements = 4;
+    if (is_open || borders.empty() || interior.begin > 0 || interior.end < result_extent ||
+        result_extent > most_unrolled_vectors * f32_lanes || source_extent - result_extent > most_elements) {
+        return std::nullopt;
+    }
+    Segment row = {0, result_extent, {interior}};
+    const auto add = [&](int64_t index, int64_t source) {
+        const auto vacant =
+            std::ranges::find_if(row.blends, [&](const Blend &one) { return !one.contains(index); });
+        (vacant == row.blends.end() ? row.blends.emplace_back() : *vacant)[index] = source;
+    };
+    for (const Term &border : borders) {
+        for (int64_t index = border.begin; index < border.end; ++index) {
+            for (int64_t copy = 0; copy < border.repeat; ++copy) {
+                add(index, border.origin + border.slope * index + copy);
+            }
+        }
+    }
+    return row;
+}
+
 Size Segment::sources() const {
     Size count = 0;
     for (const Term &term : terms) {

@@ -2,12 +2,17 @@
 // it. A pad has at most one such element, and takes the fill value where it has none.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <vector>
 
 #include "problem/dimensions.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright {
+
+// A run of at most so many vectors is unrolled.
+inline constexpr int64_t most_unrolled_vectors = 8;
 
 // Each result index i in [begin, end) takes the `repeat` source elements that start at origin + slope * i.
 struct Term {
@@ -21,12 +26,16 @@ struct Term {
     bool operator==(const Term &) const = default;
 };
 
+// Single elements of the borders, each by the result index that takes it.
+using Blend = std::map<int64_t, int64_t>;
+
 // A range of result indices and its terms, in the order of summation.
 struct Segment {
     Size begin = 0;
     Size end = 0;
     std::vector<Term> terms;
-    bool is_mixed = false;  // Some terms apply to only part of it.
+    bool is_mixed = false;        // Some terms apply to only part of it.
+    std::vector<Blend> blends{};  // Added in turn, after the terms.
 
     Size sources() const;  // Of an index to which every term applies.
 };
@@ -44,6 +53,10 @@ struct GatherAxis {
     // it.
     std::vector<Segment> segments(int64_t most_plain) const;
     Segment whole() const;
+
+    // A short row is one segment if its borders are so thin that their elements can be broadcast into the
+    // lanes that take them. That spares it two scalar sums, and every piece its corners.
+    std::optional<Segment> blended(int64_t f32_lanes) const;
 
     // With open sizes: the interior, and then each border. That holds where the axis is regular, with nothing
     // cropped and no element in both borders.

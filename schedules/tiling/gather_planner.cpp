@@ -7,22 +7,8 @@
 namespace tilewright {
 
 Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine) {
-    // A fold and its source share L1. But short rows spend as long on their ends as on the rest, and a fold
-    // of just a vector of them lets the core sum those while it waits for the next rows. With three padded
-    // axes, there are too many pieces to enter that often.
-    constexpr int64_t short_row_bytes = 256;
-    constexpr int64_t least_fold_bytes = 1024;
-    const Gather gather = make_gather(problem);
-    const int64_t bytes = element_bytes(problem.dtype);
-    const int64_t columns = gather.result_extents().columns;
-    const bool sums_short_rows = problem.is_gradient() && gather.pixel == 1 &&
-                                 !gather.axes[0].borders.empty() && columns * bytes <= short_row_bytes &&
-                                 std::all_of(gather.axes.begin() + 2, gather.axes.end(),
-                                             [](const GatherAxis &axis) { return axis.borders.empty(); });
-    return plan_gather_in_folds(problem, machine,
-                                sums_short_rows
-                                    ? round_up(least_fold_bytes / bytes, machine.f32_lanes() * columns)
-                                    : machine.l1_bytes / 2 / bytes);
+    // A fold and its source share L1.
+    return plan_gather_in_folds(problem, machine, machine.l1_bytes / 2 / element_bytes(problem.dtype));
 }
 
 Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int64_t fold_elements) {
