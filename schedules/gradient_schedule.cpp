@@ -44,6 +44,13 @@ public:
 private:
     int lanes() const { return i32(plan_.tile.lanes); }
 
+    // The store may skip some taps of a Winograd tile, but the loops that make them are unrolled.
+    void bound_to_whole_tiles(Func &taps) const {
+        for (size_t axis = 0; geometry_.is_winograd() && axis < s_.in_tile.size(); ++axis) {
+            taps.bound(s_.in_tile[axis], 0, i32(s_.result_transform.back().extents[axis]));
+        }
+    }
+
     // A few channels' taps at a time are neighbours in the weights, and lanes are far apart.
     void schedule_store() {
         const auto &r = s_.store;
@@ -72,6 +79,7 @@ private:
                 .bound(s_.lane, 0, i32(plan_.tile.n))
                 .vectorize(s_.lane, lanes());
             own_.total.update().vectorize(s_.lane, lanes());
+            bound_to_whole_tiles(own_.total);
         }
     }
 
@@ -82,6 +90,7 @@ private:
             .bound(s_.m, 0, i32(plan_.tile.m))
             .vectorize(s_.lane, lanes())
             .never_partition_all();
+        bound_to_whole_tiles(share);
 
         const Var k_task("k_task");
         const Var m_tile("m_tile_in_task");

@@ -59,8 +59,9 @@ private:
     // Pairs of a channel run and the chunks in a task.
     std::vector<std::pair<int64_t, int64_t>> row_choices() const {
         const int64_t channels = product_.source_channels;
-        const int64_t unit = channels % machine_.f32_lanes() == 0 ? machine_.f32_lanes() : 1;
         const int64_t longest = seed_.algorithm == Algorithm::depthwise ? 1 : longest_run;
+        const int64_t unit =
+            channels % machine_.f32_lanes() == 0 ? std::min(machine_.f32_lanes(), longest) : 1;
         std::vector<std::pair<int64_t, int64_t>> choices;
         for (const int64_t run : even_sizes(channels, longest, unit, 3)) {
             const int64_t chunks = product_.depth.taps * ceil_div(channels, run);
