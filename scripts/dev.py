@@ -35,7 +35,9 @@ def test(arguments: argparse.Namespace) -> None:
         build("tilewright_large_tests", "-DTILEWRIGHT_TESTS=ON")
         run(BUILD / "tests" / "tilewright_large_tests")
         return
-    if arguments.pip:
+    if arguments.from_source:
+        build("tilewright", "-DTILEWRIGHT_TESTS=ON")
+        run("ctest", "--preset", "default", "-R", "Example.subdirectory", TILEWRIGHT_TEST_FROM_SOURCE="1")
         python_package.prove_source_builds()
         return
     if arguments.python:
@@ -75,7 +77,7 @@ def parse_arguments() -> argparse.Namespace:
         "--python", action="store_true", help="the wheel and its tests; --only is then pytest's -k"
     )
     tests.add_argument(
-        "--pip", action="store_true", help="pip install from the checkout, and from its git URL"
+        "--from-source", action="store_true", help="build afresh by add_subdirectory, pip and a git URL"
     )
     tests.set_defaults(action=test)
 

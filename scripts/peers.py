@@ -47,7 +47,7 @@ def can_install_pytorch() -> bool:
 def python_with_pytorch(*others: str) -> Path:
     """Of our own Python's version, so that it takes the same wheel."""
     python = BUILD / "pytorch" / "bin" / "python"
-    packages = ("pytorch-cpu", "onnx", "pip", *others)
+    packages = ("pytorch-cpu", "pip", *others)
     if not all(any((BUILD / "pytorch" / "conda-meta").glob(f"{name}-[0-9]*")) for name in packages):
         install_from_conda_forge(BUILD / "pytorch", f"python=3.{sys.version_info.minor}", *packages)
     if not python.exists():

@@ -100,7 +100,7 @@ def test(pattern: str) -> None:
             python = python_with_package(wheel)
         else:
             say("without micromamba or conda to install PyTorch, its tests are skipped")
-            pip(python, "install", "onnx", "-r", ROOT / "scripts" / "requirements-test.txt")
+            pip(python, "install", "-r", ROOT / "scripts" / "requirements-test.txt")
         run(
             python,
             "-m",

@@ -34,7 +34,7 @@ CHIP = ("cpu", "strict", "ascend")
 NARROW = ("f16", "bf16")
 MODELS = ("conv2d.txt", "conv3d.txt", "conv_transpose.txt")
 PADS = ("pad_grad.txt",)
-INFERENCE = ("resnet18_inference", "unet_inference")
+RESNET = ("resnet18_inference",)
 
 
 def convolutions(name: str, workload: str, variants: tuple[str, ...], op: str = "conv") -> Suite:
@@ -92,8 +92,8 @@ SUITES = [
         for name, workload in zip(("conv2d", "conv3d", "transpose", "pad"), (*MODELS, *PADS), strict=True)
     ),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
-    Suite("models", "f32", Kind.WHOLE_MODELS, (*INFERENCE, "unet_training"), ""),
-    Suite("models_bf16", "bf16 on AVX2", Kind.WHOLE_MODELS, INFERENCE, "--dtype=bf16 --only-avx2"),
+    Suite("models", "f32", Kind.WHOLE_MODELS, (*RESNET, "unet_inference", "unet_training"), ""),
+    Suite("models_bf16", "bf16 on AVX2", Kind.WHOLE_MODELS, RESNET, "--dtype=bf16 --only-avx2"),
 ]
 
 

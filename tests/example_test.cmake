@@ -1,5 +1,6 @@
 # Builds, runs and tests a copy of examples/cmake_project: against an installed Tilewright, as its parent project, or
 # for aarch64. Then edits its list, to see that only the edited kernel is generated again.
+# The parent project compiles all of Tilewright, so it gets a dry run unless TILEWRIGHT_TEST_FROM_SOURCE is set.
 find_program(cross_compiler aarch64-linux-gnu-gcc)
 find_program(qemu qemu-aarch64)
 if(WAY STREQUAL cross AND NOT (cross_compiler AND qemu))
@@ -38,6 +39,12 @@ if(WAY STREQUAL cross)
     list(APPEND finding "-DCMAKE_TOOLCHAIN_FILE=${work}/project/aarch64.cmake")
 endif()
 run("${CMAKE_COMMAND}" -S "${work}/project" -B "${build}" -G "${GENERATOR}" "-DCMAKE_MAKE_PROGRAM=${MAKE_PROGRAM}" ${finding})
+if(WAY STREQUAL subdirectory AND NOT DEFINED ENV{TILEWRIGHT_TEST_FROM_SOURCE})
+    run("${CMAKE_COMMAND}" --build "${build}" -- -n)
+    expect("the tool to come before the kernels" output MATCHES "Linking[^\n]*bin/tilewright.*Generating the kernels")
+    file(REMOVE_RECURSE "${work}")
+    return()
+endif()
 run("${CMAKE_COMMAND}" --build "${build}")
 run("${CMAKE_CTEST_COMMAND}" --test-dir "${build}" --verbose)
 expect("the example's result" output MATCHES "8x8 became 16x16, and its mean of 31.5 became 31.5")

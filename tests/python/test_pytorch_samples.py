@@ -49,7 +49,8 @@ def passes(module, input):
 
 def assert_close(ours, exact):
     """The bound of math=fast, on the scale of the exact result."""
-    torch.testing.assert_close(ours.double(), exact, rtol=0, atol=2e-4 * exact.square().mean().sqrt().item())
+    scale = exact.norm().item() / max(exact.numel(), 1) ** 0.5
+    torch.testing.assert_close(ours.double(), exact, rtol=0, atol=2e-4 * scale)
 
 
 def check_constant_pad(info, sample):

@@ -23,7 +23,7 @@ class Node:
     def __init__(self, node: Any, graph: Graph) -> None:
         self.graph = graph
         self.inputs = [*node.input, "", "", ""]
-        self.attributes = {}
+        self.attributes: dict[str, Any] = {}
         for attribute in node.attribute:
             value = onnx.helper.get_attribute_value(attribute)
             self.attributes[attribute.name] = value.decode() if isinstance(value, bytes) else value
@@ -56,7 +56,7 @@ class Node:
         dilations = self.per_axis("dilations", 1, axes)
         extras = self.per_axis("output_padding", 0, axes)
         auto_pad = self.attributes.get("auto_pad", "NOTSET")
-        pads: Shape = [0] * 2 * axes if auto_pad == "VALID" else list(self.per_axis("pads", 0, 2 * axes))
+        pads: Shape = [0 if auto_pad == "VALID" else pad for pad in self.per_axis("pads", 0, 2 * axes)]
         wanted = self.attributes.get("output_shape", [])[-axes:]
         for i in range(axes if wanted or auto_pad.startswith("SAME") else 0):
             extent, taps, stride = shape[2 + i], weight[2 + i], strides[i]

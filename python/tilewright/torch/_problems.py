@@ -47,8 +47,12 @@ def pad(input: Tensor, pad: Any, mode: str = "constant", value: float | None = N
 
 
 READERS: dict[Any, Callable[..., Found]] = {
-    **dict.fromkeys((torch.conv1d, torch.conv2d, torch.conv3d), conv),
-    **dict.fromkeys((torch.conv_transpose1d, torch.conv_transpose2d, torch.conv_transpose3d), conv_transpose),
+    torch.conv1d: conv,
+    torch.conv2d: conv,
+    torch.conv3d: conv,
+    torch.conv_transpose1d: conv_transpose,
+    torch.conv_transpose2d: conv_transpose,
+    torch.conv_transpose3d: conv_transpose,
     functional.pad: pad,
 }
 
