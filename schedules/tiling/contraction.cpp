@@ -91,6 +91,13 @@ ProductAxis transformed(ProductAxis axis, int64_t outputs) {
     return axis;
 }
 
+Size Contraction::live_depth_taps() const {
+    const Size within_source = ceil_div(depth.source_extent, depth.tap_step);
+    return pads_with_zeros && !depth.is_transformed() && within_source.is_known()
+               ? lesser(depth.taps, within_source)
+               : depth.taps;
+}
+
 bool can_fold_phases(const Problem &problem) {
     const Dimensions sizes(problem);
     const ProductAxis width = product_axis(sizes.axes[2], problem.op);

@@ -80,6 +80,9 @@ struct Contraction {
     int64_t points() const { return depth.points() * height.points() * width.points(); }
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
     Size window_taps() const { return height.taps * width.taps; }
+
+    // The most that meet the source at one position: in a thin volume, the rest meet only zeros.
+    Size live_depth_taps() const;
 };
 
 // The axis cut into Winograd tiles of so many outputs. 1 leaves it as it is.

@@ -179,10 +179,11 @@ double short_run_cycles(const Geometry &geometry) {
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
 double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
-    const double packed_bytes = real(f32_bytes * geometry.packed_elements());
+    const double read = geometry.skips_padding() ? share_inside(geometry.product.depth, 1) : 1;
+    const double packed_bytes = read * real(f32_bytes * geometry.packed_elements());
     const double weights = packed_bytes <= real(machine.l2_bytes) / 2
                                ? 0
-                               : real(geometry.k * geometry.product.points()) * real(plan.task.n);
+                               : read * real(geometry.k * geometry.product.points()) * real(plan.task.n);
     const double weight_rate =
         packed_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
     const Contraction &product = geometry.product;

@@ -113,7 +113,7 @@ bool is_accurate_enough(const Contraction &product) {
     constexpr double deviations = 9;
     const int64_t terms = product.sums_positions
                               ? Size(2 * longest_transformed_sum)
-                              : product.source_channels * product.depth.taps * product.window_taps();
+                              : product.source_channels * product.live_depth_taps() * product.window_taps();
     double error = deviations * rounding * std::sqrt(static_cast<double>(terms) / 2 + transform_roundings);
     for (const ProductAxis *axis : {&product.depth, &product.height, &product.width}) {
         error *= amplification(*axis, product.sums_positions);
