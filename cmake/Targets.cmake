@@ -5,6 +5,10 @@ function(tilewright_target_defaults target)
     # Speed is the generated code's concern, and more optimisation than this only doubles the time of a build.
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<CONFIG:Release>:-Og>)
     set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${TILEWRIGHT_WARNINGS_AS_ERRORS})
+    # Most of a source's time goes on the headers that it shares with its neighbours.
+    if(NOT DEFINED CMAKE_UNITY_BUILD)
+        set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+    endif()
 endfunction()
 
 # For the few sources that do take time: those that go through every element of a tensor, or every candidate plan.

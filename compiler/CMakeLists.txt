@@ -15,3 +15,4 @@ tilewright_library(compiler
     USES tilewright_files tilewright_generators tilewright_runtime ${CMAKE_DL_LIBS})
 target_link_libraries(tilewright_compiler PRIVATE Halide::Halide)
 target_link_options(tilewright_compiler INTERFACE LINKER:--build-id)
+set_source_files_properties(elf.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # <elf.h> has macros of Halide's names.

@@ -9,61 +9,60 @@
 namespace tilewright {
 namespace {
 
-using Op = Size::Op;
-
 constexpr int64_t unbounded = -(int64_t{1} << 61);
 
 // Only what keeps a known size known, and so out of the run-time code.
-std::optional<Size> simplified(Op op, Size a, Size b, Size c) {
+std::optional<Size> simplified(Size::Op op, Size a, Size b, Size c) {
     const bool b_is_least = a.is_same_as(b) || (b.is_known() && b.least() <= a.least());
     const bool a_is_least = a.is_known() && a.least() <= b.least();
     const auto is_product_with = [](Size size, Size factor) {
-        return !size.is_known() && size.formula()->op == Op::multiply &&
+        return !size.is_known() && size.formula()->op == Size::Op::multiply &&
                size.formula()->operands[1].is_same_as(factor);
     };
     const auto when = [](bool applies, Size result) {
         return applies ? std::optional(result) : std::nullopt;
     };
     switch (op) {
-    case Op::add: return when(a.is(0) || b.is(0), a.is(0) ? b : a);
-    case Op::subtract: return when(b.is(0) || a.is_same_as(b), b.is(0) ? a : Size(0));
-    case Op::multiply: return a.is(1) || b.is(0) ? b : when(b.is(1) || a.is(0), a);
-    case Op::divide:
-    case Op::ceil_div:
+    case Size::Op::add: return when(a.is(0) || b.is(0), a.is(0) ? b : a);
+    case Size::Op::subtract: return when(b.is(0) || a.is_same_as(b), b.is(0) ? a : Size(0));
+    case Size::Op::multiply: return a.is(1) || b.is(0) ? b : when(b.is(1) || a.is(0), a);
+    case Size::Op::divide:
+    case Size::Op::ceil_div:
         return is_product_with(a, b)
                    ? a.formula()->operands[0]
                    : when(b.is(1) || a.is(0) || a.is_same_as(b), a.is_same_as(b) ? Size(1) : a);
-    case Op::remainder: return when(b.is(1) || a.is(0) || a.is_same_as(b) || is_product_with(a, b), 0);
-    case Op::lesser: return when(a_is_least || b_is_least, b_is_least ? b : a);
-    case Op::greater: return when(a_is_least || b_is_least, b_is_least ? a : b);
-    case Op::gcd: return when(a.is(1) || b.is(1), 1);
-    case Op::inverse: return when(b.is(1), 0);
-    case Op::below: return when(b_is_least || (a_is_least && a.least() < b.least()), b_is_least ? 0 : 1);
-    case Op::equal:
+    case Size::Op::remainder: return when(b.is(1) || a.is(0) || a.is_same_as(b) || is_product_with(a, b), 0);
+    case Size::Op::lesser: return when(a_is_least || b_is_least, b_is_least ? b : a);
+    case Size::Op::greater: return when(a_is_least || b_is_least, b_is_least ? a : b);
+    case Size::Op::gcd: return when(a.is(1) || b.is(1), 1);
+    case Size::Op::inverse: return when(b.is(1), 0);
+    case Size::Op::below:
+        return when(b_is_least || (a_is_least && a.least() < b.least()), b_is_least ? 0 : 1);
+    case Size::Op::equal:
         return when(a.is_same_as(b) || ((a_is_least || b_is_least) && a.least() != b.least()),
                     a.is_same_as(b) ? 1 : 0);
-    case Op::choose: return when(surely(a) || b.is_same_as(c), b);
-    case Op::given: break;
+    case Size::Op::choose: return when(surely(a) || b.is_same_as(c), b);
+    case Size::Op::given: break;
     }
     return std::nullopt;
 }
 
 // Divisors are positive.
-int64_t least_of(Op op, Size a, Size b, Size c) {
+int64_t least_of(Size::Op op, Size a, Size b, Size c) {
     const bool is_natural = a.least() >= 0 && b.least() >= 0;
     const bool is_bounded = a.least() > unbounded && b.least() > unbounded;
     switch (op) {
-    case Op::given: return b;
-    case Op::add: return is_bounded ? a.least() + b.least() : unbounded;
-    case Op::subtract: return is_bounded && b.is_known() ? a.least() - b.least() : unbounded;
-    case Op::multiply: return is_natural ? saturating_multiply(a.least(), b.least()) : unbounded;
-    case Op::divide:
-    case Op::remainder: return a.least() >= 0 ? 0 : unbounded;
-    case Op::ceil_div: return a.least() >= 0 ? std::min<int64_t>(a.least(), 1) : unbounded;
-    case Op::lesser: return std::min(a.least(), b.least());
-    case Op::greater: return std::max(a.least(), b.least());
-    case Op::gcd: return 1;
-    case Op::choose: return std::min(b.least(), c.least());
+    case Size::Op::given: return b;
+    case Size::Op::add: return is_bounded ? a.least() + b.least() : unbounded;
+    case Size::Op::subtract: return is_bounded && b.is_known() ? a.least() - b.least() : unbounded;
+    case Size::Op::multiply: return is_natural ? saturating_multiply(a.least(), b.least()) : unbounded;
+    case Size::Op::divide:
+    case Size::Op::remainder: return a.least() >= 0 ? 0 : unbounded;
+    case Size::Op::ceil_div: return a.least() >= 0 ? std::min<int64_t>(a.least(), 1) : unbounded;
+    case Size::Op::lesser: return std::min(a.least(), b.least());
+    case Size::Op::greater: return std::max(a.least(), b.least());
+    case Size::Op::gcd: return 1;
+    case Size::Op::choose: return std::min(b.least(), c.least());
     default: return 0;
     }
 }

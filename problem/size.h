@@ -78,10 +78,11 @@ constexpr int64_t saturating_multiply(int64_t a, int64_t b) {
     return !__builtin_mul_overflow(a, b, &product) ? product : (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
 }
 
+// A planner prices many thousands of plans, and would spend most of its time calling these.
 #define TILEWRIGHT_SIZE_FUNCTION(name, op, known)                                                            \
     template <typename A, typename B>                                                                        \
         requires WithSize<A, B>                                                                              \
-    Size name(A first, B second) {                                                                           \
+    [[gnu::always_inline]] inline Size name(A first, B second) {                                             \
         const Size left = first;                                                                             \
         const Size right = second;                                                                           \
         const int64_t a = left.least();                                                                      \

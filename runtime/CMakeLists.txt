@@ -5,3 +5,4 @@ add_library(tilewright_runtime_shipped OBJECT call.c errors.c pool.c scratch.c s
 target_link_libraries(tilewright_runtime_shipped PUBLIC Halide::Runtime)
 tilewright_target_defaults(tilewright_runtime_shipped)
 set_property(TARGET tilewright_runtime tilewright_runtime_shipped APPEND PROPERTY COMPILE_DEFINITIONS _GNU_SOURCE)
+set_property(TARGET tilewright_runtime tilewright_runtime_shipped PROPERTY UNITY_BUILD OFF)  # As they ship.

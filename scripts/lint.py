@@ -1,5 +1,6 @@
 """Formatting, static analysis, and the order of the folders."""
 
+import json
 import re
 import subprocess
 from collections.abc import Iterator
@@ -61,7 +62,7 @@ def misplaced_includes() -> Iterator[str]:
 def tidy(path: Path) -> str:
     """Returns the findings, if there are any."""
     result = subprocess.run(
-        ["clang-tidy", "--quiet", "-p", BUILD / "lint", path],
+        ["clang-tidy", "--quiet", "--config-file=.clang-tidy", "-p", BUILD / "lint", path],
         cwd=ROOT,
         env=tool_environment(),
         capture_output=True,
@@ -85,6 +86,14 @@ def write_compile_commands(onednn: Path | None) -> None:
     (BUILD / "lint" / "compile_commands.json").write_text(
         re.sub(r' -Winvalid-pch -include (\\"[^"]*\\"|\S+)', "", commands)
     )
+
+
+def translation_units(files: list[Path]) -> list[Path]:
+    """CMake's unity files stand in for the sources that they include, so that shared headers are read once."""
+    commands = json.loads((BUILD / "lint" / "compile_commands.json").read_text())
+    units = [Path(command["file"]) for command in commands if Path(command["file"]).match("Unity/unity_*")]
+    included = "".join(unit.read_text() for unit in units)
+    return units + [path for path in files if f'"{ROOT / path}"' not in included]
 
 
 def reformat() -> None:
@@ -115,5 +124,5 @@ def check() -> None:
         files.remove(Path("benchmarks/peers.cpp"))
     say("running clang-tidy")
     with ThreadPoolExecutor(core_count()) as pool:
-        if findings := "".join(pool.map(tidy, files)):
+        if findings := "".join(pool.map(tidy, translation_units(files))):
             raise LintError(findings)

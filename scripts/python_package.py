@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import peers
-from environment import BUILD, ROOT, VENV, build, run, say
+from environment import BUILD, ROOT, VENV, build, core_count, run, say
 
 WHEELS = BUILD / "wheel"
 PROOF = """
@@ -107,6 +107,7 @@ def test(pattern: str) -> None:
             "pytest",
             "-q",
             "-rs",
+            f"--numprocesses={min(core_count(), 4)}",
             "-k",
             pattern,
             "tests/python",

@@ -82,7 +82,7 @@ void read(const Json &value, std::string_view name, Order &order) {
     order = value_for(read_string(value, name), order_words, name);
 }
 
-StoredPlan stored_plan(const Json &json) {
+StoredPlan read_stored_plan(const Json &json) {
     const std::string problem = read_string(field_of(json, "problem"), "problem");
     return {parse_unvalidated(problem), plan_from_json(field_of(json, "plan"))};
 }
@@ -142,12 +142,12 @@ std::vector<StoredPlan> parse_plan_file(std::string_view text) {
     const Json json = parse_object(text);
     check_version(json, plan_format_version);
     if (!json.contains("problems")) {
-        return {stored_plan(json)};
+        return {read_stored_plan(json)};
     }
     std::vector<StoredPlan> plans;
     for (const Json &entry : json["problems"]) {
-        plans.push_back(
-            refusing_at(fmt::format("problem {}", plans.size() + 1), [&] { return stored_plan(entry); }));
+        plans.push_back(refusing_at(fmt::format("problem {}", plans.size() + 1),
+                                    [&] { return read_stored_plan(entry); }));
     }
     return plans;
 }

@@ -6,10 +6,10 @@ namespace tilewright {
 namespace {
 
 constexpr int64_t narrowest_lanes = 4;
-constexpr int64_t most_tile_vectors = 4;
+constexpr int64_t widest_tile_vectors = 4;
 constexpr int64_t most_tile_positions = 12;  // Each may need an address register.
-constexpr int64_t most_unrolled_multiplies =
-    192;  // Keeps the inner loop within the decoded-instruction cache.
+// Keeps the inner loop within the decoded-instruction cache.
+constexpr int64_t longest_loop_multiplies = 192;
 
 }  // namespace
 
@@ -32,19 +32,19 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm alg
         lanes /= 2;
     }
     const int64_t most_vectors = loads_lanes ? greater(product.n / lanes, 1) : ceil_div(product.n, lanes);
-    for (int64_t vectors = 1; vectors <= std::min(most_tile_vectors, most_vectors); ++vectors) {
+    for (int64_t vectors = 1; vectors <= std::min(widest_tile_vectors, most_vectors); ++vectors) {
         add_tiles({.n = vectors * lanes, .lanes = lanes});
     }
     if (product.n < lanes && product.source_channels >= lanes && algorithm != Algorithm::depthwise &&
         !product.sums_positions) {
-        add_tiles({.n = even_size(product.n, most_tile_vectors), .lanes = lanes, .k_lanes = lanes});
+        add_tiles({.n = even_size(product.n, widest_tile_vectors), .lanes = lanes, .k_lanes = lanes});
     }
     return tiles;
 }
 
 void unroll_tile(Plan &plan, const Contraction &product) {
     Plan::Tile &tile = plan.tile;
-    const int64_t most = most_unrolled_multiplies / (tile.m * tile.vectors());
+    const int64_t most = longest_loop_multiplies / (tile.m * tile.vectors());
     const int64_t run = plan.channel_run / tile.k_lanes;
     tile.channels =
         step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });

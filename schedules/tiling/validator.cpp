@@ -23,18 +23,18 @@ constexpr int64_t most_side = max_axis_extent + most_tile_vectors * most_vector_
 constexpr int64_t most_parts = 1 << 14;
 constexpr int64_t most_scratch_bytes = int64_t{1} << 30;
 
-struct Field {
+struct PlanField {
     std::string_view name;
     int64_t value = 0;
 };
 
-void require_within(Field field, int64_t most = max_axis_extent) {
+void require_within(PlanField field, int64_t most = max_axis_extent) {
     if (field.value < 1 || field.value > most) {
         refuse("{}={}: must be from 1 to {}", field.name, field.value, most);
     }
 }
 
-void require_multiple(Field field, Field unit) {
+void require_multiple(PlanField field, PlanField unit) {
     require_within(field, max_flat_elements);
     if (field.value % unit.value != 0) {
         refuse("{}={}: must be a multiple of {}={}", field.name, field.value, unit.name, unit.value);
@@ -110,8 +110,8 @@ void check_levels(const Contraction &product, const Plan &plan) {
 
     const Patch &patch = plan.task.patch;
     require_multiple({"task.n", plan.task.n}, {"tile.n", tile.n});
-    for (const Field side :
-         {Field{"task.n", plan.task.n}, {"panel.m", plan.panel.m}, {"panel.n", plan.panel.n}}) {
+    for (const PlanField side :
+         {PlanField{"task.n", plan.task.n}, {"panel.m", plan.panel.m}, {"panel.n", plan.panel.n}}) {
         require_within(side, most_side);
     }
     require_within({"task.sets", plan.task.sets}, product.sums_positions ? Size(1) : product.sets);
@@ -125,10 +125,10 @@ void check_levels(const Contraction &product, const Plan &plan) {
 
 void check_staging(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
-    const Field source = {"panel.source_k", plan.panel.source_k};
-    const Field weight = {"panel.weight_k", plan.panel.weight_k};
-    const auto is_partial = [&](Field field) { return field.value != 0 && field.value < geometry.k; };
-    for (const Field field : {source, weight}) {
+    const PlanField source = {"panel.source_k", plan.panel.source_k};
+    const PlanField weight = {"panel.weight_k", plan.panel.weight_k};
+    const auto is_partial = [&](PlanField field) { return field.value != 0 && field.value < geometry.k; };
+    for (const PlanField field : {source, weight}) {
         if (is_partial(field)) {
             require_multiple(field, {"block.k", plan.block.k});
         }

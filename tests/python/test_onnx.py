@@ -20,6 +20,10 @@ with warnings.catch_warnings():
         if case.model
         and [node.op_type for node in case.model.graph.node] in (["Conv"], ["ConvTranspose"], ["Pad"])
     ]
+REFUSED = {
+    "test_constant_pad_negative_pads": "it crops more than an axis holds, which we refuse as PyTorch does",
+    "test_constant_pad_to_empty": "its result has no element, which a problem cannot state",
+}
 
 
 def model_of(nodes, inputs, constants=None, dtype=TensorProto.FLOAT):
@@ -40,7 +44,7 @@ def only_problem(model):
 
 
 def test_every_backend_case_is_collected():
-    assert len(CASES) >= 23
+    assert len(CASES) >= 28
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -53,12 +57,12 @@ def test_backend_case(case):
             name: given.pop(name).astype(np.float32)
             for name in node.input[: 1 if node.op_type == "Pad" else 3]
         }
-        problem = only_problem(
-            model_of([node], {name: array.shape for name, array in tensors.items()}, given)
-        )
-        np.testing.assert_allclose(
-            tilewright.compile(problem + " math=strict")(*tensors.values()), expected, case.rtol, case.atol
-        )
+        model = model_of([node], {name: array.shape for name, array in tensors.items()}, given)
+        if case.name in REFUSED:
+            assert "crops away a whole axis" in tilewright.onnx.problems(model)
+            pytest.skip(REFUSED[case.name])
+        kernel = tilewright.compile(only_problem(model) + " math=strict")
+        np.testing.assert_allclose(kernel(*tensors.values()), expected, case.rtol, case.atol)
 
 
 @pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])

@@ -23,7 +23,6 @@ constexpr int64_t best_k_bytes = 128;
 constexpr int64_t l1_reserved_bytes = 128;  // This tiling's own figure.
 constexpr int64_t most_source_panel_k = 65535;
 constexpr int64_t l0_copies = 2;
-constexpr int64_t sum_bytes = 4;
 
 struct Axis : ConvAxis {
     int64_t gradient = 1;
@@ -48,7 +47,7 @@ struct PerOperand {
     int64_t weight = 1;
 };
 
-struct Tiling {
+struct BackpropTiling {
     int64_t m = 0;
     int64_t n = 0;
     int64_t k = 0;
@@ -75,7 +74,7 @@ public:
           l0_elements_(std::min(chip.l0a_bytes, chip.l0b_bytes) / l0_copies / bytes_) {}
 
     ChipPlan plan() const {
-        const Tiling tiling = made_legal(with_steps(base_block()));
+        const BackpropTiling tiling = made_legal(with_steps(base_block()));
         require(is_legal(tiling), "l1_overflow",
                 "input={} weight={}: no block's rows and weights fit the {} bytes of L1",
                 shape_text(problem_.input), shape_text(problem_.weight), l1_bytes_);
@@ -90,10 +89,10 @@ private:
         return step_down(std::min(limit, k_), c0_, [&](int64_t k) { return suits_window(k); });
     }
 
-    Tiling base_block() const {
+    BackpropTiling base_block() const {
         const int64_t sums = chip_.backprop_l0c_bytes / sum_bytes;
         const int64_t best_k = best_k_bytes / bytes_;
-        Tiling t;
+        BackpropTiling t;
         t.k = largest_k(best_k);
         t.m = std::min(m_, m_ >= n_ ? long_side : short_side);
         t.n = std::min(n_, m_ >= n_ ? short_side : long_side);
@@ -128,38 +127,38 @@ private:
     }
 
     // What one run of the gradient's channels takes in L1.
-    PerOperand run_bytes(const Tiling &t) const {
+    PerOperand run_bytes(const BackpropTiling &t) const {
         return {saturating_product({gradient_rows(t.m), width_.gradient, width_.stride, c0_, bytes_}),
                 saturating_product({t.n, window_k_, bytes_})};
     }
 
-    PerOperand panel_bytes(const Tiling &t) const {
+    PerOperand panel_bytes(const BackpropTiling &t) const {
         const PerOperand run = run_bytes(t);
         return {saturating_product({run.gradient, t.steps.gradient * t.k / window_k_, t.copies.gradient}),
                 saturating_product({run.weight, t.steps.weight * t.k / window_k_, t.copies.weight})};
     }
 
     // Panels hold whole windows, and fit L1.
-    bool is_legal(const Tiling &t) const {
+    bool is_legal(const BackpropTiling &t) const {
         const PerOperand bytes = panel_bytes(t);
         return t.steps.gradient * t.k % window_k_ == 0 && t.steps.weight * t.k % window_k_ == 0 &&
                bytes.gradient <= l1_bytes_ - bytes.weight;
     }
 
-    static Tiling stepped(Tiling t, PerOperand steps) {
+    static BackpropTiling stepped(BackpropTiling t, PerOperand steps) {
         t.steps = steps;
         return t;
     }
 
     // Both operands take the same number of steps, as many as fit, up to one for each tap.
-    Tiling with_equal_steps(const Tiling &t) const {
+    BackpropTiling with_equal_steps(const BackpropTiling &t) const {
         const int64_t steps = step_down(std::min(ceil_div(k_, t.k), window_k_ / c0_), 1,
                                         [&](int64_t count) { return is_legal(stepped(t, {count, count})); });
         return stepped(t, {steps, steps});
     }
 
     // Each operand takes half of L1, and the shorter panel divides the longer.
-    Tiling with_equal_bytes(const Tiling &t) const {
+    BackpropTiling with_equal_bytes(const BackpropTiling &t) const {
         const auto runs_in_half = [&](int64_t bytes, int64_t copies) {
             return std::min<int64_t>(side_within(l1_bytes_ / 2 / copies, bytes, 1), runs_);
         };
@@ -179,7 +178,7 @@ private:
 
     // Weights are the smaller operand, so they stay whole if they can; else, whichever way loads more at a
     // time.
-    Tiling with_steps(Tiling t) const {
+    BackpropTiling with_steps(BackpropTiling t) const {
         const int64_t all = ceil_div(k_, t.k);
         t.copies = {2, 1};
         if (depth_.kernel == 1 && is_legal(stepped(t, {1, all}))) {
@@ -189,27 +188,29 @@ private:
             return stepped(t, {step_down(all, 1, fits), all});
         }
         t.copies = {2, 2};
-        const Tiling by_bytes = with_equal_bytes(t);
-        const Tiling by_steps = with_equal_steps(t);
-        const auto loaded = [](const Tiling &tiling) { return tiling.steps.gradient + tiling.steps.weight; };
+        const BackpropTiling by_bytes = with_equal_bytes(t);
+        const BackpropTiling by_steps = with_equal_steps(t);
+        const auto loaded = [](const BackpropTiling &tiling) {
+            return tiling.steps.gradient + tiling.steps.weight;
+        };
         return is_legal(by_bytes) && loaded(by_bytes) > loaded(by_steps) ? by_bytes : by_steps;
     }
 
-    Tiling restepped(const Tiling &t) const {
-        const Tiling by_steps = with_equal_steps(t);
+    BackpropTiling restepped(const BackpropTiling &t) const {
+        const BackpropTiling by_steps = with_equal_steps(t);
         return is_legal(by_steps) ? by_steps : with_equal_bytes(t);
     }
 
     // Shrinks M and N, then gives K the room that this left in L0. Where nothing fits, the block stays as it
     // was, with the last steps that were tried.
-    Tiling shrunk(const Tiling &start) const {
-        Tiling narrow = start;
+    BackpropTiling shrunk(const BackpropTiling &start) const {
+        BackpropTiling narrow = start;
         shrink_until_legal({start.m, start.n}, {std::max(width_.result, c0_), c0_}, {c0_, c0_},
                            [&](Sides sides) {
                                narrow = restepped({sides.m, sides.n, start.k, {}, start.copies});
                                return is_legal(narrow);
                            });
-        Tiling deep = narrow;
+        BackpropTiling deep = narrow;
         const int64_t room =
             std::min<int64_t>(side_within(l0_elements_, std::max<int64_t>(narrow.m, narrow.n), c0_), k_);
         for (int64_t k = room - c0_; k >= c0_; k -= c0_) {
@@ -224,7 +225,7 @@ private:
     }
 
     // Gives up double buffers only when no smaller block fits: the weights' first.
-    Tiling made_legal(Tiling t) const {
+    BackpropTiling made_legal(BackpropTiling t) const {
         for (const PerOperand copies : {t.copies, PerOperand{2, 1}, PerOperand{1, 2}, PerOperand{1, 1}}) {
             t.copies = copies;
             t = is_legal(t) ? t : shrunk(t);
@@ -235,7 +236,7 @@ private:
         return t;
     }
 
-    int64_t split_among_cores(const Tiling &t) const {
+    int64_t split_among_cores(const BackpropTiling &t) const {
         const auto fits_l2 = [&](int64_t positions) {
             const int64_t planes = side_within(depth_.kernel, depth_.stride, 1);
             const int64_t rows = side_within(gradient_rows(positions), height_.stride, 1);
@@ -256,7 +257,7 @@ private:
                depth_.dilation > 1 || padded_transpose;
     }
 
-    ChipPlan describe(const Tiling &t, int64_t task_m) const {
+    ChipPlan describe(const BackpropTiling &t, int64_t task_m) const {
         ChipPlan chip;
         chip.k = depth_.kernel * k_;
         chip.plan.channel_run = c0_;

@@ -8,12 +8,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "problem/layout.h"
 #include "problem/problem.h"
 #include "schedules/tiling/machine.h"
 #include "schedules/tiling/memory_use.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright::ascend {
+
+inline constexpr int64_t cube = ascend_cube_side;
+inline constexpr int64_t sum_bytes = f32_bytes;
 
 struct ChipPlan {
     // In the chip's terms: its tile is the cube, and its positions are those of the result, whatever the

@@ -14,11 +14,9 @@
 namespace tilewright::ascend {
 namespace {
 
-constexpr int64_t cube = ascend_cube_side;
-constexpr int64_t sum_bytes = 4;
 constexpr int64_t most_load3d_k = 65535;
 
-using Sizes = std::vector<int64_t>;  // Candidates, in increasing order.
+using Choices = std::vector<int64_t>;  // In increasing order.
 
 // An operand's tile in L1: `side` along M or N, by `k`. Weights that bypass L1 have none.
 struct Operand {
@@ -29,7 +27,7 @@ struct Operand {
     bool operator==(const Operand &) const = default;
 };
 
-struct Tiling {
+struct ForwardTiling {
     Sides block;
     int64_t block_k = 0;
     Operand input, weight;
@@ -37,7 +35,7 @@ struct Tiling {
     Order order = Order::m_first;
 };
 
-Sizes scaled(Sizes sizes, int64_t unit) {
+Choices scaled(Choices sizes, int64_t unit) {
     for (int64_t &size : sizes) {
         size *= unit;
     }
@@ -45,8 +43,8 @@ Sizes scaled(Sizes sizes, int64_t unit) {
 }
 
 // Sizes that leave no tail, and powers of two.
-Sizes block_sizes(int64_t extent) {
-    Sizes counts = divisors(extent / cube);
+Choices block_sizes(int64_t extent) {
+    Choices counts = divisors(extent / cube);
     for (int64_t power = 2; power < extent / cube; power *= 2) {
         if (extent / cube % power != 0) {
             counts.push_back(power);
@@ -73,9 +71,9 @@ public:
           k_(problem.depth().kernel * runs_ * window_k_) {}
 
     ChipPlan plan() const {
-        Tiling t = with_l1_tiles(with_block());
+        ForwardTiling t = with_l1_tiles(with_block());
         if (has_bias()) {
-            t = grown(t, {n_}, [](Tiling &to, int64_t channels) { to.bias_channels = channels; });
+            t = grown(t, {n_}, [](ForwardTiling &to, int64_t channels) { to.bias_channels = channels; });
         }
         t.block_k = block_k(t);
         return describe(with_weights_settled(t));
@@ -92,7 +90,7 @@ private:
 
     int64_t l1_capacity() const { return chip_.l1_bytes - reserved_bytes; }
 
-    int64_t l1_bytes(const Tiling &t) const {
+    int64_t l1_bytes(const ForwardTiling &t) const {
         // Anything past the capacity is too much, and this keeps the sum from overflowing.
         const auto capped = [&](std::initializer_list<int64_t> factors) {
             return std::min(saturating_product(factors), l1_capacity() + 1);
@@ -102,7 +100,7 @@ private:
                t.bias_channels * element_bytes(problem_.bias_type());
     }
 
-    bool fits_l1(const Tiling &t) const {
+    bool fits_l1(const ForwardTiling &t) const {
         return l1_bytes(t) <= l1_capacity() && t.input.k <= std::max(most_load3d_k + c0_, window_k_);
     }
 
@@ -112,16 +110,16 @@ private:
                (!has_bias() || block.n * sum_bytes <= chip_.bias_table_bytes);
     }
 
-    Tiling smallest(Sides block, int64_t input_copies) const {
+    ForwardTiling smallest(Sides block, int64_t input_copies) const {
         return {block, c0_, {block.m, window_k_, input_copies}, {}, has_bias() ? block.n : 0};
     }
 
     // Grows the block's smaller side until a buffer is full or that side can grow no more.
-    Tiling with_block() const {
+    ForwardTiling with_block() const {
         const int64_t copies = fits_l1(smallest({cube, cube}, 2)) ? 2 : 1;
-        const Sizes ms = block_sizes(m_);
-        const Sizes ns = block_sizes(n_);
-        Tiling t = smallest({cube, cube}, copies);
+        const Choices ms = block_sizes(m_);
+        const Choices ns = block_sizes(n_);
+        ForwardTiling t = smallest({cube, cube}, copies);
         for (auto m = ms.begin(), n = ns.begin();;) {
             const bool grow_m = *m <= *n || n + 1 == ns.end();
             ++(grow_m ? m : n);
@@ -133,8 +131,8 @@ private:
     }
 
     // Whole windows: of an even part of the channels, or of all of them at several depth taps.
-    Sizes panel_ks() const {
-        Sizes counts = divisors(runs_);
+    Choices panel_ks() const {
+        Choices counts = divisors(runs_);
         for (int64_t taps = 2; taps <= problem_.depth().kernel && taps * runs_ * window_k_ <= l1_capacity();
              ++taps) {
             counts.push_back(taps * runs_);
@@ -144,9 +142,9 @@ private:
 
     // The last of `sizes` that fits, given to the tiling by `set`.
     template <typename Set>
-    Tiling grown(Tiling t, const Sizes &sizes, Set set) const {
+    ForwardTiling grown(ForwardTiling t, const Choices &sizes, Set set) const {
         for (const int64_t size : sizes) {
-            Tiling larger = t;
+            ForwardTiling larger = t;
             set(larger, size);
             t = fits_l1(larger) ? larger : t;
         }
@@ -154,59 +152,59 @@ private:
     }
 
     // An operand grows in K and, once K is whole, along its own side.
-    Tiling grown(Tiling t, Operand Tiling::*operand) const {
+    ForwardTiling grown(ForwardTiling t, Operand ForwardTiling::*operand) const {
         if ((t.*operand).k == 0) {
             return t;
         }
         t = grown(t, panel_ks(),
-                  [&](Tiling &to, int64_t k) { (to.*operand).k = std::max((to.*operand).k, k); });
-        const bool is_input = operand == &Tiling::input;
+                  [&](ForwardTiling &to, int64_t k) { (to.*operand).k = std::max((to.*operand).k, k); });
+        const bool is_input = operand == &ForwardTiling::input;
         const int64_t block = is_input ? t.block.m : t.block.n;
-        const Sizes sides = scaled(divisors(ceil_div(is_input ? m_ : n_, block)), block);
+        const Choices sides = scaled(divisors(ceil_div(is_input ? m_ : n_, block)), block);
         return (t.*operand).k < k_
                    ? t
-                   : grown(t, sides, [&](Tiling &to, int64_t side) { (to.*operand).side = side; });
+                   : grown(t, sides, [&](ForwardTiling &to, int64_t side) { (to.*operand).side = side; });
     }
 
     // What is never reloaded needs no second copy.
-    Operand whole_input(const Tiling &t) const { return {round_up(m_, t.block.m), k_, 1}; }
-    Operand whole_weight(const Tiling &t) const { return {round_up(n_, t.block.n), k_, 1}; }
+    Operand whole_input(const ForwardTiling &t) const { return {round_up(m_, t.block.m), k_, 1}; }
+    Operand whole_weight(const ForwardTiling &t) const { return {round_up(n_, t.block.n), k_, 1}; }
 
     // Keeps as much resident as fits, and loops so that it is used again before it is dropped.
-    Tiling with_l1_tiles(Tiling t) const {
+    ForwardTiling with_l1_tiles(ForwardTiling t) const {
         const auto with = [&](Operand input, Operand weight, Order order) {
-            return Tiling{t.block, t.block_k, input, weight, t.bias_channels, order};
+            return ForwardTiling{t.block, t.block_k, input, weight, t.bias_channels, order};
         };
-        if (const Tiling staged = with(t.input, {t.block.n, window_k_, 1}, t.order); fits_l1(staged)) {
+        if (const ForwardTiling staged = with(t.input, {t.block.n, window_k_, 1}, t.order); fits_l1(staged)) {
             t = staged;
         }
         const bool stages_weights = t.weight.k > 0;
-        if (const Tiling both = with(whole_input(t), whole_weight(t), Order::m_first); fits_l1(both)) {
+        if (const ForwardTiling both = with(whole_input(t), whole_weight(t), Order::m_first); fits_l1(both)) {
             return both;
         }
-        if (const Tiling input = with(whole_input(t), t.weight, Order::n_first); fits_l1(input)) {
-            return grown(input, &Tiling::weight);
+        if (const ForwardTiling input = with(whole_input(t), t.weight, Order::n_first); fits_l1(input)) {
+            return grown(input, &ForwardTiling::weight);
         }
-        if (const Tiling weight = with(t.input, whole_weight(t), Order::m_first); fits_l1(weight)) {
-            return grown(weight, &Tiling::input);
+        if (const ForwardTiling weight = with(t.input, whole_weight(t), Order::m_first); fits_l1(weight)) {
+            return grown(weight, &ForwardTiling::input);
         }
 
-        const Tiling deep_input = with({t.block.m, k_, t.input.copies}, t.weight, Order::n_first);
-        const Tiling deep_weight = with(t.input, {t.block.n, k_, 1}, Order::m_first);
+        const ForwardTiling deep_input = with({t.block.m, k_, t.input.copies}, t.weight, Order::n_first);
+        const ForwardTiling deep_weight = with(t.input, {t.block.n, k_, 1}, Order::m_first);
         if (fits_l1(deep_input) && (!fits_l1(deep_weight) || traffic(deep_input) <= traffic(deep_weight))) {
-            return grown(deep_input, &Tiling::weight);
+            return grown(deep_input, &ForwardTiling::weight);
         }
         if (fits_l1(deep_weight)) {
-            return grown(deep_weight, &Tiling::input);
+            return grown(deep_weight, &ForwardTiling::input);
         }
-        return grown(t, panel_ks(), [&](Tiling &to, int64_t k) {
+        return grown(t, panel_ks(), [&](ForwardTiling &to, int64_t k) {
             to.input.k = k;
             to.weight.k = stages_weights ? k : 0;
         });
     }
 
     // The elements that one plane loads into L1: the operand of the inner loop is loaded again and again.
-    double traffic(const Tiling &t) const {
+    double traffic(const ForwardTiling &t) const {
         const auto real = [](int64_t count) { return static_cast<double>(count); };
         const double m_blocks = real(ceil_div(m_, t.block.m));
         const double input = m_blocks * real(input_run_elements(t.block.m)) * real(k_ / window_k_);
@@ -215,24 +213,24 @@ private:
                                          : weight + input * real(ceil_div(n_, t.block.n));
     }
 
-    int64_t block_k(const Tiling &t) const {
+    int64_t block_k(const ForwardTiling &t) const {
         const int64_t common = std::gcd(t.input.k, t.weight.k);
         return step_down(common, c0_, [&](int64_t k) { return common % k == 0 && fits_l0(t.block, k); });
     }
 
     // Weights that would only pass through L1 go straight to L0B; those that are reloaded get a second copy.
-    Tiling with_weights_settled(Tiling t) const {
+    ForwardTiling with_weights_settled(ForwardTiling t) const {
         if (t.weight.k == 0 || (t.weight.side == t.block.n && t.weight.k == t.block_k)) {
             t.weight = {};
-            t = grown(t, &Tiling::input);
+            t = grown(t, &ForwardTiling::input);
             t.block_k = block_k(t);
         } else if (t.weight != whole_weight(t)) {
-            t = grown(t, {2}, [](Tiling &to, int64_t copies) { to.weight.copies = copies; });
+            t = grown(t, {2}, [](ForwardTiling &to, int64_t copies) { to.weight.copies = copies; });
         }
         return t;
     }
 
-    Plan::Task split_among_cores(const Tiling &t, int64_t panel_n) const {
+    Plan::Task split_among_cores(const ForwardTiling &t, int64_t panel_n) const {
         // With N advancing first, a task that has all of N loads its input once. It must leave every core a
         // task.
         const int64_t planes = problem_.input[0] * conv_output_extent(problem_.depth());
@@ -251,7 +249,7 @@ private:
         return {{1, std::min(positions / columns_, rows_), columns_}, n, 1};
     }
 
-    ChipPlan describe(const Tiling &t) const {
+    ChipPlan describe(const ForwardTiling &t) const {
         const auto [m, n] = t.block;
         const int64_t l0a_copies = t.block_k == k_ && m >= m_ ? 1 : 2;
         const int64_t l0b_copies = t.block_k == k_ && n >= n_ ? 1 : 2;

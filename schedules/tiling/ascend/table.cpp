@@ -19,9 +19,7 @@ std::span<const EmbeddedFile> table_files();  // akg_table.txt.
 
 namespace {
 
-constexpr int64_t cube = ascend_cube_side;
 constexpr int64_t operand_bytes = 2;
-constexpr int64_t sum_bytes = 4;
 
 // `h` and `w` count rows and columns of the padded input.
 struct Tiles {
