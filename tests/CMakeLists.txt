@@ -18,7 +18,7 @@ tilewright_tests(tilewright_unit_tests
     runtime_test.cpp tensor_file_test.cpp winograd_test.cpp)
 target_link_libraries(tilewright_unit_tests PRIVATE
     tilewright_files tilewright_runtime_shipped tilewright_runtime Threads::Threads)
-gtest_discover_tests(tilewright_unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+gtest_discover_tests(tilewright_unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 add_subdirectory(fuzz)
 if(TILEWRIGHT_SANITIZE)
     return()

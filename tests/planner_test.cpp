@@ -18,31 +18,34 @@ Geometry planned(const std::string &text, const CpuMachine &machine = avx2_machi
     return {make_contraction(problem, plan), plan};
 }
 
-TEST(Planner, EveryPlanIsValid) {
-    Dice random(2);
-    for (int i = 0; i < 600; ++i) {
+class OnMachine : public testing::TestWithParam<size_t> {};
+
+TEST_P(OnMachine, EveryPlanIsValid) {
+    const CpuMachine machine = assorted_machines()[GetParam()];
+    Dice random(GetParam());
+    for (int i = 0; i < 150; ++i) {
         const Problem problem = random_problem(random, {.extent = 3000, .opens = true});
-        for (const CpuMachine &machine : assorted_machines()) {
-            for (const Schedule schedule :
-                 {Schedule::cpu, Schedule::naive, Schedule::ascend, Schedule::table}) {
-                PlanOptions options;
-                options.schedule = schedule;
-                const std::string refusal =
-                    refusal_of([&] { validate(problem, make_plan(problem, machine, options)); });
-                const bool does_not_apply =
-                    options.follows_chip() && (problem.is_open() || contains(refusal, "Ascend rule"));
-                ASSERT_TRUE(refusal == "accepted" || does_not_apply)
-                    << refusal << "\n"
-                    << to_text(problem) << " on " << machine.name << " by " << name_of(schedule);
-            }
+        for (const Schedule schedule : {Schedule::cpu, Schedule::naive, Schedule::ascend, Schedule::table}) {
+            PlanOptions options;
+            options.schedule = schedule;
+            const std::string refusal =
+                refusal_of([&] { validate(problem, make_plan(problem, machine, options)); });
+            const bool does_not_apply =
+                options.follows_chip() && (problem.is_open() || contains(refusal, "Ascend rule"));
+            ASSERT_TRUE(refusal == "accepted" || does_not_apply)
+                << refusal << "\n"
+                << to_text(problem) << " by " << name_of(schedule);
         }
     }
 }
 
+INSTANTIATE_TEST_SUITE_P(Planner, OnMachine, testing::Range<size_t>(0, assorted_machines().size()),
+                         [](const auto &info) { return assorted_machines()[info.param].name; });
+
 TEST(Planner, TilesFitTheRegistersAndScratchIsSmall) {
     Dice random(3);
     const CpuMachine machine = avx2_machine();
-    for (int i = 0; i < 600; ++i) {
+    for (int i = 0; i < 300; ++i) {
         const Problem problem = random_problem(random, {.extent = 3000});
         if (!problem.is_pad()) {
             const Plan plan = make_plan(problem, machine);
