@@ -22,8 +22,8 @@ ENOUGH_SECONDS = 5
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 
 
-def unet() -> tuple[nn.Module, Tensor, Tensor | None]:
-    return UNet3d(), *synthetic_batch(1, 64)
+def unet(side: int = 64) -> tuple[nn.Module, Tensor, Tensor | None]:
+    return UNet3d(), *synthetic_batch(1, side)
 
 
 def resnet() -> tuple[nn.Module, Tensor, Tensor | None]:
@@ -51,6 +51,7 @@ def training(model: nn.Module, source: Tensor, labels: Tensor | None) -> Call:
 
 CASES: dict[str, tuple[Callable[[], Any], Callable[..., Call]]] = {
     "unet_inference": (unet, inference),
+    "small_unet_inference": (lambda: unet(24), inference),
     "unet_training": (unet, training),
     "resnet18_inference": (resnet, inference),
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "harness/reference.h"
 #include "problem/integers.h"
@@ -154,8 +153,8 @@ Storages::Storages(const Problem &problem)
     }
     weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
     if (problem.is_weight_gradient()) {
-        result = *std::exchange(
-            weight, Storage::of_tensor(reference_shapes(problem).weight, problem.layout, problem.dtype));
+        result = *weight;
+        weight = Storage::of_tensor(reference_shapes(problem).weight, problem.layout, problem.dtype);
     }
     if (problem.bias != Bias::none) {
         const int64_t channels = result.shape()[problem.is_weight_gradient() ? 0 : 1];

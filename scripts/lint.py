@@ -89,7 +89,7 @@ def write_compile_commands(onednn: Path | None) -> None:
 
 
 def translation_units(files: list[Path]) -> list[Path]:
-    """CMake's unity files stand in for the sources that they include, so that shared headers are read once."""
+    """CMake's unity files stand in for the sources that they include, so shared headers are read once."""
     commands = json.loads((BUILD / "lint" / "compile_commands.json").read_text())
     units = [Path(command["file"]) for command in commands if Path(command["file"]).match("Unity/unity_*")]
     included = "".join(unit.read_text() for unit in units)

@@ -93,7 +93,13 @@ SUITES = [
     ),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
     Suite("models", "f32", Kind.WHOLE_MODELS, (*RESNET, "unet_inference", "unet_training"), ""),
-    Suite("models_bf16", "bf16 on AVX2", Kind.WHOLE_MODELS, RESNET, "--dtype=bf16 --only-avx2"),
+    Suite(
+        "models_bf16",
+        "bf16 on AVX2",
+        Kind.WHOLE_MODELS,
+        (*RESNET, "small_unet_inference"),
+        "--dtype=bf16 --only-avx2",
+    ),
 ]
 
 

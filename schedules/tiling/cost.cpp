@@ -8,7 +8,8 @@
 namespace tilewright {
 namespace {
 
-// Round figures for a current core, checked on an AMD Zen 3 with `scripts/dev.py bench`.
+// Round figures for a current core, checked on AMD's Zen 3 and 4 and on Intel's Skylake with `scripts/dev.py
+// bench`.
 constexpr double multiplies_per_cycle = 2;
 constexpr double loads_per_cycle = 2;
 constexpr double l2_vector_cycles = 2.2;
@@ -18,22 +19,30 @@ constexpr double tile_entry_cycles = 16;
 constexpr double lane_sum_cycles = 4;
 constexpr double tap_row_cycles = 2;
 constexpr double position_address_cycles = 4;  // Where a tile may cross rows, each position divides.
-constexpr double masked_load_cycles = 0.45;
 constexpr double staged_vector_cycles = 2;
 constexpr double staged_pixel_cycles = 3;
 constexpr double scattered_element_cycles = 1.2;
-constexpr double shared_cache_bytes_per_cycle = 24;  // Of the part that multiplying does not hide.
-constexpr double memory_bytes_per_cycle = 4;
 constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one kernel can count on.
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 constexpr double run_start_cycles = 25;
 constexpr double written_bytes_per_cycle = 1.6;
 constexpr double several_rows_slowdown = 1.5;
-constexpr double winograd_margin = 1.22;  // It rounds more, and its estimate is the less sure.
 constexpr int64_t most_counted_taps = 16;
 constexpr int64_t l1_ways = 8;
 constexpr int64_t page_bytes = 4096;
 constexpr double task_entry_cycles = 600;
+
+// The figures that differ with AVX-512, which has mask registers and fetches a whole line in one load.
+struct Rates {
+    double masked_load_cycles;
+    double shared_cache_bytes_per_cycle;  // Of the part that multiplying does not hide.
+    double memory_bytes_per_cycle;
+    double winograd_margin;  // It rounds more, and its estimate is the less sure.
+};
+
+constexpr Rates rates_of(const CpuMachine &machine) {
+    return machine.vector_bytes == 64 ? Rates{0.05, 48, 8, 1.1} : Rates{0.45, 24, 4, 1.22};
+}
 
 double real(int64_t count) {
     return static_cast<double>(count);
@@ -104,7 +113,7 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
     const bool masks = geometry.plan.panel.source_k == 0 &&
                        (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
-    const double masking = masks ? masked_load_cycles * real(tile.m * tile.vectors()) : 0;
+    const double masking = masks ? rates_of(machine).masked_load_cycles * real(tile.m * tile.vectors()) : 0;
     return real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) * share_unskipped(geometry) *
                (multiply_cycles(geometry.plan, streamed_vectors(geometry.plan, machine)) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
@@ -136,6 +145,7 @@ double store_cycles(const Geometry &geometry) {
 
 // Both of Winograd's transforms, and the fetching of a transformed source that outgrows L2.
 double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const Rates rates = rates_of(machine);
     const Plan &plan = geometry.plan;
     const Contraction &product = geometry.product;
     const double passes = transform_passes(plan);
@@ -159,8 +169,8 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double exposed = 0.375 + 4 / real(plan.task.n);  // A narrow N multiplies too little to hide it.
     const double evicted = real(geometry.source_panel_bytes()) *
                            std::min(real(geometry.scratch_bytes() * 3 / 2) / shared_cache_bytes, 1.0);
-    return cycles + spilled * (trips * streams / shared_cache_bytes_per_cycle +
-                               exposed * evicted / memory_bytes_per_cycle);
+    return cycles + spilled * (trips * streams / rates.shared_cache_bytes_per_cycle +
+                               exposed * evicted / rates.memory_bytes_per_cycle);
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
@@ -178,14 +188,15 @@ double short_run_cycles(const Geometry &geometry) {
 
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
 double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const Rates rates = rates_of(machine);
     const Plan &plan = geometry.plan;
     const double read = geometry.skips_padding() ? share_inside(geometry.product.depth, 1) : 1;
     const double packed_bytes = read * real(f32_bytes * geometry.packed_elements());
     const double weights = packed_bytes <= real(machine.l2_bytes) / 2
                                ? 0
                                : read * real(geometry.k * geometry.product.points()) * real(plan.task.n);
-    const double weight_rate =
-        packed_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2 : memory_bytes_per_cycle;
+    const double weight_rate = packed_bytes <= shared_cache_bytes ? rates.shared_cache_bytes_per_cycle / 2
+                                                                  : rates.memory_bytes_per_cycle;
     const Contraction &product = geometry.product;
     const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
                           real(geometry.is_depthwise() ? plan.task.n : plan.channel_run) *
@@ -197,9 +208,9 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
         real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
     // Each task along N fetches the source again. Within a task, neighbouring planes find it in the cache.
     const bool refetches = plan.task.n < product.n && !geometry.is_depthwise();
-    const double source_rate = !refetches                           ? shared_cache_bytes_per_cycle
-                               : source_bytes <= shared_cache_bytes ? shared_cache_bytes_per_cycle / 2
-                                                                    : memory_bytes_per_cycle;
+    const double source_rate = !refetches                           ? rates.shared_cache_bytes_per_cycle
+                               : source_bytes <= shared_cache_bytes ? rates.shared_cache_bytes_per_cycle / 2
+                                                                    : rates.memory_bytes_per_cycle;
     return real(f32_bytes) * (weights / weight_rate + source / source_rate);
 }
 
@@ -232,12 +243,13 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
                            fetch_cycles(geometry, machine) + short_run_cycles(geometry);
     const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
-                        (geometry.is_winograd() ? winograd_margin : 1) * real(geometry.product.phases()) *
-                        real(plan.task.sets);
+                        (geometry.is_winograd() ? rates_of(machine).winograd_margin : 1) *
+                        real(geometry.product.phases()) * real(plan.task.sets);
     return until_the_last_core(task, geometry.tasks(), machine);
 }
 
 double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine) {
+    const Rates rates = rates_of(machine);
     const Geometry &forward = geometry.forward;
     const Contraction &product = forward.product;
     const Plan &plan = geometry.plan;
@@ -277,17 +289,19 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
         real(f32_bytes) * (gradients + pixels / points * real(plan.transform.positions() * pixel));
     const double held = real(geometry.panel_bytes() + geometry.sums_bytes());
     const double spilled = std::clamp(held / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
-    const double fetching = fetched / (tensor_bytes > shared_cache_bytes ? memory_bytes_per_cycle * 2
-                                                                         : shared_cache_bytes_per_cycle) +
-                            spilled * 2 * held / shared_cache_bytes_per_cycle;
+    const double fetching =
+        fetched / (tensor_bytes > shared_cache_bytes ? rates.memory_bytes_per_cycle * 2
+                                                     : rates.shared_cache_bytes_per_cycle) +
+        spilled * 2 * held / rates.shared_cache_bytes_per_cycle;
 
     const double sums = tiles * tile_vectors;
     const double share = real(geometry.share_bytes() / f32_bytes);
     const double round = real(geometry.steps) * (multiplying + staging + fetching) +
                          sums * transformed_vector_cycles * (1 + passes);
     const double storing = share * scattered_element_cycles * (plan.task.parts > 1 ? 2 : 1);
-    return until_the_last_core((real(geometry.rounds) * round + storing) * (passes > 0 ? winograd_margin : 1),
-                               geometry.tasks(), machine);
+    return until_the_last_core(
+        (real(geometry.rounds) * round + storing) * (passes > 0 ? rates.winograd_margin : 1),
+        geometry.tasks(), machine);
 }
 
 }  // namespace tilewright
