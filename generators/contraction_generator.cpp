@@ -168,34 +168,41 @@ private:
                                                 : n_tile * i32(plan_.tile.n) + lane;
         const Expr channels = i32(product().result_channels);
 
-        // Tiles, patches and phases may each reach past the end of what they cut up.
+        // Tiles, patches and phases may each reach past the end of what they cut up. Along a vector, that
+        // must be one condition, and likely: else Halide stores even the whole vectors a lane at a time.
+        const auto is_below = [](const Expr &index, Size extent, Size covered) {
+            return may_be(below(extent, covered)) ? index < i32(extent) : Halide::Internal::const_true();
+        };
         const auto stay_below = [&](const Expr &index, Size extent, Size covered) {
-            if (may_be(below(extent, covered))) {
-                r.where(index < i32(extent));
-            }
+            r.where(is_below(index, extent, covered));
         };
         const auto covered = [](const ProductAxis &axis, Size positions) {
             return round_up(positions, axis.spacing) * axis.outputs * axis.result_step -
                    (axis.result_step - axis.phases);
         };
-        stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
+        if (!g.tiles_stay_in_rows) {
+            stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
+        }
         stay_below(plane, product().planes(), g.patches.planes * patch().planes);
         stay_below(z, product().depth.result_extent, covered(product().depth, product().depth.positions));
         stay_below(y, product().height.result_extent,
                    covered(product().height, g.patches.rows * patch().rows));
-        stay_below(n, product().n, g.last_tile_moves_back() ? product().n : g.n_tiles * g.stored_n());
+        Expr has_lane =
+            is_below(n, product().n, g.last_tile_moves_back() ? product().n : g.n_tiles * g.stored_n());
         const Size columns = g.patches.columns * patch().columns;
         if (product().folded_phases > 1) {
             // N runs on through the next pixels of the row.
             const Expr in_row = x * channels + n;
-            stay_below(in_row, product().width.result_extent * product().result_channels,
-                       columns * product().width.outputs * product().n);
+            has_lane = has_lane && is_below(in_row, product().width.result_extent * product().result_channels,
+                                            columns * product().width.outputs * product().n);
             if (product().width.result_shift > 0) {
-                r.where(in_row >= 0);
+                has_lane = has_lane && in_row >= 0;
             }
         } else {
-            stay_below(x, product().width.result_extent, covered(product().width, columns));
+            r.where(Halide::likely(
+                is_below(x, product().width.result_extent, covered(product().width, columns))));
         }
+        r.where(Halide::likely(has_lane));
 
         TensorLayout layout = result_layout(problem_);
         if (product().folded_phases > 1) {
