@@ -38,7 +38,7 @@ bool names_a_file(const std::string &word) {
 
 std::vector<StoredPlan> read_tuning(const std::string &file, const CpuMachine &machine) {
     const TuningRecords records = parse_tuning_records(read_file(file), machine);
-    static std::set<std::string> reported;  // `compare` reads the file for each schedule.
+    static std::set<std::string> reported;  // Each variant of `portable` reads the file for its own CPU.
     for (const std::string &why : records.skipped) {
         if (reported.insert(file + why).second) {
             warn(fmt::format("{}:{}; the line is skipped", printable(file), why));

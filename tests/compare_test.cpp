@@ -41,9 +41,7 @@ TEST_F(Tool, ComparesEveryScheduleThatApplies) {
         }
         EXPECT_LE(row["relative_speed"], 1);
     }
-    const std::string larger = succeed(
-        {"compare", "conv input=1x64x600 weight=16x64x3", "-s", "winograd", "--json", "--rounds", "1"});
-    EXPECT_GT(rows_of(larger).at("winograd")["scratch_bytes"], 0);
+    EXPECT_GT(rows.at("winograd")["scratch_bytes"], 0);
 }
 
 TEST_F(Tool, TakesAnEditedPlanAndNamesTheRuleThatOneBreaks) {

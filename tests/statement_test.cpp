@@ -12,22 +12,25 @@
 namespace tilewright {
 namespace {
 
+std::string statement_of(const Problem &problem, const Plan &plan) {
+    const TemporaryFolder folder;
+    LibraryOptions library;
+    library.name = "k";
+    library.folder = folder.path();
+    library.lowering.with_stmt = true;
+    build_library(std::vector<Kernel>{{"k", problem, plan}}, library);
+    return read_file(folder.path() / "k.stmt");
+}
+
 class Statement {
 public:
     Statement(const std::string &text, PlanOptions options) {
         const Problem problem = parse_problem(text);
         options.chip = AscendMachine{};
         fields_ = ascend::tile_for_chip(problem, AscendMachine{}, options).fields;
-        const std::vector<Kernel> kernels = {{"k", problem, make_plan(problem, host_machine(), options)}};
-        tile = kernels.front().plan().tile;
-
-        const TemporaryFolder folder;
-        LibraryOptions library;
-        library.name = "k";
-        library.folder = folder.path();
-        library.lowering.with_stmt = true;
-        build_library(kernels, library);
-        text_ = read_file(folder.path() / "k.stmt");
+        const Plan plan = make_plan(problem, host_machine(), options);
+        tile = plan.tile;
+        text_ = statement_of(problem, plan);
     }
 
     int64_t field(const char *key) const { return fields_.at(key).get<int64_t>(); }
@@ -143,6 +146,17 @@ TEST(Statement, OnlyTheSmallReflectionPathFoldsAWholePlane) {
                           scheduled_by(Schedule::ascend));
     EXPECT_EQ(tiled.word("path"), "mid");
     EXPECT_EQ(tiled.loop(interior_rows), 75);
+}
+
+TEST(Statement, StoresWholeVectorsOfARaggedResult) {
+    for (const char *text :
+         {"conv input=1x8x9x9 weight=71x8x1x1 layout=channels_last",
+          "conv input=1x8x9x9 weight=?x8x1x1 layout=channels_last", "conv input=1x8x9x?48 weight=16x8x1x1",
+          "conv_transpose input=1x8x99 weight=8x16x4 stride=2 padding=1 layout=channels_last"}) {
+        const Problem problem = parse_problem(text);
+        EXPECT_TRUE(contains(statement_of(problem, make_plan(problem, avx2_machine())), "result[ramp("))
+            << text;
+    }
 }
 
 }  // namespace
