@@ -8,6 +8,7 @@
 #include "generators/buffers.h"
 #include "generators/numerics.h"
 #include "problem/problem.h"
+#include "schedules/autoscheduler.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright {
@@ -46,9 +47,8 @@ public:
         // them.
         Halide::Internal::AbstractGenerator &made = *generator;
         Halide::Pipeline pipeline = made.build_pipeline();
-        const std::string autoschedule =
-            autoscheduler.name.empty() ? ""
-                                       : pipeline.apply_autoscheduler(target, autoscheduler).schedule_source;
+        const std::string schedule_source =
+            autoscheduler.name.empty() ? "" : autoschedule(pipeline, target, autoscheduler);
         std::vector<Halide::Argument> arguments;
         for (const auto &info : made.arginfos()) {
             if (info.dir == Halide::Internal::ArgInfoDirection::Input) {
@@ -65,7 +65,7 @@ public:
             sizes.push_back(size);
         }
         return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv),
-                sizes, autoschedule};
+                sizes, schedule_source};
     }
 
 protected:

@@ -40,6 +40,12 @@ TEST_F(Tool, RandomProblemsPass) {
     expect_refusal({"check", tiny, "--random", "1"}, "excludes");
 }
 
+TEST_F(Tool, AnAutoschedulerSlidesOverNoPhaseThatLacksTaps) {
+    const std::string problem =
+        "conv_grad_input input=1x38x11 weight=22x19x2 stride=5 padding=1:0 dilation=2 groups=2";
+    EXPECT_TRUE(contains(succeed({"check", problem, "--schedule", "adams2019", "--cores", "2"}), "1 passed"));
+}
+
 TEST_F(Tool, TheCacheServesAnyNameAndForgivesDamage) {
     const auto build = [&](const std::string &name) {
         return tool({"build", tiny, "--name", name}, "HOME=" + path("").string()).text;
