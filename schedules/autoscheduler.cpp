@@ -1,6 +1,8 @@
 #include "schedules/autoscheduler.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 namespace tilewright {
 namespace {
@@ -22,6 +24,30 @@ void forbid_sliding(const Function &consumer) {
     }
 }
 
+// A last task that moves back shares elements with its neighbour. The two may round them differently, one
+// with a fused multiply-add and one without, and then the bits depend on which finishes last.
+void keep_tasks_apart(Function output) {
+    Halide::Internal::StageSchedule &schedule = output.definition().schedule();
+    std::set<std::string> across_tasks;
+    for (const Halide::Internal::Dim &loop : schedule.dims()) {
+        if (loop.is_parallel() && loop.for_type != Halide::Internal::ForType::Vectorized) {
+            across_tasks.insert(loop.var);
+        }
+    }
+    for (Halide::Internal::Split &split : std::views::reverse(schedule.splits())) {
+        if (split.split_type == Halide::Internal::Split::FuseVars) {
+            if (across_tasks.contains(split.old_var)) {
+                across_tasks.insert({split.outer, split.inner});
+            }
+        } else if (across_tasks.contains(split.outer) || across_tasks.contains(split.inner)) {
+            across_tasks.insert(split.old_var);
+            if (split.tail == Halide::TailStrategy::ShiftInwards) {
+                split.tail = Halide::TailStrategy::GuardWithIf;
+            }
+        }
+    }
+}
+
 }  // namespace
 
 std::string autoschedule(Halide::Pipeline &pipeline, const Halide::Target &target,
@@ -33,6 +59,7 @@ std::string autoschedule(Halide::Pipeline &pipeline, const Halide::Target &targe
             forbid_sliding(function);
         }
     }
+    keep_tasks_apart(output);
     return source;
 }
 

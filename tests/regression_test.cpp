@@ -46,6 +46,12 @@ TEST_F(Tool, AnAutoschedulerSlidesOverNoPhaseThatLacksTaps) {
     EXPECT_TRUE(contains(succeed({"check", problem, "--schedule", "adams2019", "--cores", "2"}), "1 passed"));
 }
 
+TEST_F(Tool, AnAutoschedulersTasksShareNoElement) {
+    const std::string problem =
+        "conv input=8x13x2x11x14 weight=65x1x3x1x1 stride=1,2,5 padding=0:2,0,0 groups=13 activation=silu";
+    EXPECT_TRUE(contains(succeed({"check", problem, "--schedule", "adams2019", "--cores", "2"}), "1 passed"));
+}
+
 TEST_F(Tool, TheCacheServesAnyNameAndForgivesDamage) {
     const auto build = [&](const std::string &name) {
         return tool({"build", tiny, "--name", name}, "HOME=" + path("").string()).text;
