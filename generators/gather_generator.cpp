@@ -74,6 +74,24 @@ private:
     // Halide's lowering is quadratic in the pieces, and slow over open bounds, so those get an axis fewer.
     bool is_segmented(size_t axis) const { return axis < (problem_.is_open() ? 2 : 3); }
 
+    std::vector<Segment> segments_of(size_t axis) const {
+        const GatherAxis &whole = gather_.axes[axis];
+        if (!is_segmented(axis)) {
+            return {whole.whole()};
+        }
+        if (whole.is_open) {
+            return whole.regular_segments;
+        }
+        if (axis == 0 && blended_row_) {
+            return {*blended_row_};
+        }
+        // Whole rows and columns fill whole vectors; elsewhere, overwriting only pays in fewer pieces. It
+        // needs both writes to be in one fold.
+        const bool is_vectorised = axis == 0 || (axis == 1 && gather_.pixel.is(1) && !blended_row_);
+        const bool may_overwrite = axis > 0 || folds_[0].count.is(1);
+        return whole.segments(!may_overwrite ? max_axis_extent : is_vectorised ? 0 : 1);
+    }
+
     // Every choice of segments on the innermost `axes` axes.
     void define_pieces(Piece &piece, size_t axes) {
         if (axes == 0) {
@@ -81,16 +99,7 @@ private:
             return;
         }
         const size_t axis = axes - 1;
-        // Whole rows and columns fill whole vectors; elsewhere, overwriting only pays in fewer pieces. It
-        // needs both writes to be in one fold.
-        const bool is_vectorised = axis == 0 || (axis == 1 && gather_.pixel.is(1) && !blended_row_);
-        const bool may_overwrite = axis > 0 || folds_[0].count.is(1);
-        const int64_t most_plain = !may_overwrite ? max_axis_extent : is_vectorised ? 0 : 1;
-        const GatherAxis &whole = gather_.axes[axis];
-        for (const Segment &segment : !is_segmented(axis)         ? std::vector{whole.whole()}
-                                      : axis == 0 && blended_row_ ? std::vector{*blended_row_}
-                                      : whole.is_open             ? whole.regular_segments
-                                                                  : whole.segments(most_plain)) {
+        for (const Segment &segment : segments_of(axis)) {
             piece[axis] = segment;
             if (segment.terms.empty()) {
                 // Nothing further in can give these elements a source.
@@ -103,6 +112,9 @@ private:
             }
         }
     }
+
+    // The even and the odd lanes of bf16 do, with a shift and a mask.
+    bool widens_in_place() const { return problem_.dtype == DataType::bf16; }
 
     int64_t f32_lanes() const {
         return std::max<int64_t>(plan_.tile.lanes * element_bytes(problem_.dtype) / f32_bytes, 1);
@@ -133,18 +145,16 @@ private:
     }
 
     // A run is the piece's whole width, unless pixels move as blocks against the order of their elements.
-    bool is_one_run(const Segment &columns) const {
-        return gather_.pixel.is(1) ||
-               (!columns.is_mixed &&
-                std::ranges::all_of(columns.terms, [](const Term &t) { return t.slope == 1; }));
-    }
+    bool is_one_run(const Segment &columns) const { return gather_.pixel.is(1) || columns.runs_forward(); }
 
     // An open run may turn out shorter than a vector, so it gets a scalar piece too.
     void define_piece(const Piece &piece, Size applies) {
         const Segment &columns = piece[0];
         const Size run = is_one_run(columns) ? (columns.end - columns.begin) * gather_.pixel : gather_.pixel;
+        // Between a row's blended ends, narrower vectors leave more that is only copied.
+        const bool is_wide = columns.blends.empty() || (widens_in_place() && run.is(plan_.tile.lanes));
         const int64_t lanes = columns.is_mixed && gather_.pixel.is(1) ? 1
-                              : columns.blends.empty()                ? plan_.tile.lanes
+                              : is_wide                               ? plan_.tile.lanes
                                                                       : f32_lanes();
         if (run.is_known() || lanes == 1) {
             define_update(piece, run,
@@ -195,9 +205,16 @@ private:
                                        : fill();
         (*result_)(buffer_index(index, in_pixel, &GatherAxis::result_extent, signature_.result)) =
             sums ? narrow_sum(value, problem_.dtype, get_target()) : value;
-        s_.pieces.push_back(
-            {r[0], r[1], r[3], lanes, folds_[0].count.is(1) && vectors.is_known() ? vectors.least() : 0,
-             rows.is_known() ? rows.least() : plan_.fold.rows, sums && problem_.dtype != DataType::f32});
+        s_.pieces.push_back({.lane = r[0],
+                             .vector = r[1],
+                             .row = r[3],
+                             .lanes = lanes,
+                             .vectors = folds_[0].count.is(1) && vectors.is_known() ? vectors.least() : 0,
+                             .rows = rows.is_known() ? rows.least() : plan_.fold.rows,
+                             .is_blended = !columns.blends.empty(),
+                             .rounds = sums && problem_.dtype != DataType::f32,
+                             .sums_pairs = sums && widens_in_place() && lanes > 1 &&
+                                           lanes == plan_.tile.lanes && columns.runs_forward()});
     }
 
     Size sources(const Segment &segment) const {
@@ -251,14 +268,22 @@ private:
         return total;
     }
 
-    // The other lanes hold minus zero, so a vector that meets no border has nothing left to add.
+    // The other lanes hold minus zero, so a vector that meets no border has nothing left to add. F16C would
+    // load a lone value into a register that is in use, so f16 is widened last.
     Expr blended(Element &element, const Blend &blend) const {
-        Expr stored = constant(-0.0);
-        for (const auto &[index, source] : blend) {
-            element.source[0] = i32(source);
-            stored = select(element.index[0] == i32(index), load(element), stored);
+        const auto widen_if = [&](bool is_due, const Expr &value) {
+            return is_due ? widen(value, problem_.dtype, get_target()) : value;
+        };
+        const bool is_f16 = problem_.dtype == DataType::f16;
+        const Expr &index = element.index[0];
+        Expr lanes = widen_if(!is_f16, constant(-0.0));
+        for (const Term &term : blend) {
+            const Expr first = i32(term.begin);
+            const Expr last = i32(term.end - 1);
+            element.source[0] = i32(term.origin) + i32(term.slope) * clamp(index, first, last);
+            lanes = select(index >= first && index <= last, widen_if(!is_f16, load(element)), lanes);
         }
-        return widen(stored, problem_.dtype, get_target());
+        return widen_if(is_f16, lanes);
     }
 
     Expr load(const Element &element) const {

@@ -9,6 +9,7 @@
 #include "generators/numerics.h"
 #include "problem/problem.h"
 #include "schedules/autoscheduler.h"
+#include "schedules/peepholes.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright {
@@ -49,6 +50,7 @@ public:
         Halide::Pipeline pipeline = made.build_pipeline();
         const std::string schedule_source =
             autoscheduler.name.empty() ? "" : autoschedule(pipeline, target, autoscheduler);
+        add_peepholes(pipeline);
         std::vector<Halide::Argument> arguments;
         for (const auto &info : made.arginfos()) {
             if (info.dir == Halide::Internal::ArgInfoDirection::Input) {

@@ -25,8 +25,12 @@ void schedule(GatherStages &stages, const Plan &plan) {
                                                   Halide::TailStrategy::GuardWithIf);
             continue;
         }
+        if (piece.sums_pairs) {
+            const Halide::RVar parity("parity");
+            stage.split(piece.lane, piece.lane, parity, 2).reorder(piece.lane, parity).unroll(parity);
+        }
         stage.vectorize(piece.lane).never_partition_all();
-        if (piece.vectors > 0 && piece.vectors <= most_unrolled_vectors) {
+        if (piece.is_blended || (piece.vectors > 0 && piece.vectors <= most_unrolled_vectors)) {
             stage.unroll(piece.vector);
         } else if (piece.vectors > 0) {
             stage.partition(piece.vector, Halide::Partition::Auto);

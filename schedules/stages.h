@@ -84,7 +84,9 @@ struct GatherStages {
         int64_t lanes = 1;
         int64_t vectors = 0;  // In each run of the piece, or zero if that differs from fold to fold.
         int64_t rows = 1;
+        bool is_blended = false;
         bool rounds = false;
+        bool sums_pairs = false;  // Its even lanes apart from its odd ones.
     };
 
     Halide::Func result;

@@ -108,25 +108,30 @@ Segment GatherAxis::whole() const {
 }
 
 std::optional<Segment> GatherAxis::blended(int64_t f32_lanes) const {
-    constexpr int64_t most_elements = 4;
+    constexpr int64_t most_repeats = 4;
+    const auto is_thick = [&](const Term &border) {
+        return border.repeat > most_repeats || border.end - border.begin > f32_lanes;
+    };
     if (is_open || borders.empty() || interior.begin > 0 || interior.end < result_extent ||
-        result_extent > most_unrolled_vectors * f32_lanes || source_extent - result_extent > most_elements) {
+        result_extent > most_blended_vectors * f32_lanes || std::ranges::any_of(borders, is_thick)) {
         return std::nullopt;
     }
     Segment row = {0, result_extent, {interior}};
-    const auto add = [&](int64_t index, int64_t source) {
-        const auto vacant =
-            std::ranges::find_if(row.blends, [&](const Blend &one) { return !one.contains(index); });
-        (vacant == row.blends.end() ? row.blends.emplace_back() : *vacant)[index] = source;
-    };
+    const bool overlap =
+        borders.front().begin < borders.back().end && borders.back().begin < borders.front().end;
     for (const Term &border : borders) {
-        for (int64_t index = border.begin; index < border.end; ++index) {
-            for (int64_t copy = 0; copy < border.repeat; ++copy) {
-                add(index, border.origin + border.slope * index + copy);
-            }
+        const int64_t first = overlap ? std::ssize(row.blends) : 0;
+        row.blends.resize(greater(std::ssize(row.blends), first + border.repeat));
+        for (int64_t copy = 0; copy < border.repeat; ++copy) {
+            row.blends[first + copy].push_back(
+                {border.begin, border.end, border.origin + copy, border.slope});
         }
     }
     return row;
+}
+
+bool Segment::runs_forward() const {
+    return !is_mixed && std::ranges::all_of(terms, [](const Term &term) { return term.slope == 1; });
 }
 
 Size Segment::sources() const {

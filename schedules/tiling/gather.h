@@ -2,7 +2,6 @@
 // it. A pad has at most one such element, and takes the fill value where it has none.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -11,8 +10,9 @@
 
 namespace tilewright {
 
-// A run of at most so many vectors is unrolled.
+// A run of at most so many vectors is unrolled; a blended row must be, to find which of them meet a border.
 inline constexpr int64_t most_unrolled_vectors = 8;
+inline constexpr int64_t most_blended_vectors = 32;
 
 // Each result index i in [begin, end) takes the `repeat` source elements that start at origin + slope * i.
 struct Term {
@@ -26,8 +26,8 @@ struct Term {
     bool operator==(const Term &) const = default;
 };
 
-// Single elements of the borders, each by the result index that takes it.
-using Blend = std::map<int64_t, int64_t>;
+// Terms of one source each, which share no index: they fit in the lanes of one vector.
+using Blend = std::vector<Term>;
 
 // A range of result indices and its terms, in the order of summation.
 struct Segment {
@@ -37,7 +37,8 @@ struct Segment {
     bool is_mixed = false;        // Some terms apply to only part of it.
     std::vector<Blend> blends{};  // Added in turn, after the terms.
 
-    Size sources() const;  // Of an index to which every term applies.
+    bool runs_forward() const;  // Each term reads consecutive elements for all of it.
+    Size sources() const;       // Of an index to which every term applies.
 };
 
 struct GatherAxis {
@@ -54,8 +55,8 @@ struct GatherAxis {
     std::vector<Segment> segments(int64_t most_plain) const;
     Segment whole() const;
 
-    // A short row is one segment if its borders are so thin that their elements can be broadcast into the
-    // lanes that take them. That spares it two scalar sums, and every piece its corners.
+    // A row is one segment if its borders are so thin that they can go into the lanes that take them. It is
+    // then written in one pass, which keeps the memory busy, and no piece has corners.
     std::optional<Segment> blended(int64_t f32_lanes) const;
 
     // With open sizes: the interior, and then each border. That holds where the axis is regular, with nothing
