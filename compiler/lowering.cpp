@@ -1,5 +1,6 @@
 #include "compiler/lowering.h"
 
+#include <cstdlib>
 #include <iostream>
 #include <map>
 #include <stdexcept>
@@ -49,6 +50,12 @@ void load_autoscheduler(const std::string &name) {
     std::cerr.rdbuf(nullptr);
 }
 
+// LLVM would pack the addresses of a tile's positions into a vector, and unpack them at every step, on the
+// ports that multiply. Halide reads this once, before it first generates code.
+void keep_scalars_scalar() {
+    setenv("HL_LLVM_ARGS", "-slp-threshold=1000000", 1);
+}
+
 void write_pipeline(const GeneratedPipeline &pipeline, const fs::path &folder, Outputs outputs) {
     const std::string &symbol = pipeline.module.name();
     outputs[OutputFileType::object] = folder / (symbol + ".o");
@@ -71,6 +78,7 @@ fs::path halide_library() {
 
 void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, bool with_assembly) try {
     const Problem &problem = kernel.problem;
+    keep_scalars_scalar();
     Outputs listings;
     if (with_stmt) {
         listings[OutputFileType::stmt] = folder / stmt_file;

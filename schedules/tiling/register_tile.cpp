@@ -48,9 +48,9 @@ void unroll_tile(Plan &plan, const Contraction &product) {
     const int64_t run = plan.channel_run / tile.k_lanes;
     tile.channels =
         step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
-    // Where neighbouring positions share most of their taps, LLVM keeps those values, and spills the tile for
+    // Where neighbouring positions share taps, LLVM keeps those values, and spills the tile for
     // them.
-    const bool shares_taps = product.width.position_step == 1 && product.width.taps > 1;
+    const bool shares_taps = (product.width.taps - 1) * product.width.tap_step >= product.width.position_step;
     tile.unroll_columns = plan.algorithm == Algorithm::depthwise
                               ? product.width.taps <= most
                               : !shares_taps && run * product.width.taps <= 2 * most;
