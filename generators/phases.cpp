@@ -61,6 +61,10 @@ Expr AxisPhase::result_index(const Expr &position, const Expr &in_tile) const {
     return untransformed(position, in_tile) * i32(axis_.result_step) + phase_ - i32(axis_.result_shift);
 }
 
+Expr AxisPhase::stagger() const {
+    return (phase_ + i32(axis_.padding % axis_.result_step)) / i32(axis_.result_step);
+}
+
 StridePhase::StridePhase(const Contraction &product, const Expr &phase, const Expr &folded)
     : depth(product.depth,
             phase / i32(product.width.phases * product.height.phases) % i32(product.depth.phases)),

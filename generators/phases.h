@@ -22,6 +22,9 @@ public:
                               const Halide::Expr &in_tile = 0) const;
     Halide::Expr result_index(const Halide::Expr &position, const Halide::Expr &in_tile) const;
 
+    // Of an undilated axis: how far the window lies past that of phase 0.
+    Halide::Expr stagger() const;
+
 private:
     Halide::Expr untransformed(const Halide::Expr &position, const Halide::Expr &in_tile) const;
 

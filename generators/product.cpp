@@ -1,6 +1,7 @@
 #include "generators/product.h"
 
 #include "generators/numerics.h"
+#include "generators/phases.h"
 #include "generators/rim_view.h"
 #include "generators/source_view.h"
 
@@ -28,8 +29,14 @@ void define_source(ContractionStages &s, const Problem &problem, const Geometry 
 
 Expr source_factor(const ContractionStages &s, const Geometry &g, const Expr &patch, const Position &position,
                    const SourceTap &tap) {
-    const Expr x = position.column * i32(g.columns.position_step) + tap.column * i32(g.columns.tap_step);
-    const Expr y = position.row * i32(g.rows.position_step) + tap.row * i32(g.rows.tap_step) +
+    const auto in_window = [](const WindowAxis &window, const AxisPhase &phase, const Expr &position,
+                              const Expr &tap) {
+        return position * i32(window.position_step) + tap * i32(window.tap_step) +
+               (window.is_staggered ? phase.stagger() : 0);
+    };
+    const StridePhase phase(g.product, s.phase);
+    const Expr x = in_window(g.columns, phase.width, position.column, tap.column);
+    const Expr y = in_window(g.rows, phase.height, position.row, tap.row) +
                    position.plane * i32(greater(g.plane_pitch - g.patch.rows * g.rows.position_step, 0));
     if (g.is_winograd()) {
         const int points = i32(g.product.points());
@@ -37,8 +44,9 @@ Expr source_factor(const ContractionStages &s, const Geometry &g, const Expr &pa
         return s.source_transform.back().func(tap.channel, point[0], point[1], point[2], x, y, tap.chunk,
                                               s.phase / points, s.set, patch);
     }
-    return g.is_depthwise() ? s.source(s.lane, s.n_tile, x, y, tap.chunk, s.phase, 0, patch)
-                            : s.source(tap.channel, 0, x, y, tap.chunk, s.phase, s.set, patch);
+    const Expr panel = s.phase / i32(g.phases_per_panel);
+    return g.is_depthwise() ? s.source(s.lane, s.n_tile, x, y, tap.chunk, panel, 0, patch)
+                            : s.source(tap.channel, 0, x, y, tap.chunk, panel, s.set, patch);
 }
 
 void define_sums(ContractionStages &s, const Plan::Tile &tile, const Expr &term, Size steps,

@@ -81,7 +81,7 @@ Expr view_element(const Problem &problem, const Geometry &g, const ContractionVa
                   const AxisIndices &in_tile, const Load &load) {
     const Contraction &product = g.product;
     const SizedPatch &patch = g.patch;
-    const StridePhase phase(product, v.phase);
+    const StridePhase phase(product, v.phase * i32(g.phases_per_panel));
     const Position origin = patch_origin(g, v.patch);
     const PadMode mode = source_padding(problem);
     const bool stacked = g.is_stacked();

@@ -17,7 +17,7 @@ using Halide::Var;
 //   parallel for task: a patch, a range of N, a few sets
 //     for set, for phase:
 //       for panel in the task:                  stage an operand whose panel holds all of K
-//         for block in the panel:
+//         for phase that shares the panel, for block in the panel:
 //           sum = bias
 //           for K panel:                        stage an operand whose panel holds part of K
 //             for K step:
@@ -109,6 +109,7 @@ private:
         const RVar n_task("n_task");
         const RVar set_task("set_task");
         const RVar set("set");
+        const RVar sharing_phase("sharing_phase");
         const RVar outer("outer");
         declare_order_free(s_.result, 0);
         Stage store = s_.result.update(0);
@@ -119,10 +120,12 @@ private:
             .split(n_tile_, n_block_, n_tile_, n_tiles(geometry_.block_n), guard)
             .split(n_block_, n_panel_, n_block_, i32(ceil_div(geometry_.panel_n, geometry_.block_n)), guard)
             .split(r.lane, store_vector_, r.lane, store_lanes(), guard)
+            .split(r.phase, r.phase, sharing_phase, i32(geometry_.phases_per_panel))
             .split(r.set, set_task, set, i32(plan_.task.sets), guard);
 
         Loops loops = geometry_.product.result_is_planar ? store_by_channel(store) : store_by_position(store);
         append(loops, plan_.panel.order, m_block_, n_block_);
+        loops.emplace_back(sharing_phase);
         append(loops, plan_.panel.order, m_panel_, n_panel_);
         loops.insert(loops.end(), {r.phase, set, set_task, r.patch, n_task});
         store.reorder(loops).fuse(set_task, r.patch, outer).fuse(outer, n_task, task_).never_partition_all();

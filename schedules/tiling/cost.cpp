@@ -132,7 +132,7 @@ double staging_cycles(const Geometry &geometry) {
                                     ? scattered_element_cycles * real(pixel)
                                     : staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
     return real(geometry.columns.extent) * real(geometry.staged_rows()) * real(geometry.chunks) *
-           (staged_pixel_cycles + pixel_cycles);
+           (staged_pixel_cycles + pixel_cycles) / real(geometry.phases_per_panel);
 }
 
 double store_cycles(const Geometry &geometry) {
@@ -182,7 +182,7 @@ double short_run_cycles(const Geometry &geometry) {
     const int64_t sources =
         geometry.chunks * (geometry.is_depthwise() ? plan.task.n : plan.channel_run) * product.depth.points();
     return run_start_cycles * real(rows * plan.task.patch.planes) *
-           real((product.source_is_planar ? sources : 0) +
+           real((product.source_is_planar ? sources / geometry.phases_per_panel : 0) +
                 (product.result_is_planar ? plan.task.n * plan.transform.planes : 0));
 }
 

@@ -74,8 +74,8 @@ private:
 };
 
 // From a task's panels inwards. `multiply` says what a tile does.
-void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, bool keeps_sums,
-                    std::string_view multiply) {
+void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, int64_t phases_per_panel,
+                    bool keeps_sums, std::string_view multiply) {
     const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
     const auto stage = [&](std::string_view name, int64_t panel_k, int64_t level_k) {
         if (std::min(panel_k, k) == level_k) {
@@ -95,6 +95,7 @@ void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, boo
             nest.loop(ceil_div(plan.task.n, panel.n), "panels along N");
             stage("weight", panel.weight_k, k);
         });
+    nest.loop(phases_per_panel, "stride phases");
     in_order(
         panel.order, [&] { nest.loop(panel.m / block.m, "blocks along M"); },
         [&] { nest.loop(panel.n / block.n, "blocks along N"); });
@@ -144,8 +145,9 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
     Nest nest;
     nest.loop(geometry.tasks(), "tasks", "parallel for");
     nest.loop(plan.task.sets, "sets");
-    nest.loop(product.phases(), "stride phases");
-    add_task_loops(nest, plan, geometry.k, product.points(), geometry.keeps_sums(), "in registers");
+    nest.loop(product.phases() / geometry.phases_per_panel, "stride phases");
+    add_task_loops(nest, plan, geometry.k, product.points(), geometry.phases_per_panel, geometry.keeps_sums(),
+                   "in registers");
     return row("product",
                fmt::format("M {}, N {}, K {}; {}, {}{}",
                            product.planes() * product.height.positions * product.width.positions, product.n,
@@ -243,7 +245,7 @@ std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) 
     Nest nest;
     nest.line("each core, for each of its tasks:");
     nest.return_to(nest.depth() + 1);
-    add_task_loops(nest, chip.plan, chip.k, 1, chip.plan.block.k < chip.k, "on the cube");
+    add_task_loops(nest, chip.plan, chip.k, 1, 1, chip.plan.block.k < chip.k, "on the cube");
     return text + levels_text(chip.plan) + memory_text(chip.buffers) + nest.text();
 }
 

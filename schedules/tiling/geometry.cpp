@@ -23,6 +23,13 @@ WindowAxis window_axis(const ProductAxis &axis, Size positions, int64_t planned_
             choose(shares, extent, positions * axis.taps), choose(shares, step, 0)};
 }
 
+// Widens the first phase's window to hold them all.
+WindowAxis for_all_phases(WindowAxis window, const ProductAxis &axis) {
+    window.is_staggered = axis.phases > 1 && axis.padding % axis.result_step + axis.phases > axis.result_step;
+    window.extent = window.extent + (window.is_staggered ? 1 : 0);
+    return window;
+}
+
 }  // namespace
 
 Geometry::Geometry(const Contraction &contraction, const Plan &plan)
@@ -43,9 +50,6 @@ Geometry::Geometry(const Contraction &contraction, const Plan &plan)
         fit_m();
         fit_n();
     }
-    columns = window_axis(product.width, patch.columns, plan.task.patch.columns);
-    rows = window_axis(product.height, patch.rows, plan.task.patch.rows);
-    plane_pitch = greater(rows.extent, patch.rows * rows.position_step);
     patches = {ceil_div(product.planes(), patch.planes), ceil_div(product.height.positions, patch.rows),
                ceil_div(product.width.positions, patch.columns)};
     runs = ceil_div(product.source_channels, channel_run);
@@ -55,6 +59,23 @@ Geometry::Geometry(const Contraction &contraction, const Plan &plan)
     k_steps = ceil_div(k, block_k);
     m_tiles = ceil_div(patch.positions(), plan.tile.m);
     n_tiles = ceil_div(product.n, plan.tile.n);
+
+    columns = window_axis(product.width, patch.columns, plan.task.patch.columns);
+    rows = window_axis(product.height, patch.rows, plan.task.patch.rows);
+    if (can_share_panel()) {
+        phases_per_panel = product.height.phases * product.width.phases;
+        columns = for_all_phases(columns, product.width);
+        rows = for_all_phases(rows, product.height);
+    }
+    plane_pitch = greater(rows.extent, patch.rows * rows.position_step);
+}
+
+bool Geometry::can_share_panel() const {
+    const auto is_plain = [](const ProductAxis &axis) {
+        return axis.phases.is(1) || (axis.dilation.is(1) && (axis.phases + axis.padding).is_known());
+    };
+    return !is_winograd() && plan.panel.weight_k == 0 && !product.has_open_k() && source_k >= k &&
+           is_plain(product.height) && is_plain(product.width);
 }
 
 // A step is whole windows, and about as long as the plan's.
@@ -144,8 +165,8 @@ Size Geometry::staged_rows() const {
                                  ? lesser(rows_spanned(panel_m, patch.columns), all_rows)
                                  : all_rows;
     const Size plane_ends = lesser(ceil_div(result_rows - 1, patch.rows), patch.planes - 1);
-    return (result_rows - 1) * rows.position_step + (product.height.taps - 1) * rows.tap_step + 1 +
-           plane_ends * (plane_pitch - patch.rows * rows.position_step);
+    return (result_rows - 1) * rows.position_step + (product.height.taps - 1) * rows.tap_step +
+           (rows.is_staggered ? 2 : 1) + plane_ends * (plane_pitch - patch.rows * rows.position_step);
 }
 
 Size Geometry::staged_chunks() const {

@@ -21,6 +21,7 @@ struct WindowAxis {
     // Source elements from one index to the next. Zero where windows are so sparse that each position keeps
     // its own copy of its taps.
     Size source_step = 1;
+    bool is_staggered = false;  // Of the phases that share the view, the later ones start one element on.
 };
 
 struct Geometry {
@@ -32,6 +33,9 @@ struct Geometry {
     Size task_n, panel_m, panel_n, block_m, block_n, block_k, channel_run;
     Size source_k;
     bool tiles_stay_in_rows;
+
+    // A panel that holds all of K serves every phase of the width and the height, unless they are dilated.
+    int64_t phases_per_panel = 1;
 
     WindowAxis columns, rows;
     Size plane_pitch;    // A patch's planes are stacked into one tall image, this many rows apart.
@@ -97,6 +101,7 @@ struct Geometry {
     int64_t tile_source_bytes() const;
 
 private:
+    bool can_share_panel() const;
     void fit_k();
     void fit_m();
     void fit_n();
