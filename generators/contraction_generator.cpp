@@ -123,13 +123,45 @@ private:
                     g.is_winograd() ? 0.0F : bias(s_.lane, s_.n_tile, s_.phase, s_.set));
     }
 
-    // The element that the store's loops are at.
-    Expr biased_sum() {
-        const auto &r = s_.store;
-        const Expr sum = finished_sum(s_, geometry(),
-                                      {r.lane, r.in_tile[0], r.in_tile[1], r.in_tile[2], r.m, r.m_tile,
-                                       r.n_tile, r.phase, r.set, r.patch});
-        return geometry().is_winograd() ? sum + bias(r.lane, r.n_tile, r.phase * points(), r.set) : sum;
+    Expr biased_sum(const Expr &lane, const AxisIndices &in_tile, const Expr &m, const Expr &m_tile,
+                    const Expr &n_tile, const Expr &phase, const Expr &set, const Expr &patch) {
+        const Expr sum = finished_sum(
+            s_, geometry(), {lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, phase, set, patch});
+        return geometry().is_winograd() ? sum + bias(lane, n_tile, phase * points(), set) : sum;
+    }
+
+    // What the store's loops are at: a place in the patch, a column of the result, and the sum that goes there.
+    struct Stored {
+        Position at;
+        Expr x, sum;
+    };
+
+    Stored stored_by_tile(const StridePhase &phase, const Position &origin) {
+        const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index, in_tile] = s_.store;
+        const Position at = in_patch(geometry(), m, m_tile);
+        return {at, phase.width.result_index(origin.column + at.column, in_tile[0]),
+                biased_sum(lane, {in_tile[0], in_tile[1], in_tile[2]}, m, m_tile, n_tile, phase_index, set,
+                           patch_index)};
+    }
+
+    // A row's last vector moves back to end with it.
+    Stored stored_by_row(const Position &origin) {
+        const Geometry &g = geometry();
+        const int phases = i32(g.phases_per_block());
+        s_.pixels = Func("pixels");
+        s_.pixels(s_.lane, s_.x, s_.in_tile[1], s_.in_tile[2], s_.y, s_.n_tile, s_.phase, s_.set, s_.patch) =
+            biased_sum(s_.lane, {s_.x / phases % i32(product().width.outputs), s_.in_tile[1], s_.in_tile[2]},
+                       s_.x / i32(g.position_columns()), s_.y, s_.n_tile, s_.phase * phases + s_.x % phases,
+                       s_.set, s_.patch);
+
+        const auto &[lane, m, row, n_tile, phase, set, patch_index, in_tile] = s_.store;
+        const int vector = i32(g.stored_columns);
+        const Expr first = origin.column * i32(g.position_columns());
+        const Expr columns = clamp(i32(product().width.result_extent) - first, vector, i32(g.row_columns()));
+        const Expr column = min(in_tile[0] * vector, columns - vector) + m;
+        return {{g.is_stacked() ? row / i32(patch().rows) : 0, row, {}},
+                first + column,
+                s_.pixels(lane, column, in_tile[1], in_tile[2], row, n_tile, phase, set, patch_index)};
     }
 
     // A transform may give an infinity the wrong sign, so it must not be rectified into a plausible number.
@@ -142,28 +174,28 @@ private:
 
     void define_result() {
         const Geometry &g = geometry();
+        const bool by_row = g.stores_rows();
         RDom r({{0, i32(g.stored_n())},
-                {0, i32(plan_.tile.m)},
-                {0, i32(g.m_tiles)},
+                {0, i32(by_row ? g.stored_columns : plan_.tile.m)},
+                {0, i32(by_row ? patch().planes * patch().rows : g.m_tiles)},
                 {0, i32(g.n_tiles)},
-                {0, i32(product().phases())},
+                {0, i32(ceil_div(product().phases(), g.phases_per_block()))},
                 {0, i32(product().sets)},
                 {0, i32(g.patches.positions())},
-                {0, i32(plan_.transform.columns)},
+                {0, i32(by_row ? ceil_div(g.row_columns(), g.stored_columns) : plan_.transform.columns)},
                 {0, i32(plan_.transform.rows)},
                 {0, i32(plan_.transform.planes)}},
                "store");
         s_.store = {r[0], r[1], r[2], r[3], r[4], r[5], r[6], {r[7], r[8], r[9]}};
         const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index, in_tile] = s_.store;
 
-        const StridePhase phase(product(), phase_index);
+        const StridePhase phase(product(), phase_index * i32(g.phases_per_block()));
         const Position origin = patch_origin(geometry(), patch_index);
-        const Position at = in_patch(geometry(), m, m_tile);
+        const auto [at, x, sum] = by_row ? stored_by_row(origin) : stored_by_tile(phase, origin);
         const Expr plane = origin.plane + at.plane;
         const Expr z = phase.depth.result_index(plane % i32(product().depth.positions), in_tile[2]);
         const Expr y =
             phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
-        const Expr x = phase.width.result_index(origin.column + at.column, in_tile[0]);
         const Expr n = g.last_tile_moves_back() ? channel_in_tile(g, n_tile, lane).index
                                                 : n_tile * i32(plan_.tile.n) + lane;
         const Expr channels = i32(product().result_channels);
@@ -180,7 +212,7 @@ private:
             return round_up(positions, axis.spacing) * axis.outputs * axis.result_step -
                    (axis.result_step - axis.phases);
         };
-        if (!g.tiles_stay_in_rows) {
+        if (!g.tiles_stay_in_rows && !by_row) {
             stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
         }
         stay_below(plane, product().planes(), g.patches.planes * patch().planes);
@@ -198,7 +230,7 @@ private:
             if (product().width.result_shift > 0) {
                 has_lane = has_lane && in_row >= 0;
             }
-        } else {
+        } else if (!by_row || g.last_row_columns() < g.stored_columns) {
             r.where(Halide::likely(
                 is_below(x, product().width.result_extent, covered(product().width, columns))));
         }
@@ -214,7 +246,7 @@ private:
                                              element[0], element[1], element[2]);
 
         leave_undefined(*result_);
-        (*result_)(place) = narrow(activated(biased_sum()), problem_.dtype, get_target());
+        (*result_)(place) = narrow(activated(sum), problem_.dtype, get_target());
         if (!plan_.is_rim) {
             zero_unused_lanes(layout);
         }

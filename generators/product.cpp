@@ -12,13 +12,13 @@ using Halide::Func;
 
 void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
                    const Halide::Target &target, const Load &load) {
-    const TileFunction view = [&](const AxisIndices &in_tile) {
-        return operand(view_element(problem, geometry, s, in_tile, load), problem, target);
-    };
+    const Load widened = [&](const BufferIndex &at) { return operand(load(at), problem, target); };
     if (geometry.plan.is_rim) {
-        define_rim_source(s, problem, geometry,
-                          [&](const BufferIndex &at) { return operand(load(at), problem, target); });
-    } else if (geometry.is_winograd()) {
+        define_rim_source(s, problem, geometry, widened);
+        return;
+    }
+    const TileFunction view = define_view(s, problem, geometry, widened);
+    if (geometry.is_winograd()) {
         s.source_transform = define_transform("source", geometry.product, &WinogradMatrices::source, s, s.c,
                                               {s.x, s.y, s.chunk, s.phase, s.set, s.patch}, view);
     } else {
@@ -79,16 +79,25 @@ void define_sums(ContractionStages &s, const Plan::Tile &tile, const Expr &term,
 
 Expr finished_sum(ContractionStages &s, const Geometry &geometry, const std::vector<Expr> &at) {
     const Contraction &product = geometry.product;
+    // A store by rows has a patch's columns and rows in place of (m, m_tile).
+    const auto sum = [&](std::vector<Expr> index) -> Expr {
+        if (geometry.stores_rows()) {
+            const Expr position = index[2] * i32(geometry.patch.columns) + index[1];
+            index[1] = position % i32(geometry.plan.tile.m);
+            index[2] = position / i32(geometry.plan.tile.m);
+        }
+        return s.sum(index);
+    };
     if (!geometry.is_winograd()) {
         std::vector<Expr> index = at;
         index.erase(index.begin() + 1, index.begin() + 1 + std::ssize(s.in_tile));
-        return s.sum(index);
+        return sum(index);
     }
     s.result_transform = define_transform(
         "sum", product, &WinogradMatrices::result, s, s.lane,
         {s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch}, [&](const AxisIndices &point) -> Expr {
-            return s.sum(s.lane, s.m, s.m_tile, s.n_tile,
-                         s.phase * i32(product.points()) + point_number(product, point), s.set, s.patch);
+            return sum({s.lane, s.m, s.m_tile, s.n_tile,
+                         s.phase * i32(product.points()) + point_number(product, point), s.set, s.patch});
         });
     return s.result_transform.back().func(at);
 }

@@ -77,37 +77,58 @@ SourceChannel source_channel(const Geometry &g, const ContractionVars &v) {
     return channel;
 }
 
-Expr view_element(const Problem &problem, const Geometry &g, const ContractionVars &v,
-                  const AxisIndices &in_tile, const Load &load) {
+TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &g, const Load &load) {
     const Contraction &product = g.product;
     const SizedPatch &patch = g.patch;
-    const StridePhase phase(product, v.phase * i32(g.phases_per_panel));
-    const Position origin = patch_origin(g, v.patch);
+    const StridePhase phase(product, s.phase * i32(g.phases_per_panel));
+    const Position origin = patch_origin(g, s.patch);
     const PadMode mode = source_padding(problem);
     const bool stacked = g.is_stacked();
     const Expr plane =
-        min(origin.plane + (stacked ? v.y / i32(g.plane_pitch) : 0), i32(product.planes()) - 1);
-    const Expr y = stacked ? v.y % i32(g.plane_pitch) : v.y;
+        min(origin.plane + (stacked ? s.y / i32(g.plane_pitch) : 0), i32(product.planes()) - 1);
+    const Expr y = stacked ? s.y % i32(g.plane_pitch) : s.y;
     const Expr depth = i32(product.depth.positions);
+    const SourceChannel channel = source_channel(g, s);
 
-    const Padded z = pad_index(phase.depth.source_index(plane % depth, v.chunk / i32(g.runs), in_tile[2]),
-                               product.depth, false, mode);
-    const Padded row = pad_index(
-        window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
-        may_be(product.height.positions % patch.rows) || may_be(below(g.rows.extent, g.plane_pitch)), mode);
-    const Padded column = pad_index(window_to_source(g.columns, phase.width, origin.column, v.x, in_tile[0]),
-                                    product.width, may_be(product.width.positions % patch.columns), mode);
-    Expr is_inside = row.is_inside && column.is_inside;
-    if (!g.skips_padding()) {
-        is_inside = is_inside && z.is_inside;
+    const auto padded = [=, &s, &g](const AxisIndices &in_tile) {
+        const bool rows_are_ragged =
+            may_be(product.height.positions % patch.rows) || may_be(below(g.rows.extent, g.plane_pitch));
+        return std::array{
+            pad_index(window_to_source(g.columns, phase.width, origin.column, s.x, in_tile[0]), product.width,
+                      may_be(product.width.positions % patch.columns), mode),
+            pad_index(window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
+                      rows_are_ragged, mode),
+            pad_index(phase.depth.source_index(plane % depth, s.chunk / i32(g.runs), in_tile[2]),
+                      product.depth, false, mode)};
+    };
+    std::function<Expr(const AxisIndices &, const Expr &)> in_row = [=](const AxisIndices &in_tile,
+                                                                        const Expr &column) {
+        const auto at = padded(in_tile);
+        return load(
+            element_at(source_layout(problem), plane / depth, channel.index, at[2].index, at[1].index, column));
+    };
+
+    if (const int columns = i32(g.strip_columns); columns > 0) {
+        const Expr first =
+            clamp(phase.width.source_index(origin.column, 0), 0, i32(product.width.source_extent) - columns);
+        const Expr n_tile = g.is_depthwise() ? s.n_tile : Expr(0);
+        s.strip = Halide::Func("strip");
+        s.strip(s.c, s.x, s.in_tile[1], s.in_tile[2], s.n_tile, s.y, s.chunk, s.phase, s.set, s.patch) =
+            in_row({0, s.in_tile[1], s.in_tile[2]}, first + s.x);
+        in_row = [=, &s](const AxisIndices &in_tile, const Expr &column) -> Expr {
+            return s.strip(s.c, clamp(column - first, 0, columns - 1), in_tile[1], in_tile[2], n_tile, s.y,
+                           s.chunk, s.phase, s.set, s.patch);
+        };
     }
 
-    const SourceChannel channel = source_channel(g, v);
-    is_inside = is_inside && channel.exists;
-
-    const Expr stored = load(
-        element_at(source_layout(problem), plane / depth, channel.index, z.index, row.index, column.index));
-    return select(is_inside, stored, cast(stored.type(), 0));
+    return [=, &g](const AxisIndices &in_tile) {
+        const auto [column, row, z] = padded(in_tile);
+        Expr is_inside = row.is_inside && column.is_inside;
+        if (!g.skips_padding()) {
+            is_inside = is_inside && z.is_inside;
+        }
+        return select(is_inside && channel.exists, in_row(in_tile, column.index), 0.0F);
+    };
 }
 
 }  // namespace tilewright

@@ -30,9 +30,9 @@ SourceChannel channel_in_run(const Geometry &geometry, const Halide::Expr &chunk
 SourceChannel channel_in_tile(const Geometry &geometry, const Halide::Expr &n_tile, const Halide::Expr &lane);
 SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v);
 
-// The stored element at (c, n_tile, x, y, chunk, phase, set, patch) of `v`, and along transformed axes,
-// `in_tile` elements further on.
-Halide::Expr view_element(const Problem &problem, const Geometry &geometry, const ContractionVars &v,
-                          const AxisIndices &in_tile, const Load &load);
+// Gives the element at (c, n_tile, x, y, chunk, phase, set, patch) of `s`, and along transformed axes,
+// `in_tile` elements further on. `load` yields f32.
+TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &geometry,
+                         const Load &load);
 
 }  // namespace tilewright

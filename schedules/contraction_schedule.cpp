@@ -53,7 +53,9 @@ public:
         if (plan_.panel.source_k > 0) {
             schedule_source(panel_level(geometry_.source_k, plan_.panel.weight_k, m_panel_));
         }
-        if (geometry_.is_winograd()) {
+        if (geometry_.stores_rows()) {
+            transpose_pixels();
+        } else if (geometry_.is_winograd()) {
             transform_sums();
         }
         if (plan_.panel.weight_k > 0) {
@@ -104,6 +106,12 @@ private:
         return {r.in_tile[0], r.m, m_tile_, r.in_tile[1], r.in_tile[2], r.lane, store_vector_, n_tile_};
     }
 
+    Loops store_by_row(Stage &store) const {
+        const auto &r = s_.store;
+        store.vectorize(r.m);
+        return {r.m, r.in_tile[0], r.lane, r.in_tile[1], r.in_tile[2], m_tile_, store_vector_, n_tile_};
+    }
+
     void schedule_store() {
         const auto &r = s_.store;
         const RVar n_task("n_task");
@@ -111,19 +119,20 @@ private:
         const RVar set("set");
         const RVar sharing_phase("sharing_phase");
         const RVar outer("outer");
+        const bool by_row = geometry_.stores_rows();
         declare_order_free(s_.result, 0);
         Stage store = s_.result.update(0);
 
-        store.split(r.m_tile, m_block_, m_tile_, m_tiles(geometry_.block_m), guard)
+        store.split(r.m_tile, m_block_, m_tile_, by_row ? i32(geometry_.patch.planes * geometry_.patch.rows) : m_tiles(geometry_.block_m), guard)
             .split(m_block_, m_panel_, m_block_, i32(ceil_div(geometry_.panel_m, geometry_.block_m)), guard)
             .split(r.n_tile, n_task, n_tile_, n_tiles(geometry_.task_n), guard)
             .split(n_tile_, n_block_, n_tile_, n_tiles(geometry_.block_n), guard)
             .split(n_block_, n_panel_, n_block_, i32(ceil_div(geometry_.panel_n, geometry_.block_n)), guard)
             .split(r.lane, store_vector_, r.lane, store_lanes(), guard)
-            .split(r.phase, r.phase, sharing_phase, i32(geometry_.phases_per_panel))
+            .split(r.phase, r.phase, sharing_phase, i32(ceil_div(geometry_.phases_per_panel, geometry_.phases_per_block())))
             .split(r.set, set_task, set, i32(plan_.task.sets), guard);
 
-        Loops loops = geometry_.product.result_is_planar ? store_by_channel(store) : store_by_position(store);
+        Loops loops = by_row ? store_by_row(store) : geometry_.product.result_is_planar ? store_by_channel(store) : store_by_position(store);
         append(loops, plan_.panel.order, m_block_, n_block_);
         loops.emplace_back(sharing_phase);
         append(loops, plan_.panel.order, m_panel_, n_panel_);
@@ -174,6 +183,50 @@ private:
             level = {last, s_.m};
         }
         schedule_passes(s_.result_transform, s_.lane, store_lanes(), level);
+    }
+
+    //   for row of the block, for position: pixels = sum, transformed back
+    //   for row of a Winograd tile:
+    //     for a few columns: transpose their pixels in registers
+    //     for channel: store the row
+    void transpose_pixels() {
+        const int lanes = i32(plan_.tile.lanes);
+        const Var position("position");
+        const Var in_position("in_position");
+        Func &pixels = s_.pixels;
+        Func square = pixels.in();
+        Func planes = square.in();
+        for (Func func : {pixels, planes}) {
+            func.hoist_storage(task_level_)
+                .bound_extent(s_.lane, lanes)
+                .bound(s_.x, 0, i32(geometry_.row_columns()))
+                .never_partition_all();
+            for (const Var &single : {s_.y, s_.n_tile, s_.phase, s_.set, s_.patch}) {
+                func.bound_extent(single, 1);
+            }
+        }
+        pixels.compute_at(s_.result, m_tile_)
+            .bound(s_.in_tile[1], 0, i32(plan_.transform.rows))
+            .bound(s_.in_tile[2], 0, i32(plan_.transform.planes))
+            .split(s_.x, position, in_position, i32(geometry_.position_columns()))
+            .reorder(s_.lane, in_position, s_.in_tile[1], s_.in_tile[2], position)
+            .vectorize(s_.lane)
+            .unroll(in_position);
+        schedule_passes(s_.result_transform, s_.lane, lanes, {pixels, position}, i32(geometry_.phases_per_block()));
+
+        planes.compute_at(s_.result, s_.store.in_tile[1])
+            .reorder_storage(s_.x, s_.lane)
+            .align_storage(s_.x, lanes)
+            .split(s_.x, vector_, s_.x, i32(geometry_.stored_columns), Halide::TailStrategy::ShiftInwards)
+            .reorder(s_.x, s_.lane, vector_)
+            .vectorize(s_.x)
+            .unroll(s_.lane);
+        square.compute_at(planes, vector_)
+            .reorder_storage(s_.x, s_.lane)
+            .reorder(s_.x, s_.lane)
+            .bound_extent(s_.lane, lanes)
+            .vectorize(s_.x)
+            .vectorize(s_.lane);
     }
 
     void stage_weights() {

@@ -70,7 +70,7 @@ Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Halide::Expr &
     }
     multiplying.reorder(loops).never_partition_all();
 
-    s_.sum.bound_extent(s_.phase, i32(geometry_.product.points()))
+    s_.sum.bound_extent(s_.phase, i32(geometry_.product.points() * geometry_.phases_per_block()))
         .bound_extent(s_.set, 1)
         .bound_extent(s_.patch, 1);
     if (geometry_.is_winograd()) {
@@ -95,20 +95,49 @@ void ProductSchedule::bound_panel(Func &source) const {
     source.bound_storage(s_.x, i32(geometry_.columns.extent))
         .bound_storage(s_.y, i32(geometry_.staged_rows()))
         .bound_storage(s_.chunk, i32(geometry_.staged_chunks()));
-    for (const Var &single : {s_.phase, s_.set, s_.patch}) {
-        source.bound_extent(single, 1);
-    }
+    source.bound_extent(s_.phase, i32(geometry_.panels_per_block())).bound_extent(s_.set, 1).bound_extent(s_.patch, 1);
 }
 
 void ProductSchedule::schedule_source(const LoopLevel &level) {
-    (geometry_.is_winograd() ? s_.source_transform.back().func : s_.source).compute_at(level);
+    Func panel = geometry_.is_winograd() ? s_.source_transform.back().func : s_.source;
+    panel.compute_at(level);
     geometry_.is_winograd() ? transform_source() : stage_source();
+    if (s_.strip.defined()) {
+        transpose_strip({panel, s_.y});
+    }
+}
+
+//   for row of a Winograd tile, for a few columns:
+//     for channel: load those columns     a vector
+//     transpose them in registers
+void ProductSchedule::transpose_strip(const LoopLevel &level) {
+    const int lanes = i32(geometry_.staged_lanes());
+    const int columns = i32(transposed_columns(lanes, geometry_.strip_columns));
+    Func pixels = s_.strip.in();
+    pixels.compute_at(level)
+        .bound_extent(s_.c, lanes)
+        .bound(s_.x, 0, i32(geometry_.strip_columns))
+        .bound(s_.in_tile[1], 0, i32(geometry_.product.height.points()))
+        .bound(s_.in_tile[2], 0, i32(geometry_.product.depth.points()))
+        .split(s_.x, vector_, s_.x, columns, TailStrategy::ShiftInwards)
+        .vectorize(s_.c)
+        .vectorize(s_.x)
+        .never_partition_all();
+    allocate_once_per_task(pixels);
+    for (const Var &single : {s_.n_tile, s_.y, s_.chunk, s_.phase, s_.set, s_.patch}) {
+        pixels.bound_extent(single, 1);
+    }
+    s_.strip.compute_at(pixels, vector_)
+        .reorder_storage(s_.x, s_.c)
+        .reorder(s_.x, s_.c)
+        .bound_extent(s_.c, lanes)
+        .vectorize(s_.x)
+        .unroll(s_.c);
 }
 
 void ProductSchedule::stage_source() {
-    const bool depthwise = geometry_.is_depthwise();
-    const Size pixel = depthwise ? Size(plan_.tile.n) : geometry_.channel_run;
-    const int lanes = i32(pixel.is_known() ? std::min<int64_t>(plan_.tile.lanes, pixel) : plan_.tile.lanes);
+    const Size pixel = geometry_.staged_channels();
+    const int lanes = i32(geometry_.staged_lanes());
     Func &source = s_.source;
     source.bound(s_.c, 0, i32(pixel)).bound_storage(s_.n_tile, i32(geometry_.staged_n_tiles()));
     bound_panel(source);
@@ -134,7 +163,7 @@ void ProductSchedule::stage_source() {
 }
 
 void ProductSchedule::transform_source() {
-    const int lanes = i32(std::min(plan_.tile.lanes, plan_.channel_run));
+    const int lanes = i32(geometry_.staged_lanes());
     const bool is_planar = geometry_.product.source_is_planar;
     Func panel = s_.source_transform.back().func;
     Loops loops = {s_.c, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2], s_.x, s_.y};
@@ -160,13 +189,13 @@ void ProductSchedule::unroll_pass(const TransformStage &pass, const Var &lane) c
 }
 
 void ProductSchedule::schedule_passes(const std::vector<TransformStage> &passes, const Var &lane, int lanes,
-                                      const LoopLevel &level) const {
+                                      const LoopLevel &level, int phases) const {
     for (size_t i = 0; i + 1 < passes.size(); ++i) {
         Func func = passes[i].func;
         func.compute_at(level).store_in(MemoryType::Stack).bound_extent(lane, lanes);
         const std::vector<Var> arguments = func.args();
         for (size_t single = 1 + s_.in_tile.size(); single < arguments.size(); ++single) {
-            func.bound_extent(arguments[single], 1);
+            func.bound_extent(arguments[single], arguments[single].same_as(s_.phase) ? phases : 1);
         }
         unroll_pass(passes[i], lane);
     }

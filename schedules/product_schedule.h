@@ -48,7 +48,7 @@ protected:
 
     // All but the last pass of a transform, on the stack and for one vector of one tile.
     void schedule_passes(const std::vector<TransformStage> &passes, const Halide::Var &lane, int lanes,
-                         const Halide::LoopLevel &level) const;
+                         const Halide::LoopLevel &level, int phases = 1) const;
     void unroll_pass(const TransformStage &pass, const Halide::Var &lane) const;
 
     ContractionStages &s_;
@@ -63,6 +63,7 @@ private:
     void bound_panel(Halide::Func &source) const;
     void stage_source();
     void transform_source();
+    void transpose_strip(const Halide::LoopLevel &level);
 };
 
 }  // namespace tilewright

@@ -1,7 +1,9 @@
 #include "schedules/tiling/geometry.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "problem/validate.h"
 #include "schedules/tiling/steps.h"
 
 namespace tilewright {
@@ -30,7 +32,16 @@ WindowAxis for_all_phases(WindowAxis window, const ProductAxis &axis) {
     return window;
 }
 
+bool is_transposable(int64_t lanes, int64_t columns) {
+    constexpr int64_t least_side = 4;
+    return std::has_single_bit(static_cast<uint64_t>(lanes)) && std::min(lanes, columns) >= least_side;
+}
+
 }  // namespace
+
+int64_t transposed_columns(int64_t lanes, int64_t columns) {
+    return std::min(lanes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(columns))));
+}
 
 Geometry::Geometry(const Contraction &contraction, const Plan &plan)
     : product(contraction),
@@ -68,6 +79,37 @@ Geometry::Geometry(const Contraction &contraction, const Plan &plan)
         rows = for_all_phases(rows, product.height);
     }
     plane_pitch = greater(rows.extent, patch.rows * rows.position_step);
+    if (product.source_is_planar && !product.is_open && !plan.is_rim) {
+        strip_columns = columns_worth_transposing();
+    }
+    if (can_store_rows()) {
+        stored_columns = transposed_columns(plan.tile.lanes, lesser(row_columns(), product.width.result_extent));
+    }
+}
+
+bool Geometry::can_store_rows() const {
+    constexpr int64_t most_phases = 8;
+    const ProductAxis &width = product.width;
+    return product.result_is_planar && !product.is_open && !plan.is_rim && !product.sums_positions &&
+           plan.tile.k_lanes == 1 && plan.panel.weight_k == 0 && block_m >= patch.positions() &&
+           width.spacing == 1 && width.phases == width.result_step && width.phases <= most_phases &&
+           is_transposable(plan.tile.lanes, std::min({stored_n(), row_columns(), int64_t{width.result_extent}}));
+}
+
+int64_t Geometry::columns_worth_transposing() const {
+    constexpr int64_t most_columns_per_use = 4;
+    const ProductAxis &width = product.width;
+    const int64_t last_tile = ceil_div(patch.columns - 1, width.spacing);
+    const int64_t last_position = (last_tile * width.outputs + width.points()) * width.spacing - 1;
+    const int64_t reach = last_position * width.position_step + (width.taps - 1) * width.tap_step +
+                          (columns.is_staggered ? 2 : 1);
+    // Padding other than zeros may come from anywhere in the row.
+    const int64_t strip = lesser(width.source_extent,
+                                 product.pads_with_zeros || !width.reads_padding ? reach : max_axis_extent);
+    return is_transposable(staged_lanes(), strip) &&
+                   strip <= most_columns_per_use * columns.extent * width.points()
+               ? strip
+               : 0;
 }
 
 bool Geometry::can_share_panel() const {
@@ -159,6 +201,11 @@ Size Geometry::packed_elements() const {
     return product.phases() * product.points() * product.sets * n_tiles * packed_rows() * plan.tile.width();
 }
 
+int64_t Geometry::staged_lanes() const {
+    return staged_channels().is_known() ? std::min<int64_t>(plan.tile.lanes, staged_channels())
+                                        : plan.tile.lanes;
+}
+
 Size Geometry::staged_rows() const {
     const Size all_rows = patch.planes * patch.rows;
     const Size result_rows = panel_m.is_known() && all_rows.is_known()
@@ -180,7 +227,7 @@ Size Geometry::staged_n_tiles() const {
 int64_t Geometry::source_panel_bytes() const {
     const int64_t pixel = is_depthwise() ? plan.panel.n : plan.channel_run;
     return plan.panel.source_k == 0 ? 0
-                                    : saturating_product({f32_bytes, pixel, product.points(), columns.extent,
+                                    : saturating_product({f32_bytes, pixel, product.points() * panels_per_block(), columns.extent,
                                                           staged_rows(), staged_chunks()});
 }
 
@@ -204,10 +251,17 @@ int64_t Geometry::tile_source_bytes() const {
 
 int64_t Geometry::sums_bytes() const {
     const int64_t transformed =
-        is_winograd() && product.result_is_planar ? plan.transform.positions() * plan.tile.lanes : 0;
+        is_winograd() && product.result_is_planar && !stores_rows() ? plan.transform.positions() * plan.tile.lanes : 0;
     return keeps_sums()
-               ? saturating_product({f32_bytes, plan.block.m, product.points() * plan.block.n + transformed})
+               ? saturating_product({f32_bytes, plan.block.m, product.points() * phases_per_block() * plan.block.n + transformed})
                : 0;
+}
+
+int64_t Geometry::transposing_bytes() const {
+    const int64_t strip_pixels = strip_columns * product.height.points() * product.depth.points();
+    const int64_t result_pixels =
+        stores_rows() ? row_columns() * (1 + plan.transform.rows * plan.transform.planes) : 0;
+    return f32_bytes * plan.tile.lanes * (strip_pixels + result_pixels);
 }
 
 }  // namespace tilewright

@@ -24,6 +24,9 @@ struct WindowAxis {
     bool is_staggered = false;  // Of the phases that share the view, the later ones start one element on.
 };
 
+// The columns that are transposed at once, out of so many.
+int64_t transposed_columns(int64_t lanes, int64_t columns);
+
 struct Geometry {
     Contraction product;
     Plan plan;
@@ -36,6 +39,14 @@ struct Geometry {
 
     // A panel that holds all of K serves every phase of the width and the height, unless they are dilated.
     int64_t phases_per_panel = 1;
+
+    // A planar source is transposed a *strip* at a time: a vector of channels, by as much of a row as a patch
+    // reads. Zero where each pixel's channels are gathered instead.
+    int64_t strip_columns = 0;
+
+    // A planar result is transposed too, where a block holds whole rows of it with all their phases. This many
+    // columns are then stored at once; zero where each pixel's channels are scattered instead.
+    int64_t stored_columns = 0;
 
     WindowAxis columns, rows;
     Size plane_pitch;    // A patch's planes are stacked into one tall image, this many rows apart.
@@ -56,8 +67,17 @@ struct Geometry {
     bool is_stacked() const { return !patch.planes.is(1); }
     // If not, tiles go from registers to the result.
     bool keeps_sums() const {
-        return !k_steps.is(1) || is_winograd() || (product.result_is_planar && !block_m.is(plan.tile.m));
+        return !k_steps.is(1) || is_winograd() || stores_rows() ||
+               (product.result_is_planar && !block_m.is(plan.tile.m));
     }
+    bool stores_rows() const { return stored_columns > 0; }
+    int64_t phases_per_block() const { return stores_rows() ? int64_t{product.width.phases} : 1; }
+    int64_t panels_per_block() const { return phases_per_panel > 1 ? 1 : phases_per_block(); }
+    // Of the result: in one position, in a row of a patch, and in a row of the last patch.
+    int64_t position_columns() const { return product.width.outputs * product.width.result_step; }
+    int64_t row_columns() const { return patch.columns * position_columns(); }
+    int64_t last_row_columns() const { return product.width.result_extent - (patches.columns - 1) * row_columns(); }
+
     // A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. Tiles then
     // leave such taps out, and the panel need not hold their zeros. Where it is worth a test, they leave out
     // rows and columns of taps too.
@@ -85,6 +105,10 @@ struct Geometry {
     Size packed_rows() const { return 1 + ceil_div(k, plan.tile.k_lanes); }
     Size packed_elements() const;
 
+    // The channels of a pixel of the source's panel, and those of them that are staged at once.
+    Size staged_channels() const { return is_depthwise() ? Size(plan.tile.n) : channel_run; }
+    int64_t staged_lanes() const;
+
     // The most that one panel of the source holds, along each of its axes.
     Size staged_rows() const;
     Size staged_chunks() const;
@@ -94,7 +118,10 @@ struct Geometry {
     int64_t source_panel_bytes() const;  // Zero if the operand is not staged, as is the next.
     int64_t weight_panel_bytes() const;
     int64_t sums_bytes() const;
-    int64_t scratch_bytes() const { return source_panel_bytes() + weight_panel_bytes() + sums_bytes(); }
+    int64_t transposing_bytes() const;
+    int64_t scratch_bytes() const {
+        return source_panel_bytes() + weight_panel_bytes() + sums_bytes() + transposing_bytes();
+    }
 
     // What a task uses again and again: its scratch, and one step of each operand that is not staged.
     int64_t working_bytes() const;
@@ -102,6 +129,8 @@ struct Geometry {
 
 private:
     bool can_share_panel() const;
+    int64_t columns_worth_transposing() const;
+    bool can_store_rows() const;
     void fit_k();
     void fit_m();
     void fit_n();
