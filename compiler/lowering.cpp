@@ -50,10 +50,11 @@ void load_autoscheduler(const std::string &name) {
     std::cerr.rdbuf(nullptr);
 }
 
-// LLVM would pack the addresses of a tile's positions into a vector, and unpack them at every step, on the
-// ports that multiply. Halide reads this once, before it first generates code.
-void keep_scalars_scalar() {
-    setenv("HL_LLVM_ARGS", "-slp-threshold=1000000", 1);
+// Both concern the addresses of a tile's positions. LLVM would pack them into a vector, and unpack them at every
+// step, on the ports that multiply; and where a tile crosses rows, it can take hours to compare them. Halide
+// reads this once, before it first generates code.
+void restrain_llvm() {
+    setenv("HL_LLVM_ARGS", "-vectorize-slp=false -scalar-evolution-huge-expr-threshold=32", 1);
 }
 
 void write_pipeline(const GeneratedPipeline &pipeline, const fs::path &folder, Outputs outputs) {
@@ -78,7 +79,7 @@ fs::path halide_library() {
 
 void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, bool with_assembly) try {
     const Problem &problem = kernel.problem;
-    keep_scalars_scalar();
+    restrain_llvm();
     Outputs listings;
     if (with_stmt) {
         listings[OutputFileType::stmt] = folder / stmt_file;

@@ -52,4 +52,13 @@ Position in_patch(const Geometry &geometry, const Expr &m, const Expr &m_tile) {
     return position;
 }
 
+std::pair<Expr, Expr> in_tiles(const Geometry &geometry, const Expr &column, const Expr &row) {
+    const int tile = i32(geometry.plan.tile.m);
+    if (geometry.tiles_stay_in_rows) {
+        return {column % tile, row * i32(ceil_div(geometry.patch.columns, tile)) + column / tile};
+    }
+    const Expr flat = row * i32(geometry.patch.columns) + column;
+    return {flat % tile, flat / tile};
+}
+
 }  // namespace tilewright

@@ -18,4 +18,8 @@ Position patch_origin(const Geometry &geometry, const Halide::Expr &patch);
 // past the patch; it repeats the last position.
 Position in_patch(const Geometry &geometry, const Halide::Expr &m, const Halide::Expr &m_tile);
 
+// The reverse: (m, m_tile).
+std::pair<Halide::Expr, Halide::Expr> in_tiles(const Geometry &geometry, const Halide::Expr &column,
+                                               const Halide::Expr &row);
+
 }  // namespace tilewright

@@ -1,6 +1,7 @@
 #include "generators/product.h"
 
 #include "generators/numerics.h"
+#include "generators/patches.h"
 #include "generators/phases.h"
 #include "generators/rim_view.h"
 #include "generators/source_view.h"
@@ -82,9 +83,7 @@ Expr finished_sum(ContractionStages &s, const Geometry &geometry, const std::vec
     // A store by rows has a patch's columns and rows in place of (m, m_tile).
     const auto sum = [&](std::vector<Expr> index) -> Expr {
         if (geometry.stores_rows()) {
-            const Expr position = index[2] * i32(geometry.patch.columns) + index[1];
-            index[1] = position % i32(geometry.plan.tile.m);
-            index[2] = position / i32(geometry.plan.tile.m);
+            std::tie(index[1], index[2]) = in_tiles(geometry, index[1], index[2]);
         }
         return s.sum(index);
     };

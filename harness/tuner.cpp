@@ -14,6 +14,7 @@ constexpr TimingOptions rematch = {.rounds = 11, .turn_seconds = 0.02};
 
 // A candidate that is this many times slower is not worth waiting for.
 constexpr double hopeless_ratio = 4;
+constexpr double longest_generation_seconds = 30;
 
 Contestant entrant(Plan plan) {
     Contestant contestant;
@@ -67,6 +68,7 @@ Tuning tune(const Problem &problem, const CpuMachine &machine, ArenaOptions aren
     arena_options.lowering.progress = {};
     const size_t batch = 2 * static_cast<size_t>(arena_options.lowering.jobs);
     const int threads = arena_options.threads;
+    arena_options.lowering.limit_seconds = longest_generation_seconds;
     Arena arena(problem, arena_options);
 
     Tuning tuning;

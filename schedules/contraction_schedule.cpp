@@ -191,6 +191,7 @@ private:
     //     for channel: store the row
     void transpose_pixels() {
         const int lanes = i32(plan_.tile.lanes);
+        const int64_t together = geometry_.tiles_stay_in_rows && !geometry_.is_winograd() ? plan_.tile.m : 1;
         const Var position("position");
         const Var in_position("in_position");
         Func &pixels = s_.pixels;
@@ -208,7 +209,7 @@ private:
         pixels.compute_at(s_.result, m_tile_)
             .bound(s_.in_tile[1], 0, i32(plan_.transform.rows))
             .bound(s_.in_tile[2], 0, i32(plan_.transform.planes))
-            .split(s_.x, position, in_position, i32(geometry_.position_columns()))
+            .split(s_.x, position, in_position, i32(geometry_.position_columns() * together))
             .reorder(s_.lane, in_position, s_.in_tile[1], s_.in_tile[2], position)
             .vectorize(s_.lane)
             .unroll(in_position);

@@ -22,6 +22,7 @@ constexpr double position_address_cycles = 4;  // Where a tile may cross rows, e
 constexpr double staged_vector_cycles = 2;
 constexpr double staged_pixel_cycles = 3;
 constexpr double scattered_element_cycles = 1.2;
+constexpr double transposed_vector_cycles = 7;
 constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one kernel can count on.
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 constexpr double run_start_cycles = 25;
@@ -122,25 +123,42 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
                 real(tile.m * tile.vectors()) * (tile.k_lanes > 1 ? lane_sum_cycles : 1));
 }
 
+// To bring so many rows of a planar source's view into pixel order, at so many pixels in each.
+double deplaning_cycles(const Geometry &geometry, double rows, double pixels) {
+    const int64_t channels = geometry.is_depthwise() ? geometry.plan.task.n : geometry.plan.channel_run;
+    if (!geometry.product.source_is_planar) {
+        return 0;
+    }
+    if (geometry.strip_columns == 0) {
+        return scattered_element_cycles * rows * pixels * real(channels);
+    }
+    const int64_t lanes = geometry.staged_lanes();
+    return transposed_vector_cycles * rows * real(ceil_div(channels, lanes)) *
+           real(round_up(geometry.strip_columns, transposed_columns(lanes, geometry.strip_columns)));
+}
+
 double staging_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
     if (plan.panel.source_k == 0) {
         return 0;
     }
     const int64_t pixel = geometry.is_depthwise() ? plan.task.n : plan.channel_run;
-    const double pixel_cycles = geometry.product.source_is_planar
-                                    ? scattered_element_cycles * real(pixel)
-                                    : staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
-    return real(geometry.columns.extent) * real(geometry.staged_rows()) * real(geometry.chunks) *
-           (staged_pixel_cycles + pixel_cycles) / real(geometry.phases_per_panel);
+    const double pixel_cycles = staged_pixel_cycles + staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
+    const double rows = real(geometry.staged_rows()) * real(geometry.chunks) / real(geometry.phases_per_panel);
+    const double columns = real(geometry.columns.extent);
+    return rows * columns * pixel_cycles + deplaning_cycles(geometry, rows, columns);
 }
 
 double store_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
-    const bool scattered = geometry.is_depthwise() && geometry.product.sets > 1;
-    const bool planar = geometry.product.result_is_planar;
-    const double share = scattered || (planar && !geometry.tiles_stay_in_rows) ? 1 : planar ? 0.5 : 0;
-    return share * scattered_element_cycles * real(plan.task.patch.positions()) * real(plan.task.n);
+    const Patch &patch = plan.task.patch;
+    if (geometry.stores_rows()) {
+        return transposed_vector_cycles * real(plan.task.n / plan.tile.lanes) *
+               real(patch.planes * patch.rows * plan.transform.planes * plan.transform.rows) *
+               real(round_up(geometry.row_columns(), geometry.stored_columns)) / real(geometry.phases_per_block());
+    }
+    const bool scatters = geometry.product.result_is_planar || (geometry.is_depthwise() && geometry.product.sets > 1);
+    return scatters ? scattered_element_cycles * real(patch.positions() * plan.transform.positions()) * real(plan.task.n) : 0;
 }
 
 // Both of Winograd's transforms, and the fetching of a transformed source that outgrows L2.
@@ -156,18 +174,16 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
         real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
     double cycles =
         transformed_vector_cycles * ((passes + 0.5) * source_vectors + 0.8 * passes * sum_vectors);
-    cycles +=
-        scattered_element_cycles *
-        ((product.source_is_planar ? sources * real(plan.channel_run) : 0) +
-         (product.result_is_planar ? real(plan.block.m * plan.task.n * plan.transform.positions()) : 0));
+    const double in_row = real(geometry.columns.extent * product.width.points());
+    cycles += deplaning_cycles(geometry, sources / in_row, in_row);
     const double spilled =
         std::clamp(real(geometry.scratch_bytes()) / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
-    const double trips = real(geometry.source_panel_bytes()) * real(1 + plan.panel.n / plan.block.n) +
-                         real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n);
+    const double trips = (real(geometry.source_panel_bytes()) * real(1 + plan.panel.n / plan.block.n) +
+                         real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n)) / real(geometry.phases_per_block());
     // A window with taps left reads its panel in several streams, which prefetchers follow less well.
     const double streams = product.window_taps() > 1 ? 3 : 1;
     const double exposed = 0.375 + 4 / real(plan.task.n);  // A narrow N multiplies too little to hide it.
-    const double evicted = real(geometry.source_panel_bytes()) *
+    const double evicted = real(geometry.source_panel_bytes() / geometry.panels_per_block()) *
                            std::min(real(geometry.scratch_bytes() * 3 / 2) / shared_cache_bytes, 1.0);
     return cycles + spilled * (trips * streams / rates.shared_cache_bytes_per_cycle +
                                exposed * evicted / rates.memory_bytes_per_cycle);
@@ -183,7 +199,7 @@ double short_run_cycles(const Geometry &geometry) {
         geometry.chunks * (geometry.is_depthwise() ? plan.task.n : plan.channel_run) * product.depth.points();
     return run_start_cycles * real(rows * plan.task.patch.planes) *
            real((product.source_is_planar ? sources / geometry.phases_per_panel : 0) +
-                (product.result_is_planar ? plan.task.n * plan.transform.planes : 0));
+                (product.result_is_planar ? plan.task.n * plan.transform.planes / geometry.phases_per_block() : 0));
 }
 
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
@@ -238,8 +254,7 @@ double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
-    const double moving = geometry.is_winograd() ? transform_cycles(geometry, machine)
-                                                 : staging_cycles(geometry) + store_cycles(geometry);
+    const double moving = (geometry.is_winograd() ? transform_cycles(geometry, machine) : staging_cycles(geometry)) + store_cycles(geometry);
     const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
                            fetch_cycles(geometry, machine) + short_run_cycles(geometry);
     const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
@@ -273,12 +288,13 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const double pixels =
         real(forward.columns.extent * forward.staged_rows() * geometry.step_chunks) * points;
     const double vectors = pixels * real(ceil_div(pixel, plan.tile.lanes)) + positions * points * n_vectors;
+    const double in_row = real(forward.columns.extent * product.width.points());
     const double gradients = positions * real(plan.transform.positions() * plan.task.n);
     const double staging =
         vectors * (passes > 0 ? transformed_vector_cycles * (passes + 0.5) : staged_vector_cycles) +
         pixels * (passes > 0 ? 0 : staged_pixel_cycles) +
-        scattered_element_cycles * ((product.source_is_planar ? pixels * real(pixel) : 0) +
-                                    (product.result_is_planar ? gradients : 0));
+        deplaning_cycles(forward, pixels / in_row, in_row) +
+        (product.result_is_planar ? scattered_element_cycles * gradients : 0);
 
     // Every task fetches its operands afresh, and sums that outgrow L2 come and go with each step.
     const double tensor_bytes = real(f32_bytes) * real(product.planes()) *
