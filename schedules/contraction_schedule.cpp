@@ -29,7 +29,8 @@ using Halide::Var;
 //           for tile in the block: store sum
 //
 // Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from registers; but a
-// planar result is always stored from `sum`, a channel at a time.
+// planar result is always stored from `sum`, a channel at a time. Where it is transposed, a block holds every
+// phase of the width.
 //
 // Winograd stages the transformed source, and finishes a block thus:
 //
@@ -74,7 +75,7 @@ private:
 
     int store_lanes() const { return i32(std::min(plan_.tile.lanes, geometry_.stored_n())); }
 
-    // Both give the loops of a block's store.
+    // Each of these gives the loops of a block's store.
     Loops store_by_position(Stage &store) const {
         const auto &r = s_.store;
         Loops loops = {r.lane, store_vector_, r.m, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
@@ -123,7 +124,8 @@ private:
         declare_order_free(s_.result, 0);
         Stage store = s_.result.update(0);
 
-        store.split(r.m_tile, m_block_, m_tile_, by_row ? i32(geometry_.patch.planes * geometry_.patch.rows) : m_tiles(geometry_.block_m), guard)
+        const Expr in_block = by_row ? i32(geometry_.patch.planes * geometry_.patch.rows) : m_tiles(geometry_.block_m);
+        store.split(r.m_tile, m_block_, m_tile_, in_block, guard)
             .split(m_block_, m_panel_, m_block_, i32(ceil_div(geometry_.panel_m, geometry_.block_m)), guard)
             .split(r.n_tile, n_task, n_tile_, n_tiles(geometry_.task_n), guard)
             .split(n_tile_, n_block_, n_tile_, n_tiles(geometry_.block_n), guard)

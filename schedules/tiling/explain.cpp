@@ -73,9 +73,21 @@ private:
     int depth_ = 1;
 };
 
-// From a task's panels inwards. `multiply` says what a tile does.
-void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, int64_t phases_per_panel,
-                    bool keeps_sums, std::string_view multiply) {
+// What a task's loops depend on, besides the plan.
+struct TaskWork {
+    int64_t k;
+    int64_t points = 1;
+    int64_t phases_per_panel = 1;
+    int64_t phases_per_block = 1;
+    bool keeps_sums;
+    bool transposes = false;
+    std::string_view multiplied;  // Where.
+};
+
+// From a task's panels inwards.
+void add_task_loops(Nest &nest, const Plan &plan, const TaskWork &work) {
+    const int64_t k = work.k;
+    const int64_t points = work.points;
     const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
     const auto stage = [&](std::string_view name, int64_t panel_k, int64_t level_k) {
         if (std::min(panel_k, k) == level_k) {
@@ -95,7 +107,7 @@ void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, int
             nest.loop(ceil_div(plan.task.n, panel.n), "panels along N");
             stage("weight", panel.weight_k, k);
         });
-    nest.loop(phases_per_panel, "stride phases");
+    nest.loop(work.phases_per_panel / work.phases_per_block, "stride phases");
     in_order(
         panel.order, [&] { nest.loop(panel.m / block.m, "blocks along M"); },
         [&] { nest.loop(panel.n / block.n, "blocks along N"); });
@@ -112,17 +124,18 @@ void add_task_loops(Nest &nest, const Plan &plan, int64_t k, int64_t points, int
         }
     }
     nest.loop(ceil_div(outer_k, block.k), "K steps");
+    nest.loop(work.phases_per_block, "stride phases of a row");
     nest.loop(points, "points");
     in_order(
         block.order, [&] { nest.loop(ceil_div(block.m, tile.m), "tiles along M"); },
         [&] { nest.loop(ceil_div(block.n, tile.n), "tiles along N"); });
-    nest.line(fmt::format("multiply {} x {} by {} x {} {}", tile.m, block.k, block.k, tile.n, multiply));
-    if (keeps_sums) {
+    nest.line(fmt::format("multiply {} x {} by {} x {} {}", tile.m, block.k, block.k, tile.n, work.multiplied));
+    if (work.keeps_sums) {
         nest.return_to(block_depth);
     }
-    nest.line(points > 1   ? "transform the block back, and store it"
-              : keeps_sums ? "store the block"
-                           : "store the tile");
+    nest.line(fmt::format("{}{}", points > 1   ? "transform the block back, and store it"
+              : work.keeps_sums ? "store the block"
+                           : "store the tile", work.transposes ? ", transposed" : ""));
 }
 
 std::string explain_gather(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
@@ -145,9 +158,8 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
     Nest nest;
     nest.loop(geometry.tasks(), "tasks", "parallel for");
     nest.loop(plan.task.sets, "sets");
-    nest.loop(product.phases() / geometry.phases_per_panel, "stride phases");
-    add_task_loops(nest, plan, geometry.k, product.points(), geometry.phases_per_panel, geometry.keeps_sums(),
-                   "in registers");
+    nest.loop(product.phases() / std::max(geometry.phases_per_panel, geometry.phases_per_block()), "stride phases");
+    add_task_loops(nest, plan, {.k = geometry.k, .points = product.points(), .phases_per_panel = geometry.phases_per_panel, .phases_per_block = geometry.phases_per_block(), .keeps_sums = geometry.keeps_sums(), .transposes = geometry.stores_rows(), .multiplied = "in registers"});
     return row("product",
                fmt::format("M {}, N {}, K {}; {}, {}{}",
                            product.planes() * product.height.positions * product.width.positions, product.n,
@@ -245,7 +257,7 @@ std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) 
     Nest nest;
     nest.line("each core, for each of its tasks:");
     nest.return_to(nest.depth() + 1);
-    add_task_loops(nest, chip.plan, chip.k, 1, 1, chip.plan.block.k < chip.k, "on the cube");
+    add_task_loops(nest, chip.plan, {.k = chip.k, .keeps_sums = chip.plan.block.k < chip.k, .multiplied = "on the cube"});
     return text + levels_text(chip.plan) + memory_text(chip.buffers) + nest.text();
 }
 
