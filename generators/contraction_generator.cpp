@@ -130,7 +130,8 @@ private:
         return geometry().is_winograd() ? sum + bias(lane, n_tile, phase * points(), set) : sum;
     }
 
-    // What the store's loops are at: a place in the patch, a column of the result, and the sum that goes there.
+    // What the store's loops are at: a place in the patch, a column of the result, and the sum that goes
+    // there.
     struct Stored {
         Position at;
         Expr x, sum;

@@ -96,7 +96,7 @@ Expr finished_sum(ContractionStages &s, const Geometry &geometry, const std::vec
         "sum", product, &WinogradMatrices::result, s, s.lane,
         {s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch}, [&](const AxisIndices &point) -> Expr {
             return sum({s.lane, s.m, s.m_tile, s.n_tile,
-                         s.phase * i32(product.points()) + point_number(product, point), s.set, s.patch});
+                        s.phase * i32(product.points()) + point_number(product, point), s.set, s.patch});
         });
     return s.result_transform.back().func(at);
 }

@@ -104,8 +104,8 @@ TileFunction define_view(ContractionStages &s, const Problem &problem, const Geo
     std::function<Expr(const AxisIndices &, const Expr &)> in_row = [=](const AxisIndices &in_tile,
                                                                         const Expr &column) {
         const auto at = padded(in_tile);
-        return load(
-            element_at(source_layout(problem), plane / depth, channel.index, at[2].index, at[1].index, column));
+        return load(element_at(source_layout(problem), plane / depth, channel.index, at[2].index, at[1].index,
+                               column));
     };
 
     if (const int columns = i32(g.strip_columns); columns > 0) {

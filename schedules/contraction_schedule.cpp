@@ -124,17 +124,21 @@ private:
         declare_order_free(s_.result, 0);
         Stage store = s_.result.update(0);
 
-        const Expr in_block = by_row ? i32(geometry_.patch.planes * geometry_.patch.rows) : m_tiles(geometry_.block_m);
+        const Expr in_block =
+            by_row ? i32(geometry_.patch.planes * geometry_.patch.rows) : m_tiles(geometry_.block_m);
         store.split(r.m_tile, m_block_, m_tile_, in_block, guard)
             .split(m_block_, m_panel_, m_block_, i32(ceil_div(geometry_.panel_m, geometry_.block_m)), guard)
             .split(r.n_tile, n_task, n_tile_, n_tiles(geometry_.task_n), guard)
             .split(n_tile_, n_block_, n_tile_, n_tiles(geometry_.block_n), guard)
             .split(n_block_, n_panel_, n_block_, i32(ceil_div(geometry_.panel_n, geometry_.block_n)), guard)
             .split(r.lane, store_vector_, r.lane, store_lanes(), guard)
-            .split(r.phase, r.phase, sharing_phase, i32(ceil_div(geometry_.phases_per_panel, geometry_.phases_per_block())))
+            .split(r.phase, r.phase, sharing_phase,
+                   i32(ceil_div(geometry_.phases_per_panel, geometry_.phases_per_block())))
             .split(r.set, set_task, set, i32(plan_.task.sets), guard);
 
-        Loops loops = by_row ? store_by_row(store) : geometry_.product.result_is_planar ? store_by_channel(store) : store_by_position(store);
+        Loops loops = by_row                               ? store_by_row(store)
+                      : geometry_.product.result_is_planar ? store_by_channel(store)
+                                                           : store_by_position(store);
         append(loops, plan_.panel.order, m_block_, n_block_);
         loops.emplace_back(sharing_phase);
         append(loops, plan_.panel.order, m_panel_, n_panel_);
@@ -215,7 +219,8 @@ private:
             .reorder(s_.lane, in_position, s_.in_tile[1], s_.in_tile[2], position)
             .vectorize(s_.lane)
             .unroll(in_position);
-        schedule_passes(s_.result_transform, s_.lane, lanes, {pixels, position}, i32(geometry_.phases_per_block()));
+        schedule_passes(s_.result_transform, s_.lane, lanes, {pixels, position},
+                        i32(geometry_.phases_per_block()));
 
         planes.compute_at(s_.result, s_.store.in_tile[1])
             .reorder_storage(s_.x, s_.lane)

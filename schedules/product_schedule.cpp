@@ -95,7 +95,9 @@ void ProductSchedule::bound_panel(Func &source) const {
     source.bound_storage(s_.x, i32(geometry_.columns.extent))
         .bound_storage(s_.y, i32(geometry_.staged_rows()))
         .bound_storage(s_.chunk, i32(geometry_.staged_chunks()));
-    source.bound_extent(s_.phase, i32(geometry_.panels_per_block())).bound_extent(s_.set, 1).bound_extent(s_.patch, 1);
+    source.bound_extent(s_.phase, i32(geometry_.panels_per_block()))
+        .bound_extent(s_.set, 1)
+        .bound_extent(s_.patch, 1);
 }
 
 void ProductSchedule::schedule_source(const LoopLevel &level) {

@@ -32,12 +32,14 @@ struct TransformStage {
 };
 
 struct ContractionStages : ContractionVars {
-    Halide::Func source;   // (c, n_tile, x, y, chunk, phase, set, patch): a patch's view, padded and in f32.
-    Halide::Func strip;    // (c, x, tile_y, tile_z, n_tile, y, ...): what a row of that reads of a planar tensor.
+    Halide::Func source;  // (c, n_tile, x, y, chunk, phase, set, patch): a patch's view, padded and in f32.
+    Halide::Func
+        strip;  // (c, x, tile_y, tile_z, n_tile, y, ...): what a row of that reads of a planar tensor.
     Halide::Func weights;  // (lane, c, slice, n_tile, phase, set)
     Halide::Func partial;  // (lane, m, m_tile, n_tile, phase, set, patch, step): the products of one K step.
     Halide::Func sum;      // (lane, m, m_tile, n_tile, phase, set, patch)
-    Halide::Func pixels;   // (lane, x, tile_y, tile_z, y, n_tile, ...): a planar result's rows, if it is stored by them.
+    Halide::Func pixels;   // (lane, x, tile_y, tile_z, y, n_tile, ...): a planar result's rows, if it is
+                           // stored by them.
     Halide::Func result;   // Its first update scatters `sum` into the tensor.
 
     // With Winograd, `source` is not defined, and `phase` counts points as well from `weights` to `sum`.

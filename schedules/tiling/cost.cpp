@@ -143,8 +143,10 @@ double staging_cycles(const Geometry &geometry) {
         return 0;
     }
     const int64_t pixel = geometry.is_depthwise() ? plan.task.n : plan.channel_run;
-    const double pixel_cycles = staged_pixel_cycles + staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
-    const double rows = real(geometry.staged_rows()) * real(geometry.chunks) / real(geometry.phases_per_panel);
+    const double pixel_cycles =
+        staged_pixel_cycles + staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
+    const double rows =
+        real(geometry.staged_rows()) * real(geometry.chunks) / real(geometry.phases_per_panel);
     const double columns = real(geometry.columns.extent);
     return rows * columns * pixel_cycles + deplaning_cycles(geometry, rows, columns);
 }
@@ -155,10 +157,14 @@ double store_cycles(const Geometry &geometry) {
     if (geometry.stores_rows()) {
         return transposed_vector_cycles * real(plan.task.n / plan.tile.lanes) *
                real(patch.planes * patch.rows * plan.transform.planes * plan.transform.rows) *
-               real(round_up(geometry.row_columns(), geometry.stored_columns)) / real(geometry.phases_per_block());
+               real(round_up(geometry.row_columns(), geometry.stored_columns)) /
+               real(geometry.phases_per_block());
     }
-    const bool scatters = geometry.product.result_is_planar || (geometry.is_depthwise() && geometry.product.sets > 1);
-    return scatters ? scattered_element_cycles * real(patch.positions() * plan.transform.positions()) * real(plan.task.n) : 0;
+    const bool scatters =
+        geometry.product.result_is_planar || (geometry.is_depthwise() && geometry.product.sets > 1);
+    return scatters ? scattered_element_cycles * real(patch.positions() * plan.transform.positions()) *
+                          real(plan.task.n)
+                    : 0;
 }
 
 // Both of Winograd's transforms, and the fetching of a transformed source that outgrows L2.
@@ -179,7 +185,8 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double spilled =
         std::clamp(real(geometry.scratch_bytes()) / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
     const double trips = (real(geometry.source_panel_bytes()) * real(1 + plan.panel.n / plan.block.n) +
-                         real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n)) / real(geometry.phases_per_block());
+                          real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n)) /
+                         real(geometry.phases_per_block());
     // A window with taps left reads its panel in several streams, which prefetchers follow less well.
     const double streams = product.window_taps() > 1 ? 3 : 1;
     const double exposed = 0.375 + 4 / real(plan.task.n);  // A narrow N multiplies too little to hide it.
@@ -199,7 +206,8 @@ double short_run_cycles(const Geometry &geometry) {
         geometry.chunks * (geometry.is_depthwise() ? plan.task.n : plan.channel_run) * product.depth.points();
     return run_start_cycles * real(rows * plan.task.patch.planes) *
            real((product.source_is_planar ? sources / geometry.phases_per_panel : 0) +
-                (product.result_is_planar ? plan.task.n * plan.transform.planes / geometry.phases_per_block() : 0));
+                (product.result_is_planar ? plan.task.n * plan.transform.planes / geometry.phases_per_block()
+                                          : 0));
 }
 
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
@@ -254,7 +262,9 @@ double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
-    const double moving = (geometry.is_winograd() ? transform_cycles(geometry, machine) : staging_cycles(geometry)) + store_cycles(geometry);
+    const double moving =
+        (geometry.is_winograd() ? transform_cycles(geometry, machine) : staging_cycles(geometry)) +
+        store_cycles(geometry);
     const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
                            fetch_cycles(geometry, machine) + short_run_cycles(geometry);
     const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
@@ -292,8 +302,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const double gradients = positions * real(plan.transform.positions() * plan.task.n);
     const double staging =
         vectors * (passes > 0 ? transformed_vector_cycles * (passes + 0.5) : staged_vector_cycles) +
-        pixels * (passes > 0 ? 0 : staged_pixel_cycles) +
-        deplaning_cycles(forward, pixels / in_row, in_row) +
+        pixels * (passes > 0 ? 0 : staged_pixel_cycles) + deplaning_cycles(forward, pixels / in_row, in_row) +
         (product.result_is_planar ? scattered_element_cycles * gradients : 0);
 
     // Every task fetches its operands afresh, and sums that outgrow L2 come and go with each step.

@@ -129,13 +129,16 @@ void add_task_loops(Nest &nest, const Plan &plan, const TaskWork &work) {
     in_order(
         block.order, [&] { nest.loop(ceil_div(block.m, tile.m), "tiles along M"); },
         [&] { nest.loop(ceil_div(block.n, tile.n), "tiles along N"); });
-    nest.line(fmt::format("multiply {} x {} by {} x {} {}", tile.m, block.k, block.k, tile.n, work.multiplied));
+    nest.line(
+        fmt::format("multiply {} x {} by {} x {} {}", tile.m, block.k, block.k, tile.n, work.multiplied));
     if (work.keeps_sums) {
         nest.return_to(block_depth);
     }
-    nest.line(fmt::format("{}{}", points > 1   ? "transform the block back, and store it"
-              : work.keeps_sums ? "store the block"
-                           : "store the tile", work.transposes ? ", transposed" : ""));
+    nest.line(fmt::format("{}{}",
+                          points > 1        ? "transform the block back, and store it"
+                          : work.keeps_sums ? "store the block"
+                                            : "store the tile",
+                          work.transposes ? ", transposed" : ""));
 }
 
 std::string explain_gather(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
@@ -158,8 +161,16 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
     Nest nest;
     nest.loop(geometry.tasks(), "tasks", "parallel for");
     nest.loop(plan.task.sets, "sets");
-    nest.loop(product.phases() / std::max(geometry.phases_per_panel, geometry.phases_per_block()), "stride phases");
-    add_task_loops(nest, plan, {.k = geometry.k, .points = product.points(), .phases_per_panel = geometry.phases_per_panel, .phases_per_block = geometry.phases_per_block(), .keeps_sums = geometry.keeps_sums(), .transposes = geometry.stores_rows(), .multiplied = "in registers"});
+    nest.loop(product.phases() / std::max(geometry.phases_per_panel, geometry.phases_per_block()),
+              "stride phases");
+    add_task_loops(nest, plan,
+                   {.k = geometry.k,
+                    .points = product.points(),
+                    .phases_per_panel = geometry.phases_per_panel,
+                    .phases_per_block = geometry.phases_per_block(),
+                    .keeps_sums = geometry.keeps_sums(),
+                    .transposes = geometry.stores_rows(),
+                    .multiplied = "in registers"});
     return row("product",
                fmt::format("M {}, N {}, K {}; {}, {}{}",
                            product.planes() * product.height.positions * product.width.positions, product.n,
@@ -257,7 +268,8 @@ std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) 
     Nest nest;
     nest.line("each core, for each of its tasks:");
     nest.return_to(nest.depth() + 1);
-    add_task_loops(nest, chip.plan, {.k = chip.k, .keeps_sums = chip.plan.block.k < chip.k, .multiplied = "on the cube"});
+    add_task_loops(nest, chip.plan,
+                   {.k = chip.k, .keeps_sums = chip.plan.block.k < chip.k, .multiplied = "on the cube"});
     return text + levels_text(chip.plan) + memory_text(chip.buffers) + nest.text();
 }
 

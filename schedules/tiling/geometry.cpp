@@ -83,7 +83,8 @@ Geometry::Geometry(const Contraction &contraction, const Plan &plan)
         strip_columns = columns_worth_transposing();
     }
     if (can_store_rows()) {
-        stored_columns = transposed_columns(plan.tile.lanes, lesser(row_columns(), product.width.result_extent));
+        stored_columns =
+            transposed_columns(plan.tile.lanes, lesser(row_columns(), product.width.result_extent));
     }
 }
 
@@ -93,7 +94,8 @@ bool Geometry::can_store_rows() const {
     return product.result_is_planar && !product.is_open && !plan.is_rim && !product.sums_positions &&
            plan.tile.k_lanes == 1 && plan.panel.weight_k == 0 && block_m >= patch.positions() &&
            width.spacing == 1 && width.phases == width.result_step && width.phases <= most_phases &&
-           is_transposable(plan.tile.lanes, std::min({stored_n(), row_columns(), int64_t{width.result_extent}}));
+           is_transposable(plan.tile.lanes,
+                           std::min({stored_n(), row_columns(), int64_t{width.result_extent}}));
 }
 
 int64_t Geometry::columns_worth_transposing() const {
@@ -226,9 +228,10 @@ Size Geometry::staged_n_tiles() const {
 
 int64_t Geometry::source_panel_bytes() const {
     const int64_t pixel = is_depthwise() ? plan.panel.n : plan.channel_run;
-    return plan.panel.source_k == 0 ? 0
-                                    : saturating_product({f32_bytes, pixel, product.points() * panels_per_block(), columns.extent,
-                                                          staged_rows(), staged_chunks()});
+    return plan.panel.source_k == 0
+               ? 0
+               : saturating_product({f32_bytes, pixel, product.points() * panels_per_block(), columns.extent,
+                                     staged_rows(), staged_chunks()});
 }
 
 int64_t Geometry::weight_panel_bytes() const {
@@ -250,10 +253,12 @@ int64_t Geometry::tile_source_bytes() const {
 }
 
 int64_t Geometry::sums_bytes() const {
-    const int64_t transformed =
-        is_winograd() && product.result_is_planar && !stores_rows() ? plan.transform.positions() * plan.tile.lanes : 0;
+    const int64_t transformed = is_winograd() && product.result_is_planar && !stores_rows()
+                                    ? plan.transform.positions() * plan.tile.lanes
+                                    : 0;
     return keeps_sums()
-               ? saturating_product({f32_bytes, plan.block.m, product.points() * phases_per_block() * plan.block.n + transformed})
+               ? saturating_product({f32_bytes, plan.block.m,
+                                     product.points() * phases_per_block() * plan.block.n + transformed})
                : 0;
 }
 

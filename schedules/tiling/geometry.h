@@ -44,8 +44,8 @@ struct Geometry {
     // reads. Zero where each pixel's channels are gathered instead.
     int64_t strip_columns = 0;
 
-    // A planar result is transposed too, where a block holds whole rows of it with all their phases. This many
-    // columns are then stored at once; zero where each pixel's channels are scattered instead.
+    // A planar result is transposed too, where a block holds whole rows of it with all their phases. This
+    // many columns are then stored at once; zero where each pixel's channels are scattered instead.
     int64_t stored_columns = 0;
 
     WindowAxis columns, rows;
@@ -76,7 +76,9 @@ struct Geometry {
     // Of the result: in one position, in a row of a patch, and in a row of the last patch.
     int64_t position_columns() const { return product.width.outputs * product.width.result_step; }
     int64_t row_columns() const { return patch.columns * position_columns(); }
-    int64_t last_row_columns() const { return product.width.result_extent - (patches.columns - 1) * row_columns(); }
+    int64_t last_row_columns() const {
+        return product.width.result_extent - (patches.columns - 1) * row_columns();
+    }
 
     // A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. Tiles then
     // leave such taps out, and the panel need not hold their zeros. Where it is worth a test, they leave out

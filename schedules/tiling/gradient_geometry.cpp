@@ -54,7 +54,8 @@ int64_t GradientGeometry::share_bytes() const {
 }
 
 int64_t GradientGeometry::scratch_bytes() const {
-    return panel_bytes() + forward.transposing_bytes() + sums_bytes() + share_bytes() * (plan.task.parts > 1 ? tasks() : Size(1));
+    return panel_bytes() + forward.transposing_bytes() + sums_bytes() +
+           share_bytes() * (plan.task.parts > 1 ? tasks() : Size(1));
 }
 
 int64_t scratch_bytes(const Problem &problem, const Plan &plan) {
