@@ -60,9 +60,9 @@ class TransposeInRounds : public Halide::Internal::IRMutator {
             vectors.push_back(Shuffle::make_slice(shuffle->vectors[0], first, 1, lanes));
         }
         for (int round = 1; round < rows; round *= 2) {
-            std::vector<Expr> next;
+            std::vector<Expr> next(vectors.size());
             for (size_t i = 0; i < vectors.size(); ++i) {
-                next.push_back(zip(vectors[i / 2], vectors[(i + vectors.size()) / 2], i % 2 == 1));
+                next[i] = zip(vectors[i / 2], vectors[(i + vectors.size()) / 2], i % 2 == 1);
             }
             vectors = next;
         }
