@@ -57,7 +57,7 @@ public:
             const Expr y = row_tap + in_tile[1] * i32(product.height.position_step);
             const Expr x = column_tap + in_tile[0] * i32(product.width.position_step);
             const SpatialIndex tap =
-                plan_.is_rim ? rim_tap(Rim(problem_), z)
+                plan_.is_rim() ? rim_tap(Rim(problem_, plan_), z)
                              : SpatialIndex{phase.depth.kernel_index(z), phase.height.kernel_index(y),
                                             phase.width.kernel_index(x)};
             const Expr offset =

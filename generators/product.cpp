@@ -14,7 +14,7 @@ using Halide::Func;
 void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
                    const Halide::Target &target, const Load &load) {
     const Load widened = [&](const BufferIndex &at) { return operand(load(at), problem, target); };
-    if (geometry.plan.is_rim) {
+    if (geometry.plan.is_rim()) {
         define_rim_source(s, problem, geometry, widened);
         return;
     }

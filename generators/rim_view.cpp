@@ -53,7 +53,7 @@ SpatialIndex rim_tap(const Rim &rim, const Expr &tap) {
 
 void define_rim_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
                        const Load &load) {
-    const Rim rim(problem);
+    const Rim rim(problem, geometry.plan);
     Halide::Region most_copies;
     for (const RimAxis &axis : rim.axes) {
         most_copies.emplace(most_copies.begin(), 0, i32(axis.most_sources));

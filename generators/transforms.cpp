@@ -1,6 +1,7 @@
 #include "generators/transforms.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tilewright {
 namespace {
@@ -21,7 +22,8 @@ Expr add_term(const Expr &sum, double coefficient, const Expr &value) {
 Expr pairwise_sum(const std::vector<double> &row, const std::vector<Expr> &values, const Matrix &matrix) {
     const auto opposite = [&](size_t column) {
         return column + 1 < row.size() && matrix[1][column] != 0 &&
-               matrix[1][column] == -matrix[1][column + 1];
+               matrix[1][column] == -matrix[1][column + 1] &&
+               std::abs(row[column]) == std::abs(row[column + 1]);
     };
     Expr sum;
     for (size_t j = 0; j < row.size(); j += opposite(j) ? 2 : 1) {

@@ -97,7 +97,7 @@ private:
     Loops store_by_channel(Stage &store) const {
         const auto &r = s_.store;
         const ProductAxis &width = geometry_.product.width;
-        const bool is_dense = width.result_step.is(1) && width.spacing.is(1) && !plan_.is_rim &&
+        const bool is_dense = width.result_step.is(1) && width.spacing.is(1) && !plan_.is_rim() &&
                               (width.is_transformed() || geometry_.tiles_stay_in_rows);
         const RVar &along_row = width.is_transformed() ? r.in_tile[0] : r.m;
         is_dense ? store.vectorize(along_row) : store.unroll(along_row);

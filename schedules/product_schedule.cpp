@@ -147,7 +147,7 @@ void ProductSchedule::stage_source() {
     source.split(s_.c, vector_, s_.c, lanes, pixel.is_known() ? TailStrategy::ShiftInwards : guard)
         .vectorize(s_.c)
         .never_partition_all();
-    if (plan_.is_rim) {
+    if (plan_.is_rim()) {
         source.update()
             .split(s_.c, vector_, s_.c, lanes, guard)
             .reorder(s_.c, vector_, s_.n_tile, s_.copies[0], s_.copies[1], s_.copies[2], s_.chunk, s_.x)

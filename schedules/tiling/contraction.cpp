@@ -128,13 +128,13 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     product.source_is_planar = problem.layout == Layout::channels_first && source_layout(problem).is_planar();
     product.result_is_planar = problem.layout == Layout::channels_first && result_layout(problem).is_planar();
 
-    if (plan.is_rim) {
+    if (plan.is_rim()) {
         const Size taps = product_of({sizes.weight.begin() + 2, sizes.weight.end()});
         product.depth = product_axis({}, Op::conv);
         product.depth.taps = product.depth.kernel_taps = product.depth.kernel = product.depth.source_extent =
             taps;
         product.height = {};
-        product.width = product_axis({.input = greater(Rim(problem).positions(), 1)}, Op::conv);
+        product.width = product_axis({.input = greater(Rim(problem, plan).positions(), 1)}, Op::conv);
     } else {
         product.task_sides = sizes.task_sides;
     }
@@ -150,6 +150,14 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     product.depth = transformed(product.depth, plan.transform.planes);
     product.height = transformed(product.height, plan.transform.rows);
     product.width = transformed(product.width, plan.transform.columns);
+    if (problem.op == Op::conv_grad_input && problem.mode != PadMode::constant && !plan.is_rim()) {
+        const Rim rim(problem, plan);
+        product.rim_positions = rim.positions();
+        const std::array axes = {&product.depth, &product.height, &product.width};
+        for (size_t i = 0; i < axes.size(); ++i) {
+            axes[i]->absorbed_mode = rim.axes[i].is_absorbed ? problem.mode : PadMode::constant;
+        }
+    }
     product.n = product.result_channels * product.folded_phases;
     product.sets = product.groups;
     if (plan.algorithm == Algorithm::depthwise) {

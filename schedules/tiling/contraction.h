@@ -41,6 +41,7 @@ struct ProductAxis {
     int64_t outputs = 1;
     Size kernel_taps = 1;  // Of one dense window. Without a transform, `taps`.
     Size spacing = 1;
+    PadMode absorbed_mode = PadMode::constant;  // The padding whose gradient the transform takes; see rim.h.
 
     bool is_transformed() const { return outputs > 1; }
     int64_t points() const { return is_transformed() ? outputs + int64_t{kernel_taps} - 1 : 1; }
@@ -58,6 +59,7 @@ struct Contraction {
     int64_t folded_phases = 1;  // Width phases that are part of N, outside the channels.
 
     bool pads_with_zeros = true;  // As a gradient does, whose `padding_mode` is the concern of its rim.
+    Size rim_positions = 0;  // In each image, that a second pass redoes.
     bool sums_positions = false;  // Of a weight gradient.
 
     // Whether neighbours in memory are positions, and not channels.

@@ -26,6 +26,7 @@ constexpr double transposed_vector_cycles = 7;
 constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one kernel can count on.
 constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 constexpr double run_start_cycles = 25;
+constexpr double rim_tap_cycles = 25;
 constexpr double written_bytes_per_cycle = 1.6;
 constexpr double several_rows_slowdown = 1.5;
 constexpr int64_t most_counted_taps = 16;
@@ -42,7 +43,7 @@ struct Rates {
 };
 
 constexpr Rates rates_of(const CpuMachine &machine) {
-    return machine.vector_bytes == 64 ? Rates{0.05, 48, 8, 1.1} : Rates{0.45, 24, 4, 1.22};
+    return machine.vector_bytes == 64 ? Rates{0.05, 48, 8, 1.1} : Rates{0.45, 24, 4, 1};
 }
 
 double real(int64_t count) {
@@ -249,6 +250,14 @@ double writing_cycles(const Geometry &geometry) {
                : 0;
 }
 
+// The second pass multiplies by every tap, and gathers a copy of its source for each.
+double rim_cycles(const Contraction &product, const CpuMachine &machine) {
+    const double rows = real(product.images * product.rim_positions * product.sets) *
+                        real(product.depth.kernel * product.height.kernel * product.width.kernel);
+    const double vectors = real(product.source_channels) * real(ceil_div(product.n, machine.f32_lanes()));
+    return rows * (rim_tap_cycles + vectors / multiplies_per_cycle) / real(machine.cores);
+}
+
 double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {
     // Cores never run in step, so with many small tasks the last one ends sooner.
     const double straggling = machine.cores > 1 ? 0.1 : 0;
@@ -270,7 +279,7 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
                         (geometry.is_winograd() ? rates_of(machine).winograd_margin : 1) *
                         real(geometry.product.phases()) * real(plan.task.sets);
-    return until_the_last_core(task, geometry.tasks(), machine);
+    return until_the_last_core(task, geometry.tasks(), machine) + rim_cycles(geometry.product, machine);
 }
 
 double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine) {

@@ -156,7 +156,7 @@ std::string explain_gather(const Problem &problem, const Plan &plan, const CpuMa
 
 std::string explain_contraction(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     const Geometry geometry(make_contraction(problem, plan), plan);
-    const int64_t rim = Rim(problem).positions();
+    const int64_t rim = geometry.product.rim_positions;
     const Contraction &product = geometry.product;
     Nest nest;
     nest.loop(geometry.tasks(), "tasks", "parallel for");

@@ -79,7 +79,7 @@ Geometry::Geometry(const Contraction &contraction, const Plan &plan)
         rows = for_all_phases(rows, product.height);
     }
     plane_pitch = greater(rows.extent, patch.rows * rows.position_step);
-    if (product.source_is_planar && !product.is_open && !plan.is_rim) {
+    if (product.source_is_planar && !product.is_open && !plan.is_rim()) {
         strip_columns = columns_worth_transposing();
     }
     if (can_store_rows()) {
@@ -91,7 +91,7 @@ Geometry::Geometry(const Contraction &contraction, const Plan &plan)
 bool Geometry::can_store_rows() const {
     constexpr int64_t most_phases = 8;
     const ProductAxis &width = product.width;
-    return product.result_is_planar && !product.is_open && !plan.is_rim && !product.sums_positions &&
+    return product.result_is_planar && !product.is_open && !plan.is_rim() && !product.sums_positions &&
            plan.tile.k_lanes == 1 && plan.panel.weight_k == 0 && block_m >= patch.positions() &&
            width.spacing == 1 && width.phases == width.result_step && width.phases <= most_phases &&
            is_transposable(plan.tile.lanes,

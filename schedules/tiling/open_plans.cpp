@@ -1,7 +1,7 @@
 #include "schedules/tiling/open_plans.h"
 
 #include "problem/open.h"
-#include "schedules/tiling/contraction.h"
+#include "schedules/tiling/winograd.h"
 
 namespace tilewright {
 
@@ -10,7 +10,7 @@ Plan opened(const Problem &problem, Plan plan) {
         return plan;
     }
     Plan direct;
-    direct.is_rim = plan.is_rim;
+    direct.rim_after = plan.rim_after;
     const Contraction product = make_contraction(problem, direct);
     if (product.has_open_k()) {
         plan.tile.channels = 1;
@@ -32,6 +32,9 @@ void check_open_plan(const Problem &problem, const Plan &plan) {
         refuse(
             "algorithm=winograd: its matrices and its error depend on the window and the source's channels, "
             "which must be known");
+    }
+    if (plan.algorithm == Algorithm::winograd && !is_accurate_enough(make_contraction(problem, plan))) {
+        refuse("algorithm=winograd: this transform keeps the error bound only at the typical sizes");
     }
     if (plan.fold_phases && !can_fold_phases(problem)) {
         refuse("fold_phases=true: needs the width's window and the result's channels to be known");

@@ -18,6 +18,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "problem/size.h"
@@ -73,7 +74,9 @@ struct Plan {
     bool fold_phases = false;  // The stride phases along the width are part of N.
     int64_t channel_run = 1;   // Source channels that are consecutive in K.
     Patch transform;           // The results of one Winograd tile; 1 along an axis that is not transformed.
-    bool is_rim = false;       // Of the second pass of rim.h, which no planner returns.
+
+    // Of the second pass of rim.h, which no planner returns: the first pass's transform.
+    std::optional<Patch> rim_after;
 
     struct Task {
         Patch patch;  // M runs through it in row-major order.
@@ -126,6 +129,7 @@ struct Plan {
         bool operator==(const Autoscheduler &) const = default;
     } autoscheduler;
 
+    bool is_rim() const { return rim_after.has_value(); }
     bool is_autoscheduled() const { return !autoscheduler.name.empty(); }
     bool operator==(const Plan &) const = default;
 };

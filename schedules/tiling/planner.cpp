@@ -51,7 +51,7 @@ Plan plan_naive(const Problem &problem) {
 
 // Weights are packed as one plain matrix for each phase and set.
 Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, const std::string &name) {
-    if (problem.is_pad() || problem.layout == Layout::ascend || Rim(problem).positions() > 0) {
+    if (problem.is_pad() || problem.layout == Layout::ascend || Rim(problem, {}).positions() > 0) {
         refuse("{} takes convolutions only, without layout=ascend or a gradient's padding_mode", name);
     }
     if (problem.is_weight_gradient()) {

@@ -9,7 +9,13 @@
 namespace tilewright {
 namespace {
 
-RimAxis rim_axis(const SizedAxis &conv, PadMode mode) {
+// The tile's window must hold the output's gradient, which may be no longer than the input's.
+bool one_tile_spans(const SizedAxis &conv, int64_t tile_outputs) {
+    return tile_outputs > 1 && conv.input.is(tile_outputs) && conv.stride.is(1) && conv.dilation.is(1) &&
+           surely(below(conv.padding.begin + conv.padding.end, conv.kernel));
+}
+
+RimAxis rim_axis(const SizedAxis &conv, PadMode mode, int64_t tile_outputs) {
     RimAxis axis{conv, pad_gradient_axis(conv.input, conv.padding, mode), {}, {{0, conv.input, {}}}};
     if (axis.pad.borders.empty()) {
         return axis;
@@ -22,8 +28,11 @@ RimAxis rim_axis(const SizedAxis &conv, PadMode mode) {
     const Size meet = at_most(greater(a.begin, b.begin), lesser(a.end, b.end));
     const Size gap_begin = choose(meet, end, lesser(a.end, b.end));
     const Size gap_end = choose(meet, end, greater(a.begin, b.begin));
-    axis.rim = {{begin, gap_begin, {}}, {gap_end, end, {}}};
-    axis.rest = {{0, begin, {}}, {gap_begin, gap_end, {}}, {end, conv.input, {}}};
+    axis.is_absorbed = one_tile_spans(conv, tile_outputs);
+    if (!axis.is_absorbed) {
+        axis.rim = {{begin, gap_begin, {}}, {gap_end, end, {}}};
+        axis.rest = {{0, begin, {}}, {gap_begin, gap_end, {}}, {end, conv.input, {}}};
+    }
     axis.most_sources =
         1 + choose(&a == &b ? Size(0) : meet, a.repeat + b.repeat, greater(a.repeat, b.repeat));
     return axis;
@@ -34,7 +43,7 @@ Plan plan_rim(const Problem &problem, const Plan &first) {
     constexpr int64_t tiles_per_task = 8;
     Plan plan;
     plan.schedule = first.schedule;
-    plan.is_rim = true;
+    plan.rim_after = first.transform;
     plan.algorithm = first.algorithm == Algorithm::winograd ? Algorithm::direct : first.algorithm;
     plan.channel_run = first.channel_run;
     plan.tile = first.tile;
@@ -61,11 +70,13 @@ Size length_of(const std::vector<Segment> &segments) {
     return length;
 }
 
-Rim::Rim(const Problem &problem) {
+Rim::Rim(const Problem &problem, const Plan &either_pass) {
+    const Patch transform = either_pass.rim_after.value_or(either_pass.transform);
+    const std::array tile_outputs = {transform.planes, transform.rows, transform.columns};
     const Dimensions sizes(problem);
     const bool folds = problem.op == Op::conv_grad_input;
     for (int i = 0; i < 3; ++i) {
-        axes[i] = rim_axis(folds ? sizes.axes[i] : SizedAxis{}, problem.mode);
+        axes[i] = rim_axis(folds ? sizes.axes[i] : SizedAxis{}, problem.mode, tile_outputs[i]);
     }
 }
 
@@ -89,7 +100,7 @@ Size Rim::positions() const {
 }
 
 std::vector<Plan> passes_of(const Problem &problem, const Plan &plan) {
-    return may_be(Rim(problem).positions()) ? std::vector{plan, plan_rim(problem, plan)} : std::vector{plan};
+    return may_be(Rim(problem, plan).positions()) ? std::vector{plan, plan_rim(problem, plan)} : std::vector{plan};
 }
 
 }  // namespace tilewright

@@ -4,6 +4,9 @@
 // The rest, the rim, also receive the gradient of padding that was copied from them. A second pass computes
 // those afresh, as a product whose positions are the rim's elements in a row, and whose depth taps are all
 // the kernel's taps. The pad gradient happens as its source is staged, so each element is still rounded once.
+//
+// An axis that one Winograd tile spans has no rim. Its points are enough for the whole padded gradient, so the
+// transform back absorbs the pad gradient; see winograd.h.
 #pragma once
 
 #include <array>
@@ -18,6 +21,7 @@ struct RimAxis {
     GatherAxis pad;                  // From the padded gradient to the input's.
     std::vector<Segment> rim, rest;  // Those with several sources, and those with one.
     Size most_sources = 1;
+    bool is_absorbed = false;
 };
 
 Size length_of(const std::vector<Segment> &segments);
@@ -26,7 +30,7 @@ Size length_of(const std::vector<Segment> &segments);
 struct Rim {
     std::array<RimAxis, 3> axes;  // Depth, height and width.
 
-    explicit Rim(const Problem &problem);
+    Rim(const Problem &problem, const Plan &either_pass);
 
     // Along each axis, the indices of one slab.
     std::array<std::vector<Segment>, 3> slab(size_t number) const;

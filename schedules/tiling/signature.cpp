@@ -57,7 +57,7 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
         signature.source.extents = extents(&ProductAxis::source_extent, product.source_channels);
         signature.result.extents = extents(&ProductAxis::result_extent, product.result_channels);
     }
-    signature.is_needed = plan.is_rim ? Rim(problem).positions() : Size(1);
+    signature.is_needed = plan.is_rim() ? Rim(problem, plan).positions() : Size(1);
     signature.weight = {problem.dtype, {weight_layout(problem).elements}};
     if (problem.packs_weights()) {
         signature.packed = {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "schedules/tiling/gather.h"
+
 namespace tilewright {
 namespace {
 
@@ -64,6 +66,34 @@ Matrix transposed(const Matrix &matrix) {
     return columns;
 }
 
+// The adjoint of a correlation yields every one of its inputs' gradients, those in the padding too, from the
+// same number of points. It takes the window and the flipped weights that the plain transform would.
+WinogradMatrices absorbing_padding(WinogradMatrices forward, const ProductAxis &axis) {
+    const int64_t points = axis.points();
+    const int64_t first_in_window = axis.kernel - 1 - axis.padding;
+    Matrix source = transposed(forward.result);
+    for (std::vector<double> &row : source) {
+        row.insert(row.begin(), first_in_window, 0);
+        row.resize(points);
+    }
+    for (std::vector<double> &row : forward.weight) {
+        std::ranges::reverse(row);
+    }
+
+    const Size padding_end = axis.source_extent + first_in_window - axis.outputs;
+    Matrix result(axis.outputs, std::vector<double>(points));
+    for (const Term &term :
+         pad_gradient_axis(axis.outputs, {axis.padding, padding_end}, axis.absorbed_mode).terms()) {
+        for (int64_t output = term.begin; output < term.end; ++output) {
+            for (int64_t point = 0; point < points; ++point) {
+                const auto copies = forward.source[point].begin() + int64_t{term.origin + term.slope * output};
+                result[output][point] += std::accumulate(copies, copies + int64_t{term.repeat}, 0.0);
+            }
+        }
+    }
+    return {source, forward.weight, result};
+}
+
 }  // namespace
 
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
@@ -94,6 +124,9 @@ WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
 
 WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint) {
     WinogradMatrices matrices = winograd_matrices(axis.outputs, axis.kernel_taps);
+    if (axis.absorbed_mode != PadMode::constant) {
+        return absorbing_padding(matrices, axis);
+    }
     return is_adjoint
                ? WinogradMatrices{matrices.source, transposed(matrices.result), transposed(matrices.weight)}
                : matrices;

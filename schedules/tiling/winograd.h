@@ -30,7 +30,7 @@ inline constexpr int64_t longest_transformed_sum = 128;
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
 
 // A weight gradient is the adjoint: its `weight` takes m gradients to the points, and its `result` the points
-// to r taps.
+// to r taps. Where an input gradient's axis absorbs its padding, `result` includes the pad gradient.
 WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint);
 
 // Along an axis whose windows overlap, and which is not both strided and dilated.
