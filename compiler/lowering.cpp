@@ -87,6 +87,7 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
     if (with_assembly) {
         listings[OutputFileType::assembly] = folder / assembly_file;
     }
+    std::map<fs::path, std::string> listed;
     for (const Variant &variant : kernel.variants) {
         GeneratePipeline *generate = problem.is_pad()               ? generate_gather
                                      : problem.is_weight_gradient() ? generate_weight_gradient
@@ -100,7 +101,10 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
             const Halide::Target target =
                 halide_target(variant.target, make_signature(problem, passes[pass]));
             write_pipeline(generate(problem, passes[pass], target, variant.compute_symbol(problem, pass)),
-                           folder, std::exchange(listings, {}));
+                           folder, listings);
+            for (const auto &[type, path] : listings) {
+                listed[path] += read_file(path);
+            }
             if (problem.packs_weights()) {
                 write_pipeline(
                     generate_packing(problem, passes[pass], target, variant.pack_symbol(problem, pass)),
@@ -111,6 +115,10 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
                     folder, {});
             }
         }
+        listings.clear();
+    }
+    for (const auto &[path, text] : listed) {
+        write_file(path, text);
     }
 } catch (const Halide::Error &error) {
     throw std::runtime_error(error.what());
