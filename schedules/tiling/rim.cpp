@@ -38,9 +38,10 @@ RimAxis rim_axis(const SizedAxis &conv, PadMode mode, int64_t tile_outputs) {
     return axis;
 }
 
-// The first pass's register tile, on panels no longer in K than its steps. The rim is too thin to repay more.
+// The first pass's register tile, on panels about as long in K as its steps. The rim is too thin to repay more.
 Plan plan_rim(const Problem &problem, const Plan &first) {
     constexpr int64_t tiles_per_task = 8;
+    constexpr int64_t least_step = 512;
     Plan plan;
     plan.schedule = first.schedule;
     plan.rim_after = first.transform;
@@ -51,7 +52,7 @@ Plan plan_rim(const Problem &problem, const Plan &first) {
     const Contraction product = make_contraction(planned_as(problem), plan);
     const int64_t chunks = product.depth.taps * ceil_div(product.source_channels, plan.channel_run);
     plan.block.k = plan.panel.source_k =
-        plan.channel_run * even_size(chunks, first.block.k / plan.channel_run);
+        plan.channel_run * even_size(chunks, std::max(first.block.k, least_step) / plan.channel_run);
     plan.block.m = plan.panel.m = plan.task.patch.columns =
         even_size(product.width.positions, tiles_per_task * plan.tile.m, plan.tile.m);
     plan.block.n = plan.panel.n = plan.task.n =
