@@ -11,8 +11,8 @@ namespace tilewright {
 std::string halide_target_name(const Target &target);
 std::filesystem::path halide_library();
 
-// A lowered kernel's folder holds these, of its first variant's passes; and for each pipeline, SYMBOL.o and SYMBOL.c,
-// which works out its sizes.
+// A lowered kernel's folder holds these, of its first variant's passes; and for each pipeline, SYMBOL.o and
+// SYMBOL.c, which works out its sizes.
 inline constexpr const char *stmt_file = "compute.stmt";
 inline constexpr const char *assembly_file = "compute.s";
 inline constexpr const char *autoschedule_file = "schedule.txt";

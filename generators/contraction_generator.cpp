@@ -242,7 +242,8 @@ private:
             layout.axes[1].stride = 1;
         }
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
-        const SpatialIndex element = plan_.is_rim() ? rim_element(Rim(problem_, plan_), x) : SpatialIndex{z, y, x};
+        const SpatialIndex element =
+            plan_.is_rim() ? rim_element(Rim(problem_, plan_), x) : SpatialIndex{z, y, x};
         const BufferIndex place = element_at(layout, plane / i32(product().depth.positions), channel,
                                              element[0], element[1], element[2]);
 

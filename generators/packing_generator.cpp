@@ -58,8 +58,8 @@ public:
             const Expr x = column_tap + in_tile[0] * i32(product.width.position_step);
             const SpatialIndex tap =
                 plan_.is_rim() ? rim_tap(Rim(problem_, plan_), z)
-                             : SpatialIndex{phase.depth.kernel_index(z), phase.height.kernel_index(y),
-                                            phase.width.kernel_index(x)};
+                               : SpatialIndex{phase.depth.kernel_index(z), phase.height.kernel_index(y),
+                                              phase.width.kernel_index(x)};
             const Expr offset =
                 element_at(weight_layout(problem_), first, second, tap[0], tap[1], tap[2]).front();
             const Expr exists = s.k > 0 && n < i32(product.n) && channel.exists && phase.depth.has_tap(z) &&

@@ -70,7 +70,8 @@ void define_rim_source(ContractionStages &s, const Problem &problem, const Geome
         const auto [padded, exists] = nth_source(rim.axes[i].pad.whole(), element[i], s.c);
         Halide::Func &places = s.padded_places.emplace_back(std::string("padded_") + "zyx"[i]);
         places(s.c, s.x, s.patch) = select(exists, padded, -1);
-        const Expr start = places(copy[2 - i], s.x, s.patch) - tap[i] * i32(conv.kernel.is(1) ? Size(1) : conv.dilation);
+        const Expr start =
+            places(copy[2 - i], s.x, s.patch) - tap[i] * i32(conv.kernel.is(1) ? Size(1) : conv.dilation);
         window[i] = start / i32(conv.stride);
         copy.where(start % i32(conv.stride) == 0 && window[i] >= 0 &&
                    window[i] < i32(conv_output_extent(conv)));

@@ -149,7 +149,10 @@ void ProductSchedule::stage_source() {
         .never_partition_all();
     if (plan_.is_rim()) {
         for (Func &places : s_.padded_places) {
-            places.compute_at(task_level_).bound(s_.x, 0, i32(geometry_.patch.columns)).bound_extent(s_.patch, 1).never_partition_all();
+            places.compute_at(task_level_)
+                .bound(s_.x, 0, i32(geometry_.patch.columns))
+                .bound_extent(s_.patch, 1)
+                .never_partition_all();
         }
         source.update()
             .split(s_.c, vector_, s_.c, lanes, guard)

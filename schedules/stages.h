@@ -35,7 +35,8 @@ struct ContractionStages : ContractionVars {
     Halide::Func source;  // (c, n_tile, x, y, chunk, phase, set, patch): a patch's view, padded and in f32.
     Halide::Func
         strip;  // (c, x, tile_y, tile_z, n_tile, y, ...): what a row of that reads of a planar tensor.
-    std::vector<Halide::Func> padded_places;  // (c, x, patch): a rim position's copies along each axis, or -1.
+    // (c, x, patch), for each axis: where in the padded gradient a rim position's copies lie, or -1.
+    std::vector<Halide::Func> padded_places;
     Halide::Func weights;  // (lane, c, slice, n_tile, phase, set)
     Halide::Func partial;  // (lane, m, m_tile, n_tile, phase, set, patch, step): the products of one K step.
     Halide::Func sum;      // (lane, m, m_tile, n_tile, phase, set, patch)

@@ -4,6 +4,13 @@
 namespace tilewright {
 namespace {
 
+TEST_F(Tool, ListsBothPassesOfAGradientWithARim) {
+    succeed({"build", "conv_grad_input input=1x2x9 weight=2x2x3 padding=1 padding_mode=reflect math=strict",
+             "--name", "k", "--emit", "stmt"});
+    const std::string listing = read_file(path("k.stmt"));
+    EXPECT_NE(listing.find("module name="), listing.rfind("module name="));
+}
+
 TEST_F(Tool, BuildsLibrariesThatLinkTogetherFromC99) {
     succeed({"build", tiny, "--name", "one", "-o", "out", "--emit", "stmt,asm"});
     succeed({"build", "pad", "input=2", "padding=1", "value=7", "--name", "two", "-o", "out", "--shared"});

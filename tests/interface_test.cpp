@@ -239,6 +239,25 @@ TEST(OpenShape, AnswersForItsOutputAndNamesWhatIsBad) {
     EXPECT_EQ(interface_image(&bad, nullptr, nullptr, nullptr, nullptr), TW_BAD_PADDING);
 }
 
+TEST(OpenShape, ScratchDoesNotGrowWithTheInput) {
+    const auto peak_bytes = [](interface_unbounded_shape shape) {
+        const Floats ones(shape.batch * 32 * shape.height * shape.width, 1);
+        Floats output(ones.size());
+        const GuardedMemory packed(interface_unbounded_packed_size(&shape), Guard::after);
+        EXPECT_EQ(interface_unbounded_pack(&shape, ones.data(), nullptr, packed.data(), nullptr), TW_OK);
+        Heap heap;
+        const tw_context context = heap.context();
+        EXPECT_EQ(interface_unbounded(&shape, ones.data(), packed.data(), output.data(), &context), TW_OK);
+        return heap.peak_bytes;
+    };
+    const size_t typical = peak_bytes({1, 48, 48});
+    EXPECT_GT(typical, 0);
+    EXPECT_EQ(peak_bytes({10, 48, 48}), typical);
+    // A task keeps its area but not its shape, and with the shape goes the halo.
+    EXPECT_LE(peak_bytes({1, 480, 48}), typical * 5 / 4);
+    EXPECT_LE(peak_bytes({1, 480, 480}), typical * 5 / 4);
+}
+
 class AnyLayer : public testing::Test {
 protected:
     void SetUp() override {

@@ -1,6 +1,10 @@
 #include "schedules/tiling/winograd.h"
 
+#include <fmt/format.h>
+
+#include "schedules/tiling/open_plans.h"
 #include "schedules/tiling/planner.h"
+#include "schedules/tiling/rim.h"
 #include "schedules/tiling/validator.h"
 #include "tests/support.h"
 
@@ -35,6 +39,45 @@ TEST(Winograd, IsChosenOnlyWithFastMath) {
         EXPECT_EQ(make_plan(entry.problem, avx2_machine()).algorithm, Algorithm::direct) << entry.name;
         EXPECT_TRUE(contains(refusal_of([&] { validate(entry.problem, fast); }), "math=strict"));
     }
+}
+
+TEST(Winograd, AnAxisThatOneTileSpansHasNoRim) {
+    const auto rim = [](const std::string &keys, Patch transform) {
+        Plan plan;
+        plan.transform = transform;
+        const std::string gradient = "conv_grad_input weight=8x8x3x3 padding_mode=replicate ";
+        return int64_t{Rim(parse_problem(gradient + keys), plan).positions()};
+    };
+    EXPECT_EQ(rim("input=1x8x4x6 padding=1", {1, 2, 2}), 4 * 6 - 2 * 4);
+    EXPECT_EQ(rim("input=1x8x4x6 padding=1", {1, 4, 2}), 4 * 2);
+    EXPECT_EQ(rim("input=1x8x4x6 padding=1", {1, 4, 6}), 0);
+    // The output's gradient is then longer than the tile's window.
+    EXPECT_EQ(rim("input=1x8x4x6 padding=2,0", {1, 4, 1}), 2 * 6);
+}
+
+TEST(Winograd, TheTestedKernelsAbsorbTheirPadding) {
+    for (const ListEntry &entry : read_list(source_path("tests/kernels/winograd.txt"))) {
+        const Rim rim(entry.problem, make_plan(entry.problem, avx2_machine()));
+        EXPECT_EQ(std::ranges::any_of(rim.axes, &RimAxis::is_absorbed), entry.name.starts_with("absorbed"))
+            << entry.name;
+    }
+}
+
+// At a depth of 1 two of the three depth taps meet only padding, so the sums are shorter than at any other.
+TEST(Winograd, AnOpenKernelKeepsTheBoundAtEverySize) {
+    const auto layer = [](int channels, const char *depth) {
+        return parse_problem(
+            fmt::format("conv input=1x{0}x{1}x48x48 weight=8x{0}x3x3x3 padding=1", channels, depth));
+    };
+    Plan plan;
+    plan.algorithm = Algorithm::winograd;
+    plan.transform = {1, 6, 6};
+    int channels = 8;
+    while (is_accurate_enough(make_contraction(layer(channels, "9"), plan))) {
+        channels *= 2;
+    }
+    EXPECT_TRUE(is_accurate_enough(make_contraction(layer(channels, "1"), plan)));
+    EXPECT_TRUE(contains(refusal_of([&] { check_open_plan(layer(channels, "?1"), plan); }), "typical sizes"));
 }
 
 TEST(Winograd, LongSumsAdmitOnlySmallTransforms) {

@@ -59,7 +59,7 @@ struct Contraction {
     int64_t folded_phases = 1;  // Width phases that are part of N, outside the channels.
 
     bool pads_with_zeros = true;  // As a gradient does, whose `padding_mode` is the concern of its rim.
-    Size rim_positions = 0;  // In each image, that a second pass redoes.
+    Size rim_positions = 0;       // In each image, that a second pass redoes.
     bool sums_positions = false;  // Of a weight gradient.
 
     // Whether neighbours in memory are positions, and not channels.

@@ -38,7 +38,7 @@ RimAxis rim_axis(const SizedAxis &conv, PadMode mode, int64_t tile_outputs) {
     return axis;
 }
 
-// The first pass's register tile, on panels about as long in K as its steps. The rim is too thin to repay more.
+// The first pass's register tile, and about its steps of K. The rim is too thin to repay a search.
 Plan plan_rim(const Problem &problem, const Plan &first) {
     constexpr int64_t tiles_per_task = 8;
     constexpr int64_t least_step = 512;
@@ -101,7 +101,8 @@ Size Rim::positions() const {
 }
 
 std::vector<Plan> passes_of(const Problem &problem, const Plan &plan) {
-    return may_be(Rim(problem, plan).positions()) ? std::vector{plan, plan_rim(problem, plan)} : std::vector{plan};
+    return may_be(Rim(problem, plan).positions()) ? std::vector{plan, plan_rim(problem, plan)}
+                                                  : std::vector{plan};
 }
 
 }  // namespace tilewright

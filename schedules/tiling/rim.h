@@ -5,8 +5,8 @@
 // those afresh, as a product whose positions are the rim's elements in a row, and whose depth taps are all
 // the kernel's taps. The pad gradient happens as its source is staged, so each element is still rounded once.
 //
-// An axis that one Winograd tile spans has no rim. Its points are enough for the whole padded gradient, so the
-// transform back absorbs the pad gradient; see winograd.h.
+// An axis that one Winograd tile spans has no rim. Its points are enough for the whole padded gradient, so
+// the transform back absorbs the pad gradient; see winograd.h.
 #pragma once
 
 #include <array>

@@ -86,7 +86,8 @@ WinogradMatrices absorbing_padding(WinogradMatrices forward, const ProductAxis &
          pad_gradient_axis(axis.outputs, {axis.padding, padding_end}, axis.absorbed_mode).terms()) {
         for (int64_t output = term.begin; output < term.end; ++output) {
             for (int64_t point = 0; point < points; ++point) {
-                const auto copies = forward.source[point].begin() + int64_t{term.origin + term.slope * output};
+                const auto copies =
+                    forward.source[point].begin() + int64_t{term.origin + term.slope * output};
                 result[output][point] += std::accumulate(copies, copies + int64_t{term.repeat}, 0.0);
             }
         }
