@@ -40,7 +40,7 @@ void ProductSchedule::schedule_tile(const LoopLevel &level) {
 
     Stage update = s_.partial.update();
     vectorize_tile(update, plan_.tile.width());
-    update.split(s_.taps.channel, s_.taps.channel, unrolled, i32(plan_.tile.channels))
+    update.split(s_.taps.channel, s_.taps.channel, unrolled, i32(geometry_.unrolled_channels()))
         .reorder(s_.lane, vector_, s_.m, unrolled, s_.taps.channel, s_.taps.column, s_.taps.row)
         .unroll(unrolled)
         .never_partition_all();

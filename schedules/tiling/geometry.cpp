@@ -178,6 +178,14 @@ void Geometry::fit_n() {
     }
 }
 
+// Where a tile may cross rows, each position has an address of its own. Once those run short of registers,
+// LLVM loads all of a position's unrolled channels together, and spills the tile to hold them.
+int64_t Geometry::unrolled_channels() const {
+    constexpr int64_t address_registers = 6;
+    return tiles_stay_in_rows || (plan.tile.m <= address_registers && !product.is_open) ? plan.tile.channels
+                                                                                        : 1;
+}
+
 bool Geometry::skips_padding() const {
     return product.pads_with_zeros && !is_stacked() && !product.depth.is_transformed() &&
            !product.sums_positions;

@@ -80,6 +80,8 @@ struct Geometry {
         return product.width.result_extent - (patches.columns - 1) * row_columns();
     }
 
+    int64_t unrolled_channels() const;
+
     // A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. Tiles then
     // leave such taps out, and the panel need not hold their zeros. Where it is worth a test, they leave out
     // rows and columns of taps too.
