@@ -16,6 +16,7 @@
 #include "problem/shapes.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
+#include "python/memory.h"
 #include "python/openmp.h"
 
 namespace tilewright {
@@ -32,6 +33,7 @@ void *pointer(Address address) {
 
 tw_context context_for(Threads threads) {
     tw_context context = context_with_threads(threads.first);
+    share_scratch(context);
     if (threads.second) {
         run_on_openmp(context);
     }
@@ -148,6 +150,8 @@ NB_MODULE(_core, module) {
     define_problem(module);
     define_functions(module);
     module.def("adopt_openmp_of", adopt_openmp_of);
+    module.def("ask_for_huge_pages",
+               [](Address address, size_t bytes) { ask_for_huge_pages(pointer(address), bytes); });
     module.def("fingerprint", fingerprint, Released());
     module.def("to_numpy", [](const nb::ndarray<nb::ro> &array) {
         const bool is_bfloat16 = array.dtype() == bfloat16;

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tilewright.torch._layer import Call
-from tilewright.torch._site import Program, Site, threads
+from tilewright.torch._site import Program, Site, in_huge_pages, threads
 
 Gradients = tuple[Tensor | None, Tensor | None, Tensor | None]
 
@@ -32,7 +32,7 @@ def gradient_roles(needs: Sequence[bool]) -> list[str]:
 def forward(
     site: Site, program: Program, input: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    output = empty(program.output, program.call)
+    output = in_huge_pages(empty(program.output, program.call))
     packed = None if weight is None else site.packed(program, "forward", weight, bias)
     program.kernels["forward"][1].compute(input.data_ptr(), address(packed), output.data_ptr(), 0, threads())
     return output
@@ -58,7 +58,7 @@ def backward(
 
     if needs[0]:
         grown = [extent + extra for extent, extra in zip(call.input[2:], surplus, strict=False)]
-        grad_input = empty((*call.input[:2], *grown) if any(surplus) else call.input, call)
+        grad_input = in_huge_pages(empty((*call.input[:2], *grown) if any(surplus) else call.input, call))
         packed = None if weight is None else site.packed(program, "grad_input", weight, bias)
         program.kernels["grad_input"][1].compute(
             grad_output.data_ptr(), address(packed), grad_input.data_ptr(), 0, threads()

@@ -34,6 +34,11 @@ def threads() -> tuple[int, bool]:
     return torch.get_num_threads(), HAS_OPENMP
 
 
+def in_huge_pages(unwritten: Tensor) -> Tensor:
+    _core.ask_for_huge_pages(unwritten.data_ptr(), unwritten.nbytes)
+    return unwritten
+
+
 def kernels_for(texts: Sequence[str], options: Options, shows_progress: bool) -> list[Generated]:
     problems = {str(problem): problem for problem in map(_core.Problem, texts)}
     if missing := [text for text in problems if (text, options) not in _kernels]:
@@ -114,7 +119,7 @@ class Site:
                     for tensor in (weight, bias)
                     if tensor is not None
                 ]
-                packed = torch.empty(functions.packed_bytes(), dtype=torch.uint8, device="cpu")
+                packed = in_huge_pages(torch.empty(functions.packed_bytes(), dtype=torch.uint8, device="cpu"))
                 bias_address = 0 if bias is None else operands[1].data_ptr()
                 functions.pack(operands[0].data_ptr(), bias_address, packed.data_ptr(), threads())
                 self._packed[kernel] = packed
