@@ -60,7 +60,7 @@ std::vector<Contestant> contestants_for(const Problem &problem, const std::vecto
             contestant.status = Status::refused;
             contestant.reason = refusal.what();
             const bool is_algorithm = schedule == Schedule::direct || schedule == Schedule::winograd ||
-                                      schedule == Schedule::depthwise;
+                                      schedule == Schedule::dot || schedule == Schedule::depthwise;
             if (is_algorithm && !were_named) {
                 contestants.pop_back();
             }

@@ -116,7 +116,7 @@ void add_planning_flags(CLI::App &verb, Request &request) {
                     "Plan for host, ascend910b, ascend910_93, ascend950, ascend910 or FILE.json")
         ->type_name("NAME");
     verb.add_option("--target", request.target,
-                    "host, portable, x86-64, x86-64-avx2, x86-64-avx512 or aarch64")
+                    "host, portable, x86-64, x86-64-avx2, x86-64-avx512, x86-64-zen4 or aarch64")
         ->type_name("NAME");
     add_file(verb, "--cc", request.c_compiler, "The target's C compiler, whose binutils are then used too");
     add_ascend_flags(verb, request);

@@ -53,7 +53,8 @@ CpuMachine host_machine() {
             .vector_bytes = facts.vector_bytes,
             .vector_registers = facts.vector_registers,
             .l1_bytes = data_cache_bytes(1, 32 * kib),
-            .l2_bytes = data_cache_bytes(2, 512 * kib)};
+            .l2_bytes = data_cache_bytes(2, 512 * kib),
+            .bf16_dot = host_isa() == Isa::zen4 ? 1 : 0};
 }
 
 }  // namespace tilewright

@@ -8,11 +8,17 @@
 
 namespace tilewright {
 
+Target Variant::needed_target() const {
+    return target.isa == Isa::zen4 && plan.algorithm != Algorithm::dot ? Target{Isa::avx512, target.is_host}
+                                                                       : target;
+}
+
 std::string Variant::recipe(const Problem &problem) const {
     Plan unnamed = plan;
     unnamed.schedule.clear();
     return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed),
-                       plan.autoscheduler.name, plan.autoscheduler.cores, halide_target_name(target));
+                       plan.autoscheduler.name, plan.autoscheduler.cores,
+                       halide_target_name(needed_target()));
 }
 
 std::string Variant::compute_symbol(const Problem &problem, size_t pass) const {
@@ -43,7 +49,7 @@ std::string Kernel::recipe() const {
 
 const Plan &Kernel::plan() const {
     const auto runs_here = [](const Variant &variant) {
-        return facts_of(variant.target.isa).level <= tw_usable_level();
+        return facts_of(variant.needed_target().isa).level <= tw_usable_level();
     };
     return std::find_if(variants.begin(), variants.end() - 1, runs_here)->plan;
 }

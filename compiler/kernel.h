@@ -13,6 +13,9 @@ struct Variant {
     Plan plan;
     Target target = {};
 
+    // Only dot products gain from a Zen 4's instructions, so other plans run on any CPU with AVX-512.
+    Target needed_target() const;
+
     // All that its code depends on. Kernels that have one recipe share their code, whatever their names.
     std::string recipe(const Problem &problem) const;
 

@@ -99,7 +99,7 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
         const std::vector<Plan> passes = passes_of(problem, variant.plan);
         for (size_t pass = 0; pass < passes.size(); ++pass) {
             const Halide::Target target =
-                halide_target(variant.target, make_signature(problem, passes[pass]));
+                halide_target(variant.needed_target(), make_signature(problem, passes[pass]));
             write_pipeline(generate(problem, passes[pass], target, variant.compute_symbol(problem, pass)),
                            folder, listings);
             for (const auto &[type, path] : listings) {

@@ -13,6 +13,9 @@ constexpr auto all_facts = std::to_array<IsaFacts>({
     {Isa::avx2, "x86-64-avx2", "x86-64-linux-sse41-avx-avx2-f16c-fma", TW_AVX2, 32, 16, 512 << 10},
     {Isa::avx512, "x86-64-avx512", "x86-64-linux-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake", TW_AVX512,
      64, 32, 1024 << 10},
+    {Isa::zen4, "x86-64-zen4",
+     "x86-64-linux-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake-avx512_cannonlake-avx512_zen4", TW_ZEN4, 64,
+     32, 1024 << 10},
     {Isa::aarch64, "aarch64", "arm-64-linux", TW_BASELINE, 16, 32, 512 << 10},
 });
 
@@ -35,7 +38,8 @@ CpuMachine Target::machine() const {
     constexpr int64_t cores = 8;
     const IsaFacts &facts = facts_of(isa);
     return is_host ? host_machine() : CpuMachine{std::string(facts.name), cores,    facts.vector_bytes,
-                                                 facts.vector_registers,  32 << 10, facts.l2_bytes};
+                                                 facts.vector_registers,  32 << 10, facts.l2_bytes,
+                                                 isa == Isa::zen4 ? 1 : 0};
 }
 
 std::vector<Target> targets_named(std::string_view name) {

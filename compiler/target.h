@@ -8,7 +8,7 @@
 
 namespace tilewright {
 
-enum class Isa { x86_64, avx2, avx512, aarch64 };
+enum class Isa { x86_64, avx2, avx512, zen4, aarch64 };
 
 struct IsaFacts {
     Isa isa;

@@ -154,7 +154,7 @@ private:
             (this->*add_calls)(block, variant);
             block.add("return status;");
             function.add("{}", block.after(fmt::format("if (tw_usable_level() >= {})",
-                                                       facts_of(variant.target.isa).level)));
+                                                       facts_of(variant.needed_target().isa).level)));
         }
         function.add("return TW_UNSUPPORTED_CPU;");
         return function.after(prototype);

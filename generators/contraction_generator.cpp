@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "generators/kernel_generator.h"
+#include "generators/pairs.h"
 #include "generators/phases.h"
 #include "generators/product.h"
 #include "generators/rim_view.h"
@@ -83,6 +84,20 @@ private:
         }
     }
 
+    Expr dot(const Expr &source, const Expr &weight) {
+        if (!get_target().has_feature(Halide::Target::AVX512_Zen4)) {
+            return widened_dot(source, weight);
+        }
+        const MagnitudeScan scan(signature_.source.elements());
+        ScanStages stages;
+        s_.may_flush = Func("may_flush");
+        s_.may_flush() = stays_normal(
+            least_exponent(stages, scan, [&](const BufferIndex &at) -> Expr { return (*source_)(at); }),
+            cast<int>(packed(0, i32(geometry().packed_rows()) - 1, 0, 0, 0)));
+        tilewright::schedule(stages, scan);
+        return select(s_.may_flush(), flushing_dot(source, weight), widened_dot(source, weight));
+    }
+
     void define_products() {
         const Geometry &g = geometry();
         const Expr row_taps = i32(g.row_taps());
@@ -119,7 +134,7 @@ private:
                           {s_.taps.channel * k_lanes() + s_.lane % k_lanes(), chunk, tap.row, tap.column});
         const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
                                        s_.n_tile, s_.phase, s_.set);
-        define_sums(s_, plan_.tile, source * weight, g.k_steps,
+        define_sums(s_, plan_.tile, g.is_paired() ? dot(source, weight) : source * weight, g.k_steps,
                     g.is_winograd() ? 0.0F : bias(s_.lane, s_.n_tile, s_.phase, s_.set));
     }
 

@@ -1,5 +1,6 @@
-// Rearranges weights and bias into the order in which the contraction's tiles read them, in f32.
+// Rearranges weights and bias into the order in which the contraction's tiles read them, in f32 or in pairs.
 #include "generators/kernel_generator.h"
+#include "generators/pairs.h"
 #include "generators/phases.h"
 #include "generators/rim_view.h"
 #include "generators/source_view.h"
@@ -46,12 +47,13 @@ public:
         const Expr depth_tap = chunk / i32(geometry.runs);
         const SourceChannel channel = channel_in_run(geometry, chunk, k % i32(geometry.channel_run));
         const Expr source_channel = channel.index;
+        const int halves = geometry.is_paired() ? 2 : 1;
 
         // The weight's first axis has every group's channels, and its second one group's.
         const bool forward = problem_.op == Op::conv;
         const Expr first = forward ? group * i32(product.result_channels) + result_channel
-                                   : group * i32(product.source_channels) + source_channel;
-        const Expr second = forward ? source_channel : result_channel;
+                                   : (group * i32(product.source_channels) + source_channel) * halves;
+        const Expr second = forward ? source_channel * halves : result_channel;
         const TileFunction weight_at = [&](const AxisIndices &in_tile) {
             const Expr z = depth_tap + in_tile[2] * i32(product.depth.position_step);
             const Expr y = row_tap + in_tile[1] * i32(product.height.position_step);
@@ -60,12 +62,18 @@ public:
                 plan_.is_rim() ? rim_tap(Rim(problem_, plan_), z)
                                : SpatialIndex{phase.depth.kernel_index(z), phase.height.kernel_index(y),
                                               phase.width.kernel_index(x)};
-            const Expr offset =
-                element_at(weight_layout(problem_), first, second, tap[0], tap[1], tap[2]).front();
-            const Expr exists = s.k > 0 && n < i32(product.n) && channel.exists && phase.depth.has_tap(z) &&
-                                phase.height.has_tap(y) && phase.width.has_tap(x);
-            return strict_float(
-                select(exists, operand((*weight_)(select(exists, offset, 0)), problem_, get_target()), 0.0F));
+            const Expr exists = s.k > 0 && k < i32(geometry.k) && n < i32(product.n) && channel.exists &&
+                                phase.depth.has_tap(z) && phase.height.has_tap(y) && phase.width.has_tap(x);
+            const auto stored = [&](int half) -> Expr {
+                const Expr offset = element_at(weight_layout(problem_), first + (forward ? 0 : half),
+                                               second + (forward ? half : 0), tap[0], tap[1], tap[2])
+                                        .front();
+                return (*weight_)(select(exists, offset, 0));
+            };
+            return strict_float(select(exists,
+                                       geometry.is_paired() ? pair_of(stored(0), stored(1))
+                                                            : operand(stored(0), problem_, get_target()),
+                                       0.0F));
         };
         const auto at = [&](const AxisIndices &in_tile) {
             return std::vector<Expr>{s.lane, in_tile[0], in_tile[1], in_tile[2], s.k, s.tile, s.phase};
@@ -77,10 +85,14 @@ public:
         s.transform =
             define_transform("weight", product, &WinogradMatrices::weight, s, s.lane, {s.k, s.tile, s.phase},
                              [&](const AxisIndices &tap) { return Halide::cast<double>(s.taps(at(tap))); });
-        const Expr weight =
-            geometry.is_winograd()
-                ? Halide::cast<float>(s.transform.back().func(at(point_indices(product, s.point))))
-                : s.taps(at({0, 0, 0}));
+        Expr weight = geometry.is_winograd()
+                          ? Halide::cast<float>(s.transform.back().func(at(point_indices(product, s.point))))
+                          : s.taps(at({0, 0, 0}));
+
+        if (geometry.is_paired()) {
+            weight =
+                select(s.k == i32(geometry.packed_rows()) - 1, cast<float>(least_weight_exponent()), weight);
+        }
 
         Expr bias = 0.0F;
         if (bias_ != nullptr) {
@@ -98,6 +110,15 @@ public:
     }
 
 private:
+    Expr least_weight_exponent() {
+        const MagnitudeScan scan(signature_.weight.elements());
+        ScanStages stages;
+        const Expr exponent =
+            least_exponent(stages, scan, [&](const BufferIndex &at) -> Expr { return (*weight_)(at); });
+        tilewright::schedule(stages, scan);
+        return exponent;
+    }
+
     InputBuffer *weight_ = nullptr;
     InputBuffer *bias_ = nullptr;
     OutputBuffer *packed_ = nullptr;

@@ -18,7 +18,7 @@ void define_source(ContractionStages &s, const Problem &problem, const Geometry 
         define_rim_source(s, problem, geometry, widened);
         return;
     }
-    const TileFunction view = define_view(s, problem, geometry, widened);
+    const TileFunction view = define_view(s, problem, geometry, geometry.is_paired() ? load : widened);
     if (geometry.is_winograd()) {
         s.source_transform = define_transform("source", geometry.product, &WinogradMatrices::source, s, s.c,
                                               {s.x, s.y, s.chunk, s.phase, s.set, s.patch}, view);

@@ -1,6 +1,7 @@
 #include "generators/source_view.h"
 
 #include "generators/buffers.h"
+#include "generators/pairs.h"
 #include "generators/patches.h"
 #include "generators/phases.h"
 
@@ -83,6 +84,7 @@ TileFunction define_view(ContractionStages &s, const Problem &problem, const Geo
     const StridePhase phase(product, s.phase * i32(g.phases_per_panel));
     const Position origin = patch_origin(g, s.patch);
     const PadMode mode = source_padding(problem);
+    const bool is_paired = g.is_paired();
     const bool stacked = g.is_stacked();
     const Expr plane =
         min(origin.plane + (stacked ? s.y / i32(g.plane_pitch) : 0), i32(product.planes()) - 1);
@@ -104,8 +106,12 @@ TileFunction define_view(ContractionStages &s, const Problem &problem, const Geo
     std::function<Expr(const AxisIndices &, const Expr &)> in_row = [=](const AxisIndices &in_tile,
                                                                         const Expr &column) {
         const auto at = padded(in_tile);
-        return load(element_at(source_layout(problem), plane / depth, channel.index, at[2].index, at[1].index,
-                               column));
+        const auto value = [&](const Expr &c) {
+            return load(
+                element_at(source_layout(problem), plane / depth, c, at[2].index, at[1].index, column));
+        };
+        return is_paired ? pair_of(value(2 * channel.index), value(2 * channel.index + 1))
+                         : value(channel.index);
     };
 
     if (const int columns = i32(g.strip_columns); columns > 0) {

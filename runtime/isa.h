@@ -7,7 +7,7 @@ extern "C" {
 #endif
 
 /* Each has all that the one before it has. An aarch64 CPU is at the baseline, which there includes NEON. */
-enum { TW_BASELINE, TW_AVX2, TW_AVX512 };
+enum { TW_BASELINE, TW_AVX2, TW_AVX512, TW_ZEN4 };
 
 int tw_cpu_level(void);
 

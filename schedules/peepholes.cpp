@@ -79,12 +79,37 @@ class TransposeInRounds : public Halide::Internal::IRMutator {
     }
 };
 
+constexpr const char *dot_placeholder = "tilewright_flushing_dot";
+
+class ReducePairs : public Halide::Internal::IRMutator {
+    using IRMutator::visit;
+
+    Expr visit(const Halide::Internal::Call *call) override {
+        using Halide::Internal::VectorReduce;
+        if (call->name != dot_placeholder) {
+            return IRMutator::visit(call);
+        }
+        const int lanes = call->type.lanes();
+        const auto widened = [&](const Expr &pairs) {
+            return cast(Halide::Float(32, 2 * lanes),
+                        reinterpret(Halide::BFloat(16, 2 * lanes), mutate(pairs)));
+        };
+        return VectorReduce::make(VectorReduce::Add, widened(call->args[0]) * widened(call->args[1]), lanes);
+    }
+};
+
 }  // namespace
+
+Expr flushing_dot(const Expr &a, const Expr &b) {
+    using Halide::Internal::Call;
+    return Call::make(Halide::Float(32), dot_placeholder, {a, b}, Call::PureExtern);
+}
 
 void add_peepholes(Halide::Pipeline &pipeline) {
     // The pipeline deletes them.
     pipeline.add_custom_lowering_pass(new InterleaveWithinWords);
     pipeline.add_custom_lowering_pass(new TransposeInRounds);
+    pipeline.add_custom_lowering_pass(new ReducePairs);
 }
 
 }  // namespace tilewright

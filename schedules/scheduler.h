@@ -3,6 +3,7 @@
 
 #include "schedules/stages.h"
 #include "schedules/tiling/gradient_geometry.h"
+#include "schedules/tiling/pairs.h"
 
 namespace tilewright {
 
@@ -10,6 +11,7 @@ void schedule(ContractionStages &stages, const Geometry &geometry);
 void schedule(WeightGradientStages &stages, const GradientGeometry &geometry);
 void schedule(BiasStages &stages, const BiasSum &sizes);
 void schedule(PackingStages &stages, const Geometry &geometry);
+void schedule(ScanStages &stages, const MagnitudeScan &scan);
 void schedule(GatherStages &stages, const Plan &plan);
 
 }  // namespace tilewright

@@ -51,8 +51,9 @@ struct ContractionStages : ContractionVars {
     struct {
         Halide::RVar channel, column, row;  // A row is a run of consecutive column taps.
     } taps;                                 // Of `partial`.
-    std::vector<Halide::RVar> copies;       // Of `source`, which on a rim is a sum.
-    Halide::RVar steps;                     // Of `sum`, where K takes more than one step.
+    Halide::Func may_flush;            // With dot products: a scalar, by which `partial` selects its term.
+    std::vector<Halide::RVar> copies;  // Of `source`, which on a rim is a sum.
+    Halide::RVar steps;                // Of `sum`, where K takes more than one step.
     struct {
         Halide::RVar lane, m, m_tile, n_tile, phase, set, patch;
         std::array<Halide::RVar, 3> in_tile;
@@ -81,6 +82,13 @@ struct PackingStages : TileVars {
     Halide::Func taps;                      // (lane, in_tile..., k, tile, phase), as are the passes.
     std::vector<TransformStage> transform;  // Empty without Winograd.
     Halide::Func packed;                    // (lane, k, tile, point, phase)
+};
+
+struct ScanStages {
+    Halide::Var lane{"lane"}, part{"part"};
+    Halide::RVar vector;
+    Halide::Func parts;     // (lane, part)
+    Halide::Func exponent;  // A scalar.
 };
 
 struct GatherStages {

@@ -4,7 +4,7 @@ tilewright_embed(tilewright::ascend table_files
 
 tilewright_library(tiling
     SOURCES contraction.cpp cost.cpp cpu_planner.cpp explain.cpp gather.cpp gather_planner.cpp geometry.cpp
-            gradient_geometry.cpp gradient_planner.cpp json_reading.cpp machine.cpp machine_json.cpp neighbours.cpp open_plans.cpp
+            gradient_geometry.cpp gradient_planner.cpp json_reading.cpp machine.cpp machine_json.cpp neighbours.cpp open_plans.cpp pairs.cpp
             patch_search.cpp plan_json.cpp planner.cpp
             register_tile.cpp rim.cpp signature.cpp tuning_records.cpp validator.cpp winograd.cpp
             winograd_planner.cpp

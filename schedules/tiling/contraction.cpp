@@ -119,6 +119,9 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     product.groups = sizes.groups;
     const Size rows = ceil_div(sizes.weight[0], sizes.groups);
     product.source_channels = problem.is_transposed() ? rows : sizes.weight[1];
+    if (plan.algorithm == Algorithm::dot) {
+        product.source_channels = product.source_channels / 2;
+    }
     product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
     product.pads_with_zeros = problem.is_transposed() || problem.mode == PadMode::constant;
     product.sums_positions = problem.is_weight_gradient();

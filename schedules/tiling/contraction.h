@@ -54,7 +54,7 @@ struct Contraction {
     ProductAxis depth, height, width;
     Size images = 1;
     Size groups = 1;
-    Size source_channels = 1;  // In each group, as is the next.
+    Size source_channels = 1;  // In each group, as is the next. With `Algorithm::dot`, their pairs.
     Size result_channels = 1;
     int64_t folded_phases = 1;  // Width phases that are part of N, outside the channels.
 

@@ -14,6 +14,7 @@ constexpr double multiplies_per_cycle = 2;
 constexpr double loads_per_cycle = 2;
 constexpr double l2_vector_cycles = 2.2;
 constexpr double multiply_latency_cycles = 4.5;
+constexpr double dot_latency_cycles = 6.5;
 constexpr double load_contention_cycles = 0.04;  // Per load, even where loads are not the limit.
 constexpr double tile_entry_cycles = 16;
 constexpr double lane_sum_cycles = 4;
@@ -54,6 +55,11 @@ double transform_passes(const Plan &plan) {
     return (plan.transform.planes > 1) + (plan.transform.rows > 1) + (plan.transform.columns > 1);
 }
 
+double source_bytes(const Contraction &product) {
+    return real(f32_bytes * product.images * product.groups * product.source_channels) *
+           real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
+}
+
 // One step of a tile's sum, with so many of its loads coming from L2.
 double multiply_cycles(const Plan &plan, int64_t streamed_vectors) {
     const Plan::Tile &tile = plan.tile;
@@ -61,7 +67,8 @@ double multiply_cycles(const Plan &plan, int64_t streamed_vectors) {
     const double loads =
         real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
     return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle,
-                     real(streamed_vectors) * l2_vector_cycles, multiply_latency_cycles}) +
+                     real(streamed_vectors) * l2_vector_cycles,
+                     plan.algorithm == Algorithm::dot ? dot_latency_cycles : multiply_latency_cycles}) +
            loads * load_contention_cycles;
 }
 
@@ -228,14 +235,12 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
                           real(plan.transform.positions()) *
                           real(lesser(product.height.taps, product.height.position_step) *
                                lesser(product.width.taps, product.width.position_step));
-    const double source_bytes =
-        real(f32_bytes * product.images * product.groups * product.source_channels) *
-        real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
     // Each task along N fetches the source again. Within a task, neighbouring planes find it in the cache.
     const bool refetches = plan.task.n < product.n && !geometry.is_depthwise();
-    const double source_rate = !refetches                           ? rates.shared_cache_bytes_per_cycle
-                               : source_bytes <= shared_cache_bytes ? rates.shared_cache_bytes_per_cycle / 2
-                                                                    : rates.memory_bytes_per_cycle;
+    const double source_rate = !refetches ? rates.shared_cache_bytes_per_cycle
+                               : source_bytes(product) <= shared_cache_bytes
+                                   ? rates.shared_cache_bytes_per_cycle / 2
+                                   : rates.memory_bytes_per_cycle;
     return real(f32_bytes) * (weights / weight_rate + source / source_rate);
 }
 
@@ -256,6 +261,15 @@ double rim_cycles(const Contraction &product, const CpuMachine &machine) {
                         real(product.depth.kernel * product.height.kernel * product.width.kernel);
     const double vectors = real(product.source_channels) * real(ceil_div(product.n, machine.f32_lanes()));
     return rows * (rim_tap_cycles + vectors / multiplies_per_cycle) / real(machine.cores);
+}
+
+// Pairs have their source read once more, before any task starts.
+double scan_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const Rates rates = rates_of(machine);
+    const double bytes = geometry.is_paired() ? source_bytes(geometry.product) : 0;
+    return bytes / real(machine.cores) /
+           (bytes <= shared_cache_bytes ? rates.shared_cache_bytes_per_cycle / 2
+                                        : rates.memory_bytes_per_cycle);
 }
 
 double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {
@@ -279,7 +293,8 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
                         (geometry.is_winograd() ? rates_of(machine).winograd_margin : 1) *
                         real(geometry.product.phases()) * real(plan.task.sets);
-    return until_the_last_core(task, geometry.tasks(), machine) + rim_cycles(geometry.product, machine);
+    return until_the_last_core(task, geometry.tasks(), machine) + rim_cycles(geometry.product, machine) +
+           scan_cycles(geometry, machine);
 }
 
 double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine) {

@@ -7,6 +7,7 @@
 #include "schedules/tiling/cost.h"
 #include "schedules/tiling/geometry.h"
 #include "schedules/tiling/open_plans.h"
+#include "schedules/tiling/pairs.h"
 #include "schedules/tiling/patch_search.h"
 #include "schedules/tiling/register_tile.h"
 #include "schedules/tiling/steps.h"
@@ -61,8 +62,8 @@ private:
             return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
         };
         const bool is_usable =
-            problem_.dtype == DataType::f32 && problem_.math != Math::hf32 &&
-            problem_.layout == Layout::channels_last &&
+            (problem_.dtype == DataType::f32 || plan_.algorithm == Algorithm::dot) &&
+            problem_.math != Math::hf32 && problem_.layout == Layout::channels_last &&
             (!is_depthwise() || (product_.source_channels == 1 && product_.n >= tile().n)) &&
             product_.source_channels % plan_.channel_run == 0;
         if (is_usable && is_disjoint(product_.height) && is_disjoint(product_.width)) {
@@ -167,9 +168,16 @@ private:
 
 std::vector<PricedPlan> contraction_candidates(const Problem &problem, const CpuMachine &machine,
                                                size_t transforms) {
-    std::vector<std::pair<Algorithm, bool>> algorithms = {{Algorithm::direct, false}};
-    if (can_fold_phases(problem)) {
-        algorithms.emplace_back(Algorithm::direct, true);
+    std::vector<std::pair<Algorithm, bool>> algorithms;
+    const auto add_with_folded_phases = [&](Algorithm algorithm) {
+        algorithms.emplace_back(algorithm, false);
+        if (can_fold_phases(problem)) {
+            algorithms.emplace_back(algorithm, true);
+        }
+    };
+    add_with_folded_phases(Algorithm::direct);
+    if (machine.bf16_dot != 0 && can_pair_channels(problem)) {
+        add_with_folded_phases(Algorithm::dot);
     }
     if (problem.groups > 1) {
         algorithms.emplace_back(Algorithm::depthwise, false);

@@ -177,6 +177,7 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
                            geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
                            plan.fold_phases ? fmt::format(" and {} more in N", product.folded_phases) : "")) +
            transform_text(plan) +
+           (geometry.is_paired() ? row("pairs", "each of K is two bf16 channels") : "") +
            (rim > 0
                 ? row("rim", fmt::format("a second pass redoes {} of each image", counted(rim, "position")))
                 : "") +

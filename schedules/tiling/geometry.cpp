@@ -192,15 +192,14 @@ bool Geometry::skips_padding() const {
 }
 
 bool Geometry::skips_rows() const {
-    return skips_padding() && plan.algorithm == Algorithm::direct && product.height.reads_padding &&
-           !plan.tile.unroll_rows;
+    return skips_padding() && is_direct() && product.height.reads_padding && !plan.tile.unroll_rows;
 }
 
 bool Geometry::skips_columns() const {
     const bool reaches_a_tile =
         surely(at_most(2 * plan.tile.m, (product.width.taps - 1) * product.width.tap_step));
-    return skips_padding() && plan.algorithm == Algorithm::direct && product.width.reads_padding &&
-           reaches_a_tile && tiles_stay_in_rows && !plan.tile.unroll_columns;
+    return skips_padding() && is_direct() && product.width.reads_padding && reaches_a_tile &&
+           tiles_stay_in_rows && !plan.tile.unroll_columns;
 }
 
 Size Geometry::tasks() const {

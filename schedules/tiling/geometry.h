@@ -64,6 +64,8 @@ struct Geometry {
 
     bool is_depthwise() const { return plan.algorithm == Algorithm::depthwise; }
     bool is_winograd() const { return plan.algorithm == Algorithm::winograd; }
+    bool is_paired() const { return plan.algorithm == Algorithm::dot; }
+    bool is_direct() const { return !is_depthwise() && !is_winograd(); }
     bool is_stacked() const { return !patch.planes.is(1); }
     // If not, tiles go from registers to the result.
     bool keeps_sums() const {
@@ -105,8 +107,8 @@ struct Geometry {
     Size tasks() const;
 
     // Packed weights are [phase][point][set][n tile][row][tile.width()]: each tile's bias, then its weights
-    // as it reads them.
-    Size packed_rows() const { return 1 + ceil_div(k, plan.tile.k_lanes); }
+    // as it reads them. Pairs end with a row that holds the least magnitude of all.
+    Size packed_rows() const { return 1 + ceil_div(k, plan.tile.k_lanes) + (is_paired() ? 1 : 0); }
     Size packed_elements() const;
 
     // The channels of a pixel of the source's panel, and those of them that are staged at once.

@@ -36,6 +36,9 @@ void check_open_plan(const Problem &problem, const Plan &plan) {
     if (plan.algorithm == Algorithm::winograd && !is_accurate_enough(make_contraction(problem, plan))) {
         refuse("algorithm=winograd: this transform keeps the error bound only at the typical sizes");
     }
+    if (plan.algorithm == Algorithm::dot && product.has_open_k()) {
+        refuse("algorithm=dot: needs the kernel's size and the source's channels to be known");
+    }
     if (plan.fold_phases && !can_fold_phases(problem)) {
         refuse("fold_phases=true: needs the width's window and the result's channels to be known");
     }

@@ -30,6 +30,7 @@ enum class Algorithm {
     direct,     // Vector lanes hold the channels of one group.
     depthwise,  // Vector lanes hold groups, so N counts groups.
     winograd,   // Direct, between two transforms: a position of the product is a tile of results.
+    dot,        // Direct, on pairs of bf16 channels; see pairs.h.
     gather,
 };
 
@@ -40,6 +41,7 @@ inline constexpr auto algorithm_words = std::to_array<Spelling<Algorithm>>({
     {"direct", Algorithm::direct},
     {"depthwise", Algorithm::depthwise},
     {"winograd", Algorithm::winograd},
+    {"dot", Algorithm::dot},
     {"gather", Algorithm::gather},
 });
 

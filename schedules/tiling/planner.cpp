@@ -20,6 +20,7 @@ constexpr auto schedule_words = std::to_array<Spelling<Schedule>>({
     {"cpu", Schedule::cpu},
     {"direct", Schedule::direct},
     {"winograd", Schedule::winograd},
+    {"dot", Schedule::dot},
     {"depthwise", Schedule::depthwise},
     {"ascend", Schedule::ascend},
     {"table", Schedule::table},
@@ -78,7 +79,9 @@ Plan plan_with(Algorithm algorithm, const Problem &problem, const CpuMachine &ma
         }
     }
     refuse("the {} algorithm needs a convolution{}", word_for(algorithm, algorithm_words),
-           algorithm == Algorithm::winograd    ? " with math=fast and known, overlapping windows"
+           algorithm == Algorithm::winograd ? " with math=fast and known, overlapping windows"
+           : algorithm == Algorithm::dot
+               ? " in bf16 with an even number of channels, and a CPU with bf16 dot products"
            : algorithm == Algorithm::depthwise ? " with groups"
                                                : "");
 }
@@ -95,6 +98,7 @@ Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOp
     case Schedule::cpu: return cpu_candidates(problem, machine).front().plan;
     case Schedule::direct: return plan_with(Algorithm::direct, problem, machine);
     case Schedule::winograd: return plan_with(Algorithm::winograd, problem, machine);
+    case Schedule::dot: return plan_with(Algorithm::dot, problem, machine);
     case Schedule::depthwise: return plan_with(Algorithm::depthwise, problem, machine);
     case Schedule::naive: return opened(problem, plan_naive(planned_as(problem)));
     case Schedule::adams2019: return plan_for_autoscheduler(problem, machine, "Adams2019");

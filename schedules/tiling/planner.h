@@ -12,8 +12,9 @@ namespace tilewright {
 
 enum class Schedule {
     cpu,
-    direct,  // These three are `cpu`, held to one algorithm.
+    direct,  // These four are `cpu`, held to one algorithm.
     winograd,
+    dot,
     depthwise,
     ascend,
     table,

@@ -45,7 +45,7 @@ Plan plan_rim(const Problem &problem, const Plan &first) {
     Plan plan;
     plan.schedule = first.schedule;
     plan.rim_after = first.transform;
-    plan.algorithm = first.algorithm == Algorithm::winograd ? Algorithm::direct : first.algorithm;
+    plan.algorithm = first.algorithm == Algorithm::depthwise ? Algorithm::depthwise : Algorithm::direct;
     plan.channel_run = first.channel_run;
     plan.tile = first.tile;
 

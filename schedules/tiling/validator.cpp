@@ -9,6 +9,7 @@
 #include "schedules/tiling/gather.h"
 #include "schedules/tiling/gradient_geometry.h"
 #include "schedules/tiling/open_plans.h"
+#include "schedules/tiling/pairs.h"
 #include "schedules/tiling/rim.h"
 #include "schedules/tiling/winograd.h"
 
@@ -81,6 +82,12 @@ void check_transform(const Problem &problem, const Plan &plan) {
 
 void check_algorithm(const Problem &problem, const Plan &plan) {
     check_transform(problem, plan);
+    if (plan.algorithm == Algorithm::dot && !can_pair_channels(problem)) {
+        refuse(
+            "algorithm=dot: needs packed bf16 weights, an even number of channels to sum over, and tensors "
+            "of at most {} elements",
+            max_flat_elements);
+    }
     if (plan.fold_phases && (!can_fold_phases(problem) || plan.algorithm == Algorithm::depthwise)) {
         refuse("fold_phases=true: needs channels in its lanes, dense rows, and phases that share one window");
     }
