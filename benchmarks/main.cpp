@@ -49,13 +49,16 @@ Problem opened(Problem problem, bool wholly) {
 }
 
 // "cpu" is the layer as it is written; "f16" and "bf16" are the same in that type, and "open_extents" and
-// "open_all" with sizes left to run time. The others have `math=strict`: "strict" under the default schedule,
-// and the rest under the schedule of their name.
+// "open_all" with sizes left to run time. The others have `math=strict`: "strict" and "strict_bf16" under the
+// default schedule, and the rest under the schedule of their name.
 std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &variant) {
     Problem problem = entry.problem;
     PlanOptions options;
     if (variant == "f16" || variant == "bf16") {
         problem.dtype = value_for(variant, dtype_words, "type");
+    } else if (variant == "strict_bf16") {
+        problem.dtype = DataType::bf16;
+        problem.math = Math::strict;
     } else if (variant.starts_with("open_")) {
         problem = opened(problem, variant == "open_all");
     } else if (variant != "cpu") {

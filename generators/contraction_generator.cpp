@@ -85,7 +85,9 @@ private:
     }
 
     Expr dot(const Expr &source, const Expr &weight) {
-        if (!get_target().has_feature(Halide::Target::AVX512_Zen4)) {
+        constexpr int narrowest_dot_lanes = 4;
+        if (!get_target().has_feature(Halide::Target::AVX512_Zen4) ||
+            plan_.tile.lanes % narrowest_dot_lanes != 0) {
             return widened_dot(source, weight);
         }
         const MagnitudeScan scan(signature_.source.elements());

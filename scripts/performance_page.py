@@ -147,6 +147,7 @@ def write(results: Results, library_bytes: int, folder: Path) -> None:
         strict=ratio_table(last, Measurement.strict_speed),
         slow=slow_layers(convolutions, 0.85),
         narrow=variant_table(last, NARROW, Measurement.speed),
+        strict_bf16=variant_table(last, ["strict_bf16"], Measurement.strict_speed),
         open_extents=variant_table(of_kind(results, Kind.STATIC), ["open_extents"], Measurement.speed),
         open_all=variant_table(of_kind(results, Kind.STATIC), ["open_all"], Measurement.strict_speed),
         pads=ratio_table(of_kind(results, Kind.COPY)),

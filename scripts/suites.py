@@ -34,7 +34,6 @@ CHIP = ("cpu", "strict", "ascend")
 NARROW = ("f16", "bf16")
 MODELS = ("conv2d.txt", "conv3d.txt", "conv_transpose.txt")
 PADS = ("pad_grad.txt",)
-RESNET = ("resnet18_inference",)
 
 
 def convolutions(name: str, workload: str, variants: tuple[str, ...], op: str = "conv") -> Suite:
@@ -43,14 +42,14 @@ def convolutions(name: str, workload: str, variants: tuple[str, ...], op: str = 
 
 
 CONVOLUTIONS = [
-    convolutions("conv2d", "conv2d.txt", (*CHIP, "table", *NARROW)),
-    convolutions("conv3d", "conv3d.txt", (*CHIP, *NARROW)),
+    convolutions("conv2d", "conv2d.txt", (*CHIP, "table", *NARROW, "strict_bf16")),
+    convolutions("conv3d", "conv3d.txt", (*CHIP, *NARROW, "strict_bf16")),
     convolutions("table", "conv2d_table.txt", (*CHIP, "table")),
     convolutions("grad2d", "conv2d.txt", CHIP, "conv_grad_input"),
     convolutions("grad3d", "conv3d.txt", CHIP, "conv_grad_input"),
     convolutions("weight2d", "conv2d.txt", ("cpu", "strict"), "conv_grad_weight"),
     convolutions("weight3d", "conv3d.txt", ("cpu", "strict"), "conv_grad_weight"),
-    convolutions("transpose", "conv_transpose.txt", (*CHIP, *NARROW)),
+    convolutions("transpose", "conv_transpose.txt", (*CHIP, *NARROW, "strict_bf16")),
 ]
 
 SUITES = [
@@ -92,12 +91,12 @@ SUITES = [
         for name, workload in zip(("conv2d", "conv3d", "transpose", "pad"), (*MODELS, *PADS), strict=True)
     ),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
-    Suite("models", "f32", Kind.WHOLE_MODELS, (*RESNET, "unet_inference", "unet_training"), ""),
+    Suite("models", "f32", Kind.WHOLE_MODELS, ("resnet18_inference", "unet_inference", "unet_training"), ""),
     Suite(
         "models_bf16",
         "bf16 on AVX2",
         Kind.WHOLE_MODELS,
-        (*RESNET, "small_unet_inference"),
+        ("resnet18_inference", "small_unet_inference"),
         "--dtype=bf16 --only-avx2",
     ),
 ]

@@ -42,7 +42,7 @@ CpuMachine avx2_machine(int64_t cores) {
 
 std::vector<CpuMachine> assorted_machines() {
     return {avx2_machine(),
-            {"avx512", 56, 64, 32, 49152, 2097152},
+            {"avx512", 56, 64, 32, 49152, 2097152, 1},
             {"neon", 8, 16, 32, 65536, 1048576},
             {"tiny", 1, 4, 4, 1024, 4096}};
 }

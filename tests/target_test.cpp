@@ -108,11 +108,12 @@ TEST_P(OnTarget, NarrowsToNearestEvenAtEveryBoundary) {
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Targets, OnTarget,
-    testing::Values(Platform{"x86-64", old_x86}, Platform{"x86-64-avx2", {}}, Platform{"x86-64-avx512", {}},
-                    Platform{"aarch64", {"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"}}),
-    [](const auto &info) { return std::string(split(info.param.target, "-").back()); });
+INSTANTIATE_TEST_SUITE_P(Targets, OnTarget,
+                         testing::Values(Platform{"x86-64", old_x86}, Platform{"x86-64-avx2", {}},
+                                         Platform{"x86-64-avx512", {}}, Platform{"x86-64-zen4", {}},
+                                         Platform{"aarch64",
+                                                  {"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"}}),
+                         [](const auto &info) { return std::string(split(info.param.target, "-").back()); });
 
 // Takes its weights from the file "packed", or packs them into it; and exits with the kernel's status.
 constexpr const char *packing_program = R"(#include <stdio.h>

@@ -20,8 +20,11 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm alg
                                   : product.planes() * product.height.positions * product.width.positions;
     std::vector<Plan::Tile> tiles;
     const auto add_tiles = [&](Plan::Tile tile) {
-        const int64_t tallest =
-            std::min({(registers - tile.vectors() - 1) / tile.vectors(), most_tile_positions, positions});
+        // LLVM loads every position's pair before a step's first dot product.
+        const int64_t fitting = algorithm == Algorithm::dot
+                                    ? (registers - tile.vectors()) / (tile.vectors() + 1)
+                                    : (registers - tile.vectors() - 1) / tile.vectors();
+        const int64_t tallest = std::min({fitting, most_tile_positions, positions});
         for (tile.m = tallest; 2 * tile.m > tallest; --tile.m) {
             tiles.push_back(tile);
         }
@@ -48,6 +51,10 @@ void unroll_tile(Plan &plan, const Contraction &product) {
     const int64_t run = plan.channel_run / tile.k_lanes;
     tile.channels =
         step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
+    // LLVM would load the next step's pairs early too, and spill the tile for them.
+    if (plan.algorithm == Algorithm::dot) {
+        tile.channels = 1;
+    }
     // Where neighbouring positions share taps, LLVM keeps those values, and spills the tile for
     // them.
     const bool shares_taps = (product.width.taps - 1) * product.width.tap_step >= product.width.position_step;
