@@ -50,7 +50,7 @@ public:
         for (const GatherAxis &axis : gather_.axes) {
             piece.push_back(axis.whole());
             is_regular_ =
-                is_regular_ * (axis.is_open && is_segmented(piece.size() - 1) ? axis.is_regular : Size(1));
+                is_regular_ * (axis.is_open && piece.size() <= segmented_axes() ? axis.is_regular : Size(1));
         }
         define_piece(piece, equal(is_regular_, 0));
         define_pieces(piece, piece.size());
@@ -72,11 +72,34 @@ private:
     };
 
     // Halide's lowering is quadratic in the pieces, and slow over open bounds, so those get an axis fewer.
-    bool is_segmented(size_t axis) const { return axis < (problem_.is_open() ? 2 : 3); }
+    size_t segmented_axes() const { return problem_.is_open() ? 2 : 3; }
+
+    // Whether the axes that are not cut up give this fold their interior alone.
+    Expr fold_is_inside() const {
+        Expr is_inside = Halide::Internal::const_true();
+        for (size_t axis = segmented_axes(); axis < gather_.axes.size(); ++axis) {
+            is_inside = is_inside &&
+                        is_clear_of_borders(gather_.axes[axis], in_fold(gather_.axes[axis].whole(), axis));
+        }
+        return is_inside;
+    }
+
+    // Most folds meet no border of the axes that are not cut up, and there the interior is a copy.
+    void define_with_copy(Piece piece) {
+        if (!gather_.is_interior(piece, segmented_axes()) || gather_.is_interior(piece, piece.size())) {
+            define_piece(piece, is_regular_);
+            return;
+        }
+        define_piece(piece, is_regular_, !fold_is_inside());
+        for (size_t axis = segmented_axes(); axis < piece.size(); ++axis) {
+            piece[axis] = {0, gather_.axes[axis].result_extent, {gather_.axes[axis].interior}};
+        }
+        define_piece(piece, is_regular_, fold_is_inside());
+    }
 
     std::vector<Segment> segments_of(size_t axis) const {
         const GatherAxis &whole = gather_.axes[axis];
-        if (!is_segmented(axis)) {
+        if (axis >= segmented_axes()) {
             return {whole.whole()};
         }
         if (whole.is_open) {
@@ -95,7 +118,7 @@ private:
     // Every choice of segments on the innermost `axes` axes.
     void define_pieces(Piece &piece, size_t axes) {
         if (axes == 0) {
-            define_piece(piece, is_regular_);
+            define_with_copy(piece);
             return;
         }
         const size_t axis = axes - 1;
@@ -148,7 +171,7 @@ private:
     bool is_one_run(const Segment &columns) const { return gather_.pixel.is(1) || columns.runs_forward(); }
 
     // An open run may turn out shorter than a vector, so it gets a scalar piece too.
-    void define_piece(const Piece &piece, Size applies) {
+    void define_piece(const Piece &piece, Size applies, const Expr &in_this_fold = {}) {
         const Segment &columns = piece[0];
         const Size run = is_one_run(columns) ? (columns.end - columns.begin) * gather_.pixel : gather_.pixel;
         // Between a row's blended ends, narrower vectors leave more that is only copied.
@@ -160,14 +183,17 @@ private:
             define_update(piece, run,
                           static_cast<int64_t>(std::bit_floor(
                               static_cast<uint64_t>(std::clamp<int64_t>(run.least(), 1, lanes)))),
-                          applies);
+                          applies, in_this_fold);
         } else {
-            define_update(piece, run, lanes, applies * at_most(lanes, run));
-            define_update(piece, run, 1, applies * below(run, lanes));
+            const bool may_be_short = may_be(below(gather_.pixel, lanes));
+            define_update(piece, run, lanes, applies * (may_be_short ? at_most(lanes, run) : Size(1)),
+                          in_this_fold);
+            define_update(piece, run, 1, applies * (may_be_short ? below(run, lanes) : Size(0)),
+                          in_this_fold);
         }
     }
 
-    void define_update(const Piece &piece, Size run, int64_t lanes, Size applies) {
+    void define_update(const Piece &piece, Size run, int64_t lanes, Size applies, const Expr &in_this_fold) {
         if (!may_be(applies)) {
             return;
         }
@@ -183,13 +209,18 @@ private:
         if (!surely(applies)) {
             region.back().extent *= i32(applies);
         }
+        if (in_this_fold.defined()) {
+            region.back().extent = select(in_this_fold, region.back().extent, 0);
+        }
         const RDom r(region, "piece" + std::to_string(s_.pieces.size()));
         Index index;
         for (int i = 2; i < r.dimensions(); ++i) {
             index.emplace_back(r[i]);
         }
         // The last vector moves back, to end with the run.
-        Expr in_pixel = min(Halide::likely(r[1] * i32(lanes)), i32(run - lanes)) + r[0];
+        const Expr first = r[1] * i32(lanes);
+        Expr in_pixel =
+            (may_be(gather_.pixel % lanes) ? min(Halide::likely(first), i32(run - lanes)) : first) + r[0];
         if (gather_.pixel.is(1)) {
             index[0] += std::exchange(in_pixel, 0);
         }
@@ -212,6 +243,7 @@ private:
                              .vectors = folds_[0].count.is(1) && vectors.is_known() ? vectors.least() : 0,
                              .rows = rows.is_known() ? rows.least() : plan_.fold.rows,
                              .is_blended = !columns.blends.empty(),
+                             .is_interior = gather_.is_interior(piece, piece.size()),
                              .rounds = sums && problem_.dtype != DataType::f32,
                              .sums_pairs = sums && widens_in_place() && lanes > 1 &&
                                            lanes == plan_.tile.lanes && columns.runs_forward()});

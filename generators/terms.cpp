@@ -20,4 +20,13 @@ std::pair<Expr, Expr> nth_source(const Segment &segment, const Expr &index, cons
     return {source, segment.is_mixed ? n < passed : Halide::Internal::const_true()};
 }
 
+Expr is_clear_of_borders(const GatherAxis &axis, const Halide::Range &range) {
+    const Expr end = range.min + range.extent;
+    Expr is_clear = range.min >= i32(axis.interior.begin) && end <= i32(axis.interior.end);
+    for (const Term &border : axis.borders) {
+        is_clear = is_clear && (range.min >= i32(border.end) || end <= i32(border.begin));
+    }
+    return is_clear;
+}
+
 }  // namespace tilewright

@@ -13,4 +13,7 @@ namespace tilewright {
 std::pair<Halide::Expr, Halide::Expr> nth_source(const Segment &segment, const Halide::Expr &index,
                                                  const Halide::Expr &n);
 
+// Whether every index of the range takes the interior, and nothing else.
+Halide::Expr is_clear_of_borders(const GatherAxis &axis, const Halide::Range &range);
+
 }  // namespace tilewright

@@ -32,7 +32,7 @@ void schedule(GatherStages &stages, const Plan &plan) {
         stage.vectorize(piece.lane).never_partition_all();
         if (piece.is_blended || (piece.vectors > 0 && piece.vectors <= most_unrolled_vectors)) {
             stage.unroll(piece.vector);
-        } else if (piece.vectors > 0) {
+        } else if (piece.vectors > 0 || piece.is_interior) {
             stage.partition(piece.vector, Halide::Partition::Auto);
         }
     }

@@ -99,6 +99,7 @@ struct GatherStages {
         int64_t vectors = 0;  // In each run of the piece, or zero if that differs from fold to fold.
         int64_t rows = 1;
         bool is_blended = false;
+        bool is_interior = false;
         bool rounds = false;
         bool sums_pairs = false;  // Its even lanes apart from its odd ones.
     };

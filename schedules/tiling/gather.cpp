@@ -150,6 +150,17 @@ SizedPatch Gather::result_extents() const {
     return extents(*this, &GatherAxis::result_extent);
 }
 
+bool Gather::is_interior(const std::vector<Segment> &segments, size_t count) const {
+    for (size_t i = 0; i < std::min(count, axes.size()); ++i) {
+        const Segment &segment = segments[i];
+        if (segment.terms.size() != 1 || !segment.runs_forward() || !segment.blends.empty() ||
+            !segment.terms[0].origin.is_same_as(axes[i].interior.origin)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 GatherAxis pad_gradient_axis(Size extent, BasicPadding<Size> padding, PadMode mode) {
     GatherAxis axis = pad_axis(extent, padding, mode);
     std::swap(axis.source_extent, axis.result_extent);

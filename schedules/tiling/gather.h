@@ -75,6 +75,9 @@ struct Gather {
     // `columns` counts elements, not pixels.
     SizedPatch source_extents() const;
     SizedPatch result_extents() const;
+
+    // Whether the first `count` of these, which has one for each axis, take their axis's interior alone.
+    bool is_interior(const std::vector<Segment> &segments, size_t count) const;
 };
 
 Gather make_gather(const Problem &problem);
