@@ -36,7 +36,7 @@ public:
                     fits(base) ? base
                                : shrink_until_legal(base, {tile().m, least_n}, shrink_unit(base), fits);
                 if (least_n == tile().n || (block.m < base.m && fits(block))) {
-                    best.consider(split_among_cores(block));
+                    best.consider(sharing_its_panel(split_among_cores(block)));
                 }
             }
         }
@@ -156,6 +156,20 @@ private:
                     best.consider(split);
                 }
             }
+        }
+        return best;
+    }
+
+    // A panel that holds all of K can serve several blocks along N, and is then staged once for them all.
+    PricedPlan sharing_its_panel(PricedPlan best) const {
+        Plan plan = best.plan;
+        if (is_depthwise() || std::isinf(best.cycles) || plan.panel.source_k < Geometry(product_, plan).k) {
+            return best;
+        }
+        const int64_t blocks = ceil_div(product_.n, plan.block.n);
+        for (int64_t parts = 1; parts < blocks; parts *= 2) {
+            plan.task.n = plan.panel.n = plan.block.n * ceil_div(blocks, parts);
+            best.consider(priced(plan));
         }
         return best;
     }

@@ -179,11 +179,14 @@ void Geometry::fit_n() {
 }
 
 // Where a tile may cross rows, each position has an address of its own. Once those run short of registers,
-// LLVM loads all of a position's unrolled channels together, and spills the tile to hold them.
+// LLVM loads all of a position's unrolled channels together, and spills the tile to hold them. A large tile
+// is the likelier to spill, and has the less to gain.
 int64_t Geometry::unrolled_channels() const {
     constexpr int64_t address_registers = 6;
-    return tiles_stay_in_rows || (plan.tile.m <= address_registers && !product.is_open) ? plan.tile.channels
-                                                                                        : 1;
+    constexpr int64_t most_vectors = 18;
+    const bool is_safe = plan.tile.m <= address_registers &&
+                         plan.tile.m * plan.tile.vectors() <= most_vectors && !product.is_open;
+    return tiles_stay_in_rows || is_safe ? plan.tile.channels : 1;
 }
 
 bool Geometry::skips_padding() const {

@@ -61,7 +61,10 @@ void unroll_tile(Plan &plan, const Contraction &product) {
     tile.unroll_columns = plan.algorithm == Algorithm::depthwise
                               ? product.width.taps <= most
                               : !shares_taps && run * product.width.taps <= 2 * most;
-    tile.unroll_rows = tile.unroll_columns && plan.block.k / tile.k_lanes <= most;
+    // A depthwise row is too short to repay working out its address and masks.
+    const int64_t longest = (plan.algorithm == Algorithm::depthwise ? 2 : 1) * longest_loop_multiplies;
+    tile.unroll_rows =
+        tile.unroll_columns && plan.block.k / tile.k_lanes <= longest / (tile.m * tile.vectors());
 }
 
 }  // namespace tilewright
