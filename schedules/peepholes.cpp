@@ -79,6 +79,30 @@ class TransposeInRounds : public Halide::Internal::IRMutator {
     }
 };
 
+// Folded phases may start before the result, in lanes that are masked off. Where that start is a constant,
+// Halide's code generator asserts that it is not negative.
+class DropLanesBeforeTheBuffer : public Halide::Internal::IRMutator {
+    using IRMutator::visit;
+
+    Halide::Internal::Stmt visit(const Halide::Internal::Store *store) override {
+        using namespace Halide::Internal;
+        const auto *ramp = store->index.as<Ramp>();
+        const int first = ramp != nullptr && is_const_one(ramp->stride)
+                              ? static_cast<int>(-as_const_int(ramp->base).value_or(0))
+                              : 0;
+        if (first <= 0) {
+            return store;
+        }
+        const int lanes = ramp->lanes - first;
+        if (lanes <= 0) {
+            return Evaluate::make(0);
+        }
+        const auto rest = [&](const Expr &vector) { return Shuffle::make_slice(vector, first, 1, lanes); };
+        return Store::make(store->name, rest(store->value), lanes > 1 ? Ramp::make(0, 1, lanes) : Expr(0),
+                           store->param, rest(store->predicate), {});
+    }
+};
+
 constexpr const char *dot_placeholder = "tilewright_flushing_dot";
 
 class ReducePairs : public Halide::Internal::IRMutator {
@@ -109,6 +133,7 @@ void add_peepholes(Halide::Pipeline &pipeline) {
     // The pipeline deletes them.
     pipeline.add_custom_lowering_pass(new InterleaveWithinWords);
     pipeline.add_custom_lowering_pass(new TransposeInRounds);
+    pipeline.add_custom_lowering_pass(new DropLanesBeforeTheBuffer);
     pipeline.add_custom_lowering_pass(new ReducePairs);
 }
 

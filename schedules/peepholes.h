@@ -1,4 +1,4 @@
-// Rewrites of a lowered pipeline, where LLVM would choose slow instructions. They change no result.
+// Rewrites of a lowered pipeline, where LLVM would choose slow instructions or Halide would give up.
 #pragma once
 
 #include <Halide.h>
