@@ -1,6 +1,8 @@
 # Halide's package matches one major version only, so ask for none and compare afterwards. Naming a component
-# stops it from looking for libpng and libjpeg. The hint is where scripts/dev.py puts it.
-find_package(Halide CONFIG QUIET COMPONENTS Halide HINTS "${PROJECT_SOURCE_DIR}/.venv")
+# stops it from looking for libpng and libjpeg. The hint is where scripts/dev.py puts it. The suffix leads
+# straight into Halide's wheel, whose file in share/ would look in whichever Python came first.
+file(GLOB local_packages "${PROJECT_SOURCE_DIR}/.venv/lib/python3*/site-packages")
+find_package(Halide CONFIG QUIET COMPONENTS Halide HINTS ${local_packages} PATH_SUFFIXES halide/lib64/cmake/Halide)
 if(NOT Halide_FOUND OR Halide_VERSION VERSION_LESS 21)
     message(FATAL_ERROR "Tilewright needs Halide 21. Run `python3 ${PROJECT_SOURCE_DIR}/scripts/dev.py setup`, "
                         "or put your own Halide on CMAKE_PREFIX_PATH.")
