@@ -1,5 +1,6 @@
 // Times the generated kernels of one list beside their peer, and prints a JSON line for each layer and thread
 // count. scripts/bench.py chooses the lists and reports.
+#include <limits>
 #include <list>
 
 #include <CLI/CLI.hpp>
@@ -23,6 +24,10 @@ namespace {
 
 // OpenMP's idle threads spin for some milliseconds.
 constexpr double pool_cooling_seconds = 0.012;
+
+// Now and then two of OpenMP's threads share a core, and a peer takes many times as long as on one thread.
+constexpr double stall_factor = 1.5;
+constexpr int attempts_after_a_stall = 3;
 
 struct Settings {
     std::string list;
@@ -125,6 +130,7 @@ public:
                                     {"plan", to_json(plan)}};
     }
 
+    // Call it with ever more threads.
     Json measure(int threads, int rounds) {
         const Problem &problem = entry_.problem;
         const Data &data = data_.at(problem.dtype);
@@ -141,8 +147,16 @@ public:
         for (const KernelCall &call : calls_) {
             contestants.emplace_back([&] { call.run(&context); });
         }
-        const std::vector<Timing> timings = time_in_turns(
-            contestants, {.rounds = rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
+        const auto time_all = [&] {
+            return time_in_turns(contestants,
+                                 {.rounds = rounds, .pause_seconds = threads > 1 ? pool_cooling_seconds : 0});
+        };
+        std::vector<Timing> timings = time_all();
+        const auto has_stalled = [&] { return timings.front().seconds > stall_factor * peer_seconds_; };
+        for (int attempt = 0; attempt < attempts_after_a_stall && has_stalled(); ++attempt) {
+            timings = time_all();
+        }
+        peer_seconds_ = has_stalled() ? peer_seconds_ : timings.front().seconds;
         size_t next = 1;
         for (Json &variant : variants_) {
             variant["seconds"] = timings[next++].seconds;
@@ -152,7 +166,7 @@ public:
                 {"threads", threads},
                 {"flops", flop_count(problem)},
                 {"peer", peer.implementation},
-                {"peer_seconds", timings.front().seconds},
+                {"peer_seconds", peer_seconds_},
                 {"peer_first_call_seconds", first_call},
                 {"schedules", variants_}};
     }
@@ -162,6 +176,7 @@ private:
     std::map<DataType, Data> data_;
     std::list<KernelCall> calls_;
     Json variants_;
+    double peer_seconds_ = std::numeric_limits<double>::infinity();  // On the last count of threads.
 };
 
 void run(const Settings &settings) {
