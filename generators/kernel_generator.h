@@ -10,6 +10,7 @@
 #include "problem/problem.h"
 #include "schedules/autoscheduler.h"
 #include "schedules/peepholes.h"
+#include "schedules/prefetch.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright {
@@ -50,6 +51,7 @@ public:
         Halide::Pipeline pipeline = made.build_pipeline();
         const std::string schedule_source =
             autoscheduler.name.empty() ? "" : autoschedule(pipeline, target, autoscheduler);
+        add_prefetch_pass(pipeline);
         add_peepholes(pipeline);
         std::vector<Halide::Argument> arguments;
         for (const auto &info : made.arginfos()) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "problem/integers.h"
+#include "schedules/prefetch.h"
 #include "schedules/product_schedule.h"
 #include "schedules/scheduler.h"
 
@@ -61,6 +62,9 @@ public:
         }
         if (plan_.panel.weight_k > 0) {
             stage_weights();
+        }
+        if (plan_.block.prefetch) {
+            prefetch_weights(s_, geometry_);
         }
     }
 

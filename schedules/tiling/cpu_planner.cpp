@@ -180,6 +180,14 @@ private:
     Plan plan_;
 };
 
+// Weights that do not stay in L2 stall the first tile that reads them, unless the tiles before have fetched
+// them.
+bool repays_prefetching(const Geometry &geometry, const CpuMachine &machine) {
+    const Plan &plan = geometry.plan;
+    return plan.block.order == Order::m_first && plan.block.m > plan.tile.m && !geometry.is_depthwise() &&
+           f32_bytes * geometry.packed_elements() > machine.l2_bytes / 2;
+}
+
 std::vector<PricedPlan> contraction_candidates(const Problem &problem, const CpuMachine &machine,
                                                size_t transforms) {
     std::vector<std::pair<Algorithm, bool>> algorithms;
@@ -210,6 +218,10 @@ std::vector<PricedPlan> contraction_candidates(const Problem &problem, const Cpu
             seed.tile = tile;
             candidates.push_back(TilePlanner(problem, machine, seed).plan());
         }
+    }
+    for (auto &[plan, cycles] : candidates) {
+        plan.block.prefetch =
+            !std::isinf(cycles) && repays_prefetching(Geometry(make_contraction(problem, plan), plan), machine);
     }
     return candidates;
 }

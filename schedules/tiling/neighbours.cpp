@@ -82,6 +82,7 @@ std::vector<Change> contraction_changes(const Contraction &product) {
             [](Plan &plan) {
                 plan.block.order = plan.block.order == Order::m_first ? Order::n_first : Order::m_first;
             },
+            [](Plan &plan) { plan.block.prefetch = !plan.block.prefetch; },
             [](Plan &plan) { plan.panel.source_k = plan.panel.source_k > 0 ? 0 : plan.block.k; },
             [](Plan &plan) {
                 plan.tile.unroll_rows = false, plan.tile.unroll_columns = !plan.tile.unroll_columns;

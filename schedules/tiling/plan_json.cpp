@@ -41,6 +41,7 @@ void for_each_field(Plan &plan, Visit visit) {
     visit("block.n", plan.block.n);
     visit("block.k", plan.block.k);
     visit("block.order", plan.block.order);
+    visit("block.prefetch", plan.block.prefetch);
     visit("tile.m", plan.tile.m);
     visit("tile.n", plan.tile.n);
     visit("tile.lanes", plan.tile.lanes);
@@ -114,6 +115,7 @@ Plan plan_from_json(const Json &json) {
     given.erase("schedule");
     if (given.contains("task.n")) {
         given.try_emplace("task.parts", 1);
+        given.try_emplace("block.prefetch", false);
     }
 
     Plan plan;

@@ -189,6 +189,9 @@ void check_weight_gradient(const Contraction &product, const Plan &plan) {
     if (tile.k_lanes != 1 || tile.channels != 1 || tile.unroll_columns || tile.unroll_rows) {
         refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
     }
+    if (block.prefetch) {
+        refuse("block.prefetch=true: a weight gradient has no weights to fetch");
+    }
     const bool is_winograd = plan.algorithm == Algorithm::winograd;
     if (panel.weight_k != 0 || (panel.source_k != block.k && (panel.source_k != 0 || is_winograd))) {
         refuse("panel: a weight gradient has weight_k=0 and source_k=block.k, or 0 without Winograd");
