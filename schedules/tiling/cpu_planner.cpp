@@ -181,11 +181,13 @@ private:
 };
 
 // Weights that do not stay in L2 stall the first tile that reads them, unless the tiles before have fetched
-// them.
+// them. A block of very few positions has no loads to spare for that.
 bool repays_prefetching(const Geometry &geometry, const CpuMachine &machine) {
-    const Plan &plan = geometry.plan;
-    return plan.block.order == Order::m_first && plan.block.m > plan.tile.m && !geometry.is_depthwise() &&
-           f32_bytes * geometry.packed_elements() > machine.l2_bytes / 2;
+    constexpr int64_t least_positions = 4;
+    const Plan::Block &block = geometry.plan.block;
+    const int64_t room_bytes = std::min(machine.l2_bytes / 2, machine.l2_bytes - geometry.scratch_bytes());
+    return block.order == Order::m_first && block.m >= least_positions && !geometry.is_depthwise() &&
+           f32_bytes * geometry.packed_elements() > room_bytes;
 }
 
 std::vector<PricedPlan> contraction_candidates(const Problem &problem, const CpuMachine &machine,

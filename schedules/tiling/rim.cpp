@@ -48,6 +48,7 @@ Plan plan_rim(const Problem &problem, const Plan &first) {
     plan.algorithm = first.algorithm == Algorithm::depthwise ? Algorithm::depthwise : Algorithm::direct;
     plan.channel_run = first.channel_run;
     plan.tile = first.tile;
+    plan.block.prefetch = first.block.prefetch;
 
     const Contraction product = make_contraction(planned_as(problem), plan);
     const int64_t chunks = product.depth.taps * ceil_div(product.source_channels, plan.channel_run);
