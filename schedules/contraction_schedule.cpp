@@ -26,6 +26,7 @@ using Halide::Var;
 //                 partial = 0                   in registers
 //                 for tap, for channel:
 //                   partial += source * weight  unrolled over m, vectorised over lanes
+//                   prefetch a little of the next weights
 //                 sum += partial
 //           for tile in the block: store sum
 //
@@ -63,7 +64,7 @@ public:
         if (plan_.panel.weight_k > 0) {
             stage_weights();
         }
-        if (plan_.block.prefetch) {
+        if (plan_.block.prefetch && geometry_.product.reads_source()) {
             prefetch_weights(s_, geometry_);
         }
     }

@@ -24,9 +24,9 @@ struct SizeParameter {
 // Those made since the last call. A process defines one pipeline at a time.
 std::vector<SizeParameter> take_size_parameters();
 
-// For the offsets of layout.h. They keep the index's width.
+// For the offsets of layout.h and lookahead.h. They keep the index's width.
 Halide::Expr operator*(const Halide::Expr &index, const std::same_as<Size> auto &size) {
-    return index * (index.type().bits() == 64 ? Halide::Expr(int64_t{size}) : i32(size));
+    return index * (index.type().bits() == 64 && size.is_known() ? Halide::Expr(int64_t{size}) : i32(size));
 }
 Halide::Expr operator/(const Halide::Expr &index, const std::same_as<Size> auto &size) {
     return index / i32(size);

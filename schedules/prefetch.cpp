@@ -1,6 +1,6 @@
 #include "schedules/prefetch.h"
 
-#include "problem/integers.h"
+#include "schedules/tiling/lookahead.h"
 
 namespace tilewright {
 namespace {
@@ -13,29 +13,6 @@ constexpr int line_floats = 16;
 
 Expr wide(const Expr &number) {
     return cast<int64_t>(number);
-}
-
-// Where the weights begin that the block multiplies after this tile's. It counts on through tiles along N,
-// points, K steps and then blocks, as the loops do.
-Expr next_weights(const ContractionStages &s, const Geometry &g, const Expr &step_floats) {
-    const int width = i32(g.plan.tile.width());
-    const Expr tile_floats = wide(i32(g.packed_rows())) * width;
-    const Expr point_floats = tile_floats * i32(g.n_tiles) * i32(g.product.sets);
-    const Expr here =
-        s.phase * point_floats + (s.set * i32(g.n_tiles) + s.n_tile) * tile_floats + s.step * step_floats + width;
-
-    struct Loop {
-        Expr index, extent, floats;
-    };
-    const Expr block_tiles = i32(ceil_div(g.block_n, g.plan.tile.n));
-    Expr jump = block_tiles * tile_floats;
-    for (const Loop &loop : {Loop{s.step, i32(g.k_steps), step_floats},
-                             Loop{s.phase, i32(g.product.points()), point_floats},
-                             Loop{s.n_tile, block_tiles, tile_floats}}) {
-        const Expr last = loop.extent - 1;
-        jump = select(loop.index % loop.extent == last, jump - last * loop.floats, loop.floats);
-    }
-    return here + jump;
 }
 
 // Halide's intrinsic asks for a line that will be read once, which bypasses L2; so this calls LLVM's. An
@@ -70,20 +47,14 @@ class InsertPrefetches : public Halide::Internal::IRMutator {
 
 }  // namespace
 
-//   for tile along M:             all multiply by the same weights
-//     for row of those weights:
-//       prefetch the next few floats of the next weights, so that the last row of the last tile ends them
 void prefetch_weights(ContractionStages &s, const Geometry &g) {
-    const Plan::Tile &tile = g.plan.tile;
-    const int m_tiles = i32(g.plan.block.m / tile.m);
-    const int floats_per_row = i32(ceil_div(tile.width(), m_tiles));
-    const Expr run_rows = i32(ceil_div(g.channel_run, tile.k_lanes));
-    const Expr rows = i32(g.slices_per_step()) * run_rows;
+    const Expr run_rows = i32(ceil_div(g.channel_run, g.plan.tile.k_lanes));
     const Expr row = (s.taps.row * i32(g.row_taps()) + s.taps.column) * run_rows + s.taps.channel;
-    const Expr offset = next_weights(s, g, wide(rows) * i32(tile.width())) +
-                        (wide(s.m_tile % m_tiles) * rows + wide(row)) * floats_per_row + s.m * line_floats;
+    const ProductPlace<Expr> place = {wide(s.phase), wide(s.set),    wide(s.n_tile),
+                                      wide(s.step),  wide(s.m_tile), wide(row)};
     // Each of a tile's first positions takes one line.
-    const Expr is_wanted = s.lane == 0 && s.m * line_floats < floats_per_row;
+    const Expr is_wanted = s.lane == 0 && s.m * line_floats < i32(prefetched_floats_per_row(g.plan));
+    const Expr offset = first_prefetched_float(g, place) + s.m * line_floats;
 
     Expr &value = s.partial.function().update().values().front();
     value = Call::make(value.type(), prefetch_mark, {value, is_wanted, offset}, Call::PureExtern);

@@ -1,3 +1,4 @@
+#include "schedules/tiling/cost.h"
 #include "schedules/tiling/planner.h"
 
 #include "harness/random_problem.h"
@@ -87,6 +88,14 @@ TEST(Planner, StagesOnlyTheTapsOfAWideWindowOverOpenExtents) {
     const Geometry geometry =
         planned("conv input=1x8x?15000x?15000 weight=8x8x3x3 dilation=5000 math=strict");
     EXPECT_TRUE(geometry.rows.source_step.is(0) && geometry.columns.source_step.is(0));
+}
+
+TEST(Planner, CountsOnSkippingPaddingInAGradientToo) {
+    const std::string thin = " input=1x512x2x7x7 weight=512x512x3x3x3 padding=1 layout=channels_last";
+    const auto cycles = [&](const std::string &op) {
+        return estimated_cycles(planned(op + thin + " math=strict"), avx2_machine());
+    };
+    EXPECT_EQ(cycles("conv_grad_input"), cycles("conv"));
 }
 
 TEST(Planner, FillsTheLanesOfAHeadAlongK) {

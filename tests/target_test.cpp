@@ -31,10 +31,11 @@ protected:
         }
     }
 
-    void generate(const std::vector<ListEntry> &entries) {
+    void generate(const std::vector<ListEntry> &entries, bool always_prefetch = false) {
         for (const auto &[name, problem, place] : entries) {
-            kernels.emplace_back("k_" + name, problem,
-                                 std::vector<Variant>{{make_plan(problem, target_.machine()), target_}});
+            Plan plan = make_plan(problem, target_.machine());
+            plan.block.prefetch |= always_prefetch;
+            kernels.emplace_back("k_" + name, problem, std::vector<Variant>{{plan, target_}});
         }
         library_ = std::make_unique<TemporaryLibrary>(kernels, LoweringOptions{});
         for (size_t i = 0; i < kernels.size(); ++i) {
@@ -69,6 +70,20 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
         if (tolerance != Tolerance::transform && problem.math != Math::hf32) {
             expect_subnormals_to_be_kept(problem, load(kernel, problem));
         }
+    }
+}
+
+// The last prefetches reach past the packed weights.
+TEST_P(OnTarget, PrefetchingChangesNoResult) {
+    generate(parse_list("open: conv input=1x16x?12x?12 weight=40x16x3x3 padding=1 layout=channels_last\n"
+                        "rim: conv_grad_input input=1x6x9x9 weight=8x3x3x3 stride=2 padding=1 groups=2 "
+                        "padding_mode=reflect dtype=bf16",
+                        ""),
+             true);
+    for (const Kernel &kernel : kernels) {
+        const auto at_sizes = [&](const Problem &sizes) { return load(kernel, sizes); };
+        EXPECT_EQ(check_at_each_size(kernel.problem, at_sizes, tolerance_of(kernel.plan())).failure, "")
+            << kernel.name;
     }
 }
 
