@@ -45,6 +45,9 @@ public:
 
     void apply() {
         task_level_ = {s_.result, task_};
+        if (plan_.block.prefetch && geometry_.product.reads_source()) {
+            prefetch_weights(s_, geometry_);  // First, since a specialisation copies what it marks.
+        }
         schedule_store();
         if (geometry_.keeps_sums()) {
             schedule_steps();
@@ -63,9 +66,6 @@ public:
         }
         if (plan_.panel.weight_k > 0) {
             stage_weights();
-        }
-        if (plan_.block.prefetch && geometry_.product.reads_source()) {
-            prefetch_weights(s_, geometry_);
         }
     }
 

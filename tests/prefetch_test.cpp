@@ -61,5 +61,14 @@ TEST_F(Tool, OnlyWeightsThatOutgrowL2ArePrefetchedIntoIt) {
     EXPECT_FALSE(contains(assembly("conv input=1x16x7x7 weight=16x16x3x3 layout=channels_last"), "prefetcht"));
 }
 
+TEST_F(Tool, DotProductsPrefetchToo) {
+    succeed({"build", "conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last dtype=bf16 math=strict", "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});
+    const std::string assembly = read_file(path("k.s"));
+    const size_t dot = assembly.find("vdpbf16ps");
+    ASSERT_NE(dot, std::string::npos);
+    const size_t loop = assembly.rfind("\n.LBB", dot);
+    EXPECT_TRUE(contains(assembly.substr(loop, assembly.find("\tj", dot) - loop), "prefetcht1"));
+}
+
 }  // namespace
 }  // namespace tilewright
