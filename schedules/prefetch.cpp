@@ -35,7 +35,9 @@ class InsertPrefetches : public Halide::Internal::IRMutator {
         if (call->name != prefetch_mark) {
             return IRMutator::visit(call);
         }
-        const auto scalar = [](const Expr &e) { return simplify(e.type().is_vector() ? extract_lane(e, 0) : e); };
+        const auto scalar = [](const Expr &e) {
+            return simplify(e.type().is_vector() ? extract_lane(e, 0) : e);
+        };
         const Expr &value = call->args[0];
         if (!is_const_one(scalar(call->args[1]))) {
             return value;

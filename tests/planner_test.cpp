@@ -1,8 +1,8 @@
-#include "schedules/tiling/cost.h"
 #include "schedules/tiling/planner.h"
 
 #include "harness/random_problem.h"
 #include "problem/text.h"
+#include "schedules/tiling/cost.h"
 #include "schedules/tiling/explain.h"
 #include "schedules/tiling/gradient_geometry.h"
 #include "schedules/tiling/machine_json.h"

@@ -23,7 +23,8 @@ void expect_to_fetch_the_next_weights(const Problem &problem, const Plan &plan) 
             EXPECT_EQ(first_prefetched_float(g, before), first) << turn;
             before.m_tile = plan.block.m / plan.tile.m - 1;
             before.row = rows - 1;
-            EXPECT_EQ(first_prefetched_float(g, before) + prefetched_floats_per_row(plan), first + rows * width);
+            EXPECT_EQ(first_prefetched_float(g, before) + prefetched_floats_per_row(plan),
+                      first + rows * width);
         }
         before = {point, 0, n_tile, step, 0, 0};
     }
@@ -57,12 +58,15 @@ TEST_F(Tool, OnlyWeightsThatOutgrowL2ArePrefetchedIntoIt) {
         succeed({"build", problem, "--name", "k", "--target", "x86-64-avx2", "--emit", "asm"});
         return read_file(path("k.s"));
     };
-    EXPECT_TRUE(contains(assembly("conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last"), "prefetcht1"));
-    EXPECT_FALSE(contains(assembly("conv input=1x16x7x7 weight=16x16x3x3 layout=channels_last"), "prefetcht"));
+    EXPECT_TRUE(
+        contains(assembly("conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last"), "prefetcht1"));
+    EXPECT_FALSE(
+        contains(assembly("conv input=1x16x7x7 weight=16x16x3x3 layout=channels_last"), "prefetcht"));
 }
 
 TEST_F(Tool, DotProductsPrefetchToo) {
-    succeed({"build", "conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last dtype=bf16 math=strict", "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});
+    succeed({"build", "conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last dtype=bf16 math=strict",
+             "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});
     const std::string assembly = read_file(path("k.s"));
     const size_t dot = assembly.find("vdpbf16ps");
     ASSERT_NE(dot, std::string::npos);

@@ -88,12 +88,14 @@ double share_of_taps(const Contraction &product) {
     return share;
 }
 
-// Of an axis with one phase: the share of its taps that meet the source, when so many positions are tested as one.
+// Of an axis with one phase: the share of its taps that meet the source, when so many positions are tested as
+// one.
 double share_inside(const ProductAxis &axis, int64_t together) {
     if (!axis.reads_padding || axis.result_step > 1 || axis.is_transformed()) {
         return 1;
     }
-    const int64_t origin = axis.transposed ? axis.padding - (axis.taps - 1) * axis.tap_step : 0 - axis.padding;
+    const int64_t origin =
+        axis.transposed ? axis.padding - (axis.taps - 1) * axis.tap_step : 0 - axis.padding;
     int64_t inside = 0;
     for (int64_t tap = 0; tap < std::min<int64_t>(axis.taps, most_counted_taps); ++tap) {
         const int64_t offset = origin + tap * axis.tap_step;

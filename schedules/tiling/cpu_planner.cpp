@@ -222,8 +222,8 @@ std::vector<PricedPlan> contraction_candidates(const Problem &problem, const Cpu
         }
     }
     for (auto &[plan, cycles] : candidates) {
-        plan.block.prefetch =
-            !std::isinf(cycles) && repays_prefetching(Geometry(make_contraction(problem, plan), plan), machine);
+        plan.block.prefetch = !std::isinf(cycles) &&
+                              repays_prefetching(Geometry(make_contraction(problem, plan), plan), machine);
     }
     return candidates;
 }

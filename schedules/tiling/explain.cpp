@@ -129,8 +129,8 @@ void add_task_loops(Nest &nest, const Plan &plan, const TaskWork &work) {
     in_order(
         block.order, [&] { nest.loop(ceil_div(block.m, tile.m), "tiles along M"); },
         [&] { nest.loop(ceil_div(block.n, tile.n), "tiles along N"); });
-    nest.line(fmt::format("multiply {} x {} by {} x {} {}{}", tile.m, block.k, block.k, tile.n, work.multiplied,
-                          block.prefetch ? ", prefetching the next weights" : ""));
+    nest.line(fmt::format("multiply {} x {} by {} x {} {}{}", tile.m, block.k, block.k, tile.n,
+                          work.multiplied, block.prefetch ? ", prefetching the next weights" : ""));
     if (work.keeps_sums) {
         nest.return_to(block_depth);
     }
