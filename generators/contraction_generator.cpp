@@ -46,7 +46,7 @@ private:
     const SizedPatch &patch() const { return geometry().patch; }
 
     int k_lanes() const { return i32(plan_.tile.k_lanes); }
-    Expr run_steps() const { return i32(ceil_div(geometry().channel_run, k_lanes())); }
+    Expr run_steps() const { return i32(geometry().packed_rows_per_run()); }
     int points() const { return i32(product().points()); }
 
     // Row 0 is the bias.

@@ -50,7 +50,7 @@ class InsertPrefetches : public Halide::Internal::IRMutator {
 }  // namespace
 
 void prefetch_weights(ContractionStages &s, const Geometry &g) {
-    const Expr run_rows = i32(ceil_div(g.channel_run, g.plan.tile.k_lanes));
+    const Expr run_rows = i32(g.packed_rows_per_run());
     const Expr row = (s.taps.row * i32(g.row_taps()) + s.taps.column) * run_rows + s.taps.channel;
     const ProductPlace<Expr> place = {wide(s.phase), wide(s.set),    wide(s.n_tile),
                                       wide(s.step),  wide(s.m_tile), wide(row)};

@@ -109,6 +109,7 @@ struct Geometry {
     // Packed weights are [phase][point][set][n tile][row][tile.width()]: each tile's bias, then its weights
     // as it reads them. Pairs end with a row that holds the least magnitude of all.
     Size packed_rows() const { return 1 + ceil_div(k, plan.tile.k_lanes) + (is_paired() ? 1 : 0); }
+    Size packed_rows_per_run() const { return ceil_div(channel_run, plan.tile.k_lanes); }
     Size packed_elements() const;
 
     // The channels of a pixel of the source's panel, and those of them that are staged at once.

@@ -23,7 +23,7 @@ inline int64_t prefetched_floats_per_row(const Plan &plan) {
 template <typename Index>
 Index first_prefetched_float(const Geometry &g, const ProductPlace<Index> &at) {
     const Size width = g.plan.tile.width();
-    const Size step_rows = g.slices_per_step() * ceil_div(g.channel_run, g.plan.tile.k_lanes);
+    const Size step_rows = g.slices_per_step() * g.packed_rows_per_run();
     const Size tile_floats = g.packed_rows() * width;
     const Size block_tiles = ceil_div(g.block_n, g.plan.tile.n);
 
