@@ -40,6 +40,8 @@ public:
         tilewright::schedule(s_, geometry());
     }
 
+    void add_passes(Halide::Pipeline &pipeline) const { add_lowering_passes(pipeline, s_, geometry()); }
+
 private:
     const Geometry &geometry() const { return *geometry_; }
     const Contraction &product() const { return geometry().product; }

@@ -10,7 +10,6 @@
 #include "problem/problem.h"
 #include "schedules/autoscheduler.h"
 #include "schedules/peepholes.h"
-#include "schedules/prefetch.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright {
@@ -51,7 +50,7 @@ public:
         Halide::Pipeline pipeline = made.build_pipeline();
         const std::string schedule_source =
             autoscheduler.name.empty() ? "" : autoschedule(pipeline, target, autoscheduler);
-        add_prefetch_pass(pipeline);
+        generator->add_passes(pipeline);
         add_peepholes(pipeline);
         std::vector<Halide::Argument> arguments;
         for (const auto &info : made.arginfos()) {
@@ -71,6 +70,9 @@ public:
         return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv),
                 sizes, schedule_source};
     }
+
+    // A generator whose schedule goes beyond Halide's directives hides this.
+    void add_passes(Halide::Pipeline & /*pipeline*/) const {}
 
 protected:
     InputBuffer *add_dense_input(const std::string &name, const BufferShape &shape) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "problem/integers.h"
+#include "schedules/overlay.h"
 #include "schedules/prefetch.h"
 #include "schedules/product_schedule.h"
 #include "schedules/scheduler.h"
@@ -265,6 +266,14 @@ private:
 
 void schedule(ContractionStages &stages, const Geometry &geometry) {
     ContractionSchedule(stages, geometry).apply();
+}
+
+void add_lowering_passes(Halide::Pipeline &pipeline, const ContractionStages &stages, const Geometry &geometry) {
+    add_prefetch_pass(pipeline);
+    if (geometry.overlays_sums()) {
+        add_overlay_pass(pipeline, {stages.source_transform.back().func.name(), stages.sum.name(),
+                                    geometry.product.points() * geometry.phases_per_block()});
+    }
 }
 
 }  // namespace tilewright

@@ -77,8 +77,10 @@ Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Halide::Expr &
         .bound_extent(s_.set, 1)
         .bound_extent(s_.patch, 1);
     if (geometry_.is_winograd()) {
-        // A position's points lie close together, where its transform finds them.
-        s_.sum.reorder_storage(s_.lane, s_.m, s_.phase, s_.m_tile, s_.n_tile);
+        if (!geometry_.overlays_sums()) {
+            // A position's points lie close together, where its transform finds them.
+            s_.sum.reorder_storage(s_.lane, s_.m, s_.phase, s_.m_tile, s_.n_tile);
+        }
         // Within a task, the runtime runs this loop serially. What counts is that its body becomes a
         // function: in one with the transforms, LLVM keeps their constants in registers and spills the tile.
         multiplying.parallel(s_.phase);

@@ -189,6 +189,11 @@ int64_t Geometry::unrolled_channels() const {
     return tiles_stay_in_rows || is_safe ? plan.tile.channels : 1;
 }
 
+bool Geometry::overlays_sums() const {
+    return is_winograd() && !product.sums_positions && product.reads_source() &&
+           plan.block.m >= plan.panel.m && plan.block.n >= plan.task.n;
+}
+
 bool Geometry::skips_padding() const {
     return product.pads_with_zeros && !is_stacked() && !product.depth.is_transformed() &&
            !product.sums_positions;
@@ -246,6 +251,13 @@ int64_t Geometry::source_panel_bytes() const {
 
 int64_t Geometry::weight_panel_bytes() const {
     return f32_bytes * plan.panel.n * lesser(plan.panel.weight_k, k);
+}
+
+int64_t Geometry::scratch_bytes() const {
+    const int64_t source = source_panel_bytes();
+    const int64_t sums = sums_bytes();
+    const int64_t lesser_kept = std::min(source, sums) / (overlays_sums() ? product.points() : 1);
+    return std::max(source, sums) + lesser_kept + weight_panel_bytes() + transposing_bytes();
 }
 
 int64_t Geometry::working_bytes() const {

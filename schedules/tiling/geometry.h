@@ -72,6 +72,8 @@ struct Geometry {
         return !k_steps.is(1) || is_winograd() || stores_rows() ||
                (product.result_is_planar && !block_m.is(plan.tile.m));
     }
+    // Winograd's sums may overwrite a source panel that no other block will read.
+    bool overlays_sums() const;
     bool stores_rows() const { return stored_columns > 0; }
     int64_t phases_per_block() const { return stores_rows() ? int64_t{product.width.phases} : 1; }
     int64_t panels_per_block() const { return phases_per_panel > 1 ? 1 : phases_per_block(); }
@@ -126,9 +128,7 @@ struct Geometry {
     int64_t weight_panel_bytes() const;
     int64_t sums_bytes() const;
     int64_t transposing_bytes() const;
-    int64_t scratch_bytes() const {
-        return source_panel_bytes() + weight_panel_bytes() + sums_bytes() + transposing_bytes();
-    }
+    int64_t scratch_bytes() const;
 
     // What a task uses again and again: its scratch, and one step of each operand that is not staged.
     int64_t working_bytes() const;
