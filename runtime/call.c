@@ -130,23 +130,34 @@ void halide_free(void *user_context, void *memory) {
     }
 }
 
+enum { MOST_RANGES = 32, LINE_BYTES = 64 };
+
+typedef struct task_range {
+    _Alignas(LINE_BYTES) _Atomic int64_t next;
+    int64_t end;
+} task_range;
+
 typedef struct parallel_loop {
     const tw_context *context;
     halide_task_t task;
     uint8_t *closure;
-    int end;
-    _Atomic int64_t next;
     _Atomic int error;
+    int range_count;
+    task_range ranges[MOST_RANGES];
 } parallel_loop;
 
-/* Each thread takes the next task until none is left, so a slow thread holds up no other. */
+/* Neighbouring tasks share data, so each thread starts on a range of its own. It then helps with the others,
+ * so a slow thread holds up none. */
 static void run_tasks(void *closure, int number) {
     parallel_loop *loop = closure;
     call_thread thread = {.context = loop->context, .within_task = true, .number = number};
-    for (int64_t index = loop->next++; index < loop->end && loop->error == 0; index = loop->next++) {
-        const int error = loop->task(&thread, (int)index, loop->closure);
-        if (error != 0) {
-            loop->error = error;
+    for (int i = 0; i < loop->range_count; ++i) {
+        task_range *range = &loop->ranges[(number % loop->range_count + i) % loop->range_count];
+        for (int64_t index = range->next++; index < range->end && loop->error == 0; index = range->next++) {
+            const int error = loop->task(&thread, (int)index, loop->closure);
+            if (error != 0) {
+                loop->error = error;
+            }
         }
     }
     tw_scratch_return(thread.scratch);
@@ -163,8 +174,12 @@ int halide_do_par_for(void *user_context, halide_task_t task, int min, int size,
     }
 
     const tw_context *context = thread->context;
-    parallel_loop loop = {context, task, closure, min + size, min, 0};
     const int threads = context->threads > 0 && context->threads < size ? context->threads : size;
+    parallel_loop loop = {context, task, closure, .range_count = threads < MOST_RANGES ? threads : MOST_RANGES};
+    for (int64_t i = 0; i < loop.range_count; ++i) {
+        loop.ranges[i].next = min + size * i / loop.range_count;
+        loop.ranges[i].end = min + size * (i + 1) / loop.range_count;
+    }
     if (context->parallel_for != NULL) {
         context->parallel_for(context->user, threads, run_tasks, &loop);
     } else {

@@ -269,7 +269,7 @@ void schedule(ContractionStages &stages, const Geometry &geometry) {
 }
 
 void add_lowering_passes(Halide::Pipeline &pipeline, const ContractionStages &stages, const Geometry &geometry) {
-    add_prefetch_pass(pipeline);
+    add_prefetch_passes(pipeline, geometry.plan);
     if (geometry.overlays_sums()) {
         add_overlay_pass(pipeline, {stages.source_transform.back().func.name(), stages.sum.name(),
                                     geometry.product.points() * geometry.phases_per_block()});

@@ -15,35 +15,49 @@ Expr wide(const Expr &number) {
     return cast<int64_t>(number);
 }
 
-// Halide's intrinsic asks for a line that will be read once, which bypasses L2; so this calls LLVM's. An
-// address past the buffer's end does no harm.
-Expr prefetch_into_l2(const Expr &packed_index) {
-    constexpr int to_read = 0;
-    constexpr int into_l2 = 2;
-    constexpr int as_data = 1;
-    const Expr packed = Halide::Internal::Variable::make(Halide::Handle(), "packed");
-    const Expr address = reinterpret(Halide::Int(64), packed) + packed_index * i32(f32_bytes);
-    return Call::make(Halide::Int(32), "llvm.prefetch.p0",
-                      {reinterpret(Halide::Handle(), address), to_read, into_l2, as_data}, Call::Extern);
+Expr first_lane(const Expr &e) {
+    return Halide::Internal::simplify(e.type().is_vector() ? Halide::Internal::extract_lane(e, 0) : e);
 }
 
-class InsertPrefetches : public Halide::Internal::IRMutator {
+enum Purpose { to_read, to_write };
+enum Locality { into_l2 = 2, into_l1 = 3 };
+
+// Halide's intrinsic asks for a line that will be read once, which bypasses L2; so this calls LLVM's. An
+// address past the buffer's end does no harm.
+Expr prefetch_line(const std::string &buffer, const Expr &offset_bytes, Purpose purpose, Locality locality) {
+    constexpr int as_data = 1;
+    const Expr start = reinterpret(Halide::Int(64), Halide::Internal::Variable::make(Halide::Handle(), buffer));
+    return Call::make(Halide::Int(32), "llvm.prefetch.p0",
+                      {reinterpret(Halide::Handle(), start + offset_bytes), int{purpose}, int{locality}, as_data},
+                      Call::Extern);
+}
+
+class PrefetchWeights : public Halide::Internal::IRMutator {
     using IRMutator::visit;
 
     Expr visit(const Call *call) override {
-        using namespace Halide::Internal;
         if (call->name != prefetch_mark) {
             return IRMutator::visit(call);
         }
-        const auto scalar = [](const Expr &e) {
-            return simplify(e.type().is_vector() ? extract_lane(e, 0) : e);
-        };
         const Expr &value = call->args[0];
-        if (!is_const_one(scalar(call->args[1]))) {
+        if (!is_const_one(first_lane(call->args[1]))) {
             return value;
         }
-        return Call::make(value.type(), Call::return_second, {prefetch_into_l2(scalar(call->args[2])), value},
-                          Call::Intrinsic);
+        const Expr line = prefetch_line("packed", first_lane(call->args[2]) * i32(f32_bytes), to_read, into_l2);
+        return Call::make(value.type(), Call::return_second, {line, value}, Call::Intrinsic);
+    }
+};
+
+class PrefetchStores : public Halide::Internal::IRMutator {
+    using IRMutator::visit;
+
+    Halide::Internal::Stmt visit(const Halide::Internal::Store *store) override {
+        using namespace Halide::Internal;
+        if (store->name != "result" || store->index.type().is_scalar()) {
+            return store;
+        }
+        const Expr offset_bytes = wide(first_lane(store->index)) * store->value.type().bytes();
+        return Block::make(Evaluate::make(prefetch_line(store->name, offset_bytes, to_write, into_l1)), store);
     }
 };
 
@@ -62,8 +76,14 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
     value = Call::make(value.type(), prefetch_mark, {value, is_wanted, offset}, Call::PureExtern);
 }
 
-void add_prefetch_pass(Halide::Pipeline &pipeline) {
-    pipeline.add_custom_lowering_pass(new InsertPrefetches);  // The pipeline deletes it.
+// The pipeline deletes its passes.
+void add_prefetch_passes(Halide::Pipeline &pipeline, const Plan &plan) {
+    if (plan.block.prefetch) {
+        pipeline.add_custom_lowering_pass(new PrefetchWeights);
+    }
+    if (plan.block.prefetch_result) {
+        pipeline.add_custom_lowering_pass(new PrefetchStores);
+    }
 }
 
 }  // namespace tilewright

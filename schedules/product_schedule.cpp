@@ -12,6 +12,8 @@ using Halide::Stage;
 using Halide::TailStrategy;
 using Halide::Var;
 
+constexpr int depth_axis = 2;  // Of `in_tile`.
+
 void append(Loops &loops, Order order, const Halide::VarOrRVar &m, const Halide::VarOrRVar &n) {
     loops.push_back(order == Order::m_first ? m : n);
     loops.push_back(order == Order::m_first ? n : m);
@@ -190,10 +192,14 @@ void ProductSchedule::transform_source() {
     schedule_passes(s_.source_transform, s_.c, lanes, {panel, is_planar ? s_.x : vector_});
 }
 
-void ProductSchedule::unroll_pass(const TransformStage &pass, const Var &lane) const {
+void ProductSchedule::unroll_pass(const TransformStage &pass, const Var &lane, bool by_plane) const {
     Func func = pass.func;
     for (size_t axis = 0; axis < s_.in_tile.size(); ++axis) {
-        func.bound(s_.in_tile[axis], 0, i32(pass.extents[axis]));
+        if (axis == depth_axis && by_plane) {
+            func.bound_extent(s_.in_tile[axis], 1);
+        } else {
+            func.bound(s_.in_tile[axis], 0, i32(pass.extents[axis]));
+        }
     }
     func.reorder(in_tile_loops(lane, s_.in_tile, pass.axis))
         .vectorize(lane)
@@ -205,12 +211,16 @@ void ProductSchedule::schedule_passes(const std::vector<TransformStage> &passes,
                                       const LoopLevel &level, int phases) const {
     for (size_t i = 0; i + 1 < passes.size(); ++i) {
         Func func = passes[i].func;
-        func.compute_at(level).store_in(MemoryType::Stack).bound_extent(lane, lanes);
+        // Two passes within planes take one plane at a time: two whole 3-D tiles would crowd L1.
+        const bool by_plane = i == 0 && passes.size() == 3 && passes.back().axis == depth_axis;
+        func.compute_at(by_plane ? LoopLevel(passes[1].func, s_.in_tile[depth_axis]) : level)
+            .store_in(MemoryType::Stack)
+            .bound_extent(lane, lanes);
         const std::vector<Var> arguments = func.args();
         for (size_t single = 1 + s_.in_tile.size(); single < arguments.size(); ++single) {
             func.bound_extent(arguments[single], arguments[single].same_as(s_.phase) ? phases : 1);
         }
-        unroll_pass(passes[i], lane);
+        unroll_pass(passes[i], lane, by_plane);
     }
 }
 

@@ -49,7 +49,7 @@ protected:
     // All but the last pass of a transform, on the stack and for one vector of one tile.
     void schedule_passes(const std::vector<TransformStage> &passes, const Halide::Var &lane, int lanes,
                          const Halide::LoopLevel &level, int phases = 1) const;
-    void unroll_pass(const TransformStage &pass, const Halide::Var &lane) const;
+    void unroll_pass(const TransformStage &pass, const Halide::Var &lane, bool by_plane = false) const;
 
     ContractionStages &s_;
     const Geometry &geometry_;

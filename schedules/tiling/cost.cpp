@@ -178,33 +178,41 @@ double store_cycles(const Geometry &geometry) {
                     : 0;
 }
 
-// Both of Winograd's transforms, and the fetching of a transformed source that outgrows L2.
-double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    const Rates rates = rates_of(machine);
+double transform_cycles(const Geometry &geometry) {
     const Plan &plan = geometry.plan;
     const Contraction &product = geometry.product;
-    const double passes = transform_passes(plan);
     const double points = real(product.points());
     const double sources = real(geometry.columns.extent * geometry.staged_rows() * geometry.chunks) * points;
     const double source_vectors = sources * real(ceil_div(plan.channel_run, plan.tile.lanes));
     const double sum_vectors =
         real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
-    double cycles =
-        transformed_vector_cycles * ((passes + 0.5) * source_vectors + 0.8 * passes * sum_vectors);
     const double in_row = real(geometry.columns.extent * product.width.points());
-    cycles += deplaning_cycles(geometry, sources / in_row, in_row);
-    const double spilled =
-        std::clamp(real(geometry.scratch_bytes()) / (0.6 * real(machine.l2_bytes)) - 1, 0.0, 1.0);
-    const double trips = (real(geometry.source_panel_bytes()) * real(1 + plan.panel.n / plan.block.n) +
-                          real(geometry.sums_bytes()) * real(plan.panel.n / plan.block.n)) /
-                         real(geometry.phases_per_block());
-    // A window with taps left reads its panel in several streams, which prefetchers follow less well.
-    const double streams = product.window_taps() > 1 ? 3 : 1;
-    const double exposed = 0.375 + 4 / real(plan.task.n);  // A narrow N multiplies too little to hide it.
-    const double evicted = real(geometry.source_panel_bytes() / geometry.panels_per_block()) *
-                           std::min(real(geometry.scratch_bytes() * 3 / 2) / shared_cache_bytes, 1.0);
-    return cycles + spilled * (trips * streams / rates.shared_cache_bytes_per_cycle +
-                               exposed * evicted / rates.memory_bytes_per_cycle);
+    const double passes = transform_passes(plan);
+    return (4.5 * passes + 0.4) * source_vectors + (1.2 * passes + 0.3) * sum_vectors +
+           deplaning_cycles(geometry, sources / in_row, in_row);
+}
+
+double ramp(double value, double start, double length) {
+    return std::clamp((value - start) / length, 0.0, 1.0);
+}
+
+double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, double multiplying) {
+    const Plan &plan = geometry.plan;
+    const Contraction &product = geometry.product;
+    const double l2 = real(machine.l2_bytes);
+    const double read = geometry.skips_padding() ? share_inside(product.depth, 1) : 1;
+    const double packed = read * real(f32_bytes * geometry.packed_elements());
+    const double scratch = real(geometry.scratch_bytes());
+    const double blocks = real(plan.panel.n / plan.block.n);
+    const double spilled = ramp((scratch + std::min(packed, 1.3 * l2) / 3) / l2, 0.5, 1.2);
+    const double trips = (real(geometry.source_panel_bytes()) * (1 + blocks) / 12.7 + real(geometry.sums_bytes()) * blocks / 6.5) / real(geometry.phases_per_block());
+    const double weights = read * real(f32_bytes * geometry.k * product.points() * plan.task.n) * ramp((packed + scratch) / l2, 0.66, 0.6) / (packed <= shared_cache_bytes ? 12.3 : 8.8);
+    const double both = plan.block.prefetch ? std::cbrt(std::pow(multiplying, 3) + std::pow(weights, 3)) + weights / 6 : multiplying + weights;
+    const auto span = [&](const ProductAxis &a, int64_t n) { return real(lesser((n * a.outputs - 1) * a.position_step + a.kernel, a.source_extent)); };
+    const Patch &patch = plan.task.patch;
+    const double in = 4 * real(product.source_channels * patch.planes) * span(product.width, patch.columns) * span(product.height, patch.rows) * span(product.depth, 1);
+    const double out = real(4 * patch.positions() * plan.transform.positions() * plan.task.n);
+    return both + transform_cycles(geometry) + spilled * trips + in / 19 + out / 7.3;
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
@@ -288,13 +296,9 @@ double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
-    const double moving =
-        (geometry.is_winograd() ? transform_cycles(geometry, machine) : staging_cycles(geometry)) +
-        store_cycles(geometry);
-    const double product = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine) + moving +
-                           fetch_cycles(geometry, machine) + short_run_cycles(geometry);
-    const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
-                        (geometry.is_winograd() ? rates_of(machine).winograd_margin : 1) *
+    const double multiplying = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine);
+    const double product = (geometry.is_winograd() ? winograd_cycles(geometry, machine, multiplying) : multiplying + staging_cycles(geometry) + fetch_cycles(geometry, machine)) + store_cycles(geometry) + short_run_cycles(geometry);
+    const double task = (geometry.is_winograd() ? product : std::max(product, writing_cycles(geometry)) + product / 16) *
                         real(geometry.product.phases()) * real(plan.task.sets);
     return until_the_last_core(task, geometry.tasks(), machine) + rim_cycles(geometry.product, machine) +
            scan_cycles(geometry, machine);

@@ -120,9 +120,7 @@ private:
         return plan;
     }
 
-    PricedPlan priced(const Plan &plan) const {
-        return {plan, estimated_cycles(Geometry(product_, plan), machine_)};
-    }
+    PricedPlan priced(const Plan &plan) const { return priced_with_prefetching({product_, plan}, machine_); }
 
     // The cheapest shape for a task of at most `block.m` positions.
     PricedPlan shaped(Sides block) const {
@@ -180,16 +178,6 @@ private:
     Plan plan_;
 };
 
-// Weights that do not stay in L2 stall the first tile that reads them, unless the tiles before have fetched
-// them. A block of very few positions has no loads to spare for that.
-bool repays_prefetching(const Geometry &geometry, const CpuMachine &machine) {
-    constexpr int64_t least_positions = 4;
-    const Plan::Block &block = geometry.plan.block;
-    const int64_t room_bytes = std::min(machine.l2_bytes / 2, machine.l2_bytes - geometry.scratch_bytes());
-    return block.order == Order::m_first && block.m >= least_positions && !geometry.is_depthwise() &&
-           f32_bytes * geometry.packed_elements() > room_bytes;
-}
-
 std::vector<PricedPlan> contraction_candidates(const Problem &problem, const CpuMachine &machine,
                                                size_t transforms) {
     std::vector<std::pair<Algorithm, bool>> algorithms;
@@ -221,14 +209,22 @@ std::vector<PricedPlan> contraction_candidates(const Problem &problem, const Cpu
             candidates.push_back(TilePlanner(problem, machine, seed).plan());
         }
     }
-    for (auto &[plan, cycles] : candidates) {
-        plan.block.prefetch = !std::isinf(cycles) &&
-                              repays_prefetching(Geometry(make_contraction(problem, plan), plan), machine);
-    }
     return candidates;
 }
 
 }  // namespace
+
+// Weights that do not stay in L2 stall the first tile that reads them, unless the tiles before have fetched
+// them. A block of very few positions has no loads to spare for that.
+PricedPlan priced_with_prefetching(Geometry geometry, const CpuMachine &machine) {
+    constexpr int64_t least_positions = 4;
+    Plan::Block &block = geometry.plan.block;
+    const int64_t room_bytes = std::min(machine.l2_bytes / 2, machine.l2_bytes - geometry.scratch_bytes());
+    block.prefetch = block.order == Order::m_first && block.m >= least_positions && !geometry.is_depthwise() &&
+                     f32_bytes * geometry.packed_elements() > room_bytes;
+    block.prefetch_result = !geometry.is_depthwise() && geometry.product.result_elements() > machine.l2_bytes / f32_bytes;
+    return {geometry.plan, estimated_cycles(geometry, machine)};
+}
 
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine, size_t transforms) {
     if (problem.is_open()) {

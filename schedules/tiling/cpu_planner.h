@@ -22,6 +22,9 @@ std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMac
 std::vector<PricedPlan> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
                                                    size_t transforms);
 
+// Completes a plan that is otherwise whole.
+PricedPlan priced_with_prefetching(Geometry geometry, const CpuMachine &machine);
+
 // Of the transforms that are accurate enough, the `count` for which `sketch` gives the fewest cycles: each as
 // the algorithm part of a plan.
 std::vector<Plan> promising_transforms(const Problem &problem, bool fold_phases, size_t count,

@@ -83,6 +83,7 @@ std::vector<Change> contraction_changes(const Contraction &product) {
                 plan.block.order = plan.block.order == Order::m_first ? Order::n_first : Order::m_first;
             },
             [](Plan &plan) { plan.block.prefetch = !plan.block.prefetch; },
+            [](Plan &plan) { plan.block.prefetch_result = !plan.block.prefetch_result; },
             [](Plan &plan) { plan.panel.source_k = plan.panel.source_k > 0 ? 0 : plan.block.k; },
             [](Plan &plan) {
                 plan.tile.unroll_rows = false, plan.tile.unroll_columns = !plan.tile.unroll_columns;

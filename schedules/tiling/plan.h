@@ -103,6 +103,7 @@ struct Plan {
         int64_t k = 1;
         Order order = Order::m_first;  // Of tiles in a block.
         bool prefetch = false;         // While tiles along M multiply by some weights, they fetch the next.
+        bool prefetch_result = false;
         bool operator==(const Block &) const = default;
     } block;
 

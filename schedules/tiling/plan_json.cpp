@@ -42,6 +42,7 @@ void for_each_field(Plan &plan, Visit visit) {
     visit("block.k", plan.block.k);
     visit("block.order", plan.block.order);
     visit("block.prefetch", plan.block.prefetch);
+    visit("block.prefetch_result", plan.block.prefetch_result);
     visit("tile.m", plan.tile.m);
     visit("tile.n", plan.tile.n);
     visit("tile.lanes", plan.tile.lanes);
@@ -116,6 +117,7 @@ Plan plan_from_json(const Json &json) {
     if (given.contains("task.n")) {
         given.try_emplace("task.parts", 1);
         given.try_emplace("block.prefetch", false);
+        given.try_emplace("block.prefetch_result", false);
     }
 
     Plan plan;

@@ -189,8 +189,8 @@ void check_weight_gradient(const Contraction &product, const Plan &plan) {
     if (tile.k_lanes != 1 || tile.channels != 1 || tile.unroll_columns || tile.unroll_rows) {
         refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
     }
-    if (block.prefetch) {
-        refuse("block.prefetch=true: a weight gradient has no weights to fetch");
+    if (block.prefetch || block.prefetch_result) {
+        refuse("block.prefetch{}=true: a weight gradient prefetches nothing", block.prefetch ? "" : "_result");
     }
     const bool is_winograd = plan.algorithm == Algorithm::winograd;
     if (panel.weight_k != 0 || (panel.source_k != block.k && (panel.source_k != 0 || is_winograd))) {

@@ -26,12 +26,12 @@ public:
         const auto area = [](const Plan::Tile &tile) {
             return (tile.m - (tile.vectors() > 2 ? 1 : 0)) * tile.vectors();
         };
-        return with_tile(std::ranges::max(tiles, {}, area), {4, 12});
+        return with_tile(std::ranges::max(tiles, {}, area), {2, 4, 12});
     }
 
     void add_candidates(std::vector<PricedPlan> &candidates) const {
         for (const Plan::Tile &tile : all_tiles()) {
-            candidates.push_back(with_tile(tile, {2, 4, 8, 16, 32}));
+            candidates.push_back(with_tile(tile, {1, 2, 3, 4, 6, 8, 16, 32}));
         }
     }
 
@@ -58,23 +58,31 @@ private:
     }
 
     // Tasks share N only where there are too few patches for the cores, since each then repeats the
-    // transform.
+    // transform. One block overwrites the panel with its sums; several keep it, and each has fewer sums.
     void split_n(Plan plan, PricedPlan &cheapest) const {
-        const int64_t sums = machine_.l2_bytes / 4 / element_bytes(DataType::f32);
+        const int64_t few_sums_n = machine_.l2_bytes / 4 / f32_bytes / (product_.points() * plan.block.m);
         for (int64_t parts = 1; parts <= machine_.cores; parts *= 2) {
             plan.task.n = share_of(product_.n, parts, plan.tile.n);
-            plan.block.n = even_size(plan.task.n, sums / (product_.points() * plan.block.m), plan.tile.n);
-            plan.panel.n = round_up(plan.task.n, plan.block.n);
-            const Geometry geometry(product_, plan);
-            if (geometry.scratch_bytes() > most_planned_scratch_bytes ||
-                geometry.packed_elements() > most_packed_elements) {
-                return;
+            const Size tasks = consider(plan, plan.task.n, cheapest);
+            if (plan.task.n > std::max({few_sums_n, plan.tile.n, plan.block.k})) {
+                consider(plan, even_size(plan.task.n, few_sums_n, plan.tile.n), cheapest);
             }
-            cheapest.consider({plan, estimated_cycles(geometry, machine_)});
-            if (geometry.tasks() >= 4 * machine_.cores) {
+            if (tasks >= 4 * machine_.cores) {
                 return;
             }
         }
+    }
+
+    // Gives the number of tasks.
+    Size consider(Plan &plan, int64_t block_n, PricedPlan &cheapest) const {
+        plan.block.n = block_n;
+        plan.panel.n = round_up(plan.task.n, block_n);
+        const Geometry geometry(product_, plan);
+        if (geometry.scratch_bytes() <= most_planned_scratch_bytes &&
+            geometry.packed_elements() <= most_packed_elements) {
+            cheapest.consider(priced_with_prefetching(geometry, machine_));
+        }
+        return geometry.tasks();
     }
 
     const CpuMachine &machine_;
