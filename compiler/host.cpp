@@ -30,14 +30,20 @@ int64_t data_cache_bytes(int wanted_level, int64_t if_unknown) {
     }
 }
 
-// Virtual machines give several generations one name, so the numbers come too.
-std::string model_name() {
-    std::map<std::string, std::string> fields;
+using CpuInfo = std::map<std::string, std::string>;
+
+CpuInfo first_cpu() {
+    CpuInfo fields;
     std::ifstream info("/proc/cpuinfo");
     for (std::string line; std::getline(info, line) && !line.empty();) {
         const std::vector<std::string_view> parts = split(line, ":");
         fields[std::string(trimmed(parts.front()))] = printable(trimmed(parts.back()));
     }
+    return fields;
+}
+
+// Virtual machines give several generations one name, so the numbers come too.
+std::string model_name(CpuInfo fields) {
     return fields.contains("CPU part")
                ? fmt::format("Arm (implementer {}, part {})", fields["CPU implementer"], fields["CPU part"])
                : fmt::format("{} (family {}, model {})", fields["model name"], fields["cpu family"],
@@ -48,13 +54,17 @@ std::string model_name() {
 
 CpuMachine host_machine() {
     const IsaFacts &facts = facts_of(host_isa());
-    return {.name = model_name(),
+    CpuInfo cpu = first_cpu();
+    // AMD's L3 is shared by a few cores nearby, while that of other servers lies across a mesh.
+    const int64_t l3_bytes_per_cycle = cpu["vendor_id"] == "AuthenticAMD" ? 32 : 12;
+    return {.name = model_name(cpu),
             .cores = tw_usable_cpus(),
             .vector_bytes = facts.vector_bytes,
             .vector_registers = facts.vector_registers,
             .l1_bytes = data_cache_bytes(1, 32 * kib),
             .l2_bytes = data_cache_bytes(2, 512 * kib),
-            .bf16_dot = host_isa() == Isa::zen4 ? 1 : 0};
+            .bf16_dot = host_isa() == Isa::zen4 ? 1 : 0,
+            .l3_bytes_per_cycle = l3_bytes_per_cycle};
 }
 
 }  // namespace tilewright

@@ -10,6 +10,7 @@
 #include "problem/problem.h"
 #include "schedules/autoscheduler.h"
 #include "schedules/peepholes.h"
+#include "schedules/tiling/merged_rows.h"
 #include "schedules/tiling/plan.h"
 
 namespace tilewright {
@@ -40,7 +41,7 @@ public:
                                    const std::string &name,
                                    const Halide::AutoschedulerParams &autoscheduler = {}) {
         const auto generator = Derived::create(Halide::GeneratorContext(target), name, name);
-        generator->problem_ = problem;
+        generator->problem_ = as_seen_by(plan, problem);
         generator->plan_ = plan;
         generator->signature_ = make_signature(problem, plan);
 

@@ -37,7 +37,7 @@ testing::AssertionResult contains(const std::string &text, const std::string &pa
 }
 
 CpuMachine avx2_machine(int64_t cores) {
-    return {"avx2", cores, 32, 16, 32768, 524288};
+    return {"avx2", cores, 32, 16, 32768, 524288, 0, 32};
 }
 
 std::vector<CpuMachine> assorted_machines() {

@@ -6,6 +6,7 @@
 #include "problem/layout.h"
 #include "problem/shapes.h"
 #include "problem/validate.h"
+#include "schedules/tiling/merged_rows.h"
 #include "schedules/tiling/rim.h"
 
 namespace tilewright {
@@ -110,6 +111,9 @@ bool can_fold_phases(const Problem &problem) {
 }
 
 Contraction make_contraction(const Problem &problem, const Plan &plan) {
+    if (plan.merge_rows && can_merge_rows(problem)) {
+        return make_contraction(with_merged_rows(problem), plan);
+    }
     const Dimensions sizes(problem);
     Contraction product;
     product.depth = product_axis(sizes.axes[0], problem.op);

@@ -6,6 +6,7 @@
 #include "problem/open.h"
 #include "schedules/tiling/cost.h"
 #include "schedules/tiling/geometry.h"
+#include "schedules/tiling/merged_rows.h"
 #include "schedules/tiling/open_plans.h"
 #include "schedules/tiling/pairs.h"
 #include "schedules/tiling/patch_search.h"
@@ -244,6 +245,12 @@ std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine 
         (problem.is_weight_gradient() ? weight_gradient_candidates : contraction_candidates)(problem, machine,
                                                                                              transforms);
     std::list<PricedPlan> candidates(found.begin(), found.end());
+    if (can_merge_rows(problem)) {
+        for (PricedPlan &merged : cpu_candidates(with_merged_rows(problem), machine, transforms)) {
+            merged.plan.merge_rows = true;
+            candidates.push_back(merged);
+        }
+    }
     std::erase_if(candidates, [](const PricedPlan &candidate) { return std::isinf(candidate.cycles); });
     candidates.sort([](const PricedPlan &a, const PricedPlan &b) { return a.cycles < b.cycles; });
     return {candidates.begin(), candidates.end()};

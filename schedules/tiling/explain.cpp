@@ -46,6 +46,10 @@ std::string levels_text(const Plan &plan) {
            row("tile", fmt::format("M {}, N {}, K {}", tile.m, tile.n, tile.channels * tile.k_lanes));
 }
 
+std::string merging_text(const Plan &plan) {
+    return plan.merge_rows ? row("merged", "each plane of the tensors counts as one row") : "";
+}
+
 std::string transform_text(const Plan &plan) {
     return plan.algorithm == Algorithm::winograd
                ? row("transform", fmt::format("each of M is {} of the result", patch_text(plan.transform)))
@@ -176,7 +180,7 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
                            product.planes() * product.height.positions * product.width.positions, product.n,
                            geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
                            plan.fold_phases ? fmt::format(" and {} more in N", product.folded_phases) : "")) +
-           transform_text(plan) +
+           merging_text(plan) + transform_text(plan) +
            (geometry.is_paired() ? row("pairs", "each of K is two bf16 channels") : "") +
            (rim > 0
                 ? row("rim", fmt::format("a second pass redoes {} of each image", counted(rim, "position")))
@@ -209,7 +213,7 @@ std::string explain_weight_gradient(const Problem &problem, const Plan &plan, co
     return row("product", fmt::format("K {} by N {}, summed over M {}; {}", geometry.forward.k, product.n,
                                       product.planes() * product.height.positions * product.width.positions,
                                       counted(product.sets, "set"))) +
-           transform_text(plan) + "\nlevels\n" +
+           merging_text(plan) + transform_text(plan) + "\nlevels\n" +
            row("task", fmt::format("K {}, N {}, M in {}", plan.block.k, plan.task.n,
                                    counted(plan.task.parts, "part"))) +
            row("step", fmt::format("M {}  ({})", plan.block.m, patch_text(plan.task.patch))) +

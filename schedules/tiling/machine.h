@@ -19,6 +19,7 @@ struct CpuMachine {
     int64_t l1_bytes = 0;  // The data cache of one core, as is the next.
     int64_t l2_bytes = 0;
     int64_t bf16_dot = 0;  // 1 if it takes the dot product of bf16 pairs as fast as one f32 multiply.
+    int64_t l3_bytes_per_cycle = 12;  // That one core can draw.
 
     int64_t f32_lanes() const { return vector_bytes / 4; }
 };

@@ -39,6 +39,9 @@ void check_open_plan(const Problem &problem, const Plan &plan) {
     if (plan.algorithm == Algorithm::dot && product.has_open_k()) {
         refuse("algorithm=dot: needs the kernel's size and the source's channels to be known");
     }
+    if (plan.merge_rows) {
+        refuse("merge_rows=true: needs every size to be known");
+    }
     if (plan.fold_phases && !can_fold_phases(problem)) {
         refuse("fold_phases=true: needs the width's window and the result's channels to be known");
     }

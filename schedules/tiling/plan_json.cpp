@@ -26,6 +26,7 @@ void for_each_field(Plan &plan, Visit visit) {
         return;
     }
     visit("fold_phases", plan.fold_phases);
+    visit("merge_rows", plan.merge_rows);
     visit_patch("transform", plan.transform);
     visit("channel_run", plan.channel_run);
     visit_patch("task", plan.task.patch);
@@ -115,6 +116,7 @@ Plan plan_from_json(const Json &json) {
     }
     given.erase("schedule");
     if (given.contains("task.n")) {
+        given.try_emplace("merge_rows", false);
         given.try_emplace("task.parts", 1);
         given.try_emplace("block.prefetch", false);
         given.try_emplace("block.prefetch_result", false);

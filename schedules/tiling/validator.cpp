@@ -8,6 +8,7 @@
 #include "problem/validate.h"
 #include "schedules/tiling/gather.h"
 #include "schedules/tiling/gradient_geometry.h"
+#include "schedules/tiling/merged_rows.h"
 #include "schedules/tiling/open_plans.h"
 #include "schedules/tiling/pairs.h"
 #include "schedules/tiling/rim.h"
@@ -230,7 +231,10 @@ void validate(const Problem &problem, const Plan &plan) {
         if (plan.is_autoscheduled()) {
             return;
         }
-        check_algorithm(problem, plan);
+        if (plan.merge_rows && !can_merge_rows(problem)) {
+            refuse("merge_rows=true: needs a 3-D window that does nothing along the height or the width");
+        }
+        check_algorithm(as_seen_by(plan, problem), plan);
         const Contraction product = make_contraction(problem, plan);
         if (product.sums_positions) {
             check_weight_gradient(product, plan);

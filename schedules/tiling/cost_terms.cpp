@@ -1,0 +1,42 @@
+#include "schedules/tiling/cost_terms.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "problem/integers.h"
+
+namespace tilewright {
+
+double multiply_cycles(const Plan &plan, int64_t streamed_vectors) {
+    const Plan::Tile &tile = plan.tile;
+    const double multiplies = real(tile.m * tile.vectors());
+    const double loads =
+        real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
+    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle,
+                     real(streamed_vectors) * l2_vector_cycles,
+                     plan.algorithm == Algorithm::dot ? dot_latency_cycles : multiply_latency_cycles}) +
+           loads * load_contention_cycles;
+}
+
+double deplaning_cycles(const Geometry &geometry, double rows, double pixels) {
+    const int64_t channels = geometry.is_depthwise() ? geometry.plan.task.n : geometry.plan.channel_run;
+    if (!geometry.product.source_is_planar) {
+        return 0;
+    }
+    if (geometry.strip_columns == 0) {
+        return scattered_element_cycles * rows * pixels * real(channels);
+    }
+    const int64_t lanes = geometry.staged_lanes();
+    return transposed_vector_cycles * rows * real(ceil_div(channels, lanes)) *
+           real(round_up(geometry.strip_columns, transposed_columns(lanes, geometry.strip_columns)));
+}
+
+double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {
+    // Cores never run in step, so with many small tasks the last one ends sooner.
+    const double straggling = machine.cores > 1 ? 0.1 : 0;
+    // An idle core's cache and share of the bandwidth go unused too.
+    const double idling = std::sqrt(std::max(real(machine.cores) / real(tasks), 1.0));
+    return (task_entry_cycles + task_cycles) * idling * (real(ceil_div(tasks, machine.cores)) + straggling);
+}
+
+}  // namespace tilewright
