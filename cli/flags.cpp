@@ -116,6 +116,8 @@ void add_planning_flags(CLI::App &verb, Request &request) {
     verb.add_option("-m,--machine", request.machine,
                     "Plan for host, ascend910b, ascend910_93, ascend950, ascend910 or FILE.json")
         ->type_name("NAME");
+    verb.add_flag("--cold-weights", request.cold_weights,
+                  "Plan for a layer of a whole model, whose weights come from memory");
     verb.add_option("--target", request.target,
                     "host, portable, x86-64, x86-64-avx2, x86-64-avx512, x86-64-zen4 or aarch64")
         ->type_name("NAME");

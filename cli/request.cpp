@@ -115,6 +115,7 @@ Planning Request::planning_for(const Target &target) const {
     const auto *chip = std::get_if<AscendMachine>(&described);
 
     Planning planning{chip != nullptr ? target.machine() : std::get<CpuMachine>(described), {}, target};
+    planning.cpu.cold_weights |= cold_weights ? 1 : 0;
     PlanOptions &options = planning.options;
     const bool overrides_table = !tiles.empty() || bypass.has_value();
     options.schedule = names_a_file(schedule) ? Schedule::file

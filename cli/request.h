@@ -32,6 +32,7 @@ struct Request {
     std::string tuning_file;
     std::string machine = "host";
     std::optional<int64_t> cores;
+    bool cold_weights = false;
     std::string tiles;
     std::optional<bool> bypass;
     std::optional<bool> pad_flag;

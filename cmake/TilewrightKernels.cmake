@@ -9,11 +9,11 @@ function(_tilewright_add_file caller flag file)
 endfunction()
 
 # tilewright_add_kernels(TARGET (LIST file | PROBLEM "text") [SHARED] [SCHEDULE name] [TUNING file] [CPU name]
-#                        [EMIT stmt asm])
+#                        [COLD_WEIGHTS] [EMIT stmt asm])
 #
 # Adds the library TARGET, with the header TARGET.h, generated at build time. See docs/cmake.md.
 function(tilewright_add_kernels target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED" "LIST;PROBLEM;SCHEDULE;TUNING;CPU" "EMIT")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;COLD_WEIGHTS" "LIST;PROBLEM;SCHEDULE;TUNING;CPU" "EMIT")
     set(caller "tilewright_add_kernels(${target})")
     if(DEFINED arg_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "${caller}: unexpected '${arg_UNPARSED_ARGUMENTS}'; a PROBLEM goes in quotes")
@@ -41,6 +41,9 @@ function(tilewright_add_kernels target)
     endif()
     if(DEFINED arg_TUNING)
         _tilewright_add_file("${caller}" --tuning "${arg_TUNING}")
+    endif()
+    if(arg_COLD_WEIGHTS)
+        list(APPEND arguments --cold-weights)
     endif()
     if(arg_SCHEDULE MATCHES "[./]")
         _tilewright_add_file("${caller}" --schedule "${arg_SCHEDULE}")

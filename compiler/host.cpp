@@ -55,8 +55,7 @@ std::string model_name(CpuInfo fields) {
 CpuMachine host_machine() {
     const IsaFacts &facts = facts_of(host_isa());
     CpuInfo cpu = first_cpu();
-    // AMD's L3 is shared by a few cores nearby, while that of other servers lies across a mesh.
-    const int64_t l3_bytes_per_cycle = cpu["vendor_id"] == "AuthenticAMD" ? 32 : 12;
+    const bool is_intel_server = cpu["vendor_id"] == "GenuineIntel" && facts.vector_bytes == 64;
     return {.name = model_name(cpu),
             .cores = tw_usable_cpus(),
             .vector_bytes = facts.vector_bytes,
@@ -64,7 +63,7 @@ CpuMachine host_machine() {
             .l1_bytes = data_cache_bytes(1, 32 * kib),
             .l2_bytes = data_cache_bytes(2, 512 * kib),
             .bf16_dot = host_isa() == Isa::zen4 ? 1 : 0,
-            .l3_bytes_per_cycle = l3_bytes_per_cycle};
+            .l3_bytes_per_cycle = is_intel_server ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle};
 }
 
 }  // namespace tilewright

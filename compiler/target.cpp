@@ -37,9 +37,17 @@ Isa host_isa() {
 CpuMachine Target::machine() const {
     constexpr int64_t cores = 8;
     const IsaFacts &facts = facts_of(isa);
-    return is_host ? host_machine() : CpuMachine{std::string(facts.name), cores,    facts.vector_bytes,
-                                                 facts.vector_registers,  32 << 10, facts.l2_bytes,
-                                                 isa == Isa::zen4 ? 1 : 0};
+    if (is_host) {
+        return host_machine();
+    }
+    return {.name = std::string(facts.name),
+            .cores = cores,
+            .vector_bytes = facts.vector_bytes,
+            .vector_registers = facts.vector_registers,
+            .l1_bytes = 32 << 10,
+            .l2_bytes = facts.l2_bytes,
+            .bf16_dot = isa == Isa::zen4 ? 1 : 0,
+            .l3_bytes_per_cycle = isa == Isa::avx512 ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle};
 }
 
 std::vector<Target> targets_named(std::string_view name) {

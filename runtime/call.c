@@ -175,7 +175,8 @@ int halide_do_par_for(void *user_context, halide_task_t task, int min, int size,
 
     const tw_context *context = thread->context;
     const int threads = context->threads > 0 && context->threads < size ? context->threads : size;
-    parallel_loop loop = {context, task, closure, .range_count = threads < MOST_RANGES ? threads : MOST_RANGES};
+    parallel_loop loop = {context, task, closure,
+                          .range_count = threads < MOST_RANGES ? threads : MOST_RANGES};
     for (int64_t i = 0; i < loop.range_count; ++i) {
         loop.ranges[i].next = min + size * i / loop.range_count;
         loop.ranges[i].end = min + size * (i + 1) / loop.range_count;

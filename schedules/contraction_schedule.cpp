@@ -268,7 +268,8 @@ void schedule(ContractionStages &stages, const Geometry &geometry) {
     ContractionSchedule(stages, geometry).apply();
 }
 
-void add_lowering_passes(Halide::Pipeline &pipeline, const ContractionStages &stages, const Geometry &geometry) {
+void add_lowering_passes(Halide::Pipeline &pipeline, const ContractionStages &stages,
+                         const Geometry &geometry) {
     add_prefetch_passes(pipeline, geometry.plan);
     if (geometry.overlays_sums()) {
         add_overlay_pass(pipeline, {stages.source_transform.back().func.name(), stages.sum.name(),

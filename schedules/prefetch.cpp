@@ -26,10 +26,12 @@ enum Locality { into_l2 = 2, into_l1 = 3 };
 // address past the buffer's end does no harm.
 Expr prefetch_line(const std::string &buffer, const Expr &offset_bytes, Purpose purpose, Locality locality) {
     constexpr int as_data = 1;
-    const Expr start = reinterpret(Halide::Int(64), Halide::Internal::Variable::make(Halide::Handle(), buffer));
-    return Call::make(Halide::Int(32), "llvm.prefetch.p0",
-                      {reinterpret(Halide::Handle(), start + offset_bytes), int{purpose}, int{locality}, as_data},
-                      Call::Extern);
+    const Expr start =
+        reinterpret(Halide::Int(64), Halide::Internal::Variable::make(Halide::Handle(), buffer));
+    return Call::make(
+        Halide::Int(32), "llvm.prefetch.p0",
+        {reinterpret(Halide::Handle(), start + offset_bytes), int{purpose}, int{locality}, as_data},
+        Call::Extern);
 }
 
 class PrefetchWeights : public Halide::Internal::IRMutator {
@@ -43,7 +45,8 @@ class PrefetchWeights : public Halide::Internal::IRMutator {
         if (!is_const_one(first_lane(call->args[1]))) {
             return value;
         }
-        const Expr line = prefetch_line("packed", first_lane(call->args[2]) * i32(f32_bytes), to_read, into_l2);
+        const Expr line =
+            prefetch_line("packed", first_lane(call->args[2]) * i32(f32_bytes), to_read, into_l2);
         return Call::make(value.type(), Call::return_second, {line, value}, Call::Intrinsic);
     }
 };
@@ -57,7 +60,8 @@ class PrefetchStores : public Halide::Internal::IRMutator {
             return store;
         }
         const Expr offset_bytes = wide(first_lane(store->index)) * store->value.type().bytes();
-        return Block::make(Evaluate::make(prefetch_line(store->name, offset_bytes, to_write, into_l1)), store);
+        return Block::make(Evaluate::make(prefetch_line(store->name, offset_bytes, to_write, into_l1)),
+                           store);
     }
 };
 

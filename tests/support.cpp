@@ -37,12 +37,12 @@ testing::AssertionResult contains(const std::string &text, const std::string &pa
 }
 
 CpuMachine avx2_machine(int64_t cores) {
-    return {"avx2", cores, 32, 16, 32768, 524288, 0, 32};
+    return {"avx2", cores, 32, 16, 32768, 524288};
 }
 
 std::vector<CpuMachine> assorted_machines() {
     return {avx2_machine(),
-            {"avx512", 56, 64, 32, 49152, 2097152, 1},
+            {"avx512", 56, 64, 32, 49152, 2097152, 1, far_l3_bytes_per_cycle, 1},
             {"neon", 8, 16, 32, 65536, 1048576},
             {"tiny", 1, 4, 4, 1024, 4096}};
 }

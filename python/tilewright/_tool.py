@@ -22,9 +22,12 @@ class Options:
     tuning: str | None = None
     target: str | None = None
     cores: int | None = None
+    cold_weights: bool | None = None
 
     def flags(self) -> list[str]:
-        return [f"--{name}={value}" for name, value in vars(self).items() if value is not None]
+        return [
+            f"--{name.replace('_', '-')}={value}" for name, value in vars(self).items() if value is not None
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,7 +80,8 @@ struct Contraction {
     Size planes() const { return images * depth.positions; }
     Size phases() const { return depth.phases * height.phases * width.phases; }
     Size result_elements() const {
-        return images * groups * result_channels * depth.result_extent * height.result_extent * width.result_extent;
+        return images * groups * result_channels * depth.result_extent * height.result_extent *
+               width.result_extent;
     }
     int64_t points() const { return depth.points() * height.points() * width.points(); }
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }

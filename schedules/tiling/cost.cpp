@@ -147,15 +147,18 @@ double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, doub
     const double scratch = real(geometry.scratch_bytes());
     const double packed = share_of_weights_read(geometry) * real(f32_bytes * geometry.packed_elements());
 
-    const double fetched = progress((packed + scratch) / l2_bytes, 0.5, 1.25) * share_of_weights_read(geometry) *
+    const double fetched = progress((packed + scratch) / l2_bytes, 0.5, 1.25) *
+                           share_of_weights_read(geometry) *
                            real(f32_bytes * geometry.k * geometry.product.points()) * real(plan.task.n);
-    const double fetching = fetched * (0.9 * l3_cycles_per_byte + progress(packed, 0, far_bytes) * far_cycles_per_byte);
+    const double fetching =
+        fetched * (0.9 * l3_cycles_per_byte + progress(packed, 0, far_bytes) * far_cycles_per_byte);
 
     // Weights that only pass through evict less than their size.
     const double spilled = progress((scratch + std::min(0.4 * packed, l2_bytes / 2)) / l2_bytes, 0.5, 1.7);
     const double blocks = real(plan.panel.n / plan.block.n);
-    const double moved = (real(geometry.source_panel_bytes()) * (1 + blocks) + 2 * real(geometry.sums_bytes()) * blocks) /
-                         real(geometry.phases_per_block());
+    const double moved =
+        (real(geometry.source_panel_bytes()) * (1 + blocks) + 2 * real(geometry.sums_bytes()) * blocks) /
+        real(geometry.phases_per_block());
 
     return (plan.block.prefetch ? std::hypot(multiplying, fetching) : multiplying + fetching) +
            transform_cycles(geometry, machine) + spilled * moved * l3_cycles_per_byte;
@@ -224,17 +227,28 @@ double scan_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                         : rates.memory_bytes_per_cycle);
 }
 
+// For one core to bring the weights that it needs from memory, which it does while it multiplies.
+double cold_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    constexpr double cold_bytes_per_cycle = 3.7;
+    const int64_t sharers = lesser(geometry.tasks() / geometry.patches.positions(), machine.cores);
+    return real(machine.cold_weights * f32_bytes * geometry.packed_elements()) *
+           share_of_weights_read(geometry) / real(sharers) / cold_bytes_per_cycle;
+}
+
 }  // namespace
 
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
     const double multiplying = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine);
-    const double product = (geometry.is_winograd() ? winograd_cycles(geometry, machine, multiplying) : multiplying + staging_cycles(geometry) + fetch_cycles(geometry, machine)) + store_cycles(geometry) + short_run_cycles(geometry);
+    const double product =
+        (geometry.is_winograd() ? winograd_cycles(geometry, machine, multiplying)
+                                : multiplying + staging_cycles(geometry) + fetch_cycles(geometry, machine)) +
+        store_cycles(geometry) + short_run_cycles(geometry);
     const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
                         real(geometry.product.phases()) * real(plan.task.sets);
-    return until_the_last_core(task, geometry.tasks(), machine) + rim_cycles(geometry.product, machine) +
-           scan_cycles(geometry, machine);
+    return std::hypot(until_the_last_core(task, geometry.tasks(), machine), cold_cycles(geometry, machine)) +
+           rim_cycles(geometry.product, machine) + scan_cycles(geometry, machine);
 }
 
 }  // namespace tilewright

@@ -6,8 +6,8 @@
 
 namespace tilewright {
 
-// Round figures for a current core, checked on AMD's Zen 3 and 4 and on Intel's Skylake and Emerald Rapids with `scripts/dev.py
-// bench`.
+// Round figures for a current core, checked on AMD's Zen 3 and 4 and on Intel's Skylake and Emerald Rapids
+// with `scripts/dev.py bench`.
 inline constexpr double multiplies_per_cycle = 2;
 inline constexpr double loads_per_cycle = 2;
 inline constexpr double l2_vector_cycles = 2.2;

@@ -220,10 +220,14 @@ std::vector<PricedPlan> contraction_candidates(const Problem &problem, const Cpu
 PricedPlan priced_with_prefetching(Geometry geometry, const CpuMachine &machine) {
     constexpr int64_t least_positions = 4;
     Plan::Block &block = geometry.plan.block;
-    const int64_t room_bytes = std::min(machine.l2_bytes / 2, machine.l2_bytes - geometry.scratch_bytes());
-    block.prefetch = block.order == Order::m_first && block.m >= least_positions && !geometry.is_depthwise() &&
-                     f32_bytes * geometry.packed_elements() > room_bytes;
-    block.prefetch_result = !geometry.is_depthwise() && geometry.product.result_elements() > machine.l2_bytes / f32_bytes;
+    const int64_t room_bytes =
+        machine.cold_weights != 0
+            ? machine.l1_bytes
+            : std::min(machine.l2_bytes / 2, machine.l2_bytes - geometry.scratch_bytes());
+    block.prefetch = block.order == Order::m_first && block.m >= least_positions &&
+                     !geometry.is_depthwise() && f32_bytes * geometry.packed_elements() > room_bytes;
+    block.prefetch_result =
+        !geometry.is_depthwise() && geometry.product.result_elements() > machine.l2_bytes / f32_bytes;
     return {geometry.plan, estimated_cycles(geometry, machine)};
 }
 
@@ -246,8 +250,10 @@ std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine 
                                                                                              transforms);
     std::list<PricedPlan> candidates(found.begin(), found.end());
     if (can_merge_rows(problem)) {
+        constexpr double merging_margin = 1.3;  // Its patches read short runs of many planes at once.
         for (PricedPlan &merged : cpu_candidates(with_merged_rows(problem), machine, transforms)) {
             merged.plan.merge_rows = true;
+            merged.cycles *= merging_margin;
             candidates.push_back(merged);
         }
     }

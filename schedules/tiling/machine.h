@@ -11,6 +11,10 @@ namespace tilewright {
 
 inline constexpr int64_t most_cores = 4096;
 
+// An L3 that a few cores share, as on AMD's, and one that lies across a server's mesh.
+inline constexpr int64_t near_l3_bytes_per_cycle = 32;
+inline constexpr int64_t far_l3_bytes_per_cycle = 12;
+
 struct CpuMachine {
     std::string name;
     int64_t cores = 1;
@@ -19,7 +23,8 @@ struct CpuMachine {
     int64_t l1_bytes = 0;  // The data cache of one core, as is the next.
     int64_t l2_bytes = 0;
     int64_t bf16_dot = 0;  // 1 if it takes the dot product of bf16 pairs as fast as one f32 multiply.
-    int64_t l3_bytes_per_cycle = 12;  // That one core can draw.
+    int64_t l3_bytes_per_cycle = near_l3_bytes_per_cycle;  // That one core can draw.
+    int64_t cold_weights = 0;  // 1 if other layers evict the weights between calls.
 
     int64_t f32_lanes() const { return vector_bytes / 4; }
 };

@@ -10,14 +10,15 @@ bool can_merge_rows(const Problem &problem) {
                axis.output_padding == 0;
     };
     const bool has_rim = problem.op == Op::conv_grad_input && problem.mode != PadMode::constant;
-    return problem.spatial_rank() == 3 && !problem.is_open() && problem.layout != Layout::ascend && !has_rim &&
-           problem.depth().kernel > 1 && is_pointwise(problem.height()) && is_pointwise(problem.width()) &&
-           problem.height().input <= max_axis_extent / problem.width().input;
+    return problem.spatial_rank() == 3 && !problem.is_open() && problem.layout != Layout::ascend &&
+           !has_rim && problem.depth().kernel > 1 && is_pointwise(problem.height()) &&
+           is_pointwise(problem.width()) && problem.height().input <= max_axis_extent / problem.width().input;
 }
 
 Problem with_merged_rows(Problem problem) {
     problem.input[3] *= problem.input[4];
-    for (auto *per_axis : {&problem.input, &problem.weight, &problem.stride, &problem.dilation, &problem.output_padding}) {
+    for (auto *per_axis :
+         {&problem.input, &problem.weight, &problem.stride, &problem.dilation, &problem.output_padding}) {
         per_axis->pop_back();
     }
     problem.padding.pop_back();

@@ -1,5 +1,5 @@
-// A 3-D window that has taps along the depth alone, as in a video network's temporal layers, treats a plane as
-// one long row. The same tensors then make a 2-D problem, whose panels share each plane among its taps.
+// A 3-D window that has taps along the depth alone, as in a video network's temporal layers, treats a plane
+// as one long row. The same tensors then make a 2-D problem, whose panels share each plane among its taps.
 #pragma once
 
 #include "problem/problem.h"

@@ -129,7 +129,8 @@ std::vector<Plan> runners_up(const Problem &problem, const CpuMachine &machine) 
             }
         }
     };
-    add_best_of_each([](const Plan &plan) { return std::tuple(plan.algorithm, plan.fold_phases, plan.merge_rows); });
+    add_best_of_each(
+        [](const Plan &plan) { return std::tuple(plan.algorithm, plan.fold_phases, plan.merge_rows); });
     add_best_of_each([](const Plan &plan) { return plan.tile.n; });
     add_best_of_each([](const Plan &plan) { return plan.transform; });
     add_best_of_each([](const Plan &plan) { return std::pair(plan.tile.m, plan.tile.n); });

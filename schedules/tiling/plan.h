@@ -74,7 +74,7 @@ struct Plan {
     // The algorithm: these fields and `tile` fix the packed weights' layout.
     Algorithm algorithm = Algorithm::direct;
     bool fold_phases = false;  // The stride phases along the width are part of N.
-    bool merge_rows = false;  // See merged_rows.h.
+    bool merge_rows = false;   // See merged_rows.h.
     int64_t channel_run = 1;   // Source channels that are consecutive in K.
     Patch transform;           // The results of one Winograd tile; 1 along an axis that is not transformed.
 

@@ -191,7 +191,8 @@ void check_weight_gradient(const Contraction &product, const Plan &plan) {
         refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
     }
     if (block.prefetch || block.prefetch_result) {
-        refuse("block.prefetch{}=true: a weight gradient prefetches nothing", block.prefetch ? "" : "_result");
+        refuse("block.prefetch{}=true: a weight gradient prefetches nothing",
+               block.prefetch ? "" : "_result");
     }
     const bool is_winograd = plan.algorithm == Algorithm::winograd;
     if (panel.weight_k != 0 || (panel.source_k != block.k && (panel.source_k != 0 || is_winograd))) {

@@ -186,7 +186,7 @@ def accelerate(
     progress: bool = True,
 ) -> Model:
     """Changes the model in place, and returns it. Its classes, parameters and hooks stay as they are."""
-    options = Options(tuning=None if tuning is None else os.fspath(tuning), target=target)
+    options = Options(tuning=None if tuning is None else os.fspath(tuning), target=target, cold_weights=True)
     for module in model.modules():
         if (stock := stock_class(module)) is None:
             continue
