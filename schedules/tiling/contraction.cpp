@@ -92,6 +92,13 @@ ProductAxis transformed(ProductAxis axis, int64_t outputs) {
     return axis;
 }
 
+bool Contraction::has_disjoint_windows() const {
+    const auto is_disjoint = [](const ProductAxis &axis) {
+        return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
+    };
+    return is_disjoint(height) && is_disjoint(width);
+}
+
 Size Contraction::live_depth_taps() const {
     const Size within_source = ceil_div(depth.source_extent, depth.tap_step);
     return pads_with_zeros && !depth.is_transformed() && within_source.is_known()

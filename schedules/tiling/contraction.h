@@ -87,6 +87,9 @@ struct Contraction {
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
     Size window_taps() const { return height.taps * width.taps; }
 
+    // Within a plane; and none of them meets padding.
+    bool has_disjoint_windows() const;
+
     // The most that meet the source at one position: in a thin volume, the rest meet only zeros.
     Size live_depth_taps() const;
 };

@@ -14,7 +14,13 @@ double source_bytes(const Contraction &product) {
            real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
 }
 
-int64_t streamed_vectors(const Plan &plan, const CpuMachine &machine) {
+int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
+    const Plan &plan = geometry.plan;
+    if (geometry.is_depthwise()) {
+        // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
+        const int64_t rows_bytes = f32_bytes * geometry.product.height.taps * geometry.columns.extent * plan.task.n;
+        return 3 * rows_bytes > 2 * machine.l1_bytes ? plan.tile.m * plan.tile.vectors() / geometry.product.width.taps : Size(0);
+    }
     // Positions a whole number of pages apart compete for one set of L1.
     const bool thrashes = plan.tile.m >= l1_ways && f32_bytes * plan.channel_run % page_bytes == 0;
     const bool streams_weights = f32_bytes * plan.block.k * plan.tile.n > machine.l1_bytes;
@@ -68,8 +74,11 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const bool masks = geometry.plan.panel.source_k == 0 &&
                        (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
     const double masking = masks ? rates_of(machine).masked_load_cycles * real(tile.m * tile.vectors()) : 0;
-    return real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) * share_unskipped(geometry) *
-               (multiply_cycles(geometry.plan, streamed_vectors(geometry.plan, machine)) + masking) +
+    // In an unrolled window LLVM keeps the values that positions share, and spills a large tile for them.
+    const bool spills = geometry.is_depthwise() && tile.unroll_rows && geometry.product.width.taps > 1 &&
+                        2 * tile.m * tile.vectors() > machine.vector_registers;
+    return (spills ? 2 : 1) * real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) * share_unskipped(geometry) *
+               (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine)) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *
                (tile_entry_cycles + addressing +

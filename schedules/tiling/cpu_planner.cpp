@@ -56,21 +56,10 @@ private:
         return {share_of(block.m, stages, tile().m), tile().n};
     }
 
-    // A source that is already what a panel would hold is read where it lies. A depthwise product uses each
-    // value so few times that masking its padding may cost less than a copy.
     std::vector<bool> in_place_choices() const {
-        const auto is_disjoint = [](const ProductAxis &axis) {
-            return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
-        };
-        const bool is_usable =
-            (problem_.dtype == DataType::f32 || plan_.algorithm == Algorithm::dot) &&
-            problem_.math != Math::hf32 && problem_.layout == Layout::channels_last &&
-            (!is_depthwise() || (product_.source_channels == 1 && product_.n >= tile().n)) &&
-            product_.source_channels % plan_.channel_run == 0;
-        if (is_usable && is_disjoint(product_.height) && is_disjoint(product_.width)) {
-            return {true};
-        }
-        return is_usable && is_depthwise() ? std::vector{false, true} : std::vector{false};
+        return !may_read_in_place(problem_, product_, plan_) ? std::vector{false}
+               : product_.has_disjoint_windows()             ? std::vector{true}
+                                                             : std::vector{false, true};
     }
 
     // A step is as much of K as keeps one tile's weights in a quarter of L2: whole windows, of some channels
@@ -214,6 +203,16 @@ std::vector<PricedPlan> contraction_candidates(const Problem &problem, const Cpu
 }
 
 }  // namespace
+
+// A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
+// value so few times that masking its padding may cost less than a copy.
+bool may_read_in_place(const Problem &problem, const Contraction &product, const Plan &plan) {
+    return (problem.dtype == DataType::f32 || plan.algorithm == Algorithm::dot) && problem.math != Math::hf32 &&
+           problem.layout == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
+           product.source_channels % plan.channel_run == 0 &&
+           (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
+                                                   : product.has_disjoint_windows());
+}
 
 // Weights that do not stay in L2 stall the first tile that reads them, unless the tiles before have fetched
 // them. A block of very few positions has no loads to spare for that.

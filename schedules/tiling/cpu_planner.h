@@ -22,6 +22,8 @@ std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMac
 std::vector<PricedPlan> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
                                                    size_t transforms);
 
+bool may_read_in_place(const Problem &problem, const Contraction &product, const Plan &plan);
+
 // Completes a plan that is otherwise whole.
 PricedPlan priced_with_prefetching(Geometry geometry, const CpuMachine &machine);
 

@@ -33,7 +33,7 @@ std::vector<int64_t> even_sizes(int64_t extent, int64_t most, int64_t unit, size
 class GradientPlanner {
 public:
     GradientPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
-        : machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {}
+        : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {}
 
     // With one typical tile and patch: enough to rank transforms.
     double sketch() const {
@@ -74,6 +74,15 @@ private:
         return choices;
     }
 
+    // Masks are only cheap where each row of a tile is the same tap in every tile.
+    bool reads_in_place(const Plan &plan) const {
+        const int64_t pixel = product_.groups * greater(product_.source_channels, product_.result_channels);
+        return may_read_in_place(problem_, product_, plan) &&
+               (plan.algorithm == Algorithm::depthwise
+                    ? product_.result_channels == 1 && plan.tile.m == plan.block.k
+                    : pixel < 4 * longest_run && product_.n >= plan.tile.n && !product_.depth.reads_padding);
+    }
+
     // For each size of patch, the block is chosen with the fullest patch, and then the patch for that block.
     PricedPlan with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> patch_sizes) const {
         PricedPlan cheapest;
@@ -85,7 +94,8 @@ private:
                     Plan plan = seed_;
                     plan.tile = tile;
                     plan.channel_run = run;
-                    plan.block.k = plan.panel.source_k = chunks * product_.window_taps() * run;
+                    plan.block.k = chunks * product_.window_taps() * run;
+                    plan.panel.source_k = reads_in_place(plan) ? 0 : plan.block.k;
                     plan.task.n = plan.panel.n = plan.block.n = n;
                     block.consider(split_among_cores(plan, std::ranges::max(patches, {}, &Patch::positions)));
                 }
@@ -120,6 +130,7 @@ private:
         return cheapest;
     }
 
+    const Problem &problem_;
     const CpuMachine &machine_;
     Contraction product_;
     Plan seed_;
