@@ -132,6 +132,9 @@ private:
         if (g.skips_padding()) {
             skip_padding(r, phase, tap);
         }
+        if (g.skips_rim_taps()) {
+            r.where(s_.meetings(tap.plane, s_.m_tile, s_.patch) > 0);
+        }
 
         const Expr source =
             source_factor(s_, g, s_.patch, in_patch(g, s_.m, s_.m_tile),

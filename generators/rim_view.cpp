@@ -54,27 +54,41 @@ SpatialIndex rim_tap(const Rim &rim, const Expr &tap) {
 void define_rim_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
                        const Load &load) {
     const Rim rim(problem, geometry.plan);
-    Halide::Region most_copies;
-    for (const RimAxis &axis : rim.axes) {
-        most_copies.emplace(most_copies.begin(), 0, i32(axis.most_sources));
-    }
-    Halide::RDom copy(most_copies, "copy");
-    s.copies = {copy[0], copy[1], copy[2]};
-
     const Position origin = patch_origin(geometry, s.patch);
     const SpatialIndex element = rim_element(rim, min(origin.column + s.x, i32(rim.positions() - 1)));
-    const SpatialIndex tap = rim_tap(rim, s.chunk / i32(geometry.runs));
-    SpatialIndex window;
+    Halide::Region most_copies;
     for (int i = 0; i < 3; ++i) {
-        const SizedAxis &conv = rim.axes[i].conv;
+        most_copies.emplace(most_copies.begin(), 0, i32(rim.axes[i].most_sources));
         const auto [padded, exists] = nth_source(rim.axes[i].pad.whole(), element[i], s.c);
         Halide::Func &places = s.padded_places.emplace_back(std::string("padded_") + "zyx"[i]);
         places(s.c, s.x, s.patch) = select(exists, padded, -1);
-        const Expr start =
-            places(copy[2 - i], s.x, s.patch) - tap[i] * i32(conv.kernel.is(1) ? Size(1) : conv.dilation);
-        window[i] = start / i32(conv.stride);
-        copy.where(start % i32(conv.stride) == 0 && window[i] >= 0 &&
-                   window[i] < i32(conv_output_extent(conv)));
+    }
+
+    // The window in which a tap met a copy of the element at `position`. Copies that it never met drop out.
+    const auto window_of = [&](Halide::RDom &copy, const Expr &position, const Expr &tap_number) {
+        const SpatialIndex tap = rim_tap(rim, tap_number);
+        SpatialIndex window;
+        for (int i = 0; i < 3; ++i) {
+            const SizedAxis &conv = rim.axes[i].conv;
+            const Expr start = s.padded_places[i](copy[2 - i], position, s.patch) -
+                               tap[i] * i32(conv.kernel.is(1) ? Size(1) : conv.dilation);
+            window[i] = start / i32(conv.stride);
+            copy.where(start % i32(conv.stride) == 0 && window[i] >= 0 &&
+                       window[i] < i32(conv_output_extent(conv)));
+        }
+        return window;
+    };
+    Halide::RDom copy(most_copies, "copy");
+    s.copies = {copy[0], copy[1], copy[2]};
+    const SpatialIndex window = window_of(copy, s.x, s.chunk / i32(geometry.runs));
+
+    if (geometry.skips_rim_taps()) {
+        most_copies.emplace_back(0, i32(geometry.plan.tile.m));
+        Halide::RDom in_tile(most_copies, "copy_in_tile");
+        window_of(in_tile, in_patch(geometry, in_tile[3], s.m_tile).column, s.slice);
+        s.meetings = Halide::Func("meetings");
+        s.meetings(s.slice, s.m_tile, s.patch) = 0;
+        s.meetings(s.slice, s.m_tile, s.patch) += 1 + in_tile[3];  // Any positive term that names the domain.
     }
 
     const SourceChannel channel = source_channel(geometry, s);

@@ -161,6 +161,10 @@ void ProductSchedule::stage_source() {
                 .bound_extent(s_.patch, 1)
                 .never_partition_all();
         }
+        if (geometry_.skips_rim_taps()) {
+            s_.meetings.compute_at(task_level_).bound_extent(s_.patch, 1).never_partition_all();
+            s_.meetings.update().never_partition_all();
+        }
         source.update()
             .split(s_.c, vector_, s_.c, lanes, guard)
             .reorder(s_.c, vector_, s_.n_tile, s_.copies[0], s_.copies[1], s_.copies[2], s_.chunk, s_.x)

@@ -37,6 +37,7 @@ struct ContractionStages : ContractionVars {
         strip;  // (c, x, tile_y, tile_z, n_tile, y, ...): what a row of that reads of a planar tensor.
     // (c, x, patch), for each axis: where in the padded gradient a rim position's copies lie, or -1.
     std::vector<Halide::Func> padded_places;
+    Halide::Func meetings;  // (tap, m_tile, patch): zero where a tap meets nothing throughout a rim's tile.
     Halide::Func weights;  // (lane, c, slice, n_tile, phase, set)
     Halide::Func partial;  // (lane, m, m_tile, n_tile, phase, set, patch, step): the products of one K step.
     Halide::Func sum;      // (lane, m, m_tile, n_tile, phase, set, patch)

@@ -210,6 +210,12 @@ bool Geometry::skips_columns() const {
            tiles_stay_in_rows && !plan.tile.unroll_columns;
 }
 
+bool Geometry::skips_rim_taps() const {
+    constexpr int64_t least_multiplies = 96 * 96;
+    return plan.is_rim() && is_direct() && !product.is_open &&
+           product.source_channels * task_n >= least_multiplies;
+}
+
 Size Geometry::tasks() const {
     return patches.positions() * ceil_div(product.n, task_n) * ceil_div(product.sets, plan.task.sets);
 }

@@ -92,6 +92,8 @@ struct Geometry {
     bool skips_padding() const;
     bool skips_rows() const;
     bool skips_columns() const;
+    // On a rim, about half of the taps meet nothing. Finding them pays where each is a large product.
+    bool skips_rim_taps() const;
 
     // Whether the last tile along N overlaps the one before, so that its lanes are all inside a tensor.
     bool last_tile_moves_back() const { return is_depthwise() && surely(at_most(plan.tile.n, product.n)); }
