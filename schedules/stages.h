@@ -38,12 +38,12 @@ struct ContractionStages : ContractionVars {
     // (c, x, patch), for each axis: where in the padded gradient a rim position's copies lie, or -1.
     std::vector<Halide::Func> padded_places;
     Halide::Func meetings;  // (tap, m_tile, patch): zero where a tap meets nothing throughout a rim's tile.
-    Halide::Func weights;  // (lane, c, slice, n_tile, phase, set)
-    Halide::Func partial;  // (lane, m, m_tile, n_tile, phase, set, patch, step): the products of one K step.
-    Halide::Func sum;      // (lane, m, m_tile, n_tile, phase, set, patch)
-    Halide::Func pixels;   // (lane, x, tile_y, tile_z, y, n_tile, ...): a planar result's rows, if it is
-                           // stored by them.
-    Halide::Func result;   // Its first update scatters `sum` into the tensor.
+    Halide::Func weights;   // (lane, c, slice, n_tile, phase, set)
+    Halide::Func partial;   // (lane, m, m_tile, n_tile, phase, set, patch, step): the products of one K step.
+    Halide::Func sum;       // (lane, m, m_tile, n_tile, phase, set, patch)
+    Halide::Func pixels;    // (lane, x, tile_y, tile_z, y, n_tile, ...): a planar result's rows, if it is
+                            // stored by them.
+    Halide::Func result;    // Its first update scatters `sum` into the tensor.
 
     // With Winograd, `source` is not defined, and `phase` counts points as well from `weights` to `sum`.
     std::vector<TransformStage> source_transform;  // (c, in_tile..., x, y, chunk, phase, set, patch)

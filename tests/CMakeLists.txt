@@ -55,7 +55,7 @@ add_custom_target(other_pipeline DEPENDS libother.a)
 
 tilewright_tests(tilewright_tests
     cli_test.cpp compare_test.cpp dot_test.cpp harness_test.cpp interface_test.cpp kernel_test.cpp
-    prefetch_test.cpp process_test.cpp regression_test.cpp special_values.cpp statement_test.cpp target_test.cpp)
+    overlay_test.cpp prefetch_test.cpp process_test.cpp regression_test.cpp special_values.cpp statement_test.cpp target_test.cpp)
 target_link_libraries(tilewright_tests PRIVATE tilewright_harness interface)
 target_compile_definitions(tilewright_tests PRIVATE TILEWRIGHT_TOOL="$<TARGET_FILE:tilewright>")
 add_dependencies(tilewright_tests tilewright other_pipeline ${kernel_libraries})

@@ -87,7 +87,7 @@ TEST(Gradients, AreAdjointToTheirForwardKernels) {
         EXPECT_NE(right, 0) << forward.entry.name;
         ++pairs;
     }
-    EXPECT_EQ(pairs, 15);
+    EXPECT_EQ(pairs, 16);
 }
 
 // <conv(x, w), y> = <w, conv_grad_weight(x, y)>.

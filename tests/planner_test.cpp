@@ -79,6 +79,41 @@ TEST(Planner, ChoosesTheAlgorithmByShape) {
               0);
 }
 
+TEST(Planner, MergesTheRowsOfATemporalLayerAlone) {
+    const std::string layer = "conv input=2x18x9x10x13 weight=18x1x5x1x1 groups=18 padding=2,0,";
+    const Geometry temporal = planned(layer + "0");
+    EXPECT_TRUE(temporal.plan.merge_rows);
+    EXPECT_EQ(temporal.product.width.positions, 10 * 13);
+    EXPECT_EQ(temporal.product.height.taps, 5);
+    for (const std::string &other : {layer + "1", layer + "0 stride=1,2,1", layer + "0 layout=ascend"}) {
+        EXPECT_TRUE(
+            contains(refusal_of([&] { validate(parse_problem(other), temporal.plan); }), "merge_rows"));
+    }
+}
+
+TEST(Planner, PacksFewerWeightsIfTheyAreCold) {
+    const std::string layer = "conv input=1x256x14x14 weight=256x256x3x3 padding=1 layout=channels_last";
+    CpuMachine cold = avx2_machine();
+    cold.cold_weights = 1;
+    EXPECT_LT(planned(layer, cold).packed_elements(), planned(layer).packed_elements());
+}
+
+TEST(Planner, LeavesRegistersBesideAnUnrolledDepthwiseTile) {
+    const Plan::Tile tile =
+        planned("conv input=1x384x14x14 weight=384x1x3x3 padding=1 groups=384 layout=channels_last",
+                {"avx512", 1, 64, 32, 49152, 2097152})
+            .plan.tile;
+    EXPECT_TRUE(tile.unroll_rows);
+    EXPECT_LE(tile.m * tile.vectors(), 16);
+}
+
+TEST(Planner, ReadsADepthwiseWeightGradientInPlace) {
+    const std::string layer =
+        "conv_grad_weight input=1x64x28x28 weight=64x1x3x3 groups=64 layout=channels_last";
+    EXPECT_EQ(planned(layer).plan.panel.source_k, 0);
+    EXPECT_GT(planned(layer + " dtype=f16").plan.panel.source_k, 0);
+}
+
 TEST(Planner, KeepsWinogradWhereOnlyExtentsAreOpen) {
     EXPECT_EQ(planned("conv input=?x64x?x? weight=64x64x3x3").plan.algorithm, Algorithm::winograd);
     EXPECT_EQ(planned("conv input=?x?x?x? weight=64x?x3x3").plan.algorithm, Algorithm::direct);

@@ -64,6 +64,16 @@ TEST_F(Tool, OnlyWeightsThatOutgrowL2ArePrefetchedIntoIt) {
         contains(assembly("conv input=1x16x7x7 weight=16x16x3x3 layout=channels_last"), "prefetcht"));
 }
 
+TEST_F(Tool, OnlyAResultThatOutgrowsL2IsPrefetched) {
+    const auto prefetches = [&](const std::string &extents) {
+        succeed({"build", "conv weight=16x16x3x3 layout=channels_last input=1x16x" + extents, "--name", "k",
+                 "--target", "x86-64-avx2", "--emit", "asm"});
+        return contains(read_file(path("k.s")), "\tprefetch");
+    };
+    EXPECT_TRUE(prefetches("200x200"));
+    EXPECT_FALSE(prefetches("50x50"));
+}
+
 TEST_F(Tool, DotProductsPrefetchToo) {
     succeed({"build", "conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last dtype=bf16 math=strict",
              "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});

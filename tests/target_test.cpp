@@ -35,6 +35,7 @@ protected:
         for (const auto &[name, problem, place] : entries) {
             Plan plan = make_plan(problem, target_.machine());
             plan.block.prefetch |= always_prefetch;
+            plan.block.prefetch_result |= always_prefetch;
             kernels.emplace_back("k_" + name, problem, std::vector<Variant>{{plan, target_}});
         }
         library_ = std::make_unique<TemporaryLibrary>(kernels, LoweringOptions{});

@@ -10,7 +10,7 @@ else()
 endif()
 
 tilewright_add_kernels(border PROBLEM "pad input=1x1x8x8 padding=1,1 mode=replicate")
-tilewright_add_kernels(filters LIST filters.txt)
+tilewright_add_kernels(filters LIST filters.txt COLD_WEIGHTS)
 
 add_executable(example main.c)
 target_link_libraries(example PRIVATE border filters)

@@ -18,8 +18,11 @@ int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
     const Plan &plan = geometry.plan;
     if (geometry.is_depthwise()) {
         // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
-        const int64_t rows_bytes = f32_bytes * geometry.product.height.taps * geometry.columns.extent * plan.task.n;
-        return 3 * rows_bytes > 2 * machine.l1_bytes ? plan.tile.m * plan.tile.vectors() / geometry.product.width.taps : Size(0);
+        const int64_t rows_bytes =
+            f32_bytes * geometry.product.height.taps * geometry.columns.extent * plan.task.n;
+        return 3 * rows_bytes > 2 * machine.l1_bytes
+                   ? plan.tile.m * plan.tile.vectors() / geometry.product.width.taps
+                   : Size(0);
     }
     // Positions a whole number of pages apart compete for one set of L1.
     const bool thrashes = plan.tile.m >= l1_ways && f32_bytes * plan.channel_run % page_bytes == 0;
@@ -77,7 +80,8 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     // In an unrolled window LLVM keeps the values that positions share, and spills a large tile for them.
     const bool spills = geometry.is_depthwise() && tile.unroll_rows && geometry.product.width.taps > 1 &&
                         2 * tile.m * tile.vectors() > machine.vector_registers;
-    return (spills ? 2 : 1) * real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) * share_unskipped(geometry) *
+    return (spills ? 2 : 1) * real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) *
+               share_unskipped(geometry) *
                (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine)) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *

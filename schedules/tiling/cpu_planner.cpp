@@ -207,9 +207,9 @@ std::vector<PricedPlan> contraction_candidates(const Problem &problem, const Cpu
 // A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
 // value so few times that masking its padding may cost less than a copy.
 bool may_read_in_place(const Problem &problem, const Contraction &product, const Plan &plan) {
-    return (problem.dtype == DataType::f32 || plan.algorithm == Algorithm::dot) && problem.math != Math::hf32 &&
-           problem.layout == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
-           product.source_channels % plan.channel_run == 0 &&
+    return (problem.dtype == DataType::f32 || plan.algorithm == Algorithm::dot) &&
+           problem.math != Math::hf32 && problem.layout == Layout::channels_last &&
+           plan.algorithm != Algorithm::winograd && product.source_channels % plan.channel_run == 0 &&
            (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
                                                    : product.has_disjoint_windows());
 }

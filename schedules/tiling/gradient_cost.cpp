@@ -22,7 +22,8 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
                           real(forward.patches.positions());
     const double addressing = geometry.tiles_stay_in_runs ? 0 : position_address_cycles * real(plan.tile.m);
     const double multiplying =
-        tiles * (filled * multiply_cycles(plan, geometry.is_staged() ? 0 : plan.tile.vectors()) * (geometry.is_staged() ? 1 : 1.1) +
+        tiles * (filled * multiply_cycles(plan, geometry.is_staged() ? 0 : plan.tile.vectors()) *
+                     (geometry.is_staged() ? 1 : 1.1) +
                  real(plan.task.patch.planes * plan.task.patch.rows) * (tap_row_cycles + addressing / 8) +
                  tile_entry_cycles + addressing + 2 * tile_vectors);
 
@@ -53,8 +54,9 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
 
     const double sums = tiles * tile_vectors;
     const double share = real(geometry.share_bytes() / f32_bytes);
-    const double round = real(geometry.steps) * (multiplying + (geometry.is_staged() ? staging : 0) + fetching) +
-                         sums * transformed_vector_cycles * (1 + passes);
+    const double round =
+        real(geometry.steps) * (multiplying + (geometry.is_staged() ? staging : 0) + fetching) +
+        sums * transformed_vector_cycles * (1 + passes);
     const double storing = share * scattered_element_cycles * (plan.task.parts > 1 ? 2 : 1);
     return until_the_last_core(
         (real(geometry.rounds) * round + storing) * (passes > 0 ? rates.winograd_margin : 1),
