@@ -15,6 +15,7 @@
 #include "problem/integers.h"
 #include "problem/narrow_float.h"
 #include "problem/validate.h"
+#include "schedules/prefetch.h"
 #include "schedules/scheduler.h"
 #include "schedules/tiling/gather.h"
 
@@ -60,6 +61,8 @@ public:
         s_.result = *result_;
         tilewright::schedule(s_, plan_);
     }
+
+    void add_passes(Halide::Pipeline &pipeline) const { add_prefetch_passes(pipeline, plan_); }
 
 private:
     struct Element {

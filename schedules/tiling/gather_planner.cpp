@@ -8,7 +8,10 @@ namespace tilewright {
 
 Plan plan_cpu_gather(const Problem &problem, const CpuMachine &machine) {
     // A fold and its source share L1.
-    return plan_gather_in_folds(problem, machine, machine.l1_bytes / 2 / element_bytes(problem.dtype));
+    const int64_t bytes = element_bytes(problem.dtype);
+    Plan plan = plan_gather_in_folds(problem, machine, machine.l1_bytes / 2 / bytes);
+    plan.block.prefetch_result = make_gather(problem).result_extents().positions() > machine.l2_bytes / bytes;
+    return plan;
 }
 
 Plan plan_gather_in_folds(const Problem &problem, const CpuMachine &machine, int64_t fold_elements) {

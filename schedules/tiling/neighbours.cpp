@@ -20,9 +20,13 @@ void scale(int64_t &size, bool up, int64_t extent, int64_t unit = 1) {
     size = share_of(extent, up ? std::max<int64_t>(parts / 2, 1) : 2 * parts, unit);
 }
 
+void toggle_result_prefetching(Plan &plan) {
+    plan.block.prefetch_result = !plan.block.prefetch_result;
+}
+
 std::vector<Change> gather_changes(const Problem &problem) {
     const Patch whole = make_gather(problem).result_extents();
-    std::vector<Change> changes = {[](Plan &plan) { plan.tile.lanes /= 2; }};
+    std::vector<Change> changes = {[](Plan &plan) { plan.tile.lanes /= 2; }, toggle_result_prefetching};
     for (const bool up : {true, false}) {
         changes.insert(changes.end(), {
                                           [=](Plan &plan) { scale(plan.fold.planes, up, whole.planes); },
@@ -83,7 +87,7 @@ std::vector<Change> contraction_changes(const Contraction &product) {
                 plan.block.order = plan.block.order == Order::m_first ? Order::n_first : Order::m_first;
             },
             [](Plan &plan) { plan.block.prefetch = !plan.block.prefetch; },
-            [](Plan &plan) { plan.block.prefetch_result = !plan.block.prefetch_result; },
+            toggle_result_prefetching,
             [](Plan &plan) { plan.panel.source_k = plan.panel.source_k > 0 ? 0 : plan.block.k; },
             [](Plan &plan) {
                 plan.tile.unroll_rows = false, plan.tile.unroll_columns = !plan.tile.unroll_columns;

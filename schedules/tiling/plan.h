@@ -9,8 +9,8 @@
 //   tile   the sums held in registers
 //
 // Each level is a whole number of the one below, except that a task may end in part of a panel. A pad is a
-// gather over planes, rows and columns (see gather.h): it uses `fold`, `folds_per_task` and `tile.lanes`
-// alone.
+// gather over planes, rows and columns (see gather.h): it uses `fold`, `folds_per_task`, `tile.lanes` and
+// `block.prefetch_result` alone.
 //
 // A weight gradient keeps these names for the sides, but sums along M (see gradient_geometry.h).
 //

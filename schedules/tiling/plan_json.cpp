@@ -22,6 +22,7 @@ void for_each_field(Plan &plan, Visit visit) {
     if (plan.algorithm == Algorithm::gather) {
         visit_patch("fold", plan.fold);
         visit("folds_per_task", plan.folds_per_task);
+        visit("block.prefetch_result", plan.block.prefetch_result);
         visit("tile.lanes", plan.tile.lanes);
         return;
     }
@@ -119,8 +120,8 @@ Plan plan_from_json(const Json &json) {
         given.try_emplace("merge_rows", false);
         given.try_emplace("task.parts", 1);
         given.try_emplace("block.prefetch", false);
-        given.try_emplace("block.prefetch_result", false);
     }
+    given.try_emplace("block.prefetch_result", false);
 
     Plan plan;
     std::vector<std::string> known;
