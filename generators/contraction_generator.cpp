@@ -40,7 +40,9 @@ public:
         tilewright::schedule(s_, geometry());
     }
 
-    void add_passes(Halide::Pipeline &pipeline) const { add_lowering_passes(pipeline, s_, geometry()); }
+    void add_passes(Halide::Pipeline &pipeline) const override {
+        add_lowering_passes(pipeline, s_, geometry());
+    }
 
 private:
     const Geometry &geometry() const { return *geometry_; }

@@ -62,7 +62,7 @@ public:
         tilewright::schedule(s_, plan_);
     }
 
-    void add_passes(Halide::Pipeline &pipeline) const { add_prefetch_passes(pipeline, plan_); }
+    void add_passes(Halide::Pipeline &pipeline) const override { add_prefetch_passes(pipeline, plan_); }
 
 private:
     struct Element {

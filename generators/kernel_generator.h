@@ -72,8 +72,8 @@ public:
                 sizes, schedule_source};
     }
 
-    // A generator whose schedule goes beyond Halide's directives hides this.
-    void add_passes(Halide::Pipeline & /*pipeline*/) const {}
+    // A generator whose schedule goes beyond Halide's directives adds its lowering passes here.
+    virtual void add_passes(Halide::Pipeline & /*pipeline*/) const {}
 
 protected:
     InputBuffer *add_dense_input(const std::string &name, const BufferShape &shape) {
