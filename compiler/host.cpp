@@ -56,6 +56,7 @@ CpuMachine host_machine() {
     const IsaFacts &facts = facts_of(host_isa());
     CpuInfo cpu = first_cpu();
     const bool is_intel_server = cpu["vendor_id"] == "GenuineIntel" && facts.vector_bytes == 64;
+    const bool is_ice_lake = is_intel_server && (cpu["model"] == "106" || cpu["model"] == "108");
     return {.name = model_name(cpu),
             .cores = tw_usable_cpus(),
             .vector_bytes = facts.vector_bytes,
@@ -63,7 +64,8 @@ CpuMachine host_machine() {
             .l1_bytes = data_cache_bytes(1, 32 * kib),
             .l2_bytes = data_cache_bytes(2, 512 * kib),
             .bf16_dot = host_isa() == Isa::zen4 ? 1 : 0,
-            .l3_bytes_per_cycle = is_intel_server ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle};
+            .l3_bytes_per_cycle = is_intel_server ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle,
+            .loads_per_cycle = is_ice_lake ? 1 : 2};
 }
 
 }  // namespace tilewright

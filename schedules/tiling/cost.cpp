@@ -82,7 +82,7 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
                         2 * tile.m * tile.vectors() > machine.vector_registers;
     return (spills ? 2 : 1) * real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) *
                share_unskipped(geometry) *
-               (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine)) + masking) +
+               (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine), machine) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *
                (tile_entry_cycles + addressing +

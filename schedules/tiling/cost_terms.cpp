@@ -7,12 +7,12 @@
 
 namespace tilewright {
 
-double multiply_cycles(const Plan &plan, int64_t streamed_vectors) {
+double multiply_cycles(const Plan &plan, int64_t streamed_vectors, const CpuMachine &machine) {
     const Plan::Tile &tile = plan.tile;
     const double multiplies = real(tile.m * tile.vectors());
     const double loads =
         real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
-    return std::max({multiplies / multiplies_per_cycle, loads / loads_per_cycle,
+    return std::max({multiplies / multiplies_per_cycle, loads / real(machine.loads_per_cycle),
                      real(streamed_vectors) * l2_vector_cycles,
                      plan.algorithm == Algorithm::dot ? dot_latency_cycles : multiply_latency_cycles}) +
            loads * load_contention_cycles;

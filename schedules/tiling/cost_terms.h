@@ -9,7 +9,6 @@ namespace tilewright {
 // Round figures for a current core, checked on AMD's Zen 3 and 4 and on Intel's Skylake and Emerald Rapids
 // with `scripts/dev.py bench`.
 inline constexpr double multiplies_per_cycle = 2;
-inline constexpr double loads_per_cycle = 2;
 inline constexpr double l2_vector_cycles = 2.2;
 inline constexpr double multiply_latency_cycles = 4.5;
 inline constexpr double dot_latency_cycles = 6.5;
@@ -53,7 +52,7 @@ inline double transform_passes(const Plan &plan) {
 }
 
 // One step of a tile's sum, with so many of its loads coming from L2.
-double multiply_cycles(const Plan &plan, int64_t streamed_vectors);
+double multiply_cycles(const Plan &plan, int64_t streamed_vectors, const CpuMachine &machine);
 
 // To bring so many rows of a planar source's view into pixel order, at so many pixels in each.
 double deplaning_cycles(const Geometry &geometry, double rows, double pixels);

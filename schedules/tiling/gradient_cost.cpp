@@ -22,7 +22,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
                           real(forward.patches.positions());
     const double addressing = geometry.tiles_stay_in_runs ? 0 : position_address_cycles * real(plan.tile.m);
     const double multiplying =
-        tiles * (filled * multiply_cycles(plan, geometry.is_staged() ? 0 : plan.tile.vectors()) *
+        tiles * (filled * multiply_cycles(plan, geometry.is_staged() ? 0 : plan.tile.vectors(), machine) *
                      (geometry.is_staged() ? 1 : 1.1) +
                  real(plan.task.patch.planes * plan.task.patch.rows) * (tap_row_cycles + addressing / 8) +
                  tile_entry_cycles + addressing + 2 * tile_vectors);

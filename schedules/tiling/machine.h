@@ -24,7 +24,8 @@ struct CpuMachine {
     int64_t l2_bytes = 0;
     int64_t bf16_dot = 0;  // 1 if it takes the dot product of bf16 pairs as fast as one f32 multiply.
     int64_t l3_bytes_per_cycle = near_l3_bytes_per_cycle;  // That one core can draw.
-    int64_t cold_weights = 0;  // 1 if other layers evict the weights between calls.
+    int64_t cold_weights = 0;     // 1 if other layers evict the weights between calls.
+    int64_t loads_per_cycle = 2;  // Into a whole vector, in the time of two multiplies.
 
     int64_t f32_lanes() const { return vector_bytes / 4; }
 };
