@@ -65,7 +65,8 @@ CpuMachine host_machine() {
             .l2_bytes = data_cache_bytes(2, 512 * kib),
             .bf16_dot = host_isa() == Isa::zen4 ? 1 : 0,
             .l3_bytes_per_cycle = is_intel_server ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle,
-            .loads_per_cycle = is_ice_lake ? 1 : 2};
+            .loads_per_cycle = is_ice_lake ? 1 : 2,
+            .l3_bytes = data_cache_bytes(3, usual_l3_bytes)};
 }
 
 }  // namespace tilewright

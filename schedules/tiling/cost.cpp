@@ -26,7 +26,9 @@ int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
     }
     // Positions a whole number of pages apart compete for one set of L1.
     const bool thrashes = plan.tile.m >= l1_ways && f32_bytes * plan.channel_run % page_bytes == 0;
-    const bool streams_weights = f32_bytes * plan.block.k * plan.tile.n > machine.l1_bytes;
+    // L1 keeps a tile's weights for the next along M, if there is one.
+    const int64_t unshared = plan.block.m > plan.tile.m ? 1 : geometry.product.points();
+    const bool streams_weights = f32_bytes * plan.block.k * plan.tile.n * unshared > machine.l1_bytes;
     return thrashes ? plan.tile.m : streams_weights ? plan.tile.vectors() : 0;
 }
 
@@ -67,6 +69,17 @@ double share_unskipped(const Geometry &geometry) {
            (geometry.skips_columns() ? share_inside(product.width, geometry.plan.tile.m) : 1);
 }
 
+// LLVM spills a large tile to keep the values that the positions of an unrolled window share; or to load
+// early, where the positions' addresses run out of registers.
+bool spills(const Geometry &geometry, const CpuMachine &machine) {
+    constexpr int64_t most_addresses = 10;
+    const Plan::Tile &tile = geometry.plan.tile;
+    const bool shares = geometry.is_depthwise() && tile.unroll_columns && geometry.product.width.taps > 1;
+    const bool lacks_addresses =
+        !geometry.tiles_stay_in_rows && !geometry.is_winograd() && tile.m > most_addresses;
+    return (shares || lacks_addresses) && 2 * tile.m * tile.vectors() > machine.vector_registers;
+}
+
 // The rest count cycles for one phase of one set of one task.
 
 double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
@@ -77,11 +90,8 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const bool masks = geometry.plan.panel.source_k == 0 &&
                        (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
     const double masking = masks ? rates_of(machine).masked_load_cycles * real(tile.m * tile.vectors()) : 0;
-    // In an unrolled window LLVM keeps the values that positions share, and spills a large tile for them.
-    const bool spills = geometry.is_depthwise() && tile.unroll_rows && geometry.product.width.taps > 1 &&
-                        2 * tile.m * tile.vectors() > machine.vector_registers;
-    return (spills ? 2 : 1) * real(geometry.k / tile.k_lanes) * share_of_taps(geometry.product) *
-               share_unskipped(geometry) *
+    return (spills(geometry, machine) ? 2 : 1) * real(geometry.k / tile.k_lanes) *
+               share_of_taps(geometry.product) * share_unskipped(geometry) *
                (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine), machine) + masking) +
            rows * (tap_row_cycles + addressing / 8) +
            real(geometry.k_steps) *
@@ -149,10 +159,15 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
            1.5 * result_bytes(plan) / real(machine.l3_bytes_per_cycle);
 }
 
+// Of weights that are read again and again. Other tenants of a large L3 leave no more than `far_bytes` of it.
+double share_from_memory(double bytes, const CpuMachine &machine) {
+    constexpr double far_bytes = 128 << 20;
+    return std::max(progress(bytes, 0, far_bytes), progress(bytes / real(machine.l3_bytes), 0.3, 0.8));
+}
+
 // Winograd's weights and scratch are several times a direct product's, and compete for L2. These figures are
 // fitted to 2,500 timed plans of 69 layers on Emerald Rapids.
 double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, double multiplying) {
-    constexpr double far_bytes = 128 << 20;  // Weights of this size all come from memory.
     constexpr double far_cycles_per_byte = 0.125;
     const Plan &plan = geometry.plan;
     const double l2_bytes = real(machine.l2_bytes);
@@ -164,7 +179,7 @@ double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, doub
                            share_of_weights_read(geometry) *
                            real(f32_bytes * geometry.k * geometry.product.points()) * real(plan.task.n);
     const double fetching =
-        fetched * (0.9 * l3_cycles_per_byte + progress(packed, 0, far_bytes) * far_cycles_per_byte);
+        fetched * (0.9 * l3_cycles_per_byte + share_from_memory(packed, machine) * far_cycles_per_byte);
 
     // Weights that only pass through evict less than their size.
     const double spilled = progress((scratch + std::min(0.4 * packed, l2_bytes / 2)) / l2_bytes, 0.5, 1.7);
@@ -191,6 +206,17 @@ double short_run_cycles(const Geometry &geometry) {
                                           : 0));
 }
 
+// A large source that is read in place comes from memory, and each row that a patch cuts starts by waiting.
+double cut_row_cycles(const Geometry &geometry) {
+    const Patch &patch = geometry.plan.task.patch;
+    const Contraction &product = geometry.product;
+    const bool waits = geometry.plan.panel.source_k == 0 && patch.columns < product.width.positions &&
+                       source_bytes(product) > shared_cache_bytes;
+    return waits ? memory_latency_cycles * real(patch.planes * patch.rows) *
+                       real(lesser(product.height.taps, product.height.position_step) * product.depth.taps)
+                 : 0;
+}
+
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
 double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Rates rates = rates_of(machine);
@@ -214,7 +240,7 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                : source_bytes(product) <= shared_cache_bytes
                                    ? rates.shared_cache_bytes_per_cycle / 2
                                    : rates.memory_bytes_per_cycle;
-    return real(f32_bytes) * (weights / weight_rate + source / source_rate);
+    return real(f32_bytes) * (weights / weight_rate + source / source_rate) + cut_row_cycles(geometry);
 }
 
 // No less arithmetic gets a large result into memory any sooner.

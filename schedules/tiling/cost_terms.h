@@ -24,6 +24,7 @@ inline constexpr double transposed_vector_cycles = 7;
 inline constexpr double shared_cache_bytes = 6 << 20;     // The share of it that one kernel can count on.
 inline constexpr double transformed_vector_cycles = 1.6;  // For each point, in each pass.
 inline constexpr double run_start_cycles = 25;
+inline constexpr double memory_latency_cycles = 250;
 inline constexpr double rim_tap_cycles = 25;
 inline constexpr double written_bytes_per_cycle = 1.6;
 inline constexpr int64_t most_counted_taps = 16;

@@ -105,7 +105,10 @@ private:
         plan.block.m = plan.panel.m = round_up(patch.positions(), tile().m);
         plan.block.n = plan.panel.n = plan.task.n = n;
         // Going along N streams the tensors in order, but reads all the block's weights again for every tile.
-        const bool weights_stay = f32_bytes * plan.block.k * n <= 2 * machine_.l1_bytes;
+        // Nor can it prefetch those that outgrow L2.
+        const bool weights_stay =
+            f32_bytes * plan.block.k * n <= 2 * machine_.l1_bytes &&
+            f32_bytes * plan.block.k * product_.n * product_.phases() <= machine_.l2_bytes;
         plan.block.order = weights_stay || is_depthwise() ? Order::n_first : Order::m_first;
         return plan;
     }

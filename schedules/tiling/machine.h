@@ -14,6 +14,7 @@ inline constexpr int64_t most_cores = 4096;
 // An L3 that a few cores share, as on AMD's, and one that lies across a server's mesh.
 inline constexpr int64_t near_l3_bytes_per_cycle = 32;
 inline constexpr int64_t far_l3_bytes_per_cycle = 12;
+inline constexpr int64_t usual_l3_bytes = 32 << 20;
 
 struct CpuMachine {
     std::string name;
@@ -24,8 +25,9 @@ struct CpuMachine {
     int64_t l2_bytes = 0;
     int64_t bf16_dot = 0;  // 1 if it takes the dot product of bf16 pairs as fast as one f32 multiply.
     int64_t l3_bytes_per_cycle = near_l3_bytes_per_cycle;  // That one core can draw.
-    int64_t cold_weights = 0;     // 1 if other layers evict the weights between calls.
-    int64_t loads_per_cycle = 2;  // Into a whole vector, in the time of two multiplies.
+    int64_t cold_weights = 0;           // 1 if other layers evict the weights between calls.
+    int64_t loads_per_cycle = 2;        // Into a whole vector, in the time of two multiplies.
+    int64_t l3_bytes = usual_l3_bytes;  // All that one core can reach.
 
     int64_t f32_lanes() const { return vector_bytes / 4; }
 };

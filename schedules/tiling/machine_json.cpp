@@ -25,6 +25,7 @@ constexpr auto cpu_fields = std::to_array<Field<CpuMachine>>({
     {"vector_registers", &CpuMachine::vector_registers, 4, 64},
     {"l1_bytes", &CpuMachine::l1_bytes, kib, gib},
     {"l2_bytes", &CpuMachine::l2_bytes, 4 * kib, gib},
+    {"l3_bytes", &CpuMachine::l3_bytes, 4 * kib, 1024 * gib},
     {"l3_bytes_per_cycle", &CpuMachine::l3_bytes_per_cycle, 1, 1024},
     {"loads_per_cycle", &CpuMachine::loads_per_cycle, 1, 8},
     {"cold_weights", &CpuMachine::cold_weights, 0, 1},

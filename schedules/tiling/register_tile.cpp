@@ -8,6 +8,9 @@ namespace {
 constexpr int64_t narrowest_lanes = 4;
 constexpr int64_t widest_tile_vectors = 4;
 constexpr int64_t most_tile_positions = 12;  // Each may need an address register.
+// Lanes that run along K are added up by instructions that reach only so many of AVX-512's registers, and
+// LLVM then keeps the sums to those throughout.
+constexpr int64_t most_lane_sums = 16;
 // Keeps the inner loop within the decoded-instruction cache.
 constexpr int64_t longest_loop_multiplies = 192;
 
@@ -24,7 +27,8 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm alg
         const int64_t fitting = algorithm == Algorithm::dot
                                     ? (registers - tile.vectors()) / (tile.vectors() + 1)
                                     : (registers - tile.vectors() - 1) / tile.vectors();
-        const int64_t tallest = std::min({fitting, most_tile_positions, positions});
+        const int64_t most = tile.k_lanes > 1 ? most_lane_sums / tile.vectors() : most_tile_positions;
+        const int64_t tallest = std::min({fitting, most, most_tile_positions, positions});
         for (tile.m = tallest; 2 * tile.m > tallest; --tile.m) {
             tiles.push_back(tile);
         }

@@ -23,8 +23,8 @@ public:
     // With one typical tile and block: enough to rank transforms.
     PricedPlan sketch() const {
         const std::vector<Plan::Tile> tiles = all_tiles();
-        const auto area = [](const Plan::Tile &tile) {
-            return (tile.m - (tile.vectors() > 2 ? 1 : 0)) * tile.vectors();
+        const auto area = [&](const Plan::Tile &tile) -> int64_t {
+            return (tile.m - (tile.vectors() > 2 ? 1 : 0)) * lesser(tile.n, product_.n) * tile.k_lanes;
         };
         return with_tile(std::ranges::max(tiles, {}, area), {2, 4, 12});
     }
