@@ -41,24 +41,6 @@ double share_of_taps(const Contraction &product) {
     return share;
 }
 
-// Of an axis with one phase: the share of its taps that meet the source, when so many positions are tested as
-// one.
-double share_inside(const ProductAxis &axis, int64_t together) {
-    if (!axis.reads_padding || axis.result_step > 1 || axis.is_transformed()) {
-        return 1;
-    }
-    const int64_t origin =
-        axis.transposed ? axis.padding - (axis.taps - 1) * axis.tap_step : 0 - axis.padding;
-    int64_t inside = 0;
-    for (int64_t tap = 0; tap < std::min<int64_t>(axis.taps, most_counted_taps); ++tap) {
-        const int64_t offset = origin + tap * axis.tap_step;
-        const int64_t first = std::max<int64_t>(ceil_div(-offset, axis.position_step), 0);
-        const int64_t end = lesser(ceil_div(axis.source_extent - offset, axis.position_step), axis.positions);
-        inside += first < end ? std::min<int64_t>(end - first + together - 1, axis.positions) : 0;
-    }
-    return std::max(real(inside) / real(axis.positions * lesser(axis.taps, most_counted_taps)), 0.1);
-}
-
 // What is left once tiles have skipped the taps that meet only zeros.
 double share_unskipped(const Geometry &geometry) {
     const Contraction &product = geometry.product;
@@ -127,69 +109,6 @@ double store_cycles(const Geometry &geometry) {
     return scatters ? scattered_element_cycles * real(patch.positions() * plan.transform.positions()) *
                           real(plan.task.n)
                     : 0;
-}
-
-// From 0 to 1, as `value` goes from `start` to `end`.
-double progress(double value, double start, double end) {
-    return std::clamp((value - start) / (end - start), 0.0, 1.0);
-}
-
-double share_of_weights_read(const Geometry &geometry) {
-    return geometry.skips_padding() ? share_inside(geometry.product.depth, 1) : 1;
-}
-
-double result_bytes(const Plan &plan) {
-    return real(f32_bytes * plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
-}
-
-// Both of Winograd's transforms. They wait for the tensors, the source the more so, as it is read in
-// overlapping tiles.
-double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    const Plan &plan = geometry.plan;
-    const double points = real(geometry.product.points());
-    const double sources = real(geometry.columns.extent * geometry.staged_rows() * geometry.chunks) * points;
-    const double source_vectors = sources * real(ceil_div(plan.channel_run, plan.tile.lanes));
-    const double sum_vectors =
-        real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
-    const double vector_cycles =
-        transformed_vector_cycles + real(machine.vector_bytes) / real(2 * machine.l3_bytes_per_cycle);
-    const double in_row = real(geometry.columns.extent * geometry.product.width.points());
-    return vector_cycles * transform_passes(plan) * (source_vectors + sum_vectors / 2) +
-           deplaning_cycles(geometry, sources / in_row, in_row) +
-           1.5 * result_bytes(plan) / real(machine.l3_bytes_per_cycle);
-}
-
-// Of weights that are read again and again. Other tenants of a large L3 leave no more than `far_bytes` of it.
-double share_from_memory(double bytes, const CpuMachine &machine) {
-    constexpr double far_bytes = 128 << 20;
-    return std::max(progress(bytes, 0, far_bytes), progress(bytes / real(machine.l3_bytes), 0.3, 0.8));
-}
-
-// Winograd's weights and scratch are several times a direct product's, and compete for L2. These figures are
-// fitted to 2,500 timed plans of 69 layers on Emerald Rapids.
-double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, double multiplying) {
-    constexpr double far_cycles_per_byte = 0.125;
-    const Plan &plan = geometry.plan;
-    const double l2_bytes = real(machine.l2_bytes);
-    const double l3_cycles_per_byte = 1 / real(machine.l3_bytes_per_cycle);
-    const double scratch = real(geometry.scratch_bytes());
-    const double packed = share_of_weights_read(geometry) * real(f32_bytes * geometry.packed_elements());
-
-    const double fetched = progress((packed + scratch) / l2_bytes, 0.5, 1.25) *
-                           share_of_weights_read(geometry) *
-                           real(f32_bytes * geometry.k * geometry.product.points()) * real(plan.task.n);
-    const double fetching =
-        fetched * (0.9 * l3_cycles_per_byte + share_from_memory(packed, machine) * far_cycles_per_byte);
-
-    // Weights that only pass through evict less than their size.
-    const double spilled = progress((scratch + std::min(0.4 * packed, l2_bytes / 2)) / l2_bytes, 0.5, 1.7);
-    const double blocks = real(plan.panel.n / plan.block.n);
-    const double moved =
-        (real(geometry.source_panel_bytes()) * (1 + blocks) + 2 * real(geometry.sums_bytes()) * blocks) /
-        real(geometry.phases_per_block());
-
-    return (plan.block.prefetch ? std::hypot(multiplying, fetching) : multiplying + fetching) +
-           transform_cycles(geometry, machine) + spilled * moved * l3_cycles_per_byte;
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.

@@ -31,6 +31,30 @@ double deplaning_cycles(const Geometry &geometry, double rows, double pixels) {
            real(round_up(geometry.strip_columns, transposed_columns(lanes, geometry.strip_columns)));
 }
 
+double share_inside(const ProductAxis &axis, int64_t together) {
+    if (!axis.reads_padding || axis.result_step > 1 || axis.is_transformed()) {
+        return 1;
+    }
+    const int64_t origin =
+        axis.transposed ? axis.padding - (axis.taps - 1) * axis.tap_step : 0 - axis.padding;
+    int64_t inside = 0;
+    for (int64_t tap = 0; tap < std::min<int64_t>(axis.taps, most_counted_taps); ++tap) {
+        const int64_t offset = origin + tap * axis.tap_step;
+        const int64_t first = std::max<int64_t>(ceil_div(-offset, axis.position_step), 0);
+        const int64_t end = lesser(ceil_div(axis.source_extent - offset, axis.position_step), axis.positions);
+        inside += first < end ? std::min<int64_t>(end - first + together - 1, axis.positions) : 0;
+    }
+    return std::max(real(inside) / real(axis.positions * lesser(axis.taps, most_counted_taps)), 0.1);
+}
+
+double share_of_weights_read(const Geometry &geometry) {
+    return geometry.skips_padding() ? share_inside(geometry.product.depth, 1) : 1;
+}
+
+double result_bytes(const Plan &plan) {
+    return real(f32_bytes * plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
+}
+
 double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {
     // Cores never run in step, so with many small tasks the last one ends sooner.
     const double straggling = machine.cores > 1 ? 0.1 : 0;

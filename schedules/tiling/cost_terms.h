@@ -6,8 +6,8 @@
 
 namespace tilewright {
 
-// Round figures for a current core, checked on AMD's Zen 3 and 4 and on Intel's Skylake and Emerald Rapids
-// with `scripts/dev.py bench`.
+// Round figures for a current core, checked on AMD's Zen 3 and 4 and on Intel's Skylake, Ice Lake and
+// Emerald Rapids with `scripts/dev.py bench`.
 inline constexpr double multiplies_per_cycle = 2;
 inline constexpr double l2_vector_cycles = 2.2;
 inline constexpr double multiply_latency_cycles = 4.5;
@@ -57,6 +57,19 @@ double multiply_cycles(const Plan &plan, int64_t streamed_vectors, const CpuMach
 
 // To bring so many rows of a planar source's view into pixel order, at so many pixels in each.
 double deplaning_cycles(const Geometry &geometry, double rows, double pixels);
+
+// Of an axis with one phase: the share of its taps that meet the source, when so many positions are tested as
+// one.
+double share_inside(const ProductAxis &axis, int64_t together);
+
+// The others meet only padding.
+double share_of_weights_read(const Geometry &geometry);
+
+// Of one phase of one set of one task, as is the next.
+double result_bytes(const Plan &plan);
+
+// The transforms, and the traffic that `multiplying` cycles do not hide, with those cycles.
+double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, double multiplying);
 
 double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine);
 
