@@ -8,7 +8,7 @@ namespace {
 using Halide::Expr;
 using Halide::Internal::Call;
 
-constexpr const char *prefetch_mark = "tilewright_prefetching";  // (value, is_wanted, offset)
+constexpr const char *prefetch_mark = "tilewright_prefetching";  // (value, is_wanted, offset, lines)
 constexpr int line_floats = 16;
 
 Expr wide(const Expr &number) {
@@ -41,13 +41,17 @@ class PrefetchWeights : public Halide::Internal::IRMutator {
         if (call->name != prefetch_mark) {
             return IRMutator::visit(call);
         }
-        const Expr &value = call->args[0];
+        Expr value = call->args[0];
         if (!is_const_one(first_lane(call->args[1]))) {
             return value;
         }
-        const Expr line =
-            prefetch_line("packed", first_lane(call->args[2]) * i32(f32_bytes), to_read, into_l2);
-        return Call::make(value.type(), Call::return_second, {line, value}, Call::Intrinsic);
+        for (int line = 0; !is_const(first_lane(call->args[3]), line); ++line) {
+            const Expr offset_bytes = (first_lane(call->args[2]) + line * line_floats) * i32(f32_bytes);
+            value = Call::make(value.type(), Call::return_second,
+                               {prefetch_line("packed", offset_bytes, to_read, into_l2), value},
+                               Call::Intrinsic);
+        }
+        return value;
     }
 };
 
@@ -72,12 +76,14 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
     const Expr row = (s.taps.row * i32(g.row_taps()) + s.taps.column) * run_rows + s.taps.channel;
     const ProductPlace<Expr> place = {wide(s.phase), wide(s.set),    wide(s.n_tile),
                                       wide(s.step),  wide(s.m_tile), wide(row)};
-    // Each of a tile's first positions takes one line.
-    const Expr is_wanted = s.lane == 0 && s.m * line_floats < i32(prefetched_floats_per_row(g.plan));
-    const Expr offset = first_prefetched_float(g, place) + s.m * line_floats;
+    // The first of the unrolled rows fetches for them all. LLVM keeps loads in order around a prefetch, but
+    // not multiplications; so one among the rows would leave their values waiting, and spill the tile.
+    const int rows = i32(g.unrolled_channels());
+    const Expr is_wanted = s.lane == 0 && s.m == 0 && s.taps.channel % rows == 0;
+    const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), int64_t{line_floats}));
 
     Expr &value = s.partial.function().update().values().front();
-    value = Call::make(value.type(), prefetch_mark, {value, is_wanted, offset}, Call::PureExtern);
+    value = Call::make(value.type(), prefetch_mark, {value, is_wanted, first_prefetched_float(g, place), lines}, Call::PureExtern);
 }
 
 // The pipeline deletes its passes.

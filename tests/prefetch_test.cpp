@@ -1,4 +1,6 @@
 // A prefetch of the wrong address changes no result, so the addresses are tested on their own.
+#include <regex>
+
 #include "schedules/tiling/lookahead.h"
 #include "tests/tool.h"
 
@@ -52,6 +54,16 @@ TEST(Prefetch, RunsOneTileAheadThroughWinogradsPoints) {
     expect_to_fetch_the_next_weights(parse_problem("conv input=1x12x18 weight=64x12x3"), plan);
 }
 
+// The straight run of instructions that holds the first such one.
+std::string loop_with(const std::string &assembly, const std::string &instruction) {
+    const size_t found = assembly.find(instruction);
+    if (found == std::string::npos) {
+        return "";
+    }
+    const size_t start = assembly.rfind("\n.LBB", found);
+    return assembly.substr(start, assembly.find("\tj", found) - start);
+}
+
 // A non-temporal prefetch would be slower than none.
 TEST_F(Tool, OnlyWeightsThatOutgrowL2ArePrefetchedIntoIt) {
     const auto assembly = [&](const std::string &problem) {
@@ -77,11 +89,15 @@ TEST_F(Tool, OnlyAResultThatOutgrowsL2IsPrefetched) {
 TEST_F(Tool, DotProductsPrefetchToo) {
     succeed({"build", "conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last dtype=bf16 math=strict",
              "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});
-    const std::string assembly = read_file(path("k.s"));
-    const size_t dot = assembly.find("vdpbf16ps");
-    ASSERT_NE(dot, std::string::npos);
-    const size_t loop = assembly.rfind("\n.LBB", dot);
-    EXPECT_TRUE(contains(assembly.substr(loop, assembly.find("\tj", dot) - loop), "prefetcht1"));
+    EXPECT_TRUE(contains(loop_with(read_file(path("k.s")), "vdpbf16ps"), "prefetcht1"));
+}
+
+TEST_F(Tool, PrefetchingLeavesATileInItsRegisters) {
+    succeed({"build", "conv input=32x2048x7x7 weight=512x2048x1x1 layout=channels_last", "--name", "k",
+             "--target", "x86-64-avx2", "--cores", "2", "--emit", "asm"});
+    const std::string loop = loop_with(read_file(path("k.s")), "prefetcht1");
+    EXPECT_TRUE(contains(loop, "vfmadd"));
+    EXPECT_FALSE(std::regex_search(loop, std::regex(R"(%ymm\d+, -?\d*\(%r[sb]p\))"))) << loop;
 }
 
 }  // namespace
