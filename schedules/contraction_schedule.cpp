@@ -79,7 +79,12 @@ private:
                                                           : ceil_div(k, geometry_.block_k);
     }
 
-    int store_lanes() const { return i32(std::min(plan_.tile.lanes, geometry_.stored_n())); }
+    int store_lanes() const {
+        const bool transforms = geometry_.is_winograd() && !geometry_.product.result_is_planar &&
+                                geometry_.product.n.is_known() && geometry_.product.n % plan_.tile.n == 0;
+        return i32(transforms ? geometry_.transformed_lanes(plan_.tile.n)
+                              : std::min(plan_.tile.lanes, geometry_.stored_n()));
+    }
 
     // Each of these gives the loops of a block's store.
     Loops store_by_position(Stage &store) const {

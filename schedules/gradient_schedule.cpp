@@ -125,6 +125,8 @@ private:
     void schedule_gradient(const LoopLevel &level) {
         Func &panel = own_.gradient;
         const bool is_planar = geometry_.product.result_is_planar;
+        const int together =
+            geometry_.is_winograd() && !is_planar ? i32(geometry_.transformed_lanes(plan_.tile.n)) : lanes();
         Loops loops = {s_.lane, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2], s_.x, s_.y};
         loops.insert(is_planar ? loops.end() : loops.end() - 2, {vector_, s_.n_tile});
         panel.compute_at(level)
@@ -135,12 +137,12 @@ private:
             .bound_storage(s_.n_tile, n_tiles(geometry_.task_n))
             .bound_extent(s_.set, 1)
             .bound_extent(s_.patch, 1)
-            .split(s_.lane, vector_, s_.lane, lanes())
+            .split(s_.lane, vector_, s_.lane, together)
             .reorder(loops);
         allocate_once_per_task(panel);
         if (geometry_.is_winograd()) {
             unroll_pass(own_.gradient_transform.back(), s_.lane);
-            schedule_passes(own_.gradient_transform, s_.lane, lanes(), {panel, is_planar ? s_.x : vector_});
+            schedule_passes(own_.gradient_transform, s_.lane, together, {panel, is_planar ? s_.x : vector_});
         } else {
             panel.vectorize(s_.lane).never_partition_all();
         }

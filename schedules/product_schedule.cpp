@@ -182,8 +182,9 @@ void ProductSchedule::stage_source() {
 }
 
 void ProductSchedule::transform_source() {
-    const int lanes = i32(geometry_.staged_lanes());
     const bool is_planar = geometry_.product.source_is_planar;
+    const int lanes =
+        i32(is_planar ? geometry_.staged_lanes() : geometry_.transformed_lanes(plan_.channel_run));
     Func panel = s_.source_transform.back().func;
     Loops loops = {s_.c, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2], s_.x, s_.y};
     loops.insert(is_planar ? loops.end() : loops.end() - 2, vector_);

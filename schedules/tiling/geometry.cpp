@@ -229,6 +229,16 @@ int64_t Geometry::staged_lanes() const {
                                         : plan.tile.lanes;
 }
 
+// A tile's points lie far apart, and evict each other. So vectors that share a cache line go together.
+int64_t Geometry::transformed_lanes(Size channels) const {
+    constexpr int64_t line_floats = 16;
+    const int64_t pair = 2 * plan.tile.lanes;
+    if (!channels.is_known()) {
+        return plan.tile.lanes;
+    }
+    return pair <= line_floats && channels % pair == 0 ? pair : int64_t{lesser(plan.tile.lanes, channels)};
+}
+
 Size Geometry::staged_rows() const {
     const Size all_rows = patch.planes * patch.rows;
     const Size result_rows = panel_m.is_known() && all_rows.is_known()

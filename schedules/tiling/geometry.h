@@ -119,6 +119,8 @@ struct Geometry {
     // The channels of a pixel of the source's panel, and those of them that are staged at once.
     Size staged_channels() const { return is_depthwise() ? Size(plan.tile.n) : channel_run; }
     int64_t staged_lanes() const;
+    // The channels that Winograd transforms at once, of so many.
+    int64_t transformed_lanes(Size channels) const;
 
     // The most that one panel of the source holds, along each of its axes.
     Size staged_rows() const;
