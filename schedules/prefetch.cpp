@@ -9,7 +9,6 @@ using Halide::Expr;
 using Halide::Internal::Call;
 
 constexpr const char *prefetch_mark = "tilewright_prefetching";  // (value, is_wanted, offset, lines)
-constexpr int line_floats = 16;
 
 Expr wide(const Expr &number) {
     return cast<int64_t>(number);
@@ -46,7 +45,7 @@ class PrefetchWeights : public Halide::Internal::IRMutator {
             return value;
         }
         for (int line = 0; !is_const(first_lane(call->args[3]), line); ++line) {
-            const Expr offset_bytes = (first_lane(call->args[2]) + line * line_floats) * i32(f32_bytes);
+            const Expr offset_bytes = (first_lane(call->args[2]) + line * i32(line_floats)) * i32(f32_bytes);
             value = Call::make(value.type(), Call::return_second,
                                {prefetch_line("packed", offset_bytes, to_read, into_l2), value},
                                Call::Intrinsic);
@@ -80,7 +79,7 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
     // not multiplications; so one among the rows would leave their values waiting, and spill the tile.
     const int rows = i32(g.unrolled_channels());
     const Expr is_wanted = s.lane == 0 && s.m == 0 && s.taps.channel % rows == 0;
-    const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), int64_t{line_floats}));
+    const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), line_floats));
 
     Expr &value = s.partial.function().update().values().front();
     value = Call::make(value.type(), prefetch_mark, {value, is_wanted, first_prefetched_float(g, place), lines}, Call::PureExtern);

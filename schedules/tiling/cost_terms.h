@@ -38,10 +38,11 @@ struct Rates {
     double shared_cache_bytes_per_cycle;  // Of the part that multiplying does not hide.
     double memory_bytes_per_cycle;
     double winograd_margin;  // Of a weight gradient: it rounds more, and its estimate is the less sure.
+    double in_place_pass_cycles;  // More for each vector of a transform that reads the tensor itself.
 };
 
 constexpr Rates rates_of(const CpuMachine &machine) {
-    return machine.vector_bytes == 64 ? Rates{0.05, 48, 8, 1.1} : Rates{0.45, 24, 4, 1};
+    return machine.vector_bytes == 64 ? Rates{0.05, 48, 8, 1.1, 0} : Rates{0.45, 24, 4, 1, 2.5};
 }
 
 inline double real(int64_t count) {

@@ -231,7 +231,6 @@ int64_t Geometry::staged_lanes() const {
 
 // A tile's points lie far apart, and evict each other. So vectors that share a cache line go together.
 int64_t Geometry::transformed_lanes(Size channels) const {
-    constexpr int64_t line_floats = 16;
     const int64_t pair = 2 * plan.tile.lanes;
     if (!channels.is_known()) {
         return plan.tile.lanes;

@@ -10,6 +10,8 @@
 
 namespace tilewright {
 
+inline constexpr int64_t line_floats = 16;  // In a cache line.
+
 // Of a task that is fitted at run time. Below this, a multiplication can stand in for a division.
 inline constexpr int64_t most_fitted_positions = 1 << 15;
 

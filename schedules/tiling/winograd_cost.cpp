@@ -21,12 +21,16 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double source_vectors = sources * real(ceil_div(plan.channel_run, plan.tile.lanes));
     const double sum_vectors =
         real(plan.block.m * ceil_div(plan.task.n, std::min(plan.tile.n, plan.tile.lanes))) * points;
-    const double vector_cycles =
-        transformed_vector_cycles + real(machine.vector_bytes) / real(2 * machine.l3_bytes_per_cycle);
+    const double in_place = geometry.product.source_is_planar ? 0 : rates_of(machine).in_place_pass_cycles;
+    const double vector_cycles = transformed_vector_cycles + in_place +
+                                 real(machine.vector_bytes) / real(2 * machine.l3_bytes_per_cycle);
     const double in_row = real(geometry.columns.extent * geometry.product.width.points());
+    // Tiles that are narrower than a cache line each fetch it to write their part.
+    const bool shares_lines =
+        !geometry.product.result_is_planar && geometry.n_tiles > 1 && plan.tile.n < line_floats;
     return vector_cycles * transform_passes(plan) * (source_vectors + sum_vectors / 2) +
            deplaning_cycles(geometry, sources / in_row, in_row) +
-           1.5 * result_bytes(plan) / real(machine.l3_bytes_per_cycle);
+           (shares_lines ? 6 : 1.5) * result_bytes(plan) / real(machine.l3_bytes_per_cycle);
 }
 
 // Of weights that are read again and again. Other tenants of a large L3 leave no more than `far_bytes` of it.
