@@ -46,9 +46,9 @@ class PrefetchWeights : public Halide::Internal::IRMutator {
         }
         for (int line = 0; !is_const(first_lane(call->args[3]), line); ++line) {
             const Expr offset_bytes = (first_lane(call->args[2]) + line * i32(line_floats)) * i32(f32_bytes);
-            value = Call::make(value.type(), Call::return_second,
-                               {prefetch_line("packed", offset_bytes, to_read, into_l2), value},
-                               Call::Intrinsic);
+            value =
+                Call::make(value.type(), Call::return_second,
+                           {prefetch_line("packed", offset_bytes, to_read, into_l2), value}, Call::Intrinsic);
         }
         return value;
     }
@@ -82,7 +82,8 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
     const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), line_floats));
 
     Expr &value = s.partial.function().update().values().front();
-    value = Call::make(value.type(), prefetch_mark, {value, is_wanted, first_prefetched_float(g, place), lines}, Call::PureExtern);
+    value = Call::make(value.type(), prefetch_mark,
+                       {value, is_wanted, first_prefetched_float(g, place), lines}, Call::PureExtern);
 }
 
 // The pipeline deletes its passes.

@@ -3,6 +3,7 @@
 #include "harness/random_problem.h"
 #include "problem/text.h"
 #include "schedules/tiling/cost.h"
+#include "schedules/tiling/cost_terms.h"
 #include "schedules/tiling/explain.h"
 #include "schedules/tiling/gradient_geometry.h"
 #include "schedules/tiling/machine_json.h"
@@ -12,6 +13,10 @@
 
 namespace tilewright {
 namespace {
+
+CpuMachine avx512_machine() {
+    return {"avx512", 1, 64, 32, 49152, 2097152};
+}
 
 Geometry planned(const std::string &text, const CpuMachine &machine = avx2_machine()) {
     const Problem problem = parse_problem(text);
@@ -98,10 +103,42 @@ TEST(Planner, PacksFewerWeightsIfTheyAreCold) {
     EXPECT_LT(planned(layer, cold).packed_elements(), planned(layer).packed_elements());
 }
 
+TEST(Planner, PacksFewerWeightsForASmallL3) {
+    const std::string layer = "conv input=1x512x14x14 weight=512x512x3x3 padding=1 layout=channels_last";
+    const auto packed = [&](int64_t l3_bytes) {
+        CpuMachine machine = avx512_machine();
+        machine.l3_bytes = l3_bytes;
+        return planned(layer, machine).packed_elements();
+    };
+    EXPECT_LT(packed(8 << 20), packed(256 << 20));
+}
+
+TEST(Planner, PricesATallTileByItsLoads) {
+    Geometry geometry = planned("conv input=1x256x48x48 weight=16x256x1x1", avx512_machine());
+    geometry.plan.tile.m = 12;
+    CpuMachine one_load = avx512_machine();
+    one_load.loads_per_cycle = 1;
+    EXPECT_NEAR(multiply_cycles(geometry.plan, 0, one_load), 13, 1);
+    EXPECT_NEAR(multiply_cycles(geometry.plan, 0, avx512_machine()), 6.5, 1);
+}
+
+TEST(Planner, StepsAlongALongKSoThatEnoughPositionsFit) {
+    const Plan plan = planned("conv input=8x4096x8x8 weight=256x4096x1x1 layout=channels_last").plan;
+    EXPECT_LT(plan.block.k, 2048);
+    EXPECT_GE(plan.block.m, 48);
+}
+
+TEST(Planner, TransformsWholeCacheLines) {
+    const std::string layer = "conv input=1x64x56x56 weight=64x64x3x3 layout=channels_last";
+    EXPECT_EQ(planned(layer).transformed_lanes(64), 16);
+    EXPECT_EQ(planned(layer).transformed_lanes(24), 8);
+    EXPECT_EQ(planned(layer, avx512_machine()).transformed_lanes(64), 16);
+}
+
 TEST(Planner, LeavesRegistersBesideAnUnrolledDepthwiseTile) {
     const Plan::Tile tile =
         planned("conv input=1x384x14x14 weight=384x1x3x3 padding=1 groups=384 layout=channels_last",
-                {"avx512", 1, 64, 32, 49152, 2097152})
+                avx512_machine())
             .plan.tile;
     EXPECT_TRUE(tile.unroll_rows);
     EXPECT_LE(tile.m * tile.vectors(), 16);
@@ -111,6 +148,7 @@ TEST(Planner, ReadsADepthwiseWeightGradientInPlace) {
     const std::string layer =
         "conv_grad_weight input=1x64x28x28 weight=64x1x3x3 groups=64 layout=channels_last";
     EXPECT_EQ(planned(layer).plan.panel.source_k, 0);
+    EXPECT_GT(planned(layer + " padding=1").plan.panel.source_k, 0);  // AVX2's masks cost more than a copy.
     EXPECT_GT(planned(layer + " dtype=f16").plan.panel.source_k, 0);
 }
 
@@ -134,7 +172,11 @@ TEST(Planner, CountsOnSkippingPaddingInAGradientToo) {
 }
 
 TEST(Planner, FillsTheLanesOfAHeadAlongK) {
-    EXPECT_EQ(planned("conv input=1x128x99x99 weight=3x128x3x3 layout=channels_last").plan.tile.k_lanes, 8);
+    const std::string head = "conv input=1x128x99x99 weight=3x128x3x3 layout=channels_last";
+    EXPECT_EQ(planned(head).plan.tile.k_lanes, 8);
+    const Plan::Tile tile = planned(head, avx512_machine()).plan.tile;
+    EXPECT_EQ(tile.k_lanes, 16);
+    EXPECT_LE(tile.m * tile.vectors(), 16);
 }
 
 TEST(Planner, GivesEveryCoreWork) {

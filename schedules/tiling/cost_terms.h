@@ -37,7 +37,7 @@ struct Rates {
     double masked_load_cycles;
     double shared_cache_bytes_per_cycle;  // Of the part that multiplying does not hide.
     double memory_bytes_per_cycle;
-    double winograd_margin;  // Of a weight gradient: it rounds more, and its estimate is the less sure.
+    double winograd_margin;       // Of a weight gradient: it rounds more, and its estimate is the less sure.
     double in_place_pass_cycles;  // More for each vector of a transform that reads the tensor itself.
 };
 

@@ -65,7 +65,10 @@ private:
     // A step is as much of K as keeps one tile's weights in a quarter of L2: whole windows, of some channels
     // or depth taps. They stream from there as fast as from L1, and longer steps spill the sums less often.
     void step_k() {
-        const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / plan_.tile.width();
+        // Positions that share no source each need a whole step of it, and enough of them must fit in half.
+        constexpr int64_t least_positions = 64;
+        const int64_t unshared = product_.has_disjoint_windows() ? least_positions / 2 : 0;
+        const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / std::max(plan_.tile.width(), unshared);
         const int64_t channels = round_up(product_.source_channels, plan_.tile.k_lanes);
         const int64_t window = product_.window_taps();
         const int64_t most = side_within(capacity, window, plan_.tile.lanes);

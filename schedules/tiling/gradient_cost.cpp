@@ -21,9 +21,14 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const double filled = real(product.planes()) * real(product.height.positions * product.width.positions) /
                           real(forward.patches.positions());
     const double addressing = geometry.tiles_stay_in_runs ? 0 : position_address_cycles * real(plan.tile.m);
+    // Each position works out its masks afresh.
+    const bool masks = !geometry.is_staged() && (product.height.reads_padding || product.width.reads_padding);
+    const double step = geometry.is_staged()
+                            ? multiply_cycles(plan, 0, machine)
+                            : 1.1 * multiply_cycles(plan, plan.tile.vectors(), machine) +
+                                  (masks ? 2 * rates.masked_load_cycles * real(plan.tile.m) : 0);
     const double multiplying =
-        tiles * (filled * multiply_cycles(plan, geometry.is_staged() ? 0 : plan.tile.vectors(), machine) *
-                     (geometry.is_staged() ? 1 : 1.1) +
+        tiles * (filled * step +
                  real(plan.task.patch.planes * plan.task.patch.rows) * (tap_row_cycles + addressing / 8) +
                  tile_entry_cycles + addressing + 2 * tile_vectors);
 
