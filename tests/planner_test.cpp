@@ -98,9 +98,10 @@ TEST(Planner, MergesTheRowsOfATemporalLayerAlone) {
 
 TEST(Planner, PacksFewerWeightsIfTheyAreCold) {
     const std::string layer = "conv input=1x256x14x14 weight=256x256x3x3 padding=1 layout=channels_last";
-    CpuMachine cold = avx2_machine();
+    const CpuMachine warm = avx2_machine(1);  // Several cores may share the fetching instead.
+    CpuMachine cold = warm;
     cold.cold_weights = 1;
-    EXPECT_LT(planned(layer, cold).packed_elements(), planned(layer).packed_elements());
+    EXPECT_LT(planned(layer, cold).packed_elements(), planned(layer, warm).packed_elements());
 }
 
 TEST(Planner, PacksFewerWeightsForASmallL3) {
