@@ -44,8 +44,10 @@ class PrefetchWeights : public Halide::Internal::IRMutator {
         if (!is_const_one(first_lane(call->args[1]))) {
             return value;
         }
-        for (int line = 0; !is_const(first_lane(call->args[3]), line); ++line) {
-            const Expr offset_bytes = (first_lane(call->args[2]) + line * i32(line_floats)) * i32(f32_bytes);
+        const Expr first = first_lane(call->args[2]);
+        const Expr lines = first_lane(call->args[3]);
+        for (int line = 0; !is_const(lines, line); ++line) {
+            const Expr offset_bytes = (first + line * i32(line_floats)) * i32(f32_bytes);
             value =
                 Call::make(value.type(), Call::return_second,
                            {prefetch_line("packed", offset_bytes, to_read, into_l2), value}, Call::Intrinsic);

@@ -69,9 +69,8 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double addressing = geometry.tiles_stay_in_rows ? 0 : position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
-    const bool masks = geometry.plan.panel.source_k == 0 &&
-                       (geometry.product.height.reads_padding || geometry.product.width.reads_padding);
-    const double masking = masks ? rates_of(machine).masked_load_cycles * real(tile.m * tile.vectors()) : 0;
+    const double masking =
+        geometry.masks_padding() ? rates_of(machine).masked_load_cycles * real(tile.m * tile.vectors()) : 0;
     return (spills(geometry, machine) ? 2 : 1) * real(geometry.k / tile.k_lanes) *
                share_of_taps(geometry.product) * share_unskipped(geometry) *
                (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine), machine) + masking) +

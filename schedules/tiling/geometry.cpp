@@ -32,6 +32,10 @@ WindowAxis for_all_phases(WindowAxis window, const ProductAxis &axis) {
     return window;
 }
 
+int64_t filled_lanes(const Plan::Tile &tile, Size channels) {
+    return channels.is_known() ? std::min<int64_t>(tile.lanes, channels) : tile.lanes;
+}
+
 bool is_transposable(int64_t lanes, int64_t columns) {
     constexpr int64_t least_side = 4;
     return std::has_single_bit(static_cast<uint64_t>(lanes)) && std::min(lanes, columns) >= least_side;
@@ -194,6 +198,10 @@ bool Geometry::overlays_sums() const {
            plan.block.m >= plan.panel.m && plan.block.n >= plan.task.n;
 }
 
+bool Geometry::masks_padding() const {
+    return plan.panel.source_k == 0 && (product.height.reads_padding || product.width.reads_padding);
+}
+
 bool Geometry::skips_padding() const {
     return product.pads_with_zeros && !is_stacked() && !product.depth.is_transformed() &&
            !product.sums_positions;
@@ -225,17 +233,14 @@ Size Geometry::packed_elements() const {
 }
 
 int64_t Geometry::staged_lanes() const {
-    return staged_channels().is_known() ? std::min<int64_t>(plan.tile.lanes, staged_channels())
-                                        : plan.tile.lanes;
+    return filled_lanes(plan.tile, staged_channels());
 }
 
 // A tile's points lie far apart, and evict each other. So vectors that share a cache line go together.
 int64_t Geometry::transformed_lanes(Size channels) const {
     const int64_t pair = 2 * plan.tile.lanes;
-    if (!channels.is_known()) {
-        return plan.tile.lanes;
-    }
-    return pair <= line_floats && channels % pair == 0 ? pair : int64_t{lesser(plan.tile.lanes, channels)};
+    const bool takes_pairs = pair <= line_floats && channels.is_known() && channels % pair == 0;
+    return takes_pairs ? pair : filled_lanes(plan.tile, channels);
 }
 
 Size Geometry::staged_rows() const {

@@ -87,6 +87,7 @@ struct Geometry {
     }
 
     int64_t unrolled_channels() const;
+    bool masks_padding() const;  // A source that is read in place has no panel to hold it.
 
     // A patch of one plane has each depth tap wholly in the source, or wholly in zero padding. Tiles then
     // leave such taps out, and the panel need not hold their zeros. Where it is worth a test, they leave out

@@ -22,11 +22,10 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
                           real(forward.patches.positions());
     const double addressing = geometry.tiles_stay_in_runs ? 0 : position_address_cycles * real(plan.tile.m);
     // Each position works out its masks afresh.
-    const bool masks = !geometry.is_staged() && (product.height.reads_padding || product.width.reads_padding);
+    const double masking = forward.masks_padding() ? 2 * rates.masked_load_cycles * real(plan.tile.m) : 0;
     const double step = geometry.is_staged()
                             ? multiply_cycles(plan, 0, machine)
-                            : 1.1 * multiply_cycles(plan, plan.tile.vectors(), machine) +
-                                  (masks ? 2 * rates.masked_load_cycles * real(plan.tile.m) : 0);
+                            : 1.1 * multiply_cycles(plan, plan.tile.vectors(), machine) + masking;
     const double multiplying =
         tiles * (filled * step +
                  real(plan.task.patch.planes * plan.task.patch.rows) * (tap_row_cycles + addressing / 8) +
