@@ -26,9 +26,10 @@ include(cmake/Targets.cmake)
 include(cmake/TilewrightKernels.cmake)
 
 # Each folder may include only those above it; scripts/lint.py checks that.
+add_subdirectory(support)
 add_subdirectory(problem)
-add_subdirectory(schedules)
 add_subdirectory(generators)
+add_subdirectory(schedules)
 add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(harness)

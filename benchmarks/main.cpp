@@ -6,18 +6,18 @@
 #include <CLI/CLI.hpp>
 
 #include "benchmarks/peers.h"
-#include "compiler/host.h"
 #include "compiler/library.h"
-#include "harness/check.h"
-#include "harness/peak.h"
-#include "harness/timing.h"
+#include "compiler/toolchain/host.h"
+#include "harness/check/check.h"
+#include "harness/measure/peak.h"
+#include "harness/measure/timing.h"
+#include "problem/dynamic.h"
 #include "problem/list.h"
-#include "problem/open.h"
 #include "problem/shapes.h"
-#include "schedules/tiling/gradient_geometry.h"
-#include "schedules/tiling/json_reading.h"
-#include "schedules/tiling/plan_json.h"
+#include "schedules/tiling/io/plan_json.h"
+#include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/planner.h"
+#include "support/json_reading.h"
 
 namespace tilewright {
 namespace {
@@ -38,7 +38,7 @@ struct Settings {
 
 // Leaves the batch and the extents to run time, with the layer's as typical; or all but the groups, with no
 // hint.
-Problem opened(Problem problem, bool wholly) {
+Problem with_dynamic_sizes(Problem problem, bool wholly) {
     for (const Slot slot : slots_of(problem)) {
         const bool is_unpadded =
             problem.is_pad() && slot.key == Slot::padding && problem.padding[slot.index / 2] == Padding{};
@@ -46,7 +46,7 @@ Problem opened(Problem problem, bool wholly) {
                          (problem.groups == 1 || slot.index > 1 || slot.key > Slot::weight) &&
                          (slot.key != Slot::output_padding || problem.op == Op::conv_transpose)
                    : slot.key == Slot::input && slot.index != 1) {
-            problem.open[slot] = !wholly;
+            problem.dynamic[slot] = !wholly;
         }
     }
     guess_typical_numbers(problem);
@@ -65,7 +65,7 @@ std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &va
         problem.dtype = DataType::bf16;
         problem.math = Math::strict;
     } else if (variant.starts_with("open_")) {
-        problem = opened(problem, variant == "open_all");
+        problem = with_dynamic_sizes(problem, variant == "open_all");
     } else if (variant != "cpu") {
         problem.math = problem.is_pad() ? problem.math : Math::strict;
         options.schedule = variant == "strict" ? Schedule::cpu : schedule_named(variant);
@@ -106,12 +106,12 @@ public:
     }
 
     // Throws unless its result is right.
-    void add(const Kernel &kernel, const TemporaryLibrary &library, const Lowered &lowered) {
+    void add(const Kernel &kernel, const TemporaryLibrary &library, const GeneratedKernel &generated) {
         Problem problem = entry_.problem;
         problem.dtype = kernel.problem.dtype;
-        problem.open = kernel.problem.open;
+        problem.dynamic = kernel.problem.dynamic;
         const Plan &plan = kernel.plan();
-        require_generated(kernel, lowered);
+        require_generated(kernel, generated);
         const Data &data = data_.try_emplace(problem.dtype, problem).first->second;
         const double first_call = seconds_of([&] {
             calls_.emplace_back(data.tensors, load_kernel(library.path(), kernel.name, problem)).run();
@@ -124,7 +124,7 @@ public:
         if (!failure.empty()) {
             throw std::runtime_error(fmt::format("{}: {}", kernel.name, failure));
         }
-        variants_[plan.schedule] = {{"generation_seconds", lowered.outcome.seconds},
+        variants_[plan.schedule] = {{"generation_seconds", generated.outcome.seconds},
                                     {"first_call_seconds", first_call},
                                     {"scratch_bytes", scratch_bytes(kernel.problem, plan)},
                                     {"plan", to_json(plan)}};
@@ -192,7 +192,7 @@ void run(const Settings &settings) {
         }
         ends.push_back(kernels.size());
     }
-    LoweringOptions options;
+    GenerationOptions options;
     options.jobs = static_cast<int>(machine.cores);
     const TemporaryLibrary library(kernels, options);
 
@@ -203,7 +203,7 @@ void run(const Settings &settings) {
     for (size_t i = 0, kernel = 0; i < entries.size(); ++i) {
         Layer layer(entries[i]);
         for (; kernel < ends[i]; ++kernel) {
-            layer.add(kernels[kernel], library, library.lowered(kernel));
+            layer.add(kernels[kernel], library, library.generated(kernel));
         }
         for (const auto &[threads, peak] : peaks) {
             throw_if_interrupted();

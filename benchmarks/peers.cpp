@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 #include <oneapi/dnnl/dnnl.hpp>
 
-#include "compiler/elf.h"
-#include "harness/timing.h"
+#include "compiler/cache/elf.h"
+#include "harness/measure/timing.h"
 #include "problem/layout.h"
 #include "problem/shapes.h"
 

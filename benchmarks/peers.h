@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "harness/tensor.h"
+#include "harness/check/tensor.h"
 
 namespace tilewright {
 

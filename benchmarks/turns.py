@@ -1,4 +1,4 @@
-"""Times contestants in alternation, as harness/timing.cpp does."""
+"""Times contestants in alternation, as harness/measure/timing.cpp does."""
 
 import math
 import time

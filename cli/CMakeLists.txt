@@ -5,7 +5,7 @@ add_executable(tilewright
     flags.cpp main.cpp markup.cpp plan.cpp report.cpp report_files.cpp request.cpp run.cpp runnable.cpp
     tune.cpp)
 add_executable(Tilewright::tilewright ALIAS tilewright)
-target_link_libraries(tilewright PRIVATE tilewright_harness CLI11::CLI11)
+target_link_libraries(tilewright PRIVATE tilewright_measure CLI11::CLI11)
 file(RELATIVE_PATH package_from_tool "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cmake/Tilewright")
 target_compile_definitions(tilewright PRIVATE
     TILEWRIGHT_VERSION="${PROJECT_VERSION}" TILEWRIGHT_PACKAGE_FROM_TOOL="${package_from_tool}")

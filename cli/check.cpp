@@ -2,7 +2,7 @@
 
 #include "cli/check_log.h"
 #include "cli/console.h"
-#include "compiler/host.h"
+#include "compiler/toolchain/host.h"
 
 namespace tilewright {
 namespace {

@@ -6,8 +6,8 @@
 #include "cli/console.h"
 #include "cli/markup.h"
 #include "cli/runnable.h"
-#include "harness/peak.h"
-#include "harness/timing.h"
+#include "harness/measure/peak.h"
+#include "harness/measure/timing.h"
 #include "problem/shapes.h"
 
 namespace tilewright {

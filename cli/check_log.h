@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "cli/verbs.h"
-#include "compiler/files.h"
-#include "harness/baseline.h"
+#include "harness/check/baseline.h"
+#include "support/files.h"
 
 namespace tilewright {
 

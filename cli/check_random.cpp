@@ -1,12 +1,12 @@
 #include "cli/check_log.h"
 #include "cli/console.h"
-#include "harness/random_problem.h"
+#include "harness/check/random_problem.h"
 
 namespace tilewright {
 namespace {
 
 // Large enough for several tiles, blocks and tasks, and small enough for the reference.
-constexpr DrawLimits limits = {.extent = 48, .channels = 160, .work = 6e5, .opens = true};
+constexpr DrawLimits limits = {.extent = 48, .channels = 160, .work = 6e5, .has_dynamic_sizes = true};
 
 constexpr int64_t batch_size = 64;
 

@@ -89,8 +89,8 @@ ExitStatus run_compare(const Request &request, const CompareFlags &flags) {
     const std::vector<NamedPlanning> schedules = plannings(request, flags.schedules);
     require_writable(flags.report_file);
     const CpuMachine &machine = schedules.front().planning.cpu;
-    ArenaOptions options = {threads_for(machine), flags.limit_seconds, request.lowering_options()};
-    options.lowering.limit_seconds = flags.limit_seconds;
+    BenchmarkOptions options = {threads_for(machine), flags.limit_seconds, request.generation_options()};
+    options.generation.limit_seconds = flags.limit_seconds;
     const bool prints_tables = !flags.json && !flags.csv;
 
     Comparisons all = {machine, measure_peak(options.threads), {}};
@@ -105,11 +105,11 @@ ExitStatus run_compare(const Request &request, const CompareFlags &flags) {
         compared.peak_per_second =
             problem.is_pad() ? measure_copy_rate(compared.work, options.threads) : all.peak.flops_per_second;
 
-        Arena arena(problem, options);
-        arena.generate(compared.schedules);
+        Benchmark benchmark(problem, options);
+        benchmark.generate(compared.schedules);
         show_status("checking and timing " + label_of(entry));
-        arena.check(compared.schedules);
-        arena.time(compared.schedules, {.rounds = flags.rounds, .most_seconds = most_seconds_each});
+        benchmark.check(compared.schedules);
+        benchmark.time(compared.schedules, {.rounds = flags.rounds, .most_seconds = most_seconds_each});
         for (Contestant &one : compared.schedules) {
             one.load = {};
         }

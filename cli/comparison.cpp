@@ -5,8 +5,8 @@
 #include <fmt/ranges.h>
 
 #include "cli/markup.h"
-#include "schedules/tiling/json_reading.h"
-#include "schedules/tiling/plan_json.h"
+#include "schedules/tiling/io/plan_json.h"
+#include "support/json_reading.h"
 
 namespace tilewright {
 namespace {

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "harness/arena.h"
-#include "harness/peak.h"
+#include "harness/measure/benchmark.h"
+#include "harness/measure/peak.h"
 #include "problem/list.h"
-#include "schedules/tiling/machine.h"
+#include "schedules/tiling/plan/machine.h"
 
 namespace tilewright {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/verbs.h"
-#include "harness/tensor_file.h"
+#include "harness/check/tensor_file.h"
 #include "problem/layout.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"

@@ -1,7 +1,7 @@
 #include "cli/markup.h"
 
-#include "problem/words.h"
-#include "schedules/tiling/json_reading.h"
+#include "support/json_reading.h"
+#include "support/words.h"
 
 namespace tilewright {
 

@@ -1,9 +1,9 @@
 #include "cli/verbs.h"
-#include "schedules/tiling/ascend/chip_planner.h"
-#include "schedules/tiling/explain.h"
-#include "schedules/tiling/json_reading.h"
-#include "schedules/tiling/machine_json.h"
-#include "schedules/tiling/plan_json.h"
+#include "schedules/tiling/chip_planner.h"
+#include "schedules/tiling/io/explain.h"
+#include "schedules/tiling/io/machine_json.h"
+#include "schedules/tiling/io/plan_json.h"
+#include "support/json_reading.h"
 
 namespace tilewright {
 namespace {
@@ -24,7 +24,7 @@ Json plan_json(const Machine &machine, const Plan &plan, const std::vector<Memor
 }
 
 Shown on_chip(const Problem &problem, const AscendMachine &machine, const PlanOptions &options) {
-    if (problem.is_open()) {
+    if (problem.is_dynamic()) {
         refuse("--machine {}: needs every size to be known, with no '?'", machine.name);
     }
     ascend::ChipPlan chip = ascend::admit_and_tile(problem, machine, options);

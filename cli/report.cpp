@@ -4,9 +4,9 @@
 
 #include "cli/comparison.h"
 #include "cli/markup.h"
-#include "problem/embedded.h"
 #include "problem/shapes.h"
-#include "schedules/tiling/explain.h"
+#include "schedules/tiling/io/explain.h"
+#include "support/embedded.h"
 
 namespace tilewright {
 

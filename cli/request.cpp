@@ -5,14 +5,14 @@
 #include <fmt/ranges.h>
 
 #include "cli/console.h"
-#include "compiler/names.h"
-#include "problem/refusal.h"
+#include "compiler/emit/names.h"
 #include "problem/validate.h"
-#include "problem/words.h"
 #include "runtime/cpus.h"
-#include "schedules/tiling/machine_json.h"
-#include "schedules/tiling/plan_json.h"
-#include "schedules/tiling/tuning_records.h"
+#include "schedules/tiling/io/machine_json.h"
+#include "schedules/tiling/io/plan_json.h"
+#include "schedules/tiling/io/tuning_records.h"
+#include "support/refusal.h"
+#include "support/words.h"
 
 namespace tilewright {
 namespace {
@@ -181,8 +181,8 @@ Cache Request::cache() const {
     }
 }
 
-LoweringOptions Request::lowering_options() const {
-    LoweringOptions options;
+GenerationOptions Request::generation_options() const {
+    GenerationOptions options;
     options.jobs = jobs.value_or(tw_usable_cpus());
     options.cache = cache();
     options.c_compiler = c_compiler;

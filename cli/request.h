@@ -57,7 +57,7 @@ struct Request {
     std::vector<Kernel> kernels(const std::vector<ListEntry> &entries, const std::string &library) const;
 
     Cache cache() const;
-    LoweringOptions lowering_options() const;
+    GenerationOptions generation_options() const;
 
 private:
     Planning planning_for(const Target &target) const;

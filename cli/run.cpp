@@ -4,8 +4,8 @@
 
 #include "cli/runnable.h"
 #include "cli/verbs.h"
-#include "harness/tensor_file.h"
-#include "problem/words.h"
+#include "harness/check/tensor_file.h"
+#include "support/words.h"
 
 namespace tilewright {
 namespace {

@@ -17,7 +17,7 @@ std::unique_ptr<Emulator> emulator_for(Isa isa, const Request &request) {
     for (const std::string_view word : split(request.emulator, " ")) {
         command.insert(command.end(), word.empty() ? 0 : 1, std::string(word));
     }
-    return std::make_unique<Emulator>(command, isa, request.lowering_options());
+    return std::make_unique<Emulator>(command, isa, request.generation_options());
 }
 
 }  // namespace
@@ -25,10 +25,10 @@ std::unique_ptr<Emulator> emulator_for(Isa isa, const Request &request) {
 RunnableKernels::RunnableKernels(std::span<const Kernel> kernels, const Request &request)
     : kernels_(kernels),
       emulator_(emulator_for(kernels.front().variants.front().target.isa, request)),
-      library_(kernels, request.lowering_options()) {}
+      library_(kernels, request.generation_options()) {}
 
 KernelFunctions RunnableKernels::load(size_t kernel, const Problem &problem) const {
-    require_generated(kernels_[kernel], library_.lowered(kernel));
+    require_generated(kernels_[kernel], library_.generated(kernel));
     return emulator_ ? emulator_->load(library_.path(), kernels_[kernel].name, problem)
                      : load_kernel(library_.path(), kernels_[kernel].name, problem);
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/request.h"
-#include "harness/check.h"
-#include "harness/emulation.h"
+#include "harness/check/check.h"
+#include "harness/check/emulation.h"
 
 namespace tilewright {
 

@@ -1,8 +1,8 @@
 #include "cli/console.h"
 #include "cli/verbs.h"
-#include "harness/tuner.h"
-#include "schedules/tiling/plan_json.h"
-#include "schedules/tiling/tuning_records.h"
+#include "harness/measure/tuner.h"
+#include "schedules/tiling/io/plan_json.h"
+#include "schedules/tiling/io/tuning_records.h"
 
 namespace tilewright {
 
@@ -14,7 +14,7 @@ ExitStatus run_tune(const Request &request, const TuneFlags &flags) {
     Request with_records = request;
     with_records.tuning_file = flags.records_file;
     const PlanOptions earlier = with_records.planning().options;
-    const ArenaOptions arena = {threads_for(machine), 0, request.lowering_options()};
+    const BenchmarkOptions benchmark = {threads_for(machine), 0, request.generation_options()};
 
     const InterruptScope interrupt_scope;
     ExitStatus status = exit_success;
@@ -26,7 +26,7 @@ ExitStatus run_tune(const Request &request, const TuneFlags &flags) {
                                     &entry - entries.data() + 1, entries.size(), label, seconds,
                                     flags.budget_seconds, so_far.tried, 1e3 * so_far.best.timing.seconds));
         };
-        const Tuning tuning = tune(entry.problem, machine, arena,
+        const Tuning tuning = tune(entry.problem, machine, benchmark,
                                    {flags.budget_seconds, make_plan(entry.problem, machine, earlier), show});
         const double before = tuning.untuned.timing.seconds;
         const double after = tuning.best.timing.seconds;

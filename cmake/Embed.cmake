@@ -5,7 +5,7 @@ foreach(name path IN ZIP_LISTS NAMES PATHS)
     string(APPEND entries "        {\"${name}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
 
-file(WRITE "${OUTPUT}" "#include \"problem/embedded.h\"
+file(WRITE "${OUTPUT}" "#include \"support/embedded.h\"
 
 namespace ${SPACE} {
 std::span<const EmbeddedFile> ${FUNCTION}() {

@@ -4,13 +4,13 @@
 
 #include <fmt/format.h>
 
-#include "compiler/header.h"
-#include "compiler/lowering.h"
-#include "compiler/names.h"
-#include "compiler/toolchain.h"
-#include "compiler/wrapper.h"
+#include "compiler/emit/halide_objects.h"
+#include "compiler/emit/header.h"
+#include "compiler/emit/names.h"
+#include "compiler/emit/wrapper.h"
+#include "compiler/toolchain/toolchain.h"
 #include "problem/text.h"
-#include "problem/words.h"
+#include "support/words.h"
 
 namespace tilewright {
 namespace {
@@ -30,13 +30,13 @@ std::vector<std::string> exported_symbols(std::span<const Kernel> kernels) {
 
 // Leaves `header_file` and `object_file` in the toolchain's folder.
 void link_kernels(const Toolchain &toolchain, const std::string &name, std::span<const Kernel> kernels,
-                  std::span<const Lowered> lowered) {
-    std::vector<Kernel> generated;
+                  std::span<const GeneratedKernel> generated) {
+    std::vector<Kernel> linked;
     Bundle pipelines;
     for (size_t i = 0; i < kernels.size(); ++i) {
-        if (lowered[i].outcome.succeeded()) {
-            generated.push_back(kernels[i]);
-            pipelines.insert(lowered[i].files.begin(), lowered[i].files.end());
+        if (generated[i].outcome.succeeded()) {
+            linked.push_back(kernels[i]);
+            pipelines.insert(generated[i].files.begin(), generated[i].files.end());
         }
     }
     std::vector<std::string> objects;
@@ -48,23 +48,23 @@ void link_kernels(const Toolchain &toolchain, const std::string &name, std::span
             callers += bytes;
         }
     }
-    write_file(toolchain.folder() / header_file, header_text(name, generated));
-    write_file(toolchain.folder() / "wrapper.c", wrapper_text(header_file, callers, generated));
-    toolchain.link_object("wrapper.c", objects, exported_symbols(generated), object_file);
+    write_file(toolchain.folder() / header_file, header_text(name, linked));
+    write_file(toolchain.folder() / "wrapper.c", wrapper_text(header_file, callers, linked));
+    toolchain.link_object("wrapper.c", objects, exported_symbols(linked), object_file);
 }
 
 Toolchain toolchain_for(std::span<const Kernel> kernels, const fs::path &folder,
-                        const LoweringOptions &options) {
+                        const GenerationOptions &options) {
     return {folder, options.cache, kernels.empty() ? host_isa() : kernels.front().variants.front().target.isa,
             options.c_compiler};
 }
 
 }  // namespace
 
-void require_generated(const Kernel &kernel, const Lowered &lowered) {
-    if (!lowered.outcome.succeeded()) {
-        throw std::runtime_error(
-            fmt::format("could not generate {}: {}", to_text(kernel.problem), trimmed(lowered.outcome.text)));
+void require_generated(const Kernel &kernel, const GeneratedKernel &generated) {
+    if (!generated.outcome.succeeded()) {
+        throw std::runtime_error(fmt::format("could not generate {}: {}", to_text(kernel.problem),
+                                             trimmed(generated.outcome.text)));
     }
 }
 
@@ -78,19 +78,19 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
     const fs::path staged_header = output.add(options.name + ".h", true);
     const fs::path staged_binary = output.add(binary);
     const TemporaryFolder work;
-    const Toolchain toolchain = toolchain_for(kernels, work.path(), options.lowering);
+    const Toolchain toolchain = toolchain_for(kernels, work.path(), options.generation);
 
-    const std::vector<Lowered> lowered = lower_kernels(kernels, options.lowering);
+    const std::vector<GeneratedKernel> generated = generate_kernels(kernels, options.generation);
     for (size_t i = 0; i < kernels.size(); ++i) {
-        require_generated(kernels[i], lowered[i]);
+        require_generated(kernels[i], generated[i]);
         for (const fs::path file : {stmt_file, assembly_file}) {
-            if (lowered[i].files.contains(file)) {
+            if (generated[i].files.contains(file)) {
                 write_file(output.add(kernels[i].name + file.extension().string()),
-                           lowered[i].files.at(file));
+                           generated[i].files.at(file));
             }
         }
     }
-    link_kernels(toolchain, options.name, kernels, lowered);
+    link_kernels(toolchain, options.name, kernels, generated);
     if (options.shared) {
         toolchain.make_shared_library(object_file, binary);
     } else {
@@ -103,14 +103,14 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
     }
 
     const std::vector<fs::path> paths = output.commit();
-    return {paths[0], paths[1], lowered};
+    return {paths[0], paths[1], generated};
 }
 
-TemporaryLibrary::TemporaryLibrary(std::span<const Kernel> kernels, const LoweringOptions &options)
+TemporaryLibrary::TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options)
     : path_(folder_.path() / "kernels.so") {
     const Toolchain toolchain = toolchain_for(kernels, folder_.path(), options);
-    lowered_ = lower_kernels(kernels, options);
-    if (std::ranges::any_of(lowered_, &Outcome::succeeded, &Lowered::outcome)) {
+    lowered_ = generate_kernels(kernels, options);
+    if (std::ranges::any_of(lowered_, &Outcome::succeeded, &GeneratedKernel::outcome)) {
         link_kernels(toolchain, "kernels", kernels, lowered_);
         toolchain.make_shared_library(object_file, path_.filename());
     }

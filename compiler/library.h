@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/files.h"
-#include "compiler/lowered.h"
+#include "compiler/generation.h"
+#include "support/files.h"
 
 namespace tilewright {
 
@@ -15,14 +15,14 @@ struct LibraryOptions {
     std::string name;
     std::filesystem::path folder;
     bool shared = false;
-    bool with_object = false;  // Also NAME.o, the library's whole content.
-    LoweringOptions lowering;  // Each kernel's statement and assembly become KERNEL.stmt and KERNEL.s.
+    bool with_object = false;      // Also NAME.o, the library's whole content.
+    GenerationOptions generation;  // Each kernel's statement and assembly become KERNEL.stmt and KERNEL.s.
 };
 
 struct Library {
     std::filesystem::path header;
     std::filesystem::path binary;
-    std::vector<Lowered> kernels;
+    std::vector<GeneratedKernel> kernels;
 };
 
 // Writes every file, or none.
@@ -32,19 +32,19 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
 // generated.
 class TemporaryLibrary {
 public:
-    TemporaryLibrary(std::span<const Kernel> kernels, const LoweringOptions &options);
+    TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options);
 
-    const Lowered &lowered(size_t kernel) const { return lowered_[kernel]; }
+    const GeneratedKernel &generated(size_t kernel) const { return lowered_[kernel]; }
     const std::filesystem::path &path() const { return path_; }
 
 private:
     InterruptScope interrupt_scope_;
     TemporaryFolder folder_;
-    std::vector<Lowered> lowered_;
+    std::vector<GeneratedKernel> lowered_;
     std::filesystem::path path_;
 };
 
 // Throws unless it was generated.
-void require_generated(const Kernel &kernel, const Lowered &lowered);
+void require_generated(const Kernel &kernel, const GeneratedKernel &generated);
 
 }  // namespace tilewright

@@ -1,6 +1,6 @@
 #include "problem/dimensions.h"
 
-#include "problem/open.h"
+#include "problem/dynamic.h"
 #include "problem/shapes.h"
 #include "problem/validate.h"
 
@@ -30,7 +30,7 @@ Dimensions::Dimensions(const Problem &problem) {
         padding.push_back({at(Slot::padding, 2 * i), at(Slot::padding, 2 * i + 1)});
     }
 
-    // An open extent is checked to be positive before any of this is used.
+    // A dynamic extent is checked to be positive before any of this is used.
     const auto positive = [](Size extent) { return extent.is_known() ? extent : greater(extent, 1); };
     output = input;
     if (problem.is_pad()) {
@@ -43,7 +43,7 @@ Dimensions::Dimensions(const Problem &problem) {
         for (size_t i = 0; i < input.size(); ++i) {
             weight.push_back(at(Slot::weight, i));
         }
-        if (const int linked = transposed ? 0 : 1; problem.open.contains({Slot::weight, linked})) {
+        if (const int linked = transposed ? 0 : 1; problem.dynamic.contains({Slot::weight, linked})) {
             weight[linked] = transposed ? input[1] : ceil_div(input[1], groups);
         }
         output[1] = transposed ? weight[1] * groups : weight[0];

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "problem/refusal.h"
-#include "problem/words.h"
+#include "support/refusal.h"
+#include "support/words.h"
 
 namespace tilewright {
 namespace {

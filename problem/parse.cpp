@@ -3,11 +3,11 @@
 #include <cmath>
 #include <map>
 
-#include "problem/integers.h"
-#include "problem/open.h"
+#include "problem/dynamic.h"
 #include "problem/text.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
+#include "support/integers.h"
 
 namespace tilewright {
 namespace {
@@ -75,7 +75,7 @@ int64_t parse_integer(std::string_view text) {
     return number;
 }
 
-// Until the whole text is read, an open number is held as a value past any real one.
+// Until the whole text is read, a dynamic number is held as a value past any real one.
 constexpr int64_t bare_mark = int64_t{1} << 62;
 constexpr int64_t hinted_mark = int64_t{1} << 61;
 
@@ -91,7 +91,7 @@ int64_t parse_number(std::string_view text) {
 void take_marks(Problem &problem) {
     for (const Slot slot : slots_of(problem)) {
         if (int64_t &number = number_at(problem, slot); number > largest_number) {
-            problem.open[slot] = number != bare_mark;
+            problem.dynamic[slot] = number != bare_mark;
             number -= number == bare_mark ? bare_mark : hinted_mark;
         }
     }

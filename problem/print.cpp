@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "problem/open.h"
+#include "problem/dynamic.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
 
@@ -19,9 +19,9 @@ std::vector<std::string> words_of(const Problem &problem, Slot::Key key) {
     for (const Slot slot : slots_of(problem)) {
         if (slot.key == key) {
             const std::string number = fmt::to_string(number_at(problem, slot));
-            words.push_back(!problem.open.contains(slot) ? number
-                            : problem.open.at(slot)      ? '?' + number
-                                                         : "?");
+            words.push_back(!problem.dynamic.contains(slot) ? number
+                            : problem.dynamic.at(slot)      ? '?' + number
+                                                            : "?");
         }
     }
     return words;

@@ -74,11 +74,11 @@ struct Problem {
 
     // The numbers that are left to run time. Their places hold typical values: the user's where this says
     // true.
-    std::map<Slot, bool> open;
+    std::map<Slot, bool> dynamic;
 
     bool operator==(const Problem &) const = default;
 
-    bool is_open() const { return !open.empty(); }
+    bool is_dynamic() const { return !dynamic.empty(); }
     bool is_pad() const { return op == Op::pad || op == Op::pad_grad; }
     bool is_input_gradient() const { return op == Op::conv_grad_input || op == Op::pad_grad; }
     bool is_weight_gradient() const { return op == Op::conv_grad_weight; }

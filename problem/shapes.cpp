@@ -1,7 +1,7 @@
 #include "problem/shapes.h"
 
 #include "problem/dimensions.h"
-#include "problem/open.h"
+#include "problem/dynamic.h"
 
 namespace tilewright {
 

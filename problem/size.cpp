@@ -87,7 +87,7 @@ Size Size::formula(Op op, Size a, Size b, Size c) {
     return size;
 }
 
-int64_t Size::throw_open() {
+int64_t Size::throw_dynamic() {
     throw std::logic_error("a size that is left to run time was taken as known");
 }
 

@@ -12,7 +12,7 @@
 #include <numeric>
 #include <vector>
 
-#include "problem/integers.h"
+#include "support/integers.h"
 
 namespace tilewright {
 
@@ -47,12 +47,12 @@ public:
     int64_t least() const { return value_; }
     const Formula *formula() const { return formula_; }
 
-    // Comparisons and the like go through this, and so throw where a size may be open and nobody thought of
-    // it.
-    operator int64_t() const { return is_known() ? value_ : throw_open(); }
+    // Comparisons and the like go through this, and so throw where a size may be dynamic and nobody thought
+    // of it.
+    operator int64_t() const { return is_known() ? value_ : throw_dynamic(); }
 
 private:
-    [[noreturn]] static int64_t throw_open();
+    [[noreturn]] static int64_t throw_dynamic();
 
     int64_t value_;                     // Of a formula, a bound from below.
     const Formula *formula_ = nullptr;  // Equal formulas are one object.

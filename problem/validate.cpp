@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "problem/integers.h"
+#include "problem/dynamic.h"
 #include "problem/layout.h"
 #include "problem/narrow_float.h"
-#include "problem/open.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
+#include "support/integers.h"
 
 namespace tilewright {
 namespace {
@@ -149,7 +149,7 @@ void check_layout_and_math(const Problem &problem) {
 }  // namespace
 
 void validate(const Problem &problem, int64_t most_elements) {
-    if (problem.is_open()) {
+    if (problem.is_dynamic()) {
         validate(typical(problem), max_flat_elements);
         return;
     }

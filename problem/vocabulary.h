@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "problem/problem.h"
-#include "problem/refusal.h"
-#include "problem/words.h"
+#include "support/refusal.h"
+#include "support/words.h"
 
 namespace tilewright {
 

@@ -10,9 +10,9 @@
 #include <bit>
 #include <cstring>
 
-#include "harness/kernel_functions.h"
+#include "compiler/loader.h"
+#include "problem/dynamic.h"
 #include "problem/layout.h"
-#include "problem/open.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
@@ -52,8 +52,8 @@ nb::tuple described(const Shape &shape, const TensorLayout &layout, DataType typ
                           tuple(is_blocked ? Shape{1} : strides), word_for(type, dtype_words));
 }
 
-nb::dict tensors_of(const Problem &open) {
-    const Problem problem = typical(open);
+nb::dict tensors_of(const Problem &dynamic) {
+    const Problem problem = typical(dynamic);
     const Shape output = output_shape(problem);
     const auto layout = [&](const Shape &shape) {
         return tensor_layout(sizes_of(shape), problem.layout, problem.dtype);
@@ -112,7 +112,7 @@ void define_problem(nb::module_ &module) {
              [](Problem *self, std::string_view text) { new (self) Problem(parse_problem(text)); })
         .def("__str__", to_text)
         .def_prop_ro("op", [](const Problem &self) { return word_for(self.op, op_words); })
-        .def_prop_ro("is_open", &Problem::is_open)
+        .def_prop_ro("is_open", &Problem::is_dynamic)
         .def_prop_ro("tensors", tensors_of)
         .def("typical", typical)
         .def("at", at_sizes);

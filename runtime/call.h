@@ -19,12 +19,12 @@ typedef struct tw_buffer {
 } tw_buffer;
 
 typedef struct tw_pipeline {
-    /* Takes a user context, a fold if it has any, its inputs, its sizes and its output. */
+    /* Takes a user context, a block if it has any, its inputs, its sizes and its output. */
     int (*argv_function)(void **arguments);
     const int *sizes;
     int size_count;
-    int folds; /* If not zero, it is called for each. */
-    int folds_per_task;
+    int pad_blocks; /* If not zero, it is called for each. */
+    int blocks_per_task;
 } tw_pipeline;
 
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context);

@@ -12,18 +12,38 @@ from environment import BUILD, ROOT, VENV, build, core_count, install_tools, run
 
 # A folder may include from itself and those before it.
 LAYERS = [
+    "support",
     "problem",
-    "schedules/tiling",
-    "schedules",
     "generators",
+    "schedules/tiling/plan",
+    "schedules/tiling/ascend",
+    "schedules/tiling/cost",
+    "schedules/tiling/cpu",
+    "schedules/tiling",
+    "schedules/tiling/io",
+    "schedules/passes",
+    "schedules/tiled",
+    "schedules",
     "runtime",
+    "compiler/cache",
+    "compiler/toolchain",
+    "compiler/emit",
     "compiler",
-    "harness",
+    "harness/check",
+    "harness/measure",
     "cli",
     "python",
 ]
 CONSUMERS = ["tests", "benchmarks", "examples"]
-MAY_USE_HALIDE = ["schedules", "generators", "runtime", "compiler"]
+MAY_USE_HALIDE = [
+    "generators",
+    "schedules/passes",
+    "schedules/tiled",
+    "schedules",
+    "runtime",
+    "compiler/cache",
+    "compiler/emit",
+]
 
 
 class LintError(Exception):
@@ -40,13 +60,16 @@ def sources(*suffixes: str) -> list[Path]:
 
 
 def layer_of(path: Path) -> str | None:
-    return next((layer for layer in LAYERS if path.is_relative_to(layer)), None)
+    """Every folder is a layer of its own, so that a new one must be given its place."""
+    return str(path.parent) if str(path.parent) in LAYERS else None
 
 
 def misplaced_includes() -> Iterator[str]:
     for path in sources(".h", ".c", ".cpp"):
         layer = layer_of(path)
         if layer is None:
+            if path.parts[0] not in CONSUMERS:
+                yield f"{path}: its folder has no place in the order of scripts/lint.py"
             continue
         # What ships inside a generated library may use none of the generator.
         allowed = [layer] if layer == "runtime" else LAYERS[: LAYERS.index(layer) + 1]

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "problem/narrow_float.h"
-#include "tests/support.h"
+#include "tests/fixtures.h"
 
 namespace tilewright {
 

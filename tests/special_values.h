@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/check.h"
+#include "harness/check/check.h"
 
 namespace tilewright {
 

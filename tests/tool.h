@@ -1,11 +1,11 @@
 // A folder in which to run the tool as a user does.
 #pragma once
 
-#include "compiler/files.h"
-#include "compiler/processes.h"
-#include "harness/tensor_file.h"
-#include "problem/words.h"
-#include "tests/support.h"
+#include "harness/check/tensor_file.h"
+#include "support/files.h"
+#include "support/processes.h"
+#include "support/words.h"
+#include "tests/fixtures.h"
 
 // scripts/dev.py installs these programs where it can.
 #define SKIP_WITHOUT(program)          \

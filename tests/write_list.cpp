@@ -3,11 +3,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "compiler/files.h"
-#include "compiler/host.h"
+#include "compiler/toolchain/host.h"
 #include "problem/text.h"
-#include "problem/words.h"
 #include "schedules/tiling/planner.h"
+#include "support/files.h"
+#include "support/words.h"
 
 namespace tilewright {
 namespace {

@@ -1,17 +1,18 @@
 #include "schedules/tiling/planner.h"
 
-#include "problem/open.h"
+#include "problem/dynamic.h"
 #include "problem/shapes.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
-#include "schedules/tiling/ascend/chip_planner.h"
-#include "schedules/tiling/ascend/on_cpu.h"
-#include "schedules/tiling/contraction.h"
-#include "schedules/tiling/cpu_planner.h"
-#include "schedules/tiling/gather.h"
-#include "schedules/tiling/open_plans.h"
-#include "schedules/tiling/rim.h"
-#include "schedules/tiling/validator.h"
+#include "schedules/tiling/chip_planner.h"
+#include "schedules/tiling/cpu/cpu_planner.h"
+#include "schedules/tiling/cpu/from_chip.h"
+#include "schedules/tiling/cpu/passes.h"
+#include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/contraction.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/pad_geometry.h"
+#include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
 namespace {
@@ -34,9 +35,9 @@ constexpr auto schedule_words = std::to_array<Spelling<Schedule>>({
 Plan plan_naive(const Problem &problem) {
     Plan plan;
     if (problem.is_pad()) {
-        plan.algorithm = Algorithm::gather;
-        plan.fold = make_gather(problem).result_extents();
-        plan.fold.planes = 1;
+        plan.algorithm = Algorithm::pad;
+        plan.pad_block = make_pad_geometry(problem).result_extents();
+        plan.pad_block.planes = 1;
         return plan;
     }
     const Contraction product = make_contraction(problem);
@@ -52,7 +53,7 @@ Plan plan_naive(const Problem &problem) {
 
 // Weights are packed as one plain matrix for each phase and set.
 Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, const std::string &name) {
-    if (problem.is_pad() || problem.layout == Layout::ascend || Rim(problem, {}).positions() > 0) {
+    if (problem.is_pad() || problem.layout == Layout::ascend || Border(problem, {}).positions() > 0) {
         refuse("{} takes convolutions only, without layout=ascend or a gradient's padding_mode", name);
     }
     if (problem.is_weight_gradient()) {
@@ -100,7 +101,7 @@ Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOp
     case Schedule::winograd: return plan_with(Algorithm::winograd, problem, machine);
     case Schedule::dot: return plan_with(Algorithm::dot, problem, machine);
     case Schedule::depthwise: return plan_with(Algorithm::depthwise, problem, machine);
-    case Schedule::naive: return opened(problem, plan_naive(planned_as(problem)));
+    case Schedule::naive: return fitted_to_dynamic_sizes(problem, plan_naive(planned_as(problem)));
     case Schedule::adams2019: return plan_for_autoscheduler(problem, machine, "Adams2019");
     case Schedule::mullapudi2016: return plan_for_autoscheduler(problem, machine, "Mullapudi2016");
     case Schedule::ascend:
@@ -142,13 +143,16 @@ Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOpti
     if (options.schedule == Schedule::tuned && stored_plan(problem, options) == nullptr) {
         return make_plan(problem, machine);
     }
-    if (problem.is_open() && (options.follows_chip() || options.schedule == Schedule::adams2019 ||
-                              options.schedule == Schedule::mullapudi2016)) {
+    if (problem.is_dynamic() && (options.follows_chip() || options.schedule == Schedule::adams2019 ||
+                                 options.schedule == Schedule::mullapudi2016)) {
         refuse("--schedule {}: needs every size to be known, with no '?'", name_of(options.schedule));
     }
     Plan plan = run_planner(problem, machine, options);
     plan.schedule = name_of(options.schedule);
     validate(problem, plan);
+    for (const Plan &pass : passes_of(problem, plan)) {
+        validate_sizes(problem, pass);
+    }
     return plan;
 }
 

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "problem/problem.h"
-#include "schedules/tiling/machine.h"
-#include "schedules/tiling/plan.h"
+#include "schedules/tiling/plan/machine.h"
+#include "schedules/tiling/plan/plan.h"
 
 namespace tilewright {
 

@@ -1,11 +1,11 @@
 // A libFuzzer target for the reader that READER names. Each may refuse its input, and do nothing worse.
 #include <map>
 
-#include "harness/tensor_file.h"
+#include "harness/check/tensor_file.h"
 #include "problem/list.h"
-#include "schedules/tiling/plan_json.h"
-#include "schedules/tiling/tuning_records.h"
-#include "schedules/tiling/validator.h"
+#include "schedules/tiling/io/plan_json.h"
+#include "schedules/tiling/io/tuning_records.h"
+#include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
 namespace {

@@ -4,10 +4,10 @@
 #include <array>
 #include <limits>
 
-#include "problem/integers.h"
 #include "problem/layout.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
+#include "support/integers.h"
 
 namespace tilewright::ascend {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "problem/problem.h"
-#include "problem/refusal.h"
-#include "schedules/tiling/machine.h"
+#include "schedules/tiling/plan/machine.h"
+#include "support/refusal.h"
 
 namespace tilewright::ascend {
 

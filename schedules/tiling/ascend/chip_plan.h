@@ -10,9 +10,9 @@
 
 #include "problem/layout.h"
 #include "problem/problem.h"
-#include "schedules/tiling/machine.h"
-#include "schedules/tiling/memory_use.h"
-#include "schedules/tiling/plan.h"
+#include "schedules/tiling/plan/machine.h"
+#include "schedules/tiling/plan/memory_use.h"
+#include "schedules/tiling/plan/plan.h"
 
 namespace tilewright::ascend {
 
@@ -21,7 +21,7 @@ inline constexpr int64_t sum_bytes = f32_bytes;
 
 struct ChipPlan {
     // In the chip's terms: its tile is the cube, and its positions are those of the result, whatever the
-    // stride. A gather has only `fold`, counted in one channel's plane.
+    // stride. A pad has only `pad_block`, counted in one channel's plane.
     Plan plan;
     int64_t k = 0;
     std::vector<MemoryUse> buffers;

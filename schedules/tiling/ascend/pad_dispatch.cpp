@@ -7,7 +7,7 @@
 #include "problem/text.h"
 #include "schedules/tiling/ascend/admission.h"
 #include "schedules/tiling/ascend/chip_plan.h"
-#include "schedules/tiling/steps.h"
+#include "schedules/tiling/ascend/steps.h"
 
 namespace tilewright::ascend {
 namespace {
@@ -130,20 +130,21 @@ ChipPlan plan_pad_grad(const Problem &problem, const AscendMachine &chip, std::o
                    {"unit", kernel ? "aicore" : "aicpu"}};
 
     // The small path folds a whole plane at a time, and the others a tile of one.
-    Patch &fold = plan.plan.fold;
-    plan.plan.algorithm = Algorithm::gather;
-    fold.columns = problem.input.back();
-    fold.rows = problem.input.size() >= 2 ? problem.input[problem.input.size() - 2] : 1;
+    Patch &pad_block = plan.plan.pad_block;
+    plan.plan.algorithm = Algorithm::pad;
+    pad_block.columns = problem.input.back();
+    pad_block.rows = problem.input.size() >= 2 ? problem.input[problem.input.size() - 2] : 1;
     if (path != "small") {
-        fold.columns = even_size(fold.columns, capacity);
-        fold.rows =
-            std::min<int64_t>(even_size(fold.rows, capacity / round_up(fold.columns, ascend_cube_side)),
-                              ceil_div(fold.rows, 2));
+        pad_block.columns = even_size(pad_block.columns, capacity);
+        pad_block.rows = std::min<int64_t>(
+            even_size(pad_block.rows, capacity / round_up(pad_block.columns, ascend_cube_side)),
+            ceil_div(pad_block.rows, 2));
     }
     if (kernel == reflection_kernel) {
         const int64_t bytes = element_bytes(problem.dtype);
         plan.fields["path"] = path;
-        plan.buffers = {{"UB", "a fold, in one of its buffers", fold.positions() * bytes, capacity * bytes}};
+        plan.buffers = {
+            {"UB", "a fold, in one of its buffers", pad_block.positions() * bytes, capacity * bytes}};
     }
     return plan;
 }

@@ -3,15 +3,15 @@
 
 #include <fmt/ranges.h>
 
-#include "problem/embedded.h"
-#include "problem/integers.h"
 #include "problem/layout.h"
-#include "problem/refusal.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
 #include "problem/validate.h"
-#include "problem/words.h"
 #include "schedules/tiling/ascend/chip_plan.h"
+#include "support/embedded.h"
+#include "support/integers.h"
+#include "support/refusal.h"
+#include "support/words.h"
 
 namespace tilewright::ascend {
 

@@ -1,0 +1,57 @@
+#include "compiler/emit/kernel.h"
+
+#include "compiler/emit/halide_objects.h"
+#include "problem/text.h"
+#include "runtime/isa.h"
+#include "schedules/tiling/io/plan_json.h"
+#include "support/digest.h"
+
+namespace tilewright {
+
+Target Variant::needed_target() const {
+    return target.isa == Isa::zen4 && plan.algorithm != Algorithm::dot ? Target{Isa::avx512, target.is_host}
+                                                                       : target;
+}
+
+std::string Variant::recipe(const Problem &problem) const {
+    Plan unnamed = plan;
+    unnamed.schedule.clear();
+    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed),
+                       plan.autoscheduler.name, plan.autoscheduler.cores,
+                       halide_target_name(needed_target()));
+}
+
+std::string Variant::compute_symbol(const Problem &problem, size_t pass) const {
+    return fmt::format("tw_compute_{}_{}", digest_of(recipe(problem)), pass);
+}
+
+std::string Variant::pack_symbol(const Problem &problem, size_t pass) const {
+    return fmt::format("tw_pack_{}_{}", digest_of(recipe(problem)), pass);
+}
+
+std::string Variant::bias_symbol(const Problem &problem) const {
+    return "tw_bias_" + digest_of(recipe(problem));
+}
+
+Kernel::Kernel(std::string name, Problem problem, std::vector<Variant> variants)
+    : name(std::move(name)), problem(std::move(problem)), variants(std::move(variants)) {}
+
+Kernel::Kernel(std::string name, Problem problem, Plan plan)
+    : Kernel(std::move(name), std::move(problem), std::vector{Variant{std::move(plan)}}) {}
+
+std::string Kernel::recipe() const {
+    std::string text;
+    for (const Variant &variant : variants) {
+        text += variant.recipe(problem);
+    }
+    return text;
+}
+
+const Plan &Kernel::plan() const {
+    const auto runs_here = [](const Variant &variant) {
+        return facts_of(variant.needed_target().isa).level <= tw_usable_level();
+    };
+    return std::find_if(variants.begin(), variants.end() - 1, runs_here)->plan;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,279 @@
+#include "compiler/emit/wrapper.h"
+
+#include <map>
+
+#include <fmt/ranges.h>
+
+#include "compiler/emit/header.h"
+#include "problem/dimensions.h"
+#include "problem/dynamic.h"
+#include "problem/shape_rules.h"
+#include "problem/validate.h"
+#include "schedules/tiling/cpu/passes.h"
+#include "schedules/tiling/plan/signature.h"
+#include "support/digest.h"
+
+namespace tilewright {
+namespace {
+
+// The statements of a C block, in which `given` holds the shape's fields.
+class Block {
+public:
+    // An expression for it. A formula is worked out once, in a statement of its own.
+    std::string operator()(Size size) {
+        constexpr std::array functions = {"",          "add",      "subtract", "multiply", "divide",
+                                          "remainder", "ceil_div", "lesser",   "greater",  "gcd",
+                                          "inverse",   "below",    "equal",    "choose"};
+        if (size.is_known()) {
+            return std::to_string(std::min<int64_t>(size, most_planned_elements));
+        }
+        const auto &[op, operands] = *size.formula();
+        if (op == Size::Op::given) {
+            return fmt::format("given[{}]", operands[0].least());
+        }
+        if (!names_.contains(size.formula())) {
+            std::vector<std::string> arguments;
+            for (const Size operand : std::span(operands).first(op == Size::Op::choose ? 3 : 2)) {
+                arguments.push_back((*this)(operand));
+            }
+            const std::string name = fmt::format("size{}", names_.size());
+            add("const int64_t {} = tw_{}({});", name, functions.at(static_cast<size_t>(op)),
+                fmt::join(arguments, ", "));
+            names_[size.formula()] = name;
+        }
+        return names_[size.formula()];
+    }
+
+    template <typename... Args>
+    void add(fmt::format_string<Args...> format, Args &&...args) {
+        text_ += fmt::format(format, std::forward<Args>(args)...) + '\n';
+    }
+
+    std::string after(std::string_view opening) const { return fmt::format("{} {{\n{}}}\n", opening, text_); }
+
+private:
+    std::map<const Formula *, std::string> names_;
+    std::string text_;
+};
+
+class KernelWrapper {
+public:
+    explicit KernelWrapper(const Kernel &kernel)
+        : kernel_(kernel), problem_(kernel.problem), prototypes_(kernel), fields_(shape_fields(problem_)) {}
+
+    std::string text() const {
+        return (problem_.is_dynamic() ? shape_reader() + output_shape() : "") +
+               (problem_.packs_weights()
+                    ? packed_size() + dispatching(prototypes_.pack, &KernelWrapper::add_packing)
+                    : "") +
+               dispatching(prototypes_.compute, problem_.is_weight_gradient()
+                                                    ? &KernelWrapper::add_weight_gradient
+                                                    : &KernelWrapper::add_computing);
+    }
+
+private:
+    struct Pass {
+        Signature signature;
+        Size begin_bytes, end_bytes;  // Of its packed weights.
+    };
+
+    std::vector<Pass> passes(const Variant &variant) const {
+        std::vector<Pass> all;
+        for (const Plan &plan : passes_of(problem_, variant.plan)) {
+            const Signature signature = make_signature(problem_, plan);
+            const Size begin = all.empty() ? Size(packed_alignment_bytes) : all.back().end_bytes;
+            all.push_back(
+                {signature, begin, begin + round_up(signature.packed.bytes(), packed_alignment_bytes)});
+        }
+        return all;
+    }
+
+    std::string shape_reader() const {
+        Block block;
+        block.add("if (shape == NULL) return TW_NULL_ARGUMENT;");
+        for (size_t i = 0; i < fields_.size(); ++i) {
+            const std::optional<Slot> &slot = fields_[i].slot;
+            block.add("given[{}] = shape->{};", i, fields_[i].name);
+            block.add("if (given[{}] < {}) return TW_BAD_SIZE;", i, slot ? least_number(problem_, *slot) : 0);
+            block.add("if (given[{}] > {}) return TW_TOO_LARGE;", i, max_axis_extent);
+        }
+        std::vector<ShapeRule> rules = shape_rules(problem_);
+        for (const Variant &variant : kernel_.variants) {
+            for (const Pass &pass : passes(variant)) {
+                rules.push_back(
+                    {at_most(pass.signature.packed.elements(), max_flat_elements), "TW_TOO_LARGE"});
+            }
+        }
+        for (const auto &[holds, status] : rules) {
+            if (!surely(holds)) {
+                block.add("if (!{}) return {};", block(holds), status);
+            }
+        }
+        block.add("return TW_OK;");
+        return block.after(fmt::format(
+            "static tw_status tw_shape_of_{0}(const {0}_shape *shape, int64_t *given)", kernel_.name));
+    }
+
+    // The start of a function, which returns `if_bad` for a bad shape.
+    Block opening(std::string_view if_bad = "status") const {
+        Block block;
+        block.add("int64_t given[{}] = {{0}};", fields_.size() + 1);
+        block.add("tw_status status = {};", problem_.is_dynamic()
+                                                ? fmt::format("tw_shape_of_{}(shape, given)", kernel_.name)
+                                                : "TW_OK");
+        block.add("if (status != TW_OK) return {};", if_bad);
+        return block;
+    }
+
+    std::string output_shape() const {
+        Block block = opening();
+        block.add("if (extents == NULL) return TW_NULL_ARGUMENT;");
+        const Sizes output = Dimensions(problem_).output;
+        for (size_t axis = 0; axis < output.size(); ++axis) {
+            block.add("extents[{}] = {};", axis, block(output[axis]));
+        }
+        block.add("return TW_OK;");
+        return block.after(prototypes_.output_shape);
+    }
+
+    // The same on every CPU, and a whole number of alignments, as aligned_alloc demands.
+    std::string packed_size() const {
+        Size bytes = 0;
+        for (const Variant &variant : kernel_.variants) {
+            bytes = greater(bytes, passes(variant).back().end_bytes);
+        }
+        Block block = opening("0");
+        block.add("return (size_t){};", block(bytes));
+        return block.after(prototypes_.packed_size);
+    }
+
+    std::string dispatching(const std::string &prototype,
+                            void (KernelWrapper::*add_calls)(Block &, const Variant &) const) const {
+        Block function = opening();
+        for (const Variant &variant : kernel_.variants) {
+            Block block;
+            (this->*add_calls)(block, variant);
+            block.add("return status;");
+            function.add("{}", block.after(fmt::format("if (tw_usable_level() >= {})",
+                                                       facts_of(variant.needed_target().isa).level)));
+        }
+        function.add("return TW_UNSUPPORTED_CPU;");
+        return function.after(prototype);
+    }
+
+    std::string stamp(const Variant &variant) const {
+        std::string stamp = fmt::format("0x{}u", digest_of(variant.recipe(problem_)));
+        for (size_t i = 0; i < fields_.size(); ++i) {
+            stamp = fields_[i].shapes_weights ? fmt::format("tw_stamp_with({}, given[{}])", stamp, i) : stamp;
+        }
+        return stamp;
+    }
+
+    void add_packing(Block &block, const Variant &variant) const {
+        block.add("if (weight == NULL || ({} && bias == NULL)) return TW_NULL_ARGUMENT;",
+                  problem_.bias != Bias::none ? 1 : 0);
+        block.add("status = tw_write_stamp(packed, 0);");
+        size_t number = 0;
+        for (const Pass &pass : passes(variant)) {
+            const Signature &buffers = pass.signature;
+            add_call(block, variant.pack_symbol(problem_, number++), pass, 1,
+                     {{"weight", buffers.weight}, {"bias", buffers.bias}, {"packed", buffers.packed}});
+        }
+        block.add("if (status == TW_OK) status = tw_write_stamp(packed, {});", stamp(variant));
+    }
+
+    void add_computing(Block &block, const Variant &variant) const {
+        if (!problem_.is_pad()) {
+            block.add("status = tw_check_stamp(packed, {});", stamp(variant));
+        }
+        size_t number = 0;
+        for (const Pass &pass : passes(variant)) {
+            const Signature &buffers = pass.signature;
+            add_call(block, variant.compute_symbol(problem_, number++), pass, buffers.is_needed,
+                     {{prototypes_.source, buffers.source},
+                      {"packed", buffers.packed},
+                      {prototypes_.result, buffers.result}});
+        }
+    }
+
+    void add_weight_gradient(Block &block, const Variant &variant) const {
+        const Pass pass = passes(variant).front();
+        const Signature &buffers = pass.signature;
+        block.add("if ({} && grad_bias == NULL) return TW_NULL_ARGUMENT;", buffers.bias.empty() ? 0 : 1);
+        add_call(
+            block, variant.compute_symbol(problem_, 0), pass, 1,
+            {{"input", buffers.source}, {"grad_output", buffers.result}, {"grad_weight", buffers.weight}});
+        if (!buffers.bias.empty()) {
+            add_call(block, variant.bias_symbol(problem_), pass, 1,
+                     {{"grad_output", buffers.result}, {"grad_bias", buffers.bias}});
+        }
+    }
+
+    static void add_call(Block &block, const std::string &symbol, const Pass &pass, Size is_needed,
+                         const std::vector<std::pair<std::string_view, BufferShape>> &buffers) {
+        std::vector<std::string> described;
+        for (const auto &[name, buffer] : buffers) {
+            std::vector<std::string> axes;
+            for (const auto &[extent, stride] : buffer.axes()) {
+                const std::string first = block(extent);
+                axes.push_back(fmt::format("{{{}, {}}}", first, block(stride)));
+            }
+            const bool is_packed = name == "packed";
+            const int64_t bytes = element_bytes(buffer.type);
+            if (!buffer.empty()) {
+                described.push_back(fmt::format(
+                    "{{{}, {}, {}, {}, {}, {{{}}}}}", name, is_packed ? block(pass.begin_bytes) : "0", bytes,
+                    is_packed ? packed_alignment_bytes : bytes, axes.size(), fmt::join(axes, ", ")));
+            }
+        }
+        const std::string needed = block(is_needed);
+        const std::string pad_blocks = block(pass.signature.pad_blocks);
+        block.add(
+            "if (status == TW_OK && {} != 0) status = {}_call(given, {}, {}, (const tw_buffer[]){{{}}}, {}, "
+            "context);",
+            needed, symbol, pad_blocks, block(pass.signature.blocks_per_task), fmt::join(described, ", "),
+            described.size());
+    }
+
+    const Kernel &kernel_;
+    const Problem &problem_;
+    Prototypes prototypes_;
+    std::vector<ShapeField> fields_;
+};
+
+}  // namespace
+
+std::string caller_text(const std::string &symbol, const Sizes &sizes) {
+    Block block;
+    std::string values;
+    for (const Size size : sizes) {
+        values += block(size) + ", ";
+    }
+    block.add("_Static_assert({} <= TW_MOST_SIZES, \"\");", sizes.size());
+    block.add("const int sizes[] = {{{}0}};", values);
+    block.add("int {}_argv(void **);", symbol);
+    block.add(
+        "return tw_call((tw_pipeline){{{}_argv, sizes, {}, pad_blocks, blocks_per_task}}, buffers, count, "
+        "context);",
+        symbol, sizes.size());
+    return block.after(fmt::format(
+        "static tw_status {}_call(const int64_t *given, int pad_blocks, int blocks_per_task, const "
+        "tw_buffer *buffers, int count, const tw_context *context)",
+        symbol));
+}
+
+std::string wrapper_text(std::string_view header_file, std::string_view callers,
+                         std::span<const Kernel> kernels) {
+    std::string text;
+    for (const std::string_view file :
+         {header_file, {"runtime/call.h"}, {"runtime/isa.h"}, {"runtime/sizes.h"}}) {
+        text += fmt::format("#include \"{}\"\n", file);
+    }
+    text += callers;
+    for (const Kernel &kernel : kernels) {
+        text += KernelWrapper(kernel).text();
+    }
+    return text;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,41 @@
+// A generated kernel's C functions, from a shared library.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "problem/problem.h"
+#include "runtime/types.h"
+
+namespace tilewright {
+
+// What one call takes, whatever the op. A pad has only `source` and `result`.
+struct KernelArguments {
+    const void *source = nullptr;
+    const void *weights = nullptr;  // Packed; or for a weight gradient, the output's gradient.
+    void *result = nullptr;
+    void *grad_bias = nullptr;
+};
+
+// The first two are empty for an op that packs nothing.
+struct KernelFunctions {
+    std::function<size_t()> packed_size;
+    std::function<tw_status(const void *weight, const void *bias, void *packed, const tw_context *)> pack;
+    std::function<tw_status(const KernelArguments &, const tw_context *)> compute;
+};
+
+// The shared library stays loaded as long as the functions exist. A dynamic problem gives them its typical
+// sizes.
+KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
+                            const Problem &problem);
+
+// The fields of its shape struct.
+std::vector<int64_t> shape_values(const Problem &problem);
+
+tw_context context_with_threads(int threads);
+
+void require_ok(tw_status status);
+
+}  // namespace tilewright

@@ -1,0 +1,12 @@
+set(runtime_files call.c call.h cpus.c cpus.h errors.c isa.c isa.h pool.c pool.h scratch.c scratch.h sizes.h
+    stamp.c types.h)
+list(TRANSFORM runtime_files PREPEND runtime/)
+list(TRANSFORM runtime_files PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE runtime_paths)
+get_target_property(halide_headers Halide::Runtime INTERFACE_INCLUDE_DIRECTORIES)
+tilewright_embed(tilewright runtime_files
+    NAMES HalideRuntime.h ${runtime_files}
+    PATHS "${halide_headers}/HalideRuntime.h" ${runtime_paths})
+
+tilewright_library(toolchain
+    SOURCES host.cpp target.cpp toolchain.cpp runtime_files.cpp
+    USES tilewright_cache tilewright_plan tilewright_runtime)

@@ -1,0 +1,35 @@
+// What kernels are generated for.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "schedules/tiling/plan/machine.h"
+
+namespace tilewright {
+
+enum class Isa { x86_64, avx2, avx512, zen4, aarch64 };
+
+struct IsaFacts {
+    Isa isa;
+    std::string_view name;
+    std::string_view halide_target;
+    int level;  // As runtime/isa.h counts them.
+    int64_t vector_bytes, vector_registers;
+    int64_t l2_bytes;  // Of a modest CPU that has it.
+};
+
+const IsaFacts &facts_of(Isa isa);
+Isa host_isa();
+
+struct Target {
+    Isa isa = host_isa();
+    bool is_host = true;  // So it is planned and tuned for this very CPU.
+
+    CpuMachine machine() const;
+};
+
+// One for each variant of a kernel, the best first. Refuses an unknown name.
+std::vector<Target> targets_named(std::string_view name);
+
+}  // namespace tilewright

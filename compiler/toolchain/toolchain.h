@@ -1,0 +1,42 @@
+// The system's C compiler and binutils, which join kernels, wrappers and runtime into one library.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "compiler/cache/cache.h"
+#include "compiler/toolchain/target.h"
+
+namespace tilewright {
+
+// Every step works in one folder on files with names of ours, so no path of the user's reaches a command
+// line.
+class Toolchain {
+public:
+    // Throws, naming the program, if one is missing.
+    Toolchain(std::filesystem::path folder, Cache cache, Isa isa, const std::string &c_compiler);
+
+    const std::filesystem::path &folder() const { return folder_; }
+
+    // Compiles the runtime and `wrapper`, and links them with `objects` into one object, in which every
+    // symbol but `exported` is local. Any number of such objects, and of other Halide runtimes, can share a
+    // program.
+    void link_object(const std::string &wrapper, const std::vector<std::string> &objects,
+                     const std::vector<std::string> &exported, const std::string &output) const;
+
+    void make_program(const std::string &source, const std::string &output) const;
+    void make_static_library(const std::string &object, const std::string &output) const;
+    void make_shared_library(const std::string &object, const std::string &output) const;
+
+private:
+    void compile(const std::string &source) const;
+    std::vector<std::string> compile_runtime() const;
+    void run(const std::vector<std::string> &arguments) const;
+
+    std::filesystem::path folder_;
+    Cache cache_;
+    std::string linker_, compiler_, objcopy_, archiver_;
+};
+
+}  // namespace tilewright

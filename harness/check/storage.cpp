@@ -1,0 +1,166 @@
+#include "harness/check/storage.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "harness/check/reference.h"
+#include "problem/narrow_float.h"
+#include "support/integers.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t fractal_rows = 16;
+
+// Moves one element's bits, on a little-endian machine.
+void copy_element(void *to, const void *from, DataType type) {
+    if (type == DataType::f32) {
+        std::memcpy(to, from, 4);
+    } else {
+        std::memcpy(to, from, 2);
+    }
+}
+
+}  // namespace
+
+Storage::Storage(Format format, const Shape &shape, DataType type)
+    : format_(format), shape_(shape), type_(type), stored_shape_(shape), c0_(32 / element_bytes(type)) {}
+
+Storage Storage::of_tensor(const Shape &shape, Layout layout, DataType type) {
+    if (layout == Layout::channels_first) {
+        return {Format::row_major, shape, type};
+    }
+    Storage storage(layout == Layout::ascend ? Format::channel_blocks : Format::channels_last, shape, type);
+    Shape &stored = storage.stored_shape_;
+    stored.erase(stored.begin() + 1);
+    if (layout == Layout::ascend) {
+        storage.c1_ = ceil_div(shape[1], storage.c0_);
+        stored.insert(stored.begin() + (shape.size() == 5 ? 2 : 1), storage.c1_);
+    }
+    stored.push_back(layout == Layout::ascend ? storage.c0_ : shape[1]);
+    return storage;
+}
+
+Storage Storage::of_weight(const Shape &shape, int64_t groups, Layout layout, DataType type) {
+    if (layout != Layout::ascend) {
+        return {Format::row_major, shape, type};
+    }
+    Storage storage(Format::fractal, shape, type);
+    const int64_t rows = storage.group_rows_ = shape[0] / groups;
+    int64_t &merged = storage.merged_groups_;
+    while (merged < groups && (merged * rows % fractal_rows != 0 || merged * shape[1] % storage.c0_ != 0)) {
+        ++merged;
+    }
+    storage.c1_ = ceil_div(merged * shape[1], storage.c0_);
+    const int64_t taps = saturating_product(std::span(shape).subspan(2));
+    storage.stored_shape_ = {ceil_div(groups, merged) * storage.c1_ * taps,
+                             ceil_div(merged * rows, fractal_rows), fractal_rows, storage.c0_};
+    return storage;
+}
+
+int64_t Storage::elements() const {
+    return saturating_product(stored_shape_);
+}
+
+int64_t Storage::offset(std::span<const int64_t> index) const {
+    const auto nest = [&](int64_t outer, size_t from, size_t to) {
+        for (size_t axis = from; axis < to; ++axis) {
+            outer = outer * shape_[axis] + index[axis];
+        }
+        return outer;
+    };
+    const size_t rank = shape_.size();
+    const auto channel_block = [&](int64_t outer, int64_t channel) {
+        const size_t after_depth = rank == 5 ? 3 : 2;
+        return nest(nest(outer, 2, after_depth) * c1_ + channel / c0_, after_depth, rank);
+    };
+    switch (format_) {
+    case Format::row_major: return nest(0, 0, rank);
+    case Format::channels_last: return nest(index[0], 2, rank) * shape_[1] + index[1];
+    case Format::channel_blocks: return channel_block(index[0], index[1]) * c0_ + index[1] % c0_;
+    case Format::fractal: break;
+    }
+    const int64_t group = index[0] / group_rows_;
+    const int64_t row = group % merged_groups_ * group_rows_ + index[0] % group_rows_;
+    const int64_t column = group % merged_groups_ * shape_[1] + index[1];
+    return (channel_block(group / merged_groups_, column) * stored_shape_[1] * fractal_rows + row) * c0_ +
+           column % c0_;
+}
+
+template <typename Visit>
+void Storage::for_each_offset(Visit visit) const {
+    const int64_t count = saturating_product(shape_);
+    const int64_t bytes = element_bytes(type_);
+    if (format_ == Format::row_major) {
+        for (int64_t flat = 0; flat < count; ++flat) {
+            visit(flat, flat * bytes);
+        }
+        return;
+    }
+    // One row of every channel at a time, which keeps both sides in the cache.
+    const int64_t plane = count / shape_[0] / shape_[1];
+    const int64_t width = shape_.back();
+    for (int64_t row = 0; row < shape_[0] * plane; row += width) {
+        const int64_t first = row / plane * plane * shape_[1] + row % plane;
+        std::vector<int64_t> index = unflatten(first, shape_);
+        for (; index[1] < shape_[1]; ++index[1]) {
+            index.back() = 1;
+            const int64_t second = offset(index);
+            index.back() = 0;
+            const int64_t start = offset(index);
+            for (int64_t x = 0; x < width; ++x) {
+                visit(first + index[1] * plane + x, (start + x * (second - start)) * bytes);
+            }
+        }
+    }
+}
+
+void Storage::store(const Tensor &tensor, std::span<std::byte> bytes) const {
+    std::ranges::fill(bytes, std::byte{0});
+    for_each_offset([&](int64_t flat, int64_t byte) {
+        const uint32_t bits = to_bits(tensor.values[flat], type_);
+        copy_element(&bytes[byte], &bits, type_);
+    });
+}
+
+Tensor Storage::load(std::span<const std::byte> bytes) const {
+    Tensor tensor{shape_, std::vector<float>(saturating_product(shape_))};
+    for_each_offset([&](int64_t flat, int64_t byte) {
+        uint32_t bits = 0;
+        copy_element(&bits, &bytes[byte], type_);
+        tensor.values[flat] = from_bits(bits, type_);
+    });
+    return tensor;
+}
+
+bool Storage::unused_lanes_are_zero(std::span<const std::byte> bytes) const {
+    if (elements() == saturating_product(shape_)) {
+        return true;
+    }
+    std::vector<std::byte> unused(bytes.begin(), bytes.end());
+    for_each_offset([&](int64_t /*flat*/, int64_t byte) {
+        const uint32_t zero = 0;
+        copy_element(&unused[byte], &zero, type_);
+    });
+    return std::ranges::all_of(unused, [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+Storages::Storages(const Problem &problem)
+    : source(Storage::of_tensor(reference_shapes(problem).source, problem.layout, problem.dtype)),
+      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.dtype)) {
+    if (problem.is_pad()) {
+        return;
+    }
+    weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
+    if (problem.is_weight_gradient()) {
+        result = *weight;
+        weight = Storage::of_tensor(reference_shapes(problem).weight, problem.layout, problem.dtype);
+    }
+    if (problem.bias != Bias::none) {
+        const int64_t channels = result.shape()[problem.is_weight_gradient() ? 0 : 1];
+        (problem.is_weight_gradient() ? grad_bias : bias) =
+            Storage::of_tensor({channels}, Layout::channels_first, problem.bias_type());
+    }
+}
+
+}  // namespace tilewright

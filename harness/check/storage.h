@@ -1,0 +1,55 @@
+// Tensors to and from the bytes that a kernel sees. Like the reference, this works out its own offsets.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include "harness/check/tensor.h"
+
+namespace tilewright {
+
+class Storage {
+public:
+    static Storage of_tensor(const Shape &shape, Layout layout, DataType type);
+    static Storage of_weight(const Shape &shape, int64_t groups, Layout layout, DataType type);
+
+    const Shape &shape() const { return shape_; }
+    DataType type() const { return type_; }
+    const Shape &stored_shape() const { return stored_shape_; }  // Row-major, with any unused lanes.
+    int64_t elements() const;
+    size_t bytes() const { return elements() * element_bytes(type_); }
+
+    int64_t offset(std::span<const int64_t> index) const;
+
+    void store(const Tensor &tensor, std::span<std::byte> bytes) const;  // Unused lanes become zero.
+    Tensor load(std::span<const std::byte> bytes) const;
+    bool unused_lanes_are_zero(std::span<const std::byte> bytes) const;
+
+private:
+    enum class Format { row_major, channels_last, channel_blocks, fractal };
+
+    Storage(Format format, const Shape &shape, DataType type);
+
+    template <typename Visit>
+    void for_each_offset(Visit visit) const;
+
+    Format format_;
+    Shape shape_;
+    DataType type_;
+    Shape stored_shape_;
+    int64_t c0_;
+    int64_t c1_ = 1;
+    int64_t group_rows_ = 1;  // This and the next: fractal only.
+    int64_t merged_groups_ = 1;
+};
+
+// Of all of a problem's tensors, named as in `Operands`.
+struct Storages {
+    Storage source, result;
+    std::optional<Storage> weight, bias, grad_bias;
+
+    explicit Storages(const Problem &problem);
+};
+
+}  // namespace tilewright

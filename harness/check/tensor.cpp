@@ -1,0 +1,64 @@
+#include "harness/check/tensor.h"
+
+#include <algorithm>
+
+#include "harness/check/dice.h"
+#include "harness/check/reference.h"
+#include "problem/narrow_float.h"
+#include "support/integers.h"
+
+namespace tilewright {
+
+Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed) {
+    // Drawing from a table is many times faster than drawing and rounding each value.
+    constexpr int64_t most_table_entries = 1 << 16;
+    Tensor tensor{shape, std::vector<float>(saturating_product(shape))};
+    Dice dice(seed);
+    const auto draw = [&] {
+        return fill == Fill::small_integers ? static_cast<float>(dice.between(-3, 3))
+                                            : static_cast<float>(round_to(dice.normal(), type));
+    };
+    if (std::ssize(tensor.values) <= most_table_entries) {
+        std::ranges::generate(tensor.values, draw);
+        return tensor;
+    }
+    std::vector<float> table(most_table_entries);
+    std::ranges::generate(table, draw);
+    uint64_t bits = 0;
+    for (size_t i = 0; i < tensor.values.size(); ++i) {
+        bits = i % 4 == 0 ? dice.bits() : bits / most_table_entries;
+        tensor.values[i] = table[bits % most_table_entries];
+    }
+    return tensor;
+}
+
+Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
+    const ReferenceShapes shapes = reference_shapes(problem);
+    Operands operands;
+    operands.source = random_tensor(shapes.source, problem.dtype, fill, 3 * seed);
+    if (!problem.is_pad()) {
+        operands.weight = random_tensor(shapes.weight, problem.dtype, fill, 3 * seed + 1);
+    }
+    if (problem.bias != Bias::none && !problem.is_weight_gradient()) {
+        operands.bias = random_tensor({shapes.result[1]}, problem.bias_type(), fill, 3 * seed + 2);
+    }
+    return operands;
+}
+
+std::vector<int64_t> unflatten(int64_t flat, const Shape &shape) {
+    std::vector<int64_t> index(shape.size());
+    for (size_t axis = shape.size(); axis-- > 0; flat /= shape[axis]) {
+        index[axis] = flat % shape[axis];
+    }
+    return index;
+}
+
+void advance(std::vector<int64_t> &index, const Shape &shape) {
+    for (size_t axis = shape.size(); axis-- > 0; index[axis] = 0) {
+        if (++index[axis] < shape[axis]) {
+            return;
+        }
+    }
+}
+
+}  // namespace tilewright

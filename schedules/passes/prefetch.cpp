@@ -1,0 +1,87 @@
+#include "schedules/passes/prefetch.h"
+
+#include "generators/sizes.h"
+#include "schedules/tiling/plan/geometry.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::cast;
+using Halide::Expr;
+using Halide::Internal::Call;
+
+constexpr const char *prefetch_mark = "tilewright_prefetching";  // (value, is_wanted, offset, lines)
+
+Expr first_lane(const Expr &e) {
+    return Halide::Internal::simplify(e.type().is_vector() ? Halide::Internal::extract_lane(e, 0) : e);
+}
+
+enum Purpose { to_read, to_write };
+enum Locality { into_l2 = 2, into_l1 = 3 };
+
+// Halide's intrinsic asks for a line that will be read once, which bypasses L2; so this calls LLVM's. An
+// address past the buffer's end does no harm.
+Expr prefetch_line(const std::string &buffer, const Expr &offset_bytes, Purpose purpose, Locality locality) {
+    constexpr int as_data = 1;
+    const Expr start =
+        reinterpret(Halide::Int(64), Halide::Internal::Variable::make(Halide::Handle(), buffer));
+    return Call::make(
+        Halide::Int(32), "llvm.prefetch.p0",
+        {reinterpret(Halide::Handle(), start + offset_bytes), int{purpose}, int{locality}, as_data},
+        Call::Extern);
+}
+
+class PrefetchWeights : public Halide::Internal::IRMutator {
+    using IRMutator::visit;
+
+    Expr visit(const Call *call) override {
+        if (call->name != prefetch_mark) {
+            return IRMutator::visit(call);
+        }
+        Expr value = call->args[0];
+        if (!is_const_one(first_lane(call->args[1]))) {
+            return value;
+        }
+        const Expr first = first_lane(call->args[2]);
+        const Expr lines = first_lane(call->args[3]);
+        for (int line = 0; !is_const(lines, line); ++line) {
+            const Expr offset_bytes = (first + line * i32(line_floats)) * i32(f32_bytes);
+            value =
+                Call::make(value.type(), Call::return_second,
+                           {prefetch_line("packed", offset_bytes, to_read, into_l2), value}, Call::Intrinsic);
+        }
+        return value;
+    }
+};
+
+class PrefetchStores : public Halide::Internal::IRMutator {
+    using IRMutator::visit;
+
+    Halide::Internal::Stmt visit(const Halide::Internal::Store *store) override {
+        using namespace Halide::Internal;
+        if (store->name != "result" || store->index.type().is_scalar()) {
+            return store;
+        }
+        const Expr offset_bytes = cast<int64_t>(first_lane(store->index)) * store->value.type().bytes();
+        return Block::make(Evaluate::make(prefetch_line(store->name, offset_bytes, to_write, into_l1)),
+                           store);
+    }
+};
+
+}  // namespace
+
+Expr prefetching_weights(const Expr &value, const Expr &is_wanted, const Expr &first_float, int lines) {
+    return Call::make(value.type(), prefetch_mark, {value, is_wanted, first_float, lines}, Call::PureExtern);
+}
+
+// The pipeline deletes its passes.
+void add_prefetch_passes(Halide::Pipeline &pipeline, const Plan &plan) {
+    if (plan.block.prefetch) {
+        pipeline.add_custom_lowering_pass(new PrefetchWeights);
+    }
+    if (plan.block.prefetch_result) {
+        pipeline.add_custom_lowering_pass(new PrefetchStores);
+    }
+}
+
+}  // namespace tilewright

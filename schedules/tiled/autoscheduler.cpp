@@ -1,0 +1,66 @@
+#include "schedules/tiled/autoscheduler.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+namespace tilewright {
+namespace {
+
+using Halide::Internal::Function;
+
+bool skips_iterations(const Function &function) {
+    return std::ranges::any_of(function.updates(), [](const Halide::Internal::Definition &update) {
+        return !Halide::Internal::is_const_one(update.predicate());
+    });
+}
+
+// Halide's sliding window reuses what earlier iterations produced, even those that a predicate has skipped.
+void forbid_sliding(const Function &consumer) {
+    for (auto &[name, producer] : Halide::Internal::find_direct_calls(consumer)) {
+        if (name != consumer.name()) {
+            producer.schedule().store_level() = producer.schedule().compute_level();
+        }
+    }
+}
+
+// A last task that moves back shares elements with its neighbour. The two may round them differently, one
+// with a fused multiply-add and one without, and then the bits depend on which finishes last.
+void keep_tasks_apart(Function output) {
+    Halide::Internal::StageSchedule &schedule = output.definition().schedule();
+    std::set<std::string> across_tasks;
+    for (const Halide::Internal::Dim &loop : schedule.dims()) {
+        if (loop.is_parallel() && loop.for_type != Halide::Internal::ForType::Vectorized) {
+            across_tasks.insert(loop.var);
+        }
+    }
+    for (Halide::Internal::Split &split : std::views::reverse(schedule.splits())) {
+        if (split.split_type == Halide::Internal::Split::FuseVars) {
+            if (across_tasks.contains(split.old_var)) {
+                across_tasks.insert({split.outer, split.inner});
+            }
+        } else if (across_tasks.contains(split.outer) || across_tasks.contains(split.inner)) {
+            across_tasks.insert(split.old_var);
+            if (split.tail == Halide::TailStrategy::ShiftInwards) {
+                split.tail = Halide::TailStrategy::GuardWithIf;
+            }
+        }
+    }
+}
+
+}  // namespace
+
+std::string autoschedule(Halide::Pipeline &pipeline, const Halide::Target &target,
+                         const Halide::AutoschedulerParams &autoscheduler) {
+    std::string source = pipeline.apply_autoscheduler(target, autoscheduler).schedule_source;
+    const Function output = pipeline.outputs().front().function();
+    for (const auto &[name, function] : Halide::Internal::find_transitive_calls(output)) {
+        if (skips_iterations(function)) {
+            forbid_sliding(function);
+        }
+    }
+    keep_tasks_apart(output);
+    return source;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,72 @@
+// Each channel of the output's gradient, summed in f32: first within parts of each image, then over those.
+#include "schedules/tiled/kernel_generator.h"
+#include "schedules/tiled/scheduler.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Expr;
+using Halide::Func;
+using Halide::RDom;
+
+class BiasGradientGenerator : public KernelGenerator<BiasGradientGenerator> {
+public:
+    void configure() {
+        grad_output_ = add_dense_input("grad_output", signature_.result);
+        grad_bias_ = add_dense_output("grad_bias", signature_.bias);
+    }
+
+    void generate() {
+        const BiasSum sizes(problem_, plan_);
+        const TensorLayout layout = result_layout(problem_);
+        const Contraction product = make_contraction(problem_);
+        BiasStages s;
+        s.is_planar = layout.is_planar();
+
+        // Only the depth of an Ascend layout is not one range with the axes within it.
+        const auto gradient = [&](const Expr &image, const Expr &position) {
+            const Expr plane = i32(product.height.positions * product.width.positions);
+            const bool is_split = problem_.layout == Layout::ascend && problem_.spatial_rank() == 3;
+            TensorLayout flat = layout;
+            flat.axes = {layout.axes[0], layout.axes[1], layout.axes[2], layout.axes.back()};
+            flat.axes.back().span = is_split ? layout.axes[3].span : layout.axes[2].span;
+            const BufferIndex at = element_at(flat, {image, s.channel, is_split ? position / plane : 0,
+                                                     is_split ? position % plane : position});
+            return widen((*grad_output_)(at), problem_.dtype, get_target());
+        };
+
+        // In a planar tensor, each lane of a vector has a sum of its own.
+        const int lanes = s.is_planar ? i32(sizes.lanes) : 1;
+        RDom r({{0, i32(ceil_div(sizes.part_positions, lanes))}, {0, i32(sizes.part_images)}}, "position");
+        const Expr image = s.part / i32(sizes.image_parts) * i32(sizes.part_images) + r.y;
+        const Expr position =
+            s.part % i32(sizes.image_parts) * i32(sizes.part_positions) + r.x * lanes + s.lane;
+        r.where(image < i32(sizes.images) && position < i32(sizes.positions));
+        s.position = r.x;
+        s.image = r.y;
+        s.parts = Func("parts");
+        s.parts(s.lane, s.channel, s.part) = 0.0F;
+        s.parts(s.lane, s.channel, s.part) += gradient(image, position);
+
+        const RDom each({{0, lanes}, {0, i32(sizes.parts())}}, "each");
+        (*grad_bias_)(s.channel) =
+            narrow(Halide::sum(s.parts(each.x, s.channel, each.y)), problem_.bias_type(), get_target());
+
+        set_dense_bounds(*grad_output_, signature_.result);
+        set_dense_bounds(*grad_bias_, signature_.bias);
+        tilewright::schedule(s, sizes);
+    }
+
+private:
+    InputBuffer *grad_output_ = nullptr;
+    OutputBuffer *grad_bias_ = nullptr;
+};
+
+}  // namespace
+
+GeneratedPipeline generate_bias_gradient(const Problem &problem, const Plan &plan,
+                                         const Halide::Target &target, const std::string &name) {
+    return BiasGradientGenerator::build(problem, plan, target, name);
+}
+
+}  // namespace tilewright

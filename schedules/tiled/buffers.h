@@ -1,0 +1,38 @@
+// How kernels see memory: the dense buffers of signature.h.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include <Halide.h>
+
+#include "problem/layout.h"
+#include "schedules/tiled/stages.h"
+#include "schedules/tiling/plan/signature.h"
+
+namespace tilewright {
+
+using BufferIndex = std::vector<Halide::Expr>;
+using Load = std::function<Halide::Expr(const BufferIndex &)>;
+
+// `Buffer` is a generator's input or output.
+template <typename Buffer>
+void set_dense_bounds(Buffer &buffer, const BufferShape &shape) {
+    int i = 0;
+    for (const auto &[extent, stride] : shape.axes()) {
+        buffer.dim(i++)
+            .set_bounds(0, i32(extent))
+            .set_stride(i32(stride))
+            .set_estimate(0, i32(extent.least()));
+    }
+}
+
+// Where one element lies in a flat or a far buffer. The caller vouches that it is used only where the index
+// is inside the tensor.
+BufferIndex element_at(const TensorLayout &layout, const std::vector<Halide::Expr> &index);
+
+// The same, leaving out the spatial axes that the tensor does not have.
+BufferIndex element_at(const TensorLayout &layout, const Halide::Expr &first, const Halide::Expr &second,
+                       const Halide::Expr &depth, const Halide::Expr &height, const Halide::Expr &width);
+
+}  // namespace tilewright

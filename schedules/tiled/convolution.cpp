@@ -1,0 +1,308 @@
+// The convolutions with packed weights: the sliding-window product of contraction.h, in the coordinates of
+// geometry.h.
+#include <algorithm>
+#include <memory>
+
+#include "schedules/tiled/border_view.h"
+#include "schedules/tiled/k_packing.h"
+#include "schedules/tiled/kernel_generator.h"
+#include "schedules/tiled/phases.h"
+#include "schedules/tiled/product.h"
+#include "schedules/tiled/scheduler.h"
+#include "schedules/tiled/source_view.h"
+#include "support/integers.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Expr;
+using Halide::Func;
+using Halide::RDom;
+
+// Whether a tap meets anything but zero padding, at any position from `first` to `last`.
+Expr meets_source(const AxisPhase &phase, const Expr &first, const Expr &last, const Expr &tap) {
+    return phase.source_index(last, tap) >= 0 &&
+           phase.source_index(first, tap) < i32(phase.axis().source_extent);
+}
+
+class ConvolutionPipeline : public ConvolutionGenerator<ConvolutionPipeline> {
+public:
+    void generate() {
+        geometry_ = std::make_unique<Geometry>(make_contraction(problem_, plan_), plan_);
+        define_source(s_, problem_, geometry(), get_target(),
+                      [&](const BufferIndex &at) -> Expr { return (*source_)(at); });
+        define_weights();
+        define_products();
+        define_result();
+
+        bound_buffers();
+        packed_->set_host_alignment(packed_alignment_bytes);
+        tilewright::schedule(s_, geometry());
+    }
+
+    void add_passes(Halide::Pipeline &pipeline) const override {
+        add_lowering_passes(pipeline, s_, geometry());
+    }
+
+private:
+    const Geometry &geometry() const { return *geometry_; }
+    const Contraction &product() const { return geometry().product; }
+    const SizedPatch &patch() const { return geometry().patch; }
+
+    int k_lanes() const { return i32(plan_.tile.k_lanes); }
+    Expr run_steps() const { return i32(geometry().packed_rows_per_run()); }
+    int points() const { return i32(product().points()); }
+
+    // Row 0 is the bias.
+    Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase,
+                const Expr &set) const {
+        return (*packed_)(lane, row, set * i32(geometry().n_tiles) + n_tile, phase % points(),
+                          phase / points());
+    }
+
+    Expr bias(const Expr &lane, const Expr &n_tile, const Expr &phase, const Expr &set) const {
+        return problem_.bias == Bias::none ? 0.0F : packed(lane, 0, n_tile, phase, set);
+    }
+
+    void define_weights() {
+        s_.weights = Func("weight_panel");
+        s_.weights(s_.lane, s_.c, s_.slice, s_.n_tile, s_.phase, s_.set) =
+            packed(s_.lane, 1 + s_.slice * run_steps() + s_.c, s_.n_tile, s_.phase, s_.set);
+    }
+
+    // Leaves out the taps that meet only zeros throughout a tile.
+    void skip_padding(RDom &r, const StridePhase &phase, const Position &tap) const {
+        const Position origin = patch_origin(geometry(), s_.patch);
+        const Position first = in_patch(geometry(), 0, s_.m_tile);
+        const Position last = in_patch(geometry(), i32(plan_.tile.m - 1), s_.m_tile);
+        if (product().depth.reads_padding) {
+            const Expr z = origin.plane % i32(product().depth.positions);
+            r.where(meets_source(phase.depth, z, z, tap.plane));
+        }
+        if (geometry().skips_rows()) {
+            r.where(meets_source(phase.height, origin.row + first.row, origin.row + last.row, tap.row));
+        }
+        if (geometry().skips_columns()) {
+            r.where(meets_source(phase.width, origin.column + first.column, origin.column + last.column,
+                                 tap.column));
+        }
+    }
+
+    Expr dot(const Expr &source, const Expr &weight) {
+        constexpr int narrowest_dot_lanes = 4;
+        if (!get_target().has_feature(Halide::Target::AVX512_Zen4) ||
+            plan_.tile.lanes % narrowest_dot_lanes != 0) {
+            return widened_dot(source, weight);
+        }
+        const MagnitudeScan scan(signature_.source.elements());
+        ScanStages stages;
+        s_.may_flush = Func("may_flush");
+        s_.may_flush() = stays_normal(
+            least_exponent(stages, scan, [&](const BufferIndex &at) -> Expr { return (*source_)(at); }),
+            cast<int>(packed(0, i32(geometry().packed_rows()) - 1, 0, 0, 0)));
+        tilewright::schedule(stages, scan);
+        return select(s_.may_flush(), flushing_dot(source, weight), widened_dot(source, weight));
+    }
+
+    void define_products() {
+        const Geometry &g = geometry();
+        const Expr row_taps = i32(g.row_taps());
+        const Expr rows_per_kernel_row = i32(ceil_div(product().width.taps, g.row_taps()));
+        const Size step_rows = ceil_div(g.slices_per_step(), g.row_taps());
+        const Size all_rows = ceil_div(g.slices, g.row_taps());
+        RDom r({{0, run_steps()}, {0, row_taps}, {0, i32(step_rows)}}, "tap");
+        s_.taps = {r[0], r[1], r[2]};
+
+        Expr tap_row = s_.step * i32(step_rows) + s_.taps.row;
+        if (may_be(all_rows % step_rows)) {
+            r.where(tap_row < i32(all_rows));
+            tap_row = min(tap_row, i32(all_rows) - 1);
+        }
+        const Expr kernel_row = tap_row / rows_per_kernel_row;
+        const Expr chunk = kernel_row / i32(product().height.taps);
+        const Position tap = {chunk / i32(g.runs), kernel_row % i32(product().height.taps),
+                              tap_row % rows_per_kernel_row + s_.taps.column};
+
+        // A transform has taken a phase's missing taps as zeros.
+        const StridePhase phase(product(), s_.phase / points());
+        for (const auto &[axis, index] : {std::pair(phase.depth, tap.plane), std::pair(phase.height, tap.row),
+                                          std::pair(phase.width, tap.column)}) {
+            if (!axis.axis().is_transformed()) {
+                r.where(axis.has_tap(index));
+            }
+        }
+        if (g.skips_padding()) {
+            skip_padding(r, phase, tap);
+        }
+        if (g.skips_border_taps()) {
+            r.where(s_.meetings(tap.plane, s_.m_tile, s_.patch) > 0);
+        }
+
+        const Expr source =
+            source_factor(s_, g, s_.patch, in_patch(g, s_.m, s_.m_tile),
+                          {s_.taps.channel * k_lanes() + s_.lane % k_lanes(), chunk, tap.row, tap.column});
+        const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
+                                       s_.n_tile, s_.phase, s_.set);
+        define_sums(s_, plan_.tile, g.packs_k() ? dot(source, weight) : source * weight, g.k_steps,
+                    g.is_winograd() ? 0.0F : bias(s_.lane, s_.n_tile, s_.phase, s_.set));
+    }
+
+    Expr biased_sum(const Expr &lane, const AxisIndices &in_tile, const Expr &m, const Expr &m_tile,
+                    const Expr &n_tile, const Expr &phase, const Expr &set, const Expr &patch) {
+        const Expr sum = finished_sum(
+            s_, geometry(), {lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, phase, set, patch});
+        return geometry().is_winograd() ? sum + bias(lane, n_tile, phase * points(), set) : sum;
+    }
+
+    // What the store's loops are at: a place in the patch, a column of the result, and the sum that goes
+    // there.
+    struct Stored {
+        Position at;
+        Expr x, sum;
+    };
+
+    Stored stored_by_tile(const StridePhase &phase, const Position &origin) {
+        const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index, in_tile] = s_.store;
+        const Position at = in_patch(geometry(), m, m_tile);
+        return {at, phase.width.result_index(origin.column + at.column, in_tile[0]),
+                biased_sum(lane, {in_tile[0], in_tile[1], in_tile[2]}, m, m_tile, n_tile, phase_index, set,
+                           patch_index)};
+    }
+
+    // A row's last vector moves back to end with it.
+    Stored stored_by_row(const Position &origin) {
+        const Geometry &g = geometry();
+        const int phases = i32(g.phases_per_block());
+        s_.pixels = Func("pixels");
+        s_.pixels(s_.lane, s_.x, s_.in_tile[1], s_.in_tile[2], s_.y, s_.n_tile, s_.phase, s_.set, s_.patch) =
+            biased_sum(s_.lane, {s_.x / phases % i32(product().width.outputs), s_.in_tile[1], s_.in_tile[2]},
+                       s_.x / i32(g.position_columns()), s_.y, s_.n_tile, s_.phase * phases + s_.x % phases,
+                       s_.set, s_.patch);
+
+        const auto &[lane, m, row, n_tile, phase, set, patch_index, in_tile] = s_.store;
+        const int vector = i32(g.stored_columns);
+        const Expr first = origin.column * i32(g.position_columns());
+        const Expr columns = clamp(i32(product().width.result_extent) - first, vector, i32(g.row_columns()));
+        const Expr column = min(in_tile[0] * vector, columns - vector) + m;
+        return {{g.is_stacked() ? row / i32(patch().rows) : 0, row, {}},
+                first + column,
+                s_.pixels(lane, column, in_tile[1], in_tile[2], row, n_tile, phase, set, patch_index)};
+    }
+
+    // A transform may give an infinity the wrong sign, so it must not be rectified into a plausible number.
+    Expr activated(const Expr &sum) const {
+        const Expr value = activate(sum, problem_);
+        return geometry().is_winograd() && problem_.activation != Activation::none
+                   ? strict_float(select(is_finite_on_bits(sum), value, sum))
+                   : value;
+    }
+
+    void define_result() {
+        const Geometry &g = geometry();
+        const bool by_row = g.stores_rows();
+        RDom r({{0, i32(g.stored_n())},
+                {0, i32(by_row ? g.stored_columns : plan_.tile.m)},
+                {0, i32(by_row ? patch().planes * patch().rows : g.m_tiles)},
+                {0, i32(g.n_tiles)},
+                {0, i32(ceil_div(product().phases(), g.phases_per_block()))},
+                {0, i32(product().sets)},
+                {0, i32(g.patches.positions())},
+                {0, i32(by_row ? ceil_div(g.row_columns(), g.stored_columns) : plan_.transform.columns)},
+                {0, i32(plan_.transform.rows)},
+                {0, i32(plan_.transform.planes)}},
+               "store");
+        s_.store = {r[0], r[1], r[2], r[3], r[4], r[5], r[6], {r[7], r[8], r[9]}};
+        const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index, in_tile] = s_.store;
+
+        const StridePhase phase(product(), phase_index * i32(g.phases_per_block()));
+        const Position origin = patch_origin(geometry(), patch_index);
+        const auto [at, x, sum] = by_row ? stored_by_row(origin) : stored_by_tile(phase, origin);
+        const Expr plane = origin.plane + at.plane;
+        const Expr z = phase.depth.result_index(plane % i32(product().depth.positions), in_tile[2]);
+        const Expr y =
+            phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
+        const Expr n = g.last_tile_moves_back() ? channel_in_tile(g, n_tile, lane).index
+                                                : n_tile * i32(plan_.tile.n) + lane;
+        const Expr channels = i32(product().result_channels);
+
+        // Tiles, patches and phases may each reach past the end of what they cut up. Along a vector, that
+        // must be one condition, and likely: else Halide stores even the whole vectors a lane at a time.
+        const auto is_below = [](const Expr &index, Size extent, Size covered) {
+            return may_be(below(extent, covered)) ? index < i32(extent) : Halide::Internal::const_true();
+        };
+        const auto stay_below = [&](const Expr &index, Size extent, Size covered) {
+            r.where(is_below(index, extent, covered));
+        };
+        const auto covered = [](const ProductAxis &axis, Size positions) {
+            return round_up(positions, axis.spacing) * axis.outputs * axis.result_step -
+                   (axis.result_step - axis.phases);
+        };
+        if (!g.tiles_stay_in_rows && !by_row) {
+            stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
+        }
+        stay_below(plane, product().planes(), g.patches.planes * patch().planes);
+        stay_below(z, product().depth.result_extent, covered(product().depth, product().depth.positions));
+        stay_below(y, product().height.result_extent,
+                   covered(product().height, g.patches.rows * patch().rows));
+        Expr has_lane =
+            is_below(n, product().n, g.last_tile_moves_back() ? product().n : g.n_tiles * g.stored_n());
+        const Size columns = g.patches.columns * patch().columns;
+        if (product().phases_in_n > 1) {
+            // N runs on through the next pixels of the row.
+            const Expr in_row = x * channels + n;
+            has_lane = has_lane && is_below(in_row, product().width.result_extent * product().result_channels,
+                                            columns * product().width.outputs * product().n);
+            if (product().width.result_shift > 0) {
+                has_lane = has_lane && in_row >= 0;
+            }
+        } else if (!by_row || g.last_row_columns() < g.stored_columns) {
+            r.where(Halide::likely(
+                is_below(x, product().width.result_extent, covered(product().width, columns))));
+        }
+        r.where(Halide::likely(has_lane));
+
+        TensorLayout layout = result_layout(problem_);
+        if (product().phases_in_n > 1) {
+            layout.axes[1].stride = 1;
+        }
+        const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
+        const SpatialIndex element =
+            plan_.is_border_pass() ? border_element(Border(problem_, plan_), x) : SpatialIndex{z, y, x};
+        const BufferIndex place = element_at(layout, plane / i32(product().depth.positions), channel,
+                                             element[0], element[1], element[2]);
+
+        leave_undefined(*result_);
+        (*result_)(place) = narrow(activated(sum), problem_.dtype, get_target());
+        if (!plan_.is_border_pass()) {
+            zero_unused_lanes(layout);
+        }
+        s_.result = *result_;
+    }
+
+    void zero_unused_lanes(const TensorLayout &layout) {
+        const Contraction &p = product();
+        const Size channels = p.groups * p.result_channels;
+        if (const Size unused = round_up(channels, layout.axes[1].block) - channels; may_be(unused)) {
+            const RDom r({{i32(channels), i32(unused)},
+                          {0, i32(p.width.result_extent)},
+                          {0, i32(p.height.result_extent)},
+                          {0, i32(p.depth.result_extent)},
+                          {0, i32(p.images)}},
+                         "unused");
+            (*result_)(element_at(layout, r[4], r[0], r[3], r[2], r[1])) = cast(result_->type(), 0);
+            Func(*result_).update(1).unscheduled();
+        }
+    }
+
+    std::unique_ptr<Geometry> geometry_;
+    ContractionStages s_;
+};
+
+}  // namespace
+
+GeneratedPipeline generate_convolution(const Problem &problem, const Plan &plan, const Halide::Target &target,
+                                       const std::string &name) {
+    return ConvolutionPipeline::build(problem, plan, target, name);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,130 @@
+// The generators, one for each pipeline of a kernel.
+#pragma once
+
+#include <string>
+
+#include <Halide.h>
+
+#include "generators/numerics.h"
+#include "problem/problem.h"
+#include "schedules/passes/peepholes.h"
+#include "schedules/tiled/autoscheduler.h"
+#include "schedules/tiled/buffers.h"
+#include "schedules/tiling/plan/merged_rows.h"
+#include "schedules/tiling/plan/plan.h"
+
+namespace tilewright {
+
+// Each takes a valid problem and a valid plan for it, and gives a module with one function, `name`, whose
+// buffers are those of `make_signature`.
+struct GeneratedPipeline {
+    Halide::Module module;
+    Sizes sizes;               // The function takes an int for each of these, before its output.
+    std::string autoschedule;  // The source of one, if an autoscheduler ran.
+};
+using GeneratePipeline = GeneratedPipeline(const Problem &problem, const Plan &plan,
+                                           const Halide::Target &target, const std::string &name);
+GeneratePipeline generate_convolution, generate_textbook, generate_packing, generate_weight_gradient,
+    generate_bias_gradient, generate_pad;
+
+using InputBuffer = Halide::GeneratorInput<Halide::Buffer<>>;
+using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;
+
+template <typename Derived>
+class ConvolutionGenerator;
+
+// What they share: the problem and the plan as parameters, and buffers whose types follow from them.
+template <typename Derived>
+class KernelGenerator : public Halide::Generator<Derived> {
+public:
+    static GeneratedPipeline build(const Problem &problem, const Plan &plan, const Halide::Target &target,
+                                   const std::string &name,
+                                   const Halide::AutoschedulerParams &autoscheduler = {}) {
+        const auto generator = Derived::create(Halide::GeneratorContext(target), name, name);
+        generator->problem_ = as_seen_by(plan, problem);
+        generator->plan_ = plan;
+        generator->signature_ = make_signature(problem, plan);
+
+        // The parameters for dynamic sizes are only known once it has run, so `build_module` would not list
+        // them.
+        Halide::Internal::AbstractGenerator &made = *generator;
+        Halide::Pipeline pipeline = made.build_pipeline();
+        const std::string schedule_source =
+            autoscheduler.name.empty() ? "" : autoschedule(pipeline, target, autoscheduler);
+        generator->add_passes(pipeline);
+        add_peepholes(pipeline);
+        std::vector<Halide::Argument> arguments;
+        for (const auto &info : made.arginfos()) {
+            if (info.dir == Halide::Internal::ArgInfoDirection::Input) {
+                const Halide::Parameter input = made.input_parameter(info.name).front();
+                arguments.emplace_back(
+                    input.name(),
+                    input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar,
+                    input.type(), input.dimensions(), input.get_argument_estimates());
+            }
+        }
+        Sizes sizes;
+        for (const auto &[size, parameter] : take_size_parameters()) {
+            arguments.push_back(parameter);
+            sizes.push_back(size);
+        }
+        return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv),
+                sizes, schedule_source};
+    }
+
+    // A generator whose schedule goes beyond Halide's directives adds its lowering passes here.
+    virtual void add_passes(Halide::Pipeline & /*pipeline*/) const {}
+
+protected:
+    InputBuffer *add_dense_input(const std::string &name, const BufferShape &shape) {
+        return this->template add_input<Halide::Buffer<>>(name, storage_type(shape.type),
+                                                          i32(std::ssize(shape.axes())));
+    }
+
+    OutputBuffer *add_dense_output(const std::string &name, const BufferShape &shape) {
+        return this->template add_output<Halide::Buffer<>>(name, storage_type(shape.type),
+                                                           i32(std::ssize(shape.axes())));
+    }
+
+    // Only its updates write it.
+    static void leave_undefined(OutputBuffer &buffer) {
+        buffer(std::vector<Halide::Var>(buffer.dimensions())) = Halide::undef(buffer.type());
+    }
+
+    Problem problem_;
+    Plan plan_;
+    Signature signature_;
+
+private:
+    friend Derived;
+    friend class ConvolutionGenerator<Derived>;
+    KernelGenerator() = default;
+};
+
+// One that makes a result from a source and packed weights.
+template <typename Derived>
+class ConvolutionGenerator : public KernelGenerator<Derived> {
+public:
+    void configure() {
+        source_ = this->add_dense_input("source", this->signature_.source);
+        packed_ = this->add_dense_input("packed", this->signature_.packed);
+        result_ = this->add_dense_output("result", this->signature_.result);
+    }
+
+protected:
+    void bound_buffers() {
+        set_dense_bounds(*source_, this->signature_.source);
+        set_dense_bounds(*packed_, this->signature_.packed);
+        set_dense_bounds(*result_, this->signature_.result);
+    }
+
+    InputBuffer *source_ = nullptr;
+    InputBuffer *packed_ = nullptr;
+    OutputBuffer *result_ = nullptr;
+
+private:
+    friend Derived;
+    ConvolutionGenerator() = default;
+};
+
+}  // namespace tilewright

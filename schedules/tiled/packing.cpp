@@ -1,0 +1,134 @@
+// Rearranges weights and bias into the order in which the contraction's tiles read them, in f32 or in pairs.
+#include "schedules/tiled/border_view.h"
+#include "schedules/tiled/k_packing.h"
+#include "schedules/tiled/kernel_generator.h"
+#include "schedules/tiled/phases.h"
+#include "schedules/tiled/scheduler.h"
+#include "schedules/tiled/source_view.h"
+#include "schedules/tiled/transforms.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Expr;
+
+class PackingGenerator : public KernelGenerator<PackingGenerator> {
+public:
+    void configure() {
+        weight_ = add_dense_input("weight", signature_.weight);
+        bias_ = !signature_.bias.empty() ? add_dense_input("bias", signature_.bias) : nullptr;
+        packed_ = add_dense_output("packed", signature_.packed);
+    }
+
+    void generate() {
+        const Geometry geometry(make_contraction(problem_, plan_), plan_);
+        const Contraction &product = geometry.product;
+        PackingStages s;
+
+        // The result channel of this lane.
+        const int k_lanes = i32(plan_.tile.k_lanes);
+        const Expr in_tile_n = k_lanes == 1 ? s.lane : select(s.k == 0, s.lane, s.lane / k_lanes);
+        const Expr n_tile = s.tile % i32(geometry.n_tiles);
+        const Expr n = geometry.last_tile_moves_back() ? channel_in_tile(geometry, n_tile, in_tile_n).index
+                                                       : n_tile * i32(plan_.tile.n) + in_tile_n;
+        const Expr set = s.tile / i32(geometry.n_tiles);
+        const Expr group = geometry.is_depthwise() ? n : set;
+        const Expr n_in_set = geometry.is_depthwise() ? set : n;
+        const Expr result_channel = n_in_set % i32(product.result_channels);
+        const StridePhase phase(product, s.phase,
+                                n_in_set / i32(product.result_channels) % i32(product.phases_in_n));
+
+        // The tap and the source channel of this k.
+        const Expr k = (s.k - 1) * k_lanes + s.lane % k_lanes;
+        const Expr slice = k / i32(geometry.channel_run);
+        const Expr chunk = slice / i32(product.window_taps());
+        const Expr column_tap = slice % i32(product.width.taps);
+        const Expr row_tap = slice / i32(product.width.taps) % i32(product.height.taps);
+        const Expr depth_tap = chunk / i32(geometry.runs);
+        const SourceChannel channel = channel_in_run(geometry, chunk, k % i32(geometry.channel_run));
+        const Expr source_channel = channel.index;
+        const int halves = geometry.packs_k() ? 2 : 1;
+
+        // The weight's first axis has every group's channels, and its second one group's.
+        const bool forward = problem_.op == Op::conv;
+        const Expr first = forward ? group * i32(product.result_channels) + result_channel
+                                   : (group * i32(product.source_channels) + source_channel) * halves;
+        const Expr second = forward ? source_channel * halves : result_channel;
+        const TileFunction weight_at = [&](const AxisIndices &in_tile) {
+            const Expr z = depth_tap + in_tile[2] * i32(product.depth.position_step);
+            const Expr y = row_tap + in_tile[1] * i32(product.height.position_step);
+            const Expr x = column_tap + in_tile[0] * i32(product.width.position_step);
+            const SpatialIndex tap = plan_.is_border_pass() ? border_tap(Border(problem_, plan_), z)
+                                                            : SpatialIndex{phase.depth.kernel_index(z),
+                                                                           phase.height.kernel_index(y),
+                                                                           phase.width.kernel_index(x)};
+            const Expr exists = s.k > 0 && k < i32(geometry.k) && n < i32(product.n) && channel.exists &&
+                                phase.depth.has_tap(z) && phase.height.has_tap(y) && phase.width.has_tap(x);
+            const auto stored = [&](int half) -> Expr {
+                const Expr offset = element_at(weight_layout(problem_), first + (forward ? 0 : half),
+                                               second + (forward ? half : 0), tap[0], tap[1], tap[2])
+                                        .front();
+                return (*weight_)(select(exists, offset, 0));
+            };
+            return strict_float(select(exists,
+                                       geometry.packs_k() ? k_packed(stored(0), stored(1))
+                                                          : operand(stored(0), problem_, get_target()),
+                                       0.0F));
+        };
+        const auto at = [&](const AxisIndices &in_tile) {
+            return std::vector<Expr>{s.lane, in_tile[0], in_tile[1], in_tile[2], s.k, s.tile, s.phase};
+        };
+        const AxisIndices in_tile = {s.in_tile[0], s.in_tile[1], s.in_tile[2]};
+        s.taps = Halide::Func("taps");
+        s.taps(at(in_tile)) = weight_at(in_tile);
+        // This is worked out once, so in f64.
+        s.transform =
+            define_transform("weight", product, &WinogradMatrices::weight, s, s.lane, {s.k, s.tile, s.phase},
+                             [&](const AxisIndices &tap) { return Halide::cast<double>(s.taps(at(tap))); });
+        Expr weight = geometry.is_winograd()
+                          ? Halide::cast<float>(s.transform.back().func(at(point_indices(product, s.point))))
+                          : s.taps(at({0, 0, 0}));
+
+        if (geometry.packs_k()) {
+            weight =
+                select(s.k == i32(geometry.packed_rows()) - 1, cast<float>(least_weight_exponent()), weight);
+        }
+
+        Expr bias = 0.0F;
+        if (bias_ != nullptr) {
+            const Expr index =
+                min(group, i32(product.groups) - 1) * i32(product.result_channels) + result_channel;
+            bias = widen((*bias_)(index), problem_.bias_type(), get_target());
+            set_dense_bounds(*bias_, signature_.bias);
+        }
+        (*packed_)(s.lane, s.k, s.tile, s.point, s.phase) = strict_float(select(s.k == 0, bias, weight));
+
+        set_dense_bounds(*weight_, signature_.weight);
+        set_dense_bounds(*packed_, signature_.packed);
+        s.packed = *packed_;
+        tilewright::schedule(s, geometry);
+    }
+
+private:
+    Expr least_weight_exponent() {
+        const MagnitudeScan scan(signature_.weight.elements());
+        ScanStages stages;
+        const Expr exponent =
+            least_exponent(stages, scan, [&](const BufferIndex &at) -> Expr { return (*weight_)(at); });
+        tilewright::schedule(stages, scan);
+        return exponent;
+    }
+
+    InputBuffer *weight_ = nullptr;
+    InputBuffer *bias_ = nullptr;
+    OutputBuffer *packed_ = nullptr;
+};
+
+}  // namespace
+
+GeneratedPipeline generate_packing(const Problem &problem, const Plan &plan, const Halide::Target &target,
+                                   const std::string &name) {
+    return PackingGenerator::build(problem, plan, target, name);
+}
+
+}  // namespace tilewright

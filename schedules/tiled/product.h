@@ -1,0 +1,31 @@
+// The one contraction: a staged source, tiles of its products, and their sum over steps. Each generator says
+// what it multiplies the source by, and where the sums go.
+#pragma once
+
+#include "schedules/tiled/buffers.h"
+#include "schedules/tiled/patches.h"
+#include "schedules/tiled/transforms.h"
+
+namespace tilewright {
+
+// Defines `s.source`, or with Winograd `s.source_transform`.
+void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
+                   const Halide::Target &target, const Load &load);
+
+// What the tile at (lane, n_tile, phase, set) of `s` reads for one tap of a position in a patch.
+struct SourceTap {
+    Halide::Expr channel, chunk, row, column;
+};
+Halide::Expr source_factor(const ContractionStages &s, const Geometry &geometry, const Halide::Expr &patch,
+                           const Position &position, const SourceTap &tap);
+
+// Defines `s.partial` as the sum of `term` over `s.taps`, and `s.sum` as that of so many steps of it.
+void define_sums(ContractionStages &s, const Plan::Tile &tile, const Halide::Expr &term, Size steps,
+                 const Halide::Expr &initial);
+
+// Defines `s.result_transform`, and gives the finished sum at (lane, in_tile..., m, m_tile, n_tile, phase,
+// set, patch).
+Halide::Expr finished_sum(ContractionStages &s, const Geometry &geometry,
+                          const std::vector<Halide::Expr> &at);
+
+}  // namespace tilewright

@@ -1,0 +1,140 @@
+#include "schedules/tiled/source_view.h"
+
+#include "schedules/tiled/buffers.h"
+#include "schedules/tiled/k_packing.h"
+#include "schedules/tiled/patches.h"
+#include "schedules/tiled/phases.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Expr;
+
+// The source index of element `index` of a view, for a patch that starts at position `first`.
+Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Expr &first, const Expr &index,
+                      const Expr &in_tile) {
+    const ProductAxis &axis = phase.axis();
+    const Expr unshared = phase.source_index(first + index / i32(axis.taps), index % i32(axis.taps), in_tile);
+    const Expr shared = phase.source_index(first, 0) + index * i32(window.source_step);
+    return window.source_step.is(0) || axis.is_transformed() ? unshared
+           : surely(window.source_step) ? shared
+                                        : select(i32(window.source_step) > 0, shared, unshared);
+}
+
+}  // namespace
+
+PadMode source_padding(const Problem &problem) {
+    return problem.is_transposed() ? PadMode::constant : problem.mode;
+}
+
+Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMode mode) {
+    const Expr last = i32(axis.source_extent) - 1;
+    const Expr always = Halide::Internal::const_true();
+    if (!axis.reads_padding) {
+        return {ragged ? min(index, last) : index, always};
+    }
+    switch (mode) {
+    case PadMode::constant: return {clamp(index, 0, last), index >= 0 && index <= last};
+    case PadMode::reflect: return {clamp(min(max(index, -index), 2 * last - index), 0, last), always};
+    case PadMode::circular: return {index % i32(axis.source_extent), always};
+    default: return {clamp(index, 0, last), always};
+    }
+}
+
+// The last run moves back to end with the channels, and what it repeats counts as zeros. Only a run that is
+// longer than all of them reaches past their end.
+SourceChannel channel_in_run(const Geometry &g, const Expr &chunk, const Expr &c) {
+    const Size channels = g.product.source_channels;
+    const Expr first = chunk % i32(g.runs) * i32(g.channel_run);
+    if (!may_be(channels % g.channel_run)) {
+        return {first + c, Halide::Internal::const_true()};
+    }
+    if (surely(below(channels, g.channel_run))) {
+        return {min(c, i32(channels - 1)), c < i32(channels)};
+    }
+    const Expr index = min(first, i32(channels - g.channel_run)) + c;
+    return {index, index >= first};
+}
+
+// As with runs, the last tile moves back; unless there are too few channels, when it repeats the last.
+SourceChannel channel_in_tile(const Geometry &g, const Expr &n_tile, const Expr &lane) {
+    const Size n = g.product.n;
+    const int64_t tile = g.plan.tile.n;
+    const Expr first = n_tile * i32(tile);
+    if (!may_be(n % tile)) {
+        return {first + lane, Halide::Internal::const_true()};
+    }
+    if (!surely(at_most(tile, n))) {
+        return {min(first + lane, i32(n) - 1), first + lane < i32(n)};
+    }
+    const Expr index = min(first, i32(n - tile)) + lane;
+    return {index, index >= first};
+}
+
+SourceChannel source_channel(const Geometry &g, const ContractionVars &v) {
+    SourceChannel channel = channel_in_run(g, v.chunk, g.is_depthwise() ? Expr(0) : v.c);
+    const Expr group = g.is_depthwise() ? channel_in_tile(g, v.n_tile, v.c).index : v.set;
+    channel.index += group * i32(g.product.source_channels);
+    return channel;
+}
+
+TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &g, const Load &load) {
+    const Contraction &product = g.product;
+    const SizedPatch &patch = g.patch;
+    const StridePhase phase(product, s.phase * i32(g.phases_per_panel));
+    const Position origin = patch_origin(g, s.patch);
+    const PadMode mode = source_padding(problem);
+    const bool packs_k = g.packs_k();
+    const bool stacked = g.is_stacked();
+    const Expr plane =
+        min(origin.plane + (stacked ? s.y / i32(g.plane_pitch) : 0), i32(product.planes()) - 1);
+    const Expr y = stacked ? s.y % i32(g.plane_pitch) : s.y;
+    const Expr depth = i32(product.depth.positions);
+    const SourceChannel channel = source_channel(g, s);
+
+    const auto padded = [=, &s, &g](const AxisIndices &in_tile) {
+        const bool rows_are_ragged =
+            may_be(product.height.positions % patch.rows) || may_be(below(g.rows.extent, g.plane_pitch));
+        return std::array{
+            pad_index(window_to_source(g.columns, phase.width, origin.column, s.x, in_tile[0]), product.width,
+                      may_be(product.width.positions % patch.columns), mode),
+            pad_index(window_to_source(g.rows, phase.height, origin.row, y, in_tile[1]), product.height,
+                      rows_are_ragged, mode),
+            pad_index(phase.depth.source_index(plane % depth, s.chunk / i32(g.runs), in_tile[2]),
+                      product.depth, false, mode)};
+    };
+    std::function<Expr(const AxisIndices &, const Expr &)> in_row = [=](const AxisIndices &in_tile,
+                                                                        const Expr &column) {
+        const auto at = padded(in_tile);
+        const auto value = [&](const Expr &c) {
+            return load(
+                element_at(source_layout(problem), plane / depth, c, at[2].index, at[1].index, column));
+        };
+        return packs_k ? k_packed(value(2 * channel.index), value(2 * channel.index + 1))
+                       : value(channel.index);
+    };
+
+    if (const int columns = i32(g.strip_columns); columns > 0) {
+        const Expr first =
+            clamp(phase.width.source_index(origin.column, 0), 0, i32(product.width.source_extent) - columns);
+        const Expr n_tile = g.is_depthwise() ? s.n_tile : Expr(0);
+        s.strip = Halide::Func("strip");
+        s.strip(s.c, s.x, s.in_tile[1], s.in_tile[2], s.n_tile, s.y, s.chunk, s.phase, s.set, s.patch) =
+            in_row({0, s.in_tile[1], s.in_tile[2]}, first + s.x);
+        in_row = [=, &s](const AxisIndices &in_tile, const Expr &column) -> Expr {
+            return s.strip(s.c, clamp(column - first, 0, columns - 1), in_tile[1], in_tile[2], n_tile, s.y,
+                           s.chunk, s.phase, s.set, s.patch);
+        };
+    }
+
+    return [=, &g](const AxisIndices &in_tile) {
+        const auto [column, row, z] = padded(in_tile);
+        Expr is_inside = row.is_inside && column.is_inside;
+        if (!g.skips_padding()) {
+            is_inside = is_inside && z.is_inside;
+        }
+        return select(is_inside && channel.exists, in_row(in_tile, column.index), 0.0F);
+    };
+}
+
+}  // namespace tilewright

@@ -1,0 +1,211 @@
+#include "schedules/tiling/cost/cost.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedules/tiling/cost/cost_terms.h"
+#include "support/integers.h"
+
+namespace tilewright {
+namespace {
+
+double source_bytes(const Contraction &product) {
+    return real(f32_bytes * product.images * product.groups * product.source_channels) *
+           real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
+}
+
+int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
+    const Plan &plan = geometry.plan;
+    if (geometry.is_depthwise()) {
+        // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
+        const int64_t rows_bytes =
+            f32_bytes * geometry.product.height.taps * geometry.columns.extent * plan.task.n;
+        return 3 * rows_bytes > 2 * machine.l1_bytes
+                   ? plan.tile.m * plan.tile.vectors() / geometry.product.width.taps
+                   : Size(0);
+    }
+    // Positions a whole number of pages apart compete for one set of L1.
+    const bool thrashes = plan.tile.m >= l1_ways && f32_bytes * plan.channel_run % page_bytes == 0;
+    // L1 keeps a tile's weights for the next along M, if there is one.
+    const int64_t unshared = plan.block.m > plan.tile.m ? 1 : geometry.product.points();
+    const bool streams_weights = f32_bytes * plan.block.k * plan.tile.n * unshared > machine.l1_bytes;
+    return thrashes ? plan.tile.m : streams_weights ? plan.tile.vectors() : 0;
+}
+
+// Phases of a transposed axis leave out the taps that they lack, unless a transform has taken those as zeros.
+double share_of_taps(const Contraction &product) {
+    double share = 1;
+    for (const ProductAxis *axis : {&product.depth, &product.height, &product.width}) {
+        share *= axis->is_transformed() ? 1 : real(axis->kernel) / real(axis->taps * axis->kernel_step);
+    }
+    return share;
+}
+
+// What is left once tiles have skipped the taps that meet only zeros.
+double share_unskipped(const Geometry &geometry) {
+    const Contraction &product = geometry.product;
+    if (!geometry.skips_padding()) {
+        return 1;
+    }
+    return share_inside(product.depth, 1) * (geometry.skips_rows() ? share_inside(product.height, 1) : 1) *
+           (geometry.skips_columns() ? share_inside(product.width, geometry.plan.tile.m) : 1);
+}
+
+// LLVM spills a large tile to keep the values that the positions of an unrolled window share; or to load
+// early, where the positions' addresses run out of registers.
+bool spills(const Geometry &geometry, const CpuMachine &machine) {
+    constexpr int64_t most_addresses = 10;
+    const Plan::Tile &tile = geometry.plan.tile;
+    const bool shares = geometry.is_depthwise() && tile.unroll_columns && geometry.product.width.taps > 1;
+    const bool lacks_addresses =
+        !geometry.tiles_stay_in_rows && !geometry.is_winograd() && tile.m > most_addresses;
+    return (shares || lacks_addresses) && 2 * tile.m * tile.vectors() > machine.vector_registers;
+}
+
+// The rest count cycles for one phase of one set of one task.
+
+double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const Plan::Tile &tile = geometry.plan.tile;
+    const double addressing = geometry.tiles_stay_in_rows ? 0 : position_address_cycles * real(tile.m);
+    const double rows =
+        tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
+    const double masking =
+        geometry.masks_padding() ? rates_of(machine).masked_load_cycles * real(tile.m * tile.vectors()) : 0;
+    return (spills(geometry, machine) ? 2 : 1) * real(geometry.k / tile.k_lanes) *
+               share_of_taps(geometry.product) * share_unskipped(geometry) *
+               (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine), machine) + masking) +
+           rows * (tap_row_cycles + addressing / 8) +
+           real(geometry.k_steps) *
+               (tile_entry_cycles + addressing +
+                real(tile.m * tile.vectors()) * (tile.k_lanes > 1 ? lane_sum_cycles : 1));
+}
+
+double staging_cycles(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    if (plan.panel.source_k == 0) {
+        return 0;
+    }
+    const int64_t pixel = geometry.is_depthwise() ? plan.task.n : plan.channel_run;
+    const double pixel_cycles =
+        staged_pixel_cycles + staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
+    const double rows =
+        real(geometry.staged_rows()) * real(geometry.chunks) / real(geometry.phases_per_panel);
+    const double columns = real(geometry.columns.extent);
+    return rows * columns * pixel_cycles + deplaning_cycles(geometry, rows, columns);
+}
+
+double store_cycles(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    const Patch &patch = plan.task.patch;
+    if (geometry.stores_rows()) {
+        return transposed_vector_cycles * real(plan.task.n / plan.tile.lanes) *
+               real(patch.planes * patch.rows * plan.transform.planes * plan.transform.rows) *
+               real(round_up(geometry.row_columns(), geometry.stored_columns)) /
+               real(geometry.phases_per_block());
+    }
+    const bool scatters =
+        geometry.product.result_is_planar || (geometry.is_depthwise() && geometry.product.sets > 1);
+    return scatters ? scattered_element_cycles * real(patch.positions() * plan.transform.positions()) *
+                          real(plan.task.n)
+                    : 0;
+}
+
+// A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
+double short_run_cycles(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    const Contraction &product = geometry.product;
+    const int64_t rows =
+        plan.task.patch.columns >= product.width.positions ? 1 : plan.task.patch.rows * plan.transform.rows;
+    const int64_t sources =
+        geometry.chunks * (geometry.is_depthwise() ? plan.task.n : plan.channel_run) * product.depth.points();
+    return run_start_cycles * real(rows * plan.task.patch.planes) *
+           real((product.source_is_planar ? sources / geometry.phases_per_panel : 0) +
+                (product.result_is_planar ? plan.task.n * plan.transform.planes / geometry.phases_per_block()
+                                          : 0));
+}
+
+// A large source that is read in place comes from memory, and each row that a patch cuts starts by waiting.
+double cut_row_cycles(const Geometry &geometry) {
+    const Patch &patch = geometry.plan.task.patch;
+    const Contraction &product = geometry.product;
+    const bool waits = geometry.plan.panel.source_k == 0 && patch.columns < product.width.positions &&
+                       source_bytes(product) > shared_cache_bytes;
+    return waits ? memory_latency_cycles * real(patch.planes * patch.rows) *
+                       real(lesser(product.height.taps, product.height.position_step) * product.depth.taps)
+                 : 0;
+}
+
+// What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
+double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const Rates rates = rates_of(machine);
+    const Plan &plan = geometry.plan;
+    const double read = share_of_weights_read(geometry);
+    const double packed_bytes = read * real(f32_bytes * geometry.packed_elements());
+    const double weights = packed_bytes <= real(machine.l2_bytes) / 2
+                               ? 0
+                               : read * real(geometry.k * geometry.product.points()) * real(plan.task.n);
+    const double weight_rate = packed_bytes <= shared_cache_bytes ? rates.shared_cache_bytes_per_cycle / 2
+                                                                  : rates.memory_bytes_per_cycle;
+    const Contraction &product = geometry.product;
+    const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
+                          real(geometry.is_depthwise() ? plan.task.n : plan.channel_run) *
+                          real(plan.transform.positions()) *
+                          real(lesser(product.height.taps, product.height.position_step) *
+                               lesser(product.width.taps, product.width.position_step));
+    // Each task along N fetches the source again. Within a task, neighbouring planes find it in the cache.
+    const bool refetches = plan.task.n < product.n && !geometry.is_depthwise();
+    const double source_rate = !refetches ? rates.shared_cache_bytes_per_cycle
+                               : source_bytes(product) <= shared_cache_bytes
+                                   ? rates.shared_cache_bytes_per_cycle / 2
+                                   : rates.memory_bytes_per_cycle;
+    return real(f32_bytes) * (weights / weight_rate + source / source_rate) + cut_row_cycles(geometry);
+}
+
+// No less arithmetic gets a large result into memory any sooner.
+double writing_cycles(const Geometry &geometry) {
+    const double bytes = result_bytes(geometry.plan);
+    return bytes * real(geometry.tasks()) > 2 * shared_cache_bytes ? bytes / written_bytes_per_cycle : 0;
+}
+
+// The second pass multiplies by every tap, and gathers a copy of its source for each.
+double border_cycles(const Contraction &product, const CpuMachine &machine) {
+    const double rows = real(product.images * product.border_positions * product.sets) *
+                        real(product.depth.kernel * product.height.kernel * product.width.kernel);
+    const double vectors = real(product.source_channels) * real(ceil_div(product.n, machine.f32_lanes()));
+    return rows * (border_tap_cycles + vectors / multiplies_per_cycle) / real(machine.cores);
+}
+
+// Pairs have their source read once more, before any task starts.
+double scan_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const Rates rates = rates_of(machine);
+    const double bytes = geometry.packs_k() ? source_bytes(geometry.product) : 0;
+    return bytes / real(machine.cores) /
+           (bytes <= shared_cache_bytes ? rates.shared_cache_bytes_per_cycle / 2
+                                        : rates.memory_bytes_per_cycle);
+}
+
+// For one core to bring the weights that it needs from memory, which it does while it multiplies.
+double cold_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    constexpr double cold_bytes_per_cycle = 3.7;
+    const int64_t sharers = lesser(geometry.tasks() / geometry.patches.positions(), machine.cores);
+    return real(machine.cold_weights * f32_bytes * geometry.packed_elements()) *
+           share_of_weights_read(geometry) / real(sharers) / cold_bytes_per_cycle;
+}
+
+}  // namespace
+
+double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const Plan &plan = geometry.plan;
+    const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
+    const double multiplying = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine);
+    const double product =
+        (geometry.is_winograd() ? winograd_cycles(geometry, machine, multiplying)
+                                : multiplying + staging_cycles(geometry) + fetch_cycles(geometry, machine)) +
+        store_cycles(geometry) + short_run_cycles(geometry);
+    const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
+                        real(geometry.product.phases()) * real(plan.task.sets);
+    return std::hypot(until_the_last_core(task, geometry.tasks(), machine), cold_cycles(geometry, machine)) +
+           border_cycles(geometry.product, machine) + scan_cycles(geometry, machine);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,27 @@
+// Estimates how long a plan takes on a CPU, well enough to rank plans for one problem.
+#pragma once
+
+#include <limits>
+
+#include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/machine.h"
+
+namespace tilewright {
+
+struct PricedPlan {
+    Plan plan;
+    double cycles = std::numeric_limits<double>::infinity();
+
+    // Becomes the other, if that is cheaper.
+    void consider(const PricedPlan &other) {
+        if (other.cycles < cycles) {
+            *this = other;
+        }
+    }
+};
+
+// Until the last core finishes.
+double estimated_cycles(const Geometry &geometry, const CpuMachine &machine);
+double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine);
+
+}  // namespace tilewright

@@ -1,0 +1,66 @@
+#include "schedules/tiling/cost/cost_terms.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/integers.h"
+
+namespace tilewright {
+
+double multiply_cycles(const Plan &plan, int64_t streamed_vectors, const CpuMachine &machine) {
+    const Plan::Tile &tile = plan.tile;
+    const double multiplies = real(tile.m * tile.vectors());
+    const double loads =
+        real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
+    return std::max({multiplies / multiplies_per_cycle, loads / real(machine.loads_per_cycle),
+                     real(streamed_vectors) * l2_vector_cycles,
+                     plan.algorithm == Algorithm::dot ? dot_latency_cycles : multiply_latency_cycles}) +
+           loads * load_contention_cycles;
+}
+
+double deplaning_cycles(const Geometry &geometry, double rows, double pixels) {
+    const int64_t channels = geometry.is_depthwise() ? geometry.plan.task.n : geometry.plan.channel_run;
+    if (!geometry.product.source_is_planar) {
+        return 0;
+    }
+    if (geometry.strip_columns == 0) {
+        return scattered_element_cycles * rows * pixels * real(channels);
+    }
+    const int64_t lanes = geometry.staged_lanes();
+    return transposed_vector_cycles * rows * real(ceil_div(channels, lanes)) *
+           real(round_up(geometry.strip_columns, transposed_columns(lanes, geometry.strip_columns)));
+}
+
+double share_inside(const ProductAxis &axis, int64_t together) {
+    if (!axis.reads_padding || axis.result_step > 1 || axis.is_transformed()) {
+        return 1;
+    }
+    const int64_t origin =
+        axis.transposed ? axis.padding - (axis.taps - 1) * axis.tap_step : 0 - axis.padding;
+    int64_t inside = 0;
+    for (int64_t tap = 0; tap < std::min<int64_t>(axis.taps, most_counted_taps); ++tap) {
+        const int64_t offset = origin + tap * axis.tap_step;
+        const int64_t first = std::max<int64_t>(ceil_div(-offset, axis.position_step), 0);
+        const int64_t end = lesser(ceil_div(axis.source_extent - offset, axis.position_step), axis.positions);
+        inside += first < end ? std::min<int64_t>(end - first + together - 1, axis.positions) : 0;
+    }
+    return std::max(real(inside) / real(axis.positions * lesser(axis.taps, most_counted_taps)), 0.1);
+}
+
+double share_of_weights_read(const Geometry &geometry) {
+    return geometry.skips_padding() ? share_inside(geometry.product.depth, 1) : 1;
+}
+
+double result_bytes(const Plan &plan) {
+    return real(f32_bytes * plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
+}
+
+double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {
+    // Cores never run in step, so with many small tasks the last one ends sooner.
+    const double straggling = machine.cores > 1 ? 0.1 : 0;
+    // An idle core's cache and share of the bandwidth go unused too.
+    const double idling = std::sqrt(std::max(real(machine.cores) / real(tasks), 1.0));
+    return (task_entry_cycles + task_cycles) * idling * (real(ceil_div(tasks, machine.cores)) + straggling);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,270 @@
+#include "schedules/tiling/cpu/cpu_planner.h"
+
+#include <cmath>
+#include <list>
+
+#include "problem/dynamic.h"
+#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/cost/cost.h"
+#include "schedules/tiling/cpu/patch_search.h"
+#include "schedules/tiling/cpu/register_tile.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/geometry.h"
+#include "schedules/tiling/plan/k_packing.h"
+#include "schedules/tiling/plan/merged_rows.h"
+
+namespace tilewright {
+namespace {
+
+// Plans around one algorithm and one register tile.
+class TilePlanner {
+public:
+    TilePlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
+        : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), plan_(seed) {}
+
+    PricedPlan plan() {
+        step_k();
+        unroll_tile(plan_, product_);
+        PricedPlan best;
+        for (const bool in_place : in_place_choices()) {
+            plan_.panel.source_k = in_place ? 0 : plan_.block.k;
+            // Shrinking takes from the larger side, though a long K makes M far the dearer; so N is also
+            // held.
+            const Sides base = fitted_base_block();
+            for (const int64_t least_n : {tile().n, round_up(base.n / 2, tile().n), base.n}) {
+                const auto fits = [&](Sides sides) { return fits_l2(sides); };
+                const Sides block =
+                    fits(base) ? base
+                               : shrink_until_legal(base, {tile().m, least_n}, shrink_unit(base), fits);
+                if (least_n == tile().n || (block.m < base.m && fits(block))) {
+                    best.consider(sharing_its_panel(split_among_cores(block)));
+                }
+            }
+        }
+        return best;
+    }
+
+private:
+    bool is_depthwise() const { return plan_.algorithm == Algorithm::depthwise; }
+    Sides tile() const { return {plan_.tile.m, plan_.tile.n}; }
+    Sides whole() const {
+        return {round_up(product_.planes() * product_.height.positions * product_.width.positions, tile().m),
+                round_up(product_.n, tile().n)};
+    }
+    Sides shrink_unit(Sides block) const {
+        constexpr int64_t stages = 24;
+        return {share_of(block.m, stages, tile().m), tile().n};
+    }
+
+    std::vector<bool> in_place_choices() const {
+        return !may_read_in_place(problem_, product_, plan_) ? std::vector{false}
+               : product_.has_disjoint_windows()             ? std::vector{true}
+                                                             : std::vector{false, true};
+    }
+
+    // A step is as much of K as keeps one tile's weights in a quarter of L2: whole windows, of some channels
+    // or depth taps. They stream from there as fast as from L1, and longer steps spill the sums less often.
+    void step_k() {
+        // Positions that share no source each need a whole step of it, and enough of them must fit in half.
+        constexpr int64_t least_positions = 64;
+        const int64_t unshared = product_.has_disjoint_windows() ? least_positions / 2 : 0;
+        const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / std::max(plan_.tile.width(), unshared);
+        const int64_t channels = round_up(product_.source_channels, plan_.tile.k_lanes);
+        const int64_t window = product_.window_taps();
+        const int64_t most = side_within(capacity, window, plan_.tile.lanes);
+        int64_t &run = plan_.channel_run;
+        if (is_depthwise()) {
+            run = 1;
+        } else if (channels <= most) {
+            run = channels;
+        } else {
+            // The fewest runs that leave no tail, unless that takes many more.
+            const auto waste = [&](int64_t size) { return round_up(channels, size) - channels; };
+            run = step_down(most, 1, [&](int64_t size) {
+                return 2 * size < most || (waste(size) == 0 && (size % plan_.tile.lanes == 0 ||
+                                                                channels % plan_.tile.lanes != 0));
+            });
+            run = waste(run) == 0 ? Size(run) : even_size(channels, most, plan_.tile.k_lanes);
+        }
+        const int64_t chunks = product_.depth.taps * ceil_div(channels, run);
+        const int64_t chunks_per_step = step_down(std::min(chunks, capacity / (window * run)), 1,
+                                                  [&](int64_t count) { return chunks % count == 0; });
+        plan_.block.k = chunks_per_step * window * run;
+    }
+
+    // A square block does the most arithmetic for the bytes that it fetches. Where the problem is narrower
+    // than that on one side, the other grows into the space.
+    Sides fitted_base_block() const {
+        const int64_t area = machine_.l2_bytes / 2 / f32_bytes;
+        const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(area)));
+        const int64_t m = lesser(whole().m, side_within(side, 1, tile().m));
+        const int64_t n = even_size(whole().n, side_within(area, m, tile().n), tile().n);
+        return {lesser(whole().m, side_within(area, n, tile().m)), n};
+    }
+
+    Plan with_task(Patch patch, int64_t n) const {
+        Plan plan = plan_;
+        plan.task.patch = patch;
+        plan.block.m = plan.panel.m = round_up(patch.positions(), tile().m);
+        plan.block.n = plan.panel.n = plan.task.n = n;
+        // Going along N streams the tensors in order, but reads all the block's weights again for every tile.
+        // Nor can it prefetch those that outgrow L2.
+        const bool weights_stay =
+            f32_bytes * plan.block.k * n <= 2 * machine_.l1_bytes &&
+            f32_bytes * plan.block.k * product_.n * product_.phases() <= machine_.l2_bytes;
+        plan.block.order = weights_stay || is_depthwise() ? Order::n_first : Order::m_first;
+        return plan;
+    }
+
+    PricedPlan priced(const Plan &plan) const { return priced_with_prefetching({product_, plan}, machine_); }
+
+    // The cheapest shape for a task of at most `block.m` positions.
+    PricedPlan shaped(Sides block) const {
+        const int64_t n = even_size(whole().n, block.n, tile().n);
+        const bool is_staged = plan_.panel.source_k > 0;
+        PricedPlan best;
+        for (const Patch &patch : candidate_patches(product_, block.m, tile().m, is_staged)) {
+            // In place, only a patch of one plane can leave out the depth taps that meet padding.
+            if (patch.planes == 1 || is_staged || !product_.depth.reads_padding) {
+                best.consider(priced(with_task(patch, n)));
+            }
+        }
+        return best;
+    }
+
+    // Leaves a fifth for what only passes through.
+    bool fits_l2(const Plan &plan) const {
+        return Geometry(product_, plan).working_bytes() <= machine_.l2_bytes * 4 / 5;
+    }
+    bool fits_l2(Sides block) const { return fits_l2(shaped(block).plan); }
+
+    // Cuts the block further, along M or N, while that lets the last core finish sooner.
+    PricedPlan split_among_cores(Sides block) const {
+        PricedPlan best = shaped(block);
+        const int64_t most_parts = 4 * machine_.cores;
+        for (int64_t m_parts = 1; m_parts <= most_parts; m_parts += 1 + m_parts / 3) {
+            for (int64_t n_parts = 1; m_parts * n_parts <= most_parts; n_parts += 1 + n_parts / 3) {
+                const PricedPlan split =
+                    shaped({share_of(block.m, m_parts, tile().m), share_of(block.n, n_parts, tile().n)});
+                if (fits_l2(split.plan)) {
+                    best.consider(split);
+                }
+            }
+        }
+        return best;
+    }
+
+    // A panel that holds all of K can serve several blocks along N, and is then staged once for them all.
+    PricedPlan sharing_its_panel(PricedPlan best) const {
+        Plan plan = best.plan;
+        if (is_depthwise() || std::isinf(best.cycles) || plan.panel.source_k < Geometry(product_, plan).k) {
+            return best;
+        }
+        const int64_t blocks = ceil_div(product_.n, plan.block.n);
+        for (int64_t parts = 1; parts < blocks; parts *= 2) {
+            plan.task.n = plan.panel.n = plan.block.n * ceil_div(blocks, parts);
+            best.consider(priced(plan));
+        }
+        return best;
+    }
+
+    const Problem &problem_;
+    const CpuMachine &machine_;
+    Contraction product_;
+    Plan plan_;
+};
+
+std::vector<PricedPlan> contraction_candidates(const Problem &problem, const CpuMachine &machine,
+                                               size_t transforms) {
+    std::vector<std::pair<Algorithm, bool>> algorithms;
+    const auto add_with_phases_in_n = [&](Algorithm algorithm) {
+        algorithms.emplace_back(algorithm, false);
+        if (can_put_phases_in_n(problem)) {
+            algorithms.emplace_back(algorithm, true);
+        }
+    };
+    add_with_phases_in_n(Algorithm::direct);
+    if (machine.bf16_dot != 0 && can_pack_k(problem)) {
+        add_with_phases_in_n(Algorithm::dot);
+    }
+    if (problem.groups > 1) {
+        algorithms.emplace_back(Algorithm::depthwise, false);
+    }
+    std::vector<PricedPlan> candidates;
+    for (const auto &[algorithm, has_phases_in_n] : algorithms) {
+        if (algorithm == Algorithm::direct && problem.math == Math::fast) {
+            std::ranges::copy(winograd_candidates(problem, machine, has_phases_in_n, transforms),
+                              std::back_inserter(candidates));
+        }
+        Plan seed;
+        seed.algorithm = algorithm;
+        seed.has_phases_in_n = has_phases_in_n;
+        for (const Plan::Tile &tile : register_tiles(make_contraction(problem, seed), algorithm,
+                                                     machine.f32_lanes(), machine.vector_registers)) {
+            seed.tile = tile;
+            candidates.push_back(TilePlanner(problem, machine, seed).plan());
+        }
+    }
+    return candidates;
+}
+
+}  // namespace
+
+// A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
+// value so few times that masking its padding may cost less than a copy.
+bool may_read_in_place(const Problem &problem, const Contraction &product, const Plan &plan) {
+    return (problem.dtype == DataType::f32 || plan.algorithm == Algorithm::dot) &&
+           problem.math != Math::hf32 && problem.layout == Layout::channels_last &&
+           plan.algorithm != Algorithm::winograd && product.source_channels % plan.channel_run == 0 &&
+           (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
+                                                   : product.has_disjoint_windows());
+}
+
+// Weights that do not stay in L2 stall the first tile that reads them, unless the tiles before have fetched
+// them. A block of very few positions has no loads to spare for that.
+PricedPlan priced_with_prefetching(Geometry geometry, const CpuMachine &machine) {
+    constexpr int64_t least_positions = 4;
+    Plan::Block &block = geometry.plan.block;
+    const int64_t room_bytes =
+        machine.cold_weights != 0
+            ? machine.l1_bytes
+            : std::min(machine.l2_bytes / 2, machine.l2_bytes - geometry.scratch_bytes());
+    block.prefetch = block.order == Order::m_first && block.m >= least_positions &&
+                     !geometry.is_depthwise() && f32_bytes * geometry.packed_elements() > room_bytes;
+    block.prefetch_result =
+        !geometry.is_depthwise() && geometry.product.result_elements() > machine.l2_bytes / f32_bytes;
+    return {geometry.plan, estimated_cycles(geometry, machine)};
+}
+
+std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine, size_t transforms) {
+    if (problem.is_dynamic()) {
+        std::vector<PricedPlan> candidates = cpu_candidates(planned_as(problem), machine, transforms);
+        for (PricedPlan &candidate : candidates) {
+            candidate.plan = fitted_to_dynamic_sizes(problem, candidate.plan);
+        }
+        std::erase_if(candidates, [&](const PricedPlan &one) {
+            return !is_accepted([&] { check_dynamic_plan(problem, one.plan); });
+        });
+        return candidates;
+    }
+    if (problem.is_pad()) {
+        return {{plan_cpu_pad(problem, machine), 0}};
+    }
+    const std::vector<PricedPlan> found =
+        (problem.is_weight_gradient() ? weight_gradient_candidates : contraction_candidates)(problem, machine,
+                                                                                             transforms);
+    std::list<PricedPlan> candidates(found.begin(), found.end());
+    if (can_merge_rows(problem)) {
+        constexpr double merging_margin = 1.3;  // Its patches read short runs of many planes at once.
+        for (PricedPlan &merged : cpu_candidates(with_merged_rows(problem), machine, transforms)) {
+            merged.plan.merge_rows = true;
+            merged.cycles *= merging_margin;
+            candidates.push_back(merged);
+        }
+    }
+    std::erase_if(candidates, [](const PricedPlan &candidate) { return std::isinf(candidate.cycles); });
+    candidates.sort([](const PricedPlan &a, const PricedPlan &b) { return a.cycles < b.cycles; });
+    return {candidates.begin(), candidates.end()};
+}
+
+}  // namespace tilewright

@@ -1,0 +1,81 @@
+#include "schedules/tiling/cpu/from_chip.h"
+
+#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/cost/cost.h"
+#include "schedules/tiling/cpu/cpu_planner.h"
+#include "schedules/tiling/cpu/register_tile.h"
+
+namespace tilewright::ascend {
+namespace {
+
+// The chip's K counts slices of C0 channels, however few the problem has.
+void clamp_k(Plan &plan, const Plan &chip, const Contraction &product) {
+    plan.channel_run = std::min<int64_t>(chip.channel_run, product.source_channels);
+    const int64_t k =
+        product.depth.taps * product.window_taps() * round_up(product.source_channels, plan.channel_run);
+    const auto clamped = [&](int64_t chip_k) {
+        return std::min(chip_k / chip.channel_run * plan.channel_run, k);
+    };
+    plan.block.k = clamped(chip.block.k);
+    plan.panel.source_k = clamped(chip.panel.source_k);
+    plan.panel.weight_k = clamped(chip.panel.weight_k);
+}
+
+void clamp_m_and_n(Plan &plan, const Plan &chip, const Contraction &product) {
+    Patch &patch = plan.task.patch;
+    patch.columns = std::min<int64_t>(patch.columns, product.width.positions);
+    const bool whole_rows = chip.task.patch.columns == product.width.result_extent;
+    patch.rows =
+        std::min<int64_t>(whole_rows ? ceil_div(chip.task.patch.positions(), patch.columns) : patch.rows,
+                          product.height.positions);
+    plan.task.n = std::min<int64_t>(plan.task.n, round_up(product.n, plan.tile.n));
+
+    plan.block.m = std::min(plan.block.m, round_up(patch.positions(), plan.tile.m));
+    plan.block.n = std::min(plan.block.n, plan.task.n);
+    plan.panel.m = round_up(std::min(plan.panel.m, patch.positions()), plan.block.m);
+    plan.panel.n = round_up(std::min(plan.panel.n, plan.task.n), plan.block.n);
+}
+
+Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachine &machine) {
+    Plan seed = chip;
+    if (problem.groups > 1 && problem.weight[0] == problem.groups && problem.weight[1] == 1) {
+        // The chip, too, puts one depthwise group in each column of the cube.
+        seed.algorithm = Algorithm::depthwise;
+        seed.panel.order = Order::m_first;
+    }
+    const Contraction product = make_contraction(problem, seed);
+    clamp_k(seed, chip, product);
+
+    // The chip's sides are multiples of 8 at least, and a scalar tile divides anything.
+    std::vector<Plan::Tile> tiles = {{}};
+    for (int64_t lanes = machine.f32_lanes(); lanes >= std::min<int64_t>(8, machine.f32_lanes());
+         lanes /= 2) {
+        tiles.push_back({.n = lanes, .lanes = lanes});
+        std::ranges::copy(register_tiles(product, seed.algorithm, lanes, machine.vector_registers),
+                          std::back_inserter(tiles));
+    }
+    PricedPlan cheapest;
+    for (const Plan::Tile &tile : tiles) {
+        Plan plan = seed;
+        plan.tile = tile;
+        clamp_m_and_n(plan, chip, product);
+        if (plan.block.m % tile.m == 0 && plan.block.n % tile.n == 0 && plan.task.n % tile.n == 0 &&
+            plan.channel_run % tile.k_lanes == 0) {
+            unroll_tile(plan, product);
+            cheapest.consider({plan, estimated_cycles(Geometry(product, plan), machine)});
+        }
+    }
+    return cheapest.plan;
+}
+
+}  // namespace
+
+Plan plan_on_cpu(const Problem &problem, const ChipPlan &chip, const CpuMachine &machine) {
+    if (!problem.is_pad()) {
+        return contraction_on_cpu(problem, chip.plan, machine);
+    }
+    const int64_t channels = problem.layout == Layout::channels_last ? problem.input[1] : 1;
+    return plan_pad_in_blocks(problem, machine, chip.plan.pad_block.positions() * channels);
+}
+
+}  // namespace tilewright::ascend

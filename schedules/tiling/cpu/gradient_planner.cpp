@@ -1,0 +1,159 @@
+// A weight gradient's task stages both operands for every patch, so the wider its block of the weights, the
+// less it stages for each multiplication. But its sums and its panels must share L2.
+#include <algorithm>
+
+#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/cpu/cpu_planner.h"
+#include "schedules/tiling/cpu/patch_search.h"
+#include "schedules/tiling/cpu/register_tile.h"
+#include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/winograd.h"
+
+namespace tilewright {
+namespace {
+
+// A tile reads a few channels of each pixel, and pixels further apart would crowd into a few sets of L1.
+constexpr int64_t longest_run = 64;
+constexpr int64_t widest_task_n = 256;
+
+// The sizes that cut `extent` evenly into 1, 2, 3, 4, 6, 8... parts, and are within `most`. There is at least
+// one.
+std::vector<int64_t> even_sizes(int64_t extent, int64_t most, int64_t unit, size_t count) {
+    std::vector<int64_t> sizes;
+    for (int64_t parts = ceil_div(extent, side_within(most, 1, unit));
+         sizes.empty() || (sizes.size() < count && sizes.back() > unit);
+         parts += std::max<int64_t>(parts / 2, 1)) {
+        if (const int64_t size = share_of(extent, parts, unit); sizes.empty() || size < sizes.back()) {
+            sizes.push_back(size);
+        }
+    }
+    return sizes;
+}
+
+class GradientPlanner {
+public:
+    GradientPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
+        : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {}
+
+    // With one typical tile and patch: enough to rank transforms.
+    double sketch() const {
+        const auto balance = [&](const Plan::Tile &tile) {
+            return std::pair(product_.n % tile.n == 0, tile.m * tile.vectors());
+        };
+        return with_tile(std::ranges::max(all_tiles(), {}, balance), {32}).cycles;
+    }
+
+    void add_candidates(std::vector<PricedPlan> &candidates) const {
+        for (const Plan::Tile &tile : all_tiles()) {
+            candidates.push_back(seed_.algorithm == Algorithm::winograd
+                                     ? with_tile(tile, {16, 32, 64, longest_transformed_sum})
+                                     : with_tile(tile, {16, 64, 256, 1024}));
+        }
+    }
+
+private:
+    std::vector<Plan::Tile> all_tiles() const {
+        return register_tiles(product_, seed_.algorithm, machine_.f32_lanes(), machine_.vector_registers);
+    }
+
+    // Pairs of a channel run and the chunks in a task.
+    std::vector<std::pair<int64_t, int64_t>> row_choices() const {
+        const int64_t channels = product_.source_channels;
+        const int64_t longest = seed_.algorithm == Algorithm::depthwise ? 1 : longest_run;
+        const int64_t unit =
+            channels % machine_.f32_lanes() == 0 ? std::min(machine_.f32_lanes(), longest) : 1;
+        std::vector<std::pair<int64_t, int64_t>> choices;
+        for (const int64_t run : even_sizes(channels, longest, unit, 3)) {
+            const int64_t chunks = product_.depth.taps * ceil_div(channels, run);
+            for (const int64_t count : divisors(chunks)) {
+                if (count == 1 || (run == choices.front().first && count * run <= 8 * longest_run)) {
+                    choices.emplace_back(run, count);
+                }
+            }
+        }
+        return choices;
+    }
+
+    // Masks are only cheap where each row of a tile is the same tap in every tile.
+    bool reads_in_place(const Plan &plan) const {
+        const int64_t pixel = product_.groups * greater(product_.source_channels, product_.result_channels);
+        return may_read_in_place(problem_, product_, plan) &&
+               (plan.algorithm == Algorithm::depthwise
+                    ? product_.result_channels == 1 && plan.tile.m == plan.block.k
+                    : pixel < 4 * longest_run && product_.n >= plan.tile.n && !product_.depth.reads_padding);
+    }
+
+    // For each size of patch, the block is chosen with the fullest patch, and then the patch for that block.
+    PricedPlan with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> patch_sizes) const {
+        PricedPlan cheapest;
+        for (const int64_t positions : patch_sizes) {
+            const std::vector<Patch> patches = candidate_patches(product_, positions, 1, true);
+            PricedPlan block;
+            for (const auto &[run, chunks] : row_choices()) {
+                for (const int64_t n : even_sizes(product_.n, widest_task_n, tile.n, 5)) {
+                    Plan plan = seed_;
+                    plan.tile = tile;
+                    plan.channel_run = run;
+                    plan.block.k = chunks * product_.window_taps() * run;
+                    plan.panel.source_k = reads_in_place(plan) ? 0 : plan.block.k;
+                    plan.task.n = plan.panel.n = plan.block.n = n;
+                    block.consider(split_among_cores(plan, std::ranges::max(patches, {}, &Patch::positions)));
+                }
+            }
+            for (const Patch &patch : patches) {
+                cheapest.consider(split_among_cores(block.plan, patch));
+            }
+        }
+        return cheapest;
+    }
+
+    // The positions are split only as far as it takes to give each core an equal share.
+    PricedPlan split_among_cores(Plan plan, const Patch &patch) const {
+        constexpr double oversize_penalty = 1e3;  // So that there is a plan even if none fits.
+        plan.task.patch = patch;
+        plan.block.m = plan.panel.m = patch.positions();
+        plan.task.parts = 1;
+        const GradientGeometry whole(product_, plan);
+        const auto priced = [&](const GradientGeometry &geometry) {
+            const double excess = static_cast<double>(geometry.scratch_bytes()) / most_planned_scratch_bytes;
+            return PricedPlan{geometry.plan, estimated_cycles(geometry, machine_) *
+                                                 (excess > 1 ? oversize_penalty * excess : 1)};
+        };
+        PricedPlan cheapest = priced(whole);
+        for (const int64_t tasks_per_core : {1, 4}) {
+            plan.task.parts = lesser(ceil_div(tasks_per_core * machine_.cores, whole.tasks()),
+                                     whole.forward.patches.positions());
+            if (plan.task.parts > 1) {
+                cheapest.consider(priced({product_, plan}));
+            }
+        }
+        return cheapest;
+    }
+
+    const Problem &problem_;
+    const CpuMachine &machine_;
+    Contraction product_;
+    Plan seed_;
+};
+
+}  // namespace
+
+std::vector<PricedPlan> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
+                                                   size_t transforms) {
+    const auto sketch = [&](const Plan &seed) { return GradientPlanner(problem, machine, seed).sketch(); };
+    std::vector<Plan> seeds = problem.math == Math::fast
+                                  ? promising_transforms(problem, false, transforms, sketch)
+                                  : std::vector<Plan>{};
+    seeds.emplace_back().algorithm = Algorithm::direct;
+    if (problem.groups > 1) {
+        seeds.emplace_back().algorithm = Algorithm::depthwise;
+    }
+
+    std::vector<PricedPlan> candidates;
+    for (const Plan &seed : seeds) {
+        GradientPlanner(problem, machine, seed).add_candidates(candidates);
+    }
+    return candidates;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,44 @@
+#include "schedules/tiling/cpu/passes.h"
+
+#include "problem/dynamic.h"
+#include "schedules/tiling/cpu/register_tile.h"
+#include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/contraction.h"
+#include "schedules/tiling/plan/cutting.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
+
+namespace tilewright {
+namespace {
+
+// The first pass's register tile, and about its steps of K. The border is too thin to repay a search.
+Plan plan_border_pass(const Problem &problem, const Plan &first) {
+    constexpr int64_t tiles_per_task = 8;
+    constexpr int64_t least_step = 512;
+    Plan plan;
+    plan.schedule = first.schedule;
+    plan.border_after = first.transform;
+    plan.algorithm = first.algorithm == Algorithm::depthwise ? Algorithm::depthwise : Algorithm::direct;
+    plan.channel_run = first.channel_run;
+    plan.tile = first.tile;
+    plan.block.prefetch = first.block.prefetch;
+
+    const Contraction product = make_contraction(planned_as(problem), plan);
+    const int64_t chunks = product.depth.taps * ceil_div(product.source_channels, plan.channel_run);
+    plan.block.k = plan.panel.source_k =
+        plan.channel_run * even_size(chunks, std::max(first.block.k, least_step) / plan.channel_run);
+    plan.block.m = plan.panel.m = plan.task.patch.columns =
+        even_size(product.width.positions, tiles_per_task * plan.tile.m, plan.tile.m);
+    plan.block.n = plan.panel.n = plan.task.n =
+        std::min<int64_t>(first.task.n, round_up(product.n, plan.tile.n));
+    unroll_tile(plan, product);
+    return fitted_to_dynamic_sizes(problem, plan);
+}
+
+}  // namespace
+
+std::vector<Plan> passes_of(const Problem &problem, const Plan &plan) {
+    return may_be(Border(problem, plan).positions()) ? std::vector{plan, plan_border_pass(problem, plan)}
+                                                     : std::vector{plan};
+}
+
+}  // namespace tilewright

@@ -1,0 +1,74 @@
+#include "schedules/tiling/cpu/register_tile.h"
+
+#include "schedules/tiling/ascend/steps.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t narrowest_lanes = 4;
+constexpr int64_t widest_tile_vectors = 4;
+constexpr int64_t most_tile_positions = 12;  // Each may need an address register.
+// Lanes that run along K are added up by instructions that reach only so many of AVX-512's registers, and
+// LLVM then keeps the sums to those throughout.
+constexpr int64_t most_lane_sums = 16;
+// Keeps the inner loop within the decoded-instruction cache.
+constexpr int64_t longest_loop_multiplies = 192;
+
+}  // namespace
+
+std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm algorithm, int64_t lanes,
+                                       int64_t registers) {
+    const int64_t positions = product.sums_positions
+                                  ? product.depth.taps * product.window_taps() * product.source_channels
+                                  : product.planes() * product.height.positions * product.width.positions;
+    std::vector<Plan::Tile> tiles;
+    const auto add_tiles = [&](Plan::Tile tile) {
+        // LLVM loads every position's pair before a step's first dot product.
+        const int64_t fitting = algorithm == Algorithm::dot
+                                    ? (registers - tile.vectors()) / (tile.vectors() + 1)
+                                    : (registers - tile.vectors() - 1) / tile.vectors();
+        const int64_t most = tile.k_lanes > 1 ? most_lane_sums / tile.vectors() : most_tile_positions;
+        const int64_t tallest = std::min({fitting, most, most_tile_positions, positions});
+        for (tile.m = tallest; 2 * tile.m > tallest; --tile.m) {
+            tiles.push_back(tile);
+        }
+    };
+    // A tile that is wider than a tensor's channels would have to gather its lanes.
+    const bool loads_lanes = algorithm == Algorithm::depthwise || product.sums_positions;
+    while (loads_lanes && lanes > product.n && lanes > narrowest_lanes) {
+        lanes /= 2;
+    }
+    const int64_t most_vectors = loads_lanes ? greater(product.n / lanes, 1) : ceil_div(product.n, lanes);
+    for (int64_t vectors = 1; vectors <= std::min(widest_tile_vectors, most_vectors); ++vectors) {
+        add_tiles({.n = vectors * lanes, .lanes = lanes});
+    }
+    if (product.n < lanes && product.source_channels >= lanes && algorithm != Algorithm::depthwise &&
+        !product.sums_positions) {
+        add_tiles({.n = even_size(product.n, widest_tile_vectors), .lanes = lanes, .k_lanes = lanes});
+    }
+    return tiles;
+}
+
+void unroll_tile(Plan &plan, const Contraction &product) {
+    Plan::Tile &tile = plan.tile;
+    const int64_t most = longest_loop_multiplies / (tile.m * tile.vectors());
+    const int64_t run = plan.channel_run / tile.k_lanes;
+    tile.channels =
+        step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
+    // LLVM would load the next step's pairs early too, and spill the tile for them.
+    if (plan.algorithm == Algorithm::dot) {
+        tile.channels = 1;
+    }
+    // Where neighbouring positions share taps, LLVM keeps those values, and spills the tile for
+    // them.
+    const bool shares_taps = (product.width.taps - 1) * product.width.tap_step >= product.width.position_step;
+    tile.unroll_columns = plan.algorithm == Algorithm::depthwise
+                              ? product.width.taps <= most
+                              : !shares_taps && run * product.width.taps <= 2 * most;
+    // A depthwise row is too short to repay working out its address and masks.
+    const int64_t longest = (plan.algorithm == Algorithm::depthwise ? 2 : 1) * longest_loop_multiplies;
+    tile.unroll_rows =
+        tile.unroll_columns && plan.block.k / tile.k_lanes <= longest / (tile.m * tile.vectors());
+}
+
+}  // namespace tilewright

@@ -1,0 +1,17 @@
+// The innermost level of every plan that runs on a CPU.
+#pragma once
+
+#include <vector>
+
+#include "schedules/tiling/plan/contraction.h"
+
+namespace tilewright {
+
+// For each width, the taller tiles that leave registers for one row of weights and one source value.
+std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm algorithm, int64_t lanes,
+                                       int64_t registers);
+
+// Unrolls as much of a K step as keeps the inner loop short. Needs the tile, `channel_run` and `block.k`.
+void unroll_tile(Plan &plan, const Contraction &product);
+
+}  // namespace tilewright

@@ -1,0 +1,144 @@
+// A Winograd task transforms its patch of the source once, for all of K. Then, a block of N at a time, it
+// multiplies at every point and transforms the sums back.
+#include <algorithm>
+
+#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/cpu/cpu_planner.h"
+#include "schedules/tiling/cpu/patch_search.h"
+#include "schedules/tiling/cpu/register_tile.h"
+#include "schedules/tiling/plan/winograd.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t most_packed_elements = 1 << 27;
+
+class WinogradPlanner {
+public:
+    WinogradPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
+        : machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
+        seed_.panel.order = Order::n_first;
+    }
+
+    // With one typical tile and block: enough to rank transforms.
+    PricedPlan sketch() const {
+        const std::vector<Plan::Tile> tiles = all_tiles();
+        const auto area = [&](const Plan::Tile &tile) -> int64_t {
+            return (tile.m - (tile.vectors() > 2 ? 1 : 0)) * lesser(tile.n, product_.n) * tile.k_lanes;
+        };
+        return with_tile(std::ranges::max(tiles, {}, area), {2, 4, 12});
+    }
+
+    void add_candidates(std::vector<PricedPlan> &candidates) const {
+        for (const Plan::Tile &tile : all_tiles()) {
+            candidates.push_back(with_tile(tile, {1, 2, 3, 4, 6, 8, 16, 32}));
+        }
+    }
+
+private:
+    std::vector<Plan::Tile> all_tiles() const {
+        return register_tiles(product_, seed_.algorithm, machine_.f32_lanes(), machine_.vector_registers);
+    }
+
+    PricedPlan with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> m_tile_counts) const {
+        Plan plan = seed_;
+        plan.tile = tile;
+        plan.channel_run = round_up(product_.source_channels, tile.k_lanes);
+        plan.block.k = plan.panel.source_k = product_.depth.taps * product_.window_taps() * plan.channel_run;
+        unroll_tile(plan, product_);
+        PricedPlan cheapest;
+        for (const int64_t m_tiles : m_tile_counts) {
+            for (const Patch &patch : candidate_patches(product_, m_tiles * tile.m, tile.m, true)) {
+                plan.task.patch = patch;
+                plan.panel.m = plan.block.m = round_up(patch.positions(), tile.m);
+                split_n(plan, cheapest);
+            }
+        }
+        return cheapest;
+    }
+
+    // Tasks share N only where there are too few patches for the cores, since each then repeats the
+    // transform. One block overwrites the panel with its sums; several keep it, and each has fewer sums.
+    void split_n(Plan plan, PricedPlan &cheapest) const {
+        const int64_t few_sums_n = machine_.l2_bytes / 4 / f32_bytes / (product_.points() * plan.block.m);
+        for (int64_t parts = 1; parts <= machine_.cores; parts *= 2) {
+            plan.task.n = share_of(product_.n, parts, plan.tile.n);
+            const Size tasks = consider(plan, plan.task.n, cheapest);
+            if (plan.task.n > std::max({few_sums_n, plan.tile.n, plan.block.k})) {
+                consider(plan, even_size(plan.task.n, few_sums_n, plan.tile.n), cheapest);
+            }
+            if (tasks >= 4 * machine_.cores) {
+                return;
+            }
+        }
+    }
+
+    // Gives the number of tasks.
+    Size consider(Plan &plan, int64_t block_n, PricedPlan &cheapest) const {
+        plan.block.n = block_n;
+        plan.panel.n = round_up(plan.task.n, block_n);
+        const Geometry geometry(product_, plan);
+        if (geometry.scratch_bytes() <= most_planned_scratch_bytes &&
+            geometry.packed_elements() <= most_packed_elements) {
+            cheapest.consider(priced_with_prefetching(geometry, machine_));
+        }
+        return geometry.tasks();
+    }
+
+    const CpuMachine &machine_;
+    Contraction product_;
+    Plan seed_;
+};
+
+// 1 leaves the axis as it is.
+std::vector<int64_t> output_counts(const ProductAxis &axis) {
+    std::vector<int64_t> counts = {1};
+    for (int64_t outputs = 2; outputs <= axis.positions && can_transform(axis, outputs); ++outputs) {
+        // A longer tile is only worth its extra point if that makes fewer tiles.
+        if (transformed(axis, outputs).positions < transformed(axis, counts.back()).positions) {
+            counts.push_back(outputs);
+        }
+    }
+    return counts;
+}
+
+}  // namespace
+
+std::vector<Plan> promising_transforms(const Problem &problem, bool has_phases_in_n, size_t count,
+                                       const std::function<double(const Plan &)> &sketch) {
+    Plan seed;
+    seed.algorithm = Algorithm::winograd;
+    seed.has_phases_in_n = has_phases_in_n;
+    const Contraction direct = make_contraction(problem, seed);
+
+    std::vector<PricedPlan> sketches;
+    for (const int64_t depth : output_counts(direct.depth)) {
+        for (const int64_t height : output_counts(direct.height)) {
+            for (const int64_t width : output_counts(direct.width)) {
+                seed.transform = {depth, height, width};
+                if (seed.transform != Patch{} && direct.reads_source() &&
+                    is_accurate_enough(make_contraction(problem, seed))) {
+                    sketches.push_back({seed, sketch(seed)});
+                }
+            }
+        }
+    }
+    std::ranges::sort(sketches, {}, &PricedPlan::cycles);
+    std::vector<Plan> seeds(std::min(sketches.size(), count));
+    std::ranges::transform(std::span(sketches).first(seeds.size()), seeds.begin(), &PricedPlan::plan);
+    return seeds;
+}
+
+std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMachine &machine,
+                                            bool has_phases_in_n, size_t transforms) {
+    const auto sketch = [&](const Plan &seed) {
+        return WinogradPlanner(problem, machine, seed).sketch().cycles;
+    };
+    std::vector<PricedPlan> candidates;
+    for (const Plan &seed : promising_transforms(problem, has_phases_in_n, transforms, sketch)) {
+        WinogradPlanner(problem, machine, seed).add_candidates(candidates);
+    }
+    return candidates;
+}
+
+}  // namespace tilewright

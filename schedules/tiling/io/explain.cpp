@@ -1,0 +1,282 @@
+#include "schedules/tiling/io/explain.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "problem/dynamic.h"
+#include "problem/text.h"
+#include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/pad_geometry.h"
+
+namespace tilewright {
+namespace {
+
+std::string row(std::string_view label, std::string_view text) {
+    return fmt::format("  {:<12}{}\n", label, text);
+}
+
+std::string patch_text(const Patch &patch) {
+    return fmt::format("{} x {} x {}", counted(patch.planes, "plane"), counted(patch.rows, "row"),
+                       counted(patch.columns, "column"));
+}
+
+std::string memory_text(const std::vector<MemoryUse> &uses) {
+    std::string text = uses.empty() ? "" : "\nmemory\n";
+    for (const auto &[level, holds, bytes, capacity] : uses) {
+        text +=
+            row(level, fmt::format("{:>10} of {:>10} {:4.0f}%  {}", bytes_text(bytes), bytes_text(capacity),
+                                   100 * static_cast<double>(bytes) / static_cast<double>(capacity), holds));
+    }
+    return text;
+}
+
+std::string levels_text(const Plan &plan) {
+    const auto operand = [](std::string_view name, int64_t k) {
+        return k == 0 ? fmt::format("{} not staged", name) : fmt::format("{} K {}", name, k);
+    };
+    const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
+    return "\nlevels\n" +
+           row("task", fmt::format("M {}, N {}  ({})", plan.task.patch.positions(), plan.task.n,
+                                   patch_text(plan.task.patch))) +
+           row("panel", fmt::format("M {}, N {}, {}, {}", panel.m, panel.n, operand("source", panel.source_k),
+                                    operand("weight", panel.weight_k))) +
+           row("block", fmt::format("M {}, N {}, K {}", block.m, block.n, block.k)) +
+           row("tile", fmt::format("M {}, N {}, K {}", tile.m, tile.n, tile.channels * tile.k_lanes));
+}
+
+std::string merging_text(const Plan &plan) {
+    return plan.merge_rows ? row("merged", "each plane of the tensors counts as one row") : "";
+}
+
+std::string transform_text(const Plan &plan) {
+    return plan.algorithm == Algorithm::winograd
+               ? row("transform", fmt::format("each of M is {} of the result", patch_text(plan.transform)))
+               : "";
+}
+
+// Loops that run once are left out.
+class Nest {
+public:
+    void line(std::string_view text) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, text); }
+
+    void loop(int64_t count, std::string_view what, std::string_view keyword = "for") {
+        if (count > 1) {
+            line(fmt::format("{} {} {}:", keyword, count, what));
+            ++depth_;
+        }
+    }
+
+    int depth() const { return depth_; }
+    void return_to(int depth) { depth_ = depth; }
+    const std::string &text() const { return text_; }
+
+private:
+    std::string text_ = "\nloops\n";
+    int depth_ = 1;
+};
+
+// What a task's loops depend on, besides the plan.
+struct TaskWork {
+    int64_t k;
+    int64_t points = 1;
+    int64_t phases_per_panel = 1;
+    int64_t phases_per_block = 1;
+    bool keeps_sums;
+    bool transposes = false;
+    std::string_view multiplied;  // Where.
+};
+
+// From a task's panels inwards.
+void add_task_loops(Nest &nest, const Plan &plan, const TaskWork &work) {
+    const int64_t k = work.k;
+    const int64_t points = work.points;
+    const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
+    const auto stage = [&](std::string_view name, int64_t panel_k, int64_t level_k) {
+        if (std::min(panel_k, k) == level_k) {
+            nest.line(fmt::format("{} the {} panel", points > 1 ? "transform" : "stage", name));
+        }
+    };
+    const auto in_order = [](Order order, const auto &m_loop, const auto &n_loop) {
+        order == Order::m_first ? (n_loop(), m_loop()) : (m_loop(), n_loop());
+    };
+    in_order(
+        panel.order,
+        [&] {
+            nest.loop(ceil_div(plan.task.patch.positions(), panel.m), "panels along M");
+            stage("source", panel.source_k, k);
+        },
+        [&] {
+            nest.loop(ceil_div(plan.task.n, panel.n), "panels along N");
+            stage("weight", panel.weight_k, k);
+        });
+    nest.loop(work.phases_per_panel / work.phases_per_block, "stride phases");
+    in_order(
+        panel.order, [&] { nest.loop(panel.m / block.m, "blocks along M"); },
+        [&] { nest.loop(panel.n / block.n, "blocks along N"); });
+
+    const int block_depth = nest.depth();
+    int64_t outer_k = k;
+    for (const int64_t panel_k :
+         {std::max(panel.source_k, panel.weight_k), std::min(panel.source_k, panel.weight_k)}) {
+        if (panel_k > 0 && panel_k < outer_k) {
+            nest.loop(ceil_div(outer_k, panel_k), "panels along K");
+            stage("source", panel.source_k, panel_k);
+            stage("weight", panel.weight_k, panel_k);
+            outer_k = panel_k;
+        }
+    }
+    nest.loop(ceil_div(outer_k, block.k), "K steps");
+    nest.loop(work.phases_per_block, "stride phases of a row");
+    nest.loop(points, "points");
+    in_order(
+        block.order, [&] { nest.loop(ceil_div(block.m, tile.m), "tiles along M"); },
+        [&] { nest.loop(ceil_div(block.n, tile.n), "tiles along N"); });
+    nest.line(fmt::format("multiply {} x {} by {} x {} {}{}", tile.m, block.k, block.k, tile.n,
+                          work.multiplied, block.prefetch ? ", prefetching the next weights" : ""));
+    if (work.keeps_sums) {
+        nest.return_to(block_depth);
+    }
+    nest.line(fmt::format("{}{}",
+                          points > 1        ? "transform the block back, and store it"
+                          : work.keeps_sums ? "store the block"
+                                            : "store the tile",
+                          work.transposes ? ", transposed" : ""));
+}
+
+std::string explain_pad(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    const PadGeometry pad = make_pad_geometry(problem);
+    const int64_t pad_blocks = pad_block_count(pad, plan.pad_block);
+    Nest nest;
+    nest.loop(ceil_div(pad_blocks, plan.blocks_per_task), "tasks", "parallel for");
+    nest.loop(std::min(plan.blocks_per_task, pad_blocks), "folds");
+    nest.line(fmt::format("copy the interior, {} at a time", counted(plan.tile.lanes, "element")));
+    nest.line(problem.is_gradient() ? "sum each border in f32, and round it once" : "fill each border");
+    return row("gather", patch_text(pad.result_extents())) + "\nlevels\n" +
+           row("task", counted(plan.blocks_per_task, "fold")) + row("fold", patch_text(plan.pad_block)) +
+           memory_text(memory_use(problem, plan, machine)) + nest.text();
+}
+
+std::string explain_contraction(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    const Geometry geometry(make_contraction(problem, plan), plan);
+    const int64_t border = geometry.product.border_positions;
+    const Contraction &product = geometry.product;
+    Nest nest;
+    nest.loop(geometry.tasks(), "tasks", "parallel for");
+    nest.loop(plan.task.sets, "sets");
+    nest.loop(product.phases() / std::max(geometry.phases_per_panel, geometry.phases_per_block()),
+              "stride phases");
+    add_task_loops(nest, plan,
+                   {.k = geometry.k,
+                    .points = product.points(),
+                    .phases_per_panel = geometry.phases_per_panel,
+                    .phases_per_block = geometry.phases_per_block(),
+                    .keeps_sums = geometry.keeps_sums(),
+                    .transposes = geometry.stores_rows(),
+                    .multiplied = "in registers"});
+    return row("product",
+               fmt::format(
+                   "M {}, N {}, K {}; {}, {}{}",
+                   product.planes() * product.height.positions * product.width.positions, product.n,
+                   geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
+                   plan.has_phases_in_n ? fmt::format(" and {} more in N", product.phases_in_n) : "")) +
+           merging_text(plan) + transform_text(plan) +
+           (geometry.packs_k() ? row("pairs", "each of K is two bf16 channels") : "") +
+           (border > 0 ? row("border", fmt::format("a second pass redoes {} of each image",
+                                                   counted(border, "position")))
+                       : "") +
+           levels_text(plan) + memory_text(memory_use(problem, plan, machine)) + nest.text();
+}
+
+std::string explain_weight_gradient(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    const GradientGeometry geometry(make_contraction(problem, plan), plan);
+    const Contraction &product = geometry.forward.product;
+    const bool is_winograd = geometry.forward.is_winograd();
+    Nest nest;
+    nest.loop(geometry.tasks(), "tasks", "parallel for");
+    nest.loop(geometry.rounds, "rounds");
+    const int round_depth = nest.depth();
+    nest.loop(geometry.steps, "patches");
+    if (geometry.is_staged()) {
+        nest.line(fmt::format("{} the input and the output's gradient", is_winograd ? "transform" : "stage"));
+    }
+    nest.loop(product.points(), "points");
+    nest.loop(geometry.m_tiles * (plan.task.n / plan.tile.n), "tiles");
+    nest.line(
+        fmt::format("multiply {0} x {1} by {1} x {2} in registers", plan.tile.m, plan.block.m, plan.tile.n));
+    nest.return_to(round_depth);
+    nest.line(is_winograd ? "transform the sums back" : "keep the sums");
+    nest.return_to(1);
+    nest.line(plan.task.parts > 1 ? fmt::format("add up {} parts, and store them", plan.task.parts)
+                                  : "store each task's sums");
+
+    return row("product", fmt::format("K {} by N {}, summed over M {}; {}", geometry.forward.k, product.n,
+                                      product.planes() * product.height.positions * product.width.positions,
+                                      counted(product.sets, "set"))) +
+           merging_text(plan) + transform_text(plan) + "\nlevels\n" +
+           row("task", fmt::format("K {}, N {}, M in {}", plan.block.k, plan.task.n,
+                                   counted(plan.task.parts, "part"))) +
+           row("step", fmt::format("M {}  ({})", plan.block.m, patch_text(plan.task.patch))) +
+           row("tile", fmt::format("K {}, N {}", plan.tile.m, plan.tile.n)) +
+           memory_text(memory_use(problem, plan, machine)) + nest.text();
+}
+
+}  // namespace
+
+std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    if (problem.is_dynamic()) {
+        return memory_use(planned_as(problem), plan, machine);
+    }
+    if (problem.is_pad()) {
+        return {{"L1", "a fold and its source", 2 * plan.pad_block.positions() * element_bytes(problem.dtype),
+                 machine.l1_bytes}};
+    }
+    const Plan::Tile &tile = plan.tile;
+    const MemoryUse registers = {"registers", "a tile, a row of weights, a source value",
+                                 f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes),
+                                 machine.vector_registers * machine.vector_bytes};
+    const Contraction product = make_contraction(problem, plan);
+    if (product.sums_positions) {
+        const GradientGeometry geometry(product, plan);
+        return {registers,
+                {"L2", "a patch of both operands, and the sums",
+                 geometry.panel_bytes() + geometry.sums_bytes(), machine.l2_bytes}};
+    }
+    const Geometry geometry(product, plan);
+    return {
+        registers,
+        {"L1", "the source that a tile reads in one step", geometry.tile_source_bytes(), machine.l1_bytes},
+        {"L2",
+         fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
+         geometry.working_bytes(), machine.l2_bytes},
+    };
+}
+
+std::string explain(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    return row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core"))) +
+           row("schedule", fmt::format("{}, {}", plan.schedule, word_for(plan.algorithm, algorithm_words))) +
+           (problem.is_dynamic() ? row("planned as", to_text(planned_as(problem))) : "") +
+           (problem.is_pad()               ? explain_pad
+            : problem.is_weight_gradient() ? explain_weight_gradient
+                                           : explain_contraction)(planned_as(problem), plan, machine);
+}
+
+std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) {
+    std::string text = row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core")));
+    if (chip.plan.algorithm == Algorithm::pad) {
+        for (const auto &[key, value] : chip.fields.items()) {
+            text += row(key, value.is_string() ? value.get<std::string>() : value.dump());
+        }
+        return text + (chip.buffers.empty() ? "" : row("fold", patch_text(chip.plan.pad_block))) +
+               memory_text(chip.buffers);
+    }
+    Nest nest;
+    nest.line("each core, for each of its tasks:");
+    nest.return_to(nest.depth() + 1);
+    add_task_loops(nest, chip.plan,
+                   {.k = chip.k, .keeps_sums = chip.plan.block.k < chip.k, .multiplied = "on the cube"});
+    return text + levels_text(chip.plan) + memory_text(chip.buffers) + nest.text();
+}
+
+}  // namespace tilewright

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "schedules/tiling/plan/plan.h"
+
+namespace tilewright {
+
+// Of the object that `tilewright plan --json` prints.
+inline constexpr int plan_format_version = 1;
+
+nlohmann::ordered_json to_json(const Plan &plan);
+std::string to_json_text(const Plan &plan);
+
+// Refuses a missing or unknown field. The plan has yet to be validated.
+Plan plan_from_json(const nlohmann::ordered_json &json);
+
+// What `tilewright plan --json` printed, for one problem or for a list.
+std::vector<StoredPlan> parse_plan_file(std::string_view text);
+
+}  // namespace tilewright

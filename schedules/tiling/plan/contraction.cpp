@@ -1,0 +1,183 @@
+#include "schedules/tiling/plan/contraction.h"
+
+#include <algorithm>
+
+#include "problem/dimensions.h"
+#include "problem/layout.h"
+#include "problem/shapes.h"
+#include "problem/validate.h"
+#include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/merged_rows.h"
+
+namespace tilewright {
+namespace {
+
+// Whether any of so many windows has a tap in the `extent` elements that follow the padding.
+bool any_tap_inside(const SizedAxis &conv, Size windows, Size extent) {
+    if (!(windows + extent).is_known()) {
+        return true;
+    }
+    for (int64_t tap = 0; tap < conv.kernel; ++tap) {
+        const int64_t offset = tap * conv.dilation - conv.padding.begin;
+        const int64_t first = greater(ceil_div(-offset, conv.stride), 0);
+        if (first < windows && first * conv.stride + offset < extent) {
+            return true;
+        }
+    }
+    return false;
+}
+
+ProductAxis forward_axis(const SizedAxis &conv) {
+    ProductAxis axis;
+    axis.source_extent = conv.input;
+    axis.result_extent = axis.positions = greater(conv_output_extent(conv), 1);
+    axis.taps = axis.kernel = conv.kernel;
+    axis.position_step = axis.positions.is(1) ? Size(1) : conv.stride;
+    axis.tap_step = axis.dilation = conv.kernel.is(1) ? Size(1) : conv.dilation;
+    axis.padding = conv.padding.begin;
+    axis.reads_padding = may_be(axis.padding) ||
+                         (may_be(conv.padding.end) &&
+                          may_be(below(conv.input, (axis.positions - 1) * conv.stride + conv.window())));
+    axis.reads_source = any_tap_inside(conv, axis.positions, conv.input);
+    return axis;
+}
+
+ProductAxis transposed_axis(const SizedAxis &conv, Op op) {
+    ProductAxis axis;
+    axis.transposed = true;
+    axis.source_extent = op == Op::conv_transpose ? conv.input : greater(conv_output_extent(conv), 1);
+    axis.result_extent = op == Op::conv_transpose ? greater(transposed_output_extent(conv), 1) : conv.input;
+    axis.kernel = conv.kernel;
+    axis.dilation = conv.kernel.is(1) ? Size(1) : conv.dilation;
+    axis.padding = conv.padding.begin;
+    // The stride means nothing to a source of one element, so take the one that leaves each phase one tap.
+    axis.result_step = axis.source_extent.is(1) ? conv.window() : conv.stride;
+
+    const Size common = gcd(axis.result_step, axis.dilation);
+    axis.kernel_step = ceil_div(axis.result_step, common);
+    axis.tap_step = ceil_div(axis.dilation, common);
+    axis.taps = ceil_div(axis.kernel, axis.kernel_step);
+    axis.phases =
+        axis.result_extent.is_known() ? lesser(axis.result_step, axis.result_extent) : axis.result_step;
+    axis.positions = ceil_div(axis.result_extent, axis.result_step);
+    const bool may_leave_a_remainder =
+        op == Op::conv_transpose ? may_be(conv.output_padding) : !conv.stride.is(1);
+    axis.reads_padding = may_be(axis.padding) || may_be(below(axis.result_step, conv.window())) ||
+                         (may_leave_a_remainder && may_be(below(axis.source_extent, axis.positions)));
+    axis.reads_source = !conv.window().is_known() || !(conv.stride + axis.padding).is_known() ||
+                        any_tap_inside(conv, axis.source_extent, axis.result_extent);
+    return axis;
+}
+
+ProductAxis product_axis(const SizedAxis &conv, Op op) {
+    ProductAxis axis =
+        op == Op::conv || op == Op::conv_grad_weight ? forward_axis(conv) : transposed_axis(conv, op);
+    axis.kernel_taps = axis.taps;
+    return axis;
+}
+
+}  // namespace
+
+ProductAxis transformed(ProductAxis axis, int64_t outputs) {
+    if (outputs > 1) {
+        const Size span = outputs * axis.tap_step;
+        axis.reads_padding |= may_be(axis.positions % span) || may_be(axis.taps % axis.position_step);
+        axis.outputs = outputs;
+        axis.spacing = axis.tap_step;
+        axis.kernel_taps = ceil_div(axis.taps, axis.position_step);
+        axis.taps = axis.position_step;
+        axis.positions =
+            greater(axis.positions / span * axis.spacing + lesser(axis.positions % span, axis.spacing), 1);
+    }
+    return axis;
+}
+
+bool Contraction::has_disjoint_windows() const {
+    const auto is_disjoint = [](const ProductAxis &axis) {
+        return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
+    };
+    return is_disjoint(height) && is_disjoint(width);
+}
+
+Size Contraction::live_depth_taps() const {
+    const Size within_source = ceil_div(depth.source_extent, depth.tap_step);
+    return pads_with_zeros && !depth.is_transformed() && within_source.is_known()
+               ? lesser(depth.taps, within_source)
+               : depth.taps;
+}
+
+bool can_put_phases_in_n(const Problem &problem) {
+    const Dimensions sizes(problem);
+    const ProductAxis width = product_axis(sizes.axes[2], problem.op);
+    const Size channels = sizes.result[1];
+    const bool rows_are_dense = problem.layout == Layout::channels_last ||
+                                (problem.layout == Layout::channels_first && channels.is(1));
+    return (width.phases * channels + width.padding).is_known() && width.phases > 1 && width.dilation.is(1) &&
+           width.phases_are_full() && sizes.groups.is(1) && rows_are_dense &&
+           (width.result_extent * channels).least() <= max_axis_extent;
+}
+
+Contraction make_contraction(const Problem &problem, const Plan &plan) {
+    if (plan.merge_rows && can_merge_rows(problem)) {
+        return make_contraction(with_merged_rows(problem), plan);
+    }
+    const Dimensions sizes(problem);
+    Contraction product;
+    product.depth = product_axis(sizes.axes[0], problem.op);
+    product.height = product_axis(sizes.axes[1], problem.op);
+    product.width = product_axis(sizes.axes[2], problem.op);
+    product.images = sizes.input[0];
+    product.groups = sizes.groups;
+    const Size rows = ceil_div(sizes.weight[0], sizes.groups);
+    product.source_channels = problem.is_transposed() ? rows : sizes.weight[1];
+    if (plan.algorithm == Algorithm::dot) {
+        product.source_channels = product.source_channels / 2;
+    }
+    product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
+    product.pads_with_zeros = problem.is_transposed() || problem.mode == PadMode::constant;
+    product.sums_positions = problem.is_weight_gradient();
+    product.is_dynamic = problem.is_dynamic();
+    const auto width = problem.dynamic.find({Slot::input, problem.spatial_rank() + 1});
+    product.is_width_guessed = width != problem.dynamic.end() && !width->second;
+    product.source_is_planar = problem.layout == Layout::channels_first && source_layout(problem).is_planar();
+    product.result_is_planar = problem.layout == Layout::channels_first && result_layout(problem).is_planar();
+
+    if (plan.is_border_pass()) {
+        const Size taps = product_of({sizes.weight.begin() + 2, sizes.weight.end()});
+        product.depth = product_axis({}, Op::conv);
+        product.depth.taps = product.depth.kernel_taps = product.depth.kernel = product.depth.source_extent =
+            taps;
+        product.height = {};
+        product.width = product_axis({.input = greater(Border(problem, plan).positions(), 1)}, Op::conv);
+    } else {
+        product.task_sides = sizes.task_sides;
+    }
+    if (plan.has_phases_in_n) {
+        // Phases share a window only if the padding is whole strides. The rest of it shifts the result.
+        ProductAxis &width = product.width;
+        product.phases_in_n = width.result_step;
+        width.phases = 1;
+        width.result_shift = width.padding % width.result_step;
+        width.padding = width.padding - width.result_shift;
+        width.positions = ceil_div(width.result_extent + width.result_shift, width.result_step);
+    }
+    product.depth = transformed(product.depth, plan.transform.planes);
+    product.height = transformed(product.height, plan.transform.rows);
+    product.width = transformed(product.width, plan.transform.columns);
+    if (problem.op == Op::conv_grad_input && problem.mode != PadMode::constant && !plan.is_border_pass()) {
+        const Border border(problem, plan);
+        product.border_positions = border.positions();
+        const std::array axes = {&product.depth, &product.height, &product.width};
+        for (size_t i = 0; i < axes.size(); ++i) {
+            axes[i]->absorbed_mode = border.axes[i].is_absorbed ? problem.mode : PadMode::constant;
+        }
+    }
+    product.n = product.result_channels * product.phases_in_n;
+    product.sets = product.groups;
+    if (plan.algorithm == Algorithm::depthwise) {
+        std::swap(product.n, product.sets);
+    }
+    return product;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,59 @@
+#include "schedules/tiling/plan/dynamic_plans.h"
+
+#include "problem/dynamic.h"
+#include "schedules/tiling/plan/winograd.h"
+
+namespace tilewright {
+
+Plan fitted_to_dynamic_sizes(const Problem &problem, Plan plan) {
+    if (problem.is_pad()) {
+        return plan;
+    }
+    Plan direct;
+    direct.border_after = plan.border_after;
+    const Contraction product = make_contraction(problem, direct);
+    if (product.has_dynamic_k()) {
+        plan.tile.channels = 1;
+        plan.tile.unroll_rows = false;
+        plan.tile.unroll_columns &= product.width.taps.is_known() && plan.algorithm == Algorithm::depthwise;
+    }
+    if (product.has_dynamic_k() || has_dynamic_window(problem)) {
+        plan.panel.source_k = plan.block.k;
+    }
+    return plan;
+}
+
+void check_dynamic_plan(const Problem &problem, const Plan &plan) {
+    if (problem.is_pad()) {
+        return;
+    }
+    const Contraction product = make_contraction(problem);
+    if (plan.algorithm == Algorithm::winograd && (product.has_dynamic_k() || has_dynamic_window(problem))) {
+        refuse(
+            "algorithm=winograd: its matrices and its error depend on the window and the source's channels, "
+            "which must be known");
+    }
+    if (plan.algorithm == Algorithm::winograd && !is_accurate_enough(make_contraction(problem, plan))) {
+        refuse("algorithm=winograd: this transform keeps the error bound only at the typical sizes");
+    }
+    if (plan.algorithm == Algorithm::dot && product.has_dynamic_k()) {
+        refuse("algorithm=dot: needs the kernel's size and the source's channels to be known");
+    }
+    if (plan.merge_rows) {
+        refuse("merge_rows=true: needs every size to be known");
+    }
+    if (plan.has_phases_in_n && !can_put_phases_in_n(problem)) {
+        refuse("fold_phases=true: needs the width's window and the result's channels to be known");
+    }
+    if (plan.tile.k_lanes > 1 &&
+        (product.has_dynamic_k() || has_dynamic_window(problem) || !product.n.is_known())) {
+        refuse("tile.k_lanes={}: needs the window and the channels to be known", plan.tile.k_lanes);
+    }
+    if (plan != fitted_to_dynamic_sizes(problem, plan) ||
+        (product.has_dynamic_k() && plan.panel.weight_k > 0)) {
+        refuse(
+            "where K is open, nothing along it is unrolled, and only the source is staged, a step at a time");
+    }
+}
+
+}  // namespace tilewright

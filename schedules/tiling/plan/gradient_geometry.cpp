@@ -1,0 +1,84 @@
+#include "schedules/tiling/plan/gradient_geometry.h"
+
+#include "problem/dimensions.h"
+#include "problem/dynamic.h"
+#include "schedules/tiling/plan/cutting.h"
+#include "schedules/tiling/plan/winograd.h"
+
+namespace tilewright {
+
+Plan forward_plan(Plan plan) {
+    plan.tile.m = 1;
+    return plan;
+}
+
+GradientGeometry::GradientGeometry(const Contraction &product, const Plan &plan)
+    : forward(product, forward_plan(plan)),
+      plan(plan),
+      step_chunks(ceil_div(forward.slices_per_step(), product.window_taps())) {
+    const Size run = forward.channel_run;
+    const int64_t tile = plan.tile.m;
+    tiles_stay_in_runs = run.is_known() && run >= tile && 8 * round_up(run, tile) <= 9 * run;
+    m_tiles = tiles_stay_in_runs ? forward.slices_per_step() * ceil_div(run, tile)
+                                 : ceil_div(forward.block_k, tile);
+
+    const Size patches = ceil_div(forward.patches.positions(), plan.task.parts);
+    rounds = ceil_div(patches, longest_transformed_sum);
+    steps = ceil_div(patches, rounds);
+}
+
+int64_t GradientGeometry::tile_taps() const {
+    const auto taps = [](const ProductAxis &axis) {
+        return axis.is_transformed() ? axis.kernel_taps : Size(1);
+    };
+    return taps(forward.product.depth) * taps(forward.product.height) * taps(forward.product.width);
+}
+
+Size GradientGeometry::tasks() const {
+    return plan.task.parts * forward.k_steps * ceil_div(forward.product.n, forward.task_n) *
+           forward.product.sets;
+}
+
+int64_t GradientGeometry::panel_bytes() const {
+    return forward.source_panel_bytes() +
+           saturating_product(
+               {is_staged() ? f32_bytes : 0, forward.product.points(), plan.block.m, plan.task.n});
+}
+
+int64_t GradientGeometry::sums_bytes() const {
+    return saturating_product({f32_bytes, forward.product.points(), m_tiles * plan.tile.m, plan.task.n});
+}
+
+int64_t GradientGeometry::share_bytes() const {
+    return saturating_product({f32_bytes, tile_taps(), m_tiles * plan.tile.m, plan.task.n});
+}
+
+int64_t GradientGeometry::scratch_bytes() const {
+    return panel_bytes() + forward.transposing_bytes() + sums_bytes() +
+           share_bytes() * (plan.task.parts > 1 ? tasks() : Size(1));
+}
+
+int64_t scratch_bytes(const Problem &problem, const Plan &plan) {
+    if (problem.is_pad()) {
+        return 0;
+    }
+    const Contraction product = make_contraction(planned_as(problem), plan);
+    return product.sums_positions ? GradientGeometry(product, plan).scratch_bytes()
+                                  : Geometry(product, plan).scratch_bytes();
+}
+
+BiasSum::BiasSum(const Problem &problem, const Plan &plan) : lanes(plan.tile.lanes) {
+    constexpr int64_t most_parts = 16;
+    constexpr int64_t least_part_positions = 1024;
+    const Sizes output = Dimensions(problem).output;
+    images = output[0];
+    positions = product_of({output.begin() + 2, output.end()});
+    // Halide would take a lone vector's masked lanes to be read.
+    lanes = positions.is_known() ? lesser(lanes, positions) : Size(lanes);
+    part_positions = even_size(
+        positions, greater(ceil_div(positions, ceil_div(most_parts, images)), least_part_positions), lanes);
+    image_parts = ceil_div(positions, part_positions);
+    part_images = ceil_div(images, most_parts);
+}
+
+}  // namespace tilewright

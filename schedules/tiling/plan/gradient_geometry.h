@@ -1,0 +1,61 @@
+// The sizes that follow from a plan for a weight gradient.
+//
+// It has the forward op's box of M positions, N result channels and K taps times source channels, and sums
+// along M where the forward op sums along K. So the source is staged, or transformed, just as for the forward
+// op, and the output's gradient takes the weights' place:
+//
+//   task   `block.k` rows of K, a range of N, and one of `task.parts` ranges of patches
+//   step   one patch of that range
+//   tile   `tile.m` rows of K by `tile.n`
+//
+// The parts are added up in order, so the bits depend on the plan and not on the threads.
+#pragma once
+
+#include "schedules/tiling/plan/geometry.h"
+
+namespace tilewright {
+
+struct GradientGeometry {
+    Geometry forward;
+    Plan plan;
+
+    Size step_chunks;         // In a task's rows.
+    bool tiles_stay_in_runs;  // If so, the last tile of a run moves back to end with it.
+    Size m_tiles;             // In a task's rows.
+
+    // A task's steps come in rounds. After each, the sums are transformed back and start afresh.
+    Size steps, rounds;
+
+    GradientGeometry(const Contraction &product, const Plan &plan);
+
+    bool is_staged() const { return plan.panel.source_k > 0; }
+    int64_t tile_taps() const;  // The taps that one row of sums yields: more than one with Winograd.
+    Size tasks() const;
+
+    // The rest are for known sizes.
+    int64_t panel_bytes() const;  // Of both operands.
+    int64_t sums_bytes() const;
+    int64_t share_bytes() const;    // The gradient that one task yields.
+    int64_t scratch_bytes() const;  // On one thread, which may hold every part's share.
+};
+
+// The plan as its forward op would read it, if positions were not tiled.
+Plan forward_plan(Plan plan);
+
+// Of any plan, on one thread, at the problem's typical sizes.
+int64_t scratch_bytes(const Problem &problem, const Plan &plan);
+
+// The bias gradient is a plain sum, over ranges of positions that are added up in order.
+struct BiasSum {
+    Size images;
+    Size positions;                    // In one image.
+    Size part_images, part_positions;  // What one part covers.
+    Size image_parts;                  // Across one image.
+    int64_t lanes;
+
+    Size parts() const { return ceil_div(images, part_images) * image_parts; }
+
+    BiasSum(const Problem &problem, const Plan &plan);
+};
+
+}  // namespace tilewright

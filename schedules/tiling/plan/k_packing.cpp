@@ -1,0 +1,34 @@
+#include "schedules/tiling/plan/k_packing.h"
+
+#include <bit>
+
+#include "problem/layout.h"
+#include "schedules/tiling/plan/contraction.h"
+#include "schedules/tiling/plan/signature.h"
+
+namespace tilewright {
+namespace {
+
+constexpr uint64_t most_scanned_lanes = 64;
+constexpr int64_t scanned_elements_per_task = 1 << 18;
+
+}  // namespace
+
+bool can_pack_k(const Problem &problem) {
+    if (problem.dtype != DataType::bf16 || !problem.packs_weights()) {
+        return false;
+    }
+    const Contraction product = make_contraction(problem);
+    return !product.has_dynamic_k() && product.source_channels % 2 == 0 &&
+           !is_too_long_for_one_index(source_layout(problem).elements) &&
+           !is_too_long_for_one_index(weight_layout(problem).elements);
+}
+
+MagnitudeScan::MagnitudeScan(Size elements)
+    : elements(elements),
+      lanes(static_cast<int64_t>(
+          std::bit_floor(std::clamp<uint64_t>(elements.least(), 1, most_scanned_lanes)))),
+      parts(ceil_div(elements, scanned_elements_per_task)),
+      vectors(ceil_div(elements, parts * lanes)) {}
+
+}  // namespace tilewright

@@ -1,0 +1,47 @@
+// Which packed weights a tile prefetches. `Index` is an integer, or an expression for one.
+//
+//   for tile along M:             all multiply by the same weights
+//     for row of those weights:
+//       prefetch a few more of the next weights, so that the last row of the last tile ends them
+#pragma once
+
+#include "schedules/tiling/plan/geometry.h"
+#include "support/integers.h"
+
+namespace tilewright {
+
+// Where a task's loops are. `phase` counts points as well, and `row` the weights' rows within a K step.
+template <typename Index>
+struct ProductPlace {
+    Index phase, set, n_tile, step, m_tile, row;
+};
+
+inline int64_t prefetched_floats_per_row(const Plan &plan) {
+    return ceil_div(plan.tile.width(), plan.block.m / plan.tile.m);
+}
+
+template <typename Index>
+Index first_prefetched_float(const Geometry &g, const ProductPlace<Index> &at) {
+    const Size width = g.plan.tile.width();
+    const Size step_rows = g.slices_per_step() * g.packed_rows_per_run();
+    const Size tile_floats = g.packed_rows() * width;
+    const Size block_tiles = ceil_div(g.block_n, g.plan.tile.n);
+
+    // Counts on as the block's loops do, innermost first: an index that wraps carries into the next.
+    Index first = Index((at.set * (g.n_tiles * g.packed_rows()) + 1) * width);  // Past the bias.
+    Index carry = 1;
+    const auto count_on = [&](const Index &index, Size extent, Size floats) {
+        const Index wraps = Index((index % extent + carry) / extent);
+        first = Index(first + (index + carry - wraps * extent) * floats);
+        carry = wraps;
+    };
+    count_on(at.n_tile, block_tiles, tile_floats);
+    count_on(at.phase, g.product.points(), g.product.sets * g.n_tiles * tile_floats);
+    count_on(at.step, g.k_steps, step_rows * width);
+
+    const Index rows_passed = Index(at.m_tile % Size(g.plan.block.m / g.plan.tile.m) * step_rows + at.row);
+    return Index(first + carry * block_tiles * tile_floats +
+                 rows_passed * Size(prefetched_floats_per_row(g.plan)));
+}
+
+}  // namespace tilewright

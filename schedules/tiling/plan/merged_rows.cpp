@@ -1,0 +1,28 @@
+#include "schedules/tiling/plan/merged_rows.h"
+
+#include "problem/validate.h"
+
+namespace tilewright {
+
+bool can_merge_rows(const Problem &problem) {
+    const auto is_pointwise = [](const ConvAxis &axis) {
+        return axis.kernel == 1 && axis.stride == 1 && axis.padded_input() == axis.input &&
+               axis.output_padding == 0;
+    };
+    const bool has_border = problem.op == Op::conv_grad_input && problem.mode != PadMode::constant;
+    return problem.spatial_rank() == 3 && !problem.is_dynamic() && problem.layout != Layout::ascend &&
+           !has_border && problem.depth().kernel > 1 && is_pointwise(problem.height()) &&
+           is_pointwise(problem.width()) && problem.height().input <= max_axis_extent / problem.width().input;
+}
+
+Problem with_merged_rows(Problem problem) {
+    problem.input[3] *= problem.input[4];
+    for (auto *per_axis :
+         {&problem.input, &problem.weight, &problem.stride, &problem.dilation, &problem.output_padding}) {
+        per_axis->pop_back();
+    }
+    problem.padding.pop_back();
+    return problem;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,18 @@
+// A 3-D window that has taps along the depth alone, as in a video network's temporal layers, treats a plane
+// as one long row. The same tensors then make a 2-D problem, whose panels share each plane among its taps.
+#pragma once
+
+#include "problem/problem.h"
+#include "schedules/tiling/plan/plan.h"
+
+namespace tilewright {
+
+bool can_merge_rows(const Problem &problem);
+Problem with_merged_rows(Problem problem);
+
+// The problem that the plan's numbers are for.
+inline Problem as_seen_by(const Plan &plan, const Problem &problem) {
+    return plan.merge_rows && can_merge_rows(problem) ? with_merged_rows(problem) : problem;
+}
+
+}  // namespace tilewright

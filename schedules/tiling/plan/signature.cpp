@@ -1,0 +1,75 @@
+#include "schedules/tiling/plan/signature.h"
+
+#include "problem/dynamic.h"
+#include "problem/layout.h"
+#include "problem/validate.h"
+#include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/geometry.h"
+#include "schedules/tiling/plan/pad_geometry.h"
+
+namespace tilewright {
+
+bool is_too_long_for_one_index(Size elements) {
+    return elements.is_known() && elements > max_flat_elements;
+}
+
+std::vector<BufferShape::Axis> BufferShape::axes() const {
+    if (is_far()) {
+        return {{max_flat_elements, 1}, {ceil_div(elements(), far_row_elements), far_row_elements}};
+    }
+    std::vector<Axis> all;
+    for (const Size extent : extents) {
+        all.push_back({extent, all.empty() ? Size(1) : all.back().extent * all.back().stride});
+    }
+    return all;
+}
+
+Signature make_signature(const Problem &problem, const Plan &plan) {
+    Signature signature;
+    if (problem.is_pad()) {
+        const PadGeometry pad = make_pad_geometry(problem);
+        const auto buffer = [&](const SizedPatch &extents) {
+            return BufferShape{problem.dtype, {extents.columns, extents.rows, extents.planes}};
+        };
+        signature.source = buffer(pad.source_extents());
+        signature.result = buffer(pad.result_extents());
+        signature.pad_blocks = pad_block_count(pad, plan.pad_block);
+        signature.blocks_per_task =
+            !problem.is_dynamic()
+                ? Size(plan.blocks_per_task)
+                : ceil_div(signature.pad_blocks,
+                           ceil_div(pad_block_count(make_pad_geometry(typical(problem)), plan.pad_block),
+                                    plan.blocks_per_task));
+        return signature;
+    }
+    const Geometry geometry(make_contraction(problem, plan), plan);
+    signature.source = {problem.dtype, {source_layout(problem).elements}};
+    signature.result = {problem.dtype, {result_layout(problem).elements}};
+    if (plan.is_autoscheduled()) {
+        const Contraction &product = geometry.product;
+        const auto extents = [&](Size ProductAxis::*extent, Size channels) {
+            Shape shape = {product.width.*extent, product.height.*extent, product.depth.*extent};
+            std::erase(shape, 1);
+            shape.insert(problem.layout == Layout::channels_last ? shape.begin() : shape.end(),
+                         product.groups * channels);
+            shape.insert(shape.end(), product.images > 1 ? 1 : 0, product.images);
+            return sizes_of(shape);
+        };
+        signature.source.extents = extents(&ProductAxis::source_extent, product.source_channels);
+        signature.result.extents = extents(&ProductAxis::result_extent, product.result_channels);
+    }
+    signature.is_needed = plan.is_border_pass() ? Border(problem, plan).positions() : Size(1);
+    signature.weight = {problem.dtype, {weight_layout(problem).elements}};
+    if (problem.packs_weights()) {
+        signature.packed = {
+            DataType::f32,
+            {plan.tile.width(), geometry.packed_rows(), geometry.product.sets * geometry.n_tiles,
+             geometry.product.points(), geometry.product.phases()}};
+    }
+    if (problem.bias != Bias::none) {
+        signature.bias = {problem.bias_type(), {Dimensions(problem).result[1]}};
+    }
+    return signature;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,51 @@
+// The buffers that a kernel's Halide pipelines take, on which the generators and the C wrapper must agree.
+#pragma once
+
+#include "problem/problem.h"
+#include "schedules/tiling/plan/plan.h"
+#include "support/integers.h"
+
+namespace tilewright {
+
+inline constexpr int packed_alignment_bytes = 64;
+
+// Such a buffer is seen as rows that start this far apart, and overlap. Any element, and those near it, lie
+// in one.
+inline constexpr int64_t far_row_elements = int64_t{1} << 30;
+bool is_too_long_for_one_index(Size elements);
+
+struct BufferShape {
+    DataType type = DataType::f32;
+    Sizes extents;  // Dense, innermost first.
+
+    Size elements() const { return extents.empty() ? Size(0) : product_of(extents); }
+    bool empty() const { return extents.empty(); }
+    Size bytes() const { return elements() * element_bytes(type); }
+    bool is_far() const { return is_too_long_for_one_index(elements()); }
+
+    // As the pipeline sees it.
+    struct Axis {
+        Size extent, stride;
+    };
+    std::vector<Axis> axes() const;
+};
+
+//   compute(source, packed, result)   a convolution, with its own parallel loop
+//   compute(block, source, result)     a pad; the runtime calls it for each block
+//   pack(weight, [bias,] packed)
+//
+// A weight gradient has the buffers of its forward op, and nothing packed:
+//
+//   compute(source, result, weight)
+//   sum(result, bias)
+struct Signature {
+    BufferShape source, result;
+    BufferShape weight, bias, packed;  // Empty where the problem has none.
+    Size pad_blocks = 0;
+    Size blocks_per_task = 0;
+    Size is_needed = 1;  // A dynamic problem may turn out to have no border.
+};
+
+Signature make_signature(const Problem &problem, const Plan &plan);
+
+}  // namespace tilewright

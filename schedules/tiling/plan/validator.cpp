@@ -1,0 +1,260 @@
+#include "schedules/tiling/plan/validator.h"
+
+#include <algorithm>
+
+#include "problem/dynamic.h"
+#include "problem/validate.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/k_packing.h"
+#include "schedules/tiling/plan/merged_rows.h"
+#include "schedules/tiling/plan/pad_geometry.h"
+#include "schedules/tiling/plan/winograd.h"
+#include "support/integers.h"
+#include "support/refusal.h"
+
+namespace tilewright {
+namespace {
+
+// A tile lives on the stack, and its code is unrolled.
+constexpr int64_t most_tile_vectors = 64;
+constexpr int64_t most_vector_lanes = 64;
+constexpr int64_t most_unrolled_multiplies = 4096;
+constexpr int64_t most_side = max_axis_extent + most_tile_vectors * most_vector_lanes;
+constexpr int64_t most_parts = 1 << 14;
+constexpr int64_t most_scratch_bytes = int64_t{1} << 30;
+
+struct PlanField {
+    std::string_view name;
+    int64_t value = 0;
+};
+
+void require_within(PlanField field, int64_t most = max_axis_extent) {
+    if (field.value < 1 || field.value > most) {
+        refuse("{}={}: must be from 1 to {}", field.name, field.value, most);
+    }
+}
+
+void require_multiple(PlanField field, PlanField unit) {
+    require_within(field, max_flat_elements);
+    if (field.value % unit.value != 0) {
+        refuse("{}={}: must be a multiple of {}={}", field.name, field.value, unit.name, unit.value);
+    }
+}
+
+void check_pad(const Problem &problem, const Plan &plan) {
+    const PadGeometry pad = make_pad_geometry(problem);
+    const Patch whole = pad.result_extents();
+    for (const Patch &extents : {whole, Patch(pad.source_extents())}) {
+        require_within({"the planes, rows or columns of a tensor",
+                        std::max({extents.planes, extents.rows, extents.columns})},
+                       max_flat_elements);
+    }
+    require_within({"fold.planes", plan.pad_block.planes}, whole.planes);
+    require_within({"fold.rows", plan.pad_block.rows}, whole.rows);
+    require_within({"fold.columns", plan.pad_block.columns}, whole.columns);
+    require_within({"folds_per_task", plan.blocks_per_task});
+    require_within({"tile.lanes", plan.tile.lanes}, most_vector_lanes);
+    require_within({"the number of folds", pad_block_count(pad, plan.pad_block)}, max_flat_elements);
+}
+
+void check_transform(const Problem &problem, const Plan &plan) {
+    if ((plan.algorithm == Algorithm::winograd) == (plan.transform == Patch{})) {
+        refuse("transform: 'winograd', and only it, has more than one result along some axis");
+    }
+    const Contraction direct = make_contraction(problem);
+    for (const auto &[axis, outputs] :
+         {std::pair(direct.depth, plan.transform.planes), std::pair(direct.height, plan.transform.rows),
+          std::pair(direct.width, plan.transform.columns)}) {
+        if (outputs != 1 && !can_transform(axis, outputs)) {
+            refuse(
+                "transform={}: needs overlapping windows, not both strided and dilated, and at most {} "
+                "points",
+                outputs, most_winograd_points);
+        }
+    }
+    if (plan.algorithm == Algorithm::winograd &&
+        (problem.math != Math::fast || !is_accurate_enough(make_contraction(problem, plan)))) {
+        refuse("algorithm=winograd: this transform would break the error bound of math={}",
+               word_for(problem.math, math_words));
+    }
+}
+
+void check_algorithm(const Problem &problem, const Plan &plan) {
+    check_transform(problem, plan);
+    if (plan.algorithm == Algorithm::dot && !can_pack_k(problem)) {
+        refuse(
+            "algorithm=dot: needs packed bf16 weights, an even number of channels to sum over, and tensors "
+            "of at most {} elements",
+            max_flat_elements);
+    }
+    if (plan.has_phases_in_n && (!can_put_phases_in_n(problem) || plan.algorithm == Algorithm::depthwise)) {
+        refuse("fold_phases=true: needs channels in its lanes, dense rows, and phases that share one window");
+    }
+    require_within({"channel_run", plan.channel_run},
+                   plan.algorithm == Algorithm::depthwise ? 1 : max_axis_extent);
+}
+
+void check_levels(const Contraction &product, const Plan &plan) {
+    const Plan::Tile &tile = plan.tile;
+    require_within({"tile.lanes", tile.lanes}, most_vector_lanes);
+    if (tile.k_lanes != 1 && (tile.k_lanes != tile.lanes || plan.algorithm == Algorithm::depthwise)) {
+        refuse("tile.k_lanes={}: must be 1 or, unless depthwise, tile.lanes={}", tile.k_lanes, tile.lanes);
+    }
+    require_multiple({"tile.n", tile.n}, {"tile.lanes", tile.lanes / tile.k_lanes});
+    require_within({"tile.n", tile.n}, tile.k_lanes > 1 ? tile.lanes : max_axis_extent);
+    require_within({"tile.m", tile.m});
+    require_within({"the vectors of a tile", tile.m * tile.vectors()}, most_tile_vectors);
+    require_within({"tile.channels", tile.channels});
+    require_multiple({"channel_run", plan.channel_run},
+                     {"tile.channels x k_lanes", tile.channels * tile.k_lanes});
+
+    require_multiple({"block.m", plan.block.m}, {"tile.m", tile.m});
+    require_multiple({"block.n", plan.block.n}, {"tile.n", tile.n});
+    require_multiple({"block.k", plan.block.k}, {"channel_run", plan.channel_run});
+    require_multiple({"panel.m", plan.panel.m}, {"block.m", plan.block.m});
+    require_multiple({"panel.n", plan.panel.n}, {"block.n", plan.block.n});
+
+    const Patch &patch = plan.task.patch;
+    require_multiple({"task.n", plan.task.n}, {"tile.n", tile.n});
+    for (const PlanField side :
+         {PlanField{"task.n", plan.task.n}, {"panel.m", plan.panel.m}, {"panel.n", plan.panel.n}}) {
+        require_within(side, most_side);
+    }
+    require_within({"task.sets", plan.task.sets}, product.sums_positions ? Size(1) : product.sets);
+    require_within({"task.parts", plan.task.parts}, product.sums_positions ? most_parts : 1);
+    require_within({"task.planes", patch.planes}, product.planes());
+    require_within({"task.rows", patch.rows}, product.height.positions);
+    require_within({"task.columns", patch.columns}, round_up(product.width.positions, tile.m));
+    require_within(
+        {"the positions of a task", saturating_product({patch.planes, patch.rows, patch.columns})});
+}
+
+void check_staging(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    const PlanField source = {"panel.source_k", plan.panel.source_k};
+    const PlanField weight = {"panel.weight_k", plan.panel.weight_k};
+    const auto is_partial = [&](PlanField field) { return field.value != 0 && field.value < geometry.k; };
+    for (const PlanField field : {source, weight}) {
+        if (is_partial(field)) {
+            require_multiple(field, {"block.k", plan.block.k});
+        }
+    }
+    if (is_partial(source) && is_partial(weight)) {
+        require_multiple(source.value > weight.value ? source : weight,
+                         source.value > weight.value ? weight : source);
+    }
+    if (geometry.is_winograd() && (geometry.k_steps > 1 || source.value < geometry.k || weight.value != 0)) {
+        refuse("algorithm=winograd: takes K in one step, from a staged source and unstaged weights");
+    }
+    if (geometry.is_depthwise() && plan.panel.order != Order::m_first) {
+        refuse("panel.order=n_first: a depthwise panel belongs to one range of N, so M must advance first");
+    }
+}
+
+void check_sizes(const Geometry &geometry) {
+    const Plan &plan = geometry.plan;
+    const Plan::Tile &tile = plan.tile;
+    const int64_t row_taps = geometry.row_taps();
+    require_within(
+        {"the unrolled multiplies of a tile",
+         saturating_product({tile.m * tile.vectors(), tile.channels, tile.unroll_columns ? row_taps : 1,
+                             tile.unroll_rows ? geometry.slices_per_step() / row_taps : Size(1)})},
+        most_unrolled_multiplies);
+    require_within({"block.k", plan.block.k}, geometry.k);
+    require_within({"the planes of the result", geometry.product.planes()});
+    require_within({"the positions of a row, or of a border", geometry.product.width.positions});
+    require_within({"the rows of a task's source", plan.task.patch.planes * geometry.plane_pitch});
+    require_within({"the columns of a task's source", geometry.columns.extent});
+    require_within({"the number of tasks", geometry.tasks()}, max_flat_elements);
+    if (!geometry.product.sums_positions) {
+        require_within({"the elements of the packed weights", geometry.packed_elements()}, max_flat_elements);
+    }
+    for (const int64_t bytes :
+         {geometry.source_panel_bytes(), geometry.weight_panel_bytes(), geometry.sums_bytes()}) {
+        require_within({"the bytes of a scratch buffer", std::max<int64_t>(bytes, 1)}, most_scratch_bytes);
+    }
+}
+
+void check_weight_gradient(const Contraction &product, const Plan &plan) {
+    const auto &[task, panel, block, tile] = std::tie(plan.task, plan.panel, plan.block, plan.tile);
+    check_levels(product, forward_plan(plan));
+    require_within({"tile.m", tile.m});
+    require_within({"the vectors of a tile", tile.m * tile.vectors()}, most_tile_vectors);
+    require_multiple({"block.k", block.k},
+                     {"a window of channel_run", product.window_taps() * plan.channel_run});
+    if (block.m != task.patch.positions() || panel.m != block.m || block.n != task.n || panel.n != task.n) {
+        refuse("block, panel: in a weight gradient, both are one patch by task.n");
+    }
+    if (tile.k_lanes != 1 || tile.channels != 1 || tile.unroll_columns || tile.unroll_rows) {
+        refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
+    }
+    if (block.prefetch || block.prefetch_result) {
+        refuse("block.prefetch{}=true: a weight gradient prefetches nothing",
+               block.prefetch ? "" : "_result");
+    }
+    const bool is_winograd = plan.algorithm == Algorithm::winograd;
+    if (panel.weight_k != 0 || (panel.source_k != block.k && (panel.source_k != 0 || is_winograd))) {
+        refuse("panel: a weight gradient has weight_k=0 and source_k=block.k, or 0 without Winograd");
+    }
+    if (is_winograd) {
+        require_within({"block.m", block.m}, longest_transformed_sum);
+    }
+
+    const GradientGeometry geometry(product, plan);
+    check_sizes(geometry.forward);
+    require_within({"the number of rounds", plan.task.parts * geometry.rounds * geometry.forward.k_steps},
+                   max_flat_elements);
+    require_within({"the number of tasks", geometry.tasks()}, max_flat_elements);
+    for (const int64_t bytes : {geometry.panel_bytes(), geometry.sums_bytes(), geometry.share_bytes()}) {
+        require_within({"the bytes of a scratch buffer", std::max<int64_t>(bytes, 1)}, most_scratch_bytes);
+    }
+    require_within({"the bytes of scratch", geometry.scratch_bytes()}, most_scratch_bytes);
+}
+
+}  // namespace
+
+void validate(const Problem &problem, const Plan &plan) {
+    if (problem.is_dynamic()) {
+        validate(planned_as(problem), plan);
+        refusing_at("the plan is invalid", [&] { check_dynamic_plan(problem, plan); });
+        return;
+    }
+    refusing_at("the plan is invalid", [&] {
+        if (problem.is_pad() != (plan.algorithm == Algorithm::pad)) {
+            refuse("algorithm: pad ops, and only they, take 'gather'");
+        }
+        if (problem.is_pad()) {
+            check_pad(problem, plan);
+            return;
+        }
+        if (plan.is_autoscheduled()) {
+            return;
+        }
+        if (plan.merge_rows && !can_merge_rows(problem)) {
+            refuse("merge_rows=true: needs a 3-D window that does nothing along the height or the width");
+        }
+        check_algorithm(as_seen_by(plan, problem), plan);
+        const Contraction product = make_contraction(problem, plan);
+        if (product.sums_positions) {
+            check_weight_gradient(product, plan);
+            return;
+        }
+        check_levels(product, plan);
+        check_staging({product, plan});
+        check_sizes({product, plan});
+    });
+}
+
+void validate_sizes(const Problem &problem, const Plan &pass) {
+    if (!problem.is_pad() && !problem.is_weight_gradient() && !pass.is_autoscheduled()) {
+        refusing_at("the plan is invalid",
+                    [&] { check_sizes({make_contraction(planned_as(problem), pass), pass}); });
+    }
+}
+
+bool is_valid(const Problem &problem, const Plan &plan) {
+    return is_accepted([&] { validate(problem, plan); });
+}
+
+}  // namespace tilewright

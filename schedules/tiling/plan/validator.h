@@ -1,0 +1,16 @@
+#pragma once
+
+#include "problem/problem.h"
+#include "schedules/tiling/plan/plan.h"
+
+namespace tilewright {
+
+// Refuses a plan that cannot be scheduled for the problem, naming the rule that it breaks. Every plan passes
+// through here before Halide sees it. A plan that overflows a cache is slow, but valid.
+void validate(const Problem &problem, const Plan &plan);
+bool is_valid(const Problem &problem, const Plan &plan);
+
+// A pass that we derived from a valid plan has the right form, but may still outgrow our limits.
+void validate_sizes(const Problem &problem, const Plan &pass);
+
+}  // namespace tilewright

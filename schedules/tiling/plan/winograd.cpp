@@ -1,0 +1,158 @@
+#include "schedules/tiling/plan/winograd.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "schedules/tiling/plan/pad_geometry.h"
+
+namespace tilewright {
+namespace {
+
+// The finite points; the last point is infinity. Pairs of opposite points share their sums, and these pairs
+// are exact in f32 and near the ones that amplify rounding least.
+std::vector<double> finite_points(int64_t points) {
+    switch (points) {
+    case 3: return {0, 1};
+    case 4: return {0, 1, -1};
+    case 5: return {0, 0.75, -0.75, 2};
+    case 6: return {0, 0.625, -0.625, 1.5, -1.5};
+    case 7: return {0, 0.5, -0.5, 1.25, -1.25, 3};
+    default: return {0, 0.5, -0.5, 1, -1, 2, -2};
+    }
+}
+
+// The polynomial with these roots, lowest power first, in `size` coefficients.
+std::vector<double> polynomial(const std::vector<double> &roots, size_t size) {
+    std::vector<double> coefficients(size);
+    coefficients[0] = 1;
+    for (const double root : roots) {
+        for (size_t power = size; power-- > 0;) {
+            coefficients[power] = (power > 0 ? coefficients[power - 1] : 0) - root * coefficients[power];
+        }
+    }
+    return coefficients;
+}
+
+double squared_norm(const std::vector<double> &row) {
+    return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+}
+
+// How much larger than in a direct sum the terms of the worst output are, and so its rounding errors.
+double amplification(const ProductAxis &axis, bool is_adjoint) {
+    if (!axis.is_transformed()) {
+        return 1;
+    }
+    const WinogradMatrices matrices = winograd_matrices(axis, is_adjoint);
+    double worst = 0;
+    for (const std::vector<double> &output : matrices.result) {
+        double variance = 0;
+        for (size_t point = 0; point < output.size(); ++point) {
+            variance += output[point] * output[point] * squared_norm(matrices.source[point]) *
+                        squared_norm(matrices.weight[point]);
+        }
+        worst = std::max(worst, variance);
+    }
+    return std::sqrt(worst / static_cast<double>(matrices.weight.front().size()));
+}
+
+Matrix transposed(const Matrix &matrix) {
+    Matrix columns(matrix.front().size());
+    for (const std::vector<double> &row : matrix) {
+        for (size_t j = 0; j < row.size(); ++j) {
+            columns[j].push_back(row[j]);
+        }
+    }
+    return columns;
+}
+
+// The adjoint of a correlation yields every one of its inputs' gradients, those in the padding too, from the
+// same number of points. It takes the window and the flipped weights that the plain transform would.
+WinogradMatrices absorbing_padding(WinogradMatrices forward, const ProductAxis &axis) {
+    const int64_t points = axis.points();
+    const int64_t first_in_window = axis.kernel - 1 - axis.padding;
+    Matrix source = transposed(forward.result);
+    for (std::vector<double> &row : source) {
+        row.insert(row.begin(), first_in_window, 0);
+        row.resize(points);
+    }
+    for (std::vector<double> &row : forward.weight) {
+        std::ranges::reverse(row);
+    }
+
+    const Size padding_end = axis.source_extent + first_in_window - axis.outputs;
+    Matrix result(axis.outputs, std::vector<double>(points));
+    for (const Term &term :
+         pad_gradient_axis(axis.outputs, {axis.padding, padding_end}, axis.absorbed_mode).terms()) {
+        for (int64_t output = term.begin; output < term.end; ++output) {
+            for (int64_t point = 0; point < points; ++point) {
+                const auto copies =
+                    forward.source[point].begin() + int64_t{term.origin + term.slope * output};
+                result[output][point] += std::accumulate(copies, copies + int64_t{term.repeat}, 0.0);
+            }
+        }
+    }
+    return {source, forward.weight, result};
+}
+
+}  // namespace
+
+WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
+    const std::vector<double> points = finite_points(outputs + taps - 1);
+    const size_t count = points.size() + 1;
+    WinogradMatrices matrices{
+        {}, Matrix(count, std::vector<double>(taps)), Matrix(outputs, std::vector<double>(count))};
+    for (size_t p = 0; p < points.size(); ++p) {
+        std::vector<double> others = points;
+        std::erase(others, points[p]);
+        matrices.source.push_back(polynomial(others, count));
+        double scale = 1;
+        for (const double other : others) {
+            scale *= points[p] - other;
+        }
+        for (int64_t tap = 0; tap < taps; ++tap) {
+            matrices.weight[p][tap] = std::pow(points[p], tap) / scale;
+        }
+        for (int64_t output = 0; output < outputs; ++output) {
+            matrices.result[output][p] = std::pow(points[p], output);
+        }
+    }
+    matrices.source.push_back(polynomial(points, count));
+    matrices.weight.back().back() = 1;
+    matrices.result.back().back() = 1;
+    return matrices;
+}
+
+WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint) {
+    WinogradMatrices matrices = winograd_matrices(axis.outputs, axis.kernel_taps);
+    if (axis.absorbed_mode != PadMode::constant) {
+        return absorbing_padding(matrices, axis);
+    }
+    return is_adjoint
+               ? WinogradMatrices{matrices.source, transposed(matrices.result), transposed(matrices.weight)}
+               : matrices;
+}
+
+bool can_transform(const ProductAxis &axis, int64_t outputs) {
+    return outputs > 1 && axis.taps > axis.position_step && (axis.position_step == 1 || axis.tap_step == 1) &&
+           transformed(axis, outputs).points() <= most_winograd_points;
+}
+
+bool is_accurate_enough(const Contraction &product) {
+    // One rounding's standard deviation, relative to the value; the roundings of the transforms, counted as
+    // so many more; and how many deviations the worst element of a large tensor lies out, with its heavy
+    // tail.
+    constexpr double rounding = 2.6e-8;
+    constexpr double transform_roundings = 12;
+    constexpr double deviations = 9;
+    const int64_t terms = product.sums_positions
+                              ? Size(2 * longest_transformed_sum)
+                              : product.source_channels * product.live_depth_taps() * product.window_taps();
+    double error = deviations * rounding * std::sqrt(static_cast<double>(terms) / 2 + transform_roundings);
+    for (const ProductAxis *axis : {&product.depth, &product.height, &product.width}) {
+        error *= amplification(*axis, product.sums_positions);
+    }
+    return error <= fast_math_error;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,42 @@
+// Winograd's F(m, r): m outputs of an r-tap filter in m + r - 1 multiplications,
+//
+//   outputs = result * ((weight * taps) . (source * inputs))
+//
+// with the three matrices derived from the points at which the polynomials are evaluated (Toom-Cook).
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "schedules/tiling/plan/contraction.h"
+
+namespace tilewright {
+
+using Matrix = std::vector<std::vector<double>>;  // By row.
+
+struct WinogradMatrices {
+    Matrix source;  // points x points
+    Matrix weight;  // points x r
+    Matrix result;  // m x points
+};
+
+// Past this, no choice of points keeps f32 accurate.
+inline constexpr int64_t most_winograd_points = 8;
+
+// Of a weight gradient: the most tiles in a patch, and patches in a round. So its error has a bound for any
+// size.
+inline constexpr int64_t longest_transformed_sum = 128;
+
+WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
+
+// A weight gradient is the adjoint: its `weight` takes m gradients to the points, and its `result` the points
+// to r taps. Where an input gradient's axis absorbs its padding, `result` includes the pad gradient.
+WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint);
+
+// Along an axis whose windows overlap, and which is not both strided and dilated.
+bool can_transform(const ProductAxis &axis, int64_t outputs);
+
+// Whether a transformed product keeps the error that `math=fast` promises.
+bool is_accurate_enough(const Contraction &product);
+
+}  // namespace tilewright

@@ -1,0 +1,99 @@
+#include "schedules/tiling/plan/winograd.h"
+
+#include <fmt/format.h>
+
+#include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/validator.h"
+#include "schedules/tiling/planner.h"
+#include "tests/fixtures.h"
+
+namespace tilewright {
+namespace {
+
+// Output i takes tap k times input j exactly when j = i + k.
+TEST(Winograd, MatricesComputeTheCorrelation) {
+    for (int64_t taps = 2; taps < most_winograd_points; ++taps) {
+        for (int64_t outputs = 2; outputs + taps - 1 <= most_winograd_points; ++outputs) {
+            const auto [source, weight, result] = winograd_matrices(outputs, taps);
+            const int64_t points = outputs + taps - 1;
+            for (int64_t at = 0; at < outputs * taps * points; ++at) {
+                const int64_t i = at % outputs;
+                const int64_t k = at / outputs % taps;
+                const int64_t j = at / outputs / taps;
+                double coefficient = 0;
+                for (int64_t p = 0; p < points; ++p) {
+                    coefficient += result[i][p] * weight[p][k] * source[p][j];
+                }
+                ASSERT_NEAR(coefficient, j == i + k ? 1 : 0, 1e-12) << "F(" << outputs << ", " << taps << ")";
+            }
+        }
+    }
+}
+
+TEST(Winograd, IsChosenOnlyWithFastMath) {
+    for (ListEntry &entry : read_list(source_path("tests/kernels/winograd.txt"))) {
+        const Plan fast = make_plan(entry.problem, avx2_machine());
+        EXPECT_EQ(fast.algorithm, Algorithm::winograd) << entry.name;
+        entry.problem.math = Math::strict;
+        EXPECT_EQ(make_plan(entry.problem, avx2_machine()).algorithm, Algorithm::direct) << entry.name;
+        EXPECT_TRUE(contains(refusal_of([&] { validate(entry.problem, fast); }), "math=strict"));
+    }
+}
+
+TEST(Winograd, AnAxisThatOneTileSpansHasNoBorder) {
+    const auto border = [](const std::string &keys, Patch transform) {
+        Plan plan;
+        plan.transform = transform;
+        const std::string gradient = "conv_grad_input weight=8x8x3x3 padding_mode=replicate ";
+        return int64_t{Border(parse_problem(gradient + keys), plan).positions()};
+    };
+    EXPECT_EQ(border("input=1x8x4x6 padding=1", {1, 2, 2}), 4 * 6 - 2 * 4);
+    EXPECT_EQ(border("input=1x8x4x6 padding=1", {1, 4, 2}), 4 * 2);
+    EXPECT_EQ(border("input=1x8x4x6 padding=1", {1, 4, 6}), 0);
+    // The output's gradient is then longer than the tile's window.
+    EXPECT_EQ(border("input=1x8x4x6 padding=2,0", {1, 4, 1}), 2 * 6);
+}
+
+TEST(Winograd, TheTestedKernelsAbsorbTheirPadding) {
+    for (const ListEntry &entry : read_list(source_path("tests/kernels/winograd.txt"))) {
+        const Border border(entry.problem, make_plan(entry.problem, avx2_machine()));
+        EXPECT_EQ(std::ranges::any_of(border.axes, &BorderAxis::is_absorbed),
+                  entry.name.starts_with("absorbed"))
+            << entry.name;
+    }
+}
+
+// At a depth of 1 two of the three depth taps meet only padding, so the sums are shorter than at any other.
+TEST(Winograd, ADynamicKernelKeepsTheBoundAtEverySize) {
+    const auto layer = [](int channels, const char *depth) {
+        return parse_problem(
+            fmt::format("conv input=1x{0}x{1}x48x48 weight=8x{0}x3x3x3 padding=1", channels, depth));
+    };
+    Plan plan;
+    plan.algorithm = Algorithm::winograd;
+    plan.transform = {1, 6, 6};
+    int channels = 8;
+    while (is_accurate_enough(make_contraction(layer(channels, "9"), plan))) {
+        channels *= 2;
+    }
+    EXPECT_TRUE(is_accurate_enough(make_contraction(layer(channels, "1"), plan)));
+    EXPECT_TRUE(
+        contains(refusal_of([&] { check_dynamic_plan(layer(channels, "?1"), plan); }), "typical sizes"));
+}
+
+TEST(Winograd, LongSumsAdmitOnlySmallTransforms) {
+    const auto admits = [](const std::string &channels, int64_t outputs) {
+        Plan plan;
+        plan.transform = {outputs, outputs, outputs};
+        return is_accurate_enough(make_contraction(
+            parse_problem("conv input=1x" + channels + "x20x20x20 weight=8x" + channels + "x3x3x3"), plan));
+    };
+    EXPECT_TRUE(admits("32", 4));
+    EXPECT_FALSE(admits("4096", 4));
+    EXPECT_TRUE(admits("4096", 2));
+    EXPECT_FALSE(admits("512", 6));
+}
+
+}  // namespace
+}  // namespace tilewright
