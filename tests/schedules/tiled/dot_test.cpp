@@ -1,6 +1,7 @@
 // Pairs of bf16: with the instruction on a CPU that has it, and in f32 on any other.
 #include <cmath>
 
+#include "compiler/library.h"
 #include "compiler/toolchain/host.h"
 #include "problem/text.h"
 #include "runtime/isa.h"
