@@ -28,7 +28,7 @@ Json columns_of(const ComparedProblem &problem, const Contestant &one) {
             {"scratch_bytes", if_ok(one.scratch_bytes)},
             {"code_bytes", if_ok(one.code_bytes)},
             {"generation_seconds", if_ok(one.generation_seconds)},
-            {"algorithm", if_ok(word_for(one.plan.algorithm, algorithm_words))},
+            {"algorithm", if_ok(one.plan.algorithm_name())},
             {"too_close_to", if_ok(problem.too_close_to(one))},
             {"reason", one.is_ok() ? Json() : Json(one.reason)}};
 }

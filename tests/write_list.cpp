@@ -29,9 +29,11 @@ std::string awkward_list(const std::string &jsonl) {
 
 // Extents of 1, and of one either side of the tile that this machine's planner takes for an ample layer.
 std::string edges_list() {
-    const Plan::Tile tile =
-        make_plan(parse_problem("conv input=1x64x60x60 weight=64x64x3x3 layout=channels_last math=strict"),
-                  host_machine())
+    const ConvolutionPlan::Tile tile =
+        std::get<ConvolutionPlan>(
+            make_plan(
+                parse_problem("conv input=1x64x60x60 weight=64x64x3x3 layout=channels_last math=strict"),
+                host_machine()))
             .tile;
     std::string list;
     for (const int64_t m : {int64_t{1}, tile.m - 1, tile.m, tile.m + 1}) {

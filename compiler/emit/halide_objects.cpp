@@ -89,7 +89,7 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
                                      : problem.is_weight_gradient() ? generate_weight_gradient
                                                                     : generate_convolution;
         if (variant.plan.is_autoscheduled()) {
-            load_autoscheduler(variant.plan.autoscheduler.name);
+            load_autoscheduler(std::get<ConvolutionPlan>(variant.plan).autoscheduler.name);
             generate = generate_textbook;
         }
         const std::vector<Plan> passes = passes_of(problem, variant.plan);

@@ -9,16 +9,18 @@
 namespace tilewright {
 
 Target Variant::needed_target() const {
-    return target.isa == Isa::zen4 && plan.algorithm != Algorithm::dot ? Target{Isa::avx512, target.is_host}
-                                                                       : target;
+    const auto *convolution = std::get_if<ConvolutionPlan>(&plan);
+    const bool uses_dot_products = convolution != nullptr && convolution->arithmetic == bf16_dot_product;
+    return target.isa == Isa::zen4 && !uses_dot_products ? Target{Isa::avx512, target.is_host} : target;
 }
 
 std::string Variant::recipe(const Problem &problem) const {
     Plan unnamed = plan;
     unnamed.schedule.clear();
-    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed),
-                       plan.autoscheduler.name, plan.autoscheduler.cores,
-                       halide_target_name(needed_target()));
+    const auto autoscheduler = plan.is_autoscheduled() ? std::get<ConvolutionPlan>(plan).autoscheduler
+                                                       : ConvolutionPlan::Autoscheduler{};
+    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed), autoscheduler.name,
+                       autoscheduler.cores, halide_target_name(needed_target()));
 }
 
 std::string Variant::compute_symbol(const Problem &problem, size_t pass) const {

@@ -105,7 +105,7 @@ Comparison compare_where(const Tensor &result, const Reference &reference, DataT
 }  // namespace
 
 Tolerance tolerance_of(const Plan &plan) {
-    return plan.algorithm == Algorithm::winograd ? Tolerance::transform : Tolerance::summation;
+    return plan.is_winograd() ? Tolerance::transform : Tolerance::summation;
 }
 
 void Comparison::add(const std::vector<int64_t> &index, double value, double expected, double share) {

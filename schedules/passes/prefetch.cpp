@@ -75,11 +75,17 @@ Expr prefetching_weights(const Expr &value, const Expr &is_wanted, const Expr &f
 }
 
 // The pipeline deletes its passes.
-void add_prefetch_passes(Halide::Pipeline &pipeline, const Plan &plan) {
+void add_prefetch_passes(Halide::Pipeline &pipeline, const ConvolutionPlan &plan) {
     if (plan.block.prefetch) {
         pipeline.add_custom_lowering_pass(new PrefetchWeights);
     }
     if (plan.block.prefetch_result) {
+        pipeline.add_custom_lowering_pass(new PrefetchStores);
+    }
+}
+
+void add_prefetch_passes(Halide::Pipeline &pipeline, const PadPlan &plan) {
+    if (plan.prefetch_result) {
         pipeline.add_custom_lowering_pass(new PrefetchStores);
     }
 }

@@ -15,6 +15,7 @@ Halide::Expr prefetching_weights(const Halide::Expr &value, const Halide::Expr &
 
 // Stores wait for their lines in order, while prefetches do not; so each store of the result gets one of its
 // own line.
-void add_prefetch_passes(Halide::Pipeline &pipeline, const Plan &plan);
+void add_prefetch_passes(Halide::Pipeline &pipeline, const ConvolutionPlan &plan);
+void add_prefetch_passes(Halide::Pipeline &pipeline, const PadPlan &plan);
 
 }  // namespace tilewright

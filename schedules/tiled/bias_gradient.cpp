@@ -9,7 +9,7 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::RDom;
 
-class BiasGradientGenerator : public KernelGenerator<BiasGradientGenerator> {
+class BiasGradientGenerator : public KernelGenerator<BiasGradientGenerator, WeightGradientPlan> {
 public:
     void configure() {
         grad_output_ = add_dense_input("grad_output", signature_.result);

@@ -34,15 +34,15 @@ template <typename Derived>
 class ConvolutionGenerator;
 
 // What they share: the problem and the plan as parameters, and buffers whose types follow from them.
-template <typename Derived>
+template <typename Derived, typename PlanKind = ConvolutionPlan>
 class KernelGenerator : public Halide::Generator<Derived> {
 public:
     static GeneratedPipeline build(const Problem &problem, const Plan &plan, const Halide::Target &target,
                                    const std::string &name,
                                    const Halide::AutoschedulerParams &autoscheduler = {}) {
         const auto generator = Derived::create(Halide::GeneratorContext(target), name, name);
-        generator->problem_ = as_seen_by(plan, problem);
-        generator->plan_ = plan;
+        generator->plan_ = std::get<PlanKind>(plan);
+        generator->problem_ = as_seen_by(generator->plan_, problem);
         generator->signature_ = make_signature(problem, plan);
 
         // The parameters for dynamic sizes are only known once it has run, so `build_module` would not list
@@ -92,7 +92,7 @@ protected:
     }
 
     Problem problem_;
-    Plan plan_;
+    PlanKind plan_;
     Signature signature_;
 
 private:

@@ -32,7 +32,7 @@ using Index = std::vector<Expr>;
 
 constexpr int64_t most_terms_written_out = 3;
 
-class PadGenerator : public KernelGenerator<PadGenerator> {
+class PadGenerator : public KernelGenerator<PadGenerator, PadPlan> {
 public:
     void configure() {
         pad_block_ = add_input<int>("fold");
@@ -42,9 +42,8 @@ public:
 
     void generate() {
         pad_ = make_pad_geometry(problem_);
-        pad_blocks_ = pad_block_grid(pad_, plan_.pad_block);
-        if (problem_.is_gradient() && pad_.pixel.is(1) && pad_blocks_[0].count.is(1) &&
-            plan_.tile.lanes > 1) {
+        pad_blocks_ = pad_block_grid(pad_, plan_.block);
+        if (problem_.is_gradient() && pad_.pixel.is(1) && pad_blocks_[0].count.is(1) && plan_.lanes > 1) {
             blended_row_ = pad_.axes[0].blended(f32_lanes());
         }
         leave_undefined(*result_);
@@ -144,7 +143,7 @@ private:
     bool widens_in_place() const { return problem_.dtype == DataType::bf16; }
 
     int64_t f32_lanes() const {
-        return std::max<int64_t>(plan_.tile.lanes * element_bytes(problem_.dtype) / f32_bytes, 1);
+        return std::max<int64_t>(plan_.lanes * element_bytes(problem_.dtype) / f32_bytes, 1);
     }
 
     Expr block_along(size_t axis) const {
@@ -182,10 +181,8 @@ private:
         const Segment &columns = piece[0];
         const Size run = is_one_run(columns) ? (columns.end - columns.begin) * pad_.pixel : pad_.pixel;
         // Between a row's blended ends, narrower vectors leave more that is only copied.
-        const bool is_wide = columns.blends.empty() || (widens_in_place() && run.is(plan_.tile.lanes));
-        const int64_t lanes = columns.is_mixed && pad_.pixel.is(1) ? 1
-                              : is_wide                            ? plan_.tile.lanes
-                                                                   : f32_lanes();
+        const bool is_wide = columns.blends.empty() || (widens_in_place() && run.is(plan_.lanes));
+        const int64_t lanes = columns.is_mixed && pad_.pixel.is(1) ? 1 : is_wide ? plan_.lanes : f32_lanes();
         if (run.is_known() || lanes == 1) {
             define_update(piece, run,
                           static_cast<int64_t>(std::bit_floor(
@@ -239,7 +236,7 @@ private:
                               return !sources(segment).is(1) || !segment.blends.empty();
                           });
         const Expr value = has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums,
-                                                   lanes == 1 && surely(below(rows, plan_.tile.lanes / 2))})
+                                                   lanes == 1 && surely(below(rows, plan_.lanes / 2))})
                                        : fill();
         (*result_)(buffer_index(index, in_pixel, &PadAxis::result_extent, signature_.result)) =
             sums ? narrow_sum(value, problem_.dtype, get_target()) : value;
@@ -249,12 +246,12 @@ private:
              .row = r[3],
              .lanes = lanes,
              .vectors = pad_blocks_[0].count.is(1) && vectors.is_known() ? vectors.least() : 0,
-             .rows = rows.is_known() ? rows.least() : plan_.pad_block.rows,
+             .rows = rows.is_known() ? rows.least() : plan_.block.rows,
              .is_blended = !columns.blends.empty(),
              .is_interior = pad_.is_interior(piece, piece.size()),
              .rounds = sums && problem_.dtype != DataType::f32,
-             .splits_even_and_odd_lanes = sums && widens_in_place() && lanes > 1 &&
-                                          lanes == plan_.tile.lanes && columns.runs_forward()});
+             .splits_even_and_odd_lanes =
+                 sums && widens_in_place() && lanes > 1 && lanes == plan_.lanes && columns.runs_forward()});
     }
 
     Size sources(const Segment &segment) const {

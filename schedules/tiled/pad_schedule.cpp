@@ -12,14 +12,14 @@ namespace tilewright {
 //       for piece:                          the interior first, then each border
 //         for plane, for row, for vector:   unrolled where a run is short
 //           result = copy, or round(sum)    vectorised
-void schedule(PadStages &stages, const Plan &plan) {
+void schedule(PadStages &stages, const PadPlan &plan) {
     int update = 0;
     for (const PadStages::Piece &piece : stages.pieces) {
         declare_order_free(stages.result, update);
         Halide::Stage stage = stages.result.update(update++);
-        const int64_t f32_lanes = plan.tile.lanes / 2;
+        const int64_t f32_lanes = plan.lanes / 2;
         if (piece.rounds && piece.lanes == 1 && f32_lanes > 1 &&
-            std::min(piece.rows, plan.pad_block.rows) >= f32_lanes) {
+            std::min(piece.rows, plan.block.rows) >= f32_lanes) {
             // Rounding costs more than gathering a column into a vector does.
             stage.never_partition_all().vectorize(piece.row, i32(f32_lanes),
                                                   Halide::TailStrategy::GuardWithIf);

@@ -50,7 +50,7 @@ Expr source_factor(const ContractionStages &s, const Geometry &g, const Expr &pa
                             : s.source(tap.channel, 0, x, y, tap.chunk, panel, s.set, patch);
 }
 
-void define_sums(ContractionStages &s, const Plan::Tile &tile, const Expr &term, Size steps,
+void define_sums(ContractionStages &s, const ConvolutionPlan::Tile &tile, const Expr &term, Size steps,
                  const Expr &initial) {
     std::vector<Halide::Var> index = {s.lane, s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch, s.step};
     s.partial = Func("partial");

@@ -20,8 +20,8 @@ Halide::Expr source_factor(const ContractionStages &s, const Geometry &geometry,
                            const Position &position, const SourceTap &tap);
 
 // Defines `s.partial` as the sum of `term` over `s.taps`, and `s.sum` as that of so many steps of it.
-void define_sums(ContractionStages &s, const Plan::Tile &tile, const Halide::Expr &term, Size steps,
-                 const Halide::Expr &initial);
+void define_sums(ContractionStages &s, const ConvolutionPlan::Tile &tile, const Halide::Expr &term,
+                 Size steps, const Halide::Expr &initial);
 
 // Defines `s.result_transform`, and gives the finished sum at (lane, in_tile..., m, m_tile, n_tile, phase,
 // set, patch).

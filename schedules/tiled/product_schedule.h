@@ -26,7 +26,7 @@ Loops in_tile_loops(const Loop &lane, const std::array<Loop, 3> &in_tile, int ow
 
 class ProductSchedule {
 protected:
-    ProductSchedule(ContractionStages &stages, const Geometry &geometry, const Plan &plan)
+    ProductSchedule(ContractionStages &stages, const Geometry &geometry, const ConvolutionPlan &plan)
         : s_(stages), geometry_(geometry), plan_(plan) {}
 
     Halide::Expr n_tiles(Size channels) const { return i32(ceil_div(channels, plan_.tile.n)); }
@@ -53,7 +53,7 @@ protected:
 
     ContractionStages &s_;
     const Geometry &geometry_;
-    const Plan &plan_;
+    const ConvolutionPlan plan_;
     Halide::Var vector_{"vector"};
     Halide::LoopLevel task_level_;
 

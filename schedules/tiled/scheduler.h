@@ -14,6 +14,6 @@ void schedule(WeightGradientStages &stages, const GradientGeometry &geometry);
 void schedule(BiasStages &stages, const BiasSum &sizes);
 void schedule(PackingStages &stages, const Geometry &geometry);
 void schedule(ScanStages &stages, const MagnitudeScan &scan);
-void schedule(PadStages &stages, const Plan &plan);
+void schedule(PadStages &stages, const PadPlan &plan);
 
 }  // namespace tilewright

@@ -127,7 +127,7 @@ private:
 
 GeneratedPipeline generate_textbook(const Problem &problem, const Plan &plan, const Halide::Target &target,
                                     const std::string &name) {
-    const auto &[autoscheduler, cores] = plan.autoscheduler;
+    const auto &[autoscheduler, cores] = std::get<ConvolutionPlan>(plan).autoscheduler;
     Halide::AutoschedulerParams parameters(autoscheduler, {{"parallelism", std::to_string(cores)}});
     if (autoscheduler == "Adams2019") {
         // Its default, five passes with a beam of 32, does twenty times the work. This process lowers nothing

@@ -16,7 +16,7 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::RDom;
 
-class WeightGradientGenerator : public KernelGenerator<WeightGradientGenerator> {
+class WeightGradientGenerator : public KernelGenerator<WeightGradientGenerator, WeightGradientPlan> {
 public:
     void configure() {
         input_ = add_dense_input("input", signature_.source);
@@ -93,7 +93,7 @@ private:
         const Expr k_step = tile_in_k / i32(geometry_->m_tiles);
         const Expr m_tile = tile_in_k % i32(geometry_->m_tiles);
         const Size run = forward().channel_run;
-        const int tile = i32(plan_.tile.m);
+        const int tile = i32(plan_.tile.k);
         Expr slice;
         Expr channel;
         if (geometry_->tiles_stay_in_runs) {
@@ -147,8 +147,8 @@ private:
         const AxisIndices point = point_indices(product(), s_.phase);
         const Expr gradient = s_.gradient(s_.lane, point[0], point[1], point[2], position.column,
                                           position.row, s_.n_tile, s_.set, patch);
-        define_sums(s_, plan_.tile, source_factor(s_, g, patch, position, tap) * gradient, geometry_->steps,
-                    0.0F);
+        define_sums(s_, as_convolution(plan_).tile, source_factor(s_, g, patch, position, tap) * gradient,
+                    geometry_->steps, 0.0F);
     }
 
     // Here `patch` numbers a part.
@@ -172,7 +172,7 @@ private:
             return i32(axes[i].is_transformed() ? axes[i].kernel_taps : Size(1));
         };
         RDom r({{0, i32(g.stored_n())},
-                {0, i32(plan_.tile.m)},
+                {0, i32(plan_.tile.k)},
                 {0, i32(g.k_steps * geometry_->m_tiles)},
                 {0, i32(g.n_tiles)},
                 {0, i32(product().sets)},

@@ -26,7 +26,9 @@ using Halide::Var;
 class WeightGradientSchedule : ProductSchedule {
 public:
     WeightGradientSchedule(WeightGradientStages &stages, const GradientGeometry &geometry)
-        : ProductSchedule(stages, geometry.forward, geometry.plan), own_(stages), gradient_(geometry) {}
+        : ProductSchedule(stages, geometry.forward, as_convolution(geometry.plan)),
+          own_(stages),
+          gradient_(geometry) {}
 
     void apply() {
         schedule_store();
@@ -73,7 +75,7 @@ private:
             .never_partition_all();
         task_level_ = {s_.result, task};
 
-        if (plan_.task.parts > 1) {
+        if (gradient_.plan.task.parts > 1) {
             own_.total.compute_at(s_.result, m_tile)
                 .hoist_storage(task_level_)
                 .bound(s_.lane, 0, i32(plan_.tile.n))
@@ -109,7 +111,7 @@ private:
             .never_partition_all();
         schedule_passes(s_.result_transform, s_.lane, lanes(), {share, vector_});
 
-        if (plan_.task.parts > 1) {
+        if (gradient_.plan.task.parts > 1) {
             const Var task("task");
             share.compute_root();
             update.fuse(n_task, k_task, task)

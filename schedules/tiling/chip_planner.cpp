@@ -30,10 +30,11 @@ ChipPlan tile_for_chip(const Problem &problem, const AscendMachine &chip, const 
                         ? plan_from_table(problem, chip, {options.tiles, options.bypass})
                     : problem.op == Op::conv ? plan_forward(problem, chip)
                                              : plan_backprop(problem, chip);
-    plan.plan.tile = {.m = ascend_cube_side,
-                      .n = ascend_cube_side,
-                      .lanes = ascend_cube_side,
-                      .channels = plan.plan.channel_run};
+    auto &levels = std::get<ConvolutionPlan>(plan.plan);
+    levels.tile = {.m = ascend_cube_side,
+                   .n = ascend_cube_side,
+                   .lanes = ascend_cube_side,
+                   .channels = levels.channel_run};
     return plan;
 }
 

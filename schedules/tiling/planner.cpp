@@ -33,22 +33,26 @@ constexpr auto schedule_words = std::to_array<Spelling<Schedule>>({
 
 // The loops that one would write first: scalar, nothing staged, nothing blocked, a plane to each task.
 Plan plan_naive(const Problem &problem) {
-    Plan plan;
     if (problem.is_pad()) {
-        plan.algorithm = Algorithm::pad;
-        plan.pad_block = make_pad_geometry(problem).result_extents();
-        plan.pad_block.planes = 1;
+        PadPlan plan;
+        plan.block = make_pad_geometry(planned_as(problem)).result_extents();
+        plan.block.planes = 1;
         return plan;
     }
-    const Contraction product = make_contraction(problem);
+    const Contraction product = make_contraction(planned_as(problem));
+    const int64_t k = product.depth.taps * product.window_taps() * product.source_channels;
+    if (problem.is_weight_gradient()) {
+        WeightGradientPlan plan;
+        plan.channel_run = product.source_channels;
+        plan.task.k = k;
+        plan.step.patch.columns = product.width.positions;
+        return fitted_to_dynamic_sizes(problem, plan);
+    }
+    ConvolutionPlan plan;
     plan.channel_run = product.source_channels;
     plan.task = {{1, product.height.positions, product.width.positions}, product.n, product.sets};
-    plan.block.k = product.depth.taps * product.window_taps() * product.source_channels;
-    if (product.sums_positions) {
-        plan.task = {{1, 1, product.width.positions}};
-        plan.block.m = plan.panel.m = product.width.positions;
-    }
-    return plan;
+    plan.block.k = k;
+    return fitted_to_dynamic_sizes(problem, plan);
 }
 
 // Weights are packed as one plain matrix for each phase and set.
@@ -62,7 +66,7 @@ Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, c
     if (std::max(element_count(problem.input), element_count(output_shape(problem))) > max_flat_elements) {
         refuse("{} takes tensors of at most {} elements", name, max_flat_elements);
     }
-    Plan plan;
+    ConvolutionPlan plan;
     plan.autoscheduler = {name, machine.cores};
     if (problem.groups > 1 && make_contraction(problem).result_channels == 1) {
         plan.algorithm = Algorithm::depthwise;
@@ -73,18 +77,18 @@ Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, c
     return plan;
 }
 
-Plan plan_with(Algorithm algorithm, const Problem &problem, const CpuMachine &machine) {
+Plan plan_with(Schedule algorithm, const Problem &problem, const CpuMachine &machine) {
     for (const PricedPlan &candidate : cpu_candidates(problem, machine)) {
-        if (candidate.plan.algorithm == algorithm) {
+        if (candidate.plan.algorithm_name() == name_of(algorithm)) {
             return candidate.plan;
         }
     }
-    refuse("the {} algorithm needs a convolution{}", word_for(algorithm, algorithm_words),
-           algorithm == Algorithm::winograd ? " with math=fast and known, overlapping windows"
-           : algorithm == Algorithm::dot
+    refuse("the {} algorithm needs a convolution{}", name_of(algorithm),
+           algorithm == Schedule::winograd ? " with math=fast and known, overlapping windows"
+           : algorithm == Schedule::dot
                ? " in bf16 with an even number of channels, and a CPU with bf16 dot products"
-           : algorithm == Algorithm::depthwise ? " with groups"
-                                               : "");
+           : algorithm == Schedule::depthwise ? " with groups"
+                                              : "");
 }
 
 const Plan *stored_plan(const Problem &problem, const PlanOptions &options) {
@@ -94,14 +98,27 @@ const Plan *stored_plan(const Problem &problem, const PlanOptions &options) {
                                                                               : nullptr;
 }
 
+// A file spells the plans of a convolution and of a weight gradient alike, so its only plan may serve either.
+Plan lent_to(const Problem &problem, const Plan &plan) {
+    if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan);
+        convolution != nullptr && problem.is_weight_gradient()) {
+        return refusing_at("the plan is invalid", [&] { return as_weight_gradient(*convolution, 1); });
+    }
+    if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan);
+        gradient != nullptr && gradient->task.parts == 1 && !problem.is_weight_gradient()) {
+        return as_convolution(*gradient);
+    }
+    return plan;
+}
+
 Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
     switch (options.schedule) {
     case Schedule::cpu: return cpu_candidates(problem, machine).front().plan;
-    case Schedule::direct: return plan_with(Algorithm::direct, problem, machine);
-    case Schedule::winograd: return plan_with(Algorithm::winograd, problem, machine);
-    case Schedule::dot: return plan_with(Algorithm::dot, problem, machine);
-    case Schedule::depthwise: return plan_with(Algorithm::depthwise, problem, machine);
-    case Schedule::naive: return fitted_to_dynamic_sizes(problem, plan_naive(planned_as(problem)));
+    case Schedule::direct:
+    case Schedule::winograd:
+    case Schedule::dot:
+    case Schedule::depthwise: return plan_with(options.schedule, problem, machine);
+    case Schedule::naive: return plan_naive(problem);
     case Schedule::adams2019: return plan_for_autoscheduler(problem, machine, "Adams2019");
     case Schedule::mullapudi2016: return plan_for_autoscheduler(problem, machine, "Mullapudi2016");
     case Schedule::ascend:
@@ -112,7 +129,7 @@ Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOp
     case Schedule::file: break;
     }
     if (const Plan *plan = stored_plan(problem, options)) {
-        return *plan;
+        return lent_to(problem, *plan);
     }
     refuse("the plan file holds no plan for this problem");
 }

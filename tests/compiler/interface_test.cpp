@@ -124,7 +124,7 @@ struct Heap {
 
 TEST_F(Layer, AllocatesWhatItsPlanPredicts) {
     const Problem problem = read_list(source_path("tests/kernels/interface.txt")).front().problem;
-    const Plan plan = make_plan(problem, host_machine());
+    const auto plan = std::get<ConvolutionPlan>(make_plan(problem, host_machine()));
     const auto predicted =
         static_cast<double>(Geometry(make_contraction(problem, plan), plan).scratch_bytes());
     Heap heap;

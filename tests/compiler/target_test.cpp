@@ -34,8 +34,12 @@ protected:
     void generate(const std::vector<ListEntry> &entries, bool always_prefetch = false) {
         for (const auto &[name, problem, place] : entries) {
             Plan plan = make_plan(problem, target_.machine());
-            plan.block.prefetch |= always_prefetch;
-            plan.block.prefetch_result |= always_prefetch;
+            if (auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
+                convolution->block.prefetch |= always_prefetch;
+                convolution->block.prefetch_result |= always_prefetch;
+            } else if (auto *pad = std::get_if<PadPlan>(&plan)) {
+                pad->prefetch_result |= always_prefetch;
+            }
             kernels.emplace_back("k_" + name, problem, std::vector<Variant>{{plan, target_}});
         }
         library_ = std::make_unique<TemporaryLibrary>(kernels, GenerationOptions{});

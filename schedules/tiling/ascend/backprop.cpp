@@ -260,10 +260,11 @@ private:
     ChipPlan describe(const BackpropTiling &t, int64_t task_m) const {
         ChipPlan chip;
         chip.k = depth_.kernel * k_;
-        chip.plan.channel_run = c0_;
-        chip.plan.task = {{1, task_m / width_.result, width_.result}, t.n, 1};
-        chip.plan.panel = {t.m, t.n, t.steps.gradient * t.k, t.steps.weight * t.k, Order::m_first};
-        chip.plan.block = {t.m, t.n, t.k, Order::m_first};
+        auto &levels = chip.plan.emplace<ConvolutionPlan>();
+        levels.channel_run = c0_;
+        levels.task = {{1, task_m / width_.result, width_.result}, t.n, 1};
+        levels.panel = {t.m, t.n, t.steps.gradient * t.k, t.steps.weight * t.k, Order::m_first};
+        levels.block = {t.m, t.n, t.k, Order::m_first};
         const PerOperand l1 = panel_bytes(t);
         chip.buffers = {
             {"L1", fmt::format("{} x gradient panel, {} x weight panel", t.copies.gradient, t.copies.weight),

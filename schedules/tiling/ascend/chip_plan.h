@@ -21,7 +21,7 @@ inline constexpr int64_t sum_bytes = f32_bytes;
 
 struct ChipPlan {
     // In the chip's terms: its tile is the cube, and its positions are those of the result, whatever the
-    // stride. A pad has only `pad_block`, counted in one channel's plane.
+    // stride. A pad has only its `block`, counted in one channel's plane.
     Plan plan;
     int64_t k = 0;
     std::vector<MemoryUse> buffers;

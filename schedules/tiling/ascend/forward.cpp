@@ -230,7 +230,7 @@ private:
         return t;
     }
 
-    Plan::Task split_among_cores(const ForwardTiling &t, int64_t panel_n) const {
+    ConvolutionPlan::Task split_among_cores(const ForwardTiling &t, int64_t panel_n) const {
         // With N advancing first, a task that has all of N loads its input once. It must leave every core a
         // task.
         const int64_t planes = problem_.input[0] * conv_output_extent(problem_.depth());
@@ -261,10 +261,11 @@ private:
 
         ChipPlan chip;
         chip.k = k_;
-        chip.plan.channel_run = c0_;
-        chip.plan.panel = {t.input.side, std::max(t.weight.side, n), t.input.k, t.weight.k, t.order};
-        chip.plan.block = {m, n, t.block_k, Order::m_first};
-        chip.plan.task = split_among_cores(t, chip.plan.panel.n);
+        auto &levels = chip.plan.emplace<ConvolutionPlan>();
+        levels.channel_run = c0_;
+        levels.panel = {t.input.side, std::max(t.weight.side, n), t.input.k, t.weight.k, t.order};
+        levels.block = {m, n, t.block_k, Order::m_first};
+        levels.task = split_among_cores(t, levels.panel.n);
         const std::string weights =
             t.weight.k == 0 ? "no weights" : fmt::format("{} x weight panel", t.weight.copies);
         chip.buffers = {
@@ -293,8 +294,8 @@ private:
             {"bypass", t.weight.k == 0 ? 1 : 0},
             {"bias_full_load", t.bias_channels >= n_ ? 1 : 0},
             {"pbuffer_flag", flags},
-            {"single_core_m", chip.plan.task.patch.positions()},
-            {"single_core_co", chip.plan.task.n},
+            {"single_core_m", levels.task.patch.positions()},
+            {"single_core_co", levels.task.n},
         };
         return chip;
     }

@@ -130,8 +130,7 @@ ChipPlan plan_pad_grad(const Problem &problem, const AscendMachine &chip, std::o
                    {"unit", kernel ? "aicore" : "aicpu"}};
 
     // The small path folds a whole plane at a time, and the others a tile of one.
-    Patch &pad_block = plan.plan.pad_block;
-    plan.plan.algorithm = Algorithm::pad;
+    Patch &pad_block = plan.plan.emplace<PadPlan>().block;
     pad_block.columns = problem.input.back();
     pad_block.rows = problem.input.size() >= 2 ? problem.input[problem.input.size() - 2] : 1;
     if (path != "small") {

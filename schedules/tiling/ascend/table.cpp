@@ -118,11 +118,12 @@ ChipPlan plan_from_table(const Problem &problem, const AscendMachine &chip, cons
     const int64_t channels = round_up(problem.weight[1], cube);
     ChipPlan plan;
     plan.k = channels * problem.height().kernel * problem.width().kernel;
-    plan.plan.channel_run = cube;
-    plan.plan.task = {patch, t.co, 1};
-    plan.plan.panel = {round_up(patch.positions(), t.m), round_up(t.co, t.n), plan.k, t.bypass ? 0 : plan.k,
-                       Order::m_first};
-    plan.plan.block = {t.m, t.n, t.k, Order::m_first};
+    auto &levels = plan.plan.emplace<ConvolutionPlan>();
+    levels.channel_run = cube;
+    levels.task = {patch, t.co, 1};
+    levels.panel = {round_up(patch.positions(), t.m), round_up(t.co, t.n), plan.k, t.bypass ? 0 : plan.k,
+                    Order::m_first};
+    levels.block = {t.m, t.n, t.k, Order::m_first};
     const int64_t l1_elements =
         std::min(t.h, problem.height().input) * std::min(t.w, problem.width().input) * channels +
         (t.bypass ? 0 : t.co * plan.k);

@@ -15,7 +15,7 @@ double source_bytes(const Contraction &product) {
 }
 
 int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     if (geometry.is_depthwise()) {
         // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
         const int64_t rows_bytes =
@@ -55,7 +55,7 @@ double share_unskipped(const Geometry &geometry) {
 // early, where the positions' addresses run out of registers.
 bool spills(const Geometry &geometry, const CpuMachine &machine) {
     constexpr int64_t most_addresses = 10;
-    const Plan::Tile &tile = geometry.plan.tile;
+    const ConvolutionPlan::Tile &tile = geometry.plan.tile;
     const bool shares = geometry.is_depthwise() && tile.unroll_columns && geometry.product.width.taps > 1;
     const bool lacks_addresses =
         !geometry.tiles_stay_in_rows && !geometry.is_winograd() && tile.m > most_addresses;
@@ -65,7 +65,7 @@ bool spills(const Geometry &geometry, const CpuMachine &machine) {
 // The rest count cycles for one phase of one set of one task.
 
 double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    const Plan::Tile &tile = geometry.plan.tile;
+    const ConvolutionPlan::Tile &tile = geometry.plan.tile;
     const double addressing = geometry.tiles_stay_in_rows ? 0 : position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
@@ -81,7 +81,7 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
 }
 
 double staging_cycles(const Geometry &geometry) {
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     if (plan.panel.source_k == 0) {
         return 0;
     }
@@ -95,7 +95,7 @@ double staging_cycles(const Geometry &geometry) {
 }
 
 double store_cycles(const Geometry &geometry) {
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     const Patch &patch = plan.task.patch;
     if (geometry.stores_rows()) {
         return transposed_vector_cycles * real(plan.task.n / plan.tile.lanes) *
@@ -112,7 +112,7 @@ double store_cycles(const Geometry &geometry) {
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
 double short_run_cycles(const Geometry &geometry) {
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     const Contraction &product = geometry.product;
     const int64_t rows =
         plan.task.patch.columns >= product.width.positions ? 1 : plan.task.patch.rows * plan.transform.rows;
@@ -138,7 +138,7 @@ double cut_row_cycles(const Geometry &geometry) {
 // What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
 double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Rates rates = rates_of(machine);
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     const double read = share_of_weights_read(geometry);
     const double packed_bytes = read * real(f32_bytes * geometry.packed_elements());
     const double weights = packed_bytes <= real(machine.l2_bytes) / 2
@@ -195,7 +195,7 @@ double cold_cycles(const Geometry &geometry, const CpuMachine &machine) {
 }  // namespace
 
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
     const double multiplying = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine);
     const double product =

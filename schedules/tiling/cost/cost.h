@@ -8,17 +8,21 @@
 
 namespace tilewright {
 
-struct PricedPlan {
-    Plan plan;
+template <typename AnyPlan>
+struct Priced {
+    AnyPlan plan;
     double cycles = std::numeric_limits<double>::infinity();
 
     // Becomes the other, if that is cheaper.
-    void consider(const PricedPlan &other) {
+    void consider(const Priced &other) {
         if (other.cycles < cycles) {
             *this = other;
         }
     }
 };
+using PricedPlan = Priced<Plan>;
+using PricedConvolution = Priced<ConvolutionPlan>;
+using PricedGradient = Priced<WeightGradientPlan>;
 
 // Until the last core finishes.
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine);

@@ -7,14 +7,14 @@
 
 namespace tilewright {
 
-double multiply_cycles(const Plan &plan, int64_t streamed_vectors, const CpuMachine &machine) {
-    const Plan::Tile &tile = plan.tile;
+double multiply_cycles(const ConvolutionPlan &plan, int64_t streamed_vectors, const CpuMachine &machine) {
+    const ConvolutionPlan::Tile &tile = plan.tile;
     const double multiplies = real(tile.m * tile.vectors());
     const double loads =
         real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
     return std::max({multiplies / multiplies_per_cycle, loads / real(machine.loads_per_cycle),
                      real(streamed_vectors) * l2_vector_cycles,
-                     plan.algorithm == Algorithm::dot ? dot_latency_cycles : multiply_latency_cycles}) +
+                     plan.arithmetic.packs_k() ? dot_latency_cycles : multiply_latency_cycles}) +
            loads * load_contention_cycles;
 }
 
@@ -51,7 +51,7 @@ double share_of_weights_read(const Geometry &geometry) {
     return geometry.skips_padding() ? share_inside(geometry.product.depth, 1) : 1;
 }
 
-double result_bytes(const Plan &plan) {
+double result_bytes(const ConvolutionPlan &plan) {
     return real(f32_bytes * plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
 }
 

@@ -49,12 +49,12 @@ inline double real(int64_t count) {
     return static_cast<double>(count);
 }
 
-inline double transform_passes(const Plan &plan) {
+inline double transform_passes(const ConvolutionPlan &plan) {
     return (plan.transform.planes > 1) + (plan.transform.rows > 1) + (plan.transform.columns > 1);
 }
 
 // One step of a tile's sum, with so many of its loads coming from L2.
-double multiply_cycles(const Plan &plan, int64_t streamed_vectors, const CpuMachine &machine);
+double multiply_cycles(const ConvolutionPlan &plan, int64_t streamed_vectors, const CpuMachine &machine);
 
 // To bring so many rows of a planar source's view into pixel order, at so many pixels in each.
 double deplaning_cycles(const Geometry &geometry, double rows, double pixels);
@@ -67,7 +67,7 @@ double share_inside(const ProductAxis &axis, int64_t together);
 double share_of_weights_read(const Geometry &geometry);
 
 // Of one phase of one set of one task, as is the next.
-double result_bytes(const Plan &plan);
+double result_bytes(const ConvolutionPlan &plan);
 
 // The transforms, and the traffic that `multiplying` cycles do not hide, with those cycles.
 double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, double multiplying);

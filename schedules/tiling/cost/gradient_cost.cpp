@@ -9,7 +9,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const Rates rates = rates_of(machine);
     const Geometry &forward = geometry.forward;
     const Contraction &product = forward.product;
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan plan = as_convolution(geometry.plan);
     const double points = real(product.points());
     const double passes = transform_passes(plan);
     const double positions = real(plan.block.m);
@@ -61,7 +61,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const double round =
         real(geometry.steps) * (multiplying + (geometry.is_staged() ? staging : 0) + fetching) +
         sums * transformed_vector_cycles * (1 + passes);
-    const double storing = share * scattered_element_cycles * (plan.task.parts > 1 ? 2 : 1);
+    const double storing = share * scattered_element_cycles * (geometry.plan.task.parts > 1 ? 2 : 1);
     return until_the_last_core(
         (real(geometry.rounds) * round + storing) * (passes > 0 ? rates.winograd_margin : 1),
         geometry.tasks(), machine);

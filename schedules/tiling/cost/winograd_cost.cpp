@@ -15,7 +15,7 @@ double progress(double value, double start, double end) {
 // Both of Winograd's transforms. They wait for the tensors, the source the more so, as it is read in
 // overlapping tiles.
 double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     const double points = real(geometry.product.points());
     const double sources = real(geometry.columns.extent * geometry.staged_rows() * geometry.chunks) * points;
     const double source_vectors = sources * real(ceil_div(plan.channel_run, plan.tile.lanes));
@@ -45,7 +45,7 @@ double share_from_memory(double bytes, const CpuMachine &machine) {
 // fitted to 2,500 timed plans of 69 layers on Emerald Rapids.
 double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, double multiplying) {
     constexpr double far_cycles_per_byte = 0.125;
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     const double l2_bytes = real(machine.l2_bytes);
     const double l3_cycles_per_byte = 1 / real(machine.l3_bytes_per_cycle);
     const double scratch = real(geometry.scratch_bytes());

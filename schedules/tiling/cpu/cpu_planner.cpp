@@ -19,13 +19,13 @@ namespace {
 // Plans around one algorithm and one register tile.
 class TilePlanner {
 public:
-    TilePlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
+    TilePlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), plan_(seed) {}
 
-    PricedPlan plan() {
+    PricedConvolution plan() {
         step_k();
         unroll_tile(plan_, product_);
-        PricedPlan best;
+        PricedConvolution best;
         for (const bool in_place : in_place_choices()) {
             plan_.panel.source_k = in_place ? 0 : plan_.block.k;
             // Shrinking takes from the larger side, though a long K makes M far the dearer; so N is also
@@ -102,8 +102,8 @@ private:
         return {lesser(whole().m, side_within(area, n, tile().m)), n};
     }
 
-    Plan with_task(Patch patch, int64_t n) const {
-        Plan plan = plan_;
+    ConvolutionPlan with_task(Patch patch, int64_t n) const {
+        ConvolutionPlan plan = plan_;
         plan.task.patch = patch;
         plan.block.m = plan.panel.m = round_up(patch.positions(), tile().m);
         plan.block.n = plan.panel.n = plan.task.n = n;
@@ -116,13 +116,15 @@ private:
         return plan;
     }
 
-    PricedPlan priced(const Plan &plan) const { return priced_with_prefetching({product_, plan}, machine_); }
+    PricedConvolution priced(const ConvolutionPlan &plan) const {
+        return priced_with_prefetching({product_, plan}, machine_);
+    }
 
     // The cheapest shape for a task of at most `block.m` positions.
-    PricedPlan shaped(Sides block) const {
+    PricedConvolution shaped(Sides block) const {
         const int64_t n = even_size(whole().n, block.n, tile().n);
         const bool is_staged = plan_.panel.source_k > 0;
-        PricedPlan best;
+        PricedConvolution best;
         for (const Patch &patch : candidate_patches(product_, block.m, tile().m, is_staged)) {
             // In place, only a patch of one plane can leave out the depth taps that meet padding.
             if (patch.planes == 1 || is_staged || !product_.depth.reads_padding) {
@@ -133,18 +135,18 @@ private:
     }
 
     // Leaves a fifth for what only passes through.
-    bool fits_l2(const Plan &plan) const {
+    bool fits_l2(const ConvolutionPlan &plan) const {
         return Geometry(product_, plan).working_bytes() <= machine_.l2_bytes * 4 / 5;
     }
     bool fits_l2(Sides block) const { return fits_l2(shaped(block).plan); }
 
     // Cuts the block further, along M or N, while that lets the last core finish sooner.
-    PricedPlan split_among_cores(Sides block) const {
-        PricedPlan best = shaped(block);
+    PricedConvolution split_among_cores(Sides block) const {
+        PricedConvolution best = shaped(block);
         const int64_t most_parts = 4 * machine_.cores;
         for (int64_t m_parts = 1; m_parts <= most_parts; m_parts += 1 + m_parts / 3) {
             for (int64_t n_parts = 1; m_parts * n_parts <= most_parts; n_parts += 1 + n_parts / 3) {
-                const PricedPlan split =
+                const PricedConvolution split =
                     shaped({share_of(block.m, m_parts, tile().m), share_of(block.n, n_parts, tile().n)});
                 if (fits_l2(split.plan)) {
                     best.consider(split);
@@ -155,8 +157,8 @@ private:
     }
 
     // A panel that holds all of K can serve several blocks along N, and is then staged once for them all.
-    PricedPlan sharing_its_panel(PricedPlan best) const {
-        Plan plan = best.plan;
+    PricedConvolution sharing_its_panel(PricedConvolution best) const {
+        ConvolutionPlan plan = best.plan;
         if (is_depthwise() || std::isinf(best.cycles) || plan.panel.source_k < Geometry(product_, plan).k) {
             return best;
         }
@@ -171,36 +173,34 @@ private:
     const Problem &problem_;
     const CpuMachine &machine_;
     Contraction product_;
-    Plan plan_;
+    ConvolutionPlan plan_;
 };
 
-std::vector<PricedPlan> contraction_candidates(const Problem &problem, const CpuMachine &machine,
-                                               size_t transforms) {
-    std::vector<std::pair<Algorithm, bool>> algorithms;
-    const auto add_with_phases_in_n = [&](Algorithm algorithm) {
-        algorithms.emplace_back(algorithm, false);
+std::vector<PricedConvolution> contraction_candidates(const Problem &problem, const CpuMachine &machine,
+                                                      size_t transforms) {
+    std::vector<ConvolutionPlan> seeds;
+    const auto add_direct = [&](const Arithmetic &arithmetic) {
+        seeds.emplace_back().arithmetic = arithmetic;
         if (can_put_phases_in_n(problem)) {
-            algorithms.emplace_back(algorithm, true);
+            seeds.emplace_back().arithmetic = arithmetic;
+            seeds.back().has_phases_in_n = true;
         }
     };
-    add_with_phases_in_n(Algorithm::direct);
+    add_direct(f32_multiply_add);
     if (machine.bf16_dot != 0 && can_pack_k(problem)) {
-        add_with_phases_in_n(Algorithm::dot);
+        add_direct(bf16_dot_product);
     }
     if (problem.groups > 1) {
-        algorithms.emplace_back(Algorithm::depthwise, false);
+        seeds.emplace_back().algorithm = Algorithm::depthwise;
     }
-    std::vector<PricedPlan> candidates;
-    for (const auto &[algorithm, has_phases_in_n] : algorithms) {
-        if (algorithm == Algorithm::direct && problem.math == Math::fast) {
-            std::ranges::copy(winograd_candidates(problem, machine, has_phases_in_n, transforms),
+    std::vector<PricedConvolution> candidates;
+    for (ConvolutionPlan &seed : seeds) {
+        if (seed.algorithm == Algorithm::direct && !seed.arithmetic.packs_k() && problem.math == Math::fast) {
+            std::ranges::copy(winograd_candidates(problem, machine, seed.has_phases_in_n, transforms),
                               std::back_inserter(candidates));
         }
-        Plan seed;
-        seed.algorithm = algorithm;
-        seed.has_phases_in_n = has_phases_in_n;
-        for (const Plan::Tile &tile : register_tiles(make_contraction(problem, seed), algorithm,
-                                                     machine.f32_lanes(), machine.vector_registers)) {
+        for (const ConvolutionPlan::Tile &tile : register_tiles(
+                 make_contraction(problem, seed), seed, machine.f32_lanes(), machine.vector_registers)) {
             seed.tile = tile;
             candidates.push_back(TilePlanner(problem, machine, seed).plan());
         }
@@ -208,23 +208,50 @@ std::vector<PricedPlan> contraction_candidates(const Problem &problem, const Cpu
     return candidates;
 }
 
+// Runs `search` on the problem's typical sizes, with and without merged rows, and sorts what it finds.
+template <typename Search>
+std::vector<PricedPlan> ranked_candidates(const Problem &problem, const Search &search) {
+    const Problem typical_problem = planned_as(problem);
+    auto found = search(typical_problem);
+    if (can_merge_rows(typical_problem)) {
+        constexpr double merging_margin = 1.3;  // Its patches read short runs of many planes at once.
+        for (auto &merged : search(with_merged_rows(typical_problem))) {
+            merged.plan.merge_rows = true;
+            merged.cycles *= merging_margin;
+            found.push_back(merged);
+        }
+    }
+    std::list<PricedPlan> candidates;
+    for (const auto &[plan, cycles] : found) {
+        if (std::isinf(cycles)) {
+            continue;
+        }
+        const auto fitted = problem.is_dynamic() ? fitted_to_dynamic_sizes(problem, plan) : plan;
+        if (!problem.is_dynamic() || is_accepted([&] { check_dynamic_plan(problem, fitted); })) {
+            candidates.push_back({fitted, cycles});
+        }
+    }
+    candidates.sort([](const PricedPlan &a, const PricedPlan &b) { return a.cycles < b.cycles; });
+    return {candidates.begin(), candidates.end()};
+}
+
 }  // namespace
 
 // A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
 // value so few times that masking its padding may cost less than a copy.
-bool may_read_in_place(const Problem &problem, const Contraction &product, const Plan &plan) {
-    return (problem.dtype == DataType::f32 || plan.algorithm == Algorithm::dot) &&
-           problem.math != Math::hf32 && problem.layout == Layout::channels_last &&
-           plan.algorithm != Algorithm::winograd && product.source_channels % plan.channel_run == 0 &&
+bool may_read_in_place(const Problem &problem, const Contraction &product, const ConvolutionPlan &plan) {
+    return problem.dtype == plan.arithmetic.operand && problem.math != Math::hf32 &&
+           problem.layout == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
+           product.source_channels % plan.channel_run == 0 &&
            (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
                                                    : product.has_disjoint_windows());
 }
 
 // Weights that do not stay in L2 stall the first tile that reads them, unless the tiles before have fetched
 // them. A block of very few positions has no loads to spare for that.
-PricedPlan priced_with_prefetching(Geometry geometry, const CpuMachine &machine) {
+PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &machine) {
     constexpr int64_t least_positions = 4;
-    Plan::Block &block = geometry.plan.block;
+    ConvolutionPlan::Block &block = geometry.plan.block;
     const int64_t room_bytes =
         machine.cold_weights != 0
             ? machine.l1_bytes
@@ -237,34 +264,16 @@ PricedPlan priced_with_prefetching(Geometry geometry, const CpuMachine &machine)
 }
 
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine, size_t transforms) {
-    if (problem.is_dynamic()) {
-        std::vector<PricedPlan> candidates = cpu_candidates(planned_as(problem), machine, transforms);
-        for (PricedPlan &candidate : candidates) {
-            candidate.plan = fitted_to_dynamic_sizes(problem, candidate.plan);
-        }
-        std::erase_if(candidates, [&](const PricedPlan &one) {
-            return !is_accepted([&] { check_dynamic_plan(problem, one.plan); });
-        });
-        return candidates;
-    }
     if (problem.is_pad()) {
-        return {{plan_cpu_pad(problem, machine), 0}};
+        return {{plan_cpu_pad(planned_as(problem), machine), 0}};
     }
-    const std::vector<PricedPlan> found =
-        (problem.is_weight_gradient() ? weight_gradient_candidates : contraction_candidates)(problem, machine,
-                                                                                             transforms);
-    std::list<PricedPlan> candidates(found.begin(), found.end());
-    if (can_merge_rows(problem)) {
-        constexpr double merging_margin = 1.3;  // Its patches read short runs of many planes at once.
-        for (PricedPlan &merged : cpu_candidates(with_merged_rows(problem), machine, transforms)) {
-            merged.plan.merge_rows = true;
-            merged.cycles *= merging_margin;
-            candidates.push_back(merged);
-        }
+    if (problem.is_weight_gradient()) {
+        return ranked_candidates(problem, [&](const Problem &sized) {
+            return weight_gradient_candidates(sized, machine, transforms);
+        });
     }
-    std::erase_if(candidates, [](const PricedPlan &candidate) { return std::isinf(candidate.cycles); });
-    candidates.sort([](const PricedPlan &a, const PricedPlan &b) { return a.cycles < b.cycles; });
-    return {candidates.begin(), candidates.end()};
+    return ranked_candidates(
+        problem, [&](const Problem &sized) { return contraction_candidates(sized, machine, transforms); });
 }
 
 }  // namespace tilewright

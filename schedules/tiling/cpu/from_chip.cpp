@@ -9,7 +9,7 @@ namespace tilewright::ascend {
 namespace {
 
 // The chip's K counts slices of C0 channels, however few the problem has.
-void clamp_k(Plan &plan, const Plan &chip, const Contraction &product) {
+void clamp_k(ConvolutionPlan &plan, const ConvolutionPlan &chip, const Contraction &product) {
     plan.channel_run = std::min<int64_t>(chip.channel_run, product.source_channels);
     const int64_t k =
         product.depth.taps * product.window_taps() * round_up(product.source_channels, plan.channel_run);
@@ -21,7 +21,7 @@ void clamp_k(Plan &plan, const Plan &chip, const Contraction &product) {
     plan.panel.weight_k = clamped(chip.panel.weight_k);
 }
 
-void clamp_m_and_n(Plan &plan, const Plan &chip, const Contraction &product) {
+void clamp_m_and_n(ConvolutionPlan &plan, const ConvolutionPlan &chip, const Contraction &product) {
     Patch &patch = plan.task.patch;
     patch.columns = std::min<int64_t>(patch.columns, product.width.positions);
     const bool whole_rows = chip.task.patch.columns == product.width.result_extent;
@@ -36,8 +36,9 @@ void clamp_m_and_n(Plan &plan, const Plan &chip, const Contraction &product) {
     plan.panel.n = round_up(std::min(plan.panel.n, plan.task.n), plan.block.n);
 }
 
-Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachine &machine) {
-    Plan seed = chip;
+ConvolutionPlan contraction_on_cpu(const Problem &problem, const ConvolutionPlan &chip,
+                                   const CpuMachine &machine) {
+    ConvolutionPlan seed = chip;
     if (problem.groups > 1 && problem.weight[0] == problem.groups && problem.weight[1] == 1) {
         // The chip, too, puts one depthwise group in each column of the cube.
         seed.algorithm = Algorithm::depthwise;
@@ -47,16 +48,16 @@ Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachi
     clamp_k(seed, chip, product);
 
     // The chip's sides are multiples of 8 at least, and a scalar tile divides anything.
-    std::vector<Plan::Tile> tiles = {{}};
+    std::vector<ConvolutionPlan::Tile> tiles = {{}};
     for (int64_t lanes = machine.f32_lanes(); lanes >= std::min<int64_t>(8, machine.f32_lanes());
          lanes /= 2) {
         tiles.push_back({.n = lanes, .lanes = lanes});
-        std::ranges::copy(register_tiles(product, seed.algorithm, lanes, machine.vector_registers),
+        std::ranges::copy(register_tiles(product, seed, lanes, machine.vector_registers),
                           std::back_inserter(tiles));
     }
-    PricedPlan cheapest;
-    for (const Plan::Tile &tile : tiles) {
-        Plan plan = seed;
+    PricedConvolution cheapest;
+    for (const ConvolutionPlan::Tile &tile : tiles) {
+        ConvolutionPlan plan = seed;
         plan.tile = tile;
         clamp_m_and_n(plan, chip, product);
         if (plan.block.m % tile.m == 0 && plan.block.n % tile.n == 0 && plan.task.n % tile.n == 0 &&
@@ -72,10 +73,10 @@ Plan contraction_on_cpu(const Problem &problem, const Plan &chip, const CpuMachi
 
 Plan plan_on_cpu(const Problem &problem, const ChipPlan &chip, const CpuMachine &machine) {
     if (!problem.is_pad()) {
-        return contraction_on_cpu(problem, chip.plan, machine);
+        return contraction_on_cpu(problem, std::get<ConvolutionPlan>(chip.plan), machine);
     }
     const int64_t channels = problem.layout == Layout::channels_last ? problem.input[1] : 1;
-    return plan_pad_in_blocks(problem, machine, chip.plan.pad_block.positions() * channels);
+    return plan_pad_in_blocks(problem, machine, std::get<PadPlan>(chip.plan).block.positions() * channels);
 }
 
 }  // namespace tilewright::ascend

@@ -32,19 +32,19 @@ std::vector<int64_t> even_sizes(int64_t extent, int64_t most, int64_t unit, size
 
 class GradientPlanner {
 public:
-    GradientPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
+    GradientPlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {}
 
     // With one typical tile and patch: enough to rank transforms.
     double sketch() const {
-        const auto balance = [&](const Plan::Tile &tile) {
-            return std::pair(product_.n % tile.n == 0, tile.m * tile.vectors());
+        const auto balance = [&](const WeightGradientPlan::Tile &tile) {
+            return std::pair(product_.n % tile.n == 0, tile.k * tile.vectors());
         };
         return with_tile(std::ranges::max(all_tiles(), {}, balance), {32}).cycles;
     }
 
-    void add_candidates(std::vector<PricedPlan> &candidates) const {
-        for (const Plan::Tile &tile : all_tiles()) {
+    void add_candidates(std::vector<PricedGradient> &candidates) const {
+        for (const WeightGradientPlan::Tile &tile : all_tiles()) {
             candidates.push_back(seed_.algorithm == Algorithm::winograd
                                      ? with_tile(tile, {16, 32, 64, longest_transformed_sum})
                                      : with_tile(tile, {16, 64, 256, 1024}));
@@ -52,8 +52,13 @@ public:
     }
 
 private:
-    std::vector<Plan::Tile> all_tiles() const {
-        return register_tiles(product_, seed_.algorithm, machine_.f32_lanes(), machine_.vector_registers);
+    std::vector<WeightGradientPlan::Tile> all_tiles() const {
+        std::vector<WeightGradientPlan::Tile> tiles;
+        for (const auto &tile :
+             register_tiles(product_, seed_, machine_.f32_lanes(), machine_.vector_registers)) {
+            tiles.push_back({.k = tile.m, .n = tile.n, .lanes = tile.lanes});
+        }
+        return tiles;
     }
 
     // Pairs of a channel run and the chunks in a task.
@@ -75,28 +80,31 @@ private:
     }
 
     // Masks are only cheap where each row of a tile is the same tap in every tile.
-    bool reads_in_place(const Plan &plan) const {
+    bool reads_in_place(const WeightGradientPlan &plan) const {
         const int64_t pixel = product_.groups * greater(product_.source_channels, product_.result_channels);
-        return may_read_in_place(problem_, product_, plan) &&
+        return may_read_in_place(problem_, product_, as_convolution(plan)) &&
                (plan.algorithm == Algorithm::depthwise
-                    ? product_.result_channels == 1 && plan.tile.m == plan.block.k
+                    ? product_.result_channels == 1 && plan.tile.k == plan.task.k
                     : pixel < 4 * longest_run && product_.n >= plan.tile.n && !product_.depth.reads_padding);
     }
 
     // For each size of patch, the block is chosen with the fullest patch, and then the patch for that block.
-    PricedPlan with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> patch_sizes) const {
-        PricedPlan cheapest;
+    PricedGradient with_tile(const WeightGradientPlan::Tile &tile,
+                             std::initializer_list<int64_t> patch_sizes) const {
+        PricedGradient cheapest;
         for (const int64_t positions : patch_sizes) {
             const std::vector<Patch> patches = candidate_patches(product_, positions, 1, true);
-            PricedPlan block;
+            PricedGradient block;
             for (const auto &[run, chunks] : row_choices()) {
                 for (const int64_t n : even_sizes(product_.n, widest_task_n, tile.n, 5)) {
-                    Plan plan = seed_;
+                    WeightGradientPlan plan;
+                    plan.algorithm = seed_.algorithm;
+                    plan.transform = seed_.transform;
                     plan.tile = tile;
                     plan.channel_run = run;
-                    plan.block.k = chunks * product_.window_taps() * run;
-                    plan.panel.source_k = reads_in_place(plan) ? 0 : plan.block.k;
-                    plan.task.n = plan.panel.n = plan.block.n = n;
+                    plan.task.k = chunks * product_.window_taps() * run;
+                    plan.step.is_staged = !reads_in_place(plan);
+                    plan.task.n = n;
                     block.consider(split_among_cores(plan, std::ranges::max(patches, {}, &Patch::positions)));
                 }
             }
@@ -108,18 +116,17 @@ private:
     }
 
     // The positions are split only as far as it takes to give each core an equal share.
-    PricedPlan split_among_cores(Plan plan, const Patch &patch) const {
+    PricedGradient split_among_cores(WeightGradientPlan plan, const Patch &patch) const {
         constexpr double oversize_penalty = 1e3;  // So that there is a plan even if none fits.
-        plan.task.patch = patch;
-        plan.block.m = plan.panel.m = patch.positions();
+        plan.step.patch = patch;
         plan.task.parts = 1;
         const GradientGeometry whole(product_, plan);
         const auto priced = [&](const GradientGeometry &geometry) {
             const double excess = static_cast<double>(geometry.scratch_bytes()) / most_planned_scratch_bytes;
-            return PricedPlan{geometry.plan, estimated_cycles(geometry, machine_) *
-                                                 (excess > 1 ? oversize_penalty * excess : 1)};
+            return PricedGradient{geometry.plan, estimated_cycles(geometry, machine_) *
+                                                     (excess > 1 ? oversize_penalty * excess : 1)};
         };
-        PricedPlan cheapest = priced(whole);
+        PricedGradient cheapest = priced(whole);
         for (const int64_t tasks_per_core : {1, 4}) {
             plan.task.parts = lesser(ceil_div(tasks_per_core * machine_.cores, whole.tasks()),
                                      whole.forward.patches.positions());
@@ -133,24 +140,26 @@ private:
     const Problem &problem_;
     const CpuMachine &machine_;
     Contraction product_;
-    Plan seed_;
+    ConvolutionPlan seed_;  // It gives the algorithm and the transform.
 };
 
 }  // namespace
 
-std::vector<PricedPlan> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
-                                                   size_t transforms) {
-    const auto sketch = [&](const Plan &seed) { return GradientPlanner(problem, machine, seed).sketch(); };
-    std::vector<Plan> seeds = problem.math == Math::fast
-                                  ? promising_transforms(problem, false, transforms, sketch)
-                                  : std::vector<Plan>{};
+std::vector<PricedGradient> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
+                                                       size_t transforms) {
+    const auto sketch = [&](const ConvolutionPlan &seed) {
+        return GradientPlanner(problem, machine, seed).sketch();
+    };
+    std::vector<ConvolutionPlan> seeds = problem.math == Math::fast
+                                             ? promising_transforms(problem, false, transforms, sketch)
+                                             : std::vector<ConvolutionPlan>{};
     seeds.emplace_back().algorithm = Algorithm::direct;
     if (problem.groups > 1) {
         seeds.emplace_back().algorithm = Algorithm::depthwise;
     }
 
-    std::vector<PricedPlan> candidates;
-    for (const Plan &seed : seeds) {
+    std::vector<PricedGradient> candidates;
+    for (const ConvolutionPlan &seed : seeds) {
         GradientPlanner(problem, machine, seed).add_candidates(candidates);
     }
     return candidates;

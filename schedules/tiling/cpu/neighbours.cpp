@@ -6,13 +6,15 @@
 #include "schedules/tiling/ascend/steps.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/register_tile.h"
+#include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 #include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
 namespace {
 
-using Change = std::function<void(Plan &)>;
+template <typename AnyPlan>
+using Changes = std::vector<std::function<void(AnyPlan &)>>;
 
 // Near twice or half the size, and cutting `extent` evenly.
 void scale(int64_t &size, bool up, int64_t extent, int64_t unit = 1) {
@@ -20,27 +22,39 @@ void scale(int64_t &size, bool up, int64_t extent, int64_t unit = 1) {
     size = share_of(extent, up ? std::max<int64_t>(parts / 2, 1) : 2 * parts, unit);
 }
 
-void toggle_result_prefetching(Plan &plan) {
-    plan.block.prefetch_result = !plan.block.prefetch_result;
+Order reversed(Order order) {
+    return order == Order::m_first ? Order::n_first : Order::m_first;
 }
 
-std::vector<Change> pad_changes(const Problem &problem) {
+template <typename AnyPlan>
+std::vector<AnyPlan> each_applied(const Changes<AnyPlan> &changes, const AnyPlan &plan) {
+    std::vector<AnyPlan> changed(changes.size(), plan);
+    for (size_t i = 0; i < changes.size(); ++i) {
+        changes[i](changed[i]);
+    }
+    return changed;
+}
+
+std::vector<PadPlan> variations(const Problem &problem, const PadPlan &start) {
     const Patch whole = make_pad_geometry(problem).result_extents();
-    std::vector<Change> changes = {[](Plan &plan) { plan.tile.lanes /= 2; }, toggle_result_prefetching};
+    Changes<PadPlan> changes = {[](PadPlan &plan) { plan.lanes /= 2; },
+                                [](PadPlan &plan) { plan.prefetch_result = !plan.prefetch_result; }};
     for (const bool up : {true, false}) {
         changes.insert(changes.end(), {
-                                          [=](Plan &plan) { scale(plan.pad_block.planes, up, whole.planes); },
-                                          [=](Plan &plan) { scale(plan.pad_block.rows, up, whole.rows); },
-                                          [=](Plan &plan) {
+                                          [=](PadPlan &plan) { scale(plan.block.planes, up, whole.planes); },
+                                          [=](PadPlan &plan) { scale(plan.block.rows, up, whole.rows); },
+                                          [=](PadPlan &plan) {
                                               plan.blocks_per_task =
                                                   up ? 2 * plan.blocks_per_task : plan.blocks_per_task / 4;
                                           },
                                       });
     }
-    return changes;
+    return each_applied(changes, start);
 }
 
-void resize_k_step(Plan &plan, const Contraction &product, bool up) {
+// A step of K is some whole windows, each of one run of channels. It grows by a longer run until the run has
+// all the channels, and then by more windows; and it shrinks in the opposite order.
+void resize_k_step(ConvolutionPlan &plan, const Contraction &product, bool up) {
     const int64_t channels = round_up(product.source_channels, plan.tile.k_lanes);
     int64_t chunks = plan.block.k / (product.window_taps() * plan.channel_run);
     if (plan.algorithm != Algorithm::depthwise && (up ? plan.channel_run < channels : chunks == 1)) {
@@ -50,73 +64,123 @@ void resize_k_step(Plan &plan, const Contraction &product, bool up) {
     }
     plan.block.k = chunks * product.window_taps() * plan.channel_run;
     plan.panel.source_k = plan.panel.source_k > 0 ? plan.block.k : 0;
-    if (!product.sums_positions) {
-        unroll_tile(plan, product);
-    }
 }
 
-std::vector<Change> contraction_changes(const Contraction &product) {
-    const auto rows = [&](Plan &plan, bool up) { scale(plan.task.patch.rows, up, product.height.positions); };
-    const auto columns = [&](Plan &plan, bool up) {
+std::vector<ConvolutionPlan> variations(const Problem &problem, const ConvolutionPlan &start) {
+    const Contraction product = make_contraction(problem, start);
+    const auto rows = [&](ConvolutionPlan &plan, bool up) {
+        scale(plan.task.patch.rows, up, product.height.positions);
+    };
+    const auto columns = [&](ConvolutionPlan &plan, bool up) {
         int64_t &size = plan.task.patch.columns;
         scale(size, up, product.width.positions, size % plan.tile.m == 0 ? plan.tile.m : 1);
     };
-    const auto task_n = [&](Plan &plan, bool up) {
+    const auto task_n = [&](ConvolutionPlan &plan, bool up) {
         const bool is_one_block = plan.block.n == plan.task.n;
         scale(plan.task.n, up, product.n, plan.tile.n);
         plan.block.n = is_one_block ? plan.task.n : std::min(plan.block.n, plan.task.n);
     };
-    std::vector<Change> changes;
+    Changes<ConvolutionPlan> changes;
+    for (const bool up : {true, false}) {
+        changes.insert(
+            changes.end(),
+            {
+                [&, up](auto &plan) { rows(plan, up); },
+                [&, up](auto &plan) { task_n(plan, up); },
+                [&, up](auto &plan) { columns(plan, up); },
+                [&, up](auto &plan) { resize_k_step(plan, product, up), unroll_tile(plan, product); },
+                [&, up](auto &plan) { rows(plan, !up), columns(plan, up); },
+                [&, up](auto &plan) { rows(plan, !up), task_n(plan, up); },
+                [&, up](auto &plan) { scale(plan.block.n, up, plan.task.n, plan.tile.n); },
+                [&, up](auto &plan) { scale(plan.task.patch.planes, up, product.planes()); },
+            });
+    }
+    changes.insert(changes.end(),
+                   {
+                       [](auto &plan) { plan.block.order = reversed(plan.block.order); },
+                       [](auto &plan) { plan.block.prefetch = !plan.block.prefetch; },
+                       [](auto &plan) { plan.block.prefetch_result = !plan.block.prefetch_result; },
+                       [](auto &plan) { plan.panel.source_k = plan.panel.source_k > 0 ? 0 : plan.block.k; },
+                       [](auto &plan) {
+                           plan.tile.unroll_rows = false,
+                           plan.tile.unroll_columns = !plan.tile.unroll_columns;
+                       },
+                       [&](auto &plan) { scale(plan.task.sets, true, product.sets); },
+                   });
+    std::vector<ConvolutionPlan> plans = each_applied(changes, start);
+    for (ConvolutionPlan &plan : plans) {
+        plan.block.m = plan.panel.m = round_up(plan.task.patch.positions(), plan.tile.m);
+        plan.panel.n = round_up(plan.task.n, plan.block.n);
+    }
+    return plans;
+}
+
+std::vector<WeightGradientPlan> variations(const Problem &problem, const WeightGradientPlan &start) {
+    const Contraction product = make_contraction(problem, start);
+    const auto rows = [&](WeightGradientPlan &plan, bool up) {
+        scale(plan.step.patch.rows, up, product.height.positions);
+    };
+    const auto columns = [&](WeightGradientPlan &plan, bool up) {
+        scale(plan.step.patch.columns, up, product.width.positions);
+    };
+    const auto task_n = [&](WeightGradientPlan &plan, bool up) {
+        scale(plan.task.n, up, product.n, plan.tile.n);
+    };
+    const auto task_k = [&](WeightGradientPlan &plan, bool up) {
+        ConvolutionPlan forward = forward_plan(plan);
+        resize_k_step(forward, product, up);
+        plan.channel_run = forward.channel_run;
+        plan.task.k = forward.block.k;
+    };
+    Changes<WeightGradientPlan> changes;
     for (const bool up : {true, false}) {
         changes.insert(changes.end(),
                        {
-                           [=](Plan &plan) { rows(plan, up); },
-                           [=](Plan &plan) { task_n(plan, up); },
-                           [=](Plan &plan) { columns(plan, up); },
-                           [=](Plan &plan) { resize_k_step(plan, product, up); },
-                           [=](Plan &plan) { rows(plan, !up), columns(plan, up); },
-                           [=](Plan &plan) { rows(plan, !up), task_n(plan, up); },
-                           [=](Plan &plan) { scale(plan.block.n, up, plan.task.n, plan.tile.n); },
-                           [=](Plan &plan) { scale(plan.task.patch.planes, up, product.planes()); },
+                           [&, up](auto &plan) { rows(plan, up); },
+                           [&, up](auto &plan) { task_n(plan, up); },
+                           [&, up](auto &plan) { columns(plan, up); },
+                           [&, up](auto &plan) { task_k(plan, up); },
+                           [&, up](auto &plan) { rows(plan, !up), columns(plan, up); },
+                           [&, up](auto &plan) { rows(plan, !up), task_n(plan, up); },
+                           [&, up](auto &plan) { scale(plan.step.patch.planes, up, product.planes()); },
                        });
     }
-    changes.insert(
-        changes.end(),
-        {
-            [](Plan &plan) {
-                plan.block.order = plan.block.order == Order::m_first ? Order::n_first : Order::m_first;
-            },
-            [](Plan &plan) { plan.block.prefetch = !plan.block.prefetch; },
-            toggle_result_prefetching,
-            [](Plan &plan) { plan.panel.source_k = plan.panel.source_k > 0 ? 0 : plan.block.k; },
-            [](Plan &plan) {
-                plan.tile.unroll_rows = false, plan.tile.unroll_columns = !plan.tile.unroll_columns;
-            },
-            [](Plan &plan) { plan.task.parts *= 2; },
-            [&](Plan &plan) { scale(plan.task.sets, true, product.sets); },
-        });
-    return changes;
+    changes.insert(changes.end(), {
+                                      [](auto &plan) { plan.step.order = reversed(plan.step.order); },
+                                      [](auto &plan) { plan.step.is_staged = !plan.step.is_staged; },
+                                      [](auto &plan) { plan.task.parts *= 2; },
+                                  });
+    return each_applied(changes, start);
 }
+
+// The choices by which the runners-up must differ from each other.
+struct Choices {
+    std::string_view algorithm;
+    ConvolutionPlan levels;
+
+    explicit Choices(const Plan &plan) : algorithm(plan.algorithm_name()) {
+        if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
+            levels = *convolution;
+        } else if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan)) {
+            levels = as_convolution(*gradient);
+        }
+    }
+};
 
 }  // namespace
 
 std::vector<Plan> neighbours(const Problem &problem, const Plan &plan) {
-    const Contraction product =
-        problem.is_pad() ? Contraction{} : make_contraction(planned_as(problem), plan);
     std::vector<Plan> found;
-    for (const Change &change :
-         problem.is_pad() ? pad_changes(planned_as(problem)) : contraction_changes(product)) {
-        Plan next = plan;
-        change(next);
-        if (!problem.is_pad()) {
-            next.block.m = next.panel.m =
-                round_up(next.task.patch.positions(), product.sums_positions ? 1 : next.tile.m);
-            next.panel.n = round_up(next.task.n, next.block.n);
+    const auto add_valid_variations = [&](const auto &start) {
+        if constexpr (requires { variations(problem, start); }) {
+            for (const auto &next : variations(planned_as(problem), start)) {
+                if (next != start && is_valid(problem, next)) {
+                    found.emplace_back(next).schedule = plan.schedule;
+                }
+            }
         }
-        if (next != plan && is_valid(problem, next)) {
-            found.push_back(next);
-        }
-    }
+    };
+    std::visit(add_valid_variations, plan);
     return found;
 }
 
@@ -125,7 +189,8 @@ std::vector<Plan> runners_up(const Problem &problem, const CpuMachine &machine) 
     constexpr double plausible_ratio = 2;  // The cost model is rarely further out.
     const std::vector<PricedPlan> candidates = cpu_candidates(problem, machine, transforms);
     std::vector<Plan> plans;
-    const auto add_best_of_each = [&](const auto &kind) {
+    const auto add_best_of_each = [&](const auto &choice) {
+        const auto kind = [&](const Plan &plan) { return choice(Choices(plan)); };
         for (const auto &[plan, cycles] : candidates) {
             if (cycles <= plausible_ratio * candidates.front().cycles &&
                 std::ranges::count(plans, kind(plan), kind) == 0) {
@@ -133,11 +198,12 @@ std::vector<Plan> runners_up(const Problem &problem, const CpuMachine &machine) 
             }
         }
     };
-    add_best_of_each(
-        [](const Plan &plan) { return std::tuple(plan.algorithm, plan.has_phases_in_n, plan.merge_rows); });
-    add_best_of_each([](const Plan &plan) { return plan.tile.n; });
-    add_best_of_each([](const Plan &plan) { return plan.transform; });
-    add_best_of_each([](const Plan &plan) { return std::pair(plan.tile.m, plan.tile.n); });
+    add_best_of_each([](const Choices &of) {
+        return std::tuple(of.algorithm, of.levels.has_phases_in_n, of.levels.merge_rows);
+    });
+    add_best_of_each([](const Choices &of) { return of.levels.tile.n; });
+    add_best_of_each([](const Choices &of) { return of.levels.transform; });
+    add_best_of_each([](const Choices &of) { return std::pair(of.levels.tile.m, of.levels.tile.n); });
     return plans;
 }
 

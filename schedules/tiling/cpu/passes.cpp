@@ -11,11 +11,10 @@ namespace tilewright {
 namespace {
 
 // The first pass's register tile, and about its steps of K. The border is too thin to repay a search.
-Plan plan_border_pass(const Problem &problem, const Plan &first) {
+ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &first) {
     constexpr int64_t tiles_per_task = 8;
     constexpr int64_t least_step = 512;
-    Plan plan;
-    plan.schedule = first.schedule;
+    ConvolutionPlan plan;
     plan.border_after = first.transform;
     plan.algorithm = first.algorithm == Algorithm::depthwise ? Algorithm::depthwise : Algorithm::direct;
     plan.channel_run = first.channel_run;
@@ -37,8 +36,12 @@ Plan plan_border_pass(const Problem &problem, const Plan &first) {
 }  // namespace
 
 std::vector<Plan> passes_of(const Problem &problem, const Plan &plan) {
-    return may_be(Border(problem, plan).positions()) ? std::vector{plan, plan_border_pass(problem, plan)}
-                                                     : std::vector{plan};
+    std::vector<Plan> passes = {plan};
+    if (const auto *first = std::get_if<ConvolutionPlan>(&plan);
+        first != nullptr && may_be(Border(problem, *first).positions())) {
+        passes.emplace_back(plan_border_pass(problem, *first));
+    }
+    return passes;
 }
 
 }  // namespace tilewright

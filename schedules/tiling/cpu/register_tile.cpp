@@ -16,15 +16,15 @@ constexpr int64_t longest_loop_multiplies = 192;
 
 }  // namespace
 
-std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm algorithm, int64_t lanes,
-                                       int64_t registers) {
+std::vector<ConvolutionPlan::Tile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
+                                                  int64_t lanes, int64_t registers) {
     const int64_t positions = product.sums_positions
                                   ? product.depth.taps * product.window_taps() * product.source_channels
                                   : product.planes() * product.height.positions * product.width.positions;
-    std::vector<Plan::Tile> tiles;
-    const auto add_tiles = [&](Plan::Tile tile) {
+    std::vector<ConvolutionPlan::Tile> tiles;
+    const auto add_tiles = [&](ConvolutionPlan::Tile tile) {
         // LLVM loads every position's pair before a step's first dot product.
-        const int64_t fitting = algorithm == Algorithm::dot
+        const int64_t fitting = seed.arithmetic.packs_k()
                                     ? (registers - tile.vectors()) / (tile.vectors() + 1)
                                     : (registers - tile.vectors() - 1) / tile.vectors();
         const int64_t most = tile.k_lanes > 1 ? most_lane_sums / tile.vectors() : most_tile_positions;
@@ -34,7 +34,7 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm alg
         }
     };
     // A tile that is wider than a tensor's channels would have to gather its lanes.
-    const bool loads_lanes = algorithm == Algorithm::depthwise || product.sums_positions;
+    const bool loads_lanes = seed.algorithm == Algorithm::depthwise || product.sums_positions;
     while (loads_lanes && lanes > product.n && lanes > narrowest_lanes) {
         lanes /= 2;
     }
@@ -42,21 +42,21 @@ std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm alg
     for (int64_t vectors = 1; vectors <= std::min(widest_tile_vectors, most_vectors); ++vectors) {
         add_tiles({.n = vectors * lanes, .lanes = lanes});
     }
-    if (product.n < lanes && product.source_channels >= lanes && algorithm != Algorithm::depthwise &&
+    if (product.n < lanes && product.source_channels >= lanes && seed.algorithm != Algorithm::depthwise &&
         !product.sums_positions) {
         add_tiles({.n = even_size(product.n, widest_tile_vectors), .lanes = lanes, .k_lanes = lanes});
     }
     return tiles;
 }
 
-void unroll_tile(Plan &plan, const Contraction &product) {
-    Plan::Tile &tile = plan.tile;
+void unroll_tile(ConvolutionPlan &plan, const Contraction &product) {
+    ConvolutionPlan::Tile &tile = plan.tile;
     const int64_t most = longest_loop_multiplies / (tile.m * tile.vectors());
     const int64_t run = plan.channel_run / tile.k_lanes;
     tile.channels =
         step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
     // LLVM would load the next step's pairs early too, and spill the tile for them.
-    if (plan.algorithm == Algorithm::dot) {
+    if (plan.arithmetic.packs_k()) {
         tile.channels = 1;
     }
     // Where neighbouring positions share taps, LLVM keeps those values, and spills the tile for

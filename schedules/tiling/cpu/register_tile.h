@@ -7,11 +7,12 @@
 
 namespace tilewright {
 
-// For each width, the taller tiles that leave registers for one row of weights and one source value.
-std::vector<Plan::Tile> register_tiles(const Contraction &product, Algorithm algorithm, int64_t lanes,
-                                       int64_t registers);
+// For each width, the taller tiles that leave registers for one row of weights and one source value. `seed`
+// gives the algorithm and the arithmetic.
+std::vector<ConvolutionPlan::Tile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
+                                                  int64_t lanes, int64_t registers);
 
 // Unrolls as much of a K step as keeps the inner loop short. Needs the tile, `channel_run` and `block.k`.
-void unroll_tile(Plan &plan, const Contraction &product);
+void unroll_tile(ConvolutionPlan &plan, const Contraction &product);
 
 }  // namespace tilewright

@@ -15,38 +15,39 @@ constexpr int64_t most_packed_elements = 1 << 27;
 
 class WinogradPlanner {
 public:
-    WinogradPlanner(const Problem &problem, const CpuMachine &machine, const Plan &seed)
+    WinogradPlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
         : machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
         seed_.panel.order = Order::n_first;
     }
 
     // With one typical tile and block: enough to rank transforms.
-    PricedPlan sketch() const {
-        const std::vector<Plan::Tile> tiles = all_tiles();
-        const auto area = [&](const Plan::Tile &tile) -> int64_t {
+    PricedConvolution sketch() const {
+        const std::vector<ConvolutionPlan::Tile> tiles = all_tiles();
+        const auto area = [&](const ConvolutionPlan::Tile &tile) -> int64_t {
             return (tile.m - (tile.vectors() > 2 ? 1 : 0)) * lesser(tile.n, product_.n) * tile.k_lanes;
         };
         return with_tile(std::ranges::max(tiles, {}, area), {2, 4, 12});
     }
 
-    void add_candidates(std::vector<PricedPlan> &candidates) const {
-        for (const Plan::Tile &tile : all_tiles()) {
+    void add_candidates(std::vector<PricedConvolution> &candidates) const {
+        for (const ConvolutionPlan::Tile &tile : all_tiles()) {
             candidates.push_back(with_tile(tile, {1, 2, 3, 4, 6, 8, 16, 32}));
         }
     }
 
 private:
-    std::vector<Plan::Tile> all_tiles() const {
-        return register_tiles(product_, seed_.algorithm, machine_.f32_lanes(), machine_.vector_registers);
+    std::vector<ConvolutionPlan::Tile> all_tiles() const {
+        return register_tiles(product_, seed_, machine_.f32_lanes(), machine_.vector_registers);
     }
 
-    PricedPlan with_tile(const Plan::Tile &tile, std::initializer_list<int64_t> m_tile_counts) const {
-        Plan plan = seed_;
+    PricedConvolution with_tile(const ConvolutionPlan::Tile &tile,
+                                std::initializer_list<int64_t> m_tile_counts) const {
+        ConvolutionPlan plan = seed_;
         plan.tile = tile;
         plan.channel_run = round_up(product_.source_channels, tile.k_lanes);
         plan.block.k = plan.panel.source_k = product_.depth.taps * product_.window_taps() * plan.channel_run;
         unroll_tile(plan, product_);
-        PricedPlan cheapest;
+        PricedConvolution cheapest;
         for (const int64_t m_tiles : m_tile_counts) {
             for (const Patch &patch : candidate_patches(product_, m_tiles * tile.m, tile.m, true)) {
                 plan.task.patch = patch;
@@ -59,7 +60,7 @@ private:
 
     // Tasks share N only where there are too few patches for the cores, since each then repeats the
     // transform. One block overwrites the panel with its sums; several keep it, and each has fewer sums.
-    void split_n(Plan plan, PricedPlan &cheapest) const {
+    void split_n(ConvolutionPlan plan, PricedConvolution &cheapest) const {
         const int64_t few_sums_n = machine_.l2_bytes / 4 / f32_bytes / (product_.points() * plan.block.m);
         for (int64_t parts = 1; parts <= machine_.cores; parts *= 2) {
             plan.task.n = share_of(product_.n, parts, plan.tile.n);
@@ -74,7 +75,7 @@ private:
     }
 
     // Gives the number of tasks.
-    Size consider(Plan &plan, int64_t block_n, PricedPlan &cheapest) const {
+    Size consider(ConvolutionPlan &plan, int64_t block_n, PricedConvolution &cheapest) const {
         plan.block.n = block_n;
         plan.panel.n = round_up(plan.task.n, block_n);
         const Geometry geometry(product_, plan);
@@ -87,7 +88,7 @@ private:
 
     const CpuMachine &machine_;
     Contraction product_;
-    Plan seed_;
+    ConvolutionPlan seed_;
 };
 
 // 1 leaves the axis as it is.
@@ -104,14 +105,15 @@ std::vector<int64_t> output_counts(const ProductAxis &axis) {
 
 }  // namespace
 
-std::vector<Plan> promising_transforms(const Problem &problem, bool has_phases_in_n, size_t count,
-                                       const std::function<double(const Plan &)> &sketch) {
-    Plan seed;
+std::vector<ConvolutionPlan> promising_transforms(
+    const Problem &problem, bool has_phases_in_n, size_t count,
+    const std::function<double(const ConvolutionPlan &)> &sketch) {
+    ConvolutionPlan seed;
     seed.algorithm = Algorithm::winograd;
     seed.has_phases_in_n = has_phases_in_n;
     const Contraction direct = make_contraction(problem, seed);
 
-    std::vector<PricedPlan> sketches;
+    std::vector<PricedConvolution> sketches;
     for (const int64_t depth : output_counts(direct.depth)) {
         for (const int64_t height : output_counts(direct.height)) {
             for (const int64_t width : output_counts(direct.width)) {
@@ -123,19 +125,19 @@ std::vector<Plan> promising_transforms(const Problem &problem, bool has_phases_i
             }
         }
     }
-    std::ranges::sort(sketches, {}, &PricedPlan::cycles);
-    std::vector<Plan> seeds(std::min(sketches.size(), count));
-    std::ranges::transform(std::span(sketches).first(seeds.size()), seeds.begin(), &PricedPlan::plan);
+    std::ranges::sort(sketches, {}, &PricedConvolution::cycles);
+    std::vector<ConvolutionPlan> seeds(std::min(sketches.size(), count));
+    std::ranges::transform(std::span(sketches).first(seeds.size()), seeds.begin(), &PricedConvolution::plan);
     return seeds;
 }
 
-std::vector<PricedPlan> winograd_candidates(const Problem &problem, const CpuMachine &machine,
-                                            bool has_phases_in_n, size_t transforms) {
-    const auto sketch = [&](const Plan &seed) {
+std::vector<PricedConvolution> winograd_candidates(const Problem &problem, const CpuMachine &machine,
+                                                   bool has_phases_in_n, size_t transforms) {
+    const auto sketch = [&](const ConvolutionPlan &seed) {
         return WinogradPlanner(problem, machine, seed).sketch().cycles;
     };
-    std::vector<PricedPlan> candidates;
-    for (const Plan &seed : promising_transforms(problem, has_phases_in_n, transforms, sketch)) {
+    std::vector<PricedConvolution> candidates;
+    for (const ConvolutionPlan &seed : promising_transforms(problem, has_phases_in_n, transforms, sketch)) {
         WinogradPlanner(problem, machine, seed).add_candidates(candidates);
     }
     return candidates;

@@ -32,7 +32,7 @@ std::string memory_text(const std::vector<MemoryUse> &uses) {
     return text;
 }
 
-std::string levels_text(const Plan &plan) {
+std::string levels_text(const ConvolutionPlan &plan) {
     const auto operand = [](std::string_view name, int64_t k) {
         return k == 0 ? fmt::format("{} not staged", name) : fmt::format("{} K {}", name, k);
     };
@@ -46,11 +46,11 @@ std::string levels_text(const Plan &plan) {
            row("tile", fmt::format("M {}, N {}, K {}", tile.m, tile.n, tile.channels * tile.k_lanes));
 }
 
-std::string merging_text(const Plan &plan) {
+std::string merging_text(const ConvolutionPlan &plan) {
     return plan.merge_rows ? row("merged", "each plane of the tensors counts as one row") : "";
 }
 
-std::string transform_text(const Plan &plan) {
+std::string transform_text(const ConvolutionPlan &plan) {
     return plan.algorithm == Algorithm::winograd
                ? row("transform", fmt::format("each of M is {} of the result", patch_text(plan.transform)))
                : "";
@@ -89,7 +89,7 @@ struct TaskWork {
 };
 
 // From a task's panels inwards.
-void add_task_loops(Nest &nest, const Plan &plan, const TaskWork &work) {
+void add_task_loops(Nest &nest, const ConvolutionPlan &plan, const TaskWork &work) {
     const int64_t k = work.k;
     const int64_t points = work.points;
     const auto &[panel, block, tile] = std::tie(plan.panel, plan.block, plan.tile);
@@ -145,20 +145,20 @@ void add_task_loops(Nest &nest, const Plan &plan, const TaskWork &work) {
                           work.transposes ? ", transposed" : ""));
 }
 
-std::string explain_pad(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+std::string explain_kind(const Problem &problem, const PadPlan &plan, const CpuMachine &machine) {
     const PadGeometry pad = make_pad_geometry(problem);
-    const int64_t pad_blocks = pad_block_count(pad, plan.pad_block);
+    const int64_t pad_blocks = pad_block_count(pad, plan.block);
     Nest nest;
     nest.loop(ceil_div(pad_blocks, plan.blocks_per_task), "tasks", "parallel for");
     nest.loop(std::min(plan.blocks_per_task, pad_blocks), "folds");
-    nest.line(fmt::format("copy the interior, {} at a time", counted(plan.tile.lanes, "element")));
+    nest.line(fmt::format("copy the interior, {} at a time", counted(plan.lanes, "element")));
     nest.line(problem.is_gradient() ? "sum each border in f32, and round it once" : "fill each border");
     return row("gather", patch_text(pad.result_extents())) + "\nlevels\n" +
-           row("task", counted(plan.blocks_per_task, "fold")) + row("fold", patch_text(plan.pad_block)) +
+           row("task", counted(plan.blocks_per_task, "fold")) + row("fold", patch_text(plan.block)) +
            memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
-std::string explain_contraction(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+std::string explain_kind(const Problem &problem, const ConvolutionPlan &plan, const CpuMachine &machine) {
     const Geometry geometry(make_contraction(problem, plan), plan);
     const int64_t border = geometry.product.border_positions;
     const Contraction &product = geometry.product;
@@ -189,7 +189,7 @@ std::string explain_contraction(const Problem &problem, const Plan &plan, const 
            levels_text(plan) + memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
-std::string explain_weight_gradient(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+std::string explain_kind(const Problem &problem, const WeightGradientPlan &plan, const CpuMachine &machine) {
     const GradientGeometry geometry(make_contraction(problem, plan), plan);
     const Contraction &product = geometry.forward.product;
     const bool is_winograd = geometry.forward.is_winograd();
@@ -203,8 +203,8 @@ std::string explain_weight_gradient(const Problem &problem, const Plan &plan, co
     }
     nest.loop(product.points(), "points");
     nest.loop(geometry.m_tiles * (plan.task.n / plan.tile.n), "tiles");
-    nest.line(
-        fmt::format("multiply {0} x {1} by {1} x {2} in registers", plan.tile.m, plan.block.m, plan.tile.n));
+    nest.line(fmt::format("multiply {0} x {1} by {1} x {2} in registers", plan.tile.k,
+                          plan.step.patch.positions(), plan.tile.n));
     nest.return_to(round_depth);
     nest.line(is_winograd ? "transform the sums back" : "keep the sums");
     nest.return_to(1);
@@ -214,38 +214,38 @@ std::string explain_weight_gradient(const Problem &problem, const Plan &plan, co
     return row("product", fmt::format("K {} by N {}, summed over M {}; {}", geometry.forward.k, product.n,
                                       product.planes() * product.height.positions * product.width.positions,
                                       counted(product.sets, "set"))) +
-           merging_text(plan) + transform_text(plan) + "\nlevels\n" +
-           row("task", fmt::format("K {}, N {}, M in {}", plan.block.k, plan.task.n,
+           merging_text(geometry.forward.plan) + transform_text(geometry.forward.plan) + "\nlevels\n" +
+           row("task", fmt::format("K {}, N {}, M in {}", plan.task.k, plan.task.n,
                                    counted(plan.task.parts, "part"))) +
-           row("step", fmt::format("M {}  ({})", plan.block.m, patch_text(plan.task.patch))) +
-           row("tile", fmt::format("K {}, N {}", plan.tile.m, plan.tile.n)) +
+           row("step", fmt::format("M {}  ({})", plan.step.patch.positions(), patch_text(plan.step.patch))) +
+           row("tile", fmt::format("K {}, N {}", plan.tile.k, plan.tile.n)) +
            memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
-}  // namespace
+std::vector<MemoryUse> uses_of(const Problem &problem, const PadPlan &plan, const CpuMachine &machine) {
+    return {{"L1", "a fold and its source", 2 * plan.block.positions() * element_bytes(problem.dtype),
+             machine.l1_bytes}};
+}
 
-std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
-    if (problem.is_dynamic()) {
-        return memory_use(planned_as(problem), plan, machine);
-    }
-    if (problem.is_pad()) {
-        return {{"L1", "a fold and its source", 2 * plan.pad_block.positions() * element_bytes(problem.dtype),
-                 machine.l1_bytes}};
-    }
-    const Plan::Tile &tile = plan.tile;
-    const MemoryUse registers = {"registers", "a tile, a row of weights, a source value",
-                                 f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes),
-                                 machine.vector_registers * machine.vector_bytes};
-    const Contraction product = make_contraction(problem, plan);
-    if (product.sums_positions) {
-        const GradientGeometry geometry(product, plan);
-        return {registers,
-                {"L2", "a patch of both operands, and the sums",
-                 geometry.panel_bytes() + geometry.sums_bytes(), machine.l2_bytes}};
-    }
-    const Geometry geometry(product, plan);
+MemoryUse register_use(const ConvolutionPlan::Tile &tile, const CpuMachine &machine) {
+    return {"registers", "a tile, a row of weights, a source value",
+            f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes),
+            machine.vector_registers * machine.vector_bytes};
+}
+
+std::vector<MemoryUse> uses_of(const Problem &problem, const WeightGradientPlan &plan,
+                               const CpuMachine &machine) {
+    const GradientGeometry geometry(make_contraction(problem, plan), plan);
+    return {register_use(as_convolution(plan).tile, machine),
+            {"L2", "a patch of both operands, and the sums", geometry.panel_bytes() + geometry.sums_bytes(),
+             machine.l2_bytes}};
+}
+
+std::vector<MemoryUse> uses_of(const Problem &problem, const ConvolutionPlan &plan,
+                               const CpuMachine &machine) {
+    const Geometry geometry(make_contraction(problem, plan), plan);
     return {
-        registers,
+        register_use(plan.tile, machine),
         {"L1", "the source that a tile reads in one step", geometry.tile_source_bytes(), machine.l1_bytes},
         {"L2",
          fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
@@ -253,30 +253,36 @@ std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, cons
     };
 }
 
+}  // namespace
+
+std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+    return std::visit([&](const auto &kind) { return uses_of(planned_as(problem), kind, machine); }, plan);
+}
+
 std::string explain(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     return row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core"))) +
-           row("schedule", fmt::format("{}, {}", plan.schedule, word_for(plan.algorithm, algorithm_words))) +
+           row("schedule", fmt::format("{}, {}", plan.schedule, plan.algorithm_name())) +
            (problem.is_dynamic() ? row("planned as", to_text(planned_as(problem))) : "") +
-           (problem.is_pad()               ? explain_pad
-            : problem.is_weight_gradient() ? explain_weight_gradient
-                                           : explain_contraction)(planned_as(problem), plan, machine);
+           std::visit([&](const auto &kind) { return explain_kind(planned_as(problem), kind, machine); },
+                      plan);
 }
 
 std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) {
     std::string text = row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core")));
-    if (chip.plan.algorithm == Algorithm::pad) {
+    if (const auto *pad = std::get_if<PadPlan>(&chip.plan)) {
         for (const auto &[key, value] : chip.fields.items()) {
             text += row(key, value.is_string() ? value.get<std::string>() : value.dump());
         }
-        return text + (chip.buffers.empty() ? "" : row("fold", patch_text(chip.plan.pad_block))) +
+        return text + (chip.buffers.empty() ? "" : row("fold", patch_text(pad->block))) +
                memory_text(chip.buffers);
     }
+    const auto &plan = std::get<ConvolutionPlan>(chip.plan);
     Nest nest;
     nest.line("each core, for each of its tasks:");
     nest.return_to(nest.depth() + 1);
-    add_task_loops(nest, chip.plan,
-                   {.k = chip.k, .keeps_sums = chip.plan.block.k < chip.k, .multiplied = "on the cube"});
-    return text + levels_text(chip.plan) + memory_text(chip.buffers) + nest.text();
+    add_task_loops(nest, plan,
+                   {.k = chip.k, .keeps_sums = plan.block.k < chip.k, .multiplied = "on the cube"});
+    return text + levels_text(plan) + memory_text(chip.buffers) + nest.text();
 }
 
 }  // namespace tilewright

@@ -5,35 +5,69 @@
 
 #include "problem/text.h"
 #include "problem/validate.h"
+#include "problem/vocabulary.h"
 #include "support/json_reading.h"
 
 namespace tilewright {
 namespace {
 
-// Calls `visit` with each field's name and its place in the plan.
+// In a file, one word gives both the algorithm and the arithmetic of a product.
+using Method = std::pair<Algorithm, Arithmetic>;
+constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
+    {"direct", Method{Algorithm::direct, f32_multiply_add}},
+    {"depthwise", Method{Algorithm::depthwise, f32_multiply_add}},
+    {"winograd", Method{Algorithm::winograd, f32_multiply_add}},
+    {"dot", Method{Algorithm::direct, bf16_dot_product}},
+    {"gather", std::nullopt},
+});
+
+// A file may leave these out, and they then keep their defaults.
+constexpr auto optional_fields =
+    std::to_array<std::string_view>({"merge_rows", "task.parts", "block.prefetch", "block.prefetch_result"});
+
+// A file gives a convolution and a weight gradient the same fields.
+struct ProductFields {
+    ConvolutionPlan plan;
+    int64_t parts = 1;
+};
+
+ProductFields fields_of(const ConvolutionPlan &plan) {
+    return {plan};
+}
+ProductFields fields_of(const WeightGradientPlan &plan) {
+    return {as_convolution(plan), plan.task.parts};
+}
+PadPlan fields_of(const PadPlan &plan) {
+    return plan;
+}
+
+// Each of these calls `visit` with every field's name in a file, and a reference to its value.
 template <typename Visit>
-void for_each_field(Plan &plan, Visit visit) {
-    const auto visit_patch = [&](const std::string &name, Patch &patch) {
-        visit(name + ".planes", patch.planes);
-        visit(name + ".rows", patch.rows);
-        visit(name + ".columns", patch.columns);
-    };
-    visit("algorithm", plan.algorithm);
-    if (plan.algorithm == Algorithm::pad) {
-        visit_patch("fold", plan.pad_block);
-        visit("folds_per_task", plan.blocks_per_task);
-        visit("block.prefetch_result", plan.block.prefetch_result);
-        visit("tile.lanes", plan.tile.lanes);
-        return;
-    }
+void for_each_field(const std::string &name, Patch &patch, Visit visit) {
+    visit(name + ".planes", patch.planes);
+    visit(name + ".rows", patch.rows);
+    visit(name + ".columns", patch.columns);
+}
+
+template <typename Visit>
+void for_each_field(PadPlan &plan, Visit visit) {
+    for_each_field("fold", plan.block, visit);
+    visit("folds_per_task", plan.blocks_per_task);
+    visit("block.prefetch_result", plan.prefetch_result);
+    visit("tile.lanes", plan.lanes);
+}
+
+template <typename Visit>
+void for_each_field(ProductFields &fields, Visit visit) {
+    ConvolutionPlan &plan = fields.plan;
     visit("fold_phases", plan.has_phases_in_n);
     visit("merge_rows", plan.merge_rows);
-    visit_patch("transform", plan.transform);
+    for_each_field("transform", plan.transform, visit);
     visit("channel_run", plan.channel_run);
-    visit_patch("task", plan.task.patch);
+    for_each_field("task", plan.task.patch, visit);
     visit("task.n", plan.task.n);
     visit("task.sets", plan.task.sets);
-    visit("task.parts", plan.task.parts);
+    visit("task.parts", fields.parts);
     visit("panel.m", plan.panel.m);
     visit("panel.n", plan.panel.n);
     visit("panel.source_k", plan.panel.source_k);
@@ -60,9 +94,6 @@ Json written(int64_t size) {
 Json written(bool flag) {
     return flag;
 }
-Json written(Algorithm algorithm) {
-    return word_for(algorithm, algorithm_words);
-}
 Json written(Order order) {
     return word_for(order, order_words);
 }
@@ -78,63 +109,27 @@ void read(const Json &value, std::string_view name, bool &flag) {
     flag = value.get<bool>();
 }
 
-void read(const Json &value, std::string_view name, Algorithm &algorithm) {
-    algorithm = value_for(read_string(value, name), algorithm_words, name);
-}
-
 void read(const Json &value, std::string_view name, Order &order) {
     order = value_for(read_string(value, name), order_words, name);
 }
 
-StoredPlan read_stored_plan(const Json &json) {
-    const std::string problem = read_string(field_of(json, "problem"), "problem");
-    return {parse_unvalidated(problem), plan_from_json(field_of(json, "plan"))};
-}
+// The values of a plan's object, by their dotted names.
+using GivenFields = std::map<std::string, Json>;
 
-}  // namespace
-
-Json to_json(const Plan &plan) {
-    Json json = {{"schedule", plan.schedule}};
-    Plan fields = plan;
-    for_each_field(fields, [&](std::string name, const auto &field) {
-        std::ranges::replace(name, '.', '/');
-        json[Json::json_pointer('/' + name)] = written(field);
-    });
-    return json;
-}
-
-std::string to_json_text(const Plan &plan) {
-    return json_text(to_json(plan), -1);
-}
-
-Plan plan_from_json(const Json &json) {
-    std::map<std::string, Json> given;
-    const Json flat = json.flatten();
-    for (const auto &[pointer, value] : flat.items()) {
-        std::string name = pointer.substr(pointer.empty() ? 0 : 1);
-        std::ranges::replace(name, '/', '.');
-        given[name] = value;
-    }
-    given.erase("schedule");
-    if (given.contains("task.n")) {
-        given.try_emplace("merge_rows", false);
-        given.try_emplace("task.parts", 1);
-        given.try_emplace("block.prefetch", false);
-    }
-    given.try_emplace("block.prefetch_result", false);
-
-    Plan plan;
-    std::vector<std::string> known;
+template <typename Fields>
+Fields read_fields(GivenFields given) {
+    Fields fields;
+    std::vector<std::string> known = {"algorithm"};
     std::string missing;
-    for_each_field(plan, [&](const std::string &name, auto &field) {
+    for_each_field(fields, [&](const std::string &name, auto &field) {
         known.push_back(name);
         if (const auto node = given.extract(name); !node.empty()) {
             read(node.mapped(), name, field);
-        } else if (missing.empty()) {
+        } else if (missing.empty() && std::ranges::count(optional_fields, name) == 0) {
             missing = name;
         }
     });
-    if (!given.empty() && missing != "algorithm") {
+    if (!given.empty()) {
         const std::string &name = given.begin()->first;
         refuse("unknown field '{}'; {}", excerpt(name),
                suggestion(name, std::vector<std::string_view>(known.begin(), known.end())));
@@ -142,7 +137,62 @@ Plan plan_from_json(const Json &json) {
     if (!missing.empty()) {
         refuse("the plan's field '{}' is missing", missing);
     }
-    return plan;
+    return fields;
+}
+
+StoredPlan read_stored_plan(const Json &json) {
+    const Problem problem = parse_unvalidated(read_string(field_of(json, "problem"), "problem"));
+    return {problem, plan_from_json(field_of(json, "plan"), problem)};
+}
+
+}  // namespace
+
+Json to_json(const Plan &plan) {
+    Json json = {{"schedule", plan.schedule}, {"algorithm", plan.algorithm_name()}};
+    const auto write_fields = [&](const auto &kind) {
+        auto fields = fields_of(kind);
+        for_each_field(fields, [&](std::string name, const auto &field) {
+            std::ranges::replace(name, '.', '/');
+            json[Json::json_pointer('/' + name)] = written(field);
+        });
+    };
+    std::visit(write_fields, plan);
+    return json;
+}
+
+std::string to_json_text(const Plan &plan) {
+    return json_text(to_json(plan), -1);
+}
+
+Plan plan_from_json(const Json &json, const Problem &problem) {
+    GivenFields given;
+    const Json flat = json.flatten();
+    for (const auto &[pointer, value] : flat.items()) {
+        std::string name = pointer.substr(pointer.empty() ? 0 : 1);
+        std::ranges::replace(name, '/', '.');
+        given[name] = value;
+    }
+    given.erase("schedule");
+    const auto algorithm = given.extract("algorithm");
+    if (algorithm.empty()) {
+        refuse("the plan's field 'algorithm' is missing");
+    }
+    const std::optional<Method> method =
+        value_for(read_string(algorithm.mapped(), "algorithm"), method_words, "algorithm");
+    if (!method) {
+        return read_fields<PadPlan>(given);
+    }
+    ProductFields fields = read_fields<ProductFields>(given);
+    std::tie(fields.plan.algorithm, fields.plan.arithmetic) = *method;
+    return refusing_at("the plan is invalid", [&]() -> Plan {
+        if (problem.is_weight_gradient()) {
+            return as_weight_gradient(fields.plan, fields.parts);
+        }
+        if (fields.parts != 1) {
+            refuse("task.parts={}: must be 1, except in a weight gradient", fields.parts);
+        }
+        return fields.plan;
+    });
 }
 
 std::vector<StoredPlan> parse_plan_file(std::string_view text) {

@@ -15,8 +15,9 @@ inline constexpr int plan_format_version = 1;
 nlohmann::ordered_json to_json(const Plan &plan);
 std::string to_json_text(const Plan &plan);
 
-// Refuses a missing or unknown field. The plan has yet to be validated.
-Plan plan_from_json(const nlohmann::ordered_json &json);
+// Refuses a missing or unknown field. The problem decides which kind of plan the fields make, and the plan
+// has yet to be validated for it.
+Plan plan_from_json(const nlohmann::ordered_json &json, const Problem &problem);
 
 // What `tilewright plan --json` printed, for one problem or for a list.
 std::vector<StoredPlan> parse_plan_file(std::string_view text);

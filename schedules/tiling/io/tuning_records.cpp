@@ -12,8 +12,8 @@ void read_record(std::string_view line, const CpuMachine &machine, std::vector<S
     const Json json = parse_object(line);
     field_of(json, "version");
     check_version(json, tuning_format_version);
-    const StoredPlan tuned = {parse_problem(read_string(field_of(json, "problem"), "problem")),
-                              plan_from_json(field_of(json, "plan"))};
+    const Problem problem = parse_problem(read_string(field_of(json, "problem"), "problem"));
+    const StoredPlan tuned = {problem, plan_from_json(field_of(json, "plan"), problem)};
     validate(tuned.problem, tuned.plan);
     const std::string cpu = read_string(field_of(json, "cpu"), "cpu");
     const int64_t vector_bytes = read_integer(field_of(json, "vector_bytes"), "vector_bytes", 4, 64);

@@ -42,7 +42,7 @@ Size length_of(const std::vector<Segment> &segments) {
     return length;
 }
 
-Border::Border(const Problem &problem, const Plan &either_pass) {
+Border::Border(const Problem &problem, const ConvolutionPlan &either_pass) {
     const Patch transform = either_pass.border_after.value_or(either_pass.transform);
     const std::array tile_outputs = {transform.planes, transform.rows, transform.columns};
     const Dimensions sizes(problem);

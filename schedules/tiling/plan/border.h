@@ -31,7 +31,7 @@ Size length_of(const std::vector<Segment> &segments);
 struct Border {
     std::array<BorderAxis, 3> axes;  // Depth, height and width.
 
-    Border(const Problem &problem, const Plan &either_pass);
+    Border(const Problem &problem, const ConvolutionPlan &either_pass);
 
     // Along each axis, the indices of one slab.
     std::array<std::vector<Segment>, 3> slab(size_t number) const;

@@ -117,7 +117,7 @@ bool can_put_phases_in_n(const Problem &problem) {
            (width.result_extent * channels).least() <= max_axis_extent;
 }
 
-Contraction make_contraction(const Problem &problem, const Plan &plan) {
+Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan) {
     if (plan.merge_rows && can_merge_rows(problem)) {
         return make_contraction(with_merged_rows(problem), plan);
     }
@@ -130,8 +130,8 @@ Contraction make_contraction(const Problem &problem, const Plan &plan) {
     product.groups = sizes.groups;
     const Size rows = ceil_div(sizes.weight[0], sizes.groups);
     product.source_channels = problem.is_transposed() ? rows : sizes.weight[1];
-    if (plan.algorithm == Algorithm::dot) {
-        product.source_channels = product.source_channels / 2;
+    if (plan.arithmetic.packs_k()) {
+        product.source_channels = product.source_channels / plan.arithmetic.k_per_instruction;
     }
     product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
     product.pads_with_zeros = problem.is_transposed() || problem.mode == PadMode::constant;

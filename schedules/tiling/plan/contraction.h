@@ -55,7 +55,7 @@ struct Contraction {
     ProductAxis depth, height, width;
     Size images = 1;
     Size groups = 1;
-    Size source_channels = 1;  // In each group, as is the next. With `Algorithm::dot`, their pairs.
+    Size source_channels = 1;  // In each group, as is the next. Channels that share an element count once.
     Size result_channels = 1;
     int64_t phases_in_n = 1;  // Width phases that are part of N, outside the channels.
 
@@ -103,6 +103,6 @@ ProductAxis transformed(ProductAxis axis, int64_t outputs);
 bool can_put_phases_in_n(const Problem &problem);
 
 // Reads the plan's algorithm part alone.
-Contraction make_contraction(const Problem &problem, const Plan &plan = {});
+Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan = {});
 
 }  // namespace tilewright

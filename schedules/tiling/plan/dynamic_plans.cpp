@@ -2,14 +2,12 @@
 
 #include "problem/dynamic.h"
 #include "schedules/tiling/plan/winograd.h"
+#include "support/refusal.h"
 
 namespace tilewright {
 
-Plan fitted_to_dynamic_sizes(const Problem &problem, Plan plan) {
-    if (problem.is_pad()) {
-        return plan;
-    }
-    Plan direct;
+ConvolutionPlan fitted_to_dynamic_sizes(const Problem &problem, ConvolutionPlan plan) {
+    ConvolutionPlan direct;
     direct.border_after = plan.border_after;
     const Contraction product = make_contraction(problem, direct);
     if (product.has_dynamic_k()) {
@@ -23,10 +21,16 @@ Plan fitted_to_dynamic_sizes(const Problem &problem, Plan plan) {
     return plan;
 }
 
-void check_dynamic_plan(const Problem &problem, const Plan &plan) {
-    if (problem.is_pad()) {
-        return;
-    }
+WeightGradientPlan fitted_to_dynamic_sizes(const Problem &problem, WeightGradientPlan plan) {
+    plan.step.is_staged |= make_contraction(problem).has_dynamic_k() || has_dynamic_window(problem);
+    return plan;
+}
+
+void check_dynamic_plan(const Problem &problem, const WeightGradientPlan &plan) {
+    check_dynamic_plan(problem, as_convolution(plan));
+}
+
+void check_dynamic_plan(const Problem &problem, const ConvolutionPlan &plan) {
     const Contraction product = make_contraction(problem);
     if (plan.algorithm == Algorithm::winograd && (product.has_dynamic_k() || has_dynamic_window(problem))) {
         refuse(
@@ -36,7 +40,7 @@ void check_dynamic_plan(const Problem &problem, const Plan &plan) {
     if (plan.algorithm == Algorithm::winograd && !is_accurate_enough(make_contraction(problem, plan))) {
         refuse("algorithm=winograd: this transform keeps the error bound only at the typical sizes");
     }
-    if (plan.algorithm == Algorithm::dot && product.has_dynamic_k()) {
+    if (plan.arithmetic.packs_k() && product.has_dynamic_k()) {
         refuse("algorithm=dot: needs the kernel's size and the source's channels to be known");
     }
     if (plan.merge_rows) {

@@ -32,7 +32,7 @@ WindowAxis for_all_phases(WindowAxis window, const ProductAxis &axis) {
     return window;
 }
 
-int64_t filled_lanes(const Plan::Tile &tile, Size channels) {
+int64_t filled_lanes(const ConvolutionPlan::Tile &tile, Size channels) {
     return channels.is_known() ? std::min<int64_t>(tile.lanes, channels) : tile.lanes;
 }
 
@@ -47,7 +47,7 @@ int64_t transposed_columns(int64_t lanes, int64_t columns) {
     return std::min(lanes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(columns))));
 }
 
-Geometry::Geometry(const Contraction &contraction, const Plan &plan)
+Geometry::Geometry(const Contraction &contraction, const ConvolutionPlan &plan)
     : product(contraction),
       plan(plan),
       patch(plan.task.patch),

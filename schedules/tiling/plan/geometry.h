@@ -31,7 +31,7 @@ int64_t transposed_columns(int64_t lanes, int64_t columns);
 
 struct Geometry {
     Contraction product;
-    Plan plan;
+    ConvolutionPlan plan;
 
     // The plan's own; or, where the problem has a `?`, the plan's fitted to the sizes at run time.
     SizedPatch patch;
@@ -62,11 +62,11 @@ struct Geometry {
     Size m_tiles;  // In a patch.
     Size n_tiles;
 
-    Geometry(const Contraction &contraction, const Plan &plan);
+    Geometry(const Contraction &contraction, const ConvolutionPlan &plan);
 
     bool is_depthwise() const { return plan.algorithm == Algorithm::depthwise; }
     bool is_winograd() const { return plan.algorithm == Algorithm::winograd; }
-    bool packs_k() const { return plan.algorithm == Algorithm::dot; }
+    bool packs_k() const { return plan.arithmetic.packs_k(); }
     bool is_direct() const { return !is_depthwise() && !is_winograd(); }
     bool is_stacked() const { return !patch.planes.is(1); }
     // If not, tiles go from registers to the result.

@@ -7,17 +7,22 @@
 
 namespace tilewright {
 
-Plan forward_plan(Plan plan) {
-    plan.tile.m = 1;
-    return plan;
+ConvolutionPlan forward_plan(const WeightGradientPlan &plan) {
+    ConvolutionPlan forward = as_convolution(plan);
+    forward.tile.m = 1;
+    return forward;
 }
 
-GradientGeometry::GradientGeometry(const Contraction &product, const Plan &plan)
+Contraction make_contraction(const Problem &problem, const WeightGradientPlan &plan) {
+    return make_contraction(problem, forward_plan(plan));
+}
+
+GradientGeometry::GradientGeometry(const Contraction &product, const WeightGradientPlan &plan)
     : forward(product, forward_plan(plan)),
       plan(plan),
       step_chunks(ceil_div(forward.slices_per_step(), product.window_taps())) {
     const Size run = forward.channel_run;
-    const int64_t tile = plan.tile.m;
+    const int64_t tile = plan.tile.k;
     tiles_stay_in_runs = run.is_known() && run >= tile && 8 * round_up(run, tile) <= 9 * run;
     m_tiles = tiles_stay_in_runs ? forward.slices_per_step() * ceil_div(run, tile)
                                  : ceil_div(forward.block_k, tile);
@@ -41,16 +46,16 @@ Size GradientGeometry::tasks() const {
 
 int64_t GradientGeometry::panel_bytes() const {
     return forward.source_panel_bytes() +
-           saturating_product(
-               {is_staged() ? f32_bytes : 0, forward.product.points(), plan.block.m, plan.task.n});
+           saturating_product({is_staged() ? f32_bytes : 0, forward.product.points(),
+                               plan.step.patch.positions(), plan.task.n});
 }
 
 int64_t GradientGeometry::sums_bytes() const {
-    return saturating_product({f32_bytes, forward.product.points(), m_tiles * plan.tile.m, plan.task.n});
+    return saturating_product({f32_bytes, forward.product.points(), m_tiles * plan.tile.k, plan.task.n});
 }
 
 int64_t GradientGeometry::share_bytes() const {
-    return saturating_product({f32_bytes, tile_taps(), m_tiles * plan.tile.m, plan.task.n});
+    return saturating_product({f32_bytes, tile_taps(), m_tiles * plan.tile.k, plan.task.n});
 }
 
 int64_t GradientGeometry::scratch_bytes() const {
@@ -59,15 +64,16 @@ int64_t GradientGeometry::scratch_bytes() const {
 }
 
 int64_t scratch_bytes(const Problem &problem, const Plan &plan) {
-    if (problem.is_pad()) {
-        return 0;
+    if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
+        return Geometry(make_contraction(planned_as(problem), *convolution), *convolution).scratch_bytes();
     }
-    const Contraction product = make_contraction(planned_as(problem), plan);
-    return product.sums_positions ? GradientGeometry(product, plan).scratch_bytes()
-                                  : Geometry(product, plan).scratch_bytes();
+    if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan)) {
+        return GradientGeometry(make_contraction(planned_as(problem), *gradient), *gradient).scratch_bytes();
+    }
+    return 0;
 }
 
-BiasSum::BiasSum(const Problem &problem, const Plan &plan) : lanes(plan.tile.lanes) {
+BiasSum::BiasSum(const Problem &problem, const WeightGradientPlan &plan) : lanes(plan.tile.lanes) {
     constexpr int64_t most_parts = 16;
     constexpr int64_t least_part_positions = 1024;
     const Sizes output = Dimensions(problem).output;

@@ -1,14 +1,7 @@
 // The sizes that follow from a plan for a weight gradient.
 //
-// It has the forward op's box of M positions, N result channels and K taps times source channels, and sums
-// along M where the forward op sums along K. So the source is staged, or transformed, just as for the forward
-// op, and the output's gradient takes the weights' place:
-//
-//   task   `block.k` rows of K, a range of N, and one of `task.parts` ranges of patches
-//   step   one patch of that range
-//   tile   `tile.m` rows of K by `tile.n`
-//
-// The parts are added up in order, so the bits depend on the plan and not on the threads.
+// Its source is staged, or transformed, just as for the forward convolution, and the gradient of the output
+// takes the place of the weights.
 #pragma once
 
 #include "schedules/tiling/plan/geometry.h"
@@ -17,7 +10,7 @@ namespace tilewright {
 
 struct GradientGeometry {
     Geometry forward;
-    Plan plan;
+    WeightGradientPlan plan;
 
     Size step_chunks;         // In a task's rows.
     bool tiles_stay_in_runs;  // If so, the last tile of a run moves back to end with it.
@@ -26,9 +19,9 @@ struct GradientGeometry {
     // A task's steps come in rounds. After each, the sums are transformed back and start afresh.
     Size steps, rounds;
 
-    GradientGeometry(const Contraction &product, const Plan &plan);
+    GradientGeometry(const Contraction &product, const WeightGradientPlan &plan);
 
-    bool is_staged() const { return plan.panel.source_k > 0; }
+    bool is_staged() const { return plan.step.is_staged; }
     int64_t tile_taps() const;  // The taps that one row of sums yields: more than one with Winograd.
     Size tasks() const;
 
@@ -40,7 +33,9 @@ struct GradientGeometry {
 };
 
 // The plan as its forward op would read it, if positions were not tiled.
-Plan forward_plan(Plan plan);
+ConvolutionPlan forward_plan(const WeightGradientPlan &plan);
+
+Contraction make_contraction(const Problem &problem, const WeightGradientPlan &plan);
 
 // Of any plan, on one thread, at the problem's typical sizes.
 int64_t scratch_bytes(const Problem &problem, const Plan &plan);
@@ -55,7 +50,7 @@ struct BiasSum {
 
     Size parts() const { return ceil_div(images, part_images) * image_parts; }
 
-    BiasSum(const Problem &problem, const Plan &plan);
+    BiasSum(const Problem &problem, const WeightGradientPlan &plan);
 };
 
 }  // namespace tilewright

@@ -1,5 +1,5 @@
-// `Algorithm::dot` holds two neighbouring bf16 channels in each 32-bit element, and multiplies and adds both
-// in one instruction. Its plans count those pairs along K.
+// `bf16_dot_product` holds two neighbouring bf16 channels in each 32-bit element, and multiplies and adds
+// both in one instruction. Its plans count those pairs along K.
 //
 // The instruction takes a subnormal for zero, among its operands or its sums. So each tensor is scanned for
 // its least magnitude, and a call in which one could arise multiplies the same pairs in f32.

@@ -16,7 +16,7 @@ struct ProductPlace {
     Index phase, set, n_tile, step, m_tile, row;
 };
 
-inline int64_t prefetched_floats_per_row(const Plan &plan) {
+inline int64_t prefetched_floats_per_row(const ConvolutionPlan &plan) {
     return ceil_div(plan.tile.width(), plan.block.m / plan.tile.m);
 }
 

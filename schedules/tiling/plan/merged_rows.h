@@ -11,8 +11,14 @@ bool can_merge_rows(const Problem &problem);
 Problem with_merged_rows(Problem problem);
 
 // The problem that the plan's numbers are for.
-inline Problem as_seen_by(const Plan &plan, const Problem &problem) {
-    return plan.merge_rows && can_merge_rows(problem) ? with_merged_rows(problem) : problem;
+template <typename AnyPlan>
+Problem as_seen_by(const AnyPlan &plan, const Problem &problem) {
+    if constexpr (requires { plan.merge_rows; }) {
+        if (plan.merge_rows && can_merge_rows(problem)) {
+            return with_merged_rows(problem);
+        }
+    }
+    return problem;
 }
 
 }  // namespace tilewright

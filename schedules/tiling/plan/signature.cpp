@@ -24,24 +24,28 @@ std::vector<BufferShape::Axis> BufferShape::axes() const {
     return all;
 }
 
-Signature make_signature(const Problem &problem, const Plan &plan) {
+namespace {
+
+Signature signature_of(const Problem &problem, const PadPlan &plan) {
     Signature signature;
-    if (problem.is_pad()) {
-        const PadGeometry pad = make_pad_geometry(problem);
-        const auto buffer = [&](const SizedPatch &extents) {
-            return BufferShape{problem.dtype, {extents.columns, extents.rows, extents.planes}};
-        };
-        signature.source = buffer(pad.source_extents());
-        signature.result = buffer(pad.result_extents());
-        signature.pad_blocks = pad_block_count(pad, plan.pad_block);
-        signature.blocks_per_task =
-            !problem.is_dynamic()
-                ? Size(plan.blocks_per_task)
-                : ceil_div(signature.pad_blocks,
-                           ceil_div(pad_block_count(make_pad_geometry(typical(problem)), plan.pad_block),
-                                    plan.blocks_per_task));
-        return signature;
-    }
+    const PadGeometry pad = make_pad_geometry(problem);
+    const auto buffer = [&](const SizedPatch &extents) {
+        return BufferShape{problem.dtype, {extents.columns, extents.rows, extents.planes}};
+    };
+    signature.source = buffer(pad.source_extents());
+    signature.result = buffer(pad.result_extents());
+    signature.pad_blocks = pad_block_count(pad, plan.block);
+    signature.blocks_per_task =
+        !problem.is_dynamic()
+            ? Size(plan.blocks_per_task)
+            : ceil_div(signature.pad_blocks,
+                       ceil_div(pad_block_count(make_pad_geometry(typical(problem)), plan.block),
+                                plan.blocks_per_task));
+    return signature;
+}
+
+Signature signature_of(const Problem &problem, const ConvolutionPlan &plan) {
+    Signature signature;
     const Geometry geometry(make_contraction(problem, plan), plan);
     signature.source = {problem.dtype, {source_layout(problem).elements}};
     signature.result = {problem.dtype, {result_layout(problem).elements}};
@@ -70,6 +74,16 @@ Signature make_signature(const Problem &problem, const Plan &plan) {
         signature.bias = {problem.bias_type(), {Dimensions(problem).result[1]}};
     }
     return signature;
+}
+
+Signature signature_of(const Problem &problem, const WeightGradientPlan &plan) {
+    return signature_of(problem, as_convolution(plan));
+}
+
+}  // namespace
+
+Signature make_signature(const Problem &problem, const Plan &plan) {
+    return std::visit([&](const auto &kind) { return signature_of(problem, kind); }, plan);
 }
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 
 #include "problem/dynamic.h"
 #include "problem/validate.h"
+#include "problem/vocabulary.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/plan/k_packing.h"
@@ -42,7 +43,10 @@ void require_multiple(PlanField field, PlanField unit) {
     }
 }
 
-void check_pad(const Problem &problem, const Plan &plan) {
+void check_plan(const Problem &problem, const PadPlan &plan) {
+    if (!problem.is_pad()) {
+        refuse("algorithm: pad ops, and only they, take 'gather'");
+    }
     const PadGeometry pad = make_pad_geometry(problem);
     const Patch whole = pad.result_extents();
     for (const Patch &extents : {whole, Patch(pad.source_extents())}) {
@@ -50,15 +54,15 @@ void check_pad(const Problem &problem, const Plan &plan) {
                         std::max({extents.planes, extents.rows, extents.columns})},
                        max_flat_elements);
     }
-    require_within({"fold.planes", plan.pad_block.planes}, whole.planes);
-    require_within({"fold.rows", plan.pad_block.rows}, whole.rows);
-    require_within({"fold.columns", plan.pad_block.columns}, whole.columns);
+    require_within({"fold.planes", plan.block.planes}, whole.planes);
+    require_within({"fold.rows", plan.block.rows}, whole.rows);
+    require_within({"fold.columns", plan.block.columns}, whole.columns);
     require_within({"folds_per_task", plan.blocks_per_task});
-    require_within({"tile.lanes", plan.tile.lanes}, most_vector_lanes);
-    require_within({"the number of folds", pad_block_count(pad, plan.pad_block)}, max_flat_elements);
+    require_within({"tile.lanes", plan.lanes}, most_vector_lanes);
+    require_within({"the number of folds", pad_block_count(pad, plan.block)}, max_flat_elements);
 }
 
-void check_transform(const Problem &problem, const Plan &plan) {
+void check_transform(const Problem &problem, const ConvolutionPlan &plan) {
     if ((plan.algorithm == Algorithm::winograd) == (plan.transform == Patch{})) {
         refuse("transform: 'winograd', and only it, has more than one result along some axis");
     }
@@ -80,9 +84,13 @@ void check_transform(const Problem &problem, const Plan &plan) {
     }
 }
 
-void check_algorithm(const Problem &problem, const Plan &plan) {
+void check_algorithm(const Problem &problem, const ConvolutionPlan &plan) {
     check_transform(problem, plan);
-    if (plan.algorithm == Algorithm::dot && !can_pack_k(problem)) {
+    if (plan.arithmetic != f32_multiply_add &&
+        (plan.arithmetic != bf16_dot_product || plan.algorithm != Algorithm::direct)) {
+        refuse("the arithmetic must be f32's or, for the direct algorithm, bf16 dot products");
+    }
+    if (plan.arithmetic.packs_k() && !can_pack_k(problem)) {
         refuse(
             "algorithm=dot: needs packed bf16 weights, an even number of channels to sum over, and tensors "
             "of at most {} elements",
@@ -95,8 +103,8 @@ void check_algorithm(const Problem &problem, const Plan &plan) {
                    plan.algorithm == Algorithm::depthwise ? 1 : max_axis_extent);
 }
 
-void check_levels(const Contraction &product, const Plan &plan) {
-    const Plan::Tile &tile = plan.tile;
+void check_levels(const Contraction &product, const ConvolutionPlan &plan) {
+    const ConvolutionPlan::Tile &tile = plan.tile;
     require_within({"tile.lanes", tile.lanes}, most_vector_lanes);
     if (tile.k_lanes != 1 && (tile.k_lanes != tile.lanes || plan.algorithm == Algorithm::depthwise)) {
         refuse("tile.k_lanes={}: must be 1 or, unless depthwise, tile.lanes={}", tile.k_lanes, tile.lanes);
@@ -121,8 +129,7 @@ void check_levels(const Contraction &product, const Plan &plan) {
          {PlanField{"task.n", plan.task.n}, {"panel.m", plan.panel.m}, {"panel.n", plan.panel.n}}) {
         require_within(side, most_side);
     }
-    require_within({"task.sets", plan.task.sets}, product.sums_positions ? Size(1) : product.sets);
-    require_within({"task.parts", plan.task.parts}, product.sums_positions ? most_parts : 1);
+    require_within({"task.sets", plan.task.sets}, product.sets);
     require_within({"task.planes", patch.planes}, product.planes());
     require_within({"task.rows", patch.rows}, product.height.positions);
     require_within({"task.columns", patch.columns}, round_up(product.width.positions, tile.m));
@@ -131,7 +138,7 @@ void check_levels(const Contraction &product, const Plan &plan) {
 }
 
 void check_staging(const Geometry &geometry) {
-    const Plan &plan = geometry.plan;
+    const ConvolutionPlan &plan = geometry.plan;
     const PlanField source = {"panel.source_k", plan.panel.source_k};
     const PlanField weight = {"panel.weight_k", plan.panel.weight_k};
     const auto is_partial = [&](PlanField field) { return field.value != 0 && field.value < geometry.k; };
@@ -153,8 +160,8 @@ void check_staging(const Geometry &geometry) {
 }
 
 void check_sizes(const Geometry &geometry) {
-    const Plan &plan = geometry.plan;
-    const Plan::Tile &tile = plan.tile;
+    const ConvolutionPlan &plan = geometry.plan;
+    const ConvolutionPlan::Tile &tile = plan.tile;
     const int64_t row_taps = geometry.row_taps();
     require_within(
         {"the unrolled multiplies of a tile",
@@ -176,29 +183,47 @@ void check_sizes(const Geometry &geometry) {
     }
 }
 
-void check_weight_gradient(const Contraction &product, const Plan &plan) {
-    const auto &[task, panel, block, tile] = std::tie(plan.task, plan.panel, plan.block, plan.tile);
-    check_levels(product, forward_plan(plan));
-    require_within({"tile.m", tile.m});
-    require_within({"the vectors of a tile", tile.m * tile.vectors()}, most_tile_vectors);
-    require_multiple({"block.k", block.k},
+void check_product(const Problem &problem, const ConvolutionPlan &plan) {
+    if (problem.is_pad()) {
+        refuse("algorithm: pad ops, and only they, take 'gather'");
+    }
+    if (plan.merge_rows && !can_merge_rows(problem)) {
+        refuse("merge_rows=true: needs a 3-D window that does nothing along the height or the width");
+    }
+    check_algorithm(as_seen_by(plan, problem), plan);
+    check_levels(make_contraction(problem, plan), plan);
+}
+
+void check_plan(const Problem &problem, const ConvolutionPlan &plan) {
+    if (plan.is_autoscheduled()) {
+        return;
+    }
+    if (problem.is_weight_gradient()) {
+        refuse("conv_grad_weight needs a plan for a weight gradient");
+    }
+    check_product(problem, plan);
+    const Geometry geometry(make_contraction(problem, plan), plan);
+    check_staging(geometry);
+    check_sizes(geometry);
+}
+
+// Its messages name each field as plan files do.
+void check_plan(const Problem &problem, const WeightGradientPlan &plan) {
+    if (!problem.is_weight_gradient()) {
+        refuse("only conv_grad_weight takes a plan for a weight gradient");
+    }
+    check_product(problem, forward_plan(plan));
+    const Contraction product = make_contraction(problem, plan);
+    require_within({"task.parts", plan.task.parts}, most_parts);
+    require_within({"tile.m", plan.tile.k});
+    require_within({"the vectors of a tile", plan.tile.k * plan.tile.vectors()}, most_tile_vectors);
+    require_multiple({"block.k", plan.task.k},
                      {"a window of channel_run", product.window_taps() * plan.channel_run});
-    if (block.m != task.patch.positions() || panel.m != block.m || block.n != task.n || panel.n != task.n) {
-        refuse("block, panel: in a weight gradient, both are one patch by task.n");
-    }
-    if (tile.k_lanes != 1 || tile.channels != 1 || tile.unroll_columns || tile.unroll_rows) {
-        refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
-    }
-    if (block.prefetch || block.prefetch_result) {
-        refuse("block.prefetch{}=true: a weight gradient prefetches nothing",
-               block.prefetch ? "" : "_result");
-    }
-    const bool is_winograd = plan.algorithm == Algorithm::winograd;
-    if (panel.weight_k != 0 || (panel.source_k != block.k && (panel.source_k != 0 || is_winograd))) {
-        refuse("panel: a weight gradient has weight_k=0 and source_k=block.k, or 0 without Winograd");
-    }
-    if (is_winograd) {
-        require_within({"block.m", block.m}, longest_transformed_sum);
+    if (plan.algorithm == Algorithm::winograd) {
+        if (!plan.step.is_staged) {
+            refuse("panel.source_k=0: a Winograd weight gradient has source_k=block.k");
+        }
+        require_within({"block.m", plan.step.patch.positions()}, longest_transformed_sum);
     }
 
     const GradientGeometry geometry(product, plan);
@@ -215,41 +240,22 @@ void check_weight_gradient(const Contraction &product, const Plan &plan) {
 }  // namespace
 
 void validate(const Problem &problem, const Plan &plan) {
-    if (problem.is_dynamic()) {
-        validate(planned_as(problem), plan);
-        refusing_at("the plan is invalid", [&] { check_dynamic_plan(problem, plan); });
-        return;
-    }
-    refusing_at("the plan is invalid", [&] {
-        if (problem.is_pad() != (plan.algorithm == Algorithm::pad)) {
-            refuse("algorithm: pad ops, and only they, take 'gather'");
+    const auto check = [&](const auto &kind) {
+        check_plan(planned_as(problem), kind);
+        if constexpr (requires { check_dynamic_plan(problem, kind); }) {
+            if (problem.is_dynamic()) {
+                check_dynamic_plan(problem, kind);
+            }
         }
-        if (problem.is_pad()) {
-            check_pad(problem, plan);
-            return;
-        }
-        if (plan.is_autoscheduled()) {
-            return;
-        }
-        if (plan.merge_rows && !can_merge_rows(problem)) {
-            refuse("merge_rows=true: needs a 3-D window that does nothing along the height or the width");
-        }
-        check_algorithm(as_seen_by(plan, problem), plan);
-        const Contraction product = make_contraction(problem, plan);
-        if (product.sums_positions) {
-            check_weight_gradient(product, plan);
-            return;
-        }
-        check_levels(product, plan);
-        check_staging({product, plan});
-        check_sizes({product, plan});
-    });
+    };
+    refusing_at("the plan is invalid", [&] { std::visit(check, plan); });
 }
 
 void validate_sizes(const Problem &problem, const Plan &pass) {
-    if (!problem.is_pad() && !problem.is_weight_gradient() && !pass.is_autoscheduled()) {
+    if (const auto *plan = std::get_if<ConvolutionPlan>(&pass);
+        plan != nullptr && !plan->is_autoscheduled()) {
         refusing_at("the plan is invalid",
-                    [&] { check_sizes({make_contraction(planned_as(problem), pass), pass}); });
+                    [&] { check_sizes({make_contraction(planned_as(problem), *plan), *plan}); });
     }
 }
 

@@ -9,8 +9,8 @@ namespace tilewright {
 namespace {
 
 // F(2 x 2, 3 x 3), whose 16 points each hold 12 positions.
-Plan winograd_plan(int64_t channels, int64_t task_n, int64_t block_n) {
-    Plan plan;
+ConvolutionPlan winograd_plan(int64_t channels, int64_t task_n, int64_t block_n) {
+    ConvolutionPlan plan;
     plan.algorithm = Algorithm::winograd;
     plan.transform = {1, 2, 2};
     plan.channel_run = channels;
@@ -25,7 +25,7 @@ TEST(BufferAliasing, NeedsTheLargerBufferAndOnePointOfTheOther) {
     const auto floats_per_position = [](int64_t channels, int64_t n, int64_t block_n) {
         const Problem problem = parse_problem(
             fmt::format("conv input=1x{0}x8x10 weight={1}x{0}x3x3 layout=channels_last", channels, n));
-        const Plan plan = winograd_plan(channels, n, block_n);
+        const ConvolutionPlan plan = winograd_plan(channels, n, block_n);
         return Geometry(make_contraction(problem, plan), plan).scratch_bytes() / f32_bytes / plan.block.m;
     };
     EXPECT_EQ(floats_per_position(40, 8, 8), 16 * 40 + 8);

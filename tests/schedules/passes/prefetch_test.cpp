@@ -8,7 +8,7 @@ namespace tilewright {
 namespace {
 
 // Walks the loops of a task, and expects each group of tiles to fetch just what the next group multiplies by.
-void expect_to_fetch_the_next_weights(const Problem &problem, const Plan &plan) {
+void expect_to_fetch_the_next_weights(const Problem &problem, const ConvolutionPlan &plan) {
     const Geometry g(make_contraction(problem, plan), plan);
     const int64_t width = plan.tile.width();
     const int64_t rows = plan.block.k;
@@ -32,8 +32,8 @@ void expect_to_fetch_the_next_weights(const Problem &problem, const Plan &plan) 
     }
 }
 
-Plan two_by_two_tiles() {
-    Plan plan;
+ConvolutionPlan two_by_two_tiles() {
+    ConvolutionPlan plan;
     plan.channel_run = 4;
     plan.tile = {.m = 2, .n = 16, .lanes = 8};
     plan.block = {.m = 4, .n = 32, .k = 12, .prefetch = true};
@@ -47,7 +47,7 @@ TEST(Prefetch, RunsOneTileAheadThroughStepsOfK) {
 }
 
 TEST(Prefetch, RunsOneTileAheadThroughWinogradsPoints) {
-    Plan plan = two_by_two_tiles();
+    ConvolutionPlan plan = two_by_two_tiles();
     plan.algorithm = Algorithm::winograd;
     plan.transform.columns = 2;
     plan.channel_run = 12;

@@ -18,17 +18,17 @@ CpuMachine with_dot_products(CpuMachine machine) {
     return machine;
 }
 
-Algorithm chosen(const std::string &text, const CpuMachine &machine) {
-    return make_plan(parse_problem(text), machine).algorithm;
+std::string_view chosen(const std::string &text, const CpuMachine &machine) {
+    return make_plan(parse_problem(text), machine).algorithm_name();
 }
 
 TEST(Dot, IsChosenOnlyWhereItApplies) {
     const CpuMachine machine = with_dot_products(avx2_machine());
     const std::string layer = "conv input=1x64x28x28 weight=64x64x1x1";
-    EXPECT_EQ(chosen(layer + " dtype=bf16", machine), Algorithm::dot);
-    EXPECT_EQ(chosen(layer + " dtype=bf16", avx2_machine()), Algorithm::direct);
-    EXPECT_EQ(chosen(layer + " dtype=f16", machine), Algorithm::direct);
-    EXPECT_EQ(chosen("conv input=1x?64x28x28 weight=64x?64x1x1 dtype=bf16", machine), Algorithm::direct);
+    EXPECT_EQ(chosen(layer + " dtype=bf16", machine), "dot");
+    EXPECT_EQ(chosen(layer + " dtype=bf16", avx2_machine()), "direct");
+    EXPECT_EQ(chosen(layer + " dtype=f16", machine), "direct");
+    EXPECT_EQ(chosen("conv input=1x?64x28x28 weight=64x?64x1x1 dtype=bf16", machine), "direct");
 
     const Plan plan = make_plan(parse_problem(layer + " dtype=bf16"), machine);
     for (const std::string &other :

@@ -29,7 +29,7 @@ public:
         options.chip = AscendMachine{};
         fields_ = ascend::tile_for_chip(problem, AscendMachine{}, options).fields;
         const Plan plan = make_plan(problem, host_machine(), options);
-        tile = plan.tile;
+        tile = std::get<ConvolutionPlan>(plan).tile;
         text_ = statement_of(problem, plan);
     }
 
@@ -65,7 +65,7 @@ public:
         }
     }
 
-    Plan::Tile tile;
+    ConvolutionPlan::Tile tile;
 
 private:
     static std::string loop_pattern(const std::string &name) {

@@ -1,8 +1,11 @@
 // Plans, tuning records and baselines. The files in tests/data/stored are as a release wrote them, and never
 // change.
+#include <set>
+
 #include "harness/check/baseline.h"
 #include "harness/check/random_problem.h"
 #include "schedules/tiling/cpu/neighbours.h"
+#include "schedules/tiling/io/machine_json.h"
 #include "schedules/tiling/io/plan_json.h"
 #include "schedules/tiling/io/tuning_records.h"
 #include "schedules/tiling/plan/validator.h"
@@ -27,6 +30,40 @@ TEST(StoredFiles, OfVersionOneStillOpen) {
     EXPECT_EQ(parse_baseline(stored("baseline-1.json")).kernels.size(), 2);
 }
 
+// Each line is what `plan --json` printed for one problem, so it holds a machine file too.
+TEST(StoredFiles, OfEachKindOfPlanMeanWhatTheyDid) {
+    const std::string text = stored("plans-of-each-kind-1.jsonl");
+    std::set<std::pair<size_t, std::string_view>> kinds;
+    for (const std::string_view line : split(trimmed(text), "\n")) {
+        const auto written = nlohmann::ordered_json::parse(line);
+        const auto machine = std::get<CpuMachine>(parse_machine(written["machine"].dump(), avx2_machine(7)));
+        EXPECT_EQ(to_json(Machine(machine)), written["machine"]);
+
+        PlanOptions options;
+        options.schedule = Schedule::file;
+        options.stored = parse_plan_file(line);
+        Plan plan = make_plan(parse_problem(written["problem"].get<std::string>()), machine, options);
+        plan.schedule = written["plan"]["schedule"];
+        EXPECT_EQ(to_json(plan), written["plan"]);
+        kinds.emplace(plan.index(), plan.algorithm_name());
+    }
+    EXPECT_EQ(kinds.size(), 8);  // Four algorithms for a convolution, three for a weight gradient, and a pad.
+}
+
+TEST(StoredFiles, ALonePlanServesAnotherOp) {
+    const Problem forward = parse_problem("conv input=1x4x6x6 weight=4x4x3x3");
+    const Problem gradient = parse_problem("conv_grad_weight input=1x4x6x6 weight=4x4x3x3");
+    PlanOptions options;
+    options.schedule = Schedule::naive;
+    options.stored = {{gradient, make_plan(gradient, avx2_machine(), options)}};
+    options.schedule = Schedule::file;
+    const Plan lent = make_plan(forward, avx2_machine(), options);
+    EXPECT_TRUE(std::holds_alternative<ConvolutionPlan>(lent));
+
+    options.stored = {{forward, lent}};
+    EXPECT_EQ(to_json(make_plan(gradient, avx2_machine(), options)), to_json(lent));
+}
+
 TEST(PlanJson, RoundTripsEveryPlanAndItsNeighbours) {
     Dice dice(5);
     for (int i = 0; i < 100; ++i) {
@@ -36,7 +73,7 @@ TEST(PlanJson, RoundTripsEveryPlanAndItsNeighbours) {
         plans.push_back(planned);
         for (Plan &plan : plans) {
             plan.schedule.clear();
-            ASSERT_TRUE(plan_from_json(to_json(plan)) == plan) << to_text(problem);
+            ASSERT_TRUE(plan_from_json(to_json(plan), problem) == plan) << to_text(problem);
         }
     }
 }
@@ -59,7 +96,7 @@ TEST(TuningRecords, AreKeyedByMachineAndTheLastWins) {
     const Plan first = make_plan(problem, avx2_machine());
     const Plan second = neighbours(problem, first).front();
     Plan stale = first;
-    stale.task.patch.rows = 99;
+    std::get<ConvolutionPlan>(stale).task.patch.rows = 99;
     const auto line = [&](const Plan &plan, const CpuMachine &machine) {
         return tuning_record({problem, plan}, machine, 1, 2) + "\r\n";
     };

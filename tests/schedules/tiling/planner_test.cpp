@@ -20,7 +20,7 @@ CpuMachine avx512_machine() {
 
 Geometry planned(const std::string &text, const CpuMachine &machine = avx2_machine()) {
     const Problem problem = parse_problem(text);
-    const Plan plan = make_plan(problem, machine);
+    const auto plan = std::get<ConvolutionPlan>(make_plan(problem, machine));
     return {make_contraction(problem, plan), plan};
 }
 
@@ -58,9 +58,7 @@ TEST(Planner, TilesFitTheRegistersAndScratchIsSmall) {
             const MemoryUse registers = memory_use(problem, plan, machine).front();
             ASSERT_LE(registers.bytes, registers.capacity_bytes) << to_text(problem);
             ASSERT_LE(scratch_bytes(problem, plan),
-                      plan.algorithm == Algorithm::winograd || problem.is_weight_gradient()
-                          ? 4 << 20
-                          : machine.l2_bytes)
+                      plan.is_winograd() || problem.is_weight_gradient() ? 4 << 20 : machine.l2_bytes)
                 << to_text(problem);
         }
     }
@@ -124,7 +122,8 @@ TEST(Planner, PricesATallTileByItsLoads) {
 }
 
 TEST(Planner, StepsAlongALongKSoThatEnoughPositionsFit) {
-    const Plan plan = planned("conv input=8x4096x8x8 weight=256x4096x1x1 layout=channels_last").plan;
+    const ConvolutionPlan plan =
+        planned("conv input=8x4096x8x8 weight=256x4096x1x1 layout=channels_last").plan;
     EXPECT_LT(plan.block.k, 2048);
     EXPECT_GE(plan.block.m, 48);
 }
@@ -137,7 +136,7 @@ TEST(Planner, TransformsWholeCacheLines) {
 }
 
 TEST(Planner, LeavesRegistersBesideAnUnrolledDepthwiseTile) {
-    const Plan::Tile tile =
+    const ConvolutionPlan::Tile tile =
         planned("conv input=1x384x14x14 weight=384x1x3x3 padding=1 groups=384 layout=channels_last",
                 avx512_machine())
             .plan.tile;
@@ -148,9 +147,12 @@ TEST(Planner, LeavesRegistersBesideAnUnrolledDepthwiseTile) {
 TEST(Planner, ReadsADepthwiseWeightGradientInPlace) {
     const std::string layer =
         "conv_grad_weight input=1x64x28x28 weight=64x1x3x3 groups=64 layout=channels_last";
-    EXPECT_EQ(planned(layer).plan.panel.source_k, 0);
-    EXPECT_GT(planned(layer + " padding=1").plan.panel.source_k, 0);  // AVX2's masks cost more than a copy.
-    EXPECT_GT(planned(layer + " dtype=f16").plan.panel.source_k, 0);
+    const auto is_staged = [](const std::string &text) {
+        return std::get<WeightGradientPlan>(make_plan(parse_problem(text), avx2_machine())).step.is_staged;
+    };
+    EXPECT_FALSE(is_staged(layer));
+    EXPECT_TRUE(is_staged(layer + " padding=1"));  // AVX2's masks cost more than a copy.
+    EXPECT_TRUE(is_staged(layer + " dtype=f16"));
 }
 
 TEST(Planner, KeepsWinogradWhereOnlyExtentsAreDynamic) {
@@ -175,7 +177,7 @@ TEST(Planner, CountsOnSkippingPaddingInAGradientToo) {
 TEST(Planner, FillsTheLanesOfAHeadAlongK) {
     const std::string head = "conv input=1x128x99x99 weight=3x128x3x3 layout=channels_last";
     EXPECT_EQ(planned(head).plan.tile.k_lanes, 8);
-    const Plan::Tile tile = planned(head, avx512_machine()).plan.tile;
+    const ConvolutionPlan::Tile tile = planned(head, avx512_machine()).plan.tile;
     EXPECT_EQ(tile.k_lanes, 16);
     EXPECT_LE(tile.m * tile.vectors(), 16);
 }
@@ -195,19 +197,19 @@ TEST(Contraction, MultipliesNoInsertedZero) {
 
 TEST(Validator, NamesTheBrokenRule) {
     const Problem problem = parse_problem("conv input=1x64x30x30 weight=64x64x3x3 math=strict");
-    const auto refusal = [&](const std::function<void(Plan &)> &spoil) {
-        Plan plan = make_plan(problem, avx2_machine());
+    const auto refusal = [&](const std::function<void(ConvolutionPlan &)> &spoil) {
+        auto plan = std::get<ConvolutionPlan>(make_plan(problem, avx2_machine()));
         spoil(plan);
         return refusal_of([&] { validate(problem, plan); });
     };
-    EXPECT_TRUE(contains(refusal([](Plan &p) { ++p.block.m; }), "must be a multiple of tile.m"));
-    EXPECT_TRUE(contains(refusal([](Plan &p) { p.tile.lanes = 0; }), "tile.lanes=0"));
-    EXPECT_TRUE(contains(refusal([](Plan &p) { p.tile.m = 100; }), "the vectors of a tile"));
+    EXPECT_TRUE(contains(refusal([](auto &p) { ++p.block.m; }), "must be a multiple of tile.m"));
+    EXPECT_TRUE(contains(refusal([](auto &p) { p.tile.lanes = 0; }), "tile.lanes=0"));
+    EXPECT_TRUE(contains(refusal([](auto &p) { p.tile.m = 100; }), "the vectors of a tile"));
     EXPECT_TRUE(
-        contains(refusal([](Plan &p) { p.task.patch.rows = 29; }), "task.rows=29: must be from 1 to 28"));
-    EXPECT_TRUE(contains(refusal([](Plan &p) { p.panel.source_k = 1; }), "panel.source_k=1"));
-    EXPECT_TRUE(contains(refusal([](Plan &p) { p.has_phases_in_n = true; }), "fold_phases=true"));
-    EXPECT_TRUE(contains(refusal([](Plan &p) { p.algorithm = Algorithm::pad; }), "algorithm"));
+        contains(refusal([](auto &p) { p.task.patch.rows = 29; }), "task.rows=29: must be from 1 to 28"));
+    EXPECT_TRUE(contains(refusal([](auto &p) { p.panel.source_k = 1; }), "panel.source_k=1"));
+    EXPECT_TRUE(contains(refusal([](auto &p) { p.has_phases_in_n = true; }), "fold_phases=true"));
+    EXPECT_TRUE(contains(refusal_of([&] { validate(problem, PadPlan{}); }), "algorithm"));
 }
 
 TEST(Steps, RowsSpannedIsABound) {

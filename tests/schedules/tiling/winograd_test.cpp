@@ -34,16 +34,16 @@ TEST(Winograd, MatricesComputeTheCorrelation) {
 TEST(Winograd, IsChosenOnlyWithFastMath) {
     for (ListEntry &entry : read_list(source_path("tests/kernels/winograd.txt"))) {
         const Plan fast = make_plan(entry.problem, avx2_machine());
-        EXPECT_EQ(fast.algorithm, Algorithm::winograd) << entry.name;
+        EXPECT_EQ(fast.algorithm_name(), "winograd") << entry.name;
         entry.problem.math = Math::strict;
-        EXPECT_EQ(make_plan(entry.problem, avx2_machine()).algorithm, Algorithm::direct) << entry.name;
+        EXPECT_EQ(make_plan(entry.problem, avx2_machine()).algorithm_name(), "direct") << entry.name;
         EXPECT_TRUE(contains(refusal_of([&] { validate(entry.problem, fast); }), "math=strict"));
     }
 }
 
 TEST(Winograd, AnAxisThatOneTileSpansHasNoBorder) {
     const auto border = [](const std::string &keys, Patch transform) {
-        Plan plan;
+        ConvolutionPlan plan;
         plan.transform = transform;
         const std::string gradient = "conv_grad_input weight=8x8x3x3 padding_mode=replicate ";
         return int64_t{Border(parse_problem(gradient + keys), plan).positions()};
@@ -57,7 +57,8 @@ TEST(Winograd, AnAxisThatOneTileSpansHasNoBorder) {
 
 TEST(Winograd, TheTestedKernelsAbsorbTheirPadding) {
     for (const ListEntry &entry : read_list(source_path("tests/kernels/winograd.txt"))) {
-        const Border border(entry.problem, make_plan(entry.problem, avx2_machine()));
+        const Border border(entry.problem,
+                            std::get<ConvolutionPlan>(make_plan(entry.problem, avx2_machine())));
         EXPECT_EQ(std::ranges::any_of(border.axes, &BorderAxis::is_absorbed),
                   entry.name.starts_with("absorbed"))
             << entry.name;
@@ -70,7 +71,7 @@ TEST(Winograd, ADynamicKernelKeepsTheBoundAtEverySize) {
         return parse_problem(
             fmt::format("conv input=1x{0}x{1}x48x48 weight=8x{0}x3x3x3 padding=1", channels, depth));
     };
-    Plan plan;
+    ConvolutionPlan plan;
     plan.algorithm = Algorithm::winograd;
     plan.transform = {1, 6, 6};
     int channels = 8;
@@ -84,7 +85,7 @@ TEST(Winograd, ADynamicKernelKeepsTheBoundAtEverySize) {
 
 TEST(Winograd, LongSumsAdmitOnlySmallTransforms) {
     const auto admits = [](const std::string &channels, int64_t outputs) {
-        Plan plan;
+        ConvolutionPlan plan;
         plan.transform = {outputs, outputs, outputs};
         return is_accurate_enough(make_contraction(
             parse_problem("conv input=1x" + channels + "x20x20x20 weight=8x" + channels + "x3x3x3"), plan));

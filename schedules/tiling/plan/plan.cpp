@@ -1,0 +1,39 @@
+#include "schedules/tiling/plan/plan.h"
+
+namespace tilewright {
+namespace {
+
+std::string_view word_of(Algorithm algorithm) {
+    return algorithm == Algorithm::winograd    ? "winograd"
+           : algorithm == Algorithm::depthwise ? "depthwise"
+                                               : "direct";
+}
+
+std::string_view algorithm_word(const ConvolutionPlan &plan) {
+    return plan.arithmetic == bf16_dot_product ? "dot" : word_of(plan.algorithm);
+}
+
+std::string_view algorithm_word(const WeightGradientPlan &plan) {
+    return word_of(plan.algorithm);
+}
+
+std::string_view algorithm_word(const PadPlan & /*plan*/) {
+    return "gather";
+}
+
+}  // namespace
+
+std::string_view Plan::algorithm_name() const {
+    return std::visit([](const auto &plan) { return algorithm_word(plan); }, *this);
+}
+
+bool Plan::is_winograd() const {
+    return algorithm_name() == word_of(Algorithm::winograd);
+}
+
+bool Plan::is_autoscheduled() const {
+    const auto *convolution = std::get_if<ConvolutionPlan>(this);
+    return convolution != nullptr && convolution->is_autoscheduled();
+}
+
+}  // namespace tilewright

@@ -1,0 +1,58 @@
+// How a weight gradient is cut up.
+//
+// It has the sides of its forward convolution: M positions, N result channels, and K taps times source
+// channels. But its result is K by N, and it sums along M, which it cuts at three levels:
+//
+//   task  a range of K, a range of N, and one part of the patches; tasks run in parallel
+//   step  one patch of that part
+//   tile  the sums that are held in registers
+//
+// The parts are added up in order, so the bits of the result depend on the plan and not on the threads.
+#pragma once
+
+#include "schedules/tiling/plan/convolution_plan.h"
+
+namespace tilewright {
+
+struct WeightGradientPlan {
+    // These mean what they do in a ConvolutionPlan.
+    Algorithm algorithm = Algorithm::direct;
+    bool merge_rows = false;
+    int64_t channel_run = 1;
+    Patch transform;
+
+    struct Task {
+        int64_t k = 1;
+        int64_t n = 1;
+        int64_t parts = 1;  // The patches are split into this many ranges, which are summed apart.
+        bool operator==(const Task &) const = default;
+    } task;
+
+    struct Step {
+        Patch patch;
+        bool is_staged = false;        // Both operands are copied to scratch, instead of being read in place.
+        Order order = Order::m_first;  // With `m_first`, tiles advance along K before they do along N.
+        bool operator==(const Step &) const = default;
+    } step;
+
+    struct Tile {
+        int64_t k = 1;
+        int64_t n = 1;
+        int64_t lanes = 1;  // The elements in one vector, which runs along N.
+
+        int64_t vectors() const { return n / lanes; }
+        bool operator==(const Tile &) const = default;
+    } tile;
+
+    bool operator==(const WeightGradientPlan &) const = default;
+};
+
+// A weight gradient stages its source, and runs its register tile, with the code of a convolution. This gives
+// the plan in that code's terms: one panel and one block to a step, and `tile.k` as `tile.m`. Plan files use
+// the same terms, and give the number of parts beside them.
+ConvolutionPlan as_convolution(const WeightGradientPlan &plan);
+
+// The inverse. It refuses a plan that asks for anything that a weight gradient does not do.
+WeightGradientPlan as_weight_gradient(const ConvolutionPlan &plan, int64_t parts);
+
+}  // namespace tilewright
