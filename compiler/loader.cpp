@@ -2,28 +2,79 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <stdexcept>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include "problem/dynamic.h"
+#include "problem/operands.h"
 
 namespace tilewright {
 namespace {
 
-template <typename Result, typename... Arguments>
-std::function<Result(Arguments...)> bind_symbol(const std::shared_ptr<void> &library, const std::string &name,
-                                                const std::vector<int64_t> &shape) {
-    void *function = dlsym(library.get(), name.c_str());
-    if (function == nullptr) {
-        throw std::runtime_error(dlerror());
+// The shape, the operands and the context.
+constexpr size_t most_pointers = most_step_operands + 6;
+
+template <typename Result, size_t... Index>
+Result call_with(void *function, [[maybe_unused]] const void *const *pointers,
+                 std::index_sequence<Index...> /*indices*/) {
+    return reinterpret_cast<Result (*)(decltype(+pointers[Index])...)>(function)(pointers[Index]...);
+}
+
+// One of a kernel's C functions, all of whose parameters are pointers. It keeps its library loaded.
+class BoundFunction {
+public:
+    BoundFunction(std::shared_ptr<void> library, const std::string &name, std::vector<int64_t> shape)
+        : library_(std::move(library)),
+          function_(dlsym(library_.get(), name.c_str())),
+          shape_(std::move(shape)) {
+        if (function_ == nullptr) {
+            throw std::runtime_error(dlerror());
+        }
     }
-    return [library, function, shape](Arguments... arguments) {
-        return shape.empty() ? reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...)
-                             : reinterpret_cast<Result (*)(const void *, Arguments...)>(function)(
-                                   shape.data(), arguments...);
-    };
+
+    // `fill` is given a function that appends one pointer to those that follow the shape.
+    template <typename Result, typename Fill>
+    Result call(const Fill &fill) const {
+        std::array<const void *, most_pointers> pointers = {shape_.data()};
+        size_t count = shape_.empty() ? 0 : 1;
+        fill([&](const void *pointer) { pointers.at(count++) = pointer; });
+        return call_with_count<Result>(pointers.data(), count);
+    }
+
+private:
+    template <typename Result, size_t Count = 0>
+    Result call_with_count(const void *const *pointers, size_t count) const {
+        if constexpr (Count < most_pointers) {
+            if (count > Count) {
+                return call_with_count<Result, Count + 1>(pointers, count);
+            }
+        }
+        return call_with<Result>(function_, pointers, std::make_index_sequence<Count>());
+    }
+
+    std::shared_ptr<void> library_;
+    void *function_;
+    std::vector<int64_t> shape_;
+};
+
+// It takes from `arguments.others` what it returns of them.
+const void *take_pointer(KernelArguments &arguments, Role role) {
+    switch (role) {
+    case Role::source: return arguments.source;
+    case Role::second_source:
+    case Role::packed: return arguments.weights;
+    case Role::result: return arguments.result;
+    case Role::second_result: return arguments.second_result;
+    default:
+        return arguments.others.empty()
+                   ? nullptr
+                   : std::exchange(arguments.others, arguments.others.subspan(1)).front();
+    }
 }
 
 }  // namespace
@@ -35,28 +86,35 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
         throw std::runtime_error(dlerror());
     }
     const std::shared_ptr<void> loaded(handle, dlclose);
-    const std::vector<int64_t> shape = shape_values(problem);
+    const auto bind = [&](const char *suffix) {
+        return BoundFunction(loaded, name + suffix, shape_values(problem));
+    };
 
-    using In = const void *;
-    using Out = void *;
-    using Context = const tw_context *;
     KernelFunctions functions;
-    if (problem.is_pad()) {
-        functions.compute = [pad = bind_symbol<tw_status, In, Out, Context>(loaded, name, shape)](
-                                const KernelArguments &with, Context context) {
-            return pad(with.source, with.result, context);
+    functions.call = [kernel = bind("")](std::span<void *const> pointers, const tw_context *context) {
+        return kernel.call<tw_status>([&](const auto &append) {
+            std::ranges::for_each(pointers, append);
+            append(context);
+        });
+    };
+    functions.compute = [kernel = bind(""), operands = call_operands(problem)](KernelArguments arguments,
+                                                                               const tw_context *context) {
+        return kernel.call<tw_status>([&](const auto &append) {
+            for (const Operand &operand : operands) {
+                append(take_pointer(arguments, operand.role));
+            }
+            append(context);
+        });
+    };
+    if (problem.packs_weights()) {
+        functions.packed_size = [size = bind("_packed_size")] {
+            return size.call<size_t>([](const auto & /*append*/) {});
         };
-    } else if (problem.is_weight_gradient()) {
-        functions.compute = [sum = bind_symbol<tw_status, In, In, Out, Out, Context>(loaded, name, shape)](
-                                const KernelArguments &with, Context context) {
-            return sum(with.source, with.weights, with.result, with.grad_bias, context);
-        };
-    } else {
-        functions.packed_size = bind_symbol<size_t>(loaded, name + "_packed_size", shape);
-        functions.pack = bind_symbol<tw_status, In, In, Out, Context>(loaded, name + "_pack", shape);
-        functions.compute = [convolve = bind_symbol<tw_status, In, In, Out, Context>(loaded, name, shape)](
-                                const KernelArguments &with, Context context) {
-            return convolve(with.source, with.weights, with.result, context);
+        functions.pack = [pack = bind("_pack")](const void *weight, const void *bias, const void *packed,
+                                                const tw_context *context) {
+            return pack.call<tw_status>([&](const auto &append) {
+                std::ranges::for_each(std::array<const void *, 4>{weight, bias, packed, context}, append);
+            });
         };
     }
     return functions;

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,14 +17,17 @@ struct KernelArguments {
     const void *source = nullptr;
     const void *weights = nullptr;  // Packed; or for a weight gradient, the output's gradient.
     void *result = nullptr;
-    void *grad_bias = nullptr;
+    void *second_result = nullptr;
+    std::span<const void *const> others = {};  // The indices and the steps' operands, in order.
 };
 
-// The first two are empty for an op that packs nothing.
+// The first two are empty for an op that packs nothing. The last two call the same C function: `call` takes
+// its pointers in the order of `call_operands`.
 struct KernelFunctions {
     std::function<size_t()> packed_size;
     std::function<tw_status(const void *weight, const void *bias, void *packed, const tw_context *)> pack;
     std::function<tw_status(const KernelArguments &, const tw_context *)> compute;
+    std::function<tw_status(std::span<void *const> pointers, const tw_context *)> call;
 };
 
 // The shared library stays loaded as long as the functions exist. A dynamic problem gives them its typical

@@ -1,6 +1,7 @@
 tilewright_library(problem
-    SOURCES dimensions.cpp dynamic.cpp layout.cpp list.cpp narrow_float.cpp parse.cpp print.cpp
-            shape_rules.cpp shapes.cpp size.cpp validate.cpp
+    SOURCES dimensions.cpp dynamic.cpp layout.cpp list.cpp narrow_float.cpp operands.cpp parse.cpp print.cpp
+            settings.cpp shape_rules.cpp shapes.cpp size.cpp steps_text.cpp streaming_sizes.cpp
+            streaming_text.cpp validate.cpp validate_streaming.cpp
     USES tilewright_support)
 tilewright_optimise(narrow_float.cpp)
 set_target_properties(tilewright_problem PROPERTIES POSITION_INDEPENDENT_CODE ON)

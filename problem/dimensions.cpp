@@ -1,12 +1,28 @@
 #include "problem/dimensions.h"
 
+#include <algorithm>
+
 #include "problem/dynamic.h"
 #include "problem/shapes.h"
+#include "problem/streaming_sizes.h"
 #include "problem/validate.h"
 
 namespace tilewright {
 
+Size size_at(const Problem &problem, Slot slot) {
+    if (problem.dynamic.contains(slot)) {
+        const std::vector<ShapeField> fields = shape_fields(problem);
+        if (const auto field = std::ranges::find(fields, slot, &ShapeField::slot); field != fields.end()) {
+            return Size::given(field - fields.begin(), least_number(problem, slot));
+        }
+    }
+    return number_at(problem, slot);
+}
+
 int64_t least_number(const Problem &problem, Slot slot) {
+    if (slot.key >= Slot::input_strides) {
+        return least_streaming_number(slot);
+    }
     return slot.key == Slot::padding && problem.is_pad()                   ? -max_axis_extent
            : slot.key == Slot::padding || slot.key == Slot::output_padding ? 0
                                                                            : 1;
@@ -33,7 +49,9 @@ Dimensions::Dimensions(const Problem &problem) {
     // A dynamic extent is checked to be positive before any of this is used.
     const auto positive = [](Size extent) { return extent.is_known() ? extent : greater(extent, 1); };
     output = input;
-    if (problem.is_pad()) {
+    if (problem.is_streaming()) {
+        output = streaming_output_shape(problem, input);
+    } else if (problem.is_pad()) {
         for (size_t i = 0; i < input.size(); ++i) {
             output[i] = positive(padding[i].begin + input[i] + padding[i].end);
         }

@@ -22,6 +22,9 @@ struct Dimensions {
     explicit Dimensions(const Problem &problem);
 };
 
+// The number in a slot, or the field of the shape struct that stands for it.
+Size size_at(const Problem &problem, Slot slot);
+
 // The least that the field for a slot may hold.
 int64_t least_number(const Problem &problem, Slot slot);
 

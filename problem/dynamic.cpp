@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "problem/size.h"
+#include "problem/streaming_sizes.h"
 #include "problem/text.h"
 #include "problem/validate.h"
 #include "support/refusal.h"
@@ -10,8 +11,7 @@
 namespace tilewright {
 namespace {
 
-template <typename AnyProblem>
-auto &place_of(AnyProblem &problem, Slot slot) {
+int64_t &place_of(Problem &problem, Slot slot) {
     switch (slot.key) {
     case Slot::input: return problem.input[slot.index];
     case Slot::weight: return problem.weight[slot.index];
@@ -21,7 +21,8 @@ auto &place_of(AnyProblem &problem, Slot slot) {
                                    : problem.padding[slot.index / 2].end;
     case Slot::output_padding: return problem.output_padding[slot.index];
     case Slot::dilation: return problem.dilation[slot.index];
-    default: return problem.groups;
+    case Slot::groups: return problem.groups;
+    default: return streaming_number_at(problem, slot);
     }
 }
 
@@ -32,6 +33,9 @@ Slot linked_weight_axis(const Problem &problem) {
 std::string axis_name(const Problem &problem, int axis) {
     constexpr std::array from_last = {"width", "height", "depth"};
     const int rank = static_cast<int>(problem.input.size());
+    if (rank > 5) {
+        return fmt::format("extent_{}", axis);
+    }
     return rank < 3 || axis > 1 ? from_last.at(rank - 1 - axis) : axis == 0 ? "batch" : "channels";
 }
 
@@ -49,7 +53,8 @@ std::string field_name(const Problem &problem, Slot slot) {
                (slot.index % 2 == 0 ? "_begin" : "_end");
     case Slot::output_padding: return "output_padding_" + axis_name(problem, first + slot.index);
     case Slot::dilation: return "dilation_" + axis_name(problem, first + slot.index);
-    default: return "groups";
+    case Slot::groups: return "groups";
+    default: return streaming_field_name(problem, slot);
     }
 }
 
@@ -101,7 +106,9 @@ public:
         const Slot input = {Slot::input, axis};
         const int index = axis - (problem_.is_pad() ? 0 : 2);
         int64_t least = 1;
-        if (index >= 0) {
+        if (const auto *pool = std::get_if<Pool>(&problem_.details); pool != nullptr && index >= 0) {
+            least = saturating_multiply(pool->axes[index].kernel, pool->axes[index].dilation);
+        } else if (!problem_.is_streaming() && index >= 0) {
             const int64_t room = is_bare(input) || size(input) > 2 ? 1 : 0;
             const int64_t before = guess({Slot::padding, 2 * index}, room);
             const int64_t after = guess({Slot::padding, 2 * index + 1}, room);
@@ -111,7 +118,8 @@ public:
                 least += (guess({Slot::weight, axis}, 1 + 2 * room) - 1) * guess({Slot::dilation, index}, 1);
             }
         }
-        guess(input, std::max(extents[problem_.input.size() - 1][axis], least));
+        const size_t rank = problem_.input.size();
+        guess(input, std::max(rank <= extents.size() ? extents[rank - 1][axis] : 5, least));
     }
 
 private:
@@ -128,10 +136,13 @@ std::vector<Slot> slots_of(const Problem &problem) {
                                      {Slot::padding, 2 * problem.padding.size()},
                                      {Slot::output_padding, problem.output_padding.size()},
                                      {Slot::dilation, problem.dilation.size()},
-                                     {Slot::groups, problem.is_pad() ? 0 : 1}}) {
+                                     {Slot::groups, problem.is_convolution() ? 1 : 0}}) {
         for (size_t index = 0; index < count; ++index) {
             slots.push_back({key, static_cast<int>(index)});
         }
+    }
+    if (problem.is_streaming()) {
+        std::ranges::copy(streaming_slots(problem), std::back_inserter(slots));
     }
     return slots;
 }
@@ -140,16 +151,16 @@ int64_t &number_at(Problem &problem, Slot slot) {
     return place_of(problem, slot);
 }
 int64_t number_at(const Problem &problem, Slot slot) {
-    return place_of(problem, slot);
+    return place_of(const_cast<Problem &>(problem), slot);
 }
 
 void guess_typical_numbers(Problem &problem) {
     const Guesser guesser(problem);
-    if (!problem.is_pad()) {
+    if (problem.is_convolution()) {
         guesser.guess_channels();
     }
     for (int axis = 0; axis < std::ssize(problem.input); ++axis) {
-        if (problem.is_pad() || axis != 1) {
+        if (!problem.is_convolution() || axis != 1) {
             guesser.guess_axis(axis);
         }
     }
@@ -178,7 +189,7 @@ Problem planned_as(const Problem &problem) {
 Problem at_sizes(const Problem &dynamic, const Problem &sized) {
     Problem moved = dynamic;
     for (auto &[slot, is_hinted] : moved.dynamic) {
-        if (sized.input.size() == dynamic.input.size() && sized.op == dynamic.op) {
+        if (sized.op == dynamic.op && slots_of(sized) == slots_of(dynamic)) {
             number_at(moved, slot) = number_at(sized, slot);
             is_hinted = true;
         }
@@ -191,11 +202,11 @@ Problem at_sizes(const Problem &dynamic, const Problem &sized) {
 }
 
 bool has_dynamic_window(const Problem &problem) {
-    return !problem.is_pad() && std::ranges::any_of(problem.dynamic, [](const auto &entry) {
-        const Slot slot = entry.first;
-        return slot.key == Slot::weight ? slot.index > 1
-                                        : slot.key != Slot::input && slot.key != Slot::groups;
-    });
+    return problem.is_convolution() && std::ranges::any_of(problem.dynamic, [](const auto &entry) {
+               const Slot slot = entry.first;
+               return slot.key == Slot::weight ? slot.index > 1
+                                               : slot.key != Slot::input && slot.key != Slot::groups;
+           });
 }
 
 std::vector<ShapeField> shape_fields(const Problem &problem) {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "problem/dynamic.h"
+#include "problem/streaming_text.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
 
@@ -13,6 +14,13 @@ template <typename Value>
 bool all_equal(const std::vector<Value> &values) {
     return std::ranges::adjacent_find(values, std::ranges::not_equal_to{}) == values.end();
 }
+
+template <typename Value>
+std::string one_or_each(const std::vector<Value> &values) {
+    return all_equal(values) ? fmt::to_string(values.front()) : fmt::to_string(fmt::join(values, ","));
+}
+
+}  // namespace
 
 std::vector<std::string> words_of(const Problem &problem, Slot::Key key) {
     std::vector<std::string> words;
@@ -26,13 +34,6 @@ std::vector<std::string> words_of(const Problem &problem, Slot::Key key) {
     }
     return words;
 }
-
-template <typename Value>
-std::string one_or_each(const std::vector<Value> &values) {
-    return all_equal(values) ? fmt::to_string(values.front()) : fmt::to_string(fmt::join(values, ","));
-}
-
-}  // namespace
 
 std::string shape_text(const Shape &shape) {
     return fmt::to_string(fmt::join(shape, "x"));
@@ -62,7 +63,11 @@ std::string to_text(const Problem &problem) {
         }
     };
     add("input", fmt::to_string(fmt::join(words_of(problem, Slot::input), "x")));
-    if (problem.is_pad()) {
+    if (problem.is_streaming()) {
+        for (const auto &[key, value] : streaming_settings(problem)) {
+            add(key, value);
+        }
+    } else if (problem.is_pad()) {
         add("padding", padding_text(problem), "0");
         add("mode", word_for(problem.mode, mode_words), "constant");
         add("value", fmt::to_string(problem.value), "0");

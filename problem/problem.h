@@ -3,14 +3,27 @@
 
 #include <cstdint>
 #include <map>
+#include <variant>
 #include <vector>
+
+#include "problem/streaming.h"
 
 namespace tilewright {
 
 using Shape = std::vector<int64_t>;
 
-enum class Op { conv, conv_grad_input, conv_grad_weight, conv_transpose, pad, pad_grad };
-enum class DataType { f32, f16, bf16 };
+enum class Op {
+    conv,
+    conv_grad_input,
+    conv_grad_weight,
+    conv_transpose,
+    pad,
+    pad_grad,
+    elementwise,
+    reduce,
+    max_pool,
+    avg_pool
+};
 enum class Layout { channels_first, channels_last, ascend };
 enum class Math { fast, strict, hf32 };
 enum class Bias { none, tensor_type, f32 };
@@ -48,10 +61,29 @@ using ConvAxis = BasicConvAxis<int64_t>;
 
 // Where one of a problem's numbers stands, in the order of its text.
 struct Slot {
-    enum Key { input, weight, stride, padding, output_padding, dilation, groups } key = input;
+    enum Key {
+        input,
+        weight,
+        stride,
+        padding,
+        output_padding,
+        dilation,
+        groups,
+        input_strides,
+        map,
+        operand_strides,
+        output_strides
+    } key = input;
     int index = 0;  // An axis; but `padding` has two for each, its begin and its end.
 
     auto operator<=>(const Slot &) const = default;
+};
+
+// The work that a convolution does beside its own, while the values are in registers.
+struct Fusion {
+    Chain chain;  // It is applied to each result, after the bias and the activation.
+
+    bool operator==(const Fusion &) const = default;
 };
 
 struct Problem {
@@ -72,6 +104,9 @@ struct Problem {
     Layout layout = Layout::channels_first;
     Math math = Math::fast;
 
+    // A streaming op has only `input`, `dtype` and `layout` of the fields above, and keeps its own here.
+    std::variant<Fusion, Elementwise, Reduce, Pool> details;
+
     // The numbers that are left to run time. Their places hold typical values: the user's where this says
     // true.
     std::map<Slot, bool> dynamic;
@@ -79,14 +114,25 @@ struct Problem {
     bool operator==(const Problem &) const = default;
 
     bool is_dynamic() const { return !dynamic.empty(); }
+    bool is_convolution() const { return op <= Op::conv_transpose; }
+    bool is_streaming() const { return op >= Op::elementwise; }
     bool is_pad() const { return op == Op::pad || op == Op::pad_grad; }
     bool is_input_gradient() const { return op == Op::conv_grad_input || op == Op::pad_grad; }
     bool is_weight_gradient() const { return op == Op::conv_grad_weight; }
     bool is_gradient() const { return is_input_gradient() || is_weight_gradient(); }
     bool is_transposed() const { return op == Op::conv_grad_input || op == Op::conv_transpose; }
-    bool packs_weights() const { return !is_pad() && !is_weight_gradient(); }
+    bool packs_weights() const { return is_convolution() && !is_weight_gradient(); }
     DataType bias_type() const { return bias == Bias::f32 ? DataType::f32 : dtype; }
     int spatial_rank() const { return static_cast<int>(stride.size()); }
+
+    const Fusion &fusion() const { return std::get<Fusion>(details); }
+    Fusion &fusion() { return std::get<Fusion>(details); }
+    const Placement &placement() const { return const_cast<Problem *>(this)->placement(); }
+    Placement &placement() {
+        return op == Op::elementwise ? std::get<Elementwise>(details)
+               : op == Op::reduce    ? std::get<Reduce>(details)
+                                     : static_cast<Placement &>(std::get<Pool>(details));
+    }
 
     // Spatial axes count from the outermost. Those before the first have extent 1, so that
     // `axis(spatial_rank() - 3)` is the depth of a convolution of any rank.
@@ -101,11 +147,5 @@ struct Problem {
     ConvAxis height() const { return axis(spatial_rank() - 2); }
     ConvAxis width() const { return axis(spatial_rank() - 1); }
 };
-
-constexpr int64_t element_bytes(DataType type) {
-    return type == DataType::f32 ? 4 : 2;
-}
-
-inline constexpr int64_t f32_bytes = element_bytes(DataType::f32);
 
 }  // namespace tilewright

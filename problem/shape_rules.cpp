@@ -2,7 +2,9 @@
 
 #include "problem/dimensions.h"
 #include "problem/layout.h"
+#include "problem/operands.h"
 #include "problem/shapes.h"
+#include "problem/streaming_sizes.h"
 #include "problem/validate.h"
 
 namespace tilewright {
@@ -43,6 +45,15 @@ void add_convolution_rules(std::vector<ShapeRule> &rules, const Problem &problem
                      "TW_TOO_LARGE"});
 }
 
+void add_pool_rules(std::vector<ShapeRule> &rules, const Pool &pool, const Sizes &input) {
+    for (size_t i = 0; i < pool.axes.size(); ++i) {
+        const PoolAxis &axis = pool.axes[i];
+        rules.push_back({below(0, pooled_extent(input[i + 2], axis, pool.ceil_mode)), "TW_BAD_WINDOW"});
+        rules.push_back(
+            {at_most(input[i + 2] + axis.padding_begin + axis.padding_end, max_axis_extent), "TW_TOO_LARGE"});
+    }
+}
+
 }  // namespace
 
 std::vector<ShapeRule> shape_rules(const Problem &problem) {
@@ -51,12 +62,16 @@ std::vector<ShapeRule> shape_rules(const Problem &problem) {
     for (size_t i = 0; i < sizes.input.size() && problem.is_pad(); ++i) {
         add_padding_rules(rules, sizes.input[i], sizes.padding[i], problem.mode);
     }
-    if (!problem.is_pad()) {
+    if (problem.is_convolution()) {
         add_convolution_rules(rules, problem, sizes);
     }
-    rules.push_back({at_most(greater(source_layout(problem).elements, result_layout(problem).elements),
-                             max_flat_elements),
-                     "TW_TOO_LARGE"});
+    if (const auto *pool = std::get_if<Pool>(&problem.details)) {
+        add_pool_rules(rules, *pool, sizes.input);
+    }
+    for (const Operand &operand : call_operands(problem)) {
+        rules.push_back({at_most(greater(operand.elements, product_of(operand.shape)), max_flat_elements),
+                         "TW_TOO_LARGE"});
+    }
     return rules;
 }
 

@@ -23,7 +23,7 @@ int64_t element_count(const Shape &shape) {
 }
 
 double flop_count(const Problem &problem) {
-    if (problem.is_pad()) {
+    if (!problem.is_convolution()) {
         return 0;
     }
     // Each weight meets each position of the strided side once.

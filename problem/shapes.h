@@ -27,8 +27,8 @@ Shape result_shape(const Problem &problem);
 
 int64_t element_count(const Shape &shape);
 
-// Twice the multiplications of a convolution, counting those with padding but no inserted zero. 0 for pad
-// ops.
+// Twice the multiplications of a convolution, counting those with padding but no inserted zero. 0 for any
+// other op.
 double flop_count(const Problem &problem);
 
 }  // namespace tilewright

@@ -21,6 +21,9 @@ std::vector<int64_t> parse_integers(std::string_view text);
 // The canonical form: keys in a fixed order, defaults left out. It holds no text of the user's.
 std::string to_text(const Problem &problem);
 
+// The numbers of one key, each as the canonical form has it.
+std::vector<std::string> words_of(const Problem &problem, Slot::Key key);
+
 std::string shape_text(const Shape &shape);
 std::string per_axis_text(const std::vector<int64_t> &values);
 std::string padding_text(const Problem &problem);

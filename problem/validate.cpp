@@ -8,23 +8,12 @@
 #include "problem/narrow_float.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
+#include "problem/validate_streaming.h"
 #include "problem/vocabulary.h"
 #include "support/integers.h"
 
 namespace tilewright {
 namespace {
-
-void check_range(std::string_view key, std::string_view text, std::span<const int64_t> values,
-                 int64_t least) {
-    for (const int64_t value : values) {
-        if (value < least) {
-            refuse("{}={}: must {}", key, text, least == 1 ? "be positive" : "not be negative");
-        }
-        if (value > max_axis_extent) {
-            refuse("{}={}: {} is too large; the limit is {}", key, text, value, max_axis_extent);
-        }
-    }
-}
 
 void check_extents(std::string_view key, const Shape &shape) {
     check_range(key, shape_text(shape), shape, 1);
@@ -135,10 +124,14 @@ void check_layout_and_math(const Problem &problem) {
         refuse("layout=channels_last: needs 3 or more axes, and input={} has {}", shape_text(problem.input),
                problem.input.size());
     }
-    if (problem.layout == Layout::ascend && problem.is_pad()) {
+    if (!is_floating(problem.dtype) && !problem.is_streaming()) {
+        refuse("dtype={}: {} takes f32, f16 or bf16", word_for(problem.dtype, dtype_words),
+               word_for(problem.op, op_words));
+    }
+    if (problem.layout == Layout::ascend && !problem.is_convolution()) {
         refuse("layout=ascend: applies to convolutions only");
     }
-    if (problem.math == Math::hf32 && problem.is_pad()) {
+    if (problem.math == Math::hf32 && !problem.is_convolution()) {
         refuse("math=hf32: applies to convolutions only");
     }
     if (problem.math == Math::hf32 && problem.dtype != DataType::f32) {
@@ -148,6 +141,18 @@ void check_layout_and_math(const Problem &problem) {
 
 }  // namespace
 
+void check_range(std::string_view key, std::string_view text, std::span<const int64_t> values,
+                 int64_t least) {
+    for (const int64_t value : values) {
+        if (value < least) {
+            refuse("{}={}: must {}", key, text, least == 1 ? "be positive" : "not be negative");
+        }
+        if (value > max_axis_extent) {
+            refuse("{}={}: {} is too large; the limit is {}", key, text, value, max_axis_extent);
+        }
+    }
+}
+
 void validate(const Problem &problem, int64_t most_elements) {
     if (problem.is_dynamic()) {
         validate(typical(problem), max_flat_elements);
@@ -155,6 +160,10 @@ void validate(const Problem &problem, int64_t most_elements) {
     }
     check_layout_and_math(problem);
     check_extents("input", problem.input);
+    if (problem.is_streaming()) {
+        validate_streaming(problem);
+        return;
+    }
     check_size("input", problem.input, tensor_layout(sizes_of(problem.input), problem.layout, problem.dtype),
                most_elements);
     if (problem.is_pad()) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+#include <string_view>
+
 #include "problem/problem.h"
 
 namespace tilewright {
@@ -12,6 +15,9 @@ inline constexpr int64_t max_axis_extent = int64_t{1} << 30;
 
 // For a plan that is only shown, and not built.
 inline constexpr int64_t most_planned_elements = int64_t{1} << 48;
+
+// Refuses a key unless each of its values lies between `least`, which is 0 or 1, and the limit of an axis.
+void check_range(std::string_view key, std::string_view text, std::span<const int64_t> values, int64_t least);
 
 // Refuses a problem that has no meaning, or that is past the limits.
 void validate(const Problem &problem, int64_t most_elements = max_tensor_elements);

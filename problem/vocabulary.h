@@ -25,6 +25,10 @@ inline constexpr auto op_words = std::to_array<Spelling<Op>>({
     {"conv_transpose", Op::conv_transpose},
     {"pad", Op::pad},
     {"pad_grad", Op::pad_grad},
+    {"elementwise", Op::elementwise},
+    {"reduce", Op::reduce},
+    {"max_pool", Op::max_pool},
+    {"avg_pool", Op::avg_pool},
 });
 
 inline constexpr auto dtype_words = std::to_array<Spelling<DataType>>({
@@ -38,6 +42,13 @@ inline constexpr auto dtype_words = std::to_array<Spelling<DataType>>({
     {"half", DataType::f16},
     {"bf16", DataType::bf16},
     {"bfloat16", DataType::bf16},
+    {"bool", DataType::boolean},
+    {"u8", DataType::u8},
+    {"uint8", DataType::u8},
+    {"i32", DataType::i32},
+    {"int32", DataType::i32},
+    {"i64", DataType::i64},
+    {"int64", DataType::i64},
 });
 
 inline constexpr auto layout_words = std::to_array<Spelling<Layout>>({

@@ -16,6 +16,7 @@ target_compile_definitions(tilewright_test_support PRIVATE
 tilewright_tests(tilewright_unit_tests
     problem/problem_test.cpp
     problem/layout_test.cpp
+    problem/streaming_test.cpp
     schedules/tiling/ascend_test.cpp
     schedules/tiling/ascend_defects_test.cpp
     schedules/tiling/formats_test.cpp

@@ -5,16 +5,56 @@
 #include <fmt/ranges.h>
 
 #include "compiler/toolchain/runtime_files.h"
-#include "problem/dimensions.h"
 #include "problem/dynamic.h"
-#include "problem/layout.h"
+#include "problem/operands.h"
 #include "problem/text.h"
 
 namespace tilewright {
 namespace {
 
-std::string_view c_type(DataType type) {
-    return type == DataType::f32 ? "float" : "uint16_t";
+std::string_view c_type(const Operand &operand) {
+    if (operand.role == Role::packed) {
+        return "void";
+    }
+    switch (operand.type) {
+    case DataType::f32: return "float";
+    case DataType::f16:
+    case DataType::bf16: return "uint16_t";
+    case DataType::i32: return "int32_t";
+    case DataType::i64: return "int64_t";
+    default: return "uint8_t";
+    }
+}
+
+// Each parameter ends with a comma, since the context follows them all.
+std::string parameters(const std::vector<Operand> &operands) {
+    std::string text;
+    for (const Operand &operand : operands) {
+        text +=
+            fmt::format("{}{} *{}, ", operand.is_written() ? "" : "const ", c_type(operand), operand.name);
+    }
+    return text;
+}
+
+std::string sizes_text(const Sizes &sizes, std::string_view separator) {
+    std::vector<std::string> words;
+    for (const Size size : sizes) {
+        words.push_back(size.is_known() ? std::to_string(size) : "?");
+    }
+    return fmt::to_string(fmt::join(words, separator));
+}
+
+std::string order_text(const Problem &problem, const Operand &operand) {
+    const bool is_gradient = problem.is_weight_gradient() && operand.is_written();
+    if (operand.role == (is_gradient ? Role::result : Role::weight)) {
+        return problem.layout == Layout::ascend ? "FRACTAL_Z" : "in this order";
+    }
+    if (operand.role == Role::bias || is_gradient) {
+        return "one for each output channel";
+    }
+    return problem.is_streaming() || operand.role == Role::step
+               ? "with strides " + sizes_text(operand.strides, ",")
+               : std::string(word_for(problem.layout, layout_words));
 }
 
 std::string shape_struct(const Kernel &kernel) {
@@ -30,40 +70,28 @@ std::string shape_struct(const Kernel &kernel) {
 
 std::string declarations(const Kernel &kernel) {
     const Problem &problem = kernel.problem;
-    const Dimensions sizes(problem);
     const Prototypes prototypes(kernel);
-    const std::string_view layout = word_for(problem.layout, layout_words);
+    std::vector<Operand> operands = call_operands(problem);
+    std::erase_if(operands, [](const Operand &operand) { return operand.role == Role::packed; });
+    std::ranges::copy(pack_operands(problem), std::inserter(operands, operands.begin() + 1));
 
     std::string comment = fmt::format("/* {}\n *\n", to_text(problem));
     std::string macros;
-    const auto describe = [&](std::string_view name, const Sizes &shape, Size elements, DataType type,
-                              std::string_view order) {
-        std::vector<std::string> extents;
-        for (const Size extent : shape) {
-            extents.push_back(extent.is_known() ? std::to_string(extent) : "?");
+    for (const Operand &operand : operands) {
+        if (operand.is_absent()) {
+            comment += fmt::format(" *   {:<12} none: pass NULL\n", operand.name);
+            continue;
         }
-        comment += fmt::format(" *   {:<12} {} {}, {}\n", name, fmt::join(extents, "x"),
-                               word_for(type, dtype_words), order);
-        std::string macro(name);
-        std::ranges::transform(macro, macro.begin(),
-                               [](char c) { return static_cast<char>(std::toupper(c)); });
-        macros += elements.is_known() ? fmt::format("#define {}_{}_ELEMENTS ((size_t){})\n", kernel.name,
-                                                    macro, int64_t{elements})
-                                      : "";
-    };
-    describe(prototypes.source, sizes.source, source_layout(problem).elements, problem.dtype, layout);
-    if (!problem.is_pad()) {
-        const std::string prefix = problem.is_weight_gradient() ? "grad_" : "";
-        describe(prefix + "weight", sizes.weight, weight_layout(problem).elements, problem.dtype,
-                 problem.layout == Layout::ascend ? "FRACTAL_Z" : "in this order");
-        if (problem.bias != Bias::none) {
-            describe(prefix + "bias", {sizes.result[1]}, sizes.result[1], problem.bias_type(),
-                     "one for each output channel");
-        } else {
-            comment += fmt::format(" *   {:<12} none: pass NULL\n", prefix + "bias");
+        comment += fmt::format(" *   {:<12} {} {}, {}\n", operand.name, sizes_text(operand.shape, "x"),
+                               word_for(operand.type, dtype_words), order_text(problem, operand));
+        if (operand.elements.is_known()) {
+            std::string macro = operand.name;
+            std::ranges::transform(macro, macro.begin(),
+                                   [](char c) { return static_cast<char>(std::toupper(c)); });
+            macros += fmt::format("#define {}_{}_ELEMENTS ((size_t){})\n", kernel.name, macro,
+                                  int64_t{operand.elements});
         }
     }
-    describe(prototypes.result, sizes.result, result_layout(problem).elements, problem.dtype, layout);
 
     return fmt::format(
         "{} */\n{}{}{}{};\n\n", comment, macros,
@@ -82,21 +110,14 @@ Prototypes::Prototypes(const Kernel &kernel)
     const Problem &problem = kernel.problem;
     const std::string shape = fmt::format("const {}_shape *shape", kernel.name);
     const std::string first = problem.is_dynamic() ? shape + ", " : "";
-    const std::string_view type = c_type(problem.dtype);
     output_shape = fmt::format("tw_status {}_output_shape({}, int64_t extents[{}])", kernel.name, shape,
                                problem.input.size());
     packed_size =
         fmt::format("size_t {}_packed_size({})", kernel.name, problem.is_dynamic() ? shape : "void");
-    pack = fmt::format(
-        "tw_status {}_pack({}const {} *weight, const {} *bias, void *packed, const tw_context *context)",
-        kernel.name, first, type, c_type(problem.bias_type()));
-    const std::string others =
-        problem.is_weight_gradient()
-            ? fmt::format("const {0} *grad_output, {0} *grad_weight, {1} *grad_bias", type,
-                          c_type(problem.bias_type()))
-            : fmt::format("{}{} *{}", problem.is_pad() ? "" : "const void *packed, ", type, result);
-    compute = fmt::format("tw_status {}({}const {} *{}, {}, const tw_context *context)", kernel.name, first,
-                          type, source, others);
+    pack = fmt::format("tw_status {}_pack({}{}void *packed, const tw_context *context)", kernel.name, first,
+                       parameters(pack_operands(problem)));
+    compute = fmt::format("tw_status {}({}{}const tw_context *context)", kernel.name, first,
+                          parameters(call_operands(problem)));
 }
 
 std::string header_text(std::string_view library, std::span<const Kernel> kernels) {
@@ -107,9 +128,9 @@ std::string header_text(std::string_view library, std::span<const Kernel> kernel
     const std::span<const EmbeddedFile> files = runtime_files();
     return fmt::format(R"(/* Generated by Tilewright. Link with -l{0} -lpthread -lm -ldl.
  *
- * Shapes are logical, channels first; the layout says how a tensor lies in memory. Tensors are dense and must not
- * overlap. f16 and bf16 elements are passed as their bits. Pack the weights once, into NAME_packed_size() bytes
- * aligned to TW_PACKED_ALIGNMENT; they serve only the build of the kernel that packed them. */
+ * Shapes are logical, channels first; the layout says how a tensor lies in memory. Tensors are dense unless they
+ * have strides, and must not overlap. f16 and bf16 elements are passed as their bits. Pack the weights once, into
+ * NAME_packed_size() bytes aligned to TW_PACKED_ALIGNMENT; they serve only the build of the kernel that packed them. */
 #ifndef TILEWRIGHT_LIBRARY_{0}
 #define TILEWRIGHT_LIBRARY_{0}
 

@@ -38,7 +38,7 @@ KernelFunctions Emulator::load(const std::filesystem::path &library, const std::
     };
     const size_t grad_bias_bytes = storages.grad_bias ? storages.grad_bias->bytes() : 0;
     functions.compute = [=, this](const KernelArguments &arguments, const tw_context *context) {
-        const auto &[source, packed, result, grad_bias] = arguments;
+        const auto &[source, packed, result, grad_bias, others] = arguments;
         const TemporaryFolder work;
         const std::string_view weights(static_cast<const char *>(packed), weight_bytes + bias_bytes);
         write_file(work.path() / "source", {static_cast<const char *>(source), storages.source.bytes()});

@@ -157,6 +157,9 @@ AscendMachine PlanOptions::chip_for(const CpuMachine &machine) const {
 }
 
 Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
+    if (problem.is_streaming()) {
+        refuse("no planner takes {}", word_for(problem.op, op_words));
+    }
     if (options.schedule == Schedule::tuned && stored_plan(problem, options) == nullptr) {
         return make_plan(problem, machine);
     }

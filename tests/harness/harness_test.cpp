@@ -93,7 +93,7 @@ struct Handwritten {
             return TW_OK;
         };
         functions.compute = [this](const KernelArguments &arguments, const tw_context *) {
-            const auto &[source, packed, result, grad_bias] = arguments;
+            const auto &[source, packed, result, grad_bias, others] = arguments;
             const auto at = [](const void *tensor, int i) {
                 return from_bits(static_cast<const uint16_t *>(tensor)[i], DataType::f16);
             };

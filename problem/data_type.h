@@ -1,0 +1,28 @@
+// The types of a tensor's elements.
+#pragma once
+
+#include <cstdint>
+
+namespace tilewright {
+
+// Convolutions and pads take only the first three.
+enum class DataType { f32, f16, bf16, boolean, u8, i32, i64 };
+
+constexpr bool is_floating(DataType type) {
+    return type <= DataType::bf16;
+}
+
+constexpr int64_t element_bytes(DataType type) {
+    switch (type) {
+    case DataType::boolean:
+    case DataType::u8: return 1;
+    case DataType::f16:
+    case DataType::bf16: return 2;
+    case DataType::i64: return 8;
+    default: return 4;
+    }
+}
+
+inline constexpr int64_t f32_bytes = element_bytes(DataType::f32);
+
+}  // namespace tilewright
