@@ -23,17 +23,34 @@ constexpr uint32_t f16_sign = 0x8000;
 constexpr uint32_t f16_infinity = 0x7c00;
 constexpr uint32_t f16_nan = 0x7e00;
 
+// These two do what `std::ilogb` and `std::ldexp` would, without their calls: the checker rounds every
+// element.
+constexpr int f64_fraction_bits = 52;
+constexpr int f64_bias = 1023;
+
+int exponent_of(double value) {
+    return static_cast<int>(std::bit_cast<uint64_t>(std::abs(value)) >> f64_fraction_bits) - f64_bias;
+}
+
+double power_of_two(int exponent) {
+    return std::bit_cast<double>(static_cast<uint64_t>(exponent + f64_bias) << f64_fraction_bits);
+}
+
 }  // namespace
 
+double largest_value(DataType type) {
+    return (2 - power_of_two(-fraction_bits(type))) * power_of_two(max_exponent(type));
+}
+
 double unit_in_last_place(double value, DataType type) {
-    const int exponent = std::clamp(std::ilogb(value), 1 - max_exponent(type), max_exponent(type));
-    return std::ldexp(1.0, exponent - fraction_bits(type));
+    const int exponent = std::clamp(exponent_of(value), 1 - max_exponent(type), max_exponent(type));
+    return power_of_two(exponent - fraction_bits(type));
 }
 
 double round_to(double value, DataType type) {
     const double unit = unit_in_last_place(value, type);
-    const double rounded = std::nearbyint(value / unit) * unit;
-    const bool overflows = std::abs(rounded) >= std::ldexp(2.0, max_exponent(type));
+    const double rounded = std::rint(value / unit) * unit;
+    const bool overflows = std::abs(rounded) > largest_value(type);
     return overflows ? std::copysign(std::numeric_limits<double>::infinity(), value) : rounded;
 }
 

@@ -7,6 +7,8 @@
 
 namespace tilewright {
 
+double largest_value(DataType type);
+
 // The gap between neighbouring values of `type` at the magnitude of `value`.
 double unit_in_last_place(double value, DataType type);
 

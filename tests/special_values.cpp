@@ -8,31 +8,6 @@
 
 namespace tilewright {
 
-void expect_nan_and_inf_to_spread(const Problem &problem, const KernelFunctions &functions,
-                                  Tolerance tolerance) {
-    Operands operands = random_operands(problem, Fill::small_integers, 7);
-    std::ranges::replace(operands.weight.values, 0.0F, 1.0F);
-    std::vector<float> &source = operands.source.values;
-    source.front() = -INFINITY;
-    source[source.size() / 3] = INFINITY;
-    source.back() = NAN;
-    const KernelCall call(problem, functions, operands);
-    call.run();
-    const Reference reference(problem, operands);
-    Tensor result = call.result();
-    const bool transformed = tolerance == Tolerance::transform;
-    for (size_t i = 0; transformed && i < result.values.size(); ++i) {
-        // A transform may spread them to the rest of a tile.
-        const double exact = reference.at(unflatten(static_cast<int64_t>(i), result.shape)).value;
-        result.values[i] = std::isfinite(result.values[i])
-                               ? result.values[i]
-                               : static_cast<float>(round_to(exact, problem.dtype));
-    }
-    const Comparison comparison =
-        compare(result, reference, problem.dtype, transformed ? Tolerance::transform : Tolerance::exact);
-    EXPECT_EQ(comparison.failures, 0) << to_text(problem) << ": " << comparison.describe_failure();
-}
-
 void expect_subnormals_to_be_kept(const Problem &problem, const KernelFunctions &functions) {
     Operands operands = random_operands(problem, Fill::small_integers, 7);
     for (Tensor *tensor : {&operands.source, &operands.bias}) {

@@ -1,13 +1,16 @@
 # Tensors and what they should hold, which needs no Halide.
 tilewright_library(reference
-    SOURCES baseline.cpp random_problem.cpp reference.cpp storage.cpp tensor.cpp tensor_file.cpp
+    SOURCES baseline.cpp bounds.cpp fills.cpp random_problem.cpp reference.cpp
+            reference_axes.cpp storage.cpp tensor.cpp tensor_file.cpp windows.cpp
     USES tilewright_tiling_io)
 
 tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")
 tilewright_library(check
-    SOURCES check.cpp emulation.cpp emulation_files.cpp guarded_memory.cpp loaded_kernel.cpp
+    SOURCES check.cpp compare.cpp emulation.cpp emulation_files.cpp guarded_memory.cpp loaded_kernel.cpp
     USES tilewright_reference tilewright_loader tilewright_compiler Threads::Threads)
-tilewright_optimise(check.cpp loaded_kernel.cpp reference.cpp storage.cpp tensor.cpp)
+tilewright_optimise(
+    bounds.cpp check.cpp compare.cpp fills.cpp guarded_memory.cpp loaded_kernel.cpp reference.cpp storage.cpp
+    tensor.cpp tensor_file.cpp windows.cpp)
 
 # It ships as text, and is built here so that it meets our warnings and linters.
 add_library(tilewright_driver OBJECT driver.c)

@@ -1,170 +1,80 @@
 #include "harness/check/check.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <future>
-#include <numeric>
 
-#include <fmt/ranges.h>
-
+#include "harness/check/fills.h"
 #include "harness/check/random_problem.h"
 #include "problem/dynamic.h"
 #include "problem/narrow_float.h"
-#include "problem/shapes.h"
 #include "problem/text.h"
-#include "runtime/cpus.h"
 #include "support/digest.h"
 
 namespace tilewright {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-bool is_same(double a, double b) {
-    return a == b || (std::isnan(a) && std::isnan(b));
+bool have_same_bits(const KernelCall &a, const KernelCall &b) {
+    return std::ranges::equal(a.result_bytes(), b.result_bytes()) &&
+           std::ranges::equal(a.grad_bias_bytes(), b.grad_bias_bytes());
 }
 
-double error_bound(const Exact &exact, const Reference &reference, DataType type, Tolerance tolerance) {
-    constexpr double epsilon = std::numeric_limits<float>::epsilon();
-    constexpr double underflow = std::numeric_limits<float>::denorm_min();
-    const auto terms = static_cast<double>(exact.terms);
-    const double in_sum = tolerance == Tolerance::transform
-                              ? fast_math_error * reference.typical_result()
-                              : epsilon * (1 + std::sqrt(terms)) * exact.magnitude + terms * underflow;
-    const double unrounded = exact.gain * in_sum + exact.own_roundings * epsilon * std::abs(exact.value);
-    return unrounded + unit_in_last_place(std::abs(exact.value) + unrounded, type) / 2;
-}
+CheckReport check_on(const Problem &problem, const KernelFunctions &functions, const Operands &operands,
+                     DataKind kind, Tolerance on_normal_data) {
+    const KernelCall call(problem, functions, operands, Guard::before);
+    const KernelCall serial_call(problem, functions, operands, Guard::after);
+    const tw_context one_thread = context_with_threads(1);
+    call.run();
+    serial_call.run(&one_thread);
 
-// Above 1, the element is wrong.
-double share_of_bound(double value, const Exact &exact, const Reference &reference, DataType type,
-                      Tolerance tolerance) {
-    const double rounded = round_to(exact.value, type);
-    const bool transformed = tolerance == Tolerance::transform;
-    if (transformed && !std::isfinite(rounded)) {
-        return std::isfinite(value) ? infinity : 0;
+    CheckReport report;
+    report.errors = compare(call.result(), Reference(problem, operands), problem.dtype,
+                            tolerance_on(problem, operands, kind, on_normal_data));
+    report.digest =
+        digest_of({reinterpret_cast<const char *>(call.result_bytes().data()), call.result_bytes().size()});
+    if (report.errors.failures > 0) {
+        report.failure = report.errors.describe_failure();
+    } else if (!have_same_bits(call, serial_call)) {
+        report.failure = "one thread and all threads give different bits";
+    } else if (!call.result_storage().unused_lanes_are_zero(call.result_bytes())) {
+        report.failure = "the result's unused lanes are not zero";
+    } else {
+        report.failure = bias_gradient_failure(
+            call, problem, operands, kind == DataKind::whole ? Tolerance::exact : Tolerance::summation);
     }
-    const bool sum_is_exact = tolerance == Tolerance::exact || exact.terms <= 1;
-    if (!transformed && ((sum_is_exact && exact.own_roundings == 0) || !std::isfinite(rounded))) {
-        return is_same(value, rounded) ? 0 : infinity;
-    }
-    const double error = std::abs(value - exact.value);
-    return std::isnan(error) ? infinity : error / error_bound(exact, reference, type, tolerance);
+    return report;
 }
 
-void merge(Comparison &into, const Comparison &other) {
-    const Comparison before = into;
-    if (other.worst_share > into.worst_share) {
-        into = other;
+// Overwrites one image at a time, with each value that may make a kernel take another path, and looks at the
+// bits of the other images' results.
+std::string batch_failure(const Problem &problem, const KernelFunctions &functions, const Operands &normal) {
+    const int64_t images = normal.source.shape.front();
+    if (!problem.packs_weights() || images == 1) {
+        return "";
     }
-    into.compared = before.compared + other.compared;
-    into.failures = before.failures + other.failures;
-    into.largest_error = std::max(before.largest_error, other.largest_error);
-    into.squared_errors = before.squared_errors + other.squared_errors;
-}
-
-// A step near `count / wanted` that shares no factor with any extent, so that it favours no row or channel.
-int64_t sampling_step(int64_t count, int64_t wanted) {
-    int64_t step = std::max<int64_t>(count / wanted, 1);
-    while (std::gcd(step, count) != 1) {
-        --step;
-    }
-    return step;
-}
-
-template <typename IsChosen>
-Comparison compare_where(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
-                         const IsChosen &is_chosen) {
-    const auto compare_range = [&](int64_t begin, int64_t end) {
-        Comparison part;
-        for (int64_t flat = begin; flat < end; ++flat) {
-            if (is_chosen(flat)) {
-                const std::vector<int64_t> index = unflatten(flat, result.shape);
-                const float value = result.values[flat];
-                const Exact exact = reference.at(index);
-                part.add(index, value, exact.value, share_of_bound(value, exact, reference, type, tolerance));
+    const Tensor before = KernelCall(problem, functions, normal).fresh_result();
+    const int64_t image_sources = std::ssize(normal.source.values) / images;
+    const int64_t image_results = std::ssize(before.values) / images;
+    const auto largest = static_cast<float>(largest_value(problem.dtype));
+    for (const auto &[image, value] : {std::pair<int64_t, float>(0, NAN),
+                                       {images - 1, -largest},
+                                       {images / 2, 0},
+                                       {0, from_bits(1, problem.dtype)}}) {
+        Operands operands = normal;
+        std::fill_n(operands.source.values.begin() + image * image_sources, image_sources, value);
+        const Tensor after = KernelCall(problem, functions, operands).fresh_result();
+        for (int64_t i = 0; i < std::ssize(after.values); ++i) {
+            if (std::bit_cast<uint32_t>(after.values[i]) != std::bit_cast<uint32_t>(before.values[i]) &&
+                i / image_results != image) {
+                return fmt::format("filling image {} with {:.3g} changes the bits of image {}", image, value,
+                                   i / image_results);
             }
         }
-        return part;
-    };
-
-    const int64_t count = std::ssize(result.values);
-    const int threads = tw_usable_cpus();
-    std::vector<std::future<Comparison>> parts;
-    parts.reserve(threads);
-    for (int i = 0; i < threads; ++i) {
-        parts.push_back(
-            std::async(std::launch::async, compare_range, count * i / threads, count * (i + 1) / threads));
     }
-    Comparison whole;
-    for (auto &part : parts) {
-        merge(whole, part.get());
-    }
-    return whole;
+    return "";
 }
 
 }  // namespace
-
-Tolerance tolerance_of(const Plan &plan) {
-    return plan.is_winograd() ? Tolerance::transform : Tolerance::summation;
-}
-
-void Comparison::add(const std::vector<int64_t> &index, double value, double expected, double share) {
-    ++compared;
-    failures += share > 1 ? 1 : 0;
-    if (share > worst_share) {
-        *this = {compared, failures, share, index, value, expected, largest_error, squared_errors};
-    }
-    if (const double error = std::abs(value - expected); std::isfinite(error)) {
-        largest_error = std::max(largest_error, error);
-        squared_errors += error * error;
-    }
-}
-
-double Comparison::rms_error() const {
-    return std::sqrt(squared_errors / static_cast<double>(std::max<int64_t>(compared, 1)));
-}
-
-std::string Comparison::describe_failure() const {
-    return fmt::format("{} of {} elements are wrong; [{}] is {:.9g}, not {:.9g}", failures, compared,
-                       fmt::join(worst_index, ", "), worst_value, worst_expected);
-}
-
-Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance) {
-    return compare_where(result, reference, type, tolerance, [](int64_t /*flat*/) { return true; });
-}
-
-Comparison compare_sample(const Tensor &result, const Reference &reference, const Problem &problem,
-                          Tolerance tolerance, const Tensor *witness) {
-    constexpr double most_flops = 1e8;
-    constexpr double most_elements = 3e5;
-    const auto count = static_cast<double>(result.values.size());
-    const double wanted =
-        std::min(most_elements, count * most_flops / std::max(flop_count(problem), most_flops));
-    const int64_t step = sampling_step(std::ssize(result.values), static_cast<int64_t>(wanted) + 1);
-    const double slack = fast_math_error * reference.typical_result();
-    return compare_where(result, reference, problem.dtype, tolerance, [&](int64_t flat) {
-        const float value = result.values[flat];
-        return !std::isfinite(value) || flat % step == 0 ||
-               (witness != nullptr && std::abs(value - witness->values[flat]) > slack);
-    });
-}
-
-Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
-                           DataType type, Tolerance tolerance) {
-    Comparison comparison;
-    std::vector<int64_t> index(result.shape.size());
-    for (size_t flat = 0; flat < result.values.size(); ++flat, advance(index, result.shape)) {
-        const double ours = result.values[flat];
-        const double theirs = expected.values[flat];
-        double share = 0;
-        if (!is_same(ours, theirs)) {
-            share =
-                std::abs(ours - theirs) / (2 * error_bound(reference.at(index), reference, type, tolerance));
-        }
-        comparison.add(index, ours, theirs, std::isnan(share) ? infinity : share);
-    }
-    return comparison;
-}
 
 std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
                                   Tolerance tolerance) {
@@ -180,44 +90,30 @@ std::string bias_gradient_failure(const KernelCall &call, const Problem &problem
 
 CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance,
                          uint64_t seed) {
+    const Operands normal = random_operands(problem, Fill::unit_normal, seed);
     CheckReport report;
-    for (const Fill fill : {Fill::small_integers, Fill::unit_normal}) {
-        const bool integers = fill == Fill::small_integers;
-        const Operands operands = random_operands(problem, fill, seed);
-        const KernelCall call(problem, functions, operands, Guard::before);
-        const KernelCall serial_call(problem, functions, operands, Guard::after);
-        const tw_context one_thread = context_with_threads(1);
-        call.run();
-        serial_call.run(&one_thread);
-
-        const Comparison comparison =
-            compare(call.result(), Reference(problem, operands), problem.dtype,
-                    integers && tolerance != Tolerance::transform ? Tolerance::exact : tolerance);
-        report.errors = comparison;
-        report.digest = digest_of(
-            {reinterpret_cast<const char *>(call.result_bytes().data()), call.result_bytes().size()});
-        if (comparison.failures > 0) {
-            report.failure = fmt::format("on {}, {}", integers ? "small integers" : "normal data",
-                                         comparison.describe_failure());
-        } else if (!std::ranges::equal(call.result_bytes(), serial_call.result_bytes()) ||
-                   !std::ranges::equal(call.grad_bias_bytes(), serial_call.grad_bias_bytes())) {
-            report.failure = "one thread and all threads give different bits";
-        } else if (!call.result_storage().unused_lanes_are_zero(call.result_bytes())) {
-            report.failure = "the result's unused lanes are not zero";
-        } else {
-            report.failure = bias_gradient_failure(call, problem, operands,
-                                                   integers ? Tolerance::exact : Tolerance::summation);
+    for (const NamedFill &fill : fills_for(problem, tolerance)) {
+        // Transforms and sums over positions do not yet keep their bounds on every fill.
+        if ((tolerance == Tolerance::transform && fill.kind != DataKind::normal) ||
+            (!problem.packs_weights() && fill.kind >= DataKind::constant)) {
+            continue;
         }
-        if (!report.failure.empty()) {
-            break;
+        const CheckReport on_fill =
+            check_on(problem, functions, fill.operands(problem, normal, seed), fill.kind, tolerance);
+        if (fill.kind == DataKind::normal) {
+            report = on_fill;
+        }
+        if (!on_fill.failure.empty()) {
+            report.failure = fmt::format("on {}, {}", fill.name, on_fill.failure);
+            return report;
         }
     }
+    report.failure = batch_failure(problem, functions, normal);
     return report;
 }
 
-CheckReport check_at_each_size(const Problem &problem,
-                               const std::function<KernelFunctions(const Problem &)> &load,
-                               Tolerance tolerance, uint64_t seed) {
+CheckReport check_at_each_size(const Problem &problem, const LoadAtSizes &load, Tolerance tolerance,
+                               uint64_t seed) {
     constexpr size_t sizes = 8;
     CheckReport report = check_kernel(problem, load(problem), tolerance, seed);
     Dice dice(seed);

@@ -1,37 +1,15 @@
 #include "harness/check/reference.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
+#include <optional>
 
 #include "problem/narrow_float.h"
-#include "support/integers.h"
 
 namespace tilewright {
 namespace {
-
-constexpr int64_t fill = -1;
-
-// The input index at each index of a padded axis, or `fill`.
-std::vector<int64_t> padded_axis(int64_t extent, Padding padding, PadMode mode) {
-    const int64_t first_kept = std::max<int64_t>(-padding.begin, 0);
-    const int64_t kept = extent - std::max<int64_t>(-padding.end, 0) - first_kept;
-    std::vector<int64_t> indices;
-    for (int64_t i = -padding.begin; i < extent + padding.end; ++i) {
-        const bool before = i < 0;
-        if (!before && i < extent) {
-            indices.push_back(i);
-            continue;
-        }
-        switch (mode) {
-        case PadMode::constant: indices.push_back(fill); break;
-        case PadMode::reflect: indices.push_back(before ? -i : 2 * (extent - 1) - i); break;
-        case PadMode::symmetric: indices.push_back(before ? -i - 1 : 2 * extent - 1 - i); break;
-        case PadMode::replicate: indices.push_back(before ? 0 : extent - 1); break;
-        case PadMode::circular: indices.push_back(before ? i + kept : i - kept); break;
-        }
-    }
-    return indices;
-}
 
 float round_to_hf32(float value) {
     constexpr int significant_bits = 12;
@@ -55,18 +33,47 @@ std::vector<float> with_channel_last(const std::vector<float> &values, int64_t c
     return moved;
 }
 
-Exact activated(Exact sum, const Problem &problem) {
-    const double x = sum.value;
+Exact activated(Exact exact, const Problem &problem) {
+    const double x = exact.value = exact.sum;
     switch (problem.activation) {
     case Activation::none: break;
-    case Activation::relu: sum.value = x < 0 ? 0 : x; break;
-    case Activation::relu6: sum.value = x < 0 ? 0 : x > 6 ? 6 : x; break;
+    case Activation::relu: exact.value = x < 0 ? 0 : x; break;
+    case Activation::relu6: exact.value = x < 0 ? 0 : x > 6 ? 6 : x; break;
     case Activation::leaky_relu:
-        return {x < 0 ? x * problem.slope : x, sum.magnitude, sum.terms,
-                std::max(1.0F, std::abs(problem.slope)), 1};
-    case Activation::silu: return {x / (1 + std::exp(-x)), sum.magnitude, sum.terms, 1.1, 4};
+        exact.value = x < 0 ? x * problem.slope : x;
+        exact.gain = std::max(1.0F, std::abs(problem.slope));
+        exact.own_roundings = 1;
+        break;
+    case Activation::silu:
+        exact.value = x / (1 + std::exp(-x));
+        exact.gain = 1.1;
+        exact.own_roundings = 4;
+        break;
     }
-    return sum;
+    return exact;
+}
+
+// Sums of products and of their magnitudes, in as many parts as let the compiler use vectors.
+struct PartialSums {
+    static constexpr int64_t lanes = 8;
+    std::array<double, lanes> sums{};
+    std::array<double, lanes> magnitudes{};
+};
+
+// Most of the checker's time goes here, and AVX halves it.
+#ifdef __x86_64__
+[[gnu::target_clones("avx", "default")]]
+#endif
+void add_vectors_of_products(const float *source, const float *weight, int64_t vectors,
+                             PartialSums &partial) {
+    for (int64_t i = 0; i < vectors * PartialSums::lanes; i += PartialSums::lanes) {
+#pragma GCC unroll 8
+        for (int64_t lane = 0; lane < PartialSums::lanes; ++lane) {
+            const double term = double{source[i + lane]} * double{weight[i + lane]};
+            partial.sums[lane] += term;
+            partial.magnitudes[lane] += std::abs(term);
+        }
+    }
 }
 
 // Of the finite values.
@@ -78,35 +85,7 @@ double root_mean_square(const std::vector<float> &values) {
     return std::sqrt(sum / static_cast<double>(values.size()));
 }
 
-int64_t product_from(const Shape &shape, size_t axis) {
-    return saturating_product(std::span(shape).subspan(axis));
-}
-
 }  // namespace
-
-ReferenceShapes reference_shapes(const Problem &problem) {
-    Shape output = problem.input;
-    const size_t first = problem.is_pad() ? 0 : 2;
-    for (size_t axis = first; axis < output.size(); ++axis) {
-        const size_t i = axis - first;
-        const int64_t padding = problem.padding[i].begin + problem.padding[i].end;
-        if (problem.is_pad()) {
-            output[axis] += padding;
-            continue;
-        }
-        const int64_t reach = problem.dilation[i] * (problem.weight[axis] - 1);
-        output[axis] =
-            problem.op == Op::conv_transpose
-                ? (output[axis] - 1) * problem.stride[i] - padding + reach + problem.output_padding[i] + 1
-                : (output[axis] + padding - reach - 1) / problem.stride[i] + 1;
-    }
-    if (!problem.is_pad()) {
-        output[1] = problem.op == Op::conv_transpose ? problem.weight[1] * problem.groups : problem.weight[0];
-    }
-    return problem.is_weight_gradient() ? ReferenceShapes{problem.input, output, problem.weight}
-           : problem.is_gradient()      ? ReferenceShapes{output, problem.weight, problem.input}
-                                        : ReferenceShapes{problem.input, problem.weight, output};
-}
 
 Reference::Reference(const Problem &problem, const Operands &operands)
     : problem_(problem), shape_(reference_shapes(problem).result), bias_(operands.bias.values) {
@@ -115,11 +94,27 @@ Reference::Reference(const Problem &problem, const Operands &operands)
     }
     if (problem.is_pad()) {
         link_pad(operands);
-    } else if (problem.is_weight_gradient()) {
+        return;
+    }
+    window_norms_ = WindowNorms(problem, operands);
+    if (problem.is_weight_gradient()) {
         link_weight_gradient(operands);
     } else {
         link_convolution(operands);
     }
+}
+
+// Along the last axis, a link that continues the one before it only lengthens that one.
+void Reference::add_link(size_t axis, int64_t index, Link link) {
+    std::vector<Link> &links = links_[axis][index];
+    if (axis + 1 == shape_.size() && !links.empty()) {
+        if (Link &last = links.back();
+            link.source == last.source + last.length && link.weight == last.weight + last.length) {
+            last.length += link.length;
+            return;
+        }
+    }
+    links.push_back(link);
 }
 
 void Reference::link_pad(const Operands &operands) {
@@ -130,9 +125,9 @@ void Reference::link_pad(const Operands &operands) {
         const std::vector<int64_t> inputs =
             padded_axis(problem_.input[axis], problem_.padding[axis], problem_.mode);
         for (int64_t output = 0; output < std::ssize(inputs); ++output) {
-            if (const int64_t input = inputs[output]; input != fill) {
-                links_[axis][problem_.is_gradient() ? input : output].push_back(
-                    {(problem_.is_gradient() ? output : input) * stride, 0});
+            if (const int64_t input = inputs[output]; input != constant_padding) {
+                add_link(axis, problem_.is_gradient() ? input : output,
+                         {(problem_.is_gradient() ? output : input) * stride, 0});
             }
         }
     }
@@ -140,101 +135,117 @@ void Reference::link_pad(const Operands &operands) {
 
 void Reference::link_convolution(const Operands &operands) {
     const Shape &source = operands.source.shape;
-    const bool forward = problem_.op == Op::conv;
+    const int64_t positions = product_from(source, 2);
     const int64_t taps = product_from(problem_.weight, 2);
     const int64_t group_results = shape_[1] / problem_.groups;
-    run_ = source[1] / problem_.groups;
-    source_ = with_channel_last(operands.source.values, source[1], product_from(source, 2), problem_.math);
-    // Either way, this leaves [result channel][tap][source channel].
-    weight_ =
-        with_channel_last(operands.weight.values, run_, forward ? taps : group_results * taps, problem_.math);
-
-    typical_result_ =
-        std::sqrt(static_cast<double>(taps * run_)) * root_mean_square(source_) * root_mean_square(weight_);
+    const int64_t group_sources = source[1] / problem_.groups;
+    // These leave [image][group][position][source channel] and [result channel][tap][source channel].
+    source_ = with_channel_last(operands.source.values, group_sources, positions, problem_.math);
+    weight_ = with_channel_last(operands.weight.values, group_sources,
+                                problem_.is_transposed() ? group_results * taps : taps, problem_.math);
+    most_products_ = taps * group_sources;
+    typical_product_ = root_mean_square(source_) * root_mean_square(weight_);
 
     for (int64_t image = 0; image < shape_[0]; ++image) {
-        links_[0][image] = {{image * product_from(source, 1), 0}};
+        add_link(0, image, {image * product_from(source, 1), 0});
     }
     for (int64_t channel = 0; channel < shape_[1]; ++channel) {
-        links_[1][channel] = {{channel / group_results * run_, channel * taps * run_}};
+        add_link(1, channel, {channel / group_results * positions * group_sources, channel * most_products_});
     }
-    link_windows(forward ? source : shape_, forward ? shape_ : source,
-                 [&](size_t axis, int64_t dense, int64_t strided, int64_t tap) {
-                     links_[axis][forward ? strided : dense].push_back(
-                         {(forward ? dense : strided) * source[1] * product_from(source, axis + 1),
-                          tap * run_ * product_from(problem_.weight, axis + 1)});
-                 });
+    for (size_t axis = 2; axis < shape_.size(); ++axis) {
+        const int64_t source_stride = group_sources * product_from(source, axis + 1);
+        const int64_t weight_stride = group_sources * product_from(problem_.weight, axis + 1);
+        for_each_tap(problem_, axis, [&](Tap tap) {
+            add_link(axis, tap.position,
+                     {tap.source * source_stride, tap.index * weight_stride, group_sources});
+        });
+    }
 }
 
-// The images are what one link stands for.
 void Reference::link_weight_gradient(const Operands &operands) {
     const Shape &input = operands.source.shape;
     const Shape &output = operands.weight.shape;
-    const auto stride = [&](const Shape &shape, size_t axis) { return run_ * product_from(shape, axis + 1); };
-    run_ = input[0];
-    source_ = with_channel_last(operands.source.values, run_, product_from(input, 1), problem_.math);
-    weight_ = with_channel_last(operands.weight.values, run_, product_from(output, 1), problem_.math);
-    typical_result_ = std::sqrt(static_cast<double>(stride(output, 1))) * root_mean_square(source_) *
-                      root_mean_square(weight_);
+    const int64_t images = input[0];
+    const auto stride = [&](const Shape &shape, size_t axis) {
+        return images * product_from(shape, axis + 1);
+    };
+    // Both become [channel][position][image].
+    source_ = with_channel_last(operands.source.values, images, product_from(input, 1), problem_.math);
+    weight_ = with_channel_last(operands.weight.values, images, product_from(output, 1), problem_.math);
+    most_products_ = stride(output, 1);
+    typical_product_ = root_mean_square(source_) * root_mean_square(weight_);
 
     for (int64_t channel = 0; channel < shape_[0]; ++channel) {
         const int64_t group = channel / (shape_[0] / problem_.groups);
-        links_[0][channel] = {{group * shape_[1] * stride(input, 1), channel * stride(output, 1)}};
+        add_link(0, channel, {group * shape_[1] * stride(input, 1), channel * stride(output, 1)});
     }
     for (int64_t channel = 0; channel < shape_[1]; ++channel) {
-        links_[1][channel] = {{channel * stride(input, 1), 0}};
+        add_link(1, channel, {channel * stride(input, 1), 0});
     }
-    link_windows(input, output, [&](size_t axis, int64_t dense, int64_t strided, int64_t tap) {
-        links_[axis][tap].push_back({dense * stride(input, axis), strided * stride(output, axis)});
+    for (size_t axis = 2; axis < shape_.size(); ++axis) {
+        for_each_tap(problem_, axis, [&](Tap tap) {
+            add_link(axis, tap.index,
+                     {tap.source * stride(input, axis), tap.position * stride(output, axis), images});
+        });
+    }
+}
+
+template <typename Visit>
+void Reference::for_each_run(size_t axis, std::span<const int64_t> index, Link from,
+                             const Visit &visit) const {
+    for (const Link &link : links_[axis][index[axis]]) {
+        const Link to = {from.source + link.source, from.weight + link.weight, link.length};
+        if (axis + 1 < index.size()) {
+            for_each_run(axis + 1, index, to, visit);
+        } else {
+            visit(to);
+        }
+    }
+}
+
+Exact Reference::sum_of_products(std::span<const int64_t> index) const {
+    Exact exact;
+    std::optional<PartialSums> partial;
+    for_each_run(0, index, {}, [&](const Link &run) {
+        const float *source = &source_[run.source];
+        const float *weight = &weight_[run.weight];
+        const int64_t vectors = run.length / PartialSums::lanes;
+        if (vectors > 0) {
+            add_vectors_of_products(source, weight, vectors, partial ? *partial : partial.emplace());
+        }
+        for (int64_t i = vectors * PartialSums::lanes; i < run.length; ++i) {
+            const double term = double{source[i]} * double{weight[i]};
+            exact.sum += term;
+            exact.magnitude += std::abs(term);
+        }
+        exact.terms += run.length;
     });
-}
-
-// Calls `link` wherever a tap of window `strided` covers element `dense`.
-void Reference::link_windows(
-    const Shape &dense, const Shape &strided,
-    const std::function<void(size_t axis, int64_t dense, int64_t strided, int64_t tap)> &link) const {
-    for (size_t axis = 2; axis < dense.size(); ++axis) {
-        const size_t i = axis - 2;
-        const std::vector<int64_t> padded = padded_axis(dense[axis], problem_.padding[i], problem_.mode);
-        for (int64_t window = 0; window < strided[axis]; ++window) {
-            for (int64_t tap = 0; tap < problem_.weight[axis]; ++tap) {
-                if (const int64_t element =
-                        padded.at(window * problem_.stride[i] + tap * problem_.dilation[i]);
-                    element != fill) {
-                    link(axis, element, window, tap);
-                }
-            }
-        }
+    if (partial) {
+        exact.sum += std::reduce(partial->sums.begin(), partial->sums.end());
+        exact.magnitude += std::reduce(partial->magnitudes.begin(), partial->magnitudes.end());
     }
-}
-
-void Reference::add_terms(size_t axis, std::span<const int64_t> index, Link from, Exact &sum) const {
-    if (axis < index.size()) {
-        for (const Link &link : links_[axis][index[axis]]) {
-            add_terms(axis + 1, index, {from.source + link.source, from.weight + link.weight}, sum);
-        }
-        return;
-    }
-    double value = 0;
-    double magnitude = 0;
-    for (int64_t c = 0; c < run_; ++c) {
-        const double term = double{source_[from.source + c]} * double{weight_[from.weight + c]};
-        value += term;
-        magnitude += std::abs(term);
-    }
-    sum = {sum.value + value, sum.magnitude + magnitude, sum.terms + run_};
+    return exact;
 }
 
 Exact Reference::at(std::span<const int64_t> index) const {
-    Exact sum;
+    Exact exact = sum_of_products(index);
+    if (problem_.op == Op::pad && exact.terms == 0) {
+        exact.sum = round_to(problem_.value, problem_.dtype);
+    }
+    exact.meets_padding = problem_.is_transposed() || exact.terms < most_products_;
+    if (exact.magnitude == 0) {
+        exact.terms = 0;
+    }
     if (!bias_.empty()) {
-        sum = {bias_[index[1]], std::abs(bias_[index[1]]), 1};
+        exact.sum += bias_[index[1]];
+        exact.magnitude += std::abs(bias_[index[1]]);
+        ++exact.terms;
     }
-    add_terms(0, index, {}, sum);
-    if (problem_.op == Op::pad && sum.terms == 0) {
-        sum.value = round_to(problem_.value, problem_.dtype);
-    }
-    return activated(sum, problem_);
+    return activated(exact, problem_);
+}
+
+double Reference::typical_result() const {
+    return std::sqrt(static_cast<double>(most_products_)) * typical_product_;
 }
 
 Reference bias_gradient_reference(const Problem &problem, const Operands &operands) {
@@ -246,7 +257,7 @@ Reference bias_gradient_reference(const Problem &problem, const Operands &operan
     std::swap(sum.input[1], sum.weight[0]);
     sum.stride = sum.dilation = std::vector<int64_t>(axes, 1);
     sum.padding.resize(axes);
-    const Tensor ones = {sum.input, std::vector<float>(saturating_product(sum.input), 1)};
+    const Tensor ones = {sum.input, std::vector<float>(product_from(sum.input, 0), 1)};
     return {sum, {ones, operands.weight, {}}};
 }
 

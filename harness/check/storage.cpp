@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "harness/check/reference.h"
+#include "harness/check/reference_axes.h"
 #include "problem/narrow_float.h"
 #include "support/integers.h"
 

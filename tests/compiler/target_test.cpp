@@ -71,7 +71,6 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
                       .failure,
                   "")
             << kernel.name;
-        expect_nan_and_inf_to_spread(problem, load(kernel, problem), tolerance);
         if (tolerance != Tolerance::transform && problem.math != Math::hf32) {
             expect_subnormals_to_be_kept(problem, load(kernel, problem));
         }

@@ -57,7 +57,8 @@ void expect_no_flushing(const Problem &problem, const KernelFunctions &functions
     }
 }
 
-TEST(Dot, KeepsThePromises) {
+// Generates each path of the algorithm for this CPU, and calls `test` with it.
+void for_each_dot_kernel(const std::function<void(const Problem &, const LoadAtSizes &)> &test) {
     PlanOptions held;
     held.schedule = Schedule::dot;
     std::vector<Kernel> kernels;
@@ -69,31 +70,53 @@ TEST(Dot, KeepsThePromises) {
     options.jobs = 2;
     const TemporaryLibrary library(kernels, options);
     for (size_t i = 0; i < kernels.size(); ++i) {
+        SCOPED_TRACE(kernels[i].name);
         require_generated(kernels[i], library.generated(i));
-        const Problem &problem = kernels[i].problem;
-        const auto load = [&](const Problem &sizes) {
-            return load_kernel(library.path(), kernels[i].name, sizes);
-        };
-        EXPECT_EQ(check_at_each_size(problem, load, Tolerance::summation).failure, "") << kernels[i].name;
-        expect_nan_and_inf_to_spread(problem, load(problem), Tolerance::summation);
-        expect_subnormals_to_be_kept(problem, load(problem));
-        expect_no_flushing(problem, load(problem));
+        test(kernels[i].problem,
+             [&](const Problem &sizes) { return load_kernel(library.path(), kernels[i].name, sizes); });
     }
 }
 
-TEST_F(Tool, OnlyDotProductsNeedAZen4) {
-    const std::string layer = "conv input=1x64x8x8 weight=64x64x1x1 layout=channels_last";
-    const auto status_with_avx512 = [&](const std::string &problem) {
-        succeed({"build", problem, "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});
+TEST(Dot, KeepsThePromises) {
+    for_each_dot_kernel([](const Problem &problem, const LoadAtSizes &load) {
+        EXPECT_EQ(check_at_each_size(problem, load, Tolerance::summation).failure, "");
+        expect_subnormals_to_be_kept(problem, load(problem));
+    });
+}
+
+TEST(Dot, AvoidsTheInstructionWhereItWouldFlush) {
+    if (tw_cpu_level() < TW_ZEN4) {
+        GTEST_SKIP() << "needs a CPU with bf16 dot products, since nothing else flushes subnormals";
+    }
+    for_each_dot_kernel(
+        [](const Problem &problem, const LoadAtSizes &load) { expect_no_flushing(problem, load(problem)); });
+}
+
+class DotTarget : public Tool {
+protected:
+    int status_with_avx512(const std::string &problem) const {
+        succeed({"build", problem, "--name", "k", "--target", "x86-64-zen4"});
         return run_c(
                    "#include <stddef.h>\n#include \"k.h\"\nint main(void) { return k(NULL, NULL, NULL, "
                    "NULL); }\n",
                    {"-lk"}, {"env", "TILEWRIGHT_MAX_ISA=avx512"})
             .exit_status;
-    };
-    EXPECT_EQ(status_with_avx512(layer), tw_cpu_level() >= TW_AVX512 ? TW_NULL_ARGUMENT : TW_UNSUPPORTED_CPU);
-    EXPECT_EQ(status_with_avx512(layer + " dtype=bf16"), TW_UNSUPPORTED_CPU);
+    }
+
+    const std::string layer = "conv input=1x64x8x8 weight=64x64x1x1 layout=channels_last";
+};
+
+TEST_F(DotTarget, UsesTheInstruction) {
+    succeed({"build", layer + " dtype=bf16", "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});
     EXPECT_TRUE(contains(read_file(path("k.s")), "vdpbf16ps"));
+}
+
+TEST_F(DotTarget, OnlyDotProductsNeedAZen4) {
+    if (tw_cpu_level() < TW_AVX512) {
+        GTEST_SKIP() << "needs AVX-512, without which both kernels are refused alike";
+    }
+    EXPECT_EQ(status_with_avx512(layer), TW_NULL_ARGUMENT);
+    EXPECT_EQ(status_with_avx512(layer + " dtype=bf16"), TW_UNSUPPORTED_CPU);
 }
 
 }  // namespace

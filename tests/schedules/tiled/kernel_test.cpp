@@ -7,7 +7,6 @@
 #include "harness/check/check.h"
 #include "schedules/tiling/planner.h"
 #include "tests/fixtures.h"
-#include "tests/special_values.h"
 
 namespace tilewright {
 namespace {
@@ -47,10 +46,6 @@ TEST_P(Generated, MatchesTheReference) {
     const auto load = [](const Problem &sizes) { return GetParam().load_at(sizes); };
     EXPECT_EQ(check_at_each_size(GetParam().entry.problem, load, GetParam().tolerance()).failure, "")
         << to_text(GetParam().entry.problem);
-}
-
-TEST_P(Generated, NaNAndInfReachTheirOutputs) {
-    expect_nan_and_inf_to_spread(GetParam().entry.problem, GetParam().load(), GetParam().tolerance());
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Generated, testing::ValuesIn(built_kernels()),

@@ -1,0 +1,117 @@
+#include "harness/check/bounds.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "problem/narrow_float.h"
+
+namespace tilewright {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double epsilon = std::numeric_limits<float>::epsilon();
+
+// These are the shares of a window's norms that a transform may lose.
+constexpr double l2_share = 0x1p-8;
+constexpr double l1_share = 0x1p-8;
+constexpr double weight_gradient_l1_share = 0x1p-8;
+constexpr double input_gradient_factor = 64;
+
+bool is_one_signed(const Tensor &tensor) {
+    return std::ranges::none_of(tensor.values, [](float value) { return value < 0; }) ||
+           std::ranges::none_of(tensor.values, [](float value) { return value > 0; });
+}
+
+double direct_bound(const Exact &exact, const Problem &problem, Tolerance tolerance) {
+    if ((tolerance == Tolerance::exact || exact.terms <= 1) && exact.own_roundings == 0) {
+        return 0;
+    }
+    const auto terms = static_cast<double>(exact.terms);
+    const double usual = 1 + std::sqrt(terms);
+    const double worst = problem.is_weight_gradient() ? 4 * usual : std::max(usual, terms / 2);
+    return (tolerance == Tolerance::worst_summation ? worst : usual) * epsilon * exact.magnitude;
+}
+
+double transform_bound(const Exact &exact, const Reference &reference, Norms norms, Tolerance tolerance) {
+    if (norms.l1 == 0 && exact.own_roundings == 0) {
+        return 0;
+    }
+    const Problem &problem = reference.problem();
+    double bound = tolerance == Tolerance::one_signed_window
+                       ? (problem.is_weight_gradient() ? weight_gradient_l1_share : l1_share) * norms.l1
+                       : l2_share * norms.l2;
+    bound *= problem.is_input_gradient() ? input_gradient_factor : 1;
+    // The sum with the bias is rounded to f32. That is a rounding of its own only if another follows it.
+    if (problem.dtype != DataType::f32 || exact.own_roundings > 0) {
+        bound += unit_in_last_place(std::abs(exact.sum) + bound, DataType::f32) / 2;
+    }
+    return tolerance == Tolerance::transform ? std::min(bound, fast_math_error * reference.typical_result())
+                                             : bound;
+}
+
+}  // namespace
+
+Tolerance tolerance_of(const Plan &plan) {
+    return plan.is_winograd() ? Tolerance::transform : Tolerance::summation;
+}
+
+Tolerance tolerance_on(const Problem &problem, const Operands &operands, DataKind kind,
+                       Tolerance on_normal_data) {
+    if (on_normal_data == Tolerance::transform) {
+        return kind <= DataKind::normal ? Tolerance::transform
+               : is_one_signed(operands.source) && is_one_signed(operands.weight)
+                   ? Tolerance::one_signed_window
+                   : Tolerance::window;
+    }
+    if (kind == DataKind::whole) {
+        return Tolerance::exact;
+    }
+    // A window is added up serially. Sums over positions go in blocks, and so keep their bound on constants.
+    const DataKind least_kind = problem.packs_weights() ? DataKind::diffuse : DataKind::constant;
+    return kind <= least_kind ? Tolerance::summation : Tolerance::worst_summation;
+}
+
+Allowance::Allowance(const Reference &reference, std::span<const int64_t> index, DataType type,
+                     Tolerance tolerance)
+    : exact_(reference.at(index)),
+      type_(type),
+      in_sum_(tolerance < Tolerance::transform
+                  ? direct_bound(exact_, reference.problem(), tolerance)
+                  : transform_bound(exact_, reference, reference.window_norms().at(index), tolerance)),
+      may_be_nan_(exact_.meets_padding && !reference.window_norms().filter_is_finite(index)),
+      may_be_infinite_(may_be_nan_ && std::isnan(exact_.value) && reference.problem().is_input_gradient() &&
+                       reference.problem().mode != PadMode::constant) {
+    // A product that underflows is rounded to a multiple of the least subnormal, however small it is.
+    if (in_sum_ > 0) {
+        in_sum_ += static_cast<double>(exact_.terms) * std::numeric_limits<float>::denorm_min();
+    }
+}
+
+double Allowance::bound() const {
+    const double unrounded = exact_.gain * in_sum_ + exact_.own_roundings * epsilon * std::abs(exact_.value);
+    return unrounded + unit_in_last_place(std::abs(exact_.value) + unrounded, type_) / 2;
+}
+
+double Allowance::share_of(double value) const {
+    if (value == exact_.value || (std::isnan(value) && (may_be_nan_ || std::isnan(exact_.value))) ||
+        (std::isinf(value) && may_be_infinite_)) {
+        return 0;
+    }
+    if (!std::isfinite(exact_.sum) || (in_sum_ == 0 && exact_.own_roundings == 0)) {
+        return value == round_to(exact_.value, type_) ? 0 : infinity;
+    }
+    // Terms as large as these overflow in some orders of addition and not in others.
+    if (exact_.magnitude * (1 + static_cast<double>(exact_.terms) * epsilon) >
+        std::numeric_limits<float>::max()) {
+        return 0;
+    }
+    if (std::isinf(value)) {
+        // An infinity stands for the power of two after the type's largest value, and for all beyond.
+        const double overflow = largest_value(type_) + unit_in_last_place(value, type_);
+        return std::max(overflow - (value > 0 ? exact_.value : -exact_.value), 0.0) / bound();
+    }
+    return std::isnan(value) ? infinity : std::abs(value - exact_.value) / bound();
+}
+
+}  // namespace tilewright

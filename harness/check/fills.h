@@ -1,0 +1,26 @@
+// The data on which `check` tries a kernel. Each fill aims at one way in which a sum or a transform goes
+// wrong.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "harness/check/bounds.h"
+
+namespace tilewright {
+
+class Filler;
+
+struct NamedFill {
+    std::string_view name;  // A failure begins with "on" and this.
+    DataKind kind = DataKind::any;
+    void (Filler::*shape)() = nullptr;
+
+    // `normal` is the problem's unit-normal data for this seed, from which the fills are made.
+    Operands operands(const Problem &problem, const Operands &normal, uint64_t seed) const;
+};
+
+// A kernel that transforms its data must also decide when not to, so it gets more fills than direct sums do.
+std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_data);
+
+}  // namespace tilewright
