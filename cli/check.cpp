@@ -3,6 +3,7 @@
 #include "cli/check_log.h"
 #include "cli/console.h"
 #include "compiler/toolchain/host.h"
+#include "harness/check/memory_need.h"
 
 namespace tilewright {
 namespace {
@@ -16,6 +17,14 @@ Baseline read_baseline(const std::string &file, std::optional<uint64_t> seed) {
     return baseline;
 }
 
+// With `--only`, the figures of the list's other kernels stay in the file, and so its seed must too.
+Baseline baseline_to_fill(const Request &request, const std::string &file, std::optional<uint64_t> seed) {
+    const bool is_renewed = !request.only.empty() && std::filesystem::exists(file);
+    Baseline baseline = is_renewed ? read_baseline(file, seed) : Baseline{seed.value_or(1), {}, {}};
+    baseline.cpu = host_machine().name;
+    return baseline;
+}
+
 }  // namespace
 
 ExitStatus run_check(const Request &request, const CheckFlags &flags) {
@@ -24,11 +33,12 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     }
     const std::vector<ListEntry> entries = request.entries();
     const std::vector<Kernel> kernels = request.kernels(entries, "kernel");
+    require_memory(entries, copies_to_check);
     const std::optional<Baseline> before = flags.against_file.empty()
                                                ? std::nullopt
                                                : std::optional(read_baseline(flags.against_file, flags.seed));
-    Baseline now = {before ? before->seed : flags.seed.value_or(1), host_machine().name, {}};
     require_writable(flags.record_file);
+    Baseline now = baseline_to_fill(request, flags.record_file, before ? before->seed : flags.seed);
     CheckLog log(flags.junit_file);
 
     size_t width = 0;

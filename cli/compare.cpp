@@ -3,6 +3,7 @@
 #include "cli/comparison.h"
 #include "cli/console.h"
 #include "cli/verbs.h"
+#include "harness/check/memory_need.h"
 #include "problem/shapes.h"
 
 namespace tilewright {
@@ -86,6 +87,7 @@ ExitStatus status_of(const Comparisons &all) {
 
 ExitStatus run_compare(const Request &request, const CompareFlags &flags) {
     const std::vector<ListEntry> entries = request.entries();
+    require_memory(entries, copies_to_time);
     const std::vector<NamedPlanning> schedules = plannings(request, flags.schedules);
     require_writable(flags.report_file);
     const CpuMachine &machine = schedules.front().planning.cpu;

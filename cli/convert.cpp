@@ -17,9 +17,11 @@ Layout layout_named(std::string_view flag, const std::string &word, bool is_weig
     return layout;
 }
 
-// A .npy file tells its type, and its logical shape unless that is blocked.
+// A .npy file tells its logical shape unless that is blocked. It keeps its type if that is one of ours, and
+// otherwise becomes f32.
 std::pair<Shape, DataType> logical_form(const ConvertFlags &flags, Layout from) {
-    const bool self_describing = is_npy(flags.input);
+    TensorFile file = read_tensor_file(flags.input);
+    const bool self_describing = std::holds_alternative<NpyArray>(file);
     if (flags.shape.empty() && (!self_describing || from == Layout::ascend)) {
         refuse("--shape is required: {} does not tell the logical shape",
                self_describing ? "a blocked tensor" : "a raw file");
@@ -27,17 +29,14 @@ std::pair<Shape, DataType> logical_form(const ConvertFlags &flags, Layout from) 
     if (flags.dtype.empty() && !self_describing) {
         refuse("--dtype is required: a raw file does not tell its type");
     }
-    NpyArray array;
-    if (self_describing) {
-        const std::string file = read_file(flags.input);
-        array = refusing_at(printable(flags.input), [&] { return parse_npy(file); });
-    }
+    NpyArray array = self_describing ? std::get<NpyArray>(std::move(file)) : NpyArray{};
     if (from == Layout::channels_last && array.shape.size() >= 3) {
         std::rotate(array.shape.begin() + 1, array.shape.end() - 1, array.shape.end());
     }
     return {flags.shape.empty() ? array.shape
                                 : refusing_at("--shape", [&] { return parse_integers(flags.shape); }),
-            flags.dtype.empty() ? array.type : value_for(flags.dtype, dtype_words, "--dtype")};
+            flags.dtype.empty() ? type_of_bits(array.type).value_or(DataType::f32)
+                                : value_for(flags.dtype, dtype_words, "--dtype")};
 }
 
 }  // namespace

@@ -161,8 +161,7 @@ void add_flags(CLI::App &verb, CheckFlags &flags) {
             ->check(from_one_to(INT32_MAX));
     verb.add_option("--seed", flags.seed, "Of the random data and problems")->type_name("N");
     verb.add_flag("--time", flags.time, "Also time each kernel");
-    add_file(verb, "--record", flags.record_file, "Store each kernel's errors and digest as a baseline")
-        ->excludes("--only");
+    add_file(verb, "--record", flags.record_file, "Store each kernel's errors and digest as a baseline");
     add_file(verb, "--against", flags.against_file, "Fail if an error has grown since that baseline");
     add_file(verb, "--junit", flags.junit_file, "Also write JUnit XML");
     random->excludes("problem", "--list", "--problem-file", "--time", "--record", "--against");

@@ -4,19 +4,21 @@
 
 #include "cli/runnable.h"
 #include "cli/verbs.h"
+#include "harness/check/memory_need.h"
 #include "harness/check/tensor_file.h"
 #include "support/words.h"
 
 namespace tilewright {
 namespace {
 
-Tensor read_operand(std::string_view flag, const std::string &path, const std::optional<Storage> &storage) {
+Tensor read_operand(std::string_view flag, const std::string &path, const std::optional<Storage> &storage,
+                    Overflow overflow = Overflow::is_refused) {
     if (path.empty() == storage.has_value()) {
         refuse(
             "{} {}", flag,
             storage ? "FILE is required for this problem" : "is given, but the problem has no such tensor");
     }
-    return storage ? refusing_at(flag, [&] { return read_tensor(path, *storage); }) : Tensor{};
+    return storage ? refusing_at(flag, [&] { return read_tensor(path, *storage, overflow); }) : Tensor{};
 }
 
 Operands read_operands(const RunFlags &flags, const Problem &problem, const Storages &storages) {
@@ -59,6 +61,7 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     if (flags.output.empty() && flags.expect.empty()) {
         refuse("give --output FILE, --expect FILE or both");
     }
+    require_memory(entries, flags.expect.empty() ? copies_to_run : copies_to_run_and_compare);
     const Problem &problem = entries.front().problem;
     const Storages storages(problem);
     const Operands operands = read_operands(flags, problem, storages);
@@ -67,7 +70,8 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     }
     require_writable(flags.grad_bias);
     const Tensor expected =
-        flags.expect.empty() ? Tensor{} : read_operand("--expect", flags.expect, storages.result);
+        flags.expect.empty() ? Tensor{}
+                             : read_operand("--expect", flags.expect, storages.result, Overflow::is_infinite);
 
     const Kernel kernel = request.kernels(entries, "kernel").front();
     const RunnableKernels runnable({&kernel, 1}, request);
@@ -81,10 +85,12 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
         sums && storages.grad_bias && !flags.grad_bias.empty()) {
         replace_file(flags.grad_bias, tensor_file_bytes(flags.grad_bias, *sums, *storages.grad_bias));
     }
-    return flags.expect.empty() ? exit_success
-                                : report(compare_results(result, expected, Reference(problem, operands),
-                                                         problem.dtype, runnable.tolerance(0)),
-                                         flags.expect);
+    if (flags.expect.empty()) {
+        return exit_success;
+    }
+    const Tolerance tolerance = tolerance_on(problem, operands, DataKind::any, runnable.tolerance(0));
+    return report(compare_results(result, expected, Reference(problem, operands), problem.dtype, tolerance),
+                  flags.expect);
 }
 
 }  // namespace tilewright

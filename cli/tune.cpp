@@ -1,5 +1,6 @@
 #include "cli/console.h"
 #include "cli/verbs.h"
+#include "harness/check/memory_need.h"
 #include "harness/measure/tuner.h"
 #include "schedules/tiling/io/plan_json.h"
 #include "schedules/tiling/io/tuning_records.h"
@@ -8,6 +9,7 @@ namespace tilewright {
 
 ExitStatus run_tune(const Request &request, const TuneFlags &flags) {
     const std::vector<ListEntry> entries = request.entries();
+    require_memory(entries, copies_to_time);
     const CpuMachine machine = request.planning().cpu;
     request.kernels(entries, "kernel");
     append_line(flags.records_file, "");

@@ -1,6 +1,6 @@
 # Tensors and what they should hold, which needs no Halide.
 tilewright_library(reference
-    SOURCES baseline.cpp bounds.cpp fills.cpp random_problem.cpp reference.cpp
+    SOURCES baseline.cpp bounds.cpp fills.cpp memory_need.cpp npy.cpp random_problem.cpp reference.cpp
             reference_axes.cpp storage.cpp tensor.cpp tensor_file.cpp windows.cpp
     USES tilewright_tiling_io)
 

@@ -3,28 +3,26 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
-#include <string_view>
+#include <variant>
 
+#include "harness/check/npy.h"
 #include "harness/check/storage.h"
 
 namespace tilewright {
 
-// Row-major and little-endian, whatever the file was.
-struct NpyArray {
-    Shape shape;
-    DataType type = DataType::f32;  // Any 16-bit words stand for bf16, which NumPy lacks.
-    std::string bytes;
-};
+// A NumPy array, or the bytes of a raw file.
+using TensorFile = std::variant<NpyArray, std::string>;
 
-// `expected` says, for a refusal, which types would do.
-NpyArray parse_npy(std::string_view file, std::string_view expected = "f32, f16 or bf16");
-std::string npy_bytes(const NpyArray &array);
+// Refuses a NumPy archive or a PyTorch file, and says how to get a tensor out of it.
+TensorFile read_tensor_file(const std::filesystem::path &path);
 
-bool is_npy(const std::filesystem::path &path);
+// What becomes of a finite number that the tensor's type cannot hold.
+enum class Overflow { is_refused, is_infinite };
 
-// Refuses a file of another shape, type or length, and names both.
-Tensor read_tensor(const std::filesystem::path &path, const Storage &storage);
+// Rounds a NumPy array's numbers to the storage's type. Refuses a file of another shape or length, and names
+// both.
+Tensor read_tensor(const std::filesystem::path &path, const Storage &storage,
+                   Overflow overflow = Overflow::is_refused);
 
 // What a file called `path` would hold.
 std::string tensor_file_bytes(const std::filesystem::path &path, const Tensor &tensor,

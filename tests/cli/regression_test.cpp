@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "compiler/cache/cache.h"
+#include "harness/check/baseline.h"
 #include "tests/tool.h"
 
 namespace tilewright {
@@ -33,6 +34,79 @@ TEST_F(Tool, ABaselineTellsChangedBitsFromGrownErrors) {
     EXPECT_TRUE(contains(check("b: pad input=4", {"--against", "fast.json"}),
                          "does not have it; record that again\n0 passed, 1 failed\nexit 1"));
     EXPECT_TRUE(contains(check(layer, {"--against", "l.txt"}), "l.txt: not JSON"));
+}
+
+TEST_F(Tool, OneKernelsBaselineIsRenewedAlone) {
+    write_file(path("l.txt"), "a: pad input=4 padding=1\nb: pad input=5 padding=1");
+    succeed({"check", "--list", "l.txt", "--record", "b.json", "--seed", "9", "--cache", "cache"});
+    const Baseline before = parse_baseline(read_file(path("b.json")));
+
+    write_file(path("l.txt"), "a: pad input=6 padding=1\nb: pad input=7 padding=1");
+    succeed({"check", "--list", "l.txt", "--only", "b", "--record", "b.json", "--cache", "cache"});
+    const Baseline after = parse_baseline(read_file(path("b.json")));
+    EXPECT_EQ(after.seed, 9);
+    EXPECT_EQ(after.kernels.at("a").digest, before.kernels.at("a").digest);
+    EXPECT_EQ(after.kernels.at("b").problem.input, Shape{7});
+    EXPECT_TRUE(contains(
+        succeed({"check", "--list", "l.txt", "--only", "b", "--against", "b.json", "--cache", "cache"}),
+        "same bits"));
+    expect_refusal({"check", "--list", "l.txt", "--only", "b", "--record", "b.json", "--seed", "2"},
+                   "was recorded with seed 9");
+    expect_refusal({"check", "--list", "l.txt", "--only", "b", "--record", "l.txt"}, "l.txt: not JSON");
+}
+
+// The digest of a pad gradient does not depend on the plan or the CPU, so this fails only if the data
+// changes.
+TEST_F(Tool, AStoredBaselineMeetsTheSameData) {
+    write_file(path("l.txt"), "fold: pad_grad input=2x4x20x20 padding=1,1 mode=reflect");
+    EXPECT_TRUE(contains(
+        succeed({"check", "--list", "l.txt", "--against", source_path("tests/data/stored/baseline-1.json")}),
+        "same bits"));
+}
+
+TEST_F(Tool, AProblemTooLargeForMemoryIsRefusedAtOnce) {
+    const std::string vast = "conv input=256x64x2048x2048 weight=64x64x3x3";
+    for (const char *verb : {"check", "compare", "tune"}) {
+        expect_refusal({verb, vast}, "GiB) of memory");
+    }
+    expect_refusal({"run", vast, "-i", "x.npy", "-w", "w.npy", "-o", "y.npy"}, "GiB) of memory");
+
+    write_file(path("l.txt"), "a: pad input=4\nb: pad input=16384x16384");
+    const Outcome limited =
+        run({"sh", "-c", "ulimit -v 2097152; exec \"$0\" check --list l.txt", TILEWRIGHT_TOOL});
+    EXPECT_EQ(limited.exit_status, 2);
+    EXPECT_TRUE(contains(limited.text, "l.txt:2: "));
+    EXPECT_TRUE(contains(limited.text, "(8.0 GiB) of memory, and 2.0 GiB can be had here"));
+}
+
+// A mask makes every term of a sum equal or zero. The files have the types that NumPy would give them.
+TEST_F(Tool, RunAcceptsTheExactAnswer) {
+    constexpr int64_t channels = 64;
+    constexpr int64_t width = 96;
+    const auto save_doubles = [&](const std::string &name, const Shape &shape,
+                                  const std::vector<double> &values) {
+        const std::string bytes(reinterpret_cast<const char *>(values.data()),
+                                values.size() * sizeof(double));
+        write_file(path(name), npy_bytes({shape, {'f', 8}, bytes}));
+    };
+    std::string mask(channels * width, 0);
+    for (size_t i = 0; i < mask.size(); ++i) {
+        mask[i] = static_cast<char>(i % width >= 7 && i % width < 12);
+    }
+    write_file(path("mask.npy"), npy_bytes({{1, channels, width}, {'b', 1}, mask}));
+    for (const double weight : {1.0, 0.7}) {
+        std::vector<double> exact;
+        for (int64_t i = 0; i < channels * (width - 2); ++i) {
+            const int64_t x = i % (width - 2);
+            exact.push_back(weight * channels * (mask[x] + mask[x + 1] + mask[x + 2]));
+        }
+        save_doubles("w.npy", {channels, channels, 3}, std::vector(channels * channels * 3, weight));
+        save_doubles("y.npy", {1, channels, width - 2}, exact);
+        for (const char *schedule : {"direct"}) {
+            succeed({"run", "conv input=1x64x96 weight=64x64x3", "--schedule", schedule, "--cache", "cache",
+                     "-i", "mask.npy", "-w", "w.npy", "--expect", "y.npy"});
+        }
+    }
 }
 
 TEST_F(Tool, RandomProblemsPass) {
