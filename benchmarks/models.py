@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import monai
 import timm
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,30 @@ TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 
 def unet(side: int = 64) -> tuple[nn.Module, Tensor, Tensor | None]:
     return UNet3d(), *synthetic_batch(1, side)
+
+
+def unet_on_a_ball() -> tuple[nn.Module, Tensor, Tensor | None]:
+    """The volume is a ball of data in zeros, as a skull-stripped scan is."""
+    model, volume, labels = unet()
+    axis = torch.linspace(-1, 1, volume.shape[-1])
+    is_inside = torch.stack(torch.meshgrid(axis, axis, axis, indexing="ij")).norm(dim=0) < 0.7
+    return model, volume * is_inside, labels * is_inside
+
+
+def medical(
+    name: str, *arguments: Any, **options: Any
+) -> Callable[[], tuple[nn.Module, Tensor, Tensor | None]]:
+    """One of MONAI's networks, on a MetaTensor, which is what its transforms deliver."""
+
+    def make() -> tuple[nn.Module, Tensor, Tensor | None]:
+        volume, labels = synthetic_batch(1, 64)
+        return (
+            getattr(monai.networks.nets, name)(*arguments, **options),
+            monai.data.MetaTensor(volume),
+            labels,
+        )
+
+    return make
 
 
 def resnet() -> tuple[nn.Module, Tensor, Tensor | None]:
@@ -44,7 +69,7 @@ def training(model: nn.Module, source: Tensor, labels: Tensor | None) -> Call:
         optimizer.zero_grad()
         nn.functional.cross_entropy(model(source), labels).backward()
         optimizer.step()
-        return [parameter.grad for parameter in model.parameters()]
+        return [parameter.grad for parameter in model.parameters() if parameter.grad is not None]
 
     return step
 
@@ -53,7 +78,14 @@ CASES: dict[str, tuple[Callable[[], Any], Callable[..., Call]]] = {
     "unet_inference": (unet, inference),
     "small_unet_inference": (lambda: unet(24), inference),
     "unet_training": (unet, training),
+    "unet_training_zero_background": (unet_on_a_ball, training),
     "resnet18_inference": (resnet, inference),
+    "dynunet_training": (
+        medical("DynUNet", 3, 1, 3, [3] * 5, [1, 2, 2, 2, 2], [2] * 4, filters=[32, 64, 128, 256, 320]),
+        training,
+    ),
+    "segresnet_training": (medical("SegResNet", 3, init_filters=16, in_channels=1, out_channels=3), training),
+    "basicunet_training": (medical("BasicUNet", 3, 1, 3), training),
 }
 
 
@@ -82,14 +114,16 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
         return use(own, source.to(dtype=dtype, memory_format=memory_format), labels)
 
     def first_call() -> tuple[Call, Tensor, float]:
-        tilewright.torch._site._kernels.clear()
-        call = contestant(last, True)
+        tilewright.torch._kernels._outcomes.clear()
+        call = contestant(torch.contiguous_format, True)
         start = time.perf_counter()
         return call, call(), time.perf_counter() - start
 
     with tempfile.TemporaryDirectory() as os.environ["TILEWRIGHT_CACHE_DIR"]:
         _, _, cold_seconds = first_call()
         ours, result, cached_seconds = first_call()
+        ours_last = contestant(last, True)
+        ours_last()
     theirs = [contestant(memory_format, False) for memory_format in (last, torch.contiguous_format)]
     peer_results = [call() for call in theirs]
 
@@ -102,9 +136,12 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
 
     for threads in map(int, arguments.threads.split(",")):
         torch.set_num_threads(threads)
-        seconds, *peer_seconds = time_in_turns([ours, *theirs], arguments.rounds, ENOUGH_SECONDS)
+        seconds, last_seconds, *peer_seconds = time_in_turns(
+            [ours, ours_last, *theirs], arguments.rounds, ENOUGH_SECONDS
+        )
         figures = {
             "seconds": seconds,
+            "channels_last_seconds": last_seconds,
             "cold_seconds": cold_seconds,
             "cached_seconds": cached_seconds,
             "error": error,

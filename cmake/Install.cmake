@@ -26,5 +26,6 @@ install(FILES cmake/TilewrightConfig.cmake cmake/TilewrightKernels.cmake
 
 if(TILEWRIGHT_PYTHON)
     set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/${private_libraries}")
+    tilewright_install_if_shared(python xxHash::xxhash)
     install(TARGETS _core LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 endif()

@@ -36,9 +36,11 @@ def main() -> None:
 
     torch.manual_seed(0)
     batches = [synthetic_batch(2, arguments.side) for _ in range(arguments.steps)]
-    model = UNet3d(levels=arguments.levels).to(memory_format=torch.channels_last_3d)
+    model = UNet3d(levels=arguments.levels)
     ours, our_seconds = train(tilewright.torch.accelerate(copy.deepcopy(model)), batches)
-    theirs, their_seconds = train(model, batches)
+    theirs, their_seconds = train(
+        model.to(memory_format=torch.channels_last_3d), batches
+    )  # Its faster format.
 
     print("step   PyTorch  Tilewright")
     for step, (their_loss, our_loss) in enumerate(zip(theirs, ours, strict=True), 1):

@@ -1,6 +1,7 @@
 // What the Python package takes from C++. tilewright/_core.pyi describes it.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -8,7 +9,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <bit>
-#include <cstring>
 
 #include "compiler/loader.h"
 #include "problem/dynamic.h"
@@ -16,8 +16,11 @@
 #include "problem/shapes.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
+#include "python/fingerprint.h"
 #include "python/memory.h"
+#include "python/norms.h"
 #include "python/openmp.h"
+#include "runtime/cpus.h"
 
 namespace tilewright {
 namespace {
@@ -27,8 +30,9 @@ using Address = uintptr_t;
 using Threads = std::pair<int, bool>;  // How many, and whether they are OpenMP's.
 using Released = nb::call_guard<nb::gil_scoped_release>;
 
-void *pointer(Address address) {
-    return std::bit_cast<void *>(address);
+template <typename Element = void>
+Element *pointer(Address address) {
+    return std::bit_cast<Element *>(address);
 }
 
 tw_context context_for(Threads threads) {
@@ -86,24 +90,8 @@ nb::object viewed(const Array &array, nb::dlpack::dtype type) {
                     nb::rv_policy::reference);
 }
 
-// Any change within one word changes it, and any other does but for a chance in 2^64.
-uint64_t fingerprint(Address address, size_t bytes) {
-    constexpr uint64_t odd = 0x9e3779b97f4a7c15;
-    const auto mixed = [](uint64_t state, uint64_t word) {
-        state = (state ^ word) * odd;
-        return (state ^ state >> 32) * odd;
-    };
-    const auto *data = static_cast<const char *>(pointer(address));
-    std::array<uint64_t, 8> states{};
-    for (size_t offset = 0; offset < bytes; offset += sizeof states) {
-        decltype(states) words{};
-        bytes - offset >= sizeof words ? std::memcpy(words.data(), data + offset, sizeof words)
-                                       : std::memcpy(words.data(), data + offset, bytes - offset);
-        std::ranges::transform(states, words, states.begin(), [&](uint64_t state, uint64_t word) {
-            return std::rotl(mixed(state, word), 29);
-        });
-    }
-    return std::accumulate(states.begin(), states.end(), uint64_t{bytes}, mixed);
+uint64_t fingerprint_at(Address address, size_t bytes, Threads threads) {
+    return fingerprint({pointer<std::byte>(address), bytes}, context_for(threads));
 }
 
 void define_problem(nb::module_ &module) {
@@ -112,7 +100,7 @@ void define_problem(nb::module_ &module) {
              [](Problem *self, std::string_view text) { new (self) Problem(parse_problem(text)); })
         .def("__str__", to_text)
         .def_prop_ro("op", [](const Problem &self) { return word_for(self.op, op_words); })
-        .def_prop_ro("is_open", &Problem::is_dynamic)
+        .def_prop_ro("is_dynamic", &Problem::is_dynamic)
         .def_prop_ro("tensors", tensors_of)
         .def("typical", typical)
         .def("at", at_sizes);
@@ -140,6 +128,24 @@ void define_functions(nb::module_ &module) {
     module.def("load", load_kernel);
 }
 
+void define_norms(nb::module_ &module) {
+    using Sizes = std::array<size_t, 3>;
+    module.def(
+        "sum_channels",
+        [](Sizes sizes, Address first, Address second, Address sums, Threads threads) {
+            sum_channels({sizes[0], sizes[1], sizes[2]}, pointer<float>(first), pointer<float>(second),
+                         pointer<double>(sums), context_for(threads));
+        },
+        Released());
+    module.def(
+        "scale_channels",
+        [](Sizes sizes, Address source, Address addend, Address factors, Address result, Threads threads) {
+            scale_channels({sizes[0], sizes[1], sizes[2]}, pointer<float>(source), pointer<float>(addend),
+                           pointer<float>(factors), pointer<float>(result), context_for(threads));
+        },
+        Released());
+}
+
 }  // namespace
 }  // namespace tilewright
 
@@ -149,14 +155,20 @@ NB_MODULE(_core, module) {
     const nb::exception<Refusal> refusal(module, "Refusal", PyExc_ValueError);
     define_problem(module);
     define_functions(module);
+    define_norms(module);
     module.def("adopt_openmp_of", adopt_openmp_of);
     module.def("ask_for_huge_pages",
                [](Address address, size_t bytes) { ask_for_huge_pages(pointer(address), bytes); });
-    module.def("fingerprint", fingerprint, Released());
+    module.def("fingerprint", fingerprint_at, Released());
+    module.def("usable_cpus", tw_usable_cpus);
     module.def("to_numpy", [](const nb::ndarray<nb::ro> &array) {
         const bool is_bfloat16 = array.dtype() == bfloat16;
         return nb::make_tuple(viewed<nb::numpy>(array, is_bfloat16 ? nb::dtype<uint16_t>() : array.dtype()),
                               is_bfloat16);
+    });
+    module.def("is_writable", [](nb::handle array) {
+        nb::ndarray<> writable;
+        return nb::try_cast(array, writable, /*convert=*/false);
     });
     module.def("as_bfloat16",
                [](const nb::ndarray<uint16_t> &bits) { return viewed<nb::array_api>(bits, bfloat16); });

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 
 namespace tilewright {
@@ -38,6 +39,23 @@ void run_on_openmp(tw_context &context) {
     if (parallel != nullptr) {
         context.parallel_for = parallel_for;
     }
+}
+
+void for_each_index(size_t count, const tw_context &context, const std::function<void(size_t)> &body) {
+    const size_t tasks = std::min<size_t>(context.threads, count);
+    const auto run = [&](size_t begin, size_t end) {
+        for (size_t index = begin; index < end; ++index) {
+            body(index);
+        }
+    };
+    if (tasks <= 1 || context.parallel_for == nullptr) {
+        run(0, count);
+        return;
+    }
+    auto share = [&](size_t task) { run(count * task / tasks, count * (task + 1) / tasks); };
+    context.parallel_for(
+        context.user, static_cast<int>(tasks),
+        [](void *closure, int task) { (*static_cast<decltype(share) *>(closure))(task); }, &share);
 }
 
 }  // namespace tilewright

@@ -38,7 +38,7 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
     if suite.kind == Kind.PYTORCH:
         command = [peers.python_with_pytorch(), ROOT / "benchmarks" / "pytorch_peer.py", f"--tool={TOOL}"]
     elif suite.kind == Kind.WHOLE_MODELS:
-        python = python_package.python_with_package(python_package.build_wheel(), "timm")
+        python = python_package.python_with_package(python_package.build_wheel(), "timm", "monai")
         command = [python, ROOT / "benchmarks" / "models.py", *suite.keys.split()]
     else:
         variants = suite.variants[:1] if arguments.cpu_only else suite.variants

@@ -18,6 +18,7 @@ LIBRARIES = {
     "libcli11-dev": "CLI/CLI.hpp",
     "libfmt-dev": "fmt/format.h",
     "libgtest-dev": "gtest/gtest.h",
+    "libxxhash-dev": "xxhash.h",
     "nlohmann-json3-dev": "nlohmann/json.hpp",
 }
 

@@ -91,7 +91,20 @@ SUITES = [
         for name, workload in zip(("conv2d", "conv3d", "transpose", "pad"), (*MODELS, *PADS), strict=True)
     ),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
-    Suite("models", "f32", Kind.WHOLE_MODELS, ("resnet18_inference", "unet_inference", "unet_training"), ""),
+    Suite(
+        "models",
+        "f32",
+        Kind.WHOLE_MODELS,
+        ("resnet18_inference", "unet_inference", "unet_training", "unet_training_zero_background"),
+        "",
+    ),
+    Suite(
+        "models_monai",
+        "f32",
+        Kind.WHOLE_MODELS,
+        ("dynunet_training", "segresnet_training", "basicunet_training"),
+        "",
+    ),
     Suite(
         "models_bf16",
         "bf16 on AVX2",

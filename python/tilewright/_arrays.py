@@ -26,6 +26,43 @@ def aligned_bytes(count: int) -> Array:
     return memory[-memory.ctypes.data % ALIGNMENT_BYTES :][:count]
 
 
+def is_pytorch(given: Any) -> bool:
+    return "torch" in sys.modules and isinstance(given, sys.modules["torch"].Tensor)
+
+
+def exported(given: Any) -> Any:
+    """DLPack carries neither PyTorch's graph nor its lazy negation."""
+    return given.detach().resolve_neg() if is_pytorch(given) else given
+
+
+def why_pytorch_forbids_writing(tensor: Any) -> str | None:
+    """These are the rules of PyTorch's own `out=`, none of which DLPack carries."""
+    torch = sys.modules["torch"]
+    if tensor.is_neg():
+        return "is lazily negated"
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return "requires a gradient, which the kernel cannot record"
+    if tensor.is_inference() and not torch.is_inference_mode_enabled():
+        return "is read-only outside inference mode"
+    return None
+
+
+def note_write(given: Any) -> None:
+    """Lets autograd refuse a backward pass that needs what has been overwritten."""
+    if is_pytorch(given):
+        sys.modules["torch"].autograd.graph.increment_version(given)
+
+
+def may_overlap_itself(array: Array) -> bool:
+    """False if each axis steps past all the axes of shorter steps, as in any slice of a dense array."""
+    span = array.itemsize
+    for step, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if extent > 1 and step < span:
+            return True
+        span += step * (extent - 1)
+    return False
+
+
 def view(name: str, given: Any, dtype: str) -> Array:
     """The same memory as a NumPy array. Raises unless it is on the CPU and holds `dtype`."""
     if isinstance(given, np.ndarray):
@@ -38,9 +75,7 @@ def view(name: str, given: Any, dtype: str) -> Array:
             raise ValueError(
                 f"{name} is on {device or given.__dlpack_device__()}, and the kernel runs on the cpu"
             )
-        if hasattr(given, "resolve_neg"):  # DLPack carries neither PyTorch's graph nor its lazy negation.
-            given = given.detach().resolve_neg()
-        array, is_bfloat16 = _core.to_numpy(given)
+        array, is_bfloat16 = _core.to_numpy(exported(given))
         held = "bfloat16" if is_bfloat16 else str(array.dtype)
     else:
         raise TypeError(f"{name} is a {type(given).__name__}, and the kernel takes a NumPy or DLPack array")
@@ -85,6 +120,18 @@ class Tensor(NamedTuple):
         if array.shape != self.shape:
             held, wanted = shape_text(array.shape), shape_text(self.shape)
             raise ValueError(f"{self.name} has shape {held}, and the kernel takes {wanted}")
+        return array
+
+    def writable(self, given: Any) -> Array:
+        array = self.checked(given)
+        if not array.flags.writeable or not (
+            isinstance(given, np.ndarray) or _core.is_writable(exported(given))
+        ):
+            raise ValueError(f"{self.name} is read-only")
+        if may_overlap_itself(array):
+            raise ValueError(f"{self.name} is expanded, so that its elements share memory")
+        if is_pytorch(given) and (reason := why_pytorch_forbids_writing(given)):
+            raise ValueError(f"{self.name} {reason}")
         return array
 
     def is_dense(self, array: Array) -> bool:

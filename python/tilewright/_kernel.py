@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilewright import _core
-from tilewright._arrays import Array, Tensor, aligned_bytes, like, shape_text, view
+from tilewright._arrays import Array, Tensor, aligned_bytes, like, note_write, shape_text, view
 from tilewright._tool import Generated, Options, generate
 
 # For each op: the tensor that it reads first, any second one, and the one that it writes.
@@ -59,7 +59,7 @@ class Kernel:
         self._keys = keys or {}
         self._problem = with_keys(generated.problem, keys) if keys else generated.problem
         self._functions = generated.at(self._problem) if keys else generated.functions
-        self._takes_any_size = generated.problem.is_open and "input" not in self._keys
+        self._takes_any_size = generated.problem.is_dynamic and "input" not in self._keys
         self._tensors = self._problem.tensors
         self._source, self._second, self._result = ROLES[self._problem.op]
 
@@ -112,9 +112,7 @@ class Kernel:
         first = self._tensor(self._source).dense(source)
         weights = self._weights(second, bias, threads)
         written = self._tensor(self._result)
-        target = None if out is None else written._replace(name="out").checked(out)
-        if target is not None and not target.flags.writeable:
-            raise ValueError("out is read-only")
+        target = None if out is None else written._replace(name="out").writable(out)
         result = target
         if (
             result is None
@@ -130,6 +128,7 @@ class Kernel:
         )
         if target is not None and target is not result:
             target[...] = result
+        note_write(out)
         answer = like(source, result) if out is None else out
         return answer if grad_bias is None else (answer, like(source, grad_bias))
 
@@ -192,4 +191,4 @@ def compile(
 ) -> Kernel:
     """Generates a kernel, or finds it in the cache. The options are the flags of `tilewright build`."""
     options = Options(schedule, None if tuning is None else os.fspath(tuning), target, cores)
-    return Kernel(generate([_core.Problem(problem)], options)[0])
+    return Kernel(generate(_core.Problem(problem), options))

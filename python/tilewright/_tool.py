@@ -2,16 +2,18 @@
 
 import importlib.util
 import os
+import shutil
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import _core
 
 TOOL = Path(_core.__file__).parent / "bin" / "tilewright"
+KERNEL_NAME = "kernel"
 
 
 @dataclass(frozen=True)
@@ -30,17 +32,16 @@ class Options:
         ]
 
 
-@dataclass(frozen=True, eq=False)
 class Generated:
-    """A loaded kernel. Its file is gone, but `functions` keeps it known by that path."""
+    """A loaded kernel. Its file may go, since `functions` keeps it known by that path."""
 
-    problem: _core.Problem
-    library: Path
-    name: str
-    functions: _core.Functions
+    def __init__(self, problem: _core.Problem, library: Path) -> None:
+        self.problem = problem
+        self.functions = _core.load(library, KERNEL_NAME, problem)
+        self._library = library
 
     def at(self, sized: _core.Problem) -> _core.Functions:
-        return _core.load(self.library, self.name, self.problem.at(sized))
+        return _core.load(self._library, KERNEL_NAME, self.problem.at(sized))
 
 
 def tool_environment() -> dict[str, str]:
@@ -55,25 +56,36 @@ def tool_environment() -> dict[str, str]:
     return {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
 
 
-def generate(problems: Sequence[_core.Problem], options: Options) -> list[Generated]:
-    with tempfile.TemporaryDirectory(prefix="tilewright-") as folder:
-        listing = Path(folder, "problems.txt")
-        listing.write_text("".join(f"n{i}: {problem}\n" for i, problem in enumerate(problems)))
-        command = [str(TOOL), "build", f"--list={listing}", "--name=kernel", "--shared", f"--output={folder}"]
-        outcome = subprocess.run(
-            [*command, *options.flags()],
-            env=tool_environment(),
-            capture_output=True,
-            text=True,
-            errors="replace",
+def run_tool(arguments: Sequence[str], folder: Path) -> None:
+    """Raises a Refusal for input that the tool refuses, and passes its warnings on."""
+    # A process that another thread forked meanwhile would hold a pipe open, and we would wait for that
+    # process. So messages go to a file, and with `close_fds=False` Python starts the tool with no pipe of its
+    # own.
+    with (folder / "messages").open("w+", errors="replace") as messages:
+        status = subprocess.call(
+            [TOOL, *arguments], env=tool_environment(), stdout=messages, stderr=messages, close_fds=False
         )
-        if outcome.returncode != 0:
-            message = outcome.stderr.strip().removeprefix("tilewright: ").replace(f"{listing}:", "problem ")
-            raise (_core.Refusal if outcome.returncode == 2 else RuntimeError)(message)
-        if outcome.stderr:
-            warnings.warn(outcome.stderr.strip(), stacklevel=3)
-        library = Path(folder, "libkernel.so")
-        return [
-            Generated(problem, library, f"kernel_n{i}", _core.load(library, f"kernel_n{i}", problem))
-            for i, problem in enumerate(problems)
-        ]
+        messages.seek(0)
+        text = messages.read().strip()
+    if status != 0:
+        message = text.removeprefix("tilewright: ") or f"the tool ended with status {status}"
+        raise (_core.Refusal if status == 2 else RuntimeError)(message)
+    if text:
+        warnings.warn(text, stacklevel=4)
+
+
+def generate(
+    problem: _core.Problem, options: Options, keep: Callable[[bytes], None] | None = None
+) -> Generated:
+    """`keep` is given the library, whose file does not outlast this call."""
+    # A TemporaryDirectory would also be removed by any process that was forked from us meanwhile.
+    folder = Path(tempfile.mkdtemp(prefix="tilewright-"))
+    try:
+        build = ["build", str(problem), f"--name={KERNEL_NAME}", "--shared", "--quiet", f"--output={folder}"]
+        run_tool([*build, *options.flags()], folder)
+        library = folder / f"lib{KERNEL_NAME}.so"
+        if keep is not None:
+            keep(library.read_bytes())
+        return Generated(problem, library)
+    finally:
+        shutil.rmtree(folder)

@@ -1,7 +1,5 @@
 import copy
-import io
 import os
-import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -13,44 +11,8 @@ torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
 
 import tilewright  # noqa: E402
-from tilewright.torch import _site, accelerate, report  # noqa: E402
-
-
-def network():
-    torch.manual_seed(0)
-    return nn.Sequential(
-        nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect"),
-        nn.Tanh(),
-        nn.ReplicationPad2d((1, 0, 2, 1)),
-        nn.ConvTranspose2d(8, 4, 3, stride=2, output_padding=1),
-    )
-
-
-def layer():
-    torch.manual_seed(0)
-    return nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect")
-
-
-@pytest.fixture
-def x():
-    return torch.randn(2, 3, 9, 7)
-
-
-def passes(model, x):
-    x = x.detach().requires_grad_()
-    output = model(x)
-    return [output, *torch.autograd.grad(output.float().sin().sum(), [x, *model.parameters()])]
-
-
-def assert_same(ours, theirs, share=2e-4):
-    for mine, other in zip(ours, theirs, strict=True):
-        torch.testing.assert_close(
-            mine, other, rtol=0, atol=share * other.float().square().mean().sqrt().item()
-        )
-
-
-def ran_on_ours(model):
-    return all(one.calls > 0 and not one.reasons for one in report(model).layers.values())
+from support import assert_same, layer, network, passes, ran_on_ours  # noqa: E402
+from tilewright.torch import _memory, _site, accelerate, report  # noqa: E402
 
 
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
@@ -78,79 +40,6 @@ def test_an_optimizer_made_beforehand_takes_the_same_steps(x):
     assert_same(trained[0].values(), trained[1].values())
 
 
-def through_numpy(module):
-    alias = module.weight.detach().numpy()
-    return lambda: alias.__setitem__((0, 0, 0, 0), 5)
-
-
-CHANGES = {
-    "in place": lambda module: lambda: module.weight.mul_(2),
-    "one element of data": lambda module: lambda: module.weight.data.view(-1)[17].add_(1),
-    "new data": lambda module: lambda: setattr(module.weight, "data", module.weight * 2),
-    "new parameter": lambda module: lambda: setattr(module, "weight", nn.Parameter(module.weight.flip(0))),
-    "bias": lambda module: module.bias.data.neg_,
-    "state": lambda module: lambda: module.load_state_dict(nn.Conv2d(3, 8, 3).state_dict()),
-    "numpy": through_numpy,
-    "shared memory": lambda module: module.share_memory().weight.data.neg_,
-}
-
-
-@pytest.mark.parametrize("change", CHANGES)
-@torch.no_grad()
-def test_weights_are_packed_when_and_only_when_they_change(x, change):
-    module = accelerate(layer())
-    apply = CHANGES[change](module)
-    module(x)
-    module.weight.add_(0)
-    module(x)
-    assert report(module).layers[""].packings == 1
-    apply()
-    stock = layer()
-    assert_same([module(x), module(x)], [stock._conv_forward(x, module.weight, module.bias)] * 2)
-    assert report(module).layers[""].packings == 2
-
-
-@torch.no_grad()
-def test_unchanged_weights_are_not_even_read(x, monkeypatch):
-    module = accelerate(layer())
-    address = module.weight.data_ptr()
-    expected = module(x)
-    monkeypatch.setattr(tilewright._core, "fingerprint", None)
-    assert torch.equal(module(x), expected)
-    assert module.weight.data_ptr() == address
-
-
-def test_tied_and_computed_weights_stay_fresh(x):
-    first, second = accelerate(layer()), accelerate(layer())
-    second.weight = first.weight
-    normed = accelerate(nn.utils.parametrizations.weight_norm(layer()))
-    with torch.inference_mode():
-        first(x), second(x), normed(x), normed(x)
-    assert report(normed).layers[""].packings == 1
-    first.weight.data.mul_(3)
-    assert torch.equal(first(x), second(x))
-    assert_same(passes(normed, x), passes(nn.utils.parametrizations.weight_norm(layer()), x))
-
-
-def saved_and_loaded(model):
-    file = io.BytesIO()
-    torch.save(model, file)
-    return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
-
-
-@pytest.mark.parametrize(
-    "duplicate", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model)), saved_and_loaded]
-)
-def test_a_copy_is_accelerated_and_has_its_own_weights(x, duplicate):
-    model = accelerate(network())
-    expected = model(x)
-    other = duplicate(model)
-    for parameter in model.parameters():
-        parameter.data.zero_()
-    assert torch.equal(other(x), expected)
-    assert ran_on_ours(other)
-
-
 def test_autocast_gives_pytorchs_types(x):
     model = accelerate(network())
     with torch.autocast("cpu", torch.bfloat16):
@@ -167,12 +56,34 @@ def test_autocast_gives_pytorchs_types(x):
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
 def test_it_compiles_to_one_graph_that_holds_our_operators(x, backend):
     torch.compiler.reset()
-    compiled = torch.compile(accelerate(network()), fullgraph=True, backend=backend)
+    model = accelerate(network())
+    compiled = torch.compile(model, fullgraph=True, backend=backend)
     with torch.profiler.profile() as profile:
         ours = passes(compiled, x)
     assert_same(ours, passes(network(), x))
     names = {event.name for event in profile.events()}
     assert {"tilewright::forward", "tilewright::backward"} <= names
+    assert ran_on_ours(model)
+
+
+def test_the_report_says_why_a_compiled_layer_stayed(x):
+    torch.compiler.reset()
+    model = accelerate(network().double())
+    with pytest.warns(UserWarning, match="because a tensor holds torch.float64"):
+        torch.compile(model, fullgraph=True, backend="eager")(x.double())
+    assert {one.reasons for one in report(model).layers.values()} == {("a tensor holds torch.float64",)}
+
+
+def test_a_compiled_weight_norm_stops_generating(requested):
+    torch.compiler.reset()
+    model = accelerate(nn.Sequential(nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 3, 3, stride=2))))
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    for length in range(5, 20):
+        x = torch.randn(1 + length % 2, 2, length)
+        with torch.no_grad():
+            assert_same([compiled(x)], [nn.functional.conv1d(x, model[0].weight, model[0].bias, 2)])
+    assert len(requested) == _site.MOST_STATIC_SHAPES + 1
+    assert (report(model).layers["0"].calls, report(model).layers["0"].packings) == (15, len(requested))
 
 
 def test_exported_and_traced_models_hold_only_pytorchs_operators(x):
@@ -190,17 +101,19 @@ def test_gradients_of_gradients_and_function_transforms_are_right(x):
 
     model = accelerate(network())
     assert_same(penalised(model), penalised(network()))
-    assert_same([torch.vmap(model)(x)], [network()(x)])
+    with pytest.warns(UserWarning, match="torch.func"):
+        assert_same([torch.vmap(model)(x)], [network()(x)])
 
 
-def test_ever_new_sizes_stop_generating(capsys):
-    module = accelerate(nn.Conv1d(2, 3, 3, stride=2))
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_ever_new_sizes_stop_generating(dynamic, requested):
+    module = accelerate(nn.Conv1d(2, 3, 3, stride=2), dynamic=dynamic)
     for length in range(5, 20):
         x = torch.randn(1 + length % 2, 2, length)
         stock = nn.Conv1d(2, 3, 3, stride=2)
         stock.load_state_dict(module.state_dict())
         assert_same(passes(module, x), passes(stock, x))
-    assert capsys.readouterr().err.count("tilewright: kernel") == _site.MOST_STATIC_SHAPES + 1
+    assert len(requested) == 3 * (1 if dynamic else _site.MOST_STATIC_SHAPES + 1)
     assert report(module).layers[""].has_open_shapes
 
 
@@ -214,7 +127,7 @@ def test_kernels_run_on_pytorchs_threads():
         names = {task.name for task in Path("/proc/self/task").iterdir()}
         outputs = [module(x)]
         assert {task.name for task in Path("/proc/self/task").iterdir()} <= names
-        assert _site.threads() == (3, True)
+        assert _memory.threads() == (3, True)
         torch.set_num_threads(1)
         assert torch.equal(module(x), outputs[0])
     finally:
@@ -236,17 +149,28 @@ def test_subclasses_keep_their_behaviour_and_the_report_says_who_ran_what():
     x = torch.randn(1, 2, 5)
     expected = model(x)
     assert_same([accelerate(model)(x)], [expected])
-    model.double()(x.double())
+    with pytest.warns(UserWarning, match="because a tensor holds torch.float64"):
+        model.double()(x.double())
     assert str(report(model)).splitlines() == [
-        "0 (Causal): tilewright, 1 call; PyTorch: a tensor holds torch.float64",
-        "1 (Standardised): PyTorch: it overrides forward",
-        "2 (ZeroPad1d): PyTorch: we do not replace this class",
+        "0 (Causal): tilewright, 2 calls; PyTorch: a tensor holds torch.float64",
+        "1 (Standardised): tilewright, 1 call; PyTorch: a tensor holds torch.float64",
+        "2 (ZeroPad1d): tilewright, 1 call; PyTorch: a tensor holds torch.float64",
     ]
 
 
+@pytest.mark.filterwarnings("ignore:tilewright")
 def test_a_wrong_input_gets_pytorchs_own_error():
     with pytest.raises(RuntimeError, match="to have 3 channels"):
         accelerate(layer())(torch.randn(1, 5, 4, 4))
+
+
+def test_math_reaches_the_kernels(x, requested):
+    """hf32 keeps 11 fraction bits of each operand, and so loses the last term here."""
+    model = nn.Sequential(nn.Conv2d(3, 1, 1, bias=False), nn.ReflectionPad2d(1))
+    nn.init.ones_(model[0].weight)
+    with torch.no_grad():
+        assert accelerate(model, math="hf32")(torch.full_like(x, 1 + 2**-14)).unique().tolist() == [3]
+    assert [problem.rpartition("=")[2] for problem in requested] == ["hf32", "strict"]
 
 
 def test_output_size_and_a_wide_output_padding():

@@ -185,3 +185,41 @@ def test_a_missing_compiler_is_named(monkeypatch, tmp_path):
 def test_the_tool_has_the_wheels_version():
     printed = subprocess.check_output([sys.executable, "-m", "tilewright", "--version"], text=True)
     assert printed.split() == ["tilewright", importlib.metadata.version("tilewright")]
+
+
+class Frozen(Foreign):
+    """Its library forbids writing, which only the DLPack capsule shows."""
+
+    def __init__(self, array):
+        super().__init__(array.view())
+        self.array.flags.writeable = False
+
+
+def test_out_must_be_writable_element_by_element(conv, operands):
+    out = np.zeros((2, 4, 4, 3), np.float32)
+    with pytest.raises(ValueError, match="read-only"):
+        conv(*operands, out=Frozen(out))
+    with pytest.raises(ValueError, match="expanded"):
+        conv(*operands, out=np.lib.stride_tricks.as_strided(out, strides=(192, 48, 4, 4)))
+    assert not out.any()
+    conv(*operands, out=Foreign(out))
+    assert np.array_equal(out, convolved(*operands))
+
+
+def test_out_follows_pytorchs_rules(conv, operands):
+    torch = pytest.importorskip("torch")
+    out = torch.zeros(2, 4, 4, 3)
+    spoiled = {
+        "expanded": out[:1].expand_as(out),
+        "negated": torch.complex(out, out).conj().imag,
+        "requires a gradient": out.clone().requires_grad_(),
+        "read-only": torch.inference_mode()(out.clone)(),
+    }
+    for words, tensor in spoiled.items():
+        with pytest.raises(ValueError, match=words):
+            conv(*operands, out=tensor)
+
+    product = (torch.ones(3, requires_grad=True) * out).sum()
+    assert np.array_equal(conv(*operands, out=out).numpy(), convolved(*operands))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()

@@ -10,7 +10,7 @@ from torch import nn  # noqa: E402
 from torch.testing._internal.common_methods_invocations import op_db  # noqa: E402
 
 import tilewright.torch  # noqa: E402
-from tilewright.torch import _problems  # noqa: E402
+from tilewright.torch import _functional  # noqa: E402
 
 OPERATORS = {f"nn.functional.{name}{axes}d" for name in ("conv", "conv_transpose") for axes in (1, 2, 3)} | {
     "nn.functional.pad"
@@ -30,8 +30,8 @@ def module_for(info, sample):
         padding, mode = sample.args[:2]
         return getattr(nn, f"{PAD_KINDS[mode]}Pad{len(padding) // 2}d")(padding)
     is_transposed = "transpose" in name
-    reader = _problems.conv_transpose if is_transposed else _problems.conv
-    _, _, weight, bias = reader(sample.input, *sample.args, **sample.kwargs)
+    reader = _functional.conv_transpose if is_transposed else _functional.conv
+    *_, weight, bias = reader(sample.input, *sample.args, **sample.kwargs)
     groups = sample.kwargs.get("groups", 1)
     channels = (weight.shape[0], weight.shape[1] * groups)[:: 1 if is_transposed else -1]
     kind = getattr(nn, f"Conv{'Transpose' * is_transposed}{weight.dim() - 2}d")
@@ -55,7 +55,7 @@ def assert_close(ours, exact):
 
 def check_constant_pad(info, sample):
     """It has no module of ours, so it goes through `compile`."""
-    layer = _problems.pad(sample.input, *sample.args)[0]
+    layer = _functional.pad(sample.input, *sample.args).layer()
     shape = sample.input.shape
     input = sample.input.detach().double().requires_grad_()
     exact = info.op(input, *sample.args)

@@ -1,68 +1,181 @@
-"""The passes, as autograd sees them."""
+"""Runs one call of a convolution or a pad, outside torch.compile.
 
+A small layer's kernel takes a few microseconds, so all that follows from the tensors' shapes, strides and
+types is decided once, and kept as a `Route`.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from operator import index
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from tilewright.torch import _passes
-from tilewright.torch._layer import Call
-from tilewright.torch._site import Program, Site
+from tilewright._core import Refusal
+from tilewright.torch import _admission, _passes, _private
+from tilewright.torch._autograd import Apply
+from tilewright.torch._formats import Formats
+from tilewright.torch._kernels import LookAhead
+from tilewright.torch._layer import LAST_FORMATS, Call, Layer, is_channels_last
+from tilewright.torch._site import Program, Site, remember
+
+# Makes a layer of a weight and of the arguments that follow it.
+Describe = Callable[..., Layer]
+
+FORWARD = ("forward",)
 
 
-class Apply(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, input: Tensor, weight: Tensor | None, bias: Tensor | None, site: Site, program: Program
-    ) -> Tensor:
-        ctx.site, ctx.call = site, program.call
-        # A pad keeps nothing, so its input may be overwritten afterwards.
-        ctx.save_for_backward(None if weight is None else input, weight, bias)
-        return _passes.forward(site, program, input, weight, bias)
+@dataclass
+class Pass:
+    """What the layers of one forward pass of a model share."""
 
-    @staticmethod
-    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
-        input, weight, bias = ctx.saved_tensors
-        needs = ctx.needs_input_grad[:3]
-        if torch.is_grad_enabled() or not is_plain(grad_output):
-            gradients = backward_in_pytorch(ctx.call, (input, weight, bias), grad_output, needs)
-        else:
-            # A hook on saved tensors may have changed the strides.
-            input = grad_output if input is None else _passes.dense(input, ctx.call)
-            gradients = _passes.backward(ctx.site, ctx.call, (input, weight, bias), grad_output, needs)
-        return *gradients, None, None
+    formats: Formats
+    look_ahead: LookAhead = tuple
+    work: float = 0  # On our kernels.
+    work_left: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # To PyTorch, by reason.
+    # In a rehearsal, tensors are on the meta device, and each layer reports its problems here and runs no
+    # kernel.
+    foresee: Callable[[list[str]], None] | None = None
 
 
-def is_plain(tensor: Tensor) -> bool:
-    return type(tensor) in (Tensor, torch.nn.Parameter) and torch._C._has_storage(tensor)
+@dataclass(slots=True)
+class Route:
+    program: Program
+    work: float
+    is_unbatched: bool
+    is_reformatted: bool
+    has_last_weights: bool
+    needs_copy: bool  # Whether the input is not yet in the kernel's type and layout.
 
 
-def backward_in_pytorch(
-    call: Call, tensors: tuple[Any, ...], grad_output: Tensor, needs: tuple[bool, ...]
-) -> _passes.Gradients:
-    """For gradients that will be differentiated in their turn, or that come in a batch."""
-    differentiable = torch.is_grad_enabled()
-    with torch.enable_grad():
-        if tensors[0] is None:
-            tensors = (
-                torch.zeros(call.input, dtype=call.dtype, device="cpu", requires_grad=True),
-                None,
-                None,
+def plan(
+    site: Site, layer: Layer, input: Tensor, weight: Tensor | None, bias: Tensor | None, within: Pass | None
+) -> Route:
+    device = "cpu" if within is None or within.foresee is None else "meta"
+    for tensor in (input, weight, bias):
+        if tensor is not None and (reason := _admission.why_not_tensor(tensor, device)):
+            raise Refusal(reason)
+        if tensor is not None and not _admission.holds_its_elements(tensor):
+            raise Refusal(
+                _admission.TRACED if _private.dispatch_modes() else f"a tensor is a {type(tensor).__name__}"
             )
-        # Aliases, so that nothing flows through the graph that made the tensors.
-        own = [None if tensor is None else tensor.view_as(tensor) for tensor in tensors]
-        output = call.layer.in_pytorch(*(None if tensor is None else tensor.to(call.dtype) for tensor in own))
-        wanted = [tensor for tensor, is_needed in zip(own, needs, strict=True) if is_needed]
-        found = list(torch.autograd.grad(output, wanted, grad_output, create_graph=differentiable))
-    grad_input, grad_weight, grad_bias = (found.pop(0) if is_needed else None for is_needed in needs)
-    return grad_input, grad_weight, grad_bias
+
+    is_unbatched = _admission.lacks_batch_axis(layer, input)
+    if is_unbatched:
+        input = input.unsqueeze(0)
+    if reason := _admission.why_not_arguments(layer, input, weight, bias):
+        raise Refusal(reason)
+    is_last = input.dim() in LAST_FORMATS and layer.keeps_channels_last(input, weight)
+    may_reformat = (
+        within is not None and within.formats.may_reformat and weight is not None and not is_unbatched
+    )
+    is_reformatted = may_reformat and not is_last and input.dim() in LAST_FORMATS
+    dtype = _admission.result_type(layer, input, weight)
+    call = Call.of(layer, input, weight, bias, dtype, is_last or is_reformatted)
+    needs_copy = input.dtype != dtype or not input.is_contiguous(memory_format=call.memory_format)
+    work = _admission.work_of(layer, input, weight)
+    return Route(site.program(call), work, is_unbatched, is_reformatted, is_channels_last(weight), needs_copy)
 
 
-def run(site: Site, call: Call, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
-    needs = [tensor is not None and tensor.requires_grad for tensor in (input, weight, bias)]
-    if not (torch.is_grad_enabled() and any(needs)):
-        return _passes.forward(
-            site, site.program(call, ["forward"]), _passes.dense(input, call), weight, bias
-        )
-    program = site.program(call, ["forward", *_passes.gradient_roles(needs)])
-    return Apply.apply(_passes.dense(input, call), weight, bias, site, program)
+def attempt(
+    site: Site,
+    within: Pass | None,
+    describe: Describe,
+    arguments: tuple[Any, ...],
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+) -> Tensor | None:
+    """None leaves the call to PyTorch. A subclass of Tensor must already have had its say."""
+    with _private.without_overrides():
+        try:
+            if reason := _admission.why_not_now():
+                raise Refusal(reason)
+            key: Any
+            try:
+                key = (
+                    arguments,
+                    within is not None and within.formats.may_reformat,
+                    torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu"),
+                    (type(input), input.shape, input.stride(), input.dtype, input.is_cpu, input.layout),
+                    weight is None
+                    or (type(weight), weight.shape, weight.stride(), weight.dtype, weight.is_cpu),
+                    bias is None or (type(bias), bias.shape, bias.dtype, bias.is_cpu),
+                )
+                route = site.routes.get(key)
+            except (
+                AttributeError,
+                RuntimeError,
+                TypeError,
+            ):  # A tensor has no strides, or an argument no hash.
+                key = route = None
+            if route is None:
+                route = plan(site, described(describe, weight, arguments), input, weight, bias, within)
+                if key is not None:
+                    remember(site.routes, key, route)
+            return run(site, route, within, input, weight, bias)
+        except Refusal as refusal:
+            reason = str(refusal)
+        site.reasons[reason] = None
+        if weight is not None and reason != _admission.TRACED:
+            if within is None:
+                site.model.note_unweighed(site, reason)
+            else:
+                with suppress(Refusal):
+                    within.work_left[reason] += _admission.work_of(
+                        described(describe, weight, arguments), input, weight
+                    )
+        return None
+
+
+def described(describe: Describe, weight: Tensor | None, arguments: tuple[Any, ...]) -> Layer:
+    try:
+        layer = describe(weight, *arguments)
+        # NumPy's integers and 0-d tensors may stand for sizes.
+        sizes = {
+            name: tuple(map(index, getattr(layer, name)))
+            for name in ("padding", "stride", "dilation", "output_padding")
+        }
+        return Layer(layer.op, mode=layer.mode, groups=index(layer.groups), value=layer.value, **sizes)
+    except (AttributeError, TypeError) as error:
+        raise Refusal("an argument has the wrong type") from error
+
+
+def run(
+    site: Site, route: Route, within: Pass | None, input: Tensor, weight: Tensor | None, bias: Tensor | None
+) -> Tensor:
+    program = route.program
+    roles: Sequence[str] = FORWARD
+    is_recorded = False
+    if torch.is_grad_enabled():
+        needs = [tensor is not None and tensor.requires_grad for tensor in (input, weight, bias)]
+        roles, is_recorded = [*FORWARD, *_passes.gradient_roles(needs)], any(needs)
+
+    is_watched = _private.dispatch_modes()
+    if within is not None and within.foresee is not None:
+        within.foresee(site.problems(program, roles))
+        is_watched, is_recorded = True, False
+    elif is_watched:
+        site.reasons["a dispatch mode watches its operators"] = None
+    elif is_recorded or "forward" not in program.kernels:
+        site.prepare(program, roles, tuple if within is None else within.look_ahead)
+    if within is not None:
+        within.work += route.work
+        within.formats.has_reformatted |= route.is_reformatted
+        within.formats.has_last_weights |= route.has_last_weights
+
+    if route.is_unbatched:
+        input = input.unsqueeze(0)
+    if route.needs_copy or input.is_neg():
+        input = _passes.dense(input, program.call)
+    if is_recorded:
+        weight = None if weight is None else weight.to(program.call.dtype)
+        output = Apply.apply(input, weight, bias, site, program, route.is_reformatted)
+    elif is_watched:
+        output = _passes.forward_in_pytorch(program.call, input, weight, bias)
+    else:
+        output = _passes.forward(site, program, input, weight, bias)
+    return output.squeeze(0) if route.is_unbatched else output

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tilewright._arrays import shape_text
+from tilewright._core import Refusal
 
 TYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
 LAST_FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -18,7 +19,7 @@ def commas(numbers: Sequence[int]) -> str:
 
 
 def per_axis(value: Any, axes: int) -> tuple[int, ...]:
-    values = (value,) if isinstance(value, int) else tuple(value)
+    values = tuple(value) if isinstance(value, tuple | list) else (value,)
     return values * axes if len(values) == 1 else values
 
 
@@ -26,7 +27,19 @@ def is_channels_last(tensor: Tensor | None) -> bool:
     """As PyTorch judges it, which for one channel goes by the stride that its axis was given."""
     if tensor is None or tensor.dim() not in LAST_FORMATS:
         return False
-    return bool(torch._prims_common.are_strides_like_channels_last_or_false(tensor.shape, tensor.stride()))
+    shape, strides = tensor.shape, tensor.stride()
+    span = strides[1]
+    for axis in (1, *range(len(shape) - 1, 1, -1)):
+        if strides[axis] < span:
+            return False
+        span = strides[axis] * shape[axis]
+    # Where an image is a single element, its strides say nothing.
+    return bool(0 < strides[1] < span <= strides[0])
+
+
+def is_dense_channels_last(tensor: Tensor) -> bool:
+    memory_format = LAST_FORMATS.get(tensor.dim())
+    return memory_format is not None and tensor.is_contiguous(memory_format=memory_format)
 
 
 class Layer(NamedTuple):
@@ -37,6 +50,14 @@ class Layer(NamedTuple):
     dilation: tuple[int, ...] = ()
     output_padding: tuple[int, ...] = ()
     groups: int = 1
+    value: str = "0"  # Of a constant pad. It is text so that NaN equals itself.
+
+    @staticmethod
+    def pad(padding: Sequence[int], mode: str, value: float | None = None) -> "Layer":
+        """From the arguments of `functional.pad`."""
+        if len(padding) % 2 or (value and mode != "constant"):
+            raise Refusal("the pad's arguments do not agree")
+        return Layer("pad", tuple(padding), mode, value="0" if value is None else repr(float(value)))
 
     @staticmethod
     def convolution(
@@ -46,6 +67,9 @@ class Layer(NamedTuple):
         axes = weight.dim() - 2
         dilation = per_axis(dilation, axes)
         if isinstance(padding, str):
+            is_same = padding == "same" and all(step == 1 for step in per_axis(stride, axes))
+            if output_padding is not None or not (is_same or padding == "valid"):
+                raise Refusal(f"padding={padding} does not apply")
             totals = [
                 (taps - 1) * gap * (padding == "same")
                 for taps, gap in zip(weight.shape[2:], dilation, strict=False)
@@ -69,24 +93,28 @@ class Layer(NamedTuple):
         """Whether PyTorch's own result would be."""
         return is_channels_last(weight) or (self.mode != "circular" and is_channels_last(input))
 
-    def in_pytorch(self, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    def padded(self, input: Tensor) -> tuple[Tensor, tuple[Any, ...]]:
+        """Applies any padding that `torch.convolution` cannot, and gives the rest of its arguments."""
         begins = self.padding[-2::-2]
-        if weight is None or self.mode != "zeros" or begins != self.padding[::-2]:
-            input = functional.pad(input, self.padding, "constant" if self.mode == "zeros" else self.mode)
-            begins = (0,) * len(begins)
-        if weight is None:
-            return input
+        if self.mode != "zeros" or begins != self.padding[::-2]:
+            is_constant = self.mode in ("zeros", "constant")
+            fill = ("constant", float(self.value)) if is_constant else (self.mode, None)
+            input, begins = functional.pad(input, self.padding, *fill), (0,) * len(begins)
         extra = self.output_padding or (0,) * len(begins)
-        return torch.convolution(
-            input, weight, bias, self.stride, begins, self.dilation, self.op != "conv", extra, self.groups
-        )
+        return input, (self.stride, begins, self.dilation, self.op != "conv", extra, self.groups)
+
+    def in_pytorch(self, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+        padded, arguments = self.padded(input)
+        return padded if weight is None else torch.convolution(padded, weight, bias, *arguments)
 
     def problem(self, op: str, input: Sequence[Any], weight: Sequence[int], keys: str) -> str:
         pairs = zip(self.padding[-2::-2], self.padding[::-2], strict=True)
         padding = ",".join(f"{begin}:{end}" for begin, end in pairs)
         text = f"{op} input={shape_text(input)} padding={padding} {keys}"
         if self.op == "pad":
-            return f"{text} mode={self.mode}"
+            return f"{text} mode={self.mode}" + f" value={self.value}" * (
+                op == "pad" and self.mode == "constant"
+            )
         text += f" weight={shape_text(weight)} groups={self.groups}"
         text += f" stride={commas(self.stride)} dilation={commas(self.dilation)}"
         return text + (
@@ -106,11 +134,18 @@ class Call(NamedTuple):
     dtype: Any
     is_last: bool
 
+    @staticmethod
+    def of(
+        layer: Layer, input: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: Any, is_last: bool
+    ) -> "Call":
+        weights = () if weight is None else tuple(weight.shape)
+        return Call(layer, tuple(input.shape), weights, bias is not None, dtype, is_last)
+
     @property
     def memory_format(self) -> Any:
         return LAST_FORMATS[len(self.input)] if self.is_last else torch.contiguous_format
 
-    def problem(self, role: str, output: Sequence[int] = (), is_open: bool = False) -> str:
+    def problem(self, role: str, output: Sequence[int] = (), is_dynamic: bool = False) -> str:
         """For "forward", "grad_input" or "grad_weight". A gradient needs the forward op's `output` shape."""
         op, shape, has_bias = self.layer.op, self.input, self.has_bias
         if role != "forward" and op == "conv_transpose":
@@ -118,12 +153,13 @@ class Call(NamedTuple):
             op, shape, has_bias = "conv" if role == "grad_input" else "conv_grad_weight", tuple(output), False
         elif role != "forward":
             op = "pad_grad" if op == "pad" else f"conv_{role}"
+            has_bias = has_bias and role == "grad_weight"
         keys = (
             f"dtype={TYPES[self.dtype]} layout=channels_{'last' if self.is_last else 'first'}"
             + " bias=true" * has_bias
         )
         extents = [
-            f"?{extent}" if is_open and (axis != 1 or not self.weight) else extent
+            f"?{extent}" if is_dynamic and (axis != 1 or not self.weight) else extent
             for axis, extent in enumerate(shape)
         ]
         return self.layer.problem(op, extents, self.weight, keys)

@@ -1,48 +1,96 @@
-"""The passes, as operators that torch.compile can put in its graphs."""
+"""The passes, as operators that torch.compile can put in its graphs.
 
-import json
+Defining them imports PyTorch's compiler, which takes seconds, so this module is imported only by code that is
+being compiled.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from tilewright._tool import Options
-from tilewright.torch import _passes
-from tilewright.torch._layer import Call, Layer
+from tilewright._core import Refusal
+from tilewright.torch import _admission, _passes, _private
+from tilewright.torch._account import site_at, sites_by_number
+from tilewright.torch._layer import LAST_FORMATS, Call, Layer
 from tilewright.torch._site import Site
 
-# A graph holds no Python object, so a site is found by its weight, and by the text that describes its layer.
-_sites_by_weight: WeakKeyDictionary[Any, dict[str, Site]] = WeakKeyDictionary()
-_pad_sites: dict[str, Site] = {}
+
+def attempt(
+    handle: Tensor, index: int, layer: Layer, input: Tensor, weight: Tensor | None, bias: Tensor | None
+) -> Tensor | None:
+    """Runs while a graph is being traced. None leaves the call to PyTorch.
+
+    A site is named by its module's handle, which is an input of the graph, so like modules share one graph.
+    """
+    if _private.is_exporting():
+        return None
+    for tensor in (input, weight, bias):
+        if tensor is not None and (reason := _admission.why_not_tensor(tensor)):
+            note_reason(handle, index, reason, weight is not None)
+            return None
+    is_unbatched = _admission.lacks_batch_axis(layer, input)
+    batch = input.unsqueeze(0) if is_unbatched else input
+    if reason := _admission.why_not_arguments(layer, batch, weight, bias):
+        note_reason(handle, index, reason, weight is not None)
+        return None
+
+    is_last = batch.dim() in LAST_FORMATS and layer.keeps_channels_last(batch, weight)
+    words = f"{layer.op} {layer.mode} {layer.value} {'last' if is_last else 'first'} {index}"
+    window = [layer.groups, *layer.stride, *layer.dilation, *layer.output_padding]
+    batch = batch.to(_admission.result_type(layer, batch, weight))
+    output = forward(batch, weight, bias, handle, words, list(layer.padding), window)
+    return output.squeeze(0) if is_unbatched else output
 
 
 @torch.compiler.assume_constant_result
-def described(layer: tuple[Any, ...], options: tuple[Any, ...], shows_progress: bool) -> str:
-    return json.dumps([layer, options, shows_progress])
+def note_reason(handle: Tensor, index: int, reason: str, is_convolution: bool) -> bool:
+    """The compiler calls this once, with the real handle, and leaves it out of the graph."""
+    site = site_at(sites_by_number[int(handle)], index)
+    site.reasons[reason] = None
+    if is_convolution:
+        site.model.note_unweighed(site, reason)
+    return True
 
 
-def layer_of(text: str) -> Layer:
-    return Layer._make(tuple(field) if isinstance(field, list) else field for field in json.loads(text)[0])
+def call_of(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    words: str,
+    padding: list[int],
+    window: list[int],
+) -> Call:
+    op, mode, value, layout, _ = words.split()
+    axes = len(padding) // 2
+    stride, dilation, extra = (tuple(window[1 + part * axes :][:axes]) for part in range(3))
+    layer = Layer(op, tuple(padding), mode, stride, dilation, extra, window[0], value)
+    return Call.of(layer, input, weight, bias, input.dtype, layout == "last")
 
 
-def site_of(text: str, weight: Tensor | None) -> Site:
-    sites = _pad_sites if weight is None else _sites_by_weight.setdefault(weight.untyped_storage(), {})
-    if text not in sites:
-        _, options, shows_progress = json.loads(text)
-        sites[text] = Site(Options(*options), shows_progress)
-    return sites[text]
-
-
-def call_of(input: Tensor, weight: Tensor | None, bias: Tensor | None, text: str, is_last: bool) -> Call:
-    weights = () if weight is None else tuple(weight.shape)
-    return Call(layer_of(text), tuple(input.shape), weights, bias is not None, input.dtype, is_last)
+def site_of(handle: Tensor, words: str) -> Site:
+    return site_at(sites_by_number[int(handle)], int(words.rpartition(" ")[2]))
 
 
 @torch.library.custom_op("tilewright::forward", mutates_args=())
-def forward(input: Tensor, weight: Tensor | None, bias: Tensor | None, text: str, is_last: bool) -> Tensor:
-    site, call = site_of(text, weight), call_of(input, weight, bias, text, is_last)
-    return _passes.forward(site, site.program(call, ["forward"]), _passes.dense(input, call), weight, bias)
+def forward(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    handle: Tensor,
+    words: str,
+    padding: list[int],
+    window: list[int],
+) -> Tensor:
+    site, call = site_of(handle, words), call_of(input, weight, bias, words, padding, window)
+    try:
+        program = site.program(call)
+        site.prepare(program, ["forward"])
+    except Refusal as refusal:
+        site.reasons[str(refusal)] = None
+        return _passes.forward_in_pytorch(call, input, weight, bias)
+    return _passes.forward(site, program, _passes.dense(input, call), weight, bias)
 
 
 @torch.library.custom_op("tilewright::backward", mutates_args=())
@@ -50,21 +98,39 @@ def backward(
     input: Tensor,
     weight: Tensor | None,
     bias: Tensor | None,
-    text: str,
-    is_last: bool,
+    handle: Tensor,
+    words: str,
+    padding: list[int],
+    window: list[int],
     grad_output: Tensor,
     needs: list[bool],
 ) -> list[Tensor]:
-    call = call_of(input, weight, bias, text, is_last)
-    gradients = _passes.backward(
-        site_of(text, weight), call, (_passes.dense(input, call), weight, bias), grad_output, needs
-    )
+    site, call = site_of(handle, words), call_of(input, weight, bias, words, padding, window)
+    try:
+        gradients = _passes.backward(site, site.program(call), input, weight, grad_output, needs)
+    except Refusal:
+        # Autograd is switched off inside an operator, and for this thread only.
+        with ThreadPoolExecutor(1) as helper:
+            weight = None if weight is None else weight.detach().to(call.dtype)
+            found = helper.submit(
+                torch.no_grad()(_passes.backward_in_pytorch),
+                call,
+                input.detach(),
+                weight,
+                grad_output.detach(),
+                needs,
+            ).result()
+        gradients = (
+            None if found[0] is None else _passes.dense(found[0], call),
+            None if found[1] is None else found[1].contiguous(),
+            found[2],
+        )
     return [gradient for gradient in gradients if gradient is not None]
 
 
 @forward.register_fake
-def _(input: Tensor, weight: Tensor | None, bias: Tensor | None, text: str, is_last: bool) -> Tensor:
-    call = call_of(input, weight, bias, text, is_last)
+def _(input: Tensor, weight: Tensor | None, bias: Tensor | None, handle: Tensor, *layer: Any) -> Tensor:
+    call = call_of(input, weight, bias, *layer)
     return _passes.empty(
         call.layer.in_pytorch(input, None if weight is None else weight.to(input.dtype), None).shape, call
     )
@@ -72,15 +138,10 @@ def _(input: Tensor, weight: Tensor | None, bias: Tensor | None, text: str, is_l
 
 @backward.register_fake
 def _(
-    input: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    text: str,
-    is_last: bool,
-    grad_output: Tensor,
-    needs: list[bool],
+    input: Tensor, weight: Tensor | None, bias: Tensor | None, handle: Tensor, *others: Any
 ) -> list[Tensor]:
-    call = call_of(input, weight, bias, text, is_last)
+    *layer, grad_output, needs = others
+    call = call_of(input, weight, bias, *layer)
     gradients = (
         _passes.empty(input.shape, call),
         input.new_empty(call.weight),
@@ -90,14 +151,14 @@ def _(
 
 
 def keep_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:3])
-    ctx.text, ctx.is_last = inputs[3:]
+    ctx.save_for_backward(*inputs[:4])
+    ctx.layer = inputs[4:]
 
 
 def differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
     needs = list(ctx.needs_input_grad[:3])
-    found = list(backward(*ctx.saved_tensors, ctx.text, ctx.is_last, grad_output, needs))
-    return *(found.pop(0) if is_needed else None for is_needed in needs), None, None
+    found = list(backward(*ctx.saved_tensors, *ctx.layer, grad_output, needs))
+    return *(found.pop(0) if is_needed else None for is_needed in needs), None, None, None, None
 
 
 forward.register_autograd(differentiate, setup_context=keep_inputs)

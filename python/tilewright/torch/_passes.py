@@ -1,4 +1,4 @@
-"""A layer's forward and backward passes on dense CPU tensors, outside autograd."""
+"""A layer's forward and backward passes on dense CPU tensors: on our kernels, and on PyTorch's."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from tilewright.torch._layer import Call
-from tilewright.torch._site import Program, Site, in_huge_pages, threads
+from tilewright.torch._memory import address, in_huge_pages, threads
+from tilewright.torch._site import Program, Site
 
 Gradients = tuple[Tensor | None, Tensor | None, Tensor | None]
-
-
-def address(tensor: Tensor | None) -> int:
-    return 0 if tensor is None else tensor.data_ptr()
 
 
 def empty(shape: Sequence[int], call: Call) -> Tensor:
@@ -32,22 +29,27 @@ def gradient_roles(needs: Sequence[bool]) -> list[str]:
 def forward(
     site: Site, program: Program, input: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    output = in_huge_pages(empty(program.output, program.call))
-    packed = None if weight is None else site.packed(program, "forward", weight, bias)
-    program.kernels["forward"][1].compute(input.data_ptr(), address(packed), output.data_ptr(), 0, threads())
+    kernel, functions = program.kernels["forward"]
+    packed = (
+        None if weight is None else site.weights.packed(kernel, functions, weight, bias, program.call.dtype)
+    )
+    output = in_huge_pages(input.new_empty_strided(program.output, program.output_strides))
+    functions.compute(address(input), address(packed), output.data_ptr(), 0, threads())
+    site.calls += 1
     return output
 
 
 def backward(
     site: Site,
-    call: Call,
-    tensors: tuple[Tensor, Tensor | None, Tensor | None],
+    program: Program,
+    input: Tensor | None,
+    weight: Tensor | None,
     grad_output: Tensor,
     needs: Sequence[bool],
 ) -> Gradients:
-    """`tensors` are the input, the weight and the bias. A pad's input is not read."""
-    input, weight, bias = tensors
-    program = site.program(call, gradient_roles(needs))
+    """A pad's input is not read, and may be None."""
+    call = program.call
+    site.prepare(program, gradient_roles(needs))
     grad_output = dense(grad_output, call)
     is_transposed = call.layer.op == "conv_transpose"
     # An output_padding of a whole stride holds windows that begin past the input's end.
@@ -59,23 +61,57 @@ def backward(
     if needs[0]:
         grown = [extent + extra for extent, extra in zip(call.input[2:], surplus, strict=False)]
         grad_input = in_huge_pages(empty((*call.input[:2], *grown) if any(surplus) else call.input, call))
-        packed = None if weight is None else site.packed(program, "grad_input", weight, bias)
-        program.kernels["grad_input"][1].compute(
-            grad_output.data_ptr(), address(packed), grad_input.data_ptr(), 0, threads()
-        )
+        kernel, functions = program.kernels["grad_input"]
+        packed = None if weight is None else site.weights.packed(kernel, functions, weight, None, call.dtype)
+        functions.compute(address(grad_output), address(packed), address(grad_input), 0, threads())
         if any(surplus):
             grad_input = dense(grad_input[tuple(map(slice, call.input))], call)
 
     if needs[1]:
         if any(surplus):
-            input = dense(functional.pad(input, [end for extra in surplus[::-1] for end in (0, extra)]), call)
-        grad_weight = input.new_empty(call.weight)
+            input = functional.pad(input, [end for extra in surplus[::-1] for end in (0, extra)])
+        input = dense(input, call)
+        grad_weight = in_huge_pages(input.new_empty(call.weight))
         grad_bias = input.new_empty(program.output[1]) if call.has_bias and not is_transposed else None
         first, second = (grad_output, input) if is_transposed else (input, grad_output)
         program.kernels["grad_weight"][1].compute(
-            first.data_ptr(), second.data_ptr(), grad_weight.data_ptr(), address(grad_bias), threads()
+            address(first), address(second), address(grad_weight), address(grad_bias), threads()
         )
 
     if needs[2] and grad_bias is None:
         grad_bias = grad_output.sum([0, *range(2, grad_output.dim())])
     return grad_input, grad_weight, grad_bias if needs[2] else None
+
+
+def forward_in_pytorch(call: Call, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    weight, bias = (None if tensor is None else tensor.to(call.dtype) for tensor in (weight, bias))
+    return dense(call.layer.in_pytorch(input, weight, bias), call)
+
+
+def differentiable_alias(tensor: Tensor) -> Tensor:
+    """A gradient with respect to it does not flow on into the graph that made the tensor."""
+    return tensor.view_as(tensor) if tensor.requires_grad else tensor.detach().requires_grad_()
+
+
+def backward_in_pytorch(
+    call: Call, input: Tensor | None, weight: Tensor | None, grad_output: Tensor, needs: Sequence[bool]
+) -> Gradients:
+    is_differentiated = torch.is_grad_enabled()
+    if input is None:
+        input = torch.zeros(call.input, dtype=call.dtype, device="cpu")
+    with torch.enable_grad():
+        source = differentiable_alias(input)
+        padded, arguments = call.layer.padded(source)
+
+    grad_input, grad_weight, grad_bias = grad_output, None, None
+    if weight is not None:
+        grad_input, grad_weight, grad_bias = torch.ops.aten.convolution_backward(
+            grad_output, padded, weight, [grad_output.shape[1]], *arguments, needs
+        )
+    if needs[0] and padded is not source:
+        (grad_input,) = torch.autograd.grad(padded, source, grad_input, create_graph=is_differentiated)
+    return (
+        grad_input if needs[0] else None,
+        grad_weight if needs[1] else None,
+        grad_bias if needs[2] else None,
+    )

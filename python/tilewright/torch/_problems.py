@@ -1,76 +1,38 @@
 """Lists the convolutions and pads that a PyTorch model runs, by watching it run."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from tilewright._listing import Listing
+from tilewright.torch import _private
+from tilewright.torch._admission import is_being_listed
+from tilewright.torch._classes import CONVOLUTIONS
+from tilewright.torch._functional import READERS
 from tilewright.torch._layer import TYPES, Call, Layer
-from tilewright.torch._modules import REPLACEMENTS, Convolution, is_being_listed, stock_class
 
-Found = tuple[Layer, Tensor, Tensor | None, Tensor | None]
-
-
-def conv(
-    input: Tensor,
-    weight: Tensor,
-    bias: Any = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Found:
-    return Layer.convolution(weight, stride, padding, dilation, groups), input, weight, bias
+Seen = tuple[Layer, Tensor, Tensor | None, Tensor | None]  # A layer, its input, its weight and its bias.
 
 
-def conv_transpose(
-    input: Tensor,
-    weight: Tensor,
-    bias: Any = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    output_padding: Any = 0,
-    groups: int = 1,
-    dilation: Any = 1,
-) -> Found:
-    return Layer.convolution(weight, stride, padding, dilation, groups, output_padding), input, weight, bias
-
-
-def pad(input: Tensor, pad: Any, mode: str = "constant", value: float | None = None) -> Found:
-    return Layer("pad", tuple(pad), mode + (f" value={value}" if value else "")), input, None, None
-
-
-READERS: dict[Any, Callable[..., Found]] = {
-    torch.conv1d: conv,
-    torch.conv2d: conv,
-    torch.conv3d: conv,
-    torch.conv_transpose1d: conv_transpose,
-    torch.conv_transpose2d: conv_transpose,
-    torch.conv_transpose3d: conv_transpose,
-    functional.pad: pad,
-}
-
-
-class Watcher(TorchFunctionMode):
+class Lister(TorchFunctionMode):
     def __init__(self, training: bool) -> None:
         super().__init__()
         self.listing = Listing()
         self.modules: list[tuple[str, nn.Module | None]] = [("", None)]
         self._training = training
         self._seen: set[tuple[str, str]] = set()
-        self._own_pad: tuple[Found, Tensor] | None = None
+        self._own_pad: tuple[Seen, Tensor] | None = None
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         output = function(*args, **(kwargs or {}))
         name, module = self.modules[-1]
         if function in READERS:
-            self._add(name, module, READERS[function](*args, **(kwargs or {})), output)
+            found = READERS[function](*args, **(kwargs or {}))
+            self._add(name, module, (found.layer(), found.input, found.weight, found.bias), output)
         elif (
             getattr(function, "__name__", "")
             .lstrip("_")
@@ -79,15 +41,14 @@ class Watcher(TorchFunctionMode):
             self.listing.skip(name or "model", f"it calls {function.__name__}")
         return output
 
-    def _add(self, name: str, module: Any, found: Found, output: Tensor) -> None:
+    def _add(self, name: str, module: Any, found: Seen, output: Tensor) -> None:
         layer, input, weight, bias = found
         # A module's padding_mode is a pad and then a convolution, which we make one kernel.
-        is_convolution = REPLACEMENTS.get(stock_class(module)) is Convolution
         if (
             layer.op == "pad"
-            and is_convolution
+            and isinstance(module, CONVOLUTIONS)
             and layer.mode == module.padding_mode
-            and list(layer.padding) == list(module._reversed_padding_repeated_twice)
+            and layer.padding == _private.reversed_padding(module)
         ):
             self._own_pad = found, output
             return
@@ -100,7 +61,7 @@ class Watcher(TorchFunctionMode):
                 self._list(name or "pad", (first, source, None, None), padded)
         self._list(name or layer.op, (layer, input, weight, bias), output)
 
-    def _list(self, name: str, found: Found, output: Tensor) -> None:
+    def _list(self, name: str, found: Seen, output: Tensor) -> None:
         layer, input, weight, bias = found
         if output.dtype not in TYPES:
             self.listing.skip(name, f"it holds {output.dtype}")
@@ -129,24 +90,24 @@ class Watcher(TorchFunctionMode):
 
 def list_problems(model: nn.Module, example_input: Any, training: bool) -> Listing:
     """The model runs once, in evaluation mode, so that it learns nothing from the example."""
-    watcher = Watcher(training)
+    lister = Lister(training)
 
     def enter(name: str, module: nn.Module, _: Any) -> None:
-        watcher.modules.append((name, module))
+        lister.modules.append((name, module))
 
     def leave(*_: Any) -> None:
-        watcher.modules.pop()
+        lister.modules.pop()
 
     with ExitStack() as undo, torch.no_grad():
         undo.callback(is_being_listed.reset, is_being_listed.set(True))
         for name, module in model.named_modules():
             if isinstance(module, torch.jit.ScriptModule):
-                watcher.listing.skip(name or "model", "it is TorchScript, which cannot be watched")
+                lister.listing.skip(name or "model", "it is TorchScript, which cannot be watched")
                 continue
             undo.callback(setattr, module, "training", module.training)
             module.training = False
             undo.enter_context(module.register_forward_pre_hook(partial(enter, name)))
             undo.enter_context(module.register_forward_hook(leave))
-        with watcher:
+        with lister:
             model(*(example_input if isinstance(example_input, tuple) else (example_input,)))
-    return watcher.listing
+    return lister.listing

@@ -4,16 +4,19 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from tilewright.torch._modules import REPLACEMENTS, Replacement, stock_class
+from tilewright.torch._classes import stock_class
+from tilewright.torch._modules import why_not_module
 
 
 @dataclass(frozen=True)
 class LayerReport:
+    """Of a convolution or pad module, or of the functional ones that a module's own code calls."""
+
     name: str
     kind: str
-    calls: int = 0  # On our kernels, outside torch.compile.
+    calls: int = 0  # On our kernels.
     packings: int = 0
-    has_open_shapes: bool = False
+    has_open_shapes: bool = False  # Whether it has moved to run-time shapes.
     reasons: tuple[str, ...] = ()  # Why PyTorch ran it.
 
     def __str__(self) -> str:
@@ -34,23 +37,21 @@ class Report:
 
 
 def layer_report(name: str, module: nn.Module) -> LayerReport | None:
-    kind = type(module).__name__
-    stock = stock_class(module)
-    if stock is None:
-        is_similar = ("Conv" in kind or "Pad" in kind) and not any(module.children())
-        return LayerReport(name, kind, reasons=("we do not replace this class",)) if is_similar else None
+    kind = getattr(module, "original_name", type(module).__name__)  # TorchScript keeps the name there.
+    is_layer = stock_class(type(module)) is not None
+    account = vars(module).get("_tilewright")
+    if account is None:
+        if not (is_layer or (("Conv" in kind or "Pad" in kind) and next(module.children(), None) is None)):
+            return None
+        return LayerReport(name, kind, reasons=(why_not_module(module) or "it is not accelerated",))
 
-    method = REPLACEMENTS[stock].method
-    ours = vars(module).get(method)
-    if not isinstance(ours, Replacement):
-        is_stock = ours is None and getattr(type(module), method) is getattr(stock, method)
-        return LayerReport(
-            name, kind, reasons=("it is not accelerated" if is_stock else f"it overrides {method}",)
-        )
-    reasons = tuple(ours.fallbacks)
-    if not (ours.calls or reasons) and type(module).forward is not stock.forward:
-        reasons = (f"it overrides forward, and has not called {method}",)
-    return LayerReport(name, kind, ours.calls, ours.site.packings, ours.site.has_open_shapes, reasons)
+    sites = account.sites
+    calls = sum(site.calls for site in sites)
+    reasons = tuple({reason: None for site in sites for reason in site.reasons})
+    if not (is_layer or calls or reasons):
+        return None
+    packings = sum(site.weights.packings for site in sites)
+    return LayerReport(name, kind, calls, packings, any(site.has_dynamic_shapes for site in sites), reasons)
 
 
 def report(model: nn.Module) -> Report:

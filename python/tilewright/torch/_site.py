@@ -1,127 +1,87 @@
-"""One place in a model: its kernels for each shape that it has seen, and its packed weights."""
+"""One convolution or pad of a model: its kernels for each shape that it has seen, and its packed weights."""
 
-import sys
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from tilewright import _core
-from tilewright._tool import Generated, Options, generate
-from tilewright.torch._changes import fingerprint
+from tilewright._tool import Generated
+from tilewright.torch._kernels import LookAhead, kernels_for
 from tilewright.torch._layer import Call
+from tilewright.torch._model import Model
+from tilewright.torch._weights import PackedWeights
 
 # A site that is fed more shapes than this moves to run-time shapes.
 MOST_STATIC_SHAPES = 4
+# A site whose other arguments take more values than this, as a pad to a given length does, gives up.
+MOST_DYNAMIC_KERNELS = 8
 MOST_REMEMBERED_CALLS = 256
 
-HAS_OPENMP = any(
-    map(
-        _core.adopt_openmp_of,
-        (str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"), "libtorch_cpu.so"),
-    )
-)
 
-_kernels: dict[tuple[str, Options], Generated] = {}
-_lock = threading.RLock()
-
-
-def threads() -> tuple[int, bool]:
-    return torch.get_num_threads(), HAS_OPENMP
-
-
-def in_huge_pages(unwritten: Tensor) -> Tensor:
-    _core.ask_for_huge_pages(unwritten.data_ptr(), unwritten.nbytes)
-    return unwritten
-
-
-def kernels_for(texts: Sequence[str], options: Options, shows_progress: bool) -> list[Generated]:
-    problems = {str(problem): problem for problem in map(_core.Problem, texts)}
-    if missing := [text for text in problems if (text, options) not in _kernels]:
-        if shows_progress:
-            others = f" and {len(missing) - 1} more" * (len(missing) > 1)
-            print(
-                f"tilewright: kernel {len(_kernels) + 1}: {missing[0]}{others}", file=sys.stderr, flush=True
-            )
-        for text, kernel in zip(
-            missing, generate([problems[text] for text in missing], options), strict=True
-        ):
-            _kernels[text, options] = kernel
-    return [_kernels[text, options] for text in problems]
-
-
-@dataclass
 class Program:
     """The kernels of one call, by role, each with its functions at the call's sizes."""
 
-    call: Call
-    output: tuple[int, ...]
-    kernels: dict[str, tuple[Generated, _core.Functions]] = field(default_factory=dict)
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.output = _core.Problem(call.problem("forward")).tensors["output"][0]
+        self.output_strides = torch.empty(
+            self.output, device="meta", memory_format=call.memory_format
+        ).stride()
+        self.kernels: dict[str, tuple[Generated, _core.Functions]] = {}
+
+
+def remember(table: dict[Any, Any], key: Any, value: Any) -> None:
+    if len(table) >= MOST_REMEMBERED_CALLS:
+        table.clear()
+    table[key] = value
 
 
 class Site:
-    def __init__(self, options: Options, shows_progress: bool) -> None:
-        self.options = options
-        self.shows_progress = shows_progress
-        self.packings = 0
+    """It needs no lock: two threads that meet a new shape at once only repeat a little work."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.weights = PackedWeights()
+        self.calls = 0
+        self.reasons: dict[str, None] = {}  # Why PyTorch has run it, in the order in which they arose.
+        self.routes: dict[Any, Any] = {}  # What `_eager` has decided for each kind of call.
         self._programs: dict[Call, Program] = {}
         self._static: set[Call] = set()
         self._typical: dict[Call, Program] = {}  # Of each run-time kernel, by all of a call but its shape.
-        self._weights: tuple[Any, ...] = ()
-        self._packed: dict[Generated, Tensor] = {}
 
     @property
-    def has_open_shapes(self) -> bool:
+    def has_dynamic_shapes(self) -> bool:
         return bool(self._typical)
 
-    def program(self, call: Call, roles: Sequence[str]) -> Program:
-        """Raises a Refusal if we have no kernel for one of the roles."""
+    def program(self, call: Call) -> Program:
+        """Raises a Refusal for a call that no problem can state. A new program has no kernels yet."""
         program = self._programs.get(call)
-        if program is None or not all(map(program.kernels.__contains__, roles)):
-            with _lock:
-                program = program or Program(
-                    call, _core.Problem(call.problem("forward")).tensors["output"][0]
-                )
-                self._add_kernels(program, [role for role in roles if role not in program.kernels])
-                if len(self._programs) >= MOST_REMEMBERED_CALLS:
-                    self._programs.clear()
-                self._programs[call] = program
+        if program is None:
+            remember(self._programs, call, program := Program(call))
         return program
 
-    def _add_kernels(self, program: Program, roles: Sequence[str]) -> None:
+    def problems(self, program: Program, roles: Sequence[str]) -> list[str]:
+        """What must be generated to run a program."""
         call = program.call
-        if len(self._static) < MOST_STATIC_SHAPES:
+        if len(self._static) < MOST_STATIC_SHAPES and not self.model.settings.is_dynamic:
             self._static.add(call)
-        is_open = call not in self._static
-        planned = (
-            self._typical.setdefault(call._replace(input=(0,) * len(call.input)), program)
-            if is_open
-            else program
-        )
-        texts = [planned.call.problem(role, planned.output, is_open) for role in roles]
-        for role, kernel in zip(roles, kernels_for(texts, self.options, self.shows_progress), strict=True):
-            program.kernels[role] = kernel, kernel.at(_core.Problem(call.problem(role, program.output)))
+        is_dynamic = call not in self._static
+        if is_dynamic:
+            # A pad's channels are left to run time too, and a convolution's follow from its weight.
+            shapeless = call._replace(input=(0,) * len(call.input))
+            if shapeless not in self._typical and len(self._typical) >= MOST_DYNAMIC_KERNELS:
+                raise _core.Refusal("its padding, its window or its weight's shape keeps changing")
+            program = self._typical.setdefault(shapeless, program)
+        return [self._text(program, role, is_dynamic) for role in roles]
 
-    def packed(self, program: Program, role: str, weight: Tensor, bias: Tensor | None) -> Tensor:
-        kernel, functions = program.kernels[role]
-        weights = fingerprint(weight), fingerprint(bias)
-        with _lock:
-            if weights != self._weights:
-                self._weights, self._packed = weights, {}
-            if kernel not in self._packed:
-                # Copies, since the address of the originals is only given out for writing.
-                operands = [
-                    tensor.detach().to(program.call.dtype, memory_format=torch.contiguous_format, copy=True)
-                    for tensor in (weight, bias)
-                    if tensor is not None
-                ]
-                packed = in_huge_pages(torch.empty(functions.packed_bytes(), dtype=torch.uint8, device="cpu"))
-                bias_address = 0 if bias is None else operands[1].data_ptr()
-                functions.pack(operands[0].data_ptr(), bias_address, packed.data_ptr(), threads())
-                self._packed[kernel] = packed
-                self.packings += 1
-            return self._packed[kernel]
+    def prepare(self, program: Program, roles: Sequence[str], look_ahead: LookAhead = tuple) -> None:
+        """Gives the program a kernel for each role, or raises a Refusal."""
+        if missing := [role for role in roles if role not in program.kernels]:
+            kernels = kernels_for(self.problems(program, missing), self.model.settings, look_ahead)
+            for role, kernel in zip(missing, kernels, strict=True):
+                program.kernels[role] = kernel, kernel.at(_core.Problem(self._text(program, role, False)))
+
+    def _text(self, program: Program, role: str, is_dynamic: bool) -> str:
+        math = self.model.settings.math_for(program.call)
+        return f"{program.call.problem(role, program.output, is_dynamic)} math={math}"
