@@ -8,6 +8,7 @@
 #include "compiler/emit/names.h"
 #include "problem/validate.h"
 #include "runtime/cpus.h"
+#include "schedules/tiling/cpu/passes.h"
 #include "schedules/tiling/io/machine_json.h"
 #include "schedules/tiling/io/plan_json.h"
 #include "schedules/tiling/io/tuning_records.h"
@@ -194,7 +195,8 @@ Kernel plan_kernel(const std::string &name, const Problem &problem, const std::v
     std::vector<Variant> variants;
     variants.reserve(plannings.size());
     for (const auto &[cpu, options, target] : plannings) {
-        variants.push_back({make_plan(problem, cpu, options), target});
+        const Plan plan = make_plan(problem, cpu, options);
+        variants.push_back({plan, target, passes_of(problem, plan, cpu)});
     }
     return {name, problem, variants};
 }

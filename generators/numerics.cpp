@@ -94,10 +94,6 @@ Expr narrow_sum(const Expr &sum, DataType type, const Halide::Target &target) {
                                   : narrow(sum, type, target);
 }
 
-Expr is_finite_on_bits(const Expr &value) {
-    return (reinterpret<int32_t>(value) & f32_magnitude) < f32_infinity;
-}
-
 Expr activate(const Expr &sum, const Problem &problem) {
     constexpr float exp_limit = 87;  // Keeps the exponential finite and normal.
     const Expr bits = reinterpret<int32_t>(sum);

@@ -22,8 +22,6 @@ Halide::Expr narrow_sum(const Halide::Expr &sum, DataType type, const Halide::Ta
 // Of an f32 sum. It keeps NaN, as `max` would not.
 Halide::Expr activate(const Halide::Expr &sum, const Problem &problem);
 
-Halide::Expr is_finite_on_bits(const Halide::Expr &value);
-
 // A factor of a convolution's products: widened and, with `math=hf32`, rounded as an Ascend 910B rounds it.
 Halide::Expr operand(const Halide::Expr &stored, const Problem &problem, const Halide::Target &target);
 

@@ -108,6 +108,13 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
                                                       : TW_INTERNAL_ERROR;
 }
 
+int tw_raise_flag(halide_buffer_t *flag, int is_raised) {
+    if (is_raised) {
+        atomic_store_explicit((_Atomic float *)flag->host, 1, memory_order_relaxed);
+    }
+    return 0;
+}
+
 void *halide_malloc(void *user_context, size_t bytes) {
     call_thread *thread = user_context;
     /* Halide may read a few bytes past the end. */

@@ -4,7 +4,7 @@
 
 #include "runtime/types.h"
 
-enum { TW_MOST_BUFFERS = 3, TW_MOST_AXES = 5, TW_MOST_SIZES = 1024 };
+enum { TW_MOST_BUFFERS = 5, TW_MOST_AXES = 5, TW_MOST_SIZES = 1024 };
 
 /* A buffer of floats, or of 16-bit words. */
 typedef struct tw_buffer {
@@ -28,6 +28,10 @@ typedef struct tw_pipeline {
 } tw_pipeline;
 
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context);
+
+/* A pipeline's tasks call this to set the one float of `flag` to 1, if `is_raised`. It returns zero. */
+struct halide_buffer_t;
+int tw_raise_flag(struct halide_buffer_t *flag, int is_raised);
 
 /* Packed weights begin with a stamp that says what they were packed for. Packing erases it first, with zero.
  */

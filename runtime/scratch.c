@@ -6,7 +6,7 @@
 
 #include "runtime/cpus.h"
 
-enum { BLOCKS = 4 }; /* As many as a task of ours holds at once. */
+enum { BLOCKS = 16 }; /* As many as a task of ours holds at once. */
 
 struct tw_scratch {
     _Alignas(TW_SCRATCH_ALIGNMENT) _Atomic bool borrowed;

@@ -10,7 +10,6 @@
 #include "compiler/cache/elf.h"
 #include "compiler/emit/wrapper.h"
 #include "schedules/tiled/kernel_generator.h"
-#include "schedules/tiling/cpu/passes.h"
 #include "support/files.h"
 
 namespace tilewright {
@@ -92,7 +91,7 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
             load_autoscheduler(std::get<ConvolutionPlan>(variant.plan).autoscheduler.name);
             generate = generate_textbook;
         }
-        const std::vector<Plan> passes = passes_of(problem, variant.plan);
+        const std::vector<Plan> &passes = variant.passes;
         for (size_t pass = 0; pass < passes.size(); ++pass) {
             const Halide::Target target =
                 halide_target(variant.needed_target(), make_signature(problem, passes[pass]));
@@ -101,11 +100,17 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
             for (const auto &[type, path] : listings) {
                 listed[path] += read_file(path);
             }
+            if (passes[pass].is_winograd()) {
+                GeneratePipeline *guard =
+                    problem.packs_weights() ? generate_safe_range : generate_gradient_guard;
+                write_pipeline(guard(problem, passes[pass], target, variant.guard_symbol(problem)), folder,
+                               {});
+            }
             if (problem.packs_weights()) {
                 write_pipeline(
                     generate_packing(problem, passes[pass], target, variant.pack_symbol(problem, pass)),
                     folder, {});
-            } else if (problem.bias != Bias::none) {
+            } else if (problem.bias != Bias::none && pass == 0) {
                 write_pipeline(
                     generate_bias_gradient(problem, passes[pass], target, variant.bias_symbol(problem)),
                     folder, {});

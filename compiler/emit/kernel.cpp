@@ -3,6 +3,7 @@
 #include "compiler/emit/halide_objects.h"
 #include "problem/text.h"
 #include "runtime/isa.h"
+#include "schedules/tiling/cpu/passes.h"
 #include "schedules/tiling/io/plan_json.h"
 #include "support/digest.h"
 
@@ -15,11 +16,14 @@ Target Variant::needed_target() const {
 }
 
 std::string Variant::recipe(const Problem &problem) const {
-    Plan unnamed = plan;
-    unnamed.schedule.clear();
+    std::string plans;
+    for (Plan unnamed : passes) {
+        unnamed.schedule.clear();
+        plans += to_json_text(unnamed);
+    }
     const auto autoscheduler = plan.is_autoscheduled() ? std::get<ConvolutionPlan>(plan).autoscheduler
                                                        : ConvolutionPlan::Autoscheduler{};
-    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), to_json_text(unnamed), autoscheduler.name,
+    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), plans, autoscheduler.name,
                        autoscheduler.cores, halide_target_name(needed_target()));
 }
 
@@ -31,12 +35,22 @@ std::string Variant::pack_symbol(const Problem &problem, size_t pass) const {
     return fmt::format("tw_pack_{}_{}", digest_of(recipe(problem)), pass);
 }
 
+std::string Variant::guard_symbol(const Problem &problem) const {
+    return "tw_guard_" + digest_of(recipe(problem));
+}
+
 std::string Variant::bias_symbol(const Problem &problem) const {
     return "tw_bias_" + digest_of(recipe(problem));
 }
 
 Kernel::Kernel(std::string name, Problem problem, std::vector<Variant> variants)
-    : name(std::move(name)), problem(std::move(problem)), variants(std::move(variants)) {}
+    : name(std::move(name)), problem(std::move(problem)), variants(std::move(variants)) {
+    for (Variant &variant : this->variants) {
+        if (variant.passes.empty()) {
+            variant.passes = passes_of(this->problem, variant.plan, variant.target.machine());
+        }
+    }
+}
 
 Kernel::Kernel(std::string name, Problem problem, Plan plan)
     : Kernel(std::move(name), std::move(problem), std::vector{Variant{std::move(plan)}}) {}

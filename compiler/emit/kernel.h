@@ -12,6 +12,8 @@ namespace tilewright {
 struct Variant {
     Plan plan;
     Target target = {};
+    // If this is left empty, a `Kernel` fills it with the plan's passes for the target's usual machine.
+    std::vector<Plan> passes = {};
 
     // Only dot products gain from a Zen 4's instructions, so other plans run on any CPU with AVX-512.
     Target needed_target() const;
@@ -22,6 +24,7 @@ struct Variant {
     // The Halide pipelines behind the C functions. No user's name starts with "tw_".
     std::string compute_symbol(const Problem &problem, size_t pass) const;
     std::string pack_symbol(const Problem &problem, size_t pass) const;
+    std::string guard_symbol(const Problem &problem) const;
     std::string bias_symbol(const Problem &problem) const;
 };
 

@@ -9,7 +9,6 @@
 #include "problem/dynamic.h"
 #include "problem/shape_rules.h"
 #include "problem/validate.h"
-#include "schedules/tiling/cpu/passes.h"
 #include "schedules/tiling/plan/signature.h"
 #include "support/digest.h"
 
@@ -72,18 +71,30 @@ public:
     }
 
 private:
+    // Packed weights start with a line for their stamp and a line for the guard's safe range.
+    static constexpr int64_t safe_range_offset_bytes = packed_alignment_bytes;
+
     struct Pass {
+        bool is_fallback;
         Signature signature;
         Size begin_bytes, end_bytes;  // Of its packed weights.
     };
 
+    struct Argument {
+        std::string_view name;
+        BufferShape shape;
+        Size offset_bytes = 0;
+    };
+
     std::vector<Pass> passes(const Variant &variant) const {
         std::vector<Pass> all;
-        for (const Plan &plan : passes_of(problem_, variant.plan)) {
+        for (const Plan &plan : variant.passes) {
             const Signature signature = make_signature(problem_, plan);
-            const Size begin = all.empty() ? Size(packed_alignment_bytes) : all.back().end_bytes;
-            all.push_back(
-                {signature, begin, begin + round_up(signature.packed.bytes(), packed_alignment_bytes)});
+            const Size begin =
+                all.empty() ? Size(safe_range_offset_bytes + packed_alignment_bytes) : all.back().end_bytes;
+            const bool is_fallback = all.size() == 1 && variant.plan.is_winograd();
+            all.push_back({is_fallback, signature, begin,
+                           begin + round_up(signature.packed.bytes(), packed_alignment_bytes)});
         }
         return all;
     }
@@ -176,8 +187,15 @@ private:
         size_t number = 0;
         for (const Pass &pass : passes(variant)) {
             const Signature &buffers = pass.signature;
-            add_call(block, variant.pack_symbol(problem_, number++), pass, 1,
-                     {{"weight", buffers.weight}, {"bias", buffers.bias}, {"packed", buffers.packed}});
+            add_call(block, variant.pack_symbol(problem_, number++), pass, "1",
+                     {{"weight", buffers.weight},
+                      {"bias", buffers.bias},
+                      {"packed", buffers.packed, pass.begin_bytes}});
+            if (!buffers.safe_range.empty()) {
+                add_call(
+                    block, variant.guard_symbol(problem_), pass, "1",
+                    {{"weight", buffers.weight}, {"packed", buffers.safe_range, safe_range_offset_bytes}});
+            }
         }
         block.add("if (status == TW_OK) status = tw_write_stamp(packed, {});", stamp(variant));
     }
@@ -189,49 +207,67 @@ private:
         size_t number = 0;
         for (const Pass &pass : passes(variant)) {
             const Signature &buffers = pass.signature;
-            add_call(block, variant.compute_symbol(problem_, number++), pass, buffers.is_needed,
+            if (!buffers.rejected.empty()) {
+                block.add("float rejected = 0;");
+            }
+            add_call(block, variant.compute_symbol(problem_, number++), pass,
+                     pass.is_fallback ? "rejected != 0" : block(buffers.is_needed) + " != 0",
                      {{prototypes_.source, buffers.source},
-                      {"packed", buffers.packed},
+                      {"packed", buffers.packed, pass.begin_bytes},
+                      {"packed", buffers.safe_range, safe_range_offset_bytes},
+                      {"&rejected", buffers.rejected},
+                      {prototypes_.result, pass.is_fallback ? buffers.result : BufferShape{}},
                       {prototypes_.result, buffers.result}});
         }
     }
 
+    // A weight gradient's guard chooses one of its two passes.
     void add_weight_gradient(Block &block, const Variant &variant) const {
-        const Pass pass = passes(variant).front();
-        const Signature &buffers = pass.signature;
+        const std::vector<Pass> all = passes(variant);
+        const Signature &buffers = all.front().signature;
+        const Argument input = {"input", buffers.source};
+        const Argument grad_output = {"grad_output", buffers.result};
         block.add("if ({} && grad_bias == NULL) return TW_NULL_ARGUMENT;", buffers.bias.empty() ? 0 : 1);
-        add_call(
-            block, variant.compute_symbol(problem_, 0), pass, 1,
-            {{"input", buffers.source}, {"grad_output", buffers.result}, {"grad_weight", buffers.weight}});
+        block.add("float rejected = 0;");
+        if (!buffers.rejected.empty()) {
+            add_call(block, variant.guard_symbol(problem_), all.front(), "1",
+                     {input, grad_output, {"&rejected", buffers.rejected}});
+        }
+        size_t number = 0;
+        for (const Pass &pass : all) {
+            add_call(block, variant.compute_symbol(problem_, number++), pass,
+                     pass.is_fallback ? "rejected != 0" : "rejected == 0",
+                     {input, grad_output, {"grad_weight", buffers.weight}});
+        }
         if (!buffers.bias.empty()) {
-            add_call(block, variant.bias_symbol(problem_), pass, 1,
-                     {{"grad_output", buffers.result}, {"grad_bias", buffers.bias}});
+            add_call(block, variant.bias_symbol(problem_), all.front(), "1",
+                     {grad_output, {"grad_bias", buffers.bias}});
         }
     }
 
-    static void add_call(Block &block, const std::string &symbol, const Pass &pass, Size is_needed,
-                         const std::vector<std::pair<std::string_view, BufferShape>> &buffers) {
+    // Arguments with an empty shape are left out.
+    static void add_call(Block &block, const std::string &symbol, const Pass &pass,
+                         std::string_view condition, const std::vector<Argument> &arguments) {
         std::vector<std::string> described;
-        for (const auto &[name, buffer] : buffers) {
+        for (const auto &[name, buffer, offset_bytes] : arguments) {
+            if (buffer.empty()) {
+                continue;
+            }
             std::vector<std::string> axes;
             for (const auto &[extent, stride] : buffer.axes()) {
                 const std::string first = block(extent);
                 axes.push_back(fmt::format("{{{}, {}}}", first, block(stride)));
             }
-            const bool is_packed = name == "packed";
             const int64_t bytes = element_bytes(buffer.type);
-            if (!buffer.empty()) {
-                described.push_back(fmt::format(
-                    "{{{}, {}, {}, {}, {}, {{{}}}}}", name, is_packed ? block(pass.begin_bytes) : "0", bytes,
-                    is_packed ? packed_alignment_bytes : bytes, axes.size(), fmt::join(axes, ", ")));
-            }
+            described.push_back(fmt::format("{{{}, {}, {}, {}, {}, {{{}}}}}", name, block(offset_bytes),
+                                            bytes, name == "packed" ? packed_alignment_bytes : bytes,
+                                            axes.size(), fmt::join(axes, ", ")));
         }
-        const std::string needed = block(is_needed);
         const std::string pad_blocks = block(pass.signature.pad_blocks);
         block.add(
-            "if (status == TW_OK && {} != 0) status = {}_call(given, {}, {}, (const tw_buffer[]){{{}}}, {}, "
+            "if (status == TW_OK && {}) status = {}_call(given, {}, {}, (const tw_buffer[]){{{}}}, {}, "
             "context);",
-            needed, symbol, pad_blocks, block(pass.signature.blocks_per_task), fmt::join(described, ", "),
+            condition, symbol, pad_blocks, block(pass.signature.blocks_per_task), fmt::join(described, ", "),
             described.size());
     }
 

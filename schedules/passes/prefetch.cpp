@@ -59,7 +59,8 @@ class PrefetchStores : public Halide::Internal::IRMutator {
 
     Halide::Internal::Stmt visit(const Halide::Internal::Store *store) override {
         using namespace Halide::Internal;
-        if (store->name != "result" || store->index.type().is_scalar()) {
+        const bool is_output = store->param.defined();
+        if (!is_output || store->index.type().is_scalar()) {
             return store;
         }
         const Expr offset_bytes = cast<int64_t>(first_lane(store->index)) * store->value.type().bytes();

@@ -1,4 +1,6 @@
-// Each channel of the output's gradient, summed in f32: first within parts of each image, then over those.
+// Each channel of the output's gradient, summed first within parts of each image, then over those.
+// The sums are in f64, since millions of equal terms would all round the same way. Reading the tensor takes
+// longer than widening it.
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/scheduler.h"
 
@@ -32,7 +34,7 @@ public:
             flat.axes.back().span = is_split ? layout.axes[3].span : layout.axes[2].span;
             const BufferIndex at = element_at(flat, {image, s.channel, is_split ? position / plane : 0,
                                                      is_split ? position % plane : position});
-            return widen((*grad_output_)(at), problem_.dtype, get_target());
+            return cast<double>(widen((*grad_output_)(at), problem_.dtype, get_target()));
         };
 
         // In a planar tensor, each lane of a vector has a sum of its own.
@@ -45,12 +47,12 @@ public:
         s.position = r.x;
         s.image = r.y;
         s.parts = Func("parts");
-        s.parts(s.lane, s.channel, s.part) = 0.0F;
+        s.parts(s.lane, s.channel, s.part) = Expr(0.0);
         s.parts(s.lane, s.channel, s.part) += gradient(image, position);
 
         const RDom each({{0, lanes}, {0, i32(sizes.parts())}}, "each");
-        (*grad_bias_)(s.channel) =
-            narrow(Halide::sum(s.parts(each.x, s.channel, each.y)), problem_.bias_type(), get_target());
+        (*grad_bias_)(s.channel) = narrow(cast<float>(Halide::sum(s.parts(each.x, s.channel, each.y))),
+                                          problem_.bias_type(), get_target());
 
         set_dense_bounds(*grad_output_, signature_.result);
         set_dense_bounds(*grad_bias_, signature_.bias);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <memory>
 
+#include "schedules/passes/skipping.h"
 #include "schedules/tiled/border_view.h"
+#include "schedules/tiled/convolution_stages.h"
 #include "schedules/tiled/k_packing.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/phases.h"
@@ -27,10 +29,34 @@ Expr meets_source(const AxisPhase &phase, const Expr &first, const Expr &last, c
 
 class ConvolutionPipeline : public ConvolutionGenerator<ConvolutionPipeline> {
 public:
+    void configure() {
+        ConvolutionGenerator::configure();
+        if (!signature_.safe_range.empty()) {
+            safe_range_ = add_dense_input("safe_range", signature_.safe_range);
+            rejected_ = add_dense_input("rejected", signature_.rejected);
+        }
+        if (plan_.is_fallback()) {
+            marked_ = add_dense_input("marked", signature_.result);
+        }
+    }
+
     void generate() {
         geometry_ = std::make_unique<Geometry>(make_contraction(problem_, plan_), plan_);
-        define_source(s_, problem_, geometry(), get_target(),
-                      [&](const BufferIndex &at) -> Expr { return (*source_)(at); });
+        const Load source = [&](const BufferIndex &at) -> Expr { return (*source_)(at); };
+        if (geometry().is_winograd()) {
+            const auto end = [&](int index) { return Halide::reinterpret<int>((*safe_range_)(index)); };
+            s_.guard = define_guard(problem_, geometry(), get_target(), source, {end(0), end(1)},
+                                    Halide::ImageParam(*rejected_).parameter());
+        }
+        if (plan_.is_fallback()) {
+            s_.marks = define_marks(problem_, geometry(),
+                                    [&](const BufferIndex &at) -> Expr { return (*marked_)(at); });
+            set_dense_bounds(*marked_, signature_.result);
+        }
+        define_source(s_, problem_, geometry(), get_target(), source);
+        if (s_.guard) {
+            skip_rejected_transforms();
+        }
         define_weights();
         define_products();
         define_result();
@@ -60,8 +86,13 @@ private:
                           phase / points());
     }
 
-    Expr bias(const Expr &lane, const Expr &n_tile, const Expr &phase, const Expr &set) const {
-        return problem_.bias == Bias::none ? 0.0F : packed(lane, 0, n_tile, phase, set);
+    void skip_rejected_transforms() {
+        for (const Func &stage : {s_.strip, s_.source_transform.back().func}) {
+            if (stage.defined()) {
+                Expr &value = stage.function().definition().values().front();
+                value = skipped_unless(s_.guard->transforms(s_.phase, s_.set, s_.patch), value);
+            }
+        }
     }
 
     void define_weights() {
@@ -144,14 +175,43 @@ private:
         const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
                                        s_.n_tile, s_.phase, s_.set);
         define_sums(s_, plan_.tile, g.packs_k() ? dot(source, weight) : source * weight, g.k_steps,
-                    g.is_winograd() ? 0.0F : bias(s_.lane, s_.n_tile, s_.phase, s_.set));
+                    first_partial_sum());
     }
 
+    // It is zero, but it also tells the skipping pass when a tile need not be multiplied.
+    Expr first_partial_sum() const {
+        if (s_.guard) {
+            return skipped_unless(s_.guard->multiplies(s_.phase / points(), s_.set, s_.patch), 0.0F);
+        }
+        if (s_.marks) {
+            return skipped_unless(s_.marks->tile_is_marked(s_.m_tile, s_.n_tile, s_.phase, s_.set, s_.patch),
+                                  0.0F);
+        }
+        return 0.0F;
+    }
+
+    // The factor that turns a transformed sum into zero or NaN, or leaves it as it is.
+    Expr verdict(const AxisIndices &in_tile, const Expr &m, const Expr &m_tile, const Expr &phase,
+                 const Expr &set, const Expr &patch_index) const {
+        const Position at =
+            geometry().stores_rows() ? Position{{}, m_tile, m} : in_patch(geometry(), m, m_tile);
+        const Expr column = unsafe_promise_clamped(at.column, 0, i32(patch().columns) - 1);
+        const Expr row = unsafe_promise_clamped(at.row, 0, i32(patch().planes * patch().rows) - 1);
+        return Halide::reinterpret<float>(
+            s_.guard->verdicts(in_tile[0], in_tile[1], in_tile[2], column, row, phase, set, patch_index));
+    }
+
+    // The bias comes last, since a large one would round away the small terms that were added to it.
     Expr biased_sum(const Expr &lane, const AxisIndices &in_tile, const Expr &m, const Expr &m_tile,
                     const Expr &n_tile, const Expr &phase, const Expr &set, const Expr &patch) {
         const Expr sum = finished_sum(
             s_, geometry(), {lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, phase, set, patch});
-        return geometry().is_winograd() ? sum + bias(lane, n_tile, phase * points(), set) : sum;
+        const Expr bias = problem_.bias == Bias::none ? 0.0F : packed(lane, 0, n_tile, phase * points(), set);
+        if (s_.guard) {
+            return sum * verdict(in_tile, m, m_tile, phase, set, patch) + bias;
+        }
+        // LLVM would otherwise start an unrolled sum from the bias.
+        return problem_.bias == Bias::none ? sum : strict_float(sum + bias);
     }
 
     // What the store's loops are at: a place in the patch, a column of the result, and the sum that goes
@@ -189,12 +249,15 @@ private:
                 s_.pixels(lane, column, in_tile[1], in_tile[2], row, n_tile, phase, set, patch_index)};
     }
 
-    // A transform may give an infinity the wrong sign, so it must not be rectified into a plausible number.
-    Expr activated(const Expr &sum) const {
-        const Expr value = activate(sum, problem_);
-        return geometry().is_winograd() && problem_.activation != Activation::none
-                   ? strict_float(select(is_finite_on_bits(sum), value, sum))
-                   : value;
+    // The fallback pass replaces only what is marked, so that no image's bits depend on another image.
+    Expr where_marked(const Expr &value, const BufferIndex &place) const {
+        const Geometry &g = geometry();
+        const auto &r = s_.store;
+        const Expr task_is_marked = s_.marks->task_is_marked(
+            r.n_tile / i32(g.n_tiles_per_task()), r.phase / i32(g.phases_together() / g.phases_per_block()),
+            r.set, r.patch);
+        const Expr before = (*marked_)(place);
+        return skipped_unless(task_is_marked, select(is_marked(before, problem_.dtype), value, before));
     }
 
     void define_result() {
@@ -272,8 +335,9 @@ private:
                                              element[0], element[1], element[2]);
 
         leave_undefined(*result_);
-        (*result_)(place) = narrow(activated(sum), problem_.dtype, get_target());
-        if (!plan_.is_border_pass()) {
+        const Expr value = narrow(activate(sum, problem_), problem_.dtype, get_target());
+        (*result_)(place) = s_.marks ? where_marked(value, place) : value;
+        if (plan_.is_first_pass()) {
             zero_unused_lanes(layout);
         }
         s_.result = *result_;
@@ -295,7 +359,11 @@ private:
     }
 
     std::unique_ptr<Geometry> geometry_;
-    ContractionStages s_;
+    ConvolutionStages s_;
+    InputBuffer *safe_range_ = nullptr;
+    InputBuffer *rejected_ = nullptr;
+    InputBuffer *marked_ =
+        nullptr;  // The result's own memory, which a Func that the result needs could not read.
 };
 
 }  // namespace

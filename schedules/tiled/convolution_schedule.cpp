@@ -2,8 +2,9 @@
 
 #include "schedules/passes/buffer_aliasing.h"
 #include "schedules/passes/prefetch.h"
+#include "schedules/passes/skipping.h"
+#include "schedules/tiled/convolution_stages.h"
 #include "schedules/tiled/product_schedule.h"
-#include "schedules/tiled/scheduler.h"
 #include "schedules/tiling/plan/lookahead.h"
 #include "support/integers.h"
 
@@ -37,7 +38,7 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
 //     for set, for phase:
 //       for panel in the task:                  stage an operand whose panel holds all of K
 //         for phase that shares the panel, for block in the panel:
-//           sum = bias
+//           sum = 0
 //           for K panel:                        stage an operand whose panel holds part of K
 //             for K step:
 //               for tile in the block:
@@ -46,20 +47,20 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
 //                   partial += source * weight  unrolled over m, vectorised over lanes
 //                   prefetch a little of the next weights
 //                 sum += partial
-//           for tile in the block: store sum
+//           for tile in the block: store sum + bias
 //
 // Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from registers; but a
 // planar result is always stored from `sum`, a channel at a time. Where it is transposed, a block holds every
 // phase of the width.
 //
-// Winograd stages the transformed source, and finishes a block thus:
+// Winograd starts each phase with its guard, stages the transformed source, and finishes a block thus:
 //
 //           for point, for tile in the block: sum = partial
 //           for position, for vector: transform the sums of all points, and store them
 class ConvolutionSchedule : ProductSchedule {
 public:
-    ConvolutionSchedule(ContractionStages &stages, const Geometry &geometry)
-        : ProductSchedule(stages, geometry, geometry.plan) {}
+    ConvolutionSchedule(ConvolutionStages &stages, const Geometry &geometry)
+        : ProductSchedule(stages, geometry, geometry.plan), own_(stages) {}
 
     void apply() {
         task_level_ = {s_.result, task_};
@@ -69,10 +70,15 @@ public:
         schedule_store();
         if (geometry_.keeps_sums()) {
             schedule_steps();
-            schedule_tile({s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile)});
-        } else {
-            schedule_tile({s_.result,
-                           geometry_.product.result_is_planar ? m_tile_ : inner_tile_loop(m_tile_, n_tile_)});
+        }
+        schedule_tile(tile_level());
+        const LoopLevel phase_level(s_.result, s_.store.phase);
+        if (own_.guard) {
+            schedule(*own_.guard, geometry_,
+                     {task_level_, phase_level, {s_.source_transform.back().func, s_.y}, {s_.sum, s_.phase}});
+        }
+        if (own_.marks) {
+            schedule(*own_.marks, geometry_, tile_level(), phase_level, task_level_);
         }
         if (plan_.panel.source_k > 0) {
             schedule_source(panel_level(geometry_.source_k, plan_.panel.weight_k, m_panel_));
@@ -88,6 +94,13 @@ public:
     }
 
 private:
+    LoopLevel tile_level() const {
+        if (geometry_.keeps_sums()) {
+            return {s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile)};
+        }
+        return {s_.result, geometry_.product.result_is_planar ? m_tile_ : inner_tile_loop(m_tile_, n_tile_)};
+    }
+
     Expr m_tiles(Size positions) const { return i32(ceil_div(positions, plan_.tile.m)); }
 
     // The K steps in a panel of `k`.
@@ -278,6 +291,7 @@ private:
             .never_partition_all();
     }
 
+    ConvolutionStages &own_;
     RVar task_{"task"}, store_vector_{"vector"};
     RVar m_panel_{"m_panel"}, m_block_{"m_block"}, m_tile_{"m_tile"};
     RVar n_panel_{"n_panel"}, n_block_{"n_block"}, n_tile_{"n_tile"};
@@ -286,13 +300,16 @@ private:
 
 }  // namespace
 
-void schedule(ContractionStages &stages, const Geometry &geometry) {
+void schedule(ConvolutionStages &stages, const Geometry &geometry) {
     ConvolutionSchedule(stages, geometry).apply();
 }
 
-void add_lowering_passes(Halide::Pipeline &pipeline, const ContractionStages &stages,
+void add_lowering_passes(Halide::Pipeline &pipeline, const ConvolutionStages &stages,
                          const Geometry &geometry) {
     add_prefetch_passes(pipeline, geometry.plan);
+    if (stages.guard || stages.marks) {
+        add_skipping_pass(pipeline);
+    }
     if (geometry.aliases_sums()) {
         add_buffer_aliasing_pass(pipeline, {stages.source_transform.back().func.name(), stages.sum.name(),
                                             geometry.product.points() * geometry.phases_per_block()});

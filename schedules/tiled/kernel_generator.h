@@ -25,7 +25,7 @@ struct GeneratedPipeline {
 using GeneratePipeline = GeneratedPipeline(const Problem &problem, const Plan &plan,
                                            const Halide::Target &target, const std::string &name);
 GeneratePipeline generate_convolution, generate_textbook, generate_packing, generate_weight_gradient,
-    generate_bias_gradient, generate_pad;
+    generate_bias_gradient, generate_safe_range, generate_gradient_guard, generate_pad;
 
 using InputBuffer = Halide::GeneratorInput<Halide::Buffer<>>;
 using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;

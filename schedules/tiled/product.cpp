@@ -51,10 +51,10 @@ Expr source_factor(const ContractionStages &s, const Geometry &g, const Expr &pa
 }
 
 void define_sums(ContractionStages &s, const ConvolutionPlan::Tile &tile, const Expr &term, Size steps,
-                 const Expr &initial) {
+                 const Expr &zero) {
     std::vector<Halide::Var> index = {s.lane, s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch, s.step};
     s.partial = Func("partial");
-    s.partial(index) = 0.0F;
+    s.partial(index) = zero;
     s.partial(index) += term;
 
     const auto partial = [&](const Expr &step) -> Expr {
@@ -69,11 +69,11 @@ void define_sums(ContractionStages &s, const ConvolutionPlan::Tile &tile, const 
     index.pop_back();
     s.sum = Func("sum");
     if (steps.is(1)) {
-        s.sum(index) = partial(0) + initial;
+        s.sum(index) = partial(0);
     } else {
         const Halide::RDom step(0, i32(steps), "k");
         s.steps = step.x;
-        s.sum(index) = initial;
+        s.sum(index) = 0.0F;
         s.sum(index) += partial(step);
     }
 }

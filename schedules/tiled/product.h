@@ -19,9 +19,10 @@ struct SourceTap {
 Halide::Expr source_factor(const ContractionStages &s, const Geometry &geometry, const Halide::Expr &patch,
                            const Position &position, const SourceTap &tap);
 
-// Defines `s.partial` as the sum of `term` over `s.taps`, and `s.sum` as that of so many steps of it.
+// Defines `s.partial` as the sum of `term` over `s.taps`, and `s.sum` as that of so many steps of it. Each
+// partial sum starts from `zero`, which may carry a mark for a lowering pass.
 void define_sums(ContractionStages &s, const ConvolutionPlan::Tile &tile, const Halide::Expr &term,
-                 Size steps, const Halide::Expr &initial);
+                 Size steps, const Halide::Expr &zero = 0.0F);
 
 // Defines `s.result_transform`, and gives the finished sum at (lane, in_tile..., m, m_tile, n_tile, phase,
 // set, patch).

@@ -7,9 +7,6 @@
 
 namespace tilewright {
 
-void schedule(ContractionStages &stages, const Geometry &geometry);
-void add_lowering_passes(Halide::Pipeline &pipeline, const ContractionStages &stages,
-                         const Geometry &geometry);
 void schedule(WeightGradientStages &stages, const GradientGeometry &geometry);
 void schedule(BiasStages &stages, const BiasSum &sizes);
 void schedule(PackingStages &stages, const Geometry &geometry);

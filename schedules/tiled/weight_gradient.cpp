@@ -3,6 +3,7 @@
 // In the sums, `patch` numbers a round of a part, and `step` runs through that round's patches.
 #include <memory>
 
+#include "schedules/tiled/gradient_view.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/phases.h"
 #include "schedules/tiled/product.h"
@@ -43,40 +44,13 @@ private:
     const Geometry &forward() const { return geometry_->forward; }
     const Contraction &product() const { return forward().product; }
 
-    Expr output_channel(const Expr &n, const Expr &set) const {
-        const Expr channels = i32(product().result_channels);
-        return forward().is_depthwise() ? n * channels + set : set * channels + n;
-    }
-
-    // A Winograd tile that reaches past the output finds zeros there.
-    Expr gradient_element(const AxisIndices &in_tile) const {
-        const Position origin = patch_origin(forward(), s_.patch);
-        const Expr rows = i32(forward().patch.rows);
-        const Expr plane =
-            min(origin.plane + (forward().is_stacked() ? s_.y / rows : 0), i32(product().planes()) - 1);
-        const Expr depth = i32(product().depth.positions);
-        const AxisIndices positions = {
-            origin.column + s_.x, origin.row + (forward().is_stacked() ? s_.y % rows : s_.y), plane % depth};
-
-        AxisIndices at;
-        Expr is_inside = Halide::Internal::const_true();
-        for (size_t i = 0; i < at.size(); ++i) {
-            const ProductAxis axis = axes_of(product())[i];
-            const Expr index = AxisPhase(axis, 0).result_index(positions[i], in_tile[i]);
-            at[i] = min(index, i32(axis.result_extent) - 1);
-            if (axis.is_transformed() && may_be(axis.result_extent % (axis.outputs * axis.spacing))) {
-                is_inside = is_inside && index < i32(axis.result_extent);
-            }
-        }
-        const Expr channel = output_channel(channel_in_tile(forward(), s_.n_tile, s_.lane).index, s_.set);
-        const Expr stored =
-            (*grad_output_)(element_at(result_layout(problem_), plane / depth, channel, at[2], at[1], at[0]));
-        return operand(select(is_inside, stored, cast(stored.type(), 0)), problem_, get_target());
-    }
-
     void define_gradient() {
         const std::vector<Halide::Var> others = {s_.x, s_.y, s_.n_tile, s_.set, s_.patch};
-        const TileFunction view = [&](const AxisIndices &in_tile) { return gradient_element(in_tile); };
+        const Load load = [&](const BufferIndex &at) -> Expr { return (*grad_output_)(at); };
+        const TileFunction view = [&](const AxisIndices &in_tile) {
+            const GradientIndex index = {s_.lane, in_tile, s_.x, s_.y, s_.n_tile, s_.set, s_.patch};
+            return operand(gradient_element(problem_, forward(), index, load), problem_, get_target());
+        };
         if (forward().is_winograd()) {
             s_.gradient_transform =
                 define_transform("gradient", product(), &WinogradMatrices::weight, s_, s_.lane, others, view);
@@ -148,7 +122,7 @@ private:
         const Expr gradient = s_.gradient(s_.lane, point[0], point[1], point[2], position.column,
                                           position.row, s_.n_tile, s_.set, patch);
         define_sums(s_, as_convolution(plan_).tile, source_factor(s_, g, patch, position, tap) * gradient,
-                    geometry_->steps, 0.0F);
+                    geometry_->steps);
     }
 
     // Here `patch` numbers a part.
@@ -215,7 +189,7 @@ private:
         } else {
             leave_undefined(*grad_weight_);
         }
-        (*grad_weight_)(element_at(weight_layout(problem_), output_channel(n.index, set), channel.index,
+        (*grad_weight_)(element_at(weight_layout(problem_), output_channel(g, n.index, set), channel.index,
                                    tap[2], tap[1], tap[0])) =
             narrow(s_.total(lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, set), problem_.dtype,
                    get_target());

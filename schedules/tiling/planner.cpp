@@ -7,7 +7,6 @@
 #include "schedules/tiling/chip_planner.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/from_chip.h"
-#include "schedules/tiling/cpu/passes.h"
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/contraction.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
@@ -170,9 +169,6 @@ Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOpti
     Plan plan = run_planner(problem, machine, options);
     plan.schedule = name_of(options.schedule);
     validate(problem, plan);
-    for (const Plan &pass : passes_of(problem, plan)) {
-        validate_sizes(problem, pass);
-    }
     return plan;
 }
 

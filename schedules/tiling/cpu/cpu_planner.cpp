@@ -10,6 +10,7 @@
 #include "schedules/tiling/cpu/register_tile.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/geometry.h"
+#include "schedules/tiling/plan/guard_geometry.h"
 #include "schedules/tiling/plan/k_packing.h"
 #include "schedules/tiling/plan/merged_rows.h"
 
@@ -231,7 +232,12 @@ std::vector<PricedPlan> ranked_candidates(const Problem &problem, const Search &
             candidates.push_back({fitted, cycles});
         }
     }
-    candidates.sort([](const PricedPlan &a, const PricedPlan &b) { return a.cycles < b.cycles; });
+    // A stencil gets direct sums, so its Winograd plans are only for those who ask for them by name.
+    const bool sums_directly = surely(is_stencil(make_contraction(problem)));
+    const auto rank = [&](const PricedPlan &one) {
+        return std::pair(sums_directly && one.plan.is_winograd(), one.cycles);
+    };
+    candidates.sort([&](const PricedPlan &a, const PricedPlan &b) { return rank(a) < rank(b); });
     return {candidates.begin(), candidates.end()};
 }
 

@@ -1,21 +1,23 @@
 #include "schedules/tiling/cpu/passes.h"
 
 #include "problem/dynamic.h"
+#include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/register_tile.h"
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/contraction.h"
 #include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
 namespace {
 
 // The first pass's register tile, and about its steps of K. The border is too thin to repay a search.
-ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &first) {
+ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &first, const Pass &pass) {
     constexpr int64_t tiles_per_task = 8;
     constexpr int64_t least_step = 512;
     ConvolutionPlan plan;
-    plan.border_after = first.transform;
+    plan.pass = pass;
     plan.algorithm = first.algorithm == Algorithm::depthwise ? Algorithm::depthwise : Algorithm::direct;
     plan.channel_run = first.channel_run;
     plan.tile = first.tile;
@@ -33,13 +35,39 @@ ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &
     return fitted_to_dynamic_sizes(problem, plan);
 }
 
+// A fallback is what `--schedule direct` would run, so that it is as fast when everything is rejected.
+Plan plan_direct(Problem problem, const CpuMachine &machine) {
+    problem.math = Math::strict;
+    const std::vector<PricedPlan> candidates = cpu_candidates(problem, machine);
+    return std::ranges::find(candidates, "direct",
+                             [](const PricedPlan &one) { return one.plan.algorithm_name(); })
+        ->plan;
+}
+
+ConvolutionPlan plan_fallback(const Problem &problem, const ConvolutionPlan &first,
+                              const CpuMachine &machine) {
+    if (std::ranges::any_of(Border(problem, first).axes, &BorderAxis::is_absorbed)) {
+        return plan_border_pass(problem, first, BorderFallbackPass{});
+    }
+    auto plan = std::get<ConvolutionPlan>(plan_direct(problem, machine));
+    plan.pass = FallbackPass{};
+    return plan;
+}
+
 }  // namespace
 
-std::vector<Plan> passes_of(const Problem &problem, const Plan &plan) {
+std::vector<Plan> passes_of(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     std::vector<Plan> passes = {plan};
-    if (const auto *first = std::get_if<ConvolutionPlan>(&plan);
-        first != nullptr && may_be(Border(problem, *first).positions())) {
-        passes.emplace_back(plan_border_pass(problem, *first));
+    const auto *first = std::get_if<ConvolutionPlan>(&plan);
+    if (plan.is_winograd()) {
+        passes.push_back(first != nullptr ? plan_fallback(problem, *first, machine)
+                                          : plan_direct(problem, machine));
+    }
+    if (first != nullptr && may_be(Border(problem, *first).positions())) {
+        passes.emplace_back(plan_border_pass(problem, *first, BorderPass{first->transform}));
+    }
+    for (const Plan &pass : passes) {
+        validate_sizes(problem, pass);
     }
     return passes;
 }

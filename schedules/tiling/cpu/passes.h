@@ -2,11 +2,13 @@
 
 #include <vector>
 
+#include "schedules/tiling/plan/machine.h"
 #include "schedules/tiling/plan/plan.h"
 
 namespace tilewright {
 
-// What a kernel runs, in order: a valid plan, and the plan for the border if there is one.
-std::vector<Plan> passes_of(const Problem &problem, const Plan &plan);
+// What a kernel runs, in order: a valid plan; after Winograd, the fallback; and then any border pass. It
+// refuses a pass that outgrows our limits.
+std::vector<Plan> passes_of(const Problem &problem, const Plan &plan, const CpuMachine &machine);
 
 }  // namespace tilewright

@@ -43,12 +43,18 @@ Size length_of(const std::vector<Segment> &segments) {
 }
 
 Border::Border(const Problem &problem, const ConvolutionPlan &either_pass) {
-    const Patch transform = either_pass.border_after.value_or(either_pass.transform);
+    const auto *second = std::get_if<BorderPass>(&either_pass.pass);
+    const Patch transform = second != nullptr ? second->first_transform : either_pass.transform;
     const std::array tile_outputs = {transform.planes, transform.rows, transform.columns};
     const Dimensions sizes(problem);
     const bool is_input_gradient = problem.op == Op::conv_grad_input;
     for (int i = 0; i < 3; ++i) {
         axes[i] = border_axis(is_input_gradient ? sizes.axes[i] : SizedAxis{}, problem.mode, tile_outputs[i]);
+    }
+    if (std::holds_alternative<BorderFallbackPass>(either_pass.pass)) {
+        // The first slab is then the whole image, and leaves nothing for the others.
+        axes[0].border = {{0, axes[0].conv.input, {}}};
+        axes[0].rest.clear();
     }
 }
 

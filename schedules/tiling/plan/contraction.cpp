@@ -1,6 +1,7 @@
 #include "schedules/tiling/plan/contraction.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "problem/dimensions.h"
 #include "problem/layout.h"
@@ -90,6 +91,22 @@ ProductAxis transformed(ProductAxis axis, int64_t outputs) {
             greater(axis.positions / span * axis.spacing + lesser(axis.positions % span, axis.spacing), 1);
     }
     return axis;
+}
+
+Size longest_direct_sum(const Contraction &product) {
+    constexpr int64_t always_short_enough = 32;
+    constexpr int64_t longest_of_all = 4096;
+    const Size positions = product.planes() * product.height.positions * product.width.positions;
+    if (positions.is_known()) {
+        const double root = std::sqrt(static_cast<double>(int64_t{positions}));
+        return std::clamp(static_cast<int64_t>(4 * root), always_short_enough, longest_of_all);
+    }
+    // A formula has no square root, so it takes the power of two below.
+    Size longest = always_short_enough;
+    for (int64_t length = 2 * always_short_enough; length <= longest_of_all; length *= 2) {
+        longest = choose(at_most(length / 4 * (length / 4), positions), length, longest);
+    }
+    return longest;
 }
 
 bool Contraction::has_disjoint_windows() const {

@@ -95,6 +95,10 @@ struct Contraction {
     Size live_depth_taps() const;
 };
 
+// The most positions that a weight gradient may add up in a row. Adding a constant L times errs by as much as
+// 3L/8 roundings, since they all go the same way, and the bound for K positions allows about 2 sqrt(K).
+Size longest_direct_sum(const Contraction &product);
+
 // The axis cut into Winograd tiles of so many outputs. 1 leaves it as it is.
 ProductAxis transformed(ProductAxis axis, int64_t outputs);
 

@@ -12,8 +12,8 @@
 // count elements.
 #pragma once
 
-#include <optional>
 #include <string>
+#include <variant>
 
 #include "problem/vocabulary.h"
 #include "schedules/tiling/plan/arithmetic.h"
@@ -35,6 +35,28 @@ inline constexpr auto order_words = std::to_array<Spelling<Order>>({
     {"n_first", Order::n_first},
 });
 
+// A convolution may take several passes over its result. Planners and files give only the first, and
+// cpu/passes.h derives the others.
+struct FirstPass {
+    bool operator==(const FirstPass &) const = default;
+};
+// This pass recomputes the elements that also receive the gradient of their copies in the padding; see
+// border.h.
+struct BorderPass {
+    Patch first_transform;
+    bool operator==(const BorderPass &) const = default;
+};
+// This pass recomputes by direct sums what Winograd's guard rejected; see guard_geometry.h.
+struct FallbackPass {
+    bool operator==(const FallbackPass &) const = default;
+};
+// This is the fallback where Winograd absorbed part of the pad gradient. It treats every element as a
+// border's.
+struct BorderFallbackPass {
+    bool operator==(const BorderFallbackPass &) const = default;
+};
+using Pass = std::variant<FirstPass, BorderPass, FallbackPass, BorderFallbackPass>;
+
 struct ConvolutionPlan {
     // These fields say which product is computed. With `tile`, they fix the layout of the packed weights.
     Algorithm algorithm = Algorithm::direct;
@@ -44,8 +66,7 @@ struct ConvolutionPlan {
     int64_t channel_run = 1;       // This many source channels are consecutive in K.
     Patch transform;  // The results of one Winograd tile. It is 1 along an axis that is not transformed.
 
-    // Only the border pass (border.h) has this, which is the transform of the pass before it.
-    std::optional<Patch> border_after;
+    Pass pass;
 
     struct Task {
         Patch patch;  // M runs through the patch in row-major order.
@@ -98,7 +119,13 @@ struct ConvolutionPlan {
         bool operator==(const Autoscheduler &) const = default;
     } autoscheduler;
 
-    bool is_border_pass() const { return border_after.has_value(); }
+    bool is_first_pass() const { return std::holds_alternative<FirstPass>(pass); }
+    bool is_border_pass() const {
+        return std::holds_alternative<BorderPass>(pass) || std::holds_alternative<BorderFallbackPass>(pass);
+    }
+    bool is_fallback() const {
+        return std::holds_alternative<FallbackPass>(pass) || std::holds_alternative<BorderFallbackPass>(pass);
+    }
     bool is_autoscheduled() const { return !autoscheduler.name.empty(); }
     bool operator==(const ConvolutionPlan &) const = default;
 };

@@ -8,7 +8,7 @@ namespace tilewright {
 
 ConvolutionPlan fitted_to_dynamic_sizes(const Problem &problem, ConvolutionPlan plan) {
     ConvolutionPlan direct;
-    direct.border_after = plan.border_after;
+    direct.pass = plan.pass;
     const Contraction product = make_contraction(problem, direct);
     if (product.has_dynamic_k()) {
         plan.tile.channels = 1;

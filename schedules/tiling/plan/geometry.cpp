@@ -5,6 +5,7 @@
 
 #include "problem/validate.h"
 #include "schedules/tiling/plan/cutting.h"
+#include "schedules/tiling/plan/guard_geometry.h"
 
 namespace tilewright {
 namespace {
@@ -103,16 +104,21 @@ bool Geometry::can_store_rows() const {
                            std::min({stored_n(), row_columns(), int64_t{width.result_extent}}));
 }
 
+Size Geometry::columns_reached() const {
+    const ProductAxis &width = product.width;
+    const Size last_tile = ceil_div(patch.columns - 1, width.spacing);
+    const Size last_position = (last_tile * width.outputs + width.points()) * width.spacing - 1;
+    const Size reach = last_position * width.position_step + (width.taps - 1) * width.tap_step +
+                       (columns.is_staggered ? 2 : 1);
+    // Padding other than zeros may come from anywhere in the row.
+    return product.pads_with_zeros || !width.reads_padding ? lesser(width.source_extent, reach)
+                                                           : width.source_extent;
+}
+
 int64_t Geometry::columns_worth_transposing() const {
     constexpr int64_t most_columns_per_use = 4;
     const ProductAxis &width = product.width;
-    const int64_t last_tile = ceil_div(patch.columns - 1, width.spacing);
-    const int64_t last_position = (last_tile * width.outputs + width.points()) * width.spacing - 1;
-    const int64_t reach = last_position * width.position_step + (width.taps - 1) * width.tap_step +
-                          (columns.is_staggered ? 2 : 1);
-    // Padding other than zeros may come from anywhere in the row.
-    const int64_t strip = lesser(width.source_extent,
-                                 product.pads_with_zeros || !width.reads_padding ? reach : max_axis_extent);
+    const int64_t strip = columns_reached();
     return is_transposable(staged_lanes(), strip) &&
                    strip <= most_columns_per_use * columns.extent * width.points()
                ? strip
@@ -155,18 +161,21 @@ void Geometry::fit_m() {
     tiles_stay_in_rows &= !product.is_width_guessed || product.height.positions.is(1) || is_depthwise();
     const int64_t unit = tiles_stay_in_rows ? plan.tile.m : 1;
     const Size strides = product.height.position_step * product.width.position_step;
-    const Size area = strides.is_known() ? Size(plan.block.m) : greater(plan.block.m / strides, plan.tile.m);
+    const Size longest =
+        product.sums_positions && !is_winograd() ? longest_direct_sum(product) : Size(most_fitted_positions);
+    const Size area = lesser(
+        strides.is_known() ? Size(plan.block.m) : greater(plan.block.m / strides, plan.tile.m), longest);
     const int64_t widest =
         product.is_width_guessed ? std::max(planned.columns, plan.block.m / planned.rows) : planned.columns;
 
     const Size width = product.width.positions;
     const Size height = product.height.positions;
-    patch.columns =
-        choose(given_columns,
-               round_up(lesser(greater(given_columns, 1), lesser(width, most_fitted_positions / 2)), unit),
-               even_size(width, lesser(widest, area), unit));
-    patch.rows = choose(given_rows,
-                        greater(lesser(given_rows, lesser(height, most_fitted_positions / patch.columns)), 1),
+    patch.columns = choose(
+        given_columns,
+        round_up(lesser(greater(given_columns, 1), lesser(width, lesser(longest, most_fitted_positions / 2))),
+                 unit),
+        even_size(width, lesser(widest, area), unit));
+    patch.rows = choose(given_rows, greater(lesser(given_rows, lesser(height, longest / patch.columns)), 1),
                         even_size(height, area / patch.columns));
     if (planned.planes > 1) {
         patch.planes = even_size(product.planes(), area / (patch.rows * patch.columns));
@@ -278,7 +287,8 @@ int64_t Geometry::scratch_bytes() const {
     const int64_t source = source_panel_bytes();
     const int64_t sums = sums_bytes();
     const int64_t lesser_kept = std::min(source, sums) / (aliases_sums() ? product.points() : 1);
-    return std::max(source, sums) + lesser_kept + weight_panel_bytes() + transposing_bytes();
+    return std::max(source, sums) + lesser_kept + weight_panel_bytes() + transposing_bytes() +
+           (is_winograd() ? guard_bytes(*this) : 0);
 }
 
 int64_t Geometry::working_bytes() const {

@@ -78,6 +78,8 @@ struct Geometry {
     bool aliases_sums() const;
     bool stores_rows() const { return stored_columns > 0; }
     int64_t phases_per_block() const { return stores_rows() ? int64_t{product.width.phases} : 1; }
+    int64_t phases_together() const { return std::max(phases_per_panel, phases_per_block()); }
+    Size n_tiles_per_task() const { return ceil_div(task_n, plan.tile.n); }
     int64_t panels_per_block() const { return phases_per_panel > 1 ? 1 : phases_per_block(); }
     // Of the result: in one position, in a row of a patch, and in a row of the last patch.
     int64_t position_columns() const { return product.width.outputs * product.width.result_step; }
@@ -85,6 +87,9 @@ struct Geometry {
     int64_t last_row_columns() const {
         return product.width.result_extent - (patches.columns - 1) * row_columns();
     }
+
+    // The length of a range of the source's columns that holds all that a patch reads.
+    Size columns_reached() const;
 
     int64_t unrolled_channels() const;
     bool masks_padding() const;  // A source that is read in place has no panel to hold it.

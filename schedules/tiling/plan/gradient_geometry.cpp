@@ -7,6 +7,23 @@
 
 namespace tilewright {
 
+namespace {
+
+// Cuts a patch that is too long to be added up in a row. A dynamic one is cut as it is fitted, at run time.
+WeightGradientPlan with_short_sums(const Contraction &product, WeightGradientPlan plan) {
+    const Size longest = longest_direct_sum(product);
+    Patch &patch = plan.step.patch;
+    if (plan.algorithm != Algorithm::winograd && longest.is_known() && patch.positions() > longest) {
+        patch.columns = even_size(product.width.positions, lesser(patch.columns, longest));
+        patch.rows = even_size(product.height.positions, lesser(patch.rows, longest / patch.columns));
+        patch.planes =
+            even_size(product.planes(), lesser(patch.planes, longest / (patch.rows * patch.columns)));
+    }
+    return plan;
+}
+
+}  // namespace
+
 ConvolutionPlan forward_plan(const WeightGradientPlan &plan) {
     ConvolutionPlan forward = as_convolution(plan);
     forward.tile.m = 1;
@@ -17,9 +34,9 @@ Contraction make_contraction(const Problem &problem, const WeightGradientPlan &p
     return make_contraction(problem, forward_plan(plan));
 }
 
-GradientGeometry::GradientGeometry(const Contraction &product, const WeightGradientPlan &plan)
-    : forward(product, forward_plan(plan)),
-      plan(plan),
+GradientGeometry::GradientGeometry(const Contraction &product, const WeightGradientPlan &given)
+    : forward(product, forward_plan(with_short_sums(product, given))),
+      plan(with_short_sums(product, given)),
       step_chunks(ceil_div(forward.slices_per_step(), product.window_taps())) {
     const Size run = forward.channel_run;
     const int64_t tile = plan.tile.k;
@@ -28,7 +45,10 @@ GradientGeometry::GradientGeometry(const Contraction &product, const WeightGradi
                                  : ceil_div(forward.block_k, tile);
 
     const Size patches = ceil_div(forward.patches.positions(), plan.task.parts);
-    rounds = ceil_div(patches, longest_transformed_sum);
+    const Size longest_round = forward.is_winograd()
+                                   ? Size(longest_transformed_sum)
+                                   : lesser(longest_transformed_sum, longest_direct_sum(product) / 4);
+    rounds = ceil_div(patches, longest_round);
     steps = ceil_div(patches, rounds);
 }
 
@@ -42,6 +62,13 @@ int64_t GradientGeometry::tile_taps() const {
 Size GradientGeometry::tasks() const {
     return plan.task.parts * forward.k_steps * ceil_div(forward.product.n, forward.task_n) *
            forward.product.sets;
+}
+
+Size GradientGeometry::guard_parts() const {
+    constexpr int64_t most_parts = 256;
+    constexpr int64_t most_sums = 1 << 14;
+    const Size channels = forward.product.sets * forward.n_tiles * plan.tile.n;
+    return lesser(forward.patches.positions(), greater(lesser(most_sums / channels, most_parts), 1));
 }
 
 int64_t GradientGeometry::panel_bytes() const {

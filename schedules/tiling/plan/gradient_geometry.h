@@ -24,6 +24,7 @@ struct GradientGeometry {
     bool is_staged() const { return plan.step.is_staged; }
     int64_t tile_taps() const;  // The taps that one row of sums yields: more than one with Winograd.
     Size tasks() const;
+    Size guard_parts() const;  // The ranges of patches that a Winograd gradient's guard adds up apart.
 
     // The rest are for known sizes.
     int64_t panel_bytes() const;  // Of both operands.

@@ -34,13 +34,21 @@ struct BufferShape {
 //   compute(block, source, result)     a pad; the runtime calls it for each block
 //   pack(weight, [bias,] packed)
 //
+// Winograd and its fallback pass take more; see guard_geometry.h. `rejected` is one float, and a flag.
+//
+//   guard(weight, safe_range)
+//   compute(source, packed, safe_range, rejected, result)
+//   compute(source, packed, result, result)
+//
 // A weight gradient has the buffers of its forward op, and nothing packed:
 //
+//   guard(source, result, rejected)   with Winograd
 //   compute(source, result, weight)
 //   sum(result, bias)
 struct Signature {
     BufferShape source, result;
     BufferShape weight, bias, packed;  // Empty where the problem has none.
+    BufferShape safe_range, rejected;  // Empty without Winograd, as a weight gradient's range is too.
     Size pad_blocks = 0;
     Size blocks_per_task = 0;
     Size is_needed = 1;  // A dynamic problem may turn out to have no border.

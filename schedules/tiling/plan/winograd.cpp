@@ -133,6 +133,25 @@ WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint) {
                : matrices;
 }
 
+std::vector<int> windows_as_bits(const ProductAxis &axis) {
+    const WinogradMatrices matrices = winograd_matrices(axis, false);
+    std::vector<int> windows;
+    for (const std::vector<double> &output : matrices.result) {
+        int &window = windows.emplace_back();
+        for (size_t element = 0; element < matrices.source.front().size(); ++element) {
+            for (size_t tap = 0; tap < matrices.weight.front().size(); ++tap) {
+                // But for rounding, this counts how often the output multiplies the element by the tap.
+                double uses = 0;
+                for (size_t point = 0; point < output.size(); ++point) {
+                    uses += output[point] * matrices.source[point][element] * matrices.weight[point][tap];
+                }
+                window |= (std::lround(uses) != 0 ? 1 : 0) << element;
+            }
+        }
+    }
+    return windows;
+}
+
 bool can_transform(const ProductAxis &axis, int64_t outputs) {
     return outputs > 1 && axis.taps > axis.position_step && (axis.position_step == 1 || axis.tap_step == 1) &&
            transformed(axis, outputs).points() <= most_winograd_points;

@@ -33,6 +33,9 @@ WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
 // to r taps. Where an input gradient's axis absorbs its padding, `result` includes the pad gradient.
 WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint);
 
+// For each output of a tile, the tile's elements that it depends on: bit j stands for element j.
+std::vector<int> windows_as_bits(const ProductAxis &axis);
+
 // Along an axis whose windows overlap, and which is not both strided and dilated.
 bool can_transform(const ProductAxis &axis, int64_t outputs);
 

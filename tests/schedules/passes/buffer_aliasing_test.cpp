@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "schedules/tiling/io/plan_json.h"
-#include "schedules/tiling/plan/geometry.h"
+#include "schedules/tiling/plan/guard_geometry.h"
 #include "tests/tool.h"
 
 namespace tilewright {
@@ -26,7 +26,8 @@ TEST(BufferAliasing, NeedsTheLargerBufferAndOnePointOfTheOther) {
         const Problem problem = parse_problem(
             fmt::format("conv input=1x{0}x8x10 weight={1}x{0}x3x3 layout=channels_last", channels, n));
         const ConvolutionPlan plan = winograd_plan(channels, n, block_n);
-        return Geometry(make_contraction(problem, plan), plan).scratch_bytes() / f32_bytes / plan.block.m;
+        const Geometry geometry(make_contraction(problem, plan), plan);
+        return (geometry.scratch_bytes() - guard_bytes(geometry)) / f32_bytes / plan.block.m;
     };
     EXPECT_EQ(floats_per_position(40, 8, 8), 16 * 40 + 8);
     EXPECT_EQ(floats_per_position(8, 40, 40), 16 * 40 + 8);

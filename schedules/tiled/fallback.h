@@ -1,0 +1,30 @@
+// The fallback pass recomputes, by direct sums, the outputs that the Winograd pass before it stored as NaN.
+// It is the ordinary direct product. These stages only tell it which tasks and tiles it can skip.
+#pragma once
+
+#include "schedules/tiled/buffers.h"
+#include "schedules/tiling/plan/geometry.h"
+
+namespace tilewright {
+
+// Each is not zero if some output of its part of the result is marked. `n_task` numbers a task's range of N.
+struct MarkStages {
+    Halide::Var m_tile{"m_tile"}, n_tile{"n_tile"}, n_task{"n_task"}, phase{"phase"}, set{"set"},
+        patch{"patch"};
+    Halide::Func marks;           // (m_tile, n_task, phase, set, patch)
+    Halide::Func tile_is_marked;  // (m_tile, n_tile, phase, set, patch)
+    Halide::Func
+        task_is_marked;  // (n_task, phase, set, patch), where `phase` counts those computed together.
+};
+
+// `load` reads the result as the Winograd pass left it.
+MarkStages define_marks(const Problem &problem, const Geometry &geometry, const Load &load);
+
+// Whether an element of a tensor of `type`, as it is stored, is NaN.
+Halide::Expr is_marked(const Halide::Expr &stored, DataType type);
+
+// `level` is the loop over the phases that are computed together, and `tile_level` that over register tiles.
+void schedule(MarkStages &stages, const Geometry &geometry, const Halide::LoopLevel &tile_level,
+              const Halide::LoopLevel &level, const Halide::LoopLevel &task_level);
+
+}  // namespace tilewright

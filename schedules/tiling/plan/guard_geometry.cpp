@@ -1,0 +1,50 @@
+#include "schedules/tiling/plan/guard_geometry.h"
+
+#include <bit>
+
+namespace tilewright {
+namespace {
+
+FootprintAxis footprint_axis(const ProductAxis &axis, Size positions) {
+    if (axis.tap_step == 1 && axis.taps >= axis.position_step) {
+        return {((positions - 1) * axis.outputs + axis.points() - 1) * axis.position_step + axis.taps, true};
+    }
+    return {positions * axis.taps * axis.points(), false};
+}
+
+Size columns_worth_scanning(const Geometry &geometry, Size footprint_columns) {
+    const Contraction &product = geometry.product;
+    if (!product.source_is_planar) {
+        return 0;
+    }
+    // A vector scans as many columns in the time that it takes to gather one.
+    const Size strip = geometry.columns_reached();
+    const bool is_dense = product.pads_with_zeros && product.width.tap_step == 1;
+    return is_dense || surely(at_most(strip, geometry.plan.tile.lanes * footprint_columns)) ? strip : Size(0);
+}
+
+}  // namespace
+
+Size is_stencil(const Contraction &product) {
+    return at_most(product.source_channels * product.result_channels, most_stencil_channel_pairs);
+}
+
+GuardGeometry::GuardGeometry(const Geometry &geometry)
+    : footprint{footprint_axis(geometry.product.width, geometry.patch.columns),
+                footprint_axis(geometry.product.height, geometry.patch.rows),
+                footprint_axis(geometry.product.depth, 1)},
+      strip_columns(columns_worth_scanning(geometry, footprint[0].extent)),
+      channel_lanes(static_cast<int64_t>(
+          std::bit_floor(static_cast<uint64_t>(lesser(geometry.product.source_channels, line_floats))))) {}
+
+int64_t guard_bytes(const Geometry &geometry) {
+    const GuardGeometry guard(geometry);
+    const auto &[columns, rows, depth] = guard.footprint;
+    const Patch patch = geometry.patch;
+    const int64_t peaks =
+        saturating_product({columns.extent + guard.strip_columns, rows.extent, depth.extent, patch.planes});
+    const int64_t verdicts = saturating_product({patch.positions(), geometry.plan.transform.positions() + 1});
+    return saturating_product({f32_bytes, geometry.phases_per_block(), peaks + verdicts});
+}
+
+}  // namespace tilewright
