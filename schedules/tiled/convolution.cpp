@@ -198,7 +198,8 @@ private:
         const Expr column = unsafe_promise_clamped(at.column, 0, i32(patch().columns) - 1);
         const Expr row = unsafe_promise_clamped(at.row, 0, i32(patch().planes * patch().rows) - 1);
         return Halide::reinterpret<float>(
-            s_.guard->verdicts(in_tile[0], in_tile[1], in_tile[2], column, row, phase, set, patch_index));
+            s_.guard->verdicts(column * i32(plan_.transform.columns) + in_tile[0], in_tile[1], in_tile[2],
+                               row, phase, set, patch_index));
     }
 
     // The bias comes last, since a large one would round away the small terms that were added to it.

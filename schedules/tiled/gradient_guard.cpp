@@ -62,7 +62,7 @@ public:
 private:
     // The magnitudes are scaled up, so that the squares of small products do not underflow.
     void define_scales() {
-        const Expr tile = s_.tiles(s_.column, s_.row, s_.phase, s_.set, s_.patch);
+        const Expr tile = s_.tiles(s_.output, s_.row, s_.phase, s_.set, s_.patch);
         const auto scaled = [&](const Expr &magnitude) {
             return select(s_.is_stored, reinterpret<float>(magnitude), 0.0F) *
                    std::ldexp(1.0F, greatest_gradient_operand_log2);
@@ -86,7 +86,7 @@ private:
             problem_, forward, {s_.lane, {r[0], r[2], r[3]}, r[1], r[4], n_tile_, s_.set, s_.patch},
             [&](const BufferIndex &at) -> Expr { return (*grad_output_)(at); });
         const Expr magnitude = magnitude_of(stored, problem_.dtype, get_target());
-        const Tuple scales(scales_(r[0], r[2], r[3], r[1], r[4], 0, s_.set, s_.patch));
+        const Tuple scales(scales_(r[1] * i32(tile.columns) + r[0], r[2], r[3], r[4], 0, s_.set, s_.patch));
         const auto square = [&](const Expr &scale) {
             const Expr product = strict_float(reinterpret<float>(magnitude) * scale);
             return product * product;

@@ -30,7 +30,7 @@ GuardStages define_guard(const Problem &problem, const Geometry &geometry, const
     const MagnitudeStages &s = guard.magnitudes;
 
     // Even a zero window is rejected in a tile that is out of range, since zero times its sum may be NaN.
-    const Expr tile = s.tiles(s.column, s.row, s.phase, s.set, s.patch);
+    const Expr tile = s.tiles(s.output, s.row, s.phase, s.set, s.patch);
     const Expr least_window =
         max(tile - (most_tile_ratio_log2(problem.op) << magnitude_exponent_shift), range.least);
     guard.verdicts(s.output_index()) = select(!s.is_stored, unstored_factor,           //
@@ -41,24 +41,25 @@ GuardStages define_guard(const Problem &problem, const Geometry &geometry, const
 
     constexpr int trusted_bit = 1;
     constexpr int rejected_bit = 2;
-    const Patch &tile_outputs = geometry.plan.transform;
+    const GuardGeometry sizes(geometry);
+    const int lanes = i32(sizes.output_lanes);
     const int phases = i32(geometry.phases_per_block());
-    const Halide::RDom r({{0, i32(tile_outputs.rows)},
-                          {0, i32(tile_outputs.planes)},
-                          {0, i32(geometry.patch.columns)},
+    const Halide::RDom r({{0, i32(ceil_div(sizes.row_outputs, lanes))},
+                          {0, i32(geometry.plan.transform.rows)},
+                          {0, i32(geometry.plan.transform.planes)},
                           {0, i32(geometry.patch.planes * geometry.patch.rows)},
                           {0, phases}},
-                         "output");
-    const Expr verdict =
-        guard.verdicts(s.in_tile[0], r[0], r[1], r[2], r[3], s.phase * phases + r[4], s.set, s.patch);
-    const std::vector<Halide::Var> lane = {s.in_tile[0], s.phase, s.set, s.patch};
+                         "tallied");
+    const Expr output = min(r[0] * lanes, i32(sizes.row_outputs) - lanes) + s.lane;
+    const Expr verdict = guard.verdicts(output, r[1], r[2], r[3], s.phase * phases + r[4], s.set, s.patch);
+    const std::vector<Halide::Var> lane = {s.lane, s.phase, s.set, s.patch};
     guard.tally(lane) = 0;
     guard.tally(lane) = guard.tally(lane) | select(verdict == rejected_factor, rejected_bit,
                                                    verdict == unstored_factor, 0, trusted_bit);
 
     Expr given = 0;
-    for (int tile_x = 0; tile_x < tile_outputs.columns; ++tile_x) {
-        given = given | guard.tally(tile_x, s.phase, s.set, s.patch);
+    for (int index = 0; index < lanes; ++index) {
+        given = given | guard.tally(index, s.phase, s.set, s.patch);
     }
     guard.trusts_any(s.phase, s.set, s.patch) =
         (given & trusted_bit) + raise_flag(rejected, given >= rejected_bit);
@@ -69,7 +70,7 @@ GuardStages define_guard(const Problem &problem, const Geometry &geometry, const
 }
 
 //   find the magnitudes, and from them the verdicts
-//   for output: tally its verdict   a row of a tile at a time, in registers
+//   for output: tally its verdict   in the lanes of a register
 //   for row of the panel: if any output is trusted, transform the row
 //   for point: if any output is trusted, multiply
 void schedule(GuardStages &guard, const Geometry &geometry, const GuardLevels &levels) {
@@ -81,8 +82,8 @@ void schedule(GuardStages &guard, const Geometry &geometry, const GuardLevels &l
     for (Func flag : {guard.trusts_any, guard.transforms, guard.multiplies}) {
         flag.bound_extent(s.phase, 1).bound_extent(s.set, 1).bound_extent(s.patch, 1);
     }
-    guard.tally.compute_at(guard.trusts_any, s.phase).vectorize(s.in_tile[0]);
-    guard.tally.update().vectorize(s.in_tile[0]).never_partition_all();
+    guard.tally.compute_at(guard.trusts_any, s.phase).vectorize(s.lane);
+    guard.tally.update().vectorize(s.lane).never_partition_all();
 }
 
 }  // namespace tilewright

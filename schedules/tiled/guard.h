@@ -13,11 +13,11 @@ struct SafeRange {
 struct GuardStages {
     MagnitudeStages magnitudes;
 
-    // (in_tile..., column, row, phase, set, patch): the factor for an output's transformed sum. It is 0, 1 or
+    // Over `output_index`, this is the factor for an output's transformed sum. It is 0, 1 or
     // NaN, for an output that is zero, kept or rejected.
     Halide::Func verdicts{"verdicts"};
 
-    // (tile_x, phase, set, patch), where `phase` counts blocks of phases: a bit for each verdict that was
+    // (lane, phase, set, patch), where `phase` counts blocks of phases: a bit for each verdict that was
     // given.
     Halide::Func tally{"tally"};
     Halide::Func trusts_any{

@@ -108,7 +108,7 @@ public:
         };
         s_.window = widened(define_window_maxima(plane, row));
         s_.tiles = Func("tile_peaks");
-        s_.tiles(at({s_.column, s_.row})) = widened(define_tile_maxima(plane, row));
+        s_.tiles(at({s_.output, s_.row})) = widened(define_tile_maxima(plane, row));
 
         const auto is_inside = [](const AxisPhase &phase, const Expr &position, const Expr &in_tile) {
             return phase.result_index(position, in_tile) < i32(phase.axis().result_extent);
@@ -117,11 +117,14 @@ public:
             origin_.plane + plane < i32(product_.planes()) &&
             is_inside(phase_.depth, (origin_.plane + plane) % i32(product_.depth.positions), s_.in_tile[2]) &&
             is_inside(phase_.height, origin_.row + row, s_.in_tile[1]) &&
-            is_inside(phase_.width, origin_.column + s_.column, s_.in_tile[0]);
+            is_inside(phase_.width, origin_.column + column(), in_column());
         return s_;
     }
 
 private:
+    Expr column() const { return s_.output / i32(product_.width.outputs); }
+    Expr in_column() const { return s_.output % i32(product_.width.outputs); }
+
     std::vector<Expr> at(std::vector<Expr> index) const {
         index.insert(index.end(), {s_.phase, s_.set, s_.patch});
         return index;
@@ -159,7 +162,7 @@ private:
                 s_.vector_peaks(at({clamp(x.index - first, 0, columns - 1), s_.y, s_.z, s_.plane})), zero);
             return;
         }
-        const int lanes = i32(guard_.channel_lanes);
+        const int lanes = i32(guard_.scanned_lanes);
         const RDom vector(0, i32(ceil_div(channels, lanes)), "channel");
         const RDom lane(0, lanes, "peak_lane");
         const auto in_pixel = [&](const Expr &index) { return at({index, s_.x, s_.y, s_.z, s_.plane}); };
@@ -169,22 +172,25 @@ private:
         s_.vector_peaks(in_pixel(s_.lane)) =
             max(s_.vector_peaks(in_pixel(s_.lane)),
                 value(min(vector * lanes, channels - lanes) + s_.lane, x.index));
-        s_.peaks(pixel) = zero;
-        s_.peaks(pixel) = max(s_.peaks(pixel), select(is_inside, s_.vector_peaks(in_pixel(lane)), zero));
+        s_.largest_lane = Func("largest_lane");
+        s_.largest_lane(pixel) = zero;
+        s_.largest_lane(pixel) = max(s_.largest_lane(pixel), s_.vector_peaks(in_pixel(lane)));
+        s_.peaks(pixel) = select(is_inside, s_.largest_lane(pixel), zero);
     }
 
     Expr peak(const Expr &z) const { return s_.peaks(at({s_.x, s_.y, z, s_.plane})); }
 
     Expr define_window_maxima(const Expr &plane, const Expr &row) {
-        const auto &[tile_x, tile_y, tile_z] = s_.in_tile;
+        const Expr tile_y = s_.in_tile[1];
+        const Expr tile_z = s_.in_tile[2];
         Func along_z = s_.depth_maxima.emplace_back("windows_along_z");
         along_z(at({s_.x, s_.y, tile_z, s_.plane})) =
             depth_.window_maximum(0, tile_z, [&](const Expr &z) { return peak(z); });
         Func along_y = s_.height_maxima.emplace_back("windows_along_y");
         along_y(at({s_.x, tile_y, tile_z, s_.row})) = height_.window_maximum(
-            row, tile_y, [&](const Expr &y) -> Expr { return along_z(at({s_.x, y, s_.in_tile[2], plane})); });
-        return width_.window_maximum(s_.column, tile_x, [&](const Expr &x) -> Expr {
-            return along_y(at({x, s_.in_tile[1], s_.in_tile[2], s_.row}));
+            row, tile_y, [&](const Expr &y) -> Expr { return along_z(at({s_.x, y, tile_z, plane})); });
+        return width_.window_maximum(column(), in_column(), [&](const Expr &x) -> Expr {
+            return along_y(at({x, tile_y, tile_z, s_.row}));
         });
     }
 
@@ -194,8 +200,7 @@ private:
         Func along_y = s_.height_maxima.emplace_back("tiles_along_y");
         along_y(at({s_.x, s_.row})) =
             height_.tile_maximum(row, [&](const Expr &y) -> Expr { return along_z(at({s_.x, y, plane})); });
-        return width_.tile_maximum(s_.column,
-                                   [&](const Expr &x) -> Expr { return along_y(at({x, s_.row})); });
+        return width_.tile_maximum(column(), [&](const Expr &x) -> Expr { return along_y(at({x, s_.row})); });
     }
 
     const Problem &problem_;

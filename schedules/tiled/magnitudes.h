@@ -13,32 +13,34 @@ namespace tilewright {
 // A guard's stages cover one patch, and all end with the variables (phase, set, patch).
 struct MagnitudeStages : TileVars {
     Halide::Var lane{"lane"}, x{"x"}, y{"y"}, z{"z"}, plane{"plane"};  // Within the footprint.
-    Halide::Var column{"column"}, row{"row"};  // Of a tile. Rows count on through the patch's planes.
+    // These number a patch's rows of tiles, counting on through its planes, and the outputs along such a row.
+    Halide::Var row{"row"}, output{"output"};
     Halide::Var phase{"phase"}, set{"set"}, patch{"patch"};
 
     // The maximum over a group's channels takes two steps. The first fills a vector, with columns of a planar
     // source or else with channels, and the second gives each pixel its own number.
     Halide::Func vector_peaks;  // (x, y, z, plane, ...) in a strip, or else (lane, x, y, z, plane, ...)
     Halide::RVar channel;
-    Halide::Func peaks;  // (x, y, z, plane, ...)
+    Halide::Func largest_lane;  // (x, y, z, plane, ...), where the vector holds channels.
     Halide::RVar peak_lane;
+    Halide::Func peaks;  // (x, y, z, plane, ...)
 
     // The maxima over windows and over tiles are separable. These are their passes along the depth and the
     // height, and each is a Func of (x, ...).
     std::vector<Halide::Func> depth_maxima, height_maxima;
 
-    Halide::Func tiles;  // (column, row, ...)
+    Halide::Func tiles;  // (output, row, ...): the largest magnitude in the output's tile.
 
-    // These two are expressions of (in_tile..., column, row, ...).
+    // These two are expressions of `output_index`.
     Halide::Expr window;
     Halide::Expr is_stored;  // Tiles and patches may reach past the result.
 
     std::vector<Halide::Var> output_index() const {
-        return {in_tile[0], in_tile[1], in_tile[2], column, row, phase, set, patch};
+        return {output, in_tile[1], in_tile[2], row, phase, set, patch};
     }
 };
 
-// Of an element of a tensor of `type`, as it is stored.
+// Gives the magnitude of an element of a tensor of `type`, as it is stored.
 Halide::Expr magnitude_of(const Halide::Expr &stored, DataType type, const Halide::Target &target);
 
 // These convert between a magnitude and its logarithm, rounded down.

@@ -1,5 +1,3 @@
-#include <bit>
-
 #include "schedules/tiled/magnitudes.h"
 
 namespace tilewright {
@@ -10,19 +8,13 @@ using Halide::LoopLevel;
 using Halide::TailStrategy;
 using Halide::Var;
 
-// The widest vector that surely fits in `extent`.
-int lanes_within(Size extent, int64_t lanes) {
-    return i32(static_cast<int64_t>(
-        std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(extent.least(), 1, lanes)))));
-}
-
 //   for a few channels, for row, for vector of columns: keep each column's largest
 //   for pixel: look it up, or its padding
-void scan_strips(MagnitudeStages &s, const GuardGeometry &guard, int64_t lanes) {
+void scan_strips(MagnitudeStages &s, const GuardGeometry &guard) {
     constexpr int unrolled_channels = 4;
     const Var vector("vector");
     const Halide::RVar unrolled("unrolled");
-    const int width = guard.strip_columns.is_known() ? lanes_within(guard.strip_columns, lanes) : i32(lanes);
+    const int width = i32(guard.scanned_lanes);
     s.vector_peaks.bound(s.x, 0, i32(guard.strip_columns))
         .vectorize(s.x, width, TailStrategy::GuardWithIf)
         .never_partition_all();
@@ -44,15 +36,15 @@ void scan_strips(MagnitudeStages &s, const GuardGeometry &guard, int64_t lanes) 
 void scan_pixels(MagnitudeStages &s, const Geometry &geometry, const GuardGeometry &guard) {
     constexpr int64_t most_unrolled_vectors = 8;
     s.vector_peaks.compute_at(s.peaks, s.x)
-        .bound(s.lane, 0, i32(guard.channel_lanes))
+        .bound(s.lane, 0, i32(guard.scanned_lanes))
         .vectorize(s.lane)
         .never_partition_all();
     Halide::Stage scan = s.vector_peaks.update();
     scan.reorder(s.lane, s.channel).vectorize(s.lane).never_partition_all();
-    if (geometry.product.source_channels <= most_unrolled_vectors * guard.channel_lanes) {
+    if (geometry.product.source_channels <= most_unrolled_vectors * guard.scanned_lanes) {
         scan.unroll(s.channel);
     }
-    s.peaks.update().atomic().vectorize(s.peak_lane).never_partition_all();
+    s.largest_lane.compute_at(s.peaks, s.x).update().atomic().vectorize(s.peak_lane).never_partition_all();
 }
 
 }  // namespace
@@ -62,7 +54,7 @@ void scan_pixels(MagnitudeStages &s, const Geometry &geometry, const GuardGeomet
 //     take the maxima along the depth      vectorised along the width
 //     for row of tiles:
 //       take the maxima along the height   vectorised along the width
-//       for tile: take them along the width, and compute `per_output`   a row of the tile at a time
+//       take them along the width, and compute `per_output`   likewise
 //
 // The scan also brings the source into the cache, just before the transform needs it.
 void schedule(MagnitudeStages &s, Func per_output, const Geometry &geometry, const LoopLevel &level,
@@ -70,7 +62,7 @@ void schedule(MagnitudeStages &s, Func per_output, const Geometry &geometry, con
     const GuardGeometry guard(geometry);
     const auto &[columns, rows, depth] = guard.footprint;
     const SizedPatch &patch = geometry.patch;
-    const int lanes = lanes_within(columns.extent, geometry.plan.tile.lanes);
+    const int lanes = i32(guard.footprint_lanes);
     const auto for_whole_patch = [&](Func func) {
         func.compute_at(level)
             .hoist_storage(task_level)
@@ -91,24 +83,22 @@ void schedule(MagnitudeStages &s, Func per_output, const Geometry &geometry, con
     s.peaks.bound(s.x, 0, i32(columns.extent));
     if (may_be(guard.strip_columns)) {
         for_whole_footprint(s.vector_peaks);
-        scan_strips(s, guard, geometry.plan.tile.lanes);
+        scan_strips(s, guard);
     } else {
         scan_pixels(s, geometry, guard);
     }
 
-    for (const Func &func : {s.tiles, per_output}) {
+    const Patch &tile = geometry.plan.transform;
+    for (Func func : {s.tiles, per_output}) {
         for_whole_patch(func);
-        Func(func)
-            .store_in(Halide::MemoryType::Heap)
-            .bound(s.column, 0, i32(patch.columns))
+        func.store_in(Halide::MemoryType::Heap)
+            .bound(s.output, 0, i32(guard.row_outputs))
             .bound(s.row, 0, i32(patch.planes * patch.rows));
     }
-    const Patch &tile = geometry.plan.transform;
-    per_output.bound(s.in_tile[0], 0, i32(tile.columns))
-        .bound(s.in_tile[1], 0, i32(tile.rows))
+    s.tiles.unroll(s.output, i32(tile.columns));
+    per_output.bound(s.in_tile[1], 0, i32(tile.rows))
         .bound(s.in_tile[2], 0, i32(tile.planes))
-        .reorder(s.in_tile[0], s.column, s.in_tile[1], s.in_tile[2], s.row)
-        .vectorize(s.in_tile[0]);
+        .vectorize(s.output, i32(guard.output_lanes), TailStrategy::ShiftInwards);
 
     // Each maximum is needed by one row of tiles, or by one plane of those.
     const std::array<LoopLevel, 2> depth_levels = {LoopLevel(per_output, s.in_tile[2]), {s.tiles, s.row}};

@@ -12,9 +12,17 @@ FootprintAxis footprint_axis(const ProductAxis &axis, Size positions) {
     return {positions * axis.taps * axis.points(), false};
 }
 
+// The widest vector that surely fits in `extent`.
+int64_t lanes_within(Size extent, int64_t lanes) {
+    return static_cast<int64_t>(
+        std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(extent.least(), 1, lanes))));
+}
+
 Size columns_worth_scanning(const Geometry &geometry, Size footprint_columns) {
     const Contraction &product = geometry.product;
-    if (!product.source_is_planar) {
+    constexpr int64_t most_interleaved_channels = 4;
+    if (!product.source_is_planar &&
+        !surely(at_most(product.groups * product.source_channels, most_interleaved_channels))) {
         return 0;
     }
     // A vector scans as many columns in the time that it takes to gather one.
@@ -34,8 +42,12 @@ GuardGeometry::GuardGeometry(const Geometry &geometry)
                 footprint_axis(geometry.product.height, geometry.patch.rows),
                 footprint_axis(geometry.product.depth, 1)},
       strip_columns(columns_worth_scanning(geometry, footprint[0].extent)),
-      channel_lanes(static_cast<int64_t>(
-          std::bit_floor(static_cast<uint64_t>(lesser(geometry.product.source_channels, line_floats))))) {}
+      row_outputs(geometry.patch.columns * geometry.product.width.outputs),
+      scanned_lanes(!may_be(strip_columns)     ? lanes_within(geometry.product.source_channels, line_floats)
+                    : strip_columns.is_known() ? lanes_within(strip_columns, geometry.plan.tile.lanes)
+                                               : geometry.plan.tile.lanes),
+      footprint_lanes(lanes_within(footprint[0].extent, geometry.plan.tile.lanes)),
+      output_lanes(lanes_within(row_outputs, geometry.plan.tile.lanes)) {}
 
 int64_t guard_bytes(const Geometry &geometry) {
     const GuardGeometry guard(geometry);
@@ -43,7 +55,8 @@ int64_t guard_bytes(const Geometry &geometry) {
     const Patch patch = geometry.patch;
     const int64_t peaks =
         saturating_product({columns.extent + guard.strip_columns, rows.extent, depth.extent, patch.planes});
-    const int64_t verdicts = saturating_product({patch.positions(), geometry.plan.transform.positions() + 1});
+    const int64_t verdicts = saturating_product(
+        {patch.positions(), geometry.plan.transform.positions() + geometry.plan.transform.columns});
     return saturating_product({f32_bytes, geometry.phases_per_block(), peaks + verdicts});
 }
 

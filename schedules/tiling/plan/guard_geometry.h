@@ -54,10 +54,14 @@ struct FootprintAxis {
 struct GuardGeometry {
     std::array<FootprintAxis, 3> footprint;  // Along the width, the height and the depth of one plane.
 
-    // A planar source is scanned in vectors along this many columns of each row. Zero means that each pixel
-    // is scanned by itself, in vectors of `channel_lanes` channels.
+    // A source that is planar, or has very few channels, is scanned in vectors along this many columns of
+    // each row. Zero means that each pixel is scanned by itself, in vectors of its channels.
     Size strip_columns = 0;
-    int64_t channel_lanes = 1;
+    Size row_outputs;  // The outputs along a row of a patch's tiles.
+
+    // These are the widths of the vectors that scan the source, and that run along the footprint and the
+    // outputs.
+    int64_t scanned_lanes, footprint_lanes, output_lanes;
 
     explicit GuardGeometry(const Geometry &geometry);
 };
