@@ -2,7 +2,7 @@ tilewright_embed(tilewright report_files NAMES report.css PATHS "${CMAKE_CURRENT
 
 add_executable(tilewright
     build.cpp cache.cpp check.cpp check_log.cpp check_random.cpp compare.cpp comparison.cpp console.cpp convert.cpp
-    flags.cpp main.cpp markup.cpp plan.cpp report.cpp report_files.cpp request.cpp run.cpp runnable.cpp
+    fit.cpp flags.cpp main.cpp markup.cpp plan.cpp report.cpp report_files.cpp request.cpp run.cpp runnable.cpp
     tune.cpp)
 add_executable(Tilewright::tilewright ALIAS tilewright)
 target_link_libraries(tilewright PRIVATE tilewright_measure CLI11::CLI11)

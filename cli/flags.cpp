@@ -61,6 +61,13 @@ CLI::Option *add_words(CLI::App &verb, const std::string &name, std::vector<std:
     return verb.add_option(name, words, help)->type_name("A,B")->delimiter(',')->allow_extra_args(false);
 }
 
+void add_cores_flag(CLI::App &verb, Request &request) {
+    verb.add_option("--cores,--threads", request.cores,
+                    "Plan for this many; by default the host's, or one of a chip's")
+        ->type_name("N")
+        ->check(from_one_to(most_cores));
+}
+
 CLI::App &add_verb(CLI::App &app, const std::string &name, const std::string &summary,
                    const std::string &example, Request &request) {
     CLI::App &verb = *app.add_subcommand(name, summary);
@@ -69,10 +76,7 @@ CLI::App &add_verb(CLI::App &app, const std::string &name, const std::string &su
     CLI::Option *list = add_file(verb, "-l,--list", request.list_file, "Take every problem of a list file");
     add_words(verb, "--only", request.only, "Of those, take only the ones with these names")->needs(list);
     add_file(verb, "--problem-file", request.problem_file, "Take the one problem that a file holds");
-    verb.add_option("--cores,--threads", request.cores,
-                    "Plan for this many; by default the host's, or one of a chip's")
-        ->type_name("N")
-        ->check(from_one_to(most_cores));
+    add_cores_flag(verb, request);
     return verb;
 }
 
@@ -186,6 +190,20 @@ void add_flags(CLI::App &verb, TuneFlags &flags) {
     add_seconds(verb, "--budget", flags.budget_seconds, "For each problem");
 }
 
+void add_flags(CLI::App &verb, FitFlags &flags) {
+    verb.footer("Example:\n  tilewright fit -o machine.json\n");
+    add_file(verb, "-o,--output", flags.machine_file, "The machine file to write")->capture_default_str();
+    verb.add_option("--plans", flags.plans, "The most plans to time for each layer")
+        ->type_name("N")
+        ->capture_default_str()
+        ->check(CLI::Range(2, 1000));
+}
+
+void add_fit_layer_flags(CLI::App &verb, Request &request) {
+    add_file(verb, "-l,--list", request.list_file, "Time these layers, in place of the built-in ones");
+    add_cores_flag(verb, request);
+}
+
 void add_flags(CLI::App &verb, RunFlags &flags) {
     verb.add_option("-i,--input", flags.input, "The tensor that the kernel reads")->type_name("FILE");
     add_file(verb, "--grad-output", flags.grad_output, "The output's gradient, which a gradient reads");
@@ -280,6 +298,8 @@ ExitStatus run_command(int argc, char **argv) {
     define(add_verb(app, "tune", "Search for a faster plan, and record it",
                     "--list layers.txt --tuning tuning.jsonl", request),
            run_tune, {add_generation_flags});
+    define(*app.add_subcommand("fit", "Fit the planner's cost model to this CPU, and write a machine file"),
+           run_fit, {add_fit_layer_flags, add_generation_flags});
     define(
         add_verb(app, "run", "Run a kernel on .npy or raw files, which hold tensors in the problem's layout",
                  R"("conv input=1x3x8x8 weight=4x3x3x3" --input x.npy --weight w.npy -o y.npy)", request),

@@ -44,6 +44,11 @@ struct TuneFlags {
     double budget_seconds = 60;
 };
 
+struct FitFlags {
+    std::string machine_file = "machine.json";
+    size_t plans = 16;
+};
+
 struct RunFlags {
     std::string input, grad_output, weight, bias, output, grad_bias, expect;
 };
@@ -70,6 +75,7 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags);
 ExitStatus run_random_check(const Request &request, const CheckFlags &flags);
 ExitStatus run_compare(const Request &request, const CompareFlags &flags);
 ExitStatus run_tune(const Request &request, const TuneFlags &flags);
+ExitStatus run_fit(const Request &request, const FitFlags &flags);
 ExitStatus run_cache(const Request &request, const CacheFlags &flags);
 ExitStatus run_run(const Request &request, const RunFlags &flags);
 ExitStatus run_convert(const Request &request, const ConvertFlags &flags);

@@ -16,6 +16,7 @@ TOOL = BUILD / "bin" / "tilewright"
 # Debian's packages, and the header that shows each to be present.
 LIBRARIES = {
     "libcli11-dev": "CLI/CLI.hpp",
+    "libeigen3-dev": "eigen3/Eigen/Core",
     "libfmt-dev": "fmt/format.h",
     "libgtest-dev": "gtest/gtest.h",
     "libxxhash-dev": "xxhash.h",

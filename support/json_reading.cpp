@@ -66,6 +66,13 @@ int64_t read_integer(const Json &value, std::string_view key, int64_t least, int
     return static_cast<int64_t>(number);
 }
 
+double read_number(const Json &value, std::string_view key, double least, double most) {
+    if (!value.is_number() || value.get<double>() < least || value.get<double>() > most) {
+        refuse("{}={}: must be a number from {:g} to {:g}", key, excerpt(json_text(value, -1)), least, most);
+    }
+    return value.get<double>();
+}
+
 double read_size(const Json &value, std::string_view key) {
     if (!value.is_number() || value.get<double>() < 0) {
         refuse("{}={}: must be a number, and not negative", key, excerpt(json_text(value, -1)));

@@ -20,6 +20,7 @@ const Json &field_of(const Json &object, const std::string &key);
 
 std::string read_string(const Json &value, std::string_view key);
 int64_t read_integer(const Json &value, std::string_view key, int64_t least, int64_t most);
+double read_number(const Json &value, std::string_view key, double least, double most);
 double read_size(const Json &value, std::string_view key);  // Any number but a negative one.
 
 // Never throws: bytes that are not UTF-8 are replaced. A negative `indent` gives one line.

@@ -19,13 +19,14 @@ tilewright_tests(tilewright_unit_tests
     problem/streaming_test.cpp
     schedules/tiling/ascend_test.cpp
     schedules/tiling/ascend_defects_test.cpp
+    schedules/tiling/cost_test.cpp
     schedules/tiling/formats_test.cpp
     schedules/tiling/planner_test.cpp
     schedules/tiling/winograd_test.cpp
     runtime/runtime_test.cpp
     harness/tensor_file_test.cpp)
 target_link_libraries(tilewright_unit_tests PRIVATE
-    tilewright_runtime_shipped tilewright_runtime Threads::Threads)
+    tilewright_cost_fit tilewright_runtime_shipped tilewright_runtime Threads::Threads)
 gtest_discover_tests(tilewright_unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 add_subdirectory(fuzz)
 if(TILEWRIGHT_SANITIZE)

@@ -148,6 +148,27 @@ TEST_F(Tool, TuningKeepsEarlierRecordsAndBuildsUseThem) {
     expect_refusal({"tune", layer, "--tuning", "no/such/folder"}, "cannot write no/such/folder");
 }
 
+TEST_F(Tool, FitWritesAMachineFileThatPlansTake) {
+    std::string list;
+    for (const char channels : {'1', '2', '3', '4'}) {
+        list += fmt::format("layer{0}: conv input=1x{0}x40 weight=4x{0}x1 layout=channels_last\n", channels);
+    }
+    write_file(path("layers.txt"), list);
+    const std::string report = succeed({"fit", "--list", "layers.txt", "--plans", "2", "-o", "mine.json"});
+    EXPECT_TRUE(contains(report, "rank correlation") && contains(report, "layer4"));
+    const json machine =
+        json::parse(succeed({"plan", layer, "--machine", "mine.json", "--json"})).at("machine");
+    EXPECT_EQ(machine, json::parse(read_file(path("mine.json"))));
+    EXPECT_EQ(machine.at("costs").size(), cost_fields().size());
+    EXPECT_EQ(machine.at("name"), host_machine().name);  // So the host's tuning records still apply.
+
+    write_file(path("few.txt"), list.substr(list.find("layer2")));
+    expect_refusal({"fit", "--list", "few.txt"}, "at least 4 layers");
+    write_file(path("pad.txt"), list + "edge: pad input=4 padding=1");
+    expect_refusal({"fit", "--list", "pad.txt"}, "pad.txt:5: fit takes convolutions");
+    expect_refusal({"fit", "-o", "layers.txt/mine.json"}, "cannot write");
+}
+
 TEST_F(Tool, RecordsSurviveOtherWritersAndATornLine) {
     write_file(path("t.jsonl"), "torn");
     const auto write = [&](size_t writer) {

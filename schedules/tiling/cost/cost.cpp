@@ -9,24 +9,29 @@
 namespace tilewright {
 namespace {
 
+constexpr int64_t l1_ways = 8;
+constexpr int64_t page_bytes = 4096;
+
 double source_bytes(const Contraction &product) {
     return real(f32_bytes * product.images * product.groups * product.source_channels) *
            real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
 }
 
+// How many of the vectors that a tile loads in one step come from L2, and not from L1.
 int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
     const ConvolutionPlan &plan = geometry.plan;
     if (geometry.is_depthwise()) {
         // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
         const int64_t rows_bytes =
             f32_bytes * geometry.product.height.taps * geometry.columns.extent * plan.task.n;
-        return 3 * rows_bytes > 2 * machine.l1_bytes
+        return real(rows_bytes) > costs.depthwise_l1_share * real(machine.l1_bytes)
                    ? plan.tile.m * plan.tile.vectors() / geometry.product.width.taps
                    : Size(0);
     }
     // Positions a whole number of pages apart compete for one set of L1.
     const bool thrashes = plan.tile.m >= l1_ways && f32_bytes * plan.channel_run % page_bytes == 0;
-    // L1 keeps a tile's weights for the next along M, if there is one.
+    // L1 keeps a tile's weights for the next tile along M, if there is one.
     const int64_t unshared = plan.block.m > plan.tile.m ? 1 : geometry.product.points();
     const bool streams_weights = f32_bytes * plan.block.k * plan.tile.n * unshared > machine.l1_bytes;
     return thrashes ? plan.tile.m : streams_weights ? plan.tile.vectors() : 0;
@@ -41,7 +46,7 @@ double share_of_taps(const Contraction &product) {
     return share;
 }
 
-// What is left once tiles have skipped the taps that meet only zeros.
+// The share of the multiplications that is left once tiles have skipped the taps that meet only zeros.
 double share_unskipped(const Geometry &geometry) {
     const Contraction &product = geometry.product;
     if (!geometry.skips_padding()) {
@@ -62,90 +67,92 @@ bool spills(const Geometry &geometry, const CpuMachine &machine) {
     return (shares || lacks_addresses) && 2 * tile.m * tile.vectors() > machine.vector_registers;
 }
 
-// The rest count cycles for one phase of one set of one task.
+// The terms from here to `writing_cycles` count the cycles of one task, in one phase of one set.
 
 double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
     const ConvolutionPlan::Tile &tile = geometry.plan.tile;
-    const double addressing = geometry.tiles_stay_in_rows ? 0 : position_address_cycles * real(tile.m);
+    const double addressing = geometry.tiles_stay_in_rows ? 0 : costs.position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
     const double masking =
-        geometry.masks_padding() ? rates_of(machine).masked_load_cycles * real(tile.m * tile.vectors()) : 0;
-    return (spills(geometry, machine) ? 2 : 1) * real(geometry.k / tile.k_lanes) *
+        geometry.masks_padding() ? costs.masked_load_cycles * real(tile.m * tile.vectors()) : 0;
+    return (spills(geometry, machine) ? costs.register_spill_factor : 1) * real(geometry.k / tile.k_lanes) *
                share_of_taps(geometry.product) * share_unskipped(geometry) *
                (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine), machine) + masking) +
-           rows * (tap_row_cycles + addressing / 8) +
+           rows * (costs.tap_row_cycles + addressing * costs.row_address_share) +
            real(geometry.k_steps) *
-               (tile_entry_cycles + addressing +
-                real(tile.m * tile.vectors()) * (tile.k_lanes > 1 ? lane_sum_cycles : 1));
+               (costs.tile_entry_cycles + addressing +
+                real(tile.m * tile.vectors()) *
+                    (tile.k_lanes > 1 ? costs.lane_sum_cycles : costs.stored_sum_cycles));
 }
 
-double staging_cycles(const Geometry &geometry) {
+double staging_cycles(const Geometry &geometry, const CostProfile &costs) {
     const ConvolutionPlan &plan = geometry.plan;
     if (plan.panel.source_k == 0) {
         return 0;
     }
     const int64_t pixel = geometry.is_depthwise() ? plan.task.n : plan.channel_run;
     const double pixel_cycles =
-        staged_pixel_cycles + staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
+        costs.staged_pixel_cycles + costs.staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
     const double rows =
         real(geometry.staged_rows()) * real(geometry.chunks) / real(geometry.phases_per_panel);
     const double columns = real(geometry.columns.extent);
-    return rows * columns * pixel_cycles + deplaning_cycles(geometry, rows, columns);
+    return rows * columns * pixel_cycles + interleaving_cycles(geometry, rows, columns, costs);
 }
 
-double store_cycles(const Geometry &geometry) {
+double store_cycles(const Geometry &geometry, const CostProfile &costs) {
     const ConvolutionPlan &plan = geometry.plan;
     const Patch &patch = plan.task.patch;
     if (geometry.stores_rows()) {
-        return transposed_vector_cycles * real(plan.task.n / plan.tile.lanes) *
+        return costs.transposed_vector_cycles * real(plan.task.n / plan.tile.lanes) *
                real(patch.planes * patch.rows * plan.transform.planes * plan.transform.rows) *
                real(round_up(geometry.row_columns(), geometry.stored_columns)) /
                real(geometry.phases_per_block());
     }
     const bool scatters =
         geometry.product.result_is_planar || (geometry.is_depthwise() && geometry.product.sets > 1);
-    return scatters ? scattered_element_cycles * real(patch.positions() * plan.transform.positions()) *
+    return scatters ? costs.scattered_element_cycles * real(patch.positions() * plan.transform.positions()) *
                           real(plan.task.n)
                     : 0;
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
-double short_run_cycles(const Geometry &geometry) {
+double short_run_cycles(const Geometry &geometry, const CostProfile &costs) {
     const ConvolutionPlan &plan = geometry.plan;
     const Contraction &product = geometry.product;
     const int64_t rows =
         plan.task.patch.columns >= product.width.positions ? 1 : plan.task.patch.rows * plan.transform.rows;
     const int64_t sources =
         geometry.chunks * (geometry.is_depthwise() ? plan.task.n : plan.channel_run) * product.depth.points();
-    return run_start_cycles * real(rows * plan.task.patch.planes) *
+    return costs.run_start_cycles * real(rows * plan.task.patch.planes) *
            real((product.source_is_planar ? sources / geometry.phases_per_panel : 0) +
                 (product.result_is_planar ? plan.task.n * plan.transform.planes / geometry.phases_per_block()
                                           : 0));
 }
 
 // A large source that is read in place comes from memory, and each row that a patch cuts starts by waiting.
-double cut_row_cycles(const Geometry &geometry) {
+double cut_row_cycles(const Geometry &geometry, const CostProfile &costs) {
     const Patch &patch = geometry.plan.task.patch;
     const Contraction &product = geometry.product;
     const bool waits = geometry.plan.panel.source_k == 0 && patch.columns < product.width.positions &&
-                       source_bytes(product) > shared_cache_bytes;
-    return waits ? memory_latency_cycles * real(patch.planes * patch.rows) *
+                       source_bytes(product) > costs.shared_cache_bytes;
+    return waits ? costs.memory_latency_cycles * real(patch.planes * patch.rows) *
                        real(lesser(product.height.taps, product.height.position_step) * product.depth.taps)
                  : 0;
 }
 
-// What comes from beyond L2: the source, and the weights unless they all stay there from task to task.
+// The source comes from beyond L2, and so do the weights, unless they all stay there from task to task.
 double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    const Rates rates = rates_of(machine);
+    const CostProfile &costs = costs_of(machine);
     const ConvolutionPlan &plan = geometry.plan;
     const double read = share_of_weights_read(geometry);
     const double packed_bytes = read * real(f32_bytes * geometry.packed_elements());
-    const double weights = packed_bytes <= real(machine.l2_bytes) / 2
+    const double weights = packed_bytes <= real(machine.l2_bytes) * costs.resident_weight_share
                                ? 0
                                : read * real(geometry.k * geometry.product.points()) * real(plan.task.n);
-    const double weight_rate = packed_bytes <= shared_cache_bytes ? rates.shared_cache_bytes_per_cycle / 2
-                                                                  : rates.memory_bytes_per_cycle;
+    const double weight_rate = packed_bytes <= costs.shared_cache_bytes ? costs.refetched_bytes_per_cycle
+                                                                        : costs.memory_bytes_per_cycle;
     const Contraction &product = geometry.product;
     const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
                           real(geometry.is_depthwise() ? plan.task.n : plan.channel_run) *
@@ -154,58 +161,65 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                lesser(product.width.taps, product.width.position_step));
     // Each task along N fetches the source again. Within a task, neighbouring planes find it in the cache.
     const bool refetches = plan.task.n < product.n && !geometry.is_depthwise();
-    const double source_rate = !refetches ? rates.shared_cache_bytes_per_cycle
-                               : source_bytes(product) <= shared_cache_bytes
-                                   ? rates.shared_cache_bytes_per_cycle / 2
-                                   : rates.memory_bytes_per_cycle;
-    return real(f32_bytes) * (weights / weight_rate + source / source_rate) + cut_row_cycles(geometry);
+    const double source_rate = !refetches ? costs.shared_cache_bytes_per_cycle
+                               : source_bytes(product) <= costs.shared_cache_bytes
+                                   ? costs.refetched_bytes_per_cycle
+                                   : costs.memory_bytes_per_cycle;
+    return real(f32_bytes) * (weights / weight_rate + source / source_rate) + cut_row_cycles(geometry, costs);
 }
 
-// No less arithmetic gets a large result into memory any sooner.
-double writing_cycles(const Geometry &geometry) {
+// A task cannot end before its share of a large result has reached memory, however little it multiplies.
+double writing_cycles(const Geometry &geometry, const CostProfile &costs) {
     const double bytes = result_bytes(geometry.plan);
-    return bytes * real(geometry.tasks()) > 2 * shared_cache_bytes ? bytes / written_bytes_per_cycle : 0;
+    return bytes * real(geometry.tasks()) > 2 * costs.shared_cache_bytes
+               ? bytes / costs.written_bytes_per_cycle
+               : 0;
 }
 
-// The second pass multiplies by every tap, and gathers a copy of its source for each.
+// The border pass multiplies by every tap, and gathers a copy of its source for each.
 double border_cycles(const Contraction &product, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
     const double rows = real(product.images * product.border_positions * product.sets) *
                         real(product.depth.kernel * product.height.kernel * product.width.kernel);
     const double vectors = real(product.source_channels) * real(ceil_div(product.n, machine.f32_lanes()));
-    return rows * (border_tap_cycles + vectors / multiplies_per_cycle) / real(machine.cores);
+    return rows * (costs.border_tap_cycles + vectors / costs.multiplies_per_cycle) / real(machine.cores);
 }
 
-// Pairs have their source read once more, before any task starts.
+// A kernel with bf16 dot products scans its whole source before any task starts.
 double scan_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    const Rates rates = rates_of(machine);
+    const CostProfile &costs = costs_of(machine);
     const double bytes = geometry.packs_k() ? source_bytes(geometry.product) : 0;
     return bytes / real(machine.cores) /
-           (bytes <= shared_cache_bytes ? rates.shared_cache_bytes_per_cycle / 2
-                                        : rates.memory_bytes_per_cycle);
+           (bytes <= costs.shared_cache_bytes ? costs.refetched_bytes_per_cycle
+                                              : costs.memory_bytes_per_cycle);
 }
 
-// For one core to bring the weights that it needs from memory, which it does while it multiplies.
+// With cold weights, each core brings those that it needs from memory, while it multiplies.
 double cold_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    constexpr double cold_bytes_per_cycle = 3.7;
+    const CostProfile &costs = costs_of(machine);
     const int64_t sharers = lesser(geometry.tasks() / geometry.patches.positions(), machine.cores);
     return real(machine.cold_weights * f32_bytes * geometry.packed_elements()) *
-           share_of_weights_read(geometry) / real(sharers) / cold_bytes_per_cycle;
+           share_of_weights_read(geometry) / real(sharers) / costs.cold_bytes_per_cycle;
 }
 
 }  // namespace
 
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
     const ConvolutionPlan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
     const double multiplying = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine);
-    const double product =
-        (geometry.is_winograd() ? winograd_cycles(geometry, machine, multiplying)
-                                : multiplying + staging_cycles(geometry) + fetch_cycles(geometry, machine)) +
-        store_cycles(geometry) + short_run_cycles(geometry);
-    const double task = (std::max(product, writing_cycles(geometry)) + product / 16) *
-                        real(geometry.product.phases()) * real(plan.task.sets);
-    return std::hypot(until_the_last_core(task, geometry.tasks(), machine), cold_cycles(geometry, machine)) +
-           border_cycles(geometry.product, machine) + scan_cycles(geometry, machine);
+    const double product = (geometry.is_winograd() ? winograd_cycles(geometry, machine, multiplying)
+                                                   : multiplying + staging_cycles(geometry, costs) +
+                                                         fetch_cycles(geometry, machine)) +
+                           store_cycles(geometry, costs) + short_run_cycles(geometry, costs);
+    const double task =
+        (std::max(product, writing_cycles(geometry, costs)) + product * costs.unhidden_work_share) *
+        real(geometry.product.phases()) * real(plan.task.sets);
+    const double cycles =
+        std::hypot(until_the_last_core(task, geometry.tasks(), machine), cold_cycles(geometry, machine)) +
+        border_cycles(geometry.product, machine) + scan_cycles(geometry, machine);
+    return cycles * (plan.merge_rows ? costs.merged_rows_factor : 1);
 }
 
 }  // namespace tilewright

@@ -13,7 +13,7 @@ struct Priced {
     AnyPlan plan;
     double cycles = std::numeric_limits<double>::infinity();
 
-    // Becomes the other, if that is cheaper.
+    // Replaces this plan by the other, if the other is cheaper.
     void consider(const Priced &other) {
         if (other.cycles < cycles) {
             *this = other;
@@ -24,7 +24,7 @@ using PricedPlan = Priced<Plan>;
 using PricedConvolution = Priced<ConvolutionPlan>;
 using PricedGradient = Priced<WeightGradientPlan>;
 
-// Until the last core finishes.
+// The cycles from the call until the last core finishes.
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine);
 double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine);
 

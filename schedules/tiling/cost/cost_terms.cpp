@@ -8,30 +8,33 @@
 namespace tilewright {
 
 double multiply_cycles(const ConvolutionPlan &plan, int64_t streamed_vectors, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
     const ConvolutionPlan::Tile &tile = plan.tile;
     const double multiplies = real(tile.m * tile.vectors());
     const double loads =
         real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
-    return std::max({multiplies / multiplies_per_cycle, loads / real(machine.loads_per_cycle),
-                     real(streamed_vectors) * l2_vector_cycles,
-                     plan.arithmetic.packs_k() ? dot_latency_cycles : multiply_latency_cycles}) +
-           loads * load_contention_cycles;
+    return std::max({multiplies / costs.multiplies_per_cycle, loads / real(machine.loads_per_cycle),
+                     real(streamed_vectors) * costs.l2_vector_cycles,
+                     plan.arithmetic.packs_k() ? costs.dot_latency_cycles : costs.multiply_latency_cycles}) +
+           loads * costs.load_contention_cycles;
 }
 
-double deplaning_cycles(const Geometry &geometry, double rows, double pixels) {
+double interleaving_cycles(const Geometry &geometry, double rows, double pixels, const CostProfile &costs) {
     const int64_t channels = geometry.is_depthwise() ? geometry.plan.task.n : geometry.plan.channel_run;
     if (!geometry.product.source_is_planar) {
         return 0;
     }
     if (geometry.strip_columns == 0) {
-        return scattered_element_cycles * rows * pixels * real(channels);
+        return costs.scattered_element_cycles * rows * pixels * real(channels);
     }
     const int64_t lanes = geometry.staged_lanes();
-    return transposed_vector_cycles * rows * real(ceil_div(channels, lanes)) *
+    return costs.transposed_vector_cycles * rows * real(ceil_div(channels, lanes)) *
            real(round_up(geometry.strip_columns, transposed_columns(lanes, geometry.strip_columns)));
 }
 
 double share_inside(const ProductAxis &axis, int64_t together) {
+    constexpr int64_t most_counted_taps = 16;
+    constexpr double least_share = 0.1;
     if (!axis.reads_padding || axis.result_step > 1 || axis.is_transformed()) {
         return 1;
     }
@@ -44,7 +47,7 @@ double share_inside(const ProductAxis &axis, int64_t together) {
         const int64_t end = lesser(ceil_div(axis.source_extent - offset, axis.position_step), axis.positions);
         inside += first < end ? std::min<int64_t>(end - first + together - 1, axis.positions) : 0;
     }
-    return std::max(real(inside) / real(axis.positions * lesser(axis.taps, most_counted_taps)), 0.1);
+    return std::max(real(inside) / real(axis.positions * lesser(axis.taps, most_counted_taps)), least_share);
 }
 
 double share_of_weights_read(const Geometry &geometry) {
@@ -56,11 +59,12 @@ double result_bytes(const ConvolutionPlan &plan) {
 }
 
 double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {
-    // Cores never run in step, so with many small tasks the last one ends sooner.
-    const double straggling = machine.cores > 1 ? 0.1 : 0;
+    const CostProfile &costs = costs_of(machine);
+    const double straggling = machine.cores > 1 ? costs.straggling_tasks : 0;
     // An idle core's cache and share of the bandwidth go unused too.
     const double idling = std::sqrt(std::max(real(machine.cores) / real(tasks), 1.0));
-    return (task_entry_cycles + task_cycles) * idling * (real(ceil_div(tasks, machine.cores)) + straggling);
+    return (costs.task_entry_cycles + task_cycles) * idling *
+           (real(ceil_div(tasks, machine.cores)) + straggling);
 }
 
 }  // namespace tilewright

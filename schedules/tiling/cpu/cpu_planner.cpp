@@ -6,6 +6,7 @@
 #include "problem/dynamic.h"
 #include "schedules/tiling/ascend/steps.h"
 #include "schedules/tiling/cost/cost.h"
+#include "schedules/tiling/cost/profiles.h"
 #include "schedules/tiling/cpu/patch_search.h"
 #include "schedules/tiling/cpu/register_tile.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
@@ -211,14 +212,14 @@ std::vector<PricedConvolution> contraction_candidates(const Problem &problem, co
 
 // Runs `search` on the problem's typical sizes, with and without merged rows, and sorts what it finds.
 template <typename Search>
-std::vector<PricedPlan> ranked_candidates(const Problem &problem, const Search &search) {
+std::vector<PricedPlan> ranked_candidates(const Problem &problem, const CpuMachine &machine,
+                                          const Search &search) {
     const Problem typical_problem = planned_as(problem);
     auto found = search(typical_problem);
     if (can_merge_rows(typical_problem)) {
-        constexpr double merging_margin = 1.3;  // Its patches read short runs of many planes at once.
         for (auto &merged : search(with_merged_rows(typical_problem))) {
             merged.plan.merge_rows = true;
-            merged.cycles *= merging_margin;
+            merged.cycles *= costs_of(machine).merged_rows_factor;
             found.push_back(merged);
         }
     }
@@ -274,12 +275,13 @@ std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine 
         return {{plan_cpu_pad(planned_as(problem), machine), 0}};
     }
     if (problem.is_weight_gradient()) {
-        return ranked_candidates(problem, [&](const Problem &sized) {
+        return ranked_candidates(problem, machine, [&](const Problem &sized) {
             return weight_gradient_candidates(sized, machine, transforms);
         });
     }
-    return ranked_candidates(
-        problem, [&](const Problem &sized) { return contraction_candidates(sized, machine, transforms); });
+    return ranked_candidates(problem, machine, [&](const Problem &sized) {
+        return contraction_candidates(sized, machine, transforms);
+    });
 }
 
 }  // namespace tilewright

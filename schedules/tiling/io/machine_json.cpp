@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "problem/vocabulary.h"
+#include "schedules/tiling/cost/profiles.h"
 #include "support/json_reading.h"
 
 namespace tilewright {
@@ -13,7 +14,7 @@ constexpr int64_t gib = kib * kib * kib;
 
 template <typename Kind>
 struct Field {
-    std::string_view key;
+    std::string_view name;
     int64_t Kind::*member;
     int64_t least;
     int64_t most;
@@ -59,33 +60,57 @@ std::string take_string(Json &json, const std::string &key, const std::string &o
     return printable(value);
 }
 
+template <typename AnyField>
+const AnyField &field_named(const std::string &key, std::span<const AnyField> fields) {
+    const auto field = std::ranges::find(fields, key, &AnyField::name);
+    if (field == fields.end()) {
+        std::vector<std::string_view> names(fields.size());
+        std::ranges::transform(fields, names.begin(), &AnyField::name);
+        refuse("unknown field '{}'; {}", excerpt(key), suggestion(key, names));
+    }
+    return *field;
+}
+
 template <typename Kind, size_t Count>
 void read_fields(const Json &json, const std::array<Field<Kind>, Count> &fields, Kind &machine) {
     for (const auto &[key, value] : json.items()) {
-        const auto field = std::ranges::find(fields, key, &Field<Kind>::key);
-        if (field == fields.end()) {
-            std::vector<std::string_view> keys(Count);
-            std::ranges::transform(fields, keys.begin(), &Field<Kind>::key);
-            refuse("unknown field '{}'; {}", excerpt(key), suggestion(key, keys));
-        }
-        machine.*field->member = read_integer(value, key, field->least, field->most);
+        const auto &field = field_named<Field<Kind>>(key, fields);
+        machine.*field.member = read_integer(value, key, field.least, field.most);
     }
 }
 
 template <typename Kind, size_t Count>
 Json with_fields(Json json, const std::array<Field<Kind>, Count> &fields, const Kind &machine) {
     for (const Field<Kind> &field : fields) {
-        json[std::string(field.key)] = machine.*field.member;
+        json[std::string(field.name)] = machine.*field.member;
     }
     return json;
+}
+
+// The numbers that the file leaves out keep the values that they have in `costs`.
+CostProfile read_costs(const Json &json, CostProfile costs) {
+    if (!json.is_object()) {
+        refuse("costs={}: must be an object", excerpt(json_text(json, -1)));
+    }
+    for (const auto &[key, value] : json.items()) {
+        const CostField &field = field_named(key, cost_fields());
+        costs.*field.member = read_number(value, "costs." + key, field.least(), CostField::most);
+    }
+    return costs;
 }
 
 }  // namespace
 
 Json to_json(const Machine &machine) {
     if (const auto *cpu = std::get_if<CpuMachine>(&machine)) {
-        return with_fields({{"version", machine_format_version}, {"kind", "cpu"}, {"name", cpu->name}},
-                           cpu_fields, *cpu);
+        Json json = with_fields({{"version", machine_format_version}, {"kind", "cpu"}, {"name", cpu->name}},
+                                cpu_fields, *cpu);
+        if (cpu->costs) {
+            for (const CostField &field : cost_fields()) {
+                json["costs"][std::string(field.name)] = *cpu->costs.*field.member;
+            }
+        }
+        return json;
     }
     const auto &chip = std::get<AscendMachine>(machine);
     return with_fields({{"version", machine_format_version},
@@ -107,9 +132,14 @@ Machine parse_machine(std::string_view text, const CpuMachine &host) {
     if (!is_ascend) {
         CpuMachine cpu = host;
         cpu.name = name;
+        const Json costs = json.value("costs", Json());
+        json.erase("costs");
         read_fields(json, cpu_fields, cpu);
         if (!std::has_single_bit(static_cast<uint64_t>(cpu.vector_bytes))) {
             refuse("vector_bytes={}: must be a power of two", cpu.vector_bytes);
+        }
+        if (!costs.is_null()) {
+            cpu.costs = read_costs(costs, costs_of(cpu));
         }
         return cpu;
     }

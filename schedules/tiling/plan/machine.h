@@ -7,6 +7,8 @@
 #include <string_view>
 #include <variant>
 
+#include "schedules/tiling/plan/cost_profile.h"
+
 namespace tilewright {
 
 inline constexpr int64_t most_cores = 4096;
@@ -28,6 +30,9 @@ struct CpuMachine {
     int64_t cold_weights = 0;           // 1 if other layers evict the weights between calls.
     int64_t loads_per_cycle = 2;        // Into a whole vector, in the time of two multiplies.
     int64_t l3_bytes = usual_l3_bytes;  // All that one core can reach.
+
+    // Without a profile of its own, the machine has the built-in one for its kind of core.
+    std::optional<CostProfile> costs = std::nullopt;
 
     int64_t f32_lanes() const { return vector_bytes / 4; }
 };

@@ -1,0 +1,47 @@
+// Where the numbers come from:
+//
+// - Those for Winograd's weights and scratch were fitted to 2,500 timed plans of 69 layers on an Intel
+// Emerald
+//   Rapids. Every profile borrows them, scaled by the machine's own cache sizes and L3 rate.
+// - The others were set by hand, and checked with `scripts/dev.py bench` on the CPUs that each profile names.
+#include "schedules/tiling/cost/profiles.h"
+
+namespace tilewright {
+namespace {
+
+// This was checked on AMD's Zen 3.
+constexpr BuiltInProfile avx2 = {"avx2", {}};
+
+// This was checked on Skylake, Ice Lake and Emerald Rapids. AVX-512 has mask registers, and fetches a whole
+// cache line in one load.
+constexpr BuiltInProfile intel_avx512 = {"intel-avx512",
+                                         {
+                                             .masked_load_cycles = 0.05,
+                                             .shared_cache_bytes_per_cycle = 48,
+                                             .refetched_bytes_per_cycle = 24,
+                                             .memory_bytes_per_cycle = 8,
+                                             .in_place_pass_cycles = 0,
+                                             .gradient_memory_bytes_per_cycle = 16,
+                                             .gradient_winograd_factor = 1.1,
+                                         }};
+
+// This borrows Intel's numbers, which were checked on Zen 4.
+constexpr BuiltInProfile amd_avx512 = {"amd-avx512", intel_avx512.costs};
+
+// These two borrow the numbers for AVX2, and have never been compared with timings.
+constexpr BuiltInProfile neon = {"neon", avx2.costs};
+constexpr BuiltInProfile sse2 = {"sse2", avx2.costs};
+
+}  // namespace
+
+const BuiltInProfile &built_in_profile(const CpuMachine &machine) {
+    if (machine.vector_bytes == 64) {
+        return machine.l3_bytes_per_cycle < near_l3_bytes_per_cycle ? intel_avx512 : amd_avx512;
+    }
+    if (machine.vector_bytes == 32) {
+        return avx2;
+    }
+    return machine.vector_registers > 16 ? neon : sse2;
+}
+
+}  // namespace tilewright

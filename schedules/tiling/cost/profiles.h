@@ -1,0 +1,21 @@
+// The built-in cost profiles: one for each kind of core that we generate code for.
+#pragma once
+
+#include "schedules/tiling/plan/machine.h"
+
+namespace tilewright {
+
+struct BuiltInProfile {
+    std::string_view name;
+    CostProfile costs;
+};
+
+// The kind of core follows from the machine's vectors and its L3, so a machine file need not name it.
+const BuiltInProfile &built_in_profile(const CpuMachine &machine);
+
+// The machine's own profile if it has one, and otherwise the built-in one.
+inline const CostProfile &costs_of(const CpuMachine &machine) {
+    return machine.costs ? *machine.costs : built_in_profile(machine).costs;
+}
+
+}  // namespace tilewright
