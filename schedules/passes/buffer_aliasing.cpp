@@ -10,13 +10,14 @@ namespace {
 using Halide::Expr;
 using namespace Halide::Internal;
 
-constexpr int aligned_floats = 32;  // What code generation may assume of a buffer's start.
+constexpr int aligned_floats = 32;  // Halide's code generator assumes that a buffer is this aligned.
 
 Expr floats_in(const Allocate &buffer) {
     return std::reduce(buffer.extents.begin(), buffer.extents.end(), Expr(1), std::multiplies{});
 }
 
-// Moves the source into the sums' buffer, so that LLVM knows that they overlap.
+// Moves the source into the sums' buffer, `lead` floats from its start. With one buffer, LLVM knows that the
+// two overlap.
 class MoveSource : public IRMutator {
 public:
     MoveSource(const BufferAliasing &aliasing, Expr lead) : aliasing_(aliasing), lead_(std::move(lead)) {}
@@ -53,7 +54,8 @@ private:
                                                                               : Stmt(free);
     }
 
-    // The points must be taken in order. One parallel iteration still makes a function of them.
+    // The points must now be taken in order, so a parallel loop over them becomes serial. It is wrapped in a
+    // parallel loop of one iteration, so that Halide still compiles it as a function of its own.
     Stmt visit(const For *loop) override {
         if (loop->for_type != ForType::Parallel) {
             return IRMutator::visit(loop);
@@ -77,7 +79,7 @@ public:
 private:
     using IRMutator::visit;
 
-    // The outer of the two goes, and the inner makes room for both.
+    // The outer of the two allocations is removed, and the inner one makes room for both.
     Stmt visit(const Allocate *buffer) override {
         if (buffer->name != aliasing_.source && buffer->name != aliasing_.sums) {
             return IRMutator::visit(buffer);
@@ -87,7 +89,8 @@ private:
             const Stmt body = mutate(buffer->body);
             return source_floats_.defined() && sum_floats_.defined() ? body : Stmt(buffer);
         }
-        // No point's sums may reach its own source: neither the first's, nor the last's.
+        // The sums of a point must end before its source starts. If that holds for the first and the last, it
+        // holds for all.
         const int points = i32(aliasing_.points);
         const Expr least = max(sum_floats_ / points, sum_floats_ - source_floats_ + source_floats_ / points);
         const Expr lead = simplify((least + aligned_floats - 1) / aligned_floats * aligned_floats);

@@ -3,7 +3,7 @@
 //   before point 0   |        | source 0 | source 1 | source 2 |
 //   before point 2   | sums 0 | sums 1   |          | source 2 |
 //
-// That halves a task's scratch, and the sums land on lines that have just been read.
+// That halves a task's scratch, and the sums land on cache lines that have just been read.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,8 @@
 
 namespace tilewright {
 
-// Two Funcs whose storage is hoisted to one level, and is outermost in the `points` that `sums` loops over.
+// This names two Funcs whose storage is hoisted to the same loop. The outermost axis of each runs through the
+// transform's `points`, and `sums` is computed one point after another.
 struct BufferAliasing {
     std::string source, sums;
     int64_t points = 1;

@@ -1,14 +1,19 @@
-// Rewrites of a lowered pipeline, where LLVM would choose slow instructions or Halide would give up.
+// Adds the lowering passes that every tuned pipeline takes. Each rewrites one small pattern, for which LLVM
+// would choose slow instructions or Halide would give up, and changes nothing where that pattern is absent.
 #pragma once
 
-#include <Halide.h>
+#include "schedules/passes/dot_products.h"
+#include "schedules/passes/drop_leading_lanes.h"
+#include "schedules/passes/interleave_within_words.h"
+#include "schedules/passes/transpose_in_rounds.h"
 
 namespace tilewright {
 
-// The dot product of two pairs of bf16, in one instruction that flushes subnormals. Halide has a name for it
-// only once loops are vectorised, so a rewrite puts it in.
-Halide::Expr flushing_dot(const Halide::Expr &a, const Halide::Expr &b);
-
-void add_peepholes(Halide::Pipeline &pipeline);
+inline void add_peepholes(Halide::Pipeline &pipeline) {
+    add_interleave_within_words_pass(pipeline);
+    add_transpose_in_rounds_pass(pipeline);
+    add_drop_leading_lanes_pass(pipeline);
+    add_dot_products_pass(pipeline);
+}
 
 }  // namespace tilewright

@@ -1,5 +1,5 @@
-// Fetches packed weights from beyond L2 while the ones before them are multiplied, and the result's lines
-// before they are written.
+// Two kinds of prefetching. Packed weights are fetched from beyond L2 while the ones before them are
+// multiplied, and each cache line of the result is fetched before it is written.
 #pragma once
 
 #include <Halide.h>
@@ -13,8 +13,8 @@ namespace tilewright {
 Halide::Expr prefetching_weights(const Halide::Expr &value, const Halide::Expr &is_wanted,
                                  const Halide::Expr &first_float, int lines);
 
-// Stores wait for their lines in order, while prefetches do not; so each store of the result gets one of its
-// own line.
+// Adds the passes that the plan asks for. Prefetching the very line that is about to be stored to helps
+// because stores wait for their lines one after another, while prefetches overlap.
 void add_prefetch_passes(Halide::Pipeline &pipeline, const ConvolutionPlan &plan);
 void add_prefetch_passes(Halide::Pipeline &pipeline, const PadPlan &plan);
 
