@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <oneapi/dnnl/dnnl.hpp>
 
-#include "compiler/cache/elf.h"
+#include "compiler/cache/identity.h"
 #include "harness/measure/timing.h"
 #include "problem/layout.h"
 #include "problem/shapes.h"

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "compiler/cache/elf.h"
 #include "compiler/emit/halide_objects.h"
+#include "compiler/toolchain/toolchain.h"
 #include "support/files.h"
 
 namespace tilewright {
@@ -14,11 +14,14 @@ constexpr const char *seconds_file = "seconds";
 }  // namespace
 
 int64_t GeneratedKernel::code_bytes() const {
-    int64_t bytes = 0;
+    const TemporaryFolder folder;
+    std::vector<std::string> objects;
     for (const auto &[name, content] : files) {
-        bytes += name.ends_with(".o") ? loaded_bytes(content) : 0;
+        if (name.ends_with(".o")) {
+            write_file(folder.path() / objects.emplace_back(name), content);
+        }
     }
-    return bytes;
+    return objects.empty() ? 0 : loaded_bytes(folder.path(), objects);
 }
 
 std::vector<GeneratedKernel> generate_kernels(std::span<const Kernel> kernels,

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include <Eigen/Core>
+
 namespace tilewright {
 namespace {
 
@@ -15,13 +17,6 @@ constexpr int fraction_bits(DataType type) {
 constexpr int max_exponent(DataType type) {
     return type == DataType::f16 ? 15 : 127;
 }
-
-// An f16 has the bits of an f32 that is this much smaller, shifted; subnormals too.
-constexpr float f16_rebias = 0x1p112F;
-constexpr int f16_shift = 13;
-constexpr uint32_t f16_sign = 0x8000;
-constexpr uint32_t f16_infinity = 0x7c00;
-constexpr uint32_t f16_nan = 0x7e00;
 
 // These two do what `std::ilogb` and `std::ldexp` would, without their calls: the checker rounds every
 // element.
@@ -58,28 +53,16 @@ uint32_t to_bits(double value, DataType type) {
     if (type == DataType::f32) {
         return std::bit_cast<uint32_t>(static_cast<float>(value));
     }
-    const auto rounded = static_cast<float>(round_to(value, type));
-    if (type == DataType::bf16) {
-        return std::bit_cast<uint32_t>(rounded) >> 16;
-    }
-    const uint32_t sign = std::signbit(rounded) ? f16_sign : 0;
-    if (!std::isfinite(rounded)) {
-        return sign | (std::isnan(rounded) ? f16_nan : f16_infinity);
-    }
-    return sign | std::bit_cast<uint32_t>(std::abs(rounded) / f16_rebias) >> f16_shift;
+    // Going through a float would round twice, so the value is first rounded to one that the type holds.
+    const auto exact = static_cast<float>(round_to(value, type));
+    return type == DataType::f16 ? Eigen::numext::bit_cast<uint16_t>(Eigen::half(exact))
+                                 : std::bit_cast<uint32_t>(exact) >> 16;
 }
 
 float from_bits(uint32_t bits, DataType type) {
-    if (type != DataType::f16) {
-        return std::bit_cast<float>(type == DataType::bf16 ? bits << 16 : bits);
-    }
-    const uint32_t unsigned_bits = bits & ~f16_sign;
-    float magnitude = std::bit_cast<float>(unsigned_bits << f16_shift) * f16_rebias;
-    if (unsigned_bits >= f16_infinity) {
-        magnitude = unsigned_bits == f16_infinity ? std::numeric_limits<float>::infinity()
-                                                  : std::numeric_limits<float>::quiet_NaN();
-    }
-    return (bits & f16_sign) != 0 ? -magnitude : magnitude;
+    return type == DataType::f16
+               ? static_cast<float>(Eigen::numext::bit_cast<Eigen::half>(static_cast<uint16_t>(bits)))
+               : std::bit_cast<float>(type == DataType::bf16 ? bits << 16 : bits);
 }
 
 }  // namespace tilewright

@@ -8,8 +8,8 @@
 
 namespace tilewright {
 
-// 64-bit FNV-1a, in hexadecimal. It tells accidents apart, not forgeries. Baselines store it, so it must not
-// change.
+// The 64-bit FNV-1a hash, in hexadecimal. It detects accidental changes, but not forgeries. Baselines store
+// it, so it must not change.
 inline std::string digest_of(std::string_view bytes) {
     uint64_t hash = 0xcbf29ce484222325;
     for (const char byte : bytes) {

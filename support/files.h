@@ -28,7 +28,7 @@ private:
 // and any folder that had to be made for it goes again.
 class OutputFolder {
 public:
-    explicit OutputFolder(std::filesystem::path folder);  // Refuses one that cannot be written.
+    explicit OutputFolder(std::filesystem::path folder);  // Refuses a folder that cannot be written.
     OutputFolder(const OutputFolder &) = delete;
     OutputFolder &operator=(const OutputFolder &) = delete;
     ~OutputFolder();
@@ -44,7 +44,7 @@ private:
     void discard() noexcept;
 
     std::filesystem::path folder_;
-    std::vector<std::filesystem::path> created_;  // Innermost first.
+    std::vector<std::filesystem::path> created_;  // The folders that we made, innermost first.
     std::filesystem::path staging_;
     std::vector<std::pair<std::string, bool>> files_;
 };
@@ -53,14 +53,16 @@ void write_file(const std::filesystem::path &path, std::string_view bytes);
 
 void write_embedded(std::span<const EmbeddedFile> files, const std::filesystem::path &folder);
 
-// Adds a line, whole and on the disk, even if others are adding theirs or one was cut short. An empty line
-// only makes the file. Refuses one that cannot be written.
+// Appends a line and flushes it to the disk. The line stays whole even if other processes are appending too,
+// or if an earlier line was cut short. An empty line only creates the file. Refuses a file that cannot be
+// written.
 void append_line(const std::filesystem::path &path, std::string_view line);
 
-// Refuses now what `replace_file` would refuse after the work. An empty path asks for no file.
+// Refuses a path that `replace_file` would refuse, so that a command can fail before it does its work. An
+// empty path means that no file is wanted.
 void require_writable(const std::filesystem::path &path);
 
-// Writes one file of the user's through an `OutputFolder`.
+// Writes one of the user's files, so that it is either replaced whole or left as it was.
 void replace_file(const std::filesystem::path &path, std::string_view bytes);
 
 }  // namespace tilewright

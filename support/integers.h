@@ -23,8 +23,8 @@ constexpr int64_t round_down(int64_t value, int64_t multiple) {
     return floor_div(value, multiple) * multiple;
 }
 
-// Sticks at the largest int64_t, so that a size which overflows still fails its limit. Factors are not
-// negative.
+// A product that overflows gives the largest int64_t, so that such a size still fails its limit. No factor
+// may be negative.
 constexpr int64_t saturating_product(std::span<const int64_t> factors) {
     int64_t product = 1;
     for (const int64_t factor : factors) {

@@ -10,7 +10,7 @@ namespace tilewright {
 
 Json parse_object(std::string_view text) {
     constexpr int deepest = 16;
-    std::vector<std::set<std::string>> keys;  // Of each open object.
+    std::vector<std::set<std::string>> keys;  // The keys seen so far in each enclosing object.
     const auto watch = [&](int depth, Json::parse_event_t event, const Json &parsed) {
         if (depth > deepest) {
             refuse("nested more than {} deep", deepest);

@@ -1,4 +1,5 @@
-// What the readers of our JSON formats share. Each function refuses what it cannot take, by name.
+// What the readers of our JSON formats share. Each function refuses a bad value with a message that names its
+// key.
 #pragma once
 
 #include <string>
@@ -10,10 +11,10 @@ namespace tilewright {
 
 using Json = nlohmann::ordered_json;
 
-// Comments are allowed; a repeated field is not.
+// Parses text that holds one JSON object. Comments are allowed, but a repeated field is refused.
 Json parse_object(std::string_view text);
 
-// A file without a version is of the first.
+// Refuses any version but `latest`. An object that has no `version` field counts as version 1.
 void check_version(const Json &object, int latest);
 
 const Json &field_of(const Json &object, const std::string &key);
@@ -21,7 +22,7 @@ const Json &field_of(const Json &object, const std::string &key);
 std::string read_string(const Json &value, std::string_view key);
 int64_t read_integer(const Json &value, std::string_view key, int64_t least, int64_t most);
 double read_number(const Json &value, std::string_view key, double least, double most);
-double read_size(const Json &value, std::string_view key);  // Any number but a negative one.
+double read_size(const Json &value, std::string_view key);  // Refuses a negative number.
 
 // Never throws: bytes that are not UTF-8 are replaced. A negative `indent` gives one line.
 std::string json_text(const Json &json, int indent = 2);

@@ -82,7 +82,7 @@ public:
     size_t index() const { return index_; }
     int pipe() const { return pipe_; }
 
-    // False once the child has closed its end.
+    // Returns false once the child has closed its end of the pipe.
     bool read_some() {
         std::array<char, 4096> buffer{};
         const ssize_t count = read(pipe_, buffer.data(), buffer.size());

@@ -1,4 +1,5 @@
-// Work done in child processes: it runs in parallel, starts from the same state, and can crash without us.
+// Runs work in child processes. They run in parallel, each starts from the same state, and one that crashes
+// does not take this process with it.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +11,7 @@
 namespace tilewright {
 
 struct Outcome {
-    int exit_status = 0;  // As a shell reports it.
+    int exit_status = 0;  // A signal gives 128 plus its number, as in a shell.
     std::string text;     // What the job returned, or why it did not.
     double seconds = 0;
 
@@ -20,17 +21,18 @@ struct Outcome {
 };
 
 // Runs `job(i)` for each i below `count`, each in a fork of this process, `parallelism` at a time. `finished`
-// is called here as each ends; if it throws, the rest are killed.
+// is called in this process as each job ends. If it throws, the other jobs are killed.
 void run_forked(size_t count, int parallelism, const std::function<std::string(size_t)> &job,
                 const std::function<void(size_t, const Outcome &)> &finished);
 
-// For a job: ends it that long from now, unless it sets another limit first. Zero is no limit.
+// A job calls this to have itself killed `seconds` from now, unless it sets another limit first. Zero means
+// no limit.
 void limit_time(double seconds);
 
 // Runs a program in `folder`, with no shell in between. The outcome's text is all that it printed.
 Outcome run_program(const std::vector<std::string> &arguments, const std::filesystem::path &folder = ".");
 
-// Empty if it is not on the PATH, or on the system's default path where there is no PATH.
+// Searches the PATH, or the usual folders if there is no PATH. Returns an empty path if it finds nothing.
 std::filesystem::path find_program(const std::string &name);
 
 struct Interrupted : std::runtime_error {

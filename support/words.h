@@ -17,10 +17,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 // Text made safe for one line of a terminal: control characters are escaped.
 std::string printable(std::string_view text);
 
-// The same, cut short where it is long.
+// The same as `printable`, but long text is cut short.
 std::string excerpt(std::string_view text);
 
-// "did you mean 'x'?" where one of `choices` is close to `word`, else "expected x, y or z".
+// Returns "did you mean 'x'?" if one of `choices` is close to `word`, and otherwise "expected x, y or z".
 std::string suggestion(std::string_view word, std::span<const std::string_view> choices);
 
 std::string counted(int64_t count, std::string_view noun);  // "1 row", "2 rows".

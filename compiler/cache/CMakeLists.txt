@@ -1,6 +1,5 @@
 tilewright_library(cache
-    SOURCES bundle.cpp cache.cpp elf.cpp halide_library.cpp
+    SOURCES bundle.cpp cache.cpp halide_library.cpp identity.cpp
     USES tilewright_support ${CMAKE_DL_LIBS})
 target_link_libraries(tilewright_cache PRIVATE Halide::Halide)
-target_link_options(tilewright_cache INTERFACE LINKER:--build-id)
-set_source_files_properties(elf.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # <elf.h> has macros of Halide's names.
+set_source_files_properties(identity.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -12,7 +12,8 @@ using Bundle = std::map<std::string, std::string>;
 
 Bundle read_bundle(const std::filesystem::path &folder);
 
-// To and from one string, which carries its own digest. Empty if that does not match.
+// These convert a bundle to one string and back. The string starts with a digest of the rest, and
+// `deserialised` returns nothing if that does not match.
 std::string serialised(const Bundle &bundle);
 std::optional<Bundle> deserialised(std::string_view bytes);
 

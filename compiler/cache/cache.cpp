@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "compiler/cache/elf.h"
+#include "compiler/cache/identity.h"
 #include "problem/text.h"
 #include "support/digest.h"
 #include "support/files.h"

@@ -16,16 +16,17 @@ namespace tilewright {
 
 class Cache {
 public:
-    Cache() = default;  // Keeps nothing.
+    Cache() = default;  // This cache keeps nothing.
 
     // Makes the folder, for this user alone. Throws if it cannot, or if others could plant code there.
     Cache(std::filesystem::path folder, int64_t most_bytes);
 
-    // From the environment; see docs/command-line.md. The folder is empty if the user has no home.
+    // These come from the environment; see docs/command-line.md. The path is empty if the user has no home.
     static std::filesystem::path default_folder();
     static int64_t default_most_bytes();
 
-    // This build of Tilewright is part of every recipe.
+    // A recipe is text that describes all that the files depend on. Both of these add the identity of this
+    // build.
     std::optional<Bundle> find(const std::string &recipe) const;
     void keep(const std::string &recipe, Bundle files) const;
 
@@ -34,7 +35,7 @@ public:
         std::filesystem::file_time_type used;
         int64_t bytes = 0;
     };
-    std::vector<Entry> entries() const;  // The last used first.
+    std::vector<Entry> entries() const;  // The most recently used comes first.
 
     // Both remove only files that are the cache's own.
     void trim() const { shrink_to(most_bytes_); }

@@ -1,6 +1,7 @@
+// This is apart from identity.cpp because <link.h> defines macros that collide with Halide's names.
 #include <Halide.h>
 
-#include "compiler/cache/elf.h"
+#include "compiler/cache/identity.h"
 
 namespace tilewright {
 

@@ -7,7 +7,7 @@
 
 #include <Halide.h>
 
-#include "compiler/cache/elf.h"
+#include "compiler/cache/identity.h"
 #include "compiler/emit/wrapper.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "support/files.h"

@@ -14,6 +14,8 @@ namespace {
 
 constexpr int64_t kib = 1024;
 
+// `sysconf` would be one call, but on AMD's servers it gives the L3 of the whole package, of which a core can
+// reach only a part.
 int64_t data_cache_bytes(int wanted_level, int64_t if_unknown) {
     for (int index = 0;; ++index) {
         const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
@@ -42,7 +44,8 @@ CpuInfo first_cpu() {
     return fields;
 }
 
-// Virtual machines give several generations one name, so the numbers come too.
+// Virtual machines give several generations one name, so the family and model numbers are added. Users'
+// tuning records are keyed by this text, so it must never change.
 std::string model_name(CpuInfo fields) {
     return fields.contains("CPU part")
                ? fmt::format("Arm (implementer {}, part {})", fields["CPU implementer"], fields["CPU part"])

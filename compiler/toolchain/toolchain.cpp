@@ -1,10 +1,11 @@
 #include "compiler/toolchain/toolchain.h"
 
+#include <sstream>
 #include <stdexcept>
 
 #include <fmt/ranges.h>
 
-#include "compiler/cache/elf.h"
+#include "compiler/cache/identity.h"
 #include "compiler/toolchain/runtime_files.h"
 #include "support/files.h"
 #include "support/processes.h"
@@ -118,6 +119,21 @@ void Toolchain::run(const std::vector<std::string> &arguments) const {
     if (const Outcome outcome = run_program(arguments, folder_); !outcome.succeeded()) {
         throw std::runtime_error(fmt::format("{} failed: {}", arguments[0], trimmed(outcome.text)));
     }
+}
+
+int64_t loaded_bytes(const std::filesystem::path &folder, const std::vector<std::string> &objects) {
+    std::vector<std::string> command = {require_program("size", {"size"}, "binutils"), "--totals"};
+    command.insert(command.end(), objects.begin(), objects.end());
+    const Outcome outcome = run_program(command, folder);
+    // The last line starts with the totals of the code, the data and the zeroed data.
+    std::istringstream totals{std::string(split(trimmed(outcome.text), "\n").back())};
+    int64_t text = 0;
+    int64_t data = 0;
+    int64_t zeroed = 0;
+    if (!outcome.succeeded() || !(totals >> text >> data >> zeroed)) {
+        throw std::runtime_error(fmt::format("{} failed: {}", command[0], trimmed(outcome.text)));
+    }
+    return text + data + zeroed;
 }
 
 }  // namespace tilewright

@@ -39,4 +39,7 @@ private:
     std::string linker_, compiler_, objcopy_, archiver_;
 };
 
+// The bytes that some objects in `folder` add to a running program, as binutils' `size` counts them.
+int64_t loaded_bytes(const std::filesystem::path &folder, const std::vector<std::string> &objects);
+
 }  // namespace tilewright
