@@ -53,7 +53,7 @@ std::vector<Contestant> contestants_for(const Problem &problem, const std::vecto
         Contestant &contestant = contestants.emplace_back();
         contestant.name = name;
         try {
-            contestant.plan = make_plan(problem, planning.cpu, planning.options);
+            contestant.plan = planning.plan(problem);
             if (contestant.plan.schedule != name_of(schedule)) {
                 refuse("no record for this problem, CPU and thread count");
             }
@@ -85,7 +85,11 @@ ExitStatus status_of(const Comparisons &all) {
 
 }  // namespace
 
-ExitStatus run_compare(const Request &request, const CompareFlags &flags) {
+ExitStatus run_compare(const Request &given, const CompareFlags &flags) {
+    Request request = given;
+    for (const std::string &schedule : flags.schedules) {
+        request = request.with_problems_of(schedule);
+    }
     const std::vector<ListEntry> entries = request.entries();
     require_memory(entries, copies_to_time);
     const std::vector<NamedPlanning> schedules = plannings(request, flags.schedules);

@@ -280,7 +280,9 @@ ExitStatus run_command(int argc, char **argv) {
         for (const auto add : shared_flags) {
             add(verb, request);
         }
-        actions[&verb] = [&request, run, flags] { return run(request, *flags); };
+        actions[&verb] = [&request, run, flags] {
+            return run(request.with_problems_of(request.schedule), *flags);
+        };
     };
     const std::string layer = R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1")";
     define(add_verb(app, "build", "Generate a library and its C header", layer + " --name conv1 -o out",

@@ -9,6 +9,7 @@
 #include "problem/validate.h"
 #include "runtime/cpus.h"
 #include "schedules/tiling/cpu/passes.h"
+#include "schedules/tiling/io/explain.h"
 #include "schedules/tiling/io/machine_json.h"
 #include "schedules/tiling/io/plan_json.h"
 #include "schedules/tiling/io/tuning_records.h"
@@ -35,6 +36,11 @@ void apply_paddings(Problem &problem, const std::vector<int64_t> &values, bool c
 
 bool names_a_file(const std::string &word) {
     return word.find_first_of("./") != std::string::npos;
+}
+
+std::vector<StoredPlan> read_plans(const std::string &file) {
+    const std::string text = read_file(file);
+    return refusing_at(printable(file), [&] { return parse_plan_file(text); });
 }
 
 std::vector<StoredPlan> read_tuning(const std::string &file, const CpuMachine &machine) {
@@ -78,6 +84,51 @@ Machine machine_named(const std::string &name, const CpuMachine &usual) {
 
 }  // namespace
 
+Plan Planning::plan(const Problem &problem) const {
+    Plan made = make_plan(problem, cpu, options);
+    if (options.schedule != Schedule::file) {
+        return made;
+    }
+    for (const MemoryUse &use : memory_use(problem, made, cpu)) {
+        if (use.level == "registers" && use.bytes > use.capacity_bytes) {
+            warn(fmt::format(
+                "the plan's tile needs {} vector registers, and {} has {}; it will spill, and be slow",
+                ceil_div(use.bytes, cpu.vector_bytes), cpu.name, cpu.vector_registers));
+        }
+    }
+    return made;
+}
+
+Request Request::with_problems_of(const std::string &a_schedule) const {
+    Request completed = *this;
+    if (problem_words.empty() && problem_file.empty() && !is_list() && names_a_file(a_schedule)) {
+        const std::vector<StoredPlan> plans = read_plans(a_schedule);
+        if (plans.size() == 1 && plans.front().name.empty()) {
+            completed.problem_words = {to_text(plans.front().problem)};
+        } else if (!plans.empty()) {
+            completed.list_file = a_schedule;
+            completed.lists_plans = true;
+        }
+    }
+    return completed;
+}
+
+std::vector<ListEntry> Request::plan_file_entries() const {
+    std::vector<ListEntry> found;
+    for (const StoredPlan &stored : read_plans(list_file)) {
+        const std::string place = fmt::format("{}: problem {}", printable(list_file), found.size() + 1);
+        refusing_at(place, [&] {
+            check_identifier(stored.name);
+            validate(stored.problem);
+            if (std::ranges::count(found, stored.name, &ListEntry::name) > 0) {
+                refuse("the name '{}' is repeated", excerpt(stored.name));
+            }
+        });
+        found.push_back({stored.name, stored.problem, place});
+    }
+    return found;
+}
+
 std::vector<ListEntry> Request::entries(Validation validation) const {
     const int given = (problem_words.empty() ? 0 : 1) + (problem_file.empty() ? 0 : 1) + (is_list() ? 1 : 0);
     if (given != 1) {
@@ -95,7 +146,7 @@ std::vector<ListEntry> Request::entries(Validation validation) const {
         return problem;
     };
     if (is_list()) {
-        return chosen(read_list(list_file, parse), only);
+        return chosen(lists_plans ? plan_file_entries() : read_list(list_file, parse), only);
     }
     const std::string text =
         problem_file.empty() ? fmt::to_string(fmt::join(problem_words, " ")) : read_file(problem_file);
@@ -126,8 +177,7 @@ Planning Request::planning_for(const Target &target) const {
                        : !tuning_file.empty() ? Schedule::tuned
                                               : Schedule::cpu;
     if (options.schedule == Schedule::file) {
-        const std::string text = read_file(schedule);
-        options.stored = refusing_at(printable(schedule), [&] { return parse_plan_file(text); });
+        options.stored = read_plans(schedule);
     }
     if ((options.schedule == Schedule::tuned) == tuning_file.empty()) {
         refuse("--schedule {}: {}", excerpt(name_of(options.schedule)),
@@ -194,9 +244,9 @@ GenerationOptions Request::generation_options() const {
 Kernel plan_kernel(const std::string &name, const Problem &problem, const std::vector<Planning> &plannings) {
     std::vector<Variant> variants;
     variants.reserve(plannings.size());
-    for (const auto &[cpu, options, target] : plannings) {
-        const Plan plan = make_plan(problem, cpu, options);
-        variants.push_back({plan, target, passes_of(problem, plan, cpu)});
+    for (const Planning &planning : plannings) {
+        const Plan plan = planning.plan(problem);
+        variants.push_back({plan, planning.target, passes_of(problem, plan, planning.cpu)});
     }
     return {name, problem, variants};
 }

@@ -17,6 +17,9 @@ struct Planning {
     CpuMachine cpu;
     PlanOptions options;
     Target target;
+
+    // Plans a problem, and warns if a plan from a file needs more registers than the CPU has.
+    Plan plan(const Problem &problem) const;
 };
 
 // The flags, as they were typed.
@@ -25,6 +28,7 @@ struct Request {
     std::string problem_file;
     std::string list_file;
     std::vector<std::string> only;  // Names in the list.
+    bool lists_plans = false;       // The list file is a plan file.
     std::string paddings;
     bool paddings_contiguous = true;
 
@@ -44,6 +48,9 @@ struct Request {
     std::string cache_folder;
     bool skips_cache = false;
 
+    // If this request names no problem, and `a_schedule` is a plan file, the result has that file's problems.
+    Request with_problems_of(const std::string &a_schedule) const;
+
     bool is_list() const { return !list_file.empty(); }
 
     // A lone problem has no name and no place.
@@ -60,6 +67,7 @@ struct Request {
     GenerationOptions generation_options() const;
 
 private:
+    std::vector<ListEntry> plan_file_entries() const;
     Planning planning_for(const Target &target) const;
 };
 

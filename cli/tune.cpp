@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "cli/console.h"
 #include "cli/verbs.h"
 #include "harness/check/memory_need.h"
@@ -48,6 +50,10 @@ ExitStatus run_tune(const Request &request, const TuneFlags &flags) {
             tuning.is_confirmed
                 ? fmt::format("{:.3f} ms, was {:.3f} ms ({:.2f}x)", 1e3 * after, 1e3 * before, before / after)
                 : fmt::format("none is clearly faster than the planner's {:.3f} ms", 1e3 * before));
+        for (const Contestant &leader : tuning.leaders) {
+            fmt::print("{:>10.3f} ms  {}\n", 1e3 * leader.timing.seconds,
+                       fmt::join(differences(leader.plan, tuning.untuned.plan), " "));
+        }
         std::fflush(stdout);
     }
     fmt::print("added {} to {}\n", counted(kept, "record"), printable(flags.records_file));

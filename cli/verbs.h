@@ -73,7 +73,7 @@ ExitStatus run_build(const Request &request, const BuildFlags &flags);
 ExitStatus run_plan(const Request &request, const PlanFlags &flags);
 ExitStatus run_check(const Request &request, const CheckFlags &flags);
 ExitStatus run_random_check(const Request &request, const CheckFlags &flags);
-ExitStatus run_compare(const Request &request, const CompareFlags &flags);
+ExitStatus run_compare(const Request &given, const CompareFlags &flags);
 ExitStatus run_tune(const Request &request, const TuneFlags &flags);
 ExitStatus run_fit(const Request &request, const FitFlags &flags);
 ExitStatus run_cache(const Request &request, const CacheFlags &flags);

@@ -15,6 +15,7 @@ constexpr TimingOptions rematch = {.rounds = 11, .turn_seconds = 0.02};
 // A candidate that is this many times slower is not worth waiting for.
 constexpr double hopeless_ratio = 4;
 constexpr double longest_generation_seconds = 30;
+constexpr size_t most_leaders = 3;
 
 Contestant entrant(Plan plan) {
     Contestant contestant;
@@ -60,6 +61,12 @@ private:
     std::deque<Plan> runners_up_, neighbours_;
 };
 
+void keep_the_fastest(std::vector<Contestant> &leaders, std::span<const Contestant> newcomers) {
+    std::ranges::copy_if(newcomers, std::back_inserter(leaders), &Contestant::is_ok);
+    std::ranges::sort(leaders, {}, [](const Contestant &one) { return one.timing.seconds; });
+    leaders.resize(std::min(leaders.size(), most_leaders));
+}
+
 }  // namespace
 
 Tuning tune(const Problem &problem, const CpuMachine &machine, BenchmarkOptions benchmark_options,
@@ -104,6 +111,7 @@ Tuning tune(const Problem &problem, const CpuMachine &machine, BenchmarkOptions 
         benchmark.check(field);
         field.push_back(tuning.best);
         benchmark.time(field, heat);
+        keep_the_fastest(tuning.leaders, std::span(field).first(field.size() - 1));
         std::ranges::copy_if(field, std::back_inserter(tuning.faulty), [](const Contestant &one) {
             return one.status == Status::wrong || one.status == Status::crashed;
         });

@@ -10,10 +10,11 @@ namespace tilewright {
 
 struct Tuning {
     Contestant untuned;
-    Contestant best;  // So far.
+    Contestant best;  // The fastest so far.
     int64_t tried = 0;
-    std::vector<Contestant> faulty;  // Valid plans whose kernels were wrong or crashed.
-    bool is_confirmed = false;       // `best` was clearly the faster when the two met again.
+    std::vector<Contestant> leaders;  // The fastest few of the candidates that were tried, in order.
+    std::vector<Contestant> faulty;   // Valid plans whose kernels were wrong or crashed.
+    bool is_confirmed = false;        // `best` was clearly the faster when the two met again.
 };
 
 struct TuningOptions {

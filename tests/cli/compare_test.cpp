@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <regex>
 
 #include "compiler/toolchain/host.h"
 #include "harness/measure/benchmark.h"
@@ -141,11 +142,46 @@ TEST_F(Tool, TuningKeepsEarlierRecordsAndBuildsUseThem) {
     EXPECT_TRUE(contains(built, "1 kernel, 1 tuned"));
     EXPECT_TRUE(contains(succeed({"build", tiny, "--name", "k", "--tuning", "t.jsonl"}), "0 tuned"));
 
-    EXPECT_TRUE(contains(succeed({"tune", layer, "--budget", "1", "--tuning", "t.jsonl"}), "plans tried"));
+    const std::string tuned = succeed({"tune", layer, "--budget", "1", "--tuning", "t.jsonl"});
+    EXPECT_TRUE(contains(tuned, "plans tried"));
+    EXPECT_TRUE(std::regex_search(tuned, std::regex(R"(\n +[0-9.]+ ms  [a-z_.]+=\w+)"))) << tuned;
     const std::string after = read_file(path("t.jsonl"));
     EXPECT_TRUE(after.starts_with(earlier));
     EXPECT_EQ(parse_tuning_records(after, host_machine()).skipped.size(), 1);
     expect_refusal({"tune", layer, "--tuning", "no/such/folder"}, "cannot write no/such/folder");
+}
+
+TEST_F(Tool, APlanFileBringsItsOwnProblems) {
+    const std::string lone = succeed({"plan", tiny, "--json"});
+    write_file(path("lone.json"), lone);
+    EXPECT_EQ(json::parse(succeed({"plan", "--schedule", "lone.json", "--json"})).at("problem"),
+              json::parse(lone).at("problem"));
+    EXPECT_TRUE(contains(succeed({"compare", "--schedule", "lone.json", "--rounds", "1"}), "lone.json"));
+
+    write_file(path("layers.txt"), fmt::format("first: {}\nsecond: pad input=4 padding=1\n", tiny));
+    json list = json::parse(succeed({"plan", "--list", "layers.txt", "--json"}));
+    write_file(path("list.json"), list.dump());
+    succeed({"build", "--schedule", "list.json", "--name", "net"});
+    EXPECT_TRUE(contains(read_file(path("net.h")), "net_second("));
+    list["problems"][1]["name"] = "first";
+    write_file(path("list.json"), list.dump());
+    expect_refusal({"plan", "--schedule", "list.json"}, "list.json: problem 2: the name 'first' is repeated");
+}
+
+TEST_F(Tool, WarnsOfAnEditedTileThatOutgrowsTheRegisters) {
+    const std::string problem = "conv input=1x8x24 weight=16x8x1 layout=channels_last";
+    json file = json::parse(succeed({"plan", problem, "--target", "x86-64-avx2", "--json"}));
+    const auto planned = [&] {
+        write_file(path("mine.json"), file.dump());
+        return succeed({"plan", "--schedule", "mine.json", "--target", "x86-64-avx2"});
+    };
+    EXPECT_FALSE(contains(planned(), "spill"));
+    json &plan = file["plan"];
+    for (const char *level : {"tile", "block", "panel"}) {
+        plan[level].update({{"m", 12}, {"n", 16}});
+    }
+    plan["task"]["n"] = 16;
+    EXPECT_TRUE(contains(planned(), "needs 27 vector registers, and x86-64-avx2 has 16"));
 }
 
 TEST_F(Tool, FitWritesAMachineFileThatPlansTake) {

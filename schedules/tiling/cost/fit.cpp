@@ -86,7 +86,7 @@ private:
 }  // namespace
 
 bool has_estimate(const Problem &problem) {
-    return !problem.is_pad() && !problem.is_dynamic();
+    return problem.is_convolution() && !problem.is_dynamic();
 }
 
 TimedPlan::TimedPlan(const Problem &problem, const Plan &plan, double seconds)

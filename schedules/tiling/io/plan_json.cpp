@@ -116,6 +116,17 @@ void read(const Json &value, std::string_view name, Order &order) {
 // The values of a plan's object, by their dotted names.
 using GivenFields = std::map<std::string, Json>;
 
+GivenFields flattened(const Json &json) {
+    GivenFields fields;
+    const Json flat = json.flatten();
+    for (const auto &[pointer, value] : flat.items()) {
+        std::string name = pointer.substr(pointer.empty() ? 0 : 1);
+        std::ranges::replace(name, '/', '.');
+        fields[name] = value;
+    }
+    return fields;
+}
+
 template <typename Fields>
 Fields read_fields(GivenFields given) {
     Fields fields;
@@ -164,14 +175,20 @@ std::string to_json_text(const Plan &plan) {
     return json_text(to_json(plan), -1);
 }
 
-Plan plan_from_json(const Json &json, const Problem &problem) {
-    GivenFields given;
-    const Json flat = json.flatten();
-    for (const auto &[pointer, value] : flat.items()) {
-        std::string name = pointer.substr(pointer.empty() ? 0 : 1);
-        std::ranges::replace(name, '/', '.');
-        given[name] = value;
+std::vector<std::string> differences(const Plan &plan, const Plan &from) {
+    const GivenFields others = flattened(to_json(from));
+    std::vector<std::string> found;
+    for (const auto &[name, value] : flattened(to_json(plan))) {
+        if (const auto other = others.find(name);
+            name != "schedule" && (other == others.end() || other->second != value)) {
+            found.push_back(name + '=' + (value.is_string() ? value.get<std::string>() : value.dump()));
+        }
     }
+    return found;
+}
+
+Plan plan_from_json(const Json &json, const Problem &problem) {
+    GivenFields given = flattened(json);
     given.erase("schedule");
     const auto algorithm = given.extract("algorithm");
     if (algorithm.empty()) {
@@ -203,8 +220,11 @@ std::vector<StoredPlan> parse_plan_file(std::string_view text) {
     }
     std::vector<StoredPlan> plans;
     for (const Json &entry : json["problems"]) {
-        plans.push_back(refusing_at(fmt::format("problem {}", plans.size() + 1),
-                                    [&] { return read_stored_plan(entry); }));
+        plans.push_back(refusing_at(fmt::format("problem {}", plans.size() + 1), [&] {
+            StoredPlan stored = read_stored_plan(entry);
+            stored.name = read_string(entry.value("name", Json("")), "name");
+            return stored;
+        }));
     }
     return plans;
 }

@@ -33,6 +33,7 @@ struct Plan : std::variant<ConvolutionPlan, WeightGradientPlan, PadPlan> {
 struct StoredPlan {
     Problem problem;
     Plan plan;
+    std::string name{};  // Only the plans of a list have names.
 };
 
 }  // namespace tilewright

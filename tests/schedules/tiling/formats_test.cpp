@@ -78,6 +78,14 @@ TEST(PlanJson, RoundTripsEveryPlanAndItsNeighbours) {
     }
 }
 
+TEST(PlanJson, NamesTheFieldsInWhichTwoPlansDiffer) {
+    ConvolutionPlan other;
+    other.tile.m = 6;
+    other.block.order = Order::n_first;
+    EXPECT_EQ(differences(other, ConvolutionPlan{}),
+              (std::vector<std::string>{"block.order=n_first", "tile.m=6"}));
+}
+
 TEST(PlanJson, RefusalsNameTheField) {
     const auto refusal = [](const std::string &pointer, const nlohmann::json &value) {
         nlohmann::json file = nlohmann::json::parse(stored("plans-1.json"))["problems"][0];
