@@ -5,10 +5,10 @@
 
 namespace tilewright::ascend {
 
-// The tiling alone, of a meaningful problem.
+// Tiles a problem whose shapes make sense, without asking whether the chip's libraries would accept it.
 ChipPlan tile_for_chip(const Problem &problem, const AscendMachine &chip, const PlanOptions &options);
 
-// For any problem that parses: the chip's admission rules, then our general ones, then the tiling.
+// Takes any problem that parses. It applies the chip's admission rules, then our own, and then tiles it.
 ChipPlan admit_and_tile(const Problem &problem, const AscendMachine &chip, const PlanOptions &options);
 
 }  // namespace tilewright::ascend

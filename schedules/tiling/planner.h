@@ -1,4 +1,4 @@
-// The door to all the planners.
+// Chooses a planner by its name, runs it, and validates its plan.
 #pragma once
 
 #include <optional>
@@ -12,32 +12,33 @@ namespace tilewright {
 
 enum class Schedule {
     cpu,
-    direct,  // These four are `cpu`, held to one algorithm.
+    direct,  // This and the next three are `cpu`, held to one algorithm.
     winograd,
     dot,
     depthwise,
     ascend,
     table,
-    tuned,  // A stored plan where there is one, else `cpu`.
+    tuned,  // It takes a tuning record's plan if there is one, and is otherwise `cpu`.
     naive,
     adams2019,
     mullapudi2016,
-    file,  // A stored plan.
+    file,  // It takes its plan from a plan file.
 };
 
-std::vector<Schedule> named_schedules();  // All but `file`.
+std::vector<Schedule> named_schedules();  // Every schedule but `file` has a name.
 
-Schedule schedule_named(std::string_view name);  // Refuses an unknown one.
+Schedule schedule_named(std::string_view name);  // Refuses an unknown name.
 std::string_view name_of(Schedule schedule);
 
 struct PlanOptions {
     Schedule schedule = Schedule::cpu;
 
-    // For `tuned` and `file`. A file's only plan serves any problem that it is valid for.
+    // The schedules `tuned` and `file` take their plans from here. If a file has only one plan, it serves any
+    // problem that it is valid for.
     std::vector<StoredPlan> stored;
 
-    // For `ascend` and `table`.
-    std::optional<AscendMachine> chip;  // A 910B with the CPU's cores, if not given.
+    // Only the schedules `ascend` and `table` read the options below.
+    std::optional<AscendMachine> chip;  // The default is a 910B with as many cores as the CPU.
     std::vector<int64_t> tiles;         // AKG's explicit h, co, m, k, n and perhaps w.
     std::optional<bool> bypass;
     std::optional<bool> pad_flag;
@@ -46,7 +47,7 @@ struct PlanOptions {
     AscendMachine chip_for(const CpuMachine &machine) const;
 };
 
-// A validated plan that runs a valid problem on `machine`.
+// Returns a validated plan that runs a valid problem on `machine`.
 Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOptions &options = {});
 
 }  // namespace tilewright

@@ -27,13 +27,13 @@ Wide window(const ConvAxis &axis) {
     return Wide{axis.kernel - 1} * axis.dilation + 1;
 }
 
-// Zero where no window fits.
+// Returns the number of windows along the axis, which is zero if none fits.
 Wide windows(const ConvAxis &axis) {
     const Wide slack = axis.padded_input() - window(axis);
     return slack < 0 ? 0 : slack / axis.stride + 1;
 }
 
-// One problem's rules. Most hold for every axis, or for the two of a plane.
+// Checks the rules for one problem. Most apply to every axis, or to the two axes of a plane.
 class Rules {
 public:
     explicit Rules(const Problem &problem)
@@ -65,7 +65,7 @@ public:
     void shapes_make_sense() const {
         const auto positive = [](const Shape &shape) { return std::ranges::min(shape) > 0; };
         Shape kernel = problem_.weight;
-        kernel[1] = 1;  // Its channels are judged against the input's.
+        kernel[1] = 1;  // The weight's channels are checked later, against the input's.
         require(positive(kernel), "weight_not_positive", "weight={}: must be positive", value_of("weight"));
         require(positive(problem_.input), "input_not_positive", "input={}: must be positive",
                 value_of("input"));
@@ -132,7 +132,7 @@ void admit_backprop(const Problem &problem) {
                            : Wide{a.input - 1} * a.stride + window(a) + a.output_padding - a.padding.begin -
                                  a.padding.end;
     };
-    // The zeros around the gradient, once the stride has spread it out.
+    // These are the zeros around the gradient, once the stride has spread its elements apart.
     const auto before = [&](const ConvAxis &a) { return window(a) - 1 - a.padding.begin; };
     const auto overhang = [&](const ConvAxis &a) {
         return result(a) - gradient(a) * a.stride + a.padding.begin;

@@ -1,5 +1,6 @@
-// What a chip's libraries accept, apart from how they tile it. These run before our own validation, on any
-// numbers that parse, and a refusal names the first broken rule.
+// The rules by which a chip's libraries accept or refuse a problem, apart from how they tile it. They run
+// before our own validation, so they may meet any numbers that parse. A refusal names the first rule that is
+// broken.
 #pragma once
 
 #include <string>
@@ -22,10 +23,11 @@ void admit_backprop(const Problem &problem);
 void admit_forward(const Problem &problem, const AscendMachine &chip);
 void admit_table(const Problem &problem);
 
-// That the smallest input tile of a forward convolution, and its bias, fit L1. Needs positive extents.
+// Refuses a forward convolution unless L1 can hold its smallest input tile and its bias. The problem's
+// extents must be positive.
 void require_l1_minimum(const Problem &problem, const AscendMachine &chip);
 
-// The platform holds back the end of L1 and of the unified buffer.
+// The chip's platform reserves this much at the end of L1, and of the unified buffer.
 inline constexpr int64_t reserved_bytes = 256;
 
 }  // namespace tilewright::ascend

@@ -1,7 +1,8 @@
 // The input gradient and the transposed convolution, by the method of CANN's Conv3DBackpropInput tiling.
 //
-// The chip spreads the gradient out by the stride and multiplies the zeros too. M is a plane of the result, N
-// its channels, and K the plane's taps times the gradient's channels; depth taps are a loop outside K.
+// The chip spreads the gradient's elements apart by the stride, fills the gaps with zeros, and multiplies
+// those too. M is a plane of the result, N is its channels, and K is the taps of a plane times the gradient's
+// channels. The depth taps are a loop outside K.
 #include <algorithm>
 
 #include "problem/layout.h"
@@ -15,12 +16,12 @@
 namespace tilewright::ascend {
 namespace {
 
-// The block with the most arithmetic per byte that double-buffered L0A and L0B hold.
+// These sides give the most arithmetic per byte of any block that L0A and L0B can hold two copies of.
 constexpr int64_t long_side = 256;
 constexpr int64_t short_side = 128;
 constexpr int64_t best_k_bytes = 128;
 
-constexpr int64_t l1_reserved_bytes = 128;  // This tiling's own figure.
+constexpr int64_t l1_reserved_bytes = 128;  // CANN's backprop tiling reserves less than `reserved_bytes`.
 constexpr int64_t most_source_panel_k = 65535;
 constexpr int64_t l0_copies = 2;
 
@@ -41,7 +42,7 @@ struct Axis : ConvAxis {
     }
 };
 
-// One value for each operand in L1.
+// This holds one value for each of the two operands that are staged in L1.
 struct PerOperand {
     int64_t gradient = 1;
     int64_t weight = 1;
@@ -51,8 +52,8 @@ struct BackpropTiling {
     int64_t m = 0;
     int64_t n = 0;
     int64_t k = 0;
-    PerOperand steps;   // Blocks along K.
-    PerOperand copies;  // Two if double-buffered.
+    PerOperand steps;   // The number of blocks along K that each panel holds.
+    PerOperand copies;  // An operand that is double-buffered has two copies.
 };
 
 class BackpropPlanner {
@@ -82,7 +83,7 @@ public:
     }
 
 private:
-    // A block holds whole windows, or an even part of one.
+    // A block's K must be a whole number of windows, or divide one window evenly.
     bool suits_window(int64_t k) const { return one_divides_other(k, window_k_); }
 
     int64_t largest_k(int64_t limit) const {
@@ -96,7 +97,7 @@ private:
         t.k = largest_k(best_k);
         t.m = std::min(m_, m_ >= n_ ? long_side : short_side);
         t.n = std::min(n_, m_ >= n_ ? short_side : long_side);
-        // Buffers smaller than a 910B's cannot hold even that.
+        // On a chip with smaller buffers than a 910B's, even the base block may have to shrink.
         const auto fits_l0 = [&](Sides s) {
             return s.m * s.n <= sums && std::max(s.m, s.n) * c0_ <= l0_elements_;
         };
@@ -106,7 +107,7 @@ private:
             t.n = sides.n;
         }
 
-        // A short K leaves room in L0A and L0B, which M takes first.
+        // A short K leaves room in L0A and L0B. M grows into that room first, and then N.
         const auto grown = [&](int64_t extent, int64_t other) {
             return std::min<int64_t>(
                 {extent, side_within(l0_elements_, t.k, c0_), side_within(sums, other, c0_)});
@@ -126,7 +127,7 @@ private:
         return std::min<int64_t>(rows_spanned(m, width_.result) - 1 + height_.window(), height_.spread());
     }
 
-    // What one run of the gradient's channels takes in L1.
+    // The bytes of L1 that each operand needs for one run of the gradient's channels.
     PerOperand run_bytes(const BackpropTiling &t) const {
         return {saturating_product({gradient_rows(t.m), width_.gradient, width_.stride, c0_, bytes_}),
                 saturating_product({t.n, window_k_, bytes_})};
@@ -138,7 +139,7 @@ private:
                 saturating_product({run.weight, t.steps.weight * t.k / window_k_, t.copies.weight})};
     }
 
-    // Panels hold whole windows, and fit L1.
+    // A tiling is legal if its panels hold whole windows, and fit in L1 together.
     bool is_legal(const BackpropTiling &t) const {
         const PerOperand bytes = panel_bytes(t);
         return t.steps.gradient * t.k % window_k_ == 0 && t.steps.weight * t.k % window_k_ == 0 &&
@@ -176,8 +177,8 @@ private:
         return stepped(t, steps);
     }
 
-    // Weights are the smaller operand, so they stay whole if they can; else, whichever way loads more at a
-    // time.
+    // The weights are the smaller operand, so they stay in L1 whole if they can. Otherwise this takes
+    // whichever of the two ways above loads more at a time.
     BackpropTiling with_steps(BackpropTiling t) const {
         const int64_t all = ceil_div(k_, t.k);
         t.copies = {2, 1};
@@ -224,7 +225,7 @@ private:
         return is_legal(narrow) ? narrow : stepped(start, deep.steps);
     }
 
-    // Gives up double buffers only when no smaller block fits: the weights' first.
+    // Gives up double buffering only when no smaller block fits, and then first for the weights.
     BackpropTiling made_legal(BackpropTiling t) const {
         for (const PerOperand copies : {t.copies, PerOperand{2, 1}, PerOperand{1, 2}, PerOperand{1, 1}}) {
             t.copies = copies;
@@ -308,11 +309,11 @@ private:
     const AscendMachine &chip_;
     Axis depth_, height_, width_;
     int64_t bytes_, c0_;
-    int64_t runs_;      // Of C0 channels, in the gradient.
-    int64_t window_k_;  // One run at every tap of a plane.
+    int64_t runs_;      // The number of runs of C0 channels in the gradient.
+    int64_t window_k_;  // The K of one run of channels at every tap of a plane.
     int64_t m_, n_, k_;
     int64_t l1_bytes_;
-    int64_t l0_elements_;  // Of one copy in L0A or L0B.
+    int64_t l0_elements_;  // The elements that one copy of a block may take in L0A or L0B.
 };
 
 }  // namespace

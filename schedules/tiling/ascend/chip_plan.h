@@ -20,21 +20,22 @@ inline constexpr int64_t cube = ascend_cube_side;
 inline constexpr int64_t sum_bytes = f32_bytes;
 
 struct ChipPlan {
-    // In the chip's terms: its tile is the cube, and its positions are those of the result, whatever the
-    // stride. A pad has only its `block`, counted in one channel's plane.
+    // The plan is in the chip's terms. Its tile is the cube (the matrix unit), and its positions are those of
+    // the result, whatever the stride. A pad's plan gives only the `block`, counted in one channel's plane.
     Plan plan;
     int64_t k = 0;
     std::vector<MemoryUse> buffers;
-    nlohmann::ordered_json fields;  // Under the names that CANN's and AKG's users know.
+    nlohmann::ordered_json fields;  // The same tiling, under the names that users of CANN and AKG know.
 };
 
-// AKG's explicit override of its table.
+// The settings with which a user of AKG overrides its table.
 struct TableOverride {
-    std::vector<int64_t> tiles;  // h, co, m, k, n and perhaps w; or empty.
+    std::vector<int64_t> tiles;  // These are h, co, m, k, n and perhaps w, or there are none.
     std::optional<bool> bypass;
 };
 
-// Each takes a meaningful problem, tiles one group of it, and refuses only where no tiling fits.
+// Each of these takes a problem whose shapes make sense, and tiles one of its groups. It refuses the problem
+// only if no tiling fits the chip's buffers.
 ChipPlan plan_backprop(const Problem &problem, const AscendMachine &chip);
 ChipPlan plan_forward(const Problem &problem, const AscendMachine &chip);
 ChipPlan plan_from_table(const Problem &problem, const AscendMachine &chip, const TableOverride &override);

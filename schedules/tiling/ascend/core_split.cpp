@@ -26,8 +26,8 @@ int64_t task_positions(const CoreSplitProblem &problem, const std::function<bool
             }
         }
     } else if (unmerged < plane && planes % cores == 0) {
-        // Planes alone balance the cores: take the largest even share of one that a run of panels rounds down
-        // to.
+        // The planes alone give the cores even shares. So take the largest even part of a plane that some
+        // number of panels, rounded down to whole rows, covers exactly.
         for (const int64_t parts : divisors(rows)) {
             const int64_t positions = plane / parts;
             const int64_t merged = std::max<int64_t>(ceil_div(positions, panel_m), 2) * panel_m;

@@ -16,9 +16,10 @@ namespace {
 
 constexpr int64_t most_load3d_k = 65535;
 
-using Choices = std::vector<int64_t>;  // In increasing order.
+using Choices = std::vector<int64_t>;  // They are in increasing order.
 
-// An operand's tile in L1: `side` along M or N, by `k`. Weights that bypass L1 have none.
+// The part of an operand that L1 holds, which is `side` along M or N, by `k`. Weights that bypass L1 have
+// none.
 struct Operand {
     int64_t side = 0;
     int64_t k = 0;
@@ -42,7 +43,7 @@ Choices scaled(Choices sizes, int64_t unit) {
     return sizes;
 }
 
-// Sizes that leave no tail, and powers of two.
+// The sizes worth trying are those that divide the extent evenly, and the powers of two.
 Choices block_sizes(int64_t extent) {
     Choices counts = divisors(extent / cube);
     for (int64_t power = 2; power < extent / cube; power *= 2) {
@@ -82,7 +83,7 @@ public:
 private:
     bool has_bias() const { return problem_.bias != Bias::none; }
 
-    // One run of channels, in all the rows that `m` positions may read.
+    // The size of one run of channels, over all the input rows that `m` positions may read.
     int64_t input_run_elements(int64_t m) const {
         const int64_t rows = std::min(height_.input, (m / columns_ + 1) * height_.stride + height_.window());
         return rows * problem_.width().input * c0_;
@@ -130,7 +131,8 @@ private:
         }
     }
 
-    // Whole windows: of an even part of the channels, or of all of them at several depth taps.
+    // A panel's K is whole windows: either those of an even part of the channels, or those of all the
+    // channels at several depth taps.
     Choices panel_ks() const {
         Choices counts = divisors(runs_);
         for (int64_t taps = 2; taps <= problem_.depth().kernel && taps * runs_ * window_k_ <= l1_capacity();
@@ -140,7 +142,7 @@ private:
         return scaled(counts, window_k_);
     }
 
-    // The last of `sizes` that fits, given to the tiling by `set`.
+    // Tries each of `sizes` by handing it to `set`, and keeps the last with which the tiling fits.
     template <typename Set>
     ForwardTiling grown(ForwardTiling t, const Choices &sizes, Set set) const {
         for (const int64_t size : sizes) {
@@ -166,11 +168,12 @@ private:
                    : grown(t, sides, [&](ForwardTiling &to, int64_t side) { (to.*operand).side = side; });
     }
 
-    // What is never reloaded needs no second copy.
+    // An operand that is never reloaded needs no second copy.
     Operand whole_input(const ForwardTiling &t) const { return {round_up(m_, t.block.m), k_, 1}; }
     Operand whole_weight(const ForwardTiling &t) const { return {round_up(n_, t.block.n), k_, 1}; }
 
-    // Keeps as much resident as fits, and loops so that it is used again before it is dropped.
+    // Keeps as much of each operand in L1 as fits, and orders the loops so that it is used again before it is
+    // dropped.
     ForwardTiling with_l1_tiles(ForwardTiling t) const {
         const auto with = [&](Operand input, Operand weight, Order order) {
             return ForwardTiling{t.block, t.block_k, input, weight, t.bias_channels, order};
@@ -203,7 +206,8 @@ private:
         });
     }
 
-    // The elements that one plane loads into L1: the operand of the inner loop is loaded again and again.
+    // Counts the elements that one plane loads into L1. The operand of the inner loop is loaded again and
+    // again.
     double traffic(const ForwardTiling &t) const {
         const auto real = [](int64_t count) { return static_cast<double>(count); };
         const double m_blocks = real(ceil_div(m_, t.block.m));
@@ -303,10 +307,10 @@ private:
     const Problem &problem_;
     const AscendMachine &chip_;
     ConvAxis height_;
-    int64_t rows_, columns_;  // Of the result.
+    int64_t rows_, columns_;  // The extents of one plane of the result.
     int64_t bytes_, c0_;
-    int64_t runs_;      // Of C0 channels, in the input.
-    int64_t window_k_;  // One run at every tap of a plane.
+    int64_t runs_;      // The number of runs of C0 channels in the input.
+    int64_t window_k_;  // The K of one run of channels at every tap of a plane.
     int64_t m_, n_, k_;
 };
 

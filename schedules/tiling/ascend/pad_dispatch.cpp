@@ -16,15 +16,15 @@ constexpr int64_t most_flagged_pad = 7;
 constexpr int64_t most_flat_extent = 32;
 constexpr int64_t unified_buffer_reserve_bytes = 16384;
 constexpr int64_t tiling_record_bytes =
-    256;  // An allowance: any size up to 768 gives a 910B the same capacity.
+    256;  // This size is a guess, but any up to 768 gives a 910B the same capacity.
 constexpr int64_t buffer_alignment_bytes = 256;
 
-// The first rule that holds gives the kernel. One without a rank holds for both.
+// The first rule that matches gives the kernel. A rule without a rank matches both 2-D and 3-D pads.
 struct Rule {
     PadMode mode;
     std::optional<int> spatial_rank;
     bool needs_pad_flag;
-    std::string_view on_910b, on_950;  // The 910 has none of these.
+    std::string_view on_910b, on_950;  // The plain 910 has none of these kernels.
 };
 
 constexpr std::string_view general_kernel = "PadV3Grad";
@@ -38,10 +38,10 @@ constexpr auto rules = std::to_array<Rule>({
     {PadMode::reflect, 3, true, reflection_kernel, general_kernel},
 });
 
-// The problem as the operator sees it, lifted to rank 4 or 5.
+// The operator takes only tensors of rank 4 or 5, so it sees a smaller problem with extra axes of extent 1.
 struct Lifted {
     int spatial_rank = 2;
-    int64_t rows = 1;  // Of the padded plane.
+    int64_t rows = 1;  // `rows` and `columns` are the extents of the padded plane.
     int64_t columns = 1;
     Padding row_padding;
 
@@ -81,7 +81,7 @@ bool general_kernel_takes(const Problem &problem, const Lifted &lifted) {
     return fits && lifted.spatial_rank == 2 && problem.mode != PadMode::circular;
 }
 
-// The AI core's kernel, if it has one for this.
+// Returns the kernel that the AI core has for this problem, if it has one.
 std::optional<std::string_view> core_kernel(const Problem &problem, const Lifted &lifted, AscendFamily family,
                                             bool pad_flag) {
     for (const Rule &rule : rules) {
@@ -129,7 +129,7 @@ ChipPlan plan_pad_grad(const Problem &problem, const AscendMachine &chip, std::o
                    {"kernel", kernel.value_or(general_kernel)},
                    {"unit", kernel ? "aicore" : "aicpu"}};
 
-    // The small path folds a whole plane at a time, and the others a tile of one.
+    // The small path takes a whole plane at a time, and the other paths take part of one.
     Patch &pad_block = plan.plan.emplace<PadPlan>().block;
     pad_block.columns = problem.input.back();
     pad_block.rows = problem.input.size() >= 2 ? problem.input[problem.input.size() - 2] : 1;

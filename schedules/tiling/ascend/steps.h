@@ -1,6 +1,7 @@
-// The steps of the tiling method, shared by the planners. The method is that of Huawei's CANN: take the base
-// block with the best arithmetic per byte, fit it to the problem, step K as far as the next level holds,
-// shrink until legal, then split among cores with the least tail.
+// The steps that the chip's planners share with the CPU's direct planner. Their method is that of Huawei's
+// CANN: take the base block with the most arithmetic per byte, fit it to the problem, make a step of K as
+// long as the next level of memory holds, shrink the block until it is legal, and then split the work so that
+// the cores finish together.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +16,7 @@ struct Sides {
     int64_t n = 1;
 };
 
-// Walks down from `start` in steps of `unit`, to the first value that is accepted; else gives `unit`.
+// Walks down from `start` in steps of `unit`, and returns the first value that is accepted, or else `unit`.
 template <typename Accepts>
 int64_t step_down(int64_t start, int64_t unit, Accepts accepts) {
     for (int64_t value = start; value > unit; value -= unit) {

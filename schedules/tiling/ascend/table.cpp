@@ -15,7 +15,7 @@
 
 namespace tilewright::ascend {
 
-std::span<const EmbeddedFile> table_files();  // akg_table.txt.
+std::span<const EmbeddedFile> table_files();  // The build makes this function from akg_table.txt.
 
 namespace {
 
@@ -40,7 +40,7 @@ int64_t results_from(int64_t inputs, const ConvAxis &axis) {
     return (inputs - axis.window()) / axis.stride + 1;
 }
 
-// A tile as large as the input means all of it, padding too.
+// A tile that is as large as the input stands for the whole axis, padding included.
 int64_t with_padding(int64_t tile, const ConvAxis &axis) {
     return tile == axis.input ? axis.padded_input() : tile;
 }
@@ -72,7 +72,8 @@ std::optional<Tiles> look_up(Problem layer) {
     return std::nullopt;
 }
 
-// Whole rows, and the fewest of them that leave the bottom padding to the last tile alone.
+// A layer that is not in the table takes whole rows. It takes the fewest with which only the last tile reads
+// the bottom padding.
 Tiles fallback(const Problem &problem) {
     const ConvAxis height = problem.height();
     const int64_t rows = conv_output_extent(height);

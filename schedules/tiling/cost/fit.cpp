@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unsupported/Eigen/LevenbergMarquardt>
 
 #include <fmt/format.h>
+#include <unsupported/Eigen/LevenbergMarquardt>
 
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cost/profiles.h"

@@ -18,7 +18,7 @@
 namespace tilewright {
 namespace {
 
-// Plans around one algorithm and one register tile.
+// Plans the other levels around one algorithm and one register tile.
 class TilePlanner {
 public:
     TilePlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
@@ -30,8 +30,8 @@ public:
         PricedConvolution best;
         for (const bool in_place : in_place_choices()) {
             plan_.panel.source_k = in_place ? 0 : plan_.block.k;
-            // Shrinking takes from the larger side, though a long K makes M far the dearer; so N is also
-            // held.
+            // Shrinking takes from the larger side of the block. But with a long K, a position costs far more
+            // scratch than a channel does, so we also try keeping N at half of its size, and at all of it.
             const Sides base = fitted_base_block();
             for (const int64_t least_n : {tile().n, round_up(base.n / 2, tile().n), base.n}) {
                 const auto fits = [&](Sides sides) { return fits_l2(sides); };
@@ -64,10 +64,12 @@ private:
                                                              : std::vector{false, true};
     }
 
-    // A step is as much of K as keeps one tile's weights in a quarter of L2: whole windows, of some channels
-    // or depth taps. They stream from there as fast as from L1, and longer steps spill the sums less often.
+    // A step of K is as long as keeps one tile's weights in a quarter of L2. They stream from there as fast
+    // as from L1, and with longer steps the sums go to memory less often. A step is whole windows, of some of
+    // the channels or of several depth taps.
     void step_k() {
-        // Positions that share no source each need a whole step of it, and enough of them must fit in half.
+        // Where windows do not overlap, each position needs a whole step of its own source. Enough positions
+        // must then fit in half of L2.
         constexpr int64_t least_positions = 64;
         const int64_t unshared = product_.has_disjoint_windows() ? least_positions / 2 : 0;
         const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / std::max(plan_.tile.width(), unshared);
@@ -80,7 +82,7 @@ private:
         } else if (channels <= most) {
             run = channels;
         } else {
-            // The fewest runs that leave no tail, unless that takes many more.
+            // Take the fewest runs that divide the channels evenly, unless that makes many more of them.
             const auto waste = [&](int64_t size) { return round_up(channels, size) - channels; };
             run = step_down(most, 1, [&](int64_t size) {
                 return 2 * size < most || (waste(size) == 0 && (size % plan_.tile.lanes == 0 ||
@@ -109,8 +111,8 @@ private:
         plan.task.patch = patch;
         plan.block.m = plan.panel.m = round_up(patch.positions(), tile().m);
         plan.block.n = plan.panel.n = plan.task.n = n;
-        // Going along N streams the tensors in order, but reads all the block's weights again for every tile.
-        // Nor can it prefetch those that outgrow L2.
+        // Tiles that advance along N read and write the tensors in order, but each row of them reads all of
+        // the block's weights again, and cannot prefetch weights that outgrow L2.
         const bool weights_stay =
             f32_bytes * plan.block.k * n <= 2 * machine_.l1_bytes &&
             f32_bytes * plan.block.k * product_.n * product_.phases() <= machine_.l2_bytes;
@@ -122,13 +124,14 @@ private:
         return priced_with_prefetching({product_, plan}, machine_);
     }
 
-    // The cheapest shape for a task of at most `block.m` positions.
+    // Finds the cheapest patch for a task of at most `block.m` positions.
     PricedConvolution shaped(Sides block) const {
         const int64_t n = even_size(whole().n, block.n, tile().n);
         const bool is_staged = plan_.panel.source_k > 0;
         PricedConvolution best;
         for (const Patch &patch : candidate_patches(product_, block.m, tile().m, is_staged)) {
-            // In place, only a patch of one plane can leave out the depth taps that meet padding.
+            // A source that is read in place has no zeros to multiply, so the depth taps that meet padding
+            // must be skipped. Only a patch of one plane can do that.
             if (patch.planes == 1 || is_staged || !product_.depth.reads_padding) {
                 best.consider(priced(with_task(patch, n)));
             }
@@ -136,7 +139,7 @@ private:
         return best;
     }
 
-    // Leaves a fifth for what only passes through.
+    // A fifth of L2 is left for the data that only passes through it.
     bool fits_l2(const ConvolutionPlan &plan) const {
         return Geometry(product_, plan).working_bytes() <= machine_.l2_bytes * 4 / 5;
     }

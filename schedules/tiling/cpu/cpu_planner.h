@@ -12,8 +12,9 @@ namespace tilewright {
 
 inline constexpr int64_t most_planned_scratch_bytes = 4 << 20;
 
-// The method of steps.h, given a CPU's registers and caches: the best plan around each algorithm and register
-// tile, the cheapest first. Winograd's are for the `transforms` that promise most.
+// Returns the best plan for each algorithm and register tile, with the cheapest first. Direct and depthwise
+// plans come from the method of steps.h, applied to a CPU's registers and caches. Winograd's come from a
+// search, which is made only for the most promising few `transforms`.
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine,
                                        size_t transforms = 4);
 std::vector<PricedConvolution> winograd_candidates(const Problem &problem, const CpuMachine &machine,
@@ -24,18 +25,18 @@ std::vector<PricedGradient> weight_gradient_candidates(const Problem &problem, c
 
 bool may_read_in_place(const Problem &problem, const Contraction &product, const ConvolutionPlan &plan);
 
-// Completes a plan that is otherwise whole.
+// Decides what a plan prefetches, which is its last decision, and prices it.
 PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &machine);
 
-// Of the transforms that are accurate enough, the `count` for which `sketch` gives the fewest cycles: each as
-// the algorithm part of a plan.
+// Of the transforms that are accurate enough, returns the `count` for which `sketch` gives the fewest cycles.
+// Each comes as a plan in which only the algorithm and the transform are set.
 std::vector<ConvolutionPlan> promising_transforms(
     const Problem &problem, bool has_phases_in_n, size_t count,
     const std::function<double(const ConvolutionPlan &)> &sketch);
 
 PadPlan plan_cpu_pad(const Problem &problem, const CpuMachine &machine);
 
-// A pad whose blocks hold at most `block_elements`, or else one row.
+// Plans a pad whose blocks hold at most `block_elements`, or one row if that is more.
 PadPlan plan_pad_in_blocks(const Problem &problem, const CpuMachine &machine, int64_t block_elements);
 
 }  // namespace tilewright

@@ -8,7 +8,7 @@
 namespace tilewright::ascend {
 namespace {
 
-// The chip's K counts slices of C0 channels, however few the problem has.
+// The chip counts K in runs of C0 channels, even if the problem has fewer channels than that.
 void clamp_k(ConvolutionPlan &plan, const ConvolutionPlan &chip, const Contraction &product) {
     plan.channel_run = std::min<int64_t>(chip.channel_run, product.source_channels);
     const int64_t k =
@@ -47,7 +47,8 @@ ConvolutionPlan contraction_on_cpu(const Problem &problem, const ConvolutionPlan
     const Contraction product = make_contraction(problem, seed);
     clamp_k(seed, chip, product);
 
-    // The chip's sides are multiples of 8 at least, and a scalar tile divides anything.
+    // The sides of the chip's blocks are multiples of 8, so narrower vectors may be needed. As a last resort,
+    // a scalar tile divides any block.
     std::vector<ConvolutionPlan::Tile> tiles = {{}};
     for (int64_t lanes = machine.f32_lanes(); lanes >= std::min<int64_t>(8, machine.f32_lanes());
          lanes /= 2) {

@@ -4,8 +4,9 @@
 
 namespace tilewright::ascend {
 
-// A chip's plan as a CPU runs it: the same tasks, panels, blocks, K steps and order, clamped to the problem,
-// over a register tile that divides the blocks. With a stride, the sizes tile each phase's product.
+// Converts a chip's plan to one that a CPU can run. It keeps the tasks, panels, blocks, K steps and order,
+// clamps them to the problem, and adds a register tile that divides the blocks. With a stride, the sizes
+// apply to the product of each phase.
 Plan plan_on_cpu(const Problem &problem, const ChipPlan &chip, const CpuMachine &machine);
 
 }  // namespace tilewright::ascend

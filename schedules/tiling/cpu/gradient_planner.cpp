@@ -16,8 +16,8 @@ namespace {
 constexpr int64_t longest_run = 64;
 constexpr int64_t widest_task_n = 256;
 
-// The sizes that cut `extent` evenly into 1, 2, 3, 4, 6, 8... parts, and are within `most`. There is at least
-// one.
+// Returns up to `count` sizes, none above `most`, that cut `extent` evenly into 1, 2, 3, 4, 6, 9... parts. It
+// returns at least one.
 std::vector<int64_t> even_sizes(int64_t extent, int64_t most, int64_t unit, size_t count) {
     std::vector<int64_t> sizes;
     for (int64_t parts = ceil_div(extent, side_within(most, 1, unit));
@@ -35,7 +35,7 @@ public:
     GradientPlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {}
 
-    // With one typical tile and patch: enough to rank transforms.
+    // Prices the plan with one typical tile and patch, which is enough to rank transforms.
     double sketch() const {
         const auto balance = [&](const WeightGradientPlan::Tile &tile) {
             return std::pair(product_.n % tile.n == 0, tile.k * tile.vectors());
@@ -61,7 +61,8 @@ private:
         return tiles;
     }
 
-    // Pairs of a channel run and the chunks in a task.
+    // Lists the ways to cut K among tasks. Each is the length of a channel run, and the number of chunks (see
+    // geometry.h) in a task.
     std::vector<std::pair<int64_t, int64_t>> row_choices() const {
         const int64_t channels = product_.source_channels;
         const int64_t longest = seed_.algorithm == Algorithm::depthwise ? 1 : longest_run;
@@ -79,7 +80,7 @@ private:
         return choices;
     }
 
-    // Masks are only cheap where each row of a tile is the same tap in every tile.
+    // Masking the padding is only cheap if each row of the tile is the same tap in every tile.
     bool reads_in_place(const WeightGradientPlan &plan) const {
         const int64_t pixel = product_.groups * greater(product_.source_channels, product_.result_channels);
         return may_read_in_place(problem_, product_, as_convolution(plan)) &&
@@ -88,7 +89,8 @@ private:
                     : pixel < 4 * longest_run && product_.n >= plan.tile.n && !product_.depth.reads_padding);
     }
 
-    // For each size of patch, the block is chosen with the fullest patch, and then the patch for that block.
+    // For each size of patch, this first chooses the task's K and N, using the fullest patch of that size. It
+    // then chooses the patch's shape for that task.
     PricedGradient with_tile(const WeightGradientPlan::Tile &tile,
                              std::initializer_list<int64_t> patch_sizes) const {
         PricedGradient cheapest;
@@ -117,7 +119,8 @@ private:
 
     // The positions are split only as far as it takes to give each core an equal share.
     PricedGradient split_among_cores(WeightGradientPlan plan, const Patch &patch) const {
-        constexpr double oversize_penalty = 1e3;  // So that there is a plan even if none fits.
+        // A plan with too much scratch is penalised and not dropped, in case none fits.
+        constexpr double oversize_penalty = 1e3;
         plan.step.patch = patch;
         plan.task.parts = 1;
         const GradientGeometry whole(product_, plan);

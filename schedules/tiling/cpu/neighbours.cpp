@@ -16,7 +16,7 @@ namespace {
 template <typename AnyPlan>
 using Changes = std::vector<std::function<void(AnyPlan &)>>;
 
-// Near twice or half the size, and cutting `extent` evenly.
+// Doubles or halves the size, as nearly as it can while cutting `extent` evenly.
 void scale(int64_t &size, bool up, int64_t extent, int64_t unit = 1) {
     const int64_t parts = ceil_div(extent, size);
     size = share_of(extent, up ? std::max<int64_t>(parts / 2, 1) : 2 * parts, unit);

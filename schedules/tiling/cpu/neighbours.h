@@ -7,11 +7,11 @@
 
 namespace tilewright {
 
-// The valid plans that differ from one of the `cpu` planner's kind in one choice: a size halved or doubled,
-// an order or an unrolling reversed, the source staged or not.
+// Returns the valid plans that differ from a plan of the `cpu` planner in one choice. A size is halved or
+// doubled, an order or an unrolling is reversed, or the source is staged where it was not.
 std::vector<Plan> neighbours(const Problem &problem, const Plan &plan);
 
-// The planner's runners-up: the best of each algorithm and transform, then of each register tile.
+// Returns the plans that the planner nearly chose: its best for each algorithm, transform and register tile.
 std::vector<Plan> runners_up(const Problem &problem, const CpuMachine &machine);
 
 }  // namespace tilewright

@@ -29,7 +29,7 @@ PadPlan plan_pad_in_blocks(const Problem &problem, const CpuMachine &machine, in
                             ? Size(1)
                             : even_size(whole.planes, block_elements / plan.block.positions());
 
-    // Few, long tasks: a small tensor's parts then stay with the same cores from call to call.
+    // Tasks are few and long, so that the parts of a small tensor stay with the same cores from call to call.
     const int64_t pad_blocks = pad_block_count(pad, plan.block);
     const int64_t most_blocks = side_within(2 * machine.l2_bytes / bytes, plan.block.positions(), 1);
     plan.blocks_per_task = share_of(pad_blocks, round_up(ceil_div(pad_blocks, most_blocks), machine.cores));

@@ -7,11 +7,11 @@ namespace {
 
 constexpr int64_t narrowest_lanes = 4;
 constexpr int64_t widest_tile_vectors = 4;
-constexpr int64_t most_tile_positions = 12;  // Each may need an address register.
-// Lanes that run along K are added up by instructions that reach only so many of AVX-512's registers, and
-// LLVM then keeps the sums to those throughout.
+constexpr int64_t most_tile_positions = 12;  // Each position may need an address register.
+// Lanes that run along K are added up by instructions that can reach only 16 of AVX-512's registers, and LLVM
+// then keeps the sums in those 16 throughout.
 constexpr int64_t most_lane_sums = 16;
-// Keeps the inner loop within the decoded-instruction cache.
+// This limit keeps the inner loop within the cache of decoded instructions.
 constexpr int64_t longest_loop_multiplies = 192;
 
 }  // namespace
@@ -23,7 +23,8 @@ std::vector<ConvolutionPlan::Tile> register_tiles(const Contraction &product, co
                                   : product.planes() * product.height.positions * product.width.positions;
     std::vector<ConvolutionPlan::Tile> tiles;
     const auto add_tiles = [&](ConvolutionPlan::Tile tile) {
-        // LLVM loads every position's pair before a step's first dot product.
+        // With dot products, LLVM loads the source of every position before it multiplies, which takes a
+        // register for each.
         const int64_t fitting = seed.arithmetic.packs_k()
                                     ? (registers - tile.vectors()) / (tile.vectors() + 1)
                                     : (registers - tile.vectors() - 1) / tile.vectors();
@@ -55,12 +56,12 @@ void unroll_tile(ConvolutionPlan &plan, const Contraction &product) {
     const int64_t run = plan.channel_run / tile.k_lanes;
     tile.channels =
         step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
-    // LLVM would load the next step's pairs early too, and spill the tile for them.
+    // With dot products, LLVM would load the next step's source early too, and spill the tile to make room.
     if (plan.arithmetic.packs_k()) {
         tile.channels = 1;
     }
-    // Where neighbouring positions share taps, LLVM keeps those values, and spills the tile for
-    // them.
+    // If the windows of neighbouring positions overlap, LLVM keeps the values that they share, and spills the
+    // tile to make room.
     const bool shares_taps = (product.width.taps - 1) * product.width.tap_step >= product.width.position_step;
     tile.unroll_columns = plan.algorithm == Algorithm::depthwise
                               ? product.width.taps <= most

@@ -1,4 +1,4 @@
-// The innermost level of every plan that runs on a CPU.
+// Chooses the register tile, which is the innermost level of every plan that runs on a CPU.
 #pragma once
 
 #include <vector>
@@ -7,12 +7,13 @@
 
 namespace tilewright {
 
-// For each width, the taller tiles that leave registers for one row of weights and one source value. `seed`
-// gives the algorithm and the arithmetic.
+// For each width of tile, lists the taller tiles that still leave registers for one row of weights and one
+// source value. `seed` gives the algorithm and the arithmetic.
 std::vector<ConvolutionPlan::Tile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
                                                   int64_t lanes, int64_t registers);
 
-// Unrolls as much of a K step as keeps the inner loop short. Needs the tile, `channel_run` and `block.k`.
+// Unrolls as much of a K step as keeps the inner loop short. The plan's tile, `channel_run` and `block.k`
+// must already be set.
 void unroll_tile(ConvolutionPlan &plan, const Contraction &product);
 
 }  // namespace tilewright

@@ -20,7 +20,7 @@ public:
         seed_.panel.order = Order::n_first;
     }
 
-    // With one typical tile and block: enough to rank transforms.
+    // Prices the plan with one typical tile and a few blocks, which is enough to rank transforms.
     PricedConvolution sketch() const {
         const std::vector<ConvolutionPlan::Tile> tiles = all_tiles();
         const auto area = [&](const ConvolutionPlan::Tile &tile) -> int64_t {
@@ -58,8 +58,9 @@ private:
         return cheapest;
     }
 
-    // Tasks share N only where there are too few patches for the cores, since each then repeats the
-    // transform. One block overwrites the panel with its sums; several keep it, and each has fewer sums.
+    // N is split among tasks only if there are too few patches for the cores, since each task then repeats
+    // the source's transform. If a task is one block, its sums overwrite its panel. With several blocks it
+    // keeps the panel, but holds fewer sums at a time.
     void split_n(ConvolutionPlan plan, PricedConvolution &cheapest) const {
         const int64_t few_sums_n = machine_.l2_bytes / 4 / f32_bytes / (product_.points() * plan.block.m);
         for (int64_t parts = 1; parts <= machine_.cores; parts *= 2) {
@@ -74,7 +75,7 @@ private:
         }
     }
 
-    // Gives the number of tasks.
+    // Prices the plan with blocks of `block_n`, and returns its number of tasks.
     Size consider(ConvolutionPlan &plan, int64_t block_n, PricedConvolution &cheapest) const {
         plan.block.n = block_n;
         plan.panel.n = round_up(plan.task.n, block_n);
@@ -91,7 +92,7 @@ private:
     ConvolutionPlan seed_;
 };
 
-// 1 leaves the axis as it is.
+// Lists the results that a Winograd tile may have along this axis, where 1 means no transform.
 std::vector<int64_t> output_counts(const ProductAxis &axis) {
     std::vector<int64_t> counts = {1};
     for (int64_t outputs = 2; outputs <= axis.positions && can_transform(axis, outputs); ++outputs) {

@@ -56,7 +56,7 @@ std::string transform_text(const ConvolutionPlan &plan) {
                : "";
 }
 
-// Loops that run once are left out.
+// Builds the text of a loop nest, and leaves out the loops that run only once.
 class Nest {
 public:
     void line(std::string_view text) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, text); }
@@ -85,10 +85,10 @@ struct TaskWork {
     int64_t phases_per_block = 1;
     bool keeps_sums;
     bool transposes = false;
-    std::string_view multiplied;  // Where.
+    std::string_view multiplied;  // It says where the multiplying is done, as in "in registers".
 };
 
-// From a task's panels inwards.
+// Adds the loops of one task, from its panels inwards.
 void add_task_loops(Nest &nest, const ConvolutionPlan &plan, const TaskWork &work) {
     const int64_t k = work.k;
     const int64_t points = work.points;

@@ -1,4 +1,4 @@
-// Plans, for people.
+// Describes plans in words and tables, as `tilewright plan` prints them.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ namespace tilewright {
 
 std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, const CpuMachine &machine);
 
-// Each level's sizes, how full each memory is, and the loop nest.
+// The text gives each level's sizes, how full each memory is, and the loop nest.
 std::string explain(const Problem &problem, const Plan &plan, const CpuMachine &machine);
 std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine);
 

@@ -9,7 +9,7 @@
 
 namespace tilewright {
 
-// Of the object that `tilewright plan --json` prints.
+// The version of the object that `tilewright plan --json` prints.
 inline constexpr int plan_format_version = 1;
 
 nlohmann::ordered_json to_json(const Plan &plan);
@@ -22,7 +22,7 @@ std::vector<std::string> differences(const Plan &plan, const Plan &from);
 // has yet to be validated for it.
 Plan plan_from_json(const nlohmann::ordered_json &json, const Problem &problem);
 
-// What `tilewright plan --json` printed, for one problem or for a list.
+// Reads what `tilewright plan --json` printed, for one problem or for a list.
 std::vector<StoredPlan> parse_plan_file(std::string_view text);
 
 }  // namespace tilewright

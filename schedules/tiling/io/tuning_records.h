@@ -11,13 +11,16 @@ namespace tilewright {
 
 inline constexpr int tuning_format_version = 1;
 
-// One line, without its end. The machine's cores are the threads that it was tuned for.
+// Returns one record, as a line without its newline. The machine's cores are the threads that the plan was
+// tuned for.
 std::string tuning_record(const StoredPlan &tuned, const CpuMachine &machine, double seconds,
                           double untuned_seconds);
 
 struct TuningRecords {
-    std::vector<StoredPlan> plans;     // Valid, for this machine, and the file's last for each problem.
-    std::vector<std::string> skipped;  // "LINE: why", for each one that is damaged or stale.
+    // These are the valid plans for this machine. Of several for one problem, only the last is kept.
+    std::vector<StoredPlan> plans;
+    // There is a "LINE: why" for each record that is damaged or no longer valid.
+    std::vector<std::string> skipped;
 };
 
 TuningRecords parse_tuning_records(std::string_view text, const CpuMachine &machine);
