@@ -72,6 +72,7 @@ tilewright_tests(tilewright_tests
     compiler/interface_test.cpp
     compiler/target_test.cpp
     harness/harness_test.cpp
+    harness/planted_faults_test.cpp
     cli/cli_test.cpp
     cli/compare_test.cpp
     cli/regression_test.cpp

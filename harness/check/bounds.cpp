@@ -14,13 +14,26 @@ constexpr double epsilon = std::numeric_limits<float>::epsilon();
 
 // These are the shares of a window's norms that a transform may lose.
 constexpr double l2_share = 0x1p-8;
-constexpr double l1_share = 0x1p-8;
-constexpr double weight_gradient_l1_share = 0x1p-8;
+constexpr double l1_share = 0x1p-7;
+constexpr double weight_gradient_l1_share = 0x1p-11;
 constexpr double input_gradient_factor = 64;
 
+// A window's transformed products are added up serially, so past this many a constant loses more in
+// proportion.
+constexpr double most_terms_at_l1_share = 8192;
+
+// A few values of the other sign cancel too little to help, so this allows a quarter of them.
 bool is_one_signed(const Tensor &tensor) {
-    return std::ranges::none_of(tensor.values, [](float value) { return value < 0; }) ||
-           std::ranges::none_of(tensor.values, [](float value) { return value > 0; });
+    const int64_t negative = std::ranges::count_if(tensor.values, [](float value) { return value < 0; });
+    const int64_t positive = std::ranges::count_if(tensor.values, [](float value) { return value > 0; });
+    return 3 * std::min(negative, positive) <= std::max(negative, positive);
+}
+
+double one_signed_share(const Reference &reference) {
+    const auto terms = static_cast<double>(reference.most_products());
+    return reference.problem().is_weight_gradient()
+               ? weight_gradient_l1_share
+               : l1_share * std::max(1.0, terms / most_terms_at_l1_share);
 }
 
 double direct_bound(const Exact &exact, const Problem &problem, Tolerance tolerance) {
@@ -38,9 +51,8 @@ double transform_bound(const Exact &exact, const Reference &reference, Norms nor
         return 0;
     }
     const Problem &problem = reference.problem();
-    double bound = tolerance == Tolerance::one_signed_window
-                       ? (problem.is_weight_gradient() ? weight_gradient_l1_share : l1_share) * norms.l1
-                       : l2_share * norms.l2;
+    double bound = tolerance == Tolerance::one_signed_window ? one_signed_share(reference) * norms.l1
+                                                             : l2_share * norms.l2;
     bound *= problem.is_input_gradient() ? input_gradient_factor : 1;
     // The sum with the bias is rounded to f32. That is a rounding of its own only if another follows it.
     if (problem.dtype != DataType::f32 || exact.own_roundings > 0) {
@@ -58,7 +70,7 @@ Tolerance tolerance_of(const Plan &plan) {
 
 Tolerance tolerance_on(const Problem &problem, const Operands &operands, DataKind kind,
                        Tolerance on_normal_data) {
-    if (on_normal_data == Tolerance::transform) {
+    if (on_normal_data == Tolerance::transform && !is_hand_made(problem, operands.weight)) {
         return kind <= DataKind::normal ? Tolerance::transform
                : is_one_signed(operands.source) && is_one_signed(operands.weight)
                    ? Tolerance::one_signed_window

@@ -93,11 +93,6 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
     const Operands normal = random_operands(problem, Fill::unit_normal, seed);
     CheckReport report;
     for (const NamedFill &fill : fills_for(problem, tolerance)) {
-        // Transforms and sums over positions do not yet keep their bounds on every fill.
-        if ((tolerance == Tolerance::transform && fill.kind != DataKind::normal) ||
-            (!problem.packs_weights() && fill.kind >= DataKind::constant)) {
-            continue;
-        }
         const CheckReport on_fill =
             check_on(problem, functions, fill.operands(problem, normal, seed), fill.kind, tolerance);
         if (fill.kind == DataKind::normal) {

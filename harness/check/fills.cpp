@@ -362,12 +362,12 @@ std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_dat
                   {"normal data", normal, &Filler::normal_data},
                   {"NaN and Inf", diffuse, &Filler::nan_and_inf},
                   {"tiny values", diffuse, &Filler::tiny_values}});
+    add_if(problem.packs_weights() && problem.bias != Bias::none,
+           {{"a large bias", diffuse, &Filler::large_bias}});
     add_if(problem.op != Op::pad, {{"sparse data", diffuse, &Filler::sparse_data},
                                    {"one-signed data", diffuse, &Filler::one_signed_data},
                                    {"constants", constant, &Filler::constants},
                                    {"wide ranges", any, &Filler::wide_ranges}});
-    add_if(problem.packs_weights() && problem.bias != Bias::none,
-           {{"a large bias", diffuse, &Filler::large_bias}});
     add_if(problem.is_weight_gradient(),
            {{"constants after a spike", any, &Filler::constants_after_a_spike}});
     add_if(transforms, {{"sentinels", any, &Filler::sentinels},

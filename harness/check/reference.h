@@ -31,6 +31,7 @@ public:
     const Shape &shape() const { return shape_; }
     Exact at(std::span<const int64_t> index) const;
 
+    int64_t most_products() const { return most_products_; }  // This is the K of the bounds of `math=fast`.
     // What a result would typically be if no tap met padding: the square root of K, for unit-normal data.
     double typical_result() const;
     const WindowNorms &window_norms() const { return window_norms_; }  // Only a convolution has them.

@@ -102,7 +102,7 @@ TEST_F(Tool, RunAcceptsTheExactAnswer) {
         }
         save_doubles("w.npy", {channels, channels, 3}, std::vector(channels * channels * 3, weight));
         save_doubles("y.npy", {1, channels, width - 2}, exact);
-        for (const char *schedule : {"direct"}) {
+        for (const char *schedule : {"direct", "winograd"}) {
             succeed({"run", "conv input=1x64x96 weight=64x64x3", "--schedule", schedule, "--cache", "cache",
                      "-i", "mask.npy", "-w", "w.npy", "--expect", "y.npy"});
         }

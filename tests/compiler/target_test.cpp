@@ -71,7 +71,8 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
                       .failure,
                   "")
             << kernel.name;
-        if (tolerance != Tolerance::transform && problem.math != Math::hf32) {
+        EXPECT_TRUE(kernel.name != "k_winograd" || kernel.plan().is_winograd());
+        if (problem.math != Math::hf32) {
             expect_subnormals_to_be_kept(problem, load(kernel, problem));
         }
     }

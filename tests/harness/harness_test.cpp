@@ -60,6 +60,37 @@ TEST(Reference, PadsAndCropsAsPyTorchDoes) {
               (Values{4, 42, 17}));
 }
 
+Norms norms_of(const std::string &text, const Values &source, const Values &weight, const Shape &index) {
+    const Problem problem = parse_problem(text);
+    const ReferenceShapes shapes = reference_shapes(problem);
+    return WindowNorms(problem, {{shapes.source, source}, {shapes.weight, weight}, {}}).at(index);
+}
+
+TEST(Windows, HoldOnlyWhatReachesAPosition) {
+    const auto largest = [](const std::string &text, const Values &source) {
+        const Problem problem = parse_problem(text);
+        return largest_in_windows(problem, {reference_shapes(problem).source, source}).values;
+    };
+    EXPECT_EQ(largest("conv input=1x1x5 weight=1x1x2 dilation=2", {1, -9, 2, NAN, 3}),
+              (Values{2, INFINITY, 3}));
+    EXPECT_EQ(largest("conv input=1x4x1 weight=2x2x1 groups=2 padding=1:0", {1, -2, 4, 3}),
+              (Values{0, 2, 0, 4}));
+    EXPECT_EQ(largest("conv input=1x1x2x2 weight=1x1x1x2 padding=1:0,0 padding_mode=circular", {1, 2, 4, 3}),
+              (Values{4, 2, 4}));
+    EXPECT_EQ(largest("conv_transpose input=1x1x2 weight=1x1x3 stride=2", {5, -1}), (Values{5, 5, 5, 1, 1}));
+}
+
+TEST(Windows, ScaleTheirFiltersNorms) {
+    const Norms forward = norms_of("conv input=1x2x1 weight=2x2x1", {1, -2}, {1, 1, 3, -4}, {0, 1, 0});
+    EXPECT_EQ(forward.l1, 2 * 7);
+    EXPECT_EQ(forward.l2, 2 * 5);
+    EXPECT_EQ(norms_of("conv_transpose input=1x2x1 weight=2x2x1", {1, -2}, {1, 3, 1, -4}, {0, 1, 0}).l2,
+              2 * 5);
+    // The huge input meets only a gradient of zero.
+    EXPECT_EQ(
+        norms_of("conv_grad_weight input=1x1x4 weight=1x1x2", {3, 1, 2, 1e30}, {1, -2, 0}, {0, 0, 0}).l2, 5);
+}
+
 TEST(NarrowFloat, RoundsToNearestEven) {
     EXPECT_EQ(to_bits(1.0, DataType::f16), 0x3c00);
     EXPECT_EQ(round_to(2049, DataType::f16), 2048);
