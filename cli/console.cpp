@@ -28,4 +28,20 @@ void warn(std::string_view message) {
     std::fputs(fmt::format("tilewright: {}\n", message).c_str(), stderr);
 }
 
+std::string abridged(std::string_view refusal) {
+    constexpr size_t longest = 600;
+    constexpr size_t kept_at_each_end = 120;
+    if (refusal.size() <= longest) {
+        return std::string(refusal);
+    }
+    const auto character_start = [&](size_t at) {
+        while (at > 0 && (refusal[at] & 0xc0) == 0x80) {  // These bytes continue a UTF-8 character.
+            --at;
+        }
+        return at;
+    };
+    return fmt::format("{}...{}", refusal.substr(0, character_start(kept_at_each_end)),
+                       refusal.substr(character_start(refusal.size() - kept_at_each_end)));
+}
+
 }  // namespace tilewright

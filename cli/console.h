@@ -1,6 +1,7 @@
 // What the verbs say on standard error.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace tilewright {
@@ -11,5 +12,9 @@ void show_progress(size_t done, size_t total, std::string_view what);
 
 // One line, after the tool's name.
 void warn(std::string_view message);
+
+// A refusal may quote input of any length. This cuts the middle out of a long one, and so keeps the key at
+// its start and the rule at its end.
+std::string abridged(std::string_view refusal);
 
 }  // namespace tilewright

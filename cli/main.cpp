@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
         }
         warn("cannot write to standard output");
     } catch (const Refusal &refusal) {
-        warn(refusal.what());
+        warn(abridged(refusal.what()));
         return exit_refused;
     } catch (const Interrupted &interrupt) {
         show_status("");

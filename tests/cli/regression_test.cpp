@@ -79,6 +79,21 @@ TEST_F(Tool, AProblemTooLargeForMemoryIsRefusedAtOnce) {
     EXPECT_TRUE(contains(limited.text, "(8.0 GiB) of memory, and 2.0 GiB can be had here"));
 }
 
+TEST_F(Tool, ARefusalEchoesLittleOfALongInput) {
+    std::string shape = "1";
+    while (shape.size() < 5000) {
+        shape += "x1";
+    }
+    for (const Arguments &arguments : {Arguments{"check", "conv weight=1x1x1 input=" + shape},
+                                       {"check", "--list", shape},
+                                       {"check", tiny, "--seed", shape}}) {
+        const Outcome outcome = tool(arguments);
+        EXPECT_EQ(outcome.exit_status, 2);
+        EXPECT_LT(outcome.text.size(), 300) << outcome.text;
+    }
+    expect_refusal({"check", "--list", shape}, "1x1: File name too long");
+}
+
 // A mask makes every term of a sum equal or zero. The files have the types that NumPy would give them.
 TEST_F(Tool, RunAcceptsTheExactAnswer) {
     constexpr int64_t channels = 64;
