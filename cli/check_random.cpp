@@ -6,7 +6,8 @@ namespace tilewright {
 namespace {
 
 // Large enough for several tiles, blocks and tasks, and small enough for the reference.
-constexpr DrawLimits limits = {.extent = 48, .channels = 160, .work = 6e5, .has_dynamic_sizes = true};
+constexpr DrawLimits limits = {
+    .extent = 48, .channels = 160, .work = 6e5, .has_dynamic_sizes = true, .has_network_steps = true};
 
 constexpr int64_t batch_size = 64;
 

@@ -107,9 +107,10 @@ ExitStatus run_compare(const Request &given, const CompareFlags &flags) {
         const Problem &problem = entry.problem;
         ComparedProblem &compared = all.problems.emplace_back(
             ComparedProblem{entry, contestants_for(problem, schedules, !flags.schedules.empty())});
-        compared.work = problem.is_pad() ? moved_bytes(problem) : flop_count(problem);
-        compared.peak_per_second =
-            problem.is_pad() ? measure_copy_rate(compared.work, options.threads) : all.peak.flops_per_second;
+        compared.work = !problem.is_convolution() ? moved_bytes(problem) : flop_count(problem);
+        compared.peak_per_second = !problem.is_convolution()
+                                       ? measure_copy_rate(compared.work, options.threads)
+                                       : all.peak.flops_per_second;
 
         Benchmark benchmark(problem, options);
         benchmark.generate(compared.schedules);

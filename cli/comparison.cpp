@@ -14,13 +14,13 @@ namespace {
 // Every row has every column; those that it cannot fill are null.
 Json columns_of(const ComparedProblem &problem, const Contestant &one) {
     const auto if_ok = [&](const auto &value) { return one.is_ok() ? Json(value) : Json(); };
-    const bool is_pad = problem.entry.problem.is_pad();
+    const bool only_moves_data = !problem.entry.problem.is_convolution();
     return {{"name", one.name},
             {"status", word_for(one.status, status_words)},
             {"median_ms", if_ok(1e3 * one.timing.seconds)},
             {"spread", if_ok(one.timing.spread())},
             {"relative_speed", if_ok(problem.relative_speed(one))},
-            {"gflops", is_pad ? Json() : if_ok(problem.giga_rate(one))},
+            {"gflops", only_moves_data ? Json() : if_ok(problem.giga_rate(one))},
             {"gbps", if_ok(moved_bytes(problem.entry.problem) / one.timing.seconds / 1e9)},
             {"peak_share", if_ok(problem.peak_share(one))},
             {"worst_error", if_ok(one.largest_error)},

@@ -19,7 +19,7 @@ struct ComparedProblem {
     double work = 0;
     double peak_per_second = 0;
 
-    std::string_view rate_unit() const { return entry.problem.is_pad() ? "GB/s" : "GFLOP/s"; }
+    std::string_view rate_unit() const { return !entry.problem.is_convolution() ? "GB/s" : "GFLOP/s"; }
     double giga_rate(const Contestant &one) const { return work / one.timing.seconds / 1e9; }
     double peak_share(const Contestant &one) const { return work / one.timing.seconds / peak_per_second; }
 

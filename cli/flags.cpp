@@ -209,7 +209,12 @@ void add_flags(CLI::App &verb, RunFlags &flags) {
     add_file(verb, "--grad-output", flags.grad_output, "The output's gradient, which a gradient reads");
     verb.add_option("-w,--weight", flags.weight, "A convolution's weights")->type_name("FILE");
     verb.add_option("-b,--bias", flags.bias, "Its bias, if it has one")->type_name("FILE");
+    verb.add_option("--operand", flags.operands,
+                    "Given once for the indices, and once for each operand of the steps")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
     verb.add_option("-o,--output", flags.output, "Where to write the result")->type_name("FILE");
+    add_file(verb, "--second-output", flags.second_output, "Where to write a reduction's second output");
     add_file(verb, "--grad-bias", flags.grad_bias, "Where to write a weight gradient's bias gradient");
     verb.add_option("--expect", flags.expect, "Compare the result with this, and report the worst element")
         ->type_name("FILE");

@@ -58,7 +58,8 @@ struct LogAxis {
 
 // A pad counts one operation for each element that it reads.
 double operations(const Problem &problem) {
-    return problem.is_pad() ? static_cast<double>(element_count(source_shape(problem))) : flop_count(problem);
+    return !problem.is_convolution() ? static_cast<double>(element_count(source_shape(problem)))
+                                     : flop_count(problem);
 }
 
 std::string roofline(const Comparisons &all, Legend &legend) {

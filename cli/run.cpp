@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 
 #include <fmt/ranges.h>
@@ -21,12 +22,25 @@ Tensor read_operand(std::string_view flag, const std::string &path, const std::o
     return storage ? refusing_at(flag, [&] { return read_tensor(path, *storage, overflow); }) : Tensor{};
 }
 
+std::vector<Tensor> read_others(const std::vector<std::string> &paths, const std::vector<Storage> &storages) {
+    if (paths.size() != storages.size()) {
+        refuse("--operand is given {}, but the problem has {}", counted(std::ssize(paths), "time"),
+               counted(std::ssize(storages), "such tensor"));
+    }
+    std::vector<Tensor> tensors(paths.size());
+    std::ranges::transform(paths, storages, tensors.begin(),
+                           [](const std::string &path, const Storage &storage) {
+                               return read_operand("--operand", path, storage);
+                           });
+    return tensors;
+}
+
 Operands read_operands(const RunFlags &flags, const Problem &problem, const Storages &storages) {
     if (problem.is_weight_gradient()) {
         read_operand("--weight", flags.weight, std::nullopt);
         return {read_operand("--input", flags.input, storages.source),
                 read_operand("--grad-output", flags.grad_output, storages.weight),
-                read_operand("--bias", flags.bias, std::nullopt)};
+                read_operand("--bias", flags.bias, std::nullopt), read_others(flags.operands, {})};
     }
     // For an op that reads one tensor, the two flags mean the same.
     if (!flags.input.empty() && !flags.grad_output.empty()) {
@@ -35,7 +49,7 @@ Operands read_operands(const RunFlags &flags, const Problem &problem, const Stor
     return {read_operand(flags.grad_output.empty() ? "--input" : "--grad-output",
                          flags.input + flags.grad_output, storages.source),
             read_operand("--weight", flags.weight, storages.weight),
-            read_operand("--bias", flags.bias, storages.bias)};
+            read_operand("--bias", flags.bias, storages.bias), read_others(flags.operands, storages.others)};
 }
 
 ExitStatus report(const Comparison &comparison, const std::string &file) {
@@ -65,10 +79,14 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     const Problem &problem = entries.front().problem;
     const Storages storages(problem);
     const Operands operands = read_operands(flags, problem, storages);
-    if (!flags.grad_bias.empty() && !storages.grad_bias) {
+    if (!flags.grad_bias.empty() && !(storages.second_result && problem.is_weight_gradient())) {
         refuse("--grad-bias is given, but the problem has no such tensor");
     }
-    require_writable(flags.grad_bias);
+    if (!flags.second_output.empty() && !(storages.second_result && problem.is_streaming())) {
+        refuse("--second-output is given, but the problem has no such tensor");
+    }
+    const std::string second_file = flags.grad_bias + flags.second_output;
+    require_writable(second_file);
     const Tensor expected =
         flags.expect.empty() ? Tensor{}
                              : read_operand("--expect", flags.expect, storages.result, Overflow::is_infinite);
@@ -81,16 +99,17 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     if (!flags.output.empty()) {
         replace_file(flags.output, tensor_file_bytes(flags.output, result, storages.result));
     }
-    if (const std::optional<Tensor> sums = call.grad_bias();
-        sums && storages.grad_bias && !flags.grad_bias.empty()) {
-        replace_file(flags.grad_bias, tensor_file_bytes(flags.grad_bias, *sums, *storages.grad_bias));
+    if (const std::optional<Tensor> second = call.second_result();
+        second && storages.second_result && !second_file.empty()) {
+        replace_file(second_file, tensor_file_bytes(second_file, *second, *storages.second_result));
     }
     if (flags.expect.empty()) {
         return exit_success;
     }
     const Tolerance tolerance = tolerance_on(problem, operands, DataKind::any, runnable.tolerance(0));
-    return report(compare_results(result, expected, Reference(problem, operands), problem.dtype, tolerance),
-                  flags.expect);
+    return report(
+        compare_results(result, expected, Reference(problem, operands), problem.result_type(), tolerance),
+        flags.expect);
 }
 
 }  // namespace tilewright

@@ -50,7 +50,8 @@ struct FitFlags {
 };
 
 struct RunFlags {
-    std::string input, grad_output, weight, bias, output, grad_bias, expect;
+    std::string input, grad_output, weight, bias, output, grad_bias, second_output, expect;
+    std::vector<std::string> operands;
 };
 
 struct ConvertFlags {

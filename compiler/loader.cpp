@@ -11,7 +11,6 @@
 #include <fmt/format.h>
 
 #include "problem/dynamic.h"
-#include "problem/operands.h"
 
 namespace tilewright {
 namespace {
@@ -118,6 +117,15 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
         };
     }
     return functions;
+}
+
+std::vector<void *> pointers_of(KernelArguments arguments, std::span<const Operand> operands) {
+    std::vector<void *> pointers;
+    pointers.reserve(operands.size());
+    for (const Operand &operand : operands) {
+        pointers.push_back(const_cast<void *>(take_pointer(arguments, operand.role)));
+    }
+    return pointers;
 }
 
 std::vector<int64_t> shape_values(const Problem &problem) {

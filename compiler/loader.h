@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "problem/problem.h"
+#include "problem/operands.h"
 #include "runtime/types.h"
 
 namespace tilewright {
@@ -34,6 +34,9 @@ struct KernelFunctions {
 // sizes.
 KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
                             const Problem &problem);
+
+// The same arguments, in the order of the operands.
+std::vector<void *> pointers_of(KernelArguments arguments, std::span<const Operand> operands);
 
 // The fields of its shape struct.
 std::vector<int64_t> shape_values(const Problem &problem);

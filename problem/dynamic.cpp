@@ -172,7 +172,7 @@ Problem typical(Problem problem) {
 }
 
 Problem planned_as(const Problem &problem) {
-    Problem planned = typical(problem);
+    Problem planned = problem.is_streaming() ? problem : typical(problem);
     for (int i = 0; i < problem.spatial_rank(); ++i) {
         if (problem.dynamic.contains({Slot::input, i + 2})) {
             const ConvAxis axis = problem.axis(i);

@@ -19,7 +19,8 @@ void guess_typical_numbers(Problem &problem);
 // The problem at its typical sizes, with nothing left dynamic.
 Problem typical(Problem problem);
 
-// The same for a planner, which must not count on a dynamic axis having just one window.
+// The same for a planner, which must not count on a dynamic axis having just one window. A streaming
+// problem stays as it is, because which of its axes can be merged depends on which numbers are known.
 Problem planned_as(const Problem &problem);
 
 // The dynamic problem with the numbers of `sized` as its typical ones. Refuses one that differs in anything

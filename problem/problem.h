@@ -123,10 +123,17 @@ struct Problem {
     bool is_transposed() const { return op == Op::conv_grad_input || op == Op::conv_transpose; }
     bool packs_weights() const { return is_convolution() && !is_weight_gradient(); }
     DataType bias_type() const { return bias == Bias::f32 ? DataType::f32 : dtype; }
+    DataType result_type() const { return is_streaming() ? placement().output_type : dtype; }
     int spatial_rank() const { return static_cast<int>(stride.size()); }
 
     const Fusion &fusion() const { return std::get<Fusion>(details); }
     Fusion &fusion() { return std::get<Fusion>(details); }
+    // The operands of all its steps, in the order of the call.
+    std::vector<StepOperand> step_operands() const {
+        return op == Op::elementwise ? std::get<Elementwise>(details).chain.operands
+               : is_streaming()      ? std::vector<StepOperand>{}
+                                     : fusion().chain.operands;
+    }
     const Placement &placement() const { return const_cast<Problem *>(this)->placement(); }
     Placement &placement() {
         return op == Op::elementwise ? std::get<Elementwise>(details)

@@ -4,9 +4,9 @@
 
 #include "runtime/types.h"
 
-enum { TW_MOST_BUFFERS = 5, TW_MOST_AXES = 5, TW_MOST_SIZES = 1024 };
+enum { TW_MOST_BUFFERS = 16, TW_MOST_AXES = 9, TW_MOST_SIZES = 1024 };
 
-/* A buffer of floats, or of 16-bit words. */
+/* A buffer of floats, or of unsigned integers of any other size. */
 typedef struct tw_buffer {
     const void *data;
     size_t offset_bytes;
@@ -25,6 +25,7 @@ typedef struct tw_pipeline {
     int size_count;
     int pad_blocks; /* If not zero, it is called for each. */
     int blocks_per_task;
+    int second_outputs; /* It is 1 if the last two buffers are outputs, and else 0. */
 } tw_pipeline;
 
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context);

@@ -9,6 +9,7 @@
 
 #include "compiler/cache/identity.h"
 #include "compiler/emit/wrapper.h"
+#include "schedules/streaming/streaming_pipeline.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "support/files.h"
 
@@ -31,8 +32,10 @@ Halide::Target halide_target(const Target &target) {
 
 Halide::Target halide_target(const Target &target, const Signature &signature) {
     Halide::Target made = halide_target(target);
-    // A pad is entered once for each block, and allocates nothing that could fail.
-    made.set_feature(Halide::Target::NoAsserts, signature.weight.empty());
+    made.set_feature(Halide::Target::NoAsserts, !signature.allocates);
+    // A strided buffer's extent times its stride may pass the span of its elements, which is all that is
+    // limited.
+    made.set_feature(Halide::Target::LargeBuffers, signature.allocates && !signature.operands.empty());
     for (const BufferShape &buffer :
          {signature.source, signature.result, signature.weight, signature.bias, signature.packed}) {
         if (surely(below(std::numeric_limits<int32_t>::max(), buffer.bytes()))) {
@@ -60,7 +63,7 @@ void write_pipeline(const GeneratedPipeline &pipeline, const fs::path &folder, O
     const std::string &symbol = pipeline.module.name();
     outputs[OutputFileType::object] = folder / (symbol + ".o");
     pipeline.module.compile(outputs);
-    write_file(folder / (symbol + ".c"), caller_text(symbol, pipeline.sizes));
+    write_file(folder / (symbol + ".c"), caller_text(symbol, pipeline.sizes, pipeline.has_second_output));
     if (!pipeline.autoschedule.empty()) {
         write_file(folder / autoschedule_file, pipeline.autoschedule);
     }
@@ -84,7 +87,9 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
     }
     std::map<fs::path, std::string> listed;
     for (const Variant &variant : kernel.variants) {
-        GeneratePipeline *generate = problem.is_pad()               ? generate_pad
+        GeneratePipeline *generate = problem.op == Op::reduce       ? generate_reduce
+                                     : problem.is_streaming()       ? generate_sweep
+                                     : problem.is_pad()             ? generate_pad
                                      : problem.is_weight_gradient() ? generate_weight_gradient
                                                                     : generate_convolution;
         if (variant.plan.is_autoscheduled()) {

@@ -9,7 +9,7 @@
 namespace tilewright {
 
 struct Prototypes {
-    std::string_view source, result;  // The names of those parameters.
+    std::string source, result;  // The names of those parameters.
     std::string output_shape, packed_size, pack, compute;
 
     explicit Prototypes(const Kernel &kernel);

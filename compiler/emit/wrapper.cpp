@@ -67,7 +67,8 @@ public:
                     : "") +
                dispatching(prototypes_.compute, problem_.is_weight_gradient()
                                                     ? &KernelWrapper::add_weight_gradient
-                                                    : &KernelWrapper::add_computing);
+                                                : problem_.is_streaming() ? &KernelWrapper::add_streaming
+                                                                          : &KernelWrapper::add_computing);
     }
 
 private:
@@ -78,12 +79,6 @@ private:
         bool is_fallback;
         Signature signature;
         Size begin_bytes, end_bytes;  // Of its packed weights.
-    };
-
-    struct Argument {
-        std::string_view name;
-        BufferShape shape;
-        Size offset_bytes = 0;
     };
 
     std::vector<Pass> passes(const Variant &variant) const {
@@ -172,6 +167,11 @@ private:
         return function.after(prototype);
     }
 
+    void add_streaming(Block &block, const Variant &variant) const {
+        const Pass pass = passes(variant).front();
+        add_call(block, variant.compute_symbol(problem_, 0), pass, "1", pass.signature.operands);
+    }
+
     std::string stamp(const Variant &variant) const {
         std::string stamp = fmt::format("0x{}u", digest_of(variant.recipe(problem_)));
         for (size_t i = 0; i < fields_.size(); ++i) {
@@ -225,8 +225,8 @@ private:
     void add_weight_gradient(Block &block, const Variant &variant) const {
         const std::vector<Pass> all = passes(variant);
         const Signature &buffers = all.front().signature;
-        const Argument input = {"input", buffers.source};
-        const Argument grad_output = {"grad_output", buffers.result};
+        const OperandBuffer input = {"input", buffers.source};
+        const OperandBuffer grad_output = {"grad_output", buffers.result};
         block.add("if ({} && grad_bias == NULL) return TW_NULL_ARGUMENT;", buffers.bias.empty() ? 0 : 1);
         block.add("float rejected = 0;");
         if (!buffers.rejected.empty()) {
@@ -247,7 +247,7 @@ private:
 
     // Arguments with an empty shape are left out.
     static void add_call(Block &block, const std::string &symbol, const Pass &pass,
-                         std::string_view condition, const std::vector<Argument> &arguments) {
+                         std::string_view condition, const std::vector<OperandBuffer> &arguments) {
         std::vector<std::string> described;
         for (const auto &[name, buffer, offset_bytes] : arguments) {
             if (buffer.empty()) {
@@ -279,7 +279,7 @@ private:
 
 }  // namespace
 
-std::string caller_text(const std::string &symbol, const Sizes &sizes) {
+std::string caller_text(const std::string &symbol, const Sizes &sizes, bool has_second_output) {
     Block block;
     std::string values;
     for (const Size size : sizes) {
@@ -289,9 +289,10 @@ std::string caller_text(const std::string &symbol, const Sizes &sizes) {
     block.add("const int sizes[] = {{{}0}};", values);
     block.add("int {}_argv(void **);", symbol);
     block.add(
-        "return tw_call((tw_pipeline){{{}_argv, sizes, {}, pad_blocks, blocks_per_task}}, buffers, count, "
+        "return tw_call((tw_pipeline){{{}_argv, sizes, {}, pad_blocks, blocks_per_task, {}}}, buffers, "
+        "count, "
         "context);",
-        symbol, sizes.size());
+        symbol, sizes.size(), has_second_output ? 1 : 0);
     return block.after(fmt::format(
         "static tw_status {}_call(const int64_t *given, int pad_blocks, int blocks_per_task, const "
         "tw_buffer *buffers, int count, const tw_context *context)",

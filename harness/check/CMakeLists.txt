@@ -2,6 +2,7 @@
 tilewright_library(reference
     SOURCES baseline.cpp bounds.cpp fills.cpp memory_need.cpp npy.cpp random_problem.cpp reference.cpp
             reference_axes.cpp storage.cpp tensor.cpp tensor_file.cpp windows.cpp
+            estimate.cpp random_streaming.cpp streaming_reference.cpp
     USES tilewright_tiling_io)
 
 tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")
@@ -10,7 +11,7 @@ tilewright_library(check
     USES tilewright_reference tilewright_loader tilewright_compiler Threads::Threads)
 tilewright_optimise(
     bounds.cpp check.cpp compare.cpp fills.cpp guarded_memory.cpp loaded_kernel.cpp reference.cpp storage.cpp
-    tensor.cpp tensor_file.cpp windows.cpp)
+    tensor.cpp tensor_file.cpp windows.cpp estimate.cpp streaming_reference.cpp)
 
 # It ships as text, and is built here so that it meets our warnings and linters.
 add_library(tilewright_driver OBJECT driver.c)

@@ -86,26 +86,56 @@ Tolerance tolerance_on(const Problem &problem, const Operands &operands, DataKin
 
 Allowance::Allowance(const Reference &reference, std::span<const int64_t> index, DataType type,
                      Tolerance tolerance)
-    : exact_(reference.at(index)),
-      type_(type),
-      in_sum_(tolerance < Tolerance::transform
+    : type_(type) {
+    if (const std::optional<StreamingReference> &streaming = reference.streaming()) {
+        estimate_ = streaming->at(index);
+        return;
+    }
+    exact_ = reference.at(index);
+    in_sum_ = tolerance < Tolerance::transform
                   ? direct_bound(exact_, reference.problem(), tolerance)
-                  : transform_bound(exact_, reference, reference.window_norms().at(index), tolerance)),
-      may_be_nan_(exact_.meets_padding && !reference.window_norms().filter_is_finite(index)),
-      may_be_infinite_(may_be_nan_ && std::isnan(exact_.value) && reference.problem().is_input_gradient() &&
-                       reference.problem().mode != PadMode::constant) {
+                  : transform_bound(exact_, reference, reference.window_norms().at(index), tolerance);
+    may_be_nan_ = exact_.meets_padding && !reference.window_norms().filter_is_finite(index);
+    may_be_infinite_ = may_be_nan_ && std::isnan(exact_.value) && reference.problem().is_input_gradient() &&
+                       reference.problem().mode != PadMode::constant;
     // A product that underflows is rounded to a multiple of the least subnormal, however small it is.
     if (in_sum_ > 0) {
         in_sum_ += static_cast<double>(exact_.terms) * std::numeric_limits<float>::denorm_min();
     }
+    if (!reference.problem().fusion().chain.empty()) {
+        estimate_ = reference.after_steps(before_steps(), index);
+    }
+}
+
+// Terms as large as these overflow in some orders of addition and not in others.
+bool Allowance::may_overflow() const {
+    return exact_.magnitude * (1 + static_cast<double>(exact_.terms) * epsilon) >
+           std::numeric_limits<float>::max();
+}
+
+double Allowance::unrounded_bound() const {
+    return exact_.gain * in_sum_ + exact_.own_roundings * epsilon * std::abs(exact_.value);
+}
+
+Estimate Allowance::before_steps() const {
+    if (!std::isfinite(exact_.sum)) {
+        return {exact_.value};
+    }
+    return may_overflow() ? Estimate{0, infinity} : Estimate::rounded(exact_.value, unrounded_bound());
 }
 
 double Allowance::bound() const {
-    const double unrounded = exact_.gain * in_sum_ + exact_.own_roundings * epsilon * std::abs(exact_.value);
+    if (estimate_) {
+        return estimate_->bound(type_);
+    }
+    const double unrounded = unrounded_bound();
     return unrounded + unit_in_last_place(std::abs(exact_.value) + unrounded, type_) / 2;
 }
 
 double Allowance::share_of(double value) const {
+    if (estimate_) {
+        return std::isnan(value) && may_be_nan_ ? 0 : estimate_->share_of(value, type_);
+    }
     if (value == exact_.value || (std::isnan(value) && (may_be_nan_ || std::isnan(exact_.value))) ||
         (std::isinf(value) && may_be_infinite_)) {
         return 0;
@@ -113,9 +143,7 @@ double Allowance::share_of(double value) const {
     if (!std::isfinite(exact_.sum) || (in_sum_ == 0 && exact_.own_roundings == 0)) {
         return value == round_to(exact_.value, type_) ? 0 : infinity;
     }
-    // Terms as large as these overflow in some orders of addition and not in others.
-    if (exact_.magnitude * (1 + static_cast<double>(exact_.terms) * epsilon) >
-        std::numeric_limits<float>::max()) {
+    if (may_overflow()) {
         return 0;
     }
     if (std::isinf(value)) {

@@ -36,13 +36,20 @@ class Allowance {
 public:
     Allowance(const Reference &reference, std::span<const int64_t> index, DataType type, Tolerance tolerance);
 
-    double exact_value() const { return exact_.value; }
+    double exact_value() const { return estimate_ ? estimate_->value : exact_.value; }
     double bound() const;
 
     // The error of `value` as a share of its bound. Above 1, it is wrong.
     double share_of(double value) const;
 
 private:
+    bool may_overflow() const;
+    double unrounded_bound() const;
+    Estimate before_steps() const;
+
+    // A streaming op and a convolution with steps are held to this. The fields below then describe the
+    // latter's sum.
+    std::optional<Estimate> estimate_;
     Exact exact_;
     DataType type_;
     double in_sum_ = 0;  // The bound on the sum, before the activation. Zero asks for the exact sum.

@@ -16,7 +16,20 @@ namespace {
 
 bool have_same_bits(const KernelCall &a, const KernelCall &b) {
     return std::ranges::equal(a.result_bytes(), b.result_bytes()) &&
-           std::ranges::equal(a.grad_bias_bytes(), b.grad_bias_bytes());
+           std::ranges::equal(a.second_result_bytes(), b.second_result_bytes());
+}
+
+std::string second_output_failure(const KernelCall &call, const Problem &problem, const Operands &operands) {
+    const std::optional<Tensor> output = call.second_result();
+    if (!output) {
+        return "";
+    }
+    const Comparison comparison =
+        compare(*output, Reference(problem, operands, 1), problem.result_type(), Tolerance::summation);
+    return comparison.failures > 0 ? "in the second output, " + comparison.describe_failure()
+           : !call.result_storage().gaps_are_untouched(call.second_result_bytes())
+               ? "memory between the second output's elements was written"
+               : "";
 }
 
 CheckReport check_on(const Problem &problem, const KernelFunctions &functions, const Operands &operands,
@@ -28,7 +41,7 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
     serial_call.run(&one_thread);
 
     CheckReport report;
-    report.errors = compare(call.result(), Reference(problem, operands), problem.dtype,
+    report.errors = compare(call.result(), Reference(problem, operands), problem.result_type(),
                             tolerance_on(problem, operands, kind, on_normal_data));
     report.digest =
         digest_of({reinterpret_cast<const char *>(call.result_bytes().data()), call.result_bytes().size()});
@@ -38,6 +51,10 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
         report.failure = "one thread and all threads give different bits";
     } else if (!call.result_storage().unused_lanes_are_zero(call.result_bytes())) {
         report.failure = "the result's unused lanes are not zero";
+    } else if (!call.result_storage().gaps_are_untouched(call.result_bytes())) {
+        report.failure = "memory between the result's elements was written";
+    } else if (problem.is_streaming()) {
+        report.failure = second_output_failure(call, problem, operands);
     } else {
         report.failure = bias_gradient_failure(
             call, problem, operands, kind == DataKind::whole ? Tolerance::exact : Tolerance::summation);
@@ -78,7 +95,7 @@ std::string batch_failure(const Problem &problem, const KernelFunctions &functio
 
 std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
                                   Tolerance tolerance) {
-    const std::optional<Tensor> sums = call.grad_bias();
+    const std::optional<Tensor> sums = call.second_result();
     if (!sums) {
         return "";
     }

@@ -1,9 +1,10 @@
 /* Runs one kernel of a shared library on the files of the current folder, for a CPU that is emulated.
  *
- *   driver LIBRARY NAME THREADS RESULT_BYTES GRAD_BIAS_BYTES [SHAPE_FIELD...]
+ *   driver LIBRARY NAME THREADS OPERAND_COUNT [SHAPE_FIELD...]
  *
- * It reads "source", "weight" and "bias", of which the last two may be empty, and writes "result" and
- * "grad_bias". It prints the kernel's status. With one thread each tensor ends at a guard page, and otherwise
+ * Each of the kernel's operands is in a file that is named for its index, and is written back afterwards. An
+ * empty file stands for NULL. A missing one stands for packed weights, which are made from the files "weight"
+ * and "bias". It prints the kernel's status. With one thread each tensor ends at a guard page, and otherwise
  * it begins at one. */
 #include <dlfcn.h>
 #include <stdio.h>
@@ -15,7 +16,7 @@
 
 #include "runtime/types.h"
 
-enum { FIRST_FIELD = 6, MOST_FIELDS = 64 };
+enum { FIRST_FIELD = 5, MOST_FIELDS = 128, MOST_POINTERS = 14 };
 
 static tw_context context = {.size = sizeof context};
 
@@ -38,35 +39,39 @@ static void *guarded(size_t bytes) {
     return context.threads == 1 ? start + usable - bytes : start;
 }
 
-static void *read_tensor(const char *name) {
+typedef struct tensor {
+    void *data;
+    size_t bytes;
+} tensor;
+
+static tensor read_tensor(const char *name) {
     struct stat status;
     if (stat(name, &status) != 0 || status.st_size == 0) {
-        return NULL;
+        return (tensor){NULL, 0};
     }
     FILE *file = require(fopen(name, "rb"), name);
-    void *tensor = guarded((size_t)status.st_size);
-    require(fread(tensor, (size_t)status.st_size, 1, file) == 1 ? tensor : NULL, name);
+    const tensor read = {guarded((size_t)status.st_size), (size_t)status.st_size};
+    require(fread(read.data, read.bytes, 1, file) == 1 ? read.data : NULL, name);
     fclose(file);
-    return tensor;
+    return read;
 }
 
-static void write_tensor(const char *name, void *tensor, size_t bytes) {
+static void write_tensor(const char *name, tensor written) {
     FILE *file = require(fopen(name, "wb"), name);
-    require(fwrite(tensor, 1, bytes, file) == bytes && fclose(file) == 0 ? tensor : NULL, name);
+    require(fwrite(written.data, written.bytes, 1, file) == 1 && fclose(file) == 0 ? written.data : NULL,
+            name);
 }
 
-static void *function_named(void *library, const char *name, const char *suffix) {
+/* Every function takes only pointers, and on both architectures may be handed more than it takes. The first
+ * argument is the shape, which is left out if it is NULL. */
+static size_t call(void *library, const char *name, const char *suffix, void **arguments) {
+    typedef void *any;
     char symbol[256];
     snprintf(symbol, sizeof symbol, "%s%s", name, suffix);
-    return dlsym(library, symbol);
-}
-
-/* Every function takes only pointers, and on both architectures may be handed more than it takes. */
-static size_t call(void *library, const char *name, const char *suffix, void **arguments) {
-    size_t (*function)(void *, void *, void *, void *, void *, void *) = NULL;
-    *(void **)&function = require(function_named(library, name, suffix), name);
-    void **from = arguments[0] == NULL ? arguments + 1 : arguments;
-    return function(from[0], from[1], from[2], from[3], from[4], from[5]);
+    size_t (*function)(any, any, any, any, any, any, any, any, any, any, any, any, any, any) = NULL;
+    *(void **)&function = require(dlsym(library, symbol), symbol);
+    void **p = arguments[0] == NULL ? arguments + 1 : arguments;
+    return function(p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], p[9], p[10], p[11], p[12], p[13]);
 }
 
 int main(int argc, char **argv) {
@@ -79,30 +84,33 @@ int main(int argc, char **argv) {
     void *library = require(dlopen(argv[1], RTLD_NOW), argv[1]);
     const char *name = argv[2];
     context.threads = (int)strtol(argv[3], NULL, 10);
-    const size_t result_bytes = strtoull(argv[4], NULL, 10);
+    const int count = (int)strtol(argv[4], NULL, 10);
+    require(count + 2 <= MOST_POINTERS ? fields : NULL, "the number of operands");
 
-    const size_t grad_bias_bytes = strtoull(argv[5], NULL, 10);
-    void *grad_bias = guarded(grad_bias_bytes);
-    void *source = read_tensor("source");
-    void *weight = read_tensor("weight");
-    void *result = guarded(result_bytes);
     int status = TW_OK;
-    if (weight == NULL) {
-        status = (int)call(library, name, "", (void *[7]){shape, source, result, &context});
-    } else if (function_named(library, name, "_pack") == NULL) {
-        status =
-            (int)call(library, name, "", (void *[7]){shape, source, weight, result, grad_bias, &context});
-    } else {
-        void *packed = guarded(call(library, name, "_packed_size", (void *[7]){shape}));
-        status = (int)call(library, name, "_pack",
-                           (void *[7]){shape, weight, read_tensor("bias"), packed, &context});
-        status = status != TW_OK
-                     ? status
-                     : (int)call(library, name, "", (void *[7]){shape, source, packed, result, &context});
+    char files[MOST_POINTERS][16];
+    tensor tensors[MOST_POINTERS];
+    void *arguments[MOST_POINTERS + 1] = {shape};
+    for (int i = 0; i < count; ++i) {
+        snprintf(files[i], sizeof files[i], "%d", i);
+        tensors[i] = read_tensor(files[i]);
+        arguments[i + 1] = tensors[i].data;
+        if (access(files[i], F_OK) != 0) {
+            void *packed = guarded(call(library, name, "_packed_size", (void * [MOST_POINTERS + 1]){shape}));
+            status = (int)call(library, name, "_pack",
+                               (void * [MOST_POINTERS + 1]){shape, read_tensor("weight").data,
+                                                            read_tensor("bias").data, packed, &context});
+            arguments[i + 1] = packed;
+        }
     }
+    arguments[count + 1] = &context;
+    status = status != TW_OK ? status : (int)call(library, name, "", arguments);
 
-    write_tensor("result", result, result_bytes);
-    write_tensor("grad_bias", grad_bias, grad_bias_bytes);
+    for (int i = 0; i < count; ++i) {
+        if (tensors[i].data != NULL) {
+            write_tensor(files[i], tensors[i]);
+        }
+    }
     printf("status %d\n", status);
     return 0;
 }

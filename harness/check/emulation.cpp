@@ -4,7 +4,7 @@
 
 #include "compiler/toolchain/runtime_files.h"
 #include "compiler/toolchain/toolchain.h"
-#include "support/integers.h"
+#include "problem/dynamic.h"
 
 namespace tilewright {
 
@@ -36,26 +36,36 @@ KernelFunctions Emulator::load(const std::filesystem::path &library, const std::
         std::copy_n(static_cast<const char *>(bias), bias_bytes, next);
         return TW_OK;
     };
-    const size_t grad_bias_bytes = storages.grad_bias ? storages.grad_bias->bytes() : 0;
     functions.compute = [=, this](const KernelArguments &arguments, const tw_context *context) {
-        const auto &[source, packed, result, grad_bias, others] = arguments;
         const TemporaryFolder work;
-        const std::string_view weights(static_cast<const char *>(packed), weight_bytes + bias_bytes);
-        write_file(work.path() / "source", {static_cast<const char *>(source), storages.source.bytes()});
-        write_file(work.path() / "weight", weights.substr(0, weight_bytes));
-        write_file(work.path() / "bias", weights.substr(weight_bytes));
+        const std::vector<Operand> operands = call_operands(typical(problem));
+        const std::vector<void *> pointers = pointers_of(arguments, operands);
+        const auto file = [&](size_t index) { return work.path() / std::to_string(index); };
+        for (size_t i = 0; i < operands.size(); ++i) {
+            const auto *data = static_cast<const char *>(pointers[i]);
+            if (operands[i].role == Role::packed) {
+                write_file(work.path() / "weight", {data, weight_bytes});
+                write_file(work.path() / "bias", {data + weight_bytes, bias_bytes});
+            } else {
+                write_file(file(i),
+                           {data, data + int64_t{operands[i].elements} * element_bytes(operands[i].type)});
+            }
+        }
         std::vector<std::string> command = command_;
         command.insert(command.end(),
                        {library, name, std::to_string(context != nullptr ? context->threads : 0),
-                        std::to_string(storages.result.bytes()), std::to_string(grad_bias_bytes)});
+                        std::to_string(operands.size())});
         std::ranges::transform(shape_values(problem), std::back_inserter(command),
                                [](int64_t value) { return std::to_string(value); });
         const Outcome outcome = run_program(command, work.path());
         if (!outcome.succeeded()) {
             throw std::runtime_error(fmt::format("under the emulator: {}", trimmed(outcome.text)));
         }
-        read_file(work.path() / "result").copy(static_cast<char *>(result), storages.result.bytes());
-        read_file(work.path() / "grad_bias").copy(static_cast<char *>(grad_bias), grad_bias_bytes);
+        for (size_t i = 0; i < operands.size(); ++i) {
+            if (operands[i].is_written()) {
+                std::ranges::copy(read_file(file(i)), static_cast<char *>(pointers[i]));
+            }
+        }
         return static_cast<tw_status>(std::stoi(outcome.text.substr(outcome.text.rfind(' '))));
     };
     return functions;

@@ -1,9 +1,11 @@
 #include "harness/check/fills.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "harness/check/dice.h"
+#include "harness/check/storage.h"
 #include "problem/narrow_float.h"
 #include "support/integers.h"
 
@@ -23,7 +25,7 @@ void drop_signs(Tensor &tensor) {
 }
 
 void round_all(Tensor &tensor, DataType type) {
-    if (type != DataType::f32) {
+    if (type == DataType::f16 || type == DataType::bf16) {
         for (float &value : tensor.values) {
             value = static_cast<float>(round_to(value, type));
         }
@@ -199,7 +201,48 @@ public:
         change_last_filter([&](float &weight, int64_t tap) { weight = tap == masked ? 0 : weight; });
     }
 
+    // The next three are for the streaming ops, and for the operands of steps.
+
+    void every_magnitude() {
+        change_all([&](float value) {
+            return value *
+                   std::exp2(dice_.between(0, 3) == 0 ? dice_.between(-140, 124) : dice_.between(-8, 7));
+        });
+    }
+
+    void special_values() {
+        constexpr std::array<float, 13> specials = {NAN, -NAN, INFINITY, -INFINITY, 0.0F,    -0.0F,       1,
+                                                    -1,  0.5F, 2,        -3,        FLT_MAX, FLT_TRUE_MIN};
+        change_all([&](float value) {
+            return dice_.between(0, 3) == 0 ? value : specials[dice_.between(0, specials.size() - 1)];
+        });
+    }
+
+    // A variance that is taken as the mean of squares less the square of the mean loses all of its digits
+    // here.
+    void large_mean() {
+        const float mean = problem_.dtype == DataType::f32 ? 4e6 : 100;
+        change_all([&](float value) { return mean + value; });
+    }
+
 private:
+    template <typename Change>
+    void change_all(Change change) {
+        const std::vector<Operand> others = other_operands(problem_);
+        const auto change_each = [&](Tensor &tensor) {
+            std::ranges::transform(tensor.values, tensor.values.begin(),
+                                   [&](float value) { return static_cast<float>(change(value)); });
+        };
+        if (problem_.is_streaming()) {
+            change_each(source_);
+        }
+        for (size_t i = 0; i < others.size(); ++i) {
+            if (others[i].role == Role::step) {
+                change_each(operands_.others[i]);
+            }
+        }
+    }
+
     // It is not a whole number in any of our types.
     float fraction() { return static_cast<float>(0.55 + 0.4 * dice_.fraction()); }
 
@@ -346,11 +389,20 @@ Operands NamedFill::operands(const Problem &problem, const Operands &normal, uin
     round_all(operands.source, problem.dtype);
     round_all(operands.weight, problem.dtype);
     round_all(operands.bias, problem.bias_type());
+    make_storable(problem, operands);
     return operands;
 }
 
 std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_data) {
     using enum DataKind;
+    if (problem.is_streaming()) {
+        return {{"small integers", whole, &Filler::small_integers},
+                {"normal data", normal, &Filler::normal_data},
+                {"NaN and Inf", any, &Filler::nan_and_inf},
+                {"special values", any, &Filler::special_values},
+                {"every magnitude", any, &Filler::every_magnitude},
+                {"a large mean", any, &Filler::large_mean}};
+    }
     std::vector<NamedFill> fills;
     const auto add_if = [&](bool applies, std::initializer_list<NamedFill> more) {
         if (applies) {

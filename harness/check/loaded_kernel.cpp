@@ -19,13 +19,17 @@ GuardedTensors::GuardedTensors(const Problem &problem, const Operands &operands,
       weight(storages.weight ? storages.weight->bytes() : 0, guard),
       bias(storages.bias ? storages.bias->bytes() : 0, guard),
       result(storages.result.bytes(), guard, sharing),
-      grad_bias(storages.grad_bias ? storages.grad_bias->bytes() : 0, guard) {
+      second_result(storages.second_result ? storages.second_result->bytes() : 0, guard) {
     fill(source, storages.source, operands.source);
     if (storages.weight) {
         fill(weight, *storages.weight, operands.weight);
     }
     if (storages.bias) {
         fill(bias, *storages.bias, operands.bias);
+    }
+    for (size_t i = 0; i < storages.others.size(); ++i) {
+        fill(others.emplace_back(storages.others[i].bytes(), guard), storages.others[i], operands.others[i]);
+        other_pointers.push_back(others.back().data());
     }
 }
 
@@ -44,19 +48,20 @@ KernelCall::KernelCall(const Problem &problem, KernelFunctions functions, const 
     : KernelCall(std::make_shared<GuardedTensors>(problem, operands, guard), std::move(functions)) {}
 
 tw_status KernelCall::try_run(const tw_context *context) const {
-    return functions_.compute({tensors_->source.data(), (functions_.pack ? packed_ : tensors_->weight).data(),
-                               tensors_->result.data(), tensors_->grad_bias.data()},
-                              context);
+    return functions_.compute(
+        {tensors_->source.data(), (functions_.pack ? packed_ : tensors_->weight).data(),
+         tensors_->result.data(), tensors_->second_result.data(), tensors_->other_pointers},
+        context);
 }
 
-std::optional<Tensor> KernelCall::grad_bias() const {
-    const std::optional<Storage> &storage = tensors_->storages.grad_bias;
-    return storage ? std::optional(storage->load(tensors_->grad_bias.bytes())) : std::nullopt;
+std::optional<Tensor> KernelCall::second_result() const {
+    const std::optional<Storage> &storage = tensors_->storages.second_result;
+    return storage ? std::optional(storage->load(tensors_->second_result.bytes())) : std::nullopt;
 }
 
 Tensor KernelCall::fresh_result(const tw_context *context) const {
     std::ranges::fill(result_bytes(), std::byte{0xff});
-    std::ranges::fill(grad_bias_bytes(), std::byte{0xff});
+    std::ranges::fill(second_result_bytes(), std::byte{0xff});
     run(context);
     return result();
 }

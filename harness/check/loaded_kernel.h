@@ -1,6 +1,7 @@
 // Calls a generated kernel through its C interface, as any user would.
 #pragma once
 
+#include <list>
 #include <memory>
 
 #include "compiler/loader.h"
@@ -13,7 +14,9 @@ namespace tilewright {
 struct GuardedTensors {
     Storages storages;
     Guard guard;
-    GuardedMemory source, weight, bias, result, grad_bias;
+    GuardedMemory source, weight, bias, result, second_result;
+    std::list<GuardedMemory> others;
+    std::vector<const void *> other_pointers;
 
     GuardedTensors(const Problem &problem, const Operands &operands, Guard guard = Guard::before,
                    Sharing sharing = Sharing::none);
@@ -34,8 +37,8 @@ public:
     std::span<std::byte> result_bytes() const { return tensors_->result.bytes(); }
     Tensor result() const { return result_storage().load(result_bytes()); }
 
-    std::span<std::byte> grad_bias_bytes() const { return tensors_->grad_bias.bytes(); }
-    std::optional<Tensor> grad_bias() const;
+    std::span<std::byte> second_result_bytes() const { return tensors_->second_result.bytes(); }
+    std::optional<Tensor> second_result() const;
 
     // Runs it on a result that was all NaN.
     Tensor fresh_result(const tw_context *context = nullptr) const;

@@ -71,9 +71,13 @@ double reference_table_bytes(const Problem &problem, const ReferenceShapes &shap
 double needed_bytes(const Problem &problem, Copies copies) {
     const ReferenceShapes shapes = reference_shapes(problem);
     const Storages storages(problem);
-    const double operands = f32_bytes_of(shapes.source) + f32_bytes_of(shapes.weight);
-    const auto stored = static_cast<double>(storages.source.bytes() + storages.result.bytes() +
+    double operands = f32_bytes_of(shapes.source) + f32_bytes_of(shapes.weight);
+    auto stored = static_cast<double>(storages.source.bytes() + storages.result.bytes() +
                                             (storages.weight ? storages.weight->bytes() : 0));
+    for (const Storage &other : storages.others) {
+        operands += f32_bytes_of(other.shape());
+        stored += static_cast<double>(other.bytes());
+    }
     const double packed = problem.packs_weights() ? f32_bytes_of(shapes.weight) : 0;
     return copies.stored * (stored + packed) + copies.operands * operands +
            copies.results * f32_bytes_of(shapes.result) +

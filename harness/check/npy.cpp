@@ -97,6 +97,9 @@ std::string from_column_major(std::string_view bytes, const Shape &shape, size_t
 }  // namespace
 
 NpyType npy_type(DataType type) {
+    if (!is_floating(type)) {
+        return {type == DataType::boolean ? 'b' : type == DataType::u8 ? 'u' : 'i', element_bytes(type)};
+    }
     return {type == DataType::bf16 ? 'u' : 'f', element_bytes(type)};
 }
 

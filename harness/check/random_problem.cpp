@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/check/random_streaming.h"
 #include "problem/dimensions.h"
 #include "problem/dynamic.h"
 #include "problem/shapes.h"
@@ -53,6 +54,9 @@ using Change = std::function<void(Problem &)>;
 
 // Most are invalid for any one problem, or change nothing.
 std::vector<Change> simplifications(const Problem &problem) {
+    if (problem.is_streaming()) {
+        return streaming_simplifications(problem);
+    }
     std::vector<Change> changes = {
         [](Problem &p) { p.dtype = DataType::f32, p.bias = std::min(p.bias, Bias::tensor_type); },
         [](Problem &p) { p.dynamic.clear(); },
@@ -152,13 +156,17 @@ std::vector<Problem> other_sizes(const Problem &problem, Dice &dice, size_t coun
         const int64_t most = found.empty() ? 1 + attempt / 4 : largest;
         Problem other = problem;
         for (auto &[slot, is_hinted] : other.dynamic) {
+            // Strides that suit the typical extents suit smaller ones too, and few others do.
+            if (slot.key >= Slot::input_strides && slot.key != Slot::map && dice.between(0, 3) > 0) {
+                continue;
+            }
             const int64_t least =
                 std::max<int64_t>(least_number(problem, slot), dice.between(0, 5) == 0 ? -2 : 0);
-            const bool is_extent = slot.key == Slot::input && (slot.index > 0 || problem.is_pad());
+            const bool is_extent = slot.key == Slot::input && (slot.index > 0 || !problem.is_convolution());
             number_at(other, slot) = least + dice.size(is_extent ? most : std::min<int64_t>(most, 5)) - 1;
             is_hinted = true;
         }
-        if (!problem.is_pad()) {
+        if (problem.is_convolution()) {
             draw_channels(other, dice, most);
         }
         if (is_valid(other) && work_of(other) <= most_work) {
@@ -169,13 +177,15 @@ std::vector<Problem> other_sizes(const Problem &problem, Dice &dice, size_t coun
 }
 
 Problem random_problem(Dice &dice, const DrawLimits &limits) {
-    const Op op = dice.up_to(Op::pad_grad);
+    const Op op = dice.up_to(limits.has_network_steps ? Op::avg_pool : Op::pad_grad);
     for (;;) {
         Problem problem;
         problem.op = op;
         problem.dtype = dice.up_to(DataType::bf16);
         problem.layout = dice.up_to(Layout::ascend);
-        (problem.is_pad() ? draw_pad : draw_convolution)(problem, dice, limits);
+        (problem.is_streaming() ? draw_streaming
+         : problem.is_pad()     ? draw_pad
+                                : draw_convolution)(problem, dice, limits);
         if (limits.has_dynamic_sizes && dice.between(0, 3) == 0) {
             make_some_dynamic(problem, dice);
         }

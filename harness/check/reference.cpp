@@ -87,8 +87,13 @@ double root_mean_square(const std::vector<float> &values) {
 
 }  // namespace
 
-Reference::Reference(const Problem &problem, const Operands &operands)
+Reference::Reference(const Problem &problem, const Operands &operands, int output)
     : problem_(problem), shape_(reference_shapes(problem).result), bias_(operands.bias.values) {
+    if (problem.is_streaming()) {
+        streaming_.emplace(problem, operands, output);
+        return;
+    }
+    step_operands_ = operands.others;
     for (const int64_t extent : shape_) {
         links_.emplace_back(extent);
     }
@@ -225,6 +230,12 @@ Exact Reference::sum_of_products(std::span<const int64_t> index) const {
         exact.magnitude += std::reduce(partial->magnitudes.begin(), partial->magnitudes.end());
     }
     return exact;
+}
+
+Estimate Reference::after_steps(Estimate before, std::span<const int64_t> index) const {
+    const Chain &chain = problem_.fusion().chain;
+    return estimate_chain(chain, before,
+                          operands_at(std::span(step_operands_).last(chain.operands.size()), index));
 }
 
 Exact Reference::at(std::span<const int64_t> index) const {

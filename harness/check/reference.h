@@ -2,10 +2,12 @@
 // that no fault cancels out.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "harness/check/reference_axes.h"
+#include "harness/check/streaming_reference.h"
 #include "harness/check/tensor.h"
 #include "harness/check/windows.h"
 
@@ -25,11 +27,18 @@ struct Exact {
 
 class Reference {
 public:
-    Reference(const Problem &problem, const Operands &operands);
+    // `output` is 1 for a reduction's second output.
+    Reference(const Problem &problem, const Operands &operands, int output = 0);
 
     const Problem &problem() const { return problem_; }
     const Shape &shape() const { return shape_; }
     Exact at(std::span<const int64_t> index) const;
+
+    // A streaming op has this in place of `at`.
+    const std::optional<StreamingReference> &streaming() const { return streaming_; }
+
+    // What a convolution's fused steps make of one element.
+    Estimate after_steps(Estimate before, std::span<const int64_t> index) const;
 
     int64_t most_products() const { return most_products_; }  // This is the K of the bounds of `math=fast`.
     // What a result would typically be if no tap met padding: the square root of K, for unit-normal data.
@@ -62,6 +71,8 @@ private:
     int64_t most_products_ = 0;
     double typical_product_ = 0;
     WindowNorms window_norms_;
+    std::vector<Tensor> step_operands_;
+    std::optional<StreamingReference> streaming_;
 };
 
 // A bias gradient is the weight gradient of one tap, on an input of ones. Its shape has axes of 1 after the

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "harness/check/streaming_reference.h"
 #include "support/integers.h"
 
 namespace tilewright {
 
 ReferenceShapes reference_shapes(const Problem &problem) {
+    if (problem.is_streaming()) {
+        return {problem.input, {}, streaming_result_shape(problem)};
+    }
     Shape output = problem.input;
     const size_t first = problem.is_pad() ? 0 : 2;
     for (size_t axis = first; axis < output.size(); ++axis) {

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
+#include "harness/check/estimate.h"
 #include "harness/check/reference_axes.h"
+#include "problem/dynamic.h"
 #include "problem/narrow_float.h"
 #include "support/integers.h"
 
@@ -14,14 +17,54 @@ constexpr int64_t fractal_rows = 16;
 
 // Moves one element's bits, on a little-endian machine.
 void copy_element(void *to, const void *from, DataType type) {
-    if (type == DataType::f32) {
-        std::memcpy(to, from, 4);
-    } else {
-        std::memcpy(to, from, 2);
+    switch (element_bytes(type)) {
+    case 1: std::memcpy(to, from, 1); break;
+    case 2: std::memcpy(to, from, 2); break;
+    case 4: std::memcpy(to, from, 4); break;
+    default: std::memcpy(to, from, 8);
     }
 }
 
+float element_value(uint64_t bits, DataType type) {
+    return is_floating(type)       ? from_bits(static_cast<uint32_t>(bits), type)
+           : type == DataType::i32 ? static_cast<float>(static_cast<int32_t>(bits))
+                                   : static_cast<float>(static_cast<int64_t>(bits));
+}
+
+Storage dense_or_view(const Shape &shape, const Shape &strides, Layout layout, DataType type) {
+    return strides.empty() ? Storage::of_tensor(shape, layout, type) : Storage::of_view(shape, strides, type);
+}
+
+std::vector<Storage> other_storages(const Problem &problem) {
+    std::vector<Storage> storages;
+    const std::vector<StepOperand> step_operands = problem.step_operands();
+    auto next = step_operands.begin();
+    for (const Operand &other : other_operands(problem)) {
+        const StepOperand kind = other.role == Role::step ? *next++ : StepOperand{};
+        storages.push_back(dense_or_view(
+            {other.shape.begin(), other.shape.end()}, kind.strides,
+            kind.kind == StepOperand::full ? problem.layout : Layout::channels_first, other.type));
+    }
+    return storages;
+}
+
 }  // namespace
+
+uint64_t element_bits(double value, DataType type) {
+    if (is_floating(type)) {
+        return to_bits(value, type);
+    }
+    const double whole = stored_value(value, type);
+    const int64_t most = type == DataType::i32 ? INT32_MAX : INT64_MAX;
+    return whole >= static_cast<double>(most) ? most : static_cast<int64_t>(whole);
+}
+
+std::vector<Operand> other_operands(const Problem &problem) {
+    std::vector<Operand> operands = call_operands(typical(problem));
+    std::erase_if(operands,
+                  [](const Operand &one) { return one.role != Role::indices && one.role != Role::step; });
+    return operands;
+}
 
 Storage::Storage(Format format, const Shape &shape, DataType type)
     : format_(format), shape_(shape), type_(type), stored_shape_(shape), c0_(32 / element_bytes(type)) {}
@@ -58,6 +101,18 @@ Storage Storage::of_weight(const Shape &shape, int64_t groups, Layout layout, Da
     return storage;
 }
 
+Storage Storage::of_view(const Shape &shape, const Shape &strides, DataType type) {
+    Storage storage(Format::view, shape, type);
+    storage.strides_ = strides;
+    storage.stored_shape_ = {1};
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const int64_t reach = (shape[axis] - 1) * strides[axis];
+        storage.stored_shape_.front() += std::abs(reach);
+        storage.origin_ -= std::min<int64_t>(reach, 0);
+    }
+    return storage;
+}
+
 int64_t Storage::elements() const {
     return saturating_product(stored_shape_);
 }
@@ -78,6 +133,7 @@ int64_t Storage::offset(std::span<const int64_t> index) const {
     case Format::row_major: return nest(0, 0, rank);
     case Format::channels_last: return nest(index[0], 2, rank) * shape_[1] + index[1];
     case Format::channel_blocks: return channel_block(index[0], index[1]) * c0_ + index[1] % c0_;
+    case Format::view: return std::inner_product(index.begin(), index.end(), strides_.begin(), origin_);
     case Format::fractal: break;
     }
     const int64_t group = index[0] / group_rows_;
@@ -94,6 +150,13 @@ void Storage::for_each_offset(Visit visit) const {
     if (format_ == Format::row_major) {
         for (int64_t flat = 0; flat < count; ++flat) {
             visit(flat, flat * bytes);
+        }
+        return;
+    }
+    if (format_ == Format::view) {
+        std::vector<int64_t> index(shape_.size());
+        for (int64_t flat = 0; flat < count; ++flat, advance(index, shape_)) {
+            visit(flat, offset(index) * bytes);
         }
         return;
     }
@@ -116,9 +179,9 @@ void Storage::for_each_offset(Visit visit) const {
 }
 
 void Storage::store(const Tensor &tensor, std::span<std::byte> bytes) const {
-    std::ranges::fill(bytes, std::byte{0});
+    std::ranges::fill(bytes, filler());
     for_each_offset([&](int64_t flat, int64_t byte) {
-        const uint32_t bits = to_bits(tensor.values[flat], type_);
+        const uint64_t bits = element_bits(tensor.values[flat], type_);
         copy_element(&bytes[byte], &bits, type_);
     });
 }
@@ -126,29 +189,44 @@ void Storage::store(const Tensor &tensor, std::span<std::byte> bytes) const {
 Tensor Storage::load(std::span<const std::byte> bytes) const {
     Tensor tensor{shape_, std::vector<float>(saturating_product(shape_))};
     for_each_offset([&](int64_t flat, int64_t byte) {
-        uint32_t bits = 0;
+        uint64_t bits = 0;
         copy_element(&bits, &bytes[byte], type_);
-        tensor.values[flat] = from_bits(bits, type_);
+        tensor.values[flat] = element_value(bits, type_);
     });
     return tensor;
 }
 
 bool Storage::unused_lanes_are_zero(std::span<const std::byte> bytes) const {
+    return format_ == Format::view || has_only_filler_between(bytes);
+}
+
+bool Storage::gaps_are_untouched(std::span<const std::byte> bytes) const {
+    return format_ != Format::view || has_only_filler_between(bytes);
+}
+
+bool Storage::has_only_filler_between(std::span<const std::byte> bytes) const {
     if (elements() == saturating_product(shape_)) {
         return true;
     }
     std::vector<std::byte> unused(bytes.begin(), bytes.end());
-    for_each_offset([&](int64_t /*flat*/, int64_t byte) {
-        const uint32_t zero = 0;
-        copy_element(&unused[byte], &zero, type_);
-    });
-    return std::ranges::all_of(unused, [](std::byte byte) { return byte == std::byte{0}; });
+    for_each_offset(
+        [&](int64_t /*flat*/, int64_t byte) { std::fill_n(&unused[byte], element_bytes(type_), filler()); });
+    return std::ranges::all_of(unused, [&](std::byte byte) { return byte == filler(); });
 }
 
 Storages::Storages(const Problem &problem)
     : source(Storage::of_tensor(reference_shapes(problem).source, problem.layout, problem.dtype)),
-      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.dtype)) {
-    if (problem.is_pad()) {
+      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.dtype)),
+      others(other_storages(problem)) {
+    if (problem.is_streaming()) {
+        const auto &[input_strides, output_strides, output_type] = problem.placement();
+        source = dense_or_view(source.shape(), input_strides, problem.layout, problem.dtype);
+        result = dense_or_view(result.shape(), output_strides, problem.layout, output_type);
+        if (call_operands(problem).back().role == Role::second_result) {
+            second_result = result;
+        }
+    }
+    if (!problem.is_convolution()) {
         return;
     }
     weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
@@ -158,7 +236,7 @@ Storages::Storages(const Problem &problem)
     }
     if (problem.bias != Bias::none) {
         const int64_t channels = result.shape()[problem.is_weight_gradient() ? 0 : 1];
-        (problem.is_weight_gradient() ? grad_bias : bias) =
+        (problem.is_weight_gradient() ? second_result : bias) =
             Storage::of_tensor({channels}, Layout::channels_first, problem.bias_type());
     }
 }

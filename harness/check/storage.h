@@ -6,6 +6,7 @@
 #include <span>
 
 #include "harness/check/tensor.h"
+#include "problem/operands.h"
 
 namespace tilewright {
 
@@ -13,6 +14,9 @@ class Storage {
 public:
     static Storage of_tensor(const Shape &shape, Layout layout, DataType type);
     static Storage of_weight(const Shape &shape, int64_t groups, Layout layout, DataType type);
+
+    // It is stored as one axis, which spans the view's elements and the gaps between them.
+    static Storage of_view(const Shape &shape, const Shape &strides, DataType type);
 
     const Shape &shape() const { return shape_; }
     DataType type() const { return type_; }
@@ -22,14 +26,20 @@ public:
 
     int64_t offset(std::span<const int64_t> index) const;
 
-    void store(const Tensor &tensor, std::span<std::byte> bytes) const;  // Unused lanes become zero.
+    void store(const Tensor &tensor, std::span<std::byte> bytes) const;  // See `filler`.
     Tensor load(std::span<const std::byte> bytes) const;
     bool unused_lanes_are_zero(std::span<const std::byte> bytes) const;
+    bool gaps_are_untouched(std::span<const std::byte> bytes) const;
 
 private:
-    enum class Format { row_major, channels_last, channel_blocks, fractal };
+    enum class Format { row_major, channels_last, channel_blocks, fractal, view };
 
     Storage(Format format, const Shape &shape, DataType type);
+
+    // What lies between the elements. Unused lanes are zero; a view's gaps have every bit set, as fresh
+    // guarded memory does.
+    std::byte filler() const { return format_ == Format::view ? std::byte{0xff} : std::byte{0}; }
+    bool has_only_filler_between(std::span<const std::byte> bytes) const;
 
     template <typename Visit>
     void for_each_offset(Visit visit) const;
@@ -42,12 +52,21 @@ private:
     int64_t c1_ = 1;
     int64_t group_rows_ = 1;  // This and the next: fractal only.
     int64_t merged_groups_ = 1;
+    Shape strides_;  // This and the next: views only.
+    int64_t origin_ = 0;
 };
+
+// The bits of the element of `type` that `value` is stored as, on a little-endian machine.
+uint64_t element_bits(double value, DataType type);
+
+// The indices and the steps' operands, at the problem's typical sizes.
+std::vector<Operand> other_operands(const Problem &problem);
 
 // Of all of a problem's tensors, named as in `Operands`.
 struct Storages {
     Storage source, result;
-    std::optional<Storage> weight, bias, grad_bias;
+    std::optional<Storage> weight, bias, second_result;
+    std::vector<Storage> others;
 
     explicit Storages(const Problem &problem);
 };

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "harness/check/dice.h"
+#include "harness/check/estimate.h"
 #include "harness/check/reference_axes.h"
-#include "problem/narrow_float.h"
+#include "harness/check/storage.h"
+#include "problem/operands.h"
 #include "support/integers.h"
 
 namespace tilewright {
@@ -15,8 +17,9 @@ Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed
     Tensor tensor{shape, std::vector<float>(saturating_product(shape))};
     Dice dice(seed);
     const auto draw = [&] {
-        return fill == Fill::small_integers ? static_cast<float>(dice.between(-3, 3))
-                                            : static_cast<float>(round_to(dice.normal(), type));
+        return fill == Fill::small_integers
+                   ? static_cast<float>(dice.between(-3, 3))
+                   : static_cast<float>(stored_value(dice.normal() * (is_floating(type) ? 1 : 4), type));
     };
     if (std::ssize(tensor.values) <= most_table_entries) {
         std::ranges::generate(tensor.values, draw);
@@ -36,13 +39,43 @@ Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
     const ReferenceShapes shapes = reference_shapes(problem);
     Operands operands;
     operands.source = random_tensor(shapes.source, problem.dtype, fill, 3 * seed);
-    if (!problem.is_pad()) {
+    if (problem.is_convolution()) {
         operands.weight = random_tensor(shapes.weight, problem.dtype, fill, 3 * seed + 1);
     }
     if (problem.bias != Bias::none && !problem.is_weight_gradient()) {
         operands.bias = random_tensor({shapes.result[1]}, problem.bias_type(), fill, 3 * seed + 2);
     }
+    for (const Operand &other : other_operands(problem)) {
+        const uint64_t own_seed = seed + ((operands.others.size() + 1) << 32);
+        Tensor &tensor = operands.others.emplace_back(
+            random_tensor({other.shape.begin(), other.shape.end()}, other.type, fill, own_seed));
+        if (other.role == Role::indices) {
+            // A few of them lie outside the axis, at either end.
+            const std::vector<AxisMap> &map = std::get<Elementwise>(problem.details).map;
+            const int64_t extent =
+                problem.input[std::ranges::find(map, MapKind::gather, &AxisMap::kind) - map.begin()];
+            Dice dice(own_seed);
+            std::ranges::generate(tensor.values,
+                                  [&] { return static_cast<float>(dice.between(-1, extent)); });
+        }
+    }
+    make_storable(problem, operands);
     return operands;
+}
+
+void make_storable(const Problem &problem, Operands &operands) {
+    const auto pass_through = [](const Storage &storage, Tensor &tensor) {
+        std::vector<std::byte> bytes(storage.bytes());
+        storage.store(tensor, bytes);
+        tensor = storage.load(bytes);
+    };
+    const Storages storages(problem);
+    if (problem.is_streaming()) {
+        pass_through(storages.source, operands.source);
+    }
+    for (size_t i = 0; i < operands.others.size(); ++i) {
+        pass_through(storages.others[i], operands.others[i]);
+    }
 }
 
 std::vector<int64_t> unflatten(int64_t flat, const Shape &shape) {

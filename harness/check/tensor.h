@@ -17,6 +17,7 @@ struct Tensor {
 // convolves its input with the output's gradient, so that is its `weight`.
 struct Operands {
     Tensor source, weight, bias;
+    std::vector<Tensor> others = {};  // The indices and the steps' operands, in the order of the call.
 };
 
 enum class Fill {
@@ -26,6 +27,10 @@ enum class Fill {
 
 Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed);
 Operands random_operands(const Problem &problem, Fill fill, uint64_t seed);
+
+// Changes the source and the other operands to what the kernel can be given: each value is one of its
+// tensor's type, and elements that strides put in one place are equal.
+void make_storable(const Problem &problem, Operands &operands);
 
 // The logical index of element `flat`, and the step to the next one.
 std::vector<int64_t> unflatten(int64_t flat, const Shape &shape);

@@ -5,6 +5,7 @@
 
 #include <fmt/ranges.h>
 
+#include "harness/check/estimate.h"
 #include "problem/narrow_float.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
@@ -38,13 +39,17 @@ std::string rounded_bytes(const NpyArray &array, DataType type, Overflow overflo
     std::string bytes(count * element, '\0');
     for (int64_t flat = 0; flat < count; ++flat) {
         const double number = array.number_at(flat);
-        const double rounded = round_to(number, type);
+        const double rounded = stored_value(number, type);
+        if (!is_floating(type) && rounded != number) {
+            refuse("element [{}] is {}, which is not a value of {} that f32 can hold",
+                   fmt::join(unflatten(flat, array.shape), ", "), number, word_for(type, dtype_words));
+        }
         if (overflow == Overflow::is_refused && std::isinf(rounded) && !std::isinf(number)) {
             refuse("element [{}] is {}, but {} holds no more than {:.6g}",
                    fmt::join(unflatten(flat, array.shape), ", "), number, word_for(type, dtype_words),
                    largest_value(type));
         }
-        const uint32_t bits = to_bits(rounded, type);
+        const uint64_t bits = element_bits(rounded, type);
         std::memcpy(&bytes[flat * element], &bits, element);
     }
     return bytes;

@@ -9,6 +9,7 @@
 #include "compiler/toolchain/host.h"
 #include "harness/check/storage.h"
 #include "harness/measure/timing.h"
+#include "problem/shapes.h"
 
 namespace tilewright {
 namespace {
@@ -107,8 +108,17 @@ Peak measure_peak(int threads) {
 
 double moved_bytes(const Problem &problem) {
     const Storages storages(problem);
-    return static_cast<double>(storages.source.bytes() + storages.result.bytes() +
-                               (storages.weight ? storages.weight->bytes() : 0));
+    // A view's gaps are not touched.
+    const auto bytes_of = [](const Storage &storage) {
+        return std::min(storage.elements(), element_count(storage.shape())) * element_bytes(storage.type());
+    };
+    int64_t bytes = problem.is_streaming()
+                        ? bytes_of(storages.source) + bytes_of(storages.result)
+                        : static_cast<int64_t>(storages.source.bytes() + storages.result.bytes());
+    for (const Storage &other : storages.others) {
+        bytes += bytes_of(other);
+    }
+    return static_cast<double>(bytes + (storages.weight ? storages.weight->bytes() : 0));
 }
 
 }  // namespace tilewright

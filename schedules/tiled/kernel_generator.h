@@ -21,6 +21,7 @@ struct GeneratedPipeline {
     Halide::Module module;
     Sizes sizes;               // The function takes an int for each of these, before its output.
     std::string autoschedule;  // The source of one, if an autoscheduler ran.
+    bool has_second_output = false;
 };
 using GeneratePipeline = GeneratedPipeline(const Problem &problem, const Plan &plan,
                                            const Halide::Target &target, const std::string &name);

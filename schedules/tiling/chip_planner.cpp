@@ -15,6 +15,7 @@ void require_planner(const Problem &problem, const PlanOptions &options) {
         require(problem.spatial_rank() <= 2, "rank", "input={}: --schedule table tiles 1-D and 2-D layers",
                 shape_text(problem.input));
     }
+    require(!problem.is_streaming(), "op", "{}: has no Ascend plan", word_for(problem.op, op_words));
     require(problem.op != Op::pad, "op", "pad: only its gradient has an Ascend plan");
     require(!problem.is_weight_gradient(), "op", "conv_grad_weight: has no Ascend plan");
 }

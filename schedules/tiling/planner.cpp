@@ -7,6 +7,7 @@
 #include "schedules/tiling/chip_planner.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/from_chip.h"
+#include "schedules/tiling/cpu/streaming_planner.h"
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/contraction.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
@@ -32,6 +33,9 @@ constexpr auto schedule_words = std::to_array<Spelling<Schedule>>({
 
 // The loops that one would write first: scalar, nothing staged, nothing blocked, a plane to each task.
 Plan plan_naive(const Problem &problem) {
+    if (problem.is_streaming()) {
+        return plan_streaming_naively(problem);
+    }
     if (problem.is_pad()) {
         PadPlan plan;
         plan.block = make_pad_geometry(planned_as(problem)).result_extents();
@@ -56,7 +60,8 @@ Plan plan_naive(const Problem &problem) {
 
 // Weights are packed as one plain matrix for each phase and set.
 Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, const std::string &name) {
-    if (problem.is_pad() || problem.layout == Layout::ascend || Border(problem, {}).positions() > 0) {
+    if (!problem.is_convolution() || problem.layout == Layout::ascend ||
+        Border(problem, {}).positions() > 0) {
         refuse("{} takes convolutions only, without layout=ascend or a gradient's padding_mode", name);
     }
     if (problem.is_weight_gradient()) {
@@ -156,9 +161,6 @@ AscendMachine PlanOptions::chip_for(const CpuMachine &machine) const {
 }
 
 Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
-    if (problem.is_streaming()) {
-        refuse("no planner takes {}", word_for(problem.op, op_words));
-    }
     if (options.schedule == Schedule::tuned && stored_plan(problem, options) == nullptr) {
         return make_plan(problem, machine);
     }

@@ -9,6 +9,7 @@
 #include "schedules/tiling/cost/profiles.h"
 #include "schedules/tiling/cpu/patch_search.h"
 #include "schedules/tiling/cpu/register_tile.h"
+#include "schedules/tiling/cpu/streaming_planner.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/geometry.h"
 #include "schedules/tiling/plan/guard_geometry.h"
@@ -274,6 +275,9 @@ PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &m
 }
 
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine, size_t transforms) {
+    if (problem.is_streaming()) {
+        return {{plan_streaming(problem, machine), 0}};
+    }
     if (problem.is_pad()) {
         return {{plan_cpu_pad(planned_as(problem), machine), 0}};
     }

@@ -6,6 +6,7 @@
 
 #include "problem/dynamic.h"
 #include "problem/text.h"
+#include "schedules/tiling/io/explain_streaming.h"
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/plan/pad_geometry.h"

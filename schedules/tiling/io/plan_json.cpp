@@ -19,6 +19,8 @@ constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
     {"winograd", Method{Algorithm::winograd, f32_multiply_add}},
     {"dot", Method{Algorithm::direct, bf16_dot_product}},
     {"gather", std::nullopt},
+    {"sweep", std::nullopt},
+    {"reduce", std::nullopt},
 });
 
 // A file may leave these out, and they then keep their defaults.
@@ -37,7 +39,8 @@ ProductFields fields_of(const ConvolutionPlan &plan) {
 ProductFields fields_of(const WeightGradientPlan &plan) {
     return {as_convolution(plan), plan.task.parts};
 }
-PadPlan fields_of(const PadPlan &plan) {
+template <typename OtherPlan>
+OtherPlan fields_of(const OtherPlan &plan) {
     return plan;
 }
 
@@ -55,6 +58,26 @@ void for_each_field(PadPlan &plan, Visit visit) {
     visit("folds_per_task", plan.blocks_per_task);
     visit("block.prefetch_result", plan.prefetch_result);
     visit("tile.lanes", plan.lanes);
+}
+
+template <typename Visit>
+void for_each_field(SweepPlan &plan, Visit visit) {
+    visit("vector_loop", plan.vector_loop);
+    visit("lanes", plan.lanes);
+    visit("transposed_loop", plan.transposed_loop);
+    visit("task.loop", plan.task.loop);
+    visit("task.steps", plan.task.steps);
+}
+
+template <typename Visit>
+void for_each_field(ReducePlan &plan, Visit visit) {
+    visit("lanes_hold", plan.lanes_hold);
+    visit("lanes", plan.lanes);
+    visit("block", plan.block);
+    visit("task.loop", plan.task.loop);
+    visit("task.steps", plan.task.steps);
+    visit("has_parts", plan.has_parts);
+    visit("part_steps", plan.part_steps);
 }
 
 template <typename Visit>
@@ -97,9 +120,13 @@ Json written(bool flag) {
 Json written(Order order) {
     return word_for(order, order_words);
 }
+Json written(Lanes lanes) {
+    return word_for(lanes, lanes_words);
+}
 
 void read(const Json &value, std::string_view name, int64_t &size) {
-    size = read_integer(value, name, name.ends_with("_k") ? 0 : 1, max_flat_elements);
+    size =
+        read_integer(value, name, name.ends_with("_k") || name.ends_with("loop") ? 0 : 1, max_flat_elements);
 }
 
 void read(const Json &value, std::string_view name, bool &flag) {
@@ -111,6 +138,10 @@ void read(const Json &value, std::string_view name, bool &flag) {
 
 void read(const Json &value, std::string_view name, Order &order) {
     order = value_for(read_string(value, name), order_words, name);
+}
+
+void read(const Json &value, std::string_view name, Lanes &lanes) {
+    lanes = value_for(read_string(value, name), lanes_words, name);
 }
 
 // The values of a plan's object, by their dotted names.
@@ -194,10 +225,12 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
     if (algorithm.empty()) {
         refuse("the plan's field 'algorithm' is missing");
     }
-    const std::optional<Method> method =
-        value_for(read_string(algorithm.mapped(), "algorithm"), method_words, "algorithm");
+    const std::string word = lowercase(read_string(algorithm.mapped(), "algorithm"));
+    const std::optional<Method> method = value_for(word, method_words, "algorithm");
     if (!method) {
-        return read_fields<PadPlan>(given);
+        return word == "sweep"    ? Plan(read_fields<SweepPlan>(given))
+               : word == "reduce" ? Plan(read_fields<ReducePlan>(given))
+                                  : Plan(read_fields<PadPlan>(given));
     }
     ProductFields fields = read_fields<ProductFields>(given);
     std::tie(fields.plan.algorithm, fields.plan.arithmetic) = *method;

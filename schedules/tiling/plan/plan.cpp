@@ -21,6 +21,14 @@ std::string_view algorithm_word(const PadPlan & /*plan*/) {
     return "gather";
 }
 
+std::string_view algorithm_word(const SweepPlan & /*plan*/) {
+    return "sweep";
+}
+
+std::string_view algorithm_word(const ReducePlan & /*plan*/) {
+    return "reduce";
+}
+
 }  // namespace
 
 std::string_view Plan::algorithm_name() const {

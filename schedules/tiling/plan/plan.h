@@ -12,11 +12,12 @@
 #include "problem/problem.h"
 #include "schedules/tiling/plan/convolution_plan.h"
 #include "schedules/tiling/plan/pad_plan.h"
+#include "schedules/tiling/plan/streaming_plan.h"
 #include "schedules/tiling/plan/weight_gradient_plan.h"
 
 namespace tilewright {
 
-struct Plan : std::variant<ConvolutionPlan, WeightGradientPlan, PadPlan> {
+struct Plan : std::variant<ConvolutionPlan, WeightGradientPlan, PadPlan, SweepPlan, ReducePlan> {
     using variant::variant;
 
     std::string schedule;  // The name of the planner that made it.

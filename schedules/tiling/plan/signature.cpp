@@ -6,6 +6,7 @@
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/geometry.h"
 #include "schedules/tiling/plan/pad_geometry.h"
+#include "schedules/tiling/plan/reduce_geometry.h"
 
 namespace tilewright {
 
@@ -19,7 +20,8 @@ std::vector<BufferShape::Axis> BufferShape::axes() const {
     }
     std::vector<Axis> all;
     for (const Size extent : extents) {
-        all.push_back({extent, all.empty() ? Size(1) : all.back().extent * all.back().stride});
+        const Size dense_stride = all.empty() ? Size(1) : all.back().extent * all.back().stride;
+        all.push_back({extent, strides.empty() ? dense_stride : strides[all.size()]});
     }
     return all;
 }
@@ -28,6 +30,7 @@ namespace {
 
 Signature signature_of(const Problem &problem, const PadPlan &plan) {
     Signature signature;
+    signature.allocates = false;
     const PadGeometry pad = make_pad_geometry(problem);
     const auto buffer = [&](const SizedPatch &extents) {
         return BufferShape{problem.dtype, {extents.columns, extents.rows, extents.planes}};
@@ -82,6 +85,30 @@ Signature signature_of(const Problem &problem, const ConvolutionPlan &plan) {
 
 Signature signature_of(const Problem &problem, const WeightGradientPlan &plan) {
     return signature_of(problem, as_convolution(plan));
+}
+
+Signature streaming_signature(const Problem &problem, const std::vector<Loop> &input_loops,
+                              const std::vector<Loop> &other_loops) {
+    Signature signature;
+    for (const Operand &operand : call_operands(problem)) {
+        const size_t index = signature.operands.size();
+        signature.operands.push_back(buffer_over(index == 0 ? input_loops : other_loops, operand, index));
+    }
+    return signature;
+}
+
+Signature signature_of(const Problem &problem, const SweepPlan & /*plan*/) {
+    const std::vector<Loop> loops = loop_nest(problem);
+    Signature signature = streaming_signature(problem, loops, loops);
+    signature.allocates = false;
+    return signature;
+}
+
+Signature signature_of(const Problem &problem, const ReducePlan &plan) {
+    const ReduceGeometry geometry(problem, plan);
+    Signature signature = streaming_signature(problem, geometry.input_loops(), geometry.kept);
+    signature.allocates = plan.has_parts;
+    return signature;
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 // The buffers that a kernel's Halide pipelines take, on which the generators and the C wrapper must agree.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "problem/problem.h"
 #include "schedules/tiling/plan/plan.h"
 #include "support/integers.h"
@@ -16,7 +19,8 @@ bool is_too_long_for_one_index(Size elements);
 
 struct BufferShape {
     DataType type = DataType::f32;
-    Sizes extents;  // Dense, innermost first.
+    Sizes extents;       // Innermost first.
+    Sizes strides = {};  // Without them it is dense.
 
     Size elements() const { return extents.empty() ? Size(0) : product_of(extents); }
     bool empty() const { return extents.empty(); }
@@ -28,6 +32,13 @@ struct BufferShape {
         Size extent, stride;
     };
     std::vector<Axis> axes() const;
+};
+
+// The buffer for one of the pointers of operands.h.
+struct OperandBuffer {
+    std::string name;  // The C expression for the pointer.
+    BufferShape shape;
+    Size offset_bytes = 0;  // From the pointer to the element at index zero.
 };
 
 //   compute(source, packed, result)   a convolution, with its own parallel loop
@@ -52,6 +63,10 @@ struct Signature {
     Size pad_blocks = 0;
     Size blocks_per_task = 0;
     Size is_needed = 1;  // A dynamic problem may turn out to have no border.
+
+    // A streaming op has nothing but these: compute(operands...).
+    std::vector<OperandBuffer> operands;
+    bool allocates = true;  // A pipeline that does not cannot fail, so it needs no assertions.
 };
 
 Signature make_signature(const Problem &problem, const Plan &plan);

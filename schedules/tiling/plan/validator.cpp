@@ -10,6 +10,7 @@
 #include "schedules/tiling/plan/k_packing.h"
 #include "schedules/tiling/plan/merged_rows.h"
 #include "schedules/tiling/plan/pad_geometry.h"
+#include "schedules/tiling/plan/streaming_checks.h"
 #include "schedules/tiling/plan/winograd.h"
 #include "support/integers.h"
 #include "support/refusal.h"
@@ -195,6 +196,9 @@ void check_product(const Problem &problem, const ConvolutionPlan &plan) {
 }
 
 void check_plan(const Problem &problem, const ConvolutionPlan &plan) {
+    if (problem.is_streaming()) {
+        refuse("algorithm: {} is not a convolution", word_for(problem.op, op_words));
+    }
     if (plan.is_autoscheduled()) {
         return;
     }

@@ -1,0 +1,23 @@
+// Conversions between f32 and the elements of a tensor of any type, truth values and integers too.
+#pragma once
+
+#include <Halide.h>
+
+#include "problem/data_type.h"
+
+namespace tilewright {
+
+// The runtime tells buffers apart by their elements' size alone: four bytes are a float, and any other number
+// of them an unsigned integer. So a buffer holds the bits of its elements in that type.
+Halide::Type buffer_type(DataType type);
+
+Halide::Expr to_f32(const Halide::Expr &stored, DataType type, const Halide::Target &target);
+
+// A float is rounded to nearest even. An integer is truncated and sticks at the ends of its range, and NaN
+// becomes zero. A truth value is 1 for anything but zero.
+Halide::Expr from_f32(const Halide::Expr &value, DataType type, const Halide::Target &target);
+
+// Stores an i32 as an i32 or an i64.
+Halide::Expr from_index(const Halide::Expr &index, DataType type);
+
+}  // namespace tilewright

@@ -1,0 +1,23 @@
+// An elementwise chain reads its input through a map of each axis, and then applies the steps of steps.h.
+#pragma once
+
+#include <vector>
+
+#include <Halide.h>
+
+#include "problem/streaming_sizes.h"
+
+namespace tilewright {
+
+struct MappedAxis {
+    SizedAxisMap map;
+    Size input_extent;
+};
+
+// The input as the output's coordinates see it. `axes` has an entry for each of its dimensions. Without a
+// linear axis the values are only moved, and may be of any type; with one they are f32. Only a gather reads
+// `indices`.
+Halide::Func mapped(const Halide::Func &input, const std::vector<MappedAxis> &axes,
+                    const Halide::Func &indices);
+
+}  // namespace tilewright

@@ -1,0 +1,117 @@
+#include "generators/ieee.h"
+
+#include <bit>
+#include <cmath>
+
+namespace tilewright::ieee {
+namespace {
+
+using Halide::Internal::Call;
+
+Expr intrinsic(Halide::Type type, Call::IntrinsicOp op, const Expr &a, const Expr &b) {
+    return Call::make(type, op, {a, b}, Call::PureIntrinsic);
+}
+
+Expr bits(const Expr &x) {
+    return reinterpret(Halide::Int(x.type().bits()), x);
+}
+
+Expr magnitude_bits(const Expr &x) {
+    return bits(x) & Halide::Int(x.type().bits()).max();
+}
+
+Expr sign_mask(const Expr &x) {
+    return Halide::Int(x.type().bits()).min();
+}
+
+Expr infinity_bits(const Expr &x) {
+    return x.type().bits() == 32 ? Expr(std::bit_cast<int32_t>(INFINITY))
+                                 : Expr(std::bit_cast<int64_t>(double{INFINITY}));
+}
+
+}  // namespace
+
+Expr add(const Expr &a, const Expr &b) {
+    return intrinsic(a.type(), Call::strict_add, a, b);
+}
+
+Expr subtract(const Expr &a, const Expr &b) {
+    return intrinsic(a.type(), Call::strict_sub, a, b);
+}
+
+Expr multiply(const Expr &a, const Expr &b) {
+    return intrinsic(a.type(), Call::strict_mul, a, b);
+}
+
+Expr divide(const Expr &a, const Expr &b) {
+    return intrinsic(a.type(), Call::strict_div, a, b);
+}
+
+Expr less(const Expr &a, const Expr &b) {
+    return intrinsic(Halide::Bool(), Call::strict_lt, a, b);
+}
+
+Expr at_most(const Expr &a, const Expr &b) {
+    return intrinsic(Halide::Bool(), Call::strict_le, a, b);
+}
+
+Expr equal(const Expr &a, const Expr &b) {
+    return intrinsic(Halide::Bool(), Call::strict_eq, a, b);
+}
+
+Expr maximum(const Expr &a, const Expr &b) {
+    return choose(ieee::is_nan(a), a, choose(less(b, a), a, b));
+}
+
+Expr minimum(const Expr &a, const Expr &b) {
+    return choose(ieee::is_nan(a), a, choose(less(a, b), a, b));
+}
+
+Expr bounded(const Expr &x, const Expr &least, const Expr &most) {
+    return intrinsic(x.type(), Call::strict_min, intrinsic(x.type(), Call::strict_max, x, least), most);
+}
+
+Expr constant(float value) {
+    return std::isfinite(value) && value != 0 ? Expr(value)
+                                              : Halide::reinterpret<float>(std::bit_cast<int32_t>(value));
+}
+
+Expr choose(const Expr &condition, const Expr &if_true, const Expr &if_false) {
+    return reinterpret(if_true.type(), select(condition, bits(if_true), bits(if_false)));
+}
+
+Expr is_nan(const Expr &x) {
+    return magnitude_bits(x) > infinity_bits(x);
+}
+
+Expr is_finite(const Expr &x) {
+    return magnitude_bits(x) < infinity_bits(x);
+}
+
+Expr is_zero(const Expr &x) {
+    return magnitude_bits(x) == 0;
+}
+
+Expr has_sign_bit(const Expr &x) {
+    return bits(x) < 0;
+}
+
+Expr magnitude(const Expr &x) {
+    return reinterpret(x.type(), magnitude_bits(x));
+}
+
+Expr negate(const Expr &x) {
+    return reinterpret(x.type(), bits(x) ^ sign_mask(x));
+}
+
+Expr times_sign_of(const Expr &x, const Expr &sign) {
+    return reinterpret(x.type(), bits(x) ^ (bits(sign) & sign_mask(x)));
+}
+
+Expr sqrt(const Expr &x) {
+    const Expr is_negative = less(x, cast(x.type(), 0));
+    return choose(is_negative, reinterpret(x.type(), Halide::Int(x.type().bits()).max()),
+                  choose(ieee::is_finite(x), Halide::sqrt(x), x));
+}
+
+}  // namespace tilewright::ieee

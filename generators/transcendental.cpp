@@ -1,0 +1,207 @@
+// Each function brings its argument into a small range with IEEE arithmetic, evaluates a polynomial there
+// with Halide's own, which fuses multiplications and additions, and then puts in the special values.
+#include "generators/transcendental.h"
+
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numbers>
+
+#include "generators/ieee.h"
+
+namespace tilewright::transcendental {
+namespace {
+
+using Halide::cast;
+using Halide::reinterpret;
+using ieee::bounded;
+using ieee::choose;
+using ieee::magnitude;
+
+constexpr int f32_fraction = 23;
+constexpr int f32_bias = 127;
+
+bool is_f64(const Expr &x) {
+    return x.type().bits() == 64;
+}
+
+Expr like(const Expr &x, double value) {
+    return Halide::Internal::make_const(x.type(), value);
+}
+
+// The sum of coefficient(n) x^n, for n below `terms`.
+Expr series(const Expr &x, int terms, const std::function<double(int)> &coefficient) {
+    Expr sum = like(x, coefficient(terms - 1));
+    for (int n = terms - 2; n >= 0; --n) {
+        sum = sum * x + like(x, coefficient(n));
+    }
+    return sum;
+}
+
+double factorial(int n) {
+    return std::tgamma(n + 1);
+}
+
+double alternating(int n) {
+    return n % 2 == 0 ? 1 : -1;
+}
+
+// A sum with this has no room for a fraction, so the addition rounds, and leaves the integer in the low bits.
+Expr rounding_shift(const Expr &x) {
+    return like(x, is_f64(x) ? 0x1.8p52 : 0x1.8p23);
+}
+
+Expr nearest_integer(const Expr &x) {
+    return ieee::subtract(ieee::add(x, rounding_shift(x)), rounding_shift(x));
+}
+
+Expr power_of_two(const Expr &exponent) {
+    return reinterpret<float>((exponent + f32_bias) << f32_fraction);
+}
+
+// exp(x) = 2^exponent (1 + rest), for an f32 or f64 x of modest size.
+struct Exponential {
+    Expr exponent, rest;
+
+    explicit Exponential(const Expr &x) {
+        // This part of ln 2 has so few bits that its multiples are exact.
+        constexpr double coarse_ln2 = 0x1.62ep-1;
+        const Expr k = nearest_integer(x * like(x, std::numbers::log2e));
+        const Expr r =
+            ieee::subtract(x, k * like(x, coarse_ln2)) - k * like(x, std::numbers::ln2 - coarse_ln2);
+        exponent = cast<int>(k);
+        rest = r * series(r, is_f64(x) ? 10 : 7, [](int n) { return 1 / factorial(n + 1); });
+    }
+
+    // The power of two is applied in halves, since it may itself be too large or too small for an f32.
+    Expr value() const {
+        const Expr half = exponent >> 1;
+        return ieee::multiply(ieee::multiply(cast<float>(1 + rest), power_of_two(half)),
+                              power_of_two(exponent - half));
+    }
+};
+
+// Beyond these, an exponential in f32 is zero or infinite.
+Expr within_exp_range(const Expr &x) {
+    return bounded(x, like(x, -104), like(x, 89));
+}
+
+// log((1 + s) / (1 - s)), for s of at most a third.
+Expr log_of_ratio(const Expr &s, int terms) {
+    return s * series(s * s, terms, [](int n) { return 2.0 / (2 * n + 1); });
+}
+
+// The logarithm of a positive, finite f32, worked out in `type`.
+Expr log_of_positive(const Expr &x, Halide::Type type) {
+    constexpr int root_of_half = 0x3f3504f3;
+    const Expr is_subnormal = reinterpret<int>(x) < (1 << f32_fraction);
+    const Expr bits = reinterpret<int>(choose(is_subnormal, ieee::multiply(x, 0x1p23F), x));
+    const Expr exponent = (bits - root_of_half) >> f32_fraction;
+    const Expr near_one = cast(type, reinterpret<float>(bits - (exponent << f32_fraction)));
+    const Expr one = like(near_one, 1);
+    const Expr s = ieee::divide(ieee::subtract(near_one, one), ieee::add(near_one, one));
+    return log_of_ratio(s, is_f64(s) ? 8 : 5) +
+           cast(type, exponent - select(is_subnormal, f32_fraction, 0)) * like(s, std::numbers::ln2);
+}
+
+// sin(x + 2 pi phase). The angle is reduced in f64, as a number of turns.
+Expr sine(const Expr &x, double phase) {
+    const Expr angle = cast<double>(bounded(x, -0x1p50F, 0x1p50F));
+    const Expr turns = ieee::add(angle * like(angle, std::numbers::inv_pi / 2), like(angle, phase));
+    const Expr part = ieee::subtract(turns, nearest_integer(turns));
+    const Expr within_quarter = min(magnitude(part), ieee::subtract(like(part, 0.5), magnitude(part)));
+    const Expr r = cast<float>(ieee::times_sign_of(within_quarter, part) * like(part, 2 * std::numbers::pi));
+    return choose(ieee::is_finite(x),
+                  r * series(r * r, 7, [](int n) { return alternating(n) / factorial(2 * n + 1); }),
+                  ieee::constant(NAN));
+}
+
+// The chance that a unit normal variable exceeds t, which is not negative. The polynomial is a minimax fit to
+// its logarithm up to `last`, weighted for an even absolute error.
+Expr normal_tail(const Expr &t) {
+    constexpr float last = 5.6F;
+    constexpr std::array fit = {-0.693147058,  -0.797892073,    -0.318238046,    -0.0365873418,
+                                0.00520413802, -0.000342809418, -2.25337219e-05, 4.2432218e-06};
+    const Exponential tail(series(bounded(t, 0.0F, last), fit.size(), [&](int n) { return fit[n]; }));
+    return select(ieee::less(t, last), (1 + tail.rest) * power_of_two(tail.exponent), 0);
+}
+
+Expr unless_nan(const Expr &x, const Expr &value) {
+    return choose(ieee::is_nan(x), x, value);
+}
+
+}  // namespace
+
+Expr exp(const Expr &x) {
+    return unless_nan(x, Exponential(within_exp_range(x)).value());
+}
+
+Expr expm1_of_negative(const Expr &x) {
+    const Exponential e(bounded(x, -80.0F, 0.0F));
+    const Expr scale = power_of_two(e.exponent);
+    return scale * e.rest + ieee::subtract(scale, 1.0F);
+}
+
+Expr log(const Expr &x) {
+    return choose(ieee::is_zero(x), ieee::constant(-INFINITY),
+                  choose(ieee::has_sign_bit(x), ieee::constant(NAN),
+                         choose(ieee::is_finite(x), log_of_positive(x, Halide::Float(32)), x)));
+}
+
+// It is worked out in f64, so that a power which an f32 can hold comes out exactly.
+Expr pow(const Expr &x, const Expr &y) {
+    constexpr double past_any_logarithm = 1e100;
+    const Expr size = magnitude(x);
+    const Expr is_ordinary = ieee::is_finite(x) && !ieee::is_zero(x);
+    const Expr log_size =
+        choose(is_ordinary, log_of_positive(size, Halide::Float(64)),
+               select(ieee::is_zero(x), Expr(-past_any_logarithm), Expr(past_any_logarithm)));
+    const Expr exponent = bounded(y, -0x1p100F, 0x1p100F);
+    const Expr power =
+        Exponential(within_exp_range(ieee::multiply(cast<double>(exponent), log_size))).value();
+
+    const Expr is_whole = ieee::equal(floor(exponent), exponent);
+    const Expr is_odd = is_whole && !ieee::equal(floor(exponent / 2) * 2, exponent);
+    const Expr has_no_value =
+        ieee::is_nan(x) || ieee::is_nan(y) || (is_ordinary && ieee::has_sign_bit(x) && !is_whole);
+    return choose(
+        ieee::is_zero(y) || ieee::equal(x, 1.0F), 1.0F,
+        choose(has_no_value, ieee::constant(NAN), choose(is_odd, ieee::times_sign_of(power, x), power)));
+}
+
+Expr sin(const Expr &x) {
+    return sine(x, 0);
+}
+
+Expr cos(const Expr &x) {
+    return sine(x, 0.25);
+}
+
+Expr tanh(const Expr &x) {
+    const Expr e = magnitude(expm1_of_negative(ieee::multiply(magnitude(x), -2.0F)));
+    return unless_nan(x, ieee::times_sign_of(ieee::divide(e, ieee::subtract(2.0F, e)), x));
+}
+
+Expr erf(const Expr &x) {
+    const Expr near_zero =
+        x * series(x * x, 7, [](int n) {
+            return 2 * std::numbers::inv_sqrtpi * alternating(n) / factorial(n) / (2 * n + 1);
+        });
+    const Expr elsewhere = 1 - 2 * normal_tail(ieee::multiply(magnitude(x), std::numbers::sqrt2_v<float>));
+    return unless_nan(x,
+                      choose(ieee::less(magnitude(x), 0.5F), near_zero, ieee::times_sign_of(elsewhere, x)));
+}
+
+// It is max(x, 0) + log(1 + exp(-|x|)).
+Expr softplus(const Expr &x) {
+    const Expr small = transcendental::exp(ieee::negate(magnitude(x)));
+    const Expr rest = log_of_ratio(ieee::divide(small, ieee::add(small, 2.0F)), 8);
+    return unless_nan(x, ieee::add(choose(ieee::has_sign_bit(x), 0.0F, x), rest));
+}
+
+Expr normal_distribution(const Expr &x) {
+    const Expr tail = normal_tail(magnitude(x));
+    return choose(ieee::has_sign_bit(x), tail, 1 - tail);
+}
+
+}  // namespace tilewright::transcendental

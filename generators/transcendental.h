@@ -1,0 +1,26 @@
+// Transcendental functions of f32 values, as arithmetic that vectorises. They give what the C library gives
+// for NaN, infinities and zeros. docs/numerics.md has their bounds.
+#pragma once
+
+#include <Halide.h>
+
+namespace tilewright::transcendental {
+
+using Halide::Expr;
+
+Expr exp(const Expr &x);
+Expr log(const Expr &x);
+Expr pow(const Expr &x, const Expr &y);
+Expr sin(const Expr &x);
+Expr cos(const Expr &x);
+Expr tanh(const Expr &x);
+Expr erf(const Expr &x);
+Expr softplus(const Expr &x);
+
+// exp(x) - 1, for an x that is not positive and not NaN.
+Expr expm1_of_negative(const Expr &x);
+
+// The chance that a unit normal variable is below x, which is not NaN.
+Expr normal_distribution(const Expr &x);
+
+}  // namespace tilewright::transcendental

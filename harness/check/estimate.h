@@ -1,0 +1,30 @@
+// Values that a kernel computes in f32, each with the most that the kernel may be off, and how elementwise
+// steps carry that error along.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "problem/steps.h"
+
+namespace tilewright {
+
+struct Estimate {
+    double value = 0;
+    double error = 0;  // Zero asks for this very value. An infinite error allows any, even NaN.
+
+    // The f32 that is nearest to some number within `error` of `value`.
+    static Estimate rounded(double value, double error = 0);
+
+    // The error of an element of `type` that holds `found`, as a share of its bound. Above 1, it is wrong.
+    double share_of(double found, DataType type) const;
+    double bound(DataType type) const;
+};
+
+// What an element of `type` holds after `value` is stored in it.
+double stored_value(double value, DataType type);
+
+Estimate estimate_step(StepFunction function, std::span<const Estimate> arguments);
+Estimate estimate_chain(const Chain &chain, Estimate start, const std::vector<Estimate> &operands);
+
+}  // namespace tilewright

@@ -1,0 +1,175 @@
+#include "harness/check/random_streaming.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "harness/check/streaming_reference.h"
+
+namespace tilewright {
+namespace {
+
+bool one_in(Dice &dice, int64_t count) {
+    return dice.between(1, count) == 1;
+}
+
+DataType draw_type(Dice &dice) {
+    return dice.up_to(one_in(dice, 6) ? DataType::i64 : one_in(dice, 2) ? DataType::bf16 : DataType::f32);
+}
+
+// A view of a larger tensor whose axes lie in any order. Some are sliced, stepped over or reversed, and in a
+// view that is only read, some are broadcast.
+Shape draw_strides(const Shape &shape, Dice &dice, bool may_repeat) {
+    Shape order(shape.size());
+    std::iota(order.rbegin(), order.rend(), 0);
+    for (int64_t swaps = dice.between(0, 2); swaps > 0; --swaps) {
+        const int64_t first = dice.between(0, std::ssize(order) - 1);
+        std::swap(order[first], order[dice.between(0, std::ssize(order) - 1)]);
+    }
+    Shape strides(shape.size());
+    int64_t span = 1;
+    for (const int64_t axis : order) {
+        if (!may_repeat || !one_in(dice, 5)) {
+            span *= one_in(dice, 8) ? 2 : 1;
+            strides[axis] = one_in(dice, 8) ? -span : span;
+            span *= shape[axis] + (one_in(dice, 4) ? 3 : 0);
+        }
+    }
+    return strides;
+}
+
+Chain draw_chain(const Shape &shape, Dice &dice) {
+    Chain chain;
+    for (int64_t count = dice.between(0, 3); std::ssize(chain.steps) < count;) {
+        const int latest = static_cast<int>(chain.steps.size());
+        ChainStep step = {dice.up_to(StepFunction::where), {{StepArgument::value, latest}}};
+        while (std::ssize(step.arguments) < arity(step.function)) {
+            StepArgument argument = {dice.up_to(StepArgument::operand)};
+            if (argument.kind == StepArgument::number) {
+                argument.constant = static_cast<float>(dice.between(-8, 8)) / 4;
+            } else if (argument.kind == StepArgument::value) {
+                argument.index = static_cast<int>(dice.between(0, latest));
+            } else {
+                argument.index = static_cast<int>(chain.operands.size());
+                const StepOperand::Kind kind = dice.up_to(StepOperand::strided);
+                chain.operands.push_back(
+                    {kind, draw_type(dice),
+                     kind == StepOperand::strided ? draw_strides(shape, dice, true) : Shape{}});
+            }
+            step.arguments.insert(one_in(dice, 4) ? step.arguments.begin() : step.arguments.end(), argument);
+        }
+        // Operands are numbered in the order in which they are mentioned.
+        auto next = static_cast<int>(chain.operands.size());
+        for (auto argument = step.arguments.rbegin(); argument != step.arguments.rend(); ++argument) {
+            argument->index = argument->kind == StepArgument::operand ? --next : argument->index;
+        }
+        chain.steps.push_back(step);
+    }
+    return chain;
+}
+
+void draw_elementwise(Problem &problem, Dice &dice, const DrawLimits &limits) {
+    auto &elementwise = problem.details.emplace<Elementwise>();
+    const bool has_map = one_in(dice, 3);
+    for (const int64_t input : problem.input) {
+        AxisMap &map = elementwise.map.emplace_back();
+        map.kind = has_map ? dice.up_to(MapKind::linear) : MapKind::same;
+        map.extent = map.kind == MapKind::same ? 0 : dice.size(limits.extent);
+        if (map.kind >= MapKind::nearest) {
+            map = {map.kind, map.extent, 2 * input, dice.between(-map.extent, input), 2 * map.extent};
+        }
+    }
+    elementwise.chain = draw_chain(streaming_result_shape(problem), dice);
+}
+
+void draw_reduce(Problem &problem, Dice &dice) {
+    auto &reduce = problem.details.emplace<Reduce>();
+    reduce.kind = dice.up_to(Reduce::softmax);
+    const int64_t first = dice.between(0, std::ssize(problem.input) - 1);
+    for (int64_t axis = 0; axis < std::ssize(problem.input); ++axis) {
+        if (axis == first || (!reduce.finds_index() && one_in(dice, 2))) {
+            reduce.axes.push_back(axis);
+        }
+    }
+    reduce.epsilon = reduce.has_epsilon() && !one_in(dice, 4) ? 1e-5F : 0;
+}
+
+void draw_pool(Problem &problem, Dice &dice) {
+    auto &pool = problem.details.emplace<Pool>();
+    for (size_t axis = 2; axis < problem.input.size(); ++axis) {
+        PoolAxis &window = pool.axes.emplace_back(PoolAxis{dice.size(5), dice.size(3), dice.mostly_one(3)});
+        window.padding_begin = dice.between(0, window.kernel / 2);
+        window.padding_end = dice.between(0, window.kernel - 1);
+    }
+    pool.ceil_mode = one_in(dice, 2);
+    pool.count_include_pad = problem.op == Op::max_pool || one_in(dice, 2);
+}
+
+}  // namespace
+
+void draw_streaming(Problem &problem, Dice &dice, const DrawLimits &limits) {
+    const bool is_pool = problem.op >= Op::max_pool;
+    for (int64_t axes = is_pool ? dice.between(3, 5) : dice.between(1, 6); axes > 0; --axes) {
+        problem.input.push_back(dice.size(problem.op == Op::reduce ? 8 * limits.extent : 2 * limits.extent));
+    }
+    problem.dtype = draw_type(dice);
+    if (is_pool) {
+        draw_pool(problem, dice);
+    } else if (problem.op == Op::reduce) {
+        draw_reduce(problem, dice);
+    } else {
+        draw_elementwise(problem, dice, limits);
+    }
+    Placement &placement = problem.placement();
+    const auto *reduce = std::get_if<Reduce>(&problem.details);
+    placement.output_type = one_in(dice, 3)     ? draw_type(dice)
+                            : reduce != nullptr ? reduce->default_output_type(problem.dtype)
+                                                : problem.dtype;
+    if (one_in(dice, 3)) {
+        placement.input_strides = draw_strides(problem.input, dice, true);
+    }
+    if (one_in(dice, 3)) {
+        placement.output_strides = draw_strides(streaming_result_shape(problem), dice, false);
+    }
+}
+
+std::vector<std::function<void(Problem &)>> streaming_simplifications(const Problem &problem) {
+    const auto if_static = [](auto change) {
+        return [=](Problem &p) {
+            if (!p.is_dynamic()) {
+                change(p);
+            }
+        };
+    };
+    std::vector<std::function<void(Problem &)>> changes = {
+        [](Problem &p) { p.dynamic.clear(); },
+        [](Problem &p) { p.dtype = DataType::f32; },
+        [](Problem &p) { p.placement().output_type = DataType::f32; },
+        [](Problem &p) { p.layout = Layout::channels_first; },
+        if_static([](Problem &p) { p.placement().input_strides.clear(); }),
+        if_static([](Problem &p) { p.placement().output_strides.clear(); }),
+    };
+    for (size_t axis = 0; axis < problem.input.size(); ++axis) {
+        changes.insert(changes.end(), {[=](Problem &p) { p.input[axis] = 1; },
+                                       [=](Problem &p) { p.input[axis] -= p.input[axis] / 2; }});
+        if (problem.op == Op::elementwise) {
+            changes.emplace_back(
+                if_static([=](Problem &p) { std::get<Elementwise>(p.details).map[axis] = {}; }));
+        }
+    }
+    if (problem.op == Op::elementwise) {
+        changes.emplace_back(
+            if_static([](Problem &p) { drop_last_step(std::get<Elementwise>(p.details).chain); }));
+    }
+    return changes;
+}
+
+void drop_last_step(Chain &chain) {
+    if (!chain.empty()) {
+        const auto count =
+            std::ranges::count(chain.steps.back().arguments, StepArgument::operand, &StepArgument::kind);
+        chain.operands.resize(chain.operands.size() - count);
+        chain.steps.pop_back();
+    }
+}
+
+}  // namespace tilewright

@@ -1,0 +1,156 @@
+#include "schedules/tiling/cpu/streaming_planner.h"
+
+#include <bit>
+
+#include "schedules/tiling/plan/cutting.h"
+#include "schedules/tiling/plan/reduce_geometry.h"
+
+namespace tilewright {
+namespace {
+
+// The largest power of two that is neither above `most` nor above the extent.
+int64_t lanes_within(int64_t extent, int64_t most) {
+    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(extent, most))));
+}
+
+// Handing out a task takes some tens of nanoseconds, and one of this size takes a few microseconds.
+int64_t task_elements(const CpuMachine &machine) {
+    return std::max<int64_t>(machine.l1_bytes / 2, 1);
+}
+
+// `work` counts the elements that one step of loop `first` reads.
+TaskCut cut_into_tasks(const Shape &steps, int64_t first, int64_t work, const CpuMachine &machine) {
+    int64_t loop = first;
+    while (loop + 1 < std::ssize(steps) && saturating_multiply(work, steps[loop]) <= task_elements(machine)) {
+        work *= steps[loop++];
+    }
+    return {loop, std::max<int64_t>(task_elements(machine) / work, 1)};
+}
+
+// A dynamic loop keeps the full size, since it may turn out longer.
+TaskCut evened(TaskCut cut, const Sizes &steps) {
+    return {cut.loop,
+            steps[cut.loop].is_known() ? int64_t{even_size(steps[cut.loop], cut.steps)} : cut.steps};
+}
+
+Shape typical_extents(const std::vector<Loop> &loops) {
+    Shape extents(loops.size());
+    std::ranges::transform(loops, extents.begin(), &Loop::typical_extent);
+    return extents;
+}
+
+// A few values that lie together, such as a pixel's three colours, are interleaved from whole vectors.
+int64_t choose_vector_loop(const std::vector<Loop> &loops) {
+    constexpr int64_t most_interleaved = 4;
+    int64_t loop = 0;
+    for (Size inside = loops.front().extent;
+         loop + 1 < std::ssize(loops) && surely(at_most(inside, most_interleaved));
+         inside = inside * loops[loop].extent) {
+        ++loop;
+    }
+    return loops[loop].typical_extent > most_interleaved ? loop : 0;
+}
+
+void consider_transposing(SweepPlan &plan, const std::vector<Loop> &loops) {
+    constexpr int64_t least_side = 8;
+    constexpr int64_t largest_side = 16;
+    const auto can_be_side = [&](const Loop &loop) {
+        return loop.reads_in_step() && loop.extent.is_known() &&
+               loop.extent >= std::min(least_side, plan.lanes);
+    };
+    const auto contiguous =
+        std::ranges::find_if(loops, [](const Loop &loop) { return loop.strides.front().is(1); });
+    if (plan.vector_loop == 0 && plan.lanes > 2 && contiguous != loops.begin() && contiguous != loops.end() &&
+        !loops.front().strides.front().is(0) && can_be_side(loops.front()) && can_be_side(*contiguous)) {
+        plan.transposed_loop = contiguous - loops.begin();
+        plan.lanes = lanes_within(contiguous->extent, std::min(plan.lanes, largest_side));
+    }
+}
+
+SweepPlan plan_sweep(const Problem &problem, const CpuMachine &machine) {
+    const std::vector<Loop> loops = loop_nest(problem);
+    SweepPlan plan;
+    plan.vector_loop = choose_vector_loop(loops);
+    plan.lanes = lanes_within(loops[plan.vector_loop].typical_extent, machine.f32_lanes());
+    if (problem.op == Op::elementwise) {
+        consider_transposing(plan, loops);
+    }
+
+    Shape steps = typical_extents(loops);
+    int64_t work = plan.lanes * saturating_product(std::span(steps).first(plan.vector_loop));
+    steps[plan.vector_loop] = ceil_div(steps[plan.vector_loop], plan.lanes);
+    if (plan.transposed_loop != 0) {
+        steps[plan.transposed_loop] = ceil_div(steps[plan.transposed_loop], plan.lanes);
+        work *= plan.lanes;
+    }
+    if (const auto *pool = std::get_if<Pool>(&problem.details)) {
+        work *= pool->taps();
+    }
+    plan.task = evened(cut_into_tasks(steps, plan.vector_loop, work, machine), sweep_steps(loops, plan));
+    return plan;
+}
+
+Lanes choose_lanes(const std::vector<Loop> &loops, const CpuMachine &machine) {
+    const auto kept = std::ranges::find(loops, false, &Loop::is_reduced);
+    const auto reduced = std::ranges::find(loops, true, &Loop::is_reduced);
+    if (reduced != loops.begin()) {
+        return kept->typical_extent > 1 || reduced == loops.end() ? Lanes::outputs : Lanes::elements;
+    }
+    if (can_hold_groups(loops) && std::ranges::count(loops, true, &Loop::is_reduced) > 1) {
+        return Lanes::groups;
+    }
+    const bool fills_vectors = reduced->typical_extent >= std::min<int64_t>(machine.f32_lanes(), 8);
+    return fills_vectors || reduced->typical_extent > kept->typical_extent ? Lanes::elements : Lanes::outputs;
+}
+
+ReducePlan plan_reduce(const Problem &problem, const CpuMachine &machine) {
+    constexpr int64_t block_columns = 256;
+    constexpr int64_t block_rows = 16;
+    constexpr int64_t least_part_rows = 64;              // Fewer would not repay storing their states.
+    constexpr int64_t most_part_columns = 4096;          // With more, the columns make enough tasks.
+    const int64_t most_lanes = 2 * machine.f32_lanes();  // Independent sums hide each other's latency.
+
+    ReducePlan plan;
+    plan.lanes_hold = choose_lanes(loop_nest(problem), machine);
+    ReduceGeometry g(problem, plan);
+    const bool holds_elements = plan.lanes_hold == Lanes::elements;
+    const int64_t share = g.share;
+    const int64_t outputs = g.kept.front().typical_extent;
+    plan.block = even_size(outputs, holds_elements ? block_rows : block_columns / share);
+    plan.lanes =
+        lanes_within(holds_elements ? g.reduced.front().typical_extent : plan.block * share, most_lanes);
+    g.plan = plan;
+
+    const int64_t count = saturating_product(typical_extents(g.reduced));  // Of one column.
+    const int64_t part_columns = holds_elements ? 1 : outputs * share;
+    const int64_t steps = g.typical_row_steps(g.parted_loop());
+    const int64_t part_elements = std::max(4 * task_elements(machine) / part_columns, least_part_rows);
+    plan.has_parts = count > part_elements && part_columns <= most_part_columns;
+    if (plan.has_parts) {
+        plan.part_steps = even_size(steps, part_elements / ceil_div(count, steps));
+    } else if (holds_elements) {
+        plan.block = even_size(outputs, std::min(block_rows, task_elements(machine) / count));
+    }
+    g.plan = plan;
+
+    Shape kept_steps = typical_extents(g.kept);
+    kept_steps.front() = ceil_div(outputs, plan.block);
+    const int64_t work = plan.block * share * (plan.has_parts ? ceil_div(steps, plan.part_steps) : count);
+    plan.task = evened(cut_into_tasks(kept_steps, 0, work, machine), g.kept_steps());
+    return plan;
+}
+
+}  // namespace
+
+Plan plan_streaming(const Problem &problem, const CpuMachine &machine) {
+    return problem.op == Op::reduce ? Plan(plan_reduce(problem, machine))
+                                    : Plan(plan_sweep(problem, machine));
+}
+
+Plan plan_streaming_naively(const Problem &problem) {
+    const TaskCut outermost = {std::ranges::count(loop_nest(problem), false, &Loop::is_reduced) - 1, 1};
+    return problem.op == Op::reduce ? Plan(ReducePlan{.task = outermost})
+                                    : Plan(SweepPlan{.task = outermost});
+}
+
+}  // namespace tilewright

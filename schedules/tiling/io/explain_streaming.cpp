@@ -1,0 +1,89 @@
+#include "schedules/tiling/io/explain_streaming.h"
+
+#include "schedules/tiling/plan/reduce_geometry.h"
+
+namespace tilewright {
+namespace {
+
+class LoopLines {
+public:
+    void line(std::string_view text) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, text); }
+
+    // A loop that runs once is left out.
+    void loop(Size count, std::string_view what, std::string_view keyword = "for") {
+        if (!count.is(1)) {
+            line(fmt::format("{} {} {}:", keyword, count.is_known() ? std::to_string(count) : "?", what));
+            ++depth_;
+        }
+    }
+
+    // The tasks, and the loops that each one runs, down to loop `first`, whose steps are `innermost`.
+    void tasks(const Sizes &steps, TaskCut cut, int64_t first, std::string_view innermost) {
+        loop(task_count(steps, cut), "tasks", "parallel for");
+        for (int64_t i = cut.loop; i >= first; --i) {
+            loop(i == cut.loop ? Size(cut.steps) : steps[i], i == first ? innermost : "steps");
+        }
+    }
+
+    void return_to_top() { depth_ = 1; }
+    const std::string &text() const { return text_; }
+
+private:
+    std::string text_ = "\nloops\n";
+    int depth_ = 1;
+};
+
+}  // namespace
+
+std::string explain_kind(const Problem &problem, const SweepPlan &plan, const CpuMachine & /*machine*/) {
+    const Sizes steps = sweep_steps(loop_nest(problem), plan);
+    LoopLines lines;
+    lines.tasks(steps, plan.task, plan.vector_loop, plan.transposed_loop != 0 ? "squares" : "vectors");
+    if (plan.transposed_loop != 0) {
+        lines.line(fmt::format("transpose {0} x {0} elements of the input in registers", plan.lanes));
+        lines.loop(plan.lanes, "rows", "unrolled for");
+    }
+    lines.loop(product_of({steps.begin(), steps.begin() + plan.vector_loop}), "interleaved vectors",
+               "unrolled for");
+    const auto *pool = std::get_if<Pool>(&problem.details);
+    lines.line(fmt::format("{}, and store {}",
+                           pool != nullptr ? "combine " + counted(pool->taps(), "tap") : "apply the steps",
+                           counted(plan.lanes, "lane")));
+    return lines.text();
+}
+
+std::string explain_kind(const Problem &problem, const ReducePlan &plan, const CpuMachine &machine) {
+    const ReduceGeometry g(problem, plan);
+    const std::string fold = fmt::format("in {} that hold {}", counted(plan.lanes, "lane"),
+                                         word_for(plan.lanes_hold, lanes_words));
+    LoopLines lines;
+    if (plan.has_parts) {
+        lines.loop(g.parts(), "parts", "parallel for");
+        lines.line(fmt::format("fold {} {}", counted(plan.part_steps, "step"), fold));
+        lines.return_to_top();
+    }
+    lines.tasks(g.kept_steps(), plan.task, 0, "blocks");
+    lines.line(plan.has_parts ? "combine the parts" : "fold every row " + fold);
+    lines.line("finish " + counted(plan.block, "output"));
+
+    std::string memory;
+    for (const MemoryUse &use : uses_of(problem, plan, machine)) {
+        memory += fmt::format("  {:<12}{} for {}\n", "scratch", bytes_text(use.bytes), use.holds);
+    }
+    return memory + lines.text();
+}
+
+std::vector<MemoryUse> uses_of(const Problem & /*problem*/, const SweepPlan & /*plan*/,
+                               const CpuMachine & /*machine*/) {
+    return {};
+}
+
+std::vector<MemoryUse> uses_of(const Problem &problem, const ReducePlan &plan, const CpuMachine &machine) {
+    if (!plan.has_parts) {
+        return {};
+    }
+    return {{"L2", "the states of the parts", ReduceGeometry(problem, plan).typical_part_bytes(),
+             machine.l2_bytes}};
+}
+
+}  // namespace tilewright
