@@ -73,7 +73,7 @@ double needed_bytes(const Problem &problem, Copies copies) {
     const Storages storages(problem);
     double operands = f32_bytes_of(shapes.source) + f32_bytes_of(shapes.weight);
     auto stored = static_cast<double>(storages.source.bytes() + storages.result.bytes() +
-                                            (storages.weight ? storages.weight->bytes() : 0));
+                                      (storages.weight ? storages.weight->bytes() : 0));
     for (const Storage &other : storages.others) {
         operands += f32_bytes_of(other.shape());
         stored += static_cast<double>(other.bytes());
