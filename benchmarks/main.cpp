@@ -16,6 +16,7 @@
 #include "problem/shapes.h"
 #include "schedules/tiling/io/plan_json.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/guard_geometry.h"
 #include "schedules/tiling/planner.h"
 #include "support/json_reading.h"
 
@@ -34,6 +35,7 @@ struct Settings {
     std::vector<std::string> variants = {"cpu"};
     std::vector<int> threads;
     int rounds = 5;
+    std::string release_tool;  // The `tilewright` of an earlier release.
 };
 
 // Leaves the batch and the extents to run time, with the layer's as typical; or all but the groups, with no
@@ -53,9 +55,10 @@ Problem with_dynamic_sizes(Problem problem, bool wholly) {
     return problem;
 }
 
-// "cpu" is the layer as it is written; "f16" and "bf16" are the same in that type, and "open_extents" and
-// "open_all" with sizes left to run time. The others have `math=strict`: "strict" and "strict_bf16" under the
-// default schedule, and the rest under the schedule of their name.
+// "cpu" is the layer as it is written, and so is "rejected", which only a Winograd layer has; "f16" and
+// "bf16" are the same in that type, and "open_extents" and "open_all" with sizes left to run time. The others
+// have `math=strict`: "strict" and "strict_bf16" under the default schedule, and the rest under the schedule
+// of their name.
 std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &variant) {
     Problem problem = entry.problem;
     PlanOptions options;
@@ -66,7 +69,7 @@ std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &va
         problem.math = Math::strict;
     } else if (variant.starts_with("open_")) {
         problem = with_dynamic_sizes(problem, variant == "open_all");
-    } else if (variant != "cpu") {
+    } else if (variant != "cpu" && variant != "rejected") {
         problem.math = problem.is_pad() ? problem.math : Math::strict;
         options.schedule = variant == "strict" ? Schedule::cpu : schedule_named(variant);
     }
@@ -75,6 +78,9 @@ std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &va
         kernel = {variant + '_' + entry.name, problem, make_plan(problem, host_machine(), options)};
     };
     options.follows_chip() ? void(is_accepted(plan)) : plan();
+    if (variant == "rejected" && !kernel->plan().is_winograd()) {
+        return std::nullopt;
+    }
     if (kernel) {
         kernel->variants.front().plan.schedule = variant;
     }
@@ -87,10 +93,37 @@ struct Data {
     Reference reference;
     std::shared_ptr<const GuardedTensors> tensors;
 
-    explicit Data(const Problem &problem)
-        : operands(random_operands(problem, Fill::unit_normal, 1)),
+    Data(const Problem &problem, Operands values)
+        : operands(std::move(values)),
           reference(problem, operands),
           tensors(std::make_shared<GuardedTensors>(problem, operands)) {}
+};
+
+// Winograd's guard rejects every tile of a source this large.
+Operands beyond_the_guard(Operands operands) {
+    for (float &value : operands.source.values) {
+        value = std::ldexp(value, greatest_transformed_log2 + 8);
+    }
+    return operands;
+}
+
+// The list's kernels, as another build of Tilewright generates them.
+class ReleaseLibrary {
+public:
+    ReleaseLibrary(const std::string &tool, const std::string &list) {
+        const Outcome outcome =
+            run_program({tool, "build", "--list", list, "--name=release", "--shared", "-o", folder_.path()});
+        if (!outcome.succeeded()) {
+            throw std::runtime_error(outcome.text);
+        }
+    }
+
+    KernelFunctions load(const ListEntry &entry) const {
+        return load_kernel(folder_.path() / "librelease.so", "release_" + entry.name, entry.problem);
+    }
+
+private:
+    TemporaryFolder folder_;
 };
 
 double seconds_of(const std::function<void()> &action) {
@@ -101,39 +134,34 @@ double seconds_of(const std::function<void()> &action) {
 
 class Layer {
 public:
-    explicit Layer(const ListEntry &entry) : entry_(entry) {
-        data_.try_emplace(entry.problem.dtype, entry.problem);
-    }
+    explicit Layer(const ListEntry &entry) : entry_(entry) {}
 
-    // Throws unless its result is right.
     void add(const Kernel &kernel, const TemporaryLibrary &library, const GeneratedKernel &generated) {
         Problem problem = entry_.problem;
         problem.dtype = kernel.problem.dtype;
         problem.dynamic = kernel.problem.dynamic;
         const Plan &plan = kernel.plan();
         require_generated(kernel, generated);
-        const Data &data = data_.try_emplace(problem.dtype, problem).first->second;
-        const double first_call = seconds_of([&] {
-            calls_.emplace_back(data.tensors, load_kernel(library.path(), kernel.name, problem)).run();
-        });
-        const Comparison comparison =
-            compare_sample(calls_.back().fresh_result(), data.reference, problem, tolerance_of(plan));
-        const std::string failure = comparison.failures > 0
-                                        ? comparison.describe_failure()
-                                        : bias_gradient_failure(calls_.back(), problem, data.operands);
-        if (!failure.empty()) {
-            throw std::runtime_error(fmt::format("{}: {}", kernel.name, failure));
+        const Data *data = &data_for(problem);
+        if (plan.schedule == "rejected") {
+            data = &rejected_data_.emplace(problem, beyond_the_guard(data->operands));
         }
-        variants_[plan.schedule] = {{"generation_seconds", generated.outcome.seconds},
-                                    {"first_call_seconds", first_call},
-                                    {"scratch_bytes", scratch_bytes(kernel.problem, plan)},
-                                    {"plan", to_json(plan)}};
+        add_checked(plan.schedule, problem, load_kernel(library.path(), kernel.name, problem), *data,
+                    tolerance_of(plan));
+        variants_[plan.schedule].update({{"generation_seconds", generated.outcome.seconds},
+                                         {"scratch_bytes", scratch_bytes(kernel.problem, plan)},
+                                         {"plan", to_json(plan)}});
+    }
+
+    void add(const ReleaseLibrary &release) {
+        add_checked("release", entry_.problem, release.load(entry_), data_for(entry_.problem),
+                    Tolerance::transform);
     }
 
     // Call it with ever more threads.
     Json measure(int threads, int rounds) {
         const Problem &problem = entry_.problem;
-        const Data &data = data_.at(problem.dtype);
+        const Data &data = data_for(problem);
         const std::span<const std::byte> from = data.tensors->source.bytes();
         const std::span<std::byte> to = data.tensors->result.bytes();
         const Peer peer =
@@ -172,8 +200,31 @@ public:
     }
 
 private:
+    const Data &data_for(const Problem &problem) {
+        if (!data_.contains(problem.dtype)) {
+            data_.try_emplace(problem.dtype, problem, random_operands(problem, Fill::unit_normal, 1));
+        }
+        return data_.at(problem.dtype);
+    }
+
+    // Throws unless the kernel's result is right.
+    void add_checked(const std::string &variant, const Problem &problem, const KernelFunctions &functions,
+                     const Data &data, Tolerance tolerance) {
+        variants_[variant]["first_call_seconds"] =
+            seconds_of([&] { calls_.emplace_back(data.tensors, functions).run(); });
+        const Comparison comparison =
+            compare_sample(calls_.back().fresh_result(), data.reference, problem, tolerance);
+        const std::string failure = comparison.failures > 0
+                                        ? comparison.describe_failure()
+                                        : bias_gradient_failure(calls_.back(), problem, data.operands);
+        if (!failure.empty()) {
+            throw std::runtime_error(fmt::format("{}, {}: {}", entry_.name, variant, failure));
+        }
+    }
+
     const ListEntry &entry_;
     std::map<DataType, Data> data_;
+    std::optional<Data> rejected_data_;
     std::list<KernelCall> calls_;
     Json variants_;
     double peer_seconds_ = std::numeric_limits<double>::infinity();  // On the last count of threads.
@@ -196,6 +247,11 @@ void run(const Settings &settings) {
     options.jobs = static_cast<int>(machine.cores);
     const TemporaryLibrary library(kernels, options);
 
+    std::optional<ReleaseLibrary> release;
+    if (!settings.release_tool.empty()) {
+        release.emplace(settings.release_tool, settings.list);
+    }
+
     std::map<int, Peak> peaks;
     for (const int threads : settings.threads) {
         peaks[threads] = measure_peak(threads);
@@ -204,6 +260,9 @@ void run(const Settings &settings) {
         Layer layer(entries[i]);
         for (; kernel < ends[i]; ++kernel) {
             layer.add(kernels[kernel], library, library.generated(kernel));
+        }
+        if (release) {
+            layer.add(*release);
         }
         for (const auto &[threads, peak] : peaks) {
             throw_if_interrupted();
@@ -228,6 +287,7 @@ int main(int argc, char **argv) try {
     app.add_option("--schedules", settings.variants)->delimiter(',')->allow_extra_args(false);
     app.add_option("--threads", settings.threads)->required()->delimiter(',');
     app.add_option("--rounds", settings.rounds)->check(CLI::PositiveNumber);
+    app.add_option("--release", settings.release_tool);
     CLI11_PARSE(app, argc, argv);
     tilewright::run(settings);
     return 0;

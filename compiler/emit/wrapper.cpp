@@ -87,7 +87,7 @@ private:
             const Signature signature = make_signature(problem_, plan);
             const Size begin =
                 all.empty() ? Size(safe_range_offset_bytes + packed_alignment_bytes) : all.back().end_bytes;
-            const bool is_fallback = all.size() == 1 && variant.plan.is_winograd();
+            const bool is_fallback = all.size() == 1 && variant.plan.has_fallback();
             all.push_back({is_fallback, signature, begin,
                            begin + round_up(signature.packed.bytes(), packed_alignment_bytes)});
         }

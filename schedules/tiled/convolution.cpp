@@ -33,6 +33,8 @@ public:
         ConvolutionGenerator::configure();
         if (!signature_.safe_range.empty()) {
             safe_range_ = add_dense_input("safe_range", signature_.safe_range);
+        }
+        if (!signature_.rejected.empty()) {
             rejected_ = add_dense_input("rejected", signature_.rejected);
         }
         if (plan_.is_fallback()) {
@@ -45,8 +47,7 @@ public:
         const Load source = [&](const BufferIndex &at) -> Expr { return (*source_)(at); };
         if (geometry().is_winograd()) {
             const auto end = [&](int index) { return Halide::reinterpret<int>((*safe_range_)(index)); };
-            s_.guard = define_guard(problem_, geometry(), get_target(), source, {end(0), end(1)},
-                                    Halide::ImageParam(*rejected_).parameter());
+            s_.guard = define_guard(problem_, geometry(), get_target(), source, {end(0), end(1)}, rejected());
         }
         if (plan_.is_fallback()) {
             s_.marks = define_marks(problem_, geometry(),
@@ -119,21 +120,30 @@ private:
         }
     }
 
-    Expr dot(const Expr &source, const Expr &weight) {
+    Expr dot(const Expr &source, const Expr &weight) const {
         constexpr int narrowest_dot_lanes = 4;
-        if (!get_target().has_feature(Halide::Target::AVX512_Zen4) ||
-            plan_.tile.lanes % narrowest_dot_lanes != 0) {
-            return widened_dot(source, weight);
-        }
-        const MagnitudeScan scan(signature_.source.elements());
-        ScanStages stages;
-        s_.may_flush = Func("may_flush");
-        s_.may_flush() = stays_normal(
-            least_exponent(stages, scan, [&](const BufferIndex &at) -> Expr { return (*source_)(at); }),
-            cast<int>(packed(0, i32(geometry().packed_rows()) - 1, 0, 0, 0)));
-        tilewright::schedule(stages, scan);
-        return select(s_.may_flush(), flushing_dot(source, weight), widened_dot(source, weight));
+        const bool has_instruction = get_target().has_feature(Halide::Target::AVX512_Zen4) &&
+                                     plan_.tile.lanes % narrowest_dot_lanes == 0;
+        return has_instruction ? flushing_dot(source, weight) : widened_dot(source, weight);
     }
+
+    // Gives a factor for the image's sums: 1, or NaN if dot products could flush one of its subnormals.
+    Expr image_verdict(const Expr &image) {
+        const Size images = product().images;
+        const MagnitudeScan scan(images, ceil_div(signature_.source.elements(), images));
+        ScanStages stages;
+        define_least_exponents(stages, scan, [&](const BufferIndex &at) -> Expr { return (*source_)(at); });
+        tilewright::schedule(stages, scan);
+        const Expr is_safe = stays_normal(stages.exponent(stages.image),
+                                          cast<int>(packed(0, i32(geometry().packed_rows()) - 1, 0, 0, 0)));
+        Func verdicts("image_verdicts");
+        verdicts(stages.image) =
+            select(is_safe, kept_factor, rejected_factor) + raise_flag(rejected(), !is_safe);
+        verdicts.compute_root().bound(stages.image, 0, i32(images));
+        return Halide::reinterpret<float>(verdicts(min(image, i32(images) - 1)));
+    }
+
+    Halide::Parameter rejected() const { return Halide::ImageParam(*rejected_).parameter(); }
 
     void define_products() {
         const Geometry &g = geometry();
@@ -336,7 +346,9 @@ private:
                                              element[0], element[1], element[2]);
 
         leave_undefined(*result_);
-        const Expr value = narrow(activate(sum, problem_), problem_.dtype, get_target());
+        const Expr marked_sum =
+            g.packs_k() ? sum * image_verdict(plane / i32(product().depth.positions)) : sum;
+        const Expr value = narrow(activate(marked_sum, problem_), problem_.dtype, get_target());
         (*result_)(place) = s_.marks ? where_marked(value, place) : value;
         if (plan_.is_first_pass()) {
             zero_unused_lanes(layout);

@@ -1,28 +1,17 @@
 #include "schedules/tiled/guard.h"
 
-#include <bit>
-#include <cmath>
-
 namespace tilewright {
-namespace {
 
 using Halide::Expr;
 using Halide::Func;
 
-constexpr int unstored_factor = std::bit_cast<int>(-0.0F);
-constexpr int kept_factor = std::bit_cast<int>(1.0F);
-constexpr int rejected_factor = std::bit_cast<int>(NAN);
-
-// Tasks have nothing to write to but the result, so a function of runtime/call.h sets the flag. It returns
-// zero.
+// Tasks have nothing to write to but the result, so a function of runtime/call.h sets the flag.
 Expr raise_flag(const Halide::Parameter &flag, const Expr &is_raised) {
     using Halide::Internal::Call;
     const Expr buffer =
         Halide::Internal::Variable::make(Halide::type_of<halide_buffer_t *>(), flag.name() + ".buffer", flag);
     return Call::make(Halide::Int(32), "tw_raise_flag", {buffer, Halide::cast<int>(is_raised)}, Call::Extern);
 }
-
-}  // namespace
 
 GuardStages define_guard(const Problem &problem, const Geometry &geometry, const Halide::Target &target,
                          const Load &load, const SafeRange &range, const Halide::Parameter &rejected) {

@@ -1,9 +1,20 @@
 // The guard of a Winograd convolution, as schedules/tiling/plan/guard_geometry.h describes it.
 #pragma once
 
+#include <bit>
+#include <cmath>
+
 #include "schedules/tiled/magnitudes.h"
 
 namespace tilewright {
+
+// A verdict is the bits of a factor for an output's sum. That of a zero window is 0.
+inline constexpr int kept_factor = std::bit_cast<int>(1.0F);
+inline constexpr int rejected_factor = std::bit_cast<int>(NAN);
+inline constexpr int unstored_factor = std::bit_cast<int>(-0.0F);
+
+// Sets the one element of the input `flag` where `is_raised`. Its value is zero, and must be used.
+Halide::Expr raise_flag(const Halide::Parameter &flag, const Halide::Expr &is_raised);
 
 // The magnitudes of the source that these weights can be safely transformed with; see safe_range.cpp.
 struct SafeRange {
@@ -13,9 +24,7 @@ struct SafeRange {
 struct GuardStages {
     MagnitudeStages magnitudes;
 
-    // Over `output_index`, this is the factor for an output's transformed sum. It is 0, 1 or
-    // NaN, for an output that is zero, kept or rejected.
-    Halide::Func verdicts{"verdicts"};
+    Halide::Func verdicts{"verdicts"};  // Over `output_index`.
 
     // (lane, phase, set, patch), where `phase` counts blocks of phases: a bit for each verdict that was
     // given.

@@ -16,21 +16,26 @@ Expr k_packed(const Expr &first, const Expr &second) {
     return reinterpret<float>(Halide::concat_bits({first, second}));
 }
 
-Expr least_exponent(ScanStages &s, const MagnitudeScan &scan, const Load &load) {
+void define_least_exponents(ScanStages &s, const MagnitudeScan &scan, const Load &load) {
     const int lanes = i32(scan.lanes);
+    const Expr parts = i32(scan.parts);
     const Halide::RDom vector(0, i32(scan.vectors), "scanned");
-    const Expr first = min((s.part * i32(scan.vectors) + vector) * lanes, i32(scan.elements) - lanes);
-    // Zero wraps round to the greatest.
-    const Expr below_magnitude = (load({first + s.lane}) & 0x7fff) - 1;
+    const Expr first = min((s.part % parts * i32(scan.vectors) + vector) * lanes, i32(scan.elements) - lanes);
+    const Expr element = unsafe_promise_clamped(s.part / parts * i32(scan.elements) + first + s.lane, 0,
+                                                i32(scan.images * scan.elements) - 1);
+    // Subtracting one makes zero wrap round to the greatest.
+    const Expr below_magnitude = (load({element}) & 0x7fff) - 1;
     s.vector = vector.x;
-    s.parts = Func("least_in_part");
-    s.parts(s.lane, s.part) = Halide::UInt(16).max();
-    s.parts(s.lane, s.part) = min(s.parts(s.lane, s.part), below_magnitude);
+    s.lanes = Func("least_in_lane");
+    s.lanes(s.lane, s.part) = Halide::UInt(16).max();
+    s.lanes(s.lane, s.part) = min(s.lanes(s.lane, s.part), below_magnitude);
 
-    const Halide::RDom each({{0, lanes}, {0, i32(scan.parts)}}, "each");
+    s.parts = Func("least_in_part");
+    s.parts(s.part) = minimum(s.lanes(Halide::RDom(0, lanes, "each_lane"), s.part));
     s.exponent = Func("least_exponent");
-    s.exponent() = Halide::cast<int>(Halide::minimum(s.parts(each.x, each.y))) >> bf16_fraction_bits;
-    return s.exponent();
+    s.exponent(s.image) =
+        Halide::cast<int>(minimum(s.parts(s.image * parts + Halide::RDom(0, parts, "each_part")))) >>
+        bf16_fraction_bits;
 }
 
 // Every sum, however it is rounded, is a multiple of the product of the least operands' last places.

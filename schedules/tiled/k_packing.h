@@ -9,8 +9,8 @@ namespace tilewright {
 // Of two stored bf16 values.
 Halide::Expr k_packed(const Halide::Expr &first, const Halide::Expr &second);
 
-// Defines `s`, and gives a lower bound on the exponent field of every bf16 in the tensor that is not zero.
-Halide::Expr least_exponent(ScanStages &s, const MagnitudeScan &scan, const Load &load);
+// Defines `s.exponent`, a lower bound on the exponent field of every bf16 in an image that is not zero.
+void define_least_exponents(ScanStages &s, const MagnitudeScan &scan, const Load &load);
 
 // Whether no operand, and no sum of products, can be subnormal.
 Halide::Expr stays_normal(const Halide::Expr &least_source_exponent,

@@ -111,12 +111,11 @@ public:
 
 private:
     Expr least_weight_exponent() {
-        const MagnitudeScan scan(signature_.weight.elements());
+        const MagnitudeScan scan(1, signature_.weight.elements());
         ScanStages stages;
-        const Expr exponent =
-            least_exponent(stages, scan, [&](const BufferIndex &at) -> Expr { return (*weight_)(at); });
+        define_least_exponents(stages, scan, [&](const BufferIndex &at) -> Expr { return (*weight_)(at); });
         tilewright::schedule(stages, scan);
-        return exponent;
+        return stages.exponent(0);
     }
 
     InputBuffer *weight_ = nullptr;

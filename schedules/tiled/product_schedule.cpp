@@ -52,9 +52,6 @@ void ProductSchedule::schedule_tile(const LoopLevel &level) {
     if (plan_.tile.unroll_rows) {
         update.unroll(s_.taps.row);
     }
-    if (s_.may_flush.defined()) {
-        update.specialize(s_.may_flush.compute_root()());
-    }
 }
 
 Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Halide::Expr &m_tiles) {

@@ -2,18 +2,20 @@
 
 namespace tilewright {
 
-//   parallel for part:
-//     for vector: keep each lane's least   in registers
-//   take the least of them all
+//   parallel for a few parts:
+//     for part:
+//       for vector: keep each lane's least   in registers
+//       take the least lane
+//   for image: take the least of its parts
 void schedule(ScanStages &s, const MagnitudeScan &scan) {
-    Halide::Func parts = s.parts.in();
+    const Halide::Var task("task");
     s.exponent.compute_root();
-    parts.compute_root().bound(s.lane, 0, i32(scan.lanes)).vectorize(s.lane);
-    if (!scan.parts.is(1)) {
-        parts.parallel(s.part);
-    }
-    s.parts.compute_at(parts, s.part).vectorize(s.lane);
-    s.parts.update().reorder(s.lane, s.vector).vectorize(s.lane);
+    s.parts.compute_root()
+        .split(s.part, task, s.part, i32(scan.parts_per_task), Halide::TailStrategy::GuardWithIf)
+        .parallel(task)
+        .never_partition_all();
+    s.lanes.compute_at(s.parts, s.part).vectorize(s.lane);
+    s.lanes.update().reorder(s.lane, s.vector).vectorize(s.lane);
 }
 
 }  // namespace tilewright

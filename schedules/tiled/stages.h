@@ -53,9 +53,8 @@ struct ContractionStages : ContractionVars {
     struct {
         Halide::RVar channel, column, row;  // A row is a run of consecutive column taps.
     } taps;                                 // Of `partial`.
-    Halide::Func may_flush;            // With dot products: a scalar, by which `partial` selects its term.
-    std::vector<Halide::RVar> copies;  // Of `source`, which on a border is a sum.
-    Halide::RVar steps;                // Of `sum`, where K takes more than one step.
+    std::vector<Halide::RVar> copies;       // Of `source`, which on a border is a sum.
+    Halide::RVar steps;                     // Of `sum`, where K takes more than one step.
     struct {
         Halide::RVar lane, m, m_tile, n_tile, phase, set, patch;
         std::array<Halide::RVar, 3> in_tile;
@@ -87,10 +86,11 @@ struct PackingStages : TileVars {
 };
 
 struct ScanStages {
-    Halide::Var lane{"lane"}, part{"part"};
+    Halide::Var lane{"lane"}, part{"part"}, image{"image"};
     Halide::RVar vector;
-    Halide::Func parts;     // (lane, part)
-    Halide::Func exponent;  // A scalar.
+    Halide::Func lanes;     // (lane, part), where the parts count on through the images.
+    Halide::Func parts;     // (part)
+    Halide::Func exponent;  // (image)
 };
 
 struct PadStages {

@@ -59,7 +59,7 @@ ConvolutionPlan plan_fallback(const Problem &problem, const ConvolutionPlan &fir
 std::vector<Plan> passes_of(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     std::vector<Plan> passes = {plan};
     const auto *first = std::get_if<ConvolutionPlan>(&plan);
-    if (plan.is_winograd()) {
+    if (plan.has_fallback()) {
         passes.push_back(first != nullptr ? plan_fallback(problem, *first, machine)
                                           : plan_direct(problem, machine));
     }

@@ -7,7 +7,7 @@
 
 namespace tilewright {
 
-// What a kernel runs, in order: a valid plan; after Winograd, the fallback; and then any border pass. It
+// What a kernel runs, in order: a valid plan; its fallback, if it has one; and then any border pass. It
 // refuses a pass that outgrows our limits.
 std::vector<Plan> passes_of(const Problem &problem, const Plan &plan, const CpuMachine &machine);
 

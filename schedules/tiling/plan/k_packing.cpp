@@ -24,11 +24,13 @@ bool can_pack_k(const Problem &problem) {
            !is_too_long_for_one_index(weight_layout(problem).elements);
 }
 
-MagnitudeScan::MagnitudeScan(Size elements)
-    : elements(elements),
+MagnitudeScan::MagnitudeScan(Size images, Size elements)
+    : images(images),
+      elements(elements),
       lanes(static_cast<int64_t>(
           std::bit_floor(std::clamp<uint64_t>(elements.least(), 1, most_scanned_lanes)))),
       parts(ceil_div(elements, scanned_elements_per_task)),
-      vectors(ceil_div(elements, parts * lanes)) {}
+      vectors(ceil_div(elements, parts * lanes)),
+      parts_per_task(greater(scanned_elements_per_task / elements, 1)) {}
 
 }  // namespace tilewright

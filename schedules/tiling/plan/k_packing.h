@@ -1,8 +1,9 @@
 // `bf16_dot_product` holds two neighbouring bf16 channels in each 32-bit element, and multiplies and adds
 // both in one instruction. Its plans count those pairs along K.
 //
-// The instruction takes a subnormal for zero, among its operands or its sums. So each tensor is scanned for
-// its least magnitude, and a call in which one could arise multiplies the same pairs in f32.
+// The instruction takes a subnormal for zero, among its operands or its sums. So the weights and each image
+// are scanned for their least magnitude. An image in which one could arise is rejected as Winograd's guard
+// rejects an output (see guard_geometry.h): it is stored as NaN, and the fallback pass recomputes it in f32.
 #pragma once
 
 #include "problem/problem.h"
@@ -12,14 +13,16 @@ namespace tilewright {
 
 bool can_pack_k(const Problem &problem);
 
-// How the scan of a tensor is cut up.
+// How the scan of a tensor is cut up. Its images lie one after another, and weights count as one.
 struct MagnitudeScan {
-    Size elements;
+    Size images;
+    Size elements;  // In each image.
     int64_t lanes;
-    Size parts;    // One for each task.
-    Size vectors;  // In each part. Those that would pass the tensor's end move back.
+    Size parts;    // In each image.
+    Size vectors;  // In each part. Those that would pass the image's end move back.
+    Size parts_per_task;
 
-    explicit MagnitudeScan(Size elements);
+    MagnitudeScan(Size images, Size elements);
 };
 
 }  // namespace tilewright

@@ -35,6 +35,11 @@ std::string_view Plan::algorithm_name() const {
     return std::visit([](const auto &plan) { return algorithm_word(plan); }, *this);
 }
 
+bool Plan::has_fallback() const {
+    const auto *convolution = std::get_if<ConvolutionPlan>(this);
+    return is_winograd() || (convolution != nullptr && convolution->arithmetic.packs_k());
+}
+
 bool Plan::is_winograd() const {
     return algorithm_name() == word_of(Algorithm::winograd);
 }

@@ -25,6 +25,7 @@ struct Plan : std::variant<ConvolutionPlan, WeightGradientPlan, PadPlan, SweepPl
     // The word that users know its algorithm by, as in `direct` or `gather`.
     std::string_view algorithm_name() const;
     bool is_winograd() const;
+    bool has_fallback() const;  // Whether some data needs a second pass, of direct sums in f32.
     bool is_autoscheduled() const;
 
     bool operator==(const Plan &) const = default;

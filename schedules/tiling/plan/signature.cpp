@@ -73,9 +73,11 @@ Signature signature_of(const Problem &problem, const ConvolutionPlan &plan) {
             {plan.tile.width(), geometry.packed_rows(), geometry.product.sets * geometry.n_tiles,
              geometry.product.points(), geometry.product.phases()}};
     }
-    if (geometry.is_winograd()) {
+    if (Plan(plan).has_fallback()) {
         signature.rejected = {DataType::f32, {1}};
-        signature.safe_range.extents = problem.packs_weights() ? Sizes{2} : Sizes{};
+    }
+    if (geometry.is_winograd() && problem.packs_weights()) {
+        signature.safe_range = {DataType::f32, {2}};
     }
     if (problem.bias != Bias::none) {
         signature.bias = {problem.bias_type(), {Dimensions(problem).result[1]}};

@@ -59,7 +59,8 @@ struct OperandBuffer {
 struct Signature {
     BufferShape source, result;
     BufferShape weight, bias, packed;  // Empty where the problem has none.
-    BufferShape safe_range, rejected;  // Empty without Winograd, as a weight gradient's range is too.
+    BufferShape safe_range;            // Only a Winograd convolution has this.
+    BufferShape rejected;              // Only a plan with a fallback has this.
     Size pad_blocks = 0;
     Size blocks_per_task = 0;
     Size is_needed = 1;  // A dynamic problem may turn out to have no border.
