@@ -14,7 +14,7 @@ import peers
 import performance_page
 import python_package
 from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, run, say
-from suites import SUITES, Kind, Measurement, Suite
+from suites import HEADLINES, SUITES, Kind, Measurement, Suite
 
 RESULTS = BUILD / "benchmark"
 AUTOSCHEDULERS = ("adams2019", "mullapudi2016")
@@ -41,8 +41,10 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
         python = python_package.python_with_package(python_package.build_wheel(), "timm", "monai")
         command = [python, ROOT / "benchmarks" / "models.py", *suite.keys.split()]
     else:
-        variants = suite.variants[:1] if arguments.cpu_only else suite.variants
+        variants = [name for name in suite.variants if name == "cpu" or re.search(arguments.variants, name)]
         command = [BUILD / "bin" / "tilewright_benchmark", f"--schedules={','.join(variants)}"]
+        if arguments.release and suite.name in HEADLINES:
+            command.append(f"--release={arguments.release.resolve()}")
     command += [
         listing,
         f"--threads={','.join(map(str, sorted({1, core_count()})))}",
@@ -91,6 +93,9 @@ def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Re
 
 def measure(suite: Suite, text: str, arguments: argparse.Namespace) -> list[Measurement]:
     say(f"{suite.name}: {suite.title}")
+    commit = subprocess.check_output(
+        ["git", "describe", "--always", "--abbrev=7"], cwd=ROOT, text=True
+    ).strip()
     measurements = []
     with tempfile.TemporaryDirectory() as folder:
         listing = Path(folder, "layers.txt")
@@ -99,7 +104,7 @@ def measure(suite: Suite, text: str, arguments: argparse.Namespace) -> list[Meas
         for record in (
             beside_searches(listing, arguments) if is_search else beside_a_peer(suite, listing, arguments)
         ):
-            measurements.append(Measurement(record))
+            measurements.append(Measurement({**record, "commit": commit}))
             print(measurements[-1].summary(), flush=True)
     return measurements
 
@@ -114,7 +119,7 @@ def bench(arguments: argparse.Namespace) -> None:
     for suite in SUITES:
         if re.search(arguments.suites, suite.name) and (text := list_text(suite, arguments.layers)):
             results[suite] = measure(suite, text, arguments)
-            if arguments.layers == "." and not arguments.cpu_only:
+            if arguments.layers == ".":
                 (RESULTS / f"{suite.name}.json").write_text(json.dumps([m.record for m in results[suite]]))
     for kind in Kind:
         if chosen := performance_page.of_kind(results, kind):
@@ -133,10 +138,12 @@ def library_bytes(problem: str) -> int:
 
 def write_page() -> None:
     files = {suite: RESULTS / f"{suite.name}.json" for suite in SUITES}
-    if missing := [suite.name for suite, file in files.items() if not file.exists()]:
-        raise SetupError(f"the page needs a whole run of every suite; missing: {', '.join(missing)}")
-    results = {suite: list(map(Measurement, json.loads(file.read_text()))) for suite, file in files.items()}
-    performance_page.write(results, library_bytes(results[SUITES[0]][0].record["problem"]), ROOT / "docs")
+    results = {
+        suite: list(map(Measurement, json.loads(file.read_text())))
+        for suite, file in files.items()
+        if file.exists()
+    }
+    performance_page.write(results, library_bytes, ROOT / "docs")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -145,6 +152,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--layers", default=".", metavar="REGEX", help="the layers' names")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each contestant")
     parser.add_argument("--budget", type=int, default=15, help="seconds for each search of each layer")
-    parser.add_argument("--cpu-only", action="store_true", help="time only the layers as they are written")
-    parser.add_argument("--write-page", action="store_true", help="rewrite docs/performance.md")
+    parser.add_argument(
+        "--variants", default=".", metavar="REGEX", help="to time beside the layers as they are written"
+    )
+    parser.add_argument("--release", type=Path, metavar="TOOL", help="time an earlier release's kernels too")
+    parser.add_argument(
+        "--write-page",
+        action="store_true",
+        help="rewrite the sections of docs/performance.md that have results",
+    )
     parser.set_defaults(action=bench)

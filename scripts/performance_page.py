@@ -1,11 +1,14 @@
 """Turns measurements into docs/performance.md."""
 
-from collections.abc import Callable, Iterable, Sequence
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import Any
 
 from chart import strip_chart
-from suites import NARROW, Kind, Measurement, Suite
+from suites import HEADLINES, NARROW, SUITES, Kind, Measurement, Suite
 
 TEMPLATE = Path(__file__).with_suffix(".md")
 
@@ -74,19 +77,54 @@ def algorithm_of(measurement: Measurement) -> str:
     return f"{plan['algorithm']} {tile}".strip()
 
 
-def layer_section(suite: Suite, measurements: list[Measurement], headers: list[str]) -> str:
-    rows: dict[str, list[str]] = {}
+def layer_rows(suite: Suite, measurements: list[Measurement]) -> Iterator[list[str]]:
     for m in measurements:
         share = (
             m.speed()
             if suite.kind == Kind.COPY
             else m.record["flops"] / m.figure("seconds") / m.record["peak_flops"]
         )
-        row = rows.setdefault(m.record["name"], [m.record["name"], algorithm_of(m)])
-        row += [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}x", f"{share:.0%}"]
-    columns = [text for header in headers for text in (f"{header}, ms", "speed", "of peak")]
-    layers = table(["layer", "algorithm", *columns], rows.values())
-    return f"<details><summary>{full_title(suite)}</summary>\n\n{layers}\n</details>"
+        figures = [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}", f"{share:.2f}"]
+        yield [
+            full_title(suite),
+            m.record["name"],
+            algorithm_of(m),
+            str(m.threads),
+            *figures,
+            m.record["peer"],
+            m.record["commit"],
+        ]
+
+
+def write_layers(results: Results, path: Path) -> None:
+    """Replaces the rows of the suites that were measured, and keeps the others'."""
+    with path.open(newline="") as file:
+        header, *rows = csv.reader(file)
+    titles = set(map(full_title, results))
+    fresh = [row for item in results.items() for row in layer_rows(*item)]
+    with path.open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(
+            [header, *fresh, *(row for row in rows if row[0] not in titles)]
+        )
+
+
+def spread_table(results: Results, ratio: Callable[[Measurement], float]) -> str:
+    """A few layers can lift a mean, so this gives the median and the worst beside it."""
+
+    def spread(ratios: list[float]) -> str:
+        return f"**{geometric_mean(ratios):.2f}x**, {median(ratios):.2f}x, {min(ratios):.2f}x"
+
+    groups = {suite.title: measurements for suite, measurements in results.items()} | {
+        "all": flattened(results)
+    }
+    counts = thread_counts(results)
+    rows = (
+        [title, *(spread([ratio(m) for m in measurements if m.threads == count]) for count in counts)]
+        for title, measurements in groups.items()
+    )
+    return table(
+        ["workload", *(f"{header}: mean, median, worst" for header in thread_headers(results))], rows
+    )
 
 
 def slow_layers(results: Results, least_speed: float) -> str:
@@ -130,46 +168,152 @@ def search_figures(searches: list[Measurement]) -> dict[str, float]:
     }
 
 
-def write(results: Results, library_bytes: int, folder: Path) -> None:
-    last = of_kind(results, Kind.ONEDNN)
-    convolutions = of_kind(results, Kind.ONEDNN, Kind.ONEDNN_WITH_REORDERS)
-    native = of_kind(results, Kind.ONEDNN, Kind.ONEDNN_WITH_REORDERS, Kind.COPY)
-    pytorch = of_kind(results, Kind.PYTORCH)
-    cores = thread_counts(results)[-1]
-    on_all_cores = [m for m in flattened(last) if m.threads == cores]
-    generation = [m.figure("generation_seconds") for m in flattened(native)]
-    page = TEMPLATE.read_text().format(
-        run=on_all_cores[0].record,
-        cores=cores,
-        peak=median(m.record["peak_flops"] for m in on_all_cores) / 1e9,
-        fast=ratio_table(last),
-        first=ratio_table(of_kind(results, Kind.ONEDNN_WITH_REORDERS)),
-        strict=ratio_table(last, Measurement.strict_speed),
-        slow=slow_layers(convolutions, 0.85),
-        narrow=variant_table(last, NARROW, Measurement.speed),
-        strict_bf16=variant_table(last, ["strict_bf16"], Measurement.strict_speed),
-        open_extents=variant_table(of_kind(results, Kind.STATIC), ["open_extents"], Measurement.speed),
-        open_all=variant_table(of_kind(results, Kind.STATIC), ["open_all"], Measurement.strict_speed),
-        pads=ratio_table(of_kind(results, Kind.COPY)),
-        pytorch=ratio_table(pytorch),
-        pytorch_version=flattened(pytorch)[0].record["peer"],
-        pytorch_layers=len(next(iter(pytorch.values()))) // len(thread_counts(pytorch)),
-        models=model_table(of_kind(results, Kind.WHOLE_MODELS)),
-        schedules=variant_table(native, ("ascend", "table"), Measurement.strict_speed),
-        search=search_figures(flattened(of_kind(results, Kind.SEARCHES))),
-        median_seconds=median(generation),
-        worst_seconds=max(generation),
-        scratch_kib=max(m.figure("scratch_bytes") for m in flattened(native)) / 1024,
-        library_kib=library_bytes / 1024,
-        onednn_kib=on_all_cores[0].record["onednn_bytes"] / 1024,
-        first_ms=1e3 * median(m.figure("first_call_seconds") for m in on_all_cores),
-        peer_first_ms=1e3 * median(m.record["peer_first_call_seconds"] for m in on_all_cores),
-        layers="\n\n".join(layer_section(*item, thread_headers(native)) for item in native.items()),
+class NotMeasuredError(Exception):
+    """A section needs a suite, or a variant, that has not been run."""
+
+
+class Figures:
+    """What the template's fields stand for. The template calls it `f`."""
+
+    def __init__(self, results: Results, library_bytes: Callable[[str], int]) -> None:
+        self._results = results
+        self._library_bytes = library_bytes
+        self._used: list[Measurement] = []
+
+    def section(self, template: str) -> str:
+        """Raises NotMeasuredError unless all of its figures are at hand."""
+        self._used = []
+        text = template.format(f=self)
+        commits = ", ".join(sorted({m.record["commit"] for m in self._used}))
+        return f"{text.rstrip()}\n\nMeasured at {commits}.\n" if commits else text
+
+    def _of(self, is_wanted: Callable[[Suite], bool], *variants: str) -> Results:
+        wanted = list(filter(is_wanted, SUITES))
+        if not all(suite in self._results for suite in wanted):
+            raise NotMeasuredError
+        results = {suite: self._results[suite] for suite in wanted}
+        if not all(any(m.has(variant) for m in flattened(results)) for variant in variants):
+            raise NotMeasuredError
+        self._used += flattened(results)
+        return results
+
+    def _headlines(self, *variants: str) -> Results:
+        return self._of(lambda suite: suite.name in HEADLINES, *variants)
+
+    def _of_kind(self, *kinds: Kind, having: Sequence[str] = ()) -> Results:
+        return self._of(lambda suite: suite.kind in kinds, *having)
+
+    @property
+    def headlines(self) -> dict[str, Any]:
+        results = self._headlines("strict")
+        on_all_cores = [m for m in flattened(results) if m.threads == thread_counts(results)[-1]]
+        generation = [m.figure("generation_seconds") for m in on_all_cores]
+        run = on_all_cores[0].record
+        return run | {
+            "peak": median(m.record["peak_flops"] for m in on_all_cores) / 1e9,
+            "fast": spread_table(results, Measurement.speed),
+            "strict": spread_table(results, Measurement.strict_speed),
+            "slow": slow_layers(results, 0.85),
+            "median_seconds": median(generation),
+            "worst_seconds": max(generation),
+            "scratch_kib": max(m.figure("scratch_bytes") for m in on_all_cores) / 1024,
+            "onednn_kib": run["onednn_bytes"] / 1024,
+            "first_ms": 1e3 * median(m.figure("first_call_seconds") for m in on_all_cores),
+            "peer_first_ms": 1e3 * median(m.record["peer_first_call_seconds"] for m in on_all_cores),
+        }
+
+    @property
+    def library_kib(self) -> float:
+        return self._library_bytes(self.headlines["problem"]) / 1024
+
+    @property
+    def guard(self) -> dict[str, str]:
+        results = self._headlines("release", "rejected", "strict")
+        transformed = {suite: [m for m in all_ if m.has("rejected")] for suite, all_ in results.items()}
+        return {
+            "release": spread_table(results, lambda m: m.speed() / m.speed("release")),
+            "rejected": spread_table(transformed, lambda m: m.speed("rejected") / m.strict_speed()),
+        }
+
+    @property
+    def others(self) -> dict[str, str]:
+        last = self._of(lambda suite: suite.kind == Kind.ONEDNN and suite.name not in HEADLINES, "strict")
+        first = self._of_kind(Kind.ONEDNN_WITH_REORDERS)
+        return {
+            "fast": ratio_table(last),
+            "strict": ratio_table(last, Measurement.strict_speed),
+            "first": ratio_table(first),
+            "slow": slow_layers(last | first, 0.85),
+        }
+
+    @property
+    def narrow(self) -> dict[str, str]:
+        results = self._headlines(*NARROW, "strict", "strict_bf16")
+        return {
+            "fast": variant_table(results, NARROW, Measurement.speed),
+            "strict": variant_table(results, ["strict_bf16"], Measurement.strict_speed),
+        }
+
+    @property
+    def pads(self) -> str:
+        return ratio_table(self._of_kind(Kind.COPY))
+
+    @property
+    def dynamic(self) -> dict[str, str]:
+        results = self._of_kind(Kind.STATIC, having=("open_extents", "open_all", "strict"))
+        return {
+            "extents": variant_table(results, ["open_extents"], Measurement.speed),
+            "all": variant_table(results, ["open_all"], Measurement.strict_speed),
+        }
+
+    @property
+    def pytorch(self) -> dict[str, Any]:
+        results = self._of_kind(Kind.PYTORCH)
+        return {
+            "table": ratio_table(results),
+            "version": flattened(results)[0].record["peer"],
+            "layers": len(next(iter(results.values()))) // len(thread_counts(results)),
+        }
+
+    @property
+    def models(self) -> str:
+        return model_table(self._of_kind(Kind.WHOLE_MODELS))
+
+    @property
+    def search(self) -> dict[str, float]:
+        return search_figures(flattened(self._of_kind(Kind.SEARCHES)))
+
+    @property
+    def schedules(self) -> str:
+        results = self._of_kind(Kind.ONEDNN, Kind.COPY, having=("ascend", "table", "strict"))
+        return variant_table(results, ("ascend", "table"), Measurement.strict_speed)
+
+
+def sections_of(page: str) -> dict[str, str]:
+    """By their first lines."""
+    return {text.partition("\n")[0]: text for text in re.split(r"\n(?=## )", page)}
+
+
+def write(results: Results, library_bytes: Callable[[str], int], folder: Path) -> None:
+    """The whole benchmark takes over an hour, so a section whose suites were not run stays as it is."""
+    figures = Figures(results, library_bytes)
+    before = sections_of((folder / "performance.md").read_text())
+    sections = []
+    for title, template in sections_of(TEMPLATE.read_text()).items():
+        try:
+            sections.append(figures.section(template))
+        except NotMeasuredError:
+            sections.append(before.get(title, f"{title}\n\nThis has not been measured.\n"))
+    (folder / "performance.md").write_text("\n".join(sections))
+
+    write_layers(
+        of_kind(results, Kind.ONEDNN, Kind.ONEDNN_WITH_REORDERS, Kind.COPY), folder / "performance.csv"
     )
     speeds = {
-        full_title(suite): [m.speed() for m in all_ if m.threads == 1] for suite, all_ in convolutions.items()
+        suite.title: [m.speed() for m in all_ if m.threads == 1]
+        for suite, all_ in results.items()
+        if suite.name in HEADLINES
     }
-    (folder / "performance.md").write_text(page)
-    (folder / "performance.svg").write_text(
-        strip_chart(speeds, "speed against oneDNN on one thread: each layer, and the mean")
-    )
+    if len(speeds) == len(HEADLINES):
+        title = "speed against oneDNN on one thread: each layer, and the mean"
+        (folder / "performance.svg").write_text(strip_chart(speeds, title))

@@ -38,8 +38,13 @@ PADS = ("pad_grad.txt",)
 
 def convolutions(name: str, workload: str, variants: tuple[str, ...], op: str = "conv") -> Suite:
     title = workload + f" as {op}" * (op != "conv")
-    return Suite(name, title, Kind.ONEDNN, (workload,), LAST, variants, op)
+    return Suite(
+        name, title, Kind.ONEDNN, (workload,), LAST, variants + ("rejected",) * (name in HEADLINES), op
+    )
 
+
+# The page leads with these suites, which also time Winograd with every tile rejected.
+HEADLINES = ("conv2d", "conv3d", "grad3d", "weight3d", "transpose")
 
 CONVOLUTIONS = [
     convolutions("conv2d", "conv2d.txt", (*CHIP, "table", *NARROW, "strict_bf16")),
