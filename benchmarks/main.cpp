@@ -158,7 +158,7 @@ public:
                     Tolerance::transform);
     }
 
-    // Call it with ever more threads.
+    // Call this with one thread first, since later calls check the peer's time against the last.
     Json measure(int threads, int rounds) {
         const Problem &problem = entry_.problem;
         const Data &data = data_for(problem);
@@ -227,14 +227,15 @@ private:
     std::optional<Data> rejected_data_;
     std::list<KernelCall> calls_;
     Json variants_;
-    double peer_seconds_ = std::numeric_limits<double>::infinity();  // On the last count of threads.
+    // This was measured at the previous count of threads.
+    double peer_seconds_ = std::numeric_limits<double>::infinity();
 };
 
 void run(const Settings &settings) {
     const CpuMachine machine = host_machine();
     const std::vector<ListEntry> entries = read_list(settings.list);
     std::vector<Kernel> kernels;
-    std::vector<size_t> ends;  // Of each entry's kernels.
+    std::vector<size_t> ends;  // These say where each entry's kernels end.
     for (const ListEntry &entry : entries) {
         for (const std::string &variant : settings.variants) {
             if (const std::optional<Kernel> kernel = plan_variant(entry, variant)) {

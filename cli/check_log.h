@@ -1,4 +1,5 @@
-// What `check` found: a line as each kernel ends, a summary, and JUnit XML.
+// This reports what `check` finds: a line as each kernel ends, then a summary, and JUnit XML if that was
+// asked for.
 #pragma once
 
 #include <optional>

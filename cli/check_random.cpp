@@ -5,7 +5,7 @@
 namespace tilewright {
 namespace {
 
-// Large enough for several tiles, blocks and tasks, and small enough for the reference.
+// The problems are large enough for several tiles, blocks and tasks, and small enough for the reference.
 constexpr DrawLimits limits = {
     .extent = 48, .channels = 160, .work = 6e5, .has_dynamic_sizes = true, .has_network_steps = true};
 
@@ -16,7 +16,7 @@ public:
     RandomCheck(const Request &request, uint64_t seed)
         : request_(request), plannings_(request.plannings()), seed_(seed), dice_(seed) {}
 
-    // A schedule, and then a problem that it takes.
+    // Draws a schedule, and then a problem that the schedule takes.
     Kernel draw(int64_t number) {
         constexpr int most_attempts = 10000;
         const Schedule schedule =

@@ -9,7 +9,7 @@
 namespace tilewright {
 namespace {
 
-// Enough for a slow schedule to be known as slow.
+// This is long enough to show that a slow schedule is slow.
 constexpr double most_seconds_each = 1;
 
 struct NamedPlanning {

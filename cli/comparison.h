@@ -1,4 +1,4 @@
-// What `compare` found, and the forms that it is shown in.
+// A comparison holds what `compare` found, and can be shown in several forms.
 #pragma once
 
 #include <string>
@@ -23,7 +23,7 @@ struct ComparedProblem {
     double giga_rate(const Contestant &one) const { return work / one.timing.seconds / 1e9; }
     double peak_share(const Contestant &one) const { return work / one.timing.seconds / peak_per_second; }
 
-    // These need `one` to be ok.
+    // These may only be asked of a contestant whose status is ok.
     double relative_speed(const Contestant &one) const;
     std::vector<std::string> too_close_to(const Contestant &one) const;
 };
@@ -34,7 +34,8 @@ struct Comparisons {
     std::vector<ComparedProblem> problems;
 };
 
-// The header, then a row for each schedule. One that is not ok has only its name and the reason.
+// Gives the table's header, and then a row for each schedule. A schedule that is not ok has only its name and
+// the reason.
 using Cells = std::vector<std::vector<std::string>>;
 Cells cells_of(const ComparedProblem &problem);
 

@@ -10,7 +10,7 @@ namespace tilewright {
 void show_status(std::string_view text);
 void show_progress(size_t done, size_t total, std::string_view what);
 
-// One line, after the tool's name.
+// Prints one line, which starts with the tool's name.
 void warn(std::string_view message);
 
 // A refusal may quote input of any length. This cuts the middle out of a long one, and so keeps the key at

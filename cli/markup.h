@@ -1,4 +1,4 @@
-// Users' text, made to stay text.
+// These escape what users typed, so that it stays text in the files that we write.
 #pragma once
 
 #include <string>
@@ -6,10 +6,10 @@
 
 namespace tilewright {
 
-// For HTML and XML, between tags or in a quoted attribute.
+// The result is safe in HTML and XML, between tags or in a quoted attribute.
 std::string markup_text(std::string_view text);
 
-// Quoted, and never a formula to a spreadsheet.
+// The result is a quoted CSV field, which no spreadsheet will take for a formula.
 std::string csv_text(std::string_view text);
 
 }  // namespace tilewright

@@ -1,4 +1,4 @@
-// The comparison as one page, which loads nothing and runs no script.
+// This writes a comparison as one HTML page, which loads nothing and runs no script.
 #include <algorithm>
 #include <cmath>
 
@@ -40,7 +40,7 @@ private:
     std::vector<std::string> names_;
 };
 
-// Whole decades, mapped onto a range of pixels.
+// A logarithmic axis spans whole decades, and maps them onto a range of pixels.
 struct LogAxis {
     double first_pixel = 0;
     double last_pixel = 0;

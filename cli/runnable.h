@@ -6,13 +6,13 @@
 
 namespace tilewright {
 
-// Generated kernels, ready to be called: in this process, or under the request's emulator.
+// This generates kernels and makes them callable, either in this process or under the request's emulator.
 class RunnableKernels {
 public:
     // Refuses kernels of another architecture if there is no emulator.
     RunnableKernels(std::span<const Kernel> kernels, const Request &request);
 
-    // At the sizes of `problem`. Throws if it could not be generated.
+    // Gives a kernel's functions at the sizes of `problem`. It throws if the kernel could not be generated.
     KernelFunctions load(size_t kernel, const Problem &problem) const;
     Tolerance tolerance(size_t kernel) const;
 

@@ -19,11 +19,12 @@ typedef struct tw_buffer {
 } tw_buffer;
 
 typedef struct tw_pipeline {
-    /* Takes a user context, a block if it has any, its inputs, its sizes and its output. */
+    /* This takes a user context, the number of a pad's block if there are any, its inputs, its sizes and its
+     * output. */
     int (*argv_function)(void **arguments);
     const int *sizes;
     int size_count;
-    int pad_blocks; /* If not zero, it is called for each. */
+    int pad_blocks; /* If there are any, the function is called once for each. */
     int blocks_per_task;
     int second_outputs; /* It is 1 if the last two buffers are outputs, and else 0. */
 } tw_pipeline;

@@ -6,12 +6,13 @@
 extern "C" {
 #endif
 
-/* Each has all that the one before it has. An aarch64 CPU is at the baseline, which there includes NEON. */
+/* Each level has all the instructions of the one before it. An aarch64 CPU is at the baseline, which there
+ * includes NEON. */
 enum { TW_BASELINE, TW_AVX2, TW_AVX512, TW_ZEN4 };
 
 int tw_cpu_level(void);
 
-/* The same, capped by TILEWRIGHT_MAX_ISA. It is worked out once. */
+/* Gives the CPU's level, capped by TILEWRIGHT_MAX_ISA. It is worked out once. */
 int tw_usable_level(void);
 
 #ifdef __cplusplus

@@ -10,7 +10,8 @@
 
 #include "runtime/cpus.h"
 
-/* Long enough to bridge the gap between two layers, since waking a thread takes as long as a small one. */
+/* An idle helper spins for long enough to bridge the gap between two layers, since waking a thread takes as
+ * long as a small layer. */
 enum { SPIN_NANOSECONDS = 200000, LOOKS_PER_YIELD = 512 };
 
 /* The pool serves one job at a time. Its owner offers seats; a helper takes one, works, and reports back. */

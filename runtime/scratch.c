@@ -6,7 +6,7 @@
 
 #include "runtime/cpus.h"
 
-enum { BLOCKS = 16 }; /* As many as a task of ours holds at once. */
+enum { BLOCKS = 16 }; /* No task of ours holds more blocks at once. */
 
 struct tw_scratch {
     _Alignas(TW_SCRATCH_ALIGNMENT) _Atomic bool borrowed;
@@ -61,7 +61,7 @@ void tw_scratch_release(tw_scratch *scratch, void *memory) {
     free(memory);
 }
 
-/* They stay borrowed, so any later call uses malloc. */
+/* The freed blocks stay marked as borrowed, so any later call uses malloc. */
 __attribute__((destructor)) static void free_kept_blocks(void) {
     for (int thread = 0; thread < TW_MOST_THREADS; ++thread) {
         if (!atomic_exchange(&kept[thread].borrowed, true)) {

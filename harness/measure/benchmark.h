@@ -1,5 +1,5 @@
-// Where plans for one problem meet. Each is generated, checked and timed in other processes, so that one
-// which is wrong, crashes or hangs is only that.
+// A benchmark compares plans for one problem. Each is generated, checked and timed in other processes, so
+// that one which is wrong, crashes or hangs does not stop the others.
 #pragma once
 
 #include <memory>
@@ -25,17 +25,17 @@ struct Contestant {
     std::string name;
     Plan plan;
     Status status = Status::ok;
-    std::string reason;  // Why it is not ok.
+    std::string reason;  // This says why the status is not ok.
 
-    // Once it is generated.
+    // Generating the contestant fills in these fields.
     std::function<KernelFunctions()> load;
     double generation_seconds = 0;
     int64_t code_bytes = 0;
     std::string autoschedule;  // The source that an autoscheduler wrote.
 
-    // Once it is checked.
+    // Checking the contestant fills in these.
     double largest_error = 0;
-    double error_share = 0;     // The worst, of its bound.
+    double error_share = 0;     // This is the worst error, as a share of its bound.
     int64_t scratch_bytes = 0;  // The most that one thread held.
 
     Timing timing;
@@ -68,7 +68,7 @@ private:
     BenchmarkOptions options_;
     Reference reference_;
     std::shared_ptr<const GuardedTensors> tensors_;
-    Tensor witness_;  // The first result that passed.
+    Tensor witness_;  // Later results are compared with this one, the first that passed.
 };
 
 }  // namespace tilewright

@@ -6,16 +6,16 @@
 namespace tilewright {
 
 struct Peak {
-    double flops_per_second = 0;  // Of nothing but f32 multiply-adds, in the widest registers.
-    double bytes_per_second = 0;  // Read and written by a copy too large for the caches.
+    double flops_per_second = 0;  // This is the rate of f32 multiply-adds alone, in the widest registers.
+    double bytes_per_second = 0;  // A copy that outgrows the caches reads and writes this much.
 };
 
 Peak measure_peak(int threads);
 
-// The same for a copy that moves this much, which may fit a cache.
+// Gives the bytes per second of a copy that moves this much, and so may fit a cache.
 double measure_copy_rate(double bytes, int threads);
 
-// Those of its tensors, once each.
+// Gives the bytes that a kernel moves if it touches each of its tensors once.
 double moved_bytes(const Problem &problem);
 
 }  // namespace tilewright

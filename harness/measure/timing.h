@@ -9,13 +9,14 @@ namespace tilewright {
 struct TimingOptions {
     int rounds = 5;
     double turn_seconds = 0.02;  // A turn is at least one call.
-    double pause_seconds = 0.0;  // Before each turn, for another contestant's threads to fall asleep.
-    double most_seconds = 1e9;   // A contestant that has had this long takes no more turns.
+    // This pause comes before each turn, so that another contestant's threads can fall asleep.
+    double pause_seconds = 0.0;
+    double most_seconds = 1e9;  // A contestant that has had this long takes no more turns.
 };
 
-// Of a contestant's turns, each of which yields its fastest call.
+// A timing summarises a contestant's turns, each of which yields its fastest call.
 struct Timing {
-    double seconds = 0;  // The median, between the two quartiles.
+    double seconds = 0;  // This is the median, and the other two are the quartiles.
     double low_seconds = 0;
     double high_seconds = 0;
 

@@ -39,7 +39,7 @@ public:
         neighbours_.insert(neighbours_.begin(), around.begin(), around.end());
     }
 
-    // Fewer once there are no more.
+    // It gives fewer than were asked for once the candidates run out.
     std::vector<Contestant> take(size_t count) {
         std::vector<Contestant> taken;
         while (taken.size() < count && !(runners_up_.empty() && neighbours_.empty())) {

@@ -1,6 +1,6 @@
-// Each channel of the output's gradient, summed first within parts of each image, then over those.
-// The sums are in f64, since millions of equal terms would all round the same way. Reading the tensor takes
-// longer than widening it.
+// This is the tuned form of the bias gradient. It adds up each channel of the output's gradient, first within
+// parts of the tensor and then over those. The sums are in f64, since millions of equal terms would all round
+// the same way, and reading the tensor takes longer than widening it.
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/scheduler.h"
 
@@ -25,7 +25,8 @@ public:
         BiasStages s;
         s.is_planar = layout.is_planar();
 
-        // Only the depth of an Ascend layout is not one range with the axes within it.
+        // The spatial axes can be read as one range of positions. The exception is the Ascend layout, whose
+        // depth lies outside its blocks of channels.
         const auto gradient = [&](const Expr &image, const Expr &position) {
             const Expr plane = i32(product.height.positions * product.width.positions);
             const bool is_split = problem_.layout == Layout::ascend && problem_.spatial_rank() == 3;

@@ -65,7 +65,8 @@ void define_border_source(ContractionStages &s, const Problem &problem, const Ge
         places(s.c, s.x, s.patch) = select(exists, padded, -1);
     }
 
-    // The window in which a tap met a copy of the element at `position`. Copies that it never met drop out.
+    // Gives the window in which a tap met a copy of the element at `position`, and drops from the domain the
+    // copies that the tap never met.
     const auto window_of = [&](Halide::RDom &copy, const Expr &position, const Expr &tap_number) {
         const SpatialIndex tap = border_tap(border, tap_number);
         SpatialIndex window;
@@ -89,7 +90,8 @@ void define_border_source(ContractionStages &s, const Problem &problem, const Ge
         window_of(in_tile, in_patch(geometry, in_tile[3], s.m_tile).column, s.slice);
         s.meetings = Halide::Func("meetings");
         s.meetings(s.slice, s.m_tile, s.patch) = 0;
-        s.meetings(s.slice, s.m_tile, s.patch) += 1 + in_tile[3];  // Any positive term that names the domain.
+        // Any positive term would do, as long as it names the domain.
+        s.meetings(s.slice, s.m_tile, s.patch) += 1 + in_tile[3];
     }
 
     const SourceChannel channel = source_channel(geometry, s);

@@ -1,4 +1,5 @@
-// The source and the result, as the second pass of border.h sees them.
+// A border pass (see border.h) numbers the border's elements in one long row, and the kernel's taps along the
+// depth. These functions map those numbers back to the tensors.
 #pragma once
 
 #include <array>
@@ -10,13 +11,13 @@
 
 namespace tilewright {
 
-using SpatialIndex = std::array<Halide::Expr, 3>;  // Depth, height and width.
+using SpatialIndex = std::array<Halide::Expr, 3>;  // It holds the depth, the height and the width.
 
 SpatialIndex border_element(const Border &border, const Halide::Expr &position);
 SpatialIndex border_tap(const Border &border, const Halide::Expr &tap);
 
-// Defines `stages.source` as a sum, of what one tap brings to an element and to each of its copies in the
-// padding. `load` gives an f32.
+// Defines `stages.source`. Its value for one element and one tap is the sum of the output gradients that the
+// tap brings to the element and to each of its copies in the padding. `load` must give an f32.
 void define_border_source(ContractionStages &stages, const Problem &problem, const Geometry &geometry,
                           const Load &load);
 

@@ -12,7 +12,7 @@ BufferIndex element_at(const TensorLayout &layout, const std::vector<Expr> &inde
     if (!is_too_long_for_one_index(layout.elements)) {
         return {unsafe_promise_clamped(layout.offset(index), 0, i32(layout.elements) - 1)};
     }
-    // The inner axes keep to 32 bits, and so to vectors that Halide sees are dense.
+    // The inner axes are indexed in 32 bits, so that Halide still sees that their vectors are dense.
     Expr near = 0;
     Expr far = cast<int64_t>(0);
     for (size_t i = 0; i < index.size(); ++i) {

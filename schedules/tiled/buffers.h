@@ -1,4 +1,5 @@
-// How kernels see memory: the dense buffers of signature.h.
+// A tuned form sees each tensor as a dense buffer with one axis, as signature.h describes it. A tensor that
+// is too long for a 32-bit index is a *far* buffer, which has two.
 #pragma once
 
 #include <functional>
@@ -27,11 +28,11 @@ void set_dense_bounds(Buffer &buffer, const BufferShape &shape) {
     }
 }
 
-// Where one element lies in a flat or a far buffer. The caller vouches that it is used only where the index
-// is inside the tensor.
+// Gives the place of a tensor's element in its buffer. The caller must use it only where the index is inside
+// the tensor.
 BufferIndex element_at(const TensorLayout &layout, const std::vector<Halide::Expr> &index);
 
-// The same, leaving out the spatial axes that the tensor does not have.
+// Does the same for a five-axis index, and ignores the spatial axes that the tensor does not have.
 BufferIndex element_at(const TensorLayout &layout, const Halide::Expr &first, const Halide::Expr &second,
                        const Halide::Expr &depth, const Halide::Expr &height, const Halide::Expr &width);
 

@@ -1,5 +1,7 @@
-// The convolutions with packed weights: the sliding-window product of contraction.h, in the coordinates of
-// geometry.h.
+// This is the tuned form of conv, conv_grad_input and conv_transpose. It computes what their definitions in
+// generators/ do, as the matrix product that contraction.h describes, and its variables name tiles in place
+// of pixels (see stages.h). That lets a tile run across the ends of rows, and leaves Halide's bounds
+// inference nothing to overestimate.
 #include <algorithm>
 #include <memory>
 
@@ -21,7 +23,7 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::RDom;
 
-// Whether a tap meets anything but zero padding, at any position from `first` to `last`.
+// Tells whether a tap meets anything but zero padding, at any position from `first` to `last`.
 Expr meets_source(const AxisPhase &phase, const Expr &first, const Expr &last, const Expr &tap) {
     return phase.source_index(last, tap) >= 0 &&
            phase.source_index(first, tap) < i32(phase.axis().source_extent);
@@ -80,7 +82,7 @@ private:
     Expr run_steps() const { return i32(geometry().packed_rows_per_run()); }
     int points() const { return i32(product().points()); }
 
-    // Row 0 is the bias.
+    // Each tile's packed weights start with a row that holds its bias.
     Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase,
                 const Expr &set) const {
         return (*packed_)(lane, row, set * i32(geometry().n_tiles) + n_tile, phase % points(),
@@ -164,7 +166,8 @@ private:
         const Position tap = {chunk / i32(g.runs), kernel_row % i32(product().height.taps),
                               tap_row % rows_per_kernel_row + s_.taps.column};
 
-        // A transform has taken a phase's missing taps as zeros.
+        // Some phases have fewer taps than others. Along a transformed axis the missing ones were packed as
+        // zeros, and along any other they are skipped.
         const StridePhase phase(product(), s_.phase / points());
         for (const auto &[axis, index] : {std::pair(phase.depth, tap.plane), std::pair(phase.height, tap.row),
                                           std::pair(phase.width, tap.column)}) {
@@ -188,7 +191,8 @@ private:
                     first_partial_sum());
     }
 
-    // It is zero, but it also tells the skipping pass when a tile need not be multiplied.
+    // A partial sum starts from zero. That zero also tells the skipping pass when a tile need not be
+    // multiplied.
     Expr first_partial_sum() const {
         if (s_.guard) {
             return skipped_unless(s_.guard->multiplies(s_.phase / points(), s_.set, s_.patch), 0.0F);
@@ -200,7 +204,8 @@ private:
         return 0.0F;
     }
 
-    // The factor that turns a transformed sum into zero or NaN, or leaves it as it is.
+    // Gives the guard's factor for an output, which turns its transformed sum into zero or NaN, or leaves it
+    // as it is.
     Expr verdict(const AxisIndices &in_tile, const Expr &m, const Expr &m_tile, const Expr &phase,
                  const Expr &set, const Expr &patch_index) const {
         const Position at =
@@ -225,7 +230,7 @@ private:
         return problem_.bias == Bias::none ? sum : strict_float(sum + bias);
     }
 
-    // What the store's loops are at: a place in the patch, a column of the result, and the sum that goes
+    // One turn of the store's loops is at a place in the patch and a column of the result, and stores one sum
     // there.
     struct Stored {
         Position at;
@@ -240,7 +245,8 @@ private:
                            patch_index)};
     }
 
-    // A row's last vector moves back to end with it.
+    // A planar result may be stored in vectors along its rows. The last vector of a row then overlaps the one
+    // before it, so as to end where the row does.
     Stored stored_by_row(const Position &origin) {
         const Geometry &g = geometry();
         const int phases = i32(g.phases_per_block());
@@ -299,8 +305,9 @@ private:
                                                 : n_tile * i32(plan_.tile.n) + lane;
         const Expr channels = i32(product().result_channels);
 
-        // Tiles, patches and phases may each reach past the end of what they cut up. Along a vector, that
-        // must be one condition, and likely: else Halide stores even the whole vectors a lane at a time.
+        // Tiles, patches and phases may each reach past the end of what they cut up. Along a vector, the test
+        // for that must be a single condition that is marked as likely, or Halide would store even the whole
+        // vectors a lane at a time.
         const auto is_below = [](const Expr &index, Size extent, Size covered) {
             return may_be(below(extent, covered)) ? index < i32(extent) : Halide::Internal::const_true();
         };
@@ -322,7 +329,7 @@ private:
             is_below(n, product().n, g.last_tile_moves_back() ? product().n : g.n_tiles * g.stored_n());
         const Size columns = g.patches.columns * patch().columns;
         if (product().phases_in_n > 1) {
-            // N runs on through the next pixels of the row.
+            // With phases in N, a tile's lanes run on through the next pixels of the row.
             const Expr in_row = x * channels + n;
             has_lane = has_lane && is_below(in_row, product().width.result_extent * product().result_channels,
                                             columns * product().width.outputs * product().n);
@@ -375,8 +382,9 @@ private:
     ConvolutionStages s_;
     InputBuffer *safe_range_ = nullptr;
     InputBuffer *rejected_ = nullptr;
-    InputBuffer *marked_ =
-        nullptr;  // The result's own memory, which a Func that the result needs could not read.
+    // A fallback pass gets the result's memory again as this input, since no stage may read the output that
+    // it feeds.
+    InputBuffer *marked_ = nullptr;
 };
 
 }  // namespace

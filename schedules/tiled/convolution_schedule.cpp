@@ -24,8 +24,9 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
     const Expr row = (s.taps.row * i32(g.row_taps()) + s.taps.column) * run_rows + s.taps.channel;
     const ProductPlace<Expr> place = {wide(s.phase), wide(s.set),    wide(s.n_tile),
                                       wide(s.step),  wide(s.m_tile), wide(row)};
-    // The first of the unrolled rows fetches for them all. LLVM keeps loads in order around a prefetch, but
-    // not multiplications; so one among the rows would leave their values waiting, and spill the tile.
+    // The first of the unrolled rows prefetches for them all. LLVM keeps loads in order around a prefetch,
+    // but lets multiplications move, so a prefetch among the rows would leave loaded values waiting in
+    // registers, and spill the tile.
     const int rows = i32(g.unrolled_channels());
     const Expr is_wanted = s.lane == 0 && s.m == 0 && s.taps.channel % rows == 0;
     const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), line_floats));
@@ -49,9 +50,9 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
 //                 sum += partial
 //           for tile in the block: store sum + bias
 //
-// Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from registers; but a
-// planar result is always stored from `sum`, a channel at a time. Where it is transposed, a block holds every
-// phase of the width.
+// Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from its registers. A
+// planar result is the exception: it is stored from `sum`, a channel at a time. If it is also transposed in
+// registers, a block holds every phase of the width, so that it has whole rows.
 //
 // Winograd starts each phase with its guard, stages the transformed source, and finishes a block thus:
 //
@@ -65,7 +66,7 @@ public:
     void apply() {
         task_level_ = {s_.result, task_};
         if (plan_.block.prefetch && geometry_.product.reads_source()) {
-            prefetch_weights(s_, geometry_);  // First, since a specialisation copies what it marks.
+            prefetch_weights(s_, geometry_);  //
         }
         schedule_store();
         if (geometry_.keeps_sums()) {
@@ -103,7 +104,7 @@ private:
 
     Expr m_tiles(Size positions) const { return i32(ceil_div(positions, plan_.tile.m)); }
 
-    // The K steps in a panel of `k`.
+    // Gives the number of steps in a panel that holds `k` of K.
     Size steps(Size k) const {
         return k.is(0) || surely(at_most(geometry_.k, k)) ? geometry_.k_steps
                                                           : ceil_div(k, geometry_.block_k);
@@ -116,7 +117,7 @@ private:
                               : std::min(plan_.tile.lanes, geometry_.stored_n()));
     }
 
-    // Each of these gives the loops of a block's store.
+    // Each `store_by_` function schedules one way to store a block, and gives its loops.
     Loops store_by_position(Stage &store) const {
         const auto &r = s_.store;
         Loops loops = {r.lane, store_vector_, r.m, r.in_tile[0], r.in_tile[1], r.in_tile[2]};
@@ -133,8 +134,8 @@ private:
         return loops;
     }
 
-    // One stream of writes at a time: planes a power of two apart would evict each other's lines half
-    // written.
+    // This writes one channel's plane at a time. Planes that are a power of two apart would otherwise evict
+    // each other's cache lines while those were half written.
     Loops store_by_channel(Stage &store) const {
         const auto &r = s_.store;
         const ProductAxis &width = geometry_.product.width;
@@ -167,15 +168,17 @@ private:
 
         const Expr in_block =
             by_row ? i32(geometry_.patch.planes * geometry_.patch.rows) : m_tiles(geometry_.block_m);
-        store.split(r.m_tile, m_block_, m_tile_, in_block, guard)
-            .split(m_block_, m_panel_, m_block_, i32(ceil_div(geometry_.panel_m, geometry_.block_m)), guard)
-            .split(r.n_tile, n_task, n_tile_, n_tiles(geometry_.task_n), guard)
-            .split(n_tile_, n_block_, n_tile_, n_tiles(geometry_.block_n), guard)
-            .split(n_block_, n_panel_, n_block_, i32(ceil_div(geometry_.panel_n, geometry_.block_n)), guard)
-            .split(r.lane, store_vector_, r.lane, store_lanes(), guard)
+        store.split(r.m_tile, m_block_, m_tile_, in_block, guard_with_if)
+            .split(m_block_, m_panel_, m_block_, i32(ceil_div(geometry_.panel_m, geometry_.block_m)),
+                   guard_with_if)
+            .split(r.n_tile, n_task, n_tile_, n_tiles(geometry_.task_n), guard_with_if)
+            .split(n_tile_, n_block_, n_tile_, n_tiles(geometry_.block_n), guard_with_if)
+            .split(n_block_, n_panel_, n_block_, i32(ceil_div(geometry_.panel_n, geometry_.block_n)),
+                   guard_with_if)
+            .split(r.lane, store_vector_, r.lane, store_lanes(), guard_with_if)
             .split(r.phase, r.phase, sharing_phase,
                    i32(ceil_div(geometry_.phases_per_panel, geometry_.phases_per_block())))
-            .split(r.set, set_task, set, i32(plan_.task.sets), guard);
+            .split(r.set, set_task, set, i32(plan_.task.sets), guard_with_if);
 
         Loops loops = by_row                               ? store_by_row(store)
                       : geometry_.product.result_is_planar ? store_by_channel(store)
@@ -199,13 +202,15 @@ private:
             const Size weight_steps = steps(plan_.panel.weight_k);
             const RVar k_step("k_step");
             multiplying
-                .split(s_.steps, k_outer_panel_, k_step, i32(greater(source_steps, weight_steps)), guard)
-                .split(k_step, k_inner_panel_, k_step, i32(lesser(source_steps, weight_steps)), guard)
+                .split(s_.steps, k_outer_panel_, k_step, i32(greater(source_steps, weight_steps)),
+                       guard_with_if)
+                .split(k_step, k_inner_panel_, k_step, i32(lesser(source_steps, weight_steps)), guard_with_if)
                 .never_partition_all();
         }
     }
 
-    // Where an operand's panel is filled: at its own loop over panels, if it holds all of K.
+    // Gives the loop in which an operand's panel is filled. That is the operand's own loop over panels if the
+    // panel holds all of K, and otherwise a loop over K.
     LoopLevel panel_level(Size k, Size other_k, const RVar &own_loop) const {
         if (steps(k).is_same_as(geometry_.k_steps)) {
             return {s_.result, own_loop};
@@ -213,7 +218,7 @@ private:
         return {s_.sum, surely(below(steps(other_k), steps(k))) ? k_outer_panel_ : k_inner_panel_};
     }
 
-    // The last pass is part of the store, unless that goes by channel.
+    // The transform's last stage is computed as it is stored, unless the store goes a channel at a time.
     void transform_sums() {
         LoopLevel level(s_.result, store_vector_);
         if (geometry_.product.result_is_planar) {
@@ -226,10 +231,10 @@ private:
             for (const Var &single : {s_.n_tile, s_.phase, s_.set, s_.patch}) {
                 last.bound_extent(single, 1);
             }
-            unroll_pass(s_.result_transform.back(), s_.lane);
+            unroll_transform_stage(s_.result_transform.back(), s_.lane);
             level = {last, s_.m};
         }
-        schedule_passes(s_.result_transform, s_.lane, store_lanes(), level);
+        schedule_transform(s_.result_transform, s_.lane, store_lanes(), level);
     }
 
     //   for row of the block, for position: pixels = sum, transformed back
@@ -260,8 +265,8 @@ private:
             .reorder(s_.lane, in_position, s_.in_tile[1], s_.in_tile[2], position)
             .vectorize(s_.lane)
             .unroll(in_position);
-        schedule_passes(s_.result_transform, s_.lane, lanes, {pixels, position},
-                        i32(geometry_.phases_per_block()));
+        schedule_transform(s_.result_transform, s_.lane, lanes, {pixels, position},
+                           i32(geometry_.phases_per_block()));
 
         planes.compute_at(s_.result, s_.store.in_tile[1])
             .reorder_storage(s_.x, s_.lane)

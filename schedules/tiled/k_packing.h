@@ -1,4 +1,5 @@
-// The arithmetic of schedules/tiling/plan/k_packing.h. A pair travels in an f32's place, as its bits.
+// K packing puts two neighbouring bf16 channels into each 32-bit element, as
+// schedules/tiling/plan/k_packing.h explains. Such a pair travels through the product as the bits of an f32.
 #pragma once
 
 #include "schedules/tiled/buffers.h"
@@ -6,17 +7,17 @@
 
 namespace tilewright {
 
-// Of two stored bf16 values.
+// Packs two bf16 values, as they are stored, into one element.
 Halide::Expr k_packed(const Halide::Expr &first, const Halide::Expr &second);
 
 // Defines `s.exponent`, a lower bound on the exponent field of every bf16 in an image that is not zero.
 void define_least_exponents(ScanStages &s, const MagnitudeScan &scan, const Load &load);
 
-// Whether no operand, and no sum of products, can be subnormal.
+// Tells whether every operand, and every sum of their products, is sure to be a normal number or zero.
 Halide::Expr stays_normal(const Halide::Expr &least_source_exponent,
                           const Halide::Expr &least_weight_exponent);
 
-// The dot product of two pairs, in f32.
+// Gives the dot product of two pairs by ordinary f32 arithmetic, for CPUs that lack the instruction.
 Halide::Expr widened_dot(const Halide::Expr &a, const Halide::Expr &b);
 
 }  // namespace tilewright

@@ -25,7 +25,7 @@ struct MagnitudeStages : TileVars {
     Halide::RVar peak_lane;
     Halide::Func peaks;  // (x, y, z, plane, ...)
 
-    // The maxima over windows and over tiles are separable. These are their passes along the depth and the
+    // The maxima over windows and over tiles are separable. These are their stages along the depth and the
     // height, and each is a Func of (x, ...).
     std::vector<Halide::Func> depth_maxima, height_maxima;
 

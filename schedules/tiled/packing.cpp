@@ -1,4 +1,5 @@
-// Rearranges weights and bias into the order in which the contraction's tiles read them, in f32 or in pairs.
+// Packing copies the weights and the bias into the order in which the register tiles read them. On the way it
+// widens them to f32, packs K, or applies Winograd's transform, as the plan says.
 #include "schedules/tiled/border_view.h"
 #include "schedules/tiled/k_packing.h"
 #include "schedules/tiled/kernel_generator.h"
@@ -25,7 +26,7 @@ public:
         const Contraction &product = geometry.product;
         PackingStages s;
 
-        // The result channel of this lane.
+        // First, find the result channel that this lane belongs to.
         const int k_lanes = i32(plan_.tile.k_lanes);
         const Expr in_tile_n = k_lanes == 1 ? s.lane : select(s.k == 0, s.lane, s.lane / k_lanes);
         const Expr n_tile = s.tile % i32(geometry.n_tiles);
@@ -38,7 +39,7 @@ public:
         const StridePhase phase(product, s.phase,
                                 n_in_set / i32(product.result_channels) % i32(product.phases_in_n));
 
-        // The tap and the source channel of this k.
+        // Then find the tap and the source channel that this row of K stands for.
         const Expr k = (s.k - 1) * k_lanes + s.lane % k_lanes;
         const Expr slice = k / i32(geometry.channel_run);
         const Expr chunk = slice / i32(product.window_taps());
@@ -49,7 +50,7 @@ public:
         const Expr source_channel = channel.index;
         const int halves = geometry.packs_k() ? 2 : 1;
 
-        // The weight's first axis has every group's channels, and its second one group's.
+        // The weight's first axis counts the channels of all groups, and its second those of one group.
         const bool forward = problem_.op == Op::conv;
         const Expr first = forward ? group * i32(product.result_channels) + result_channel
                                    : (group * i32(product.source_channels) + source_channel) * halves;
@@ -81,7 +82,7 @@ public:
         const AxisIndices in_tile = {s.in_tile[0], s.in_tile[1], s.in_tile[2]};
         s.taps = Halide::Func("taps");
         s.taps(at(in_tile)) = weight_at(in_tile);
-        // This is worked out once, so in f64.
+        // Weights are transformed only once, so the transform can afford f64.
         s.transform =
             define_transform("weight", product, &WinogradMatrices::weight, s, s.lane, {s.k, s.tile, s.phase},
                              [&](const AxisIndices &tap) { return Halide::cast<double>(s.taps(at(tap))); });

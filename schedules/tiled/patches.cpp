@@ -10,7 +10,8 @@ using Halide::Expr;
 
 namespace {
 
-// Of a place in a patch, which is below `end`.
+// Divides an index within a patch, which is below `end`. A divisor that is only known at run time is replaced
+// by a multiplication, which is exact for such small numbers.
 std::pair<Expr, Expr> quotient_and_remainder(const Expr &value, Size divisor, Size end) {
     if (divisor.is_known()) {
         return {value / i32(divisor), value % i32(divisor)};
@@ -37,7 +38,7 @@ Position in_patch(const Geometry &geometry, const Expr &m, const Expr &m_tile) {
     const int tile = i32(geometry.plan.tile.m);
     Position position;
     if (geometry.tiles_stay_in_rows) {
-        // Spelled so that a tile's positions are a constant distance apart.
+        // Written this way, Halide can see that a tile's positions are a constant distance apart.
         const auto [row, in_row] =
             quotient_and_remainder(m_tile, ceil_div(size.columns, tile), geometry.m_tiles);
         position = {{}, row, in_row * tile + m};

@@ -1,4 +1,4 @@
-// Where the patches and the tiles of geometry.h lie.
+// These functions turn the numbers of a patch and of a register tile into positions of the product.
 #pragma once
 
 #include <Halide.h>
@@ -7,18 +7,18 @@
 
 namespace tilewright {
 
-// A position of the product, in a patch or in the whole.
+// A position may be counted from the corner of its patch, or from that of the whole product.
 struct Position {
     Halide::Expr plane, row, column;
 };
 
 Position patch_origin(const Geometry &geometry, const Halide::Expr &patch);
 
-// Position `m` of a tile, with the rows of all the patch's planes counted through. The last tile may reach
-// past the patch; it repeats the last position.
+// Gives position `m` of a tile, within its patch. Rows count on through the patch's planes. If the last tile
+// reaches past the patch, it repeats the last position.
 Position in_patch(const Geometry &geometry, const Halide::Expr &m, const Halide::Expr &m_tile);
 
-// The reverse: (m, m_tile).
+// Does the reverse, and gives (m, m_tile).
 std::pair<Halide::Expr, Halide::Expr> in_tiles(const Geometry &geometry, const Halide::Expr &column,
                                                const Halide::Expr &row);
 

@@ -80,7 +80,7 @@ void define_sums(ContractionStages &s, const ConvolutionPlan::Tile &tile, const 
 
 Expr finished_sum(ContractionStages &s, const Geometry &geometry, const std::vector<Expr> &at) {
     const Contraction &product = geometry.product;
-    // A store by rows has a patch's columns and rows in place of (m, m_tile).
+    // A store by rows indexes the sums by a patch's columns and rows, which must be turned into (m, m_tile).
     const auto sum = [&](std::vector<Expr> index) -> Expr {
         if (geometry.stores_rows()) {
             std::tie(index[1], index[2]) = in_tiles(geometry, index[1], index[2]);

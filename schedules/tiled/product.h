@@ -1,5 +1,5 @@
-// The one contraction: a staged source, tiles of its products, and their sum over steps. Each generator says
-// what it multiplies the source by, and where the sums go.
+// Every tuned convolution and gradient shares these stages: a staged source, register tiles of its products,
+// and their sum over the steps of K. Each op says what it multiplies the source by, and where the sums go.
 #pragma once
 
 #include "schedules/tiled/buffers.h"
@@ -12,7 +12,8 @@ namespace tilewright {
 void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
                    const Halide::Target &target, const Load &load);
 
-// What the tile at (lane, n_tile, phase, set) of `s` reads for one tap of a position in a patch.
+// `source_factor` gives the element of the staged source that a register tile multiplies, for one tap at one
+// position of a patch.
 struct SourceTap {
     Halide::Expr channel, chunk, row, column;
 };

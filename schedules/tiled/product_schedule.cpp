@@ -12,7 +12,7 @@ using Halide::Stage;
 using Halide::TailStrategy;
 using Halide::Var;
 
-constexpr int depth_axis = 2;  // Of `in_tile`.
+constexpr int depth_axis = 2;  // This is the depth's index in `in_tile`.
 
 void append(Loops &loops, Order order, const Halide::VarOrRVar &m, const Halide::VarOrRVar &n) {
     loops.push_back(order == Order::m_first ? m : n);
@@ -77,11 +77,12 @@ Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Halide::Expr &
         .bound_extent(s_.patch, 1);
     if (geometry_.is_winograd()) {
         if (!geometry_.aliases_sums()) {
-            // A position's points lie close together, where its transform finds them.
+            // This keeps a position's points close together, since its transform reads them all.
             s_.sum.reorder_storage(s_.lane, s_.m, s_.phase, s_.m_tile, s_.n_tile);
         }
-        // Within a task, the runtime runs this loop serially. What counts is that its body becomes a
-        // function: in one with the transforms, LLVM keeps their constants in registers and spills the tile.
+        // This loop does not really run in parallel, since it is already inside a task. The directive makes
+        // its body a function of its own. In one function with the transforms, LLVM would keep their
+        // constants in registers, and spill the tile.
         multiplying.parallel(s_.phase);
     }
     return multiplying;
@@ -148,7 +149,7 @@ void ProductSchedule::stage_source() {
     source.bound(s_.c, 0, i32(pixel)).bound_storage(s_.n_tile, i32(geometry_.staged_n_tiles()));
     bound_panel(source);
 
-    source.split(s_.c, vector_, s_.c, lanes, pixel.is_known() ? TailStrategy::ShiftInwards : guard)
+    source.split(s_.c, vector_, s_.c, lanes, pixel.is_known() ? TailStrategy::ShiftInwards : guard_with_if)
         .vectorize(s_.c)
         .never_partition_all();
     if (plan_.is_border_pass()) {
@@ -163,12 +164,12 @@ void ProductSchedule::stage_source() {
             s_.meetings.update().never_partition_all();
         }
         source.update()
-            .split(s_.c, vector_, s_.c, lanes, guard)
+            .split(s_.c, vector_, s_.c, lanes, guard_with_if)
             .reorder(s_.c, vector_, s_.n_tile, s_.copies[0], s_.copies[1], s_.copies[2], s_.chunk, s_.x)
             .vectorize(s_.c)
             .never_partition_all();
     } else if (geometry_.product.source_is_planar) {
-        // Few planes at a time, so that their cache lines are used up before they are evicted.
+        // Read few planes at a time, so that their cache lines are used up before they are evicted.
         source.reorder(s_.c, s_.x, s_.y, vector_, s_.n_tile, s_.chunk);
     } else {
         source.reorder(s_.c, vector_, s_.n_tile, s_.x, s_.chunk, s_.y);
@@ -190,39 +191,41 @@ void ProductSchedule::transform_source() {
         .split(s_.c, vector_, s_.c, lanes, TailStrategy::ShiftInwards)
         .reorder(loops);
     bound_panel(panel);
-    unroll_pass(s_.source_transform.back(), s_.c);
-    schedule_passes(s_.source_transform, s_.c, lanes, {panel, is_planar ? s_.x : vector_});
+    unroll_transform_stage(s_.source_transform.back(), s_.c);
+    schedule_transform(s_.source_transform, s_.c, lanes, {panel, is_planar ? s_.x : vector_});
 }
 
-void ProductSchedule::unroll_pass(const TransformStage &pass, const Var &lane, bool by_plane) const {
-    Func func = pass.func;
+void ProductSchedule::unroll_transform_stage(const TransformStage &stage, const Var &lane,
+                                             bool by_plane) const {
+    Func func = stage.func;
     for (size_t axis = 0; axis < s_.in_tile.size(); ++axis) {
         if (axis == depth_axis && by_plane) {
             func.bound_extent(s_.in_tile[axis], 1);
         } else {
-            func.bound(s_.in_tile[axis], 0, i32(pass.extents[axis]));
+            func.bound(s_.in_tile[axis], 0, i32(stage.extents[axis]));
         }
     }
-    func.reorder(in_tile_loops(lane, s_.in_tile, pass.axis))
+    func.reorder(in_tile_loops(lane, s_.in_tile, stage.axis))
         .vectorize(lane)
-        .unroll(s_.in_tile[pass.axis])
+        .unroll(s_.in_tile[stage.axis])
         .never_partition_all();
 }
 
-void ProductSchedule::schedule_passes(const std::vector<TransformStage> &passes, const Var &lane, int lanes,
-                                      const LoopLevel &level, int phases) const {
-    for (size_t i = 0; i + 1 < passes.size(); ++i) {
-        Func func = passes[i].func;
-        // Two passes within planes take one plane at a time: two whole 3-D tiles would crowd L1.
-        const bool by_plane = i == 0 && passes.size() == 3 && passes.back().axis == depth_axis;
-        func.compute_at(by_plane ? LoopLevel(passes[1].func, s_.in_tile[depth_axis]) : level)
+void ProductSchedule::schedule_transform(const std::vector<TransformStage> &stages, const Var &lane,
+                                         int lanes, const LoopLevel &level, int phases) const {
+    for (size_t i = 0; i + 1 < stages.size(); ++i) {
+        Func func = stages[i].func;
+        // The two stages that work within planes take one plane at a time, since two whole 3-D tiles would
+        // crowd L1.
+        const bool by_plane = i == 0 && stages.size() == 3 && stages.back().axis == depth_axis;
+        func.compute_at(by_plane ? LoopLevel(stages[1].func, s_.in_tile[depth_axis]) : level)
             .store_in(MemoryType::Stack)
             .bound_extent(lane, lanes);
         const std::vector<Var> arguments = func.args();
         for (size_t single = 1 + s_.in_tile.size(); single < arguments.size(); ++single) {
             func.bound_extent(arguments[single], arguments[single].same_as(s_.phase) ? phases : 1);
         }
-        unroll_pass(passes[i], lane, by_plane);
+        unroll_transform_stage(stages[i], lane, by_plane);
     }
 }
 

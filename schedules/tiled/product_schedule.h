@@ -1,4 +1,5 @@
-// The loops that every contraction has: the register tile, the source's panel and Winograd's passes.
+// This schedules the stages of product.h, which every tuned convolution and gradient has: the register tile,
+// the source's panel and Winograd's transforms.
 #pragma once
 
 #include "schedules/tiled/stages.h"
@@ -6,13 +7,14 @@
 
 namespace tilewright {
 
-using Loops = std::vector<Halide::VarOrRVar>;  // Innermost first.
+using Loops = std::vector<Halide::VarOrRVar>;  // The innermost loop comes first.
 
-inline constexpr Halide::TailStrategy guard = Halide::TailStrategy::GuardWithIf;
+inline constexpr Halide::TailStrategy guard_with_if = Halide::TailStrategy::GuardWithIf;
 
 void append(Loops &loops, Order order, const Halide::VarOrRVar &m, const Halide::VarOrRVar &n);
 
-// A transform's own axis comes first, so that its unrolled rows share their loads and sums.
+// Orders the loops within a Winograd tile. The axis that a stage transforms goes innermost, so that its
+// unrolled outputs share their loads and partial sums.
 template <typename Loop>
 Loops in_tile_loops(const Loop &lane, const std::array<Loop, 3> &in_tile, int own_axis) {
     Loops loops = {lane, in_tile[own_axis]};
@@ -31,25 +33,28 @@ protected:
 
     Halide::Expr n_tiles(Size channels) const { return i32(ceil_div(channels, plan_.tile.n)); }
 
-    // The innermost loop over the tiles of a block.
+    // Gives the inner of the two loops over a block's tiles.
     template <typename Loop>
     Loop inner_tile_loop(const Loop &m, const Loop &n) const {
         return plan_.block.order == Order::m_first ? m : n;
     }
 
-    // Each says where its stage is computed. Their memory belongs to `task_level_`.
+    // Each of these computes its stage at `level`, in memory that is allocated once for each task.
     void schedule_tile(const Halide::LoopLevel &level);
     void schedule_source(const Halide::LoopLevel &level);
 
-    // Gives the stage of `sum` that multiplies, with its loops ordered as far as the tiles and the points.
+    // Schedules `sum`, and gives the definition of it in which the tiles multiply, so that the caller can
+    // order its outer loops.
     Halide::Stage schedule_sum(const Halide::LoopLevel &level, const Halide::Expr &m_tiles);
 
     void allocate_once_per_task(Halide::Func &panel) const;
 
-    // All but the last pass of a transform, on the stack and for one vector of one tile.
-    void schedule_passes(const std::vector<TransformStage> &passes, const Halide::Var &lane, int lanes,
-                         const Halide::LoopLevel &level, int phases = 1) const;
-    void unroll_pass(const TransformStage &pass, const Halide::Var &lane, bool by_plane = false) const;
+    // Schedules all but the last stage of a transform. They are computed on the stack, for one vector of one
+    // tile at a time.
+    void schedule_transform(const std::vector<TransformStage> &stages, const Halide::Var &lane, int lanes,
+                            const Halide::LoopLevel &level, int phases = 1) const;
+    void unroll_transform_stage(const TransformStage &stage, const Halide::Var &lane,
+                                bool by_plane = false) const;
 
     ContractionStages &s_;
     const Geometry &geometry_;

@@ -10,7 +10,7 @@ namespace {
 
 using Halide::Expr;
 
-// The source index of element `index` of a view, for a patch that starts at position `first`.
+// Gives the index in the source of a view's element, for a patch that starts at position `first`.
 Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Expr &first, const Expr &index,
                       const Expr &in_tile) {
     const ProductAxis &axis = phase.axis();
@@ -41,8 +41,9 @@ Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMod
     }
 }
 
-// The last run moves back to end with the channels, and what it repeats counts as zeros. Only a run that is
-// longer than all of them reaches past their end.
+// If the channels are not a whole number of runs, the last run overlaps the one before it, and the channels
+// that it repeats count as zeros. So a run only reaches past the tensor's channels if it is longer than all
+// of them.
 SourceChannel channel_in_run(const Geometry &g, const Expr &chunk, const Expr &c) {
     const Size channels = g.product.source_channels;
     const Expr first = chunk % i32(g.runs) * i32(g.channel_run);
@@ -56,7 +57,8 @@ SourceChannel channel_in_run(const Geometry &g, const Expr &chunk, const Expr &c
     return {index, index >= first};
 }
 
-// As with runs, the last tile moves back; unless there are too few channels, when it repeats the last.
+// The last tile overlaps the one before it, as the last run does. If there are fewer channels than one tile
+// holds, it repeats the last channel.
 SourceChannel channel_in_tile(const Geometry &g, const Expr &n_tile, const Expr &lane) {
     const Size n = g.product.n;
     const int64_t tile = g.plan.tile.n;

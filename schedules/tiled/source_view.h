@@ -1,4 +1,5 @@
-// A patch's view of the source tensor: its planes stacked, its depth taps unfolded, and its padding in place.
+// A patch reads the source through a view: one tall, padded image, in which the patch's planes are stacked
+// and each depth tap has a copy of its own. Staging the source copies that view to scratch.
 #pragma once
 
 #include "problem/problem.h"
@@ -20,18 +21,20 @@ struct Padded {
 // A ragged axis has patches that reach past its end; what they compute there is not stored.
 Padded pad_index(const Halide::Expr &index, const ProductAxis &axis, bool ragged, PadMode mode);
 
-// The tensor's channel at (c, n_tile, chunk, set) of `v`.
+// A lane or a run may reach past the tensor's channels. It then gets some channel that is safe to load, which
+// does not count.
 struct SourceChannel {
     Halide::Expr index, exists;
 };
 SourceChannel channel_in_run(const Geometry &geometry, const Halide::Expr &chunk,
-                             const Halide::Expr &c);  // Within its group.
-// The index along N of a lane that is loaded from a tensor: a depthwise source, or an output's gradient.
+                             const Halide::Expr &c);  // This counts within a group.
+// Gives the index along N for a lane that is loaded straight from a tensor, as those of a depthwise source or
+// of an output's gradient are.
 SourceChannel channel_in_tile(const Geometry &geometry, const Halide::Expr &n_tile, const Halide::Expr &lane);
 SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v);
 
-// Gives the element at (c, n_tile, x, y, chunk, phase, set, patch) of `s`, and along transformed axes,
-// `in_tile` elements further on. `load` yields f32.
+// Gives a function for the view's element at the variables (c, n_tile, x, y, chunk, phase, set, patch) of
+// `s`. Its argument moves that many elements on along the transformed axes. `load` must give an f32.
 TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &geometry,
                          const Load &load);
 

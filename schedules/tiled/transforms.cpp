@@ -18,7 +18,8 @@ Expr add_term(const Expr &sum, double coefficient, const Expr &value) {
     return sum.defined() ? sum + term : term;
 }
 
-// Opposite points meet in a row as a sum or a difference, which every row then shares.
+// The points p and -p have coefficients of equal size, so each row needs only the sum or the difference of
+// their values. Written this way, the rows share those.
 Expr sum_over_opposite_points(const std::vector<double> &row, const std::vector<Expr> &values,
                               const Matrix &matrix) {
     const auto opposite = [&](size_t column) {
@@ -36,7 +37,8 @@ Expr sum_over_opposite_points(const std::vector<double> &row, const std::vector<
     return sum;
 }
 
-// The rows of opposite points are E + O and E - O, with E the terms of the leading one's parity.
+// The rows for the points p and -p are E + O and E - O, where E has the row's even powers and O its odd ones,
+// or the reverse. Written this way, the two rows share E and O.
 Expr parity_sum(const std::vector<double> &row, const std::vector<Expr> &values) {
     size_t leading = row.size() - 1;
     while (row[leading] == 0) {
@@ -72,7 +74,8 @@ std::vector<TransformStage> define_transform(const std::string &name, const Cont
                                              Matrix WinogradMatrices::*matrix, const TileVars &v,
                                              const Halide::Var &lane, const std::vector<Halide::Var> &others,
                                              TileFunction tile) {
-    // The width is nearest to the tensors at both ends.
+    // The width is transformed first on the way in and last on the way out, since it is the axis along which
+    // the tensors are dense.
     const bool forward = matrix != &WinogradMatrices::result;
     const std::array<ProductAxis, 3> axes = axes_of(product);
     const auto matrix_of = [&](const ProductAxis &axis) {

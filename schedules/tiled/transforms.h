@@ -1,4 +1,4 @@
-// Winograd's transforms, one axis at a time.
+// Winograd's transforms are separable, so each is defined as one stage for each axis.
 #pragma once
 
 #include <array>
@@ -11,13 +11,13 @@
 
 namespace tilewright {
 
-// Within a Winograd tile: along the width, the height and the depth.
+// These are indices within a Winograd tile, along its width, its height and its depth.
 using AxisIndices = std::array<Halide::Expr, 3>;
 using TileFunction = std::function<Halide::Expr(const AxisIndices &)>;
 
 std::array<ProductAxis, 3> axes_of(const Contraction &product);
 
-// A point's number runs through the width first.
+// The points of a transformed tile are numbered with the width running fastest.
 AxisIndices point_indices(const Contraction &product, const Halide::Expr &point);
 Halide::Expr point_number(const Contraction &product, const AxisIndices &indices);
 

@@ -1,6 +1,8 @@
-// The contraction with positions as its sum, in the coordinates of gradient_geometry.h.
+// This is the tuned form of conv_grad_weight. It is the product of product.h with positions as the axis that
+// is summed over, in the sizes of gradient_geometry.h.
 //
-// In the sums, `patch` numbers a round of a part, and `step` runs through that round's patches.
+// A task adds up its patches in rounds. In `partial` and `sum`, the variable `patch` numbers a round, and
+// `step` runs through that round's patches.
 #include <memory>
 
 #include "schedules/tiled/gradient_view.h"
@@ -62,7 +64,8 @@ private:
         }
     }
 
-    // The tap and the channel of a tile's row. Rows past the end of a task, or of K, repeat others.
+    // Gives the tap and the source channel that a tile's row stands for. Rows past the end of a task, or of
+    // K, repeat earlier ones.
     SourceTap row_of(const Expr &m, const Expr &tile_in_k) const {
         const Expr k_step = tile_in_k / i32(geometry_->m_tiles);
         const Expr m_tile = tile_in_k % i32(geometry_->m_tiles);
@@ -125,7 +128,7 @@ private:
                     geometry_->steps);
     }
 
-    // Here `patch` numbers a part.
+    // A share adds up the rounds of one part, so here the variable `patch` numbers a part.
     void define_share() {
         const RDom round(0, i32(geometry_->rounds), "round");
         s_.round = round.x;
@@ -183,7 +186,7 @@ private:
             s_.total(index) += share(part);
         }
 
-        // Only an Ascend layout has elements that are no weight.
+        // Only the Ascend layout pads its weights, so only it has elements that must be zeroed.
         if (problem_.layout == Layout::ascend) {
             (*grad_weight_)(Halide::Var("element")) = cast(grad_weight_->type(), 0);
         } else {

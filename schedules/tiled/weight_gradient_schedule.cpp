@@ -53,7 +53,8 @@ private:
         }
     }
 
-    // A few channels' taps at a time are neighbours in the weights, and lanes are far apart.
+    // The store writes all the taps of a few source channels together, since those are neighbours in memory,
+    // while a vector's lanes are far apart.
     void schedule_store() {
         const auto &r = s_.store;
         const RVar n_task("n_task");
@@ -64,7 +65,7 @@ private:
         declare_order_free(s_.result, 0);
         s_.result.update(0)
             .split(r.m_tile, k_task, m_tile, i32(gradient_.m_tiles))
-            .split(r.n_tile, n_task, n_tile, n_tiles(geometry_.task_n), guard)
+            .split(r.n_tile, n_task, n_tile, n_tiles(geometry_.task_n), guard_with_if)
             .reorder(r.in_tile[0], r.in_tile[1], r.in_tile[2], r.m, r.lane, m_tile, n_tile, n_task, k_task,
                      r.set)
             .fuse(n_task, k_task, task)
@@ -103,13 +104,13 @@ private:
                      {vector_, s_.m, m_tile, n_tile, own_.round, n_task, k_task, s_.patch, s_.set});
         Stage update = share.update();
         update.split(s_.lane, vector_, s_.lane, lanes())
-            .split(s_.m_tile, k_task, m_tile, i32(gradient_.m_tiles), guard)
-            .split(s_.n_tile, n_task, n_tile, n_tiles(geometry_.task_n), guard)
+            .split(s_.m_tile, k_task, m_tile, i32(gradient_.m_tiles), guard_with_if)
+            .split(s_.n_tile, n_task, n_tile, n_tiles(geometry_.task_n), guard_with_if)
             .reorder(loops)
             .vectorize(s_.lane)
             .unroll(s_.in_tile[last_axis])
             .never_partition_all();
-        schedule_passes(s_.result_transform, s_.lane, lanes(), {share, vector_});
+        schedule_transform(s_.result_transform, s_.lane, lanes(), {share, vector_});
 
         if (gradient_.plan.task.parts > 1) {
             const Var task("task");
@@ -143,8 +144,9 @@ private:
             .reorder(loops);
         allocate_once_per_task(panel);
         if (geometry_.is_winograd()) {
-            unroll_pass(own_.gradient_transform.back(), s_.lane);
-            schedule_passes(own_.gradient_transform, s_.lane, together, {panel, is_planar ? s_.x : vector_});
+            unroll_transform_stage(own_.gradient_transform.back(), s_.lane);
+            schedule_transform(own_.gradient_transform, s_.lane, together,
+                               {panel, is_planar ? s_.x : vector_});
         } else {
             panel.vectorize(s_.lane).never_partition_all();
         }
@@ -174,10 +176,10 @@ void schedule(BiasStages &s, const BiasSum &sizes) {
             .fuse(s.channel, s.part, task)
             .parallel(task);
     } else {
-        // Whole cache lines for each part, so that threads do not share them.
+        // Each part gets whole cache lines, so that threads do not share them.
         s.parts.align_storage(s.channel, i32(packed_alignment_bytes / f32_bytes));
         update.reorder(s.lane, s.channel, s.position, s.image, s.part)
-            .vectorize(s.channel, lanes, guard)
+            .vectorize(s.channel, lanes, guard_with_if)
             .parallel(s.part);
     }
 }
