@@ -33,8 +33,8 @@ bool truth(std::string_view word, std::string_view what) {
 }
 
 constexpr const char *schedule_help =
-    "cpu, direct, winograd, dot, depthwise, ascend, table, tuned, naive, adams2019, mullapudi2016 or "
-    "FILE.json";
+    "cpu, direct, winograd, dot, depthwise, ascend, table, tuned, plain, naive, adams2019, "
+    "mullapudi2016 or FILE.json";
 
 CLI::Validator from_one_to(int64_t most) {
     return CLI::Range(int64_t{1}, most).description("");

@@ -29,6 +29,8 @@ endfunction()
 function(tilewright_uses_halide target)
     target_link_libraries(${target} PRIVATE Halide::Halide)
     target_compile_options(${target} PRIVATE -O0)
+    # The definitions go into a shared library, and those who share a precompiled header must share its flags.
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
     if(target STREQUAL tilewright_generators)
         target_precompile_headers(${target} PRIVATE <Halide.h>)
     else()

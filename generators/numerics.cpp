@@ -1,7 +1,6 @@
 #include "generators/numerics.h"
 
-#include <bit>
-#include <cmath>
+#include "problem/narrow_float.h"
 
 namespace tilewright {
 namespace {
@@ -61,7 +60,55 @@ Expr narrow_f16_on_bits(const Expr &value) {
     return cast<uint16_t>(half | (bits >> 31) << 15);
 }
 
+Expr rounded_to_hf32(const Expr &value) {
+    constexpr int dropped_bits = f32_fraction_bits - hf32_fraction_bits;
+    return reinterpret<float>(rounded_bits(value, dropped_bits) << dropped_bits);
+}
+
+// Converts both with F16C and without it. Halide drops the one that the target rules out.
+Expr for_any_target(decltype(widen) convert, const Expr &value, DataType type) {
+    const Halide::Target plain;
+    return type != DataType::f16 ? convert(value, type, plain)
+                                 : select(Halide::target_has_feature(Halide::Target::F16C),
+                                          convert(value, type, plain.with_feature(Halide::Target::F16C)),
+                                          convert(value, type, plain));
+}
+
 }  // namespace
+
+Halide::Type element_type(DataType type) {
+    return type == DataType::f32   ? Halide::Float(32)
+           : type == DataType::f16 ? Halide::Float(16)
+                                   : Halide::BFloat(16);
+}
+
+Expr widened(const Expr &value) {
+    for (const DataType type : {DataType::f16, DataType::bf16}) {
+        if (value.type() == element_type(type)) {
+            return for_any_target(widen, reinterpret<uint16_t>(value), type);
+        }
+    }
+    return cast<float>(value);
+}
+
+Expr rounded(const Expr &value, DataType type) {
+    return reinterpret(element_type(type), for_any_target(narrow, value, type));
+}
+
+Expr factor(const Expr &value, const Problem &problem) {
+    return problem.math == Math::hf32 ? rounded_to_hf32(widened(value)) : widened(value);
+}
+
+Expr filled_unless(const Expr &condition, const Expr &value, double fill) {
+    for (const DataType type : {DataType::f32, DataType::f16, DataType::bf16}) {
+        if (value.type() == element_type(type)) {
+            const Halide::Type bits = Halide::UInt(value.type().bits());
+            return reinterpret(value.type(), select(condition, likely(reinterpret(bits, value)),
+                                                    cast(bits, Expr(to_bits(fill, type)))));
+        }
+    }
+    return select(condition, likely(value), cast(value.type(), Expr(fill)));
+}
 
 Halide::Type storage_type(DataType type) {
     return type == DataType::f32 ? Halide::Float(32) : Halide::UInt(16);
@@ -94,41 +141,8 @@ Expr narrow_sum(const Expr &sum, DataType type, const Halide::Target &target) {
                                   : narrow(sum, type, target);
 }
 
-Expr activate(const Expr &sum, const Problem &problem) {
-    constexpr float exp_limit = 87;  // Keeps the exponential finite and normal.
-    const Expr bits = reinterpret<int32_t>(sum);
-    const auto bits_of = [](float value) { return std::bit_cast<int32_t>(value); };
-    // As signed integers, negative numbers run from the least up to minus infinity, with their NaNs above.
-    const auto is_at_most = [&](float negative) {
-        return bits >= bits_of(negative) && bits <= bits_of(-INFINITY);
-    };
-    const Expr is_negative = bits <= bits_of(-INFINITY);
-    const Expr rectified = select(is_negative, 0, bits);
-    // LLVM folds a product with zero, even that of an infinity.
-    const auto scaled = [&](float factor) {
-        return factor == 0 ? select(bits == bits_of(-INFINITY), bits | f32_quiet, 0)
-                           : reinterpret<int32_t>(strict_float(reinterpret<float>(bits) * factor));
-    };
-
-    switch (problem.activation) {
-    case Activation::none: break;
-    case Activation::relu: return reinterpret<float>(rectified);
-    case Activation::relu6:
-        return reinterpret<float>(select(bits > bits_of(6) && bits <= f32_infinity, bits_of(6), rectified));
-    case Activation::leaky_relu: return reinterpret<float>(select(is_negative, scaled(problem.slope), bits));
-    case Activation::silu:
-        const Expr quotient =
-            strict_float(reinterpret<float>(bits) / (1 + exp(-clamp(sum, -exp_limit, exp_limit))));
-        return reinterpret<float>(select(is_at_most(-exp_limit), scaled(0), reinterpret<int32_t>(quotient)));
-    }
-    return sum;
-}
-
 Expr operand(const Expr &stored, const Problem &problem, const Halide::Target &target) {
-    constexpr int dropped_bits = f32_fraction_bits - hf32_fraction_bits;
-    const Expr wide = widen(stored, problem.dtype, target);
-    return problem.math == Math::hf32 ? reinterpret<float>(rounded_bits(wide, dropped_bits) << dropped_bits)
-                                      : wide;
+    return factor(widen(stored, problem.dtype, target), problem);
 }
 
 }  // namespace tilewright

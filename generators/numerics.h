@@ -1,5 +1,5 @@
-// What happens to single values, on their way into and out of f32. Tensors of f16 and bf16 are held as their
-// bits.
+// What happens to single values, on their way into and out of f32. Halide's own conversions of f16 and bf16
+// can turn a NaN into a number, so these work on the bits.
 #pragma once
 
 #include <Halide.h>
@@ -8,21 +8,34 @@
 
 namespace tilewright {
 
+// The definitions hold tensors in Halide's floating-point types, and need no target.
+
+Halide::Type element_type(DataType type);
+
+// Converts a float, float16_t or bfloat16_t to f32.
+Halide::Expr widened(const Halide::Expr &value);
+
+// Rounds an f32 to nearest even in `element_type(type)`.
+Halide::Expr rounded(const Halide::Expr &value, DataType type);
+
+// A factor of a convolution's products, in f32. With `math=hf32` it is rounded as an Ascend 910B rounds it.
+Halide::Expr factor(const Halide::Expr &value, const Problem &problem);
+
+// Like Halide's `select`, but it moves bits, and so keeps a NaN. `fill` is rounded to the type of `value`.
+Halide::Expr filled_unless(const Halide::Expr &condition, const Halide::Expr &value, double fill);
+
+// The tuned forms hold f16 and bf16 as uint16_t, and know their target. The functions above are built on
+// these.
+
 Halide::Type storage_type(DataType type);
-
 Halide::Expr widen(const Halide::Expr &stored, DataType type, const Halide::Target &target);
-
-// Rounds to nearest even, and keeps NaN, which Halide's own software conversions lose.
 Halide::Expr narrow(const Halide::Expr &value, DataType type, const Halide::Target &target);
 
-// The same for a sum of values of `type`, in fewer instructions: any NaN in it has no payload for rounding to
-// carry.
+// Narrows a sum of values of `type` in fewer instructions. A NaN in such a sum has no low bits that rounding
+// could carry into its exponent.
 Halide::Expr narrow_sum(const Halide::Expr &sum, DataType type, const Halide::Target &target);
 
-// Of an f32 sum. It keeps NaN, as `max` would not.
-Halide::Expr activate(const Halide::Expr &sum, const Problem &problem);
-
-// A factor of a convolution's products: widened and, with `math=hf32`, rounded as an Ascend 910B rounds it.
+// The same as `factor`.
 Halide::Expr operand(const Halide::Expr &stored, const Problem &problem, const Halide::Target &target);
 
 }  // namespace tilewright

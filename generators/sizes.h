@@ -1,4 +1,6 @@
-// Sizes, as Halide sees them: a constant if known, else a parameter of the pipeline.
+// Turns a Size (problem/size.h) into an expression. A known size is a constant. One that depends on a
+// problem's
+// `?`s is by default a parameter of the pipeline, which the generated C works out before each call.
 #pragma once
 
 #include <utility>
@@ -21,10 +23,14 @@ struct SizeParameter {
     Halide::Param<int> parameter;
 };
 
-// Those made since the last call. A process defines one pipeline at a time.
+// Returns the parameters that `i32` has made since the last call. A process defines one pipeline at a time.
 std::vector<SizeParameter> take_size_parameters();
 
-// For the offsets of layout.h and lookahead.h. They keep the index's width.
+// Gives the value of each `?`, in the order of the problem's shape struct. From then on `i32` makes no
+// parameters, and the pipeline works out its own sizes from these.
+void bind_sizes(std::vector<Halide::Expr> given);
+
+// These let layout.h and lookahead.h compute offsets from expressions. A 64-bit index stays one.
 Halide::Expr operator*(const Halide::Expr &index, const std::same_as<Size> auto &size) {
     return index * (index.type().bits() == 64 && size.is_known() ? Halide::Expr(int64_t{size}) : i32(size));
 }

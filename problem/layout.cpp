@@ -63,6 +63,22 @@ TensorLayout weight_layout(const Sizes &shape, Size groups, Layout layout, DataT
     return fractal;
 }
 
+Sizes extents_in_memory(const Sizes &shape, Layout layout, DataType type) {
+    const int64_t block = layout == Layout::ascend ? ascend_channel_block(type) : 1;
+    Sizes extents;
+    for (const int axis : memory_order(static_cast<int>(shape.size()), layout)) {
+        extents.push_back(axis == 1 ? ceil_div(shape[axis], block) : shape[axis]);
+    }
+    extents.insert(extents.end(), block > 1 ? 1 : 0, block);
+    return {extents.rbegin(), extents.rend()};
+}
+
+Sizes weight_extents_in_memory(const Problem &problem) {
+    return problem.layout == Layout::ascend
+               ? Sizes{weight_layout(problem).elements}
+               : extents_in_memory(Dimensions(problem).weight, Layout::channels_first, problem.dtype);
+}
+
 TensorLayout source_layout(const Problem &problem) {
     return tensor_layout(Dimensions(problem).source, problem.layout, problem.dtype);
 }

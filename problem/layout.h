@@ -68,6 +68,11 @@ std::vector<int> memory_order(int rank, Layout layout);
 TensorLayout tensor_layout(const Sizes &shape, Layout layout, DataType type);
 TensorLayout weight_layout(const Sizes &shape, Size groups, Layout layout, DataType type);
 
+// The extents of a tensor's axes in memory, innermost first. A blocked channel axis makes two. Weights with
+// `layout=ascend` count as one flat axis.
+Sizes extents_in_memory(const Sizes &shape, Layout layout, DataType type);
+Sizes weight_extents_in_memory(const Problem &problem);
+
 TensorLayout source_layout(const Problem &problem);
 TensorLayout result_layout(const Problem &problem);
 TensorLayout weight_layout(const Problem &problem);

@@ -2,3 +2,7 @@ add_subdirectory(tiling)
 add_subdirectory(passes)
 add_subdirectory(tiled)
 add_subdirectory(streaming)
+tilewright_library(schedules
+    SOURCES autoscheduler.cpp definition.cpp plain.cpp
+    USES tilewright_tiled)
+tilewright_uses_halide(tilewright_schedules)

@@ -33,6 +33,7 @@ LAYERS = [
     "harness/check",
     "harness/measure",
     "cli",
+    "generators/registered",
     "python",
 ]
 CONSUMERS = ["tests", "benchmarks", "examples"]
@@ -45,6 +46,7 @@ MAY_USE_HALIDE = [
     "runtime",
     "compiler/cache",
     "compiler/emit",
+    "generators/registered",
 ]
 
 

@@ -1,4 +1,4 @@
 tilewright_library(emit
     SOURCES halide_objects.cpp header.cpp kernel.cpp names.cpp wrapper.cpp
-    USES tilewright_streaming tilewright_tiling_io tilewright_toolchain)
+    USES tilewright_schedules tilewright_streaming tilewright_tiling_io tilewright_toolchain)
 target_link_libraries(tilewright_emit PRIVATE Halide::Halide)

@@ -9,6 +9,7 @@
 
 #include "compiler/cache/identity.h"
 #include "compiler/emit/wrapper.h"
+#include "schedules/definition.h"
 #include "schedules/streaming/streaming_pipeline.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "support/files.h"
@@ -92,9 +93,15 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
                                      : problem.is_pad()             ? generate_pad
                                      : problem.is_weight_gradient() ? generate_weight_gradient
                                                                     : generate_convolution;
-        if (variant.plan.is_autoscheduled()) {
-            load_autoscheduler(std::get<ConvolutionPlan>(variant.plan).autoscheduler.name);
-            generate = generate_textbook;
+        GeneratePipeline *generate_pack = generate_packing;
+        GeneratePipeline *generate_bias = generate_bias_gradient;
+        if (const auto *definition = std::get_if<DefinitionPlan>(&variant.plan)) {
+            generate = generate_definition;
+            generate_pack = generate_definition_packing;
+            generate_bias = generate_definition_bias_gradient;
+            if (const auto *autoscheduler = std::get_if<AutoschedulerPlan>(&definition->loops)) {
+                load_autoscheduler(autoscheduler->name);
+            }
         }
         const std::vector<Plan> &passes = variant.passes;
         for (size_t pass = 0; pass < passes.size(); ++pass) {
@@ -113,12 +120,11 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
             }
             if (problem.packs_weights()) {
                 write_pipeline(
-                    generate_packing(problem, passes[pass], target, variant.pack_symbol(problem, pass)),
-                    folder, {});
+                    generate_pack(problem, passes[pass], target, variant.pack_symbol(problem, pass)), folder,
+                    {});
             } else if (problem.bias != Bias::none && pass == 0) {
-                write_pipeline(
-                    generate_bias_gradient(problem, passes[pass], target, variant.bias_symbol(problem)),
-                    folder, {});
+                write_pipeline(generate_bias(problem, passes[pass], target, variant.bias_symbol(problem)),
+                               folder, {});
             }
         }
         listings.clear();

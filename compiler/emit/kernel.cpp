@@ -21,10 +21,7 @@ std::string Variant::recipe(const Problem &problem) const {
         unnamed.schedule.clear();
         plans += to_json_text(unnamed);
     }
-    const auto autoscheduler = plan.is_autoscheduled() ? std::get<ConvolutionPlan>(plan).autoscheduler
-                                                       : ConvolutionPlan::Autoscheduler{};
-    return fmt::format("{}\n{}\n{} {}\n{}\n", to_text(problem), plans, autoscheduler.name,
-                       autoscheduler.cores, halide_target_name(needed_target()));
+    return fmt::format("{}\n{}\n{}\n", to_text(problem), plans, halide_target_name(needed_target()));
 }
 
 std::string Variant::compute_symbol(const Problem &problem, size_t pass) const {

@@ -226,8 +226,7 @@ private:
         if (s_.guard) {
             return sum * verdict(in_tile, m, m_tile, phase, set, patch) + bias;
         }
-        // LLVM would otherwise start an unrolled sum from the bias.
-        return problem_.bias == Bias::none ? sum : strict_float(sum + bias);
+        return problem_.bias == Bias::none ? sum : add_bias(sum, bias);
     }
 
     // One turn of the store's loops is at a place in the patch and a column of the result, and stores one sum

@@ -1,32 +1,33 @@
-// The generators, one for each pipeline of a kernel.
+// The base of the tuned forms' generators. Each makes one pipeline of a kernel.
 #pragma once
 
 #include <string>
 
 #include <Halide.h>
 
+#include "generators/epilogue.h"
 #include "generators/numerics.h"
 #include "problem/problem.h"
 #include "schedules/passes/peepholes.h"
-#include "schedules/tiled/autoscheduler.h"
 #include "schedules/tiled/buffers.h"
 #include "schedules/tiling/plan/merged_rows.h"
 #include "schedules/tiling/plan/plan.h"
 
 namespace tilewright {
 
-// Each takes a valid problem and a valid plan for it, and gives a module with one function, `name`, whose
-// buffers are those of `make_signature`.
 struct GeneratedPipeline {
     Halide::Module module;
     Sizes sizes;               // The function takes an int for each of these, before its output.
-    std::string autoschedule;  // The source of one, if an autoscheduler ran.
+    std::string autoschedule;  // The schedule as source text, if an autoscheduler chose it.
     bool has_second_output = false;
 };
+
+// Such a function takes a valid problem and a valid plan for it. It gives a module with one function, `name`,
+// whose buffers are those of `make_signature`.
 using GeneratePipeline = GeneratedPipeline(const Problem &problem, const Plan &plan,
                                            const Halide::Target &target, const std::string &name);
-GeneratePipeline generate_convolution, generate_textbook, generate_packing, generate_weight_gradient,
-    generate_bias_gradient, generate_safe_range, generate_gradient_guard, generate_pad;
+GeneratePipeline generate_convolution, generate_packing, generate_weight_gradient, generate_bias_gradient,
+    generate_safe_range, generate_gradient_guard, generate_pad;
 
 using InputBuffer = Halide::GeneratorInput<Halide::Buffer<>>;
 using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;
@@ -34,24 +35,21 @@ using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;
 template <typename Derived>
 class ConvolutionGenerator;
 
-// What they share: the problem and the plan as parameters, and buffers whose types follow from them.
+// A generator that is given a problem and a plan, and derives its buffers from them.
 template <typename Derived, typename PlanKind = ConvolutionPlan>
 class KernelGenerator : public Halide::Generator<Derived> {
 public:
     static GeneratedPipeline build(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                   const std::string &name,
-                                   const Halide::AutoschedulerParams &autoscheduler = {}) {
+                                   const std::string &name) {
         const auto generator = Derived::create(Halide::GeneratorContext(target), name, name);
         generator->plan_ = std::get<PlanKind>(plan);
         generator->problem_ = as_seen_by(generator->plan_, problem);
         generator->signature_ = make_signature(problem, plan);
 
-        // The parameters for dynamic sizes are only known once it has run, so `build_module` would not list
-        // them.
+        // The parameters for dynamic sizes are only known once the generator has run, so `build_module` would
+        // not list them.
         Halide::Internal::AbstractGenerator &made = *generator;
         Halide::Pipeline pipeline = made.build_pipeline();
-        const std::string schedule_source =
-            autoscheduler.name.empty() ? "" : autoschedule(pipeline, target, autoscheduler);
         generator->add_passes(pipeline);
         add_peepholes(pipeline);
         std::vector<Halide::Argument> arguments;
@@ -70,7 +68,7 @@ public:
             sizes.push_back(size);
         }
         return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv),
-                sizes, schedule_source};
+                sizes, ""};
     }
 
     // A generator whose schedule goes beyond Halide's directives adds its lowering passes here.
@@ -87,7 +85,7 @@ protected:
                                                            i32(std::ssize(shape.axes())));
     }
 
-    // Only its updates write it.
+    // Gives the buffer an empty pure definition, so that only its updates write to it.
     static void leave_undefined(OutputBuffer &buffer) {
         buffer(std::vector<Halide::Var>(buffer.dimensions())) = Halide::undef(buffer.type());
     }
@@ -102,7 +100,7 @@ private:
     KernelGenerator() = default;
 };
 
-// One that makes a result from a source and packed weights.
+// A generator that makes a result from a source and packed weights.
 template <typename Derived>
 class ConvolutionGenerator : public KernelGenerator<Derived> {
 public:

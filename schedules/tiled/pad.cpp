@@ -1,12 +1,13 @@
-// `pad` and `pad_grad`: one block of the gather of pad_geometry.h.
+// The tuned form of `pad` and `pad_grad`. A call computes one block of the result; pad_geometry.h explains
+// the terms.
 //
 // The result is written in pieces, each one segment of every axis, so that within a piece every element has
-// the same terms and needs no test. A piece with one source is copied as bits. Any other is summed in f32, in
-// a fixed order, and rounded once.
+// the same terms and needs no test. A piece with one source is copied as bits. Any other is summed in a
+// fixed order, in f32 or, if the sum is long, in f64, and then rounded.
 //
 // The number of pieces is a product over the axes, so those past the third, which are rarely padded, are not
-// cut up: their terms are tested at run time. So are all of them where dynamic sizes turn out irregular, in
-// one piece.
+// cut up: their terms are tested at run time. If dynamic sizes turn out to crop an axis, or to make its
+// borders meet, one more piece covers the whole result, and tests the terms of every axis.
 #include <algorithm>
 #include <bit>
 
@@ -31,6 +32,10 @@ using Piece = std::vector<Segment>;
 using Index = std::vector<Expr>;
 
 constexpr int64_t most_terms_written_out = 3;
+
+// Up to this many terms can be added in a row in f32, whatever their values, within the bound of
+// `math=strict`.
+constexpr int64_t most_terms_in_f32 = 32;
 
 class PadGenerator : public KernelGenerator<PadGenerator, PadPlan> {
 public:
@@ -71,10 +76,11 @@ private:
         Expr in_pixel;
         Index source;
         bool sums;
-        bool is_alone;  // With no neighbours to share a vector with.
+        bool is_alone;  // It has no neighbours to share a vector with.
     };
 
-    // Halide's lowering is quadratic in the pieces, and slow over dynamic bounds, so those get an axis fewer.
+    // Halide's lowering is quadratic in the pieces, and slow over dynamic bounds. So a dynamic problem is cut
+    // along one axis fewer.
     size_t segmented_axes() const { return problem_.is_dynamic() ? 2 : 3; }
 
     // Whether the axes that are not cut up give this block their interior alone.
@@ -111,14 +117,15 @@ private:
         if (axis == 0 && blended_row_) {
             return {*blended_row_};
         }
-        // Whole rows and columns fill whole vectors; elsewhere, overwriting only pays in fewer pieces. It
-        // needs both writes to be in one block.
+        // The interior may be written whole, and then overwritten by the borders. That always pays along an
+        // axis whose vectors it fills, and elsewhere only if it saves pieces. Both writes must be in one
+        // block.
         const bool is_vectorised = axis == 0 || (axis == 1 && pad_.pixel.is(1) && !blended_row_);
         const bool may_overwrite = axis > 0 || pad_blocks_[0].count.is(1);
         return whole.segments(!may_overwrite ? max_axis_extent : is_vectorised ? 0 : 1);
     }
 
-    // Every choice of segments on the innermost `axes` axes.
+    // Defines a piece for every choice of segments on the innermost `axes` axes.
     void define_pieces(Piece &piece, size_t axes) {
         if (axes == 0) {
             define_with_copy(piece);
@@ -139,7 +146,7 @@ private:
         }
     }
 
-    // The even and the odd lanes of bf16 do, with a shift and a mask.
+    // A vector of bf16 widens without a shuffle: a shift gives its even lanes, and a mask its odd ones.
     bool widens_in_place() const { return problem_.dtype == DataType::bf16; }
 
     int64_t f32_lanes() const {
@@ -173,7 +180,8 @@ private:
                     first(pad_block)};
     }
 
-    // A run is the piece's whole width, unless pixels move as blocks against the order of their elements.
+    // A run is a range of the result that reads consecutive elements. It is the piece's whole width, unless
+    // the pixels are mirrored or repeated, in which case each pixel is a run of its own.
     bool is_one_run(const Segment &columns) const { return pad_.pixel.is(1) || columns.runs_forward(); }
 
     // A dynamic run may turn out shorter than a vector, so it gets a scalar piece too.
@@ -266,14 +274,21 @@ private:
 
     Expr gathered(Element element) const {
         Halide::Region loops;
+        Size looped_terms = 1;
         for (size_t axis = element.piece.size(); axis-- > 0;) {
             if (is_looped(element.piece, axis)) {
                 loops.emplace_back(0, i32(sources(element.piece[axis])));
+                looped_terms = looped_terms * sources(element.piece[axis]);
             }
         }
         const RDom n = loops.empty() ? RDom() : RDom(loops);
         const Expr terms = written_out(element, element.piece.size(), n, 0);
-        return loops.empty() ? terms : sum(n, terms);
+        if (loops.empty()) {
+            return terms;
+        }
+        return surely(at_most(looped_terms, most_terms_in_f32))
+                   ? sum(n, terms)
+                   : Halide::cast<float>(sum(n, Halide::cast<double>(terms)));
     }
 
     // The sum over an element's sources on the innermost `axes` axes, given `element.source` on the others.
@@ -305,8 +320,9 @@ private:
         return total;
     }
 
-    // The other lanes hold minus zero, so a vector that meets no border has nothing left to add. F16C would
-    // load a lone value into a register that is in use, so f16 is widened last.
+    // Gives the border terms of a row in the lanes that take them. The other lanes hold minus zero, so a
+    // vector that meets no border has nothing left to add. F16C would load a lone value into a register that
+    // is in use, so f16 is widened last.
     Expr blended(Element &element, const Blend &blend) const {
         const auto widen_if = [&](bool is_due, const Expr &value) {
             return is_due ? widen(value, problem_.dtype, get_target()) : value;
@@ -351,7 +367,7 @@ private:
 
     Expr fill() const { return constant(problem_.value); }
 
-    // From its bits, since Halide would lose a NaN.
+    // The constant is made from its bits, since Halide would lose a NaN.
     Expr constant(double value) const {
         const uint32_t bits = to_bits(value, problem_.dtype);
         return problem_.dtype == DataType::f32 ? Halide::reinterpret<float>(Expr(bits))

@@ -20,7 +20,7 @@ void schedule(PadStages &stages, const PadPlan &plan) {
         const int64_t f32_lanes = plan.lanes / 2;
         if (piece.rounds && piece.lanes == 1 && f32_lanes > 1 &&
             std::min(piece.rows, plan.block.rows) >= f32_lanes) {
-            // Rounding costs more than gathering a column into a vector does.
+            // This piece is one column wide. Its rounding costs more than gathering rows into a vector does.
             stage.never_partition_all().vectorize(piece.row, i32(f32_lanes),
                                                   Halide::TailStrategy::GuardWithIf);
             continue;

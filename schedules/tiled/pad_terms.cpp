@@ -1,23 +1,11 @@
 #include "schedules/tiled/pad_terms.h"
 
-#include "schedules/tiled/stages.h"
-
 namespace tilewright {
 
 using Halide::Expr;
 
-std::pair<Expr, Expr> nth_source(const Segment &segment, const Expr &index, const Expr &n) {
-    Expr source = 0;
-    Expr passed = 0;
-    for (const Term &term : segment.terms) {
-        const Expr applies = !segment.is_mixed ? Halide::Internal::const_true()
-                                               : index >= i32(term.begin) && index < i32(term.end);
-        const Expr count = select(applies, i32(term.repeat), 0);
-        source = select(n >= passed && n < passed + count,
-                        i32(term.origin) + i32(term.slope) * index + n - passed, source);
-        passed += count;
-    }
-    return {source, segment.is_mixed ? n < passed : Halide::Internal::const_true()};
+NthSource nth_source(const Segment &segment, const Expr &index, const Expr &n) {
+    return nth_source(segment.terms, index, n, !segment.is_mixed);
 }
 
 Expr is_clear_of_borders(const PadAxis &axis, const Halide::Range &range) {

@@ -1,51 +1,37 @@
 #include "schedules/tiled/phases.h"
 
-#include "schedules/tiled/stages.h"
-
 namespace tilewright {
 
-using Halide::cast;
 using Halide::Expr;
 
-// Transposed, weight k joins source i to result i * stride + k * dilation - padding. A phase therefore takes
-// the weights with k * dilation = phase + padding (mod stride).
 AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
-    : axis_(axis),
-      phase_(phase),
-      has_any_tap_(Halide::Internal::const_true()),
-      first_kernel_index_(0),
-      origin_(-i32(axis.padding)) {
+    : axis_(axis), phase_(phase), origin_(-i32(axis.padding)) {
     if (!axis.transposed) {
         return;
     }
-    const Expr common = i32(ceil_div(axis.result_step, axis.kernel_step));
-    const Size inverse = modular_inverse(axis.tap_step, axis.kernel_step);
-    const Expr shifted = phase + i32(axis.padding);
-    const Expr lowest =
-        axis.tap_step.is(1) || inverse.is(0) || inverse.is(1)
-            ? shifted / common % i32(axis.kernel_step)
-            : cast<int>(cast<int64_t>(shifted / common) * i32(inverse) % i32(axis.kernel_step));
-    has_any_tap_ = shifted % common == 0;
-    first_kernel_index_ = lowest + i32((axis.kernel_taps - 1) * axis.kernel_step);
-    // A phase without taps has no true origin, but its source is still staged. So the origin stays zero where
-    // nothing clamps it later, and the `min` keeps its product from overflowing.
+    taps_.emplace(SizedAxis{.kernel = axis.kernel,
+                            .stride = axis.result_step,
+                            .dilation = axis.dilation,
+                            .padding = {.begin = axis.padding}},
+                  phase);
+    // A phase without taps has no true origin, but its source is still staged. So the origin stays zero
+    // unless padding clamps it later.
     if (axis.reads_padding) {
-        const Expr reach =
-            may_be(below(axis.kernel, axis.kernel_step)) ? min(lowest, i32(axis.kernel - 1)) : lowest;
-        origin_ = (shifted - reach * i32(axis.dilation)) / i32(axis.result_step) -
-                  i32((axis.kernel_taps - 1) * axis.tap_step);
+        origin_ = taps_->first_source_offset();
     }
 }
 
 Expr AxisPhase::has_tap(const Expr &tap) const {
-    return !may_be(axis_.kernel %
-                   (axis_.is_transformed() ? axis_.kernel_step * axis_.taps : axis_.kernel_step))
-               ? has_any_tap_
-               : has_any_tap_ && kernel_index(tap) < i32(axis_.kernel);
+    if (taps_) {
+        return taps_->has_tap(tap);
+    }
+    // A transform splits a strided window into dense ones of equal length, which may reach past the kernel.
+    return axis_.is_transformed() && may_be(axis_.kernel % axis_.taps) ? tap < i32(axis_.kernel)
+                                                                       : Halide::Internal::const_true();
 }
 
 Expr AxisPhase::kernel_index(const Expr &tap) const {
-    return axis_.transposed ? first_kernel_index_ - tap * i32(axis_.kernel_step) : tap;
+    return taps_ ? taps_->kernel_index(tap) : tap;
 }
 
 Expr AxisPhase::untransformed(const Expr &position, const Expr &in_tile) const {

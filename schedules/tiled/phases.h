@@ -1,8 +1,13 @@
-// Which weights and which source elements the taps of a stride phase meet. See contraction.h for the terms.
+// Which weights and which source elements the taps of a tuned product meet. This extends the stride phases of
+// generators/phases.h to a forward convolution, which has one phase, and to Winograd's tiles. contraction.h
+// explains the terms.
 #pragma once
+
+#include <optional>
 
 #include <Halide.h>
 
+#include "generators/phases.h"
 #include "schedules/tiling/plan/contraction.h"
 
 namespace tilewright {
@@ -17,12 +22,12 @@ public:
     Halide::Expr has_tap(const Halide::Expr &tap) const;
     Halide::Expr kernel_index(const Halide::Expr &tap) const;
 
-    // Either may lie outside its tensor.
+    // Either index may lie outside its tensor. `in_tile` counts elements within a Winograd tile.
     Halide::Expr source_index(const Halide::Expr &position, const Halide::Expr &tap,
                               const Halide::Expr &in_tile = 0) const;
     Halide::Expr result_index(const Halide::Expr &position, const Halide::Expr &in_tile) const;
 
-    // Of an undilated axis: how far the window lies past that of phase 0.
+    // How far this phase's window lies past that of phase 0. The axis must not be dilated.
     Halide::Expr stagger() const;
 
 private:
@@ -30,9 +35,8 @@ private:
 
     ProductAxis axis_;
     Halide::Expr phase_;
-    Halide::Expr has_any_tap_;
-    Halide::Expr first_kernel_index_;
-    Halide::Expr origin_;
+    std::optional<PhaseTaps> taps_;  // Only a transposed axis has them.
+    Halide::Expr origin_;            // The source element that tap 0 reads at position 0.
 };
 
 struct StridePhase {

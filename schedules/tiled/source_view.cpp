@@ -28,17 +28,10 @@ PadMode source_padding(const Problem &problem) {
 }
 
 Padded pad_index(const Expr &index, const ProductAxis &axis, bool ragged, PadMode mode) {
-    const Expr last = i32(axis.source_extent) - 1;
-    const Expr always = Halide::Internal::const_true();
-    if (!axis.reads_padding) {
-        return {ragged ? min(index, last) : index, always};
-    }
-    switch (mode) {
-    case PadMode::constant: return {clamp(index, 0, last), index >= 0 && index <= last};
-    case PadMode::reflect: return {clamp(min(max(index, -index), 2 * last - index), 0, last), always};
-    case PadMode::circular: return {index % i32(axis.source_extent), always};
-    default: return {clamp(index, 0, last), always};
-    }
+    const Expr extent = i32(axis.source_extent);
+    return axis.reads_padding
+               ? pad_index(index, extent, mode)
+               : Padded{ragged ? min(index, extent - 1) : index, Halide::Internal::const_true()};
 }
 
 // If the channels are not a whole number of runs, the last run overlaps the one before it, and the channels

@@ -2,6 +2,7 @@
 // and each depth tap has a copy of its own. Staging the source copies that view to scratch.
 #pragma once
 
+#include "generators/padding.h"
 #include "problem/problem.h"
 #include "schedules/tiled/buffers.h"
 #include "schedules/tiled/stages.h"
@@ -12,11 +13,6 @@ namespace tilewright {
 
 // A gradient's `padding_mode` is the concern of its border.
 PadMode source_padding(const Problem &problem);
-
-// An index of the source, and whether it was inside the tensor before it was moved there.
-struct Padded {
-    Halide::Expr index, is_inside;
-};
 
 // A ragged axis has patches that reach past its end; what they compute there is not stored.
 Padded pad_index(const Halide::Expr &index, const ProductAxis &axis, bool ragged, PadMode mode);

@@ -7,11 +7,8 @@
 #include "schedules/tiling/chip_planner.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/from_chip.h"
+#include "schedules/tiling/cpu/plain_planner.h"
 #include "schedules/tiling/cpu/streaming_planner.h"
-#include "schedules/tiling/plan/border.h"
-#include "schedules/tiling/plan/contraction.h"
-#include "schedules/tiling/plan/dynamic_plans.h"
-#include "schedules/tiling/plan/pad_geometry.h"
 #include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
@@ -26,60 +23,11 @@ constexpr auto schedule_words = std::to_array<Spelling<Schedule>>({
     {"ascend", Schedule::ascend},
     {"table", Schedule::table},
     {"tuned", Schedule::tuned},
+    {"plain", Schedule::plain},
     {"naive", Schedule::naive},
     {"adams2019", Schedule::adams2019},
     {"mullapudi2016", Schedule::mullapudi2016},
 });
-
-// The loops that one would write first: scalar, nothing staged, nothing blocked, a plane to each task.
-Plan plan_naive(const Problem &problem) {
-    if (problem.is_streaming()) {
-        return plan_streaming_naively(problem);
-    }
-    if (problem.is_pad()) {
-        PadPlan plan;
-        plan.block = make_pad_geometry(planned_as(problem)).result_extents();
-        plan.block.planes = 1;
-        return plan;
-    }
-    const Contraction product = make_contraction(planned_as(problem));
-    const int64_t k = product.depth.taps * product.window_taps() * product.source_channels;
-    if (problem.is_weight_gradient()) {
-        WeightGradientPlan plan;
-        plan.channel_run = product.source_channels;
-        plan.task.k = k;
-        plan.step.patch.columns = product.width.positions;
-        return fitted_to_dynamic_sizes(problem, plan);
-    }
-    ConvolutionPlan plan;
-    plan.channel_run = product.source_channels;
-    plan.task = {{1, product.height.positions, product.width.positions}, product.n, product.sets};
-    plan.block.k = k;
-    return fitted_to_dynamic_sizes(problem, plan);
-}
-
-// Weights are packed as one plain matrix for each phase and set.
-Plan plan_for_autoscheduler(const Problem &problem, const CpuMachine &machine, const std::string &name) {
-    if (!problem.is_convolution() || problem.layout == Layout::ascend ||
-        Border(problem, {}).positions() > 0) {
-        refuse("{} takes convolutions only, without layout=ascend or a gradient's padding_mode", name);
-    }
-    if (problem.is_weight_gradient()) {
-        refuse("{} takes no weight gradient", name);
-    }
-    if (std::max(element_count(problem.input), element_count(output_shape(problem))) > max_flat_elements) {
-        refuse("{} takes tensors of at most {} elements", name, max_flat_elements);
-    }
-    ConvolutionPlan plan;
-    plan.autoscheduler = {name, machine.cores};
-    if (problem.groups > 1 && make_contraction(problem).result_channels == 1) {
-        plan.algorithm = Algorithm::depthwise;
-    }
-    const Contraction product = make_contraction(problem, plan);
-    plan.channel_run = product.source_channels;
-    plan.tile.n = product.n;
-    return plan;
-}
 
 Plan plan_with(Schedule algorithm, const Problem &problem, const CpuMachine &machine) {
     for (const PricedPlan &candidate : cpu_candidates(problem, machine)) {
@@ -122,9 +70,11 @@ Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOp
     case Schedule::winograd:
     case Schedule::dot:
     case Schedule::depthwise: return plan_with(options.schedule, problem, machine);
-    case Schedule::naive: return plan_naive(problem);
-    case Schedule::adams2019: return plan_for_autoscheduler(problem, machine, "Adams2019");
-    case Schedule::mullapudi2016: return plan_for_autoscheduler(problem, machine, "Mullapudi2016");
+    case Schedule::plain: return make_plain_plan(problem, machine);
+    case Schedule::naive:
+        return problem.is_streaming() ? plan_streaming_naively(problem) : DefinitionPlan{NaivePlan{}};
+    case Schedule::adams2019: return DefinitionPlan{AutoschedulerPlan{"Adams2019", machine.cores}};
+    case Schedule::mullapudi2016: return DefinitionPlan{AutoschedulerPlan{"Mullapudi2016", machine.cores}};
     case Schedule::ascend:
     case Schedule::table:
         return ascend::plan_on_cpu(
@@ -170,6 +120,24 @@ Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOpti
     }
     Plan plan = run_planner(problem, machine, options);
     plan.schedule = name_of(options.schedule);
+    validate(problem, plan);
+    return plan;
+}
+
+DefinitionPlan make_plain_plan(const Problem &problem, const CpuMachine &machine, Schedule planner) {
+    using enum Schedule;
+    if (planner == winograd || planner == dot || planner == tuned || planner == adams2019 ||
+        planner == mullapudi2016) {
+        refuse("schedule={}: the plain schedule follows cpu, direct, depthwise, ascend or table",
+               name_of(planner));
+    }
+    Problem strict = problem;
+    strict.math = problem.math == Math::fast && !problem.is_pad() ? Math::strict : problem.math;
+    CpuMachine in_f32 = machine;
+    in_f32.bf16_dot = 0;
+    PlanOptions options;
+    options.schedule = planner == plain ? cpu : planner;
+    DefinitionPlan plan = as_plain(problem, make_plan(strict, in_f32, options), machine);
     validate(problem, plan);
     return plan;
 }

@@ -19,6 +19,7 @@ enum class Schedule {
     ascend,
     table,
     tuned,  // It takes a tuning record's plan if there is one, and is otherwise `cpu`.
+    plain,  // These four compile the definition, and not a tuned form.
     naive,
     adams2019,
     mullapudi2016,
@@ -49,5 +50,10 @@ struct PlanOptions {
 
 // Returns a validated plan that runs a valid problem on `machine`.
 Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOptions &options = {});
+
+// The plain schedule's plan, with the levels that `planner` chooses for direct sums. `naive` gives its own
+// plan.
+DefinitionPlan make_plain_plan(const Problem &problem, const CpuMachine &machine,
+                               Schedule planner = Schedule::cpu);
 
 }  // namespace tilewright

@@ -31,9 +31,10 @@ std::map<std::string, json> rows_of(const std::string &text) {
 TEST_F(Tool, ComparesEveryScheduleThatApplies) {
     const std::map<std::string, json> rows =
         rows_of(succeed({"compare", "conv input=1x64x600 weight=16x64x3", "--json", "--rounds", "2"}));
-    EXPECT_EQ(rows.size(), 8);
+    EXPECT_EQ(rows.size(), 9);
     EXPECT_FALSE(rows.contains("depthwise"));
-    for (const char *name : {"cpu", "direct", "winograd", "ascend", "naive", "adams2019", "mullapudi2016"}) {
+    for (const char *name :
+         {"cpu", "direct", "winograd", "ascend", "plain", "naive", "adams2019", "mullapudi2016"}) {
         const json &row = rows.at(name);
         ASSERT_EQ(row["status"], "ok") << row;
         for (const char *column : {"median_ms", "relative_speed", "gflops", "peak_share", "worst_error",

@@ -129,6 +129,17 @@ TEST_F(Tool, RandomProblemsPass) {
     expect_refusal({"check", tiny, "--random", "1"}, "excludes");
 }
 
+// That release's naive plans are plans for the tuned forms, with tiles of one element.
+TEST_F(Tool, NaivePlansOfTheFirstReleaseStillRun) {
+    const std::string file = source_path("tests/data/stored/naive-plans-1.json");
+    const nlohmann::json stored = nlohmann::json::parse(read_file(file));
+    ASSERT_EQ(stored["problems"].size(), 4);
+    for (const nlohmann::json &entry : stored["problems"]) {
+        EXPECT_TRUE(contains(succeed({"check", entry["problem"].get<std::string>(), "--schedule", file}),
+                             "1 passed"));
+    }
+}
+
 TEST_F(Tool, AnAutoschedulerSlidesOverNoPhaseThatLacksTaps) {
     const std::string problem =
         "conv_grad_input input=1x38x11 weight=22x19x2 stride=5 padding=1:0 dilation=2 groups=2";

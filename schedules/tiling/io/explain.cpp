@@ -6,6 +6,7 @@
 
 #include "problem/dynamic.h"
 #include "problem/text.h"
+#include "schedules/tiling/io/definition_plans.h"
 #include "schedules/tiling/io/explain_streaming.h"
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
@@ -252,6 +253,15 @@ std::vector<MemoryUse> uses_of(const Problem &problem, const ConvolutionPlan &pl
          fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
          geometry.working_bytes(), machine.l2_bytes},
     };
+}
+
+std::vector<MemoryUse> uses_of(const Problem & /*problem*/, const DefinitionPlan & /*plan*/,
+                               const CpuMachine & /*machine*/) {
+    return {};
+}
+
+std::string explain_kind(const Problem &problem, const DefinitionPlan &plan, const CpuMachine & /*machine*/) {
+    return explain_definition(problem, plan);
 }
 
 }  // namespace

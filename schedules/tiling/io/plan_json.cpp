@@ -6,6 +6,7 @@
 #include "problem/text.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
+#include "schedules/tiling/io/definition_plans.h"
 #include "support/json_reading.h"
 
 namespace tilewright {
@@ -192,11 +193,15 @@ StoredPlan read_stored_plan(const Json &json) {
 Json to_json(const Plan &plan) {
     Json json = {{"schedule", plan.schedule}, {"algorithm", plan.algorithm_name()}};
     const auto write_fields = [&](const auto &kind) {
-        auto fields = fields_of(kind);
-        for_each_field(fields, [&](std::string name, const auto &field) {
-            std::ranges::replace(name, '.', '/');
-            json[Json::json_pointer('/' + name)] = written(field);
-        });
+        if constexpr (std::same_as<decltype(kind), const DefinitionPlan &>) {
+            json["definition"] = definition_to_json(kind);
+        } else {
+            auto fields = fields_of(kind);
+            for_each_field(fields, [&](std::string name, const auto &field) {
+                std::ranges::replace(name, '.', '/');
+                json[Json::json_pointer('/' + name)] = written(field);
+            });
+        }
     };
     std::visit(write_fields, plan);
     return json;
@@ -219,6 +224,9 @@ std::vector<std::string> differences(const Plan &plan, const Plan &from) {
 }
 
 Plan plan_from_json(const Json &json, const Problem &problem) {
+    if (json.contains("definition")) {
+        return definition_from_json(json["definition"]);
+    }
     GivenFields given = flattened(json);
     given.erase("schedule");
     const auto algorithm = given.extract("algorithm");

@@ -112,13 +112,6 @@ struct ConvolutionPlan {
         bool operator==(const Tile &) const = default;
     } tile;
 
-    // If named, one of Halide's autoschedulers chooses every loop, and the rest fixes only the packed layout.
-    struct Autoscheduler {
-        std::string name;
-        int64_t cores = 1;
-        bool operator==(const Autoscheduler &) const = default;
-    } autoscheduler;
-
     bool is_first_pass() const { return std::holds_alternative<FirstPass>(pass); }
     bool is_border_pass() const {
         return std::holds_alternative<BorderPass>(pass) || std::holds_alternative<BorderFallbackPass>(pass);
@@ -126,7 +119,6 @@ struct ConvolutionPlan {
     bool is_fallback() const {
         return std::holds_alternative<FallbackPass>(pass) || std::holds_alternative<BorderFallbackPass>(pass);
     }
-    bool is_autoscheduled() const { return !autoscheduler.name.empty(); }
     bool operator==(const ConvolutionPlan &) const = default;
 };
 

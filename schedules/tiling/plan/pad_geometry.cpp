@@ -11,55 +11,23 @@
 namespace tilewright {
 namespace {
 
-// Cropping moves no mirror and no edge, but it does move the ends that a circular pad wraps around.
 PadAxis pad_axis(Size extent, BasicPadding<Size> padding, PadMode mode) {
-    const Size before = padding.begin;
-    const Size after = padding.end;
-    const Size padded = greater(before + extent + after, 1);
-    const Size kept = extent + lesser(before, 0) + lesser(after, 0);
-    const auto term = [&](Size begin, Size end, Size origin, int64_t slope) {
-        return Term{greater(begin, 0), lesser(end, padded), origin, slope};
-    };
-    const auto head = [&](Size origin, int64_t slope) {
-        return before.is(0) ? Term{} : term(0, before, origin, slope);
-    };
-    const auto tail = [&](Size origin, int64_t slope) {
-        return after.is(0) ? Term{} : term(before + extent, padded, origin, slope);
-    };
-
+    const PadTerms terms(extent, padding, mode);
     PadAxis axis;
     axis.source_extent = extent;
-    axis.result_extent = padded;
-    axis.interior = term(before, before + extent, 0 - before, 1);
-    switch (mode) {
-    case PadMode::constant: break;
-    case PadMode::reflect: axis.borders = {head(before, -1), tail(before + 2 * extent - 2, -1)}; break;
-    case PadMode::symmetric: axis.borders = {head(before - 1, -1), tail(before + 2 * extent - 1, -1)}; break;
-    case PadMode::replicate: axis.borders = {head(0, 0), tail(extent - 1, 0)}; break;
-    case PadMode::circular: axis.borders = {head(kept - before, 1), tail(0 - kept - before, 1)}; break;
-    }
-    std::erase_if(axis.borders, [](const Term &border) { return border.empty(); });
+    axis.result_extent = terms.padded_extent;
+    axis.interior = terms.interior;
+    axis.borders = terms.borders;
 
-    axis.is_dynamic = !(before + extent + after).is_known();
-    axis.is_regular = at_most(0, lesser(before, after));
-    axis.regular_segments = {{before, before + extent, {axis.interior}}};
-    for (const Term &border :
-         mode == PadMode::constant ? std::vector{head(0, 0), tail(0, 0)} : axis.borders) {
-        if (!border.empty()) {
-            axis.regular_segments.push_back(
-                {border.begin, border.end, std::vector(mode == PadMode::constant ? 0 : 1, border)});
-        }
+    axis.is_dynamic = !(padding.begin + extent + padding.end).is_known();
+    axis.is_regular = at_most(0, lesser(padding.begin, padding.end));
+    axis.regular_segments = {{padding.begin, padding.begin + extent, {axis.interior}}};
+    // The borders of a constant pad lie where those of any other mode do, but they have no source.
+    const bool fills = mode == PadMode::constant;
+    for (const Term &border : PadTerms(extent, padding, fills ? PadMode::replicate : mode).borders) {
+        axis.regular_segments.push_back({border.begin, border.end, std::vector(fills ? 0 : 1, border)});
     }
     return axis;
-}
-
-Term inverse(const Term &term) {
-    const Size count = greater(term.end - term.begin, 0);
-    if (term.slope == 0) {
-        return {term.origin, term.origin + 1, term.begin, 0, count};
-    }
-    const Size first = term.slope > 0 ? term.origin + term.begin : term.origin - (term.end - 1);
-    return {first, first + count, term.origin * -term.slope, term.slope};
 }
 
 SizedPatch extents(const PadGeometry &pad, Size PadAxis::*extent) {
@@ -135,11 +103,7 @@ bool Segment::runs_forward() const {
 }
 
 Size Segment::sources() const {
-    Size count = 0;
-    for (const Term &term : terms) {
-        count = count + term.repeat;
-    }
-    return count;
+    return source_count(terms);
 }
 
 SizedPatch PadGeometry::source_extents() const {

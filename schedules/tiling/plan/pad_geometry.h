@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "problem/dimensions.h"
+#include "problem/pad_terms.h"
 #include "schedules/tiling/plan/plan.h"
 
 namespace tilewright {
@@ -13,18 +14,6 @@ namespace tilewright {
 // A run of at most so many vectors is unrolled; a blended row must be, to find which of them meet a border.
 inline constexpr int64_t most_unrolled_vectors = 8;
 inline constexpr int64_t most_blended_vectors = 32;
-
-// Each result index i in [begin, end) takes the `repeat` source elements that start at origin + slope * i.
-struct Term {
-    Size begin = 0;
-    Size end = 0;
-    Size origin = 0;
-    int64_t slope = 1;
-    Size repeat = 1;
-
-    bool empty() const { return !may_be(below(begin, end)); }
-    bool operator==(const Term &) const = default;
-};
 
 // Terms of one source each, which share no index: they fit in the lanes of one vector.
 using Blend = std::vector<Term>;

@@ -29,6 +29,10 @@ std::string_view algorithm_word(const ReducePlan & /*plan*/) {
     return "reduce";
 }
 
+std::string_view algorithm_word(const DefinitionPlan & /*plan*/) {
+    return "definition";
+}
+
 }  // namespace
 
 std::string_view Plan::algorithm_name() const {
@@ -45,8 +49,8 @@ bool Plan::is_winograd() const {
 }
 
 bool Plan::is_autoscheduled() const {
-    const auto *convolution = std::get_if<ConvolutionPlan>(this);
-    return convolution != nullptr && convolution->is_autoscheduled();
+    const auto *definition = std::get_if<DefinitionPlan>(this);
+    return definition != nullptr && std::holds_alternative<AutoschedulerPlan>(definition->loops);
 }
 
 }  // namespace tilewright

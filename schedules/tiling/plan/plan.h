@@ -11,13 +11,15 @@
 
 #include "problem/problem.h"
 #include "schedules/tiling/plan/convolution_plan.h"
+#include "schedules/tiling/plan/definition_plan.h"
 #include "schedules/tiling/plan/pad_plan.h"
 #include "schedules/tiling/plan/streaming_plan.h"
 #include "schedules/tiling/plan/weight_gradient_plan.h"
 
 namespace tilewright {
 
-struct Plan : std::variant<ConvolutionPlan, WeightGradientPlan, PadPlan, SweepPlan, ReducePlan> {
+struct Plan
+    : std::variant<ConvolutionPlan, WeightGradientPlan, PadPlan, SweepPlan, ReducePlan, DefinitionPlan> {
     using variant::variant;
 
     std::string schedule;  // The name of the planner that made it.

@@ -52,19 +52,6 @@ Signature signature_of(const Problem &problem, const ConvolutionPlan &plan) {
     const Geometry geometry(make_contraction(problem, plan), plan);
     signature.source = {problem.dtype, {source_layout(problem).elements}};
     signature.result = {problem.dtype, {result_layout(problem).elements}};
-    if (plan.is_autoscheduled()) {
-        const Contraction &product = geometry.product;
-        const auto extents = [&](Size ProductAxis::*extent, Size channels) {
-            Shape shape = {product.width.*extent, product.height.*extent, product.depth.*extent};
-            std::erase(shape, 1);
-            shape.insert(problem.layout == Layout::channels_last ? shape.begin() : shape.end(),
-                         product.groups * channels);
-            shape.insert(shape.end(), product.images > 1 ? 1 : 0, product.images);
-            return sizes_of(shape);
-        };
-        signature.source.extents = extents(&ProductAxis::source_extent, product.source_channels);
-        signature.result.extents = extents(&ProductAxis::result_extent, product.result_channels);
-    }
     signature.is_needed = plan.is_border_pass() ? Border(problem, plan).positions() : Size(1);
     signature.weight = {problem.dtype, {weight_layout(problem).elements}};
     if (problem.packs_weights()) {
@@ -110,6 +97,24 @@ Signature signature_of(const Problem &problem, const ReducePlan &plan) {
     const ReduceGeometry geometry(problem, plan);
     Signature signature = streaming_signature(problem, geometry.input_loops(), geometry.kept);
     signature.allocates = plan.has_parts;
+    return signature;
+}
+
+// A definition sees a tensor's own axes. Its packed weights are the weights in f32, and then the bias.
+Signature signature_of(const Problem &problem, const DefinitionPlan & /*plan*/) {
+    const Dimensions sizes(problem);
+    Signature signature;
+    signature.source = {problem.dtype, extents_in_memory(sizes.source, problem.layout, problem.dtype)};
+    signature.result = {problem.dtype, extents_in_memory(sizes.result, problem.layout, problem.dtype)};
+    if (problem.bias != Bias::none) {
+        signature.bias = {problem.bias_type(), {sizes.result[1]}};
+    }
+    if (problem.is_weight_gradient()) {
+        signature.weight = {problem.dtype, weight_extents_in_memory(problem)};
+    } else if (problem.packs_weights()) {
+        signature.weight = {problem.dtype, {weight_layout(problem).elements}};
+        signature.packed = {DataType::f32, {signature.weight.elements() + signature.bias.elements()}};
+    }
     return signature;
 }
 

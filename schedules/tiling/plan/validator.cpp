@@ -199,9 +199,6 @@ void check_plan(const Problem &problem, const ConvolutionPlan &plan) {
     if (problem.is_streaming()) {
         refuse("algorithm: {} is not a convolution", word_for(problem.op, op_words));
     }
-    if (plan.is_autoscheduled()) {
-        return;
-    }
     if (problem.is_weight_gradient()) {
         refuse("conv_grad_weight needs a plan for a weight gradient");
     }
@@ -256,8 +253,7 @@ void validate(const Problem &problem, const Plan &plan) {
 }
 
 void validate_sizes(const Problem &problem, const Plan &pass) {
-    if (const auto *plan = std::get_if<ConvolutionPlan>(&pass);
-        plan != nullptr && !plan->is_autoscheduled()) {
+    if (const auto *plan = std::get_if<ConvolutionPlan>(&pass); plan != nullptr) {
         refusing_at("the plan is invalid",
                     [&] { check_sizes({make_contraction(planned_as(problem), *plan), *plan}); });
     }

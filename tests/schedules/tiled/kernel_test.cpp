@@ -17,7 +17,8 @@ struct BuiltKernel {
     ListEntry entry;
 
     Tolerance tolerance() const {
-        const bool is_planned_for_cpu = list != "naive" && list != "ascend" && list != "table";
+        const bool is_planned_for_cpu =
+            list != "plain" && list != "naive" && list != "ascend" && list != "table";
         return is_planned_for_cpu ? tolerance_of(make_plan(entry.problem, host_machine()))
                                   : Tolerance::summation;
     }
@@ -30,8 +31,8 @@ struct BuiltKernel {
 
 std::vector<BuiltKernel> built_kernels() {
     std::vector<BuiltKernel> kernels;
-    for (const std::string list :
-         {"cpu", "winograd", "gradient", "dynamic", "streaming", "naive", "ascend", "table", "awkward", "edges"}) {
+    for (const std::string list : {"cpu", "winograd", "gradient", "dynamic", "streaming", "plain", "naive",
+                                   "ascend", "table", "awkward", "edges"}) {
         const std::filesystem::path written = source_path("tests/kernels/" + list + ".txt");
         for (const ListEntry &entry :
              read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {

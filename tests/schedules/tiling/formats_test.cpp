@@ -54,8 +54,10 @@ TEST(StoredFiles, ALonePlanServesAnotherOp) {
     const Problem forward = parse_problem("conv input=1x4x6x6 weight=4x4x3x3");
     const Problem gradient = parse_problem("conv_grad_weight input=1x4x6x6 weight=4x4x3x3");
     PlanOptions options;
-    options.schedule = Schedule::naive;
-    options.stored = {{gradient, make_plan(gradient, avx2_machine(), options)}};
+    WeightGradientPlan scalar;
+    scalar.channel_run = 4;
+    scalar.task.k = 36;
+    options.stored = {{gradient, scalar}};
     options.schedule = Schedule::file;
     const Plan lent = make_plan(forward, avx2_machine(), options);
     EXPECT_TRUE(std::holds_alternative<ConvolutionPlan>(lent));
@@ -70,7 +72,8 @@ TEST(PlanJson, RoundTripsEveryPlanAndItsNeighbours) {
         const Problem problem = random_problem(dice, {.has_dynamic_sizes = true});
         const Plan planned = make_plan(problem, avx2_machine());
         std::vector<Plan> plans = neighbours(problem, planned);
-        plans.push_back(planned);
+        plans.insert(plans.end(),
+                     {planned, make_plain_plan(problem, avx2_machine()), DefinitionPlan{NaivePlan{}}});
         for (Plan &plan : plans) {
             plan.schedule.clear();
             ASSERT_TRUE(plan_from_json(to_json(plan), problem) == plan) << to_text(problem);

@@ -1,6 +1,7 @@
-#include "schedules/tiled/autoscheduler.h"
+#include "schedules/autoscheduler.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <ranges>
 #include <set>
 
@@ -24,8 +25,9 @@ void forbid_sliding(const Function &consumer) {
     }
 }
 
-// A last task that moves back shares elements with its neighbour. The two may round them differently, one
-// with a fused multiply-add and one without, and then the bits depend on which finishes last.
+// With ShiftInwards, the last task moves back and shares elements with its neighbour. The two may round them
+// differently, one with a fused multiply-add and one without, and then the bits depend on which finishes
+// last.
 void keep_tasks_apart(Function output) {
     Halide::Internal::StageSchedule &schedule = output.definition().schedule();
     std::set<std::string> across_tasks;
@@ -50,17 +52,31 @@ void keep_tasks_apart(Function output) {
 
 }  // namespace
 
-std::string autoschedule(Halide::Pipeline &pipeline, const Halide::Target &target,
-                         const Halide::AutoschedulerParams &autoscheduler) {
-    std::string source = pipeline.apply_autoscheduler(target, autoscheduler).schedule_source;
-    const Function output = pipeline.outputs().front().function();
-    for (const auto &[name, function] : Halide::Internal::find_transitive_calls(output)) {
-        if (skips_iterations(function)) {
-            forbid_sliding(function);
+Halide::AutoSchedulerResults autoschedule(const Halide::Pipeline &pipeline, const Halide::Target &target,
+                                          const Halide::AutoschedulerParams &autoscheduler) {
+    const Halide::AutoSchedulerResults results = pipeline.apply_autoscheduler(target, autoscheduler);
+    for (const Halide::Func &output : pipeline.outputs()) {
+        for (const auto &[name, function] : Halide::Internal::find_transitive_calls(output.function())) {
+            if (skips_iterations(function)) {
+                forbid_sliding(function);
+            }
         }
+        keep_tasks_apart(output.function());
     }
-    keep_tasks_apart(output);
-    return source;
+    return results;
+}
+
+std::string autoschedule(const Halide::Pipeline &pipeline, const Halide::Target &target,
+                         const AutoschedulerPlan &plan) {
+    Halide::AutoschedulerParams parameters(plan.name, {{"parallelism", std::to_string(plan.cores)}});
+    if (plan.name == "Adams2019") {
+        // Its default search, five passes with a beam of 32, does twenty times the work. Setting the
+        // environment is safe, because this process lowers nothing else.
+        parameters.extra["beam_size"] = "8";
+        setenv("HL_NUM_PASSES", "1", 1);
+        setenv("HL_NUM_THREADS", "1", 1);
+    }
+    return autoschedule(pipeline, target, parameters).schedule_source;
 }
 
 }  // namespace tilewright

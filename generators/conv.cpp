@@ -1,0 +1,40 @@
+// conv slides a window of weights over the padded input:
+//
+//   output(x, c, n) = activation(bias(c) + sum over taps k, and over the input channels i of c's group, of
+//                                          input(x * stride + k * dilation - padding, i, n) * weight(k, i,
+//                                          c))
+#include "generators/coordinates.h"
+#include "generators/definitions.h"
+#include "generators/epilogue.h"
+#include "generators/numerics.h"
+#include "generators/padding.h"
+
+namespace tilewright {
+
+using Halide::Expr;
+using Halide::Func;
+using Halide::Var;
+
+SumOfProducts conv(const Problem &problem, const Func &input, const Func &weight, const Func &bias) {
+    const ConvShape shape(problem);
+    const Point x = variables(problem.spatial_rank());
+    const Var c("c"), i("i"), n("n");
+
+    Func source("source"), weights("weights");
+    source(at(x, c, n)) = factor(padded(input, shape.input, problem.mode)(at(x, c, n)), problem);
+    weights(at(x, i, c)) = factor(weight(at(x, i, c)), problem);
+
+    const SumDomain r(shape.kernel, shape.group_columns);
+    const Point &k = r.point;
+    const Point tap = x * shape.stride + k * shape.dilation - shape.padding;
+    const Expr group_start = c / shape.group_rows * shape.group_columns;
+
+    Func sum("sum");
+    sum(at(x, c, n)) += source(at(tap, group_start + r.index, n)) * weights(at(k, r.index, c));
+
+    Func output("output");
+    output(at(x, c, n)) = rounded(epilogue(problem, sum(at(x, c, n)), bias, c), problem.dtype);
+    return {source, weights, sum, r.domain, output, output};
+}
+
+}  // namespace tilewright

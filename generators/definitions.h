@@ -1,0 +1,39 @@
+// What each op computes, as a function from Funcs to Funcs. Each is defined in the file of its name.
+//
+// A definition knows nothing of memory or of loops. Its tensors are Funcs of logical coordinates, (x, y, c,
+// n) for an image and (x, y, second axis, first axis) for a weight, with as many spatial axes as the problem
+// has. The Funcs that it takes may hold float, float16_t or bfloat16_t, and its output has the problem's
+// `dtype`. It comes with no schedule, so it also hands back the stages that a schedule will want to name.
+#pragma once
+
+#include <Halide.h>
+
+#include "problem/problem.h"
+
+namespace tilewright {
+
+// The stages of a sum of products, from first to last.
+struct SumOfProducts {
+    Halide::Func source;   // One factor: the image that the window slides over, with its padding.
+    Halide::Func weights;  // The other factor. In a weight gradient, the output's gradient plays this part.
+    Halide::Func sum;      // Starts at zero, and its one update adds the products.
+    Halide::RDom terms;  // What that update runs over: the spatial axes, and last the channels or the images.
+    Halide::Func result;  // The finished sums.
+    Halide::Func output;  // The op's output. It is `result`, unless a pad gradient follows that.
+};
+
+// `bias` is a Func of the channel alone, and is read only if the problem has one.
+SumOfProducts conv(const Problem &problem, const Halide::Func &input, const Halide::Func &weight,
+                   const Halide::Func &bias = Halide::Func());
+SumOfProducts conv_transpose(const Problem &problem, const Halide::Func &input, const Halide::Func &weight,
+                             const Halide::Func &bias = Halide::Func());
+SumOfProducts conv_grad_input(const Problem &problem, const Halide::Func &grad_output,
+                              const Halide::Func &weight);
+SumOfProducts conv_grad_weight(const Problem &problem, const Halide::Func &input,
+                               const Halide::Func &grad_output);
+Halide::Func conv_grad_bias(const Problem &problem, const Halide::Func &grad_output);
+
+Halide::Func pad(const Problem &problem, const Halide::Func &input);
+Halide::Func pad_grad(const Problem &problem, const Halide::Func &grad_output);
+
+}  // namespace tilewright

@@ -1,0 +1,22 @@
+// What happens to a convolution's finished sum, in f32, before it is rounded to the output's type. The
+// definitions and the tuned forms both use it.
+#pragma once
+
+#include <Halide.h>
+
+#include "problem/problem.h"
+
+namespace tilewright {
+
+// The whole epilogue: adds the bias of `channel`, if the problem has one, and then applies the activation.
+Halide::Expr epilogue(const Problem &problem, const Halide::Expr &sum, const Halide::Func &bias,
+                      const Halide::Expr &channel);
+
+// The bias comes after all the products. If the sum began with a large bias, every step would round at its
+// size.
+Halide::Expr add_bias(const Halide::Expr &sum, const Halide::Expr &bias);
+
+// Applies the problem's activation. A NaN stays a NaN, which Halide's `max` does not promise.
+Halide::Expr activate(const Halide::Expr &sum, const Problem &problem);
+
+}  // namespace tilewright

@@ -1,0 +1,38 @@
+#include "generators/on_buffers.h"
+
+#include "generators/memory.h"
+
+namespace tilewright {
+
+using Halide::Func;
+
+Definition define_on_buffers(const Problem &problem, const std::vector<Func> &inputs) {
+    const Dimensions sizes(problem);
+    const Func source = tensor_in(inputs[0], sizes.source, problem);
+    const auto stored = [&](const Func &result) { return stored_tensor(result, sizes.result, problem); };
+    if (problem.is_pad()) {
+        return {{}, {stored(problem.op == Op::pad ? pad(problem, source) : pad_grad(problem, source))}};
+    }
+    if (problem.is_weight_gradient()) {
+        const SumOfProducts stages =
+            conv_grad_weight(problem, source, tensor_in(inputs[1], sizes.output, problem));
+        Definition definition = {stages, {stored_weight(stages.output, problem)}};
+        if (problem.bias != Bias::none) {
+            definition.outputs.push_back(grad_bias_on_buffer(problem, inputs[1]));
+        }
+        return definition;
+    }
+    const Func weight = weight_in(inputs[1], problem);
+    const Func bias = problem.bias == Bias::none ? Func() : bias_in(inputs[2], problem);
+    const SumOfProducts stages = problem.op == Op::conv ? conv(problem, source, weight, bias)
+                                 : problem.op == Op::conv_transpose
+                                     ? conv_transpose(problem, source, weight, bias)
+                                     : conv_grad_input(problem, source, weight);
+    return {stages, {stored(stages.output)}};
+}
+
+Func grad_bias_on_buffer(const Problem &problem, const Func &grad_output) {
+    return conv_grad_bias(problem, tensor_in(grad_output, Dimensions(problem).output, problem));
+}
+
+}  // namespace tilewright

@@ -1,0 +1,23 @@
+// The definition of any problem, as a pipeline from buffers to buffers. memory.h gives the order of their
+// axes.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "generators/definitions.h"
+
+namespace tilewright {
+
+struct Definition {
+    std::optional<SumOfProducts> stages;  // A pad and its gradient have none.
+    std::vector<Halide::Func> outputs;    // One for each buffer that is written.
+};
+
+// `inputs` are the buffers that the op reads, in the order in which its definition takes them.
+Definition define_on_buffers(const Problem &problem, const std::vector<Halide::Func> &inputs);
+
+// The second output of a `conv_grad_weight` with a bias, on its own.
+Halide::Func grad_bias_on_buffer(const Problem &problem, const Halide::Func &grad_output);
+
+}  // namespace tilewright

@@ -1,0 +1,35 @@
+// pad_grad undoes a pad's copying. Each element of the input receives the gradient of every padded element
+// that was copied from it:
+//
+//   grad_input(x) = sum over the copies p of x of  grad_output(p)
+//
+// An element that is far from the borders has one copy, and one that was cropped has none. Each sum gathers
+// its own terms, so no two threads ever add to the same element.
+#include "generators/coordinates.h"
+#include "generators/definitions.h"
+#include "generators/numerics.h"
+#include "generators/padding.h"
+
+namespace tilewright {
+
+using Halide::cast;
+using Halide::Func;
+
+Func pad_grad(const Problem &problem, const Func &grad_output) {
+    const Copies copies(problem);
+    const Point x = variables(problem.input.size());
+
+    // Along each axis, r counts the copies of x. A wide `replicate` pad makes thousands, so the sum is in
+    // f64.
+    SumDomain r(copies.most(), 1);
+    r.domain.where(copies.exists(x, r.point));
+
+    Func sum("sum_of_copies");
+    sum(x) += cast<double>(widened(grad_output(copies.position(x, r.point))));
+
+    Func grad_input("grad_input");
+    grad_input(x) = rounded(cast<float>(sum(x)), problem.dtype);
+    return grad_input;
+}
+
+}  // namespace tilewright

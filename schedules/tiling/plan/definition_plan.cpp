@@ -1,0 +1,80 @@
+#include "schedules/tiling/plan/definition_plan.h"
+
+#include "problem/layout.h"
+#include "problem/shapes.h"
+#include "problem/validate.h"
+
+namespace tilewright {
+namespace {
+
+// These limits only keep the generated code, and the time that it takes to compile, within reason.
+constexpr int64_t most_lanes = 64;
+constexpr int64_t most_vectors_in_a_tile = 64;
+constexpr int64_t most_unrolled_terms = 16;
+
+void check_within(std::string_view field, int64_t value, int64_t least, int64_t most) {
+    if (value < least || value > most) {
+        refuse("{}={}: must be from {} to {}", field, value, least, most);
+    }
+}
+
+void check_box(std::string_view field, const Shape &box, const Problem &problem) {
+    if (box.size() != problem.input.size()) {
+        refuse("{}: has {} sides, but the result has {} axes", field, box.size(), problem.input.size());
+    }
+    for (const int64_t side : box) {
+        check_within(field, side, 1, max_axis_extent);
+    }
+}
+
+void check_loops(const Problem &problem, const PlainPlan &plan) {
+    if (problem.is_pad()) {
+        refuse("a pad needs a plan for a pad");
+    }
+    check_box("task", plan.task, problem);
+    check_box("panel", plan.panel, problem);
+    check_box("block", plan.block, problem);
+    check_box("tile", plan.tile, problem);
+    check_within("lane_axis", plan.lane_axis, 0, std::ssize(plan.tile) - 1);
+    check_within("lanes", plan.lanes, 1, most_lanes);
+    if (plan.tile[plan.lane_axis] % plan.lanes != 0) {
+        refuse("tile: its side along lane_axis must be a multiple of lanes={}", plan.lanes);
+    }
+    check_within("the vectors of a tile", element_count(plan.tile) / plan.lanes, 1, most_vectors_in_a_tile);
+    check_within("unrolled_terms", plan.unrolled_terms, 1, most_unrolled_terms);
+    check_within("block_k", plan.block_k, 1, max_axis_extent);
+    check_within("source_k", plan.source_k, 1, max_axis_extent);
+    check_within("weight_k", plan.weight_k, 1, plan.source_k);
+    if (plan.weight_k % plan.block_k != 0 || plan.source_k % plan.weight_k != 0) {
+        refuse("block_k={} must divide weight_k={}, and that must divide source_k={}", plan.block_k,
+               plan.weight_k, plan.source_k);
+    }
+}
+
+void check_loops(const Problem &problem, const PlainPadPlan &plan) {
+    if (!problem.is_pad()) {
+        refuse("only a pad takes a plan for a pad");
+    }
+    check_within("rows_per_task", plan.rows_per_task, 1, max_axis_extent);
+    check_within("lanes", plan.lanes, 1, most_lanes);
+}
+
+void check_loops(const Problem & /*problem*/, const NaivePlan & /*plan*/) {}
+void check_loops(const Problem & /*problem*/, const AutoschedulerPlan & /*plan*/) {}
+
+}  // namespace
+
+void check_plan(const Problem &problem, const DefinitionPlan &plan) {
+    if (problem.is_streaming()) {
+        refuse("plain and the autoschedulers take only convolutions and pads");
+    }
+    if (!problem.is_pad() && problem.fusion() != Fusion{}) {
+        refuse("a definition takes no fused steps; use --schedule cpu");
+    }
+    if (greater(source_layout(problem).elements, result_layout(problem).elements) > max_flat_elements) {
+        refuse("a definition takes tensors of at most {} elements; use --schedule cpu", max_flat_elements);
+    }
+    std::visit([&](const auto &loops) { check_loops(problem, loops); }, plan.loops);
+}
+
+}  // namespace tilewright
