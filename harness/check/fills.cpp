@@ -353,9 +353,17 @@ private:
     // Scales the weights so that the L1 norm of a filter is about `norm`, and the source to match.
     void approach_overflow(double norm) {
         constexpr double beyond_normal_data = 8;
+        // Even direct sums add up the gradients of an element's copies in the padding before they multiply.
+        double copies = 1;
+        if (problem_.is_input_gradient() && problem_.mode != PadMode::constant) {
+            for (const Padding &padding : problem_.padding) {
+                copies *= static_cast<double>(1 + padding.begin + padding.end);
+            }
+        }
         const Filters filters(problem_);
         scale(weight_, norm / static_cast<double>(filters.rows() * filters.taps()));
-        scale_positions(ramp(largest_value(problem_.dtype) / beyond_normal_data / std::max(norm, 1.0), -1));
+        scale_positions(
+            ramp(largest_value(problem_.dtype) / beyond_normal_data / std::max(norm, copies), -1));
     }
 
     // Scales the output's gradient of a weight gradient by a function of the largest magnitude in its window,
