@@ -40,6 +40,9 @@ def test(arguments: argparse.Namespace) -> None:
         run("ctest", "--preset", "default", "-R", "Example.subdirectory", TILEWRIGHT_TEST_FROM_SOURCE="1")
         python_package.prove_source_builds()
         return
+    if arguments.oldest_pytorch:
+        python_package.test_oldest_pytorch(arguments.only or "")
+        return
     if arguments.python:
         python_package.test(arguments.only or "")
         return
@@ -75,6 +78,9 @@ def parse_arguments() -> argparse.Namespace:
     tests.add_argument("--large", action="store_true", help="tensors past 4 GB, which need 12 GB of memory")
     tests.add_argument(
         "--python", action="store_true", help="the wheel and its tests; --only is then pytest's -k"
+    )
+    tests.add_argument(
+        "--oldest-pytorch", action="store_true", help="the wheel's tests, on the oldest PyTorch that we claim"
     )
     tests.add_argument(
         "--from-source", action="store_true", help="build afresh by add_subdirectory, pip and a git URL"

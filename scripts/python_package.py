@@ -1,13 +1,15 @@
 """Builds the wheel, proves that it works in a clean environment, and runs the Python tests."""
 
 import os
+import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import peers
-from environment import BUILD, ROOT, VENV, build, core_count, run, say
+from environment import BUILD, ROOT, VENV, SetupError, build, core_count, run, say
 
 WHEELS = BUILD / "wheel"
 PROOF = """
@@ -86,7 +88,10 @@ def prove_source_builds() -> None:
 
 def python_with_package(wheel: Path, *others: str) -> Path:
     """The environment with PyTorch, and this wheel in it."""
-    python = peers.python_with_pytorch(*others)
+    return with_package(peers.python_with_pytorch(*others), wheel)
+
+
+def with_package(python: Path, wheel: Path) -> Path:
     pip(python, "install", wheel, "-r", ROOT / "scripts" / "requirements-test.txt")
     pip(python, "install", "--force-reinstall", "--no-deps", wheel)
     return python
@@ -101,15 +106,28 @@ def test(pattern: str) -> None:
         else:
             say("without micromamba or conda to install PyTorch, its tests are skipped")
             pip(python, "install", "-r", ROOT / "scripts" / "requirements-test.txt")
-        run(
-            python,
-            "-m",
-            "pytest",
-            "-q",
-            "-rs",
-            f"--numprocesses={min(core_count(), 4)}",
-            "-k",
-            pattern,
-            "tests/python",
-            TILEWRIGHT_CACHE_DIR=str(Path(folder, "cache")),
-        )
+        run_tests(python, pattern, Path(folder, "cache"))
+
+
+def run_tests(python: Path, pattern: str, cache: Path, **variables: str) -> None:
+    options = ["-q", "-rs", f"--numprocesses={min(core_count(), 4)}", "-k", pattern]
+    run(python, "-m", "pytest", *options, "tests/python", TILEWRIGHT_CACHE_DIR=str(cache), **variables)
+
+
+def python_with_oldest_pytorch() -> Path:
+    """An environment of its own, with the version that pyproject.toml claims as the least."""
+    (version,) = re.findall(r'"torch>=([\d.]+)"', (ROOT / "pyproject.toml").read_text())
+    prefix = BUILD / f"pytorch-{version}"
+    if not prefix.exists():
+        packages = f"python=3.{sys.version_info.minor}", f"pytorch-cpu={version}", "pip"
+        peers.install_from_conda_forge(prefix, *packages)
+    if not prefix.exists():
+        raise SetupError(f"installing PyTorch {version} needs micromamba or conda")
+    return prefix / "bin" / "python"
+
+
+def test_oldest_pytorch(pattern: str) -> None:
+    python = with_package(python_with_oldest_pytorch(), build_wheel())
+    with tempfile.TemporaryDirectory() as folder:
+        # The compiler of conda-forge's older builds fails outside an activated environment.
+        run_tests(python, pattern, Path(folder, "cache"), CONDA_PREFIX=str(python.parents[1]))

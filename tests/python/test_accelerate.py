@@ -89,7 +89,8 @@ def test_a_compiled_weight_norm_stops_generating(requested):
 def test_exported_and_traced_models_hold_only_pytorchs_operators(x):
     model = accelerate(network())
     other = torch.randn_like(x)
-    for made in (torch.export.export(model, (x,)).module(), torch.jit.trace(model, x, check_trace=False)):
+    exported = [torch.export.export(model, (x,), strict=strict).module() for strict in (False, True)]
+    for made in (*exported, torch.jit.trace(model, x, check_trace=False)):
         assert torch.equal(made(other), network()(other))
 
 

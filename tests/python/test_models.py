@@ -144,7 +144,7 @@ def test_we_judge_a_format_as_pytorch_does():
         itertools.product((1, 2), repeat=4), itertools.permutations(range(4))
     ):
         tensor = torch.empty(shape).permute(order)
-        theirs = torch._prims_common.suggest_memory_format(tensor) == torch.channels_last
+        theirs = functional.pad(tensor, (1, 1, 1, 1)).stride(1) == 1
         assert _layer.is_channels_last(tensor) == theirs, (tensor.shape, tensor.stride())
 
 

@@ -152,6 +152,7 @@ def test_a_freed_storage_is_an_error_and_no_crash(x):
             use()
 
 
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="its FSDP does not run on a CPU")
 @pytest.mark.parametrize("shards_first", [False, True])
 def test_a_sharded_model_trains_as_a_plain_one(x, monkeypatch, shards_first):
     from torch.distributed.fsdp import fully_shard

@@ -77,7 +77,7 @@ def result_type(layer: Layer, input: Tensor, weight: Tensor | None) -> Any:
     if weight is not None:
         return torch.get_autocast_dtype("cpu")
     # Autocast widens some kinds of pad and not others, and its list changes between versions.
-    trial = layer._replace(padding=(0,) * len(layer.padding))
+    trial = Layer("pad", (0,) * len(layer.padding), layer.mode)
     return trial.in_pytorch(torch.zeros([1] * input.dim(), dtype=input.dtype, device="cpu"), None, None).dtype
 
 

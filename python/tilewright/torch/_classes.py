@@ -16,8 +16,8 @@ from torch.nn.utils import parametrize
 from tilewright.torch import _private
 from tilewright.torch._account import Account
 from tilewright.torch._functional import describe_pad, hashable
-from tilewright.torch._layer import Layer
-from tilewright.torch._watching import CompiledCalls, call_watched, run_compiled, run_layer
+from tilewright.torch._layer import Layer, per_axis
+from tilewright.torch._watching import CompiledCalls, call_watched, run_layer
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
@@ -31,7 +31,8 @@ PAD_MODES = {
     )
     for axes in (1, 2, 3)
 }
-NORMS = (nn.GroupNorm, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm, nn.InstanceNorm2d, nn.InstanceNorm3d)
+BATCH_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
+NORMS = (*BATCH_NORMS, nn.GroupNorm, nn.InstanceNorm2d, nn.InstanceNorm3d)
 
 
 class Accelerated:
@@ -80,20 +81,21 @@ class Watched(Accelerated):
         if not torch.compiler.is_compiling():
             return call_watched(self, account, call, args, kwargs)
         # Under the compiler a mode costs more than it gains, except in a layer that the user has written.
-        if next(self.children(), None) is not None or isinstance(self, NORMS):
+        if list(self.children()) or isinstance(self, NORMS):
             return call(*args, **kwargs)
         with CompiledCalls(account.handle):
             return call(*args, **kwargs)
 
 
-def dispatch(module: Any, found: tuple[Any, ...], stock: Any, *args: Any) -> Tensor:
-    account = module._tilewright
-    if account is None:
-        return stock(*args)
-    if not torch.compiler.is_compiling():
-        return run_layer(module, account, found, stock, *args)
-    output = run_compiled(account.handle, 0, found)
-    return stock(*args) if output is None else output
+class BatchNorm(Watched):
+    """In inference it has no sums for us to take, and watching it would double a small one's time."""
+
+    def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        may_sum = self.training or torch.is_grad_enabled() or not self.track_running_stats
+        if may_sum or torch.compiler.is_compiling() or not args or type(args[0]) is not Tensor:
+            return super().__call__(*args, **kwargs)
+        with _private.without_overrides():
+            return nn.Module.__call__(self, *args, **kwargs)
 
 
 def describe_convolution(
@@ -101,7 +103,8 @@ def describe_convolution(
 ) -> Layer:
     if mode == "zeros":
         return Layer.convolution(weight, stride, padding, dilation, groups)
-    return Layer.convolution(weight, stride, 0, dilation, groups)._replace(padding=padding, mode=mode)
+    axes = weight.dim() - 2
+    return Layer("conv", padding, mode, per_axis(stride, axes), per_axis(dilation, axes), (), groups)
 
 
 # In the next three classes, `_stock_method` is the method that ours replaces. TorchScript compiles only the
@@ -118,14 +121,8 @@ class Convolution(Accelerated):
             mode = self.padding_mode
             padding = self.padding if mode == "zeros" else _private.reversed_padding(self)
             arguments = self.stride, padding, self.dilation, self.groups, mode
-            return dispatch(
-                self,
-                (describe_convolution, arguments, input, weight, bias),
-                self._stock_method,
-                input,
-                weight,
-                bias,
-            )
+            found = describe_convolution, arguments, input, weight, bias
+            return run_layer(self, found, (input, weight, bias))
 
 
 class Transposed(Accelerated):
@@ -137,13 +134,8 @@ class Transposed(Accelerated):
                 return self._stock_method(input, output_size)
             extra = hashable(_private.output_padding(self, input, output_size))
             arguments = self.stride, self.padding, self.dilation, self.groups, extra
-            return dispatch(
-                self,
-                (Layer.convolution, arguments, input, self.weight, self.bias),
-                self._stock_method,
-                input,
-                output_size,
-            )
+            found = Layer.convolution, arguments, input, self.weight, self.bias
+            return run_layer(self, found, (input, output_size))
 
 
 class Pad(Accelerated):
@@ -156,7 +148,7 @@ class Pad(Accelerated):
                 self._pad_mode,
                 self.value if self._pad_mode == "constant" else None,
             )
-            return dispatch(self, (describe_pad, arguments, input, None, None), self._stock_method, input)
+            return run_layer(self, (describe_pad, arguments, input, None, None), (input,))
 
 
 LAYERS: dict[Any, tuple[type, str]] = {
@@ -204,7 +196,9 @@ def accelerated_class(plain: Any) -> Any:
             names.update(
                 _stock_method=copy_of(getattr(stock, method), "_stock_method"), _pad_mode=PAD_MODES.get(stock)
             )
-    if has_own_code(plain) or not bases:
+    if plain in BATCH_NORMS:
+        bases.append(BatchNorm)
+    elif has_own_code(plain) or not bases:
         bases.append(Watched)
         # torch.compile keeps only a few graphs for each code object, so each class needs one of its own.
         names["__call__"] = copy_of(Watched.__call__, "__call__")

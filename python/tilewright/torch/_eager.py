@@ -94,7 +94,6 @@ def attempt(
         try:
             if reason := _admission.why_not_now():
                 raise Refusal(reason)
-            key: Any
             try:
                 key = (
                     arguments,
@@ -105,30 +104,33 @@ def attempt(
                     or (type(weight), weight.shape, weight.stride(), weight.dtype, weight.is_cpu),
                     bias is None or (type(bias), bias.shape, bias.dtype, bias.is_cpu),
                 )
-                route = site.routes.get(key)
-            except (
-                AttributeError,
-                RuntimeError,
-                TypeError,
-            ):  # A tensor has no strides, or an argument no hash.
-                key = route = None
-            if route is None:
+                route = site.routes[key]
+            except KeyError:
                 route = plan(site, described(describe, weight, arguments), input, weight, bias, within)
-                if key is not None:
+                if is_constant(arguments):
                     remember(site.routes, key, route)
+            except (AttributeError, RuntimeError, TypeError):  # Something has no strides, or no hash.
+                route = plan(site, described(describe, weight, arguments), input, weight, bias, within)
             return run(site, route, within, input, weight, bias)
         except Refusal as refusal:
             reason = str(refusal)
+
         site.reasons[reason] = None
         if weight is not None and reason != _admission.TRACED:
             if within is None:
                 site.model.note_unweighed(site, reason)
             else:
                 with suppress(Refusal):
-                    within.work_left[reason] += _admission.work_of(
-                        described(describe, weight, arguments), input, weight
-                    )
+                    layer = described(describe, weight, arguments)
+                    within.work_left[reason] += _admission.work_of(layer, input, weight)
         return None
+
+
+def is_constant(argument: Any) -> bool:
+    """A tensor that stands for a size may hold another number next time."""
+    return (
+        all(map(is_constant, argument)) if isinstance(argument, tuple) else not isinstance(argument, Tensor)
+    )
 
 
 def described(describe: Describe, weight: Tensor | None, arguments: tuple[Any, ...]) -> Layer:

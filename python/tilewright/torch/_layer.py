@@ -19,7 +19,7 @@ def commas(numbers: Sequence[int]) -> str:
 
 
 def per_axis(value: Any, axes: int) -> tuple[int, ...]:
-    values = tuple(value) if isinstance(value, tuple | list) else (value,)
+    values = tuple(value) if isinstance(value, (tuple, list)) else (value,)
     return values * axes if len(values) == 1 else values
 
 

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from tilewright import _core
 
+Threads = tuple[int, bool]  # How many, and whether they are those of PyTorch's OpenMP.
+
 HUGE_PAGE_BYTES = 2 << 20
 
 HAS_OPENMP = any(
@@ -17,7 +19,7 @@ HAS_OPENMP = any(
 )
 
 
-def threads() -> tuple[int, bool]:
+def threads() -> Threads:
     return torch.get_num_threads(), HAS_OPENMP
 
 

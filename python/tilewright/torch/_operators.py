@@ -16,6 +16,11 @@ from tilewright.torch._account import site_at, sites_by_number
 from tilewright.torch._layer import LAST_FORMATS, Call, Layer
 from tilewright.torch._site import Site
 
+# `words` and `window` hold the rest of a `Layer`, and say which of the handle's sites runs it.
+ARGUMENTS = (
+    "Tensor input, Tensor? weight, Tensor? bias, Tensor handle, str words, SymInt[] padding, SymInt[] window"
+)
+
 
 def attempt(
     handle: Tensor, index: int, layer: Layer, input: Tensor, weight: Tensor | None, bias: Tensor | None
@@ -24,7 +29,7 @@ def attempt(
 
     A site is named by its module's handle, which is an input of the graph, so like modules share one graph.
     """
-    if _private.is_exporting():
+    if is_exporting():
         return None
     for tensor in (input, weight, bias):
         if tensor is not None and (reason := _admission.why_not_tensor(tensor)):
@@ -42,6 +47,9 @@ def attempt(
     batch = batch.to(_admission.result_type(layer, batch, weight))
     output = forward(batch, weight, bias, handle, words, list(layer.padding), window)
     return output.squeeze(0) if is_unbatched else output
+
+
+is_exporting = torch.compiler.assume_constant_result(_private.is_exporting)
 
 
 @torch.compiler.assume_constant_result
@@ -73,7 +81,7 @@ def site_of(handle: Tensor, words: str) -> Site:
     return site_at(sites_by_number[int(handle)], int(words.rpartition(" ")[2]))
 
 
-@torch.library.custom_op("tilewright::forward", mutates_args=())
+@torch.library.custom_op("tilewright::forward", mutates_args=(), schema=f"({ARGUMENTS}) -> Tensor")
 def forward(
     input: Tensor,
     weight: Tensor | None,
@@ -93,7 +101,11 @@ def forward(
     return _passes.forward(site, program, _passes.dense(input, call), weight, bias)
 
 
-@torch.library.custom_op("tilewright::backward", mutates_args=())
+@torch.library.custom_op(
+    "tilewright::backward",
+    mutates_args=(),
+    schema=f"({ARGUMENTS}, Tensor grad_output, bool[] needs) -> Tensor[]",
+)
 def backward(
     input: Tensor,
     weight: Tensor | None,

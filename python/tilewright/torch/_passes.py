@@ -29,12 +29,13 @@ def gradient_roles(needs: Sequence[bool]) -> list[str]:
 def forward(
     site: Site, program: Program, input: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    kernel, functions = program.kernels["forward"]
-    packed = (
-        None if weight is None else site.weights.packed(kernel, functions, weight, bias, program.call.dtype)
-    )
-    output = in_huge_pages(input.new_empty_strided(program.output, program.output_strides))
-    functions.compute(address(input), address(packed), output.data_ptr(), 0, threads())
+    (kernel, functions), team, packed = program.kernels["forward"], threads(), None
+    if weight is not None:
+        packed = site.weights.packed(kernel, functions, weight, bias, program.call.dtype, team)
+    output = input.new_empty_strided(program.output, program.output_strides)
+    if program.is_large:
+        in_huge_pages(output)
+    functions.compute(address(input), 0 if packed is None else packed.data_ptr(), output.data_ptr(), 0, team)
     site.calls += 1
     return output
 
@@ -62,7 +63,11 @@ def backward(
         grown = [extent + extra for extent, extra in zip(call.input[2:], surplus, strict=False)]
         grad_input = in_huge_pages(empty((*call.input[:2], *grown) if any(surplus) else call.input, call))
         kernel, functions = program.kernels["grad_input"]
-        packed = None if weight is None else site.weights.packed(kernel, functions, weight, None, call.dtype)
+        packed = (
+            None
+            if weight is None
+            else site.weights.packed(kernel, functions, weight, None, call.dtype, threads())
+        )
         functions.compute(address(grad_output), address(packed), address(grad_input), 0, threads())
         if any(surplus):
             grad_input = dense(grad_input[tuple(map(slice, call.input))], call)

@@ -35,8 +35,12 @@ def is_transforming() -> bool:
 
 
 def is_exporting() -> bool:
-    """PyTorch 2.6 has no `torch.compiler.is_exporting`."""
-    return torch.compiler.is_exporting() if hasattr(torch.compiler, "is_exporting") else False
+    """For code that is being compiled or exported. PyTorch 2.6 has no `torch.compiler.is_exporting`."""
+    if hasattr(torch.compiler, "is_exporting"):
+        return torch.compiler.is_exporting()
+    # An export that is not strict runs the code itself, with no translator.
+    translator = getattr(torch._dynamo.symbolic_convert.tls, "current_tx", None)
+    return translator is None or bool(translator.export)
 
 
 def reversed_padding(convolution: Any) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """One convolution or pad of a model: its kernels for each shape that it has seen, and its packed weights."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from tilewright import _core
 from tilewright._tool import Generated
 from tilewright.torch._kernels import LookAhead, kernels_for
 from tilewright.torch._layer import Call
+from tilewright.torch._memory import HUGE_PAGE_BYTES
 from tilewright.torch._model import Model
 from tilewright.torch._weights import PackedWeights
 
@@ -28,6 +30,7 @@ class Program:
         self.output_strides = torch.empty(
             self.output, device="meta", memory_format=call.memory_format
         ).stride()
+        self.is_large = prod(self.output) * call.dtype.itemsize >= HUGE_PAGE_BYTES
         self.kernels: dict[str, tuple[Generated, _core.Functions]] = {}
 
 

@@ -155,23 +155,30 @@ def look_ahead_of(
     return lambda: _rehearsal.rehearse(pending.pop()) if pending else []
 
 
-def run_layer(
-    module: nn.Module, account: Account, found: tuple[Any, ...], stock: Callable[..., Tensor], *args: Any
-) -> Tensor:
+def run_layer(module: Any, found: tuple[Any, ...], args: tuple[Any, ...]) -> Tensor:
     """Runs a stock module's layer.
 
-    `found` has the fields of a `Found`, and `stock(*args)` is PyTorch's way.
+    `found` has the fields of a `Found`, and `args` are for PyTorch's own method.
     """
-    if not (
-        type(found[2]) in PLAIN_TYPES and type(found[3]) in PLAIN_TYPES and type(found[4]) in PLAIN_TYPES
-    ):
-        return call_watched(module, account, stock, args, {})
+    account, (describe, arguments, input, weight, bias) = module._tilewright, found
+    if account is None:
+        return module._stock_method(*args)
+    if torch.compiler.is_compiling():
+        output = run_compiled(account.handle, 0, found)
+        return module._stock_method(*args) if output is None else output
+    if not (type(input) in PLAIN_TYPES and type(weight) in PLAIN_TYPES and type(bias) in PLAIN_TYPES):
+        return call_watched(module, account, module._stock_method, args, {})
+
     watcher = watcher_of(account)
     within = recomputed_pass(account) if watcher is None else watcher.within
-    output = _eager.attempt(account.sites[0], within, *found)
+    output = _eager.attempt(account.sites[0], within, describe, arguments, input, weight, bias)
     if output is not None:
         return output
-    return stock(*args) if watcher is None else watcher.call_as(None, stock, args, {})
+    return (
+        module._stock_method(*args)
+        if watcher is None
+        else watcher.call_as(None, module._stock_method, args, {})
+    )
 
 
 class CompiledCalls(TorchFunctionMode):

@@ -13,10 +13,10 @@ from torch import Tensor
 from tilewright import _core
 from tilewright._tool import Generated
 from tilewright.torch._layer import is_dense_channels_last
-from tilewright.torch._memory import address, in_huge_pages, threads
+from tilewright.torch._memory import Threads, address, in_huge_pages
 
 
-def fingerprint(tensor: Tensor | None, team: tuple[int, bool]) -> Any:
+def fingerprint(tensor: Tensor | None, team: Threads) -> Any:
     """Equal only for tensors of equal values, given that their shapes are equal."""
     if tensor is None:
         return None
@@ -39,12 +39,17 @@ class PackedWeights:
         self._entries: dict[Generated, tuple[Any, Any, Tensor]] = {}
 
     def packed(
-        self, kernel: Generated, functions: _core.Functions, weight: Tensor, bias: Tensor | None, dtype: Any
+        self,
+        kernel: Generated,
+        functions: _core.Functions,
+        weight: Tensor,
+        bias: Tensor | None,
+        dtype: Any,
+        team: Threads,
     ) -> Tensor:
-        team = threads()
         entry = self._entries.get(kernel)
         if entry is None or entry[0] != fingerprint(weight, team) or entry[1] != fingerprint(bias, team):
-            entry = pack(functions, weight, bias, dtype)
+            entry = pack(functions, weight, bias, dtype, team)
             still_fresh = {other: kept for other, kept in self._entries.items() if kept[0] == entry[0]}
             self._entries = {**still_fresh, kernel: entry}
             self.packings += 1
@@ -52,10 +57,9 @@ class PackedWeights:
 
 
 def pack(
-    functions: _core.Functions, weight: Tensor, bias: Tensor | None, dtype: Any
+    functions: _core.Functions, weight: Tensor, bias: Tensor | None, dtype: Any, team: Threads
 ) -> tuple[Any, Any, Tensor]:
     """Another thread may be writing the weights, so we fingerprint the very copies that we pack."""
-    team = threads()
     copies = snapshot(weight), None if bias is None else snapshot(bias)
     dense = [None if copy is None else copy.to(dtype).contiguous() for copy in copies]
     packed = in_huge_pages(torch.empty(functions.packed_bytes(), dtype=torch.uint8, device="cpu"))
