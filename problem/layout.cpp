@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "problem/dimensions.h"
 
@@ -18,6 +19,17 @@ TensorLayout dense_layout(const Sizes &shape, std::vector<int> outermost_first, 
         layout.axes[axis] = {layout.elements, block, layout.elements * ceil_div(shape[axis], block)};
         layout.elements = layout.axes[axis].span;
     }
+    return layout;
+}
+
+// The pointer is to the run's first element, so only the strides and the span differ from a dense tensor's.
+TensorLayout run_of_channels(const Problem &problem, Sizes shape, int64_t within) {
+    if (within == 0) {
+        return tensor_layout(shape, problem.layout, problem.dtype);
+    }
+    const Size others = within - std::exchange(shape[1], within);
+    TensorLayout layout = tensor_layout(shape, problem.layout, problem.dtype);
+    layout.elements = greater(layout.elements - others * layout.axes[1].stride, 1);
     return layout;
 }
 
@@ -80,11 +92,13 @@ Sizes weight_extents_in_memory(const Problem &problem) {
 }
 
 TensorLayout source_layout(const Problem &problem) {
-    return tensor_layout(Dimensions(problem).source, problem.layout, problem.dtype);
+    return run_of_channels(problem, Dimensions(problem).source,
+                           problem.is_fused() ? problem.fusion().input_within : 0);
 }
 
 TensorLayout result_layout(const Problem &problem) {
-    return tensor_layout(Dimensions(problem).result, problem.layout, problem.dtype);
+    return run_of_channels(problem, Dimensions(problem).result,
+                           problem.is_fused() ? problem.fusion().output_within : 0);
 }
 
 TensorLayout weight_layout(const Problem &problem) {

@@ -3,6 +3,7 @@
 
 #include "problem/dynamic.h"
 #include "problem/settings.h"
+#include "problem/steps_text.h"
 #include "problem/streaming_text.h"
 #include "problem/text.h"
 #include "problem/validate.h"
@@ -81,6 +82,25 @@ void read_activation(std::string_view text, Problem &problem) {
     }
 }
 
+void read_fusion(Settings &settings, Problem &problem) {
+    Fusion &fusion = problem.fusion();
+    settings.take("steps", [&](std::string_view text) {
+        fusion.chain = parse_chain(text, problem.dtype);
+        if (std::ranges::count(fusion.chain.operands, StepOperand::strided, &StepOperand::kind) > 0) {
+            refuse("a convolution's operands are scalar, channel, image_channel or full");
+        }
+    });
+    const auto take_within = [&](std::string_view key, int64_t &channels) {
+        settings.take(key, [&](std::string_view text) {
+            if (channels = parse_integer(text); channels < 1) {
+                refuse("must be positive");
+            }
+        });
+    };
+    take_within("input_within", fusion.input_within);
+    take_within("output_within", fusion.output_within);
+}
+
 void read_convolution(Settings &settings, Problem &problem) {
     if (problem.input.size() < 3 || problem.input.size() > 5) {
         refuse("input={}: a convolution's input has 3 to 5 axes, NxCx[Dx][Hx]W", shape_text(problem.input));
@@ -115,6 +135,9 @@ void read_convolution(Settings &settings, Problem &problem) {
     settings.take("groups", [&](std::string_view text) { problem.groups = parse_number(text); });
     settings.take_word("padding_mode", padding_mode_words, problem.mode);
     settings.take("activation", [&](std::string_view text) { read_activation(text, problem); });
+    if (!problem.is_gradient()) {
+        read_fusion(settings, problem);
+    }
     settings.take_word("bias", bias_words, problem.bias);
     if (problem.is_input_gradient()) {
         problem.bias = Bias::none;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "problem/dynamic.h"
+#include "problem/steps_text.h"
 #include "problem/streaming_text.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
@@ -83,6 +84,9 @@ std::string to_text(const Problem &problem) {
         const std::string slope =
             problem.activation == Activation::leaky_relu ? fmt::format(":{}", problem.slope) : "";
         add("activation", std::string(word_for(problem.activation, activation_words)) + slope, "none");
+        add("steps", chain_text(problem.fusion().chain, problem.dtype));
+        add("input_within", fmt::to_string(problem.fusion().input_within), "0");
+        add("output_within", fmt::to_string(problem.fusion().output_within), "0");
     }
     add("dtype", word_for(problem.dtype, dtype_words), "f32");
     add("layout", word_for(problem.layout, layout_words), "channels_first");

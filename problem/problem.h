@@ -83,6 +83,9 @@ struct Slot {
 struct Fusion {
     Chain chain;  // It is applied to each result, after the bias and the activation.
 
+    // If one of these is not zero, the tensor is a run of the channels of a dense one that has this many.
+    int64_t input_within = 0, output_within = 0;
+
     bool operator==(const Fusion &) const = default;
 };
 
@@ -116,6 +119,7 @@ struct Problem {
     bool is_dynamic() const { return !dynamic.empty(); }
     bool is_convolution() const { return op <= Op::conv_transpose; }
     bool is_streaming() const { return op >= Op::elementwise; }
+    bool is_fused() const { return is_convolution() && fusion() != Fusion{}; }
     bool is_pad() const { return op == Op::pad || op == Op::pad_grad; }
     bool is_input_gradient() const { return op == Op::conv_grad_input || op == Op::pad_grad; }
     bool is_weight_gradient() const { return op == Op::conv_grad_weight; }

@@ -32,7 +32,9 @@ constexpr auto all_keys = std::to_array<std::string_view>({"input",
                                                            "epsilon",
                                                            "kernel",
                                                            "ceil_mode",
-                                                           "count_include_pad"});
+                                                           "count_include_pad",
+                                                           "input_within",
+                                                           "output_within"});
 
 template <typename Number>
 std::errc read_number(std::string_view text, Number &number) {

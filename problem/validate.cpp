@@ -8,6 +8,7 @@
 #include "problem/narrow_float.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
+#include "problem/validate_fusion.h"
 #include "problem/validate_streaming.h"
 #include "problem/vocabulary.h"
 #include "support/integers.h"
@@ -156,6 +157,7 @@ void check_range(std::string_view key, std::string_view text, std::span<const in
 void validate(const Problem &problem, int64_t most_elements) {
     if (problem.is_dynamic()) {
         validate(typical(problem), max_flat_elements);
+        validate_fusion(problem);
         return;
     }
     check_layout_and_math(problem);
@@ -177,6 +179,7 @@ void validate(const Problem &problem, int64_t most_elements) {
     check_extents("output", output);
     check_size("output", output, tensor_layout(sizes_of(output), problem.layout, problem.dtype),
                most_elements);
+    validate_fusion(problem);
 }
 
 }  // namespace tilewright

@@ -57,6 +57,10 @@ nb::tuple described(const Shape &shape, const TensorLayout &layout, DataType typ
 }
 
 nb::dict tensors_of(const Problem &dynamic) {
+    if (dynamic.is_streaming() || dynamic.is_fused()) {
+        refuse("{}: Python calls convolutions and pads alone, without steps, input_within or output_within",
+               to_text(dynamic));
+    }
     const Problem problem = typical(dynamic);
     const Shape output = output_shape(problem);
     const auto layout = [&](const Shape &shape) {

@@ -36,7 +36,7 @@ Halide::Target halide_target(const Target &target, const Signature &signature) {
     made.set_feature(Halide::Target::NoAsserts, !signature.allocates);
     // A strided buffer's extent times its stride may pass the span of its elements, which is all that is
     // limited.
-    made.set_feature(Halide::Target::LargeBuffers, signature.allocates && !signature.operands.empty());
+    made.set_feature(Halide::Target::LargeBuffers, signature.allocates && signature.source.empty());
     for (const BufferShape &buffer :
          {signature.source, signature.result, signature.weight, signature.bias, signature.packed}) {
         if (surely(below(std::numeric_limits<int32_t>::max(), buffer.bytes()))) {

@@ -52,9 +52,8 @@ std::string order_text(const Problem &problem, const Operand &operand) {
     if (operand.role == Role::bias || is_gradient) {
         return "one for each output channel";
     }
-    return problem.is_streaming() || operand.role == Role::step
-               ? "with strides " + sizes_text(operand.strides, ",")
-               : std::string(word_for(problem.layout, layout_words));
+    return problem.is_streaming() || problem.is_fused() ? "with strides " + sizes_text(operand.strides, ",")
+                                                        : std::string(word_for(problem.layout, layout_words));
 }
 
 std::string shape_struct(const Kernel &kernel) {

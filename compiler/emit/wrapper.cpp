@@ -210,14 +210,16 @@ private:
             if (!buffers.rejected.empty()) {
                 block.add("float rejected = 0;");
             }
+            std::vector<OperandBuffer> arguments = {
+                {prototypes_.source, buffers.source},
+                {"packed", buffers.packed, pass.begin_bytes},
+                {"packed", buffers.safe_range, safe_range_offset_bytes},
+                {"&rejected", buffers.rejected},
+                {prototypes_.result, pass.is_fallback ? buffers.result : BufferShape{}},
+                {prototypes_.result, buffers.result}};
+            arguments.insert(arguments.end() - 1, buffers.operands.begin(), buffers.operands.end());
             add_call(block, variant.compute_symbol(problem_, number++), pass,
-                     pass.is_fallback ? "rejected != 0" : block(buffers.is_needed) + " != 0",
-                     {{prototypes_.source, buffers.source},
-                      {"packed", buffers.packed, pass.begin_bytes},
-                      {"packed", buffers.safe_range, safe_range_offset_bytes},
-                      {"&rejected", buffers.rejected},
-                      {prototypes_.result, pass.is_fallback ? buffers.result : BufferShape{}},
-                      {prototypes_.result, buffers.result}});
+                     pass.is_fallback ? "rejected != 0" : block(buffers.is_needed) + " != 0", arguments);
         }
     }
 

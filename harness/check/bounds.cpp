@@ -121,7 +121,10 @@ Estimate Allowance::before_steps() const {
     if (!std::isfinite(exact_.sum)) {
         return {exact_.value};
     }
-    return may_overflow() ? Estimate{0, infinity} : Estimate::rounded(exact_.value, unrounded_bound());
+    // A sum of zero may have either sign, which a division would tell apart.
+    const double least_error = exact_.value == 0 ? std::numeric_limits<float>::denorm_min() : 0;
+    return may_overflow() ? Estimate{0, infinity}
+                          : Estimate::rounded(exact_.value, std::max(unrounded_bound(), least_error));
 }
 
 double Allowance::bound() const {

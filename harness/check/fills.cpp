@@ -428,6 +428,7 @@ std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_dat
                                    {"one-signed data", diffuse, &Filler::one_signed_data},
                                    {"constants", constant, &Filler::constants},
                                    {"wide ranges", any, &Filler::wide_ranges}});
+    add_if(!problem.step_operands().empty(), {{"special operands", diffuse, &Filler::special_values}});
     add_if(problem.is_weight_gradient(),
            {{"constants after a spike", any, &Filler::constants_after_a_spike}});
     add_if(transforms, {{"sentinels", any, &Filler::sentinels},

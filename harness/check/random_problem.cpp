@@ -61,6 +61,9 @@ std::vector<Change> simplifications(const Problem &problem) {
         [](Problem &p) { p.dtype = DataType::f32, p.bias = std::min(p.bias, Bias::tensor_type); },
         [](Problem &p) { p.dynamic.clear(); },
         [](Problem &p) { p.layout = Layout::channels_first; },
+        [](Problem &p) { drop_last_step(p.fusion().chain); },
+        [](Problem &p) { p.fusion().input_within = 0; },
+        [](Problem &p) { p.fusion().output_within = 0; },
         [](Problem &p) { p.math = Math::fast; },
         [](Problem &p) { p.bias = Bias::none; },
         [](Problem &p) { p.activation = Activation::none, p.slope = 0; },
@@ -186,6 +189,10 @@ Problem random_problem(Dice &dice, const DrawLimits &limits) {
         (problem.is_streaming() ? draw_streaming
          : problem.is_pad()     ? draw_pad
                                 : draw_convolution)(problem, dice, limits);
+        if (limits.has_network_steps && problem.is_convolution() && !problem.is_gradient() &&
+            dice.between(0, 1) == 0) {
+            draw_fusion(problem, dice);
+        }
         if (limits.has_dynamic_sizes && dice.between(0, 3) == 0) {
             make_some_dynamic(problem, dice);
         }

@@ -14,7 +14,7 @@ struct DrawLimits {
     int64_t channels = 2048;
     double work = std::numeric_limits<double>::infinity();  // Elements, and one for every 16 flops.
     bool has_dynamic_sizes = false;                         // Some problems then have a `?`.
-    bool has_network_steps = false;                         // The streaming ops are then drawn too.
+    bool has_network_steps = false;  // The streaming ops and fused convolutions are then drawn too.
 };
 
 // A valid problem, of any op and with any keys.

@@ -132,6 +132,17 @@ void draw_streaming(Problem &problem, Dice &dice, const DrawLimits &limits) {
     }
 }
 
+void draw_fusion(Problem &problem, Dice &dice) {
+    Fusion &fusion = problem.fusion();
+    fusion.chain = draw_chain(problem.input, dice);
+    for (StepOperand &operand : fusion.chain.operands) {
+        operand = {std::min(operand.kind, StepOperand::full), operand.type, {}};
+    }
+    const int64_t outputs = problem.op == Op::conv ? problem.weight[0] : problem.weight[1] * problem.groups;
+    fusion.input_within = one_in(dice, 3) ? problem.input[1] + dice.size(40) : 0;
+    fusion.output_within = one_in(dice, 3) ? outputs + dice.size(40) : 0;
+}
+
 std::vector<std::function<void(Problem &)>> streaming_simplifications(const Problem &problem) {
     const auto if_static = [](auto change) {
         return [=](Problem &p) {

@@ -35,6 +35,23 @@ Storage dense_or_view(const Shape &shape, const Shape &strides, Layout layout, D
     return strides.empty() ? Storage::of_tensor(shape, layout, type) : Storage::of_view(shape, strides, type);
 }
 
+// A run of the channels of a dense tensor has that tensor's strides.
+Storage run_of_channels(const Storage &dense, int64_t within, Layout layout) {
+    if (within == 0) {
+        return dense;
+    }
+    Shape shape = dense.shape();
+    shape[1] = within;
+    const Storage whole = Storage::of_tensor(shape, layout, dense.type());
+    Shape strides;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        Shape step(shape.size());
+        step[axis] = 1;
+        strides.push_back(whole.offset(step));
+    }
+    return Storage::of_view(dense.shape(), strides, dense.type());
+}
+
 std::vector<Storage> other_storages(const Problem &problem) {
     std::vector<Storage> storages;
     const std::vector<StepOperand> step_operands = problem.step_operands();
@@ -229,6 +246,8 @@ Storages::Storages(const Problem &problem)
     if (!problem.is_convolution()) {
         return;
     }
+    source = run_of_channels(source, problem.fusion().input_within, problem.layout);
+    result = run_of_channels(result, problem.fusion().output_within, problem.layout);
     weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
     if (problem.is_weight_gradient()) {
         result = *weight;

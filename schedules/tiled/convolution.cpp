@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <memory>
 
+#include "generators/elements.h"
 #include "schedules/passes/skipping.h"
 #include "schedules/tiled/border_view.h"
 #include "schedules/tiled/convolution_stages.h"
+#include "schedules/tiled/fused_store.h"
 #include "schedules/tiled/k_packing.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/phases.h"
@@ -41,6 +43,10 @@ public:
         }
         if (plan_.is_fallback()) {
             marked_ = add_dense_input("marked", signature_.result);
+        }
+        for (const OperandBuffer &operand : signature_.operands) {
+            operands_.push_back(
+                add_input<Halide::Buffer<>>(operand.name, buffer_type(operand.shape.type), 1));
         }
     }
 
@@ -276,6 +282,15 @@ private:
         return skipped_unless(task_is_marked, select(is_marked(before, problem_.dtype), value, before));
     }
 
+    Expr after_steps(const Expr &value, const ResultIndex &index) {
+        std::vector<Func> operands;
+        for (InputBuffer *operand : operands_) {
+            set_dense_bounds(*operand, signature_.operands[operands.size()].shape);
+            operands.push_back(*operand);
+        }
+        return apply_fused_steps(problem_, value, index, operands, get_target());
+    }
+
     void define_result() {
         const Geometry &g = geometry();
         const bool by_row = g.stores_rows();
@@ -341,20 +356,22 @@ private:
         }
         r.where(Halide::likely(has_lane));
 
-        TensorLayout layout = result_layout(problem_);
-        if (product().phases_in_n > 1) {
-            layout.axes[1].stride = 1;
-        }
+        const TensorLayout layout = result_layout(problem_);
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
         const SpatialIndex element =
             plan_.is_border_pass() ? border_element(Border(problem_, plan_), x) : SpatialIndex{z, y, x};
-        const BufferIndex place = element_at(layout, plane / i32(product().depth.positions), channel,
-                                             element[0], element[1], element[2]);
+        const ResultIndex index = {plane / i32(product().depth.positions),
+                                   channel,
+                                   element[0],
+                                   element[1],
+                                   element[2],
+                                   product().phases_in_n > 1};
+        const BufferIndex place = result_element(layout, product().result_channels, index);
 
         leave_undefined(*result_);
-        const Expr marked_sum =
-            g.packs_k() ? sum * image_verdict(plane / i32(product().depth.positions)) : sum;
-        const Expr value = narrow(activate(marked_sum, problem_), problem_.dtype, get_target());
+        const Expr marked_sum = g.packs_k() ? sum * image_verdict(index.image) : sum;
+        const Expr value =
+            narrow(after_steps(activate(marked_sum, problem_), index), problem_.dtype, get_target());
         (*result_)(place) = s_.marks ? where_marked(value, place) : value;
         if (plan_.is_first_pass()) {
             zero_unused_lanes(layout);
@@ -379,6 +396,7 @@ private:
 
     std::unique_ptr<Geometry> geometry_;
     ConvolutionStages s_;
+    std::vector<InputBuffer *> operands_;  // Those of the fused steps.
     InputBuffer *safe_range_ = nullptr;
     InputBuffer *rejected_ = nullptr;
     // A fallback pass gets the result's memory again as this input, since no stage may read the output that

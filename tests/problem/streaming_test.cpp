@@ -1,6 +1,7 @@
 // The text, the shapes and the operands of elementwise chains, reductions and pools.
 #include <fmt/ranges.h>
 
+#include "harness/check/random_problem.h"
 #include "problem/dynamic.h"
 #include "problem/operands.h"
 #include "problem/shapes.h"
@@ -34,6 +35,14 @@ TEST(StreamingText, HasOneCanonicalForm) {
     }
 }
 
+TEST(StreamingText, PrintThenParseIsTheIdentity) {
+    Dice dice(1);
+    for (int i = 0; i < 2000; ++i) {
+        const Problem problem = random_problem(dice, {.has_dynamic_sizes = true, .has_network_steps = true});
+        ASSERT_EQ(parse_problem(to_text(problem)), problem) << to_text(problem);
+    }
+}
+
 TEST(StreamingText, RefusalsNameTheKeyTheValueAndTheRule) {
     for (const auto &[text, expected] : TextPairs{
              {"elementwise input=4 steps=rleu", "steps=rleu: unknown step 'rleu'; did you mean 'relu'?"},
@@ -63,6 +72,16 @@ TEST(StreamingText, RefusalsNameTheKeyTheValueAndTheRule) {
              {"max_pool input=1x1x4 kernel=2 padding=2", "padding=2: must be smaller than the window"},
              {"max_pool input=1x1x4 kernel=2 stride=0", "stride=0: must be positive"},
              {"max_pool input=1x1x4 kernel=2 count_include_pad=0", "max_pool does not take this key"},
+             {"conv input=1x1x4 weight=1x1x3 steps=gt(0)",
+              "steps=gt(0): a convolution's steps must keep NaN"},
+             {"conv input=1x1x4 weight=1x1x3 steps=add(full,full)", "must keep NaN"},
+             {"conv input=1x1x4 weight=1x1x3 steps=leaky_relu(full,_)", "must keep NaN"},
+             {"conv input=1x1x4 weight=1x1x3 steps=add(strides[0,0,1])",
+              "scalar, channel, image_channel or full"},
+             {"conv input=1x1x4 weight=1x1x3 steps=relu layout=ascend", "layout=ascend: takes no steps"},
+             {"conv input=1x1x4 weight=8x1x3 output_within=7", "output_within=7: must be from 8"},
+             {"conv input=1x?x4 weight=8x?x3 input_within=999", "needs the tensor's channels to be known"},
+             {"conv_grad_input input=1x1x4 weight=1x1x3 steps=relu", "does not take this key"},
              {"conv input=1x1x4 weight=1x1x3 dtype=i32", "conv takes f32, f16 or bf16"},
          }) {
         EXPECT_TRUE(contains(refusal_of([&text = text] { parse_problem(text); }), expected)) << text;
@@ -89,6 +108,9 @@ TEST(Operands, AreListedInTheOrderOfTheCFunction) {
              {"elementwise input=2x3x4 input_strides=0,-10,2 map=same,same,gather(5) "
               "steps=mul(channel),add(full) output_strides=100,5,1",
               "input 27, indices 5, operand_1 3, operand_2 30, output 115 written"},
+             {"conv input=1x2x5 weight=4x2x3 steps=add(full) input_within=3 output_within=6 "
+              "layout=channels_last",
+              "input 14, packed 0, operand_1 12, output 16 written"},
              {"reduce input=2x3 axes=1 kind=softmax", "input 6, output 2 written, second_output 2 written"},
          }) {
         std::vector<std::string> words;

@@ -67,13 +67,30 @@ void consider_transposing(SweepPlan &plan, const std::vector<Loop> &loops) {
     }
 }
 
+// A chain's steps wait for one another, so the steps of several vectors are interleaved, if little is then
+// computed twice at the end of the loop.
+int64_t widened_for_steps(int64_t lanes, int64_t extent) {
+    constexpr int64_t most_lanes = 64;
+    constexpr int64_t least_vectors = 8;
+    int64_t wide = std::min(4 * lanes, most_lanes);
+    while (wide > lanes && extent % wide != 0 && extent < least_vectors * wide) {
+        wide /= 2;
+    }
+    return std::max(wide, lanes);
+}
+
 SweepPlan plan_sweep(const Problem &problem, const CpuMachine &machine) {
     const std::vector<Loop> loops = loop_nest(problem);
     SweepPlan plan;
     plan.vector_loop = choose_vector_loop(loops);
     plan.lanes = lanes_within(loops[plan.vector_loop].typical_extent, machine.f32_lanes());
-    if (problem.op == Op::elementwise) {
+    if (const auto *elementwise = std::get_if<Elementwise>(&problem.details)) {
         consider_transposing(plan, loops);
+        const Loop &inner = loops.front();
+        if (!elementwise->chain.empty() && plan.vector_loop == 0 && plan.transposed_loop == 0 &&
+            inner.reads_in_step() && inner.strides.front().is(1) && inner.strides.back().is(1)) {
+            plan.lanes = widened_for_steps(plan.lanes, inner.typical_extent);
+        }
     }
 
     Shape steps = typical_extents(loops);

@@ -15,7 +15,8 @@ constexpr int64_t scanned_elements_per_task = 1 << 18;
 }  // namespace
 
 bool can_pack_k(const Problem &problem) {
-    if (problem.dtype != DataType::bf16 || !problem.packs_weights()) {
+    // Dot products first scan the source from end to end, which would take in the gaps of a run of channels.
+    if (problem.dtype != DataType::bf16 || !problem.packs_weights() || problem.fusion().input_within != 0) {
         return false;
     }
     const Contraction product = make_contraction(problem);

@@ -60,6 +60,11 @@ Signature signature_of(const Problem &problem, const ConvolutionPlan &plan) {
             {plan.tile.width(), geometry.packed_rows(), geometry.product.sets * geometry.n_tiles,
              geometry.product.points(), geometry.product.phases()}};
     }
+    for (const Operand &operand : problem.is_fused() ? call_operands(problem) : std::vector<Operand>{}) {
+        if (operand.role == Role::step) {
+            signature.operands.push_back({operand.name, {operand.type, {operand.elements}}});
+        }
+    }
     if (Plan(plan).has_fallback()) {
         signature.rejected = {DataType::f32, {1}};
     }

@@ -65,7 +65,8 @@ struct Signature {
     Size blocks_per_task = 0;
     Size is_needed = 1;  // A dynamic problem may turn out to have no border.
 
-    // A streaming op has nothing but these: compute(operands...).
+    // A streaming op has nothing but these. A convolution has those of its steps, just before its last
+    // `result`.
     std::vector<OperandBuffer> operands;
     bool allocates = true;  // A pipeline that does not cannot fail, so it needs no assertions.
 };
