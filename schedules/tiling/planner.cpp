@@ -9,6 +9,7 @@
 #include "schedules/tiling/cpu/from_chip.h"
 #include "schedules/tiling/cpu/plain_planner.h"
 #include "schedules/tiling/cpu/streaming_planner.h"
+#include "schedules/tiling/plan/tactics.h"
 #include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
@@ -58,7 +59,9 @@ Plan lent_to(const Problem &problem, const Plan &plan) {
     }
     if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan);
         gradient != nullptr && gradient->task.parts == 1 && !problem.is_weight_gradient()) {
-        return as_convolution(*gradient);
+        WeightGradientPlan levels = *gradient;
+        levels.tactics.reset();
+        return as_convolution(levels);
     }
     return plan;
 }
@@ -121,7 +124,7 @@ Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOpti
     Plan plan = run_planner(problem, machine, options);
     plan.schedule = name_of(options.schedule);
     validate(problem, plan);
-    return plan;
+    return with_tactics(problem, plan);
 }
 
 DefinitionPlan make_plain_plan(const Problem &problem, const CpuMachine &machine, Schedule planner) {

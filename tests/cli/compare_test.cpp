@@ -169,6 +169,25 @@ TEST_F(Tool, APlanFileBringsItsOwnProblems) {
     expect_refusal({"plan", "--schedule", "list.json"}, "list.json: problem 2: the name 'first' is repeated");
 }
 
+TEST_F(Tool, ReversedTacticsGiveOtherLoopsAndTheSameResult) {
+    for (const std::string problem : {"conv input=1x8x6x24 weight=16x8x3x3 padding=1 math=strict",
+                                      "conv_grad_weight input=1x13x6x9 weight=16x13x3x3 math=strict"}) {
+        json file = json::parse(succeed({"plan", problem, "--json"}));
+        const auto statement = [&] {
+            write_file(path("mine.json"), file.dump());
+            succeed({"build", "--schedule", "mine.json", "--name", "k", "--emit", "stmt"});
+            return read_file(path("k.stmt"));
+        };
+        const auto lines = [](const std::string &text) { return std::ranges::count(text, '\n'); };
+        const std::string usual = statement();
+        for (json &allowed : file["plan"].at("tactics")) {
+            allowed = !allowed.get<bool>();
+        }
+        EXPECT_NE(lines(statement()), lines(usual)) << problem;
+        succeed({"check", "--schedule", "mine.json"});
+    }
+}
+
 TEST_F(Tool, WarnsOfAnEditedTileThatOutgrowsTheRegisters) {
     const std::string problem = "conv input=1x8x24 weight=16x8x1 layout=channels_last";
     json file = json::parse(succeed({"plan", problem, "--target", "x86-64-avx2", "--json"}));

@@ -8,6 +8,7 @@
 #include "schedules/tiling/cpu/register_tile.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/plan/pad_geometry.h"
+#include "schedules/tiling/plan/tactics.h"
 #include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
@@ -171,11 +172,14 @@ struct Choices {
 
 std::vector<Plan> neighbours(const Problem &problem, const Plan &plan) {
     std::vector<Plan> found;
-    const auto add_valid_variations = [&](const auto &start) {
+    const auto add_valid_variations = [&](auto start) {
+        if constexpr (requires { start.tactics; }) {
+            start.tactics.reset();  // Other sizes may call for other tactics.
+        }
         if constexpr (requires { variations(problem, start); }) {
             for (const auto &next : variations(planned_as(problem), start)) {
                 if (next != start && is_valid(problem, next)) {
-                    found.emplace_back(next).schedule = plan.schedule;
+                    found.emplace_back(with_tactics(problem, next)).schedule = plan.schedule;
                 }
             }
         }
@@ -194,7 +198,7 @@ std::vector<Plan> runners_up(const Problem &problem, const CpuMachine &machine) 
         for (const auto &[plan, cycles] : candidates) {
             if (cycles <= plausible_ratio * candidates.front().cycles &&
                 std::ranges::count(plans, kind(plan), kind) == 0) {
-                plans.push_back(plan);
+                plans.push_back(with_tactics(problem, plan));
             }
         }
     };

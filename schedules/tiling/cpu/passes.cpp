@@ -12,8 +12,10 @@
 namespace tilewright {
 namespace {
 
-// The first pass's register tile, and about its steps of K. The border is too thin to repay a search.
-ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &first, const Pass &pass) {
+// The border is too thin to repay a search, so its pass takes the first pass's register tile, and steps of K
+// of about the same length.
+template <typename AnyBorderPass>
+ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &first, AnyBorderPass pass) {
     constexpr int64_t tiles_per_task = 8;
     constexpr int64_t least_step = 512;
     ConvolutionPlan plan;
@@ -32,6 +34,12 @@ ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &
     plan.block.n = plan.panel.n = plan.task.n =
         std::min<int64_t>(first.task.n, round_up(product.n, plan.tile.n));
     unroll_tile(plan, product);
+
+    // On a border, about half of the taps meet nothing. Finding them pays where each is a large product.
+    constexpr int64_t least_multiplies = 96 * 96;
+    pass.skips_empty_taps = plan.algorithm == Algorithm::direct && !problem.is_dynamic() &&
+                            product.source_channels * plan.task.n >= least_multiplies;
+    plan.pass = pass;
     return fitted_to_dynamic_sizes(problem, plan);
 }
 

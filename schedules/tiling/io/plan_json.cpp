@@ -112,6 +112,23 @@ void for_each_field(ProductFields &fields, Visit visit) {
     visit("tile.unroll_rows", plan.tile.unroll_rows);
 }
 
+template <typename Visit>
+void for_each_field(ConvolutionPlan::Tactics &tactics, Visit visit) {
+    visit("tactics.skip_padded_rows", tactics.skip_padded_rows);
+    visit("tactics.skip_padded_columns", tactics.skip_padded_columns);
+    visit("tactics.unroll_across_rows", tactics.unroll_across_rows);
+    visit("tactics.transpose_source", tactics.transpose_source);
+    visit("tactics.transpose_result", tactics.transpose_result);
+    visit("tactics.transform_two_vectors", tactics.transform_two_vectors);
+}
+
+template <typename Visit>
+void for_each_field(WeightGradientPlan::Tactics &tactics, Visit visit) {
+    visit("tactics.transpose_source", tactics.transpose_source);
+    visit("tactics.transform_two_vectors", tactics.transform_two_vectors);
+    visit("tactics.keep_tiles_in_runs", tactics.keep_tiles_in_runs);
+}
+
 Json written(int64_t size) {
     return size;
 }
@@ -183,6 +200,32 @@ Fields read_fields(GivenFields given) {
     return fields;
 }
 
+// Moves the fields of the `tactics` object out of the others.
+GivenFields take_tactics(GivenFields &given) {
+    const auto is_tactic = [](const auto &field) { return field.first.starts_with("tactics."); };
+    GivenFields tactics;
+    std::ranges::copy_if(given, std::inserter(tactics, tactics.end()), is_tactic);
+    std::erase_if(given, is_tactic);
+    return tactics;
+}
+
+// A file gives either all of a plan's tactics, or none.
+template <typename AnyPlan>
+AnyPlan with_given_tactics(AnyPlan plan, const GivenFields &tactics) {
+    if (!tactics.empty()) {
+        plan.tactics = read_fields<typename AnyPlan::Tactics>(tactics);
+    }
+    return plan;
+}
+
+template <typename Fields>
+void write_fields(Fields fields, Json &json) {
+    for_each_field(fields, [&](std::string name, const auto &field) {
+        std::ranges::replace(name, '.', '/');
+        json[Json::json_pointer('/' + name)] = written(field);
+    });
+}
+
 StoredPlan read_stored_plan(const Json &json) {
     const Problem problem = parse_unvalidated(read_string(field_of(json, "problem"), "problem"));
     return {problem, plan_from_json(field_of(json, "plan"), problem)};
@@ -192,18 +235,19 @@ StoredPlan read_stored_plan(const Json &json) {
 
 Json to_json(const Plan &plan) {
     Json json = {{"schedule", plan.schedule}, {"algorithm", plan.algorithm_name()}};
-    const auto write_fields = [&](const auto &kind) {
+    const auto write = [&](const auto &kind) {
         if constexpr (std::same_as<decltype(kind), const DefinitionPlan &>) {
             json["definition"] = definition_to_json(kind);
         } else {
-            auto fields = fields_of(kind);
-            for_each_field(fields, [&](std::string name, const auto &field) {
-                std::ranges::replace(name, '.', '/');
-                json[Json::json_pointer('/' + name)] = written(field);
-            });
+            write_fields(fields_of(kind), json);
+        }
+        if constexpr (requires { kind.tactics; }) {
+            if (kind.tactics) {
+                write_fields(*kind.tactics, json);
+            }
         }
     };
-    std::visit(write_fields, plan);
+    std::visit(write, plan);
     return json;
 }
 
@@ -240,16 +284,17 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
                : word == "reduce" ? Plan(read_fields<ReducePlan>(given))
                                   : Plan(read_fields<PadPlan>(given));
     }
+    const GivenFields tactics = take_tactics(given);
     ProductFields fields = read_fields<ProductFields>(given);
     std::tie(fields.plan.algorithm, fields.plan.arithmetic) = *method;
     return refusing_at("the plan is invalid", [&]() -> Plan {
         if (problem.is_weight_gradient()) {
-            return as_weight_gradient(fields.plan, fields.parts);
+            return with_given_tactics(as_weight_gradient(fields.plan, fields.parts), tactics);
         }
         if (fields.parts != 1) {
             refuse("task.parts={}: must be 1, except in a weight gradient", fields.parts);
         }
-        return fields.plan;
+        return with_given_tactics(fields.plan, tactics);
     });
 }
 

@@ -12,6 +12,7 @@
 // count elements.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -44,6 +45,7 @@ struct FirstPass {
 // border.h.
 struct BorderPass {
     Patch first_transform;
+    bool skips_empty_taps = false;  // Each position first finds which of its taps meet the source at all.
     bool operator==(const BorderPass &) const = default;
 };
 // This pass recomputes by direct sums what Winograd's guard rejected; see guard_geometry.h.
@@ -53,6 +55,7 @@ struct FallbackPass {
 // This is the fallback where Winograd absorbed part of the pad gradient. It treats every element as a
 // border's.
 struct BorderFallbackPass {
+    bool skips_empty_taps = false;
     bool operator==(const BorderFallbackPass &) const = default;
 };
 using Pass = std::variant<FirstPass, BorderPass, FallbackPass, BorderFallbackPass>;
@@ -111,6 +114,19 @@ struct ConvolutionPlan {
         int64_t vectors() const { return width() / lanes; }
         bool operator==(const Tile &) const = default;
     } tile;
+
+    // These are the finer choices. Each allows a way of working, which is then used wherever it applies.
+    // While a plan has none, it gets those of tactics.h.
+    struct Tactics {
+        bool skip_padded_rows = true;       // Tiles leave out the rows of taps that meet only zero padding.
+        bool skip_padded_columns = true;    // They do the same for columns of taps.
+        bool unroll_across_rows = true;     // `tile.channels` holds even for a tile that may cross rows.
+        bool transpose_source = true;       // A planar source is transposed in registers, and not gathered.
+        bool transpose_result = true;       // A planar result is transposed in registers, and not scattered.
+        bool transform_two_vectors = true;  // Winograd's transforms take two vectors of channels at a time.
+        bool operator==(const Tactics &) const = default;
+    };
+    std::optional<Tactics> tactics;
 
     bool is_first_pass() const { return std::holds_alternative<FirstPass>(pass); }
     bool is_border_pass() const {

@@ -6,6 +6,7 @@
 #include "problem/validate.h"
 #include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/guard_geometry.h"
+#include "schedules/tiling/plan/tactics.h"
 
 namespace tilewright {
 namespace {
@@ -84,17 +85,19 @@ Geometry::Geometry(const Contraction &contraction, const ConvolutionPlan &plan)
         rows = for_all_phases(rows, product.height);
     }
     plane_pitch = greater(rows.extent, patch.rows * rows.position_step);
-    if (product.source_is_planar && !product.is_dynamic && !plan.is_border_pass()) {
-        strip_columns = columns_worth_transposing();
+    tactics = plan.tactics ? *plan.tactics : usual_tactics(*this);
+    if (tactics.transpose_source && product.source_is_planar && !product.is_dynamic &&
+        !plan.is_border_pass()) {
+        strip_columns = columns_to_transpose();
     }
-    if (can_store_rows()) {
+    if (tactics.transpose_result && can_store_rows()) {
         stored_columns =
             transposed_columns(plan.tile.lanes, lesser(row_columns(), product.width.result_extent));
     }
 }
 
 bool Geometry::can_store_rows() const {
-    constexpr int64_t most_phases = 8;
+    constexpr int64_t most_phases = 8;  // The code that stores a row is unrolled over them.
     const ProductAxis &width = product.width;
     return product.result_is_planar && !product.is_dynamic && !plan.is_border_pass() &&
            !product.sums_positions && plan.tile.k_lanes == 1 && plan.panel.weight_k == 0 &&
@@ -115,14 +118,9 @@ Size Geometry::columns_reached() const {
                                                            : width.source_extent;
 }
 
-int64_t Geometry::columns_worth_transposing() const {
-    constexpr int64_t most_columns_per_use = 4;
-    const ProductAxis &width = product.width;
+int64_t Geometry::columns_to_transpose() const {
     const int64_t strip = columns_reached();
-    return is_transposable(staged_lanes(), strip) &&
-                   strip <= most_columns_per_use * columns.extent * width.points()
-               ? strip
-               : 0;
+    return is_transposable(staged_lanes(), strip) ? strip : 0;
 }
 
 bool Geometry::can_share_panel() const {
@@ -192,15 +190,8 @@ void Geometry::fit_n() {
     }
 }
 
-// Where a tile may cross rows, each position has an address of its own. Once those run short of registers,
-// LLVM loads all of a position's unrolled channels together, and spills the tile to hold them. A large tile
-// is the likelier to spill, and has the less to gain.
 int64_t Geometry::unrolled_channels() const {
-    constexpr int64_t address_registers = 6;
-    constexpr int64_t most_vectors = 18;
-    const bool is_safe = plan.tile.m <= address_registers &&
-                         plan.tile.m * plan.tile.vectors() <= most_vectors && !product.is_dynamic;
-    return tiles_stay_in_rows || is_safe ? plan.tile.channels : 1;
+    return tiles_stay_in_rows || tactics.unroll_across_rows ? plan.tile.channels : 1;
 }
 
 bool Geometry::aliases_sums() const {
@@ -218,20 +209,20 @@ bool Geometry::skips_padding() const {
 }
 
 bool Geometry::skips_rows() const {
-    return skips_padding() && is_direct() && product.height.reads_padding && !plan.tile.unroll_rows;
+    return tactics.skip_padded_rows && skips_padding() && is_direct() && product.height.reads_padding &&
+           !plan.tile.unroll_rows;
 }
 
 bool Geometry::skips_columns() const {
-    const bool reaches_a_tile =
-        surely(at_most(2 * plan.tile.m, (product.width.taps - 1) * product.width.tap_step));
-    return skips_padding() && is_direct() && product.width.reads_padding && reaches_a_tile &&
+    return tactics.skip_padded_columns && skips_padding() && is_direct() && product.width.reads_padding &&
            tiles_stay_in_rows && !plan.tile.unroll_columns;
 }
 
 bool Geometry::skips_border_taps() const {
-    constexpr int64_t least_multiplies = 96 * 96;
-    return plan.is_border_pass() && is_direct() && !product.is_dynamic &&
-           product.source_channels * task_n >= least_multiplies;
+    const auto *border = std::get_if<BorderPass>(&plan.pass);
+    const auto *fallback = std::get_if<BorderFallbackPass>(&plan.pass);
+    return (border != nullptr && border->skips_empty_taps) ||
+           (fallback != nullptr && fallback->skips_empty_taps);
 }
 
 Size Geometry::tasks() const {
@@ -246,10 +237,10 @@ int64_t Geometry::staged_lanes() const {
     return filled_lanes(plan.tile, staged_channels());
 }
 
-// A tile's points lie far apart, and evict each other. So vectors that share a cache line go together.
 int64_t Geometry::transformed_lanes(Size channels) const {
     const int64_t pair = 2 * plan.tile.lanes;
-    const bool takes_two_vectors = pair <= line_floats && channels.is_known() && channels % pair == 0;
+    const bool takes_two_vectors =
+        tactics.transform_two_vectors && channels.is_known() && channels % pair == 0;
     return takes_two_vectors ? pair : filled_lanes(plan.tile, channels);
 }
 

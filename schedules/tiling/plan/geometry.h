@@ -32,6 +32,7 @@ int64_t transposed_columns(int64_t lanes, int64_t columns);
 struct Geometry {
     Contraction product;
     ConvolutionPlan plan;
+    ConvolutionPlan::Tactics tactics;  // They are the plan's own, or else the usual ones.
 
     // The plan's own; or, where the problem has a `?`, the plan's fitted to the sizes at run time.
     SizedPatch patch;
@@ -148,7 +149,7 @@ struct Geometry {
 
 private:
     bool can_share_panel() const;
-    int64_t columns_worth_transposing() const;
+    int64_t columns_to_transpose() const;
     bool can_store_rows() const;
     void fit_k();
     void fit_m();

@@ -3,6 +3,7 @@
 #include "problem/dimensions.h"
 #include "problem/dynamic.h"
 #include "schedules/tiling/plan/cutting.h"
+#include "schedules/tiling/plan/tactics.h"
 #include "schedules/tiling/plan/winograd.h"
 
 namespace tilewright {
@@ -40,7 +41,8 @@ GradientGeometry::GradientGeometry(const Contraction &product, const WeightGradi
       step_chunks(ceil_div(forward.slices_per_step(), product.window_taps())) {
     const Size run = forward.channel_run;
     const int64_t tile = plan.tile.k;
-    tiles_stay_in_runs = run.is_known() && run >= tile && 8 * round_up(run, tile) <= 9 * run;
+    tactics = plan.tactics ? *plan.tactics : usual_tactics(*this);
+    tiles_stay_in_runs = tactics.keep_tiles_in_runs && run.is_known() && run >= tile;
     m_tiles = tiles_stay_in_runs ? forward.slices_per_step() * ceil_div(run, tile)
                                  : ceil_div(forward.block_k, tile);
 

@@ -11,6 +11,7 @@ namespace tilewright {
 struct GradientGeometry {
     Geometry forward;
     WeightGradientPlan plan;
+    WeightGradientPlan::Tactics tactics;  // They are the plan's own, or else the usual ones.
 
     Size step_chunks;         // In a task's rows.
     bool tiles_stay_in_runs;  // If so, the last tile of a run moves back to end with it.

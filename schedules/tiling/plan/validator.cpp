@@ -178,8 +178,8 @@ void check_sizes(const Geometry &geometry) {
     if (!geometry.product.sums_positions) {
         require_within({"the elements of the packed weights", geometry.packed_elements()}, max_flat_elements);
     }
-    for (const int64_t bytes :
-         {geometry.source_panel_bytes(), geometry.weight_panel_bytes(), geometry.sums_bytes()}) {
+    for (const int64_t bytes : {geometry.source_panel_bytes(), geometry.weight_panel_bytes(),
+                                geometry.sums_bytes(), geometry.transposing_bytes()}) {
         require_within({"the bytes of a scratch buffer", std::max<int64_t>(bytes, 1)}, most_scratch_bytes);
     }
 }

@@ -17,6 +17,10 @@ ConvolutionPlan as_convolution(const WeightGradientPlan &plan) {
     levels.panel = {.m = positions, .n = task.n, .source_k = step.is_staged ? task.k : 0};
     levels.block = {.m = positions, .n = task.n, .k = task.k, .order = step.order};
     levels.tile = {.m = tile.k, .n = tile.n, .lanes = tile.lanes};
+    if (plan.tactics) {
+        levels.tactics = {.transpose_source = plan.tactics->transpose_source,
+                          .transform_two_vectors = plan.tactics->transform_two_vectors};
+    }
     return levels;
 }
 

@@ -44,6 +44,17 @@ struct WeightGradientPlan {
         bool operator==(const Tile &) const = default;
     } tile;
 
+    // These are the finer choices, as in a ConvolutionPlan.
+    struct Tactics {
+        bool transpose_source = true;
+        bool transform_two_vectors = true;
+        // A tile's rows of K all belong to one tap. That makes addresses cheap, but the last tile of each run
+        // of channels overlaps the one before it.
+        bool keep_tiles_in_runs = true;
+        bool operator==(const Tactics &) const = default;
+    };
+    std::optional<Tactics> tactics = std::nullopt;
+
     bool operator==(const WeightGradientPlan &) const = default;
 };
 
@@ -52,7 +63,8 @@ struct WeightGradientPlan {
 // the same terms, and give the number of parts beside them.
 ConvolutionPlan as_convolution(const WeightGradientPlan &plan);
 
-// The inverse. It refuses a plan that asks for anything that a weight gradient does not do.
+// This is the inverse, except that it gives no tactics. It refuses a plan that asks for anything that a
+// weight gradient does not do.
 WeightGradientPlan as_weight_gradient(const ConvolutionPlan &plan, int64_t parts);
 
 }  // namespace tilewright
