@@ -59,10 +59,9 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const double held = real(geometry.panel_bytes() + geometry.sums_bytes());
     const double spilled =
         std::clamp(held / (costs.gradient_l2_share * real(machine.l2_bytes)) - 1, 0.0, 1.0);
-    const double fetching =
-        fetched / (tensor_bytes > costs.shared_cache_bytes ? costs.gradient_memory_bytes_per_cycle
-                                                           : costs.shared_cache_bytes_per_cycle) +
-        spilled * 2 * held / costs.shared_cache_bytes_per_cycle;
+    const double tensor_rate = tensor_bytes > costs.shared_cache_bytes ? costs.gradient_memory_bytes_per_cycle
+                                                                       : costs.shared_cache_bytes_per_cycle;
+    const double fetching = fetched / tensor_rate + spilled * 2 * held / costs.shared_cache_bytes_per_cycle;
 
     const double sums = tiles * tile_vectors;
     const double share = real(geometry.share_bytes() / f32_bytes);
@@ -70,10 +69,16 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
         real(geometry.steps) * (multiplying + (geometry.is_staged() ? staging : 0) + fetching) +
         sums * costs.transformed_vector_cycles * (1 + passes);
     const double storing = share * costs.scattered_element_cycles * (plan.task.parts > 1 ? 2 : 1);
-    return (plan.merge_rows ? costs.merged_rows_factor : 1) *
-           until_the_last_core(
-               (real(geometry.rounds) * round + storing) * (passes > 0 ? costs.gradient_winograd_factor : 1),
-               geometry.tasks(), machine);
+    const double task =
+        (real(geometry.rounds) * round + storing) * (passes > 0 ? costs.gradient_winograd_factor : 1);
+
+    // Before any task starts, Winograd's guard reads both tensors.
+    const double guard =
+        passes == 0 ? 0
+                    : tensor_bytes / real(machine.cores) *
+                          (costs.gradient_guard_cycles / real(machine.vector_bytes) + 1 / tensor_rate);
+    return (until_the_last_core(task, geometry.tasks(), machine) + guard) *
+           (plan.merge_rows ? costs.merged_rows_factor : 1);
 }
 
 }  // namespace tilewright

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "schedules/tiling/cost/cost_terms.h"
+#include "schedules/tiling/plan/guard_geometry.h"
 #include "support/integers.h"
 
 namespace tilewright {
@@ -35,6 +36,16 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
            interleaving_cycles(geometry, sources / in_row, in_row, costs) +
            (shares_lines ? costs.split_line_traffic_factor : costs.result_traffic_factor) *
                result_bytes(plan) / real(machine.l3_bytes_per_cycle);
+}
+
+// The guard scans all of the source that a task's tiles read, and then judges each position of the result.
+double guard_cycles(const Geometry &geometry, const CostProfile &costs) {
+    const ConvolutionPlan &plan = geometry.plan;
+    const auto [columns, rows, depth] = GuardGeometry(geometry).footprint;
+    const double pixels = real(plan.task.patch.planes * depth.extent) * real(rows.extent * columns.extent);
+    const double vectors = real(geometry.product.source_channels) / real(plan.tile.lanes);
+    return pixels * (costs.guard_pixel_cycles + vectors * costs.guard_vector_cycles) +
+           real(plan.task.patch.positions() * plan.transform.positions()) * costs.guard_verdict_cycles;
 }
 
 // The share that L3 cannot keep of weights that are read again and again.
@@ -71,7 +82,8 @@ double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, doub
         real(geometry.phases_per_block());
 
     return (plan.block.prefetch ? std::hypot(multiplying, fetching) : multiplying + fetching) +
-           transform_cycles(geometry, machine) + spilled * moved * l3_cycles_per_byte;
+           transform_cycles(geometry, machine) + guard_cycles(geometry, costs) +
+           spilled * moved * l3_cycles_per_byte;
 }
 
 }  // namespace tilewright

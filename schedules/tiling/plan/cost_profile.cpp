@@ -44,6 +44,9 @@ std::span<const CostField> cost_fields() {
         {"sum_transform_share", &CostProfile::sum_transform_share},
         {"result_traffic_factor", &CostProfile::result_traffic_factor},
         {"split_line_traffic_factor", &CostProfile::split_line_traffic_factor},
+        {"guard_pixel_cycles", &CostProfile::guard_pixel_cycles},
+        {"guard_vector_cycles", &CostProfile::guard_vector_cycles},
+        {"guard_verdict_cycles", &CostProfile::guard_verdict_cycles},
         {"weight_spill_start", &CostProfile::weight_spill_start},
         {"weight_spill_span", &CostProfile::weight_spill_span},
         {"weight_traffic_factor", &CostProfile::weight_traffic_factor},
@@ -60,6 +63,7 @@ std::span<const CostField> cost_fields() {
         {"gradient_staging_passes", &CostProfile::gradient_staging_passes},
         {"gradient_l2_share", &CostProfile::gradient_l2_share},
         {"gradient_memory_bytes_per_cycle", &CostProfile::gradient_memory_bytes_per_cycle},
+        {"gradient_guard_cycles", &CostProfile::gradient_guard_cycles},
         {"gradient_winograd_factor", &CostProfile::gradient_winograd_factor},
     });
     static_assert(sizeof(CostProfile) == fields.size() * sizeof(double), "every number needs a name");

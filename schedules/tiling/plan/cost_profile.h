@@ -89,7 +89,7 @@ struct CostProfile {
     // A plan with merged rows is slower, as it reads short runs of many planes.
     double merged_rows_factor = 1.3;
 
-    // --- Winograd's transforms.
+    // --- Winograd's transforms, and its guard.
 
     // Each pass of a transform takes this long for one vector of one point.
     double transformed_vector_cycles = 1.6;
@@ -103,6 +103,12 @@ struct CostProfile {
     double result_traffic_factor = 1.5;
     // It moves this many times where several tiles write parts of a cache line.
     double split_line_traffic_factor = 6;
+    // The guard takes this long to find the largest magnitude in one pixel of the source.
+    double guard_pixel_cycles = 3;
+    // Each vector of that pixel's channels adds this.
+    double guard_vector_cycles = 1;
+    // The guard takes this long to give its verdict on one position of the result.
+    double guard_verdict_cycles = 2;
 
     // --- Winograd's weights and scratch, which compete for the caches. Each spill sets in gradually: it
     // starts when a cache is filled to one share, and is complete a span later.
@@ -139,6 +145,8 @@ struct CostProfile {
     double gradient_l2_share = 0.6;
     // Operands that outgrow the shared cache arrive at this rate.
     double gradient_memory_bytes_per_cycle = 8;
+    // Winograd's guard reads both operands once more, and takes this long for each vector of them.
+    double gradient_guard_cycles = 1;
     // A Winograd plan must win by this factor, since its estimate is less sure.
     double gradient_winograd_factor = 1;
 
