@@ -1,4 +1,4 @@
-// Kernels to objects: from the cache, or each in a process of its own.
+// Turns kernels into object files. Each comes from the cache, or is generated in a process of its own.
 #pragma once
 
 #include <functional>
@@ -10,28 +10,28 @@
 
 namespace tilewright {
 
-// Called as work gets done, and last with `done` equal to `total`.
+// It is called as the work gets done, and for the last time with `done` equal to `total`.
 using Progress = std::function<void(size_t done, size_t total, std::string_view what)>;
 
 struct GenerationOptions {
     bool with_stmt = false;
     bool with_assembly = false;
     int jobs = 1;
-    double limit_seconds = 0;  // For each kernel; zero is no limit.
+    double limit_seconds = 0;  // The time limit for each kernel. Zero means no limit.
     Cache cache;
-    std::string c_compiler;  // For linking; if empty, the usual one for the target.
+    std::string c_compiler;  // It is used for linking. If it is empty, the target's usual one is.
     Progress progress;
 };
 
 struct GeneratedKernel {
-    Outcome outcome;  // Its seconds are those of the first time, if the files were cached.
+    Outcome outcome;  // If the files were cached, its seconds are those that they first took.
     bool was_cached = false;
     Bundle files;
 
     int64_t code_bytes() const;
 };
 
-// One that fails does not stop the others.
+// A kernel that fails to generate does not stop the others.
 std::vector<GeneratedKernel> generate_kernels(std::span<const Kernel> kernels,
                                               const GenerationOptions &options);
 

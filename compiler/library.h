@@ -1,4 +1,4 @@
-// Kernels to a header and a library.
+// Turns kernels into a header and a library.
 #pragma once
 
 #include <filesystem>
@@ -15,7 +15,7 @@ struct LibraryOptions {
     std::string name;
     std::filesystem::path folder;
     bool shared = false;
-    bool with_object = false;      // Also NAME.o, the library's whole content.
+    bool with_object = false;      // It also writes NAME.o, which is the library's whole content.
     GenerationOptions generation;  // Each kernel's statement and assembly become KERNEL.stmt and KERNEL.s.
 };
 
@@ -28,8 +28,8 @@ struct Library {
 // Writes every file, or none.
 Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options);
 
-// The same code, in a shared library that lasts as long as this does. It lacks the kernels that could not be
-// generated.
+// Holds the same code as `build_library` writes, in a shared library that is deleted with this object. It
+// lacks the kernels that could not be generated.
 class TemporaryLibrary {
 public:
     TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options);
@@ -44,7 +44,7 @@ private:
     std::filesystem::path path_;
 };
 
-// Throws unless it was generated.
+// Throws if the kernel could not be generated.
 void require_generated(const Kernel &kernel, const GeneratedKernel &generated);
 
 }  // namespace tilewright

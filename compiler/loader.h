@@ -1,4 +1,4 @@
-// A generated kernel's C functions, from a shared library.
+// Loads a generated kernel's C functions from a shared library.
 #pragma once
 
 #include <filesystem>
@@ -38,7 +38,7 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
 // The same arguments, in the order of the operands.
 std::vector<void *> pointers_of(KernelArguments arguments, std::span<const Operand> operands);
 
-// The fields of its shape struct.
+// Returns the values of the problem's shape struct, at its typical sizes.
 std::vector<int64_t> shape_values(const Problem &problem);
 
 tw_context context_with_threads(int threads);

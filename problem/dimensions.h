@@ -10,13 +10,14 @@ using SizedAxis = BasicConvAxis<Size>;
 
 struct Dimensions {
     Sizes input, weight;
-    Sizes output;          // Of the forward op.
-    Sizes source, result;  // As in shapes.h.
+    Sizes output;          // The output of the forward op.
+    Sizes source, result;  // The tensor that the kernel reads, and the one that it writes.
     Size groups = 1;
     std::vector<BasicPadding<Size>> padding;
-    std::array<SizedAxis, 3> axes;  // Of a convolution: depth, height and width.
+    std::array<SizedAxis, 3> axes;  // A convolution's depth, height and width.
 
-    // The caller's choice of a task's rows, columns and channels; zero leaves it to us.
+    // The rows, columns and channels of a task, as the caller gives them at run time. Zero leaves the choice
+    // to us.
     std::array<Size, 3> task_sides;
 
     explicit Dimensions(const Problem &problem);
@@ -25,7 +26,7 @@ struct Dimensions {
 // The number in a slot, or the field of the shape struct that stands for it.
 Size size_at(const Problem &problem, Slot slot);
 
-// The least that the field for a slot may hold.
+// The least value that the shape struct's field for a slot may hold.
 int64_t least_number(const Problem &problem, Slot slot);
 
 }  // namespace tilewright

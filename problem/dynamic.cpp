@@ -69,7 +69,7 @@ public:
         return std::clamp<int64_t>(number_at(problem_, slot), 1, max_axis_extent);
     }
 
-    // The number, once it is settled.
+    // Gives a bare `?` this value, and returns the number that the slot then holds.
     int64_t guess(Slot slot, int64_t value) const {
         if (is_bare(slot)) {
             number_at(problem_, slot) = value;

@@ -1,4 +1,4 @@
-// Problems with a `?`.
+// Dynamic problems, in which a `?` leaves some numbers to run time.
 #pragma once
 
 #include <optional>
@@ -19,24 +19,25 @@ void guess_typical_numbers(Problem &problem);
 // The problem at its typical sizes, with nothing left dynamic.
 Problem typical(Problem problem);
 
-// The same for a planner, which must not count on a dynamic axis having just one window. A streaming
-// problem stays as it is, because which of its axes can be merged depends on which numbers are known.
+// Returns the sizes that a planner works with. They are the typical ones, except that a dynamic axis gets at
+// least two windows, so that the plan cannot count on there being just one.
 Problem planned_as(const Problem &problem);
 
-// The dynamic problem with the numbers of `sized` as its typical ones. Refuses one that differs in anything
-// else.
+// Returns the dynamic problem with the numbers of `sized` as its typical ones. Refuses a `sized` that differs
+// from it in anything but its dynamic numbers.
 Problem at_sizes(const Problem &dynamic, const Problem &sized);
 
 // Whether a kernel size, stride, padding or dilation of a convolution is dynamic.
 bool has_dynamic_window(const Problem &problem);
 
-// One of the shape struct's. They are the dynamic numbers, but for the weight's axis that follows from the
-// input's channels; and with a dynamic window, the three sides of a task.
+// One field of the shape struct that a dynamic kernel takes. There is a field for each dynamic number, except
+// for the weight's axis that follows from the input's channels. A dynamic window adds three more, for the
+// sides of a task.
 struct ShapeField {
     std::string name;
     int64_t value = 0;
     std::optional<Slot> slot;
-    bool shapes_weights = false;  // Packed weights serve only one value of it.
+    bool shapes_weights = false;  // If this is true, packed weights serve only one value of the field.
 };
 std::vector<ShapeField> shape_fields(const Problem &problem);
 

@@ -55,7 +55,7 @@ TensorLayout weight_layout(const Sizes &shape, Size groups, Layout layout, DataT
     if (layout != Layout::ascend) {
         return tensor_layout(shape, Layout::channels_first, type);
     }
-    // As few groups are merged as fill whole blocks on both channel axes.
+    // This merges the fewest groups that fill whole blocks on both channel axes.
     const int64_t block = ascend_channel_block(type);
     const Size rows = ceil_div(shape[0], groups);
     const Size columns = shape[1];

@@ -11,9 +11,9 @@ namespace tilewright {
 
 // An axis of a dense tensor. A blocked axis keeps `block` consecutive indices together, with a stride of 1.
 struct AxisLayout {
-    Size stride = 0;  // In elements, from one index to the next, or from one block to the next.
+    Size stride = 0;  // The elements from one index to the next, or from one block to the next.
     int64_t block = 1;
-    Size span = 0;  // The elements of this axis and those within it.
+    Size span = 0;  // The elements that this axis and those within it cover.
 
     template <typename Index>
     Index offset(const Index &index) const {
@@ -22,12 +22,12 @@ struct AxisLayout {
 };
 
 struct TensorLayout {
-    std::vector<AxisLayout> axes;  // In logical order.
-    Size elements = 0;             // With unused lanes.
+    std::vector<AxisLayout> axes;  // They are in logical order, whatever their order in memory.
+    Size elements = 0;             // This includes the unused lanes of a blocked axis.
 
-    // Only in grouped Ascend weights, where `merged_groups` groups share one block-diagonal matrix.
+    // Only grouped Ascend weights have this. In them, `merged_groups` groups share one block-diagonal matrix.
     struct Diagonal {
-        Size rows_per_group = 0;  // Along axis 0; zero if the tensor is not of this kind.
+        Size rows_per_group = 0;  // Rows run along axis 0. This is zero for any other kind of tensor.
         Size columns_per_group = 0;
         Size merged_groups = 0;
         Size matrix_elements = 0;
@@ -61,7 +61,7 @@ constexpr int64_t ascend_channel_block(DataType type) {
     return 32 / element_bytes(type);
 }
 
-// The logical axes from the outermost in memory.
+// Lists the logical axes, starting with the one that is outermost in memory.
 std::vector<int> memory_order(int rank, Layout layout);
 
 // With `layout=ascend`, tensors are NC1HWC0 or NDC1HWC0, and weights FRACTAL_Z or FRACTAL_Z_3D.

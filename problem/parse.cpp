@@ -13,7 +13,8 @@
 namespace tilewright {
 namespace {
 
-// Lower case, with the characters that word processors and papers put in made plain.
+// Returns the text in lower case, with plain characters in place of those that word processors and papers put
+// in.
 std::string normalised(std::string_view text) {
     constexpr std::array<std::pair<std::string_view, std::string_view>, 6> replacements = {{
         {"\xef\xbb\xbf", ""},  // Byte-order mark.

@@ -59,7 +59,7 @@ struct BasicConvAxis {
 };
 using ConvAxis = BasicConvAxis<int64_t>;
 
-// Where one of a problem's numbers stands, in the order of its text.
+// A slot names one of a problem's numbers. Slots sort in the order of the problem's text.
 struct Slot {
     enum Key {
         input,
@@ -74,7 +74,7 @@ struct Slot {
         operand_strides,
         output_strides
     } key = input;
-    int index = 0;  // An axis; but `padding` has two for each, its begin and its end.
+    int index = 0;  // It counts axes, except that `padding` has two for each axis, its begin and its end.
 
     auto operator<=>(const Slot &) const = default;
 };
@@ -91,18 +91,19 @@ struct Fusion {
 
 struct Problem {
     Op op = Op::conv;
-    Shape input;   // For a gradient, the input of the forward op.
-    Shape weight;  // Empty for pad ops, as are the next three.
+    Shape input;   // For a gradient, this is the input of the forward op.
+    Shape weight;  // This and the next three are empty for pad ops.
     std::vector<int64_t> stride;
     std::vector<int64_t> dilation;
     std::vector<int64_t> output_padding;
-    std::vector<Padding> padding;  // One per spatial axis; for pad ops, one per axis.
+    // A convolution has one for each spatial axis, and a pad op for every axis.
+    std::vector<Padding> padding;
     int64_t groups = 1;
     Bias bias = Bias::none;
-    PadMode mode = PadMode::constant;  // `mode` of a pad op, `padding_mode` of a convolution.
+    PadMode mode = PadMode::constant;  // This is a pad op's `mode`, or a convolution's `padding_mode`.
     float value = 0;
     Activation activation = Activation::none;
-    float slope = 0;  // Of `leaky_relu`.
+    float slope = 0;  // Only `leaky_relu` has a slope.
     DataType dtype = DataType::f32;
     Layout layout = Layout::channels_first;
     Math math = Math::fast;
@@ -110,8 +111,8 @@ struct Problem {
     // A streaming op has only `input`, `dtype` and `layout` of the fields above, and keeps its own here.
     std::variant<Fusion, Elementwise, Reduce, Pool> details;
 
-    // The numbers that are left to run time. Their places hold typical values: the user's where this says
-    // true.
+    // The numbers that are left to run time. Their fields above hold typical values. The flag is true if the
+    // user gave that value, as in `?56`, and false if we guessed it.
     std::map<Slot, bool> dynamic;
 
     bool operator==(const Problem &) const = default;

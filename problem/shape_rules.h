@@ -1,5 +1,5 @@
-// What a generated kernel checks of the numbers that it is given. `validate` holds a problem's text to the
-// same rules, in words.
+// The rules that a dynamic kernel checks its sizes against at run time. `validate` holds a problem's text to
+// the same rules, and explains them in words.
 #pragma once
 
 #include <string_view>
@@ -12,10 +12,11 @@ namespace tilewright {
 
 struct ShapeRule {
     Size holds;
-    std::string_view status;  // The `tw_status` if it does not.
+    std::string_view status;  // The `tw_status` that the kernel returns if the rule does not hold.
 };
 
-// In order. They take each field to be in its range.
+// Returns the rules in the order in which they must be checked. They assume that each field is within its own
+// range.
 std::vector<ShapeRule> shape_rules(const Problem &problem);
 
 }  // namespace tilewright

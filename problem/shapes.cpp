@@ -26,7 +26,7 @@ double flop_count(const Problem &problem) {
     if (!problem.is_convolution()) {
         return 0;
     }
-    // Each weight meets each position of the strided side once.
+    // Each weight is used once for each position of the output, or for `conv_transpose` of the input.
     const Shape strided = problem.op == Op::conv_transpose ? problem.input : output_shape(problem);
     const int64_t positions = element_count(strided) / strided[1];
     return 2.0 * static_cast<double>(positions) * static_cast<double>(element_count(problem.weight));

@@ -17,18 +17,19 @@ Number transposed_output_extent(const BasicConvAxis<Number> &axis) {
            axis.padding.end;
 }
 
-// The output of the forward op: for a gradient, the shape of `grad_output`.
+// The shape of the forward op's output, which for a gradient is that of `grad_output`.
 Shape output_shape(const Problem &problem);
 
-// The tensor that a kernel reads, and the one that it writes. An input gradient runs from output to input.
-// Those of a weight gradient are its forward op's, and it reads both.
+// The *source* is the tensor that a kernel reads, and the *result* is the one that it writes. An input
+// gradient's source is the output's gradient. A weight gradient has the source and result of its forward op,
+// and reads both.
 Shape source_shape(const Problem &problem);
 Shape result_shape(const Problem &problem);
 
 int64_t element_count(const Shape &shape);
 
-// Twice the multiplications of a convolution, counting those with padding but no inserted zero. 0 for any
-// other op.
+// Counts two operations for each multiplication of a convolution. It includes those by padding, but not those
+// by the zeros that a stride would insert. It is 0 for any other op.
 double flop_count(const Problem &problem);
 
 }  // namespace tilewright

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t unbounded = -(int64_t{1} << 61);
 
-// Only what keeps a known size known, and so out of the run-time code.
+// This simplifies only enough to keep a known size known, which keeps it out of the run-time code.
 std::optional<Size> simplified(Size::Op op, Size a, Size b, Size c) {
     const bool b_is_least = a.is_same_as(b) || (b.is_known() && b.least() <= a.least());
     const bool a_is_least = a.is_known() && a.least() <= b.least();
@@ -47,7 +47,7 @@ std::optional<Size> simplified(Size::Op op, Size a, Size b, Size c) {
     return std::nullopt;
 }
 
-// Divisors are positive.
+// Returns a lower bound of the formula's value. It takes every divisor to be positive.
 int64_t least_of(Size::Op op, Size a, Size b, Size c) {
     const bool is_natural = a.least() >= 0 && b.least() >= 0;
     const bool is_bounded = a.least() > unbounded && b.least() > unbounded;

@@ -38,7 +38,7 @@ public:
     };
 
     constexpr Size(int64_t value = 0) : value_(value) {}
-    static Size given(int64_t index, int64_t least);  // A field of the shape struct.
+    static Size given(int64_t index, int64_t least);  // Stands for one field of the kernel's shape struct.
     static Size formula(Op op, Size a, Size b, Size c = 0);
 
     bool is_known() const { return formula_ == nullptr; }
@@ -47,14 +47,14 @@ public:
     int64_t least() const { return value_; }
     const Formula *formula() const { return formula_; }
 
-    // Comparisons and the like go through this, and so throw where a size may be dynamic and nobody thought
-    // of it.
+    // Comparisons go through this conversion, so code that overlooked that a size may be dynamic throws, and
+    // does not compute nonsense.
     operator int64_t() const { return is_known() ? value_ : throw_dynamic(); }
 
 private:
     [[noreturn]] static int64_t throw_dynamic();
 
-    int64_t value_;                     // Of a formula, a bound from below.
+    int64_t value_;                     // For a formula, this is a lower bound of its value.
     const Formula *formula_ = nullptr;  // Equal formulas are one object.
 };
 
@@ -72,13 +72,14 @@ concept WithSize = (std::same_as<A, Size> || std::same_as<B, Size>) &&
 // The x in [0, modulus) with value * x = 1 (mod modulus), for coprime arguments.
 int64_t modular_inverse(int64_t value, int64_t modulus);
 
-// A product sticks at the ends of int64_t.
+// A product that overflows gives the nearest end of int64_t's range.
 constexpr int64_t saturating_multiply(int64_t a, int64_t b) {
     int64_t product = 0;
     return !__builtin_mul_overflow(a, b, &product) ? product : (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
 }
 
-// A planner prices many thousands of plans, and would spend most of its time calling these.
+// These are always inlined, since a planner prices many thousands of plans, and would spend most of its time
+// calling them.
 #define TILEWRIGHT_SIZE_FUNCTION(name, op, known)                                                            \
     template <typename A, typename B>                                                                        \
         requires WithSize<A, B>                                                                              \
@@ -100,7 +101,8 @@ TILEWRIGHT_SIZE_FUNCTION(lesser, lesser, std::min(a, b))
 TILEWRIGHT_SIZE_FUNCTION(greater, greater, std::max(a, b))
 TILEWRIGHT_SIZE_FUNCTION(gcd, gcd, std::gcd(a, b))
 TILEWRIGHT_SIZE_FUNCTION(modular_inverse, inverse, modular_inverse(a, b))
-TILEWRIGHT_SIZE_FUNCTION(below, below, a < b ? 1 : 0)  // Truths are 0 or 1: a product is "and".
+// A truth is 0 or 1, so the product of two is their "and".
+TILEWRIGHT_SIZE_FUNCTION(below, below, a < b ? 1 : 0)
 TILEWRIGHT_SIZE_FUNCTION(equal, equal, a == b ? 1 : 0)
 
 #undef TILEWRIGHT_SIZE_FUNCTION
@@ -121,7 +123,8 @@ inline Size at_most(Size a, Size b) {
     return equal(below(b, a), 0);
 }
 
-// Of a truth, or of any size that is not negative.
+// These ask whether a size could be, or must be, other than zero. It is a truth, or any size that is not
+// negative.
 inline bool may_be(Size nonzero) {
     return !nonzero.is(0);
 }
@@ -137,7 +140,7 @@ inline Size product_of(const Sizes &factors) {
     return std::accumulate(factors.begin(), factors.end(), Size(1), [](Size a, Size b) { return a * b; });
 }
 
-// For fmt.
+// This lets fmt print a known size.
 inline int64_t format_as(Size size) {
     return size;
 }

@@ -26,7 +26,7 @@ void check_size(std::string_view key, const Shape &shape, const TensorLayout &la
     }
 }
 
-// How far each mode can reach beyond an axis, and how far it can crop.
+// Refuses padding that reaches further beyond an axis, or crops more of it, than its mode allows.
 void check_padding_fits(const Problem &problem, const Padding &padding, int64_t extent) {
     const std::string setting = "padding=" + padding_text(problem);
     const int64_t widest = std::max(padding.begin, padding.end);

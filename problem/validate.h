@@ -13,7 +13,7 @@ inline constexpr int64_t max_flat_elements = (int64_t{1} << 31) - 1;
 inline constexpr int64_t max_tensor_elements = int64_t{1} << 36;
 inline constexpr int64_t max_axis_extent = int64_t{1} << 30;
 
-// For a plan that is only shown, and not built.
+// A plan that is only shown, and not built, may have tensors this large.
 inline constexpr int64_t most_planned_elements = int64_t{1} << 48;
 
 // Refuses a key unless each of its values lies between `least`, which is 0 or 1, and the limit of an axis.

@@ -53,9 +53,9 @@ void load_autoscheduler(const std::string &name) {
     std::cerr.rdbuf(nullptr);
 }
 
-// Both concern the addresses of a tile's positions. LLVM would pack them into a vector, and unpack them at
-// every step, on the ports that multiply; and where a tile crosses rows, it can take hours to compare them.
-// Halide reads this once, before it first generates code.
+// Both options concern the addresses of a tile's positions. Without the first, LLVM would pack them into a
+// vector and unpack them at every step, on the ports that multiply. Without the second, it can take hours to
+// compare them where a tile crosses rows. Halide reads the variable once, before it first generates code.
 void restrain_llvm() {
     setenv("HL_LLVM_ARGS", "-vectorize-slp=false -scalar-evolution-huge-expr-threshold=32", 1);
 }

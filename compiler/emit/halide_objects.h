@@ -1,4 +1,4 @@
-// The compiler's one door to Halide.
+// Runs Halide to turn a kernel into object files.
 #pragma once
 
 #include <filesystem>
@@ -10,8 +10,8 @@ namespace tilewright {
 
 std::string halide_target_name(const Target &target);
 
-// A lowered kernel's folder holds these, of its first variant's passes; and for each pipeline, SYMBOL.o and
-// SYMBOL.c, which works out its sizes.
+// A lowered kernel's folder holds these files, which show the passes of its first variant. For each pipeline
+// it also holds SYMBOL.o, and SYMBOL.c, which works out the pipeline's sizes.
 inline constexpr const char *stmt_file = "compute.stmt";
 inline constexpr const char *assembly_file = "compute.s";
 inline constexpr const char *autoschedule_file = "schedule.txt";

@@ -1,4 +1,4 @@
-// A library's C header.
+// Writes a library's C header.
 #pragma once
 
 #include <span>

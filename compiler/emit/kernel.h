@@ -18,10 +18,12 @@ struct Variant {
     // Only dot products gain from a Zen 4's instructions, so other plans run on any CPU with AVX-512.
     Target needed_target() const;
 
-    // All that its code depends on. Kernels that have one recipe share their code, whatever their names.
+    // Returns text that describes all that the variant's code depends on. Kernels with the same recipe share
+    // their code, whatever their names.
     std::string recipe(const Problem &problem) const;
 
-    // The Halide pipelines behind the C functions. No user's name starts with "tw_".
+    // These name the Halide pipelines behind the C functions. They cannot collide with a user's names, which
+    // may not start with "tw_".
     std::string compute_symbol(const Problem &problem, size_t pass) const;
     std::string pack_symbol(const Problem &problem, size_t pass) const;
     std::string guard_symbol(const Problem &problem) const;
@@ -30,16 +32,16 @@ struct Variant {
 
 // One kernel to generate. The problem and the plans are valid.
 struct Kernel {
-    std::string name;  // Of its C function.
+    std::string name;  // The name of its C function.
     Problem problem;
-    std::vector<Variant> variants;  // A CPU runs the first that it can.
+    std::vector<Variant> variants;  // A CPU runs the first variant whose instructions it has.
 
     Kernel(std::string name, Problem problem, std::vector<Variant> variants);
-    Kernel(std::string name, Problem problem, Plan plan);  // For the host.
+    Kernel(std::string name, Problem problem, Plan plan);  // The kernel has one variant, for the host.
 
     std::string recipe() const;
 
-    // Of the variant that runs here; or else of the last.
+    // Returns the plan of the variant that would run on this CPU, or else of the last variant.
     const Plan &plan() const;
 };
 

@@ -1,4 +1,5 @@
-// Nothing of the user's reaches the C text of a library but names that were checked here, and numbers.
+// Checks the names of kernels. These names, and numbers, are the only input of the user's that reaches a
+// library's C text.
 #pragma once
 
 #include <map>
@@ -13,7 +14,7 @@ namespace tilewright {
 // Refuses a name that a C or C++ program could not declare, or that would replace part of the C library.
 void check_kernel_name(std::string_view name);
 
-// What a library's header declares.
+// The functions that a library's header declares.
 class SymbolTable {
 public:
     // Refuses a bad name, and kernels whose functions would collide, such as `a` and `a_pack`.

@@ -1,5 +1,5 @@
-// The C between a library's header and its pipelines: it checks a shape, picks a variant, and works out
-// sizes.
+// Writes the C code between a library's header and its pipelines. That code checks a shape, picks a variant
+// for the CPU, and works out the pipelines' sizes.
 #pragma once
 
 #include <span>
@@ -12,7 +12,8 @@ namespace tilewright {
 // Defines SYMBOL_call, which hands a pipeline its `sizes`.
 std::string caller_text(const std::string &symbol, const Sizes &sizes, bool has_second_output);
 
-// Defines the header's functions, which it includes as `header_file`. `callers` has every pipeline's.
+// Defines the functions of the header, which it includes as `header_file`. `callers` is the `caller_text` of
+// every pipeline.
 std::string wrapper_text(std::string_view header_file, std::string_view callers,
                          std::span<const Kernel> kernels);
 

@@ -7,7 +7,7 @@
 namespace tilewright {
 namespace {
 
-// Without FMA, a product needs a register of its own.
+// Plain x86-64 has no fused multiply-add, so one of its 16 registers is kept for the products.
 constexpr auto all_facts = std::to_array<IsaFacts>({
     {Isa::x86_64, "x86-64", "x86-64-linux", TW_BASELINE, 16, 15, 256 << 10},
     {Isa::avx2, "x86-64-avx2", "x86-64-linux-sse41-avx-avx2-f16c-fma", TW_AVX2, 32, 16, 512 << 10},

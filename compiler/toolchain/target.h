@@ -1,4 +1,4 @@
-// What kernels are generated for.
+// The instruction sets that kernels are generated for.
 #pragma once
 
 #include <string_view>
@@ -14,9 +14,9 @@ struct IsaFacts {
     Isa isa;
     std::string_view name;
     std::string_view halide_target;
-    int level;  // As runtime/isa.h counts them.
+    int level;  // It is one of the levels in runtime/isa.h.
     int64_t vector_bytes, vector_registers;
-    int64_t l2_bytes;  // Of a modest CPU that has it.
+    int64_t l2_bytes;  // The L2 of a modest CPU that has these instructions.
 };
 
 const IsaFacts &facts_of(Isa isa);
@@ -24,12 +24,12 @@ Isa host_isa();
 
 struct Target {
     Isa isa = host_isa();
-    bool is_host = true;  // So it is planned and tuned for this very CPU.
+    bool is_host = true;  // If this is true, kernels are planned and tuned for this very CPU.
 
     CpuMachine machine() const;
 };
 
-// One for each variant of a kernel, the best first. Refuses an unknown name.
+// Returns a target for each variant of a kernel, with the best first. Refuses an unknown name.
 std::vector<Target> targets_named(std::string_view name);
 
 }  // namespace tilewright

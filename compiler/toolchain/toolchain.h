@@ -10,8 +10,7 @@
 
 namespace tilewright {
 
-// Every step works in one folder on files with names of ours, so no path of the user's reaches a command
-// line.
+// Every step works in one folder, on files that we named, so none of the user's paths reaches a command line.
 class Toolchain {
 public:
     // Throws, naming the program, if one is missing.

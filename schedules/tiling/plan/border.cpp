@@ -14,7 +14,7 @@ BorderAxis border_axis(const SizedAxis &conv, PadMode mode, int64_t tile_outputs
     if (axis.pad.borders.empty()) {
         return axis;
     }
-    // The two borders, in order; or one range and an empty one, where they meet.
+    // This gives the two borders in order. If they meet, it gives one range and an empty one.
     const Term &a = axis.pad.borders.front();
     const Term &b = axis.pad.borders.back();
     const Size begin = lesser(a.begin, b.begin);

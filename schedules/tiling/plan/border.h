@@ -19,23 +19,25 @@ namespace tilewright {
 
 struct BorderAxis {
     SizedAxis conv;
-    PadAxis pad;                        // From the padded gradient to the input's.
-    std::vector<Segment> border, rest;  // Those with several sources, and those with one.
+    PadAxis pad;  // It maps the gradient of the padded input to that of the input.
+    // The indices in `border` have several sources, and those in `rest` have one.
+    std::vector<Segment> border, rest;
     Size most_sources = 1;
     bool is_absorbed = false;
 };
 
 Size length_of(const std::vector<Segment> &segments);
 
-// Its positions are slabs: the depth's border; then, in the other planes, the height's; then the width's.
+// The border's positions come in three slabs. First is the border along the depth. Next is the border along
+// the height, in the remaining planes. Last is the border along the width, in the remaining rows.
 struct Border {
     std::array<BorderAxis, 3> axes;  // Depth, height and width.
 
     Border(const Problem &problem, const ConvolutionPlan &either_pass);
 
-    // Along each axis, the indices of one slab.
+    // Returns the indices that one slab covers, along each axis.
     std::array<std::vector<Segment>, 3> slab(size_t number) const;
-    Size positions() const;  // In one image. Zero for a problem that has no border.
+    Size positions() const;  // The positions in one image. It is zero for a problem that has no border.
 };
 
 }  // namespace tilewright

@@ -13,7 +13,7 @@
 namespace tilewright {
 namespace {
 
-// Whether any of so many windows has a tap in the `extent` elements that follow the padding.
+// Whether any of the first `windows` windows has a tap in the `extent` elements that follow the padding.
 bool any_tap_inside(const SizedAxis &conv, Size windows, Size extent) {
     if (!(windows + extent).is_known()) {
         return true;

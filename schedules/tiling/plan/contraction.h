@@ -17,32 +17,33 @@ namespace tilewright {
 struct ProductAxis {
     Size source_extent = 1;
     Size result_extent = 1;
-    Size positions = 1;  // In each phase. The last may fall outside the result.
+    Size positions = 1;  // The positions in each phase. The last may fall outside the result.
     Size phases = 1;
-    Size taps = 1;  // In the phase that has most.
+    Size taps = 1;  // The taps of the phase that has the most.
     Size position_step = 1;
     Size tap_step = 1;
     Size result_step = 1;
     Size result_shift = 0;
 
-    // Which weights a phase takes: every `kernel_step`th, in reverse if `transposed`.
+    // These say which weights a phase takes: every `kernel_step`th one, in reverse order if `transposed`.
     bool transposed = false;
     Size kernel = 1;
     Size kernel_step = 1;
     Size dilation = 1;
-    Size padding = 0;  // At the beginning.
+    Size padding = 0;  // The padding at the beginning of the axis.
 
     bool reads_padding = false;  // Some tap of some position lies outside the source.
-    bool reads_source = true;    // And some inside it.
+    bool reads_source = true;    // Some tap of some position lies inside the source.
 
-    // Transformed by F(outputs, kernel_taps), an axis has a product at each of its points, and `positions`
-    // counts tiles. A strided window splits into `position_step` dense ones, which are then its `taps`. A
-    // dilated one is dense among every `spacing`th position, so that many tiles interleave.
+    // An axis that is transformed by Winograd's F(outputs, kernel_taps) has a product at each of the
+    // transform's points, and its `positions` count Winograd tiles. A strided window is split into
+    // `position_step` dense ones, which are then its `taps`. A dilated window is dense among every
+    // `spacing`th position, so that many tiles interleave.
     int64_t outputs = 1;
-    Size kernel_taps = 1;  // Of one dense window. Without a transform, `taps`.
+    Size kernel_taps = 1;  // The taps of one dense window. Without a transform, this equals `taps`.
     Size spacing = 1;
-    PadMode absorbed_mode =
-        PadMode::constant;  // The padding whose gradient the transform takes; see border.h.
+    // The transform back also takes the gradient of this kind of padding; see border.h.
+    PadMode absorbed_mode = PadMode::constant;
 
     bool is_transformed() const { return outputs > 1; }
     int64_t points() const { return is_transformed() ? outputs + int64_t{kernel_taps} - 1 : 1; }
@@ -55,15 +56,17 @@ struct Contraction {
     ProductAxis depth, height, width;
     Size images = 1;
     Size groups = 1;
-    Size source_channels = 1;  // In each group, as is the next. Channels that share an element count once.
+    // This and the next count one group's channels. Channels that share an element count once.
+    Size source_channels = 1;
     Size result_channels = 1;
-    int64_t phases_in_n = 1;  // Width phases that are part of N, outside the channels.
+    int64_t phases_in_n = 1;  // This many phases of the width are part of N, outside the channels.
 
-    bool pads_with_zeros = true;  // As a gradient does, whose `padding_mode` is the concern of its border.
-    Size border_positions = 0;    // In each image, that a second pass redoes.
-    bool sums_positions = false;  // Of a weight gradient.
+    // An input gradient always does, since its border pass deals with `padding_mode`.
+    bool pads_with_zeros = true;
+    Size border_positions = 0;    // The positions of each image that the border pass computes again.
+    bool sums_positions = false;  // It is true for a weight gradient, which sums along M.
 
-    // Whether neighbours in memory are positions, and not channels.
+    // A tensor is *planar* if its neighbours in memory are positions, and not channels.
     bool source_is_planar = false;
     bool result_is_planar = false;
 
@@ -71,8 +74,8 @@ struct Contraction {
     Size n = 1;
     Size sets = 1;
 
-    // Of a problem with a `?`: whether any of it is dynamic, whether the width has no typical value, and the
-    // caller's tiles.
+    // These describe a problem with a `?`. They say whether it has one, whether the width was given no
+    // typical value, and which sides of a task the caller asks for at run time.
     bool is_dynamic = false;
     bool is_width_guessed = false;
     std::array<Size, 3> task_sides;
@@ -88,10 +91,11 @@ struct Contraction {
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
     Size window_taps() const { return height.taps * width.taps; }
 
-    // Within a plane; and none of them meets padding.
+    // Whether no two windows in a plane overlap, and none of them meets padding.
     bool has_disjoint_windows() const;
 
-    // The most that meet the source at one position: in a thin volume, the rest meet only zeros.
+    // The most depth taps that meet the source at any one position. In a thin volume, the others meet only
+    // zeros.
     Size live_depth_taps() const;
 };
 
@@ -99,14 +103,14 @@ struct Contraction {
 // 3L/8 roundings, since they all go the same way, and the bound for K positions allows about 2 sqrt(K).
 Size longest_direct_sum(const Contraction &product);
 
-// The axis cut into Winograd tiles of so many outputs. 1 leaves it as it is.
+// Returns the axis cut into Winograd tiles of `outputs` results each. A value of 1 leaves it as it is.
 ProductAxis transformed(ProductAxis axis, int64_t outputs);
 
 // Phases can join N where they read the same window, and where a row's channels and positions are one dense
 // range. Filling a window up with zero weights would be wrong: it would spread NaN.
 bool can_put_phases_in_n(const Problem &problem);
 
-// Reads the plan's algorithm part alone.
+// Of the plan, this reads only the fields that say which product is computed, and none of its sizes.
 Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan = {});
 
 }  // namespace tilewright

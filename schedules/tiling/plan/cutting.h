@@ -19,7 +19,7 @@ inline Size rows_spanned(Size length, Size row_length) {
                   ceil_div(length, row_length));
 }
 
-// The largest multiple of `unit` whose product with `other` is within `capacity`; at least one unit.
+// The largest multiple of `unit` whose product with `other` is within `capacity`. It is at least one unit.
 inline Size side_within(Size capacity, Size other, Size unit) {
     return greater(capacity / other / unit, 1) * unit;
 }
@@ -29,12 +29,13 @@ inline Size share_of(Size extent, Size parts, Size unit = 1) {
     return round_up(ceil_div(extent, parts), unit);
 }
 
-// The size that cuts `extent` into as few parts as `limit` allows, with the least tail.
+// The size that cuts `extent` into as few parts as `limit` allows, and leaves the last part as full as it
+// can.
 inline Size even_size(Size extent, Size limit, Size unit = 1) {
     return share_of(extent, ceil_div(extent, side_within(limit, 1, unit)), unit);
 }
 
-// In increasing order.
+// Returns the divisors in increasing order.
 inline std::vector<int64_t> divisors(int64_t value) {
     std::vector<int64_t> all;
     for (int64_t divisor = 1; divisor * divisor <= value; ++divisor) {

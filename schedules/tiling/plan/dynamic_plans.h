@@ -6,11 +6,12 @@
 
 namespace tilewright {
 
-// Unrolls no loop whose length is dynamic, and stages a dynamic K.
+// Changes the plan so that it unrolls no loop whose length is dynamic, and stages the source if K is dynamic.
 ConvolutionPlan fitted_to_dynamic_sizes(const Problem &problem, ConvolutionPlan plan);
 WeightGradientPlan fitted_to_dynamic_sizes(const Problem &problem, WeightGradientPlan plan);
 
-// Refuses what needs a size that is dynamic. The plan is valid for the typical sizes.
+// Refuses a plan that depends on knowing a size which is dynamic. The plan must be valid for the typical
+// sizes.
 void check_dynamic_plan(const Problem &problem, const ConvolutionPlan &plan);
 void check_dynamic_plan(const Problem &problem, const WeightGradientPlan &plan);
 

@@ -11,7 +11,7 @@
 namespace tilewright {
 namespace {
 
-// Leaves out the source elements that no tap reads.
+// Lays out one axis of a panel, and leaves out the source elements that no tap reads.
 WindowAxis window_axis(const ProductAxis &axis, Size positions, int64_t planned_positions) {
     const Size step = axis.taps.is(1) ? axis.position_step : gcd(axis.position_step, axis.tap_step);
     const Size position_step = ceil_div(axis.position_step, step);
@@ -20,14 +20,14 @@ WindowAxis window_axis(const ProductAxis &axis, Size positions, int64_t planned_
         return (count - 1) * position_step + (axis.taps - 1) * tap_step + 1;
     };
     const Size extent = extent_of(positions);
-    // Where only the extents are dynamic, the planner's choice stands.
+    // If only the extents are dynamic, the layout is chosen for the planned patch, and not at run time.
     const Size judged = extent_of(planned_positions).is_known() ? Size(planned_positions) : positions;
     const Size shares = at_most(extent_of(judged), judged * axis.taps);
     return {choose(shares, position_step, axis.taps), choose(shares, tap_step, 1),
             choose(shares, extent, positions * axis.taps), choose(shares, step, 0)};
 }
 
-// Widens the first phase's window to hold them all.
+// Widens the first phase's window, so that it holds those of all the phases.
 WindowAxis for_all_phases(WindowAxis window, const ProductAxis &axis) {
     window.is_staggered = axis.phases > 1 && axis.padding % axis.result_step + axis.phases > axis.result_step;
     window.extent = window.extent + (window.is_staggered ? 1 : 0);
@@ -131,7 +131,7 @@ bool Geometry::can_share_panel() const {
            is_plain(product.height) && is_plain(product.width);
 }
 
-// A step is whole windows, and about as long as the plan's.
+// Fits a step of K to dynamic sizes. It holds whole windows, and is about as long as the plan's.
 void Geometry::fit_k() {
     if (!product.has_dynamic_k()) {
         return;
@@ -146,7 +146,8 @@ void Geometry::fit_k() {
     source_k = block_k = step_chunks * window * channel_run;
 }
 
-// A task that is one block keeps its area, in whatever shape cuts the result evenly.
+// Fits the patch to dynamic sizes. A task that is one block keeps its area, in whatever shape cuts the result
+// evenly.
 void Geometry::fit_m() {
     const Patch &planned = plan.task.patch;
     const auto [given_rows, given_columns, given_n] = product.task_sides;
@@ -154,8 +155,8 @@ void Geometry::fit_m() {
         (product.planes() + product.height.positions + product.width.positions + given_rows).is_known()) {
         return;
     }
-    // Whole tiles in each row waste most of a narrow image, but a depthwise tile is too short to find its
-    // rows.
+    // Rounding each row up to whole tiles would waste most of a narrow image, so if the width is unknown,
+    // tiles may cross rows. A depthwise tile does too little work to repay finding the row of each position.
     tiles_stay_in_rows &= !product.is_width_guessed || product.height.positions.is(1) || is_depthwise();
     const int64_t unit = tiles_stay_in_rows ? plan.tile.m : 1;
     const Size strides = product.height.position_step * product.width.position_step;

@@ -13,41 +13,42 @@ struct GradientGeometry {
     WeightGradientPlan plan;
     WeightGradientPlan::Tactics tactics;  // They are the plan's own, or else the usual ones.
 
-    Size step_chunks;         // In a task's rows.
-    bool tiles_stay_in_runs;  // If so, the last tile of a run moves back to end with it.
-    Size m_tiles;             // In a task's rows.
+    Size step_chunks;         // The chunks in a task's range of K.
+    bool tiles_stay_in_runs;  // If they do, the last tile of a run moves back to end with the run.
+    Size m_tiles;             // The tiles along a task's range of K.
 
-    // A task's steps come in rounds. After each, the sums are transformed back and start afresh.
+    // A task's steps come in rounds. After each round, the sums are added to the task's share of the result,
+    // and start afresh.
     Size steps, rounds;
 
     GradientGeometry(const Contraction &product, const WeightGradientPlan &plan);
 
     bool is_staged() const { return plan.step.is_staged; }
-    int64_t tile_taps() const;  // The taps that one row of sums yields: more than one with Winograd.
+    int64_t tile_taps() const;  // The taps that one row of sums yields, which is more than one with Winograd.
     Size tasks() const;
     Size guard_parts() const;  // The ranges of patches that a Winograd gradient's guard adds up apart.
 
-    // The rest are for known sizes.
-    int64_t panel_bytes() const;  // Of both operands.
+    // The functions below need sizes that are known.
+    int64_t panel_bytes() const;  // This counts the panels of both operands.
     int64_t sums_bytes() const;
-    int64_t share_bytes() const;    // The gradient that one task yields.
-    int64_t scratch_bytes() const;  // On one thread, which may hold every part's share.
+    int64_t share_bytes() const;    // A task's *share* is the part of the gradient that it yields.
+    int64_t scratch_bytes() const;  // This is for one thread, which may hold the share of every part.
 };
 
-// The plan as its forward op would read it, if positions were not tiled.
+// The plan by which the source is staged. It is that of a forward convolution whose tiles have one position.
 ConvolutionPlan forward_plan(const WeightGradientPlan &plan);
 
 Contraction make_contraction(const Problem &problem, const WeightGradientPlan &plan);
 
-// Of any plan, on one thread, at the problem's typical sizes.
+// The scratch that a plan of any kind takes on one thread, at the problem's typical sizes.
 int64_t scratch_bytes(const Problem &problem, const Plan &plan);
 
 // The bias gradient is a plain sum, over ranges of positions that are added up in order.
 struct BiasSum {
     Size images;
-    Size positions;                    // In one image.
-    Size part_images, part_positions;  // What one part covers.
-    Size image_parts;                  // Across one image.
+    Size positions;                    // The positions in one image.
+    Size part_images, part_positions;  // The images, and the positions in each, that one part covers.
+    Size image_parts;                  // The number of parts into which one image is cut.
     int64_t lanes;
 
     Size parts() const { return ceil_div(images, part_images) * image_parts; }

@@ -1,5 +1,5 @@
-// `bf16_dot_product` holds two neighbouring bf16 channels in each 32-bit element, and multiplies and adds
-// both in one instruction. Its plans count those pairs along K.
+// With `bf16_dot_product`, each 32-bit element holds two neighbouring bf16 channels, and one instruction
+// multiplies and adds both. A plan then counts K in such elements.
 //
 // The instruction takes a subnormal for zero, among its operands or its sums. So the weights and each image
 // are scanned for their least magnitude. An image in which one could arise is rejected as Winograd's guard
@@ -19,7 +19,7 @@ struct MagnitudeScan {
     Size elements;  // In each image.
     int64_t lanes;
     Size parts;    // In each image.
-    Size vectors;  // In each part. Those that would pass the image's end move back.
+    Size vectors;  // The vectors in each part. One that would pass the end of the tensor is moved back.
     Size parts_per_task;
 
     MagnitudeScan(Size images, Size elements);

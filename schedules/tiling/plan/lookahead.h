@@ -10,7 +10,8 @@
 
 namespace tilewright {
 
-// Where a task's loops are. `phase` counts points as well, and `row` the weights' rows within a K step.
+// The indices of a task's loops at one moment. `phase` counts Winograd's points as well, and `row` counts the
+// rows of weights within a step of K.
 template <typename Index>
 struct ProductPlace {
     Index phase, set, n_tile, step, m_tile, row;
@@ -27,8 +28,10 @@ Index first_prefetched_float(const Geometry &g, const ProductPlace<Index> &at) {
     const Size tile_floats = g.packed_rows() * width;
     const Size block_tiles = ceil_div(g.block_n, g.plan.tile.n);
 
-    // Counts on as the block's loops do, innermost first: an index that wraps carries into the next.
-    Index first = Index((at.set * (g.n_tiles * g.packed_rows()) + 1) * width);  // Past the bias.
+    // The next weights are found by counting on as the block's loops do, innermost first. An index that wraps
+    // around carries into the next.
+    // The 1 skips the row of the bias.
+    Index first = Index((at.set * (g.n_tiles * g.packed_rows()) + 1) * width);
     Index carry = 1;
     const auto count_on = [&](const Index &index, Size extent, Size floats) {
         const Index wraps = Index((index % extent + carry) / extent);

@@ -10,7 +10,7 @@ namespace tilewright {
 bool can_merge_rows(const Problem &problem);
 Problem with_merged_rows(Problem problem);
 
-// The problem that the plan's numbers are for.
+// Returns the problem that the plan's numbers are for, which has merged rows if the plan says so.
 template <typename AnyPlan>
 Problem as_seen_by(const AnyPlan &plan, const Problem &problem) {
     if constexpr (requires { plan.merge_rows; }) {

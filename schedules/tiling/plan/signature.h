@@ -12,8 +12,8 @@ namespace tilewright {
 
 inline constexpr int packed_alignment_bytes = 64;
 
-// Such a buffer is seen as rows that start this far apart, and overlap. Any element, and those near it, lie
-// in one.
+// Halide indexes each axis with 32 bits, so a longer buffer is called *far*, and is seen as overlapping rows
+// that start this far apart. Any element lies in the same row as those near it.
 inline constexpr int64_t far_row_elements = int64_t{1} << 30;
 bool is_too_long_for_one_index(Size elements);
 
@@ -27,7 +27,7 @@ struct BufferShape {
     Size bytes() const { return elements() * element_bytes(type); }
     bool is_far() const { return is_too_long_for_one_index(elements()); }
 
-    // As the pipeline sees it.
+    // The axes as the pipeline sees them, which differ from `extents` for a far buffer.
     struct Axis {
         Size extent, stride;
     };
@@ -58,7 +58,7 @@ struct OperandBuffer {
 //   sum(result, bias)
 struct Signature {
     BufferShape source, result;
-    BufferShape weight, bias, packed;  // Empty where the problem has none.
+    BufferShape weight, bias, packed;  // Each is empty if the problem has none.
     BufferShape safe_range;            // Only a Winograd convolution has this.
     BufferShape rejected;              // Only a plan with a fallback has this.
     Size pad_blocks = 0;

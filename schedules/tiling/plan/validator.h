@@ -10,7 +10,8 @@ namespace tilewright {
 void validate(const Problem &problem, const Plan &plan);
 bool is_valid(const Problem &problem, const Plan &plan);
 
-// A pass that we derived from a valid plan has the right form, but may still outgrow our limits.
+// Checks only the sizes of a pass that we derived from a valid plan. It has the right form, but may still
+// outgrow our limits.
 void validate_sizes(const Problem &problem, const Plan &pass);
 
 }  // namespace tilewright

@@ -9,8 +9,8 @@
 namespace tilewright {
 namespace {
 
-// The finite points; the last point is infinity. Pairs of opposite points share their sums, and these pairs
-// are exact in f32 and near the ones that amplify rounding least.
+// Returns all the points but the last, which is infinity. Opposite points share their sums, so they come in
+// pairs. These pairs are exact in f32, and are near the ones that amplify rounding least.
 std::vector<double> finite_points(int64_t points) {
     switch (points) {
     case 3: return {0, 1};
@@ -22,7 +22,7 @@ std::vector<double> finite_points(int64_t points) {
     }
 }
 
-// The polynomial with these roots, lowest power first, in `size` coefficients.
+// Returns `size` coefficients of the polynomial with these roots, lowest power first.
 std::vector<double> polynomial(const std::vector<double> &roots, size_t size) {
     std::vector<double> coefficients(size);
     coefficients[0] = 1;
@@ -38,7 +38,8 @@ double squared_norm(const std::vector<double> &row) {
     return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
 }
 
-// How much larger than in a direct sum the terms of the worst output are, and so its rounding errors.
+// Returns how much larger the terms of the worst output are than in a direct sum. Its rounding errors grow by
+// as much.
 double amplification(const ProductAxis &axis, bool is_adjoint) {
     if (!axis.is_transformed()) {
         return 1;
@@ -158,9 +159,9 @@ bool can_transform(const ProductAxis &axis, int64_t outputs) {
 }
 
 bool is_accurate_enough(const Contraction &product) {
-    // One rounding's standard deviation, relative to the value; the roundings of the transforms, counted as
-    // so many more; and how many deviations the worst element of a large tensor lies out, with its heavy
-    // tail.
+    // The first constant is the standard deviation of one rounding, relative to the value. The second counts
+    // the transforms' errors as that many more roundings. The third is how many deviations out the worst
+    // element of a large tensor lies, given that the errors have a heavy tail.
     constexpr double rounding = 2.6e-8;
     constexpr double transform_roundings = 12;
     constexpr double deviations = 9;

@@ -12,7 +12,7 @@
 
 namespace tilewright {
 
-using Matrix = std::vector<std::vector<double>>;  // By row.
+using Matrix = std::vector<std::vector<double>>;  // It is indexed by row, and then by column.
 
 struct WinogradMatrices {
     Matrix source;  // points x points
@@ -20,23 +20,24 @@ struct WinogradMatrices {
     Matrix result;  // m x points
 };
 
-// Past this, no choice of points keeps f32 accurate.
+// With more points than this, no choice of them keeps f32 accurate.
 inline constexpr int64_t most_winograd_points = 8;
 
-// Of a weight gradient: the most tiles in a patch, and patches in a round. So its error has a bound for any
-// size.
+// A weight gradient has at most this many Winograd tiles in a patch, and this many patches in a round. That
+// bounds its error, whatever the problem's size.
 inline constexpr int64_t longest_transformed_sum = 128;
 
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
 
-// A weight gradient is the adjoint: its `weight` takes m gradients to the points, and its `result` the points
-// to r taps. Where an input gradient's axis absorbs its padding, `result` includes the pad gradient.
+// A weight gradient takes the adjoint transform, whose `weight` maps m gradients to the points, and whose
+// `result` maps the points to r taps. Where an input gradient's axis absorbs its padding (see border.h),
+// `result` includes the pad gradient.
 WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint);
 
 // For each output of a tile, the tile's elements that it depends on: bit j stands for element j.
 std::vector<int> windows_as_bits(const ProductAxis &axis);
 
-// Along an axis whose windows overlap, and which is not both strided and dilated.
+// An axis can be transformed if its windows overlap, and it is not both strided and dilated.
 bool can_transform(const ProductAxis &axis, int64_t outputs);
 
 // Whether a transformed product keeps the error that `math=fast` promises.
