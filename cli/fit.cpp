@@ -56,11 +56,12 @@ ExitStatus run_fit(const Request &request, const FitFlags &flags) {
     const LayerVerdict mean = mean_of(fit.verdicts);
     print_verdict("all", mean);
 
+    // On a busy machine one figure may improve by chance, so all three must agree.
     constexpr double clear_speedup = 1.02;
+    const bool is_better = mean.speedup >= clear_speedup && mean.after.regret <= mean.before.regret &&
+                           mean.after.correlation >= mean.before.correlation;
     fmt::print("\nwrote {}; {}\n", printable(flags.machine_file),
-               mean.speedup >= clear_speedup
-                   ? "give it to --machine"
-                   : "its plans were not clearly faster than the built-in profile's");
+               is_better ? "give it to --machine" : "it is not clearly better than the built-in profile");
     return exit_success;
 }
 
