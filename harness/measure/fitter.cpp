@@ -97,7 +97,7 @@ double speedup_of(const Problem &problem, const CpuMachine &before, const CpuMac
 
 std::vector<ListEntry> usual_fit_layers() {
     const EmbeddedFile &list = fit_layer_files().front();
-    return parse_list(list.text, std::string(list.path));
+    return parse_list(list.text, list.path);
 }
 
 ProfileFit fit_machine(std::span<const ListEntry> layers, const CpuMachine &machine, size_t plans_per_layer,

@@ -172,11 +172,12 @@ struct Choices {
 
 std::vector<Plan> neighbours(const Problem &problem, const Plan &plan) {
     std::vector<Plan> found;
-    const auto add_valid_variations = [&](auto start) {
-        if constexpr (requires { start.tactics; }) {
-            start.tactics.reset();  // Other sizes may call for other tactics.
-        }
-        if constexpr (requires { variations(problem, start); }) {
+    const auto add_valid_variations = [&](const auto &kind) {
+        if constexpr (requires { variations(problem, kind); }) {
+            auto start = kind;
+            if constexpr (requires { start.tactics; }) {
+                start.tactics.reset();  // Other sizes may call for other tactics.
+            }
             for (const auto &next : variations(planned_as(problem), start)) {
                 if (next != start && is_valid(problem, next)) {
                     found.emplace_back(with_tactics(problem, next)).schedule = plan.schedule;
