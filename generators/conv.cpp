@@ -1,8 +1,10 @@
 // conv slides a window of weights over the padded input:
 //
-//   output(x, c, n) = activation(bias(c) + sum over taps k, and over the input channels i of c's group, of
-//                                          input(x * stride + k * dilation - padding, i, n) * weight(k, i,
-//                                          c))
+//   output(x, c, n) = activation(sum(x, c, n) + bias(c))
+//   sum(x, c, n)    = sum over the taps k, and over the input channels i of c's group, of
+//                     input(x * stride + k * dilation - padding, i, n) * weight(k, i, c)
+//
+// x is a position and k a tap, each along all the spatial axes at once. c is a channel, and n an image.
 #include "generators/coordinates.h"
 #include "generators/definitions.h"
 #include "generators/epilogue.h"
@@ -20,10 +22,12 @@ SumOfProducts conv(const Problem &problem, const Func &input, const Func &weight
     const Point x = variables(problem.spatial_rank());
     const Var c("c"), i("i"), n("n");
 
+    // Both factors are widened to f32, and the input continues beyond its edges.
     Func source("source"), weights("weights");
     source(at(x, c, n)) = factor(padded(input, shape.input, problem.mode)(at(x, c, n)), problem);
     weights(at(x, i, c)) = factor(weight(at(x, i, c)), problem);
 
+    // The sum runs over the taps, `r.point`, and the channels of one group, `r.index`.
     const SumDomain r(shape.kernel, shape.group_columns);
     const Point &k = r.point;
     const Point tap = x * shape.stride + k * shape.dilation - shape.padding;

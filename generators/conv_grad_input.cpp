@@ -42,7 +42,8 @@ SumOfProducts spread(const Problem &problem, const Func &tensor, const Func &wei
     Func weights("weights");
     weights(at(t, i, c, phase)) = factor(weight(at(k, c % shape.group_columns, group_start + i)), problem);
 
-    // Some phases have fewer taps than others, and some have none.
+    // The sum runs over the taps of the phase, `r.point`, and the channels of one group, `r.index`. Some
+    // phases have fewer taps than others, and some have none.
     SumDomain r(phases.most_taps(), shape.group_rows);
     r.domain.where(phases.has_tap(r.point));
 

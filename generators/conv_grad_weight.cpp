@@ -1,9 +1,10 @@
 // conv_grad_weight (backprop-filter) pairs the output's gradient with the input that each weight has met:
 //
-//   grad_weight(k, i, c) = sum over positions x and images n of
-//                          input(x * stride + k * dilation - padding, i of c's group, n) * grad_output(x, c,
-//                          n)
-//   grad_bias(c)         = sum over positions x and images n of  grad_output(x, c, n)
+//   grad_weight(k, i, c) = sum over the positions x and the images n of
+//                          input(x * stride + k * dilation - padding, i, n) * grad_output(x, c, n)
+//   grad_bias(c)         = sum over the positions x and the images n of  grad_output(x, c, n)
+//
+// k is a tap, c an output channel, and i an input channel of c's group.
 //
 // These sums can have millions of terms. In f32 the late ones would be lost against the running total, so
 // they are added in f64.
@@ -30,6 +31,7 @@ SumOfProducts conv_grad_weight(const Problem &problem, const Func &input, const 
         cast<double>(factor(padded(input, shape.input, problem.mode)(at(x, c, n)), problem));
     gradient(at(x, c, n)) = cast<double>(factor(grad_output(at(x, c, n)), problem));
 
+    // The sum runs over the positions, `r.point`, and the images, `r.index`.
     const SumDomain r(shape.output, shape.images);
     const Point tap = r.point * shape.stride + k * shape.dilation - shape.padding;
     const Expr group_start = c / shape.group_rows * shape.group_columns;

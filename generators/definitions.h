@@ -1,9 +1,13 @@
 // What each op computes, as a function from Funcs to Funcs. Each is defined in the file of its name.
 //
-// A definition knows nothing of memory or of loops. Its tensors are Funcs of logical coordinates, (x, y, c,
-// n) for an image and (x, y, second axis, first axis) for a weight, with as many spatial axes as the problem
-// has. The Funcs that it takes may hold float, float16_t or bfloat16_t, and its output has the problem's
-// `dtype`. It comes with no schedule, so it also hands back the stages that a schedule will want to name.
+// A definition knows nothing of memory or of loops. Its tensors are Funcs of logical coordinates, with as
+// many spatial axes as the problem has. In two dimensions:
+//
+//   an image   (x, y, channel, image)
+//   a weight   (x, y, its second axis, its first axis)
+//
+// The Funcs that it takes may hold float, float16_t or bfloat16_t, and its output has the problem's `dtype`.
+// It comes with no schedule, so it also hands back the stages that a schedule will want to name.
 #pragma once
 
 #include <Halide.h>
@@ -14,12 +18,12 @@ namespace tilewright {
 
 // The stages of a sum of products, from first to last.
 struct SumOfProducts {
-    Halide::Func source;   // One factor: the image that the window slides over, with its padding.
-    Halide::Func weights;  // The other factor. In a weight gradient, the output's gradient plays this part.
-    Halide::Func sum;      // Starts at zero, and its one update adds the products.
-    Halide::RDom terms;  // What that update runs over: the spatial axes, and last the channels or the images.
-    Halide::Func result;  // The finished sums.
-    Halide::Func output;  // The op's output. It is `result`, unless a pad gradient follows that.
+    Halide::Func source;   // The first factor is the padded image that the window slides over.
+    Halide::Func weights;  // The second factor. In a weight gradient, it is the output's gradient.
+    Halide::Func sum;      // It starts at zero, and its one update adds the products.
+    Halide::RDom terms;    // That update runs over the spatial axes, and last the channels or the images.
+    Halide::Func result;   // These are the finished sums.
+    Halide::Func output;   // The op's output is `result`, unless a pad gradient follows that.
 };
 
 // `bias` is a Func of the channel alone, and is read only if the problem has one.

@@ -19,8 +19,7 @@ Func pad_grad(const Problem &problem, const Func &grad_output) {
     const Copies copies(problem);
     const Point x = variables(problem.input.size());
 
-    // Along each axis, r counts the copies of x. A wide `replicate` pad makes thousands, so the sum is in
-    // f64.
+    // r counts the copies along each axis. A wide `replicate` pad makes thousands, so they add up in f64.
     SumDomain r(copies.most(), 1);
     r.domain.where(copies.exists(x, r.point));
 

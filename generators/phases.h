@@ -27,7 +27,7 @@ public:
     // It reads the kernel, stride, dilation and padding of `axis`.
     PhaseTaps(const SizedAxis &axis, const Halide::Expr &phase);
 
-    Size most() const { return most_; }  // That any phase has.
+    Size most() const { return most_; }  // No phase has more taps.
     Halide::Expr has_tap(const Halide::Expr &t) const;
     Halide::Expr kernel_index(const Halide::Expr &t) const;
 
@@ -37,7 +37,7 @@ public:
 
 private:
     Size kernel_;
-    Size kernel_step_, source_step_;  // From one tap of a phase to the next.
+    Size kernel_step_, source_step_;  // These lead from one tap of a phase to the next.
     Size most_;
     Halide::Expr has_any_tap_, first_kernel_index_, first_source_offset_;
 };

@@ -23,6 +23,7 @@
 #include "schedules/plain.h"
 
 #include "generators/sizes.h"
+#include "schedules/loop_lists.h"
 
 namespace tilewright {
 namespace {
@@ -33,7 +34,7 @@ using Halide::RVar;
 using Halide::Stage;
 using Halide::TailStrategy;
 using Halide::Var;
-using Loops = std::vector<Halide::VarOrRVar>;  // From the innermost to the outermost.
+using namespace loop_lists;
 
 // Cuts the axes into boxes, and returns the loops over the boxes. `axes` then run within one.
 Loops cut(Stage stage, const Loops &axes, const Shape &box, const std::string &level, TailStrategy tail) {
@@ -45,41 +46,6 @@ Loops cut(Stage stage, const Loops &axes, const Shape &box, const std::string &l
     }
     stage.tile(axes, boxes, axes, sides, tail);
     return boxes;
-}
-
-// Moves the loop at `index` to be the innermost, or the outermost.
-template <typename Loop>
-std::vector<Loop> with_innermost(std::vector<Loop> loops, int64_t index) {
-    std::rotate(loops.begin(), loops.begin() + index, loops.begin() + index + 1);
-    return loops;
-}
-Loops with_outermost(Loops loops, int64_t index) {
-    std::rotate(loops.begin() + index, loops.begin() + index + 1, loops.end());
-    return loops;
-}
-
-Loops operator+(Loops inner, const Loops &outer) {
-    inner.insert(inner.end(), outer.begin(), outer.end());
-    return inner;
-}
-
-Loops loops_of(const Func &func) {
-    const std::vector<Var> variables = func.args();
-    return {variables.begin(), variables.end()};
-}
-
-int64_t axis_named(const std::string &name, const Func &func) {
-    const std::vector<Var> variables = func.args();
-    return std::ranges::find(variables, name, &Var::name) - variables.begin();
-}
-
-Var fused(Stage stage, const Loops &loops) {
-    Var all("all");
-    stage.rename(loops.front(), all);
-    for (size_t i = 1; i < loops.size(); ++i) {
-        stage.fuse(all, loops[i], all);
-    }
-    return all;
 }
 
 // Stores a Func with one axis innermost, and computes it in vectors along that axis.
@@ -124,6 +90,7 @@ void schedule_plain(const PlainPlan &plan, SumOfProducts stages, Func result) {
         .vectorize(result.args().front(), lanes, TailStrategy::GuardWithIf);
 
     // A block's sums advance through K in steps. `rfactor` gives each step a Func of its own, `partial`.
+    // A weight gradient, whose last axis is c, sums over the images too, and takes them one at a time.
     const bool sums_images = c == std::ssize(axes) - 1;
     const int k = terms.dimensions() - (sums_images ? 2 : 1);
     const RVar step("step"), in_step("in_step"), weight_panel("weight_panel"), source_panel("source_panel");

@@ -104,3 +104,9 @@ target_link_libraries(example_source PRIVATE border filters)
 tilewright_target_defaults(example_source)
 add_custom_target(generated_headers)
 add_dependencies(generated_headers border filters interface)
+
+add_subdirectory(generators)
+add_test(NAME Example.halide
+    COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DBINARY=${PROJECT_BINARY_DIR}"
+            "-DGENERATOR=${CMAKE_GENERATOR}" "-DMAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}" "-DHALIDE_DIR=${Halide_DIR}"
+            -P "${CMAKE_CURRENT_SOURCE_DIR}/halide_example_test.cmake")

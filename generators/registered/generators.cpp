@@ -105,6 +105,7 @@ public:
     void generate() {
         take_sizes_from_buffers();
         std::vector<Func> inputs;
+        inputs.reserve(inputs_.size());
         for (const Input<Buffer<>> *buffer : inputs_) {
             inputs.push_back(*buffer);
         }

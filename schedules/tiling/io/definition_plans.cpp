@@ -101,6 +101,7 @@ std::string loops_text(const Problem &problem, const PlainPlan &plan) {
     axes.insert(axes.end(), {sums_positions ? "i" : "c", sums_positions ? "c" : "n"});
     const auto box = [&](const Shape &sides) {
         std::vector<std::string> named;
+        named.reserve(sides.size());
         for (size_t axis = 0; axis < sides.size(); ++axis) {
             named.push_back(fmt::format("{} {}", axes[axis], sides[axis]));
         }

@@ -39,16 +39,16 @@ inline constexpr auto staging_words = std::to_array<Spelling<Staging>>({
 // The four levels of a ConvolutionPlan, in the terms of schedules/plain.cpp. A level is a box, with one side
 // for each axis of the result, innermost first: (x, y, z, c, n), or (x, y, z, i, c) for a weight gradient.
 struct PlainPlan {
-    Shape task, panel, block;  // These count elements of the result.
-    Order order =
-        Order::m_first;     // With `n_first`, they advance along c before they do along the other axes.
+    // These count elements of the result. With `n_first`, they advance along c before the other axes.
+    Shape task, panel, block;
+    Order order = Order::m_first;
+
     Shape tile;             // This counts sums within one stride phase.
     int64_t lane_axis = 0;  // A tile's vectors run along this axis.
     int64_t lanes = 1;
 
     // The sum is taken in steps along one of its axes, which is the channels, or for a weight gradient the
-    // outermost spatial axis. These three count along that axis.
-    // Each is a multiple of the one before.
+    // outermost spatial axis. These three count along that axis, and each is a multiple of the one before.
     int64_t block_k = 1;
     int64_t weight_k = 1;
     int64_t source_k = 1;
