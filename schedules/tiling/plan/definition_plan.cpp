@@ -60,7 +60,13 @@ void check_loops(const Problem &problem, const PlainPadPlan &plan) {
 }
 
 void check_loops(const Problem & /*problem*/, const NaivePlan & /*plan*/) {}
-void check_loops(const Problem & /*problem*/, const AutoschedulerPlan & /*plan*/) {}
+
+// Such a result is stored through a scatter, whose loops Halide does not let an autoscheduler reorder.
+void check_loops(const Problem &problem, const AutoschedulerPlan &plan) {
+    if (problem.is_weight_gradient() && problem.layout == Layout::ascend) {
+        refuse("{} takes no weight gradient with layout=ascend", plan.name);
+    }
+}
 
 }  // namespace
 
