@@ -67,7 +67,9 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("setup", help="install the pinned tools").set_defaults(action=lambda _: set_up())
-    commands.add_parser("build", help="build the tool and the Halide generators").set_defaults(action=lambda _: build("tilewright_installable"))
+    commands.add_parser("build", help="build the tool and the Halide generators").set_defaults(
+        action=lambda _: build("tilewright_installable")
+    )
     commands.add_parser("demo", help="generate, check and time some real layers").set_defaults(action=demo)
 
     tests = commands.add_parser("test", help="build and run the tests")
