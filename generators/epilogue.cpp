@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "generators/numerics.h"
+#include "support/refusal.h"
 
 namespace tilewright {
 
@@ -11,6 +12,9 @@ using Halide::Expr;
 using Halide::reinterpret;
 
 Expr epilogue(const Problem &problem, const Expr &sum, const Halide::Func &bias, const Expr &channel) {
+    if (problem.is_fused()) {
+        refuse("a definition takes no fused steps; apply them to its output");
+    }
     return activate(problem.bias == Bias::none ? sum : add_bias(sum, widened(bias(channel))), problem);
 }
 
