@@ -9,11 +9,11 @@
 #include <nanobind/stl/vector.h>
 
 #include <bit>
+#include <map>
 
 #include "compiler/loader.h"
 #include "problem/dynamic.h"
-#include "problem/layout.h"
-#include "problem/shapes.h"
+#include "problem/operands.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
 #include "python/fingerprint.h"
@@ -45,39 +45,44 @@ tw_context context_for(Threads threads) {
 }
 
 // A blocked tensor has no strides, and is seen as one axis.
-nb::tuple described(const Shape &shape, const TensorLayout &layout, DataType type) {
-    Shape strides;
-    for (const AxisLayout &axis : layout.axes) {
-        strides.push_back(axis.stride);
-    }
-    const bool is_blocked = shape.size() > 1 && layout.axes[1].block > 1;
-    const auto tuple = [](const Shape &numbers) { return nb::tuple(nb::cast(numbers)); };
-    return nb::make_tuple(tuple(is_blocked ? Shape{layout.elements} : shape),
-                          tuple(is_blocked ? Shape{1} : strides), word_for(type, dtype_words));
+nb::tuple described(const Operand &operand) {
+    const auto tuple = [](const Sizes &sizes) {
+        return nb::tuple(nb::cast(Shape(sizes.begin(), sizes.end())));
+    };
+    const bool is_blocked = operand.strides.empty();
+    return nb::make_tuple(tuple(is_blocked ? Sizes{operand.elements} : operand.shape),
+                          tuple(is_blocked ? Sizes{1} : operand.strides),
+                          word_for(operand.type, dtype_words));
 }
 
-nb::dict tensors_of(const Problem &dynamic) {
-    if (dynamic.is_streaming() || dynamic.is_fused()) {
+// A gradient goes by the name of the tensor that it is the gradient of.
+nb::dict tensors_of(const Problem &problem) {
+    if (problem.is_streaming() || problem.is_fused()) {
         refuse("{}: Python calls convolutions and pads alone, without steps, input_within or output_within",
-               to_text(dynamic));
+               to_text(problem));
     }
-    const Problem problem = typical(dynamic);
-    const Shape output = output_shape(problem);
-    const auto layout = [&](const Shape &shape) {
-        return tensor_layout(sizes_of(shape), problem.layout, problem.dtype);
-    };
+    constexpr std::string_view gradient_prefix = "grad_";
     nb::dict tensors;
-    tensors["input"] = described(problem.input, layout(problem.input), problem.dtype);
-    tensors["output"] = described(output, layout(output), problem.dtype);
-    if (!problem.is_pad()) {
-        tensors["weight"] = described(problem.weight, weight_layout(problem), problem.dtype);
-    }
-    if (problem.bias != Bias::none) {
-        tensors["bias"] =
-            described({output[1]}, tensor_layout({output[1]}, Layout::channels_first, problem.dtype),
-                      problem.bias_type());
+    for (const auto operands_of : {call_operands, pack_operands}) {
+        for (const Operand &operand : operands_of(typical(problem))) {
+            if (operand.role != Role::packed && !operand.is_absent()) {
+                const size_t start = operand.name.starts_with(gradient_prefix) ? gradient_prefix.size() : 0;
+                tensors[operand.name.substr(start).c_str()] = described(operand);
+            }
+        }
     }
     return tensors;
+}
+
+std::array<std::string, 3> operand_names(const Problem &problem) {
+    std::map<Role, std::string> names;
+    for (const auto operands_of : {call_operands, pack_operands}) {
+        for (const Operand &operand : operands_of(problem)) {
+            names[operand.role] = operand.name;
+        }
+    }
+    return {names[Role::source], names[problem.packs_weights() ? Role::weight : Role::second_source],
+            names[Role::result]};
 }
 
 constexpr nb::dlpack::dtype bfloat16 = {static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
@@ -106,6 +111,7 @@ void define_problem(nb::module_ &module) {
         .def_prop_ro("op", [](const Problem &self) { return word_for(self.op, op_words); })
         .def_prop_ro("is_dynamic", &Problem::is_dynamic)
         .def_prop_ro("tensors", tensors_of)
+        .def_prop_ro("operand_names", operand_names)
         .def("typical", typical)
         .def("at", at_sizes);
 }

@@ -15,6 +15,9 @@ class Problem:
     @property
     def tensors(self) -> dict[str, tuple[tuple[int, ...], tuple[int, ...], str]]:
         """The typical shape, strides and type of the forward op's input, output, weight and bias."""
+    @property
+    def operand_names(self) -> list[str]:
+        """The tensor that a kernel reads first, any second one or else "", and the one that it writes."""
     def typical(self) -> Problem: ...
     def at(self, sized: Problem, /) -> Problem: ...
 

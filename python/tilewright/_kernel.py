@@ -10,16 +10,6 @@ from tilewright import _core
 from tilewright._arrays import Array, Tensor, aligned_bytes, like, note_write, shape_text, view
 from tilewright._tool import Generated, Options, generate
 
-# For each op: the tensor that it reads first, any second one, and the one that it writes.
-ROLES = {
-    "conv": ("input", "weight", "output"),
-    "conv_transpose": ("input", "weight", "output"),
-    "conv_grad_input": ("grad_output", "weight", "grad_input"),
-    "conv_grad_weight": ("input", "grad_output", "grad_weight"),
-    "pad": ("input", "", "output"),
-    "pad_grad": ("grad_output", "", "grad_input"),
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Packed:
@@ -61,7 +51,7 @@ class Kernel:
         self._functions = generated.at(self._problem) if keys else generated.functions
         self._takes_any_size = generated.problem.is_dynamic and "input" not in self._keys
         self._tensors = self._problem.tensors
-        self._source, self._second, self._result = ROLES[self._problem.op]
+        self._source, self._second, self._result = self._problem.operand_names
 
     @property
     def problem(self) -> str:
