@@ -44,6 +44,10 @@ class Tagged(torch.Tensor):
 
     tag = None
 
+    def new_empty(self, size):
+        """MetaTensor also redefines this, with fewer forms than PyTorch's."""
+        return torch.empty(*size).as_subclass(Tagged)
+
     @classmethod
     def __torch_function__(cls, function, types, args=(), kwargs=None):
         result = super().__torch_function__(function, types, args, kwargs)

@@ -16,6 +16,7 @@ from tilewright.torch._layer import TYPES, Layer
 # True while `problems` watches a model call PyTorch.
 is_being_listed = ContextVar("is_being_listed", default=False)
 
+PLAIN_TYPES = {Tensor, torch.nn.Parameter, type(None)}
 PAD_MODES = ("constant", "reflect", "replicate", "circular")
 
 # This reason calls for no warning, since the caller wants PyTorch's operators.
@@ -48,6 +49,14 @@ def why_not_tensor(tensor: Any, device: str = "cpu") -> str | None:
 def holds_its_elements(tensor: Tensor) -> bool:
     """False for a subclass that is more than metadata, such as a distributed, quantised or fake tensor."""
     return type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__ and _private.has_storage(tensor)
+
+
+def as_plain(value: Any) -> Any:
+    """Strips a subclass that is only metadata, since it may redefine the methods of Tensor that we call."""
+    if type(value) in PLAIN_TYPES or not isinstance(value, Tensor) or not holds_its_elements(value):
+        return value
+    with _private.without_overrides():
+        return Tensor.as_subclass(value, Tensor)
 
 
 def lacks_batch_axis(layer: Layer, input: Tensor) -> bool:

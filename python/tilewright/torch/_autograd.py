@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tilewright.torch import _passes, _private
-from tilewright.torch._admission import holds_its_elements
+from tilewright.torch._admission import as_plain, holds_its_elements
 from tilewright.torch._site import Program, Site
 
 
@@ -42,6 +42,7 @@ class Apply(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
         (input, weight), needs = ctx.saved_tensors, ctx.needs_input_grad[:3]
+        grad_output = as_plain(grad_output)
         with _private.without_overrides():
             if is_hidden_from_us(grad_output):
                 grad_input, *others = _passes.backward_in_pytorch(

@@ -104,6 +104,7 @@ class Normalise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
         tensors, needs = ctx.saved_tensors, ctx.needs_input_grad[:3]
+        grad_output = _admission.as_plain(grad_output)
         with _private.without_overrides():
             if ctx.mean is None or is_hidden_from_us(grad_output):
                 return *backward_in_pytorch(ctx.norm, tensors, grad_output, needs), None, None, None

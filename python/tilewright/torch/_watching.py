@@ -11,9 +11,9 @@ from torch.overrides import TorchFunctionMode
 
 from tilewright.torch import _eager, _formats, _functional, _private, _rehearsal
 from tilewright.torch._account import Account, site_at
+from tilewright.torch._admission import PLAIN_TYPES, as_plain
 from tilewright.torch._norms import NORMS
 
-PLAIN_TYPES = {Tensor, nn.Parameter, type(None)}
 WATCHED = {*_functional.READERS, *NORMS, *_formats.REPAIRS}
 
 
@@ -53,7 +53,9 @@ class Watcher(TorchFunctionMode):
             output = self.normalise(function, args, kwargs)
         elif self.account is not None and (found := _functional.read(function, args, kwargs)) is not None:
             self.calls += 1
-            output = _eager.attempt(site_at(self.account.sites, self.calls), self.within, *found)
+            output = _eager.attempt(
+                site_at(self.account.sites, self.calls), self.within, *map(as_plain, found)
+            )
         return function(*args, **kwargs) if output is None else output
 
     def normalise(self, function: Any, args: Any, kwargs: Any) -> Tensor | None:
@@ -64,7 +66,9 @@ class Watcher(TorchFunctionMode):
         if reformats and not formats.may_reformat:
             return None
         with _private.without_overrides():
-            output = NORMS[function](*args, **kwargs)
+            output = NORMS[function](
+                *map(as_plain, args), **{name: as_plain(one) for name, one in kwargs.items()}
+            )
         formats.has_reformatted |= reformats and output is not None
         return output
 
