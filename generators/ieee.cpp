@@ -51,8 +51,9 @@ Expr less(const Expr &a, const Expr &b) {
     return intrinsic(Halide::Bool(), Call::strict_lt, a, b);
 }
 
+// For some x86 targets Halide turns even its strict `a <= b` into `!(a > b)`, which is true of NaN.
 Expr at_most(const Expr &a, const Expr &b) {
-    return intrinsic(Halide::Bool(), Call::strict_le, a, b);
+    return less(a, b) || equal(a, b);
 }
 
 Expr equal(const Expr &a, const Expr &b) {

@@ -55,7 +55,10 @@ Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
     const Expr &x = arguments.front();
     const Expr &y = arguments[std::min<size_t>(1, arguments.size() - 1)];
     const Expr &z = arguments.back();
-    const auto if_finite = [&](const Expr &value) { return ieee::choose(ieee::is_finite(x), value, x); };
+    // Larger numbers are whole already, and without SSE4 Halide rounds by way of a 32-bit integer.
+    const auto if_small = [&](const Expr &value) {
+        return ieee::choose(ieee::less(ieee::magnitude(x), 0x1p23F), value, x);
+    };
     const auto if_negative = [&](const Expr &value) { return ieee::choose(ieee::less(x, 0.0F), value, x); };
 
     switch (function) {
@@ -63,10 +66,10 @@ Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
     case F::neg: return ieee::negate(x);
     case F::abs: return ieee::magnitude(x);
     case F::sign: return ieee::choose(ieee::less(0.0F, x), 1.0F, if_negative(-1.0F));
-    case F::floor: return if_finite(floor(x));
-    case F::ceil: return if_finite(ceil(x));
-    case F::round: return if_finite(round(x));
-    case F::trunc: return if_finite(trunc(x));
+    case F::floor: return if_small(floor(x));
+    case F::ceil: return if_small(ceil(x));
+    case F::round: return if_small(round(x));
+    case F::trunc: return if_small(trunc(x));
     case F::sqrt: return ieee::sqrt(x);
     case F::rsqrt: return ieee::divide(1.0F, ieee::sqrt(x));
     case F::reciprocal: return ieee::divide(1.0F, x);

@@ -67,8 +67,8 @@ struct Exponential {
         // This part of ln 2 has so few bits that its multiples are exact.
         constexpr double coarse_ln2 = 0x1.62ep-1;
         const Expr k = nearest_integer(x * like(x, std::numbers::log2e));
-        const Expr r =
-            ieee::subtract(x, k * like(x, coarse_ln2)) - k * like(x, std::numbers::ln2 - coarse_ln2);
+        const Expr r = ieee::subtract(ieee::subtract(x, k * like(x, coarse_ln2)),
+                                      k * like(x, std::numbers::ln2 - coarse_ln2));
         exponent = cast<int>(k);
         rest = r * series(r, is_f64(x) ? 10 : 7, [](int n) { return 1 / factorial(n + 1); });
     }
@@ -139,7 +139,7 @@ Expr exp(const Expr &x) {
 Expr expm1_of_negative(const Expr &x) {
     const Exponential e(bounded(x, -80.0F, 0.0F));
     const Expr scale = power_of_two(e.exponent);
-    return scale * e.rest + ieee::subtract(scale, 1.0F);
+    return ieee::add(scale * e.rest, ieee::subtract(scale, 1.0F));
 }
 
 Expr log(const Expr &x) {
