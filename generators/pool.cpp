@@ -38,7 +38,7 @@ PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes
         const Expr extent = i32(axes[i].input_extent);
         const Expr start = x[i] * i32(window.stride) - i32(window.padding_begin);
         const Expr index = start + s.taps[static_cast<int>(i)] * i32(window.dilation);
-        if (window.padding_begin == 0 && window.padding_end == 0 && !(pool.ceil_mode && window.stride > 1)) {
+        if (window.padding_begin == 0 && window.padding_end == 0 && (!pool.ceil_mode || window.stride == 1)) {
             tap.push_back(index);
             count *= i32(window.kernel);
             continue;

@@ -41,6 +41,7 @@ Chain draw_chain(const Shape &shape, Dice &dice) {
     Chain chain;
     for (int64_t count = dice.between(0, 3); std::ssize(chain.steps) < count;) {
         const int latest = static_cast<int>(chain.steps.size());
+        int next_operand = static_cast<int>(chain.operands.size());
         ChainStep step = {dice.up_to(StepFunction::where), {{StepArgument::value, latest}}};
         while (std::ssize(step.arguments) < arity(step.function)) {
             StepArgument argument = {dice.up_to(StepArgument::operand)};
@@ -49,7 +50,6 @@ Chain draw_chain(const Shape &shape, Dice &dice) {
             } else if (argument.kind == StepArgument::value) {
                 argument.index = static_cast<int>(dice.between(0, latest));
             } else {
-                argument.index = static_cast<int>(chain.operands.size());
                 const StepOperand::Kind kind = dice.up_to(StepOperand::strided);
                 chain.operands.push_back(
                     {kind, draw_type(dice),
@@ -58,9 +58,8 @@ Chain draw_chain(const Shape &shape, Dice &dice) {
             step.arguments.insert(one_in(dice, 4) ? step.arguments.begin() : step.arguments.end(), argument);
         }
         // Operands are numbered in the order in which they are mentioned.
-        auto next = static_cast<int>(chain.operands.size());
-        for (auto argument = step.arguments.rbegin(); argument != step.arguments.rend(); ++argument) {
-            argument->index = argument->kind == StepArgument::operand ? --next : argument->index;
+        for (StepArgument &argument : step.arguments) {
+            argument.index = argument.kind == StepArgument::operand ? next_operand++ : argument.index;
         }
         chain.steps.push_back(step);
     }

@@ -271,7 +271,7 @@ Estimate StreamingReference::pool_at(const Pool &pool, std::span<const int64_t> 
     }
     const std::vector<double> terms = reach.terms(source_);
     if (problem_.op == Op::max_pool) {
-        return {terms.empty() ? -INFINITY : terms[search(terms, true, false)]};
+        return {terms.empty() ? -HUGE_VAL : terms[search(terms, true, false)]};
     }
     const auto count = static_cast<double>(terms.size());
     const double divisor = pool.count_include_pad ? padded_count : count;

@@ -67,6 +67,7 @@ private:
         std::vector<Expr> operands(elementwise.chain.operands.size());
         std::ranges::generate(operands, [&]() -> Expr { return pipeline_.in_f32(next_operand++)(x_); });
         std::vector<MappedAxis> axes;
+        axes.reserve(loops_.size());
         for (const Loop &loop : loops_) {
             axes.push_back({loop.map, loop.input_extent});
         }
@@ -80,6 +81,7 @@ private:
 
     PoolStages define_pool() {
         std::vector<PooledAxis> axes;
+        axes.reserve(loops_.size());
         for (const Loop &loop : loops_) {
             axes.push_back({loop.window, loop.input_extent});
         }
