@@ -42,7 +42,7 @@ double direct_bound(const Exact &exact, const Problem &problem, Tolerance tolera
     }
     const auto terms = static_cast<double>(exact.terms);
     const double usual = 1 + std::sqrt(terms);
-    const double worst = problem.is_weight_gradient() ? 4 * usual : std::max(usual, terms / 2);
+    const double worst = problem.packs_weights() ? std::max(usual, terms / 2) : 4 * usual;
     return (tolerance == Tolerance::worst_summation ? worst : usual) * epsilon * exact.magnitude;
 }
 
@@ -54,10 +54,6 @@ double transform_bound(const Exact &exact, const Reference &reference, Norms nor
     double bound = tolerance == Tolerance::one_signed_window ? one_signed_share(reference) * norms.l1
                                                              : l2_share * norms.l2;
     bound *= problem.is_input_gradient() ? input_gradient_factor : 1;
-    // The sum with the bias is rounded to f32. That is a rounding of its own only if another follows it.
-    if (problem.dtype != DataType::f32 || exact.own_roundings > 0) {
-        bound += unit_in_last_place(std::abs(exact.sum) + bound, DataType::f32) / 2;
-    }
     return tolerance == Tolerance::transform ? std::min(bound, fast_math_error * reference.typical_result())
                                              : bound;
 }
@@ -102,6 +98,10 @@ Allowance::Allowance(const Reference &reference, std::span<const int64_t> index,
     if (in_sum_ > 0) {
         in_sum_ += static_cast<double>(exact_.terms) * std::numeric_limits<float>::denorm_min();
     }
+    // The sum with the bias is rounded to f32. That is a rounding of its own only if another follows it.
+    if (exact_.bias != 0 && (exact_.own_roundings > 0 || (in_sum_ > 0 && type != DataType::f32))) {
+        in_sum_ += unit_in_last_place(std::abs(exact_.sum) + in_sum_, DataType::f32) / 2;
+    }
     if (!reference.problem().fusion().chain.empty()) {
         estimate_ = reference.after_steps(before_steps(), index);
     }
@@ -109,7 +109,7 @@ Allowance::Allowance(const Reference &reference, std::span<const int64_t> index,
 
 // Terms as large as these overflow in some orders of addition and not in others.
 bool Allowance::may_overflow() const {
-    return exact_.magnitude * (1 + static_cast<double>(exact_.terms) * epsilon) >
+    return (exact_.magnitude + std::abs(exact_.bias)) * (1 + static_cast<double>(exact_.terms) * epsilon) >
            std::numeric_limits<float>::max();
 }
 

@@ -248,8 +248,8 @@ Exact Reference::at(std::span<const int64_t> index) const {
         exact.terms = 0;
     }
     if (!bias_.empty()) {
-        exact.sum += bias_[index[1]];
-        exact.magnitude += std::abs(bias_[index[1]]);
+        exact.bias = bias_[index[1]];
+        exact.sum += exact.bias;
         ++exact.terms;
     }
     return activated(exact, problem_);

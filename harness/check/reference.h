@@ -17,7 +17,8 @@ namespace tilewright {
 struct Exact {
     double value = 0;
     double sum = 0;         // The value before the activation.
-    double magnitude = 0;   // The sum of its terms' absolute values.
+    double magnitude = 0;   // The sum of its products' absolute values.
+    double bias = 0;        // This is added last, and counts among the terms.
     int64_t terms = 0;      // Products that are all zero do not count, since they cause no rounding.
     double gain = 1;        // The most that the activation magnifies an error in the sum.
     int own_roundings = 0;  // The activation's error, in f32 epsilons of the value.

@@ -33,7 +33,8 @@ class GuardedWinograd {
 public:
     explicit GuardedWinograd(Fault fault) : fault_(fault) {}
 
-    std::string failure() {
+    std::string failure(Tolerance tolerance = Tolerance::transform) {
+        transforms_ = tolerance == Tolerance::transform;
         KernelFunctions functions;
         functions.packed_size = [] { return 64; };
         functions.pack = [this](const void *weight, const void *bias, void *, const tw_context *) {
@@ -47,7 +48,7 @@ public:
             return TW_OK;
         };
         return check_kernel(parse_problem("conv input=2x12x182 weight=2x12x3 bias=true"), functions,
-                            Tolerance::transform)
+                            tolerance)
             .failure;
     }
 
@@ -127,6 +128,7 @@ private:
     void compute(const float *source, float *result, bool is_on_one_thread) const {
         const auto is_nan = [](float value) { return std::isnan(value); };
         const bool is_all_direct =
+            !transforms_ ||
             std::ranges::any_of(weights_, [&](const Filter &filter) { return needs_direct_sums(filter); }) ||
             (!lacks(Fault::one_thread_takes_direct_sums) && is_on_one_thread) ||
             (!lacks(Fault::the_batch_is_guarded_as_one) &&
@@ -148,6 +150,7 @@ private:
     }
 
     Fault fault_;
+    bool transforms_ = true;
     WinogradMatrices matrices_ = winograd_matrices(tile, taps);
     std::array<Filter, filters> weights_{};
     std::array<float, filters> bias_{};
@@ -176,6 +179,12 @@ TEST(PlantedFaults, EachHoleInAGuardIsFoundAndNamed) {
          }) {
         EXPECT_TRUE(contains(GuardedWinograd(fault).failure(), message));
     }
+}
+
+TEST(PlantedFaults, DirectSumsMustAlsoAddTheBiasLast) {
+    EXPECT_EQ(GuardedWinograd(Fault::none).failure(Tolerance::summation), "");
+    EXPECT_TRUE(contains(GuardedWinograd(Fault::sums_start_from_the_bias).failure(Tolerance::summation),
+                         "on a large bias,"));
 }
 
 // The weight gradient of one tap, whose two sums are each added up serially in the given type.
