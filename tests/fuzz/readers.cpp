@@ -20,7 +20,7 @@ void read_problem(std::string_view text) {
 }
 
 void read_plans(std::string_view text) {
-    for (const auto &[problem, plan] : parse_plan_file(text)) {
+    for (const auto &[problem, plan, name] : parse_plan_file(text)) {
         validate(parse_problem(to_text(problem)), plan);
     }
 }

@@ -5,6 +5,7 @@
 #include "harness/check/streaming_reference.h"
 #include "problem/steps_text.h"
 #include "problem/text.h"
+#include "support/integers.h"
 #include "tests/fixtures.h"
 
 namespace tilewright {

@@ -42,7 +42,7 @@ TEST(Runtime, ServesManyCallersAtOnce) {
             for (int count = 1; count < 300; count += 7) {
                 std::vector<float> result(count);
                 const tw_buffer buffer = {result.data(), 0, 4, 4, 1, {{count, 1}}};
-                ASSERT_EQ(tw_call({fill_by_tasks, &factor, 1, 0, 0}, &buffer, 1, nullptr), TW_OK);
+                ASSERT_EQ(tw_call({fill_by_tasks, &factor, 1, 0, 0, 0}, &buffer, 1, nullptr), TW_OK);
                 ASSERT_EQ(std::reduce(result.begin(), result.end()), factor * count * (count - 1) / 2);
             }
         });
