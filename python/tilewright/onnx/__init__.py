@@ -1,23 +1,21 @@
 """The list file for an ONNX model: `python -m tilewright.onnx model.onnx`."""
 
+import importlib.util
 import os
 from typing import Any
 
-try:
-    import onnx
-except ImportError as error:
-    raise ImportError("tilewright.onnx needs ONNX; run pip install onnx") from error
+if importlib.util.find_spec("onnx") is None:
+    raise ImportError("tilewright.onnx needs ONNX; run pip install onnx")
 
-from tilewright.onnx._nodes import list_problems
+from tilewright.onnx._layers import list_problems
+from tilewright.onnx.importer.model import Model
 
 __all__ = ["problems"]
 
 
 def problems(model: Any, path: str | os.PathLike[str] | None = None) -> str:
     """The list for a model or its file, which is also written to `path`. Comments name what it skips."""
-    listing = list_problems(
-        model if isinstance(model, onnx.ModelProto) else onnx.load(model, load_external_data=False)
-    )
+    listing = list_problems(Model(model))
     if path is not None:
         listing.write(path)
     return listing.text()

@@ -1,0 +1,178 @@
+"""The network file's views and elementwise operations. On constants, each is worked out at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .sizes import Shape, Size, differ, greater, lesser, product, shape_text
+from .values import (
+    TYPES,
+    Constant,
+    Operation,
+    Unsupported,
+    Value,
+    arrays_of,
+    constant,
+    is_float,
+    require_float,
+)
+
+TRUTHS = ("eq", "lt", "le", "gt", "ge", "and", "or", "xor", "not", "is_nan", "is_inf")
+
+
+def divide(a: Any, b: Any) -> Any:
+    """ONNX's integer division rounds toward zero. Sizes are not negative."""
+    if object in (a.dtype, b.dtype):
+        return a // b
+    return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
+
+
+def either(for_numbers: Any, for_sizes: Any) -> Any:
+    return lambda a, b: (np.frompyfunc(for_sizes, 2, 1) if object in (a.dtype, b.dtype) else for_numbers)(
+        a, b
+    )
+
+
+# What exporters do to shapes and weights. ONNX's own evaluator folds the rest, but is slow to load.
+FOLDED: dict[str, Any] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": divide,
+    "mod": np.mod,
+    "neg": np.negative,
+    "sqrt": np.sqrt,
+    "min": either(np.minimum, lesser),
+    "max": either(np.maximum, greater),
+    "floor": lambda a: a if a.dtype == object else np.floor(a),
+    "eq": np.equal,
+    "not": np.logical_not,
+    "where": np.where,
+}
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    rank = max(map(len, shapes))
+    result: list[Size] = []
+    for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
+        wide = [size for size in sizes if size != 1] or [1]
+        if any(differ(a, b) for a in wide for b in wide):
+            raise Unsupported(f"the shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
+        result.append(next((size for size in wide if isinstance(size, int)), wide[0]))
+    return tuple(result)
+
+
+def fits_f32(value: Value) -> bool:
+    if isinstance(value, Constant) and not value.fits_f32:
+        return value.array.dtype != object and bool(np.all(abs(value.array) <= 2**24))
+    return value.fits_f32
+
+
+def apply(function: str, *given: Value | float) -> Value:
+    """One elementwise step. A number is an f32, which is what kernels compute in."""
+    arguments = [one if isinstance(one, Value) else constant(one, np.float32) for one in given]
+    data = [one for one in given[function == "where" :] if isinstance(one, Value)]
+    typed = next((one for one in data if not isinstance(one, Constant)), data[0] if data else arguments[-1])
+    dtype = np.bool_ if function in TRUTHS else typed.dtype
+    shape = broadcast_shapes(*(one.shape for one in arguments))
+    if function in FOLDED and (arrays := arrays_of(arguments)):
+        with np.errstate(all="ignore"):
+            return constant(FOLDED[function](*arrays), dtype)
+    if function not in (*TRUTHS, "where", "min", "max", "clamp"):
+        require_float(typed)
+    elif not all(map(fits_f32, arguments)):
+        raise Unsupported(f"its type is {typed.dtype.name}")
+    result = Operation(function, arguments, shape, dtype)
+    result.fits_f32 = True
+    return result
+
+
+def cast(x: Value, to: Any) -> Value:
+    dtype = np.dtype(to)
+    if isinstance(x, Constant):
+        return constant(x.array, dtype)
+    if dtype == x.dtype:
+        return x
+    if dtype == np.bool_:
+        return apply("not", apply("eq", cast(x, np.float32), 0))
+    result = Operation("cast", [x], x.shape, dtype, dtype=TYPES.get(dtype.name))
+    if not (is_float(result) or x.fits_f32):
+        raise Unsupported(f"it casts {x.dtype.name} to {dtype.name}")
+    result.fits_f32 = True
+    return result
+
+
+def moved(op: str, arguments: Sequence[Value], result: Sequence[Size], **keys: Any) -> Value:
+    """The result of an operation that only moves elements."""
+    value = Operation(op, arguments, result, arguments[0].dtype, **keys)
+    value.fits_f32 = all(map(fits_f32, arguments))
+    return value
+
+
+def reshape(x: Value, shape: Sequence[Size]) -> Value:
+    if tuple(shape) == x.shape:
+        return x
+    if differ(product(shape), product(x.shape)):
+        raise Unsupported(f"{shape_text(x.shape)} cannot be reshaped to {shape_text(shape)}")
+    if isinstance(x, Constant):
+        return constant(x.array.reshape(shape), x.dtype)
+    return moved("reshape", [x], shape, shape=shape_text(shape))
+
+
+def transpose(x: Value, order: Sequence[int]) -> Value:
+    if sorted(order) != list(range(x.rank)):
+        raise Unsupported(f"{list(order)} is no order of {x.rank} axes")
+    if list(order) == sorted(order):
+        return x
+    if isinstance(x, Constant):
+        return constant(x.array.transpose(order), x.dtype)
+    return moved("transpose", [x], [x.shape[axis] for axis in order], order=order)
+
+
+def expand(x: Value, to: Sequence[Size]) -> Value:
+    shape = broadcast_shapes(x.shape, tuple(to))
+    if shape == x.shape:
+        return x
+    if isinstance(x, Constant) and all(isinstance(size, int) for size in shape):
+        view: Any = shape
+        return constant(np.broadcast_to(x.array, view), x.dtype)
+    return moved("expand", [x], shape, shape=shape_text(shape))
+
+
+def take(x: Value, axis: int, start: Size, count: Size, step: int = 1) -> Value:
+    """`count` elements along an axis."""
+    shape: Any = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+    if shape == x.shape and step == 1:
+        return x
+    if count == 0:
+        return constant(np.zeros([size if isinstance(size, int) else 1 for size in shape], x.dtype))
+    if isinstance(x, Constant) and isinstance(start, int) and isinstance(count, int):
+        return constant(np.take(x.array, start + step * np.arange(count), axis), x.dtype)
+    return moved("slice", [x], shape, axis=axis, start=start, count=count, step=step)
+
+
+def gather(x: Value, axis: int, indices: Any) -> Value:
+    """`indices` is a flat array, with none negative."""
+    if isinstance(x, Constant):
+        return constant(np.take(x.array, indices, axis), x.dtype)
+    steps = set(np.diff(indices).tolist()) or {1}
+    if len(steps) == 1 and steps != {0}:
+        return take(x, axis, int(indices[0]) if len(indices) else 0, len(indices), steps.pop())
+    shape = (*x.shape[:axis], len(indices), *x.shape[axis + 1 :])
+    return moved("gather", [x, constant(indices, np.int32)], shape, axis=axis)
+
+
+def concatenate(given: Sequence[Value], axis: int) -> Value:
+    parts = [part for part in given if 0 not in part.shape] or given
+    if len(parts) == 1:
+        return parts[0]
+    if arrays := arrays_of(parts):
+        return constant(np.concatenate(arrays, axis), parts[0].dtype)
+    shape = list(parts[0].shape)
+    shape[axis] = sum(part.shape[axis] for part in parts)
+    for part in parts:
+        pairs = enumerate(zip(part.shape, shape, strict=False))
+        if part.rank != len(shape) or any(differ(a, b) for i, (a, b) in pairs if i != axis):
+            raise Unsupported(f"{shape_text(parts[0].shape)} and {shape_text(part.shape)} cannot be joined")
+    return moved("concat", parts, shape, axis=axis)

@@ -1,0 +1,47 @@
+"""The importer's flags, which the tool and `python -m tilewright.onnx` share."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from .files import write_network
+from .model import Model
+from .network import import_network
+from .values import ModelError, Unsupported
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL.onnx")
+    parser.add_argument("--network", metavar="FILE", type=Path, help="write a network file, and its weights")
+    for flag, dest, kind, what in (
+        ("--input", "shapes", "NAME=SHAPE", "the shape of one of the network's inputs"),
+        ("--from", "starts", "TENSOR", "start the network at this tensor"),
+        ("--to", "ends", "TENSOR", "end it at this one"),
+    ):
+        parser.add_argument(flag, dest=dest, metavar=kind, action="append", default=[], help=what)
+
+
+def write_files(arguments: argparse.Namespace) -> None:
+    shapes = dict(text.rpartition("=")[::2] for text in arguments.shapes)
+    network = import_network(Model(arguments.model), shapes, arguments.starts, arguments.ends)
+    write_network(network, arguments.network)
+
+
+def exit_status(action: Callable[[argparse.Namespace], None], arguments: argparse.Namespace) -> int:
+    """Runs the action, and says in one line why it refused the model, if it did."""
+    try:
+        action(arguments)
+        return 0
+    except OSError as error:
+        message = str(error)
+    except (ModelError, Unsupported) as error:
+        message = f"{arguments.model}: {error}"
+    print("tilewright:", "".join(one if one.isprintable() else "?" for one in message), file=sys.stderr)
+    return 2
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    add_flags(parser)
+    return exit_status(write_files, parser.parse_args())

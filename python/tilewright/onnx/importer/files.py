@@ -1,0 +1,155 @@
+"""Writes a network file and its weights. docs/networks.md describes both."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .network import Network
+from .sizes import shape_text
+from .values import TYPES, Constant, ModelError, Operation, Unsupported, Value, ancestors
+
+HEADING = "tilewright network 1"
+ADVICE = "give --input NAME=SHAPE with numbers"
+LONGEST_NAME = 120
+RESERVED = ("inf", "nan", "output")
+DEFAULTS = {
+    "padding": "0",
+    "dilation": "1",
+    "output_padding": "0",
+    "groups": "1",
+    "step": "1",
+    "ceil_mode": "false",
+}
+
+
+class Names:
+    """Names that the file can hold, as close to the model's as may be."""
+
+    def __init__(self) -> None:
+        self._copies = dict.fromkeys(RESERVED, 1)
+
+    def fresh(self, wanted: str) -> str:
+        stem = re.sub(r"[^A-Za-z0-9_./:]", "_", wanted)[-LONGEST_NAME:]
+        name = stem = stem if re.match("[A-Za-z_/]", stem) else f"_{stem}"
+        while name in self._copies:
+            self._copies[stem] += 1
+            name = f"{stem}_{self._copies[stem]}"
+        self._copies[name] = 1
+        return name
+
+
+def word(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(word, value))
+    return str(np.float32(value)) if isinstance(value, float) else str(value).lower()
+
+
+def keys_text(operation: Operation) -> str:
+    words = {key: word(value) for key, value in operation.keys.items()}
+    is_default = {key: set(text.split(",")) == {DEFAULTS.get(key)} for key, text in words.items()}
+    return "".join(
+        f" {key}={text}" for key, text in words.items() if not is_default[key] or operation.op == "group_norm"
+    )
+
+
+def declared(value: Value) -> str:
+    return f"shape={shape_text(value.shape)} dtype={TYPES[value.dtype.name]}"
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, Constant) and value.shape == () and value.dtype == np.float32
+
+
+def in_order(network: Network) -> list[Value]:
+    """Operations keep the model's order, and each constant comes just before the first that reads it."""
+    outputs = [value for _, value in network.outputs]
+    operations = [value for value in ancestors(outputs) if isinstance(value, Operation)]
+    return list(dict.fromkeys([one for value in operations for one in (*value.arguments, value)] + outputs))
+
+
+def network_text(network: Network) -> tuple[str, dict[str, Any]]:
+    """The file, and the weights that it names."""
+    names = Names()
+    spelled = {value: names.fresh(value.name) for value in network.inputs}
+    output_names = [names.fresh(name) for name, _ in network.outputs]
+    lines = [f"{spelled[one]} = input {declared(one)}" for one in network.inputs]
+    for name, (_, value) in zip(output_names, network.outputs, strict=True):
+        if isinstance(value, Operation):
+            spelled.setdefault(value, name)
+
+    weights = {}
+    for value in in_order(network):
+        if isinstance(value, Constant):
+            try:
+                array = value.array
+            except Unsupported as error:
+                raise ModelError(f"{value.name}: {error}") from None
+            if array.dtype == object:
+                raise ModelError(f"{value.name}: a run-time size is used as data; {ADVICE}")
+            if is_number(value):
+                spelled[value] = word(float(array))
+            else:
+                spelled[value] = names.fresh(value.name or "constant")
+                weights[spelled[value]] = array
+                lines.append(f"{spelled[value]} = weight {declared(value)}")
+        elif isinstance(value, Operation):
+            spelled[value] = spelled.get(value) or names.fresh(value.name or value.op)
+            arguments = ", ".join(spelled[one] for one in value.arguments)
+            lines.append(f"{spelled[value]} = {value.op}({arguments}){keys_text(value)}")
+
+    for name, (_, value) in zip(output_names, network.outputs, strict=True):
+        if spelled[value] != name:
+            lines.append(f"{name} = reshape({spelled[value]}) shape={shape_text(value.shape)}")
+    lines += [f"output {name}" for name in output_names]
+    return "".join(f"{line}\n" for line in with_sizes(lines, network, names)), weights
+
+
+def with_sizes(lines: list[str], network: Network, names: Names) -> list[str]:
+    """Declares the extents that are left to run time, and names them in the formulas."""
+    spelled = {size.formula(): names.fresh(f"size{i + 1}") for i, size in enumerate(network.typical)}
+
+    def respell(formula: re.Match[str]) -> str:
+        if not set(re.findall(r"unknown\d+", formula[0])) <= set(spelled):
+            raise ModelError(f"one of its sizes does not follow simply from those of its inputs; {ADVICE}")
+        return re.sub(r"unknown\d+", lambda name: spelled[name[0]], formula[0])
+
+    sizes = [f"{spelled[size.formula()]} = size typical={value}" for size, value in network.typical.items()]
+    return [HEADING, *sizes, *(re.sub(r"\{.*?\}", respell, line) for line in lines)]
+
+
+def safetensors_parts(weights: dict[str, Any]) -> Iterable[Any]:
+    """The widest types come first, so that every tensor is aligned."""
+    ordered = sorted(weights.items(), key=lambda item: -item[1].itemsize)
+    header, end = {}, 0
+    for name, array in ordered:
+        offsets = [end, end := end + array.nbytes]
+        header[name] = {
+            "dtype": TYPES[array.dtype.name].upper(),
+            "shape": array.shape,
+            "data_offsets": offsets,
+        }
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    yield len(text).to_bytes(8, "little") + text
+    yield from (np.ascontiguousarray(array).reshape(-1).view(np.uint8) for _, array in ordered)
+
+
+def write_network(network: Network, path: Path) -> None:
+    """Writes both files, or neither."""
+    text, weights = network_text(network)
+    contents = {path.with_suffix(".weights.safetensors"): safetensors_parts(weights), path: [text.encode()]}
+    drafts = {target: target.with_name(f".{target.name}.{os.getpid()}") for target in contents}
+    try:
+        for target, parts in contents.items():
+            with drafts[target].open("wb") as file:
+                file.writelines(parts)
+        for target, draft in drafts.items():
+            draft.replace(target)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,58 @@
+"""Opens a model's file, and reads its tensors."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from .values import Constant, ModelError, Unsupported
+
+
+class Model:
+    def __init__(self, given: Any) -> None:
+        """From a `ModelProto` or a path."""
+        self.proto = given
+        self.folder: Path | None = None
+        if not isinstance(given, onnx.ModelProto):
+            self.folder = Path(os.fspath(given)).absolute().parent
+            try:
+                self.proto = onnx.load(given, format="protobuf", load_external_data=False)
+            except DecodeError:
+                raise ModelError("it is not an ONNX model") from None
+        if not self.proto.HasField("graph"):
+            raise ModelError("it is not an ONNX model")
+
+    def constant(self, tensor: Any) -> Constant:
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        return Constant(tensor.dims, dtype, lambda: self._read(tensor))
+
+    def _read(self, tensor: Any) -> Any:
+        try:
+            if tensor.data_location == tensor.EXTERNAL:
+                tensor = onnx.TensorProto(
+                    dims=tensor.dims, data_type=tensor.data_type, raw_data=self._external_bytes(tensor)
+                )
+            return onnx.numpy_helper.to_array(tensor)
+        except (OSError, ValueError) as error:
+            raise Unsupported(f"a constant cannot be read: {error}") from None
+
+    def _external_bytes(self, tensor: Any) -> bytes:
+        """A model may come from anyone, so it may not name a file outside its folder, even by a link."""
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        if self.folder is None:
+            raise ValueError(f"it lies in {location}, so give the model by its path")
+        path = (self.folder / location).resolve()
+        if not path.is_relative_to(self.folder.resolve()):
+            raise ValueError(f"{location} is not in the model's folder")
+        if not path.is_file():
+            raise ValueError(f"{location} is missing from the model's folder")
+        offset, size = int(entries.get("offset", 0)), path.stat().st_size
+        length = int(entries.get("length", size - offset))
+        if not 0 <= offset <= offset + length <= size:
+            raise ValueError(f"{location} is cut short")
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(length)

@@ -1,0 +1,85 @@
+"""An ONNX node as its operator's importer sees it, and the table of those importers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from .sizes import Symbol
+from .values import Constant, Unsupported, Value
+
+
+@dataclass
+class Node:
+    op: str
+    label: str
+    opset: int
+    inputs: list[Value | None]  # None stands for an optional input that is left out.
+    attributes: dict[str, Any]
+    output_count: int
+
+    def __getitem__(self, index: int) -> Value:
+        if (value := self.optional(index)) is None:
+            raise Unsupported(f"its input {index} is missing")
+        return value
+
+    def optional(self, index: int) -> Value | None:
+        return self.inputs[index] if index < len(self.inputs) else None
+
+    def given(self) -> list[Value]:
+        return [value for value in self.inputs if value is not None]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.attributes.get(name, default)
+
+    def require(self, name: str) -> Any:
+        if name not in self.attributes:
+            raise Unsupported(f"its attribute {name} is missing")
+        return self.attributes[name]
+
+    def sizes(self, index: int, name: str, what: str = "") -> list[Any]:
+        """A list that older opsets give as an attribute, and newer ones as an input. It may be empty."""
+        if name in self.attributes:
+            given = self.attributes[name]
+            return list(given) if isinstance(given, list) else [given]
+        if (value := self.optional(index)) is None:
+            return []
+        if not isinstance(value, Constant):
+            raise Unsupported(f"its {what or name} are known only at run time")
+        return list(value.array.reshape(-1).tolist())
+
+    def numbers(self, index: int, name: str, what: str = "") -> list[Any]:
+        """As `sizes`, where none may be a symbol."""
+        found = self.sizes(index, name, what)
+        if any(isinstance(size, Symbol) for size in found):
+            raise Unsupported(f"its {what or name} are known only at run time")
+        return found
+
+    def per_axis(self, name: str, default: int, count: int) -> list[int]:
+        values = list(self.get(name) or [default] * count)
+        if len(values) != count:
+            raise Unsupported(f"its {name} has {len(values)} values, not {count}")
+        return values
+
+
+def axis_of(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise Unsupported(f"a tensor of rank {rank} has no axis {axis}")
+    return axis % rank
+
+
+# An importer gives the node's result, or as many of its results as it can.
+Importer = Callable[[Node], Value | Sequence[Value]]
+IMPORTERS: dict[str, Importer] = {}
+# These fold constants by themselves. ONNX's evaluator does it for the others.
+FOLDING: set[str] = set()
+
+AnImporter = TypeVar("AnImporter", bound=Importer)
+
+
+def imports(*ops: str, folds: bool = False) -> Callable[[AnImporter], AnImporter]:
+    def register(importer: AnImporter) -> AnImporter:
+        IMPORTERS.update(dict.fromkeys(ops, importer))
+        FOLDING.update(ops if folds else ())
+        return importer
+
+    return register

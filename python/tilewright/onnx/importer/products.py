@@ -1,0 +1,46 @@
+"""Matrix products."""
+
+from .build import apply, broadcast_shapes, reshape, transpose
+from .node import Node, imports
+from .sizes import differ, shape_text
+from .values import Constant, Operation, Unsupported, Value, require_float
+
+
+def multiply(a: Value, b: Value) -> Value:
+    """Of two tensors with at least two axes."""
+    require_float(a, b)
+    if differ(a.shape[-1], b.shape[-2]):
+        raise Unsupported(f"{shape_text(a.shape)} cannot be multiplied by {shape_text(b.shape)}")
+    shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    if isinstance(b, Constant) and b.rank == 2:
+        return Operation("linear", [a, transpose(b, (1, 0))], shape, a.dtype)
+    return Operation("matmul", [a, b], shape, a.dtype)
+
+
+def multiply_any(a: Value, b: Value) -> Value:
+    """As in NumPy, either may be a vector."""
+    result = multiply(
+        reshape(a, (1, *a.shape)) if a.rank == 1 else a, reshape(b, (*b.shape, 1)) if b.rank == 1 else b
+    )
+    *batch, rows, columns = result.shape
+    return reshape(result, batch + [rows] * (a.rank > 1) + [columns] * (b.rank > 1))
+
+
+@imports("MatMul")
+def matmul(node: Node) -> Value:
+    return multiply_any(node[0], node[1])
+
+
+def flipped(x: Value) -> Value:
+    return transpose(x, (*range(x.rank - 2), x.rank - 1, x.rank - 2)) if x.rank > 1 else x
+
+
+@imports("Gemm")
+def gemm(node: Node) -> Value:
+    a, b = (flipped(node[i]) if node.get(f"trans{name}") else node[i] for i, name in enumerate("AB"))
+    alpha, beta, addend = node.get("alpha", 1.0), node.get("beta", 1.0), node.optional(2)
+    result = multiply_any(a, b)
+    result = result if alpha == 1 else apply("mul", result, alpha)
+    if addend is None or beta == 0:
+        return result
+    return apply("add", result, addend if beta == 1 else apply("mul", addend, beta))

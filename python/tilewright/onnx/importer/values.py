@@ -1,0 +1,125 @@
+"""The tensors of the network that is being built. Each is a constant, or a line of the network file."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .sizes import Shape, Symbol, shape_text
+
+FLOAT_TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+TYPES = {**FLOAT_TYPES, "bool": "bool", "uint8": "u8", "int32": "i32", "int64": "i64"}
+MOST_AXES = 8
+MOST_FOLDED_ELEMENTS = 2**31 - 1
+
+_numbers = itertools.count()
+
+
+class ModelError(ValueError):
+    """Why a whole model is refused."""
+
+
+class Unsupported(Exception):
+    """Why one node cannot be imported."""
+
+
+class Value:
+    def __init__(self, shape: Iterable[Any], dtype: Any, arguments: Iterable["Value"] = ()) -> None:
+        self.shape: Shape = tuple(size if isinstance(size, Symbol) else int(size) for size in shape)
+        self.dtype = np.dtype(dtype)
+        self.arguments = tuple(arguments)
+        self.name = ""
+        self.number = next(_numbers)  # Values are made after their arguments, so this sorts them.
+        # Kernels compute in f32, which holds an integer exactly only up to 2^24.
+        self.fits_f32 = self.dtype.name not in ("int32", "int64")
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+
+class Constant(Value):
+    """It is read when it is first needed. An array of objects holds sizes, some of them symbols."""
+
+    def __init__(self, shape: Iterable[Any], dtype: Any, read: Callable[[], Any]) -> None:
+        super().__init__(shape, dtype)
+        self._read = read
+
+    @cached_property
+    def array(self) -> Any:
+        return self._read()
+
+
+class Operation(Value):
+    def __init__(self, op: str, arguments: Iterable[Value], shape: Iterable[Any], dtype: Any, /, **keys: Any):
+        super().__init__(shape, dtype, arguments)
+        self.op = op
+        self.keys = keys
+        for value in (*self.arguments, self):
+            require_storable(value)
+
+
+class Input(Value):
+    """A tensor that the caller gives."""
+
+
+class Failure(Value):
+    """The result of a node that could not be imported. `reason` is empty where an earlier one is at fault."""
+
+    def __init__(self, reason: str, arguments: Iterable[Value], shape: Shape | None, dtype: Any) -> None:
+        super().__init__(shape or (), dtype or object, arguments)
+        self.reason = reason
+        self.has_shape = shape is not None and dtype is not None
+
+
+def has_shape(value: Value) -> bool:
+    return not isinstance(value, Failure) or value.has_shape
+
+
+def is_float(value: Value) -> bool:
+    return value.dtype.name in FLOAT_TYPES
+
+
+def require_float(*values: Value) -> None:
+    for value in values:
+        if not is_float(value):
+            raise Unsupported(f"its type is {value.dtype.name}")
+
+
+def require_storable(value: Value) -> None:
+    if value.dtype.name not in TYPES:
+        raise Unsupported(f"its type is {value.dtype.name}")
+    if any(isinstance(size, int) and size < 1 for size in value.shape):
+        raise Unsupported(f"a tensor of {shape_text(value.shape)} has no element")
+    if value.rank > MOST_AXES:
+        raise Unsupported(f"it needs a tensor of {value.rank} axes, and {MOST_AXES} is the most")
+
+
+def constant(content: Any, dtype: Any = None) -> Constant:
+    array = np.asarray(content)
+    if array.size > MOST_FOLDED_ELEMENTS:
+        raise Unsupported(f"it makes a constant of {shape_text(array.shape)}, which is too large")
+    if array.dtype == object and any(isinstance(size, Symbol) for size in array.flat):
+        return Constant(array.shape, dtype or np.int64, lambda: array)
+    array = array if dtype is None else array.astype(dtype, copy=False)
+    return Constant(array.shape, array.dtype, lambda: array)
+
+
+def arrays_of(values: Iterable[Value]) -> list[Any] | None:
+    """None unless all are constants."""
+    given = list(values)
+    constants = [value for value in given if isinstance(value, Constant)]
+    return [value.array for value in constants] if len(constants) == len(given) else None
+
+
+def ancestors(values: Iterable[Value]) -> list[Value]:
+    """These values and all that they are computed from, in the order in which they were made."""
+    found = set(values)
+    waiting = list(found)
+    while waiting:
+        fresh = set(waiting.pop().arguments) - found
+        found |= fresh
+        waiting += fresh
+    return sorted(found, key=lambda value: value.number)

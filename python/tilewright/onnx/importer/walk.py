@@ -1,0 +1,165 @@
+"""Goes through a model's nodes in order, and works out each value from the inputs' sizes alone.
+
+A node that cannot be imported does not end the walk, so that all of them can be named at once, and so that
+the layers after it can still be listed.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, MutableMapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import onnx
+
+from . import elementwise, movement, products, reductions, resize, windows  # noqa: F401
+from .fallback import evaluated, inferred
+from .model import Model
+from .node import FOLDING, IMPORTERS, Node
+from .values import Constant, Failure, ModelError, Unsupported, Value, has_shape
+
+OLDEST_OPSET = 7  # Before it, operators broadcast by other rules.
+DEEPEST_CALL = 64
+MOST_NODES = 1_000_000
+
+
+@dataclass
+class Scope:
+    """A graph, a branch or one call of a function."""
+
+    values: MutableMapping[str, Value]
+    opsets: Mapping[str, int]
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # Of the call.
+    prefix: str = ""
+    depth: int = 0
+
+
+def opsets_of(owner: Any) -> dict[str, int]:
+    return {"" if one.domain == "ai.onnx" else one.domain: one.version for one in owner.opset_import}
+
+
+def names_read_within(graph: Any) -> set[str]:
+    names = {name for node in graph.node for name in node.input} | {output.name for output in graph.output}
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        names |= names_read_within(attribute.g) if attribute.HasField("g") else set()
+    return names
+
+
+class Walk:
+    def __init__(self, model: Model, substitute: Callable[[str, Value], Value] = lambda _, value: value):
+        """`substitute` may put another value in the place of each of the main graph's."""
+        self.model = model
+        self.nodes: list[Node] = []  # All but calls, and the Ifs that are settled.
+        self._substitute = substitute
+        self._functions = {(one.domain, one.name, one.overload): one for one in model.proto.functions}
+
+    def run(self, inputs: Mapping[str, Value]) -> Mapping[str, Value]:
+        """Gives every value of the main graph."""
+        scope = Scope(dict(inputs), opsets_of(self.model.proto))
+        self._graph(self.model.proto.graph, scope)
+        return scope.values
+
+    def _graph(self, graph: Any, scope: Scope) -> None:
+        for tensor in graph.initializer:
+            self._define(tensor.name, self.model.constant(tensor), scope)
+        for node in graph.node:
+            self._node(node, scope)
+
+    def _define(self, name: str, value: Value, scope: Scope) -> None:
+        value.name = value.name or scope.prefix + name
+        scope.values[name] = self._substitute(name, value) if scope.depth == 0 else value
+
+    def _node(self, proto: Any, scope: Scope) -> None:
+        label = scope.prefix + (proto.name or next(iter(proto.output), proto.op_type))
+        if scope.depth > DEEPEST_CALL or len(self.nodes) > MOST_NODES:
+            raise ModelError(f"it has over {MOST_NODES} nodes, or calls nested over {DEEPEST_CALL} deep")
+        inputs = [value_of(name, scope) if name else None for name in proto.input]
+        attributes = {
+            one.name: scope.attributes[one.ref_attr_name] if one.ref_attr_name else one
+            for one in proto.attribute
+            if not one.ref_attr_name or one.ref_attr_name in scope.attributes
+        }
+        domain = "" if proto.domain == "ai.onnx" else proto.domain
+        op = f"{domain}.{proto.op_type}" if domain else proto.op_type
+        inner = replace(scope, depth=scope.depth + 1)
+
+        if function := self._functions.get((proto.domain, proto.op_type, proto.overload)):
+            inner.attributes = {**{one.name: one for one in function.attribute_proto}, **attributes}
+            inner.prefix = f"{label}/"
+            results = self._call(function, inputs, inner)
+        elif op == "If" and inputs and isinstance(inputs[0], Constant):
+            branch = attributes["then_branch" if inputs[0].array.all() else "else_branch"].g
+            inner.values = ChainMap({}, scope.values)
+            self._graph(branch, inner)
+            results = [value_of(output.name, inner) for output in branch.output]
+        else:
+            plain = {name: self._plain(attribute) for name, attribute in attributes.items()}
+            node = Node(op, label, scope.opsets.get(domain, 0), inputs, plain, len(proto.output))
+            self.nodes.append(node)
+            results = self._results(node, attributes, scope)
+        for name, value in zip(proto.output, results, strict=False):
+            if name:
+                self._define(name, value, scope)
+
+    def _call(self, function: Any, inputs: list[Value | None], scope: Scope) -> list[Value]:
+        scope.values = {name: value for name, value in zip(function.input, inputs, strict=False) if value}
+        scope.opsets = {**scope.opsets, **opsets_of(function)}
+        left_out = set(function.input) - set(scope.values)
+        for node in function.node:
+            if left_out.intersection(node.input):
+                node = onnx.NodeProto.FromString(node.SerializeToString())
+                node.input[:] = ["" if name in left_out else name for name in node.input]
+            self._node(node, scope)
+        return [value_of(name, scope) for name in function.output]
+
+    def _plain(self, attribute: Any) -> Any:
+        value = onnx.helper.get_attribute_value(attribute)
+        if isinstance(value, onnx.TensorProto):
+            return self.model.constant(value)
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    def _results(self, node: Node, attributes: Mapping[str, Any], scope: Scope) -> list[Value]:
+        results: list[Value] = []
+        try:
+            results = imported(node, attributes)
+            reason = f"only its first {len(results)} of {node.output_count} outputs can be computed"
+        except Unsupported as error:
+            reason = str(error)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            reason = f"its inputs or attributes are not as its operator needs them ({error})"
+        if len(results) >= node.output_count:
+            return results
+
+        arguments = node.given()
+        for graph in (one for one in node.attributes.values() if isinstance(one, onnx.GraphProto)):
+            arguments += [scope.values[name] for name in names_read_within(graph) if name in scope.values]
+        is_blocked = node.op in IMPORTERS and not all(map(has_shape, arguments))
+        reason = "" if is_blocked else f"{node.label} ({node.op}): {reason}"
+        types = inferred(node, attributes)[len(results) :]
+        return results + [Failure(reason, arguments, shape, dtype) for shape, dtype in types]
+
+
+def value_of(name: str, scope: Scope) -> Value:
+    if name not in scope.values:
+        raise ModelError(f"'{name}' is read before any node has computed it")
+    return scope.values[name]
+
+
+def has_changed_since(node: Node) -> bool:
+    schemas = onnx.defs.get_all_schemas_with_history()
+    return any(one.name == node.op and node.opset < one.since_version <= OLDEST_OPSET for one in schemas)
+
+
+def imported(node: Node, attributes: Mapping[str, Any]) -> list[Value]:
+    if node.op not in FOLDING and (constants := evaluated(node, attributes)):
+        return constants
+    if node.op not in IMPORTERS:
+        is_branch = node.op == "If"
+        raise Unsupported("its condition is known only at run time" if is_branch else "no kernel computes it")
+    if node.opset < OLDEST_OPSET and has_changed_since(node):
+        raise Unsupported(f"it is of opset {node.opset}; convert the model to {OLDEST_OPSET} or later")
+    if not all(map(has_shape, node.given())):
+        raise Unsupported("the shape of an input is unknown")
+    with np.errstate(all="ignore"):
+        results = IMPORTERS[node.op](node)
+    return [results] if isinstance(results, Value) else list(results)
