@@ -1,34 +1,68 @@
+#include "cli/model_request.h"
 #include "cli/verbs.h"
 #include "problem/vocabulary.h"
 
 namespace tilewright {
+namespace {
 
-ExitStatus run_build(const Request &request, const BuildFlags &flags) {
-    const std::vector<Kernel> kernels = request.kernels(request.entries(), flags.name);
+LibraryOptions options_for(const Request &request, const BuildFlags &flags, bool &with_json) {
     LibraryOptions options = {flags.name, flags.folder, flags.shared, false, request.generation_options()};
     const auto emit_words = std::to_array<Spelling<bool *>>({
         {"stmt", &options.generation.with_stmt},
         {"asm", &options.generation.with_assembly},
         {"obj", &options.with_object},
+        {"json", &with_json},
     });
     for (const std::string &kind : flags.emit) {
         *value_for(kind, emit_words, "--emit kind") = true;
     }
+    return options;
+}
 
+std::string kernels_text(const Request &request, std::span<const Kernel> kernels, const Library &library) {
+    const auto is_tuned = [](const Kernel &kernel) {
+        return kernel.plan().schedule == name_of(Schedule::tuned);
+    };
+    const auto cached = std::ranges::count(library.kernels, true, &GeneratedKernel::was_cached);
+    return counted(std::ssize(kernels), "kernel") +
+           (request.tuning_file.empty()
+                ? ""
+                : fmt::format(", {} tuned", std::ranges::count_if(kernels, is_tuned))) +
+           (cached > 0 ? fmt::format(", {} from the cache", cached) : "");
+}
+
+}  // namespace
+
+ExitStatus run_build(const Request &request, const BuildFlags &flags) {
+    const std::vector<Kernel> kernels = request.kernels(request.entries(), flags.name);
+    bool with_json = false;
+    const LibraryOptions options = options_for(request, flags, with_json);
+    if (with_json) {
+        refuse("--emit json: needs --model; `plan --json` describes a kernel");
+    }
     const Library library = build_library(kernels, options);
     if (!flags.quiet) {
-        const auto note = [](int64_t count, std::string_view what) {
-            return count > 0 ? fmt::format(", {} {}", count, what) : "";
-        };
-        const auto is_tuned = [](const Kernel &kernel) {
-            return kernel.plan().schedule == name_of(Schedule::tuned);
-        };
-        fmt::print(
-            "wrote {} and {}: {}{}{}\n", printable(library.header.string()),
-            printable(library.binary.string()), counted(std::ssize(kernels), "kernel"),
-            request.tuning_file.empty() ? ""
-                                        : fmt::format(", {} tuned", std::ranges::count_if(kernels, is_tuned)),
-            note(std::ranges::count(library.kernels, true, &GeneratedKernel::was_cached), "from the cache"));
+        fmt::print("wrote {} and {}: {}\n", printable(library.header.string()),
+                   printable(library.binary.string()), kernels_text(request, kernels, library));
+    }
+    return exit_success;
+}
+
+ExitStatus run_model_build(const Request &request, const BuildFlags &flags) {
+    bool with_json = false;
+    const LibraryOptions options = options_for(request, flags, with_json);
+    const PlannedNetwork network = plan_model(request, lower_model(request), flags.name);
+    Facade facade = network_facade(network);
+    if (with_json) {
+        facade.files[flags.name + ".json"] = plan_json_text(network);
+    }
+    const Library library = build_library(network.kernels, options, &facade);
+    if (!flags.quiet) {
+        fmt::print("wrote {}, {} and {}: {} in {}\n", printable(library.header.string()),
+                   printable(library.binary.string()),
+                   printable((library.header.parent_path() / (flags.name + ".safetensors")).string()),
+                   counted(std::ssize(network.program.steps), "step"),
+                   kernels_text(request, network.kernels, library));
     }
     return exit_success;
 }

@@ -27,6 +27,29 @@ Baseline baseline_to_fill(const Request &request, const std::string &file, std::
 
 }  // namespace
 
+std::optional<Baseline> baseline_to_meet(const CheckFlags &flags) {
+    return flags.against_file.empty() ? std::nullopt
+                                      : std::optional(read_baseline(flags.against_file, flags.seed));
+}
+
+Checked judged(const Baseline &before, const std::string &name, Checked checked) {
+    const Verdict verdict = judge(before, name, checked.figures);
+    checked.result = verdict.fails()                         ? Checked::failed
+                     : verdict.kind == Verdict::changed_bits ? Checked::changed
+                                                             : Checked::passed;
+    checked.text = verdict.kind == Verdict::same ? checked.text + "; " + verdict.text : verdict.text;
+    return checked;
+}
+
+ExitStatus record_if_passed(ExitStatus status, const CheckFlags &flags, const Baseline &now) {
+    if (!flags.record_file.empty() && status == exit_success) {
+        replace_file(flags.record_file, to_json_text(now));
+    } else if (!flags.record_file.empty()) {
+        warn(fmt::format("{} is left as it was", printable(flags.record_file)));
+    }
+    return status;
+}
+
 ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     if (flags.random > 0) {
         return run_random_check(request, flags);
@@ -34,9 +57,7 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     const std::vector<ListEntry> entries = request.entries();
     const std::vector<Kernel> kernels = request.kernels(entries, "kernel");
     require_memory(entries, copies_to_check);
-    const std::optional<Baseline> before = flags.against_file.empty()
-                                               ? std::nullopt
-                                               : std::optional(read_baseline(flags.against_file, flags.seed));
+    const std::optional<Baseline> before = baseline_to_meet(flags);
     require_writable(flags.record_file);
     Baseline now = baseline_to_fill(request, flags.record_file, before ? before->seed : flags.seed);
     CheckLog log(flags.junit_file);
@@ -48,23 +69,11 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags) {
     check_kernels(kernels, request, now.seed, flags.time, [&](size_t index, Checked checked) {
         const std::string name = request.is_list() ? entries[index].name : "problem";
         now.kernels[name] = checked.figures;
-        if (before && checked.result == Checked::passed) {
-            const Verdict verdict = judge(*before, name, checked.figures);
-            checked.result = verdict.fails()                         ? Checked::failed
-                             : verdict.kind == Verdict::changed_bits ? Checked::changed
-                                                                     : Checked::passed;
-            checked.text = verdict.kind == Verdict::same ? checked.text + "; " + verdict.text : verdict.text;
-        }
+        checked = before && checked.result == Checked::passed ? judged(*before, name, checked) : checked;
         log.add(label_of(entries[index]), checked, width);
     });
 
-    const ExitStatus status = log.finish();
-    if (!flags.record_file.empty() && status == exit_success) {
-        replace_file(flags.record_file, to_json_text(now));
-    } else if (!flags.record_file.empty()) {
-        warn(fmt::format("{} is left as it was", printable(flags.record_file)));
-    }
-    return status;
+    return record_if_passed(log.finish(), flags, now);
 }
 
 }  // namespace tilewright

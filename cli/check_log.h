@@ -22,6 +22,11 @@ struct Checked {
 void check_kernels(std::span<const Kernel> kernels, const Request &request, uint64_t seed, bool times,
                    const std::function<void(size_t, Checked)> &finished);
 
+// --against and --record. `judged` takes a kernel that has passed on its own.
+std::optional<Baseline> baseline_to_meet(const CheckFlags &flags);
+Checked judged(const Baseline &before, const std::string &name, Checked checked);
+ExitStatus record_if_passed(ExitStatus status, const CheckFlags &flags, const Baseline &now);
+
 class CheckLog {
 public:
     explicit CheckLog(const std::string &junit_file);  // Refuses one that cannot be written.

@@ -2,6 +2,8 @@
 
 #include "cli/comparison.h"
 #include "cli/console.h"
+#include "cli/model_report.h"
+#include "cli/model_request.h"
 #include "cli/verbs.h"
 #include "harness/check/memory_need.h"
 #include "problem/shapes.h"
@@ -83,14 +85,9 @@ ExitStatus status_of(const Comparisons &all) {
     return any_ran ? exit_success : exit_refused;
 }
 
-}  // namespace
-
-ExitStatus run_compare(const Request &given, const CompareFlags &flags) {
-    Request request = given;
-    for (const std::string &schedule : flags.schedules) {
-        request = request.with_problems_of(schedule);
-    }
-    const std::vector<ListEntry> entries = request.entries();
+// The entries may be the distinct steps of a program.
+ExitStatus compare_entries(const Request &request, const CompareFlags &flags,
+                           const std::vector<ListEntry> &entries, const network::Program *program) {
     require_memory(entries, copies_to_time);
     const std::vector<NamedPlanning> schedules = plannings(request, flags.schedules);
     require_writable(flags.report_file);
@@ -127,11 +124,35 @@ ExitStatus run_compare(const Request &given, const CompareFlags &flags) {
     }
     if (!prints_tables) {
         fmt::print("{}", flags.json ? json_text(all) : csv_text(all));
+    } else if (program != nullptr) {
+        fmt::print("\n{}", totals_text(all, *program));
     }
     if (!flags.report_file.empty()) {
-        replace_file(flags.report_file, html_text(all));
+        replace_file(flags.report_file,
+                     html_text(all, program != nullptr ? overview_html(all, *program) : ""));
     }
     return status_of(all);
+}
+
+}  // namespace
+
+ExitStatus run_compare(const Request &given, const CompareFlags &flags) {
+    Request request = given;
+    for (const std::string &schedule : flags.schedules) {
+        request = request.with_problems_of(schedule);
+    }
+    return compare_entries(request, flags, request.entries(), nullptr);
+}
+
+// Every schedule on every step would take hours, so by default a network gets only the one that `build` uses.
+ExitStatus run_model_compare(const Request &request, const CompareFlags &flags) {
+    CompareFlags chosen = flags;
+    if (flags.schedules.empty()) {
+        chosen.schedules = {
+            std::string(name_of(request.tuning_file.empty() ? Schedule::cpu : Schedule::tuned))};
+    }
+    const network::Program program = lower_model(request);
+    return compare_entries(request_for(request, program), chosen, entries_of(program), &program);
 }
 
 }  // namespace tilewright

@@ -43,6 +43,6 @@ std::string machine_text(const Comparisons &all);
 std::string table_text(const ComparedProblem &problem);
 std::string json_text(const Comparisons &all);
 std::string csv_text(const Comparisons &all);
-std::string html_text(const Comparisons &all);
+std::string html_text(const Comparisons &all, std::string_view overview);  // That is HTML, and comes first.
 
 }  // namespace tilewright

@@ -68,6 +68,27 @@ void add_cores_flag(CLI::App &verb, Request &request) {
         ->check(from_one_to(most_cores));
 }
 
+// `run` has an --input of its own, which takes both files and shapes.
+void add_model_flags(CLI::App &verb, Request &request) {
+    CLI::Option *model =
+        add_file(verb, "--model", request.model.file, "Take a whole network: an ONNX or a network file")
+            ->group("Networks")
+            ->excludes("problem", "--list", "--problem-file");
+    const auto for_model = [&](CLI::Option *option, const std::string &type) {
+        option->type_name(type)->needs(model)->allow_extra_args(false)->group("Networks");
+    };
+    if (verb.get_name() != "run") {
+        for_model(verb.add_option("--input", request.model.shapes,
+                                  "An input's shape, as in x=1x3x224x224 or x=?x3x?x?"),
+                  "NAME=SHAPE");
+    }
+    for_model(add_words(verb, "--from", request.model.starts, "Start the network at these tensors"), "A,B");
+    for_model(add_words(verb, "--to", request.model.ends, "End it at these"), "A,B");
+    for_model(verb.add_option("--dtype", request.dtype, "f32, f16 or bf16 inside; by default the model's"),
+              "TYPE");
+    for_model(verb.add_option("--math", request.math, "fast, the default, or strict"), "MATH");
+}
+
 CLI::App &add_verb(CLI::App &app, const std::string &name, const std::string &summary,
                    const std::string &example, Request &request) {
     CLI::App &verb = *app.add_subcommand(name, summary);
@@ -77,6 +98,7 @@ CLI::App &add_verb(CLI::App &app, const std::string &name, const std::string &su
     add_words(verb, "--only", request.only, "Of those, take only the ones with these names")->needs(list);
     add_file(verb, "--problem-file", request.problem_file, "Take the one problem that a file holds");
     add_cores_flag(verb, request);
+    add_model_flags(verb, request);
     return verb;
 }
 
@@ -154,7 +176,8 @@ void add_flags(CLI::App &verb, BuildFlags &flags) {
     verb.add_option("-o,--output", flags.folder, "Where NAME.h and the library go; here by default")
         ->type_name("DIR");
     verb.add_flag("--shared", flags.shared, "Write libNAME.so, not libNAME.a");
-    add_words(verb, "--emit", flags.emit, "Also write any of stmt,asm (for each kernel) and obj");
+    add_words(verb, "--emit", flags.emit,
+              "Also write any of stmt,asm (for each kernel), obj, and json (for a model)");
     verb.add_flag("-q,--quiet", flags.quiet, "Print nothing on success");
 }
 
@@ -168,7 +191,7 @@ void add_flags(CLI::App &verb, CheckFlags &flags) {
     add_file(verb, "--record", flags.record_file, "Store each kernel's errors and digest as a baseline");
     add_file(verb, "--against", flags.against_file, "Fail if an error has grown since that baseline");
     add_file(verb, "--junit", flags.junit_file, "Also write JUnit XML");
-    random->excludes("problem", "--list", "--problem-file", "--time", "--record", "--against");
+    random->excludes("problem", "--list", "--problem-file", "--model", "--time", "--record", "--against");
 }
 
 void add_flags(CLI::App &verb, CompareFlags &flags) {
@@ -205,7 +228,21 @@ void add_fit_layer_flags(CLI::App &verb, Request &request) {
 }
 
 void add_flags(CLI::App &verb, RunFlags &flags) {
-    verb.add_option("-i,--input", flags.input, "The tensor that the kernel reads")->type_name("FILE");
+    const auto add_tensors = [&](const std::string &name, std::string &only, std::vector<std::string> &all,
+                                 const std::string &help) {
+        const auto set = [&verb, &only, &all, name](const std::vector<std::string> &words) {
+            if (words.size() > 1 && verb.count("--model") == 0) {
+                refuse("{}: a kernel takes only one", name.substr(name.find("--")));
+            }
+            only = words.front();
+            all = words;
+        };
+        verb.add_option_function<std::vector<std::string>>(name, set, help)
+            ->type_name("FILE")
+            ->allow_extra_args(false);
+    };
+    add_tensors("-i,--input", flags.input, flags.inputs,
+                "The tensor that the kernel reads; for a model, each NAME=FILE, and any NAME=SHAPE");
     add_file(verb, "--grad-output", flags.grad_output, "The output's gradient, which a gradient reads");
     verb.add_option("-w,--weight", flags.weight, "A convolution's weights")->type_name("FILE");
     verb.add_option("-b,--bias", flags.bias, "Its bias, if it has one")->type_name("FILE");
@@ -213,7 +250,8 @@ void add_flags(CLI::App &verb, RunFlags &flags) {
                     "Given once for the indices, and once for each operand of the steps")
         ->type_name("FILE")
         ->allow_extra_args(false);
-    verb.add_option("-o,--output", flags.output, "Where to write the result")->type_name("FILE");
+    add_tensors("-o,--output", flags.output, flags.outputs,
+                "Where to write the result; for a model, each NAME=FILE");
     add_file(verb, "--second-output", flags.second_output, "Where to write a reduction's second output");
     add_file(verb, "--grad-bias", flags.grad_bias, "Where to write a weight gradient's bias gradient");
     verb.add_option("--expect", flags.expect, "Compare the result with this, and report the worst element")
@@ -239,6 +277,10 @@ void add_flags(CLI::App &verb, ConvertFlags &flags) {
 
 void add_flags(CLI::App &verb, PlanFlags &flags) {
     verb.add_flag("--json", flags.json, "Print JSON");
+    verb.add_flag("--passes", flags.shows_passes, "First print the graph after each pass")
+        ->needs("--model")
+        ->excludes("--json")
+        ->group("Networks");
 }
 
 void add_flags(CLI::App &verb, CacheFlags &flags) {
@@ -279,38 +321,41 @@ ExitStatus run_command(int argc, char **argv) {
     std::map<const CLI::App *, std::function<ExitStatus()>> actions;
     const auto define = [&]<typename Flags>(
                             CLI::App &verb, ExitStatus (*run)(const Request &, const Flags &),
-                            std::initializer_list<void (*)(CLI::App &, Request &)> shared_flags) {
+                            std::initializer_list<void (*)(CLI::App &, Request &)> shared_flags,
+                            std::type_identity_t<ExitStatus (*)(const Request &, const Flags &)> run_model =
+                                nullptr) {
         const auto flags = std::make_shared<Flags>();
         add_flags(verb, *flags);
         for (const auto add : shared_flags) {
             add(verb, request);
         }
-        actions[&verb] = [&request, run, flags] {
-            return run(request.with_problems_of(request.schedule), *flags);
+        actions[&verb] = [&request, run, run_model, flags] {
+            return request.is_model() ? run_model(request, *flags)
+                                      : run(request.with_problems_of(request.schedule), *flags);
         };
     };
     const std::string layer = R"("conv input=1x64x56x56 weight=64x64x3x3 padding=1")";
     define(add_verb(app, "build", "Generate a library and its C header", layer + " --name conv1 -o out",
                     request),
-           run_build, {add_planning_flags, add_generation_flags});
+           run_build, {add_planning_flags, add_generation_flags}, run_model_build);
     define(add_verb(app, "plan", "Show the tiling, the bytes in each memory level and the loop nest", layer,
                     request),
-           run_plan, {add_planning_flags});
+           run_plan, {add_planning_flags}, run_model_plan);
     define(add_verb(app, "check", "Build, run, and compare with an f64 reference",
                     "--list layers.txt --against baseline.json", request),
-           run_check, {add_planning_flags, add_generation_flags, add_emulator_flag});
+           run_check, {add_planning_flags, add_generation_flags, add_emulator_flag}, run_model_check);
     define(add_verb(app, "compare", "Check and time several schedules side by side",
                     layer + " --report report.html", request),
-           run_compare, {add_tuning_flag, add_generation_flags, add_ascend_flags});
+           run_compare, {add_tuning_flag, add_generation_flags, add_ascend_flags}, run_model_compare);
     define(add_verb(app, "tune", "Search for a faster plan, and record it",
                     "--list layers.txt --tuning tuning.jsonl", request),
-           run_tune, {add_generation_flags});
+           run_tune, {add_generation_flags}, run_model_tune);
     define(*app.add_subcommand("fit", "Fit the planner's cost model to this CPU, and write a machine file"),
            run_fit, {add_fit_layer_flags, add_generation_flags});
     define(
         add_verb(app, "run", "Run a kernel on .npy or raw files, which hold tensors in the problem's layout",
                  R"("conv input=1x3x8x8 weight=4x3x3x3" --input x.npy --weight w.npy -o y.npy)", request),
-        run_run, {add_planning_flags, add_generation_flags, add_emulator_flag});
+        run_run, {add_planning_flags, add_generation_flags, add_emulator_flag}, run_model_run);
     define(*app.add_subcommand("convert", "Change the layout of a tensor in a .npy or raw file"), run_convert,
            {});
     define(*app.add_subcommand("cache", "Show or clear the kernel cache"), run_cache, {add_cache_flag});

@@ -154,9 +154,9 @@ std::string section(const ComparedProblem &compared, const CpuMachine &machine, 
 
 }  // namespace
 
-std::string html_text(const Comparisons &all) {
+std::string html_text(const Comparisons &all, std::string_view overview) {
     Legend legend;
-    std::string sections;
+    std::string sections(overview);
     for (const ComparedProblem &compared : all.problems) {
         sections += section(compared, all.machine, legend);
     }

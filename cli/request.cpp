@@ -132,7 +132,9 @@ std::vector<ListEntry> Request::plan_file_entries() const {
 std::vector<ListEntry> Request::entries(Validation validation) const {
     const int given = (problem_words.empty() ? 0 : 1) + (problem_file.empty() ? 0 : 1) + (is_list() ? 1 : 0);
     if (given != 1) {
-        refuse("give either a problem, such as \"conv input=1x3x224x224 weight=64x3x7x7\", or --list FILE");
+        refuse(
+            "give either a problem, such as \"conv input=1x3x224x224 weight=64x3x7x7\", or --list FILE, "
+            "or --model FILE");
     }
     const auto parse = [&](std::string_view text) {
         Problem problem = parse_unvalidated(text);
@@ -213,7 +215,7 @@ std::vector<Kernel> Request::kernels(const std::vector<ListEntry> &entries,
     for (const ListEntry &entry : entries) {
         refusing_at(entry.place, [&] {
             planned.push_back(
-                plan_kernel(is_list() ? library + '_' + entry.name : library, entry.problem, how));
+                plan_kernel(!entry.name.empty() ? library + '_' + entry.name : library, entry.problem, how));
             symbols.add(planned.back());
         });
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/library.h"
+#include "compiler/model.h"
 #include "problem/list.h"
 #include "schedules/tiling/planner.h"
 
@@ -24,9 +25,11 @@ struct Planning {
 
 // The flags, as they were typed.
 struct Request {
-    std::vector<std::string> problem_words;  // One of these three.
+    std::vector<std::string> problem_words;  // One of these four.
     std::string problem_file;
     std::string list_file;
+    ModelRequest model;
+    std::string dtype, math;        // For a model.
     std::vector<std::string> only;  // Names in the list.
     bool lists_plans = false;       // The list file is a plan file.
     std::string paddings;
@@ -51,6 +54,7 @@ struct Request {
     // If this request names no problem, and `a_schedule` is a plan file, the result has that file's problems.
     Request with_problems_of(const std::string &a_schedule) const;
 
+    bool is_model() const { return !model.file.empty(); }
     bool is_list() const { return !list_file.empty(); }
 
     // A lone problem has no name and no place.

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/console.h"
+#include "cli/model_request.h"
 #include "cli/verbs.h"
 #include "harness/check/memory_need.h"
 #include "harness/measure/tuner.h"
@@ -8,9 +9,10 @@
 #include "schedules/tiling/io/tuning_records.h"
 
 namespace tilewright {
+namespace {
 
-ExitStatus run_tune(const Request &request, const TuneFlags &flags) {
-    const std::vector<ListEntry> entries = request.entries();
+ExitStatus tune_entries(const Request &request, const TuneFlags &flags,
+                        const std::vector<ListEntry> &entries) {
     require_memory(entries, copies_to_time);
     const CpuMachine machine = request.planning().cpu;
     request.kernels(entries, "kernel");
@@ -58,6 +60,20 @@ ExitStatus run_tune(const Request &request, const TuneFlags &flags) {
     }
     fmt::print("added {} to {}\n", counted(kept, "record"), printable(flags.records_file));
     return status;
+}
+
+}  // namespace
+
+ExitStatus run_tune(const Request &request, const TuneFlags &flags) {
+    return tune_entries(request, flags, request.entries());
+}
+
+// A network's time goes on its convolutions, so only they are searched.
+ExitStatus run_model_tune(const Request &request, const TuneFlags &flags) {
+    const network::Program program = lower_model(request);
+    std::vector<ListEntry> entries = entries_of(program);
+    std::erase_if(entries, [](const ListEntry &entry) { return !entry.problem.is_convolution(); });
+    return tune_entries(request_for(request, program), flags, entries);
 }
 
 }  // namespace tilewright

@@ -21,6 +21,7 @@ struct BuildFlags {
 
 struct PlanFlags {
     bool json = false;
+    bool shows_passes = false;
 };
 
 struct CheckFlags {
@@ -52,6 +53,7 @@ struct FitFlags {
 struct RunFlags {
     std::string input, grad_output, weight, bias, output, grad_bias, second_output, expect;
     std::vector<std::string> operands;
+    std::vector<std::string> inputs, outputs;  // A network may have several of each.
 };
 
 struct ConvertFlags {
@@ -80,5 +82,13 @@ ExitStatus run_fit(const Request &request, const FitFlags &flags);
 ExitStatus run_cache(const Request &request, const CacheFlags &flags);
 ExitStatus run_run(const Request &request, const RunFlags &flags);
 ExitStatus run_convert(const Request &request, const ConvertFlags &flags);
+
+// The same verbs, for a request with --model.
+ExitStatus run_model_build(const Request &request, const BuildFlags &flags);
+ExitStatus run_model_plan(const Request &request, const PlanFlags &flags);
+ExitStatus run_model_check(const Request &request, const CheckFlags &flags);
+ExitStatus run_model_compare(const Request &request, const CompareFlags &flags);
+ExitStatus run_model_tune(const Request &request, const TuneFlags &flags);
+ExitStatus run_model_run(const Request &request, const RunFlags &flags);
 
 }  // namespace tilewright

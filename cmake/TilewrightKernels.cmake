@@ -8,36 +8,11 @@ function(_tilewright_add_file caller flag file)
     set(inputs ${inputs} "${path}" PARENT_SCOPE)
 endfunction()
 
-# tilewright_add_kernels(TARGET (LIST file | PROBLEM "text") [SHARED] [SCHEDULE name] [TUNING file] [CPU name]
-#                        [COLD_WEIGHTS] [EMIT stmt asm])
-#
-# Adds the library TARGET, with the header TARGET.h, generated at build time. See docs/cmake.md.
-function(tilewright_add_kernels target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;COLD_WEIGHTS" "LIST;PROBLEM;SCHEDULE;TUNING;CPU" "EMIT")
-    set(caller "tilewright_add_kernels(${target})")
-    if(DEFINED arg_UNPARSED_ARGUMENTS)
-        message(FATAL_ERROR "${caller}: unexpected '${arg_UNPARSED_ARGUMENTS}'; a PROBLEM goes in quotes")
-    endif()
-    if((DEFINED arg_LIST AND DEFINED arg_PROBLEM) OR NOT (DEFINED arg_LIST OR DEFINED arg_PROBLEM))
-        message(FATAL_ERROR "${caller}: give either LIST file or PROBLEM \"text\"")
-    endif()
+# What the two functions below share. It reads their `arg_` variables, `caller`, `folder`, `arguments`, `inputs`,
+# `list_file` and `byproducts`.
+function(_tilewright_add_library target)
     if(NOT target MATCHES "^[A-Za-z][A-Za-z0-9_]*$")
         message(FATAL_ERROR "${caller}: the target names the kernels, so it must be a C identifier")
-    endif()
-
-    # A build rule is a shell command, in which CMake leaves $(...) unquoted. So the user's text goes through a
-    # file, and the rest is checked.
-    set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.tilewright")
-    set(arguments --cache "${folder}/cache")
-    set(inputs "")
-    if(DEFINED arg_LIST)
-        _tilewright_add_file("${caller}" --list "${arg_LIST}")
-        set(list_file "${inputs}")
-    else()
-        set(list_file "")
-        file(WRITE "${folder}/problem.txt.new" "${arg_PROBLEM}\n")
-        file(COPY_FILE "${folder}/problem.txt.new" "${folder}/problem.txt" ONLY_IF_DIFFERENT)
-        _tilewright_add_file("${caller}" --problem-file "${folder}/problem.txt")
     endif()
     if(DEFINED arg_TUNING)
         _tilewright_add_file("${caller}" --tuning "${arg_TUNING}")
@@ -78,10 +53,10 @@ function(tilewright_add_kernels target)
     set(header "${folder}/${target}.h")
     add_custom_command(
         OUTPUT "${object}"
-        BYPRODUCTS "${header}" "${folder}/lib${target}.a"
+        BYPRODUCTS "${header}" "${folder}/lib${target}.a" ${byproducts}
         COMMAND Tilewright::tilewright build ${arguments} --name ${target} --output "${folder}" --emit ${emit} --quiet
         DEPENDS Tilewright::tilewright ${inputs}
-        COMMENT "Generating the kernels of ${target}"
+        COMMENT "Generating ${target}"
         VERBATIM)
 
     if(arg_SHARED)
@@ -95,10 +70,81 @@ function(tilewright_add_kernels target)
     target_link_libraries(${target} PRIVATE pthread m ${CMAKE_DL_LIBS})
 endfunction()
 
+# tilewright_add_kernels(TARGET (LIST file | PROBLEM "text") [SHARED] [SCHEDULE name] [TUNING file] [CPU name]
+#                        [COLD_WEIGHTS] [EMIT stmt asm])
+#
+# Adds the library TARGET, with the header TARGET.h, generated at build time. See docs/cmake.md.
+function(tilewright_add_kernels target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;COLD_WEIGHTS" "LIST;PROBLEM;SCHEDULE;TUNING;CPU" "EMIT")
+    set(caller "tilewright_add_kernels(${target})")
+    if(DEFINED arg_UNPARSED_ARGUMENTS)
+        message(FATAL_ERROR "${caller}: unexpected '${arg_UNPARSED_ARGUMENTS}'; a PROBLEM goes in quotes")
+    endif()
+    if((DEFINED arg_LIST AND DEFINED arg_PROBLEM) OR NOT (DEFINED arg_LIST OR DEFINED arg_PROBLEM))
+        message(FATAL_ERROR "${caller}: give either LIST file or PROBLEM \"text\"")
+    endif()
+    # A build rule is a shell command, in which CMake leaves $(...) unquoted. So the user's text goes through a
+    # file, and the rest is checked.
+    set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.tilewright")
+    set(arguments --cache "${folder}/cache")
+    set(inputs "")
+    if(DEFINED arg_LIST)
+        _tilewright_add_file("${caller}" --list "${arg_LIST}")
+        set(list_file "${inputs}")
+    else()
+        set(list_file "")
+        file(WRITE "${folder}/problem.txt.new" "${arg_PROBLEM}\n")
+        file(COPY_FILE "${folder}/problem.txt.new" "${folder}/problem.txt" ONLY_IF_DIFFERENT)
+        _tilewright_add_file("${caller}" --problem-file "${folder}/problem.txt")
+    endif()
+    set(byproducts "")
+    _tilewright_add_library(${target})
+endfunction()
+
+# tilewright_add_network(TARGET MODEL file [INPUT name=shape...] [FROM tensor...] [TO tensor...] [DTYPE type]
+#                        [MATH math] [SHARED] [SCHEDULE name] [TUNING file] [CPU name] [EMIT stmt asm])
+#
+# Adds the library TARGET, with the header TARGET.h, for a whole model. Its property TILEWRIGHT_WEIGHTS is the path
+# of TARGET.safetensors. See docs/networks.md.
+function(tilewright_add_network target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED" "MODEL;DTYPE;MATH;SCHEDULE;TUNING;CPU" "INPUT;FROM;TO;EMIT")
+    set(caller "tilewright_add_network(${target})")
+    if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_MODEL)
+        message(FATAL_ERROR "${caller}: give MODEL file, and only the arguments of docs/networks.md")
+    endif()
+    set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.tilewright")
+    set(arguments --cache "${folder}/cache")
+    set(inputs "")
+    set(list_file "")
+    set(byproducts "${folder}/${target}.safetensors")
+    _tilewright_add_file("${caller}" --model "${arg_MODEL}")
+
+    # Weights that lie beside the model under their usual names are inputs too.
+    get_filename_component(model_folder "${inputs}" DIRECTORY)
+    get_filename_component(model_stem "${inputs}" NAME_WLE)
+    foreach(weights IN ITEMS "${inputs}.data" "${inputs}_data" "${model_folder}/${model_stem}.weights.safetensors")
+        if(EXISTS "${weights}")
+            list(APPEND inputs "${weights}")
+        endif()
+    endforeach()
+
+    foreach(key IN ITEMS INPUT FROM TO DTYPE MATH)
+        string(TOLOWER ${key} flag)
+        foreach(value IN LISTS arg_${key})
+            if(NOT value MATCHES "^[-A-Za-z0-9_./:=?]+$")
+                message(FATAL_ERROR "${caller}: ${key} takes letters, digits and _ . / : = ? - but not '${value}'")
+            endif()
+            list(APPEND arguments "--${flag}=${value}")
+        endforeach()
+    endforeach()
+    _tilewright_add_library(${target})
+    set_target_properties(${target} PROPERTIES TILEWRIGHT_WEIGHTS "${byproducts}")
+endfunction()
+
 # tilewright_add_kernel_tests(TARGET [BASELINE file])
 #
 # Adds a CTest test for each kernel of a target that tilewright_add_kernels made. They check the very objects that
-# are in it, which its cache holds.
+# are in it, which its cache holds. A network gets one test.
 function(tilewright_add_kernel_tests target)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "BASELINE" "")
     set(caller "tilewright_add_kernel_tests(${target})")
@@ -106,7 +152,7 @@ function(tilewright_add_kernel_tests target)
         get_target_property(arguments ${target} TILEWRIGHT_ARGUMENTS)
     endif()
     if(NOT TARGET ${target} OR NOT arguments OR DEFINED arg_UNPARSED_ARGUMENTS)
-        message(FATAL_ERROR "${caller}: takes a target of tilewright_add_kernels, and perhaps BASELINE file")
+        message(FATAL_ERROR "${caller}: takes a target of tilewright_add_kernels or tilewright_add_network, and perhaps BASELINE file")
     endif()
     if(DEFINED arg_BASELINE)
         _tilewright_add_file("${caller}" --against "${arg_BASELINE}")

@@ -30,7 +30,7 @@ std::vector<std::string> exported_symbols(std::span<const Kernel> kernels) {
 
 // Leaves `header_file` and `object_file` in the toolchain's folder.
 void link_kernels(const Toolchain &toolchain, const std::string &name, std::span<const Kernel> kernels,
-                  std::span<const GeneratedKernel> generated) {
+                  std::span<const GeneratedKernel> generated, const Facade *facade, bool hides_kernels) {
     std::vector<Kernel> linked;
     Bundle pipelines;
     for (size_t i = 0; i < kernels.size(); ++i) {
@@ -48,9 +48,17 @@ void link_kernels(const Toolchain &toolchain, const std::string &name, std::span
             callers += bytes;
         }
     }
-    write_file(toolchain.folder() / header_file, header_text(name, linked));
-    write_file(toolchain.folder() / "wrapper.c", wrapper_text(header_file, callers, linked));
-    toolchain.link_object("wrapper.c", objects, exported_symbols(linked), object_file);
+    std::string header = header_text(name, linked);
+    std::string source = wrapper_text(header_file, callers, linked);
+    std::vector<std::string> exported = hides_kernels ? std::vector<std::string>{} : exported_symbols(linked);
+    if (facade != nullptr) {
+        header = header_text(name + "_kernels", linked) + facade->header;
+        source += facade->source(generated);
+        exported.insert(exported.end(), facade->functions.begin(), facade->functions.end());
+    }
+    write_file(toolchain.folder() / header_file, header);
+    write_file(toolchain.folder() / "wrapper.c", source);
+    toolchain.link_object("wrapper.c", objects, exported, object_file);
 }
 
 Toolchain toolchain_for(std::span<const Kernel> kernels, const fs::path &folder,
@@ -68,7 +76,7 @@ void require_generated(const Kernel &kernel, const GeneratedKernel &generated) {
     }
 }
 
-Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options) {
+Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options, const Facade *facade) {
     check_kernel_name(options.name);
     exported_symbols(kernels);
 
@@ -90,13 +98,18 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
             }
         }
     }
-    link_kernels(toolchain, options.name, kernels, generated);
+    link_kernels(toolchain, options.name, kernels, generated, facade, facade != nullptr);
     if (options.shared) {
         toolchain.make_shared_library(object_file, binary);
     } else {
         toolchain.make_static_library(object_file, binary);
     }
-    fs::copy_file(work.path() / header_file, staged_header);
+    write_file(staged_header, facade != nullptr ? facade->header : read_file(work.path() / header_file));
+    if (facade != nullptr) {
+        for (const auto &[file, bytes] : facade->files) {
+            write_file(output.add(file), bytes);
+        }
+    }
     fs::copy_file(work.path() / binary, staged_binary);
     if (options.with_object) {
         fs::copy_file(work.path() / object_file, output.add(options.name + ".o"));
@@ -106,12 +119,16 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
     return {paths[0], paths[1], generated};
 }
 
-TemporaryLibrary::TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options)
+TemporaryLibrary::TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options,
+                                   const Facade *facade)
     : path_(folder_.path() / "kernels.so") {
     const Toolchain toolchain = toolchain_for(kernels, folder_.path(), options);
     lowered_ = generate_kernels(kernels, options);
+    for (size_t i = 0; facade != nullptr && i < kernels.size(); ++i) {
+        require_generated(kernels[i], lowered_[i]);
+    }
     if (std::ranges::any_of(lowered_, &Outcome::succeeded, &GeneratedKernel::outcome)) {
-        link_kernels(toolchain, "kernels", kernels, lowered_);
+        link_kernels(toolchain, "kernels", kernels, lowered_, facade, false);
         toolchain.make_shared_library(object_file, path_.filename());
     }
 }

@@ -25,14 +25,24 @@ struct Library {
     std::vector<GeneratedKernel> kernels;
 };
 
+// Functions that call a library's kernels, and that its users see in their place.
+struct Facade {
+    std::string header;
+    std::vector<std::string> functions;
+    std::function<std::string(std::span<const GeneratedKernel>)> source;  // It follows the kernels' own C.
+    Bundle files;                                                         // They go beside the library.
+};
+
 // Writes every file, or none.
-Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options);
+Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options,
+                      const Facade *facade = nullptr);
 
 // Holds the same code as `build_library` writes, in a shared library that is deleted with this object. It
-// lacks the kernels that could not be generated.
+// lacks the kernels that could not be generated. With a facade it needs them all, and exports them too.
 class TemporaryLibrary {
 public:
-    TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options);
+    TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options,
+                     const Facade *facade = nullptr);
 
     const GeneratedKernel &generated(size_t kernel) const { return lowered_[kernel]; }
     const std::filesystem::path &path() const { return path_; }

@@ -7,9 +7,7 @@
 #include "support/words.h"
 
 namespace tilewright {
-namespace {
 
-// Lines end in LF, CRLF or CR.
 std::vector<std::string_view> lines_of(std::string_view text) {
     std::vector<std::string_view> lines;
     for (std::string_view line : split(text, "\n")) {
@@ -26,8 +24,6 @@ std::string_view content_of(std::string_view line) {
     line.remove_prefix(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
     return trimmed(line.substr(0, line.find('#')));
 }
-
-}  // namespace
 
 void check_identifier(std::string_view name) {
     const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };

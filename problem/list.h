@@ -26,6 +26,10 @@ std::vector<ListEntry> parse_list(std::string_view text, std::string_view origin
 std::vector<ListEntry> read_list(const std::filesystem::path &path,
                                  const ProblemParser &parse = parse_problem);
 
+// Lines end in LF, CRLF or CR. A line's content lacks its comment, and the blanks around it.
+std::vector<std::string_view> lines_of(std::string_view text);
+std::string_view content_of(std::string_view line);
+
 // Refuses a name that is not a C identifier.
 void check_identifier(std::string_view name);
 

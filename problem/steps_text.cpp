@@ -7,61 +7,6 @@
 namespace tilewright {
 namespace {
 
-constexpr auto function_words = std::to_array<Spelling<StepFunction>>({
-    {"identity", StepFunction::identity},
-    {"neg", StepFunction::neg},
-    {"abs", StepFunction::abs},
-    {"sign", StepFunction::sign},
-    {"floor", StepFunction::floor},
-    {"ceil", StepFunction::ceil},
-    {"round", StepFunction::round},
-    {"trunc", StepFunction::trunc},
-    {"sqrt", StepFunction::sqrt},
-    {"rsqrt", StepFunction::rsqrt},
-    {"reciprocal", StepFunction::reciprocal},
-    {"exp", StepFunction::exp},
-    {"log", StepFunction::log},
-    {"sin", StepFunction::sin},
-    {"cos", StepFunction::cos},
-    {"erf", StepFunction::erf},
-    {"tanh", StepFunction::tanh},
-    {"sigmoid", StepFunction::sigmoid},
-    {"relu", StepFunction::relu},
-    {"relu6", StepFunction::relu6},
-    {"silu", StepFunction::silu},
-    {"gelu", StepFunction::gelu},
-    {"gelu_tanh", StepFunction::gelu_tanh},
-    {"hardswish", StepFunction::hardswish},
-    {"softplus", StepFunction::softplus},
-    {"softsign", StepFunction::softsign},
-    {"mish", StepFunction::mish},
-    {"not", StepFunction::logical_not},
-    {"is_nan", StepFunction::is_nan},
-    {"is_inf", StepFunction::is_inf},
-    {"add", StepFunction::add},
-    {"sub", StepFunction::sub},
-    {"mul", StepFunction::mul},
-    {"div", StepFunction::div},
-    {"pow", StepFunction::pow},
-    {"min", StepFunction::min},
-    {"max", StepFunction::max},
-    {"fmod", StepFunction::fmod},
-    {"mod", StepFunction::mod},
-    {"eq", StepFunction::eq},
-    {"lt", StepFunction::lt},
-    {"le", StepFunction::le},
-    {"gt", StepFunction::gt},
-    {"ge", StepFunction::ge},
-    {"and", StepFunction::logical_and},
-    {"or", StepFunction::logical_or},
-    {"xor", StepFunction::logical_xor},
-    {"leaky_relu", StepFunction::leaky_relu},
-    {"elu", StepFunction::elu},
-    {"clamp", StepFunction::clamp},
-    {"hardsigmoid", StepFunction::hardsigmoid},
-    {"where", StepFunction::where},
-});
-
 constexpr auto operand_words = std::to_array<Spelling<StepOperand::Kind>>({
     {"scalar", StepOperand::scalar},
     {"channel", StepOperand::channel},
@@ -150,7 +95,7 @@ Chain parse_chain(std::string_view text, DataType type) {
     }
     Chain chain;
     for (auto [name, arguments] : calls) {
-        ChainStep step = {value_for(name, function_words, "step"), {}};
+        ChainStep step = {value_for(name, step_words, "step"), {}};
         const int wanted = arity(step.function);
         if (std::ssize(arguments) == wanted - 1) {
             arguments.insert(arguments.begin(), "_");
@@ -189,7 +134,7 @@ std::string chain_text(const Chain &chain, DataType type, std::span<const std::s
         if (words.front() == "_") {
             words.erase(words.begin());
         }
-        const std::string_view name = word_for(step.function, function_words);
+        const std::string_view name = word_for(step.function, step_words);
         entries.push_back(words.empty() ? std::string(name)
                                         : fmt::format("{}({})", name, fmt::join(words, ",")));
     }

@@ -21,7 +21,7 @@ typedef struct call_thread {
 } call_thread;
 
 /* An older caller's context is shorter than ours, and a newer one's longer. */
-static tw_status read_context(const tw_context *given, tw_context *context) {
+tw_status tw_read_context(const tw_context *given, tw_context *context) {
     if (given != NULL) {
         const size_t size =
             given->size == 0 ? offsetof(tw_context, release) + sizeof given->release : given->size;
@@ -58,7 +58,7 @@ static int run_pad_blocks(void *user_context, int task, uint8_t *closure) {
 
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context) {
     tw_context settings = {0};
-    const tw_status status = read_context(context, &settings);
+    const tw_status status = tw_read_context(context, &settings);
     if (status != TW_OK) {
         return status;
     }

@@ -29,6 +29,9 @@ typedef struct tw_pipeline {
     int second_outputs; /* It is 1 if the last two buffers are outputs, and else 0. */
 } tw_pipeline;
 
+/* Copies the caller's context, which may be NULL, over one whose fields are all zero. */
+tw_status tw_read_context(const tw_context *given, tw_context *context);
+
 tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, const tw_context *context);
 
 /* A pipeline's tasks call this to set the one float of `flag` to 1, if `is_raised`. It returns zero. */

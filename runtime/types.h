@@ -14,12 +14,13 @@ typedef enum tw_status {
     TW_INTERNAL_ERROR = 5,
     TW_UNSUPPORTED_CPU = 6, /* This CPU lacks instructions that the kernel needs. */
     TW_WRONG_PACKED = 7, /* The weights were packed for another kernel, variant or window, or not at all. */
-    /* The rest are of a shape given at run time. */
-    TW_BAD_SIZE = 8,     /* A field is zero or negative, and may not be. */
+    /* The next five are of a shape given at run time. */
+    TW_BAD_SIZE = 8,     /* A field is zero or negative, and may not be; or a network's sizes do not fit. */
     TW_BAD_CHANNELS = 9, /* The channels, the weight and the groups do not agree. */
     TW_BAD_PADDING = 10, /* It reaches further than its mode allows, or leaves no output. */
     TW_BAD_WINDOW = 11,  /* The kernel is larger than the padded input. */
     TW_TOO_LARGE = 12,
+    TW_WRONG_WEIGHTS = 13, /* The weights file is cut short, or belongs to another network. */
     TW_STATUS_IS_INT_SIZED = 0x7fffffff
 } tw_status;
 

@@ -7,6 +7,7 @@ import sys
 import bench
 import fuzz
 import lint
+import network_runs
 import python_package
 from environment import (
     BUILD,
@@ -98,6 +99,7 @@ def parse_arguments() -> argparse.Namespace:
     fuzzing.set_defaults(action=lambda arguments: fuzz.run_all(arguments.seconds))
 
     bench.add_arguments(commands.add_parser("bench", help="time our kernels beside oneDNN's"))
+    network_runs.add_arguments(commands.add_parser("networks", help="time or test whole networks"))
     return parser.parse_args()
 
 

@@ -11,11 +11,14 @@ def seeds() -> dict[str, list[bytes]]:
     lists = [path.read_bytes() for path in sorted((ROOT / "tests" / "kernels").glob("*.txt"))]
     stored = ROOT / "tests" / "data" / "stored"
     header = b"{'descr': '<f4', 'fortran_order': True, 'shape': (2, 3), }\n"
+    tensors = b'{"w": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}}'
     return {
         "problem": [line.partition(b": ")[2] for text in lists for line in text.splitlines()],
         "list": [text[:400] for text in lists],
         "plan": [(stored / "plans-1.json").read_bytes()],
         "tuning": [(stored / "tuning-1.jsonl").read_bytes()],
+        "network": [(ROOT / "tests" / "data" / "every_op.network").read_bytes()],
+        "safetensors": [len(tensors).to_bytes(8, "little") + tensors + bytes(24)],
         "npy": [b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header + bytes(24)],
     }
 

@@ -25,6 +25,7 @@ LAYERS = [
     "schedules/tiled",
     "schedules/streaming",
     "schedules",
+    "network",
     "runtime",
     "compiler/cache",
     "compiler/toolchain",
@@ -37,6 +38,8 @@ LAYERS = [
     "python",
 ]
 CONSUMERS = ["tests", "benchmarks", "examples"]
+# These include the header of a network that only their tests generate, so clang-tidy cannot read them.
+NEED_A_NETWORK = ["examples/classify/classify.c", "tests/data/network_caller.c"]
 MAY_USE_HALIDE = [
     "generators",
     "schedules/passes",
@@ -145,7 +148,7 @@ def check() -> None:
     except subprocess.CalledProcessError:
         onednn = None
     write_compile_commands(onednn)
-    files = sources(".c", ".cpp")
+    files = [path for path in sources(".c", ".cpp") if str(path) not in NEED_A_NETWORK]
     if onednn is None:
         say("oneDNN's headers cannot be installed here, so clang-tidy leaves out benchmarks/peers.cpp")
         files.remove(Path("benchmarks/peers.cpp"))

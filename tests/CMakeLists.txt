@@ -26,9 +26,11 @@ tilewright_tests(tilewright_unit_tests
     schedules/tiling/winograd_test.cpp
     harness/estimate_test.cpp
     runtime/runtime_test.cpp
-    harness/tensor_file_test.cpp)
+    harness/tensor_file_test.cpp
+    network/reader_test.cpp
+    network/lowering_test.cpp)
 target_link_libraries(tilewright_unit_tests PRIVATE
-    tilewright_cost_fit tilewright_runtime_shipped tilewright_runtime Threads::Threads)
+    tilewright_cost_fit tilewright_network tilewright_runtime_shipped tilewright_runtime Threads::Threads)
 gtest_discover_tests(tilewright_unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 add_subdirectory(fuzz)
 if(TILEWRIGHT_SANITIZE)
@@ -78,7 +80,8 @@ tilewright_tests(tilewright_tests
     cli/cli_test.cpp
     cli/compare_test.cpp
     cli/regression_test.cpp
-    special_values.cpp)
+    special_values.cpp
+    compiler/network_test.cpp)
 target_link_libraries(tilewright_tests PRIVATE tilewright_measure interface)
 target_compile_definitions(tilewright_tests PRIVATE TILEWRIGHT_TOOL="$<TARGET_FILE:tilewright>")
 add_dependencies(tilewright_tests tilewright other_pipeline ${kernel_libraries})

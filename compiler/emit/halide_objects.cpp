@@ -8,6 +8,7 @@
 #include <Halide.h>
 
 #include "compiler/cache/identity.h"
+#include "compiler/emit/scratch_bound.h"
 #include "compiler/emit/wrapper.h"
 #include "schedules/definition.h"
 #include "schedules/streaming/streaming_pipeline.h"
@@ -65,6 +66,9 @@ void write_pipeline(const GeneratedPipeline &pipeline, const fs::path &folder, O
     outputs[OutputFileType::object] = folder / (symbol + ".o");
     pipeline.module.compile(outputs);
     write_file(folder / (symbol + ".c"), caller_text(symbol, pipeline.sizes, pipeline.has_second_output));
+    if (const std::optional<Size> bytes = scratch_bound(pipeline.module, pipeline.sizes)) {
+        write_file(folder / (symbol + scratch_suffix), scratch_text(symbol, *bytes));
+    }
     if (!pipeline.autoschedule.empty()) {
         write_file(folder / autoschedule_file, pipeline.autoschedule);
     }

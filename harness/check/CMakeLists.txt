@@ -8,10 +8,13 @@ tilewright_library(reference
 tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")
 tilewright_library(check
     SOURCES check.cpp compare.cpp emulation.cpp emulation_files.cpp guarded_memory.cpp loaded_kernel.cpp
+            exact_convolution.cpp network_call.cpp network_check.cpp network_reference.cpp
     USES tilewright_reference tilewright_loader tilewright_compiler Threads::Threads)
 tilewright_optimise(
     bounds.cpp check.cpp compare.cpp fills.cpp guarded_memory.cpp loaded_kernel.cpp reference.cpp storage.cpp
-    tensor.cpp tensor_file.cpp windows.cpp estimate.cpp streaming_reference.cpp)
+    tensor.cpp tensor_file.cpp windows.cpp estimate.cpp streaming_reference.cpp network_reference.cpp)
+# Only this level vectorises a loop whose length is not known.
+set_source_files_properties(exact_convolution.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # It ships as text, and is built here so that it meets our warnings and linters.
 add_library(tilewright_driver OBJECT driver.c)

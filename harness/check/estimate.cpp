@@ -235,6 +235,10 @@ double stored_value(double value, DataType type) {
                : in_f32(std::clamp(std::trunc(value), type == DataType::u8 ? 0 : -limit, limit));
 }
 
+double step_value(StepFunction function, double x, double y, double z) {
+    return exact_step(function, x, y, z);
+}
+
 Estimate estimate_step(StepFunction function, std::span<const Estimate> arguments) {
     std::array<Estimate, 3> padded{};
     std::ranges::copy(arguments, padded.begin());

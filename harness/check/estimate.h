@@ -24,6 +24,9 @@ struct Estimate {
 // What an element of `type` holds after `value` is stored in it.
 double stored_value(double value, DataType type);
 
+// One step in f64, with no bound. It ignores the arguments that it does not take.
+double step_value(StepFunction function, double x, double y, double z);
+
 Estimate estimate_step(StepFunction function, std::span<const Estimate> arguments);
 Estimate estimate_chain(const Chain &chain, Estimate start, const std::vector<Estimate> &operands);
 

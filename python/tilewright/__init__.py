@@ -7,8 +7,9 @@ from typing import Any
 
 from tilewright._core import Refusal
 from tilewright._kernel import Kernel, Packed, compile
+from tilewright._network import Network, load
 
-__all__ = ["Kernel", "Packed", "Refusal", "compile", "problems"]
+__all__ = ["Kernel", "Network", "Packed", "Refusal", "compile", "load", "problems"]
 
 
 def problems(

@@ -12,7 +12,9 @@ Array = NDArray[Any]
 
 # NumPy has no bfloat16, so we hold its bits.
 STORED_TYPES: dict[str, Any] = {"f32": np.float32, "f16": np.float16, "bf16": np.uint16}
+STORED_TYPES |= {"bool": np.bool_, "u8": np.uint8, "i32": np.int32, "i64": np.int64}
 TYPE_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+TYPE_NAMES |= {"bool": "bool", "u8": "uint8", "i32": "int32", "i64": "int64"}
 DLPACK_CPU = 1
 ALIGNMENT_BYTES = 64
 

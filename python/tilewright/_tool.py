@@ -4,6 +4,7 @@ import importlib.util
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
@@ -45,15 +46,16 @@ class Generated:
 
 
 def tool_environment() -> dict[str, str]:
-    """The tool finds Halide's wheel beside our own; this is for one that lies elsewhere."""
+    """Names this Python for the ONNX importer, and Halide's wheel unless it lies beside our own."""
+    environment = {"TILEWRIGHT_PYTHON": sys.executable, **os.environ}
     halide = importlib.util.find_spec("halide")
     if halide is None or halide.origin is None:
         raise RuntimeError("Halide's wheel is missing; run pip install halide==21.0.0")
     folder = Path(halide.origin).parent
     if folder == TOOL.parents[2] / "halide":
-        return dict(os.environ)
+        return environment
     paths = [str(folder / "lib64"), os.environ.get("LD_LIBRARY_PATH")]
-    return {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
+    return {**environment, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
 
 
 def run_tool(arguments: Sequence[str], folder: Path) -> None:

@@ -2,6 +2,9 @@
 #include <map>
 
 #include "harness/check/tensor_file.h"
+#include "network/passes.h"
+#include "network/program.h"
+#include "network/reader.h"
 #include "problem/list.h"
 #include "schedules/tiling/io/plan_json.h"
 #include "schedules/tiling/io/tuning_records.h"
@@ -25,11 +28,29 @@ void read_plans(std::string_view text) {
     }
 }
 
+// Whatever the reader takes must also get through the passes.
+void read_network(std::string_view text) {
+    const network::Array weight({4, 4, 1, 1}, std::vector<float>(16, 2));
+    network::Graph graph = network::parse_network(text, {{"w", weight}}, "");
+    for (const network::Pass &pass : network::passes) {
+        pass.run(graph);
+    }
+    network::lower(graph, {});
+}
+
+void read_safetensors(std::string_view text) {
+    for (const auto &[name, array] : network::parse_safetensors(std::string(text))) {
+        array.floats();
+    }
+}
+
 const std::map<std::string_view, void (*)(std::string_view)> readers = {
     {"problem", read_problem},
     {"list", [](std::string_view text) { parse_list(text, "list"); }},
     {"plan", read_plans},
     {"tuning", [](std::string_view text) { parse_tuning_records(text, {"avx2", 2, 32, 16, 32768, 524288}); }},
+    {"network", read_network},
+    {"safetensors", read_safetensors},
     {"npy", [](std::string_view text) { parse_npy(text); }},
 };
 

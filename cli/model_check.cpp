@@ -1,0 +1,96 @@
+#include "cli/check_log.h"
+#include "cli/console.h"
+#include "cli/model_request.h"
+#include "compiler/toolchain/host.h"
+#include "harness/check/network_check.h"
+#include "harness/measure/timing.h"
+#include "problem/text.h"
+#include "runtime/cpus.h"
+
+namespace tilewright {
+namespace {
+
+// The whole function must give the very bits of its steps, wherever the guard pages are, on one thread or on
+// all.
+Checked check_whole(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
+                    const std::vector<std::string> &by_steps, bool times) {
+    const tw_context alone = context_with_threads(1);
+    if (loaded.run(inputs, Guard::before) != by_steps ||
+        loaded.run(inputs, Guard::after, &alone) != by_steps) {
+        return {Checked::failed, "its outputs are not those of its steps, run one by one", 0, {}};
+    }
+    Checked checked = {Checked::passed, "the same bits as its steps", 0, {}};
+    if (times) {
+        const std::vector<std::function<void()>> calls = {loaded.repeatable_call(inputs, 0)};
+        checked.text += fmt::format("; {:.3f} ms on {}", 1e3 * time_in_turns(calls, {}).front().seconds,
+                                    counted(tw_default_threads(), "thread"));
+    }
+    return checked;
+}
+
+}  // namespace
+
+ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
+    require_runnable(request);
+    const std::optional<Baseline> before = baseline_to_meet(flags);
+    Baseline now = {before ? before->seed : flags.seed.value_or(1), host_machine().name, {}};
+    require_writable(flags.record_file);
+    CheckLog log(flags.junit_file);
+
+    std::optional<network::Graph> as_read;
+    const auto keep_first = [&](std::string_view /*pass*/, const network::Graph &graph) {
+        as_read = as_read ? std::move(as_read) : graph;
+    };
+    const PlannedNetwork network = plan_model(request, lower_model(request, keep_first), "network");
+    const network::Program &program = network.program;
+    const LoadedNetwork loaded(network, request.generation_options(), typical_sizes(program));
+    const std::vector<network::Array> inputs = random_inputs(loaded, now.seed);
+
+    const auto label = [&](size_t step) {
+        return fmt::format("step {} {}", step + 1, program.steps[step].name);
+    };
+    size_t width = 0;
+    for (size_t step = 0; step < program.steps.size(); ++step) {
+        width = std::max(width, label(step).size());
+    }
+    std::optional<size_t> first_wrong;
+    const std::vector<std::string> outputs =
+        check_steps(loaded, inputs, [&](size_t step, const CheckReport &report) {
+            const std::string name = fmt::format("step_{}", step + 1);
+            now.kernels[name] = {program.steps[step].problem, report.errors.largest_error,
+                                 report.errors.rms_error(), report.digest};
+            Checked checked = {Checked::failed, report.failure, 0, now.kernels[name]};
+            if (report.failure.empty()) {
+                checked.result = Checked::passed;
+                checked.text =
+                    fmt::format("worst error {:3.0f}% of its bound", 100 * report.errors.worst_share);
+                checked = before ? judged(*before, name, checked) : checked;
+            }
+            first_wrong = !first_wrong && checked.result == Checked::failed ? step : first_wrong;
+            log.add(label(step), checked, width);
+        });
+    log.add("the whole", check_whole(loaded, bytes_of(inputs), outputs, flags.time), width);
+
+    show_status("running the graph in f64");
+    const std::vector<ExactTensor> exact =
+        run_exactly(as_read.value_or(network::Graph{}), typical_sizes(program), inputs);
+    const double allowed = allowed_share(program);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        const network::Argument &output = program.outputs[i];
+        const double share = error_share({exact[i].shape, output.type, outputs[i]}, exact[i]);
+        log.add("output " + output.name,
+                {share <= allowed ? Checked::passed : Checked::failed,
+                 fmt::format("off by {:.2g} of its {} in f64; {:g} is allowed", share,
+                             is_floating(output.type) ? "norm" : "elements", allowed),
+                 0,
+                 {}},
+                width);
+    }
+    if (first_wrong) {
+        fmt::print("the first to go wrong is {}: {}\n", label(*first_wrong),
+                   to_text(program.steps[*first_wrong].problem));
+    }
+    return record_if_passed(log.finish(), flags, now);
+}
+
+}  // namespace tilewright

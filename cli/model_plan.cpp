@@ -1,0 +1,117 @@
+#include <fmt/ranges.h>
+
+#include "cli/model_request.h"
+#include "cli/verbs.h"
+#include "network/printer.h"
+#include "problem/text.h"
+#include "support/json_reading.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int network_plan_version = 1;
+
+struct Memory {
+    std::vector<int64_t> live_bytes;  // At each step.
+    int64_t peak_bytes = 0, tensor_bytes = 0, weight_bytes = 0;
+
+    explicit Memory(const network::Program &program)
+        : live_bytes(network::live_bytes(program.lifetimes(), program.steps.size())),
+          peak_bytes(network::peak_live_bytes(program.lifetimes())),
+          tensor_bytes(program.unknowns.typical(program.workspace_bytes)) {
+        for (const network::Array &constant : program.constants) {
+            weight_bytes += std::ssize(constant.bytes());
+        }
+    }
+};
+
+std::string algorithm_of(const PlannedNetwork &network, size_t step) {
+    return std::string(network.kernels[network.kernel_of_step[step]].plan().algorithm_name());
+}
+
+// An extent is a number; or the field of the shape struct that gives it; or null, for a formula of those.
+Json arguments_json(const std::vector<network::Argument> &arguments, const std::vector<std::string> &fields) {
+    Json list = Json::array();
+    for (const auto &[name, shape, type] : arguments) {
+        Json extents = Json::array();
+        for (const Size extent : shape) {
+            const Formula *formula = extent.formula();
+            extents.push_back(formula == nullptr               ? Json(int64_t{extent})
+                              : formula->op == Size::Op::given ? Json(fields.at(formula->operands[0]))
+                                                               : Json());
+        }
+        list.push_back({{"name", name}, {"shape", extents}, {"dtype", word_for(type, dtype_words)}});
+    }
+    return list;
+}
+
+std::string plan_text(const PlannedNetwork &network) {
+    const network::Program &program = network.program;
+    const Memory memory(program);
+    std::string text;
+    for (const auto &[role, arguments] :
+         {std::pair("input", &program.inputs), std::pair("output", &program.outputs)}) {
+        for (const auto &[name, shape, type] : *arguments) {
+            text += fmt::format("{:<7}{}: {} {}\n", role, name, program.unknowns.shape_text(shape),
+                                word_for(type, dtype_words));
+        }
+    }
+    size_t width = std::string_view("tensor").size();
+    for (const network::Step &step : program.steps) {
+        width = std::max(width, step.name.size());
+    }
+    const auto add_row = [&](auto number, auto name, auto algorithm, auto live, auto problem) {
+        text +=
+            fmt::format("\n{:>4}  {:<{}}  {:<9}  {:>10}  {}", number, name, width, algorithm, live, problem);
+    };
+    add_row("step", "tensor", "algorithm", "live", "problem");
+    for (size_t i = 0; i < program.steps.size(); ++i) {
+        add_row(i + 1, program.steps[i].name, algorithm_of(network, i), bytes_text(memory.live_bytes[i]),
+                to_text(program.steps[i].problem));
+    }
+    return text + fmt::format(
+                      "\n\n{} in {}, and {} of weights\n"
+                      "the workspace's tensors take {}{}, and at most {} are live at once\n",
+                      counted(std::ssize(program.steps), "step"),
+                      counted(std::ssize(network.kernels), "kernel"), bytes_text(memory.weight_bytes),
+                      bytes_text(memory.tensor_bytes), network.is_dynamic() ? " at the typical sizes" : "",
+                      bytes_text(memory.peak_bytes));
+}
+
+}  // namespace
+
+std::string plan_json_text(const PlannedNetwork &network) {
+    const network::Program &program = network.program;
+    const std::vector<std::string> fields = NetworkPrototypes(network).fields;
+    const Memory memory(program);
+    Json steps = Json::array();
+    for (size_t i = 0; i < program.steps.size(); ++i) {
+        steps.push_back({{"tensor", program.steps[i].name},
+                         {"problem", to_text(program.steps[i].problem)},
+                         {"algorithm", algorithm_of(network, i)},
+                         {"live_bytes", memory.live_bytes[i]}});
+    }
+    return json_text({{"version", network_plan_version},
+                      {"shape_fields", fields},
+                      {"typical_sizes", typical_sizes(program)},
+                      {"inputs", arguments_json(program.inputs, fields)},
+                      {"outputs", arguments_json(program.outputs, fields)},
+                      {"steps", steps},
+                      {"weight_bytes", memory.weight_bytes},
+                      {"tensor_bytes", memory.tensor_bytes},
+                      {"peak_live_bytes", memory.peak_bytes}}) +
+           '\n';
+}
+
+ExitStatus run_model_plan(const Request &request, const PlanFlags &flags) {
+    const auto show = [&](std::string_view pass, const network::Graph &graph) {
+        if (flags.shows_passes) {
+            fmt::print("# {}\n{}\n", pass, to_text(graph));
+        }
+    };
+    const PlannedNetwork network = plan_model(request, lower_model(request, show), "network");
+    fmt::print("{}", flags.json ? plan_json_text(network) : plan_text(network));
+    return exit_success;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,39 @@
+// A whole network's C: its header, and the functions that call its kernels in turn.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/emit/kernel.h"
+#include "network/program.h"
+#include "network/safetensors.h"
+
+namespace tilewright {
+
+struct PlannedNetwork {
+    std::string name;
+    network::Program program;
+    std::vector<Kernel> kernels;  // Steps that have one problem share a kernel.
+    std::vector<size_t> kernel_of_step;
+
+    bool is_dynamic() const { return program.unknowns.count() > 0; }
+};
+
+// Parameters and fields are named for their places, so that no name from a model becomes C.
+struct NetworkPrototypes {
+    std::vector<std::string> inputs, outputs;
+    std::vector<std::string> fields;  // Of the shape struct: one for each unknown.
+    std::string output_shape, packed_size, pack, workspace_size, compute;
+
+    explicit NetworkPrototypes(const PlannedNetwork &network);
+};
+
+std::string network_header(const PlannedNetwork &network);
+
+// `pipelines` lists, for each kernel, the symbols of those that can run during a call. Each has a function
+// SYMBOL_scratch.
+std::string network_source(const PlannedNetwork &network, const network::WeightsFile &weights,
+                           std::span<const std::vector<std::string>> pipelines);
+
+}  // namespace tilewright

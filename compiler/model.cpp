@@ -1,0 +1,102 @@
+#include "compiler/model.h"
+
+#include <cstdlib>
+#include <fstream>
+
+#include "network/reader.h"
+#include "support/files.h"
+#include "support/processes.h"
+
+namespace tilewright {
+
+std::span<const EmbeddedFile> importer_files();
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int python_refused = 2;
+constexpr int python_lacks_onnx = 3;
+constexpr std::string_view importer_main = R"(import sys
+if sys.version_info < (3, 10):
+    sys.exit(3)
+try:
+    import onnx
+except ImportError:
+    sys.exit(3)
+if tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 19):
+    sys.exit(3)
+from importer.command import main
+sys.exit(main())
+)";
+
+// A wheel puts the tool at PREFIX/lib/pythonX.Y/site-packages/tilewright/bin/tilewright.
+fs::path find_python() {
+    if (const char *named = std::getenv("TILEWRIGHT_PYTHON"); named != nullptr && *named != '\0') {
+        return find_program(named);
+    }
+    const fs::path version =
+        (fs::read_symlink("/proc/self/exe") / "../../../..").lexically_normal().parent_path();
+    const fs::path own = version.parent_path().parent_path() / "bin" / version.filename();
+    return version.filename().string().starts_with("python") && fs::exists(own) ? own
+                                                                                : find_program("python3");
+}
+
+network::Graph import_onnx(const ModelRequest &request) {
+    const fs::path python = find_python();
+    if (python.empty()) {
+        refuse("{}: reading ONNX needs python3 on the PATH, or a Python that TILEWRIGHT_PYTHON names",
+               printable(request.file));
+    }
+    const InterruptScope interrupt_scope;
+    const TemporaryFolder work;
+    const fs::path written = work.path() / "model.network";
+    write_embedded(importer_files(), work.path());
+    write_file(work.path() / "__main__.py", importer_main);
+
+    std::vector<std::string> command = {python, "-B", work.path(), "--network=" + written.string()};
+    for (const auto &[flag, values] :
+         {std::pair("--input=", &request.shapes), std::pair("--from=", &request.starts),
+          std::pair("--to=", &request.ends)}) {
+        for (const std::string &value : *values) {
+            command.push_back(flag + value);
+        }
+    }
+    command.insert(command.end(), {"--", request.file});
+    const Outcome outcome = run_program(command);
+    if (outcome.exit_status == python_lacks_onnx) {
+        refuse(
+            "{0}: reading ONNX needs Python 3.10 and the onnx package 1.19, or later ones; run "
+            "{1} -m pip install --upgrade onnx, or name another Python in TILEWRIGHT_PYTHON",
+            printable(request.file), printable(python.string()));
+    }
+    if (outcome.exit_status == python_refused) {
+        const std::string_view line = split(trimmed(outcome.text), "\n").back();
+        refuse("{}", line.substr(line.find(' ') + 1));
+    }
+    if (!outcome.succeeded()) {
+        throw std::runtime_error(fmt::format("the importer failed: {}", trimmed(outcome.text)));
+    }
+    return refusing_at(printable(request.file), [&] { return network::read_network(written, ""); });
+}
+
+// ONNX files are protocol buffers, which start with their version as field 1.
+bool is_onnx(const fs::path &path) {
+    constexpr int first_field = 0x08;
+    return lowercase(path.extension().string()) == ".onnx" || std::ifstream(path).get() == first_field;
+}
+
+}  // namespace
+
+network::Graph read_model(const ModelRequest &request) {
+    if (is_onnx(request.file)) {
+        return import_onnx(request);
+    }
+    if (!request.shapes.empty() || !request.starts.empty() || !request.ends.empty()) {
+        refuse("{}: --input NAME=SHAPE, --from and --to are for ONNX models; a network file states its own",
+               printable(request.file));
+    }
+    return network::read_network(request.file, printable(request.file));
+}
+
+}  // namespace tilewright

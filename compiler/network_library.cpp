@@ -1,0 +1,87 @@
+#include "compiler/network_library.h"
+
+#include <fmt/ranges.h>
+
+#include "compiler/emit/names.h"
+#include "compiler/emit/scratch_bound.h"
+#include "problem/text.h"
+#include "support/digest.h"
+
+namespace tilewright {
+namespace {
+
+// It tells apart all networks whose steps or wiring differ, whatever they are planned for.
+std::string identity_of(const network::Program &program) {
+    std::string text;
+    for (const network::Step &step : program.steps) {
+        Problem problem = step.problem;
+        problem.math = Math::fast;
+        text += to_text(problem);
+        for (const std::vector<network::Address> *addresses : {&step.weights, &step.tensors}) {
+            for (const auto &[buffer, offset] : *addresses) {
+                text += fmt::format(" {}+{}", buffer, program.unknowns.typical(offset));
+            }
+        }
+    }
+    return digest_of(text);
+}
+
+std::string source_of(const PlannedNetwork &network, const network::WeightsFile &weights,
+                      std::span<const GeneratedKernel> generated) {
+    std::vector<bool> packs_in_call(generated.size());
+    for (size_t i = 0; i < network.program.steps.size(); ++i) {
+        if (!network.program.packs_ahead(network.program.steps[i])) {
+            packs_in_call[network.kernel_of_step[i]] = true;
+        }
+    }
+    std::string bounds;
+    std::vector<std::vector<std::string>> pipelines(generated.size());
+    for (size_t i = 0; i < generated.size(); ++i) {
+        for (const auto &[file, bytes] : generated[i].files) {
+            const std::string symbol = std::filesystem::path(file).stem();
+            if (!file.ends_with(".o") || (symbol.starts_with("tw_pack_") && !packs_in_call[i])) {
+                continue;
+            }
+            if (!generated[i].files.contains(symbol + scratch_suffix)) {
+                throw std::runtime_error("could not bound the scratch of " +
+                                         to_text(network.kernels[i].problem));
+            }
+            bounds += generated[i].files.at(symbol + scratch_suffix);
+            pipelines[i].push_back(symbol);
+        }
+    }
+    return bounds + network_source(network, weights, pipelines);
+}
+
+}  // namespace
+
+PlannedNetwork plan_network(const std::string &name, network::Program program, const KernelPlanner &plan) {
+    check_kernel_name(name);
+    PlannedNetwork network = {name, std::move(program), {}, {}};
+    std::map<std::string, size_t> kernel_of_text;
+    for (const network::Step &step : network.program.steps) {
+        const auto [entry, is_new] = kernel_of_text.emplace(to_text(step.problem), network.kernels.size());
+        if (is_new) {
+            const std::string kernel = fmt::format("{}_step_{}", name, network.kernel_of_step.size() + 1);
+            network.kernels.push_back(refusing_at(step.name, [&] { return plan(kernel, step.problem); }));
+        }
+        network.kernel_of_step.push_back(entry->second);
+    }
+    return network;
+}
+
+Facade network_facade(const PlannedNetwork &network) {
+    const std::string &name = network.name;
+    const network::WeightsFile weights(network.program.constants, identity_of(network.program));
+    Facade facade = {network_header(network),
+                     {name, name + "_pack", name + "_packed_size", name + "_workspace_size"},
+                     [&network, weights](auto generated) { return source_of(network, weights, generated); },
+                     {}};
+    facade.files[name + ".safetensors"] = weights.content(network.program.constants);
+    if (network.is_dynamic()) {
+        facade.functions.push_back(name + "_output_shape");
+    }
+    return facade;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,50 @@
+// Calls a generated network through its C interface, as any user would.
+#pragma once
+
+#include <list>
+
+#include "compiler/loader.h"
+#include "compiler/network_library.h"
+#include "harness/check/guarded_memory.h"
+
+namespace tilewright {
+
+// A network's library, which also exports its kernels, with its weights packed for some sizes.
+class LoadedNetwork {
+public:
+    // `sizes` has a value for each unknown. Refuses sizes that do not work.
+    LoadedNetwork(const PlannedNetwork &network, const GenerationOptions &options, Shape sizes);
+
+    const PlannedNetwork &network() const { return network_; }
+    int64_t value_of(Size size) const;
+    Shape value_of(const Sizes &sizes) const;
+
+    // A step's problem at these sizes, and its kernel.
+    Problem problem_of(size_t step) const;
+    KernelFunctions kernel_of(size_t step) const;
+
+    // The bytes of the outputs for those of the inputs. Every tensor, and the workspace, meets a guard page
+    // at that end, and all that the call writes starts as NaN.
+    std::vector<std::string> run(const std::vector<std::string> &inputs, Guard guard = Guard::after,
+                                 const tw_context *context = nullptr) const;
+
+    // Something to time, with memory of its own.
+    std::function<void()> repeatable_call(const std::vector<std::string> &inputs, int threads) const;
+
+private:
+    struct Memory;
+    std::shared_ptr<Memory> memory_for(const std::vector<std::string> &inputs, Guard guard,
+                                       const tw_context *context) const;
+
+    template <typename Result, typename... Arguments>
+    Result call(const std::string &function, Arguments... arguments) const;
+
+    const PlannedNetwork &network_;
+    Shape sizes_;
+    Facade facade_;
+    TemporaryLibrary library_;
+    std::shared_ptr<void> handle_;
+    std::unique_ptr<GuardedMemory> packed_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,182 @@
+#include "harness/check/network_check.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "problem/dynamic.h"
+#include "problem/shapes.h"
+#include "support/digest.h"
+
+namespace tilewright {
+namespace {
+
+using network::Address;
+using network::Array;
+using network::Buffer;
+
+// A buffer lives from the first step that uses it to the last, and starts as NaN.
+class SeparateBuffers {
+public:
+    SeparateBuffers(const LoadedNetwork &loaded, const std::vector<Array> &inputs)
+        : loaded_(loaded),
+          program_(loaded.network().program),
+          inputs_(inputs),
+          lifetimes_(program_.lifetimes()) {}
+
+    // From the address to the end of its buffer.
+    std::span<std::byte> at(const Address &address) {
+        const Buffer &buffer = program_.buffers[address.buffer];
+        const auto [entry, is_new] =
+            memory_.try_emplace(address.buffer, loaded_.value_of(buffer.bytes), Guard::after);
+        if (is_new && (buffer.kind == Buffer::input || buffer.kind == Buffer::constant)) {
+            const std::string_view bytes =
+                (buffer.kind == Buffer::input ? inputs_ : program_.constants)[buffer.index].bytes();
+            std::memcpy(entry->second.data(), bytes.data(), bytes.size());
+            entry->second.make_read_only();
+        }
+        return entry->second.bytes().subspan(loaded_.value_of(address.offset));
+    }
+
+    void release_after(size_t step) {
+        std::erase_if(memory_, [&](const auto &entry) {
+            return program_.buffers[entry.first].kind != Buffer::output &&
+                   std::cmp_less_equal(lifetimes_[entry.first].last, step);
+        });
+    }
+
+    std::vector<std::string> outputs() {
+        std::vector<std::string> all;
+        for (int i = 0; i < std::ssize(program_.buffers); ++i) {
+            if (program_.buffers[i].kind == Buffer::output) {
+                const std::span<std::byte> bytes = at({i, 0});
+                all.emplace_back(reinterpret_cast<const char *>(bytes.data()), bytes.size());
+            }
+        }
+        return all;
+    }
+
+private:
+    const LoadedNetwork &loaded_;
+    const network::Program &program_;
+    const std::vector<Array> &inputs_;
+    std::vector<network::Lifetime> lifetimes_;
+    std::map<int, GuardedMemory> memory_;
+};
+
+CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffers &buffers) {
+    const PlannedNetwork &network = loaded.network();
+    const network::Step &step = network.program.steps[number];
+    const Problem problem = typical(loaded.problem_of(number));
+    const Storages storages(problem);
+    const auto load = [&](const Storage &storage, const Address &address) {
+        return storage.load(buffers.at(address).first(storage.bytes()));
+    };
+
+    Operands operands = {load(storages.source, step.tensors[0]), {}, {}};
+    for (size_t i = 0; i < storages.others.size(); ++i) {
+        operands.others.push_back(load(storages.others[i], step.tensors[i + 1]));
+    }
+    std::vector<void *> pointers;
+    pointers.reserve(step.tensors.size() + 1);
+    for (const Address &address : step.tensors) {
+        pointers.push_back(buffers.at(address).data());
+    }
+    const KernelFunctions functions = loaded.kernel_of(number);
+    const GuardedMemory packed(storages.weight ? functions.packed_size() : 0, Guard::after);
+    if (storages.weight) {
+        operands.weight = load(*storages.weight, step.weights[0]);
+        operands.bias = storages.bias ? load(*storages.bias, step.weights[1]) : Tensor{};
+        require_ok(functions.pack(buffers.at(step.weights[0]).data(),
+                                  storages.bias ? buffers.at(step.weights[1]).data() : nullptr, packed.data(),
+                                  nullptr));
+        pointers.insert(pointers.begin() + 1, packed.data());
+    }
+    require_ok(functions.call(pointers, nullptr));
+
+    const Tolerance tolerance =
+        tolerance_on(problem, operands, DataKind::any,
+                     tolerance_of(network.kernels[network.kernel_of_step[number]].plan()));
+    const auto results = std::span(step.tensors).subspan(1 + storages.others.size());
+    CheckReport report;
+    for (int output = 0; output < std::ssize(results) && report.failure.empty(); ++output) {
+        const Tensor result = load(storages.result, results[output]);
+        report.errors = compare_sample(result, Reference(problem, operands, output), problem, tolerance);
+        report.failure = report.errors.failures > 0 ? report.errors.describe_failure() : "";
+        const auto bytes = std::as_bytes(std::span(result.values));
+        report.digest = digest_of({reinterpret_cast<const char *>(bytes.data()), bytes.size()});
+    }
+    return report;
+}
+
+}  // namespace
+
+std::vector<Array> random_inputs(const LoadedNetwork &loaded, uint64_t seed) {
+    std::vector<Array> inputs;
+    for (const auto &[name, sizes, type] : loaded.network().program.inputs) {
+        const Shape shape = loaded.value_of(sizes);
+        const Tensor numbers =
+            random_tensor({element_count(shape)}, DataType::f32, Fill::unit_normal, seed + inputs.size());
+        std::string bytes;
+        for (const float number : numbers.values) {
+            const double whole =
+                type == DataType::boolean ? (number > 0 ? 1.0 : 0.0) : std::floor(std::abs(number) * 32);
+            const uint64_t bits = element_bits(is_floating(type) ? number : whole, type);
+            bytes.append(reinterpret_cast<const char *>(&bits), element_bytes(type));
+        }
+        inputs.emplace_back(shape, type, bytes);
+    }
+    return inputs;
+}
+
+std::vector<std::string> bytes_of(const std::vector<Array> &arrays) {
+    std::vector<std::string> all;
+    all.reserve(arrays.size());
+    for (const Array &array : arrays) {
+        all.emplace_back(array.bytes());
+    }
+    return all;
+}
+
+std::vector<std::string> check_steps(const LoadedNetwork &loaded, const std::vector<Array> &inputs,
+                                     const std::function<void(size_t, const CheckReport &)> &report) {
+    SeparateBuffers buffers(loaded, inputs);
+    for (size_t step = 0; step < loaded.network().program.steps.size(); ++step) {
+        report(step, check_step(loaded, step, buffers));
+        buffers.release_after(step);
+    }
+    return buffers.outputs();
+}
+
+double error_share(const Array &output, const ExactTensor &exact) {
+    double errors = 0;
+    double squares = 0;
+    for (int64_t i = 0; i < std::ssize(exact.values); ++i) {
+        const double found = output.at(i);
+        const double stored = stored_value(exact.values[i], output.type());
+        if (!is_floating(output.type())) {
+            errors += found != stored ? 1 : 0;
+        } else if (std::isfinite(found) && std::isfinite(stored)) {
+            errors += (found - exact.values[i]) * (found - exact.values[i]);
+            squares += exact.values[i] * exact.values[i];
+        } else if (std::isfinite(found) || std::isfinite(stored)) {
+            return INFINITY;
+        }
+    }
+    return !is_floating(output.type()) ? errors / static_cast<double>(exact.values.size())
+           : errors == 0               ? 0
+                                       : std::sqrt(errors / squares);
+}
+
+double allowed_share(const network::Program &program) {
+    double share = 1e-3;
+    for (const network::Step &step : program.steps) {
+        for (const Operand &operand : call_operands(step.problem)) {
+            if (operand.is_written() && element_bytes(operand.type) == 2) {
+                share = std::max(share, operand.type == DataType::bf16 ? 1e-1 : 2e-2);
+            }
+        }
+    }
+    return share;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,26 @@
+// A graph as it was read, run in plain loops and f64. It has been through no pass, and knows of no layout.
+#pragma once
+
+#include "network/graph.h"
+
+namespace tilewright {
+
+// The elements are row-major.
+struct ExactTensor {
+    Shape shape;
+    std::vector<double> values;
+};
+
+// Gives the outputs. `sizes` has a value for each unknown.
+std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &sizes,
+                                     const std::vector<network::Array> &inputs);
+
+// The problem has no `?`. The bias may be null.
+ExactTensor convolve_exactly(const Problem &problem, const ExactTensor &source, const ExactTensor &weight,
+                             const ExactTensor *bias);
+
+// The index that a padded position copies, or -1 for the constant. Position 0 is the first that is not
+// padding.
+int64_t padded_source(int64_t position, int64_t extent, PadMode mode);
+
+}  // namespace tilewright

@@ -1,0 +1,43 @@
+// The elements of a constant tensor.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "problem/problem.h"
+
+namespace tilewright::network {
+
+// Row-major and little-endian. Copies share their bytes, which never change.
+class Array {
+public:
+    Array(Shape shape, DataType type, std::string bytes);
+    Array(Shape shape, DataType type, std::shared_ptr<const std::string> file, size_t offset);
+    Array(Shape shape, std::span<const float> values);
+
+    const Shape &shape() const { return shape_; }
+    DataType type() const { return type_; }
+    int64_t elements() const;
+    std::string_view bytes() const;
+
+    double at(int64_t index) const;
+    std::vector<float> floats() const;
+    bool is_all(double value) const;
+
+    Array reshaped(Shape shape) const;
+    Array transposed(const Shape &order) const;
+    Array converted(DataType floating_type) const;
+
+    // In f32. The elements fall into runs of `run`, and run number i is multiplied by `factors[i]`.
+    Array scaled(std::span<const double> factors, int64_t run) const;
+
+private:
+    Shape shape_;
+    DataType type_;
+    std::shared_ptr<const std::string> owner_;
+    size_t offset_ = 0;
+};
+
+}  // namespace tilewright::network

@@ -1,0 +1,35 @@
+#include "network/chains.h"
+
+#include "network/nodes.h"
+
+namespace tilewright::network {
+
+StepOperand::Kind operand_kind(const Sizes &operand, const Sizes &result) {
+    const Sizes shape = at_rank(operand, std::ssize(result));
+    const auto varies_along = [&](int64_t first, int64_t end) {
+        Sizes wanted(result.size(), 1);
+        std::copy(result.begin() + first, result.begin() + end, wanted.begin() + first);
+        return same(shape, wanted);
+    };
+    return varies_along(0, 0)                        ? StepOperand::scalar
+           : result.size() > 1 && varies_along(1, 2) ? StepOperand::channel
+           : result.size() > 1 && varies_along(0, 2) ? StepOperand::image_channel
+           : same(shape, result)                     ? StepOperand::full
+                                                     : StepOperand::strided;
+}
+
+Chain chain_of(const Graph &graph, const Steps &steps, const Sizes &result) {
+    Chain chain = {steps, {}};
+    for (ChainStep &step : chain.steps) {
+        for (StepArgument &argument : step.arguments) {
+            if (argument.kind == StepArgument::operand) {
+                const Node &operand = graph[argument.index];
+                argument.index = static_cast<int>(chain.operands.size());
+                chain.operands.push_back({operand_kind(operand.shape, result), operand.type, {}});
+            }
+        }
+    }
+    return chain;
+}
+
+}  // namespace tilewright::network

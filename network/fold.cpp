@@ -1,0 +1,169 @@
+#include <cmath>
+#include <optional>
+
+#include "network/nodes.h"
+#include "network/passes.h"
+#include "problem/validate.h"
+#include "support/refusal.h"
+
+namespace tilewright::network {
+namespace {
+
+// A convolution's result after some steps: `scale * sum + shift`, for each output channel.
+struct Affine {
+    std::vector<double> scale, shift;
+};
+
+// The argument's value in each channel, if it is a constant that varies along no other axis.
+std::optional<std::vector<double>> per_channel(const Graph &graph, const Node &node, StepArgument argument) {
+    const int64_t channels = node.shape[1];
+    if (argument.kind == StepArgument::number) {
+        return std::vector<double>(channels, argument.constant);
+    }
+    const Array *array = argument.kind == StepArgument::operand ? graph.constant(argument.index) : nullptr;
+    if (array == nullptr || array->elements() != channels ||
+        !at_rank(graph[argument.index].shape, node.rank())[1].is(channels)) {
+        return std::nullopt;
+    }
+    const std::vector<float> values = array->floats();
+    return std::vector<double>(values.begin(), values.end());
+}
+
+// The same after the node's step, if that is affine too. A factor that is not finite, or that could take
+// weights out of their type's range, stays a step.
+std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine affine) {
+    const auto &[function, arguments] = node.steps[0];
+    const bool commutes = function == StepFunction::add || function == StepFunction::mul;
+    if (!commutes && function != StepFunction::sub && function != StepFunction::div) {
+        return std::nullopt;
+    }
+    const bool is_first = arguments[0].kind == StepArgument::value;
+    const auto values = per_channel(graph, node, arguments[is_first ? 1 : 0]);
+    if (!values || !(is_first || commutes)) {
+        return std::nullopt;
+    }
+    const double widest = node.type == DataType::f16 ? 64 : 1e12;
+    for (size_t c = 0; c < values->size(); ++c) {
+        const double value = (*values)[c];
+        const double factor = function == StepFunction::mul   ? value
+                              : function == StepFunction::div ? 1 / value
+                                                              : 1;
+        const double addend = function == StepFunction::add   ? value
+                              : function == StepFunction::sub ? -value
+                                                              : 0;
+        affine.scale[c] *= factor;
+        affine.shift[c] = affine.shift[c] * factor + addend;
+        const double magnitude = std::abs(affine.scale[c]);
+        if (std::isnan(magnitude) || magnitude > widest || !std::isfinite(affine.shift[c]) ||
+            (node.type == DataType::f16 && magnitude < 1 / widest)) {
+            return std::nullopt;
+        }
+    }
+    return affine;
+}
+
+// A transposed convolution's weights are Cin x Cout/groups, so there the channel depends on the row's group.
+Array scaled_weights(const Array &weights, const Problem &problem, const std::vector<double> &scale) {
+    const int64_t rows = weights.shape()[0];
+    const int64_t columns = weights.shape()[1];
+    std::vector<double> factors = scale;
+    if (problem.op == Op::conv_transpose) {
+        factors.resize(rows * columns);
+        for (int64_t i = 0; i < rows * columns; ++i) {
+            factors[i] = scale[i / columns / (rows / problem.groups) * columns + i % columns];
+        }
+    }
+    return weights.scaled(factors, weights.elements() / std::ssize(factors));
+}
+
+// The last step that is folded becomes the convolution, with weights of its own: others may share the old.
+void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &readers) {
+    Node convolution = graph[id];
+    const auto constants = std::span(convolution.inputs).subspan(1);
+    if (!std::ranges::all_of(constants, [&](Id input) { return graph[input].is<op::Constant>(); })) {
+        return;
+    }
+    const int64_t channels = convolution.shape[1];
+    Affine affine = {std::vector<double>(channels, 1), std::vector<double>(channels, 0)};
+    for (int64_t c = 0; c < channels && constants.size() > 1; ++c) {
+        affine.shift[c] = graph.constant(constants[1])->at(c);
+    }
+
+    Id last = id;
+    while (readers[last].size() == 1 && !readers[last].contains(Graph::caller)) {
+        const Id next = *readers[last].begin();
+        const Node &node = graph[next];
+        const bool is_one_step = node.is<op::Elementwise>() && node.steps.size() == 1 &&
+                                 node.inputs[0] == last && node.type == convolution.type &&
+                                 same(node.shape, convolution.shape);
+        const std::optional<Affine> further = is_one_step ? after_step(graph, node, affine) : std::nullopt;
+        if (!further) {
+            break;
+        }
+        affine = *further;
+        last = next;
+    }
+    if (last == id) {
+        return;
+    }
+
+    Builder build(graph, convolution.name);
+    if (std::ranges::count(affine.scale, 1) != channels) {
+        const Problem &problem = std::get<op::Convolution>(convolution.operation).problem;
+        convolution.inputs[1] =
+            build.constant(scaled_weights(*graph.constant(constants[0]), problem, affine.scale));
+    }
+    convolution.inputs.resize(2);
+    convolution.inputs.push_back(
+        build.constant({{channels}, std::vector<float>(affine.shift.begin(), affine.shift.end())}));
+    graph[last] = std::move(convolution);
+}
+
+// Zeros add to a convolution's own zeros. Another mode can only take the place of no padding at all.
+void fold_pad(const Graph &graph, Node &node) {
+    const Node &source = graph[node.inputs[0]];
+    const auto *pad = source.as<op::Pad>();
+    op::Convolution folded = std::get<op::Convolution>(node.operation);
+    Problem &problem = folded.problem;
+    const auto has_open_padding = [](const SizedProblem &sized) {
+        return std::ranges::any_of(sized.sizes,
+                                   [](const auto &entry) { return entry.first.key == Slot::padding; });
+    };
+    if (pad == nullptr || problem.op != Op::conv || has_open_padding(*pad) || has_open_padding(folded)) {
+        return;
+    }
+    const std::vector<Padding> &added = pad->problem.padding;
+    const bool is_unpadded = problem.padding == std::vector<Padding>(problem.padding.size());
+    const bool both_are_zeros = pad->problem.mode == PadMode::constant && problem.mode == PadMode::constant;
+    const auto crops = [](const Padding &ends) { return ends.begin < 0 || ends.end < 0; };
+    if (!(is_unpadded || both_are_zeros) || pad->problem.value != 0 ||
+        pad->problem.mode == PadMode::symmetric || added[0] != Padding{} || added[1] != Padding{} ||
+        std::ranges::any_of(added, crops)) {
+        return;
+    }
+    problem.mode = pad->problem.mode;
+    for (size_t axis = 0; axis < problem.padding.size(); ++axis) {
+        problem.padding[axis].begin += added[axis + 2].begin;
+        problem.padding[axis].end += added[axis + 2].end;
+    }
+    folded.set_all(Slot::input, graph[source.inputs[0]].shape, graph.unknowns);
+    if (is_accepted([&] { validate(problem); })) {
+        node.operation = folded;
+        node.inputs[0] = source.inputs[0];
+    }
+}
+
+}  // namespace
+
+void fold_into_convolutions(Graph &graph) {
+    const std::vector<std::set<Id>> readers = graph.readers();
+    for (Id id = static_cast<Id>(readers.size()) - 1; id >= 0; --id) {
+        if (graph[id].is<op::Convolution>()) {
+            fold_pad(graph, graph[id]);
+            fold_affine_steps(graph, id, readers);
+        }
+    }
+    graph.tidy();
+}
+
+}  // namespace tilewright::network

@@ -1,0 +1,129 @@
+#include "network/graph.h"
+
+#include <utility>
+
+namespace tilewright::network {
+namespace {
+
+void change_operands(Steps &steps, const std::function<Id(Id)> &change) {
+    for (ChainStep &step : steps) {
+        for (StepArgument &argument : step.arguments) {
+            argument.index = argument.kind == StepArgument::operand ? change(argument.index) : argument.index;
+        }
+    }
+}
+
+}  // namespace
+
+std::vector<Id> operands_of(const Steps &steps) {
+    std::vector<Id> ids;
+    for (const ChainStep &step : steps) {
+        for (const StepArgument &argument : step.arguments) {
+            if (argument.kind == StepArgument::operand) {
+                ids.push_back(argument.index);
+            }
+        }
+    }
+    return ids;
+}
+
+std::vector<Id> Node::reads() const {
+    std::vector<Id> ids = inputs;
+    if (const auto *convolution = as<op::Convolution>()) {
+        std::ranges::copy(operands_of(convolution->source_steps), std::back_inserter(ids));
+    }
+    std::ranges::copy(operands_of(steps), std::back_inserter(ids));
+    return ids;
+}
+
+void Node::change_reads(const std::function<Id(Id)> &change) {
+    std::ranges::transform(inputs, inputs.begin(), change);
+    if (auto *convolution = as<op::Convolution>()) {
+        change_operands(convolution->source_steps, change);
+    }
+    change_operands(steps, change);
+}
+
+Id Graph::add(Node node) {
+    nodes.push_back(std::move(node));
+    return size() - 1;
+}
+
+const Array *Graph::constant(Id id) const {
+    const auto *held = nodes[id].as<op::Constant>();
+    return held != nullptr ? &held->array : nullptr;
+}
+
+std::vector<std::set<Id>> Graph::readers() const {
+    std::vector<std::set<Id>> sets(nodes.size());
+    for (Id id = 0; id < size(); ++id) {
+        for (const Id read : nodes[id].reads()) {
+            sets[read].insert(id);
+        }
+    }
+    for (const Port &output : outputs) {
+        sets[output.id].insert(caller);
+    }
+    return sets;
+}
+
+void Graph::rewrite(const std::function<Id(Id)> &replace) {
+    std::vector<Id> replacement(nodes.size());
+    for (Id id = 0; id < std::ssize(replacement); ++id) {
+        nodes[id].change_reads([&](Id read) { return replacement[read]; });
+        const Id first_added = size();
+        replacement[id] = replace(id);
+        // A new node takes the old one's place, so that it is computed as early.
+        if (replacement[id] >= first_added) {
+            nodes[id] = nodes[std::exchange(replacement[id], id)];
+        }
+    }
+    for (Port &output : outputs) {
+        output.id = replacement[output.id];
+    }
+    tidy();
+}
+
+// Nodes keep the order of the model, and one that a pass has added comes just before its first reader.
+void Graph::tidy() {
+    std::vector<bool> is_needed(nodes.size());
+    std::vector<Id> waiting;
+    for (const std::vector<Port> *ports : {&inputs, &outputs}) {
+        std::ranges::transform(*ports, std::back_inserter(waiting), &Port::id);
+    }
+    while (!waiting.empty()) {
+        const Id id = waiting.back();
+        waiting.pop_back();
+        if (!is_needed[id]) {
+            is_needed[id] = true;
+            std::ranges::copy(nodes[id].reads(), std::back_inserter(waiting));
+        }
+    }
+
+    constexpr Id unplaced = -1;
+    std::vector<Id> place(nodes.size(), unplaced);
+    std::deque<Node> ordered;
+    for (Id first = 0; first < size(); ++first) {
+        waiting.assign(is_needed[first] && place[first] == unplaced ? 1 : 0, first);
+        while (!waiting.empty()) {
+            const Id id = waiting.back();
+            const std::vector<Id> reads = nodes[id].reads();
+            const auto missing = std::ranges::find(reads, unplaced, [&](Id read) { return place[read]; });
+            if (missing != reads.end()) {
+                waiting.push_back(*missing);
+                continue;
+            }
+            waiting.pop_back();
+            place[id] = static_cast<Id>(ordered.size());
+            ordered.emplace_back(std::move(nodes[id])).change_reads([&](Id read) { return place[read]; });
+        }
+    }
+    nodes = std::move(ordered);
+    for (std::vector<Port> *ports : {&inputs, &outputs}) {
+        for (Port &port : *ports) {
+            port.id = place[port.id];
+        }
+    }
+}
+
+}  // namespace tilewright::network

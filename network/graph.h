@@ -1,0 +1,145 @@
+// A network as a graph of tensors. Shapes are logical; nothing here says where an element lies.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "network/array.h"
+#include "network/sized_problem.h"
+#include "problem/vocabulary.h"
+
+namespace tilewright::network {
+
+// A node's place in its graph. A node has one result, so this names that tensor too.
+using Id = int;
+
+// As in a `Chain`, but the index of an operand is the `Id` of a tensor, which is broadcast as NumPy does.
+using Steps = std::vector<ChainStep>;
+
+// What a node does with its inputs.
+namespace op {
+
+struct Input {};
+struct Constant {
+    Array array;
+};
+
+// These four are views, and move no element.
+struct Reshape {};
+struct Expand {};
+struct Transpose {
+    Shape order;
+};
+struct Slice {
+    int64_t axis = 0;
+    Size start = 0;
+    int64_t step = 1;
+};
+
+struct Concat {
+    int64_t axis = 0;
+};
+struct Elementwise {};  // Its input, broadcast to its shape, is where its steps start.
+struct Cast {};         // Unlike a step, it rounds.
+
+// Its inputs are the source, the weight, and perhaps the bias.
+struct Convolution : SizedProblem {
+    Steps source_steps = {};
+};
+struct Pad : SizedProblem {};
+struct Pool : SizedProblem {};
+struct Resample : SizedProblem {};  // A resize; or a gather, whose second input is its indices.
+
+// Where the kind has two results, the second follows the first along axis 0.
+struct Reduction : Reduce {};
+
+// `spell_out_norms` turns this into a reduction and steps.
+struct Norm {
+    enum Kind { layer, rms, group, softmax, log_softmax } kind = layer;
+    Shape axes = {};
+    Size groups = 1;
+    float epsilon = 0;
+};
+
+}  // namespace op
+
+inline constexpr auto norm_words = std::to_array<Spelling<op::Norm::Kind>>({
+    {"layer_norm", op::Norm::layer},
+    {"rms_norm", op::Norm::rms},
+    {"group_norm", op::Norm::group},
+    {"softmax", op::Norm::softmax},
+    {"log_softmax", op::Norm::log_softmax},
+});
+
+using Operation = std::variant<op::Input, op::Constant, op::Reshape, op::Expand, op::Transpose, op::Slice,
+                               op::Concat, op::Elementwise, op::Cast, op::Convolution, op::Pad, op::Pool,
+                               op::Resample, op::Reduction, op::Norm>;
+
+struct Node {
+    std::string name;
+    Operation operation;
+    std::vector<Id> inputs;
+    Sizes shape;
+    DataType type = DataType::f32;
+    Steps steps = {};  // They are applied to the operation's result.
+
+    template <typename Kind>
+    const Kind *as() const {
+        return std::get_if<Kind>(&operation);
+    }
+    template <typename Kind>
+    Kind *as() {
+        return std::get_if<Kind>(&operation);
+    }
+    template <typename... Kinds>
+    bool is() const {
+        return (std::holds_alternative<Kinds>(operation) || ...);
+    }
+
+    int64_t rank() const { return std::ssize(shape); }
+
+    // Its inputs, and then the operands of its steps.
+    std::vector<Id> reads() const;
+    void change_reads(const std::function<Id(Id)> &change);
+};
+
+// One of the network's own inputs or outputs.
+struct Port {
+    std::string name;
+    Id id = 0;
+};
+
+// Between passes, each node comes after those that it reads. A pass adds nodes at the end, which keeps
+// references to the others valid, and then calls `tidy`.
+struct Graph {
+    std::deque<Node> nodes;
+    std::vector<Port> inputs, outputs;
+    Unknowns unknowns;
+
+    Node &operator[](Id id) { return nodes[id]; }
+    const Node &operator[](Id id) const { return nodes[id]; }
+    Id size() const { return static_cast<Id>(nodes.size()); }
+    Id add(Node node);
+
+    // Null unless the node is a constant.
+    const Array *constant(Id id) const;
+
+    // The nodes that read each node. The network's caller reads its outputs, and counts as `caller`.
+    static constexpr Id caller = -1;
+    std::vector<std::set<Id>> readers() const;
+
+    // Gives `replace` each node in turn, and has the node's readers read what it returns instead.
+    void rewrite(const std::function<Id(Id)> &replace);
+
+    // Drops what no output needs, and puts the rest in order.
+    void tidy();
+};
+
+// The tensors that the steps mention, in order.
+std::vector<Id> operands_of(const Steps &steps);
+
+}  // namespace tilewright::network

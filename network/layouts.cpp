@@ -1,0 +1,89 @@
+#include "network/layouts.h"
+
+#include "network/nodes.h"
+
+namespace tilewright::network {
+
+Layouts::Layouts(const Graph &graph, const LoweringOptions &options, Program &program)
+    : graph_(graph), options_(options), program_(program) {
+    for (const Port &output : graph.outputs) {
+        const Node &node = graph[output.id];
+        const int buffer = static_cast<int>(program.buffers.size());
+        program.buffers.push_back({Buffer::output, static_cast<int>(outputs_.size()),
+                                   product_of(node.shape) * element_bytes(node.type)});
+        outputs_.push_back(View::dense(buffer, node.type, node.shape, natural_order(node.rank())));
+        destinations_.emplace(output.id, outputs_.back());
+    }
+
+    // This goes backwards, so that the first reader has the last word, and a wish passes through a transpose.
+    for (Id id = graph.size() - 1; id >= 0; --id) {
+        const Node &node = graph[id];
+        if (node.is<op::Convolution>()) {
+            wanted_[node.inputs[0]] = format_of_convolution(id);
+        }
+        if (const auto *transpose = node.as<op::Transpose>(); transpose != nullptr && wanted_.contains(id)) {
+            Format format = wanted_[id];
+            for (int64_t &axis : format.order) {
+                axis = transpose->order[axis];
+            }
+            wanted_[node.inputs[0]] = format;
+        }
+        pass_destination_back(id);
+        for (size_t part = 0; node.is<op::Concat>() && part < node.inputs.size(); ++part) {
+            parts_[node.inputs[part]] = {id, part};
+        }
+    }
+}
+
+// If an output is only a view of a tensor, that tensor can be written straight into the caller's memory.
+void Layouts::pass_destination_back(Id id) {
+    const Node &node = graph_[id];
+    if (!destinations_.contains(id) || !node.is<op::Transpose, op::Reshape>()) {
+        return;
+    }
+    const auto *transpose = node.as<op::Transpose>();
+    const std::optional<View> view = transpose != nullptr
+                                         ? destinations_[id].transposed(inverse_order(transpose->order))
+                                         : destinations_[id].reshaped(graph_[node.inputs[0]].shape);
+    if (view) {
+        destinations_.emplace(node.inputs[0], *view);
+    }
+}
+
+DataType Layouts::inner_type(DataType type) const {
+    return is_floating(type) ? options_.dtype.value_or(type) : type;
+}
+
+Format Layouts::format_of_convolution(Id convolution) const {
+    const Problem &problem = std::get<op::Convolution>(graph_[convolution].operation).problem;
+    return {order_of(problem.layout, graph_[convolution].rank()), inner_type(problem.dtype)};
+}
+
+View Layouts::destination(Id id, const Format &natural) {
+    if (!destinations_.contains(id)) {
+        const Format &format = wanted_.contains(id) ? wanted_[id] : natural;
+        const auto part = parts_.find(id);
+        destinations_[id] = part == parts_.end() ? allocate(graph_[id].shape, format)
+                                                 : part_of(destination(part->second.first, format),
+                                                           part->second.first, part->second.second);
+    }
+    return destinations_[id];
+}
+
+View Layouts::part_of(const View &whole, Id concatenation, size_t part) const {
+    const Node &node = graph_[concatenation];
+    const int64_t axis = std::get<op::Concat>(node.operation).axis;
+    Size start = 0;
+    for (const Id earlier : std::span(node.inputs).first(part)) {
+        start = canonical(start + graph_[earlier].shape[axis]);
+    }
+    return whole.sliced(axis, start, graph_[node.inputs[part]].shape[axis]);
+}
+
+View Layouts::allocate(const Sizes &shape, const Format &format) {
+    const Size bytes = canonical(round_up(product_of(shape) * element_bytes(format.type), buffer_alignment));
+    program_.buffers.push_back({Buffer::workspace, 0, bytes});
+    return View::dense(static_cast<int>(program_.buffers.size() - 1), format.type, shape, format.order);
+}
+
+}  // namespace tilewright::network

@@ -1,0 +1,46 @@
+// Decides where each computed tensor should be written, so that its readers find it as they need it.
+#pragma once
+
+#include <map>
+
+#include "network/program.h"
+#include "network/view.h"
+
+namespace tilewright::network {
+
+// How a dense tensor lies.
+struct Format {
+    Shape order;
+    DataType type = DataType::f32;
+};
+
+class Layouts {
+public:
+    // It adds buffers to the program.
+    Layouts(const Graph &graph, const LoweringOptions &options, Program &program);
+
+    // The type in which convolutions hold what the model holds in `type`.
+    DataType inner_type(DataType type) const;
+    Format format_of_convolution(Id convolution) const;
+
+    // The caller's own memory, for an output; or the tensor's part of a concatenation; or else a buffer in
+    // the format of the convolution that reads it, and failing that in the `natural` one.
+    View destination(Id id, const Format &natural);
+
+    View output(size_t index) const { return outputs_[index]; }
+    View part_of(const View &whole, Id concatenation, size_t part) const;
+    View allocate(const Sizes &shape, const Format &format);
+
+private:
+    void pass_destination_back(Id id);
+
+    const Graph &graph_;
+    const LoweringOptions &options_;
+    Program &program_;
+    std::vector<View> outputs_;
+    std::map<Id, Format> wanted_;
+    std::map<Id, std::pair<Id, size_t>> parts_;  // A concatenation, and a place among its inputs.
+    std::map<Id, View> destinations_;
+};
+
+}  // namespace tilewright::network

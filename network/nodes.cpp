@@ -1,0 +1,349 @@
+#include "network/nodes.h"
+
+#include <fmt/ranges.h>
+
+#include "problem/text.h"
+#include "problem/validate.h"
+#include "problem/vocabulary.h"
+
+namespace tilewright::network {
+namespace {
+
+bool gives_truth(StepFunction function) {
+    return (function >= StepFunction::logical_not && function <= StepFunction::is_inf) ||
+           (function >= StepFunction::eq && function <= StepFunction::logical_xor);
+}
+
+// How many operations its formula has, up to a number that is enough to tell the simpler of two.
+int length_of(Size size, int depth = 6) {
+    if (size.is_known() || depth == 0) {
+        return 0;
+    }
+    const auto &operands = size.formula()->operands;
+    return 1 + length_of(operands[0], depth - 1) + length_of(operands[1], depth - 1);
+}
+
+}  // namespace
+
+Sizes at_rank(Sizes shape, int64_t rank) {
+    shape.insert(shape.begin(), std::max<int64_t>(rank - std::ssize(shape), 0), Size(1));
+    return shape;
+}
+
+Shape natural_order(int64_t rank) {
+    Shape order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    return order;
+}
+
+Shape inverse_order(const Shape &order) {
+    Shape inverse = natural_order(std::ssize(order));
+    std::ranges::sort(inverse, {}, [&](int64_t axis) { return order[axis]; });
+    return inverse;
+}
+
+Id Builder::add(Operation operation, std::vector<Id> inputs, Sizes shape, DataType type) {
+    if (shape.size() > most_streaming_axes) {
+        refuse("a tensor has at most {} axes", most_streaming_axes);
+    }
+    for (Size &extent : shape) {
+        extent = canonical(extent);
+        require(below(0, extent), "every extent must be positive");
+        require(at_most(extent, max_axis_extent), "an axis has at most 2^30 elements", "TW_TOO_LARGE");
+    }
+    require(at_most(product_of(shape), max_flat_elements), "a tensor has fewer than 2^31 elements",
+            "TW_TOO_LARGE");
+    return graph_.add({name_, std::move(operation), std::move(inputs), std::move(shape), type});
+}
+
+void Builder::require(Size truth, std::string_view rule, std::string_view status) {
+    if (!graph_.unknowns.require(truth, status)) {
+        refuse("{}{}", rule, truth.is_known() ? "" : " at the typical sizes, which ?256 gives in --input");
+    }
+}
+
+// Once a rule says that two extents are equal, the simpler one stands for both throughout the graph.
+Size Builder::agreed(Size a, Size b, std::string_view rule) {
+    if (a.is_same_as(b)) {
+        return a;
+    }
+    require(equal(a, b), rule);
+    const auto [simpler, other] = length_of(b) < length_of(a) ? std::pair(b, a) : std::pair(a, b);
+    for (Node &node : graph_.nodes) {
+        if (!node.is<op::Input>()) {
+            std::ranges::replace_if(
+                node.shape, [other](Size size) { return size.is_same_as(other); }, simpler);
+        }
+    }
+    return simpler;
+}
+
+Sizes Builder::broadcast(Sizes a, Sizes b) {
+    const std::string rule = fmt::format("the shapes {} and {} must broadcast", graph_.unknowns.shape_text(a),
+                                         graph_.unknowns.shape_text(b));
+    a = at_rank(a, std::ssize(b));
+    b = at_rank(b, std::ssize(a));
+    for (size_t axis = 0; axis < a.size(); ++axis) {
+        a[axis] = a[axis].is(1) ? b[axis] : b[axis].is(1) ? a[axis] : agreed(a[axis], b[axis], rule);
+    }
+    return a;
+}
+
+void Builder::check_axes(Id x, const Shape &axes) const {
+    for (const int64_t axis : axes) {
+        if (axis < 0 || axis >= graph_[x].rank() || std::ranges::count(axes, axis) > 1) {
+            refuse("a tensor of {} has no axis {}, or it is named twice", shape_text(x), axis);
+        }
+    }
+}
+
+void Builder::check_floating(Id x) const {
+    if (!is_floating(graph_[x].type)) {
+        refuse("{} is {}, not f32, f16 or bf16", graph_[x].name, word_for(graph_[x].type, dtype_words));
+    }
+}
+
+Id Builder::input(const Sizes &shape, DataType type) {
+    return add(op::Input{}, {}, shape, type);
+}
+
+Id Builder::constant(const Array &array) {
+    return add(op::Constant{array}, {}, sizes_of(array.shape()), array.type());
+}
+
+Id Builder::reshape(Id x, const Sizes &shape) {
+    const Node &from = graph_[x];
+    if (same(from.shape, shape)) {
+        return x;
+    }
+    require(equal(canonical(product_of(from.shape)), canonical(product_of(shape))),
+            fmt::format("{} and {} must have as many elements", shape_text(x),
+                        graph_.unknowns.shape_text(shape)));
+    if (from.is<op::Reshape>()) {
+        return reshape(from.inputs[0], shape);
+    }
+    if (from.is<op::Constant>() && std::ranges::all_of(shape, &Size::is_known)) {
+        return constant(graph_.constant(x)->reshaped({shape.begin(), shape.end()}));
+    }
+    return add(op::Reshape{}, {x}, shape, from.type);
+}
+
+Id Builder::transpose(Id x, const Shape &order) {
+    const Node &from = graph_[x];
+    check_axes(x, order);
+    if (std::ssize(order) != from.rank()) {
+        refuse("the order must name each of the {} axes", from.rank());
+    }
+    if (std::ranges::is_sorted(order)) {
+        return x;
+    }
+    if (from.is<op::Constant>()) {
+        return constant(graph_.constant(x)->transposed(order));
+    }
+    if (const auto *earlier = from.as<op::Transpose>()) {
+        Shape both(order.size());
+        std::ranges::transform(order, both.begin(), [&](int64_t axis) { return earlier->order[axis]; });
+        return transpose(from.inputs[0], both);
+    }
+    Sizes shape(order.size());
+    std::ranges::transform(order, shape.begin(), [&](int64_t axis) { return from.shape[axis]; });
+    return add(op::Transpose{order}, {x}, shape, from.type);
+}
+
+Id Builder::expand(Id x, const Sizes &shape) {
+    const Sizes result = broadcast(graph_[x].shape, shape);
+    return same(result, graph_[x].shape) ? x : add(op::Expand{}, {x}, result, graph_[x].type);
+}
+
+Id Builder::slice(Id x, int64_t axis, Size start, Size count, int64_t step) {
+    check_axes(x, {axis});
+    const auto is_modest = [](Size size) {
+        return at_most(-max_axis_extent, size) * at_most(size, max_axis_extent);
+    };
+    require(is_modest(start) * is_modest(count) * is_modest(step) * (step != 0 ? 1 : 0),
+            "a slice's numbers must be within 2^30, and its step not zero");
+    Sizes shape = graph_[x].shape;
+    for (const Size end : {start, canonical(start + (count - 1) * step)}) {
+        require(at_most(0, end) * below(0, canonical(shape[axis] - end)),
+                fmt::format("the slice must lie within {}", shape_text(x)));
+    }
+    shape[axis] = count;
+    return add(op::Slice{axis, start, step}, {x}, shape, graph_[x].type);
+}
+
+Id Builder::concat(const std::vector<Id> &parts, int64_t axis) {
+    check_axes(parts.front(), {axis});
+    Sizes shape = graph_[parts.front()].shape;
+    shape[axis] = 0;
+    for (const Id part : parts) {
+        const std::string rule = fmt::format("{} and {} must have one type, and differ only along axis {}",
+                                             shape_text(parts.front()), shape_text(part), axis);
+        const Node &node = graph_[part];
+        require(node.shape.size() == shape.size() && node.type == graph_[parts.front()].type ? 1 : 0, rule);
+        for (int64_t i = 0; i < node.rank(); ++i) {
+            shape[i] =
+                i == axis ? canonical(shape[i] + node.shape[i]) : agreed(shape[i], node.shape[i], rule);
+        }
+    }
+    return add(op::Concat{axis}, parts, shape, graph_[parts.front()].type);
+}
+
+// A constant with one element becomes a number in the step. The chain starts from the first argument that has
+// the result's shape and is not a constant, if there is one.
+Id Builder::apply(StepFunction function, const std::vector<Id> &arguments) {
+    Sizes shape;
+    for (const Id argument : arguments) {
+        shape = broadcast(shape, graph_[argument].shape);
+    }
+    const auto is_constant = [&](Id id) { return graph_[id].is<op::Constant>(); };
+    const Id start = *std::ranges::min_element(
+        arguments, {}, [&](Id id) { return std::pair(is_constant(id), !same(graph_[id].shape, shape)); });
+    const auto data = std::span(arguments).subspan(function == StepFunction::where ? 1 : 0);
+    const Id typed = *std::ranges::min_element(data, {}, is_constant);
+
+    ChainStep step = {function, {}};
+    for (const Id id : arguments) {
+        const Array *array = graph_.constant(id);
+        step.arguments.push_back(id == start ? StepArgument{StepArgument::value, 0}
+                                 : array != nullptr && array->elements() == 1
+                                     ? StepArgument{StepArgument::number, 0, static_cast<float>(array->at(0))}
+                                     : StepArgument{StepArgument::operand, id});
+    }
+    const bool selects = function == StepFunction::where || function == StepFunction::min ||
+                         function == StepFunction::max || function == StepFunction::clamp;
+    if (!gives_truth(function) && !selects) {
+        check_floating(typed);
+    }
+    const Id id = add(op::Elementwise{}, {start}, shape,
+                      gives_truth(function) ? DataType::boolean : graph_[typed].type);
+    graph_[id].steps = {step};
+    return id;
+}
+
+// Steps compute in f32, so a cast to it is a chain with no step.
+Id Builder::cast(Id x, DataType type) {
+    if (type == graph_[x].type) {
+        return x;
+    }
+    return add(type == DataType::f32 ? Operation(op::Elementwise{}) : op::Cast{}, {x}, graph_[x].shape, type);
+}
+
+Id Builder::reduce(Id x, Reduce::Kind kind, Shape axes, float epsilon) {
+    check_floating(x);
+    check_axes(x, axes);
+    std::ranges::sort(axes);
+    op::Reduction reduction;
+    reduction.kind = kind;
+    reduction.axes = axes;
+    reduction.epsilon = epsilon;
+    Sizes shape = graph_[x].shape;
+    for (const int64_t axis : axes) {
+        shape[axis] = 1;
+    }
+    shape[0] = shape[0] * (reduction.has_second_output() ? 2 : 1);
+    return add(reduction, {x}, shape, reduction.default_output_type(graph_[x].type));
+}
+
+Id Builder::norm(Id x, op::Norm norm) {
+    check_floating(x);
+    check_axes(x, norm.kind == op::Norm::group ? Shape{1} : norm.axes);
+    if (norm.kind == op::Norm::group) {
+        require(below(0, norm.groups), "groups must be positive");
+        require(equal(graph_[x].shape[1] % norm.groups, 0), "the groups must divide the channels",
+                "TW_BAD_CHANNELS");
+    }
+    return add(std::move(norm), {x}, graph_[x].shape, graph_[x].type);
+}
+
+Id Builder::kernel(Op op, const std::vector<Id> &inputs, std::string_view keys) {
+    const bool is_convolution = op == Op::conv || op == Op::conv_transpose;
+    const DataType type = graph_[inputs[0]].type;
+    for (const Id input : op == Op::elementwise ? std::vector<Id>{} : inputs) {
+        check_floating(input);
+    }
+    SizedProblem sized =
+        SizedProblem::parse(fmt::format("{} input={} dtype={} {} {}", word_for(op, op_words),
+                                        shape_text(inputs[0]), word_for(type, dtype_words),
+                                        is_convolution ? "weight=" + shape_text(inputs[1]) : "", keys),
+                            graph_.unknowns);
+    validate(sized.problem);
+    for (const auto &[holds, status] : shape_rules(sized.problem)) {
+        require(sized.in_network(holds), "it is too large", status);
+    }
+    const Sizes shape = sized.output_shape();
+    if (is_convolution && inputs.size() > 2 && !same(graph_[inputs[2]].shape, {shape[1]})) {
+        refuse("a bias of {} does not have one element for each output channel", shape_text(inputs[2]));
+    }
+    if (is_convolution) {
+        sized.problem.layout = Layout::channels_last;
+        return add(op::Convolution{sized}, inputs, shape, type);
+    }
+    return add(op == Op::pad           ? Operation(op::Pad{sized})
+               : op == Op::elementwise ? Operation(op::Resample{sized})
+                                       : Operation(op::Pool{sized}),
+               inputs, shape, type);
+}
+
+Id Builder::gather(Id x, Id indices, int64_t axis) {
+    check_axes(x, {axis});
+    const Array *array = graph_.constant(indices);
+    if (array == nullptr || array->type() != DataType::i32 || array->shape().size() != 1) {
+        refuse("the indices must be a weight of type i32, with one axis");
+    }
+    const auto each = natural_order(array->elements());
+    const auto [lowest, highest] = std::ranges::minmax(each, {}, [&](int64_t i) { return array->at(i); });
+    require(below(static_cast<int64_t>(array->at(highest)), graph_[x].shape[axis]) *
+                (array->at(lowest) >= 0 ? 1 : 0),
+            "every index must lie within the axis");
+    std::vector<std::string> map(graph_[x].rank(), "same");
+    map[axis] = fmt::format("gather({})", array->elements());
+    return kernel(Op::elementwise, {x, indices}, fmt::format("map={}", fmt::join(map, ",")));
+}
+
+// The last axis serves as the channels, and the rows as the positions.
+Id Builder::linear(const std::vector<Id> &inputs) {
+    Sizes shape = graph_[inputs[0]].shape;
+    const Sizes weight = graph_[inputs[1]].shape;
+    if (shape.empty() || weight.size() != 2) {
+        refuse("the input needs an axis, and the weight two");
+    }
+    const Sizes rows = shape.size() <= 5
+                           ? at_rank(shape, 3)
+                           : Sizes{1, product_of({shape.begin(), shape.end() - 1}), shape.back()};
+    Shape order = natural_order(std::ssize(rows));
+    std::rotate(order.begin() + 1, order.end() - 1, order.end());
+    Sizes window = weight;
+    window.resize(rows.size(), 1);
+
+    std::vector<Id> operands = inputs;
+    operands[0] = transpose(reshape(inputs[0], rows), order);
+    operands[1] = reshape(inputs[1], window);
+    shape.back() = weight[0];
+    return reshape(transpose(kernel(Op::conv, operands, ""), inverse_order(order)), shape);
+}
+
+// Each left matrix is the weight of one group, whose source is the right matrix as it lies.
+Id Builder::matmul(Id left, Id right) {
+    const Sizes a = graph_[left].shape;
+    const Sizes b = graph_[right].shape;
+    if (a.size() < 2 || b.size() < 2) {
+        refuse("both factors need at least two axes");
+    }
+    const Size rows = a[a.size() - 2];
+    const Size columns = b.back();
+    const Size depth = agreed(a.back(), b[b.size() - 2], "the factors' inner extents must be equal");
+    const Sizes batch = broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+    const Size groups = product_of(batch);
+    const auto matrices = [&](Size height, Size width) {
+        Sizes shape = batch;
+        shape.insert(shape.end(), {height, width});
+        return shape;
+    };
+    const Id source = reshape(expand(right, matrices(depth, columns)), {1, groups * depth, columns});
+    const Id weight = reshape(expand(left, matrices(rows, depth)), {groups * rows, depth, 1});
+    const Id product = kernel(Op::conv, {source, weight}, "groups=" + graph_.unknowns.text(groups));
+    std::get<op::Convolution>(graph_[product].operation).problem.layout = Layout::channels_first;
+    return reshape(product, matrices(rows, columns));
+}
+
+}  // namespace tilewright::network

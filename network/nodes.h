@@ -1,0 +1,56 @@
+// Adds nodes to a graph. Each function works out its node's shape, and refuses inputs that do not fit.
+#pragma once
+
+#include "network/graph.h"
+
+namespace tilewright::network {
+
+class Builder {
+public:
+    // The nodes all get this name, which is that of the tensor that they serve to compute.
+    Builder(Graph &graph, std::string name) : graph_(graph), name_(std::move(name)) {}
+
+    Id input(const Sizes &shape, DataType type);
+    Id constant(const Array &array);
+
+    // A view of a view becomes one view, or none, where it can.
+    Id reshape(Id x, const Sizes &shape);
+    Id transpose(Id x, const Shape &order);
+    Id expand(Id x, const Sizes &shape);
+    Id slice(Id x, int64_t axis, Size start, Size count, int64_t step = 1);
+
+    Id concat(const std::vector<Id> &parts, int64_t axis);
+    Id apply(StepFunction function, const std::vector<Id> &arguments);
+    Id cast(Id x, DataType type);
+    Id reduce(Id x, Reduce::Kind kind, Shape axes, float epsilon = 0);
+    Id norm(Id x, op::Norm norm);
+
+    // A convolution, pad, pool or resize. `keys` are those of its problem that the inputs do not settle.
+    Id kernel(Op op, const std::vector<Id> &inputs, std::string_view keys);
+    Id gather(Id x, Id indices, int64_t axis);
+
+    // Both of these become convolutions with a window of one.
+    Id linear(const std::vector<Id> &inputs);
+    Id matmul(Id left, Id right);
+
+private:
+    Id add(Operation operation, std::vector<Id> inputs, Sizes shape, DataType type);
+    void require(Size truth, std::string_view rule, std::string_view status = "TW_BAD_SIZE");
+    Size agreed(Size a, Size b, std::string_view rule);
+    Sizes broadcast(Sizes a, Sizes b);
+    void check_axes(Id x, const Shape &axes) const;
+    void check_floating(Id x) const;
+    std::string shape_text(Id x) const { return graph_.unknowns.shape_text(graph_[x].shape); }
+
+    Graph &graph_;
+    std::string name_;
+};
+
+// The shape with axes of 1 in front, to make up that rank.
+Sizes at_rank(Sizes shape, int64_t rank);
+
+// 0, 1, 2 and so on; and the order that undoes another.
+Shape natural_order(int64_t rank);
+Shape inverse_order(const Shape &order);
+
+}  // namespace tilewright::network

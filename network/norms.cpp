@@ -1,0 +1,54 @@
+#include "network/nodes.h"
+#include "network/passes.h"
+
+namespace tilewright::network {
+namespace {
+
+// The two results of a reduction, which lie one after the other along axis 0.
+std::pair<Id, Id> halves(Builder &build, Id both, Size extent) {
+    return {build.slice(both, 0, 0, extent), build.slice(both, 0, extent, extent)};
+}
+
+// Gives the moments for each image and channel, which is how a convolution can take them.
+Id group_moments(Builder &build, Id x, const Sizes &shape, const op::Norm &norm) {
+    const Size members = shape[1] / norm.groups;
+    const Id grouped =
+        build.reshape(x, {shape[0], norm.groups, members, product_of({shape.begin() + 2, shape.end()})});
+    const Id moments = build.reduce(grouped, Reduce::moments, {2, 3}, norm.epsilon);
+    Sizes per_channel = {shape[0] * 2, shape[1]};
+    per_channel.resize(shape.size(), 1);
+    return build.reshape(build.expand(moments, {shape[0] * 2, norm.groups, members, 1}), per_channel);
+}
+
+Id spelled_out(Builder &build, Id x, const Sizes &shape, const op::Norm &norm) {
+    using enum StepFunction;
+    if (norm.kind == op::Norm::rms) {
+        return build.apply(mul, {x, build.reduce(x, Reduce::inverse_rms, norm.axes, norm.epsilon)});
+    }
+    const bool is_softmax = norm.kind == op::Norm::softmax || norm.kind == op::Norm::log_softmax;
+    const Id both =
+        norm.kind == op::Norm::group
+            ? group_moments(build, x, shape, norm)
+            : build.reduce(x, is_softmax ? Reduce::softmax : Reduce::moments, norm.axes, norm.epsilon);
+    const auto [centre, scale] =
+        halves(build, both, std::ranges::count(norm.axes, 0) > 0 ? Size(1) : shape[0]);
+    const Id centred = build.apply(sub, {x, centre});
+    switch (norm.kind) {
+    case op::Norm::softmax: return build.apply(div, {build.apply(exp, {centred}), scale});
+    case op::Norm::log_softmax: return build.apply(sub, {centred, build.apply(log, {scale})});
+    default: return build.apply(mul, {centred, scale});
+    }
+}
+
+}  // namespace
+
+void spell_out_norms(Graph &graph) {
+    graph.rewrite([&](Id id) {
+        const Node &node = graph[id];
+        const auto *norm = node.as<op::Norm>();
+        Builder build(graph, node.name);
+        return norm != nullptr ? spelled_out(build, node.inputs[0], node.shape, *norm) : id;
+    });
+}
+
+}  // namespace tilewright::network

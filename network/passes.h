@@ -1,0 +1,45 @@
+// The passes that turn a model's graph into one whose every node is a view or a kernel.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "network/graph.h"
+
+namespace tilewright::network {
+
+// Drops multiplications by one and additions of zero, and shares what is computed twice.
+void simplify(Graph &graph);
+
+// Moves transposes from before elementwise steps to after them, where they may cancel. That leaves the steps
+// next to the convolution, in a model that keeps its channels last.
+void sink_transposes(Graph &graph);
+
+// Finds what exporters spell out: group norm, RMS norm, SiLU, GELU and ReLU6.
+void recognise(Graph &graph);
+
+// Folds per-channel scales and shifts, and so batch norms, into weights; and pads into convolutions.
+void fold_into_convolutions(Graph &graph);
+
+// A norm or a softmax becomes a reduction and then steps.
+void spell_out_norms(Graph &graph);
+
+// Joins steps into chains, and gives each chain to the convolution or the resize next to it, if that can
+// take it.
+void fuse(Graph &graph);
+
+struct Pass {
+    std::string_view name;
+    void (*run)(Graph &);
+};
+
+inline constexpr auto passes = std::to_array<Pass>({
+    {"simplify", simplify},
+    {"sink transposes", sink_transposes},
+    {"recognise", recognise},
+    {"fold into convolutions", fold_into_convolutions},
+    {"spell out norms", spell_out_norms},
+    {"fuse", fuse},
+});
+
+}  // namespace tilewright::network

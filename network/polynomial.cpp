@@ -1,0 +1,182 @@
+#include "network/polynomial.h"
+
+#include <map>
+
+#include "support/refusal.h"
+
+namespace tilewright::network {
+namespace {
+
+constexpr size_t most_terms = 256;
+constexpr size_t most_factors = 16;
+constexpr int64_t largest_coefficient = int64_t{1} << 60;
+
+// An order that does not depend on where formulas lie in memory, so that a build can be repeated.
+bool precedes(Size a, Size b) {
+    if (a.is_known() || b.is_known()) {
+        return a.is_known() && (!b.is_known() || a.least() < b.least());
+    }
+    const Formula &left = *a.formula();
+    const Formula &right = *b.formula();
+    if (left.op != right.op) {
+        return left.op < right.op;
+    }
+    const auto [mine, theirs] = std::ranges::mismatch(left.operands, right.operands, &Size::is_same_as);
+    return mine != left.operands.end() && precedes(*mine, *theirs);
+}
+
+struct TermOrder {
+    bool operator()(const Sizes &a, const Sizes &b) const {
+        return a.size() != b.size() ? a.size() > b.size()
+                                    : std::ranges::lexicographical_compare(a, b, precedes);
+    }
+};
+
+// The coefficient of each product of factors. The constant comes last.
+using Polynomial = std::map<Sizes, int64_t, TermOrder>;
+
+void add_term(Polynomial &sum, Sizes factors, int64_t coefficient) {
+    std::ranges::sort(factors, precedes);
+    if (coefficient > largest_coefficient || coefficient < -largest_coefficient ||
+        factors.size() > most_factors || sum.size() > most_terms) {
+        refuse("a size is too large, or its formula too long");
+    }
+    sum[factors] += coefficient;
+    if (sum[factors] == 0) {
+        sum.erase(factors);
+    }
+}
+
+Size size_of(const Polynomial &polynomial) {
+    Size sum = 0;
+    for (const auto &[factors, coefficient] : polynomial) {
+        const Size term = product_of(factors) * std::abs(coefficient);
+        sum = coefficient < 0 ? sum - term : sum + term;
+    }
+    return sum;
+}
+
+Size combined(Size::Op op, Size a, Size b, Size c) {
+    switch (op) {
+    case Size::Op::add: return a + b;
+    case Size::Op::subtract: return a - b;
+    case Size::Op::multiply: return a * b;
+    case Size::Op::divide: return b.is(0) ? b : a / b;
+    case Size::Op::remainder: return b.is(0) ? b : a % b;
+    case Size::Op::ceil_div: return b.is(0) ? b : ceil_div(a, b);
+    case Size::Op::lesser: return lesser(a, b);
+    case Size::Op::greater: return greater(a, b);
+    case Size::Op::below: return below(a, b);
+    case Size::Op::equal: return equal(a, b);
+    case Size::Op::choose: return choose(a, b, c);
+    default: throw std::logic_error("a network's size has an operation that only planners use");
+    }
+}
+
+const Polynomial &expanded(Size size);
+
+// Terms that a known divisor divides come out of the quotient.
+Polynomial quotient(Size dividend, int64_t divisor) {
+    Polynomial whole;
+    Polynomial rest;
+    for (const auto &[factors, coefficient] : expanded(dividend)) {
+        const int64_t times =
+            factors.empty() || coefficient % divisor == 0 ? floor_div(coefficient, divisor) : 0;
+        add_term(whole, factors, times);
+        add_term(rest, factors, coefficient - times * divisor);
+    }
+    if (std::ranges::any_of(rest, [](const auto &term) { return term.second < 0; })) {
+        return {{{canonical(dividend) / divisor}, 1}};
+    }
+    if (!size_of(rest).is_known()) {
+        add_term(whole, {size_of(rest) / divisor}, 1);
+    }
+    return whole;
+}
+
+Polynomial expand(Size size) {
+    Polynomial result;
+    if (size.is_known()) {
+        add_term(result, {}, size);
+        return result;
+    }
+    const Size::Op op = size.formula()->op;
+    const auto [a, b, c] = size.formula()->operands;
+    switch (op) {
+    case Size::Op::given: return {{{size}, 1}};
+    case Size::Op::add:
+    case Size::Op::subtract:
+        result = expanded(a);
+        for (const auto &[factors, coefficient] : expanded(b)) {
+            add_term(result, factors, op == Size::Op::add ? coefficient : -coefficient);
+        }
+        return result;
+    case Size::Op::multiply:
+        for (const auto &[left, times] : expanded(a)) {
+            for (const auto &[right, coefficient] : expanded(b)) {
+                Sizes factors = left;
+                factors.insert(factors.end(), right.begin(), right.end());
+                add_term(result, factors, saturating_multiply(times, coefficient));
+            }
+        }
+        return result;
+    case Size::Op::ceil_div: return expanded((a + b - 1) / b);
+    case Size::Op::remainder: return expanded(a - a / b * b);
+    default: break;
+    }
+    if (op == Size::Op::divide && b.is_known() && b.least() > 0) {
+        return quotient(a, b);
+    }
+    if (const Size gap = canonical(a - b);
+        gap.is_known() && (op == Size::Op::lesser || op == Size::Op::greater)) {
+        return expanded((gap.least() < 0) == (op == Size::Op::lesser) ? a : b);
+    }
+    const Size atom = combined(op, canonical(a), canonical(b), canonical(c));
+    return atom.is_known() || atom.formula()->op != op ? expanded(atom) : Polynomial{{{atom}, 1}};
+}
+
+// Formulas share their parts, so each is expanded only once.
+const Polynomial &expanded(Size size) {
+    thread_local std::map<std::pair<const Formula *, int64_t>, Polynomial> known;
+    const std::pair key = {size.formula(), size.least()};
+    const auto found = known.find(key);
+    return (found != known.end() ? found : known.emplace(key, expand(size)).first)->second;
+}
+
+}  // namespace
+
+Size canonical(Size size) {
+    return size.is_known() ? size : size_of(expanded(size));
+}
+
+bool same(Size a, Size b) {
+    return canonical(a).is_same_as(canonical(b));
+}
+
+bool same(const Sizes &a, const Sizes &b) {
+    return std::ranges::equal(a, b, [](Size left, Size right) { return same(left, right); });
+}
+
+Size substituted(Size size, const std::function<Size(int64_t)> &value) {
+    std::map<const Formula *, Size> done;
+    const std::function<Size(Size)> visit = [&](Size part) {
+        if (part.is_known()) {
+            return part;
+        }
+        if (!done.contains(part.formula())) {
+            const auto &[op, operands] = *part.formula();
+            const Size result = op == Size::Op::given ? value(operands[0])
+                                                      : combined(op, visit(operands[0]), visit(operands[1]),
+                                                                 visit(operands[2]));
+            // As in the generated C, a number sticks where two of them can still be added.
+            done[part.formula()] =
+                result.is_known()
+                    ? Size(std::clamp(result.least(), -largest_coefficient, largest_coefficient))
+                    : result;
+        }
+        return done[part.formula()];
+    };
+    return visit(size);
+}
+
+}  // namespace tilewright::network

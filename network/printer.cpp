@@ -1,0 +1,88 @@
+#include "network/printer.h"
+
+#include <fmt/ranges.h>
+
+#include "problem/steps_text.h"
+#include "problem/streaming_text.h"
+#include "problem/text.h"
+#include "problem/vocabulary.h"
+
+namespace tilewright::network {
+namespace {
+
+std::string steps_text(std::string_view key, const Steps &steps) {
+    std::vector<std::string> calls;
+    for (const ChainStep &step : steps) {
+        std::vector<std::string> words;
+        words.reserve(step.arguments.size());
+        for (const auto &[kind, index, number] : step.arguments) {
+            words.push_back(kind == StepArgument::number
+                                ? fmt::to_string(number)
+                                : fmt::format("{}{}", kind == StepArgument::value ? '_' : '%', index));
+        }
+        calls.push_back(fmt::format("{}({})", word_for(step.function, step_words), fmt::join(words, ",")));
+    }
+    return steps.empty() ? "" : fmt::format(" {}={}", key, fmt::join(calls, ","));
+}
+
+struct OperationText {
+    const Unknowns &unknowns;
+
+    std::string operator()(const op::Input & /*input*/) const { return "input"; }
+    std::string operator()(const op::Constant & /*constant*/) const { return "weight"; }
+    std::string operator()(const op::Reshape & /*reshape*/) const { return "reshape"; }
+    std::string operator()(const op::Expand & /*expand*/) const { return "expand"; }
+    std::string operator()(const op::Elementwise & /*elementwise*/) const { return "elementwise"; }
+    std::string operator()(const op::Cast & /*cast*/) const { return "cast"; }
+    std::string operator()(const op::Concat &concat) const {
+        return fmt::format("concat axis={}", concat.axis);
+    }
+    std::string operator()(const op::Transpose &transpose) const {
+        return fmt::format("transpose order={}", fmt::join(transpose.order, ","));
+    }
+    std::string operator()(const op::Slice &slice) const {
+        return fmt::format("slice axis={} start={} step={}", slice.axis, unknowns.text(slice.start),
+                           slice.step);
+    }
+    std::string operator()(const op::Reduction &reduce) const {
+        return fmt::format("reduce kind={} axes={} epsilon={}", word_for(reduce.kind, reduction_words),
+                           fmt::join(reduce.axes, ","), reduce.epsilon);
+    }
+    std::string operator()(const op::Norm &norm) const {
+        return fmt::format("{} axes={} groups={} epsilon={}", word_for(norm.kind, norm_words),
+                           fmt::join(norm.axes, ","), unknowns.text(norm.groups), norm.epsilon);
+    }
+    std::string operator()(const op::Convolution &convolution) const {
+        return (*this)(SizedProblem(convolution)) + steps_text("source_steps", convolution.source_steps);
+    }
+    std::string operator()(const SizedProblem &sized) const {
+        std::string text = tilewright::to_text(sized.problem);
+        for (const auto &[slot, size] : sized.sizes) {
+            text += " ?=" + unknowns.text(size);
+        }
+        return text;
+    }
+};
+
+}  // namespace
+
+std::string definition_text(const Graph &graph, Id id) {
+    const Node &node = graph[id];
+    return fmt::format("{}{}{}{} -> {} {}", std::visit(OperationText{graph.unknowns}, node.operation),
+                       node.inputs.empty() ? "" : " of %", fmt::join(node.inputs, ",%"),
+                       steps_text("steps", node.steps), graph.unknowns.shape_text(node.shape),
+                       word_for(node.type, dtype_words));
+}
+
+std::string to_text(const Graph &graph) {
+    std::string text;
+    for (Id id = 0; id < graph.size(); ++id) {
+        text += fmt::format("%{} {} = {}\n", id, graph[id].name, definition_text(graph, id));
+    }
+    for (const Port &output : graph.outputs) {
+        text += fmt::format("output {} = %{}\n", output.name, output.id);
+    }
+    return text;
+}
+
+}  // namespace tilewright::network

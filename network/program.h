@@ -1,0 +1,65 @@
+// A network as kernels to call in turn, and the memory that each is given.
+#pragma once
+
+#include <optional>
+
+#include "network/graph.h"
+#include "network/placer.h"
+
+namespace tilewright::network {
+
+inline constexpr int64_t buffer_alignment = 64;
+
+struct Buffer {
+    enum Kind { input, output, constant, workspace } kind = workspace;
+    int index = 0;    // Among the inputs, the outputs or the constants.
+    Size bytes = 0;   // In the workspace it is a multiple of the alignment.
+    Size offset = 0;  // In the workspace.
+};
+
+struct Address {
+    int buffer = 0;
+    Size offset = 0;  // In bytes.
+};
+
+struct Step : SizedProblem {
+    std::string name;              // Of the tensor that it serves to compute.
+    std::vector<Address> weights;  // A convolution's weight, and perhaps its bias.
+    std::vector<Address> tensors;  // The pointers of `call_operands`, without the packed weights.
+};
+
+// An input or an output, as the caller sees it.
+struct Argument {
+    std::string name;
+    Sizes shape;
+    DataType type = DataType::f32;
+};
+
+struct Program {
+    std::vector<Argument> inputs, outputs;
+    Unknowns unknowns;
+    std::vector<Array> constants;
+    std::vector<Buffer> buffers;
+    std::vector<Step> steps;
+    Size workspace_bytes = 0;  // For the tensors alone.
+
+    // Whether the step's weights are packed once, and not in every call.
+    bool packs_ahead(const Step &step) const;
+
+    // Of each buffer, at the typical sizes. One that is unused, or is not in the workspace, has no bytes.
+    std::vector<Lifetime> lifetimes() const;
+};
+
+struct LoweringOptions {
+    std::optional<DataType> dtype;  // Of the convolutions and what lies between them; by default the model's.
+    Math math = Math::fast;
+};
+
+// The graph has been through the passes. This chooses layouts, makes a step of each node that is not a view,
+// and places the buffers.
+Program lower(const Graph &graph, const LoweringOptions &options);
+
+// Gives each buffer of the workspace its offset.
+void place_buffers(Program &program);
+
+}  // namespace tilewright::network

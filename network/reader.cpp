@@ -1,0 +1,333 @@
+#include "network/reader.h"
+
+#include <cmath>
+
+#include <fmt/ranges.h>
+
+#include "network/nodes.h"
+#include "problem/list.h"
+#include "problem/settings.h"
+#include "problem/steps_text.h"
+#include "problem/streaming_text.h"
+#include "problem/text.h"
+
+namespace tilewright::network {
+namespace {
+
+constexpr size_t longest_name = 200;
+constexpr size_t most_ports = 64;
+constexpr size_t longest_file = 64 << 20;
+
+// The ops that are problems, and which of their keys a network file may give.
+struct KernelOp {
+    std::string_view word;
+    Op op;
+    std::string_view keys;
+};
+constexpr auto kernel_ops = std::to_array<KernelOp>({
+    {"conv", Op::conv, "stride padding dilation groups padding_mode"},
+    {"conv_transpose", Op::conv_transpose, "stride padding dilation groups output_padding"},
+    {"pad", Op::pad, "padding mode value"},
+    {"max_pool", Op::max_pool, "kernel stride padding dilation ceil_mode"},
+    {"avg_pool", Op::avg_pool, "kernel stride padding dilation ceil_mode count_include_pad"},
+    {"resize", Op::elementwise, "map"},
+});
+
+bool is_number(std::string_view word) {
+    return word.find_first_of("+-.0123456789") == 0 || word == "inf" || word == "nan";
+}
+
+// No name can end a C comment, or break a line.
+void check_name(std::string_view name) {
+    const auto is_allowed = [](unsigned char c) {
+        return (c < 128 && std::isalnum(c) != 0) || c == '_' || c == '.' || c == '/' || c == ':';
+    };
+    if (name.empty() || name.size() > longest_name || is_number(name) ||
+        !std::ranges::all_of(name, is_allowed)) {
+        refuse("'{}' is no name: use up to {} letters, digits and _ . / : and do not start as a number does",
+               excerpt(name), longest_name);
+    }
+}
+
+// What follows the `=` of a line: `OP(ARGUMENT, ...) key=value ...`.
+class Definition {
+public:
+    explicit Definition(std::string_view text) : op(text.substr(0, text.find_first_of("( \t"))) {
+        text = trimmed(text.substr(op.size()));
+        if (text.starts_with('(')) {
+            const size_t end = text.find(')');
+            if (end == std::string_view::npos) {
+                refuse("the arguments have no closing bracket");
+            }
+            std::ranges::transform(split(text.substr(1, end - 1), ","), std::back_inserter(arguments),
+                                   trimmed);
+            text.remove_prefix(end + 1);
+        }
+        for (const std::string_view pair : split(text, " \t")) {
+            const size_t equals = pair.find('=');
+            if (!pair.empty() && (equals == std::string_view::npos ||
+                                  !keys_.emplace(pair.substr(0, equals), pair.substr(equals + 1)).second)) {
+                refuse("'{}': write each key once, as key=value with no blanks", excerpt(pair));
+            }
+        }
+    }
+
+    bool has(std::string_view key) const { return keys_.contains(key); }
+
+    // Without a default, the key must be there.
+    std::string_view take(std::string_view key, std::string_view otherwise = "") {
+        const auto entry = keys_.extract(key);
+        if (entry.empty() && otherwise.empty()) {
+            refuse("the key '{}' is missing", key);
+        }
+        return entry.empty() ? otherwise : entry.mapped();
+    }
+
+    void refuse_leftovers() const {
+        if (!keys_.empty()) {
+            refuse("{} takes no key '{}'", op, excerpt(keys_.begin()->first));
+        }
+    }
+
+    std::string_view op;
+    std::vector<std::string_view> arguments;
+
+private:
+    std::map<std::string_view, std::string_view> keys_;
+};
+
+class Reader {
+public:
+    explicit Reader(const Weights &weights) : weights_(weights) {}
+
+    void read_line(std::string_view line) {
+        const size_t equals = line.find('=');
+        if (equals == std::string_view::npos) {
+            if (!line.starts_with("output ") && !line.starts_with("output\t")) {
+                refuse("expected 'NAME = OP(...)' or 'output NAME'");
+            }
+            const std::string_view name = trimmed(line.substr(line.find_first_of(" \t")));
+            add_port(graph_.outputs, name, find(name));
+            return;
+        }
+        const std::string_view name = trimmed(line.substr(0, equals));
+        check_name(name);
+        refusing_at(name, [&] {
+            Definition definition(trimmed(line.substr(equals + 1)));
+            if (definition.op == "size") {
+                inputs_of(definition, 0, 0);
+                graph_.unknowns.declare(name, parse_integer(definition.take("typical")));
+            } else if (!ids_.emplace(name, define(name, definition)).second) {
+                refuse("the name is used twice");
+            }
+            definition.refuse_leftovers();
+        });
+        if (graph_.size() > most_nodes) {
+            refuse("a network has at most {} nodes", most_nodes);
+        }
+    }
+
+    Graph finish() {
+        if (graph_.outputs.empty()) {
+            refuse("the network has no output");
+        }
+        for (int64_t index = 0; index < graph_.unknowns.count(); ++index) {
+            const auto has_it = [&](const Port &input) {
+                return std::ranges::any_of(graph_[input.id].shape,
+                                           [&](Size size) { return size.is_same_as(Unknowns::size(index)); });
+            };
+            if (std::ranges::none_of(graph_.inputs, has_it)) {
+                refuse("the size {} is no input's extent", graph_.unknowns.text(Unknowns::size(index)));
+            }
+        }
+        graph_.tidy();
+        return std::move(graph_);
+    }
+
+private:
+    static Id add_port(std::vector<Port> &ports, std::string_view name, Id id) {
+        if (ports.size() == most_ports) {
+            refuse("a network has at most {0} inputs and {0} outputs", most_ports);
+        }
+        return ports.emplace_back(Port{std::string(name), id}).id;
+    }
+
+    Id find(std::string_view name) const {
+        const auto found = ids_.find(name);
+        if (found == ids_.end()) {
+            refuse("no earlier line defines '{}'", excerpt(name));
+        }
+        return found->second;
+    }
+
+    std::vector<Id> inputs_of(const Definition &definition, size_t least, size_t most) {
+        if (definition.arguments.size() < least || definition.arguments.size() > most) {
+            refuse("{} cannot take {}", definition.op, counted(std::ssize(definition.arguments), "argument"));
+        }
+        std::vector<Id> ids;
+        ids.reserve(definition.arguments.size());
+        for (const std::string_view word : definition.arguments) {
+            ids.push_back(
+                is_number(word)
+                    ? Builder(graph_, std::string(word)).constant({{}, std::array{parse_real(word)}})
+                    : find(word));
+        }
+        return ids;
+    }
+
+    Id define(std::string_view name, Definition &definition) {
+        Builder build(graph_, std::string(name));
+        const std::string_view op = definition.op;
+        const auto only_input = [&] { return inputs_of(definition, 1, 1).front(); };
+        const auto shape = [&] { return graph_.unknowns.parse_shape(definition.take("shape")); };
+        const auto size = [&](std::string_view key) { return graph_.unknowns.parse(definition.take(key)); };
+        const auto axis = [&] { return parse_integer(definition.take("axis")); };
+
+        if (op == "input" || op == "weight") {
+            inputs_of(definition, 0, 0);
+            const DataType type = value_for(definition.take("dtype", "f32"), dtype_words, "type");
+            return op == "input" ? add_port(graph_.inputs, name, build.input(shape(), type))
+                                 : build.constant(weight(name, shape(), type));
+        }
+        if (op == "reshape" || op == "expand") {
+            const Id x = only_input();
+            return op == "reshape" ? build.reshape(x, shape()) : build.expand(x, shape());
+        }
+        if (op == "transpose") {
+            return build.transpose(only_input(), parse_integers(definition.take("order")));
+        }
+        if (op == "slice") {
+            const Size start = size("start");
+            const Size count = size("count");
+            return build.slice(only_input(), axis(), start, count,
+                               parse_integer(definition.take("step", "1")));
+        }
+        if (op == "concat") {
+            return build.concat(inputs_of(definition, 1, most_nodes), axis());
+        }
+        if (op == "gather" || op == "matmul") {
+            const std::vector<Id> two = inputs_of(definition, 2, 2);
+            return op == "gather" ? build.gather(two[0], two[1], axis()) : build.matmul(two[0], two[1]);
+        }
+        if (op == "linear") {
+            return build.linear(inputs_of(definition, 2, 3));
+        }
+        if (op == "cast") {
+            return build.cast(only_input(), value_for(definition.take("dtype"), dtype_words, "type"));
+        }
+        if (op == "reduce") {
+            return reduction(build, only_input(), definition);
+        }
+        if (const auto kind = std::ranges::find(norm_words, op, &Spelling<op::Norm::Kind>::word);
+            kind != norm_words.end()) {
+            return build.norm(only_input(), norm(kind->value, definition));
+        }
+        if (const auto found = std::ranges::find(kernel_ops, op, &KernelOp::word);
+            found != kernel_ops.end()) {
+            return kernel(build, *found, definition);
+        }
+        const StepFunction function = value_for(op, step_words, "op");
+        return build.apply(function, inputs_of(definition, arity(function), arity(function)));
+    }
+
+    const Array &weight(std::string_view name, const Sizes &shape, DataType type) const {
+        const auto found = weights_.find(name);
+        if (found == weights_.end()) {
+            refuse("the weights file has no such tensor");
+        }
+        const Array &array = found->second;
+        if (!same(sizes_of(array.shape()), shape) || array.type() != type) {
+            refuse("in the weights file it has shape={} dtype={}", shape_text(array.shape()),
+                   word_for(array.type(), dtype_words));
+        }
+        return array;
+    }
+
+    static Id reduction(Builder &build, Id x, Definition &definition) {
+        const Reduce::Kind kind = value_for(definition.take("kind"), reduction_words, "kind");
+        const Shape axes = parse_integers(definition.take("axes"));
+        if (kind >= Reduce::inverse_rms || (kind >= Reduce::argmax && axes.size() != 1)) {
+            refuse("an index is found along one axis, and a norm or a softmax is an op of its own");
+        }
+        return build.reduce(x, kind, axes);
+    }
+
+    op::Norm norm(op::Norm::Kind kind, Definition &definition) {
+        op::Norm norm = {kind};
+        if (kind == op::Norm::group) {
+            norm.groups = graph_.unknowns.parse(definition.take("groups"));
+        } else {
+            norm.axes = parse_integers(definition.take("axes"));
+        }
+        norm.epsilon = kind <= op::Norm::group ? parse_real(definition.take("epsilon", "1e-5")) : 0;
+        if (!std::isfinite(norm.epsilon) || norm.epsilon < 0) {
+            refuse("epsilon must be finite, and not negative");
+        }
+        return norm;
+    }
+
+    Id kernel(Builder &build, const KernelOp &kind, Definition &definition) {
+        std::string keys;
+        for (const std::string_view key : split(kind.keys, " ")) {
+            keys += definition.has(key) ? fmt::format(" {}={}", key, definition.take(key)) : "";
+        }
+        if (std::ranges::count(keys, '=') != std::ranges::count(keys, ' ') ||
+            lowercase(keys).find("gather") != std::string::npos) {
+            refuse("a value may not hold another key, or a gather");
+        }
+        const bool has_weight = kind.word.starts_with("conv");
+        return build.kernel(kind.op, inputs_of(definition, has_weight ? 2 : 1, has_weight ? 3 : 1), keys);
+    }
+
+    const Weights &weights_;
+    Graph graph_;
+    std::map<std::string_view, Id> ids_;
+};
+
+void check_heading(std::string_view line) {
+    std::vector<std::string_view> words = split(line, " \t");
+    std::erase(words, "");
+    if (words.size() != 3 || words[0] != "tilewright" || words[1] != "network") {
+        refuse("a network file starts with 'tilewright network {}'", file_version);
+    }
+    if (words[2] != std::to_string(file_version)) {
+        refuse("it is of version {}, and this release reads version {}", excerpt(words[2]), file_version);
+    }
+}
+
+}  // namespace
+
+Graph parse_network(std::string_view text, const Weights &weights, std::string_view origin) {
+    if (text.size() > longest_file) {
+        refuse("{}: a network file holds at most {}", origin, bytes_text(longest_file));
+    }
+    refusing_at(origin, [&] { require_utf8(text); });
+    Reader reader(weights);
+    bool has_heading = false;
+    int number = 0;
+    for (const std::string_view raw : lines_of(text)) {
+        ++number;
+        if (const std::string_view line = content_of(raw); !line.empty()) {
+            refusing_at(origin.empty() ? "" : fmt::format("{}:{}", origin, number), [&] {
+                std::exchange(has_heading, true) ? reader.read_line(line) : check_heading(line);
+            });
+        }
+    }
+    return refusing_at(origin, [&] { return reader.finish(); });
+}
+
+std::filesystem::path weights_path(const std::filesystem::path &network) {
+    return std::filesystem::path(network).replace_extension(".weights.safetensors");
+}
+
+Graph read_network(const std::filesystem::path &path, std::string_view origin) {
+    const std::string text = read_file(path);
+    Weights weights;
+    if (const std::filesystem::path beside = weights_path(path); std::filesystem::exists(beside)) {
+        weights =
+            refusing_at(printable(beside.string()), [&] { return parse_safetensors(read_file(beside)); });
+    }
+    return parse_network(text, weights, origin);
+}
+
+}  // namespace tilewright::network

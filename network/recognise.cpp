@@ -1,0 +1,183 @@
+#include <cmath>
+#include <numbers>
+#include <optional>
+
+#include "network/nodes.h"
+#include "network/passes.h"
+
+namespace tilewright::network {
+namespace {
+
+using Found = std::optional<Id>;
+
+// An argument of a step: a tensor, or else a number.
+struct Term {
+    Found tensor;
+    float number = 0;
+
+    bool is_near(double value) const { return !tensor && std::abs(number - value) <= 2e-7 * std::abs(value); }
+};
+
+// Each pattern gives a tensor that equals the node's, if the node is the last of that pattern.
+class Patterns {
+public:
+    Patterns(Graph &graph, Id id) : graph_(graph), id_(id), build_(graph, graph[id].name) {}
+
+    Found relu6() {
+        const std::vector<Term> terms = arguments(id_, StepFunction::clamp);
+        const bool fits = !terms.empty() && terms[1].is_near(0) && terms[2].is_near(6);
+        return fits ? applied(StepFunction::relu6, terms[0].tensor) : std::nullopt;
+    }
+
+    // x * sigmoid(x)
+    Found silu() {
+        for (const auto &[x, gate] : either_way(id_, StepFunction::mul)) {
+            if (x.tensor && argument(gate.tensor, StepFunction::sigmoid) == x.tensor) {
+                return applied(StepFunction::silu, x.tensor);
+            }
+        }
+        return std::nullopt;
+    }
+
+    // x * 0.5 * (1 + erf(x / sqrt(2))), with the three factors in any order.
+    Found gelu() {
+        for (const auto &[pair, third] : either_way(id_, StepFunction::mul)) {
+            std::vector<Term> factors = arguments(pair.tensor, StepFunction::mul);
+            factors.push_back(third);
+            if (std::erase_if(factors, [](const Term &term) { return term.is_near(0.5); }) != 1 ||
+                factors.size() != 2) {
+                continue;
+            }
+            for (const auto &[x, gate] :
+                 {std::pair(factors[0], factors[1]), std::pair(factors[1], factors[0])}) {
+                const Found scaled = argument(beside(gate.tensor, StepFunction::add, 1), StepFunction::erf);
+                if (x.tensor && (beside(scaled, StepFunction::div, std::numbers::sqrt2) == x.tensor ||
+                                 beside(scaled, StepFunction::mul, 1 / std::numbers::sqrt2) == x.tensor)) {
+                    return applied(StepFunction::gelu, x.tensor);
+                }
+            }
+        }
+        return std::nullopt;
+    }
+
+    // x / sqrt(mean(x * x) + epsilon), or x times the reciprocal of that root.
+    Found rms_norm() {
+        for (const auto &[x, root] : either_way(id_, StepFunction::div)) {
+            return rms_norm_of(x.tensor, root.tensor);
+        }
+        for (const auto &[x, inverse] : either_way(id_, StepFunction::mul)) {
+            if (const Found found =
+                    rms_norm_of(x.tensor, argument(inverse.tensor, StepFunction::reciprocal))) {
+                return found;
+            }
+        }
+        return std::nullopt;
+    }
+
+    // An instance norm of each image's groups, between two reshapes.
+    Found group_norm() {
+        const Node &node = graph_[id_];
+        if (!node.is<op::Reshape>() || node.rank() < 2) {
+            return std::nullopt;
+        }
+        const Node &inner = graph_[node.inputs[0]];
+        const auto *norm = inner.as<op::Norm>();
+        if (norm == nullptr || norm->kind != op::Norm::group || !same(inner.shape[0], node.shape[0]) ||
+            !(node.shape[1] % norm->groups).is(0)) {
+            return std::nullopt;
+        }
+        return build_.norm(build_.reshape(inner.inputs[0], node.shape), *norm);
+    }
+
+private:
+    // Empty unless the tensor is the result of that one step.
+    std::vector<Term> arguments(Found id, StepFunction function) const {
+        std::vector<Term> terms;
+        const Node *node = id ? &graph_[*id] : nullptr;
+        if (node != nullptr && node->is<op::Elementwise>() && is_floating(node->type) &&
+            node->steps.size() == 1 && node->steps[0].function == function) {
+            for (const auto &[kind, index, number] : node->steps[0].arguments) {
+                terms.push_back(kind == StepArgument::number
+                                    ? Term{std::nullopt, number}
+                                    : Term{kind == StepArgument::value ? node->inputs[0] : index});
+            }
+        }
+        return terms;
+    }
+
+    Found argument(Found id, StepFunction function) const {
+        const std::vector<Term> terms = arguments(id, function);
+        return terms.empty() ? std::nullopt : terms[0].tensor;
+    }
+
+    // The two arguments; and then swapped, if the function allows it.
+    std::vector<std::pair<Term, Term>> either_way(Found id, StepFunction function) const {
+        const std::vector<Term> terms = arguments(id, function);
+        std::vector<std::pair<Term, Term>> orders;
+        if (!terms.empty()) {
+            orders.emplace_back(terms[0], terms[1]);
+        }
+        if (!terms.empty() && (function == StepFunction::add || function == StepFunction::mul)) {
+            orders.emplace_back(terms[1], terms[0]);
+        }
+        return orders;
+    }
+
+    // The x of `function(x, number)`.
+    Found beside(Found id, StepFunction function, double number) const {
+        for (const auto &[x, other] : either_way(id, function)) {
+            if (other.is_near(number)) {
+                return x.tensor;
+            }
+        }
+        return std::nullopt;
+    }
+
+    Found rms_norm_of(Found x, Found root) {
+        for (const auto &[mean, epsilon] :
+             either_way(argument(root, StepFunction::sqrt), StepFunction::add)) {
+            const auto *reduction = mean.tensor ? graph_[*mean.tensor].as<op::Reduction>() : nullptr;
+            if (!x || !mean.tensor || reduction == nullptr || reduction->kind != Reduce::mean ||
+                epsilon.tensor || !std::isfinite(epsilon.number) || epsilon.number < 0 ||
+                !is_like_result(*x)) {
+                continue;
+            }
+            const Id squares = graph_[*mean.tensor].inputs[0];
+            const std::vector<Term> factors = arguments(squares, StepFunction::mul);
+            if (is_like_result(squares) && (beside(squares, StepFunction::pow, 2) == x ||
+                                            std::ranges::count(factors, x, &Term::tensor) == 2)) {
+                return build_.norm(*x, {op::Norm::rms, reduction->axes, 1, epsilon.number});
+            }
+        }
+        return std::nullopt;
+    }
+
+    bool is_like_result(Id x) const {
+        return graph_[x].type == graph_[id_].type && same(graph_[x].shape, graph_[id_].shape);
+    }
+
+    Found applied(StepFunction function, Found x) {
+        return x && is_like_result(*x) ? Found(build_.apply(function, {*x})) : std::nullopt;
+    }
+
+    Graph &graph_;
+    Id id_;
+    Builder build_;
+};
+
+}  // namespace
+
+void recognise(Graph &graph) {
+    graph.rewrite([&](Id id) {
+        Patterns patterns(graph, id);
+        for (const auto pattern : {&Patterns::relu6, &Patterns::silu, &Patterns::gelu, &Patterns::rms_norm,
+                                   &Patterns::group_norm}) {
+            if (const Found found = (patterns.*pattern)()) {
+                return *found;
+            }
+        }
+        return id;
+    });
+}
+
+}  // namespace tilewright::network

@@ -1,0 +1,97 @@
+#include <optional>
+
+#include "network/nodes.h"
+#include "network/passes.h"
+#include "network/printer.h"
+
+namespace tilewright::network {
+namespace {
+
+// Whether the node only adds zeros to its input, or multiplies it by ones.
+bool changes_nothing(const Graph &graph, const Node &node) {
+    if (!node.is<op::Elementwise>() || node.steps.size() != 1 || node.steps[0].arguments.size() != 2 ||
+        graph[node.inputs[0]].type != node.type || !same(graph[node.inputs[0]].shape, node.shape)) {
+        return false;
+    }
+    const auto &[function, arguments] = node.steps[0];
+    const auto is_all = [&](const StepArgument &argument, float value) {
+        const Array *array =
+            argument.kind == StepArgument::operand ? graph.constant(argument.index) : nullptr;
+        return array != nullptr ? array->is_all(value)
+                                : argument.kind == StepArgument::number && argument.constant == value;
+    };
+    switch (function) {
+    case StepFunction::add: return is_all(arguments[0], 0) || is_all(arguments[1], 0);
+    case StepFunction::mul: return is_all(arguments[0], 1) || is_all(arguments[1], 1);
+    case StepFunction::sub: return is_all(arguments[1], 0);
+    case StepFunction::div: return is_all(arguments[1], 1);
+    default: return false;
+    }
+}
+
+// The view that hides a computed tensor of the node's shape from it, if there is one: a transpose, or a
+// reshape that only drops axes of 1 from the front.
+std::optional<Id> view_to_sink(const Graph &graph, const Node &node) {
+    for (const Id id : node.reads()) {
+        const Node &view = graph[id];
+        if (!view.is<op::Transpose, op::Reshape>() || !same(view.shape, node.shape)) {
+            continue;
+        }
+        const Node &source = graph[view.inputs[0]];
+        if (view.is<op::Transpose>() ? source.is<op::Convolution, op::Elementwise>()
+                                     : same(source.shape, at_rank(view.shape, source.rank()))) {
+            return id;
+        }
+    }
+    return std::nullopt;
+}
+
+// Gives a tensor equal to the node's, in which its views come last.
+Id with_views_sunk(Graph &graph, Id id) {
+    const std::optional<Id> found =
+        graph[id].is<op::Elementwise>() ? view_to_sink(graph, graph[id]) : std::nullopt;
+    if (!found) {
+        return id;
+    }
+    const Node &view = graph[*found];
+    const auto *transpose = view.as<op::Transpose>();
+    Builder build(graph, graph[id].name);
+    Node inner = graph[id];
+    inner.shape = graph[view.inputs[0]].shape;
+    inner.change_reads([&](Id read) {
+        const Id widened = build.reshape(read, at_rank(graph[read].shape, inner.rank()));
+        return transpose != nullptr ? build.transpose(widened, inverse_order(transpose->order)) : widened;
+    });
+    const Id added = graph.add(inner);
+    return transpose != nullptr ? build.transpose(added, transpose->order)
+                                : build.reshape(with_views_sunk(graph, added), view.shape);
+}
+
+}  // namespace
+
+void simplify(Graph &graph) {
+    std::map<std::string, Id> first_with_text;
+    graph.rewrite([&](Id id) {
+        const Node &node = graph[id];
+        if (changes_nothing(graph, node)) {
+            return node.inputs[0];
+        }
+        return node.inputs.empty() ? id
+                                   : first_with_text.emplace(definition_text(graph, id), id).first->second;
+    });
+}
+
+void sink_transposes(Graph &graph) {
+    graph.rewrite([&](Id id) {
+        const Node &node = graph[id];
+        Builder build(graph, node.name);
+        if (const auto *transpose = node.as<op::Transpose>()) {
+            return build.transpose(node.inputs[0], transpose->order);
+        }
+        return node.is<op::Reshape>() ? build.reshape(node.inputs[0], node.shape)
+                                      : with_views_sunk(graph, id);
+    });
+    simplify(graph);
+}
+
+}  // namespace tilewright::network

@@ -1,0 +1,93 @@
+#include "network/streaming_steps.h"
+
+#include "network/chains.h"
+#include "network/nodes.h"
+
+namespace tilewright::network {
+namespace {
+
+// A problem needs an axis.
+View with_an_axis(const View &view) {
+    return view.rank() == 0 ? view.broadcast({1}) : view;
+}
+
+// An axis of 1 gets a stride of 0, so that problems which differ in nothing else share their kernel.
+Sizes plain_strides(const View &view) {
+    Sizes strides = view.strides;
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+        strides[axis] = view.shape[axis].is(1) ? Size(0) : strides[axis];
+    }
+    return strides;
+}
+
+// The kind that says where the operand's elements lie without any strides, if one does.
+StepOperand::Kind kind_of(const View &operand, Layout layout) {
+    View own = operand;
+    for (int64_t axis = 0; axis < own.rank(); ++axis) {
+        own.shape[axis] = own.strides[axis].is(0) ? Size(1) : own.shape[axis];
+    }
+    return own.is_dense(order_of(layout, own.rank())) ? operand_kind(own.shape, operand.shape)
+                                                      : StepOperand::strided;
+}
+
+}  // namespace
+
+Address address_of(const View &view, const Unknowns &unknowns) {
+    return {view.buffer, view.first_byte(unknowns)};
+}
+
+Step elementwise_step(int64_t rank) {
+    Elementwise elementwise;
+    elementwise.map.resize(std::max<int64_t>(rank, 1));
+    Step step;
+    step.problem.op = Op::elementwise;
+    step.problem.details = elementwise;
+    return step;
+}
+
+Step placed(Step step, const View &source, const std::vector<View> &operands, const View &result,
+            const Unknowns &unknowns) {
+    const View from = with_an_axis(source);
+    const View to = with_an_axis(result);
+    Problem &problem = step.problem;
+    const auto dense_views = [&](Layout layout) {
+        const Shape order = order_of(layout, from.rank());
+        return (from.is_dense(order) ? 1 : 0) + (to.is_dense(order) ? 2 : 0);
+    };
+    problem.layout =
+        dense_views(Layout::channels_last) > dense_views(Layout::channels_first) && from.rank() <= 5
+            ? Layout::channels_last
+            : Layout::channels_first;
+    problem.dtype = from.type;
+    problem.placement().output_type = to.type;
+    problem.input.resize(from.rank());
+    step.set_all(Slot::input, from.shape, unknowns);
+
+    const auto place = [&](Slot::Key key, Shape &strides, const View &view) {
+        if (!view.is_dense(order_of(problem.layout, view.rank()))) {
+            strides.resize(view.rank());
+            step.set_all(key, plain_strides(view), unknowns);
+        }
+    };
+    place(Slot::input_strides, problem.placement().input_strides, from);
+    place(Slot::output_strides, problem.placement().output_strides, to);
+
+    step.tensors.insert(step.tensors.begin(), address_of(from, unknowns));
+    for (size_t i = 0; i < operands.size(); ++i) {
+        const View view = with_an_axis(operands[i]);
+        StepOperand &operand = std::get<Elementwise>(problem.details).chain.operands[i];
+        operand = {kind_of(view, problem.layout), view.type, {}};
+        if (operand.kind == StepOperand::strided) {
+            operand.strides.resize(view.rank());
+            int slot = static_cast<int>(i * view.shape.size());
+            for (const Size stride : plain_strides(view)) {
+                step.set({Slot::operand_strides, slot++}, stride, unknowns);
+            }
+        }
+        step.tensors.push_back(address_of(view, unknowns));
+    }
+    step.tensors.push_back(address_of(to, unknowns));
+    return step;
+}
+
+}  // namespace tilewright::network

@@ -1,0 +1,198 @@
+#include "network/unknowns.h"
+
+#include <fmt/ranges.h>
+
+#include "problem/list.h"
+#include "problem/settings.h"
+#include "problem/validate.h"
+
+namespace tilewright::network {
+namespace {
+
+constexpr int64_t most_unknowns = 32;
+constexpr size_t longest_formula = 2000;
+constexpr int deepest_formula = 64;
+
+}  // namespace
+
+class Unknowns::Parser {
+public:
+    Parser(Unknowns &unknowns, std::string_view text) : unknowns_(unknowns), rest_(text) {}
+
+    Size whole() {
+        const Size size = sum(0);
+        if (!rest_.empty()) {
+            refuse("unexpected '{}'", excerpt(rest_));
+        }
+        return size;
+    }
+
+private:
+    bool accept(std::string_view word) {
+        const bool is_next = rest_.starts_with(word);
+        rest_.remove_prefix(is_next ? word.size() : 0);
+        return is_next;
+    }
+
+    Size sum_before(std::string_view end, int depth) {
+        const Size size = sum(depth);
+        if (!accept(end)) {
+            refuse("expected '{}'", end);
+        }
+        return size;
+    }
+
+    static Size bounded(Size size) {
+        if (size.is_known() && (size.least() > largest_number || size.least() < -largest_number)) {
+            refuse("too large");
+        }
+        return canonical(size);
+    }
+
+    Size sum(int depth) {
+        Size size = rest_.starts_with('-') ? Size(0) : product(depth);
+        while (rest_.starts_with('+') || rest_.starts_with('-')) {
+            const int64_t sign = accept("-") ? -1 : 1;
+            accept("+");
+            size = bounded(size + product(depth) * sign);
+        }
+        return size;
+    }
+
+    Size product(int depth) {
+        Size size = factor(depth);
+        while (true) {
+            if (accept("*")) {
+                size = bounded(size * factor(depth));
+            } else if (accept("/")) {
+                size = quotient(size, factor(depth));
+            } else {
+                return size;
+            }
+        }
+    }
+
+    Size quotient(Size dividend, Size divisor) {
+        if (!unknowns_.require(at_most(0, dividend) * below(0, divisor))) {
+            refuse("divides a negative number, or by one that is not positive");
+        }
+        return canonical(dividend / divisor);
+    }
+
+    Size factor(int depth) {
+        if (depth > deepest_formula) {
+            refuse("nested more than {} deep", deepest_formula);
+        }
+        if (accept("(")) {
+            return sum_before(")", depth + 1);
+        }
+        if (const bool is_least = accept("min("); is_least || accept("max(")) {
+            const Size first = sum_before(",", depth + 1);
+            const Size second = sum_before(")", depth + 1);
+            return canonical(is_least ? lesser(first, second) : greater(first, second));
+        }
+        const std::string_view word = rest_.substr(0, rest_.find_first_of("+-*/(),"));
+        accept(word);
+        if (word.find_first_of("0123456789") == 0) {
+            return parse_integer(word);
+        }
+        const auto found = std::ranges::find(unknowns_.names_, word);
+        if (found == unknowns_.names_.end()) {
+            refuse("no size is called '{}'", excerpt(word));
+        }
+        return Unknowns::size(found - unknowns_.names_.begin());
+    }
+
+    Unknowns &unknowns_;
+    std::string_view rest_;
+};
+
+void Unknowns::declare(std::string_view name, int64_t typical) {
+    check_identifier(name);
+    if (count() == most_unknowns || std::ranges::count(names_, name) > 0) {
+        refuse("a network has at most {} sizes, each with a name of its own", most_unknowns);
+    }
+    if (typical < 1 || typical > max_axis_extent) {
+        refuse("typical={}: must be from 1 to {}", typical, max_axis_extent);
+    }
+    names_.emplace_back(name);
+    typical_.push_back(typical);
+}
+
+int64_t Unknowns::typical(Size size) const {
+    return size.is_known() ? size : substituted(size, [&](int64_t index) { return typical_.at(index); });
+}
+
+Shape Unknowns::typical(const Sizes &sizes) const {
+    Shape numbers(sizes.size());
+    std::ranges::transform(sizes, numbers.begin(), [&](Size size) { return typical(size); });
+    return numbers;
+}
+
+bool Unknowns::require(Size truth, std::string_view status) {
+    const auto is_this = [&](const ShapeRule &rule) { return rule.holds.is_same_as(truth); };
+    if (!surely(truth) && std::ranges::none_of(rules_, is_this)) {
+        rules_.push_back({truth, status});
+    }
+    return typical(truth) != 0;
+}
+
+Size Unknowns::parse(std::string_view text) {
+    if (!text.starts_with('{')) {
+        return parse_integer(text);
+    }
+    if (!text.ends_with('}') || text.size() > longest_formula) {
+        refuse("a formula stands in braces, and has at most {} characters", longest_formula);
+    }
+    return refusing_at(excerpt(text), [&] { return Parser(*this, text.substr(1, text.size() - 2)).whole(); });
+}
+
+Sizes Unknowns::parse_shape(std::string_view text) {
+    Sizes shape;
+    for (size_t begin = 0; text != "scalar" && begin <= text.size();) {
+        const size_t after = text.substr(begin).starts_with('{') ? text.find('}', begin) : begin;
+        const size_t end = std::min(text.find_first_of("x,", after), text.size());
+        shape.push_back(parse(text.substr(begin, end - begin)));
+        begin = end + 1;
+    }
+    return shape;
+}
+
+std::string Unknowns::formula_text(Size size) const {
+    if (size.is_known()) {
+        return std::to_string(size.least());
+    }
+    const auto &[op, operands] = *size.formula();
+    if (op == Size::Op::given) {
+        return names_.at(operands[0]);
+    }
+    const auto side = [&](Size operand, Size::Op loosest) {
+        const Size::Op inner = operand.is_known() ? Size::Op::given : operand.formula()->op;
+        const bool is_bare = inner == Size::Op::given || inner >= Size::Op::lesser ||
+                             (inner >= loosest && inner != Size::Op::divide);
+        return is_bare ? formula_text(operand) : '(' + formula_text(operand) + ')';
+    };
+    const auto [a, b, unused] = operands;
+    switch (op) {
+    case Size::Op::add: return side(a, Size::Op::add) + '+' + side(b, Size::Op::add);
+    case Size::Op::subtract: return side(a, Size::Op::add) + '-' + side(b, Size::Op::multiply);
+    case Size::Op::multiply: return side(a, Size::Op::multiply) + '*' + side(b, Size::Op::multiply);
+    case Size::Op::divide: return side(a, Size::Op::multiply) + '/' + side(b, Size::Op::lesser);
+    default:
+        return fmt::format("{}({},{})", op == Size::Op::lesser ? "min" : "max", formula_text(a),
+                           formula_text(b));
+    }
+}
+
+std::string Unknowns::text(Size size) const {
+    const Size plain = canonical(size);
+    return plain.is_known() ? formula_text(plain) : '{' + formula_text(plain) + '}';
+}
+
+std::string Unknowns::shape_text(const Sizes &shape) const {
+    std::vector<std::string> words(shape.size());
+    std::ranges::transform(shape, words.begin(), [&](Size size) { return text(size); });
+    return shape.empty() ? "scalar" : fmt::to_string(fmt::join(words, "x"));
+}
+
+}  // namespace tilewright::network

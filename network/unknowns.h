@@ -1,0 +1,44 @@
+// The extents that a network leaves to run time, and what they must satisfy.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "network/polynomial.h"
+#include "problem/problem.h"
+#include "problem/shape_rules.h"
+
+namespace tilewright::network {
+
+class Unknowns {
+public:
+    void declare(std::string_view name, int64_t typical);
+
+    int64_t count() const { return std::ssize(typical_); }
+    static Size size(int64_t index) { return Size::given(index, 1); }
+
+    // Kernels are planned, and buffers ordered, for the typical values.
+    int64_t typical(Size size) const;
+    Shape typical(const Sizes &sizes) const;
+
+    // The network's functions return `status` unless the truth holds. Returns whether it typically does.
+    [[nodiscard]] bool require(Size truth, std::string_view status = "TW_BAD_SIZE");
+    const std::vector<ShapeRule> &rules() const { return rules_; }
+
+    // A size is written as an integer, or as a formula in braces, such as {2*(height/2)+1}.
+    Size parse(std::string_view text);
+    Sizes parse_shape(std::string_view text);
+    std::string text(Size size) const;
+    std::string shape_text(const Sizes &shape) const;
+
+private:
+    class Parser;
+    std::string formula_text(Size size) const;
+
+    std::vector<std::string> names_;
+    std::vector<int64_t> typical_;
+    std::vector<ShapeRule> rules_;
+};
+
+}  // namespace tilewright::network

@@ -1,0 +1,102 @@
+// Networks through the tool and from C. They are network files, so these tests need no Python.
+#include "network/safetensors.h"
+#include "tests/tool.h"
+
+namespace tilewright {
+namespace {
+
+class Network : public Tool {
+protected:
+    // The lines compute y from x and the weight w0.
+    void write_network(const std::string &name, const std::string &lines, const Shape &weight) const {
+        const std::vector<network::Array> arrays = {
+            {weight, random_tensor(weight, DataType::f32, Fill::unit_normal, 1).values}};
+        write_file(path(name + ".weights.safetensors"), network::WeightsFile(arrays, "").content(arrays));
+        write_file(path(name + ".network"),
+                   fmt::format("tilewright network 1\nw0 = weight shape={}\n{}\noutput y\n",
+                               shape_text(weight), lines));
+    }
+
+    // Its tensors have their channels last, so that it is only one kernel.
+    void write_layer(const std::string &name, const std::string &activation) const {
+        write_network(
+            name,
+            "x = input shape=1x24x24x32\na = transpose(x) order=0,3,1,2\nb = conv(a, w0) padding=1\n"
+            "c = conv(b, w0) padding=1\nd = " +
+                activation + "(c)\ny = transpose(d) order=0,2,3,1",
+            {32, 32, 3, 3});
+    }
+
+    std::string with_cache(Arguments arguments) const {
+        arguments.insert(arguments.end(), {"--cache", path("cache")});
+        return succeed(arguments);
+    }
+};
+
+TEST_F(Network, ItsFunctionsKeepTheirContract) {
+    write_layer("net", "relu");
+    write_layer("other", "relu6");
+    for (const std::string name : {"net", "other"}) {
+        with_cache({"build", "--model", name + ".network", "--name", name, "--schedule", "winograd"});
+    }
+    const Outcome outcome = run_c(read_file(source_path("tests/data/network_caller.c")),
+                                  {"-lnet", "-lother", "-Wl,--wrap=malloc,--wrap=aligned_alloc"});
+    EXPECT_TRUE(outcome.succeeded()) << outcome.text;
+    EXPECT_EQ(run({"nm", "--extern-only", "--defined-only", "--format=just-symbols", "libnet.a"}).text,
+              "net\nnet_pack\nnet_packed_size\nnet_workspace_size\n");
+}
+
+TEST_F(Network, OneLibraryServesEverySizeThatWorks) {
+    write_network(
+        "net",
+        "n = size typical=1\nw = size typical=16\nx = input shape={n}x2x{w}\na = conv(x, w0) stride=2\n"
+        "b = conv_transpose(a, w0) stride=2\ny = concat(x, b) axis=1",
+        {2, 2, 2});
+    succeed({"build", "--model", "net.network", "--name", "net"});
+    const Outcome outcome = run_c(R"(#include <stdio.h>
+        #include "net.h"
+        int main(void) {
+            const net_shape shapes[] = {{.batch = 3, .width = 10}, {1, 7}, {1, 1}, {0, 2}, {1 << 20, 1 << 20}};
+            for (int i = 0; i < 5; ++i) {
+                int64_t extents[3] = {0};
+                const tw_status status = net_output_shape(&shapes[i], extents);
+                printf("%d:%d:%d ", status, (int)(extents[0] * extents[1] * extents[2]), net_workspace_size(&shapes[i], NULL) > 0);
+            }
+        })",
+                                  {"-lnet"});
+    EXPECT_EQ(outcome.text, "0:120:1 8:0:0 11:0:0 8:0:0 12:0:0 ");
+}
+
+TEST_F(Network, TheVerbsTakeIt) {
+    write_network("net", "x = input shape=1x2x3\na = conv(x, w0)\ny = sub(a, a)\noutput x", {2, 2, 1});
+    EXPECT_TRUE(contains(succeed({"plan", "--model", "net.network", "--passes"}), "# fuse\n"));
+    EXPECT_TRUE(
+        contains(with_cache({"check", "--model", "net.network", "--record", "baseline.json"}), " 0 failed"));
+    EXPECT_TRUE(
+        contains(with_cache({"check", "--model", "net.network", "--against", "baseline.json"}), " 0 failed"));
+
+    save("x.npy", {{1, 2, 3}, {1, 2, 3, 4, 5, 6}});
+    with_cache({"run", "--model", "net.network", "--input", "x=x.npy", "-o", "y=y.bin", "-o", "copy.npy"});
+    EXPECT_EQ(read_file(path("copy.npy")), read_file(path("x.npy")));
+    EXPECT_EQ(read_file(path("y.bin")), std::string(24, '\0'));
+    expect_refusal({"run", "--model", "net.network", "--input", "x.npy", "-o", "y.npy"},
+                   "--output x=FILE --output y=FILE");
+
+    with_cache({"compare", "--model", "net.network", "--rounds", "1", "--report", "report.html"});
+    EXPECT_TRUE(contains(read_file(path("report.html")), R"(<svg id="memory")"));
+
+    write_network("net", "x = input shape=1x2x3\ny = exp(x)", {1});
+    const Outcome changed = tool({"check", "--model", "net.network", "--against", "baseline.json"});
+    EXPECT_EQ(changed.exit_status, 1);
+    EXPECT_TRUE(contains(changed.text, "the first to go wrong is step 1 y: elementwise"));
+}
+
+TEST_F(Network, WithoutPythonAnOnnxFileIsRefusedByWhatIsMissing) {
+    write_file(path("model.onnx"), "\x08\x09");
+    const Outcome outcome = tool({"plan", "--model", "model.onnx"}, "TILEWRIGHT_PYTHON=./nowhere");
+    EXPECT_EQ(outcome.exit_status, 2);
+    EXPECT_TRUE(contains(outcome.text, "reading ONNX needs python3"));
+}
+
+}  // namespace
+}  // namespace tilewright

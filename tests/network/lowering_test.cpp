@@ -1,0 +1,121 @@
+#include <random>
+
+#include "network/passes.h"
+#include "network/program.h"
+#include "network/reader.h"
+#include "problem/text.h"
+#include "tests/fixtures.h"
+
+namespace tilewright::network {
+namespace {
+
+Program lowered(const std::string &text) {
+    Graph graph = parse_network(text, {{"w", {{4, 4, 1, 1}, std::vector<float>(16, 2)}}}, "");
+    for (const Pass &pass : passes) {
+        pass.run(graph);
+    }
+    return lower(graph, {});
+}
+
+// The lines compute y from x, which is 1x4x6x6.
+std::vector<std::string> steps_of(const std::string &lines) {
+    std::vector<std::string> texts;
+    for (const Step &step :
+         lowered("tilewright network 1\nx = input shape=1x4x6x6\nw = weight shape=4x4x1x1\n" + lines +
+                 "\noutput y")
+             .steps) {
+        texts.push_back(to_text(step.problem));
+    }
+    return texts;
+}
+
+using Texts = std::vector<std::string>;
+
+TEST(NetworkPasses, WhatIsUnusedRepeatedOrIdleCostsNothing) {
+    EXPECT_EQ(steps_of("a = exp(x)\nb = exp(x)\nc = mul(b, 1)\nunused = log(x)\ny = add(a, c)"),
+              Texts{"elementwise input=1x4x6x6 steps=exp,add(_)"});
+}
+
+TEST(NetworkPasses, WhatExportersSpellOutIsRecognised) {
+    EXPECT_EQ(steps_of("a = div(x, 1.4142135)\nb = erf(a)\nc = add(b, 1)\nd = mul(x, c)\ny = mul(d, 0.5)"),
+              Texts{"elementwise input=1x4x6x6 steps=gelu"});
+    EXPECT_TRUE(
+        contains(steps_of("a = pow(x, 2)\nb = reduce(a) kind=mean axes=1\nc = add(b, 0.25)\nd = sqrt(c)\n"
+                          "y = div(x, d)")[0],
+                 "kind=inverse_rms epsilon=0.25"));
+    EXPECT_TRUE(contains(steps_of("a = reshape(x) shape=1x2x72\nb = group_norm(a) groups=2\n"
+                                  "y = reshape(b) shape=1x4x6x6")[0],
+                         "reduce input=1x2x2x36"));
+}
+
+TEST(NetworkLayouts, ViewsAndConcatenationsMoveNothing) {
+    EXPECT_EQ(
+        steps_of(
+            "a = slice(x) axis=1 start=3 count=2 step=-2\nb = exp(a)\nc = neg(x)\ny = concat(b, c) axis=1"),
+        (Texts{"elementwise input=1x2x6x6 input_strides=0,-72,6,1 steps=exp",
+               "elementwise input=1x4x6x6 steps=neg"}));
+}
+
+TEST(NetworkLayouts, AnOperandHasStridesOnlyWhereNoKindDescribesIt) {
+    EXPECT_EQ(steps_of("c = input shape=4x1x1\nr = input shape=6\na = add(x, c)\ny = mul(a, r)"),
+              Texts{"elementwise input=1x4x6x6 steps=add(channel),mul(strides[0,0,0,1])"});
+}
+
+TEST(NetworkLayouts, AConvolutionAddsItsResidualAndWritesIntoAConcatenation) {
+    const Texts steps = steps_of(
+        "a = conv(x, w)\nb = conv(a, w)\nc = add(a, b)\nd = tanh(c)\n"
+        "e = concat(a, d) axis=1\ny = reduce(e) kind=max axes=1");
+    const std::string fused = "steps=add(full,_),tanh input_within=8 output_within=8";
+    EXPECT_EQ(std::ranges::count_if(
+                  steps, [&](const std::string &step) { return step.find(fused) != std::string::npos; }),
+              1);
+}
+
+TEST(NetworkLayouts, AShuffleBetweenConvolutionsIsOneCopy) {
+    const Texts steps = steps_of(
+        "a = conv(x, w)\nb = reshape(a) shape=1x2x2x6x6\nc = transpose(b) order=0,2,1,3,4\n"
+        "d = reshape(c) shape=1x4x6x6\ny = conv(d, w)");
+    ASSERT_EQ(steps.size(), 5U);
+    EXPECT_TRUE(contains(steps[2], "elementwise input=1x2x2x6x6"));
+}
+
+TEST(NetworkPlacer, BuffersInUseAtOnceNeverOverlap) {
+    std::mt19937 dice(1);
+    for (int trial = 0; trial < 200; ++trial) {
+        std::vector<Lifetime> buffers(dice() % 40);
+        for (Lifetime &buffer : buffers) {
+            const int first = static_cast<int>(dice() % 30);
+            buffer = {static_cast<int64_t>(dice() % 100), first, first + static_cast<int>(dice() % 8)};
+        }
+        const std::vector<int64_t> offsets = place(buffers);
+        ASSERT_EQ(offsets.size(), buffers.size());
+        for (size_t i = 0; i < buffers.size(); ++i) {
+            for (size_t j = 0; j < i; ++j) {
+                const int64_t end = std::min(offsets[i] + buffers[i].bytes, offsets[j] + buffers[j].bytes);
+                EXPECT_FALSE(buffers[i].meets(buffers[j]) && std::max(offsets[i], offsets[j]) < end);
+            }
+        }
+    }
+}
+
+TEST(NetworkPlacer, NorDoTheyAtSizesOtherThanTheTypicalOnes) {
+    const Program program = lowered(read_file(source_path("tests/data/every_op.network")));
+    const std::vector<Lifetime> lifetimes = program.lifetimes();
+    for (const Shape &sizes : {Shape{1, 2}, Shape{7, 3}, Shape{1, 99}}) {
+        const auto at = [&](Size size) -> int64_t {
+            return substituted(size, [&](int64_t i) { return sizes[i]; });
+        };
+        for (size_t i = 0; i < lifetimes.size(); ++i) {
+            for (size_t j = 0; j < i && lifetimes[i].bytes > 0; ++j) {
+                const Buffer &a = program.buffers[i];
+                const Buffer &b = program.buffers[j];
+                EXPECT_LE(at(a.offset + a.bytes), at(program.workspace_bytes));
+                EXPECT_TRUE(lifetimes[j].bytes == 0 || !lifetimes[i].meets(lifetimes[j]) ||
+                            at(a.offset + a.bytes) <= at(b.offset) || at(b.offset + b.bytes) <= at(a.offset));
+            }
+        }
+    }
+}
+
+}  // namespace
+}  // namespace tilewright::network

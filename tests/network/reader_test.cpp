@@ -1,0 +1,86 @@
+#include "network/reader.h"
+
+#include "tests/fixtures.h"
+
+namespace tilewright::network {
+namespace {
+
+std::string refusal_of_lines(const std::string &lines) {
+    const Weights weights = {{"w", {{4, 2, 3}, std::vector<float>(24)}}};
+    return refusal_of(
+        [&] { parse_network("tilewright network 1\nx = input shape=1x2x8\n" + lines, weights, "f"); });
+}
+
+TEST(NetworkReader, RefusesEachBadLineByItsNumberAndCause) {
+    const std::vector<std::pair<std::string, std::string>> cases = {
+        {"y = rellu(x)", "f:3: y: unknown op 'rellu'; did you mean 'relu'?"},
+        {"y = relu(z)", "no earlier line defines 'z'"},
+        {"y = relu(x, x)", "relu cannot take 2 arguments"},
+        {"y = relu(x) axis=1", "relu takes no key 'axis'"},
+        {"x = relu(x)", "the name is used twice"},
+        {"a*/b = relu(x)", "is no name"},
+        {"y = relu(x)", "the network has no output"},
+        {"w = weight shape=4x2x1", "in the weights file it has shape=4x2x3 dtype=f32"},
+        {"v = weight shape=4", "the weights file has no such tensor"},
+        {"w = weight shape=4x2x3\ny = conv(x, w) groups=2", "f:4: y: "},
+        {"w = weight shape=4x2x3\ny = conv(x, w, x)", "one element for each output channel"},
+        {"w = weight shape=4x2x3\ny = conv(x, w) layout=ascend", "conv takes no key 'layout'"},
+        {"w = weight shape=4x2x3\ny = conv(x, w) stride=1,layout=ascend", "may not hold another key"},
+        {"w = weight shape=4x2x3\ny = add(x, w)", "1x2x8 and 4x2x3 must broadcast"},
+        {"y = reshape(x) shape=3x5", "must have as many elements"},
+        {"y = transpose(x) order=0,1,1", "named twice"},
+        {"y = slice(x) axis=2 start=2 count=4 step=2", "must lie within 1x2x8"},
+        {"y = gather(x, x) axis=0", "a weight of type i32"},
+        {"y = group_norm(x) groups=0", "groups must be positive"},
+        {"y = input shape=65536x65536", "fewer than 2^31 elements"},
+        {"y = input shape={n}", "no size is called 'n'"},
+        {"n = size typical=3\noutput x", "the size {n} is no input's extent"},
+        {"n = size typical=3\nz = input shape={n}\ny = add(x, z)", "at the typical sizes"},
+        {"y = input shape={" + std::string(100, '(') + "}", "nested more than"},
+    };
+    for (const auto &[lines, part] : cases) {
+        EXPECT_TRUE(contains(refusal_of_lines(lines), part)) << lines;
+    }
+    EXPECT_TRUE(contains(refusal_of([] { parse_network("tilewright network 2", {}, "f"); }), "of version 2"));
+}
+
+TEST(NetworkReader, TakesAFileAsAnEditorSavesIt) {
+    const Graph graph = parse_network(
+        "\xef\xbb\xbf# A comment.\r\ntilewright  network 1\r\n\r\n\tx=input  shape=2x3 # "
+        "Another.\r\noutput\tx",
+        {}, "");
+    EXPECT_EQ(graph.unknowns.shape_text(graph[graph.outputs.at(0).id].shape), "2x3");
+}
+
+TEST(NetworkSizes, FormulasThatAreEqualByAlgebraAreTheSame) {
+    Unknowns unknowns;
+    unknowns.declare("h", 9);
+    unknowns.declare("w", 4);
+    const auto are_same = [&](const char *a, const char *b) {
+        return same(unknowns.parse(a), unknowns.parse(b));
+    };
+    EXPECT_TRUE(are_same("{(h+1)*(w-1)}", "{w*h+w-h-1}"));
+    EXPECT_TRUE(are_same("{(2*h+3)/2}", "{h+1}"));
+    EXPECT_TRUE(are_same("{(h-1)/2+1}", "{(h+1)/2}"));
+    EXPECT_TRUE(are_same("{min(h+2,h)}", "{h}"));
+    EXPECT_FALSE(are_same("{2*(h/2)}", "{h}"));
+    for (const char *text : {"{2*(h/2)-w+3}", "{(40-h)/(w+1)}", "{max(h,w*w)*w}"}) {
+        EXPECT_TRUE(same(unknowns.parse(unknowns.text(unknowns.parse(text))), unknowns.parse(text))) << text;
+    }
+    EXPECT_EQ(unknowns.typical(unknowns.parse("{(40-h)/(w+1)+(h-2)/4}")), 7);
+}
+
+TEST(Safetensors, AFileReadsBackAndNoPartOfItDoes) {
+    const std::vector<Array> arrays = {{{3}, DataType::u8, "abc"}, {{2, 1}, std::array{1.5F, -2.0F}}};
+    const std::string file = WeightsFile(arrays, "0").content(arrays);
+    const Weights weights = parse_safetensors(file);
+    EXPECT_EQ(weights.at("w0").bytes(), "abc");
+    EXPECT_EQ(weights.at("w1").shape(), (Shape{2, 1}));
+    EXPECT_EQ(weights.at("w1").at(1), -2);
+    for (size_t length = 0; length < file.size(); ++length) {
+        EXPECT_TRUE(contains(refusal_of([&] { parse_safetensors(file.substr(0, length)); }), "cut short"));
+    }
+}
+
+}  // namespace
+}  // namespace tilewright::network

@@ -1,0 +1,120 @@
+"""Whole networks through their fronts: `tilewright.load`, CMake, and `freeze`."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import tilewright
+from onnx_models import assert_agrees, loaded, model_of, node, normal, saved
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "classify"
+
+
+def unet(shape):
+    nodes = [
+        node("Conv", ["x", "w"], ["a"], pads=[1] * 4),
+        node("InstanceNormalization", ["a", "scale", "shift"], ["b"]),
+        node("LeakyRelu", ["b"], ["skip"]),
+        node("MaxPool", ["skip"], ["down"], kernel_shape=[2, 2], strides=[2, 2]),
+        node("ConvTranspose", ["down", "up"], ["c"], strides=[2, 2]),
+        node("Concat", ["skip", "c"], ["both"], axis=1),
+        node("Conv", ["both", "last"], ["y"]),
+    ]
+    shapes = {"w": (8, 1, 3, 3), "scale": (8,), "shift": (8,), "up": (8, 8, 2, 2), "last": (3, 16, 1, 1)}
+    return model_of(nodes, {"x": shape}, {name: normal(*one, seed=len(name)) for name, one in shapes.items()})
+
+
+def test_a_models_own_symbolic_axes_are_left_to_run_time(tmp_path):
+    model = unet(["n", 1, "h", "w"])
+    network = loaded(model, tmp_path)
+    assert network.inputs == [{"name": "x", "shape": ["batch", 1, "height", "width"], "dtype": "f32"}]
+    inputs = [
+        {"x": normal(*shape)} for shape in ((1, 1, 2, 2), (3, 1, 10, 34), (1, 1, 300, 280), (2, 1, 64, 2))
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda given: assert_agrees(network, model, given), inputs))
+    with pytest.raises(ValueError, match="cannot take batch=1, height=5, width=4"):
+        network(normal(1, 1, 5, 4))
+    with pytest.raises(ValueError, match="x has shape 1x2x4x4"):
+        network(normal(1, 2, 4, 4))
+    with pytest.raises(TypeError, match="holds float64"):
+        network(np.ones((1, 1, 4, 4)))
+
+
+def test_bf16_is_used_inside_and_the_tensors_stay_f32(tmp_path):
+    model, x = unet([1, 1, 16, 16]), normal(1, 1, 16, 16)
+    network = loaded(model, tmp_path, dtype="bf16")
+    assert_agrees(network, model, {"x": x}, share=2e-2)
+    assert not np.any(network(x).view(np.uint32) & 0xFFFF)
+
+
+def test_a_network_file_with_external_data_behind_it_gives_the_same(tmp_path):
+    model = model_of([node("Mul", ["x", "w"], ["y"])], {"x": [2, 3]}, {"w": normal(2, 3)})
+    onnx.save(
+        onnx.ModelProto.FromString(model.SerializeToString()),
+        tmp_path / "m.onnx",
+        save_as_external_data=True,
+        size_threshold=0,
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "tilewright.onnx",
+        tmp_path / "m.onnx",
+        "--network",
+        tmp_path / "m.network",
+    ]
+    subprocess.run(command, check=True)
+    assert_agrees(tilewright.load(tmp_path / "m.network"), model, {"x": normal(3, 2).T})
+
+
+def test_names_from_a_model_stay_out_of_the_c(tmp_path):
+    name = "*/ #error ../x\n"
+    path = saved(model_of([node("Neg", [name], ["int"])], {name: [3]}), tmp_path)
+    subprocess.run(
+        [sys.executable, "-m", "tilewright", "build", "--model", path, "-n", "net", "-o", tmp_path],
+        check=True,
+    )
+    assert "#error" not in (tmp_path / "net.h").read_text()
+    assert {one.name for one in tmp_path.iterdir()} == {"model.onnx", "net.h", "libnet.a", "net.safetensors"}
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+def test_the_c_example_builds_with_cmake_and_classifies(tmp_path):
+    """The model stands in for the trained one: its classes are the three colours."""
+    project = shutil.copytree(EXAMPLE, tmp_path / "project")
+    nodes = [node("GlobalAveragePool", ["x"], ["a"]), node("Softmax", ["a"], ["y"], axis=1)]
+    saved(model_of(nodes, {"x": [1, 3, 224, 224]}), project)
+    (project / "labels.txt").write_text("red\ngreen\nblue\n")
+    (project / "picture.ppm").write_bytes(b"P6\n# A comment.\n300 100\n255\n" + bytes([10, 200, 90]) * 30000)
+
+    def there(*command):
+        return subprocess.check_output(command, cwd=project, text=True)
+
+    there(
+        "cmake",
+        "-B",
+        "build",
+        "-DTilewright_DIR=" + there(sys.executable, "-m", "tilewright", "--cmake-dir").strip(),
+    )
+    there("cmake", "--build", "build")
+    lines = there("build/classify", "build/resnet.safetensors", "labels.txt", "picture.ppm").splitlines()
+    assert [line.split()[1] for line in lines] == ["green", "blue", "red"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_frozen_module_computes_what_the_model_does_in_evaluation_mode():
+    torch = pytest.importorskip("torch")
+    model = torch.nn.Sequential(
+        torch.nn.Conv1d(2, 4, 3), torch.nn.BatchNorm1d(4), torch.nn.Dropout(), torch.nn.GELU()
+    )
+    x = torch.from_numpy(normal(2, 2, 9))
+    frozen = tilewright.torch.freeze(model, x)
+    assert model.training
+    torch.testing.assert_close(frozen(x), model.eval()(x), atol=1e-5, rtol=1e-5)
