@@ -36,7 +36,8 @@ SumOfProducts spread(const Problem &problem, const Func &tensor, const Func &wei
     source(at(x, c, n)) =
         factor(padded(tensor, phases.source_extents(), PadMode::constant)(at(x, c, n)), problem);
 
-    // Tap t of a phase is one of the kernel's own taps.
+    // Tap t of a phase is one of the kernel's own taps. A group's weights have a row for each output channel
+    // of the forward op and a column for each input channel, so here c is a column and i is a row.
     const Point k = phases.kernel_index(t);
     const Expr group_start = c / shape.group_columns * shape.group_rows;
     Func weights("weights");

@@ -52,8 +52,8 @@ Phases::Phases(const Problem &problem, const Expr &phase) {
             result_extent = axis.padded_input();
             axis.padding = {};
         }
-        // The stride means nothing to a source of one element, so take the one that leaves each phase one
-        // tap.
+        // With one element in the source, any stride gives the same result. Taking the window's length as the
+        // stride leaves each phase at most one tap.
         axis.stride = source_extent.is(1) ? axis.window() : axis.stride;
         const Size phases = lesser(axis.stride, result_extent);
         axes_.push_back({source_extent, axis.kernel, axis.stride, phases, {axis, remaining % i32(phases)}});

@@ -1,5 +1,5 @@
-// Applies a plan to a definition. Every number comes from the plan, whether a CPU's planner made it or the
-// Ascend tiling did, and the names of a chip's buffers are on the right.
+// Applies a plan to a definition. Every number comes from the plan, which tiling/cpu/plain_planner.cpp adapts
+// from a CPU's planner or from the Ascend tiling. The names of a chip's buffers are on the right.
 //
 //   parallel for task:                           one core's share
 //     for panel:

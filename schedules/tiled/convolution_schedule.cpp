@@ -1,3 +1,29 @@
+// This schedules the tuned convolution. The outer loops are splits of the scatter that stores the result, and
+// every other Func of stages.h is computed inside one of them.
+//
+//   parallel for task: a patch, a range of N, a few sets
+//     for set, for phase:
+//       for panel in the task:                  stage an operand whose panel holds all of K
+//         for phase that shares the panel, for block in the panel:
+//           sum = 0
+//           for K panel:                        stage an operand whose panel holds part of K
+//             for K step:
+//               for tile in the block:
+//                 partial = 0                   in registers
+//                 for tap, for channel:
+//                   partial += source * weight  unrolled over m, vectorised over lanes
+//                   prefetch a little of the next weights
+//                 sum += partial
+//           for tile in the block: store sum + bias
+//
+// Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from its registers. A
+// planar result is the exception: it is stored from `sum`, a channel at a time. If it is also transposed in
+// registers, a block holds every phase of the width, so that it has whole rows.
+//
+// Winograd starts each phase with its guard, stages the transformed source, and finishes a block thus:
+//
+//           for point, for tile in the block: sum = partial
+//           for position, for vector: transform the sums of all points, and store them
 #include <algorithm>
 
 #include "schedules/passes/buffer_aliasing.h"
@@ -35,29 +61,6 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
     value = prefetching_weights(value, is_wanted, first_prefetched_float(g, place), lines);
 }
 
-//   parallel for task: a patch, a range of N, a few sets
-//     for set, for phase:
-//       for panel in the task:                  stage an operand whose panel holds all of K
-//         for phase that shares the panel, for block in the panel:
-//           sum = 0
-//           for K panel:                        stage an operand whose panel holds part of K
-//             for K step:
-//               for tile in the block:
-//                 partial = 0                   in registers
-//                 for tap, for channel:
-//                   partial += source * weight  unrolled over m, vectorised over lanes
-//                   prefetch a little of the next weights
-//                 sum += partial
-//           for tile in the block: store sum + bias
-//
-// Where K takes one step, `sum` and its loops vanish, and each tile is stored straight from its registers. A
-// planar result is the exception: it is stored from `sum`, a channel at a time. If it is also transposed in
-// registers, a block holds every phase of the width, so that it has whole rows.
-//
-// Winograd starts each phase with its guard, stages the transformed source, and finishes a block thus:
-//
-//           for point, for tile in the block: sum = partial
-//           for position, for vector: transform the sums of all points, and store them
 class ConvolutionSchedule : ProductSchedule {
 public:
     ConvolutionSchedule(ConvolutionStages &stages, const Geometry &geometry)

@@ -65,7 +65,8 @@ struct ContractionStages : ContractionVars {
 
     // These are the loops of the updates. In a border pass, `source` adds up an element's `copies`.
     std::vector<Halide::RVar> copies;
-    // `partial` adds up `taps`, where a row is a run of consecutive column taps.
+    // `partial` adds up `taps`. There `column` counts the neighbouring taps that are taken together, and
+    // `row` counts such groups within a step of K.
     struct {
         Halide::RVar channel, column, row;
     } taps;

@@ -16,7 +16,8 @@
 namespace tilewright::ascend {
 namespace {
 
-// These sides give the most arithmetic per byte of any block that L0A and L0B can hold two copies of.
+// The sums of a 256 x 128 block fill L0C. With 128 bytes of K, two copies of its long side fill L0A. No block
+// that fits has more arithmetic for each byte that it loads.
 constexpr int64_t long_side = 256;
 constexpr int64_t short_side = 128;
 constexpr int64_t best_k_bytes = 128;
@@ -83,7 +84,8 @@ public:
     }
 
 private:
-    // A block's K must be a whole number of windows, or divide one window evenly.
+    // The chip keeps channels in runs of 32 bytes, and `window_k_` is one run at every tap of a plane: 144
+    // for 3 x 3 taps in f16. A block's K must be a multiple of that, or divide it evenly.
     bool suits_window(int64_t k) const { return one_divides_other(k, window_k_); }
 
     int64_t largest_k(int64_t limit) const {

@@ -1,12 +1,13 @@
 // Every convolution op as one sliding-window product. Along each axis,
 //
 //   result[position * result_step + phase - result_shift] =
-//       sum over taps of  source[position * position_step + tap * tap_step + origin(phase)] * weight[phase,
-//       tap]
+//       sum over taps of  weight[phase, tap] *
+//                         source[position * position_step + tap * tap_step + origin(phase)]
 //
-// A forward convolution has one phase. An input gradient or a transposed convolution has one per stride, each
-// with its own share of the flipped kernel, so no inserted zero is ever multiplied. A weight gradient
-// has its forward op's product, summed along another side; see gradient_geometry.h.
+// A forward convolution has one phase. An input gradient or a transposed convolution has up to `stride`
+// phases along each axis, each with its own share of the flipped kernel, so no inserted zero is ever
+// multiplied. A weight gradient has its forward op's product, summed along another side; see
+// gradient_geometry.h.
 #pragma once
 
 #include "problem/problem.h"
@@ -61,7 +62,8 @@ struct Contraction {
     Size result_channels = 1;
     int64_t phases_in_n = 1;  // This many phases of the width are part of N, outside the channels.
 
-    // An input gradient always does, since its border pass deals with `padding_mode`.
+    // This says whether reads outside the source give zero. It is always true of an input gradient, whose
+    // border pass deals with `padding_mode`.
     bool pads_with_zeros = true;
     Size border_positions = 0;    // The positions of each image that the border pass computes again.
     bool sums_positions = false;  // It is true for a weight gradient, which sums along M.

@@ -49,6 +49,7 @@ struct PlainPlan {
 
     // The sum is taken in steps along one of its axes, which is the channels, or for a weight gradient the
     // outermost spatial axis. These three count along that axis, and each is a multiple of the one before.
+    // So a chip's weight panel that is longer than its source's is cut to that length.
     int64_t block_k = 1;
     int64_t weight_k = 1;
     int64_t source_k = 1;
