@@ -42,9 +42,29 @@ static size_t aligned(size_t bytes) {
     return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
+static size_t room_in(const block *one) {
+    return one->end - (size_t)((const char *)(one + 1) - (const char *)one->worker);
+}
+
+/* Halide keeps some blocks until its function returns, and those pin the free ones below them. */
+static block *smallest_free_block(const worker *own, size_t bytes) {
+    block *best = NULL;
+    for (block *one = own->top; one != NULL; one = one->below) {
+        if (!one->in_use && room_in(one) >= bytes && (best == NULL || room_in(one) <= room_in(best))) {
+            best = one;
+        }
+    }
+    return best;
+}
+
 static void *allocate(void *user, size_t bytes, size_t alignment) {
     const tw_workspace *workspace = user;
     worker *own = own_worker(workspace);
+    block *reused = alignment <= ALIGNMENT ? smallest_free_block(own, bytes) : NULL;
+    if (reused != NULL) {
+        reused->in_use = true;
+        return reused + 1;
+    }
     const size_t start = own->top != NULL ? own->top->end : sizeof(worker);
     const size_t end = start + sizeof(block) + aligned(bytes);
     if (alignment > ALIGNMENT || end > workspace->worker_bytes) {
@@ -56,8 +76,14 @@ static void *allocate(void *user, size_t bytes, size_t alignment) {
     return fresh + 1;
 }
 
+/* If Halide is refused a block that its schedule wanted on the stack, it takes the stack after all, and then
+ * releases that address. */
 static void release(void *user, void *memory) {
-    (void)user;
+    const tw_workspace *workspace = user;
+    if ((uintptr_t)memory - (uintptr_t)workspace->scratch >=
+        (size_t)workspace->context.threads * workspace->worker_bytes) {
+        return;
+    }
     block *freed = (block *)memory - 1;
     worker *own = freed->worker;
     freed->in_use = false;

@@ -71,20 +71,20 @@ private:
         }
     }
 
-    // Whatever is not sure to be on the stack counts.
+    // Halide puts a large allocation on the heap even if its schedule asks for the stack.
     void visit(const ir::Allocate *allocate) override {
-        const int64_t fixed_bytes = int64_t{allocate->constant_allocation_size()} * allocate->type.bytes();
-        const bool is_on_stack = fixed_bytes > 0 && allocate->memory_type != Halide::MemoryType::Heap &&
-                                 (allocate->memory_type != Halide::MemoryType::Auto ||
-                                  ir::can_allocation_fit_on_stack(fixed_bytes));
+        const int64_t element = int64_t{allocate->type.bytes()} * allocate->type.lanes();
+        const int64_t fixed = allocate->constant_allocation_size();
+        const bool is_on_stack = allocate->memory_type == Halide::MemoryType::Register ||
+                                 (allocate->memory_type != Halide::MemoryType::Heap && fixed > 0 &&
+                                  ir::can_allocation_fit_on_stack((fixed + allocate->padding) * element));
         if (!is_on_stack && !allocate->new_expr.defined()) {
             Size elements = 1;
             for (const Expr &extent : allocate->extents) {
                 elements = elements * greater(range_of(extent, bindings_.size()).most, 0);
             }
             Size &bytes = bytes_[allocate->name];
-            bytes = greater(bytes,
-                            (elements + allocate->padding) * allocate->type.bytes() * allocate->type.lanes());
+            bytes = greater(bytes, (elements + allocate->padding) * element);
         }
         allocate->body.accept(this);
     }

@@ -46,6 +46,16 @@ TEST_F(Network, ItsFunctionsKeepTheirContract) {
               "net\nnet_pack\nnet_packed_size\nnet_workspace_size\n");
 }
 
+// On one core, this layer's transforms are too large for Halide to keep on the stack.
+TEST_F(Network, AVolumesScratchFitsItsWorkspace) {
+    write_network(
+        "net",
+        "x = input shape=1x16x16x16x64\na = transpose(x) order=0,4,1,2,3\nb = conv(a, w0) padding=1\n"
+        "y = transpose(b) order=0,2,3,4,1",
+        {64, 64, 3, 3, 3});
+    EXPECT_TRUE(contains(succeed({"check", "--model", "net.network", "--cores", "1"}), " 0 failed"));
+}
+
 TEST_F(Network, OneLibraryServesEverySizeThatWorks) {
     write_network(
         "net",
