@@ -29,7 +29,9 @@ public:
         options.chip = AscendMachine{};
         fields_ = ascend::tile_for_chip(problem, AscendMachine{}, options).fields;
         const Plan plan = make_plan(problem, host_machine(), options);
-        tile = std::get<ConvolutionPlan>(plan).tile;
+        if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
+            tile = convolution->tile;
+        }
         text_ = statement_of(problem, plan);
     }
 
