@@ -101,11 +101,7 @@ std::string declarations(const Kernel &kernel) {
 
 }  // namespace
 
-Prototypes::Prototypes(const Kernel &kernel)
-    : source(kernel.problem.is_input_gradient() ? "grad_output" : "input"),
-      result(kernel.problem.is_input_gradient()    ? "grad_input"
-             : kernel.problem.is_weight_gradient() ? "grad_output"
-                                                   : "output") {
+Prototypes::Prototypes(const Kernel &kernel) {
     const Problem &problem = kernel.problem;
     const std::string shape = fmt::format("const {}_shape *shape", kernel.name);
     const std::string first = problem.is_dynamic() ? shape + ", " : "";

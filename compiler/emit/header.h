@@ -9,7 +9,6 @@
 namespace tilewright {
 
 struct Prototypes {
-    std::string source, result;  // The names of those parameters.
     std::string output_shape, packed_size, pack, compute;
 
     explicit Prototypes(const Kernel &kernel);

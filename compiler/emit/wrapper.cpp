@@ -40,6 +40,12 @@ private:
         Size begin_bytes, end_bytes;  // Of its packed weights.
     };
 
+    // Gives the C parameter that has this role.
+    std::string name_of(Role role) const {
+        const std::vector<Operand> operands = call_operands(problem_);
+        return std::ranges::find(operands, role, &Operand::role)->name;
+    }
+
     std::vector<Pass> passes(const Variant &variant) const {
         std::vector<Pass> all;
         for (const Plan &plan : variant.passes) {
@@ -170,12 +176,12 @@ private:
                 block.add("float rejected = 0;");
             }
             std::vector<OperandBuffer> arguments = {
-                {prototypes_.source, buffers.source},
+                {name_of(Role::source), buffers.source},
                 {"packed", buffers.packed, pass.begin_bytes},
                 {"packed", buffers.safe_range, safe_range_offset_bytes},
                 {"&rejected", buffers.rejected},
-                {prototypes_.result, pass.is_fallback ? buffers.result : BufferShape{}},
-                {prototypes_.result, buffers.result}};
+                {name_of(Role::result), pass.is_fallback ? buffers.result : BufferShape{}},
+                {name_of(Role::result), buffers.result}};
             arguments.insert(arguments.end() - 1, buffers.operands.begin(), buffers.operands.end());
             add_call(block, variant.compute_symbol(problem_, number++), pass,
                      pass.is_fallback ? "rejected != 0" : block(buffers.is_needed) + " != 0", arguments);
@@ -186,9 +192,11 @@ private:
     void add_weight_gradient(Block &block, const Variant &variant) const {
         const std::vector<Pass> all = passes(variant);
         const Signature &buffers = all.front().signature;
-        const OperandBuffer input = {"input", buffers.source};
-        const OperandBuffer grad_output = {"grad_output", buffers.result};
-        block.add("if ({} && grad_bias == NULL) return TW_NULL_ARGUMENT;", buffers.bias.empty() ? 0 : 1);
+        const OperandBuffer input = {name_of(Role::source), buffers.source};
+        const OperandBuffer grad_output = {name_of(Role::second_source), buffers.result};
+        if (!buffers.bias.empty()) {
+            block.add("if ({} == NULL) return TW_NULL_ARGUMENT;", name_of(Role::second_result));
+        }
         block.add("float rejected = 0;");
         if (!buffers.rejected.empty()) {
             add_call(block, variant.guard_symbol(problem_), all.front(), "1",
@@ -198,11 +206,11 @@ private:
         for (const Pass &pass : all) {
             add_call(block, variant.compute_symbol(problem_, number++), pass,
                      pass.is_fallback ? "rejected != 0" : "rejected == 0",
-                     {input, grad_output, {"grad_weight", buffers.weight}});
+                     {input, grad_output, {name_of(Role::result), buffers.weight}});
         }
         if (!buffers.bias.empty()) {
             add_call(block, variant.bias_symbol(problem_), all.front(), "1",
-                     {grad_output, {"grad_bias", buffers.bias}});
+                     {grad_output, {name_of(Role::second_result), buffers.bias}});
         }
     }
 
