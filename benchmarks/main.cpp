@@ -78,12 +78,10 @@ std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &va
         kernel = {variant + '_' + entry.name, problem, make_plan(problem, host_machine(), options)};
     };
     options.follows_chip() ? void(is_accepted(plan)) : plan();
-    if (variant == "rejected" && !kernel->plan().is_winograd()) {
+    if (!kernel || (variant == "rejected" && !kernel->plan().is_winograd())) {
         return std::nullopt;
     }
-    if (kernel) {
-        kernel->variants.front().plan.schedule = variant;
-    }
+    kernel->variants.front().plan.schedule = variant;
     return kernel;
 }
 

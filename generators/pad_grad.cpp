@@ -13,6 +13,7 @@
 namespace tilewright {
 
 using Halide::cast;
+using Halide::Expr;
 using Halide::Func;
 
 Func pad_grad(const Problem &problem, const Func &grad_output) {
@@ -20,11 +21,11 @@ Func pad_grad(const Problem &problem, const Func &grad_output) {
     const Point x = variables(problem.input.size());
 
     // r counts the copies along each axis. A wide `replicate` pad makes thousands, so they add up in f64.
-    SumDomain r(copies.most(), 1);
-    r.domain.where(copies.exists(x, r.point));
+    const SumDomain r(copies.most(), 1);
+    const Expr gradient = widened(grad_output(copies.position(x, r.point)));
 
     Func sum("sum_of_copies");
-    sum(x) += cast<double>(widened(grad_output(copies.position(x, r.point))));
+    sum(x) += cast<double>(select(copies.exists(x, r.point), gradient, 0.0F));
 
     Func grad_input("grad_input");
     grad_input(x) = rounded(cast<float>(sum(x)), problem.dtype);

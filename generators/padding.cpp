@@ -99,11 +99,7 @@ Point Copies::position(const Point &x, const Point &r) const {
     Point place;
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
         const auto &[terms, padded_extent] = axes_[axis];
-        const Expr last = i32(padded_extent) - 1;
-        // Halide drops a clamp that `exists` makes needless, and would then infer wider bounds without the
-        // promise.
-        place.push_back(
-            unsafe_promise_clamped(clamp(nth_source(terms, x[axis], r[axis]).index, 0, last), 0, last));
+        place.push_back(clamp(nth_source(terms, x[axis], r[axis]).index, 0, i32(padded_extent) - 1));
     }
     return place;
 }

@@ -36,7 +36,7 @@ std::vector<int64_t> first_fit(std::span<const Lifetime> buffers, const std::vec
 std::vector<int64_t> place(std::span<const Lifetime> buffers) {
     std::vector<size_t> order(buffers.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return buffers[index].bytes; });
+    std::ranges::sort(order, {}, [&](size_t index) { return std::pair(-buffers[index].bytes, index); });
 
     const int64_t count = std::ssize(buffers);
     const int64_t peak = peak_live_bytes(buffers);

@@ -83,8 +83,7 @@ Weights parse_safetensors(std::string file) {
 WeightsFile::WeightsFile(const std::vector<Array> &arrays, std::string_view network) : starts(arrays.size()) {
     std::vector<size_t> order(arrays.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(),
-                             [&](size_t i) { return element_bytes(arrays[i].type()); });
+    std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-element_bytes(arrays[i].type()), i); });
     Json entries = {{"__metadata__", {{"tilewright", "1"}, {"network", network}}}};
     for (const size_t i : order) {
         starts[i] = bytes;

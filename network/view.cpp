@@ -110,8 +110,9 @@ Shape View::order(const Unknowns &unknowns) const {
     Shape places = order;
     std::erase_if(places, [&](int64_t axis) { return shape[axis].is(1) || strides[axis].is(0); });
     Shape moving = places;
-    std::ranges::stable_sort(moving, std::greater(),
-                             [&](int64_t axis) { return std::abs(unknowns.typical(strides[axis])); });
+    std::ranges::sort(moving, {}, [&](int64_t axis) {
+        return std::pair(-std::abs(unknowns.typical(strides[axis])), axis);
+    });
     for (size_t i = 0; i < places.size(); ++i) {
         order[places[i]] = moving[i];
     }

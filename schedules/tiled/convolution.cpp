@@ -31,10 +31,12 @@ Expr meets_source(const AxisPhase &phase, const Expr &first, const Expr &last, c
            phase.source_index(first, tap) < i32(phase.axis().source_extent);
 }
 
-class ConvolutionPipeline : public ConvolutionGenerator<ConvolutionPipeline> {
+class ConvolutionGenerator : public KernelGenerator<ConvolutionGenerator> {
 public:
     void configure() {
-        ConvolutionGenerator::configure();
+        source_ = add_dense_input("source", signature_.source);
+        packed_ = add_dense_input("packed", signature_.packed);
+        result_ = add_dense_output("result", signature_.result);
         if (!signature_.safe_range.empty()) {
             safe_range_ = add_dense_input("safe_range", signature_.safe_range);
         }
@@ -64,13 +66,15 @@ public:
         }
         define_source(s_, problem_, geometry(), get_target(), source);
         if (s_.guard) {
-            skip_rejected_transforms();
+            skip_rejected_transforms(*s_.guard);
         }
         define_weights();
         define_products();
         define_result();
 
-        bound_buffers();
+        set_dense_bounds(*source_, signature_.source);
+        set_dense_bounds(*packed_, signature_.packed);
+        set_dense_bounds(*result_, signature_.result);
         packed_->set_host_alignment(packed_alignment_bytes);
         tilewright::schedule(s_, geometry());
     }
@@ -95,11 +99,11 @@ private:
                           phase / points());
     }
 
-    void skip_rejected_transforms() {
+    void skip_rejected_transforms(const GuardStages &guard) {
         for (const Func &stage : {s_.strip, s_.source_transform.back().func}) {
             if (stage.defined()) {
                 Expr &value = stage.function().definition().values().front();
-                value = skipped_unless(s_.guard->transforms(s_.phase, s_.set, s_.patch), value);
+                value = skipped_unless(guard.transforms(s_.phase, s_.set, s_.patch), value);
             }
         }
     }
@@ -212,15 +216,15 @@ private:
 
     // Gives the guard's factor for an output, which turns its transformed sum into zero or NaN, or leaves it
     // as it is.
-    Expr verdict(const AxisIndices &in_tile, const Expr &m, const Expr &m_tile, const Expr &phase,
-                 const Expr &set, const Expr &patch_index) const {
+    Expr verdict(const GuardStages &guard, const AxisIndices &in_tile, const Expr &m, const Expr &m_tile,
+                 const Expr &phase, const Expr &set, const Expr &patch_index) const {
         const Position at =
             geometry().stores_rows() ? Position{{}, m_tile, m} : in_patch(geometry(), m, m_tile);
         const Expr column = unsafe_promise_clamped(at.column, 0, i32(patch().columns) - 1);
         const Expr row = unsafe_promise_clamped(at.row, 0, i32(patch().planes * patch().rows) - 1);
-        return Halide::reinterpret<float>(
-            s_.guard->verdicts(column * i32(plan_.transform.columns) + in_tile[0], in_tile[1], in_tile[2],
-                               row, phase, set, patch_index));
+        return Halide::reinterpret<float>(guard.verdicts(column * i32(plan_.transform.columns) + in_tile[0],
+                                                         in_tile[1], in_tile[2], row, phase, set,
+                                                         patch_index));
     }
 
     // The bias comes last, since a large one would round away the small terms that were added to it.
@@ -230,7 +234,7 @@ private:
             s_, geometry(), {lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, phase, set, patch});
         const Expr bias = problem_.bias == Bias::none ? 0.0F : packed(lane, 0, n_tile, phase * points(), set);
         if (s_.guard) {
-            return sum * verdict(in_tile, m, m_tile, phase, set, patch) + bias;
+            return sum * verdict(*s_.guard, in_tile, m, m_tile, phase, set, patch) + bias;
         }
         return problem_.bias == Bias::none ? sum : add_bias(sum, bias);
     }
@@ -272,12 +276,12 @@ private:
     }
 
     // The fallback pass replaces only what is marked, so that no image's bits depend on another image.
-    Expr where_marked(const Expr &value, const BufferIndex &place) const {
+    Expr where_marked(const MarkStages &marks, const Expr &value, const BufferIndex &place) const {
         const Geometry &g = geometry();
         const auto &r = s_.store;
-        const Expr task_is_marked = s_.marks->task_is_marked(
-            r.n_tile / i32(g.n_tiles_per_task()), r.phase / i32(g.phases_together() / g.phases_per_block()),
-            r.set, r.patch);
+        const Expr task_is_marked =
+            marks.task_is_marked(r.n_tile / i32(g.n_tiles_per_task()),
+                                 r.phase / i32(g.phases_together() / g.phases_per_block()), r.set, r.patch);
         const Expr before = (*marked_)(place);
         return skipped_unless(task_is_marked, select(is_marked(before, problem_.dtype), value, before));
     }
@@ -372,7 +376,7 @@ private:
         const Expr marked_sum = g.packs_k() ? sum * image_verdict(index.image) : sum;
         const Expr value =
             narrow(after_steps(activate(marked_sum, problem_), index), problem_.dtype, get_target());
-        (*result_)(place) = s_.marks ? where_marked(value, place) : value;
+        (*result_)(place) = s_.marks ? where_marked(*s_.marks, value, place) : value;
         if (plan_.is_first_pass()) {
             zero_unused_lanes(layout);
         }
@@ -397,6 +401,9 @@ private:
     std::unique_ptr<Geometry> geometry_;
     ConvolutionStages s_;
     std::vector<InputBuffer *> operands_;  // Those of the fused steps.
+    InputBuffer *source_ = nullptr;
+    InputBuffer *packed_ = nullptr;
+    OutputBuffer *result_ = nullptr;
     InputBuffer *safe_range_ = nullptr;
     InputBuffer *rejected_ = nullptr;
     // A fallback pass gets the result's memory again as this input, since no stage may read the output that
@@ -408,7 +415,7 @@ private:
 
 GeneratedPipeline generate_convolution(const Problem &problem, const Plan &plan, const Halide::Target &target,
                                        const std::string &name) {
-    return ConvolutionPipeline::build(problem, plan, target, name);
+    return ConvolutionGenerator::build(problem, plan, target, name);
 }
 
 }  // namespace tilewright

@@ -52,7 +52,7 @@ GuardStages define_guard(const Problem &problem, const Geometry &geometry, const
     }
     guard.trusts_any(s.phase, s.set, s.patch) =
         (given & trusted_bit) + raise_flag(rejected, given >= rejected_bit);
-    for (Func flag : {guard.transforms, guard.multiplies}) {
+    for (const Func &flag : {guard.transforms, guard.multiplies}) {
         flag(s.phase, s.set, s.patch) = guard.trusts_any(s.phase / phases, s.set, s.patch);
     }
     return guard;

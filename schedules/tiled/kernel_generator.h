@@ -32,9 +32,6 @@ GeneratePipeline generate_convolution, generate_packing, generate_weight_gradien
 using InputBuffer = Halide::GeneratorInput<Halide::Buffer<>>;
 using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;
 
-template <typename Derived>
-class ConvolutionGenerator;
-
 // A generator that is given a problem and a plan, and derives its buffers from them.
 template <typename Derived, typename PlanKind = ConvolutionPlan>
 class KernelGenerator : public Halide::Generator<Derived> {
@@ -96,34 +93,7 @@ protected:
 
 private:
     friend Derived;
-    friend class ConvolutionGenerator<Derived>;
     KernelGenerator() = default;
-};
-
-// A generator that makes a result from a source and packed weights.
-template <typename Derived>
-class ConvolutionGenerator : public KernelGenerator<Derived> {
-public:
-    void configure() {
-        source_ = this->add_dense_input("source", this->signature_.source);
-        packed_ = this->add_dense_input("packed", this->signature_.packed);
-        result_ = this->add_dense_output("result", this->signature_.result);
-    }
-
-protected:
-    void bound_buffers() {
-        set_dense_bounds(*source_, this->signature_.source);
-        set_dense_bounds(*packed_, this->signature_.packed);
-        set_dense_bounds(*result_, this->signature_.result);
-    }
-
-    InputBuffer *source_ = nullptr;
-    InputBuffer *packed_ = nullptr;
-    OutputBuffer *result_ = nullptr;
-
-private:
-    friend Derived;
-    ConvolutionGenerator() = default;
 };
 
 }  // namespace tilewright

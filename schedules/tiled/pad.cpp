@@ -282,7 +282,7 @@ private:
             }
         }
         const RDom n = loops.empty() ? RDom() : RDom(loops);
-        const Expr terms = written_out(element, element.piece.size(), n, 0);
+        Expr terms = written_out(element, element.piece.size(), n, 0);
         if (loops.empty()) {
             return terms;
         }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schedules/tiled/transforms.h"
+
 namespace tilewright {
 
 using Halide::Func;
@@ -75,6 +77,13 @@ Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Halide::Expr &
     s_.sum.bound_extent(s_.phase, i32(geometry_.product.points() * geometry_.phases_per_block()))
         .bound_extent(s_.set, 1)
         .bound_extent(s_.patch, 1);
+    const auto absorbs_padding = [](const ProductAxis &axis) {
+        return axis.absorbed_mode != PadMode::constant;
+    };
+    if (std::ranges::any_of(axes_of(geometry_.product), absorbs_padding)) {
+        // Such a transform may not use its first point, and Halide would then start counting from the second.
+        s_.sum.align_bounds(s_.phase, i32(geometry_.product.points()));
+    }
     if (geometry_.is_winograd()) {
         if (!geometry_.aliases_sums()) {
             // This keeps a position's points close together, since its transform reads them all.
