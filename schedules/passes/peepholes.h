@@ -3,7 +3,7 @@
 #pragma once
 
 #include "schedules/passes/dot_products.h"
-#include "schedules/passes/drop_leading_lanes.h"
+#include "schedules/passes/hide_negative_indices.h"
 #include "schedules/passes/interleave_within_words.h"
 #include "schedules/passes/transpose_in_rounds.h"
 
@@ -12,7 +12,7 @@ namespace tilewright {
 inline void add_peepholes(Halide::Pipeline &pipeline) {
     add_interleave_within_words_pass(pipeline);
     add_transpose_in_rounds_pass(pipeline);
-    add_drop_leading_lanes_pass(pipeline);
+    add_hide_negative_indices_pass(pipeline);
     add_dot_products_pass(pipeline);
 }
 
