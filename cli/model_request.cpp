@@ -6,18 +6,19 @@
 namespace tilewright {
 
 network::Program lower_model(const Request &request, const GraphObserver &observe) {
-    network::LoweringOptions options;
+    network::Precision precision;
     if (!request.dtype.empty()) {
-        options.dtype = value_for(request.dtype, dtype_words, "--dtype");
-        if (!is_floating(*options.dtype)) {
+        precision.dtype = value_for(request.dtype, dtype_words, "--dtype");
+        if (!is_floating(*precision.dtype)) {
             refuse("--dtype {}: must be f32, f16 or bf16", excerpt(request.dtype));
         }
     }
-    options.math = request.math.empty() ? Math::fast : value_for(request.math, math_words, "--math");
+    precision.math = request.math.empty() ? Math::fast : value_for(request.math, math_words, "--math");
     request.plannings();
 
     show_status("reading " + printable(request.model.file));
     network::Graph graph = read_model(request.model);
+    graph.precision = precision;
     show_status("");
     const auto show = [&](std::string_view pass) { observe ? observe(pass, graph) : void(); };
     show("read");
@@ -26,7 +27,7 @@ network::Program lower_model(const Request &request, const GraphObserver &observ
             run(graph);
             show(name);
         }
-        return network::lower(graph, options);
+        return network::lower(graph);
     });
 }
 

@@ -82,7 +82,7 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     if (!flags.grad_bias.empty() && !(storages.second_result && problem.is_weight_gradient())) {
         refuse("--grad-bias is given, but the problem has no such tensor");
     }
-    if (!flags.second_output.empty() && !(storages.second_result && problem.is_streaming())) {
+    if (!flags.second_output.empty() && (!storages.second_result || problem.is_weight_gradient())) {
         refuse("--second-output is given, but the problem has no such tensor");
     }
     const std::string second_file = flags.grad_bias + flags.second_output;

@@ -109,6 +109,13 @@ Fold maximum_fold() {
     return extreme_fold(true);
 }
 
+FoldState moments_about(const Expr &centre, const FoldState &state, const Expr &old_centre,
+                        const Expr &count) {
+    const Expr shift = ieee::subtract(f64(finite_or_zero(old_centre)), f64(finite_or_zero(centre)));
+    const Expr sum = ieee::add(state[0], ieee::multiply(shift, f64(count)));
+    return {sum, ieee::add(state[1], ieee::multiply(shift, ieee::add(state[0], sum)))};
+}
+
 ReduceDefinition definition_of(const Reduce &reduce) {
     const auto as_it_is = [](const Expr &total, const Expr & /*count*/) { return total; };
     const auto rounded = [](const Expr &total, const Expr & /*count*/) { return cast<float>(total); };

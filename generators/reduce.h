@@ -42,4 +42,8 @@ ReduceDefinition definition_of(const Reduce &reduce);
 
 Fold maximum_fold();
 
+// Restates the moments' state of `count` elements, which was taken about `old_centre`, as one about `centre`.
+FoldState moments_about(const Halide::Expr &centre, const FoldState &state, const Halide::Expr &old_centre,
+                        const Halide::Expr &count);
+
 }  // namespace tilewright

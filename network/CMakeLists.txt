@@ -1,5 +1,6 @@
 tilewright_library(network
-    SOURCES array.cpp chains.cpp fold.cpp fuse.cpp graph.cpp layouts.cpp lowering.cpp nodes.cpp norms.cpp
+    SOURCES array.cpp chains.cpp fold.cpp fuse_inputs.cpp fuse_results.cpp graph.cpp layouts.cpp
+            lowering.cpp nodes.cpp norms.cpp
             placer.cpp polynomial.cpp printer.cpp program.cpp reader.cpp recognise.cpp safetensors.cpp
             simplify.cpp sized_problem.cpp streaming_steps.cpp unknowns.cpp view.cpp
     USES tilewright_problem)

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <variant>
@@ -48,7 +49,7 @@ struct Cast {};         // Unlike a step, it rounds.
 
 // Its inputs are the source, the weight, and perhaps the bias.
 struct Convolution : SizedProblem {
-    Steps source_steps = {};
+    Steps input_steps = {};
 };
 struct Pad : SizedProblem {};
 struct Pool : SizedProblem {};
@@ -56,6 +57,9 @@ struct Resample : SizedProblem {};  // A resize; or a gather, whose second input
 
 // Where the kind has two results, the second follows the first along axis 0.
 struct Reduction : Reduce {};
+
+// Those of its input, which is a convolution that takes them as it stores. They lie as a `Reduction`'s do.
+struct Moments : tilewright::Moments {};
 
 // `spell_out_norms` turns this into a reduction and steps.
 struct Norm {
@@ -77,7 +81,7 @@ inline constexpr auto norm_words = std::to_array<Spelling<op::Norm::Kind>>({
 
 using Operation = std::variant<op::Input, op::Constant, op::Reshape, op::Expand, op::Transpose, op::Slice,
                                op::Concat, op::Elementwise, op::Cast, op::Convolution, op::Pad, op::Pool,
-                               op::Resample, op::Reduction, op::Norm>;
+                               op::Resample, op::Reduction, op::Moments, op::Norm>;
 
 struct Node {
     std::string name;
@@ -113,12 +117,19 @@ struct Port {
     Id id = 0;
 };
 
+// How the user wants the convolutions done.
+struct Precision {
+    std::optional<DataType> dtype;  // Of the convolutions and what lies between them; by default the model's.
+    Math math = Math::fast;
+};
+
 // Between passes, each node comes after those that it reads. A pass adds nodes at the end, which keeps
 // references to the others valid, and then calls `tidy`.
 struct Graph {
     std::deque<Node> nodes;
     std::vector<Port> inputs, outputs;
     Unknowns unknowns;
+    Precision precision;
 
     Node &operator[](Id id) { return nodes[id]; }
     const Node &operator[](Id id) const { return nodes[id]; }

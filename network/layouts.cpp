@@ -4,8 +4,7 @@
 
 namespace tilewright::network {
 
-Layouts::Layouts(const Graph &graph, const LoweringOptions &options, Program &program)
-    : graph_(graph), options_(options), program_(program) {
+Layouts::Layouts(const Graph &graph, Program &program) : graph_(graph), program_(program) {
     for (const Port &output : graph.outputs) {
         const Node &node = graph[output.id];
         const int buffer = static_cast<int>(program.buffers.size());
@@ -51,7 +50,7 @@ void Layouts::pass_destination_back(Id id) {
 }
 
 DataType Layouts::inner_type(DataType type) const {
-    return is_floating(type) ? options_.dtype.value_or(type) : type;
+    return is_floating(type) ? graph_.precision.dtype.value_or(type) : type;
 }
 
 Format Layouts::format_of_convolution(Id convolution) const {

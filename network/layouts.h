@@ -17,7 +17,7 @@ struct Format {
 class Layouts {
 public:
     // It adds buffers to the program.
-    Layouts(const Graph &graph, const LoweringOptions &options, Program &program);
+    Layouts(const Graph &graph, Program &program);
 
     // The type in which convolutions hold what the model holds in `type`.
     DataType inner_type(DataType type) const;
@@ -35,7 +35,7 @@ private:
     void pass_destination_back(Id id);
 
     const Graph &graph_;
-    const LoweringOptions &options_;
+
     Program &program_;
     std::vector<View> outputs_;
     std::map<Id, Format> wanted_;

@@ -10,8 +10,8 @@ namespace {
 
 class Lowering {
 public:
-    Lowering(const Graph &graph, const LoweringOptions &options)
-        : graph_(graph), unknowns_(graph.unknowns), options_(options), layouts_(graph, options, program_) {}
+    explicit Lowering(const Graph &graph)
+        : graph_(graph), unknowns_(graph.unknowns), readers_(graph.readers()), layouts_(graph, program_) {}
 
     Program run() {
         for (id_ = 0; id_ < graph_.size(); ++id_) {
@@ -129,7 +129,7 @@ private:
         const Format format = layouts_.format_of_convolution(id_);
         const std::vector<Id> &inputs = node().inputs;
         problem.dtype = format.type;
-        problem.math = options_.math;
+        problem.math = graph_.precision.math;
         problem.bias = inputs.size() < 3              ? Bias::none
                        : format.type == DataType::f32 ? Bias::tensor_type
                                                       : Bias::f32;
@@ -149,11 +149,28 @@ private:
         fusion.input_within = within(source());
         step.tensors.push_back(
             address_of(fusion.input_within > 0 ? source() : dense(inputs[0], format), unknowns_));
+        fusion.input_chain = fused_chain(convolution.input_steps, source().shape, format, step);
         fusion.chain = fused_chain(node().steps, node().shape, format, step);
         const View wanted = layouts_.destination(id_, format);
         fusion.output_within = within(wanted);
-        return finish(step, fusion.output_within > 0 ? wanted : dense_destination(format));
+        View result = finish(step, fusion.output_within > 0 ? wanted : dense_destination(format));
+        add_moments(program_.steps.back());
+        return result;
     }
+
+    // The convolution's step also writes the node's moments, if it has any.
+    void add_moments(Step &step) {
+        for (const Id reader : readers_[id_]) {
+            if (const auto *moments = reader == Graph::caller ? nullptr : graph_[reader].as<op::Moments>()) {
+                step.problem.fusion().moments = *moments;
+                moments_[reader] =
+                    layouts_.allocate(graph_[reader].shape, {natural_order(node().rank()), DataType::f32});
+                step.tensors.push_back(address_of(moments_[reader], unknowns_));
+            }
+        }
+    }
+
+    View lowered(const op::Moments & /*moments*/) { return moments_.at(id_); }
 
     // Adds the operands, which a convolution needs dense, to the step's tensors.
     Chain fused_chain(const Steps &steps, const Sizes &shape, const Format &format, Step &step) {
@@ -257,11 +274,12 @@ private:
 
     const Graph &graph_;
     const Unknowns &unknowns_;
-    const LoweringOptions &options_;
+    std::vector<std::set<Id>> readers_;
     Program program_;
     Layouts layouts_;
     std::deque<View> views_;
     std::map<Id, std::vector<View>> copies_;
+    std::map<Id, View> moments_;
     Id id_ = 0;
     std::string name_;
 };
@@ -288,8 +306,8 @@ void drop_unused_constants(Program &program) {
 
 }  // namespace
 
-Program lower(const Graph &graph, const LoweringOptions &options) {
-    Program program = Lowering(graph, options).run();
+Program lower(const Graph &graph) {
+    Program program = Lowering(graph).run();
     drop_unused_constants(program);
     return program;
 }

@@ -21,12 +21,17 @@ void recognise(Graph &graph);
 // Folds per-channel scales and shifts, and so batch norms, into weights; and pads into convolutions.
 void fold_into_convolutions(Graph &graph);
 
-// A norm or a softmax becomes a reduction and then steps.
+// Joins steps into chains, and gives each chain to the convolution or the resize before it, if that can take
+// it.
+void fuse_results(Graph &graph);
+
+// A norm or a softmax becomes a reduction and then steps. A convolution takes the moments for a group norm
+// itself.
 void spell_out_norms(Graph &graph);
 
-// Joins steps into chains, and gives each chain to the convolution or the resize next to it, if that can
-// take it.
-void fuse(Graph &graph);
+// Gives a chain, or an upsampling, to the convolutions that read it, where that costs less than a pass of its
+// own.
+void fuse_inputs(Graph &graph);
 
 struct Pass {
     std::string_view name;
@@ -38,8 +43,10 @@ inline constexpr auto passes = std::to_array<Pass>({
     {"sink transposes", sink_transposes},
     {"recognise", recognise},
     {"fold into convolutions", fold_into_convolutions},
+    {"fuse results", fuse_results},
     {"spell out norms", spell_out_norms},
-    {"fuse", fuse},
+    {"fuse the norms' steps", fuse_results},
+    {"fuse inputs", fuse_inputs},
 });
 
 }  // namespace tilewright::network

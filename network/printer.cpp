@@ -48,12 +48,15 @@ struct OperationText {
         return fmt::format("reduce kind={} axes={} epsilon={}", word_for(reduce.kind, reduction_words),
                            fmt::join(reduce.axes, ","), reduce.epsilon);
     }
+    std::string operator()(const op::Moments &moments) const {
+        return fmt::format("moments groups={} epsilon={}", moments.groups, moments.epsilon);
+    }
     std::string operator()(const op::Norm &norm) const {
         return fmt::format("{} axes={} groups={} epsilon={}", word_for(norm.kind, norm_words),
                            fmt::join(norm.axes, ","), unknowns.text(norm.groups), norm.epsilon);
     }
     std::string operator()(const op::Convolution &convolution) const {
-        return (*this)(SizedProblem(convolution)) + steps_text("source_steps", convolution.source_steps);
+        return (*this)(SizedProblem(convolution)) + steps_text("input_steps", convolution.input_steps);
     }
     std::string operator()(const SizedProblem &sized) const {
         std::string text = tilewright::to_text(sized.problem);

@@ -1,8 +1,6 @@
 // A network as kernels to call in turn, and the memory that each is given.
 #pragma once
 
-#include <optional>
-
 #include "network/graph.h"
 #include "network/placer.h"
 
@@ -50,14 +48,9 @@ struct Program {
     std::vector<Lifetime> lifetimes() const;
 };
 
-struct LoweringOptions {
-    std::optional<DataType> dtype;  // Of the convolutions and what lies between them; by default the model's.
-    Math math = Math::fast;
-};
-
 // The graph has been through the passes. This chooses layouts, makes a step of each node that is not a view,
 // and places the buffers.
-Program lower(const Graph &graph, const LoweringOptions &options);
+Program lower(const Graph &graph);
 
 // Gives each buffer of the workspace its offset.
 void place_buffers(Program &program);

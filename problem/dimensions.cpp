@@ -66,8 +66,12 @@ Dimensions::Dimensions(const Problem &problem) {
         }
         output[1] = transposed ? weight[1] * groups : weight[0];
         for (size_t i = 0; i < padding.size(); ++i) {
-            const SizedAxis axis = {input[i + 2],          weight[i + 2], at(Slot::stride, i),
-                                    at(Slot::dilation, i), padding[i],    at(Slot::output_padding, i)};
+            const SizedAxis axis = {input[i + 2] * problem.fusion().upsampling_along(i),
+                                    weight[i + 2],
+                                    at(Slot::stride, i),
+                                    at(Slot::dilation, i),
+                                    padding[i],
+                                    at(Slot::output_padding, i)};
             axes[axes.size() - padding.size() + i] = axis;
             output[i + 2] = positive(transposed ? transposed_output_extent(axis) : conv_output_extent(axis));
         }

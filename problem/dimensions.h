@@ -14,7 +14,7 @@ struct Dimensions {
     Sizes source, result;  // The tensor that the kernel reads, and the one that it writes.
     Size groups = 1;
     std::vector<BasicPadding<Size>> padding;
-    std::array<SizedAxis, 3> axes;  // A convolution's depth, height and width.
+    std::array<SizedAxis, 3> axes;  // A convolution's depth, height and width, after any upsampling.
 
     // The rows, columns and channels of a task, as the caller gives them at run time. Zero leaves the choice
     // to us.

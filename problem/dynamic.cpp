@@ -180,7 +180,7 @@ Problem planned_as(const Problem &problem) {
                 problem.op == Op::conv_transpose
                     ? 2
                     : axis.window() + axis.stride - (axis.padded_input() - axis.input);
-            planned.input[i + 2] = std::max({axis.input, two_windows, int64_t{2}});
+            planned.input[i + 2] = std::max({problem.input[i + 2], two_windows, int64_t{2}});
         }
     }
     return planned;

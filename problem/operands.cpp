@@ -32,8 +32,13 @@ public:
                     weight("grad_weight", Role::result), bias("grad_bias", Role::second_result)};
         }
         std::vector<Operand> all = {source, {"packed", Role::packed, DataType::f32, {}, {}}};
-        add_step_operands(all, problem_.fusion().chain);
+        add_step_operands(all, "input_operand", problem_.fusion().input_chain, sizes_.source);
+        add_step_operands(all, "operand", problem_.fusion().chain, sizes_.result);
         all.push_back(result);
+        if (problem_.fusion().moments) {
+            all.push_back(dense("moments", Role::second_result, DataType::f32,
+                                {2, sizes_.result[0], sizes_.result[1]}, Layout::channels_first));
+        }
         return all;
     }
 
@@ -86,12 +91,14 @@ private:
         return view;
     }
 
-    void add_step_operands(std::vector<Operand> &all, const Chain &chain) const {
-        const int rank = static_cast<int>(sizes_.result.size());
+    // The chain works on a tensor of the shape `whole`.
+    void add_step_operands(std::vector<Operand> &all, std::string_view prefix, const Chain &chain,
+                           const Sizes &whole) const {
+        const int rank = static_cast<int>(whole.size());
         for (int i = 0; i < std::ssize(chain.operands); ++i) {
             const auto &[kind, type, strides] = chain.operands[i];
-            const std::string name = fmt::format("operand_{}", i + 1);
-            Sizes shape = sizes_.result;
+            const std::string name = fmt::format("{}_{}", prefix, i + 1);
+            Sizes shape = whole;
             for (int axis = 0; axis < rank; ++axis) {
                 const bool varies = kind == StepOperand::scalar          ? false
                                     : kind == StepOperand::channel       ? axis == 1
@@ -121,7 +128,7 @@ private:
                                         Layout::channels_first));
                 }
             }
-            add_step_operands(all, elementwise->chain);
+            add_step_operands(all, "operand", elementwise->chain, sizes_.result);
         }
         Operand output =
             output_strides.empty()

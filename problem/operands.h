@@ -19,7 +19,7 @@ enum class Role {
     indices,
     step,  // It is read by one of the elementwise steps.
     result,
-    second_result,  // A bias gradient, or a reduction's second output.
+    second_result,  // A bias gradient, a convolution's moments, or a reduction's second output.
 };
 
 struct Operand {

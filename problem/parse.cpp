@@ -85,11 +85,32 @@ void read_activation(std::string_view text, Problem &problem) {
 
 void read_fusion(Settings &settings, Problem &problem) {
     Fusion &fusion = problem.fusion();
+    settings.take("input_steps", [&](std::string_view text) {
+        fusion.input_chain = parse_chain(text, problem.dtype);
+        if (std::ranges::any_of(fusion.input_chain.operands,
+                                [](const StepOperand &one) { return one.kind >= StepOperand::full; })) {
+            refuse("the input's operands are scalar, channel or image_channel");
+        }
+    });
+    settings.take("upsample", [&](std::string_view text) {
+        const std::vector<int64_t> factors = per_axis(parse_integers(text), problem.stride.size());
+        if (std::ranges::any_of(factors, [](int64_t factor) { return factor != 1; })) {
+            fusion.upsampling = factors;
+        }
+    });
     settings.take("steps", [&](std::string_view text) {
         fusion.chain = parse_chain(text, problem.dtype);
         if (std::ranges::count(fusion.chain.operands, StepOperand::strided, &StepOperand::kind) > 0) {
             refuse("a convolution's operands are scalar, channel, image_channel or full");
         }
+    });
+    settings.take("moments",
+                  [&](std::string_view text) { fusion.moments = {.groups = parse_integer(text)}; });
+    settings.take("epsilon", [&](std::string_view text) {
+        if (!fusion.moments) {
+            refuse("needs the key 'moments'");
+        }
+        fusion.moments->epsilon = parse_real(text);
     });
     const auto take_within = [&](std::string_view key, int64_t &channels) {
         settings.take(key, [&](std::string_view text) {

@@ -84,9 +84,16 @@ std::string to_text(const Problem &problem) {
         const std::string slope =
             problem.activation == Activation::leaky_relu ? fmt::format(":{}", problem.slope) : "";
         add("activation", std::string(word_for(problem.activation, activation_words)) + slope, "none");
-        add("steps", chain_text(problem.fusion().chain, problem.dtype));
-        add("input_within", fmt::to_string(problem.fusion().input_within), "0");
-        add("output_within", fmt::to_string(problem.fusion().output_within), "0");
+        const Fusion &fusion = problem.fusion();
+        add("input_steps", chain_text(fusion.input_chain, problem.dtype));
+        add("upsample", fusion.upsampling.empty() ? "" : one_or_each(fusion.upsampling));
+        add("steps", chain_text(fusion.chain, problem.dtype));
+        if (fusion.moments) {
+            add("moments", fmt::to_string(fusion.moments->groups));
+            add("epsilon", fmt::to_string(fusion.moments->epsilon), "0");
+        }
+        add("input_within", fmt::to_string(fusion.input_within), "0");
+        add("output_within", fmt::to_string(fusion.output_within), "0");
     }
     add("dtype", word_for(problem.dtype, dtype_words), "f32");
     add("layout", word_for(problem.layout, layout_words), "channels_first");

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -79,13 +80,29 @@ struct Slot {
     auto operator<=>(const Slot &) const = default;
 };
 
-// The work that a convolution does beside its own, while the values are in registers.
+// The statistics of a convolution's output that a group norm or an instance norm after it needs.
+struct Moments {
+    int64_t groups = 1;
+    float epsilon = 0;
+
+    bool operator==(const Moments &) const = default;
+};
+
+// The work that a convolution does beside its own, while the values are in registers or in the cache.
 struct Fusion {
+    // As the input is read, each element goes through the chain, and is then repeated this often along each
+    // spatial axis. The list is empty if all its factors would be 1. Padding comes after both.
+    Chain input_chain;
+    std::vector<int64_t> upsampling;
+
     Chain chain;  // It is applied to each result, after the bias and the activation.
+    std::optional<Moments> moments;
 
     // If one of these is not zero, the tensor is a run of the channels of a dense one that has this many.
     int64_t input_within = 0, output_within = 0;
 
+    bool changes_input() const { return !input_chain.empty() || !upsampling.empty(); }
+    int64_t upsampling_along(size_t axis) const { return upsampling.empty() ? 1 : upsampling[axis]; }
     bool operator==(const Fusion &) const = default;
 };
 
@@ -135,9 +152,13 @@ struct Problem {
     Fusion &fusion() { return std::get<Fusion>(details); }
     // The operands of all its steps, in the order of the call.
     std::vector<StepOperand> step_operands() const {
-        return op == Op::elementwise ? std::get<Elementwise>(details).chain.operands
-               : is_streaming()      ? std::vector<StepOperand>{}
-                                     : fusion().chain.operands;
+        if (is_streaming()) {
+            return op == Op::elementwise ? std::get<Elementwise>(details).chain.operands
+                                         : std::vector<StepOperand>{};
+        }
+        std::vector<StepOperand> operands = fusion().input_chain.operands;
+        operands.insert(operands.end(), fusion().chain.operands.begin(), fusion().chain.operands.end());
+        return operands;
     }
     const Placement &placement() const { return const_cast<Problem *>(this)->placement(); }
     Placement &placement() {
@@ -147,13 +168,17 @@ struct Problem {
     }
 
     // Spatial axes count from the outermost. Those before the first have extent 1, so that
-    // `axis(spatial_rank() - 3)` is the depth of a convolution of any rank.
+    // `axis(spatial_rank() - 3)` is the depth of a convolution of any rank. Its input is the upsampled one.
     ConvAxis axis(int index) const {
         if (index < 0) {
             return {};
         }
-        return {input[index + 2], weight[index + 2], stride[index],
-                dilation[index],  padding[index],    output_padding[index]};
+        return {input[index + 2] * fusion().upsampling_along(index),
+                weight[index + 2],
+                stride[index],
+                dilation[index],
+                padding[index],
+                output_padding[index]};
     }
     ConvAxis depth() const { return axis(spatial_rank() - 3); }
     ConvAxis height() const { return axis(spatial_rank() - 2); }

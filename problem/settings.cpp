@@ -33,6 +33,9 @@ constexpr auto all_keys = std::to_array<std::string_view>({"input",
                                                            "kernel",
                                                            "ceil_mode",
                                                            "count_include_pad",
+                                                           "input_steps",
+                                                           "upsample",
+                                                           "moments",
                                                            "input_within",
                                                            "output_within"});
 

@@ -35,6 +35,7 @@ void add_convolution_rules(std::vector<ShapeRule> &rules, const Problem &problem
             continue;
         }
         const Size extent = transposed_output_extent(axis);
+        rules.push_back({at_most(axis.input, max_axis_extent), "TW_TOO_LARGE"});
         rules.push_back({below(axis.output_padding, greater(axis.stride, axis.dilation)) * below(0, extent),
                          "TW_BAD_PADDING"});
         rules.push_back(

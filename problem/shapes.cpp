@@ -28,7 +28,8 @@ double flop_count(const Problem &problem) {
     }
     // Each weight is used once for each position of the output, or for `conv_transpose` of the input.
     const Shape strided = problem.op == Op::conv_transpose ? problem.input : output_shape(problem);
-    const int64_t positions = element_count(strided) / strided[1];
+    const int64_t copies = problem.op == Op::conv_transpose ? element_count(problem.fusion().upsampling) : 1;
+    const int64_t positions = element_count(strided) / strided[1] * copies;
     return 2.0 * static_cast<double>(positions) * static_cast<double>(element_count(problem.weight));
 }
 

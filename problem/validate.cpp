@@ -109,6 +109,11 @@ void check_convolution(const Problem &problem) {
     check_range("stride", per_axis_text(problem.stride), problem.stride, 1);
     check_range("dilation", per_axis_text(problem.dilation), problem.dilation, 1);
     check_range("output_padding", per_axis_text(problem.output_padding), problem.output_padding, 0);
+    const std::vector<int64_t> &factors = problem.fusion().upsampling;
+    for (size_t i = 0; i < factors.size(); ++i) {
+        check_range("upsample", per_axis_text(factors),
+                    std::array{factors[i], saturating_multiply(factors[i], problem.input[i + 2])}, 1);
+    }
     check_range("groups", fmt::to_string(problem.groups), std::array{problem.groups}, 1);
     check_channels(problem);
     if (problem.mode != PadMode::constant && problem.op == Op::conv_transpose) {

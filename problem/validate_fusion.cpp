@@ -1,6 +1,7 @@
 #include "problem/validate_fusion.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "problem/dimensions.h"
 #include "problem/operands.h"
@@ -45,21 +46,39 @@ void check_within(std::string_view key, int64_t within, Size channels) {
     }
 }
 
+void check_moments(const Moments &moments, Size channels) {
+    if (!channels.is_known()) {
+        refuse("moments={}: needs the output's channels to be known", moments.groups);
+    }
+    if (moments.groups < 1 || channels % moments.groups != 0) {
+        refuse("moments={}: the groups must divide the output's {} channels", moments.groups, channels);
+    }
+    if (!std::isfinite(moments.epsilon) || moments.epsilon < 0) {
+        refuse("epsilon={}: must be finite, and not negative", moments.epsilon);
+    }
+}
+
 }  // namespace
 
 void validate_fusion(const Problem &problem) {
     if (!problem.is_fused()) {
         return;
     }
-    const auto &[chain, input_within, output_within] = problem.fusion();
+    const auto &[input_chain, upsampling, chain, moments, input_within, output_within] = problem.fusion();
     if (problem.layout == Layout::ascend) {
-        refuse("layout=ascend: takes no steps, input_within or output_within");
+        refuse("layout=ascend: takes none of the keys that fuse other work into a convolution");
+    }
+    if (problem.step_operands().size() > most_step_operands) {
+        refuse("input_steps and steps have too many operands; the limit is {} in all", most_step_operands);
     }
     if (!keeps_nan(chain)) {
         refuse("steps={}: a convolution's steps must keep NaN, which tests, pow and where may not",
                excerpt(chain_text(chain, problem.dtype)));
     }
     const Dimensions sizes(problem);
+    if (moments) {
+        check_moments(*moments, sizes.output[1]);
+    }
     check_within("input_within", input_within, sizes.input[1]);
     check_within("output_within", output_within, sizes.output[1]);
     for (const Operand &operand : call_operands(problem)) {

@@ -181,8 +181,10 @@ private:
                 {"packed", buffers.safe_range, safe_range_offset_bytes},
                 {"&rejected", buffers.rejected},
                 {name_of(Role::result), pass.is_fallback ? buffers.result : BufferShape{}},
-                {name_of(Role::result), buffers.result}};
-            arguments.insert(arguments.end() - 1, buffers.operands.begin(), buffers.operands.end());
+                {"moments", pass.is_fallback ? buffers.moments : BufferShape{}}};
+            arguments.insert(arguments.end(), buffers.operands.begin(), buffers.operands.end());
+            arguments.insert(arguments.end(),
+                             {{name_of(Role::result), buffers.result}, {"moments", buffers.moments}});
             add_call(block, variant.compute_symbol(problem_, number++), pass,
                      pass.is_fallback ? "rejected != 0" : block(buffers.is_needed) + " != 0", arguments);
         }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "harness/check/fused_input.h"
 #include "problem/narrow_float.h"
 
 namespace tilewright {
@@ -66,6 +67,13 @@ Tolerance tolerance_of(const Plan &plan) {
 
 Tolerance tolerance_on(const Problem &problem, const Operands &operands, DataKind kind,
                        Tolerance on_normal_data) {
+    if (problem.is_convolution() && problem.fusion().changes_input()) {
+        // Steps can make any kind of data, and upsampling repeats a window's terms.
+        const FusedInput input(problem, operands);
+        const bool stays_whole = kind == DataKind::whole && problem.fusion().input_chain.empty();
+        return tolerance_on(input.problem, input.operands, stays_whole ? kind : DataKind::any,
+                            on_normal_data);
+    }
     if (on_normal_data == Tolerance::transform && !is_hand_made(problem, operands.weight)) {
         return kind <= DataKind::normal ? Tolerance::transform
                : is_one_signed(operands.source) && is_one_signed(operands.weight)
@@ -94,6 +102,14 @@ Allowance::Allowance(const Reference &reference, std::span<const int64_t> index,
     may_be_nan_ = exact_.meets_padding && !reference.window_norms().filter_is_finite(index);
     may_be_infinite_ = may_be_nan_ && std::isnan(exact_.value) && reference.problem().is_input_gradient() &&
                        reference.problem().mode != PadMode::constant;
+    // An element that the input's steps leave in doubt may also differ in sign, which an infinite weight
+    // would show.
+    const double input_error = reference.input_error(index);
+    if (std::isinf(input_error)) {
+        estimate_ = {0, infinity};
+        return;
+    }
+    in_sum_ += input_error;
     // A product that underflows is rounded to a multiple of the least subnormal, however small it is.
     if (in_sum_ > 0) {
         in_sum_ += static_cast<double>(exact_.terms) * std::numeric_limits<float>::denorm_min();

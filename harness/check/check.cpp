@@ -32,6 +32,12 @@ std::string second_output_failure(const KernelCall &call, const Problem &problem
                : "";
 }
 
+std::string moments_failure(const KernelCall &call, const Moments &moments) {
+    const Comparison comparison =
+        compare_moments(call.second_result().value_or(Tensor{}), moments, call.result());
+    return comparison.failures > 0 ? "in the moments, " + comparison.describe_failure() : "";
+}
+
 CheckReport check_on(const Problem &problem, const KernelFunctions &functions, const Operands &operands,
                      DataKind kind, Tolerance on_normal_data) {
     const KernelCall call(problem, functions, operands, Guard::before);
@@ -55,6 +61,8 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
         report.failure = "memory between the result's elements was written";
     } else if (problem.is_streaming()) {
         report.failure = second_output_failure(call, problem, operands);
+    } else if (const std::optional<Moments> &moments = problem.fusion().moments) {
+        report.failure = moments_failure(call, *moments);
     } else {
         report.failure = bias_gradient_failure(
             call, problem, operands, kind == DataKind::whole ? Tolerance::exact : Tolerance::summation);
@@ -96,7 +104,7 @@ std::string batch_failure(const Problem &problem, const KernelFunctions &functio
 std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
                                   Tolerance tolerance) {
     const std::optional<Tensor> sums = call.second_result();
-    if (!sums) {
+    if (!sums || !problem.is_weight_gradient()) {
         return "";
     }
     const Reference reference = bias_gradient_reference(problem, operands);

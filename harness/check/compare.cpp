@@ -107,6 +107,24 @@ Comparison compare_sample(const Tensor &result, const Reference &reference, cons
     });
 }
 
+Comparison compare_moments(const Tensor &found, const Moments &moments, const Tensor &result) {
+    Comparison comparison;
+    const int64_t members = result.shape[1] / moments.groups;
+    auto value = found.values.begin();
+    for (const int which : {0, 1}) {
+        const Reference reference = moments_reference(moments, result, which);
+        for (int64_t group = 0; group < result.shape[0] * moments.groups; ++group) {
+            const Allowance allowance(reference, unflatten(group, reference.shape()), DataType::f32,
+                                      Tolerance::summation);
+            for (int64_t member = 0; member < members; ++member, ++value) {
+                comparison.add(unflatten(value - found.values.begin(), found.shape), *value,
+                               allowance.exact_value(), allowance.share_of(*value));
+            }
+        }
+    }
+    return comparison;
+}
+
 Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
                            DataType type, Tolerance tolerance) {
     Comparison comparison;

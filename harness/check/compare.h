@@ -33,6 +33,9 @@ Comparison compare(const Tensor &result, const Reference &reference, DataType ty
 Comparison compare_sample(const Tensor &result, const Reference &reference, const Problem &problem,
                           Tolerance tolerance, const Tensor *witness = nullptr);
 
+// Compares a convolution's moments with those of the result that it stored.
+Comparison compare_moments(const Tensor &found, const Moments &moments, const Tensor &result);
+
 // Compares two results of the same operands, say ours and a chip's. Either may be off by the bound.
 Comparison compare_results(const Tensor &result, const Tensor &expected, const Reference &reference,
                            DataType type, Tolerance tolerance);

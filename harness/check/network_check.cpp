@@ -98,12 +98,19 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
                      tolerance_of(network.kernels[network.kernel_of_step[number]].plan()));
     const auto results = std::span(step.tensors).subspan(1 + storages.others.size());
     CheckReport report;
-    for (int output = 0; output < std::ssize(results) && report.failure.empty(); ++output) {
+    for (int output = 0;
+         output < (problem.is_streaming() ? std::ssize(results) : 1) && report.failure.empty(); ++output) {
         const Tensor result = load(storages.result, results[output]);
         report.errors = compare_sample(result, Reference(problem, operands, output), problem, tolerance);
         report.failure = report.errors.failures > 0 ? report.errors.describe_failure() : "";
         const auto bytes = std::as_bytes(std::span(result.values));
         report.digest = digest_of({reinterpret_cast<const char *>(bytes.data()), bytes.size()});
+    }
+    if (const std::optional<Moments> moments = problem.is_fused() ? problem.fusion().moments : std::nullopt;
+        moments && storages.second_result && report.failure.empty()) {
+        const Comparison errors = compare_moments(load(*storages.second_result, results[1]), *moments,
+                                                  load(storages.result, results[0]));
+        report.failure = errors.failures > 0 ? "in the moments, " + errors.describe_failure() : "";
     }
     return report;
 }

@@ -148,6 +148,10 @@ struct Evaluation {
         return streamed(problem);
     }
 
+    ExactTensor operator()(const op::Moments & /*moments*/) const {
+        throw std::logic_error("only a pass makes moments");
+    }
+
     ExactTensor operator()(const op::Norm &norm) const {
         ExactTensor x = input();
         Shape reduced = shape;

@@ -62,6 +62,9 @@ std::vector<Change> simplifications(const Problem &problem) {
         [](Problem &p) { p.dynamic.clear(); },
         [](Problem &p) { p.layout = Layout::channels_first; },
         [](Problem &p) { drop_last_step(p.fusion().chain); },
+        [](Problem &p) { drop_last_step(p.fusion().input_chain); },
+        [](Problem &p) { p.fusion().upsampling.clear(); },
+        [](Problem &p) { p.fusion().moments.reset(); },
         [](Problem &p) { p.fusion().input_within = 0; },
         [](Problem &p) { p.fusion().output_within = 0; },
         [](Problem &p) { p.math = Math::fast; },
@@ -78,6 +81,7 @@ std::vector<Change> simplifications(const Problem &problem) {
             };
             drop(p.input, first + axis), drop(p.weight, first + axis), drop(p.padding, axis);
             drop(p.stride, axis), drop(p.dilation, axis), drop(p.output_padding, axis);
+            drop(p.fusion().upsampling, axis);
         });
     }
     // To the least, halfway there, and one step.

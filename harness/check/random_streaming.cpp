@@ -138,6 +138,20 @@ void draw_fusion(Problem &problem, Dice &dice) {
         operand = {std::min(operand.kind, StepOperand::full), operand.type, {}};
     }
     const int64_t outputs = problem.op == Op::conv ? problem.weight[0] : problem.weight[1] * problem.groups;
+    if (one_in(dice, 2)) {
+        fusion.input_chain = draw_chain(problem.input, dice);
+        for (StepOperand &operand : fusion.input_chain.operands) {
+            operand = {std::min(operand.kind, StepOperand::image_channel), operand.type, {}};
+        }
+    }
+    if (one_in(dice, 4)) {
+        fusion.upsampling.resize(problem.spatial_rank());
+        std::ranges::generate(fusion.upsampling, [&] { return dice.between(1, 3); });
+        fusion.upsampling.back() = dice.between(2, 3);
+    }
+    if (one_in(dice, 3)) {
+        fusion.moments = {std::gcd(outputs, dice.size(outputs)), one_in(dice, 2) ? 1e-5F : 0};
+    }
     fusion.input_within = one_in(dice, 3) ? problem.input[1] + dice.size(40) : 0;
     fusion.output_within = one_in(dice, 3) ? outputs + dice.size(40) : 0;
 }

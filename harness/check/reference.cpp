@@ -6,6 +6,7 @@
 #include <numeric>
 #include <optional>
 
+#include "harness/check/fused_input.h"
 #include "problem/narrow_float.h"
 
 namespace tilewright {
@@ -91,6 +92,15 @@ Reference::Reference(const Problem &problem, const Operands &operands, int outpu
     : problem_(problem), shape_(reference_shapes(problem).result), bias_(operands.bias.values) {
     if (problem.is_streaming()) {
         streaming_.emplace(problem, operands, output);
+        return;
+    }
+    if (problem.fusion().changes_input()) {
+        FusedInput input(problem, operands);
+        *this = Reference(input.problem, input.operands);
+        if (std::ranges::any_of(input.errors.values, [](float error) { return error != 0; })) {
+            input.operands.source = std::move(input.errors);
+            input_errors_ = std::make_shared<Reference>(input.problem, input.operands);
+        }
         return;
     }
     step_operands_ = operands.others;
@@ -232,6 +242,11 @@ Exact Reference::sum_of_products(std::span<const int64_t> index) const {
     return exact;
 }
 
+double Reference::input_error(std::span<const int64_t> index) const {
+    const double error = input_errors_ ? input_errors_->sum_of_products(index).magnitude : 0;
+    return std::isnan(error) ? INFINITY : error;
+}
+
 Estimate Reference::after_steps(Estimate before, std::span<const int64_t> index) const {
     const Chain &chain = problem_.fusion().chain;
     return estimate_chain(chain, before,
@@ -257,6 +272,17 @@ Exact Reference::at(std::span<const int64_t> index) const {
 
 double Reference::typical_result() const {
     return std::sqrt(static_cast<double>(most_products_)) * typical_product_;
+}
+
+Reference moments_reference(const Moments &moments, const Tensor &result, int which) {
+    Problem reduction;
+    reduction.op = Op::reduce;
+    reduction.input = {result.shape[0], moments.groups, product_from(result.shape, 1) / moments.groups};
+    Reduce &reduce = reduction.details.emplace<Reduce>();
+    reduce.kind = Reduce::moments;
+    reduce.axes = {2};
+    reduce.epsilon = moments.epsilon;
+    return {reduction, {{reduction.input, result.values}, {}, {}}, which};
 }
 
 Reference bias_gradient_reference(const Problem &problem, const Operands &operands) {

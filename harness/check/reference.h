@@ -2,6 +2,7 @@
 // that no fault cancels out.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -37,6 +38,9 @@ public:
 
     // A streaming op has this in place of `at`.
     const std::optional<StreamingReference> &streaming() const { return streaming_; }
+
+    // How far the errors of a convolution's input steps may move one element's sum.
+    double input_error(std::span<const int64_t> index) const;
 
     // What a convolution's fused steps make of one element.
     Estimate after_steps(Estimate before, std::span<const int64_t> index) const;
@@ -74,7 +78,11 @@ private:
     WindowNorms window_norms_;
     std::vector<Tensor> step_operands_;
     std::optional<StreamingReference> streaming_;
+    std::shared_ptr<const Reference> input_errors_;  // It convolves those errors with the weights.
 };
+
+// Gives one of the two moments of a convolution's `result`, for each image and group.
+Reference moments_reference(const Moments &moments, const Tensor &result, int which);
 
 // A bias gradient is the weight gradient of one tap, on an input of ones. Its shape has axes of 1 after the
 // first.

@@ -20,6 +20,7 @@ ReferenceShapes reference_shapes(const Problem &problem) {
             output[axis] += padding;
             continue;
         }
+        output[axis] *= problem.fusion().upsampling_along(i);
         const int64_t reach = problem.dilation[i] * (problem.weight[axis] - 1);
         output[axis] =
             problem.op == Op::conv_transpose

@@ -248,6 +248,10 @@ Storages::Storages(const Problem &problem)
     }
     source = run_of_channels(source, problem.fusion().input_within, problem.layout);
     result = run_of_channels(result, problem.fusion().output_within, problem.layout);
+    if (problem.fusion().moments) {
+        second_result = Storage::of_tensor({2, result.shape()[0], result.shape()[1]}, Layout::channels_first,
+                                           DataType::f32);
+    }
     weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
     if (problem.is_weight_gradient()) {
         result = *weight;

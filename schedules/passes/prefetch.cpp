@@ -10,7 +10,8 @@ using Halide::cast;
 using Halide::Expr;
 using Halide::Internal::Call;
 
-constexpr const char *prefetch_mark = "tilewright_prefetching";  // (value, is_wanted, offset, lines)
+// A mark is a call of (value, is_wanted, first_byte, lines), whose name is this and then the buffer's.
+constexpr std::string_view prefetch_mark = "tilewright_prefetching_";
 
 Expr first_lane(const Expr &e) {
     return Halide::Internal::simplify(e.type().is_vector() ? Halide::Internal::extract_lane(e, 0) : e);
@@ -31,24 +32,26 @@ Expr prefetch_line(const std::string &buffer, const Expr &offset_bytes, Purpose 
         Call::Extern);
 }
 
-class PrefetchWeights : public Halide::Internal::IRMutator {
+class PrefetchMarked : public Halide::Internal::IRMutator {
     using IRMutator::visit;
 
     Expr visit(const Call *call) override {
-        if (call->name != prefetch_mark) {
+        if (!call->name.starts_with(prefetch_mark)) {
             return IRMutator::visit(call);
         }
-        Expr value = call->args[0];
+        Expr value = mutate(call->args[0]);
         if (!is_const_one(first_lane(call->args[1]))) {
             return value;
         }
         const Expr first = first_lane(call->args[2]);
         const Expr lines = first_lane(call->args[3]);
         for (int line = 0; !is_const(lines, line); ++line) {
-            const Expr offset_bytes = (first + line * i32(line_floats)) * i32(f32_bytes);
-            value =
-                Call::make(value.type(), Call::return_second,
-                           {prefetch_line("packed", offset_bytes, to_read, into_l2), value}, Call::Intrinsic);
+            const Expr offset_bytes = first + line * i32(line_floats * f32_bytes);
+            value = Call::make(
+                value.type(), Call::return_second,
+                {prefetch_line(call->name.substr(prefetch_mark.size()), offset_bytes, to_read, into_l2),
+                 value},
+                Call::Intrinsic);
         }
         return value;
     }
@@ -71,14 +74,16 @@ class PrefetchStores : public Halide::Internal::IRMutator {
 
 }  // namespace
 
-Expr prefetching_weights(const Expr &value, const Expr &is_wanted, const Expr &first_float, int lines) {
-    return Call::make(value.type(), prefetch_mark, {value, is_wanted, first_float, lines}, Call::PureExtern);
+Expr prefetching(const Expr &value, const Expr &is_wanted, const std::string &buffer, const Expr &first_byte,
+                 int lines) {
+    return Call::make(value.type(), std::string(prefetch_mark) + buffer,
+                      {value, is_wanted, first_byte, lines}, Call::PureExtern);
 }
 
 // The pipeline deletes its passes.
 void add_prefetch_passes(Halide::Pipeline &pipeline, const ConvolutionPlan &plan) {
-    if (plan.block.prefetch) {
-        pipeline.add_custom_lowering_pass(new PrefetchWeights);
+    if (plan.block.prefetch || plan.block.prefetch_tensors) {
+        pipeline.add_custom_lowering_pass(new PrefetchMarked);
     }
     if (plan.block.prefetch_result) {
         pipeline.add_custom_lowering_pass(new PrefetchStores);

@@ -1,5 +1,5 @@
-// Two kinds of prefetching. Packed weights are fetched from beyond L2 while the ones before them are
-// multiplied, and each cache line of the result is fetched before it is written.
+// Two kinds of prefetching. Lines that will be needed later are fetched while tiles multiply, and each cache
+// line of the result is fetched before it is written.
 #pragma once
 
 #include <Halide.h>
@@ -10,8 +10,8 @@ namespace tilewright {
 
 // Halide's own directive prefetches a region all at once, which stalls just as the loads would. So this marks
 // a value, and a pass below turns the marks into prefetches once loops are unrolled.
-Halide::Expr prefetching_weights(const Halide::Expr &value, const Halide::Expr &is_wanted,
-                                 const Halide::Expr &first_float, int lines);
+Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &is_wanted, const std::string &buffer,
+                         const Halide::Expr &first_byte, int lines);
 
 // Adds the passes that the plan asks for. Prefetching the very line that is about to be stored to helps
 // because stores wait for their lines one after another, while prefetches overlap.

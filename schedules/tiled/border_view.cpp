@@ -52,7 +52,7 @@ SpatialIndex border_tap(const Border &border, const Expr &tap) {
 }
 
 void define_border_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
-                          const Load &load) {
+                          const ReadElement &read) {
     const Border border(problem, geometry.plan);
     const Position origin = patch_origin(geometry, s.patch);
     const SpatialIndex element =
@@ -95,12 +95,11 @@ void define_border_source(ContractionStages &s, const Problem &problem, const Ge
     }
 
     const SourceChannel channel = source_channel(geometry, s);
-    const BufferIndex at =
-        element_at(source_layout(problem), origin.plane, channel.index, window[0], window[1], window[2]);
+    const ElementIndex at = {origin.plane, channel.index, window[0], window[1], window[2]};
     const std::vector<Halide::Var> index = {s.c, s.n_tile, s.x, s.y, s.chunk, s.phase, s.set, s.patch};
     s.source = Halide::Func("source_panel");
     s.source(index) = 0.0F;
-    s.source(index) += strict_float(select(channel.exists, load(at), 0.0F));
+    s.source(index) += strict_float(select(channel.exists, read(at), 0.0F));
 }
 
 }  // namespace tilewright

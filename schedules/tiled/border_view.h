@@ -17,8 +17,8 @@ SpatialIndex border_element(const Border &border, const Halide::Expr &position);
 SpatialIndex border_tap(const Border &border, const Halide::Expr &tap);
 
 // Defines `stages.source`. Its value for one element and one tap is the sum of the output gradients that the
-// tap brings to the element and to each of its copies in the padding. `load` must give an f32.
+// tap brings to the element and to each of its copies in the padding. `read` must give an f32.
 void define_border_source(ContractionStages &stages, const Problem &problem, const Geometry &geometry,
-                          const Load &load);
+                          const ReadElement &read);
 
 }  // namespace tilewright

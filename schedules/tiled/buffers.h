@@ -16,6 +16,12 @@ namespace tilewright {
 using BufferIndex = std::vector<Halide::Expr>;
 using Load = std::function<Halide::Expr(const BufferIndex &)>;
 
+// The logical index of a tensor's element. Any axes that the tensor does not have are ignored.
+struct ElementIndex {
+    Halide::Expr image, channel, depth, height, width;
+};
+using ReadElement = std::function<Halide::Expr(const ElementIndex &)>;
+
 // `Buffer` is a generator's input or output.
 template <typename Buffer>
 void set_dense_bounds(Buffer &buffer, const BufferShape &shape) {

@@ -6,13 +6,15 @@
 #include <memory>
 
 #include "generators/elements.h"
+#include "generators/ieee.h"
 #include "schedules/passes/skipping.h"
 #include "schedules/tiled/border_view.h"
 #include "schedules/tiled/convolution_stages.h"
-#include "schedules/tiled/fused_store.h"
+#include "schedules/tiled/fused_steps.h"
 #include "schedules/tiled/k_packing.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/phases.h"
+#include "schedules/tiled/prefetching.h"
 #include "schedules/tiled/product.h"
 #include "schedules/tiled/scheduler.h"
 #include "schedules/tiled/source_view.h"
@@ -46,6 +48,11 @@ public:
         if (plan_.is_fallback()) {
             marked_ = add_dense_input("marked", signature_.result);
         }
+        if (problem_.fusion().moments) {
+            marked_moments_ =
+                plan_.is_fallback() ? add_dense_input("marked_moments", signature_.moments) : nullptr;
+            moments_ = add_dense_output("moments", signature_.moments);
+        }
         for (const OperandBuffer &operand : signature_.operands) {
             operands_.push_back(
                 add_input<Halide::Buffer<>>(operand.name, buffer_type(operand.shape.type), 1));
@@ -54,7 +61,12 @@ public:
 
     void generate() {
         geometry_ = std::make_unique<Geometry>(make_contraction(problem_, plan_), plan_);
-        const Load source = [&](const BufferIndex &at) -> Expr { return (*source_)(at); };
+        for (size_t i = 0; i < operands_.size(); ++i) {
+            set_dense_bounds(*operands_[i], signature_.operands[i].shape);
+        }
+        const ReadElement source = source_reader(
+            problem_, [&](const BufferIndex &at) -> Expr { return (*source_)(at); }, get_target(),
+            operands());
         if (geometry().is_winograd()) {
             const auto end = [&](int index) { return Halide::reinterpret<int>((*safe_range_)(index)); };
             s_.guard = define_guard(problem_, geometry(), get_target(), source, {end(0), end(1)}, rejected());
@@ -71,12 +83,18 @@ public:
         define_weights();
         define_products();
         define_result();
+        if (const std::optional<Moments> &moments = problem_.fusion().moments) {
+            store_moments(*moments);
+        }
 
         set_dense_bounds(*source_, signature_.source);
         set_dense_bounds(*packed_, signature_.packed);
         set_dense_bounds(*result_, signature_.result);
         packed_->set_host_alignment(packed_alignment_bytes);
-        tilewright::schedule(s_, geometry());
+        if (plan_.block.prefetch_tensors) {
+            prefetch_tensors(s_, problem_, geometry());
+        }
+        tilewright::schedule(s_, geometry(), get_target());
     }
 
     void add_passes(Halide::Pipeline &pipeline) const override {
@@ -286,13 +304,30 @@ private:
         return skipped_unless(task_is_marked, select(is_marked(before, problem_.dtype), value, before));
     }
 
-    Expr after_steps(const Expr &value, const ResultIndex &index) {
-        std::vector<Func> operands;
-        for (InputBuffer *operand : operands_) {
-            set_dense_bounds(*operand, signature_.operands[operands.size()].shape);
-            operands.push_back(*operand);
+    std::vector<Func> operands() const {
+        std::vector<Func> funcs(operands_.size());
+        std::ranges::transform(operands_, funcs.begin(),
+                               [](InputBuffer *operand) -> Func { return *operand; });
+        return funcs;
+    }
+
+    // A marked output makes NaN of its group's moments, and the fallback pass replaces only those.
+    void store_moments(const Moments &wanted) {
+        const MomentStages &stages =
+            s_.moments.emplace(define_moments(wanted, geometry(), [&](const ElementIndex &at) {
+                return widen(
+                    (*result_)(result_element(result_layout(problem_), product().result_channels, {at})),
+                    problem_.dtype, get_target());
+            }));
+        const std::vector<Halide::Var> index = stages.moments.args();
+        Expr value = stages.moments(index);
+        if (marked_moments_ != nullptr) {
+            set_dense_bounds(*marked_moments_, signature_.moments);
+            const Expr before = (*marked_moments_)(index);
+            value = ieee::choose(ieee::is_nan(before), value, before);
         }
-        return apply_fused_steps(problem_, value, index, operands, get_target());
+        (*moments_)(index) = value;
+        set_dense_bounds(*moments_, signature_.moments);
     }
 
     void define_result() {
@@ -364,18 +399,16 @@ private:
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
         const SpatialIndex element =
             plan_.is_border_pass() ? border_element(Border(problem_, plan_), x) : SpatialIndex{z, y, x};
-        const ResultIndex index = {plane / i32(product().depth.positions),
-                                   channel,
-                                   element[0],
-                                   element[1],
-                                   element[2],
-                                   product().phases_in_n > 1};
+        const ResultIndex index = {
+            {plane / i32(product().depth.positions), channel, element[0], element[1], element[2]},
+            product().phases_in_n > 1};
         const BufferIndex place = result_element(layout, product().result_channels, index);
 
         leave_undefined(*result_);
         const Expr marked_sum = g.packs_k() ? sum * image_verdict(index.image) : sum;
-        const Expr value =
-            narrow(after_steps(activate(marked_sum, problem_), index), problem_.dtype, get_target());
+        const Expr value = narrow(
+            apply_fused_steps(problem_, activate(marked_sum, problem_), index, operands(), get_target()),
+            problem_.dtype, get_target());
         (*result_)(place) = s_.marks ? where_marked(*s_.marks, value, place) : value;
         if (plan_.is_first_pass()) {
             zero_unused_lanes(layout);
@@ -404,11 +437,13 @@ private:
     InputBuffer *source_ = nullptr;
     InputBuffer *packed_ = nullptr;
     OutputBuffer *result_ = nullptr;
+    OutputBuffer *moments_ = nullptr;
     InputBuffer *safe_range_ = nullptr;
     InputBuffer *rejected_ = nullptr;
     // A fallback pass gets the result's memory again as this input, since no stage may read the output that
     // it feeds.
     InputBuffer *marked_ = nullptr;
+    InputBuffer *marked_moments_ = nullptr;
 };
 
 }  // namespace

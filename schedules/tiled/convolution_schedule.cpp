@@ -27,11 +27,12 @@
 #include <algorithm>
 
 #include "schedules/passes/buffer_aliasing.h"
+#include "schedules/passes/joining.h"
 #include "schedules/passes/prefetch.h"
 #include "schedules/passes/skipping.h"
 #include "schedules/tiled/convolution_stages.h"
+#include "schedules/tiled/prefetching.h"
 #include "schedules/tiled/product_schedule.h"
-#include "schedules/tiling/plan/lookahead.h"
 #include "support/integers.h"
 
 namespace tilewright {
@@ -44,23 +45,6 @@ using Halide::RVar;
 using Halide::Stage;
 using Halide::Var;
 
-void prefetch_weights(ContractionStages &s, const Geometry &g) {
-    const auto wide = [](const Expr &number) { return Halide::cast<int64_t>(number); };
-    const Expr run_rows = i32(g.packed_rows_per_run());
-    const Expr row = (s.taps.row * i32(g.row_taps()) + s.taps.column) * run_rows + s.taps.channel;
-    const ProductPlace<Expr> place = {wide(s.phase), wide(s.set),    wide(s.n_tile),
-                                      wide(s.step),  wide(s.m_tile), wide(row)};
-    // The first of the unrolled rows prefetches for them all. LLVM keeps loads in order around a prefetch,
-    // but lets multiplications move, so a prefetch among the rows would leave loaded values waiting in
-    // registers, and spill the tile.
-    const int rows = i32(g.unrolled_channels());
-    const Expr is_wanted = s.lane == 0 && s.m == 0 && s.taps.channel % rows == 0;
-    const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), line_floats));
-
-    Expr &value = s.partial.function().update().values().front();
-    value = prefetching_weights(value, is_wanted, first_prefetched_float(g, place), lines);
-}
-
 class ConvolutionSchedule : ProductSchedule {
 public:
     ConvolutionSchedule(ConvolutionStages &stages, const Geometry &geometry)
@@ -69,7 +53,7 @@ public:
     void apply() {
         task_level_ = {s_.result, task_};
         if (plan_.block.prefetch && geometry_.product.reads_source()) {
-            prefetch_weights(s_, geometry_);  //
+            prefetch_weights(s_, geometry_);
         }
         schedule_store();
         if (geometry_.keeps_sums()) {
@@ -308,8 +292,11 @@ private:
 
 }  // namespace
 
-void schedule(ConvolutionStages &stages, const Geometry &geometry) {
+void schedule(ConvolutionStages &stages, const Geometry &geometry, const Halide::Target &target) {
     ConvolutionSchedule(stages, geometry).apply();
+    if (stages.moments) {
+        schedule(*stages.moments, geometry, target);
+    }
 }
 
 void add_lowering_passes(Halide::Pipeline &pipeline, const ConvolutionStages &stages,
@@ -317,6 +304,9 @@ void add_lowering_passes(Halide::Pipeline &pipeline, const ConvolutionStages &st
     add_prefetch_passes(pipeline, geometry.plan);
     if (stages.guard || stages.marks) {
         add_skipping_pass(pipeline);
+    }
+    if (stages.moments && tasks_fill_their_boxes(geometry) && !geometry.tasks().is(1)) {
+        add_joining_pass(pipeline, stages.result.name(), stages.moments->boxes.name());
     }
     if (geometry.aliases_sums()) {
         add_buffer_aliasing_pass(pipeline, {stages.source_transform.back().func.name(), stages.sum.name(),

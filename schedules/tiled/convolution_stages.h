@@ -5,6 +5,7 @@
 
 #include "schedules/tiled/fallback.h"
 #include "schedules/tiled/guard.h"
+#include "schedules/tiled/moments.h"
 #include "schedules/tiled/stages.h"
 
 namespace tilewright {
@@ -12,9 +13,10 @@ namespace tilewright {
 struct ConvolutionStages : ContractionStages {
     std::optional<GuardStages> guard;  // A Winograd pass has these.
     std::optional<MarkStages> marks;   // A fallback pass has these.
+    std::optional<MomentStages> moments;
 };
 
-void schedule(ConvolutionStages &stages, const Geometry &geometry);
+void schedule(ConvolutionStages &stages, const Geometry &geometry, const Halide::Target &target);
 void add_lowering_passes(Halide::Pipeline &pipeline, const ConvolutionStages &stages,
                          const Geometry &geometry);
 

@@ -10,6 +10,7 @@
 // Deciding on sums lets a few uneven tiles pass where they do no harm, as at the edge of a zero background.
 #include <cmath>
 
+#include "schedules/tiled/fused_steps.h"
 #include "schedules/tiled/gradient_view.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/magnitudes.h"
@@ -48,8 +49,8 @@ public:
     void generate() {
         const GradientGeometry geometry(make_contraction(problem_, plan_), plan_);
         const Geometry &forward = geometry.forward;
-        s_ = define_magnitudes(problem_, forward, get_target(),
-                               [&](const BufferIndex &at) -> Expr { return (*input_)(at); });
+        const Load input = [&](const BufferIndex &at) -> Expr { return (*input_)(at); };
+        s_ = define_magnitudes(problem_, forward, get_target(), source_reader(problem_, input, get_target()));
         define_scales();
         define_sums(geometry);
         define_verdict(geometry);

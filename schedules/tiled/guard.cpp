@@ -14,8 +14,8 @@ Expr raise_flag(const Halide::Parameter &flag, const Expr &is_raised) {
 }
 
 GuardStages define_guard(const Problem &problem, const Geometry &geometry, const Halide::Target &target,
-                         const Load &load, const SafeRange &range, const Halide::Parameter &rejected) {
-    GuardStages guard = {define_magnitudes(problem, geometry, target, load)};
+                         const ReadElement &read, const SafeRange &range, const Halide::Parameter &rejected) {
+    GuardStages guard = {define_magnitudes(problem, geometry, target, read)};
     const MagnitudeStages &s = guard.magnitudes;
 
     // Even a zero window is rejected in a tile that is out of range, since zero times its sum may be NaN.

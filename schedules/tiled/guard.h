@@ -38,7 +38,7 @@ struct GuardStages {
 
 // Any rejection is reported in the one element of the input `rejected`.
 GuardStages define_guard(const Problem &problem, const Geometry &geometry, const Halide::Target &target,
-                         const Load &load, const SafeRange &range, const Halide::Parameter &rejected);
+                         const ReadElement &read, const SafeRange &range, const Halide::Parameter &rejected);
 
 // The convolution's loops that the guard's stages are computed in.
 struct GuardLevels {

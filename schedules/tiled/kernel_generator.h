@@ -65,7 +65,7 @@ public:
             sizes.push_back(size);
         }
         return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv),
-                sizes, ""};
+                sizes, "", pipeline.outputs().size() > 1};
     }
 
     // A generator whose schedule goes beyond Halide's directives adds its lowering passes here.

@@ -99,8 +99,8 @@ public:
           height_(phase_.height, guard_.footprint[1]),
           depth_(phase_.depth, guard_.footprint[2]) {}
 
-    MagnitudeStages define(const Halide::Target &target, const Load &load) {
-        define_peaks(load);
+    MagnitudeStages define(const Halide::Target &target, const ReadElement &read) {
+        define_peaks(read);
         const Expr plane = geometry_.is_stacked() ? s_.row / i32(geometry_.patch.rows) : 0;
         const Expr row = geometry_.is_stacked() ? s_.row % i32(geometry_.patch.rows) : s_.row;
         const auto widened = [&](const Expr &peak) {
@@ -131,7 +131,7 @@ private:
     }
 
     // The guard must see just what the transform sees, so it pads the source in the same way.
-    void define_peaks(const Load &load) {
+    void define_peaks(const ReadElement &read) {
         const PadMode mode = source_padding(problem_);
         const Expr plane = min(origin_.plane + s_.plane, i32(product_.planes()) - 1);
         const Expr depth = i32(product_.depth.positions);
@@ -141,8 +141,7 @@ private:
         const Expr is_inside = x.is_inside && y.is_inside && z.is_inside;
         const int channels = i32(int64_t{product_.source_channels});
         const auto value = [&](const Expr &channel, const Expr &column) {
-            return without_sign(load(element_at(source_layout(problem_), plane / depth,
-                                                s_.set * channels + channel, z.index, y.index, column)));
+            return without_sign(read({plane / depth, s_.set * channels + channel, z.index, y.index, column}));
         };
 
         const std::vector<Expr> pixel = at({s_.x, s_.y, s_.z, s_.plane});
@@ -220,8 +219,8 @@ Expr magnitude_of(const Expr &stored, DataType type, const Halide::Target &targe
 }
 
 MagnitudeStages define_magnitudes(const Problem &problem, const Geometry &geometry,
-                                  const Halide::Target &target, const Load &load) {
-    return MagnitudeDefinition(problem, geometry).define(target, load);
+                                  const Halide::Target &target, const ReadElement &read) {
+    return MagnitudeDefinition(problem, geometry).define(target, read);
 }
 
 }  // namespace tilewright

@@ -59,7 +59,7 @@ inline Halide::Expr log2_of_magnitude(const Halide::Expr &magnitude) {
 }
 
 MagnitudeStages define_magnitudes(const Problem &problem, const Geometry &geometry,
-                                  const Halide::Target &target, const Load &load);
+                                  const Halide::Target &target, const ReadElement &read);
 
 // Computes the magnitudes at `level` for `per_output`, a Func of `output_index` that reads them, which is
 // computed there too. Their memory belongs to `task_level`.

@@ -12,13 +12,13 @@ using Halide::Expr;
 using Halide::Func;
 
 void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
-                   const Halide::Target &target, const Load &load) {
-    const Load widened = [&](const BufferIndex &at) { return operand(load(at), problem, target); };
+                   const Halide::Target &target, const ReadElement &read) {
+    const ReadElement widened = [&](const ElementIndex &at) { return operand(read(at), problem, target); };
     if (geometry.plan.is_border_pass()) {
         define_border_source(s, problem, geometry, widened);
         return;
     }
-    const TileFunction view = define_view(s, problem, geometry, geometry.packs_k() ? load : widened);
+    const TileFunction view = define_view(s, problem, geometry, geometry.packs_k() ? read : widened);
     if (geometry.is_winograd()) {
         s.source_transform = define_transform("source", geometry.product, &WinogradMatrices::source, s, s.c,
                                               {s.x, s.y, s.chunk, s.phase, s.set, s.patch}, view);

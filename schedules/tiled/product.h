@@ -10,7 +10,7 @@ namespace tilewright {
 
 // Defines `s.source`, or with Winograd `s.source_transform`.
 void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
-                   const Halide::Target &target, const Load &load);
+                   const Halide::Target &target, const ReadElement &read);
 
 // `source_factor` gives the element of the staged source that a register tile multiplies, for one tap at one
 // position of a patch.

@@ -73,7 +73,8 @@ SourceChannel source_channel(const Geometry &g, const ContractionVars &v) {
     return channel;
 }
 
-TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &g, const Load &load) {
+TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &g,
+                         const ReadElement &read) {
     const Contraction &product = g.product;
     const SizedPatch &patch = g.patch;
     const StridePhase phase(product, s.phase * i32(g.phases_per_panel));
@@ -102,8 +103,7 @@ TileFunction define_view(ContractionStages &s, const Problem &problem, const Geo
                                                                         const Expr &column) {
         const auto at = padded(in_tile);
         const auto value = [&](const Expr &c) {
-            return load(
-                element_at(source_layout(problem), plane / depth, c, at[2].index, at[1].index, column));
+            return read({plane / depth, c, at[2].index, at[1].index, column});
         };
         return packs_k ? k_packed(value(2 * channel.index), value(2 * channel.index + 1))
                        : value(channel.index);

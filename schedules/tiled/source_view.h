@@ -30,8 +30,8 @@ SourceChannel channel_in_tile(const Geometry &geometry, const Halide::Expr &n_ti
 SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v);
 
 // Gives a function for the view's element at the variables (c, n_tile, x, y, chunk, phase, set, patch) of
-// `s`. Its argument moves that many elements on along the transformed axes. `load` must give an f32.
+// `s`. Its argument moves that many elements on along the transformed axes. `read` must give an f32.
 TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &geometry,
-                         const Load &load);
+                         const ReadElement &read);
 
 }  // namespace tilewright

@@ -5,6 +5,7 @@
 // `step` runs through that round's patches.
 #include <memory>
 
+#include "schedules/tiled/fused_steps.h"
 #include "schedules/tiled/gradient_view.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/phases.h"
@@ -29,8 +30,8 @@ public:
 
     void generate() {
         geometry_ = std::make_unique<GradientGeometry>(make_contraction(problem_, plan_), plan_);
-        define_source(s_, problem_, forward(), get_target(),
-                      [&](const BufferIndex &at) -> Expr { return (*input_)(at); });
+        const Load input = [&](const BufferIndex &at) -> Expr { return (*input_)(at); };
+        define_source(s_, problem_, forward(), get_target(), source_reader(problem_, input, get_target()));
         define_gradient();
         define_products();
         define_share();

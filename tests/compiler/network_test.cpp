@@ -79,7 +79,7 @@ TEST_F(Network, OneLibraryServesEverySizeThatWorks) {
 
 TEST_F(Network, TheVerbsTakeIt) {
     write_network("net", "x = input shape=1x2x3\na = conv(x, w0)\ny = sub(a, a)\noutput x", {2, 2, 1});
-    EXPECT_TRUE(contains(succeed({"plan", "--model", "net.network", "--passes"}), "# fuse\n"));
+    EXPECT_TRUE(contains(succeed({"plan", "--model", "net.network", "--passes"}), "# fuse results\n"));
     EXPECT_TRUE(
         contains(with_cache({"check", "--model", "net.network", "--record", "baseline.json"}), " 0 failed"));
     EXPECT_TRUE(

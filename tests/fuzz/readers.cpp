@@ -35,7 +35,7 @@ void read_network(std::string_view text) {
     for (const network::Pass &pass : network::passes) {
         pass.run(graph);
     }
-    network::lower(graph, {});
+    network::lower(graph);
 }
 
 void read_safetensors(std::string_view text) {

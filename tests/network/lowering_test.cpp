@@ -14,7 +14,7 @@ Program lowered(const std::string &text) {
     for (const Pass &pass : passes) {
         pass.run(graph);
     }
-    return lower(graph, {});
+    return lower(graph);
 }
 
 // The lines compute y from x, which is 1x4x6x6.

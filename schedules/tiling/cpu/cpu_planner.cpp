@@ -251,9 +251,9 @@ std::vector<PricedPlan> ranked_candidates(const Problem &problem, const CpuMachi
 // A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
 // value so few times that masking its padding may cost less than a copy.
 bool may_read_in_place(const Problem &problem, const Contraction &product, const ConvolutionPlan &plan) {
-    return problem.dtype == plan.arithmetic.operand && problem.math != Math::hf32 &&
-           problem.layout == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
-           product.source_channels % plan.channel_run == 0 &&
+    return problem.dtype == plan.arithmetic.operand && !problem.fusion().changes_input() &&
+           problem.math != Math::hf32 && problem.layout == Layout::channels_last &&
+           plan.algorithm != Algorithm::winograd && product.source_channels % plan.channel_run == 0 &&
            (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
                                                    : product.has_disjoint_windows());
 }
@@ -271,6 +271,7 @@ PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &m
                      !geometry.is_depthwise() && f32_bytes * geometry.packed_elements() > room_bytes;
     block.prefetch_result =
         !geometry.is_depthwise() && geometry.product.result_elements() > machine.l2_bytes / f32_bytes;
+    block.prefetch_tensors = block.prefetch_result && geometry.is_winograd() && getenv("NOPF") == nullptr;
     return {geometry.plan, estimated_cycles(geometry, machine)};
 }
 

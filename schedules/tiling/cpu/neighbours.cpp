@@ -101,6 +101,7 @@ std::vector<ConvolutionPlan> variations(const Problem &problem, const Convolutio
                        [](auto &plan) { plan.block.order = reversed(plan.block.order); },
                        [](auto &plan) { plan.block.prefetch = !plan.block.prefetch; },
                        [](auto &plan) { plan.block.prefetch_result = !plan.block.prefetch_result; },
+                       [](auto &plan) { plan.block.prefetch_tensors = !plan.block.prefetch_tensors; },
                        [](auto &plan) { plan.panel.source_k = plan.panel.source_k > 0 ? 0 : plan.block.k; },
                        [](auto &plan) {
                            plan.tile.unroll_rows = false,

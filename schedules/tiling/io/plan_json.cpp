@@ -25,8 +25,8 @@ constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
 });
 
 // A file may leave these out, and they then keep their defaults.
-constexpr auto optional_fields =
-    std::to_array<std::string_view>({"merge_rows", "task.parts", "block.prefetch", "block.prefetch_result"});
+constexpr auto optional_fields = std::to_array<std::string_view>(
+    {"merge_rows", "task.parts", "block.prefetch", "block.prefetch_result", "block.prefetch_tensors"});
 
 // A file gives a convolution and a weight gradient the same fields.
 struct ProductFields {
@@ -103,6 +103,7 @@ void for_each_field(ProductFields &fields, Visit visit) {
     visit("block.order", plan.block.order);
     visit("block.prefetch", plan.block.prefetch);
     visit("block.prefetch_result", plan.block.prefetch_result);
+    visit("block.prefetch_tensors", plan.block.prefetch_tensors);
     visit("tile.m", plan.tile.m);
     visit("tile.n", plan.tile.n);
     visit("tile.lanes", plan.tile.lanes);

@@ -95,6 +95,8 @@ struct ConvolutionPlan {
         Order order = Order::m_first;  // This orders the tiles in a block.
         bool prefetch = false;         // While tiles along M multiply by some weights, they fetch the next.
         bool prefetch_result = false;  // Each line of the result is fetched before it is stored to.
+        // While it multiplies, a task fetches the lines that it will store, and the next task's source.
+        bool prefetch_tensors = false;
         bool operator==(const Block &) const = default;
     } block;
 

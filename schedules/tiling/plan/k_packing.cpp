@@ -15,8 +15,10 @@ constexpr int64_t scanned_elements_per_task = 1 << 18;
 }  // namespace
 
 bool can_pack_k(const Problem &problem) {
-    // Dot products first scan the source from end to end, which would take in the gaps of a run of channels.
-    if (problem.dtype != DataType::bf16 || !problem.packs_weights() || problem.fusion().input_within != 0) {
+    // Dot products first scan the source from end to end, as it is stored. That would take in the gaps of a
+    // run of channels, and miss what the input's steps make of it.
+    if (problem.dtype != DataType::bf16 || !problem.packs_weights() || problem.fusion().input_within != 0 ||
+        !problem.fusion().input_chain.empty()) {
         return false;
     }
     const Contraction product = make_contraction(problem);

@@ -11,8 +11,9 @@ bool can_merge_rows(const Problem &problem) {
     };
     const bool has_border = problem.op == Op::conv_grad_input && problem.mode != PadMode::constant;
     return problem.spatial_rank() == 3 && !problem.is_dynamic() && problem.layout != Layout::ascend &&
-           !has_border && problem.depth().kernel > 1 && is_pointwise(problem.height()) &&
-           is_pointwise(problem.width()) && problem.height().input <= max_axis_extent / problem.width().input;
+           !has_border && problem.fusion().upsampling.empty() && problem.depth().kernel > 1 &&
+           is_pointwise(problem.height()) && is_pointwise(problem.width()) &&
+           problem.height().input <= max_axis_extent / problem.width().input;
 }
 
 Problem with_merged_rows(Problem problem) {

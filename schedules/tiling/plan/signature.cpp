@@ -65,6 +65,10 @@ Signature signature_of(const Problem &problem, const ConvolutionPlan &plan) {
             signature.operands.push_back({operand.name, {operand.type, {operand.elements}}});
         }
     }
+    if (problem.fusion().moments) {
+        const Sizes result = Dimensions(problem).result;
+        signature.moments = {DataType::f32, {result[1], result[0], 2}};
+    }
     if (Plan(plan).has_fallback()) {
         signature.rejected = {DataType::f32, {1}};
     }

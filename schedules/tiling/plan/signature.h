@@ -51,6 +51,8 @@ struct OperandBuffer {
 //   compute(source, packed, safe_range, rejected, result)
 //   compute(source, packed, result, result)
 //
+// A problem with moments has them after its result, and its fallback pass reads them too.
+//
 // A weight gradient has the buffers of its forward op, and nothing packed:
 //
 //   guard(source, result, rejected)   with Winograd
@@ -60,6 +62,7 @@ struct Signature {
     BufferShape source, result;
     BufferShape weight, bias, packed;  // Each is empty if the problem has none.
     BufferShape safe_range;            // Only a Winograd convolution has this.
+    BufferShape moments;               // Only a problem that asks for them has these.
     BufferShape rejected;              // Only a plan with a fallback has this.
     Size pad_blocks = 0;
     Size blocks_per_task = 0;

@@ -37,7 +37,7 @@ WeightGradientPlan as_weight_gradient(const ConvolutionPlan &plan, int64_t parts
     if (tile.k_lanes != 1 || tile.channels != 1 || tile.unroll_columns || tile.unroll_rows) {
         refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
     }
-    if (block.prefetch || block.prefetch_result) {
+    if (block.prefetch || block.prefetch_result || block.prefetch_tensors) {
         refuse("block.prefetch{}=true: a weight gradient prefetches nothing",
                block.prefetch ? "" : "_result");
     }

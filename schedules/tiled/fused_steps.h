@@ -1,4 +1,5 @@
-// The steps that a convolution applies as it stores, and where its result and their operands lie.
+// The steps that a convolution applies as it reads its source and as it stores its result, and where those
+// two tensors and the steps' operands lie.
 #pragma once
 
 #include "problem/problem.h"
@@ -7,9 +8,7 @@
 namespace tilewright {
 
 // One element of the result.
-struct ResultIndex {
-    Halide::Expr image, channel, depth, height, width;
-
+struct ResultIndex : ElementIndex {
     // With phases in N, `channel` may pass the last one, and then runs on through the next pixels of the row.
     bool runs_on = false;
 };
@@ -17,7 +16,13 @@ struct ResultIndex {
 // Where it lies in a tensor that has the result's shape, and this layout.
 BufferIndex result_element(TensorLayout layout, Size channels, ResultIndex index);
 
-// `value` is f32, as the result is. `operands` has a flat buffer for each operand of the problem's steps.
+// In both of these, `operands` has a flat buffer for each of the problem's `step_operands`.
+
+// Reads the source as the convolution sees it: upsampled, after its steps, and in the problem's type.
+ReadElement source_reader(const Problem &problem, const Load &load, const Halide::Target &target,
+                          const std::vector<Halide::Func> &operands = {});
+
+// `value` is f32, as the result is.
 Halide::Expr apply_fused_steps(const Problem &problem, const Halide::Expr &value, const ResultIndex &index,
                                const std::vector<Halide::Func> &operands, const Halide::Target &target);
 

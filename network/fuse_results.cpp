@@ -106,7 +106,8 @@ void fuse_activations(Graph &graph) {
         Node node = graph[producer];
         auto *convolution = node.as<op::Convolution>();
         const auto activation = consumer.steps.size() == 1 ? activation_of(consumer.steps[0]) : std::nullopt;
-        if (convolution == nullptr || !activation || consumer.inputs[0] != producer ||
+        if (convolution == nullptr || !activation || !node.steps.empty() ||
+            convolution->problem.activation != Activation::none || consumer.inputs[0] != producer ||
             consumer.steps[0].arguments[0].kind != StepArgument::value) {
             return std::nullopt;
         }
@@ -136,7 +137,7 @@ void read_through_expansions(Graph &graph) {
 
 }  // namespace
 
-void fuse(Graph &graph) {
+void fuse_results(Graph &graph) {
     read_through_expansions(graph);
     fuse_activations(graph);
     append_chains_to<op::Elementwise>(graph);

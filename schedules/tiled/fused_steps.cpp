@@ -1,0 +1,84 @@
+#include "schedules/tiled/fused_steps.h"
+
+#include <span>
+
+#include "generators/elements.h"
+#include "generators/ieee.h"
+#include "generators/numerics.h"
+#include "generators/steps.h"
+#include "problem/dimensions.h"
+
+namespace tilewright {
+
+using Halide::Expr;
+
+BufferIndex result_element(TensorLayout layout, Size channels, ResultIndex index) {
+    if (index.runs_on && layout.axes.back().stride.is_same_as(channels)) {
+        layout.axes[1].stride =
+            1;  // A row has no gaps, so its vectors stay dense from one pixel into the next.
+    } else if (index.runs_on) {
+        index.width += index.channel / i32(channels);
+        index.channel = index.channel % i32(channels);
+    }
+    return element_at(layout, index.image, index.channel, index.depth, index.height, index.width);
+}
+
+namespace {
+
+// Applies a chain to one element of a tensor of this shape.
+Expr after_chain(const Chain &chain, const Expr &value, const Sizes &shape, Layout layout,
+                 const ResultIndex &index, std::span<const Halide::Func> operands,
+                 const Halide::Target &target) {
+    const Expr channels = i32(shape[1]);
+    const Expr channel = Halide::unsafe_promise_clamped(
+        index.runs_on ? index.channel % channels : index.channel, 0, channels - 1);
+    const Expr image = Halide::unsafe_promise_clamped(index.image, 0, i32(shape[0]) - 1);
+    std::vector<Expr> values;
+    for (const auto &[kind, type, strides] : chain.operands) {
+        const BufferIndex place = kind == StepOperand::full
+                                      ? result_element(tensor_layout(shape, layout, type), shape[1], index)
+                                  : kind == StepOperand::image_channel
+                                      ? BufferIndex{Halide::unsafe_promise_clamped(
+                                            image * channels + channel, 0, i32(shape[0] * shape[1]) - 1)}
+                                      : BufferIndex{kind == StepOperand::channel ? channel : 0};
+        values.push_back(to_f32(operands[values.size()](place), type, target));
+    }
+    return apply_chain(chain, value, values);
+}
+
+}  // namespace
+
+ReadElement source_reader(const Problem &problem, const Load &load, const Halide::Target &target,
+                          const std::vector<Halide::Func> &operands) {
+    return [=](const ElementIndex &at) {
+        const Fusion &fusion = problem.fusion();
+        std::vector<int64_t> factors = fusion.upsampling;
+        factors.insert(factors.begin(), 3 - factors.size(), 1);
+        const auto original = [](const Expr &index, int64_t factor) {
+            return factor == 1 ? index : index / i32(factor);
+        };
+        Expr stored =
+            load(element_at(source_layout(problem), at.image, at.channel, original(at.depth, factors[0]),
+                            original(at.height, factors[1]), original(at.width, factors[2])));
+        if (fusion.input_chain.empty()) {
+            return stored;
+        }
+        return narrow(after_chain(fusion.input_chain, widen(stored, problem.dtype, target),
+                                  Dimensions(problem).source, problem.layout, {at}, operands, target),
+                      problem.dtype, target);
+    };
+}
+
+Expr apply_fused_steps(const Problem &problem, const Expr &value, const ResultIndex &index,
+                       const std::vector<Halide::Func> &operands, const Halide::Target &target) {
+    const Chain &chain = problem.fusion().chain;
+    if (chain.empty()) {
+        return value;
+    }
+    const Expr result = after_chain(chain, value, Dimensions(problem).result, problem.layout, index,
+                                    std::span(operands).last(chain.operands.size()), target);
+    // The steps keep NaN, but LLVM takes a sum never to be one, and may rewrite them so that they lose it.
+    return ieee::choose(ieee::is_nan(value), value, result);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,128 @@
+#include "schedules/tiled/prefetching.h"
+
+#include "problem/dynamic.h"
+#include "problem/layout.h"
+#include "schedules/passes/prefetch.h"
+#include "schedules/tiled/patches.h"
+#include "schedules/tiling/plan/lookahead.h"
+#include "support/integers.h"
+
+namespace tilewright {
+namespace {
+
+using Halide::Expr;
+
+constexpr int64_t line_bytes = line_floats * f32_bytes;
+
+Expr i64(const Expr &number) {
+    return Halide::cast<int64_t>(number);
+}
+
+// Along one axis of a tensor, a patch at position p touches `extent` elements, from `p * step - shift` on.
+struct Reach {
+    Size step, shift, extent, tensor_extent;
+};
+
+Reach source_reach(const ProductAxis &axis, Size positions) {
+    const Size step = axis.outputs * axis.position_step;
+    const Size window =
+        (axis.kernel_taps - 1) * axis.tap_step * (axis.is_transformed() ? axis.position_step : Size(1)) + 1;
+    return {step, axis.transposed ? window - 1 - axis.padding / axis.result_step : axis.padding,
+            positions * step + window - 1, axis.source_extent};
+}
+
+Reach result_reach(const ProductAxis &axis, Size positions) {
+    const Size step = axis.outputs * axis.result_step;
+    return {step, 0, positions * step, axis.result_extent};
+}
+
+// The rows of a tensor that one patch touches.
+struct Footprint {
+    Reach depth, height, width;
+    Size rows, row_bytes;
+
+    Footprint(const Geometry &g, Reach (&reach)(const ProductAxis &, Size), const TensorLayout &layout,
+              DataType type)
+        : depth(reach(g.product.depth, g.patch.planes)),
+          height(reach(g.product.height, g.patch.rows)),
+          width(reach(g.product.width, g.patch.columns)),
+          rows(depth.extent * height.extent),
+          row_bytes(width.extent * layout.axes.back().stride * element_bytes(type)) {}
+};
+
+Size tiles_per_task(const Geometry &g) {
+    return g.product.points() * g.k_steps * g.n_tiles_per_task() * g.m_tiles;
+}
+
+// Gives each tile a piece of a row to fetch. The pieces' length is chosen at the problem's typical sizes.
+Expr fetching_footprint(const Expr &value, const ContractionStages &s, const Problem &problem,
+                        const Geometry &g, const std::string &buffer,
+                        TensorLayout (&layout_of)(const Problem &), Reach (&reach)(const ProductAxis &, Size),
+                        const Expr &patch) {
+    constexpr int64_t most_lines = 32;  // More at once would fill the queue of misses, and stall the tile.
+    const Problem planned = planned_as(problem);
+    const Geometry usual(make_contraction(planned, g.plan), g.plan);
+    const Footprint usual_footprint(usual, reach, layout_of(planned), problem.dtype);
+    const Size usual_pieces = greater(tiles_per_task(usual) / usual_footprint.rows, 1);
+    const int64_t lines = ceil_div(usual_footprint.row_bytes, usual_pieces * line_bytes);
+    if (layout_of(planned).is_planar() || lines > most_lines) {
+        return value;
+    }
+
+    const TensorLayout layout = layout_of(problem);
+    const Footprint footprint(g, reach, layout, problem.dtype);
+    const int points = i32(g.product.points());
+    const Expr n_tiles = i32(g.n_tiles_per_task());
+    const Expr tile =
+        ((s.step * points + s.phase % points) * n_tiles + s.n_tile % n_tiles) * i32(g.m_tiles) + s.m_tile;
+    const Expr pieces = i32(ceil_div(footprint.row_bytes, lines * line_bytes));
+    const Expr row = min(tile / pieces, i32(footprint.rows) - 1);
+
+    const Position origin = patch_origin(g, patch);
+    const auto index = [](const Reach &along, const Expr &position, const Expr &offset) {
+        return clamp(position * i32(along.step) - i32(along.shift) + offset, 0, i32(along.tensor_extent) - 1);
+    };
+    const Expr planes = i32(g.product.depth.positions);
+    const Expr height = i32(footprint.height.extent);
+    std::vector<Expr> first = {i64(origin.plane / planes), i64(0),
+                               i64(index(footprint.depth, origin.plane % planes, row / height)),
+                               i64(index(footprint.height, origin.row, row % height)),
+                               i64(index(footprint.width, origin.column, 0))};
+    first.erase(first.begin() + 2, first.end() - problem.spatial_rank());
+    const Expr first_byte =
+        layout.offset(first) * i32(element_bytes(problem.dtype)) + tile % pieces * i32(lines * line_bytes);
+    return prefetching(value, s.lane == 0 && s.m == 0, buffer, first_byte, i32(lines));
+}
+
+}  // namespace
+
+void prefetch_weights(ContractionStages &s, const Geometry &g) {
+    const Expr run_rows = i32(g.packed_rows_per_run());
+    const Expr row = (s.taps.row * i32(g.row_taps()) + s.taps.column) * run_rows + s.taps.channel;
+    const ProductPlace<Expr> place = {i64(s.phase), i64(s.set),    i64(s.n_tile),
+                                      i64(s.step),  i64(s.m_tile), i64(row)};
+    // The first of the unrolled rows prefetches for them all. LLVM keeps loads in order around a prefetch,
+    // but lets multiplications move, so a prefetch among the rows would leave loaded values waiting in
+    // registers, and spill the tile.
+    const int rows = i32(g.unrolled_channels());
+    const Expr is_wanted = s.lane == 0 && s.m == 0 && s.taps.channel % rows == 0;
+    const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), line_floats));
+
+    Expr &value = s.partial.function().update().values().front();
+    value = prefetching(value, is_wanted, "packed", first_prefetched_float(g, place) * i32(f32_bytes), lines);
+}
+
+void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geometry &g) {
+    if (!g.product.reads_source() || !problem.fusion().upsampling.empty()) {
+        return;
+    }
+    Expr &zero = s.partial.function().definition().values().front();
+    if (getenv("NOSRC") == nullptr) {
+        zero = fetching_footprint(zero, s, problem, g, "source", source_layout, source_reach, s.patch + 1);
+    }
+    if (getenv("NORES") == nullptr) {
+        zero = fetching_footprint(zero, s, problem, g, "result", result_layout, result_reach, s.patch);
+    }
+}
+
+}  // namespace tilewright

@@ -1,0 +1,17 @@
+// Memory is idle while tiles multiply, and the stages around them wait for it. So the tiles fetch, a few
+// lines at a time, what is needed next. These functions mark `partial`, for the pass of
+// schedules/passes/prefetch.h.
+#pragma once
+
+#include "schedules/tiled/stages.h"
+#include "schedules/tiling/plan/geometry.h"
+
+namespace tilewright {
+
+void prefetch_weights(ContractionStages &stages, const Geometry &geometry);
+
+// It fetches the lines that the task will store and those that the next patch will read, if their channels
+// are last.
+void prefetch_tensors(ContractionStages &stages, const Problem &problem, const Geometry &geometry);
+
+}  // namespace tilewright
