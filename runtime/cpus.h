@@ -7,6 +7,10 @@ extern "C" {
 
 enum { TW_MOST_THREADS = 256 };
 
+/* The least quota of this process's cgroups and their ancestors, rounded up to whole CPUs. It reads the proc
+ * and sys folders that lie in `root_folder`. */
+int tw_quota_cpus(const char *root_folder);
+
 /* The CPUs that this process may use, going by its affinity mask and its cgroup's quota. */
 int tw_usable_cpus(void);
 

@@ -14,6 +14,9 @@
  * long as a small layer. */
 enum { SPIN_NANOSECONDS = 200000, LOOKS_PER_YIELD = 512 };
 
+/* Kernels keep partial sums on the stack, and musl would give a thread only 128 KiB. */
+enum { LEAST_STACK_BYTES = 2 << 20 };
+
 /* The pool serves one job at a time. Its owner offers seats; a helper takes one, works, and reports back. */
 static struct {
     _Atomic bool owned;
@@ -95,10 +98,44 @@ static void *help(void *unused) {
 
 /* A child of fork has none of the helpers, and perhaps a lock that one of them held. */
 static void forget_helpers(void) {
-    pool.helper_count = pool.seats = pool.unfinished = pool.sleepers = 0;
+    pool.helper_count = 0;
+    pool.seats = 0;
+    pool.unfinished = 0;
+    pool.sleepers = 0;
     pool.owned = false;
     pthread_mutex_init(&pool.lock, NULL);
     pthread_cond_init(&pool.wake, NULL);
+}
+
+/* The program's signals are for its own threads. But a thread must take those that its own instructions
+ * raise, or the system kills the program without calling its handler. */
+static void fill_with_blocked_signals(sigset_t *blocked) {
+    static const int synchronous[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigfillset(blocked);
+    for (size_t i = 0; i < sizeof synchronous / sizeof *synchronous; ++i) {
+        sigdelset(blocked, synchronous[i]);
+    }
+}
+
+static void start_helpers(int wanted) {
+    pthread_attr_t attributes;
+    size_t stack_bytes = 0;
+    if (pthread_attr_init(&attributes) != 0) {
+        return;
+    }
+    if (pthread_attr_getstacksize(&attributes, &stack_bytes) == 0 && stack_bytes < LEAST_STACK_BYTES) {
+        pthread_attr_setstacksize(&attributes, LEAST_STACK_BYTES);
+    }
+    sigset_t blocked;
+    sigset_t before;
+    fill_with_blocked_signals(&blocked);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    while (pool.helper_count < wanted &&
+           pthread_create(&pool.helpers[pool.helper_count], &attributes, help, NULL) == 0) {
+        ++pool.helper_count;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
 }
 
 /* Returns how many there are, which may be fewer than `wanted`. */
@@ -108,16 +145,7 @@ static int hire_helpers(int wanted) {
     }
     wanted = wanted < pool.size ? wanted : pool.size - 1;
     if (pool.helper_count < wanted) {
-        /* The program's signals are for its own threads. */
-        sigset_t all;
-        sigset_t before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        while (pool.helper_count < wanted &&
-               pthread_create(&pool.helpers[pool.helper_count], NULL, help, NULL) == 0) {
-            ++pool.helper_count;
-        }
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        start_helpers(wanted);
     }
     return pool.helper_count < wanted ? pool.helper_count : wanted;
 }
