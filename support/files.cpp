@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <system_error>
@@ -17,13 +20,44 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path make_private_folder(const fs::path &parent, std::error_code &error) {
-    std::string name = (fs::absolute(parent) / ".tilewright-XXXXXX").string();
-    if (mkdtemp(name.data()) == nullptr) {
-        error = {errno, std::generic_category()};
-        return {};
+constexpr std::string_view folder_prefix = ".tilewright-";
+
+int open_folder(const fs::path &path) {
+    return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+// The lock lasts until the folder is closed, however the process ends.
+bool try_lock(int folder) {
+    return flock(folder, LOCK_EX | LOCK_NB) == 0;
+}
+
+// Returns the ending that marks a folder's name as ours, or nothing for another user's. Nobody would name a
+// folder after its own inode by chance, and the host is there because other hosts may not see a lock.
+// python/tilewright/_tool.py marks its folders in the same way.
+std::string mark_of(int folder) {
+    struct stat status{};
+    utsname system{};
+    return fstat(folder, &status) == 0 && status.st_uid == geteuid() && uname(&system) == 0
+               ? fmt::format("-{}-{}", status.st_ino, std::string_view(system.nodename))
+               : "";
+}
+
+// A folder is marked only once it is locked, so a marked one that we can lock has lost its owner.
+void remove_abandoned_folders(const fs::path &parent) {
+    std::error_code error;
+    for (fs::directory_iterator entry(parent, error); !error && entry != fs::directory_iterator();
+         entry.increment(error)) {
+        const std::string name = entry->path().filename();
+        if (name.starts_with(folder_prefix)) {
+            const int folder = open_folder(entry->path());
+            const std::string mark = mark_of(folder);
+            if (!mark.empty() && name.ends_with(mark) && try_lock(folder)) {
+                std::error_code ignored;
+                fs::remove_all(entry->path(), ignored);
+            }
+            close(folder);
+        }
     }
-    return name;
 }
 
 }  // namespace
@@ -31,16 +65,23 @@ fs::path make_private_folder(const fs::path &parent, std::error_code &error) {
 TemporaryFolder::TemporaryFolder() : TemporaryFolder(fs::temp_directory_path()) {}
 
 TemporaryFolder::TemporaryFolder(const fs::path &parent) {
-    std::error_code error;
-    path_ = make_private_folder(parent, error);
-    if (error) {
-        throw std::system_error(error, "cannot make a temporary folder in " + printable(parent.string()));
+    remove_abandoned_folders(parent);
+    std::string name = fs::absolute(parent) / fmt::format("{}XXXXXX", folder_prefix);
+    if (mkdtemp(name.data()) == nullptr) {
+        const int error = errno;
+        throw std::system_error(error, std::generic_category(),
+                                "cannot make a temporary folder in " + printable(parent.string()));
     }
+    // Where the file system has no locks, the folder stays unmarked, and only we will remove it.
+    lock_ = open_folder(name);
+    const std::string marked = try_lock(lock_) ? name + mark_of(lock_) : name;
+    path_ = std::rename(name.c_str(), marked.c_str()) == 0 ? marked : name;
 }
 
 TemporaryFolder::~TemporaryFolder() {
     std::error_code ignored;
     fs::remove_all(path_, ignored);
+    close(lock_);
 }
 
 OutputFolder::OutputFolder(fs::path folder) : folder_(folder.empty() ? "." : std::move(folder)) {
@@ -50,13 +91,12 @@ OutputFolder::OutputFolder(fs::path folder) : folder_(folder.empty() ? "." : std
          missing = missing.parent_path()) {
         created_.push_back(missing);
     }
-    fs::create_directories(folder_, error);
-    if (!error) {
-        staging_ = make_private_folder(folder_, error);
-    }
-    if (error) {
+    try {
+        fs::create_directories(folder_);
+        staging_ = std::make_unique<TemporaryFolder>(folder_);
+    } catch (const std::system_error &failure) {
         discard();
-        refuse("cannot write to the folder {}: {}", printable(folder_.string()), error.message());
+        refuse("cannot write to the folder {}: {}", printable(folder_.string()), failure.code().message());
     }
 }
 
@@ -66,7 +106,7 @@ OutputFolder::~OutputFolder() {
 
 void OutputFolder::discard() noexcept {
     std::error_code ignored;
-    fs::remove_all(staging_, ignored);
+    staging_.reset();
     for (const fs::path &folder : created_) {
         fs::remove(folder, ignored);
     }
@@ -77,15 +117,16 @@ fs::path OutputFolder::add(const std::string &name, bool keep_if_same) {
         refuse("cannot write {}: it is a folder", printable((folder_ / name).string()));
     }
     files_.emplace_back(name, keep_if_same);
-    return staging_ / name;
+    return staging_->path() / name;
 }
 
 std::vector<fs::path> OutputFolder::commit() {
     std::vector<fs::path> paths;
     for (const auto &[name, keep_if_same] : files_) {
         const fs::path &path = paths.emplace_back(folder_ / name);
-        if (!keep_if_same || !fs::is_regular_file(path) || read_file(path) != read_file(staging_ / name)) {
-            fs::rename(staging_ / name, path);
+        if (!keep_if_same || !fs::is_regular_file(path) ||
+            read_file(path) != read_file(staging_->path() / name)) {
+            fs::rename(staging_->path() / name, path);
         }
     }
     created_.clear();

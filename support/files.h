@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +10,8 @@
 
 namespace tilewright {
 
-// A private folder, removed with all that it holds.
+// A private folder, removed with all that it holds. If its process is killed, the next one to be made in the
+// same parent removes it.
 class TemporaryFolder {
 public:
     TemporaryFolder();
@@ -22,6 +24,7 @@ public:
 
 private:
     std::filesystem::path path_;
+    int lock_ = -1;
 };
 
 // Collects files beside their destination, then moves them all in. Until then the destination is untouched,
@@ -45,7 +48,7 @@ private:
 
     std::filesystem::path folder_;
     std::vector<std::filesystem::path> created_;  // The folders that we made, innermost first.
-    std::filesystem::path staging_;
+    std::unique_ptr<TemporaryFolder> staging_;
     std::vector<std::pair<std::string, bool>> files_;
 };
 
