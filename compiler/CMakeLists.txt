@@ -9,7 +9,7 @@ list(TRANSFORM importer_names PREPEND "${importer_folder}/" OUTPUT_VARIABLE impo
 tilewright_embed(tilewright importer_files NAMES ${importer_names} PATHS ${importer_paths})
 
 tilewright_library(compiler SOURCES generation.cpp library.cpp model.cpp network_library.cpp
-    importer_files.cpp USES tilewright_emit)
+    importer_files.cpp USES tilewright_emit tilewright_loader)
 
 # The Python module links this too, so it needs no Halide.
 tilewright_library(loader SOURCES loader.cpp USES tilewright_problem ${CMAKE_DL_LIBS})

@@ -8,6 +8,7 @@
 #include "compiler/emit/header.h"
 #include "compiler/emit/names.h"
 #include "compiler/emit/wrapper.h"
+#include "compiler/loader.h"
 #include "compiler/toolchain/toolchain.h"
 #include "problem/text.h"
 #include "support/words.h"
@@ -122,6 +123,7 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
 TemporaryLibrary::TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options,
                                    const Facade *facade)
     : path_(folder_.path() / "kernels.so") {
+    require_loadable_in(folder_.path());
     const Toolchain toolchain = toolchain_for(kernels, folder_.path(), options);
     lowered_ = generate_kernels(kernels, options);
     for (size_t i = 0; facade != nullptr && i < kernels.size(); ++i) {

@@ -1,6 +1,7 @@
 #include "compiler/loader.h"
 
 #include <dlfcn.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +12,7 @@
 #include <fmt/format.h>
 
 #include "problem/dynamic.h"
+#include "support/words.h"
 
 namespace tilewright {
 namespace {
@@ -77,6 +79,15 @@ const void *take_pointer(KernelArguments &arguments, Role role) {
 }
 
 }  // namespace
+
+void require_loadable_in(const std::filesystem::path &temporary_folder) {
+    struct statvfs status{};
+    if (statvfs(temporary_folder.c_str(), &status) == 0 && (status.f_flag & ST_NOEXEC) != 0) {
+        throw std::runtime_error(fmt::format(
+            "cannot load kernels from {}, which is mounted noexec; set TMPDIR to a folder that is not",
+            printable(temporary_folder.parent_path().string())));
+    }
+}
 
 KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
                             const Problem &problem) {

@@ -30,6 +30,10 @@ struct KernelFunctions {
     std::function<tw_status(std::span<void *const> pointers, const tw_context *)> call;
 };
 
+// Throws, and says what to do, if the system forbids running code from one of our temporary folders. The
+// dynamic linker would say only that it "failed to map segment", and only after the work of generating.
+void require_loadable_in(const std::filesystem::path &temporary_folder);
+
 // The shared library stays loaded as long as the functions exist. A dynamic problem gives them its typical
 // sizes.
 KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,

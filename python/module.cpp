@@ -136,6 +136,7 @@ void define_functions(nb::module_ &module) {
             },
             Released());
     module.def("load", load_kernel);
+    module.def("require_loadable_in", require_loadable_in);
 }
 
 void define_norms(nb::module_ &module) {

@@ -1,5 +1,6 @@
 """Generates kernels with the command-line tool, which keeps them in its cache."""
 
+import fcntl
 import importlib.util
 import os
 import shutil
@@ -7,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,18 +78,34 @@ def run_tool(arguments: Sequence[str], folder: Path) -> None:
         warnings.warn(text, stacklevel=4)
 
 
+@contextmanager
+def library_folder() -> Iterator[Path]:
+    """A temporary folder from which a library can be loaded.
+
+    It is locked and marked as support/files.cpp does it, so the tool removes it if this process is killed.
+    """
+    # A TemporaryDirectory would also be removed by any process that was forked from us meanwhile.
+    folder = Path(tempfile.mkdtemp(prefix=".tilewright-")).absolute()
+    lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(OSError):  # Some file systems have no locks.
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            folder = folder.rename(f"{folder}-{os.fstat(lock).st_ino}-{os.uname().nodename}")
+        _core.require_loadable_in(folder)
+        yield folder
+    finally:
+        shutil.rmtree(folder)
+        os.close(lock)
+
+
 def generate(
     problem: _core.Problem, options: Options, keep: Callable[[bytes], None] | None = None
 ) -> Generated:
     """`keep` is given the library, whose file does not outlast this call."""
-    # A TemporaryDirectory would also be removed by any process that was forked from us meanwhile.
-    folder = Path(tempfile.mkdtemp(prefix="tilewright-"))
-    try:
+    with library_folder() as folder:
         build = ["build", str(problem), f"--name={KERNEL_NAME}", "--shared", "--quiet", f"--output={folder}"]
         run_tool([*build, *options.flags()], folder)
         library = folder / f"lib{KERNEL_NAME}.so"
         if keep is not None:
             keep(library.read_bytes())
         return Generated(problem, library)
-    finally:
-        shutil.rmtree(folder)
