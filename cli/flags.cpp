@@ -147,7 +147,9 @@ void add_planning_flags(CLI::App &verb, Request &request) {
     verb.add_option("--target", request.target,
                     "host, portable, x86-64, x86-64-avx2, x86-64-avx512, x86-64-zen4 or aarch64")
         ->type_name("NAME");
-    add_file(verb, "--cc", request.c_compiler, "The target's C compiler, whose binutils are then used too");
+    verb.add_option("--cc", request.c_compiler,
+                    "The C compiler and its flags, or @FILE that holds them; $CC by default")
+        ->type_name("WORDS");
     add_ascend_flags(verb, request);
 }
 

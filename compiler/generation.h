@@ -19,7 +19,7 @@ struct GenerationOptions {
     int jobs = 1;
     double limit_seconds = 0;  // The time limit for each kernel. Zero means no limit.
     Cache cache;
-    std::string c_compiler;  // It is used for linking. If it is empty, the target's usual one is.
+    std::string c_compiler;  // The value of --cc, which compiles the runtime and links.
     Progress progress;
 };
 

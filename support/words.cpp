@@ -1,11 +1,13 @@
 #include "support/words.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <fstream>
 #include <numeric>
 #include <sstream>
 #include <system_error>
+#include <utility>
 
 #include <fmt/ranges.h>
 
@@ -50,6 +52,37 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
         pieces.push_back(text.substr(0, end));
     }
     return pieces;
+}
+
+std::vector<std::string> shell_words(std::string_view text) {
+    std::vector<std::string> words;
+    bool is_in_word = false;
+    char quote = 0;
+    for (size_t i = 0; i < text.size(); ++i) {
+        const char letter = text[i];
+        if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
+            is_in_word = false;
+            continue;
+        }
+        if (!std::exchange(is_in_word, true)) {
+            words.emplace_back();
+        }
+        const bool escapes = letter == '\\' && i + 1 < text.size() &&
+                             (quote == 0 || (quote == '"' && text.find_first_of("\"\\$`", i + 1) == i + 1));
+        if (escapes) {
+            words.back() += text[++i];
+        } else if (quote == 0 && (letter == '\'' || letter == '"')) {
+            quote = letter;
+        } else if (letter == quote) {
+            quote = 0;
+        } else {
+            words.back() += letter;
+        }
+    }
+    if (quote != 0) {
+        refuse("a quote is left open in {}", excerpt(trimmed(text)));
+    }
+    return words;
 }
 
 std::string printable(std::string_view text) {

@@ -14,6 +14,10 @@ std::string_view trimmed(std::string_view text);
 std::string lowercase(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
+// Splits a command by a shell's rules for spaces, quotes and backslashes, but expands nothing. Refuses a
+// quote that is left open.
+std::vector<std::string> shell_words(std::string_view text);
+
 // Text made safe for one line of a terminal: control characters are escaped.
 std::string printable(std::string_view text);
 

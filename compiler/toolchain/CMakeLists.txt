@@ -8,5 +8,5 @@ tilewright_embed(tilewright runtime_files
     PATHS "${halide_headers}/HalideRuntime.h" ${runtime_paths})
 
 tilewright_library(toolchain
-    SOURCES host.cpp target.cpp toolchain.cpp runtime_files.cpp
+    SOURCES host.cpp programs.cpp target.cpp toolchain.cpp runtime_files.cpp
     USES tilewright_cache tilewright_plan tilewright_runtime)

@@ -5,68 +5,44 @@
 
 #include <fmt/ranges.h>
 
-#include "compiler/cache/identity.h"
 #include "compiler/toolchain/runtime_files.h"
 #include "support/files.h"
 #include "support/processes.h"
-#include "support/refusal.h"
 #include "support/words.h"
 
 namespace tilewright {
 namespace {
 
-std::string require_program(std::string_view what, const std::vector<std::string> &names,
-                            std::string_view package) {
-    for (const std::string &name : names) {
-        if (const std::filesystem::path path = find_program(name); !path.empty()) {
-            return path.string();
-        }
-    }
-    throw std::runtime_error(
-        fmt::format("building a library needs {}, and found no {} on the PATH; install {}", what,
-                    fmt::join(names, " or "), package));
-}
-
 std::string object_name(const std::filesystem::path &source) {
     return source.stem().string() + ".o";
+}
+
+// A program would write its counts into our temporary folder, long after that has gone.
+bool asks_for_coverage(const std::string &flag) {
+    return flag.starts_with("-fprofile-") || flag == "--coverage" || flag == "-ftest-coverage" ||
+           flag.starts_with("-fcoverage-");
 }
 
 }  // namespace
 
 Toolchain::Toolchain(std::filesystem::path folder, Cache cache, Isa isa, const std::string &c_compiler)
-    : folder_(std::move(folder)), cache_(std::move(cache)) {
-    const bool is_arm = isa == Isa::aarch64;
-    if (c_compiler.empty() && is_arm == (host_isa() == Isa::aarch64)) {
-        linker_ = require_program("the system's linker", {"ld.bfd", "ld"}, "binutils");
-        compiler_ = require_program("a C compiler", {"cc", "gcc", "clang"}, "gcc or clang");
-        objcopy_ = require_program("objcopy", {"objcopy"}, "binutils");
-        archiver_ = require_program("an archiver", {"ar"}, "binutils");
-        return;
-    }
-    const std::string usual = is_arm ? "aarch64-linux-gnu-gcc" : "x86_64-linux-gnu-gcc";
-    compiler_ = require_program("the target's C compiler", {c_compiler.empty() ? usual : c_compiler}, "it");
-    const auto ask = [&](const std::string &question) {
-        return std::string(trimmed(run_program({compiler_, question}).text));
-    };
-    if (const std::string machine = ask("-dumpmachine");
-        !machine.starts_with(is_arm ? "aarch64" : "x86_64")) {
-        refuse("--cc {}: compiles for '{}', and the target is {}", printable(c_compiler), excerpt(machine),
-               facts_of(isa).name);
-    }
-    linker_ = require_program("the target's linker", {ask("-print-prog-name=ld")}, "its binutils");
-    objcopy_ = require_program("the target's objcopy", {ask("-print-prog-name=objcopy")}, "its binutils");
-    archiver_ = require_program("the target's archiver", {ask("-print-prog-name=ar")}, "its binutils");
-}
+    : folder_(std::move(folder)),
+      cache_(std::move(cache)),
+      isa_(isa),
+      programs_(find_programs(isa, c_compiler)) {}
 
+// These come after the user's own flags, and undo those that would break the library: symbols must be visible
+// to be exported, a partial link needs machine code, and our folder's name must not reach debugging data.
 void Toolchain::compile(const std::string &source) const {
-    run({compiler_, "-c", "-xc", "-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-I.", "-ffunction-sections",
-         "-fdata-sections", source});
+    run_compiler({"-c", "-xc", "-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-iquote.", "-I.",
+                  "-ffunction-sections", "-fdata-sections", "-fvisibility=default", "-fno-lto",
+                  "-fno-fast-math", "-fdebug-prefix-map=" + canonical(folder_).string() + "=.", source});
 }
 
 // Returns the objects' names.
 std::vector<std::string> Toolchain::compile_runtime() const {
     write_embedded(runtime_files(), folder_);
-    const std::string recipe = fmt::format("runtime {} {}", compiler_, file_identity(compiler_));
+    const std::string recipe = "runtime " + programs_.compiler_identity;
     Bundle objects = cache_.find(recipe).value_or(Bundle{});
     if (objects.empty()) {
         for (const EmbeddedFile &file : runtime_files()) {
@@ -96,23 +72,41 @@ void Toolchain::link_object(const std::string &wrapper, const std::vector<std::s
                     fmt::join(runtime, "\n"), fmt::join(exported, "\n-u "));
     write_file(folder_ / "link-inputs.txt", inputs);
     write_file(folder_ / "exported.txt", fmt::format("{}\n", fmt::join(exported, "\n")));
-    // Without --force-group-allocation, a later link would discard COMDAT sections that local symbols refer
-    // to.
-    run({linker_, "-r", "--force-group-allocation", "--gc-sections", "@link-inputs.txt", "-o", output});
-    run({objcopy_, "--keep-global-symbols=exported.txt", output});
+    std::vector<std::string> link = {programs_.linker, "-r", "@link-inputs.txt", "-o", output};
+    // Gold can do neither of these in a partial link.
+    if (!programs_.linker_is_gold) {
+        link.emplace_back("--gc-sections");
+        // Halide marks nothing, though its functions and ours return only to their callers, as a shadow stack
+        // demands. IBT's mark would be false: its tasks are called through pointers, and have no `endbr64`.
+        if (isa_ != Isa::aarch64) {
+            link.insert(link.end(), {"-z", "shstk"});
+        }
+    }
+    run(link);
+    // COMDAT groups are dissolved, or a later link would discard sections that local symbols refer to.
+    run({programs_.objcopy, "--remove-section=.group", "--keep-global-symbols=exported.txt", output});
 }
 
 void Toolchain::make_program(const std::string &source, const std::string &output) const {
-    run({compiler_, "-xc", "-std=c11", "-D_GNU_SOURCE", "-I.", source, "-o", output, "-ldl"});
+    run_compiler({"-xc", "-std=c11", "-D_GNU_SOURCE", "-iquote.", source, "-o", output, "-ldl"});
 }
 
 void Toolchain::make_static_library(const std::string &object, const std::string &output) const {
-    run({archiver_, "rcsD", output, object});
+    run({programs_.archiver, "rcsD", output, object});
 }
 
 void Toolchain::make_shared_library(const std::string &object, const std::string &output) const {
-    run({compiler_, "-shared", object, "-o", output, "-Wl,-soname," + output, "-Wl,--no-undefined",
-         "-Wl,--as-needed", "-lpthread", "-lm"});
+    run_compiler({"-shared", object, "-o", output, "-Wl,-soname," + output, "-Wl,--no-undefined",
+                  "-Wl,--as-needed", "-lpthread", "-lm"});
+}
+
+// The user's warnings are for the user's code, and might be errors.
+void Toolchain::run_compiler(const std::vector<std::string> &arguments) const {
+    std::vector<std::string> command = programs_.compiler;
+    std::erase_if(command, asks_for_coverage);
+    command.emplace_back("-w");
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    run(command);
 }
 
 void Toolchain::run(const std::vector<std::string> &arguments) const {

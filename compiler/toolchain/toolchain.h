@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "compiler/cache/cache.h"
-#include "compiler/toolchain/target.h"
+#include "compiler/toolchain/programs.h"
 
 namespace tilewright {
 
 // Every step works in one folder, on files that we named, so none of the user's paths reaches a command line.
 class Toolchain {
 public:
-    // Throws, naming the program, if one is missing.
+    // `c_compiler` is as `find_programs` takes it.
     Toolchain(std::filesystem::path folder, Cache cache, Isa isa, const std::string &c_compiler);
 
     const std::filesystem::path &folder() const { return folder_; }
@@ -31,11 +31,13 @@ public:
 private:
     void compile(const std::string &source) const;
     std::vector<std::string> compile_runtime() const;
+    void run_compiler(const std::vector<std::string> &arguments) const;
     void run(const std::vector<std::string> &arguments) const;
 
     std::filesystem::path folder_;
     Cache cache_;
-    std::string linker_, compiler_, objcopy_, archiver_;
+    Isa isa_;
+    Programs programs_;
 };
 
 // The bytes that some objects in `folder` add to a running program, as binutils' `size` counts them.
