@@ -8,8 +8,44 @@ function(_tilewright_add_file caller flag file)
     set(inputs ${inputs} "${path}" PARENT_SCOPE)
 endfunction()
 
+# Writes a file only if its text changes, so that configuring again builds nothing again.
+function(_tilewright_write file text)
+    file(WRITE "${file}.new" "${text}\n")
+    file(COPY_FILE "${file}.new" "${file}" ONLY_IF_DIFFERENT)
+endfunction()
+
+# Writes the start of the command with which the project compiles `language`, for the tool's --cc.
+function(_tilewright_write_compiler file language)
+    set(prefix CMAKE_${language})
+    separate_arguments(words UNIX_COMMAND "${${prefix}_COMPILER_ARG1}")
+    list(PREPEND words "${${prefix}_COMPILER}")
+    foreach(setting IN ITEMS TARGET EXTERNAL_TOOLCHAIN)
+        if(${prefix}_COMPILER_${setting} AND ${prefix}_COMPILE_OPTIONS_${setting})
+            list(APPEND words "${${prefix}_COMPILE_OPTIONS_${setting}}${${prefix}_COMPILER_${setting}}")
+        endif()
+    endforeach()
+    if(CMAKE_SYSROOT_COMPILE)
+        list(APPEND words "--sysroot=${CMAKE_SYSROOT_COMPILE}")
+    elseif(CMAKE_SYSROOT)
+        list(APPEND words "--sysroot=${CMAKE_SYSROOT}")
+    endif()
+    foreach(folder IN LISTS ${prefix}_STANDARD_INCLUDE_DIRECTORIES)
+        list(APPEND words -isystem "${folder}")
+    endforeach()
+    separate_arguments(linker UNIX_COMMAND "${CMAKE_EXE_LINKER_FLAGS}")
+    list(FILTER linker INCLUDE REGEX "^(-fuse-ld|--ld-path)=")
+
+    # The tool splits the text as a shell would, and the project's flags are written for a shell already.
+    set(text "")
+    foreach(word IN LISTS words linker)
+        string(REPLACE "'" "'\\''" word "${word}")
+        string(APPEND text "'${word}' ")
+    endforeach()
+    _tilewright_write("${file}" "${text}${${prefix}_FLAGS}")
+endfunction()
+
 # What the two functions below share. It reads their `arg_` variables, `caller`, `folder`, `arguments`, `inputs`,
-# `list_file` and `byproducts`.
+# `list_file` and `weights_file`.
 function(_tilewright_add_library target)
     if(NOT target MATCHES "^[A-Za-z][A-Za-z0-9_]*$")
         message(FATAL_ERROR "${caller}: the target names the kernels, so it must be a C identifier")
@@ -34,13 +70,20 @@ function(_tilewright_add_library target)
     list(FILTER languages INCLUDE REGEX "^(C|CXX)$")
     list(SORT languages)
     list(GET languages 0 language)
-    if(CMAKE_CROSSCOMPILING)
-        _tilewright_add_file("${caller}" --cc "${CMAKE_${language}_COMPILER}")
-        if(NOT DEFINED arg_CPU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
-            set(arg_CPU aarch64)
-        elseif(NOT DEFINED arg_CPU)
-            set(arg_CPU portable)
-        endif()
+    _tilewright_write_compiler("${folder}/compiler.txt" ${language})
+    set(compiler "--cc=@${folder}/compiler.txt")
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+        set(usual_cpu aarch64)
+        set(foreign_cpus "^(portable|x86)")
+    else()
+        set(usual_cpu portable)
+        set(foreign_cpus "^aarch64")
+    endif()
+    if(CMAKE_CROSSCOMPILING AND NOT DEFINED arg_CPU)
+        set(arg_CPU ${usual_cpu})
+    elseif(NOT CMAKE_CROSSCOMPILING AND "${arg_CPU}" MATCHES "${foreign_cpus}")
+        # The project's compiler cannot serve, so the tool finds a cross compiler.
+        set(compiler "")
     endif()
     if(DEFINED arg_CPU)
         list(APPEND arguments --target ${arg_CPU})
@@ -48,21 +91,27 @@ function(_tilewright_add_library target)
     list(APPEND arg_EMIT obj)
     list(JOIN arg_EMIT "," emit)
 
-    # The header keeps its date while its text is the same, so it is a byproduct and not an output.
+    # Makefiles have no rule for a byproduct, so all that a project may use is an output.
     set(object "${folder}/${target}.o")
     set(header "${folder}/${target}.h")
     add_custom_command(
-        OUTPUT "${object}"
-        BYPRODUCTS "${header}" "${folder}/lib${target}.a" ${byproducts}
-        COMMAND Tilewright::tilewright build ${arguments} --name ${target} --output "${folder}" --emit ${emit} --quiet
-        DEPENDS Tilewright::tilewright ${inputs}
+        OUTPUT "${object}" "${header}" ${weights_file}
+        BYPRODUCTS "${folder}/lib${target}.a"
+        COMMAND Tilewright::tilewright build ${arguments} ${compiler} --name ${target} --output "${folder}"
+                --emit ${emit} --quiet
+        DEPENDS Tilewright::tilewright ${inputs} "${folder}/compiler.txt"
         COMMENT "Generating ${target}"
         VERBATIM)
 
+    # The tests load native kernels into the tool itself, which flags such as a sanitizer's would prevent.
+    if(CMAKE_CROSSCOMPILING)
+        list(APPEND arguments "${compiler}")
+    endif()
+
     if(arg_SHARED)
-        add_library(${target} SHARED "${object}")
+        add_library(${target} SHARED "${object}" "${header}")
     else()
-        add_library(${target} STATIC "${object}")
+        add_library(${target} STATIC "${object}" "${header}")
     endif()
     set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ${language} PUBLIC_HEADER "${header}"
         TILEWRIGHT_ARGUMENTS "${arguments}" TILEWRIGHT_LIST "${list_file}")
@@ -93,11 +142,10 @@ function(tilewright_add_kernels target)
         set(list_file "${inputs}")
     else()
         set(list_file "")
-        file(WRITE "${folder}/problem.txt.new" "${arg_PROBLEM}\n")
-        file(COPY_FILE "${folder}/problem.txt.new" "${folder}/problem.txt" ONLY_IF_DIFFERENT)
+        _tilewright_write("${folder}/problem.txt" "${arg_PROBLEM}")
         _tilewright_add_file("${caller}" --problem-file "${folder}/problem.txt")
     endif()
-    set(byproducts "")
+    set(weights_file "")
     _tilewright_add_library(${target})
 endfunction()
 
@@ -116,7 +164,7 @@ function(tilewright_add_network target)
     set(arguments --cache "${folder}/cache")
     set(inputs "")
     set(list_file "")
-    set(byproducts "${folder}/${target}.safetensors")
+    set(weights_file "${folder}/${target}.safetensors")
     _tilewright_add_file("${caller}" --model "${arg_MODEL}")
 
     # Weights that lie beside the model under their usual names are inputs too.
@@ -138,7 +186,7 @@ function(tilewright_add_network target)
         endforeach()
     endforeach()
     _tilewright_add_library(${target})
-    set_target_properties(${target} PROPERTIES TILEWRIGHT_WEIGHTS "${byproducts}")
+    set_target_properties(${target} PROPERTIES TILEWRIGHT_WEIGHTS "${weights_file}")
 endfunction()
 
 # tilewright_add_kernel_tests(TARGET [BASELINE file])
