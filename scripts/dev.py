@@ -3,6 +3,13 @@
 import argparse
 import subprocess
 import sys
+from pathlib import Path
+
+import python_version
+
+# This comes before the other imports, which an older Python could not read.
+if __name__ == "__main__":
+    python_version.switch(Path(__file__).resolve().parent.parent / ".venv")
 
 import bench
 import fuzz
@@ -49,7 +56,7 @@ def test(arguments: argparse.Namespace) -> None:
         return
     preset = "sanitize" if arguments.sanitize else "default"
     install_programs({} if arguments.sanitize else TEST_PROGRAMS)
-    build("tilewright_unit_tests" if arguments.sanitize else "all", "-DTILEWRIGHT_TESTS=ON", preset=preset)
+    build("tilewright_sanitized" if arguments.sanitize else "all", "-DTILEWRIGHT_TESTS=ON", preset=preset)
     run(
         "ctest",
         "--preset",
@@ -76,7 +83,7 @@ def parse_arguments() -> argparse.Namespace:
     tests = commands.add_parser("test", help="build and run the tests")
     tests.add_argument("--only", metavar="REGEX", help="the tests to run")
     tests.add_argument(
-        "--sanitize", action="store_true", help="the parsers, planners and runtime, under ASan and UBSan"
+        "--sanitize", action="store_true", help="the parsers, planners and runtime, under the sanitizers"
     )
     tests.add_argument("--large", action="store_true", help="tensors past 4 GB, which need 12 GB of memory")
     tests.add_argument(

@@ -2,11 +2,14 @@
 
 import importlib.util
 import os
+import platform
 import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+import python_version
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
@@ -29,6 +32,12 @@ TEST_PROGRAMS = {
     "qemu-aarch64": ["qemu-user"],
     "aarch64-linux-gnu-gcc": ["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"],
     "chromium": ["chromium"],
+    "clang": ["clang"],
+    "ld.lld": ["lld"],
+    "llvm-objcopy": ["llvm"],
+    "ld.gold": ["binutils-gold"],
+    "musl-gcc": ["musl-tools"],
+    "make": ["make"],
 }
 
 
@@ -102,6 +111,8 @@ def install_tools(requirements: str) -> None:
         if importlib.util.find_spec("ensurepip") is None and not install_debian_packages(["python3-venv"]):
             raise SetupError("this Python cannot make a virtual environment; install python3-venv")
         run(sys.executable, "-m", "venv", VENV)
+    if not python_version.is_suitable(VENV / "bin" / "python"):
+        raise SetupError(f"the Python in {VENV} is not {python_version.WANTED}; delete that folder")
     say(f"installing into {VENV.name}: {' '.join(wanted.read_text().split())}")
     run(
         VENV / "bin" / "python",
@@ -116,7 +127,21 @@ def install_tools(requirements: str) -> None:
     shutil.copyfile(wanted, stamp)
 
 
+def require_halide_wheel() -> None:
+    library, version = platform.libc_ver()
+    has_glibc = library == "glibc" and [int(part) for part in version.split(".")[:2]] >= [2, 27]
+    if platform.machine() != "x86_64" or not has_glibc:
+        found = f"{library} {version}".strip() or "no glibc"
+        raise SetupError(
+            "Halide 21's wheel for Linux needs x86-64 and glibc 2.27 or later, and this is "
+            f"{platform.system()} on {platform.machine()} with {found}. "
+            "On Linux, build with a Halide of your own, as docs/cmake.md describes. "
+            "Or generate on an x86-64 host, with --target and --cc."
+        )
+
+
 def set_up() -> None:
+    require_halide_wheel()
     if "CXX" not in os.environ and not any(shutil.which(name) for name in ("c++", "g++", "clang++")):
         raise SetupError("found no C++ compiler; install g++ 12 or later")
     install_libraries()
