@@ -285,6 +285,17 @@ void add_flags(CLI::App &verb, PlanFlags &flags) {
         ->group("Networks");
 }
 
+void add_flags(CLI::App &verb, ProfileFlags &flags) {
+    verb.add_option("--rounds", flags.rounds, "Run the network this often, and keep each step's fastest time")
+        ->check(CLI::PositiveNumber)
+        ->type_name("N");
+    verb.add_option("--simulate", flags.simulated_cores, "Also work out the time on these numbers of cores")
+        ->delimiter(',')
+        ->check(CLI::Range(int64_t{1}, most_cores))
+        ->type_name("N,...");
+    verb.add_flag("--json", flags.json, "Print JSON");
+}
+
 void add_flags(CLI::App &verb, CacheFlags &flags) {
     verb.add_flag("--clear", flags.clears, "Empty it");
 }
@@ -352,6 +363,9 @@ ExitStatus run_command(int argc, char **argv) {
     define(add_verb(app, "tune", "Search for a faster plan, and record it",
                     "--list layers.txt --tuning tuning.jsonl", request),
            run_tune, {add_generation_flags}, run_model_tune);
+    define(add_verb(app, "profile", "Time each step of a running network, and simulate more cores",
+                    "--model model.onnx --cores 16 --simulate 16", request),
+           run_profile, {add_planning_flags, add_generation_flags}, run_model_profile);
     define(*app.add_subcommand("fit", "Fit the planner's cost model to this CPU, and write a machine file"),
            run_fit, {add_fit_layer_flags, add_generation_flags});
     define(

@@ -65,6 +65,12 @@ struct ConvertFlags {
     int64_t groups = 1;
 };
 
+struct ProfileFlags {
+    int rounds = 9;
+    std::vector<int64_t> simulated_cores;
+    bool json = false;
+};
+
 struct CacheFlags {
     bool clears = false;
 };
@@ -78,6 +84,7 @@ ExitStatus run_check(const Request &request, const CheckFlags &flags);
 ExitStatus run_random_check(const Request &request, const CheckFlags &flags);
 ExitStatus run_compare(const Request &given, const CompareFlags &flags);
 ExitStatus run_tune(const Request &request, const TuneFlags &flags);
+ExitStatus run_profile(const Request &request, const ProfileFlags &flags);
 ExitStatus run_fit(const Request &request, const FitFlags &flags);
 ExitStatus run_cache(const Request &request, const CacheFlags &flags);
 ExitStatus run_run(const Request &request, const RunFlags &flags);
@@ -89,6 +96,7 @@ ExitStatus run_model_plan(const Request &request, const PlanFlags &flags);
 ExitStatus run_model_check(const Request &request, const CheckFlags &flags);
 ExitStatus run_model_compare(const Request &request, const CompareFlags &flags);
 ExitStatus run_model_tune(const Request &request, const TuneFlags &flags);
+ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags);
 ExitStatus run_model_run(const Request &request, const RunFlags &flags);
 
 }  // namespace tilewright

@@ -178,12 +178,15 @@ TEST_F(Tool, ReversedTacticsGiveOtherLoopsAndTheSameResult) {
             succeed({"build", "--schedule", "mine.json", "--name", "k", "--emit", "stmt"});
             return read_file(path("k.stmt"));
         };
-        const auto lines = [](const std::string &text) { return std::ranges::count(text, '\n'); };
+        // Names carry a digest of the plan, and so differ in any case.
+        const auto loops = [](const std::string &text) {
+            return std::regex_replace(text, std::regex("tw_compute_[0-9a-f]+"), "");
+        };
         const std::string usual = statement();
         for (json &allowed : file["plan"].at("tactics")) {
             allowed = !allowed.get<bool>();
         }
-        EXPECT_NE(lines(statement()), lines(usual)) << problem;
+        EXPECT_FALSE(loops(statement()) == loops(usual)) << problem;
         succeed({"check", "--schedule", "mine.json"});
     }
 }

@@ -1,0 +1,82 @@
+#include <numeric>
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include "cli/model_request.h"
+#include "cli/verbs.h"
+#include "harness/check/network_check.h"
+#include "harness/measure/network_profile.h"
+#include "problem/shapes.h"
+#include "problem/text.h"
+
+namespace tilewright {
+namespace {
+
+double seconds_on(const std::vector<StepProfile> &steps, int64_t cores) {
+    return std::accumulate(steps.begin(), steps.end(), 0.0,
+                           [&](double sum, const StepProfile &step) { return sum + step.seconds_on(cores); });
+}
+
+// The few steps during which the cores would stand idle longest.
+std::vector<size_t> limiting_steps(const std::vector<StepProfile> &steps, int64_t cores) {
+    constexpr size_t most = 3;
+    std::vector<size_t> order(steps.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](size_t step) {
+        return steps[step].seconds / static_cast<double>(cores) - steps[step].seconds_on(cores);
+    });
+    order.resize(std::min(order.size(), most));
+    return order;
+}
+
+}  // namespace
+
+ExitStatus run_profile(const Request & /*request*/, const ProfileFlags & /*flags*/) {
+    refuse("profile takes --model FILE; to time one problem, use compare or check --time");
+}
+
+ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) {
+    require_runnable(request);
+    const PlannedNetwork network = plan_model(request, lower_model(request), "network");
+    const LoadedNetwork loaded(network, request.generation_options(), typical_sizes(network.program));
+    const std::vector<StepProfile> steps =
+        profile_steps(loaded, bytes_of(random_inputs(loaded, 1)), flags.rounds);
+    const double total = seconds_on(steps, 1);
+
+    nlohmann::ordered_json report = {
+        {"version", 1}, {"milliseconds", 1e3 * total}, {"steps", nlohmann::json::array()}};
+    std::string text = "step        ms  share  GFLOP/s  tasks  algorithm  problem\n";
+    for (size_t i = 0; i < steps.size(); ++i) {
+        const Problem &problem = network.program.steps[i].problem;
+        const std::string_view algorithm = network.kernels[network.kernel_of_step[i]].plan().algorithm_name();
+        const auto &[seconds, loops] = steps[i];
+        const int64_t tasks = loops.empty() ? 1 : std::ranges::max(loops, {}, &ParallelLoop::seconds).tasks;
+        report["steps"].push_back({{"problem", to_text(problem)},
+                                   {"algorithm", algorithm},
+                                   {"milliseconds", 1e3 * seconds},
+                                   {"tasks", tasks}});
+        text += fmt::format("{:4} {:9.3f} {:5.1f}% {:8.0f} {:6}  {:<9}  {}\n", i + 1, 1e3 * seconds,
+                            100 * seconds / total, flop_count(problem) / seconds / 1e9, tasks, algorithm,
+                            to_text(problem));
+    }
+    text += fmt::format(" all {:9.3f} on one thread\n", 1e3 * total);
+
+    for (const int64_t cores : flags.simulated_cores) {
+        const double seconds = seconds_on(steps, cores);
+        const double efficiency = total / seconds / static_cast<double>(cores);
+        std::vector<size_t> limiting = limiting_steps(steps, cores);
+        std::ranges::for_each(limiting, [](size_t &step) { ++step; });
+        report["simulated"].push_back({{"cores", cores},
+                                       {"milliseconds", 1e3 * seconds},
+                                       {"efficiency", efficiency},
+                                       {"limiting_steps", limiting}});
+        text +=
+            fmt::format("simulated on {}: {:.3f} ms, {:.0f}% efficient; most is lost in steps {}\n",
+                        counted(cores, "core"), 1e3 * seconds, 100 * efficiency, fmt::join(limiting, ", "));
+    }
+    fmt::print("{}", flags.json ? report.dump(2) + '\n' : text);
+    return exit_success;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,117 @@
+#include "harness/measure/network_profile.h"
+
+#include <cmath>
+#include <cstring>
+#include <deque>
+
+#include "harness/measure/timing.h"
+
+namespace tilewright {
+namespace {
+
+using network::Address;
+using network::Buffer;
+
+// A kernel that may have any number of threads asks for one for each task. The first of them takes every
+// task, and would leave the others nothing to do.
+tw_context recording_context(std::vector<ParallelLoop> &loops) {
+    tw_context context = context_with_threads(std::numeric_limits<int>::max());
+    context.user = &loops;
+    context.parallel_for = [](void *user, int count, void (*task)(void *, int), void *closure) {
+        const double start = now_seconds();
+        task(closure, 0);
+        static_cast<std::vector<ParallelLoop> *>(user)->push_back({count, now_seconds() - start});
+    };
+    return context;
+}
+
+class StepRunner {
+public:
+    StepRunner(const LoadedNetwork &loaded, const std::vector<std::string> &inputs)
+        : loaded_(loaded),
+          program_(loaded.network().program),
+          workspace_(loaded.value_of(program_.workspace_bytes), Guard::before) {
+        for (const Buffer &buffer : program_.buffers) {
+            const GuardedMemory &own = buffers_.emplace_back(
+                buffer.kind == Buffer::workspace ? 0 : loaded.value_of(buffer.bytes), Guard::before);
+            if (buffer.kind == Buffer::input || buffer.kind == Buffer::constant) {
+                const std::string_view bytes = buffer.kind == Buffer::input
+                                                   ? inputs[buffer.index]
+                                                   : program_.constants[buffer.index].bytes();
+                std::memcpy(own.data(), bytes.data(), bytes.size());
+            }
+        }
+        for (size_t step = 0; step < program_.steps.size(); ++step) {
+            const KernelFunctions &kernel = kernels_.emplace_back(loaded.kernel_of(step));
+            packed_.emplace_back(kernel.pack ? kernel.packed_size() : 0, Guard::before);
+            if (program_.packs_ahead(program_.steps[step])) {
+                pack(step, nullptr);
+            }
+        }
+    }
+
+    StepProfile run(size_t number) const {
+        const network::Step &step = program_.steps[number];
+        std::vector<void *> pointers(step.tensors.size());
+        std::ranges::transform(step.tensors, pointers.begin(),
+                               [&](const Address &address) { return at(address); });
+        pointers.insert(pointers.begin() + 1, step.weights.empty() ? 0 : 1, packed_[number].data());
+
+        StepProfile profile;
+        const tw_context context = recording_context(profile.loops);
+        const double start = now_seconds();
+        if (!step.weights.empty() && !program_.packs_ahead(step)) {
+            pack(number, &context);
+        }
+        require_ok(kernels_[number].call(pointers, &context));
+        profile.seconds = now_seconds() - start;
+        return profile;
+    }
+
+private:
+    void *at(const Address &address) const {
+        const Buffer &buffer = program_.buffers[address.buffer];
+        const GuardedMemory &memory =
+            buffer.kind == Buffer::workspace ? workspace_ : buffers_[address.buffer];
+        return memory.bytes().data() + loaded_.value_of(buffer.offset + address.offset);
+    }
+
+    void pack(size_t step, const tw_context *context) const {
+        const std::vector<Address> &weights = program_.steps[step].weights;
+        require_ok(kernels_[step].pack(at(weights[0]), weights.size() > 1 ? at(weights[1]) : nullptr,
+                                       packed_[step].data(), context));
+    }
+
+    const LoadedNetwork &loaded_;
+    const network::Program &program_;
+    GuardedMemory workspace_;
+    std::deque<GuardedMemory> buffers_, packed_;
+    std::vector<KernelFunctions> kernels_;
+};
+
+}  // namespace
+
+double StepProfile::seconds_on(int64_t cores) const {
+    // Our pool takes about this long to hand a loop to spinning threads, and to see them finish.
+    constexpr double handover_seconds = 1e-6;
+    double total = seconds;
+    for (const auto &[tasks, loop_seconds] : loops) {
+        const double longest_share = static_cast<double>(ceil_div(tasks, cores)) / static_cast<double>(tasks);
+        total += (longest_share - 1) * loop_seconds + (std::min(tasks, cores) > 1 ? handover_seconds : 0);
+    }
+    return total;
+}
+
+std::vector<StepProfile> profile_steps(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
+                                       int rounds) {
+    const StepRunner runner(loaded, inputs);
+    std::vector<StepProfile> fastest(loaded.network().program.steps.size(), {INFINITY, {}});
+    for (int round = 0; round < rounds; ++round) {
+        for (size_t step = 0; step < fastest.size(); ++step) {
+            fastest[step] = std::ranges::min(fastest[step], runner.run(step), {}, &StepProfile::seconds);
+        }
+    }
+    return fastest;
+}
+
+}  // namespace tilewright
