@@ -167,6 +167,8 @@ NB_MODULE(_core, module) {
     define_functions(module);
     define_norms(module);
     module.def("adopt_openmp_of", adopt_openmp_of);
+    module.def("openmp_parallel_for",
+               [] { return std::bit_cast<Address>(context_for({1, true}).parallel_for); });
     module.def("ask_for_huge_pages",
                [](Address address, size_t bytes) { ask_for_huge_pages(pointer(address), bytes); });
     module.def("fingerprint", fingerprint_at, Released());
