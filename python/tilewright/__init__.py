@@ -7,7 +7,8 @@ from typing import Any
 
 from tilewright._core import Refusal
 from tilewright._kernel import Kernel, Packed, compile
-from tilewright._network import Network, load
+from tilewright._loading import load
+from tilewright._network import Network
 
 __all__ = ["Kernel", "Network", "Packed", "Refusal", "compile", "load", "problems"]
 

@@ -1,22 +1,22 @@
-"""Whole networks on arrays."""
+"""A whole network's library, as a function of arrays."""
 
 import ctypes
-import json
-import os
-import shutil
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewright import _arrays
-from tilewright._tool import Options, run_tool
+from tilewright import _arrays, _core
+
+Shape = tuple[int, ...]
+Threads = tuple[int, bool]  # How many, or 0 for the default; and whether they are OpenMP's.
 
 NAME = "network"
+OWN_THREADS = 0, False
 OUT_OF_MEMORY = 4
+UNSUPPORTED_CPU = 6
 SHAPE_STATUSES = {
     8: "an extent is empty, or the network's layers do not fit together",
     9: "the channels do not agree",
@@ -24,45 +24,73 @@ SHAPE_STATUSES = {
     11: "a window is larger than its input",
     12: "a tensor would be too large",
 }
+MOST_REMEMBERED_CALLS = 256
 
 
 class Context(ctypes.Structure):
-    """The start of a `tw_context`. Its size says that the hooks are left out."""
+    """The start of a `tw_context`. Its size says that the hooks for memory are left out."""
 
-    _fields_ = (("size", ctypes.c_size_t), ("threads", ctypes.c_int))
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("threads", ctypes.c_int),
+        ("user", ctypes.c_void_p),
+        ("parallel_for", ctypes.c_void_p),
+    )
 
 
-def address(array: _arrays.Array) -> ctypes.c_void_p:
-    return ctypes.c_void_p(array.ctypes.data)
+class Call(NamedTuple):
+    """All that follows from the inputs' shapes and the threads."""
+
+    shape: list[Any]  # The first argument of the library's functions, if they take one.
+    context: Any
+    workspace_bytes: int
+    output_shapes: list[Shape]
+
+
+def context_for(threads: Threads) -> Any:
+    count, is_openmp = threads
+    parallel_for = _core.openmp_parallel_for() if is_openmp else None
+    return ctypes.byref(Context(ctypes.sizeof(Context), count, None, parallel_for))
+
+
+def shape_argument(sizes: Sequence[int]) -> list[Any]:
+    return [(ctypes.c_int64 * len(sizes))(*sizes)] if sizes else []
 
 
 def require_ok(status: int) -> None:
+    if status == UNSUPPORTED_CPU:
+        raise RuntimeError("this CPU lacks instructions of the network's target")
     if status != 0:
         raise MemoryError() if status == OUT_OF_MEMORY else RuntimeError(f"the network gave status {status}")
 
 
 class Network:
-    """A model's one function. Any number of threads can call it at once.
+    """A model's one function, which `load` makes. Any number of threads can call it at once.
 
     `inputs` and `outputs` list each tensor's `name`, `shape` and `dtype`. An extent that is left to run time
     is a name, or in an output perhaps None.
     """
 
-    def __init__(self, folder: Path) -> None:
-        description = json.loads((folder / f"{NAME}.json").read_text())
+    def __init__(
+        self, library: Path, description: Mapping[str, Any], weights: _arrays.Array, threads: Threads
+    ) -> None:
         self.inputs: list[dict[str, Any]] = description["inputs"]
         self.outputs: list[dict[str, Any]] = description["outputs"]
         self._fields: list[str] = description["shape_fields"]
-        self._library = ctypes.CDLL(str(folder / f"lib{NAME}.so"))
-        self._library.network_packed_size.restype = ctypes.c_size_t
-        self._library.network_workspace_size.restype = ctypes.c_size_t
+        self._calls: dict[tuple[tuple[Shape, ...], Threads], Call] = {}
         self._local = threading.local()
 
-        weights = np.fromfile(folder / f"{NAME}.safetensors", np.uint8)
-        shape = self._shape_argument(description["typical_sizes"])
+        shape = shape_argument(description["typical_sizes"])
+        self._library = ctypes.CDLL(str(library))
+        self._library.network_packed_size.restype = ctypes.c_size_t
+        self._library.network_workspace_size.restype = ctypes.c_size_t
+        pointers = [ctypes.c_void_p] * (len(shape) + len(self.inputs) + len(self.outputs) + 3)
+        self._library.network.argtypes = pointers
+
         self._packed = _arrays.aligned_bytes(self._library.network_packed_size(*shape))
-        size = ctypes.c_size_t(weights.size)
-        require_ok(self._library.network_pack(*shape, address(weights), size, address(self._packed), None))
+        self._packed_address = self._packed.ctypes.data
+        file = weights.ctypes, ctypes.c_size_t(weights.size)
+        require_ok(self._library.network_pack(*shape, *file, self._packed.ctypes, context_for(threads)))
 
     def __call__(self, *inputs: Any, threads: int = 0) -> Any:
         """Gives the output, or a tuple of several, as arrays of the first input's library."""
@@ -71,88 +99,59 @@ class Network:
             raise TypeError(f"the network takes {len(self.inputs)} ({names}), not {len(inputs)} inputs")
         if not 0 <= threads < 2**31:
             raise ValueError(f"threads={threads}: must be positive, or 0 for the default")
-        sizes: dict[str, int] = {}
         arrays = [
-            self._dense(wanted, given, sizes) for wanted, given in zip(self.inputs, inputs, strict=True)
+            np.require(_arrays.view(wanted["name"], given, wanted["dtype"]), requirements=["C", "A"])
+            for wanted, given in zip(self.inputs, inputs, strict=True)
         ]
-        shape = self._shape_argument([sizes[field] for field in self._fields])
+        call = self.prepare(tuple(array.shape for array in arrays), (threads, False))
         results = [
-            np.empty(extents, _arrays.STORED_TYPES[output["dtype"]])
-            for output, extents in zip(self.outputs, self._output_shapes(shape, sizes), strict=True)
+            np.empty(shape, _arrays.STORED_TYPES[output["dtype"]])
+            for output, shape in zip(self.outputs, call.output_shapes, strict=True)
         ]
-        context = ctypes.byref(Context(ctypes.sizeof(Context), threads))
-        workspace = self._workspace(self._library.network_workspace_size(*shape, context))
-        tensors = map(address, (*arrays, self._packed, workspace, *results))
-        require_ok(self._library.network(*shape, *tensors, context))
-        example = inputs[0] if inputs else results[0]
-        results = [one if isinstance(example, np.ndarray) else _arrays.like(example, one) for one in results]
+        self.run(call, [one.ctypes.data for one in arrays], [one.ctypes.data for one in results])
+        if inputs and not isinstance(inputs[0], np.ndarray):
+            results = [_arrays.like(inputs[0], one) for one in results]
         return results[0] if len(results) == 1 else tuple(results)
 
-    @staticmethod
-    def _shape_argument(sizes: Sequence[int]) -> list[Any]:
-        return [(ctypes.c_int64 * len(sizes))(*sizes)] if sizes else []
+    def prepare(self, shapes: tuple[Shape, ...], threads: Threads) -> Call:
+        """For `run`. Raises a ValueError unless the network takes inputs of these shapes."""
+        if (call := self._calls.get((shapes, threads))) is None:
+            sizes = self._sizes(shapes)
+            shape, context = shape_argument([sizes[field] for field in self._fields]), context_for(threads)
+            outputs = self._output_shapes(shape, sizes)
+            call = Call(shape, context, self._library.network_workspace_size(*shape, context), outputs)
+            if len(self._calls) >= MOST_REMEMBERED_CALLS:
+                self._calls.clear()
+            self._calls[shapes, threads] = call
+        return call
 
-    @staticmethod
-    def _dense(wanted: Mapping[str, Any], given: Any, sizes: dict[str, int]) -> _arrays.Array:
-        """Also notes in `sizes` the extents that are left to run time."""
-        array = _arrays.view(wanted["name"], given, wanted["dtype"])
-        pairs = zip(wanted["shape"], array.shape, strict=False)
-        extents = [sizes.setdefault(one, held) if isinstance(one, str) else one for one, held in pairs]
-        if array.ndim != len(wanted["shape"]) or tuple(extents) != array.shape:
-            held, taken = _arrays.shape_text(array.shape), " x ".join(map(str, wanted["shape"]))
-            raise ValueError(f"{wanted['name']} has shape {held}, and the network takes {taken}")
-        return np.require(array, requirements=["C", "A"])
+    def run(self, call: Call, inputs: Sequence[int], outputs: Sequence[int]) -> None:
+        """Takes the addresses of dense tensors, on trust."""
+        # Each thread keeps its own workspace, at the largest size that it has needed.
+        local = self._local
+        if getattr(local, "size", -1) < call.workspace_bytes:
+            local.workspace = _arrays.aligned_bytes(call.workspace_bytes)
+            local.address, local.size = local.workspace.ctypes.data, call.workspace_bytes
+        memory = self._packed_address, local.address
+        if status := self._library.network(*call.shape, *inputs, *memory, *outputs, call.context):
+            require_ok(status)
 
-    def _output_shapes(self, shape: list[Any], sizes: Mapping[str, int]) -> list[list[int]]:
+    def _sizes(self, shapes: Sequence[Shape]) -> dict[str, int]:
+        """The extents that are left to run time."""
+        sizes: dict[str, int] = {}
+        for wanted, shape in zip(self.inputs, shapes, strict=True):
+            pairs = zip(wanted["shape"], shape, strict=False)
+            extents = [sizes.setdefault(one, held) if isinstance(one, str) else one for one, held in pairs]
+            if len(shape) != len(wanted["shape"]) or tuple(extents) != shape:
+                held, taken = _arrays.shape_text(shape), " x ".join(map(str, wanted["shape"]))
+                raise ValueError(f"{wanted['name']} has shape {held}, and the network takes {taken}")
+        return sizes
+
+    def _output_shapes(self, shape: list[Any], sizes: Mapping[str, int]) -> list[Shape]:
         if not shape:
-            return [output["shape"] for output in self.outputs]
+            return [tuple(output["shape"]) for output in self.outputs]
         extents = [(ctypes.c_int64 * len(output["shape"]))() for output in self.outputs]
         if status := self._library.network_output_shape(*shape, *extents):
             given = ", ".join(f"{field}={size}" for field, size in sizes.items())
             raise ValueError(f"the network cannot take {given}: {SHAPE_STATUSES[status]}")
-        return [list(one) for one in extents]
-
-    def _workspace(self, size: int) -> _arrays.Array:
-        """Each thread keeps its own, at the largest size that it has needed."""
-        if len(getattr(self._local, "workspace", ())) < size:
-            self._local.workspace = _arrays.aligned_bytes(size)
-        return self._local.workspace
-
-
-def load(
-    model: str | os.PathLike[str],
-    *,
-    inputs: Mapping[str, str | Sequence[int | None]] | None = None,
-    starts: Sequence[str] = (),
-    ends: Sequence[str] = (),
-    dtype: str | None = None,
-    math: str | None = None,
-    schedule: str | None = None,
-    tuning: str | os.PathLike[str] | None = None,
-    target: str | None = None,
-    cores: int | None = None,
-) -> Network:
-    """Generates an ONNX or a network file's library. `inputs`, `starts` and `ends` are the tool's `--input`,
-    `--from` and `--to`, and in a shape None stands for `?`. The rest are its flags of the same names."""
-    flags = Options(schedule, None if tuning is None else os.fspath(tuning), target, cores).flags()
-    for name, shape in (inputs or {}).items():
-        extents = (
-            shape if isinstance(shape, str) else "x".join("?" if one is None else str(one) for one in shape)
-        )
-        flags.append(f"--input={name}={extents or 'scalar'}")
-    for flag, values in (("from", starts), ("to", ends), ("dtype", dtype), ("math", math)):
-        flags += [f"--{flag}={value}" for value in ([values] if isinstance(values, str) else values or [])]
-    folder = Path(tempfile.mkdtemp(prefix="tilewright-"))
-    try:
-        build = [
-            "build",
-            f"--model={os.fspath(model)}",
-            f"--name={NAME}",
-            "--shared",
-            "--emit=json",
-            "--quiet",
-        ]
-        run_tool([*build, f"--output={folder}", *flags], folder)
-        return Network(folder)
-    finally:
-        shutil.rmtree(folder)
+        return [tuple(one) for one in extents]

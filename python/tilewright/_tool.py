@@ -7,11 +7,13 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import _core
+from tilewright._progress import run_with_progress
 
 TOOL = Path(_core.__file__).parent / "bin" / "tilewright"
 KERNEL_NAME = "kernel"
@@ -58,17 +60,34 @@ def tool_environment() -> dict[str, str]:
     return {**environment, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
 
 
-def run_tool(arguments: Sequence[str], folder: Path) -> None:
-    """Raises a Refusal for input that the tool refuses, and passes its warnings on."""
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """A TemporaryDirectory would also be removed by any process that was forked from us meanwhile."""
+    folder = Path(tempfile.mkdtemp(prefix="tilewright-"))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
+
+
+def run_silently(command: Sequence[str], environment: dict[str, str], folder: Path) -> tuple[int, str]:
+    """Gives the exit status and the messages."""
     # A process that another thread forked meanwhile would hold a pipe open, and we would wait for that
     # process. So messages go to a file, and with `close_fds=False` Python starts the tool with no pipe of its
     # own.
     with (folder / "messages").open("w+", errors="replace") as messages:
-        status = subprocess.call(
-            [TOOL, *arguments], env=tool_environment(), stdout=messages, stderr=messages, close_fds=False
-        )
+        status = subprocess.call(command, env=environment, stdout=messages, stderr=messages, close_fds=False)
         messages.seek(0)
-        text = messages.read().strip()
+        return status, messages.read().strip()
+
+
+def run_tool(arguments: Sequence[str], folder: Path, shows_progress: bool = False) -> None:
+    """Raises a Refusal for input that the tool refuses, and passes its warnings on."""
+    command = [str(TOOL), *arguments]
+    if shows_progress and sys.stderr is not None and sys.stderr.isatty():
+        status, text = run_with_progress(command, tool_environment())
+    else:
+        status, text = run_silently(command, tool_environment(), folder)
     if status != 0:
         message = text.removeprefix("tilewright: ") or f"the tool ended with status {status}"
         raise (_core.Refusal if status == 2 else RuntimeError)(message)
@@ -80,14 +99,10 @@ def generate(
     problem: _core.Problem, options: Options, keep: Callable[[bytes], None] | None = None
 ) -> Generated:
     """`keep` is given the library, whose file does not outlast this call."""
-    # A TemporaryDirectory would also be removed by any process that was forked from us meanwhile.
-    folder = Path(tempfile.mkdtemp(prefix="tilewright-"))
-    try:
+    with temporary_folder() as folder:
         build = ["build", str(problem), f"--name={KERNEL_NAME}", "--shared", "--quiet", f"--output={folder}"]
         run_tool([*build, *options.flags()], folder)
         library = folder / f"lib{KERNEL_NAME}.so"
         if keep is not None:
             keep(library.read_bytes())
         return Generated(problem, library)
-    finally:
-        shutil.rmtree(folder)

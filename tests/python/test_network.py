@@ -1,5 +1,6 @@
-"""Whole networks through their fronts: `tilewright.load`, CMake, and `freeze`."""
+"""Whole networks through their fronts: `tilewright.load` and CMake."""
 
+import io
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 
 import tilewright
 from onnx_models import assert_agrees, loaded, model_of, node, normal, saved
+from tilewright import _loading
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "classify"
 
@@ -108,13 +110,51 @@ def test_the_c_example_builds_with_cmake_and_classifies(tmp_path):
     assert [line.split()[1] for line in lines] == ["green", "blue", "red"]
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_a_frozen_module_computes_what_the_model_does_in_evaluation_mode():
-    torch = pytest.importorskip("torch")
-    model = torch.nn.Sequential(
-        torch.nn.Conv1d(2, 4, 3), torch.nn.BatchNorm1d(4), torch.nn.Dropout(), torch.nn.GELU()
-    )
-    x = torch.from_numpy(normal(2, 2, 9))
-    frozen = tilewright.torch.freeze(model, x)
-    assert model.training
-    torch.testing.assert_close(frozen(x), model.eval()(x), atol=1e-5, rtol=1e-5)
+def scaling(folder, weight, name="m.onnx"):
+    """Its weights lie in a file of their own, so the model's bytes do not change with them."""
+    (folder / "m.data").unlink(missing_ok=True)
+    model = model_of([node("Mul", ["x", "w"], ["y"])], {"x": [2, 3]}, {"w": weight})
+    onnx.save(model, folder / name, save_as_external_data=True, location="m.data", size_threshold=0)
+    return folder / name
+
+
+@pytest.fixture
+def tool_runs(monkeypatch, tmp_path):
+    runs, run_tool = [], _loading.run_tool
+    monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(_loading, "run_tool", lambda *given: runs.append(given) or run_tool(*given))
+    return runs
+
+
+def test_a_model_comes_from_the_cache_until_anything_changes(tool_runs, tmp_path, monkeypatch):
+    x, first, second = (normal(2, 3, seed=seed) for seed in (1, 2, 3))
+
+    def runs_for(weight, name="m.onnx", **options):
+        tool_runs.clear()
+        np.testing.assert_array_equal(
+            tilewright.load(scaling(tmp_path, weight, name), **options)(x), x * weight
+        )
+        return len(tool_runs)
+
+    assert [runs_for(first), runs_for(first, "other.onnx"), runs_for(second)] == [1, 0, 1]
+    for entry in (tmp_path / "cache").glob("*-weights.*"):
+        entry.write_bytes(entry.read_bytes().replace(first.tobytes(), second.tobytes()))
+    assert [runs_for(first), runs_for(first)] == [1, 0]
+
+    monkeypatch.setenv("TILEWRIGHT_CACHE_MIB", "0")
+    assert runs_for(first, math="strict") == 1
+    assert not list((tmp_path / "cache").glob("*.tilewright-cached"))
+
+
+def test_progress_shows_on_a_terminal_and_stays_out_of_a_refusal(tool_runs, tmp_path, monkeypatch, recwarn):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    (path := tmp_path / "m.network").write_text("tilewright network 1\nx = input shape=3\noutput y\n")
+    with pytest.raises(tilewright.Refusal, match=r"^\S+m.network:3: no earlier line defines 'y'$"):
+        tilewright.load(path)
+    path.write_text("tilewright network 1\nx = input shape=3\ny = neg(x)\noutput y\n")
+    tilewright.load(path)
+    assert "generating [" in terminal.getvalue()
+    assert "defines" not in terminal.getvalue()
+    assert not recwarn

@@ -1,6 +1,7 @@
 """Opens a model's file, and reads its tensors."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,21 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from .values import Constant, ModelError, Unsupported
+
+
+def tensors_in(owner: Any) -> Iterator[Any]:
+    """Of a graph or a function, and of the graphs inside it."""
+    yield from getattr(owner, "initializer", ())
+    attributes = [attribute for node in owner.node for attribute in node.attribute]
+    for attribute in (*attributes, *getattr(owner, "attribute_proto", ())):
+        if attribute.HasField("t"):
+            yield attribute.t
+        if attribute.HasField("g"):
+            yield from tensors_in(attribute.g)
+
+
+def external_entries(tensor: Any) -> dict[str, str]:
+    return {entry.key: entry.value for entry in tensor.external_data}
 
 
 class Model:
@@ -38,10 +54,15 @@ class Model:
         except (OSError, ValueError) as error:
             raise Unsupported(f"a constant cannot be read: {error}") from None
 
-    def _external_bytes(self, tensor: Any) -> bytes:
+    def external_files(self) -> list[Path]:
+        """Raises a ValueError if one of them may not be read."""
+        owners = self.proto.graph, *self.proto.functions
+        tensors = (one for owner in owners for one in tensors_in(owner) if one.data_location == one.EXTERNAL)
+        locations = {external_entries(one).get("location", "") for one in tensors}
+        return [self._external_file(location) for location in sorted(locations)]
+
+    def _external_file(self, location: str) -> Path:
         """A model may come from anyone, so it may not name a file outside its folder, even by a link."""
-        entries = {entry.key: entry.value for entry in tensor.external_data}
-        location = entries.get("location", "")
         if self.folder is None:
             raise ValueError(f"it lies in {location}, so give the model by its path")
         path = (self.folder / location).resolve()
@@ -49,6 +70,12 @@ class Model:
             raise ValueError(f"{location} is not in the model's folder")
         if not path.is_file():
             raise ValueError(f"{location} is missing from the model's folder")
+        return path
+
+    def _external_bytes(self, tensor: Any) -> bytes:
+        entries = external_entries(tensor)
+        location = entries.get("location", "")
+        path = self._external_file(location)
         offset, size = int(entries.get("offset", 0)), path.stat().st_size
         length = int(entries.get("length", size - offset))
         if not 0 <= offset <= offset + length <= size:

@@ -1,0 +1,116 @@
+"""Our own entries in the tool's cache, which let a later process do without the tool.
+
+An entry is its content followed by a digest, so that a library loads from where it lies. It has the extension
+of the tool's own entries, so the tool counts, evicts and clears it with them. As there, what cannot be read
+is a miss, and what cannot be written is dropped.
+"""
+
+import hashlib
+import os
+import stat
+import tempfile
+import time
+from contextlib import suppress
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+
+from tilewright import _core
+from tilewright._arrays import Array
+from tilewright._tool import TOOL, Options
+
+VERSION = 1  # Of the entries' format. It is part of every key.
+EXTENSION = ".tilewright-cached"
+DIGEST_BYTES = 8
+DEFAULT_MIB = 256
+CPU_FIELDS = ("vendor_id", "cpu family", "model", "cache size", "flags", "CPU ", "Features")
+
+# Weights are large and quick to make again, so they count as this much older, and do not evict kernels.
+BULKY_HANDICAP_SECONDS = 30 * 24 * 3600
+
+
+def digest(content: bytes | Array) -> bytes:
+    """It is the fingerprint of weights, since a cryptographic hash would double a network's loading time."""
+    array = np.frombuffer(content, np.uint8)
+    return _core.fingerprint(array.ctypes.data, array.size, (1, False)).to_bytes(DIGEST_BYTES, "little")
+
+
+def file_digest(path: str | Path | None) -> bytes | None:
+    """None for what is no file, of which the tool will say whatever is wrong."""
+    with suppress(OSError):
+        if path is not None and Path(path).is_file():
+            return digest(np.fromfile(path, np.uint8))
+    return None
+
+
+@cache
+def tool_and_cpu() -> tuple[object, ...]:
+    """A home folder, and the cache in it, may be shared by machines whose kernels differ."""
+    with Path("/proc/cpuinfo").open() as lines:
+        first_cpu = [line for line in takewhile(str.strip, lines) if line.startswith(CPU_FIELDS)]
+    return file_digest(TOOL), first_cpu, _core.usable_cpus()
+
+
+def key_of(subject: object, options: Options) -> str:
+    """A digest of everything that the tool's output for a subject depends on."""
+    files = file_digest(options.tuning), file_digest(options.schedule)
+    return hashlib.sha256(repr((VERSION, subject, options, files, tool_and_cpu())).encode()).hexdigest()
+
+
+def folder() -> Path:
+    """The tool's choice, as docs/command-line.md states it.
+
+    Raises an OSError unless we may run code from there.
+    """
+    standard, home = (Path(os.environ.get(name, "")) for name in ("XDG_CACHE_HOME", "HOME"))
+    if chosen := os.environ.get("TILEWRIGHT_CACHE_DIR"):
+        path = Path(chosen).absolute()
+    elif standard.is_absolute() or home.is_absolute():
+        path = (standard if standard.is_absolute() else home / ".cache") / "tilewright"
+    else:
+        raise FileNotFoundError("the user has no home")
+    status = path.stat()
+    if status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError(f"others can write to {path}")
+    return path
+
+
+def note_use(entry: Path, is_bulky: bool) -> None:
+    """The entries that were used longest ago are evicted first."""
+    moment = time.time() - is_bulky * BULKY_HANDICAP_SECONDS
+    with suppress(OSError):
+        os.utime(entry, (moment, moment))
+
+
+def find(key: str, is_bulky: bool = False) -> tuple[Path, Array]:
+    """The entry's file and content. Raises an OSError for a miss."""
+    entry = folder() / (key + EXTENSION)
+    whole = np.fromfile(entry, np.uint8)
+    content = whole[:-DIGEST_BYTES]
+    if digest(content) != whole[-DIGEST_BYTES:].tobytes():
+        raise OSError(f"{entry} is damaged")
+    note_use(entry, is_bulky)
+    return entry, content
+
+
+def keep(key: str, content: bytes | Array, is_bulky: bool = False) -> None:
+    with suppress(OSError):
+        # A draft that is left behind has the extension too, so it is evicted in its turn.
+        descriptor, draft = tempfile.mkstemp(EXTENSION, dir=folder())
+        with os.fdopen(descriptor, "wb") as file:
+            file.writelines([np.frombuffer(content, np.uint8).data, digest(content)])
+        note_use(Path(draft).replace(folder() / (key + EXTENSION)), is_bulky)
+        if is_bulky:
+            trim()
+
+
+def trim() -> None:
+    """The tool trims only when it generates a kernel, which new weights for an old network do not cause."""
+    room = int(os.environ.get("TILEWRIGHT_CACHE_MIB") or DEFAULT_MIB) << 20
+    entries = {entry: entry.stat() for entry in folder().glob("*" + EXTENSION)}
+    for entry, status in sorted(entries.items(), key=lambda item: -item[1].st_mtime):
+        room -= status.st_size
+        if room < 0:
+            entry.unlink(missing_ok=True)

@@ -1,0 +1,97 @@
+"""Turns a model's file into a `Network`, by way of the tool or of the cache."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from tilewright import _cache
+from tilewright._network import NAME, OWN_THREADS, Network, Threads
+from tilewright._tool import Options, run_tool, temporary_folder
+
+
+def weights_path(network: Path) -> Path:
+    return network.with_suffix(".weights.safetensors")
+
+
+def is_onnx(model: Path) -> bool:
+    """The tool judges so too. An ONNX file starts with the tag of its version."""
+    with model.open("rb") as file:
+        return model.suffix.lower() == ".onnx" or file.read(1) == b"\x08"
+
+
+def files_of(model: Path) -> list[Path]:
+    if not is_onnx(model):
+        return [model, weights_path(model)]
+    from tilewright.onnx.importer.model import Model
+
+    return [model, *Model(model).external_files()]
+
+
+def key_of(model: Path, flags: Sequence[str], options: Options) -> str | None:
+    """It goes by the files' contents alone. None leaves the model to the tool, which says what is wrong."""
+    with suppress(ImportError, OSError, ValueError):
+        if model.is_file():
+            return _cache.key_of((list(map(_cache.file_digest, files_of(model))), list(flags)), options)
+    return None
+
+
+def choice_flags(dtype: str | None, math: str | None) -> list[str]:
+    return [f"--{flag}={value}" for flag, value in (("dtype", dtype), ("math", math)) if value is not None]
+
+
+def open_network(
+    model: Path, flags: Sequence[str], options: Options, shows_progress: bool, threads: Threads = OWN_THREADS
+) -> Network:
+    """Even with every kernel in its cache, the tool takes seconds to plan and link, so we keep its output."""
+    if (key := key_of(model, flags, options)) is not None:
+        with suppress(OSError):
+            library, description = _cache.find(f"{key}-library")[0], _cache.find(f"{key}-description")[1]
+            weights = _cache.find(f"{key}-weights", is_bulky=True)[1]
+            return Network(library, json.loads(description.tobytes()), weights, threads)
+
+    with temporary_folder() as folder:
+        build = ["build", f"--model={model}", f"--name={NAME}", "--shared", "--emit=json", "--quiet"]
+        run_tool([*build, f"--output={folder}", *flags, *options.flags()], folder, shows_progress)
+        library, text = folder / f"lib{NAME}.so", (folder / f"{NAME}.json").read_bytes()
+        weights = np.fromfile(folder / f"{NAME}.safetensors", np.uint8)
+        # The model may have been written again while the tool ran.
+        if key is not None and key == key_of(model, flags, options):
+            _cache.keep(f"{key}-library", library.read_bytes())
+            _cache.keep(f"{key}-description", text)
+            _cache.keep(f"{key}-weights", weights, is_bulky=True)
+        return Network(library, json.loads(text), weights, threads)
+
+
+def load(
+    model: str | os.PathLike[str],
+    *,
+    inputs: Mapping[str, str | Sequence[int | None]] | None = None,
+    starts: Sequence[str] = (),
+    ends: Sequence[str] = (),
+    dtype: str | None = None,
+    math: str | None = None,
+    schedule: str | None = None,
+    tuning: str | os.PathLike[str] | None = None,
+    target: str | None = None,
+    cores: int | None = None,
+    progress: bool = True,
+) -> Network:
+    """Generates an ONNX or a network file's library, or finds it in the cache.
+
+    `inputs`, `starts` and `ends` are the tool's `--input`, `--from` and `--to`, and in a shape None stands
+    for `?`. `progress` shows on a terminal. The rest are the tool's flags of the same names.
+    """
+    flags = choice_flags(dtype, math)
+    for name, shape in (inputs or {}).items():
+        extents = (
+            shape if isinstance(shape, str) else "x".join("?" if one is None else str(one) for one in shape)
+        )
+        flags.append(f"--input={name}={extents or 'scalar'}")
+    for flag, values in (("from", starts), ("to", ends)):
+        flags += [f"--{flag}={value}" for value in ([values] if isinstance(values, str) else values)]
+    options = Options(schedule, None if tuning is None else os.fspath(tuning), target, cores)
+    return open_network(Path(model), flags, options, progress)

@@ -1,0 +1,45 @@
+"""Shows the tool's progress on our terminal, and still catches its messages.
+
+The tool writes both to its standard error, and shows progress only to a terminal, so it gets one of its own.
+"""
+
+import os
+import select
+import subprocess
+import sys
+import tty
+from collections.abc import Sequence
+
+# The tool starts each status with this, which wipes the last one. A message follows an empty status.
+WIPE = "\r\x1b[K"
+POLL_SECONDS = 0.05
+
+
+def is_message(piece: str) -> bool:
+    return piece.startswith("tilewright: ") or "\n" in piece
+
+
+def run_with_progress(command: Sequence[str], environment: dict[str, str]) -> tuple[int, str]:
+    """Gives the exit status and the messages."""
+    ours, its = os.openpty()
+    written, pieces = b"", [""]
+    try:
+        tty.setraw(its)
+        with subprocess.Popen(command, env=environment, stdout=its, stderr=its, close_fds=False) as tool:
+            try:
+                while True:
+                    # A process that was forked meanwhile holds the terminal open, so no read tells the end.
+                    has_ended = tool.poll() is not None
+                    if select.select([ours], [], [], 0 if has_ended else POLL_SECONDS)[0]:
+                        written += os.read(ours, 1 << 16)
+                        shown, pieces = len(pieces) - 1, written.decode(errors="replace").split(WIPE)
+                        statuses = (WIPE + piece for piece in pieces[shown:] if not is_message(piece))
+                        print(*statuses, sep="", end="", file=sys.stderr, flush=True)
+                    elif has_ended:
+                        return tool.returncode, "".join(filter(is_message, pieces)).strip()
+            finally:
+                tool.terminate()
+    finally:
+        os.close(ours)
+        os.close(its)
+        print(end=WIPE, file=sys.stderr, flush=True)
