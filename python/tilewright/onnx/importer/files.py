@@ -140,9 +140,13 @@ def safetensors_parts(weights: dict[str, Any]) -> Iterable[Any]:
 
 
 def write_network(network: Network, path: Path) -> None:
-    """Writes both files, or neither."""
     text, weights = network_text(network)
-    contents = {path.with_suffix(".weights.safetensors"): safetensors_parts(weights), path: [text.encode()]}
+    write_both(path, text, safetensors_parts(weights))
+
+
+def write_both(path: Path, text: str, weights: Iterable[Any]) -> None:
+    """Writes both files, or neither. The weights come as parts of their file."""
+    contents = {path.with_suffix(".weights.safetensors"): weights, path: [text.encode()]}
     drafts = {target: target.with_name(f".{target.name}.{os.getpid()}") for target in contents}
     try:
         for target, parts in contents.items():

@@ -28,6 +28,12 @@ class Network:
     typical: dict[Symbol, int]  # For each extent that is left to run time.
 
 
+class UnsupportedParts(ModelError):
+    def __init__(self, reasons: list[str]) -> None:
+        super().__init__(f"cannot import {'; '.join(reasons)}. --from and --to cut out a part of a model")
+        self.reasons = reasons
+
+
 def typical_extent(axis: int, rank: int) -> int:
     """These are round numbers, because a U-Net takes only extents that it can halve again and again."""
     return 1 if axis == 0 else 64 if axis == 1 else {3: 1024, 4: 256}.get(rank, 64)
@@ -124,6 +130,4 @@ def require_supported(network: Network, needed: list[Value]) -> None:
         except Unsupported as error:
             reasons.append(f"the tensor {name}: {error}")
     if reasons := list(dict.fromkeys(reasons)):
-        raise ModelError(
-            "cannot import " + "; ".join(reasons) + ". --from and --to cut out a part of a model"
-        )
+        raise UnsupportedParts(reasons)
