@@ -123,14 +123,14 @@ def test_kernels_run_on_pytorchs_threads():
     module = accelerate(nn.Conv2d(32, 32, 3))
     before = torch.get_num_threads()
     try:
+        torch.set_num_threads(1)
+        alone = module(x)  # The thread that generates the kernel may linger after it is joined.
         torch.set_num_threads(3)
         torch.ones(1 << 20).sum()
         names = {task.name for task in Path("/proc/self/task").iterdir()}
-        outputs = [module(x)]
+        assert torch.equal(module(x), alone)
         assert {task.name for task in Path("/proc/self/task").iterdir()} <= names
         assert _memory.threads() == (3, True)
-        torch.set_num_threads(1)
-        assert torch.equal(module(x), outputs[0])
     finally:
         torch.set_num_threads(before)
 

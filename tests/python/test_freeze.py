@@ -27,7 +27,9 @@ def normal(*shape, seed=0):
 
 def small():
     torch.manual_seed(0)
-    model = nn.Sequential(nn.Conv1d(2, 4, 3), nn.BatchNorm1d(4), nn.Dropout(), nn.ReLU())
+    model = nn.Sequential(
+        nn.Conv1d(2, 4, 3), nn.BatchNorm1d(4), nn.Dropout(), nn.BatchNorm1d(4, affine=False), nn.ReLU()
+    )
     model(normal(3, 2, 9) + 1)
     return model
 
@@ -126,9 +128,10 @@ def test_it_runs_on_pytorchs_threads_in_the_type_that_is_asked_for():
     model, x = nn.Conv2d(32, 32, 3), normal(1, 32, 100, 100)
     before = torch.get_num_threads()
     try:
+        torch.set_num_threads(1)
+        frozen = freeze(model, x, dtype=torch.bfloat16, math="strict", cores=3)
         torch.set_num_threads(3)
         torch.ones(1 << 20).sum()
-        frozen = freeze(model, x, dtype=torch.bfloat16, math="strict", cores=3)
         threads = set(Path("/proc/self/task").iterdir())
         y = frozen(x)
         assert set(Path("/proc/self/task").iterdir()) <= threads

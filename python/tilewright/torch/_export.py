@@ -25,7 +25,7 @@ from tilewright.onnx.importer.values import ModelError, Operation, ancestors
 from tilewright.torch import _private
 from tilewright.torch._flat import Flat
 
-# The exporter picks a translation by its parameters' names and annotations.
+# The exporter picks a translation by its parameters' names, annotations and defaults.
 Real = TypeVar("Real", FLOAT, FLOAT16, BFLOAT16)
 
 
@@ -65,12 +65,12 @@ def refusal_for(flat: Flat, error: BaseException) -> Refusal:
 
 def batch_norm(
     input: Real,
-    weight: Real | None,
-    bias: Real | None,
-    running_mean: Real,
-    running_var: Real,
-    momentum: float,
-    eps: float,
+    weight: Real | None = None,
+    bias: Real | None = None,
+    running_mean: Real | None = None,
+    running_var: Real | None = None,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
 ) -> tuple[Real, Real, Real]:
     """PyTorch 2.6 gives this ONNX operator three outputs, and onnxscript's own translation expects one."""
     ones, zeros = (
