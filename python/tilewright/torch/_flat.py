@@ -71,7 +71,9 @@ def plain_inference(model: nn.Module) -> Iterator[None]:
 
     Afterwards its modules have the attributes that they had, whatever its code has assigned.
     """
-    with ExitStack() as undo, torch.inference_mode(False), torch.no_grad():
+    # Parameters that were made in inference mode can be exported only in it.
+    is_inference = any(not nn.parameter.is_lazy(one) and one.is_inference() for one in model.parameters())
+    with ExitStack() as undo, torch.inference_mode(is_inference), torch.no_grad():
         undo.enter_context(torch.autocast("cpu", enabled=False))
         for module in model.modules():
             undo.callback(restore, module, dict(vars(module)))
