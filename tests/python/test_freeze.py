@@ -172,6 +172,13 @@ def test_a_model_that_mixes_its_samples_takes_no_short_batch():
         frozen(normal(2, 4))
 
 
+def test_a_model_that_writes_its_input_gets_a_warning():
+    with pytest.warns(UserWarning, match="writes to x"):
+        frozen = freeze(Code(torch.Tensor.neg_), x := normal(3, 4))
+    assert torch.equal(frozen(x), -x)
+    assert torch.equal(x, normal(3, 4))
+
+
 def test_run_time_sizes_serve_other_shapes():
     model = small().eval()
     frozen = freeze(model, normal(1, 2, 9), dynamic=True)
@@ -188,6 +195,8 @@ def test_a_size_that_takes_another_branch_is_an_error():
     for x in (normal(2, 5), normal(1, 4)):
         with pytest.raises(ValueError, match="another path"):
             frozen(x)
+    with pytest.raises(tilewright.Refusal, match="an extent of 1"):
+        freeze(model, normal(1, 4), dynamic=True)
 
 
 class Counting(nn.Module):

@@ -69,7 +69,12 @@ def freeze(
     is_narrow = word not in (None, "f32") or math == "hf32"
     is_narrow |= any(one.dtype in NARROW_TYPES for one in (*given, *flat.parameters()))
     with plain_inference(flat.model):
-        return Frozen(flat.arguments, _trials.tried(flat, runner, traced, is_narrow), structure)
+        runner = _trials.tried(flat, runner, traced, is_narrow)
+    try:
+        runner.shapes.to_run(tuple(tuple(one.shape) for one in given))
+    except ValueError:
+        raise Refusal("dynamic: an extent of 1 may take another path; give a larger example") from None
+    return Frozen(flat.arguments, runner, structure)
 
 
 def plain_copy(name: str, tensor: Tensor) -> Tensor:
