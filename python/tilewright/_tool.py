@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import _core
+from tilewright._progress import run_with_progress
 
 TOOL = Path(_core.__file__).parent / "bin" / "tilewright"
 KERNEL_NAME = "kernel"
@@ -60,17 +61,24 @@ def tool_environment() -> dict[str, str]:
     return {**environment, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
 
 
-def run_tool(arguments: Sequence[str], folder: Path) -> None:
-    """Raises a Refusal for input that the tool refuses, and passes its warnings on."""
+def run_silently(command: Sequence[str], environment: dict[str, str], folder: Path) -> tuple[int, str]:
+    """Gives the exit status and the messages."""
     # A process that another thread forked meanwhile would hold a pipe open, and we would wait for that
     # process. So messages go to a file, and with `close_fds=False` Python starts the tool with no pipe of its
     # own.
     with (folder / "messages").open("w+", errors="replace") as messages:
-        status = subprocess.call(
-            [TOOL, *arguments], env=tool_environment(), stdout=messages, stderr=messages, close_fds=False
-        )
+        status = subprocess.call(command, env=environment, stdout=messages, stderr=messages, close_fds=False)
         messages.seek(0)
-        text = messages.read().strip()
+        return status, messages.read().strip()
+
+
+def run_tool(arguments: Sequence[str], folder: Path, shows_progress: bool = False) -> None:
+    """Raises a Refusal for input that the tool refuses, and passes its warnings on."""
+    command = [str(TOOL), *arguments]
+    if shows_progress and sys.stderr is not None and sys.stderr.isatty():
+        status, text = run_with_progress(command, tool_environment())
+    else:
+        status, text = run_silently(command, tool_environment(), folder)
     if status != 0:
         message = text.removeprefix("tilewright: ") or f"the tool ended with status {status}"
         raise (_core.Refusal if status == 2 else RuntimeError)(message)
