@@ -55,18 +55,14 @@ Problem with_dynamic_sizes(Problem problem, bool wholly) {
     return problem;
 }
 
-// "cpu" is the layer as it is written, and so is "rejected", which only a Winograd layer has; "f16" and
-// "bf16" are the same in that type, and "open_extents" and "open_all" with sizes left to run time. The others
-// have `math=strict`: "strict" and "strict_bf16" under the default schedule, and the rest under the schedule
-// of their name.
+// "cpu" is the layer as it is written, and so is "rejected", which only a Winograd layer has; "f16" is the
+// same in that type, and "open_extents" and "open_all" with sizes left to run time. The others have
+// `math=strict`: "strict" under the default schedule, and the rest under the schedule of their name.
 std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &variant) {
     Problem problem = entry.problem;
     PlanOptions options;
-    if (variant == "f16" || variant == "bf16") {
-        problem.dtype = value_for(variant, dtype_words, "type");
-    } else if (variant == "strict_bf16") {
-        problem.dtype = DataType::bf16;
-        problem.math = Math::strict;
+    if (variant == "f16") {
+        problem.dtype = DataType::f16;
     } else if (variant.starts_with("open_")) {
         problem = with_dynamic_sizes(problem, variant == "open_all");
     } else if (variant != "cpu" && variant != "rejected") {
@@ -160,11 +156,10 @@ public:
     Json measure(int threads, int rounds) {
         const Problem &problem = entry_.problem;
         const Data &data = data_for(problem);
-        const std::span<const std::byte> from = data.tensors->source.bytes();
-        const std::span<std::byte> to = data.tensors->result.bytes();
         const Peer peer =
             problem.is_pad()
-                ? copy_peer(from.data(), to.data(), std::min(from.size(), to.size()), threads)
+                ? copy_peer(data.tensors->source.bytes().size() + data.tensors->result.bytes().size(),
+                            threads)
                 : onednn_peer(problem, data.operands, threads, problem.layout == Layout::channels_first);
         const double first_call = peer.setup_seconds + seconds_of(peer.run);
 

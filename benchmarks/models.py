@@ -7,6 +7,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,15 @@ import torch
 from torch import Tensor, nn
 
 import tilewright.torch
+from network_models import NETWORKS, prepared
 from turns import Call, time_in_turns
 from unet3d import UNet3d, synthetic_batch
 
-ENOUGH_SECONDS = 5
-TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
+ENOUGH_SECONDS = 3
 
 
-def unet(side: int = 64) -> tuple[nn.Module, Tensor, Tensor | None]:
-    return UNet3d(), *synthetic_batch(1, side)
+def unet() -> tuple[nn.Module, Tensor, Tensor | None]:
+    return UNet3d(), *synthetic_batch(1, 64)
 
 
 def unet_on_a_ball() -> tuple[nn.Module, Tensor, Tensor | None]:
@@ -35,20 +36,15 @@ def unet_on_a_ball() -> tuple[nn.Module, Tensor, Tensor | None]:
     return model, volume * is_inside, labels * is_inside
 
 
-def medical(
-    name: str, *arguments: Any, **options: Any
-) -> Callable[[], tuple[nn.Module, Tensor, Tensor | None]]:
+def network(name: str) -> tuple[nn.Module, Tensor, Tensor | None]:
+    model, source = prepared(name)
+    return model, source, None
+
+
+def medical(name: str) -> tuple[nn.Module, Tensor, Tensor | None]:
     """One of MONAI's networks, on a MetaTensor, which is what its transforms deliver."""
-
-    def make() -> tuple[nn.Module, Tensor, Tensor | None]:
-        volume, labels = synthetic_batch(1, 64)
-        return (
-            getattr(monai.networks.nets, name)(*arguments, **options),
-            monai.data.MetaTensor(volume),
-            labels,
-        )
-
-    return make
+    volume, labels = synthetic_batch(1, 64)
+    return prepared(name)[0].train(), monai.data.MetaTensor(volume), labels
 
 
 def resnet() -> tuple[nn.Module, Tensor, Tensor | None]:
@@ -75,17 +71,14 @@ def training(model: nn.Module, source: Tensor, labels: Tensor | None) -> Call:
 
 
 CASES: dict[str, tuple[Callable[[], Any], Callable[..., Call]]] = {
-    "unet_inference": (unet, inference),
-    "small_unet_inference": (lambda: unet(24), inference),
     "unet_training": (unet, training),
     "unet_training_zero_background": (unet_on_a_ball, training),
-    "resnet18_inference": (resnet, inference),
-    "dynunet_training": (
-        medical("DynUNet", 3, 1, 3, [3] * 5, [1, 2, 2, 2, 2], [2] * 4, filters=[32, 64, 128, 256, 320]),
-        training,
-    ),
-    "segresnet_training": (medical("SegResNet", 3, init_filters=16, in_channels=1, out_channels=3), training),
-    "basicunet_training": (medical("BasicUNet", 3, 1, 3), training),
+    "trained_resnet18": (resnet, inference),
+    **{
+        f"{name}_training": (partial(medical, name), training)
+        for name in ("dynunet", "segresnet", "basicunet")
+    },
+    **{name: (partial(network, name), inference) for name in NETWORKS},
 }
 
 
@@ -98,20 +91,32 @@ def relative_error(result: Any, exact: Any) -> float:
     return float((result.float() - exact).norm() / exact.norm())
 
 
+def frozen_contestants(model: nn.Module, source: Tensor, folder: Path) -> dict[str, Call]:
+    """The frozen module, and its C library on threads of its own."""
+    frozen = tilewright.torch.freeze(model.eval(), source, progress=False)
+    frozen.save(folder / "saved.network")
+    library, array = tilewright.load(folder / "saved.network", progress=False), source.numpy()
+    return {
+        "frozen": torch.inference_mode()(lambda: frozen(source)),
+        "library": lambda: torch.from_numpy(library(array, threads=torch.get_num_threads())),
+    }
+
+
 def measure(name: str, arguments: argparse.Namespace) -> None:
     torch.manual_seed(0)
     make, use = CASES[name]
     model, source, labels = make()
-    exact = use(copy.deepcopy(model), source, labels)()
-    dtype = TYPES[arguments.dtype]
-    last = torch.channels_last if source.dim() == 4 else torch.channels_last_3d
+    formats = {4: torch.channels_last, 5: torch.channels_last_3d}
+    last = formats.get(source.dim(), torch.contiguous_format)
 
     def contestant(memory_format: Any, is_ours: bool) -> Call:
-        own = copy.deepcopy(model).to(dtype=dtype, memory_format=memory_format)
+        own = copy.deepcopy(model)
+        for parameter in own.parameters():
+            if parameter.dim() == source.dim():
+                parameter.data = parameter.data.contiguous(memory_format=memory_format)
         if is_ours:
-            target = "x86-64-avx2" if arguments.only_avx2 else None
-            tilewright.torch.accelerate(own, target=target, progress=False)
-        return use(own, source.to(dtype=dtype, memory_format=memory_format), labels)
+            tilewright.torch.accelerate(own, progress=False)
+        return use(own, source.contiguous(memory_format=memory_format), labels)
 
     def first_call() -> tuple[Call, Tensor, float]:
         tilewright.torch._kernels._outcomes.clear()
@@ -121,53 +126,43 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
 
     with tempfile.TemporaryDirectory() as os.environ["TILEWRIGHT_CACHE_DIR"]:
         _, _, cold_seconds = first_call()
-        ours, result, cached_seconds = first_call()
-        ours_last = contestant(last, True)
-        ours_last()
-    theirs = [contestant(memory_format, False) for memory_format in (last, torch.contiguous_format)]
-    peer_results = [call() for call in theirs]
+        accelerated, result, cached_seconds = first_call()
+        ours = {"channels_last": contestant(last, True)}
+        if use is inference and "frozen" in arguments.schedules:
+            ours |= frozen_contestants(model, source, Path(os.environ["TILEWRIGHT_CACHE_DIR"]))
+        results = {"cpu": result} | {variant: call() for variant, call in ours.items()}
+        ours = {"cpu": accelerated} | ours
+    theirs = [contestant(memory_format, False) for memory_format in (torch.contiguous_format, last)]
+    exact, other = (call() for call in theirs)
 
-    error, peer_error = relative_error(result, exact), max(relative_error(one, exact) for one in peer_results)
-    if error > max(MOST_ERRORS[use], 1.5 * peer_error):
+    errors = {variant: relative_error(one, exact) for variant, one in results.items()}
+    peer_error = relative_error(other, exact)
+    if not (error := max(errors.values())) <= max(MOST_ERRORS[use], 1.5 * peer_error):
         raise SystemExit(f"{name}: the result is off by {error:.2g}, and PyTorch's by {peer_error:.2g}")
-    has_same_top = torch.equal(result.topk(5).indices, exact.topk(5).indices) if make is resnet else None
-    if has_same_top is False and dtype == torch.float32:
+    if make is resnet and not torch.equal(result.topk(5).indices, exact.topk(5).indices):
         raise SystemExit(f"{name}: the top five differ")
 
     for threads in map(int, arguments.threads.split(",")):
         torch.set_num_threads(threads)
-        seconds, last_seconds, *peer_seconds = time_in_turns(
-            [ours, ours_last, *theirs], arguments.rounds, ENOUGH_SECONDS
-        )
+        seconds = time_in_turns([*ours.values(), *theirs], arguments.rounds, ENOUGH_SECONDS)
         figures = {
-            "seconds": seconds,
-            "channels_last_seconds": last_seconds,
-            "cold_seconds": cold_seconds,
-            "cached_seconds": cached_seconds,
-            "error": error,
+            variant: {"seconds": one, "error": errors[variant]}
+            for variant, one in zip(ours, seconds, strict=False)
         }
-        line = {
-            "name": name,
-            "threads": threads,
-            "peer": torch.__version__,
-            "peer_seconds": min(peer_seconds),
-            "peer_error": peer_error,
-        }
-        print(json.dumps({**line, "has_same_top": has_same_top, "schedules": {"cpu": figures}}), flush=True)
+        figures["cpu"] |= {"cold_seconds": cold_seconds, "cached_seconds": cached_seconds}
+        line = {"name": name, "threads": threads, "peer": torch.__version__, "peer_error": peer_error}
+        print(
+            json.dumps({**line, "peer_seconds": min(seconds[len(ours) :]), "schedules": figures}), flush=True
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("list", type=Path, help=f"a file that names some of {', '.join(CASES)}")
-    parser.add_argument("--dtype", choices=TYPES, default="f32")
-    parser.add_argument("--only-avx2", action="store_true", help="holds both sides to a CPU without bf16")
+    parser.add_argument("--schedules", default="", help="with 'frozen' among them, `freeze` is timed too")
     parser.add_argument("--threads", required=True)
     parser.add_argument("--rounds", type=int, required=True)
     arguments = parser.parse_args()
-    if arguments.only_avx2:  # PyTorch reads these when it first needs them.
-        os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2")
-        if torch.backends.cpu.get_cpu_capability() != "AVX2" or torch.ops.mkldnn._is_mkldnn_bf16_supported():
-            raise SystemExit("PyTorch cannot be held to AVX2 here")
     for name in arguments.list.read_text().split():
         measure(name, arguments)
 

@@ -1,7 +1,6 @@
 """Exports the networks that benchmarks/networks.py times, with seeded weights, as FOLDER/NAME.onnx."""
 
 import argparse
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -94,8 +93,12 @@ NETWORKS: dict[str, tuple[Callable[[], Any], tuple[int, ...]]] = {
 }
 
 
+# Two of each kind are also exported with their batch and extents open, as NAME.dynamic.onnx.
+ALSO_DYNAMIC = ("dynunet", "segresnet", "resnet18", "vocoder", "mobilenet_v2", "efficientnet_b0")
+
+
 @torch.no_grad()
-def export(name: str, path: Path) -> None:
+def prepared(name: str) -> tuple[Any, Any]:
     """Fresh scales are ones and fresh biases zeros, which any optimiser would drop, so they are disturbed."""
     torch.manual_seed(0)
     make, shape = NETWORKS[name]
@@ -103,18 +106,29 @@ def export(name: str, path: Path) -> None:
     for vector in (one for one in model.parameters() if one.numel() in one.shape):
         vector.add_(torch.randn(vector.shape), alpha=0.1)
     torch.optim.swa_utils.update_bn([torch.randn(2, *shape[1:])], model)
-    torch.onnx.export(model.eval(), (torch.randn(shape),), path, dynamo=True, verbose=False)
+    return model.eval(), torch.randn(shape)
+
+
+@torch.no_grad()
+def export(name: str, path: Path, is_dynamic: bool) -> None:
+    model, source = prepared(name)
+    shapes = None
+    if is_dynamic:
+        source = torch.cat([source, source])  # The exporter would take a batch of one for a constant.
+        shapes = [{axis: torch.export.Dim.AUTO for axis in range(source.dim()) if axis != 1}]
+    torch.onnx.export(model, (source,), path, dynamic_shapes=shapes, dynamo=True, verbose=False)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", metavar="REGEX", default="")
+    parser.add_argument("list", type=Path, help=f"a file that names some of {', '.join(NETWORKS)}")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    for name in NETWORKS:
-        if re.search(arguments.only, name) and not (path := arguments.folder / f"{name}.onnx").exists():
-            export(name, path)
+    for name in arguments.list.read_text().split():
+        for is_dynamic in {False, name in ALSO_DYNAMIC}:
+            if not (path := arguments.folder / f"{name}{'.dynamic' * is_dynamic}.onnx").exists():
+                export(name, path, is_dynamic)
 
 
 if __name__ == "__main__":

@@ -1,26 +1,25 @@
-"""Times ONNX models beside ONNX Runtime and OpenVINO, in turns, once our result is known to be right."""
+"""Times networks beside ONNX Runtime and OpenVINO, and prints JSON lines as main.cpp does."""
 
 import argparse
-import math
+import json
+import subprocess
+import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
 import onnxruntime
 import openvino
 
-import tilewright
+from tilewright._network import NAME, Network
+from tilewright._tool import TOOL, tool_environment
 from turns import time_in_turns
 
-GROUPS = {
-    "volumes": ("dynunet", "segresnet", "basicunet", "wan_decoder"),
-    "dense": ("resnet18", "resnet50", "image_decoder", "vocoder"),
-    "light": ("mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0", "convnext_tiny"),
-}
-MOST_ERROR = 1e-3
+# Against ONNX Runtime in f32, as a share of the norm. These are what `check --model` allows.
+MOST_ERRORS = {"f32": 1e-3, "bf16": 1e-1}
 ENOUGH_SECONDS = 2
 
 Runner = Callable[[Any], Any]
@@ -46,46 +45,125 @@ def open_vino(path: Path, threads: int, dtype: str) -> Runner:
     return lambda x: request.infer([x], share_inputs=True, share_outputs=True)[0]
 
 
-def measure(path: Path, threads: int, dtype: str, rounds: int) -> float:
-    """Prints a line, and gives the faster peer's time over ours. Errors are from ONNX Runtime's f32."""
-    network = tilewright.load(path, dtype=dtype, cores=threads)
-    x = np.random.default_rng(0).standard_normal(network.inputs[0]["shape"], np.float32)
-    runners: dict[str, Runner] = {
-        "ours": lambda x: network(x, threads=threads),
-        "OpenVINO": open_vino(path, threads, dtype),
-        "ONNX Runtime": onnx_runtime(path, threads),
-    }
-    expected = runners["ONNX Runtime"](x)
-    errors = [
-        np.linalg.norm(run(x) - expected) / np.linalg.norm(expected) for run in list(runners.values())[:2]
-    ]
-    if not errors[0] <= (MOST_ERROR if dtype == "f32" else math.inf):
-        raise SystemExit(f"{path}: our result is off by {errors[0]:.2g} of its norm")
-    seconds = time_in_turns([partial(run, x) for run in runners.values()], rounds, ENOUGH_SECONDS)
-    speed = min(seconds[1:]) / seconds[0]
-    times = "  ".join(f"{name} {1e3 * one:7.2f} ms" for name, one in zip(runners, seconds, strict=True))
-    print(
-        f"{path.stem:<19} {dtype} threads={threads}  {speed:.2f}x  {times}  "
-        f"errors: ours {errors[0]:.1e}, OpenVINO {errors[1]:.1e}",
-        flush=True,
-    )
-    return speed
+def seconds_of(action: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def run_tool(*arguments: str) -> bytes:
+    return subprocess.check_output([TOOL, *arguments], env=tool_environment())
+
+
+class Built:
+    """A network's C library, as `tilewright build` writes it into a folder with a cache of its own."""
+
+    def __init__(self, folder: Path, *flags: str) -> None:
+        self.folder = folder
+        command = [
+            "build",
+            *flags,
+            f"--name={NAME}",
+            "--shared",
+            "--emit=json",
+            "--quiet",
+            f"--output={folder}",
+        ]
+        self.build = partial(run_tool, *command, f"--cache={folder / 'cache'}")
+        self.generation_seconds = seconds_of(self.build)
+        self.library = folder / f"lib{NAME}.so"
+        self.description = json.loads((folder / f"{NAME}.json").read_text())
+
+    def runner(self, threads: int) -> Runner:
+        """It starts from the weights file."""
+        weights = np.memmap(self.folder / f"{NAME}.safetensors", np.uint8, "r")
+        return partial(Network(self.library, self.description, weights, (threads, False)), threads=threads)
+
+    def figures(self) -> dict[str, float]:
+        return {
+            "generation_seconds": self.generation_seconds,
+            "cached_seconds": seconds_of(self.build),
+            "library_bytes": self.library.stat().st_size,
+            "workspace_share": self.description["tensor_bytes"] / self.description["peak_live_bytes"],
+        }
+
+
+def with_open_extents(path: Path, folder: Path, source: dict[str, Any]) -> Built:
+    """The model's own sizes are the typical ones."""
+    batch, channels, *extents = source["shape"]
+    shape = "x".join([f"?{batch}", str(channels), *(f"?{extent}" for extent in extents)])
+    return Built(folder, f"--model={path}", f"--input={source['name']}={shape}")
+
+
+def measure(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
+    built = {"cpu": Built(folder / "static", f"--model={path}", f"--dtype={arguments.dtype}")}
+    (source,) = built["cpu"].description["inputs"]
+    if (dynamic := path.with_suffix(".dynamic.onnx")).exists() and arguments.dtype == "f32":
+        built["open_extents"] = with_open_extents(dynamic, folder / "dynamic", source)
+    figures = {name: one.figures() for name, one in built.items()}
+    x = np.random.default_rng(0).standard_normal(source["shape"], np.float32)
+    expected = onnx_runtime(path, 0)(x)
+
+    for threads in map(int, arguments.threads.split(",")):
+        makers = {name: partial(one.runner, threads) for name, one in built.items()}
+        makers["OpenVINO"] = partial(open_vino, path, threads, arguments.dtype)
+        if arguments.dtype == "f32":  # ONNX Runtime has no bf16 convolution for x86.
+            makers["ONNX Runtime"] = partial(onnx_runtime, path, threads)
+        runners, results = {}, {}
+        for name, make in makers.items():
+            start = time.perf_counter()
+            runners[name] = make()
+            result = runners[name](x)
+            results[name] = {
+                "first_call_seconds": time.perf_counter() - start,
+                "error": float(np.linalg.norm(result - expected) / np.linalg.norm(expected)),
+            }
+        for name in built:
+            if not (error := results[name]["error"]) <= max(
+                MOST_ERRORS[arguments.dtype], results["OpenVINO"]["error"]
+            ):
+                raise SystemExit(f"{path.stem}, {name}: the result is off by {error:.2g} of its norm")
+        times = time_in_turns([partial(run, x) for run in runners.values()], arguments.rounds, ENOUGH_SECONDS)
+        for one, seconds in zip(results.values(), times, strict=True):
+            one["seconds"] = seconds
+        ours = {name: results.pop(name) | figures[name] for name in built}
+        peer = min(results, key=lambda name: results[name]["seconds"])
+        line = {"name": path.stem, "threads": threads, "peer": peer, "peer_seconds": results[peer]["seconds"]}
+        versions = {
+            "onnxruntime": onnxruntime.__version__,
+            "openvino": openvino.__version__.partition("-")[0],
+        }
+        print(json.dumps({**line, **versions, "peers": results, "schedules": ours}), flush=True)
+
+
+def simulate(path: Path, folder: Path, counts: list[int]) -> None:
+    """Each number of cores gets the plans that a machine of that size would."""
+    for cores in counts:
+        flags = [f"--model={path}", f"--cores={cores}", f"--simulate={cores}", f"--cache={folder}"]
+        report = json.loads(run_tool("profile", *flags, "--rounds=3", "--json"))
+        (simulated,) = report["simulated"]
+        line = {"name": path.stem, "threads": cores, "peer_seconds": report["milliseconds"] / 1e3}
+        limiting = report["steps"][simulated["limiting_steps"][0] - 1]
+        figures = {"seconds": simulated["milliseconds"] / 1e3, "limiting": limiting}
+        print(json.dumps({**line, "schedules": {"cpu": figures}}), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL.onnx")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1])
-    parser.add_argument("--dtype", choices=("f32", "bf16"), default="f32", help="ours and OpenVINO's")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("models", type=Path, help="the folder that network_models.py filled")
+    parser.add_argument("list", type=Path, help="a file that names some of those models")
+    parser.add_argument("--dtype", choices=MOST_ERRORS, default="f32", help="ours and OpenVINO's")
+    parser.add_argument("--simulate", metavar="CORES,...", help="time no peer, but simulate so many cores")
+    parser.add_argument("--threads", required=True)
+    parser.add_argument("--rounds", type=int, required=True)
     arguments = parser.parse_args()
-    for threads in arguments.threads:
-        speeds = {
-            path.stem: measure(path, threads, arguments.dtype, arguments.rounds) for path in arguments.models
-        }
-        for group, names in GROUPS.items():
-            if set(names) <= set(speeds):
-                print(f"{group}, threads={threads}: {geometric_mean(speeds[name] for name in names):.2f}x")
+    for name in arguments.list.read_text().split():
+        path = arguments.models / f"{name}.onnx"
+        with tempfile.TemporaryDirectory() as folder:
+            if arguments.simulate:
+                simulate(path, Path(folder), list(map(int, arguments.simulate.split(","))))
+            else:
+                measure(path, Path(folder), arguments)
 
 
 if __name__ == "__main__":

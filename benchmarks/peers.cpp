@@ -7,6 +7,7 @@
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "compiler/cache/identity.h"
+#include "harness/check/guarded_memory.h"
 #include "harness/measure/timing.h"
 #include "problem/layout.h"
 #include "problem/shapes.h"
@@ -20,16 +21,19 @@ namespace {
 using dnnl::memory;
 constexpr auto f32 = memory::data_type::f32;
 
-memory::desc any_layout(const Shape &shape) {
-    return {shape, f32, memory::format_tag::any};
+memory::data_type type_of(const Problem &problem) {
+    return problem.dtype == DataType::f32   ? f32
+           : problem.dtype == DataType::f16 ? memory::data_type::f16
+                                            : memory::data_type::bf16;
 }
 
-memory::desc plain_layout(const Shape &shape, Layout layout = Layout::channels_first) {
+memory::desc plain_layout(const Shape &shape, Layout layout = Layout::channels_first,
+                          memory::data_type type = f32) {
     memory::dims strides;
     for (const AxisLayout &axis : tensor_layout(sizes_of(shape), layout, DataType::f32).axes) {
         strides.push_back(axis.stride);
     }
-    return {shape, f32, strides};
+    return {shape, type, strides};
 }
 
 // oneDNN puts groups on an axis of their own, and output channels before input channels even when transposed.
@@ -56,6 +60,9 @@ dnnl::primitive_desc describe(const Problem &problem, const dnnl::engine &engine
         before.push_back(problem.padding[i].begin);
         after.push_back(problem.padding[i].end - problem.output_padding[i]);
     }
+    const auto any_layout = [&](const Shape &shape) {
+        return memory::desc(shape, type_of(problem), memory::format_tag::any);
+    };
     const memory::desc input = any_layout(problem.input);
     const memory::desc weights = any_layout(plain_weights(problem).get_dims());
     const memory::desc output = any_layout(output_shape(problem));
@@ -148,12 +155,12 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
         }
     };
     if (count_reorders) {
-        add_reorder(
-            steps.begin(),
-            filled(plain_layout(operands.source.shape, problem.layout), plain_source, operands.source),
-            arguments[source]);
+        add_reorder(steps.begin(),
+                    filled(plain_layout(operands.source.shape, problem.layout, type_of(problem)),
+                           plain_source, operands.source),
+                    arguments[source]);
         add_reorder(steps.end(), arguments[result],
-                    memory(plain_layout(result_shape(problem), problem.layout), engine));
+                    memory(plain_layout(result_shape(problem), problem.layout, type_of(problem)), engine));
     }
     return {description.impl_info_str(),
             [engine, stream, steps]() mutable {
@@ -165,14 +172,16 @@ Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, 
             setup_seconds};
 }
 
-Peer copy_peer(const void *from, void *to, size_t bytes, int threads) {
+Peer copy_peer(size_t moved_bytes, int threads) {
+    const size_t bytes = moved_bytes / 2;
+    const auto from = std::make_shared<GuardedMemory>(bytes, Guard::before);
+    const auto to = std::make_shared<GuardedMemory>(bytes, Guard::before);
     return {"memcpy", [=] {
 #pragma omp parallel for num_threads(threads) if (threads > 1)
                 for (int part = 0; part < threads; ++part) {
                     const size_t begin = bytes * part / threads;
                     const size_t end = bytes * (part + 1) / threads;
-                    std::memcpy(static_cast<char *>(to) + begin, static_cast<const char *>(from) + begin,
-                                end - begin);
+                    std::memcpy(to->bytes().data() + begin, from->bytes().data() + begin, end - begin);
                 }
             }};
 }

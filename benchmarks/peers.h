@@ -17,12 +17,12 @@ struct Peer {
 std::string onednn_version();
 int64_t onednn_library_bytes();
 
-// oneDNN in f32, in the layouts that it prefers, with weights reordered beforehand. It pads with zeros
-// whatever the problem's `padding_mode`. With `count_reorders`, each run also converts from and to the
-// problem's layout.
+// oneDNN in the problem's type, in the layouts that it prefers, with weights reordered beforehand. It pads
+// with zeros whatever the problem's `padding_mode`. With `count_reorders`, each run also converts from and to
+// the problem's layout.
 Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, bool count_reorders);
 
-// memcpy, cut evenly among the threads.
-Peer copy_peer(const void *from, void *to, size_t bytes, int threads);
+// A memcpy that reads and writes so many bytes in all, cut evenly among the threads.
+Peer copy_peer(size_t moved_bytes, int threads);
 
 }  // namespace tilewright

@@ -7,6 +7,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ import peers
 import performance_page
 import python_package
 from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, run, say
-from suites import HEADLINES, SUITES, Kind, Measurement, Suite
+from page_tables import spread_table
+from suites import SUITES, Kind, Measurement, Suite
 
+SCRIPTS = ROOT / "benchmarks"
 RESULTS = BUILD / "benchmark"
 AUTOSCHEDULERS = ("adams2019", "mullapudi2016")
 
@@ -23,7 +26,7 @@ Record = dict[str, Any]
 
 
 def list_text(suite: Suite, layers: str) -> str:
-    if suite.kind == Kind.WHOLE_MODELS:
+    if suite.has_models:
         return "".join(f"{case}\n" for case in suite.workloads if re.search(layers, case))
     lines = []
     for workload in suite.workloads:
@@ -33,17 +36,29 @@ def list_text(suite: Suite, layers: str) -> str:
     return "".join(lines[:: suite.every])
 
 
+@cache
+def python_for_models() -> Path:
+    python = python_package.python_with_package(python_package.build_wheel(), "torchvision", "timm", "monai")
+    python_package.pip(python, "install", "diffusers")
+    # OpenVINO's one dependency beside NumPy sends telemetry.
+    python_package.pip(python, "install", "--no-deps", "openvino")
+    return python
+
+
 def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
     command: list[str | Path]
+    variants = [name for name in suite.variants if name == "cpu" or re.search(arguments.variants, name)]
+    schedules = f"--schedules={','.join(variants)}"
     if suite.kind == Kind.PYTORCH:
-        command = [peers.python_with_pytorch(), ROOT / "benchmarks" / "pytorch_peer.py", f"--tool={TOOL}"]
+        command = [peers.python_with_pytorch(), SCRIPTS / "pytorch_peer.py", f"--tool={TOOL}"]
     elif suite.kind == Kind.WHOLE_MODELS:
-        python = python_package.python_with_package(python_package.build_wheel(), "timm", "monai")
-        command = [python, ROOT / "benchmarks" / "models.py", *suite.keys.split()]
+        command = [python_for_models(), SCRIPTS / "models.py", schedules]
+    elif suite.has_models:
+        run(python_for_models(), SCRIPTS / "network_models.py", RESULTS / "networks", listing)
+        command = [python_for_models(), SCRIPTS / "networks.py", *suite.keys.split(), RESULTS / "networks"]
     else:
-        variants = [name for name in suite.variants if name == "cpu" or re.search(arguments.variants, name)]
-        command = [BUILD / "bin" / "tilewright_benchmark", f"--schedules={','.join(variants)}"]
-        if arguments.release and suite.name in HEADLINES:
+        command = [BUILD / "bin" / "tilewright_benchmark", schedules]
+        if arguments.release and suite.kind == Kind.ONEDNN:
             command.append(f"--release={arguments.release.resolve()}")
     command += [
         listing,
@@ -121,11 +136,8 @@ def bench(arguments: argparse.Namespace) -> None:
             results[suite] = measure(suite, text, arguments)
             if arguments.layers == ".":
                 (RESULTS / f"{suite.name}.json").write_text(json.dumps([m.record for m in results[suite]]))
-    for kind in Kind:
-        if chosen := performance_page.of_kind(results, kind):
-            print(
-                f"\nAgainst {kind.name.lower().replace('_', ' ')}:\n\n{performance_page.ratio_table(chosen)}"
-            )
+    for suite, measurements in results.items():
+        print(f"\n{suite.name}:\n\n{spread_table({suite.title: measurements})}")
     if arguments.write_page:
         write_page()
 
@@ -149,7 +161,7 @@ def write_page() -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(suite.name for suite in SUITES)
     parser.add_argument("--suites", default=".", metavar="REGEX", help=f"among {names}")
-    parser.add_argument("--layers", default=".", metavar="REGEX", help="the layers' names")
+    parser.add_argument("--layers", default=".", metavar="REGEX", help="the layers' or models' names")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each contestant")
     parser.add_argument("--budget", type=int, default=15, help="seconds for each search of each layer")
     parser.add_argument(

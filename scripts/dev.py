@@ -1,6 +1,7 @@
 """Builds, demonstrates, tests, lints and benchmarks Tilewright, installing what it needs on the way."""
 
 import argparse
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,6 @@ if __name__ == "__main__":
 import bench
 import fuzz
 import lint
-import network_runs
 import python_package
 from environment import (
     BUILD,
@@ -47,6 +47,10 @@ def test(arguments: argparse.Namespace) -> None:
         build("tilewright", "-DTILEWRIGHT_TESTS=ON")
         run("ctest", "--preset", "default", "-R", "Example.subdirectory", TILEWRIGHT_TEST_FROM_SOURCE="1")
         python_package.prove_source_builds()
+        return
+    if arguments.networks:
+        os.environ["TILEWRIGHT_TEST_ALL"] = "1"
+        python_package.test("test_network")
         return
     if arguments.oldest_pytorch:
         python_package.test_oldest_pytorch(arguments.only or "")
@@ -95,6 +99,9 @@ def parse_arguments() -> argparse.Namespace:
     tests.add_argument(
         "--from-source", action="store_true", help="build afresh by add_subdirectory, pip and a git URL"
     )
+    tests.add_argument(
+        "--networks", action="store_true", help="all of ONNX's backend cases, and many random graphs"
+    )
     tests.set_defaults(action=test)
 
     linters = commands.add_parser("lint", help="run the formatters, linters and the include check")
@@ -105,8 +112,8 @@ def parse_arguments() -> argparse.Namespace:
     fuzzing.add_argument("--seconds", type=int, default=180, help="for each reader")
     fuzzing.set_defaults(action=lambda arguments: fuzz.run_all(arguments.seconds))
 
-    bench.add_arguments(commands.add_parser("bench", help="time our kernels beside oneDNN's"))
-    network_runs.add_arguments(commands.add_parser("networks", help="time or test whole networks"))
+    bench.add_arguments(commands.add_parser("bench", help="time our networks and kernels beside others'"))
+
     return parser.parse_args()
 
 

@@ -2,73 +2,26 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
+import page_tables as tables
 from chart import strip_chart
-from suites import HEADLINES, NARROW, SUITES, Kind, Measurement, Suite
+from page_tables import Rows, flattened, spread_table
+from suites import SUITES, Kind, Measurement, Suite
 
 TEMPLATE = Path(__file__).with_suffix(".md")
+LAYER_KINDS = {
+    Kind.ONEDNN: "",
+    Kind.ONEDNN_IN_BF16: ", bf16",
+    Kind.ONEDNN_WITH_REORDERS: ", channels_first",
+    Kind.COPY: "",
+}
 
 Results = dict[Suite, list[Measurement]]
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = ["---", *["--:"] * (len(header) - 1)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
-
-
-def thread_counts(results: Results) -> list[int]:
-    return sorted({measurement.threads for measurements in results.values() for measurement in measurements})
-
-
-def thread_headers(results: Results) -> list[str]:
-    return [f"{count} thread{'s' * (count > 1)}" for count in thread_counts(results)]
-
-
-def means(measurements: list[Measurement], ratio: Callable[[Measurement], float]) -> list[str]:
-    counts = sorted({measurement.threads for measurement in measurements})
-    return [f"{geometric_mean(ratio(m) for m in measurements if m.threads == n):.2f}x" for n in counts]
-
-
-def ratio_table(results: Results, ratio: Callable[[Measurement], float] = Measurement.speed) -> str:
-    rows = ([suite.title, *means(measurements, ratio)] for suite, measurements in results.items())
-    return table(["workload", *thread_headers(results)], rows)
-
-
-def of_kind(results: Results, *kinds: Kind) -> Results:
-    return {suite: measurements for suite, measurements in results.items() if suite.kind in kinds}
-
-
-def flattened(results: Results) -> list[Measurement]:
-    return [m for measurements in results.values() for m in measurements]
-
-
-def variant_table(results: Results, variants: Sequence[str], baseline: Callable[[Measurement], float]) -> str:
-    def row(variant: str, title: str, measurements: list[Measurement]) -> list[str]:
-        layers = str(len(measurements) // len(thread_counts(results)))
-        return [
-            f"`{variant}`, {title}",
-            layers,
-            *means(measurements, lambda m: m.speed(variant) / baseline(m)),
-        ]
-
-    rows = []
-    for variant in variants:
-        applicable = {
-            full_title(suite): [m for m in all_ if m.has(variant)] for suite, all_ in results.items()
-        }
-        applicable["**all**"] = [m for measurements in applicable.values() for m in measurements]
-        rows += [
-            row(variant, title, measurements) for title, measurements in applicable.items() if measurements
-        ]
-    return table(["variant and workload", "layers", *thread_headers(results)], rows)
-
-
-def full_title(suite: Suite) -> str:
-    return suite.title + ", channels_first" * (suite.kind == Kind.ONEDNN_WITH_REORDERS)
 
 
 def algorithm_of(measurement: Measurement) -> str:
@@ -77,16 +30,12 @@ def algorithm_of(measurement: Measurement) -> str:
     return f"{plan['algorithm']} {tile}".strip()
 
 
-def layer_rows(suite: Suite, measurements: list[Measurement]) -> Iterator[list[str]]:
+def layer_rows(title: str, measurements: list[Measurement]) -> Iterator[list[str]]:
     for m in measurements:
-        share = (
-            m.speed()
-            if suite.kind == Kind.COPY
-            else m.record["flops"] / m.figure("seconds") / m.record["peak_flops"]
-        )
-        figures = [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}", f"{share:.2f}"]
+        share = m.record["flops"] / m.figure("seconds") / m.record["peak_flops"]
+        figures = [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}", f"{share:.2f}" if share else ""]
         yield [
-            full_title(suite),
+            title,
             m.record["name"],
             algorithm_of(m),
             str(m.threads),
@@ -99,58 +48,21 @@ def layer_rows(suite: Suite, measurements: list[Measurement]) -> Iterator[list[s
 def write_layers(results: Results, path: Path) -> None:
     """Replaces the rows of the suites that were measured, and keeps the others'."""
     with path.open(newline="") as file:
-        header, *rows = csv.reader(file)
-    titles = set(map(full_title, results))
-    fresh = [row for item in results.items() for row in layer_rows(*item)]
-    with path.open("w", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(
-            [header, *fresh, *(row for row in rows if row[0] not in titles)]
+        header, *kept = csv.reader(file)
+    rows = [header]
+    for suite in (suite for suite in SUITES if suite.kind in LAYER_KINDS):
+        title = suite.title + LAYER_KINDS[suite.kind]
+        rows += (
+            layer_rows(title, results[suite])
+            if suite in results
+            else (row for row in kept if row[0] == title)
         )
+    with path.open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
 
 
-def spread_table(results: Results, ratio: Callable[[Measurement], float]) -> str:
-    """A few layers can lift a mean, so this gives the median and the worst beside it."""
-
-    def spread(ratios: list[float]) -> str:
-        return f"**{geometric_mean(ratios):.2f}x**, {median(ratios):.2f}x, {min(ratios):.2f}x"
-
-    groups = {suite.title: measurements for suite, measurements in results.items()} | {
-        "all": flattened(results)
-    }
-    counts = thread_counts(results)
-    rows = (
-        [title, *(spread([ratio(m) for m in measurements if m.threads == count]) for count in counts)]
-        for title, measurements in groups.items()
-    )
-    return table(
-        ["workload", *(f"{header}: mean, median, worst" for header in thread_headers(results))], rows
-    )
-
-
-def slow_layers(results: Results, least_speed: float) -> str:
-    slow = sorted(
-        (m.speed(), f"{m.record['name']}, of {full_title(suite)}", m.threads)
-        for suite, measurements in results.items()
-        for m in measurements
-        if m.speed() < least_speed
-    )
-    return table(
-        ["layer", "threads", "speed"],
-        ([name, str(threads), f"{speed:.2f}x"] for speed, name, threads in slow),
-    )
-
-
-def model_table(results: Results) -> str:
-    rows: dict[str, list[str]] = {}
-    for suite, measurements in results.items():
-        for m in measurements:
-            name = f"{m.record['name']}, {suite.title}"
-            errors = [f"{m.figure('error'):.0e}", f"{m.record['peer_error']:.0e}"]
-            first_calls = [f"{m.figure(key):.2g} s" for key in ("cold_seconds", "cached_seconds")]
-            row = rows.setdefault(name, [name, *errors, *first_calls])
-            row.append(f"{1e3 * m.figure('seconds'):,.0f} ms, **{m.speed():.2f}x**")
-    header = ["model", "error", "PyTorch's", "first call", "from the cache", *thread_headers(results)]
-    return table(header, rows.values())
+def without_fallbacks(rows: Rows) -> Rows:
+    return {title: [m for m in all_ if not m.peer_fell_back] for title, all_ in rows.items()}
 
 
 def search_figures(searches: list[Measurement]) -> dict[str, float]:
@@ -187,106 +99,102 @@ class Figures:
         commits = ", ".join(sorted({m.record["commit"] for m in self._used}))
         return f"{text.rstrip()}\n\nMeasured at {commits}.\n" if commits else text
 
-    def _of(self, is_wanted: Callable[[Suite], bool], *variants: str) -> Results:
-        wanted = list(filter(is_wanted, SUITES))
+    def _of(self, kind: Kind, *variants: str) -> Rows:
+        wanted = [suite for suite in SUITES if suite.kind == kind]
         if not all(suite in self._results for suite in wanted):
             raise NotMeasuredError
-        results = {suite: self._results[suite] for suite in wanted}
-        if not all(any(m.has(variant) for m in flattened(results)) for variant in variants):
+        rows = {suite.title: self._results[suite] for suite in wanted}
+        if not all(any(m.has(variant) for m in flattened(rows)) for variant in variants):
             raise NotMeasuredError
-        self._used += flattened(results)
-        return results
-
-    def _headlines(self, *variants: str) -> Results:
-        return self._of(lambda suite: suite.name in HEADLINES, *variants)
-
-    def _of_kind(self, *kinds: Kind, having: Sequence[str] = ()) -> Results:
-        return self._of(lambda suite: suite.kind in kinds, *having)
+        self._used += flattened(rows)
+        return rows
 
     @property
-    def headlines(self) -> dict[str, Any]:
-        results = self._headlines("strict")
-        on_all_cores = [m for m in flattened(results) if m.threads == thread_counts(results)[-1]]
-        generation = [m.figure("generation_seconds") for m in on_all_cores]
+    def networks(self) -> dict[str, Any]:
+        single, narrow = self._of(Kind.NETWORKS).values()
+        return single[0].record | {
+            "f32": spread_table(tables.by_group(single)),
+            "bf16": spread_table(tables.by_group(narrow)),
+            "each": tables.network_table(single, narrow),
+            "shipping": tables.shipping_table(single),
+            "dynamic": tables.variant_table(single, {"open_extents": "cpu"}),
+        }
+
+    @property
+    def simulation(self) -> str:
+        return tables.simulation_table(flattened(self._of(Kind.SIMULATED)))
+
+    @property
+    def layers(self) -> dict[str, Any]:
+        every = self._of(Kind.ONEDNN, "strict")
+        rows = without_fallbacks(every)
+        on_all_cores = [m for m in flattened(rows) if m.threads == flattened(rows)[-1].threads]
         run = on_all_cores[0].record
         return run | {
             "peak": median(m.record["peak_flops"] for m in on_all_cores) / 1e9,
-            "fast": spread_table(results, Measurement.speed),
-            "strict": spread_table(results, Measurement.strict_speed),
-            "slow": slow_layers(results, 0.85),
-            "median_seconds": median(generation),
-            "worst_seconds": max(generation),
+            "fast": spread_table(rows),
+            "strict": spread_table({"all, with `math=strict`": flattened(rows)}, Measurement.strict_speed),
+            "fallbacks": sum(m.peer_fell_back for m in flattened(every) if m.threads == 1),
+            "slow": tables.slow_cases(rows, 0.9),
+            "median_seconds": median(m.figure("generation_seconds") for m in on_all_cores),
             "scratch_kib": max(m.figure("scratch_bytes") for m in on_all_cores) / 1024,
+            "library_kib": self._library_bytes(run["problem"]) / 1024,
             "onednn_kib": run["onednn_bytes"] / 1024,
-            "first_ms": 1e3 * median(m.figure("first_call_seconds") for m in on_all_cores),
-            "peer_first_ms": 1e3 * median(m.record["peer_first_call_seconds"] for m in on_all_cores),
         }
-
-    @property
-    def library_kib(self) -> float:
-        return self._library_bytes(self.headlines["problem"]) / 1024
 
     @property
     def guard(self) -> dict[str, str]:
-        results = self._headlines("release", "rejected", "strict")
-        transformed = {suite: [m for m in all_ if m.has("rejected")] for suite, all_ in results.items()}
+        rows = self._of(Kind.ONEDNN, "release", "rejected", "strict")
         return {
-            "release": spread_table(results, lambda m: m.speed() / m.speed("release")),
-            "rejected": spread_table(transformed, lambda m: m.speed("rejected") / m.strict_speed()),
+            "release": spread_table(rows, lambda m: m.speed() / m.speed("release")),
+            "rejected": tables.variant_table(flattened(rows), {"rejected": "strict"}),
         }
 
     @property
-    def others(self) -> dict[str, str]:
-        last = self._of(lambda suite: suite.kind == Kind.ONEDNN and suite.name not in HEADLINES, "strict")
-        first = self._of_kind(Kind.ONEDNN_WITH_REORDERS)
-        return {
-            "fast": ratio_table(last),
-            "strict": ratio_table(last, Measurement.strict_speed),
-            "first": ratio_table(first),
-            "slow": slow_layers(last | first, 0.85),
-        }
+    def bf16(self) -> str:
+        rows = without_fallbacks(self._of(Kind.ONEDNN_IN_BF16))
+        return f"{spread_table(rows)}\n{tables.slow_cases(rows, 0.9)}\n"
 
     @property
-    def narrow(self) -> dict[str, str]:
-        results = self._headlines(*NARROW, "strict", "strict_bf16")
-        return {
-            "fast": variant_table(results, NARROW, Measurement.speed),
-            "strict": variant_table(results, ["strict_bf16"], Measurement.strict_speed),
-        }
+    def channels_first(self) -> str:
+        return spread_table(without_fallbacks(self._of(Kind.ONEDNN_WITH_REORDERS)))
 
     @property
     def pads(self) -> str:
-        return ratio_table(self._of_kind(Kind.COPY))
+        rows = self._of(Kind.COPY)
+        return f"{spread_table(rows)}\n{tables.slow_cases(rows, 0.7)}\n"
 
     @property
-    def dynamic(self) -> dict[str, str]:
-        results = self._of_kind(Kind.STATIC, having=("open_extents", "open_all", "strict"))
+    def variants(self) -> str:
+        baselines = {"f16": "cpu", "open_extents": "cpu"} | dict.fromkeys(
+            ("open_all", "plain", "ascend", "table"), "strict"
+        )
+        return tables.variant_table(flattened(self._of(Kind.OWN, *baselines, "strict")), baselines)
+
+    @property
+    def pytorch(self) -> str:
+        return spread_table(self._of(Kind.PYTORCH))
+
+    @property
+    def models(self) -> dict[str, str]:
+        measurements = flattened(self._of(Kind.WHOLE_MODELS, "frozen"))
         return {
-            "extents": variant_table(results, ["open_extents"], Measurement.speed),
-            "all": variant_table(results, ["open_all"], Measurement.strict_speed),
+            "version": measurements[0].record["peer"],
+            "each": tables.model_table(measurements),
+            "frozen": tables.variant_table(measurements, {"frozen": "library"}),
         }
-
-    @property
-    def pytorch(self) -> dict[str, Any]:
-        results = self._of_kind(Kind.PYTORCH)
-        return {
-            "table": ratio_table(results),
-            "version": flattened(results)[0].record["peer"],
-            "layers": len(next(iter(results.values()))) // len(thread_counts(results)),
-        }
-
-    @property
-    def models(self) -> str:
-        return model_table(self._of_kind(Kind.WHOLE_MODELS))
 
     @property
     def search(self) -> dict[str, float]:
-        return search_figures(flattened(self._of_kind(Kind.SEARCHES)))
+        return search_figures(flattened(self._of(Kind.SEARCHES)))
 
-    @property
-    def schedules(self) -> str:
-        results = self._of_kind(Kind.ONEDNN, Kind.COPY, having=("ascend", "table", "strict"))
-        return variant_table(results, ("ascend", "table"), Measurement.strict_speed)
+    def chart(self) -> str:
+        networks = tables.by_group(self._of(Kind.NETWORKS)["networks"])
+        rows = {f"{group} (networks)": all_ for group, all_ in networks.items()} | dict(
+            without_fallbacks(self._of(Kind.ONEDNN))
+        )
+        speeds = {title: [m.speed() for m in all_ if m.threads == 1] for title, all_ in rows.items()}
+        return strip_chart(speeds, "speed against the peer on one thread: each case, and the mean")
 
 
 def sections_of(page: str) -> dict[str, str]:
@@ -306,14 +214,6 @@ def write(results: Results, library_bytes: Callable[[str], int], folder: Path) -
             sections.append(before.get(title, f"{title}\n\nThis has not been measured.\n"))
     (folder / "performance.md").write_text("\n".join(sections))
 
-    write_layers(
-        of_kind(results, Kind.ONEDNN, Kind.ONEDNN_WITH_REORDERS, Kind.COPY), folder / "performance.csv"
-    )
-    speeds = {
-        suite.title: [m.speed() for m in all_ if m.threads == 1]
-        for suite, all_ in results.items()
-        if suite.name in HEADLINES
-    }
-    if len(speeds) == len(HEADLINES):
-        title = "speed against oneDNN on one thread: each layer, and the mean"
-        (folder / "performance.svg").write_text(strip_chart(speeds, title))
+    write_layers(results, folder / "performance.csv")
+    with suppress(NotMeasuredError):
+        (folder / "performance.svg").write_text(figures.chart())

@@ -8,10 +8,13 @@ from typing import Any
 class Kind(Enum):
     """What a suite's kernels are timed beside, and so where the page shows them."""
 
+    NETWORKS = auto()
+    SIMULATED = auto()
     ONEDNN = auto()
+    ONEDNN_IN_BF16 = auto()
     ONEDNN_WITH_REORDERS = auto()
     COPY = auto()
-    STATIC = auto()
+    OWN = auto()
     PYTORCH = auto()
     SEARCHES = auto()
     WHOLE_MODELS = auto()
@@ -22,47 +25,63 @@ class Suite:
     name: str
     title: str
     kind: Kind
-    workloads: tuple[str, ...]  # Files; or the cases of benchmarks/models.py.
-    keys: str  # Added to each line of the workloads; or the flags of benchmarks/models.py.
+    workloads: tuple[str, ...]  # Files of layers; or the names of whole models.
+    keys: str  # Added to each line of the files; or the flags of the script that times the models.
     variants: tuple[str, ...] = ("cpu",)
     op: str = "conv"  # What the workloads' convolutions run as.
     every: int = 1  # Takes one layer in so many.
 
+    @property
+    def has_models(self) -> bool:
+        return self.kind in (Kind.NETWORKS, Kind.SIMULATED, Kind.WHOLE_MODELS)
+
 
 LAST = "layout=channels_last"
-CHIP = ("cpu", "strict", "ascend")
 NARROW = ("f16", "bf16")
 MODELS = ("conv2d.txt", "conv3d.txt", "conv_transpose.txt")
 PADS = ("pad_grad.txt",)
+GROUPS = {
+    "volumes": ("dynunet", "segresnet", "basicunet", "wan_decoder"),
+    "dense": ("resnet18", "resnet50", "image_decoder", "vocoder"),
+    "light": ("mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0", "convnext_tiny"),
+}
+NETWORKS = sum(GROUPS.values(), ())
 
 
-def convolutions(name: str, workload: str, variants: tuple[str, ...], op: str = "conv") -> Suite:
+def convolutions(name: str, workload: str, op: str = "conv") -> Suite:
     title = workload + f" as {op}" * (op != "conv")
-    return Suite(
-        name, title, Kind.ONEDNN, (workload,), LAST, variants + ("rejected",) * (name in HEADLINES), op
-    )
+    return Suite(name, title, Kind.ONEDNN, (workload,), LAST, ("cpu", "strict", "rejected"), op)
 
-
-# The page leads with these suites, which also time Winograd with every tile rejected.
-HEADLINES = ("conv2d", "conv3d", "grad3d", "weight3d", "transpose")
 
 CONVOLUTIONS = [
-    convolutions("conv2d", "conv2d.txt", (*CHIP, "table", *NARROW, "strict_bf16")),
-    convolutions("conv3d", "conv3d.txt", (*CHIP, *NARROW, "strict_bf16")),
-    convolutions("table", "conv2d_table.txt", (*CHIP, "table")),
-    convolutions("grad2d", "conv2d.txt", CHIP, "conv_grad_input"),
-    convolutions("grad3d", "conv3d.txt", CHIP, "conv_grad_input"),
-    convolutions("weight2d", "conv2d.txt", ("cpu", "strict"), "conv_grad_weight"),
-    convolutions("weight3d", "conv3d.txt", ("cpu", "strict"), "conv_grad_weight"),
-    convolutions("transpose", "conv_transpose.txt", (*CHIP, *NARROW, "strict_bf16")),
+    convolutions("conv2d", "conv2d.txt"),
+    convolutions("conv3d", "conv3d.txt"),
+    convolutions("transpose", "conv_transpose.txt"),
+    convolutions("grad2d", "conv2d.txt", "conv_grad_input"),
+    convolutions("grad3d", "conv3d.txt", "conv_grad_input"),
+    convolutions("weight2d", "conv2d.txt", "conv_grad_weight"),
+    convolutions("weight3d", "conv3d.txt", "conv_grad_weight"),
 ]
+FORWARD = CONVOLUTIONS[:3]
 
 SUITES = [
+    Suite("networks", "networks", Kind.NETWORKS, NETWORKS, ""),
+    Suite("networks_bf16", "networks in bf16", Kind.NETWORKS, NETWORKS, "--dtype=bf16"),
+    Suite("more_cores", "simulated", Kind.SIMULATED, NETWORKS, "--simulate=8,16,64"),
     *CONVOLUTIONS,
     *(
+        replace(
+            suite,
+            name=f"bf16_{suite.name}",
+            kind=Kind.ONEDNN_IN_BF16,
+            keys=f"{LAST} dtype=bf16",
+            variants=("cpu",),
+        )
+        for suite in FORWARD
+    ),
+    *(
         replace(suite, name=f"first_{suite.name}", kind=Kind.ONEDNN_WITH_REORDERS, keys="", variants=("cpu",))
-        for suite in CONVOLUTIONS
-        if suite.name not in ("grad2d", "weight2d", "weight3d")
+        for suite in FORWARD
     ),
     *(
         Suite(
@@ -71,51 +90,46 @@ SUITES = [
             Kind.COPY,
             PADS,
             f"dtype={dtype} layout=channels_{layout}",
-            ("cpu", "ascend") if dtype == "f32" else ("cpu",),
         )
         for layout in ("first", "last")
         for dtype in ("f32", *NARROW)
     ),
-    *(
-        Suite(f"torch_{name}_{dtype}", f"{title}, {dtype}", Kind.PYTORCH, workloads, f"dtype={dtype} {keys}")
-        for name, title, workloads, keys in (
-            ("conv", "convolutions", MODELS, LAST),
-            ("pad", "pad gradients", PADS, ""),
-        )
-        for dtype in ("f32", *NARROW)
+    Suite(
+        "table",
+        "conv2d_table.txt",
+        Kind.OWN,
+        ("conv2d_table.txt",),
+        LAST,
+        ("cpu", "strict", "ascend", "table"),
+        every=4,
     ),
-    *(
-        Suite(
-            f"open_{name}",
-            workload,
-            Kind.STATIC,
-            (workload,),
-            LAST,
-            ("cpu", "strict", "open_extents", "open_all"),
-        )
-        for name, workload in zip(("conv2d", "conv3d", "transpose", "pad"), (*MODELS, *PADS), strict=True)
+    Suite(
+        "variants",
+        "layers",
+        Kind.OWN,
+        MODELS,
+        LAST,
+        ("cpu", "strict", "f16", "open_extents", "open_all", "ascend", "plain"),
+        every=3,
     ),
+    Suite("torch_conv", "convolutions", Kind.PYTORCH, MODELS, LAST),
+    Suite("torch_pad", "pad gradients", Kind.PYTORCH, PADS, ""),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
     Suite(
-        "models",
-        "f32",
+        "training",
+        "training",
         Kind.WHOLE_MODELS,
-        ("resnet18_inference", "unet_inference", "unet_training", "unet_training_zero_background"),
+        (
+            "dynunet_training",
+            "segresnet_training",
+            "basicunet_training",
+            "unet_training",
+            "unet_training_zero_background",
+        ),
         "",
     ),
     Suite(
-        "models_monai",
-        "f32",
-        Kind.WHOLE_MODELS,
-        ("dynunet_training", "segresnet_training", "basicunet_training"),
-        "",
-    ),
-    Suite(
-        "models_bf16",
-        "bf16 on AVX2",
-        Kind.WHOLE_MODELS,
-        ("resnet18_inference", "small_unet_inference"),
-        "--dtype=bf16 --only-avx2",
+        "inference", "inference", Kind.WHOLE_MODELS, ("trained_resnet18", *NETWORKS), "", ("cpu", "frozen")
     ),
 ]
 
@@ -141,12 +155,12 @@ class Measurement:
         return float(self.record["peer_seconds"]) / self.figure("seconds", schedule)
 
     def strict_speed(self) -> float:
-        return self.speed(self.strict)
+        return self.speed("strict")
 
     @property
-    def strict(self) -> str:
-        """A pad has no other kind of arithmetic."""
-        return "strict" if self.has("strict") else "cpu"
+    def peer_fell_back(self) -> bool:
+        """oneDNN had no kernel for the layer, and used its reference code or a general matrix product."""
+        return not {"ref", "gemm"}.isdisjoint(self.record["peer"].split(":"))
 
     def summary(self) -> str:
         speeds = "  ".join(f"{name} {self.speed(name):.2f}x" for name in self.record["schedules"])
