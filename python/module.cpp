@@ -58,7 +58,7 @@ nb::tuple described(const Operand &operand) {
 // A gradient goes by the name of the tensor that it is the gradient of.
 nb::dict tensors_of(const Problem &problem) {
     if (problem.is_streaming() || problem.is_fused()) {
-        refuse("{}: Python calls convolutions and pads alone, without steps, input_within or output_within",
+        refuse("{}: Python calls convolutions and pads alone, with nothing fused into them",
                to_text(problem));
     }
     constexpr std::string_view gradient_prefix = "grad_";

@@ -1,4 +1,6 @@
 // Networks through the tool and from C. They are network files, so these tests need no Python.
+#include <nlohmann/json.hpp>
+
 #include "network/safetensors.h"
 #include "tests/tool.h"
 
@@ -99,6 +101,19 @@ TEST_F(Network, TheVerbsTakeIt) {
     const Outcome changed = tool({"check", "--model", "net.network", "--against", "baseline.json"});
     EXPECT_EQ(changed.exit_status, 1);
     EXPECT_TRUE(contains(changed.text, "the first to go wrong is step 1 y: elementwise"));
+}
+
+TEST_F(Network, AProfileAddsUpAndItsSimulationIsBoundedByTheCores) {
+    write_layer("net", "relu");
+    const auto report = nlohmann::json::parse(
+        with_cache({"profile", "--model", "net.network", "--rounds", "1", "--simulate", "1,4", "--json"}));
+    ASSERT_EQ(report["steps"].size(), 2U);
+    const double total = report["milliseconds"];
+    EXPECT_NEAR(report["steps"][0]["milliseconds"].get<double>() + report["steps"][1]["milliseconds"].get<double>(), total, 1e-9);
+    EXPECT_NEAR(report["simulated"][0]["efficiency"], 1, 1e-9);
+    EXPECT_GE(report["simulated"][1]["efficiency"], 0.25);
+    EXPECT_LE(report["simulated"][1]["efficiency"], 1 + 1e-9);
+    expect_refusal({"profile", "pad input=4 padding=1"}, "profile takes --model");
 }
 
 TEST_F(Network, WithoutPythonAnOnnxFileIsRefusedByWhatIsMissing) {

@@ -48,6 +48,29 @@ TEST(NetworkPasses, WhatExportersSpellOutIsRecognised) {
                          "reduce input=1x2x2x36"));
 }
 
+// Gives the steps between the first and the last, which only change the layout.
+Texts inner_steps_of(const std::string &lines) {
+    const Texts steps = steps_of(lines);
+    return {steps.begin() + 1, steps.end() - 1};
+}
+
+TEST(NetworkPasses, ANormBetweenConvolutionsCostsNoPassOfItsOwn) {
+    const Texts steps = inner_steps_of("a = conv(x, w)\nb = group_norm(a) groups=2\nc = relu(b)\ny = conv(c, w)");
+    ASSERT_EQ(steps.size(), 2U);
+    EXPECT_TRUE(contains(steps[0], "moments=2"));
+    EXPECT_TRUE(contains(steps[1], "input_steps=sub(channel),mul(channel),relu"));
+}
+
+TEST(NetworkPasses, AnUpsamplingIsFusedOnlyIfEveryReaderCanDoWithoutIt) {
+    const std::string upsampled = "a = conv(x, w)\nb = resize(a) map=same,same,nearest(12,1,0,2),nearest(12,1,0,2)\n";
+    const Texts steps = inner_steps_of(upsampled + "y = conv(b, w)");
+    ASSERT_EQ(steps.size(), 2U);
+    EXPECT_TRUE(contains(steps[1], "upsample=2"));
+    for (const std::string &step : steps_of(upsampled + "c = conv(b, w)\ny = add(b, c)")) {
+        EXPECT_FALSE(contains(step, "upsample"));
+    }
+}
+
 TEST(NetworkLayouts, ViewsAndConcatenationsMoveNothing) {
     EXPECT_EQ(
         steps_of(
