@@ -10,7 +10,7 @@ using Halide::cast;
 using Halide::Expr;
 using Halide::Internal::Call;
 
-// A mark is a call of (value, is_wanted, first_byte, lines), whose name is this and then the buffer's.
+// A mark is a call of (value, turn, first_byte, lines), whose name is this and then the buffer's.
 constexpr std::string_view prefetch_mark = "tilewright_prefetching_";
 
 Expr first_lane(const Expr &e) {
@@ -40,7 +40,7 @@ class PrefetchMarked : public Halide::Internal::IRMutator {
             return IRMutator::visit(call);
         }
         Expr value = mutate(call->args[0]);
-        if (!is_const_one(first_lane(call->args[1]))) {
+        if (!is_const_zero(first_lane(call->args[1]))) {
             return value;
         }
         const Expr first = first_lane(call->args[2]);
@@ -74,10 +74,10 @@ class PrefetchStores : public Halide::Internal::IRMutator {
 
 }  // namespace
 
-Expr prefetching(const Expr &value, const Expr &is_wanted, const std::string &buffer, const Expr &first_byte,
+Expr prefetching(const Expr &value, const Expr &turn, const std::string &buffer, const Expr &first_byte,
                  int lines) {
-    return Call::make(value.type(), std::string(prefetch_mark) + buffer,
-                      {value, is_wanted, first_byte, lines}, Call::PureExtern);
+    return Call::make(value.type(), std::string(prefetch_mark) + buffer, {value, turn, first_byte, lines},
+                      Call::PureExtern);
 }
 
 // The pipeline deletes its passes.

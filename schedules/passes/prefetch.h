@@ -9,8 +9,10 @@
 namespace tilewright {
 
 // Halide's own directive prefetches a region all at once, which stalls just as the loads would. So this marks
-// a value, and a pass below turns the marks into prefetches once loops are unrolled.
-Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &is_wanted, const std::string &buffer,
+// a value, and a pass below turns the marks into prefetches once loops are unrolled. Only the copy whose
+// `turn` is then zero prefetches. That is a number and not a test, because Halide would hide a test that two
+// marks share behind a name.
+Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &turn, const std::string &buffer,
                          const Halide::Expr &first_byte, int lines);
 
 // Adds the passes that the plan asks for. Prefetching the very line that is about to be stored to helps

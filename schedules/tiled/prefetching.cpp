@@ -91,7 +91,7 @@ Expr fetching_footprint(const Expr &value, const ContractionStages &s, const Pro
     first.erase(first.begin() + 2, first.end() - problem.spatial_rank());
     const Expr first_byte =
         layout.offset(first) * i32(element_bytes(problem.dtype)) + tile % pieces * i32(lines * line_bytes);
-    return prefetching(value, s.lane == 0 && s.m == 0, buffer, first_byte, i32(lines));
+    return prefetching(value, s.lane + s.m, buffer, first_byte, i32(lines));
 }
 
 }  // namespace
@@ -105,11 +105,11 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
     // but lets multiplications move, so a prefetch among the rows would leave loaded values waiting in
     // registers, and spill the tile.
     const int rows = i32(g.unrolled_channels());
-    const Expr is_wanted = s.lane == 0 && s.m == 0 && s.taps.channel % rows == 0;
+    const Expr turn = s.lane + s.m + s.taps.channel % rows;
     const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), line_floats));
 
     Expr &value = s.partial.function().update().values().front();
-    value = prefetching(value, is_wanted, "packed", first_prefetched_float(g, place) * i32(f32_bytes), lines);
+    value = prefetching(value, turn, "packed", first_prefetched_float(g, place) * i32(f32_bytes), lines);
 }
 
 void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geometry &g) {
@@ -117,12 +117,8 @@ void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geomet
         return;
     }
     Expr &zero = s.partial.function().definition().values().front();
-    if (getenv("NOSRC") == nullptr) {
-        zero = fetching_footprint(zero, s, problem, g, "source", source_layout, source_reach, s.patch + 1);
-    }
-    if (getenv("NORES") == nullptr) {
-        zero = fetching_footprint(zero, s, problem, g, "result", result_layout, result_reach, s.patch);
-    }
+    zero = fetching_footprint(zero, s, problem, g, "source", source_layout, source_reach, s.patch + 1);
+    zero = fetching_footprint(zero, s, problem, g, s.result.name(), result_layout, result_reach, s.patch);
 }
 
 }  // namespace tilewright

@@ -271,7 +271,7 @@ PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &m
                      !geometry.is_depthwise() && f32_bytes * geometry.packed_elements() > room_bytes;
     block.prefetch_result =
         !geometry.is_depthwise() && geometry.product.result_elements() > machine.l2_bytes / f32_bytes;
-    block.prefetch_tensors = block.prefetch_result && geometry.is_winograd() && getenv("NOPF") == nullptr;
+    block.prefetch_tensors = block.prefetch_result && geometry.is_winograd();
     return {geometry.plan, estimated_cycles(geometry, machine)};
 }
 
