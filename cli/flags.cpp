@@ -254,7 +254,8 @@ void add_flags(CLI::App &verb, RunFlags &flags) {
         ->allow_extra_args(false);
     add_tensors("-o,--output", flags.output, flags.outputs,
                 "Where to write the result; for a model, each NAME=FILE");
-    add_file(verb, "--second-output", flags.second_output, "Where to write a reduction's second output, or the moments");
+    add_file(verb, "--second-output", flags.second_output,
+             "Where to write a reduction's second output, or the moments");
     add_file(verb, "--grad-bias", flags.grad_bias, "Where to write a weight gradient's bias gradient");
     verb.add_option("--expect", flags.expect, "Compare the result with this, and report the worst element")
         ->type_name("FILE");

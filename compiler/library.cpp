@@ -59,7 +59,7 @@ void link_kernels(const Toolchain &toolchain, const std::string &name, std::span
     }
     write_file(toolchain.folder() / header_file, header);
     write_file(toolchain.folder() / "wrapper.c", source);
-    toolchain.link_object("wrapper.c", objects, exported, object_file);
+    toolchain.link_object("wrapper.c", header_file, objects, exported, object_file);
 }
 
 Toolchain toolchain_for(std::span<const Kernel> kernels, const fs::path &folder,

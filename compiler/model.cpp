@@ -54,7 +54,7 @@ network::Graph import_onnx(const ModelRequest &request) {
     write_embedded(importer_files(), work.path());
     write_file(work.path() / "__main__.py", importer_main);
 
-    std::vector<std::string> command = {python, "-B", work.path(), "--network=" + written.string()};
+    std::vector<std::string> command = {python, work.path(), "--network=" + written.string()};
     for (const auto &[flag, values] :
          {std::pair("--input=", &request.shapes), std::pair("--from=", &request.starts),
           std::pair("--to=", &request.ends)}) {

@@ -3,7 +3,9 @@
 #include <bit>
 #include <cmath>
 
+#include "generators/ieee.h"
 #include "generators/numerics.h"
+#include "generators/transcendental.h"
 #include "support/refusal.h"
 
 namespace tilewright {
@@ -23,34 +25,18 @@ Expr add_bias(const Expr &sum, const Expr &bias) {
     return strict_float(sum + bias);
 }
 
-// Halide assumes that arithmetic yields no NaN, so every comparison here is made on the bits.
+// Halide assumes that arithmetic yields no NaN, so a sum's sign is read from its bits. As signed integers,
+// negative numbers run from the least up to minus infinity, with their NaNs above.
 Expr activate(const Expr &sum, const Problem &problem) {
-    constexpr float exp_limit = 87;  // This keeps the exponential finite and normal.
-    constexpr int quiet_nan_bit = 0x00400000;
-    const Expr bits = reinterpret<int32_t>(sum);
-    const auto as_int = [](float value) { return std::bit_cast<int32_t>(value); };
-    // As signed integers, negative numbers run from the least up to minus infinity, with their NaNs above.
-    const auto is_at_most = [&](float negative) {
-        return bits >= as_int(negative) && bits <= as_int(-INFINITY);
-    };
-    const Expr is_negative = bits <= as_int(-INFINITY);
-    const Expr rectified = select(is_negative, 0, bits);
-    // LLVM folds a product with zero, even that of an infinity.
-    const auto scaled = [&](float factor) {
-        return factor == 0 ? select(bits == as_int(-INFINITY), bits | quiet_nan_bit, 0)
-                           : reinterpret<int32_t>(strict_float(reinterpret<float>(bits) * factor));
-    };
-
+    const Expr is_negative = reinterpret<int32_t>(sum) <= std::bit_cast<int32_t>(-INFINITY);
+    const Expr rectified = ieee::choose(is_negative, 0.0F, sum);
     switch (problem.activation) {
     case Activation::none: break;
-    case Activation::relu: return reinterpret<float>(rectified);
-    case Activation::relu6:
-        return reinterpret<float>(select(bits > as_int(6) && bits <= as_int(INFINITY), as_int(6), rectified));
-    case Activation::leaky_relu: return reinterpret<float>(select(is_negative, scaled(problem.slope), bits));
-    case Activation::silu:
-        const Expr quotient =
-            strict_float(reinterpret<float>(bits) / (1 + exp(-clamp(sum, -exp_limit, exp_limit))));
-        return reinterpret<float>(select(is_at_most(-exp_limit), scaled(0), reinterpret<int32_t>(quotient)));
+    case Activation::relu: return rectified;
+    case Activation::relu6: return ieee::minimum(6.0F, rectified);
+    case Activation::leaky_relu:
+        return ieee::choose(is_negative, ieee::multiply(sum, ieee::constant(problem.slope)), sum);
+    case Activation::silu: return transcendental::times_sigmoid(sum, sum);
     }
     return sum;
 }

@@ -19,19 +19,15 @@ Expr clamped(const Expr &x, const Expr &low, const Expr &high) {
     return ieee::minimum(high, ieee::maximum(low, x));
 }
 
-Expr one_plus_exp_of_minus(const Expr &x) {
-    return ieee::add(transcendental::exp(ieee::negate(x)), 1.0F);
-}
-
 Expr hard_sigmoid(const Expr &x, const Expr &slope, const Expr &offset) {
     return clamped(ieee::add(ieee::multiply(x, slope), offset), 0.0F, 1.0F);
 }
 
-// x (1 + tanh(u)) / 2 is x / (1 + exp(-2 u)).
+// x (1 + tanh(u)) / 2 is x sigmoid(2 u).
 Expr gelu_with_tanh(const Expr &x) {
     const auto linear = static_cast<float>(2 * std::sqrt(2 / std::numbers::pi));
     const Expr factor = ieee::add(ieee::multiply(ieee::multiply(x, x), 0.044715F * linear), linear);
-    return ieee::divide(x, one_plus_exp_of_minus(ieee::multiply(x, factor)));
+    return transcendental::times_sigmoid(x, ieee::multiply(x, factor));
 }
 
 // An exact remainder has no short vector form, so this calls the C library for each lane.
@@ -79,14 +75,14 @@ Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
     case F::cos: return math::cos(x);
     case F::erf: return math::erf(x);
     case F::tanh: return math::tanh(x);
-    case F::sigmoid: return ieee::divide(1.0F, one_plus_exp_of_minus(x));
+    case F::sigmoid: return math::sigmoid(x);
     case F::relu: return if_negative(0.0F);
     case F::relu6: return clamped(x, 0.0F, 6.0F);
-    case F::silu: return ieee::divide(x, one_plus_exp_of_minus(x));
+    case F::silu: return math::times_sigmoid(x, x);
     case F::gelu: return ieee::multiply(x, math::normal_distribution(x));
     case F::gelu_tanh: return gelu_with_tanh(x);
     case F::hardswish:
-        return ieee::multiply(x, ieee::multiply(clamped(ieee::add(x, 3.0F), 0.0F, 6.0F), 1.0F / 6));
+        return ieee::multiply(x, ieee::multiply(ieee::bounded(ieee::add(x, 3.0F), 0.0F, 6.0F), 1.0F / 6));
     case F::softplus: return math::softplus(x);
     case F::softsign: return ieee::divide(x, ieee::add(ieee::magnitude(x), 1.0F));
     case F::mish: return ieee::multiply(x, math::tanh(math::softplus(x)));

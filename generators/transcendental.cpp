@@ -59,16 +59,19 @@ Expr power_of_two(const Expr &exponent) {
     return reinterpret<float>((exponent + f32_bias) << f32_fraction);
 }
 
+// x - k ln 2, for a whole k. One part of ln 2 has so few bits that its multiples are exact.
+Expr minus_multiple_of_ln2(const Expr &x, const Expr &k) {
+    constexpr double coarse_ln2 = 0x1.62ep-1;
+    return ieee::subtract(x, k * like(x, coarse_ln2)) + k * like(x, coarse_ln2 - std::numbers::ln2);
+}
+
 // exp(x) = 2^exponent (1 + rest), for an f32 or f64 x of modest size.
 struct Exponential {
     Expr exponent, rest;
 
     explicit Exponential(const Expr &x) {
-        // This part of ln 2 has so few bits that its multiples are exact.
-        constexpr double coarse_ln2 = 0x1.62ep-1;
         const Expr k = nearest_integer(x * like(x, std::numbers::log2e));
-        const Expr r = ieee::subtract(ieee::subtract(x, k * like(x, coarse_ln2)),
-                                      k * like(x, std::numbers::ln2 - coarse_ln2));
+        const Expr r = minus_multiple_of_ln2(x, k);
         exponent = cast<int>(k);
         rest = r * series(r, is_f64(x) ? 10 : 7, [](int n) { return 1 / factorial(n + 1); });
     }
@@ -117,13 +120,27 @@ Expr sine(const Expr &x, double phase) {
 }
 
 // The chance that a unit normal variable exceeds t, which is not negative. The polynomial is a minimax fit to
-// its logarithm up to `last`, weighted for an even absolute error.
+// its fourth root up to `last`, weighted for an even absolute error.
 Expr normal_tail(const Expr &t) {
-    constexpr float last = 5.6F;
-    constexpr std::array fit = {-0.693147058,  -0.797892073,    -0.318238046,    -0.0365873418,
-                                0.00520413802, -0.000342809418, -2.25337219e-05, 4.2432218e-06};
-    const Exponential tail(series(bounded(t, 0.0F, last), fit.size(), [&](int n) { return fit[n]; }));
-    return select(ieee::less(t, last), (1 + tail.rest) * power_of_two(tail.exponent), 0);
+    constexpr float last = 5.5F;
+    constexpr std::array fit = {0.840896368,     -0.167732552,   -0.050206434,
+                                0.00467102276,   0.00376938353,  -1.77196089e-05,
+                                -0.000313781318, 5.95935089e-05, -3.48693447e-06};
+    const Expr root = series(t, fit.size(), [&](int n) { return fit[n]; });
+    const Expr square = ieee::multiply(root, root);
+    return choose(ieee::less(t, last), ieee::multiply(square, square), 0.0F);
+}
+
+// SiLU can take a third of a light network's time, so this spends nothing on what the addition would round
+// away. The bounds keep 2^k normal, until its exponent reaches that of infinity.
+Expr one_plus_exp_of_minus(const Expr &x) {
+    constexpr std::array fit = {1.0, 0.999999702, 0.499991506, 0.166676477, 0.0418978743, 0.00828973576};
+    const Expr held = bounded(x, -88.7F, 32.0F);
+    const Expr shift = 0x1.8p23F + f32_bias;  // As `rounding_shift`, but it leaves k's biased exponent.
+    const Expr shifted = held * -std::numbers::log2e_v<float> + shift;
+    const Expr r = minus_multiple_of_ln2(held, ieee::subtract(shift, shifted));
+    const Expr power = reinterpret<float>(reinterpret<uint32_t>(shifted) << f32_fraction);
+    return series(r, fit.size(), [&](int n) { return alternating(n) * fit[n]; }) * power + 1;
 }
 
 Expr unless_nan(const Expr &x, const Expr &value) {
@@ -134,6 +151,14 @@ Expr unless_nan(const Expr &x, const Expr &value) {
 
 Expr exp(const Expr &x) {
     return unless_nan(x, Exponential(within_exp_range(x)).value());
+}
+
+Expr sigmoid(const Expr &x) {
+    return unless_nan(x, ieee::divide(1.0F, one_plus_exp_of_minus(x)));
+}
+
+Expr times_sigmoid(const Expr &factor, const Expr &x) {
+    return ieee::divide(factor, one_plus_exp_of_minus(x));
 }
 
 Expr expm1_of_negative(const Expr &x) {
@@ -184,12 +209,12 @@ Expr tanh(const Expr &x) {
 
 Expr erf(const Expr &x) {
     const Expr near_zero =
-        x * series(x * x, 7, [](int n) {
+        x * series(x * x, 9, [](int n) {
             return 2 * std::numbers::inv_sqrtpi * alternating(n) / factorial(n) / (2 * n + 1);
         });
     const Expr elsewhere = 1 - 2 * normal_tail(ieee::multiply(magnitude(x), std::numbers::sqrt2_v<float>));
     return unless_nan(x,
-                      choose(ieee::less(magnitude(x), 0.5F), near_zero, ieee::times_sign_of(elsewhere, x)));
+                      choose(ieee::less(magnitude(x), 0.75F), near_zero, ieee::times_sign_of(elsewhere, x)));
 }
 
 // It is max(x, 0) + log(1 + exp(-|x|)).

@@ -16,6 +16,10 @@ Expr cos(const Expr &x);
 Expr tanh(const Expr &x);
 Expr erf(const Expr &x);
 Expr softplus(const Expr &x);
+Expr sigmoid(const Expr &x);
+
+// The factor must be NaN wherever x is.
+Expr times_sigmoid(const Expr &factor, const Expr &x);
 
 // exp(x) - 1, for an x that is not positive and not NaN.
 Expr expm1_of_negative(const Expr &x);

@@ -153,6 +153,10 @@ private:
         fusion.chain = fused_chain(node().steps, node().shape, format, step);
         const View wanted = layouts_.destination(id_, format);
         fusion.output_within = within(wanted);
+        // Where the width is not known, a tile that may cross rows divides to find each of its positions.
+        if (problem.is_dynamic()) {
+            step.merge_pointwise_axes(unknowns_);
+        }
         View result = finish(step, fusion.output_within > 0 ? wanted : dense_destination(format));
         add_moments(program_.steps.back());
         return result;

@@ -106,7 +106,7 @@ std::string WeightsFile::content(const std::vector<Array> &arrays) const {
     std::string file = header;
     file.resize(bytes);
     for (size_t i = 0; i < arrays.size(); ++i) {
-        std::ranges::copy(arrays[i].bytes(), file.begin() + starts[i]);
+        arrays[i].bytes().copy(file.data() + starts[i], std::string_view::npos);
     }
     return file;
 }

@@ -2,6 +2,7 @@
 
 #include "problem/dimensions.h"
 #include "problem/dynamic.h"
+#include "problem/shapes.h"
 #include "problem/text.h"
 #include "support/refusal.h"
 
@@ -75,6 +76,23 @@ Sizes SizedProblem::output_shape() const {
         extent = canonical(in_network(is_guarded ? formula->operands[0] : extent));
     }
     return shape;
+}
+
+void SizedProblem::merge_pointwise_axes(const Unknowns &unknowns) {
+    const auto is_one = [](int64_t number) { return number == 1; };
+    const auto is_input = [](const auto &entry) { return entry.first.key == Slot::input; };
+    if (problem.op != Op::conv || !problem.fusion().upsampling.empty() ||
+        !std::ranges::all_of(sizes, is_input) ||
+        !std::ranges::all_of(std::span(problem.weight).subspan(2), is_one) ||
+        !std::ranges::all_of(problem.stride, is_one) ||
+        problem.padding != std::vector<Padding>(problem.padding.size())) {
+        return;
+    }
+    for (int axis = problem.spatial_rank() + 1; axis > 2; --axis) {
+        set({Slot::input, axis - 1}, get({Slot::input, axis - 1}) * get({Slot::input, axis}), unknowns);
+        set({Slot::input, axis}, 1, unknowns);
+        problem = without_last_axis(problem);
+    }
 }
 
 Sizes SizedProblem::fields() const {

@@ -22,6 +22,10 @@ struct SizedProblem {
     Size in_network(Size size) const;
     Sizes output_shape() const;
 
+    // Turns a convolution whose window is one element into a 1-D one on the same tensors. Any other stays as
+    // it is.
+    void merge_pointwise_axes(const Unknowns &unknowns);
+
     // The values of its kernel's shape struct.
     Sizes fields() const;
 };

@@ -33,4 +33,13 @@ double flop_count(const Problem &problem) {
     return 2.0 * static_cast<double>(positions) * static_cast<double>(element_count(problem.weight));
 }
 
+Problem without_last_axis(Problem convolution) {
+    for (auto *per_axis : {&convolution.input, &convolution.weight, &convolution.stride,
+                           &convolution.dilation, &convolution.output_padding}) {
+        per_axis->pop_back();
+    }
+    convolution.padding.pop_back();
+    return convolution;
+}
+
 }  // namespace tilewright

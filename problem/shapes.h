@@ -32,4 +32,6 @@ int64_t element_count(const Shape &shape);
 // by the zeros that a stride would insert. It is 0 for any other op.
 double flop_count(const Problem &problem);
 
+Problem without_last_axis(Problem convolution);
+
 }  // namespace tilewright

@@ -61,10 +61,27 @@ std::vector<std::string> Toolchain::compile_runtime() const {
     return names;
 }
 
-void Toolchain::link_object(const std::string &wrapper, const std::vector<std::string> &objects,
-                            const std::vector<std::string> &exported, const std::string &output) const {
-    const std::vector<std::string> runtime = compile_runtime();
+// A network's wrapper takes about a second, which is much of a build that has nothing else to generate.
+void Toolchain::compile_wrapper(const std::string &wrapper, const std::string &header) const {
+    constexpr size_t least_cached_bytes = 64 << 10;
+    const std::string text = read_file(folder_ / header) + read_file(folder_ / wrapper);
+    const Cache cache = text.size() < least_cached_bytes ? Cache() : cache_;
+    const std::string recipe = fmt::format("wrapper {}\n{}", programs_.compiler_identity, text);
+    const std::string object = object_name(wrapper);
+    if (const std::optional<Bundle> files = cache.find(recipe)) {
+        write_file(folder_ / object, files->at(object));
+        return;
+    }
     compile(wrapper);
+    cache.keep(recipe, {{object, read_file(folder_ / object)}});
+    cache.trim();
+}
+
+void Toolchain::link_object(const std::string &wrapper, const std::string &header,
+                            const std::vector<std::string> &objects, const std::vector<std::string> &exported,
+                            const std::string &output) const {
+    const std::vector<std::string> runtime = compile_runtime();
+    compile_wrapper(wrapper, header);
 
     // A list can outgrow a command line.
     const std::string inputs =

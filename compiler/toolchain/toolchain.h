@@ -21,8 +21,9 @@ public:
     // Compiles the runtime and `wrapper`, and links them with `objects` into one object, in which every
     // symbol but `exported` is local. Any number of such objects, and of other Halide runtimes, can share a
     // program.
-    void link_object(const std::string &wrapper, const std::vector<std::string> &objects,
-                     const std::vector<std::string> &exported, const std::string &output) const;
+    void link_object(const std::string &wrapper, const std::string &header,
+                     const std::vector<std::string> &objects, const std::vector<std::string> &exported,
+                     const std::string &output) const;
 
     void make_program(const std::string &source, const std::string &output) const;
     void make_static_library(const std::string &object, const std::string &output) const;
@@ -31,6 +32,7 @@ public:
 private:
     void compile(const std::string &source) const;
     std::vector<std::string> compile_runtime() const;
+    void compile_wrapper(const std::string &wrapper, const std::string &header) const;
     void run_compiler(const std::vector<std::string> &arguments) const;
     void run(const std::vector<std::string> &arguments) const;
 

@@ -48,6 +48,10 @@ void ProductSchedule::schedule_tile(const LoopLevel &level) {
         .reorder(s_.lane, vector_, s_.m, unrolled, s_.taps.channel, s_.taps.column, s_.taps.row)
         .unroll(unrolled)
         .never_partition_all();
+    if (geometry_.splits_off_borders() && geometry_.masks_padding()) {
+        update.partition(s_.taps.channel, Halide::Partition::Auto)
+            .partition(s_.taps.column, Halide::Partition::Auto);
+    }
     if (plan_.tile.unroll_columns) {
         update.unroll(s_.taps.column);
     }
@@ -182,6 +186,9 @@ void ProductSchedule::stage_source() {
         source.reorder(s_.c, s_.x, s_.y, vector_, s_.n_tile, s_.chunk);
     } else {
         source.reorder(s_.c, vector_, s_.n_tile, s_.x, s_.chunk, s_.y);
+        if (geometry_.splits_off_borders()) {
+            source.partition(s_.x, Halide::Partition::Auto);
+        }
         if (pixel.is_known() && pixel <= plan_.tile.n * plan_.tile.channels) {
             source.unroll(vector_);
         }

@@ -122,13 +122,19 @@ TileFunction define_view(ContractionStages &s, const Problem &problem, const Geo
         };
     }
 
-    return [=, &g](const AxisIndices &in_tile) {
+    return [=, &s, &g](const AxisIndices &in_tile) {
         const auto [column, row, z] = padded(in_tile);
-        Expr is_inside = row.is_inside && column.is_inside;
+        Expr has_row = g.masks_rows() ? row.is_inside && channel.exists : channel.exists;
         if (!g.skips_padding()) {
-            is_inside = is_inside && z.is_inside;
+            has_row = has_row && z.is_inside;
         }
-        return select(is_inside && channel.exists, in_row(in_tile, column.index), 0.0F);
+        if (!g.splits_off_borders()) {
+            return select(has_row && column.is_inside, in_row(in_tile, column.index), 0.0F);
+        }
+        // Halide gives a loop of its own to the range in which all that is `likely` holds.
+        const Expr x = window_to_source(g.columns, phase.width, origin.column, s.x, in_tile[0]);
+        const Expr value = in_row(in_tile, clamp(likely(x), 0, i32(g.product.width.source_extent) - 1));
+        return select(has_row, likely(select(column.is_inside, likely(value), 0.0F)), 0.0F);
     };
 }
 

@@ -109,7 +109,9 @@ TEST_F(Network, AProfileAddsUpAndItsSimulationIsBoundedByTheCores) {
         with_cache({"profile", "--model", "net.network", "--rounds", "1", "--simulate", "1,4", "--json"}));
     ASSERT_EQ(report["steps"].size(), 2U);
     const double total = report["milliseconds"];
-    EXPECT_NEAR(report["steps"][0]["milliseconds"].get<double>() + report["steps"][1]["milliseconds"].get<double>(), total, 1e-9);
+    EXPECT_NEAR(
+        report["steps"][0]["milliseconds"].get<double>() + report["steps"][1]["milliseconds"].get<double>(),
+        total, 1e-9);
     EXPECT_NEAR(report["simulated"][0]["efficiency"], 1, 1e-9);
     EXPECT_GE(report["simulated"][1]["efficiency"], 0.25);
     EXPECT_LE(report["simulated"][1]["efficiency"], 1 + 1e-9);

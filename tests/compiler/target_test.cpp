@@ -37,6 +37,7 @@ protected:
             if (auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
                 convolution->block.prefetch |= always_prefetch;
                 convolution->block.prefetch_result |= always_prefetch;
+                convolution->block.prefetch_tensors |= always_prefetch;
             } else if (auto *pad = std::get_if<PadPlan>(&plan)) {
                 pad->prefetch_result |= always_prefetch;
             }

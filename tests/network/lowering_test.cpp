@@ -55,14 +55,16 @@ Texts inner_steps_of(const std::string &lines) {
 }
 
 TEST(NetworkPasses, ANormBetweenConvolutionsCostsNoPassOfItsOwn) {
-    const Texts steps = inner_steps_of("a = conv(x, w)\nb = group_norm(a) groups=2\nc = relu(b)\ny = conv(c, w)");
+    const Texts steps =
+        inner_steps_of("a = conv(x, w)\nb = group_norm(a) groups=2\nc = relu(b)\ny = conv(c, w)");
     ASSERT_EQ(steps.size(), 2U);
     EXPECT_TRUE(contains(steps[0], "moments=2"));
     EXPECT_TRUE(contains(steps[1], "input_steps=sub(channel),mul(channel),relu"));
 }
 
 TEST(NetworkPasses, AnUpsamplingIsFusedOnlyIfEveryReaderCanDoWithoutIt) {
-    const std::string upsampled = "a = conv(x, w)\nb = resize(a) map=same,same,nearest(12,1,0,2),nearest(12,1,0,2)\n";
+    const std::string upsampled =
+        "a = conv(x, w)\nb = resize(a) map=same,same,nearest(12,1,0,2),nearest(12,1,0,2)\n";
     const Texts steps = inner_steps_of(upsampled + "y = conv(b, w)");
     ASSERT_EQ(steps.size(), 2U);
     EXPECT_TRUE(contains(steps[1], "upsample=2"));
@@ -100,6 +102,18 @@ TEST(NetworkLayouts, AShuffleBetweenConvolutionsIsOneCopy) {
         "d = reshape(c) shape=1x4x6x6\ny = conv(d, w)");
     ASSERT_EQ(steps.size(), 5U);
     EXPECT_TRUE(contains(steps[2], "elementwise input=1x2x2x6x6"));
+}
+
+TEST(NetworkLayouts, APointwiseConvolutionOfOpenExtentsRunsAlongOneRow) {
+    const Program program = lowered(
+        "tilewright network 1\nh = size typical=5\nx = input shape=1x4x{h}x3\nw = weight shape=4x4x1x1\ny = "
+        "conv(x, w)\noutput y");
+    EXPECT_EQ(
+        std::ranges::count_if(program.steps,
+                              [](const Step &step) {
+                                  return to_text(step.problem).starts_with("conv input=1x4x?15 weight=4x4x1");
+                              }),
+        1);
 }
 
 TEST(NetworkPlacer, BuffersInUseAtOnceNeverOverlap) {

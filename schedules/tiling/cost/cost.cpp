@@ -67,6 +67,19 @@ bool spills(const Geometry &geometry, const CpuMachine &machine) {
     return (shares || lacks_addresses) && 2 * tile.m * tile.vectors() > machine.vector_registers;
 }
 
+// The share of a tile's loads that mask off padding. Where whole tiles make up a row, only their ends do.
+double share_masked(const Geometry &geometry) {
+    const ProductAxis &width = geometry.product.width;
+    if (!geometry.masks_padding()) {
+        return 0;
+    }
+    if ((geometry.masks_rows() && geometry.product.height.reads_padding) || !geometry.tiles_stay_in_rows ||
+        width.positions % geometry.patch.columns != 0) {
+        return 1;
+    }
+    return std::min(real((width.taps - 1) * width.tap_step) / real(width.taps * geometry.plan.tile.m), 1.0);
+}
+
 // The terms from here to `writing_cycles` count the cycles of one task, in one phase of one set.
 
 double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
@@ -75,8 +88,7 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double addressing = geometry.tiles_stay_in_rows ? 0 : costs.position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
-    const double masking =
-        geometry.masks_padding() ? costs.masked_load_cycles * real(tile.m * tile.vectors()) : 0;
+    const double masking = share_masked(geometry) * costs.masked_load_cycles * real(tile.m * tile.vectors());
     return (spills(geometry, machine) ? costs.register_spill_factor : 1) * real(geometry.k / tile.k_lanes) *
                share_of_taps(geometry.product) * share_unskipped(geometry) *
                (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine), machine) + masking) +

@@ -22,9 +22,15 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
                           real(forward.patches.positions());
     const double addressing =
         geometry.tiles_stay_in_runs ? 0 : costs.position_address_cycles * real(plan.tile.k);
-    const double masking = forward.masks_padding()
-                               ? costs.gradient_masking_factor * costs.masked_load_cycles * real(plan.tile.k)
-                               : 0;
+    const auto share_at_ends = [](const ProductAxis &axis) {
+        return real((axis.taps - 1) * axis.tap_step) / real(axis.positions);
+    };
+    const double masked = !forward.masks_padding() ? 0
+                          : !forward.splits_off_borders()
+                              ? 1
+                              : std::min(share_at_ends(product.height) + share_at_ends(product.width), 1.0);
+    const double masking =
+        masked * costs.gradient_masking_factor * costs.masked_load_cycles * real(plan.tile.k);
     const double step = geometry.is_staged()
                             ? multiply_cycles(as_convolution(plan), 0, machine)
                             : costs.gradient_in_place_factor *

@@ -80,12 +80,15 @@ private:
         return choices;
     }
 
-    // Masking the padding is only cheap if each row of the tile is the same tap in every tile.
+    // Masking the padding is only cheap if each row of the tile is the same tap in every tile. A window whose
+    // pixels are a multiple of half a page apart falls into two sets of L1.
     bool reads_in_place(const WeightGradientPlan &plan) const {
+        constexpr int64_t half_page_floats = 512;
         const int64_t pixel = product_.groups * greater(product_.source_channels, product_.result_channels);
         return may_read_in_place(problem_, product_, as_convolution(plan)) &&
                (plan.algorithm == Algorithm::depthwise
-                    ? product_.result_channels == 1 && plan.tile.k == plan.task.k
+                    ? product_.result_channels == 1 && plan.tile.k == plan.task.k &&
+                          pixel % half_page_floats != 0
                     : pixel < 4 * longest_run && product_.n >= plan.tile.n && !product_.depth.reads_padding);
     }
 

@@ -7,6 +7,7 @@ namespace {
 
 constexpr int64_t narrowest_lanes = 4;
 constexpr int64_t widest_tile_vectors = 4;
+constexpr int64_t few_channels = 4;
 constexpr int64_t most_tile_positions = 12;  // Each position may need an address register.
 // Lanes that run along K are added up by instructions that can reach only 16 of AVX-512's registers, and LLVM
 // then keeps the sums in those 16 throughout.
@@ -54,8 +55,12 @@ void unroll_tile(ConvolutionPlan &plan, const Contraction &product) {
     ConvolutionPlan::Tile &tile = plan.tile;
     const int64_t most = longest_loop_multiplies / (tile.m * tile.vectors());
     const int64_t run = plan.channel_run / tile.k_lanes;
-    tile.channels =
-        step_down(run <= most ? run : most / 4, 1, [&](int64_t count) { return run % count == 0; });
+    // If no loop over K were left, LLVM would load a tile's source once for all the tiles along N, and spill
+    // the tile to hold it.
+    const bool is_all_of_k =
+        plan.algorithm == Algorithm::direct && plan.block.k == plan.channel_run && run > few_channels;
+    const int64_t longest_run = is_all_of_k ? std::min(most / 4, run / 2) : run <= most ? run : most / 4;
+    tile.channels = step_down(longest_run, 1, [&](int64_t count) { return run % count == 0; });
     // With dot products, LLVM would load the next step's source early too, and spill the tile to make room.
     if (plan.arithmetic.packs_k()) {
         tile.channels = 1;

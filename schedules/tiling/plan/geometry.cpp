@@ -192,6 +192,11 @@ void Geometry::fit_n() {
 }
 
 int64_t Geometry::unrolled_channels() const {
+    // A weight gradient's innermost loop is over columns, and neighbouring columns share most of their loads.
+    constexpr int64_t sharing_columns = 4;
+    if (product.sums_positions && is_depthwise() && plan.panel.source_k == 0) {
+        return sharing_columns;
+    }
     return tiles_stay_in_rows || tactics.unroll_across_rows ? plan.tile.channels : 1;
 }
 
@@ -204,14 +209,22 @@ bool Geometry::masks_padding() const {
     return plan.panel.source_k == 0 && (product.height.reads_padding || product.width.reads_padding);
 }
 
+bool Geometry::splits_off_borders() const {
+    const bool stages_few_channels = plan.panel.source_k > 0 && !is_winograd() && !product.source_is_planar &&
+                                     !plan.is_border_pass() &&
+                                     surely(below(staged_channels(), plan.tile.lanes));
+    return product.pads_with_zeros && product.width.reads_padding && product.reads_source() &&
+           (stages_few_channels || (product.sums_positions && masks_padding()));
+}
+
 bool Geometry::skips_padding() const {
     return product.pads_with_zeros && !is_stacked() && !product.depth.is_transformed() &&
            !product.sums_positions;
 }
 
 bool Geometry::skips_rows() const {
-    return tactics.skip_padded_rows && skips_padding() && is_direct() && product.height.reads_padding &&
-           !plan.tile.unroll_rows;
+    return tactics.skip_padded_rows && skips_padding() && product.height.reads_padding &&
+           (is_direct() ? !plan.tile.unroll_rows : masks_padding() && tiles_stay_in_rows);
 }
 
 bool Geometry::skips_columns() const {

@@ -101,6 +101,10 @@ struct Geometry {
     int64_t unrolled_channels() const;
     // Whether loads must mask off the padding, as they do if the source has no panel to hold it.
     bool masks_padding() const;
+    // Whether the loop that reads a row of the source is cut in three, so that its middle tests for no
+    // padding. That pays where little else is done for each pixel: in staging very few channels, or in a
+    // weight gradient that stages nothing.
+    bool splits_off_borders() const;
 
     // In a patch of one plane, each depth tap lies either wholly in the source or wholly in zero padding.
     // Tiles then skip the taps in the padding, and the panel need not hold their zeros. If the tactics allow,
@@ -108,6 +112,8 @@ struct Geometry {
     bool skips_padding() const;
     bool skips_rows() const;
     bool skips_columns() const;
+    // A tile that lies in one row skips every row of padding, so none of them is masked.
+    bool masks_rows() const { return !(masks_padding() && skips_rows() && tiles_stay_in_rows); }
     // Whether a border pass skips the taps that meet nothing, which are about half of them.
     bool skips_border_taps() const;
 

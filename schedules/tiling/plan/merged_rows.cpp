@@ -1,5 +1,6 @@
 #include "schedules/tiling/plan/merged_rows.h"
 
+#include "problem/shapes.h"
 #include "problem/validate.h"
 
 namespace tilewright {
@@ -18,12 +19,7 @@ bool can_merge_rows(const Problem &problem) {
 
 Problem with_merged_rows(Problem problem) {
     problem.input[3] *= problem.input[4];
-    for (auto *per_axis :
-         {&problem.input, &problem.weight, &problem.stride, &problem.dilation, &problem.output_padding}) {
-        per_axis->pop_back();
-    }
-    problem.padding.pop_back();
-    return problem;
+    return without_last_axis(std::move(problem));
 }
 
 }  // namespace tilewright

@@ -38,8 +38,10 @@ WeightGradientPlan as_weight_gradient(const ConvolutionPlan &plan, int64_t parts
         refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
     }
     if (block.prefetch || block.prefetch_result || block.prefetch_tensors) {
-        refuse("block.prefetch{}=true: a weight gradient prefetches nothing",
-               block.prefetch ? "" : "_result");
+        refuse("block.prefetch{}=true: a weight gradient prefetches nothing", block.prefetch ? ""
+                                                                              : block.prefetch_result
+                                                                                  ? "_result"
+                                                                                  : "_tensors");
     }
     if (panel.weight_k != 0 || (panel.source_k != block.k && panel.source_k != 0)) {
         refuse("panel: a weight gradient has weight_k=0, and source_k=block.k or 0");

@@ -86,10 +86,29 @@ TEST_F(Tool, OnlyAResultThatOutgrowsL2IsPrefetched) {
     EXPECT_FALSE(prefetches("50x50"));
 }
 
+// This layer's weights stay in L2, so only its tensors can be what is fetched there.
+TEST_F(Tool, WinogradFetchesLargeTensorsWhileItMultiplies) {
+    succeed({"build", "conv input=1x16x200x200 weight=16x16x3x3 layout=channels_last", "--name", "k",
+             "--target", "x86-64-avx2", "--schedule", "winograd", "--emit", "stmt"});
+    const std::string statement = read_file(path("k.stmt"));
+    for (const std::string tensor : {"source", "result"}) {
+        EXPECT_TRUE(contains(
+            statement, "return_second(llvm.prefetch.p0(reinterpret<(void *)>(reinterpret<int64>(" + tensor));
+    }
+}
+
 TEST_F(Tool, DotProductsPrefetchToo) {
     succeed({"build", "conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last dtype=bf16 math=strict",
              "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});
     EXPECT_TRUE(contains(loop_with(read_file(path("k.s")), "vdpbf16ps"), "prefetcht1"));
+}
+
+TEST_F(Tool, AShortProductLeavesATileInItsRegisters) {
+    succeed({"build", "conv input=1x16x48x48 weight=64x16x1x1 layout=channels_last", "--name", "k",
+             "--target", "x86-64-avx2", "--cores", "2", "--emit", "asm"});
+    const std::string loop = loop_with(read_file(path("k.s")), "vfmadd");
+    EXPECT_TRUE(contains(loop, "vfmadd"));
+    EXPECT_FALSE(std::regex_search(loop, std::regex(R"(%ymm\d+, -?\d*\(%r[sb]p\))"))) << loop;
 }
 
 TEST_F(Tool, PrefetchingLeavesATileInItsRegisters) {

@@ -46,6 +46,10 @@ TEST(StoredFiles, OfEachKindOfPlanMeanWhatTheyDid) {
         plan.schedule = written["plan"]["schedule"];
         nlohmann::ordered_json again = to_json(plan);
         EXPECT_EQ(again.erase("tactics"), plan.algorithm_name() == "gather" ? 0 : 1);  // The file had none.
+        if (again.contains("block")) {
+            EXPECT_EQ(again["block"]["prefetch_tensors"], false);  // Nor had it this.
+            again["block"].erase("prefetch_tensors");
+        }
         EXPECT_EQ(again, written["plan"]);
         kinds.emplace(plan.index(), plan.algorithm_name());
     }
