@@ -62,7 +62,8 @@ Expr power_of_two(const Expr &exponent) {
 // x - k ln 2, for a whole k. One part of ln 2 has so few bits that its multiples are exact.
 Expr minus_multiple_of_ln2(const Expr &x, const Expr &k) {
     constexpr double coarse_ln2 = 0x1.62ep-1;
-    return ieee::subtract(x, k * like(x, coarse_ln2)) + k * like(x, coarse_ln2 - std::numbers::ln2);
+    return ieee::subtract(ieee::subtract(x, k * like(x, coarse_ln2)),
+                          k * like(x, std::numbers::ln2 - coarse_ln2));
 }
 
 // exp(x) = 2^exponent (1 + rest), for an f32 or f64 x of modest size.

@@ -129,6 +129,25 @@ TEST_P(OnTarget, NarrowsToNearestEvenAtEveryBoundary) {
     }
 }
 
+// Random data seldom leaves the first few periods of a function's range reduction.
+TEST_P(OnTarget, ExponentialsKeepTheirBoundsOverTheirWholeRange) {
+    std::string list;
+    for (const std::string step : {"exp", "sigmoid", "silu", "gelu", "erf"}) {
+        list += fmt::format("{0}: elementwise input=20000 steps={0}\n", step);
+    }
+    generate(parse_list(list, ""));
+    for (const Kernel &kernel : kernels) {
+        const Problem &problem = kernel.problem;
+        Operands operands = random_operands(problem, Fill::unit_normal, 1);
+        for (int i = 0; i < 10000; ++i) {
+            operands.source.values[i] = static_cast<float>(i - 5000) / 47;
+        }
+        const Tensor result = KernelCall(problem, load(kernel, problem), operands).fresh_result();
+        const Comparison comparison = compare(result, Reference(problem, operands), problem.dtype, Tolerance::summation);
+        EXPECT_EQ(comparison.failures, 0) << kernel.name << ": " << comparison.describe_failure();
+    }
+}
+
 INSTANTIATE_TEST_SUITE_P(Targets, OnTarget,
                          testing::Values(Platform{"x86-64", old_x86}, Platform{"x86-64-avx2", {}},
                                          Platform{"x86-64-avx512", {}}, Platform{"x86-64-zen4", {}},
