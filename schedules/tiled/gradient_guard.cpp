@@ -131,7 +131,7 @@ private:
     //   parallel for part of the patches, for set:
     //     for patch:
     //       find the magnitudes
-    //       for tile along N, for output: add to the sums   in registers
+    //       for output, for tile along N: add to the sums   in the order of the gradient's memory
     //   add up the parts in order, and decide
     void apply_schedule(const Geometry &forward) {
         const Var task("task");
@@ -146,12 +146,15 @@ private:
             .parallel(task)
             .vectorize(s_.lane)
             .never_partition_all();
-        patch_sums_.compute_at(part_sums_, n_tile_).vectorize(s_.lane);
-        for (const Var &single : {n_tile_, s_.set, s_.patch}) {
+        patch_sums_.compute_at(part_sums_, step_.x)
+            .hoist_storage(part_sums_, task)
+            .bound(n_tile_, 0, i32(forward.n_tiles))
+            .vectorize(s_.lane);
+        for (const Var &single : {s_.set, s_.patch}) {
             patch_sums_.bound_extent(single, 1);
         }
         patch_sums_.update()
-            .reorder(s_.lane, output_[0])
+            .reorder(s_.lane, output_[0], n_tile_, output_[1], output_[2], output_[3], output_[4])
             .vectorize(s_.lane)
             .unroll(output_[0])
             .never_partition_all();

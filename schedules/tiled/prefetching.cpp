@@ -50,33 +50,37 @@ struct Footprint {
           row_bytes(width.extent * layout.axes.back().stride * element_bytes(type)) {}
 };
 
-Size tiles_per_task(const Geometry &g) {
-    return g.product.points() * g.k_steps * g.n_tiles_per_task() * g.m_tiles;
+// The tiles that multiply one patch, among which the fetching is shared out.
+struct Tiles {
+    Expr index;
+    int64_t usual_count;
+};
+
+struct Tensor {
+    std::string buffer;
+    TensorLayout (&layout_of)(const Problem &);
+    Reach (&reach)(const ProductAxis &, Size);
+};
+
+Geometry at_typical_sizes(const Problem &problem, const Geometry &g) {
+    return {make_contraction(planned_as(problem), g.plan), g.plan};
 }
 
 // Gives each tile a piece of a row to fetch. The pieces' length is chosen at the problem's typical sizes.
-Expr fetching_footprint(const Expr &value, const ContractionStages &s, const Problem &problem,
-                        const Geometry &g, const std::string &buffer,
-                        TensorLayout (&layout_of)(const Problem &), Reach (&reach)(const ProductAxis &, Size),
-                        const Expr &patch) {
+void fetch_footprint(ContractionStages &s, const Problem &problem, const Geometry &g, const Tiles &tiles,
+                     const Tensor &tensor, const Expr &patch) {
     constexpr int64_t most_lines = 32;  // More at once would fill the queue of misses, and stall the tile.
-    const Problem planned = planned_as(problem);
-    const Geometry usual(make_contraction(planned, g.plan), g.plan);
-    const Footprint usual_footprint(usual, reach, layout_of(planned), problem.dtype);
-    const Size usual_pieces = greater(tiles_per_task(usual) / usual_footprint.rows, 1);
-    const int64_t lines = ceil_div(usual_footprint.row_bytes, usual_pieces * line_bytes);
-    if (layout_of(planned).is_planar() || lines > most_lines) {
-        return value;
+    const TensorLayout usual_layout = tensor.layout_of(planned_as(problem));
+    const Footprint usual(at_typical_sizes(problem, g), tensor.reach, usual_layout, problem.dtype);
+    const int64_t lines = ceil_div(usual.row_bytes, greater(tiles.usual_count / usual.rows, 1) * line_bytes);
+    if (usual_layout.is_planar() || lines > most_lines) {
+        return;
     }
 
-    const TensorLayout layout = layout_of(problem);
-    const Footprint footprint(g, reach, layout, problem.dtype);
-    const int points = i32(g.product.points());
-    const Expr n_tiles = i32(g.n_tiles_per_task());
-    const Expr tile =
-        ((s.step * points + s.phase % points) * n_tiles + s.n_tile % n_tiles) * i32(g.m_tiles) + s.m_tile;
+    const TensorLayout layout = tensor.layout_of(problem);
+    const Footprint footprint(g, tensor.reach, layout, problem.dtype);
     const Expr pieces = i32(ceil_div(footprint.row_bytes, lines * line_bytes));
-    const Expr row = min(tile / pieces, i32(footprint.rows) - 1);
+    const Expr row = min(tiles.index / pieces, i32(footprint.rows) - 1);
 
     const Position origin = patch_origin(g, patch);
     const auto index = [](const Reach &along, const Expr &position, const Expr &offset) {
@@ -89,9 +93,10 @@ Expr fetching_footprint(const Expr &value, const ContractionStages &s, const Pro
                                i64(index(footprint.height, origin.row, row % height)),
                                i64(index(footprint.width, origin.column, 0))};
     first.erase(first.begin() + 2, first.end() - problem.spatial_rank());
-    const Expr first_byte =
-        layout.offset(first) * i32(element_bytes(problem.dtype)) + tile % pieces * i32(lines * line_bytes);
-    return prefetching(value, s.lane + s.m, buffer, first_byte, i32(lines));
+    const Expr first_byte = layout.offset(first) * i32(element_bytes(problem.dtype)) +
+                            tiles.index % pieces * i32(lines * line_bytes);
+    Expr &zero = s.partial.function().definition().values().front();
+    zero = prefetching(zero, s.lane + s.m, tensor.buffer, first_byte, i32(lines));
 }
 
 }  // namespace
@@ -116,9 +121,29 @@ void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geomet
     if (!g.product.reads_source() || !problem.fusion().upsampling.empty()) {
         return;
     }
-    Expr &zero = s.partial.function().definition().values().front();
-    zero = fetching_footprint(zero, s, problem, g, "source", source_layout, source_reach, s.patch + 1);
-    zero = fetching_footprint(zero, s, problem, g, s.result.name(), result_layout, result_reach, s.patch);
+    const Geometry usual = at_typical_sizes(problem, g);
+    const int points = i32(g.product.points());
+    const Expr n_tiles = i32(g.n_tiles_per_task());
+    const Tiles tiles = {
+        ((s.step * points + s.phase % points) * n_tiles + s.n_tile % n_tiles) * i32(g.m_tiles) + s.m_tile,
+        points * usual.k_steps * usual.n_tiles_per_task() * usual.m_tiles};
+    fetch_footprint(s, problem, g, tiles, {"source", source_layout, source_reach}, s.patch + 1);
+    fetch_footprint(s, problem, g, tiles, {s.result.name(), result_layout, result_reach}, s.patch);
+}
+
+void prefetch_tensors(WeightGradientStages &s, const Problem &problem, const GradientGeometry &geometry) {
+    const Geometry &g = geometry.forward;
+    if (!g.product.reads_source()) {
+        return;
+    }
+    const GradientGeometry usual(at_typical_sizes(problem, g).product, geometry.plan);
+    const Expr n_tiles = i32(g.n_tiles_per_task());
+    const Expr m_tiles = i32(geometry.m_tiles);
+    const Tiles tiles = {(s.phase * n_tiles + s.n_tile % n_tiles) * m_tiles + s.m_tile % m_tiles,
+                         g.product.points() * usual.forward.n_tiles_per_task() * usual.m_tiles};
+    const Expr next_patch = s.patch * i32(geometry.steps) + s.step + 1;
+    fetch_footprint(s, problem, g, tiles, {"input", source_layout, source_reach}, next_patch);
+    fetch_footprint(s, problem, g, tiles, {"grad_output", result_layout, result_reach}, next_patch);
 }
 
 }  // namespace tilewright

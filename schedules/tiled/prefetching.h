@@ -4,7 +4,7 @@
 #pragma once
 
 #include "schedules/tiled/stages.h"
-#include "schedules/tiling/plan/geometry.h"
+#include "schedules/tiling/plan/gradient_geometry.h"
 
 namespace tilewright {
 
@@ -13,5 +13,8 @@ void prefetch_weights(ContractionStages &stages, const Geometry &geometry);
 // It fetches the lines that the task will store and those that the next patch will read, if their channels
 // are last.
 void prefetch_tensors(ContractionStages &stages, const Problem &problem, const Geometry &geometry);
+
+// A weight gradient fetches the next patch of both its operands.
+void prefetch_tensors(WeightGradientStages &stages, const Problem &problem, const GradientGeometry &geometry);
 
 }  // namespace tilewright

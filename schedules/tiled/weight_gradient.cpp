@@ -5,10 +5,12 @@
 // `step` runs through that round's patches.
 #include <memory>
 
+#include "schedules/passes/prefetch.h"
 #include "schedules/tiled/fused_steps.h"
 #include "schedules/tiled/gradient_view.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/phases.h"
+#include "schedules/tiled/prefetching.h"
 #include "schedules/tiled/product.h"
 #include "schedules/tiled/scheduler.h"
 #include "schedules/tiled/source_view.h"
@@ -40,7 +42,14 @@ public:
         set_dense_bounds(*input_, signature_.source);
         set_dense_bounds(*grad_output_, signature_.result);
         set_dense_bounds(*grad_weight_, signature_.weight);
+        if (plan_.step.prefetch) {
+            prefetch_tensors(s_, problem_, *geometry_);
+        }
         tilewright::schedule(s_, *geometry_);
+    }
+
+    void add_passes(Halide::Pipeline &pipeline) const override {
+        add_prefetch_passes(pipeline, as_convolution(plan_));
     }
 
 private:

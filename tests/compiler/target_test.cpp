@@ -143,7 +143,8 @@ TEST_P(OnTarget, ExponentialsKeepTheirBoundsOverTheirWholeRange) {
             operands.source.values[i] = static_cast<float>(i - 5000) / 47;
         }
         const Tensor result = KernelCall(problem, load(kernel, problem), operands).fresh_result();
-        const Comparison comparison = compare(result, Reference(problem, operands), problem.dtype, Tolerance::summation);
+        const Comparison comparison =
+            compare(result, Reference(problem, operands), problem.dtype, Tolerance::summation);
         EXPECT_EQ(comparison.failures, 0) << kernel.name << ": " << comparison.describe_failure();
     }
 }

@@ -120,12 +120,22 @@ private:
         return cheapest;
     }
 
+    // A prefetch takes whole rows of pixels, so the task must use most of their channels.
+    bool repays_prefetching(const WeightGradientPlan &plan) const {
+        const Size used = plan.task.k / product_.window_taps() + plan.task.n;
+        const Size channels =
+            product_.groups * (product_.depth.taps * product_.source_channels + product_.result_channels);
+        return plan.step.is_staged && plan.algorithm != Algorithm::depthwise && 2 * used >= channels &&
+               f32_bytes * product_.result_elements() > machine_.l2_bytes;
+    }
+
     // The positions are split only as far as it takes to give each core an equal share.
     PricedGradient split_among_cores(WeightGradientPlan plan, const Patch &patch) const {
         // A plan with too much scratch is penalised and not dropped, in case none fits.
         constexpr double oversize_penalty = 1e3;
         plan.step.patch = patch;
         plan.task.parts = 1;
+        plan.step.prefetch = repays_prefetching(plan);
         const GradientGeometry whole(product_, plan);
         const auto priced = [&](const GradientGeometry &geometry) {
             const double excess = static_cast<double>(geometry.scratch_bytes()) / most_planned_scratch_bytes;

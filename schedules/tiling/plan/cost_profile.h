@@ -146,7 +146,7 @@ struct CostProfile {
     // Operands that outgrow the shared cache arrive at this rate.
     double gradient_memory_bytes_per_cycle = 8;
     // Winograd's guard reads both operands once more, and takes this long for each vector of them.
-    double gradient_guard_cycles = 1;
+    double gradient_guard_cycles = 10;
     // A Winograd plan must win by this factor, since its estimate is less sure.
     double gradient_winograd_factor = 1;
 

@@ -15,7 +15,8 @@ ConvolutionPlan as_convolution(const WeightGradientPlan &plan) {
     levels.transform = plan.transform;
     levels.task = {.patch = step.patch, .n = task.n};
     levels.panel = {.m = positions, .n = task.n, .source_k = step.is_staged ? task.k : 0};
-    levels.block = {.m = positions, .n = task.n, .k = task.k, .order = step.order};
+    levels.block = {
+        .m = positions, .n = task.n, .k = task.k, .order = step.order, .prefetch_tensors = step.prefetch};
     levels.tile = {.m = tile.k, .n = tile.n, .lanes = tile.lanes};
     if (plan.tactics) {
         levels.tactics = {.transpose_source = plan.tactics->transpose_source,
@@ -37,11 +38,9 @@ WeightGradientPlan as_weight_gradient(const ConvolutionPlan &plan, int64_t parts
     if (tile.k_lanes != 1 || tile.channels != 1 || tile.unroll_columns || tile.unroll_rows) {
         refuse("tile: a weight gradient has no lanes along K, and unrolls only the tile itself");
     }
-    if (block.prefetch || block.prefetch_result || block.prefetch_tensors) {
-        refuse("block.prefetch{}=true: a weight gradient prefetches nothing", block.prefetch ? ""
-                                                                              : block.prefetch_result
-                                                                                  ? "_result"
-                                                                                  : "_tensors");
+    if (block.prefetch || block.prefetch_result) {
+        refuse("block.prefetch{}=true: a weight gradient takes only block.prefetch_tensors",
+               block.prefetch ? "" : "_result");
     }
     if (panel.weight_k != 0 || (panel.source_k != block.k && panel.source_k != 0)) {
         refuse("panel: a weight gradient has weight_k=0, and source_k=block.k or 0");
@@ -51,7 +50,10 @@ WeightGradientPlan as_weight_gradient(const ConvolutionPlan &plan, int64_t parts
             .channel_run = plan.channel_run,
             .transform = plan.transform,
             .task = {.k = block.k, .n = task.n, .parts = parts},
-            .step = {.patch = task.patch, .is_staged = panel.source_k > 0, .order = block.order},
+            .step = {.patch = task.patch,
+                     .is_staged = panel.source_k > 0,
+                     .order = block.order,
+                     .prefetch = block.prefetch_tensors},
             .tile = {.k = tile.m, .n = tile.n, .lanes = tile.lanes}};
 }
 

@@ -32,6 +32,7 @@ struct WeightGradientPlan {
         Patch patch;
         bool is_staged = false;        // Both operands are copied to scratch, instead of being read in place.
         Order order = Order::m_first;  // With `m_first`, tiles advance along K before they do along N.
+        bool prefetch = false;         // The tiles fetch the next patch of both operands.
         bool operator==(const Step &) const = default;
     } step;
 
