@@ -23,7 +23,13 @@ AxisPhase::AxisPhase(const ProductAxis &axis, const Expr &phase)
 
 Expr AxisPhase::has_tap(const Expr &tap) const {
     if (taps_) {
-        return taps_->has_tap(tap);
+        // If a phase may have no tap at all, the test can single out another. Halide would then read the
+        // source's panel at that constant, and widen the panel to reach it. It learns nothing from a count of
+        // bits, which LLVM removes.
+        const bool may_have_none =
+            may_be(below(axis_.kernel, axis_.result_step)) || !gcd(axis_.result_step, axis_.dilation).is(1);
+        return may_have_none ? popcount(Halide::cast<uint32_t>(taps_->has_tap(tap))) != 0
+                             : taps_->has_tap(tap);
     }
     // A transform splits a strided window into dense ones of equal length, which may reach past the kernel.
     return axis_.is_transformed() && may_be(axis_.kernel % axis_.taps) ? tap < i32(axis_.kernel)

@@ -13,7 +13,7 @@ import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
 
-from onnx_models import as_list, loaded
+from onnx_models import as_list, assert_agrees, loaded
 from tilewright.onnx.importer.files import network_text
 from tilewright.onnx.importer.model import Model
 from tilewright.onnx.importer.network import import_network
@@ -38,6 +38,12 @@ REASONS = {
     "training": "training mode",
     "a max pool's indices": "only its first",
 }
+
+# ONNX Runtime does not give what these cases expect, and we follow it. docs/networks.md says how they differ.
+DISPUTED = (
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    "test_logsoftmax_small_log_probability_float32",
+)
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -98,7 +104,11 @@ def test_each_refusal_has_a_known_reason():
 )
 def test_backend_case(case, tmp_path):
     model, inputs = prepared(case)
-    results = as_list(loaded(model, tmp_path, math="strict")(*inputs))
+    network = loaded(model, tmp_path, math="strict")
+    if case.name.startswith(DISPUTED):
+        assert_agrees(network, model, {model.graph.input[0].name: inputs[0]}, share=1e-6)
+        return
+    results = as_list(network(*inputs))
     for found, expected in zip(results, map(array_of, case.data_sets[0][1]), strict=True):
         found = found.view(expected.dtype) if expected.dtype.name == "bfloat16" else found
         assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
