@@ -29,7 +29,7 @@ Expr add_bias(const Expr &sum, const Expr &bias) {
 // negative numbers run from the least up to minus infinity, with their NaNs above.
 Expr activate(const Expr &sum, const Problem &problem) {
     const Expr is_negative = reinterpret<int32_t>(sum) <= std::bit_cast<int32_t>(-INFINITY);
-    const Expr rectified = ieee::choose(is_negative, 0.0F, sum);
+    Expr rectified = ieee::choose(is_negative, 0.0F, sum);
     switch (problem.activation) {
     case Activation::none: break;
     case Activation::relu: return rectified;

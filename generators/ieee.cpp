@@ -29,6 +29,12 @@ Expr infinity_bits(const Expr &x) {
                                  : Expr(std::bit_cast<int64_t>(double{INFINITY}));
 }
 
+// It knows a zero of either sign, as `constant` spells it.
+bool is_constant_zero(const Expr &x) {
+    const auto *spelled = x.as<Halide::Internal::Reinterpret>();
+    return spelled != nullptr && (is_const(spelled->value, 0) || is_const(spelled->value, INT32_MIN));
+}
+
 }  // namespace
 
 Expr add(const Expr &a, const Expr &b) {
@@ -39,8 +45,12 @@ Expr subtract(const Expr &a, const Expr &b) {
     return intrinsic(a.type(), Call::strict_sub, a, b);
 }
 
+// LLVM takes the result of Halide's own arithmetic to be finite, and would fold its product with a zero.
 Expr multiply(const Expr &a, const Expr &b) {
-    return intrinsic(a.type(), Call::strict_mul, a, b);
+    const Expr product = intrinsic(a.type(), Call::strict_mul, a, b);
+    return is_constant_zero(a) || is_constant_zero(b)
+               ? choose(ieee::is_finite(a) && ieee::is_finite(b), product, constant(NAN))
+               : product;
 }
 
 Expr divide(const Expr &a, const Expr &b) {

@@ -141,7 +141,8 @@ Expr one_plus_exp_of_minus(const Expr &x) {
     const Expr shifted = held * -std::numbers::log2e_v<float> + shift;
     const Expr r = minus_multiple_of_ln2(held, ieee::subtract(shift, shifted));
     const Expr power = reinterpret<float>(reinterpret<uint32_t>(shifted) << f32_fraction);
-    return series(r, fit.size(), [&](int n) { return alternating(n) * fit[n]; }) * power + 1;
+    return ieee::add(
+        ieee::multiply(series(r, fit.size(), [&](int n) { return alternating(n) * fit[n]; }), power), 1.0F);
 }
 
 Expr unless_nan(const Expr &x, const Expr &value) {

@@ -36,7 +36,7 @@ std::optional<Shape> upsampling_of(const Graph &graph, const Node &node) {
         const bool repeats = kind == MapKind::nearest && divisor == factor * scale && offset >= 0 &&
                              offset < scale &&
                              same({graph[node.inputs[0]].shape[axis] * factor}, {node.shape[axis]});
-        if (!(kind == MapKind::same || repeats) || (axis < 2 && factor != 1)) {
+        if ((kind != MapKind::same && !repeats) || (axis < 2 && factor != 1)) {
             return std::nullopt;
         }
         factors.push_back(factor);

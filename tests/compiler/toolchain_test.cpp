@@ -1,4 +1,6 @@
 // Libraries are built with other compilers, linkers and C libraries than ours, and on stricter hosts.
+#include <fmt/format.h>
+
 #include "tests/tool.h"
 
 namespace tilewright {

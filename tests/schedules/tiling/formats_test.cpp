@@ -47,7 +47,7 @@ TEST(StoredFiles, OfEachKindOfPlanMeanWhatTheyDid) {
         nlohmann::ordered_json again = to_json(plan);
         EXPECT_EQ(again.erase("tactics"), plan.algorithm_name() == "gather" ? 0 : 1);  // The file had none.
         if (again.contains("block")) {
-            EXPECT_EQ(again["block"]["prefetch_tensors"], false);  // Nor had it this.
+            EXPECT_FALSE(again["block"].value("prefetch_tensors", false));  // Nor had it this.
             again["block"].erase("prefetch_tensors");
         }
         EXPECT_EQ(again, written["plan"]);

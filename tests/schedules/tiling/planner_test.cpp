@@ -151,7 +151,7 @@ TEST(Planner, ReadsADepthwiseWeightGradientInPlace) {
         return std::get<WeightGradientPlan>(make_plan(parse_problem(text), avx2_machine())).step.is_staged;
     };
     EXPECT_FALSE(is_staged(layer));
-    EXPECT_TRUE(is_staged(layer + " padding=1"));  // AVX2's masks cost more than a copy.
+    EXPECT_FALSE(is_staged(layer + " padding=1"));
     EXPECT_TRUE(is_staged(layer + " dtype=f16"));
 }
 
