@@ -1,9 +1,11 @@
 """Times whole models, accelerated and in eager PyTorch, and prints JSON lines as main.cpp does."""
 
 import argparse
+import contextlib
 import copy
 import json
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -105,7 +107,8 @@ def frozen_contestants(model: nn.Module, source: Tensor, folder: Path) -> dict[s
 def measure(name: str, arguments: argparse.Namespace) -> None:
     torch.manual_seed(0)
     make, use = CASES[name]
-    model, source, labels = make()
+    with contextlib.redirect_stdout(sys.stderr):  # Some models print as they are made.
+        model, source, labels = make()
     formats = {4: torch.channels_last, 5: torch.channels_last_3d}
     last = formats.get(source.dim(), torch.contiguous_format)
 

@@ -225,9 +225,12 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                                    : multiplying + staging_cycles(geometry, costs) +
                                                          fetch_cycles(geometry, machine)) +
                            store_cycles(geometry, costs) + short_run_cycles(geometry, costs);
+    const double writing = writing_cycles(geometry, costs);
+    const double unhidden =
+        product * costs.unhidden_work_share +
+        (geometry.is_winograd() ? std::min(product, writing) * costs.unhidden_winograd_share : 0);
     const double task =
-        (std::max(product, writing_cycles(geometry, costs)) + product * costs.unhidden_work_share) *
-        real(geometry.product.phases()) * real(plan.task.sets);
+        (std::max(product, writing) + unhidden) * real(geometry.product.phases()) * real(plan.task.sets);
     const double cycles =
         std::hypot(until_the_last_core(task, geometry.tasks(), machine), cold_cycles(geometry, machine)) +
         border_cycles(geometry.product, machine) + scan_cycles(geometry, machine);

@@ -60,8 +60,12 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
                                 real(product.height.positions * product.width.positions) *
                                 real(plan.transform.positions() * product.groups *
                                      (product.source_channels + product.result_channels));
-    const double fetched =
-        real(f32_bytes) * (gradients + pixels / points * real(plan.transform.positions() * pixel));
+    // Cache lines come in pairs, however few of their channels a depthwise task takes.
+    const double overfetch = forward.is_depthwise() && !product.source_is_planar
+                                 ? std::max(real(lesser(2 * line_floats, product.n)) / real(plan.task.n), 1.0)
+                                 : 1;
+    const double fetched = overfetch * real(f32_bytes) *
+                           (gradients + pixels / points * real(plan.transform.positions() * pixel));
     const double held = real(geometry.panel_bytes() + geometry.sums_bytes());
     const double spilled =
         std::clamp(held / (costs.gradient_l2_share * real(machine.l2_bytes)) - 1, 0.0, 1.0);

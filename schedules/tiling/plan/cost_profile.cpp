@@ -35,6 +35,7 @@ std::span<const CostField> cost_fields() {
         {"written_bytes_per_cycle", &CostProfile::written_bytes_per_cycle},
         {"cold_bytes_per_cycle", &CostProfile::cold_bytes_per_cycle},
         {"unhidden_work_share", &CostProfile::unhidden_work_share},
+        {"unhidden_winograd_share", &CostProfile::unhidden_winograd_share},
         {"task_entry_cycles", &CostProfile::task_entry_cycles},
         {"straggling_tasks", &CostProfile::straggling_tasks},
         {"merged_rows_factor", &CostProfile::merged_rows_factor},

@@ -79,6 +79,9 @@ struct CostProfile {
     double cold_bytes_per_cycle = 3.7;
     // This share of a task's work does not overlap with writing its result.
     double unhidden_work_share = 0.0625;
+    // Winograd stores in bursts, so this share of its work or of its writing, whichever is less, is added
+    // too.
+    double unhidden_winograd_share = 0.25;
 
     // --- Tasks.
 
