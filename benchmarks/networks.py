@@ -3,6 +3,7 @@
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -157,6 +158,11 @@ def main() -> None:
     parser.add_argument("--threads", required=True)
     parser.add_argument("--rounds", type=int, required=True)
     arguments = parser.parse_args()
+    if arguments.dtype == "bf16" and "BF16" not in openvino.Core().get_property(
+        "CPU", "OPTIMIZATION_CAPABILITIES"
+    ):
+        print("OpenVINO has no bf16 on this CPU, so there is nothing to compare with", file=sys.stderr)
+        return
     for name in arguments.list.read_text().split():
         path = arguments.models / f"{name}.onnx"
         with tempfile.TemporaryDirectory() as folder:

@@ -133,7 +133,9 @@ def bench(arguments: argparse.Namespace) -> None:
     results = {}
     for suite in SUITES:
         if re.search(arguments.suites, suite.name) and (text := list_text(suite, arguments.layers)):
-            results[suite] = measure(suite, text, arguments)
+            if not (measurements := measure(suite, text, arguments)):
+                continue
+            results[suite] = measurements
             if arguments.layers == ".":
                 (RESULTS / f"{suite.name}.json").write_text(json.dumps([m.record for m in results[suite]]))
     for suite, measurements in results.items():

@@ -79,17 +79,13 @@ def timed_cell(m: Measurement) -> str:
     return f"{1e3 * m.figure('seconds'):.{0 if m.figure('seconds') > 0.1 else 1}f} ms, **{m.speed():.2f}x**"
 
 
-def network_table(single: list[Measurement], narrow: list[Measurement]) -> str:
+def network_table(measurements: list[Measurement]) -> str:
     def row(name: str, own: list[Measurement]) -> list[str]:
-        in_bf16 = by_name(narrow)[name]
-        errors = in_bf16[0].figure("error"), in_bf16[0].record["peers"]["OpenVINO"]["error"]
-        return [name, *map(timed_cell, own + in_bf16), "{:.1e}, {:.1e}".format(*errors)]
+        errors = own[0].figure("error"), own[0].record["peers"]["OpenVINO"]["error"]
+        return [name, *map(timed_cell, own), "{:.1e}, {:.1e}".format(*errors)]
 
-    headers = [f"{dtype}, {threads}" for dtype in ("f32", "bf16") for threads in thread_headers(single)]
-    return table(
-        ["network", *headers, "bf16 errors: ours, OpenVINO's"],
-        (row(*item) for item in by_name(single).items()),
-    )
+    header = ["network", *thread_headers(measurements), "errors: ours, OpenVINO's"]
+    return table(header, (row(*item) for item in by_name(measurements).items()))
 
 
 def shipping_table(measurements: list[Measurement]) -> str:

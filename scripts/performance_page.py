@@ -111,14 +111,18 @@ class Figures:
 
     @property
     def networks(self) -> dict[str, Any]:
-        single, narrow = self._of(Kind.NETWORKS).values()
+        single = flattened(self._of(Kind.NETWORKS))
         return single[0].record | {
             "f32": spread_table(tables.by_group(single)),
-            "bf16": spread_table(tables.by_group(narrow)),
-            "each": tables.network_table(single, narrow),
+            "each": tables.network_table(single),
             "shipping": tables.shipping_table(single),
             "dynamic": tables.variant_table(single, {"open_extents": "cpu"}),
         }
+
+    @property
+    def bf16_networks(self) -> str:
+        narrow = flattened(self._of(Kind.NETWORKS_IN_BF16))
+        return f"{spread_table(tables.by_group(narrow))}\n{tables.network_table(narrow)}"
 
     @property
     def simulation(self) -> str:

@@ -9,6 +9,7 @@ class Kind(Enum):
     """What a suite's kernels are timed beside, and so where the page shows them."""
 
     NETWORKS = auto()
+    NETWORKS_IN_BF16 = auto()
     SIMULATED = auto()
     ONEDNN = auto()
     ONEDNN_IN_BF16 = auto()
@@ -33,7 +34,7 @@ class Suite:
 
     @property
     def has_models(self) -> bool:
-        return self.kind in (Kind.NETWORKS, Kind.SIMULATED, Kind.WHOLE_MODELS)
+        return self.kind in (Kind.NETWORKS, Kind.NETWORKS_IN_BF16, Kind.SIMULATED, Kind.WHOLE_MODELS)
 
 
 LAST = "layout=channels_last"
@@ -66,7 +67,7 @@ FORWARD = CONVOLUTIONS[:3]
 
 SUITES = [
     Suite("networks", "networks", Kind.NETWORKS, NETWORKS, ""),
-    Suite("networks_bf16", "networks in bf16", Kind.NETWORKS, NETWORKS, "--dtype=bf16"),
+    Suite("networks_bf16", "networks in bf16", Kind.NETWORKS_IN_BF16, NETWORKS, "--dtype=bf16"),
     Suite("more_cores", "simulated", Kind.SIMULATED, NETWORKS, "--simulate=8,16,64"),
     *CONVOLUTIONS,
     *(
