@@ -30,7 +30,14 @@ Halide::Type buffer_type(DataType type) {
 
 Expr to_f32(const Expr &stored, DataType type, const Halide::Target &target) {
     if (is_floating(type)) {
-        return widen(stored, type, target);
+        const Expr wide = widen(stored, type, target);
+        if (type != DataType::f16) {
+            return wide;
+        }
+        // LLVM takes the result of a conversion to be finite, and would fold the steps' tests. Setting the
+        // sign bit again changes nothing, but hides where the value came from.
+        const Expr sign = Halide::cast<uint32_t>(stored) >> 15 << 31;
+        return Halide::reinterpret<float>(Halide::reinterpret<uint32_t>(wide) | sign);
     }
     return Halide::cast<float>(type == DataType::boolean ? min(stored, 1)
                                                          : reinterpret(integer_type(type), stored));

@@ -63,7 +63,7 @@ ReadElement source_reader(const Problem &problem, const Load &load, const Halide
         if (fusion.input_chain.empty()) {
             return stored;
         }
-        return narrow(after_chain(fusion.input_chain, widen(stored, problem.dtype, target),
+        return narrow(after_chain(fusion.input_chain, to_f32(stored, problem.dtype, target),
                                   Dimensions(problem).source, problem.layout, {at}, operands, target),
                       problem.dtype, target);
     };

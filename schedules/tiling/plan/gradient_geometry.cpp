@@ -108,8 +108,10 @@ BiasSum::BiasSum(const Problem &problem, const WeightGradientPlan &plan) : lanes
     const Sizes output = Dimensions(problem).output;
     images = output[0];
     positions = product_of({output.begin() + 2, output.end()});
-    // Halide would take a lone vector's masked lanes to be read.
-    lanes = positions.is_known() ? lesser(lanes, positions) : Size(lanes);
+    // Halide would take a lone vector's masked lanes to be read, and it can mask only a power of two of them.
+    while (surely(below(positions, lanes))) {
+        lanes /= 2;
+    }
     part_positions = even_size(
         positions, greater(ceil_div(positions, ceil_div(most_parts, images)), least_part_positions), lanes);
     image_parts = ceil_div(positions, part_positions);
