@@ -311,12 +311,21 @@ private:
         return funcs;
     }
 
+    // Halide takes any Func that it loads from to be aligned for vectors, as its own allocations are. Naming
+    // the output's buffer in the load tells it that the memory is the caller's.
+    Expr stored_result(const BufferIndex &place) const {
+        using Halide::Internal::Call;
+        const Halide::Internal::Function result = Func(*result_).function();
+        return Call::make(result_->type(), result.name(), place, Call::Halide, result.get_contents(), 0, {},
+                          result.output_buffers().front());
+    }
+
     // A marked output makes NaN of its group's moments, and the fallback pass replaces only those.
     void store_moments(const Moments &wanted) {
         const MomentStages &stages =
             s_.moments.emplace(define_moments(wanted, geometry(), [&](const ElementIndex &at) {
                 return widen(
-                    (*result_)(result_element(result_layout(problem_), product().result_channels, {at})),
+                    stored_result(result_element(result_layout(problem_), product().result_channels, {at})),
                     problem_.dtype, get_target());
             }));
         const std::vector<Halide::Var> index = stages.moments.args();
