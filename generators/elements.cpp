@@ -30,7 +30,7 @@ Halide::Type buffer_type(DataType type) {
 
 Expr to_f32(const Expr &stored, DataType type, const Halide::Target &target) {
     if (is_floating(type)) {
-        const Expr wide = widen(stored, type, target);
+        Expr wide = widen(stored, type, target);
         if (type != DataType::f16) {
             return wide;
         }
