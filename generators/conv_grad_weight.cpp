@@ -10,6 +10,7 @@
 // they are added in f64.
 #include "generators/coordinates.h"
 #include "generators/definitions.h"
+#include "generators/ieee.h"
 #include "generators/numerics.h"
 #include "generators/padding.h"
 
@@ -40,7 +41,7 @@ SumOfProducts conv_grad_weight(const Problem &problem, const Func &input, const 
     sum(at(k, i, c)) += source(at(tap, group_start + i, r.index)) * gradient(at(r.point, c, r.index));
 
     Func grad_weight("grad_weight");
-    grad_weight(at(k, i, c)) = rounded(cast<float>(sum(at(k, i, c))), problem.dtype);
+    grad_weight(at(k, i, c)) = rounded(ieee::to_single(sum(at(k, i, c))), problem.dtype);
     return {source, gradient, sum, r.domain, grad_weight, grad_weight};
 }
 
@@ -51,7 +52,7 @@ Func conv_grad_bias(const Problem &problem, const Func &grad_output) {
 
     const Expr total = sum(r.domain, cast<double>(widened(grad_output(at(r.point, c, r.index)))));
     Func grad_bias("grad_bias");
-    grad_bias(c) = rounded(cast<float>(total), problem.bias_type());
+    grad_bias(c) = rounded(ieee::to_single(total), problem.bias_type());
     return grad_bias;
 }
 

@@ -12,16 +12,19 @@ Expr intrinsic(Halide::Type type, Call::IntrinsicOp op, const Expr &a, const Exp
     return Call::make(type, op, {a, b}, Call::PureIntrinsic);
 }
 
+// Bits are unsigned. Halide would turn a widened bf16's signed bits into a cast that overflows, take that
+// never to happen, and "prove" tests of them in any loop that it trims.
 Expr bits(const Expr &x) {
-    return reinterpret(Halide::Int(x.type().bits()), x);
-}
-
-Expr magnitude_bits(const Expr &x) {
-    return bits(x) & Halide::Int(x.type().bits()).max();
+    return reinterpret(Halide::UInt(x.type().bits()), x);
 }
 
 Expr sign_mask(const Expr &x) {
-    return Halide::Int(x.type().bits()).min();
+    return Halide::Internal::make_const(bits(x).type(), uint64_t{1} << (x.type().bits() - 1));
+}
+
+// Without the sign they fit a signed integer, which x86 compares in one instruction.
+Expr magnitude_bits(const Expr &x) {
+    return cast(Halide::Int(x.type().bits()), bits(x) & ~sign_mask(x));
 }
 
 Expr infinity_bits(const Expr &x) {
@@ -82,6 +85,13 @@ Expr bounded(const Expr &x, const Expr &least, const Expr &most) {
     return intrinsic(x.type(), Call::strict_min, intrinsic(x.type(), Call::strict_max, x, least), most);
 }
 
+// LLVM would merge this rounding with a later one to f16, and leave the two to a function of libgcc. Setting
+// the sign bit again changes nothing, but hides where the value came from.
+Expr to_single(const Expr &x) {
+    return Halide::reinterpret<float>(bits(Halide::cast<float>(x)) | Halide::cast<uint32_t>(bits(x) >> 63)
+                                                                         << 31);
+}
+
 Expr constant(float value) {
     return std::isfinite(value) && value != 0 ? Expr(value)
                                               : Halide::reinterpret<float>(std::bit_cast<int32_t>(value));
@@ -104,7 +114,7 @@ Expr is_zero(const Expr &x) {
 }
 
 Expr has_sign_bit(const Expr &x) {
-    return bits(x) < 0;
+    return bits(x) >= sign_mask(x);
 }
 
 Expr magnitude(const Expr &x) {

@@ -25,7 +25,8 @@ Expr minimum(const Expr &a, const Expr &b);
 // This is faster than those two, but it may lose a NaN.
 Expr bounded(const Expr &x, const Expr &least, const Expr &most);
 
-Expr constant(float value);  // It may be NaN or infinite.
+Expr to_single(const Expr &x);  // It rounds an f64 to f32.
+Expr constant(float value);     // It may be NaN or infinite.
 Expr choose(const Expr &condition, const Expr &if_true, const Expr &if_false);
 
 Expr is_nan(const Expr &x);

@@ -7,6 +7,7 @@
 // its own terms, so no two threads ever add to the same element.
 #include "generators/coordinates.h"
 #include "generators/definitions.h"
+#include "generators/ieee.h"
 #include "generators/numerics.h"
 #include "generators/padding.h"
 
@@ -28,7 +29,7 @@ Func pad_grad(const Problem &problem, const Func &grad_output) {
     sum(x) += cast<double>(select(copies.exists(x, r.point), gradient, 0.0F));
 
     Func grad_input("grad_input");
-    grad_input(x) = rounded(cast<float>(sum(x)), problem.dtype);
+    grad_input(x) = rounded(ieee::to_single(sum(x)), problem.dtype);
     return grad_input;
 }
 

@@ -72,7 +72,7 @@ ReduceDefinition finished_by(const Fold &fold, Value value) {
 }
 
 Expr inverse_root(const Expr &x, float epsilon) {
-    return cast<float>(ieee::divide(f64(1), ieee::sqrt(ieee::add(x, f64(epsilon)))));
+    return ieee::to_single(ieee::divide(f64(1), ieee::sqrt(ieee::add(x, f64(epsilon)))));
 }
 
 ReduceDefinition moments(float epsilon) {
@@ -83,7 +83,7 @@ ReduceDefinition moments(float epsilon) {
     const auto finish = [=](const FoldState &total, const Expr &centre, const Expr &count) {
         const Expr mean_distance = ieee::divide(total[0], f64(count));
         const Expr variance = ieee::subtract(ieee::divide(total[1], f64(count)), square(mean_distance));
-        return FoldState{cast<float>(ieee::add(f64(finite_or_zero(centre)), mean_distance)),
+        return FoldState{ieee::to_single(ieee::add(f64(finite_or_zero(centre)), mean_distance)),
                          inverse_root(ieee::maximum(variance, f64(0)), epsilon)};
     };
     return {Centre::first_element, fold_with(ieee::add, {f64(0), f64(0)}, terms), finish};
@@ -96,7 +96,7 @@ ReduceDefinition exponentials(bool takes_logarithm) {
         return FoldState{f64(transcendental::exp(ieee::subtract(x, shift(centre))))};
     };
     const auto finish = [=](const FoldState &total, const Expr &centre, const Expr & /*count*/) {
-        const Expr sum = cast<float>(total[0]);
+        const Expr sum = ieee::to_single(total[0]);
         return takes_logarithm ? FoldState{ieee::add(shift(centre), transcendental::log(sum))}
                                : FoldState{centre, sum};
     };
@@ -118,7 +118,7 @@ FoldState moments_about(const Expr &centre, const FoldState &state, const Expr &
 
 ReduceDefinition definition_of(const Reduce &reduce) {
     const auto as_it_is = [](const Expr &total, const Expr & /*count*/) { return total; };
-    const auto rounded = [](const Expr &total, const Expr & /*count*/) { return cast<float>(total); };
+    const auto rounded = [](const Expr &total, const Expr & /*count*/) { return ieee::to_single(total); };
     const Fold sum = sum_of(f64);
     const Fold sum_of_squares = sum_of(square);
 
@@ -126,7 +126,7 @@ ReduceDefinition definition_of(const Reduce &reduce) {
     case Reduce::sum: return finished_by(sum, rounded);
     case Reduce::mean:
         return finished_by(sum, [](const Expr &total, const Expr &count) {
-            return cast<float>(ieee::divide(total, count));
+            return ieee::to_single(ieee::divide(total, count));
         });
     case Reduce::product:
         return finished_by(fold_with(ieee::multiply, {f64(1)},
@@ -136,12 +136,13 @@ ReduceDefinition definition_of(const Reduce &reduce) {
     case Reduce::min: return finished_by(extreme_fold(false), as_it_is);
     case Reduce::l1: return finished_by(sum_of(ieee::magnitude), rounded);
     case Reduce::l2:
-        return finished_by(sum_of_squares,
-                           [](const Expr &total, const Expr &) { return cast<float>(ieee::sqrt(total)); });
+        return finished_by(sum_of_squares, [](const Expr &total, const Expr &) {
+            return ieee::to_single(ieee::sqrt(total));
+        });
     case Reduce::sum_square: return finished_by(sum_of_squares, rounded);
     case Reduce::log_sum:
         return finished_by(
-            sum, [](const Expr &total, const Expr &) { return transcendental::log(cast<float>(total)); });
+            sum, [](const Expr &total, const Expr &) { return transcendental::log(ieee::to_single(total)); });
     case Reduce::argmax: return finished_by(search_fold(true, false), as_it_is);
     case Reduce::argmin: return finished_by(search_fold(false, false), as_it_is);
     case Reduce::argmax_last: return finished_by(search_fold(true, true), as_it_is);

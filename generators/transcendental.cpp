@@ -98,8 +98,8 @@ Expr log_of_ratio(const Expr &s, int terms) {
 // The logarithm of a positive, finite f32, worked out in `type`.
 Expr log_of_positive(const Expr &x, Halide::Type type) {
     constexpr int root_of_half = 0x3f3504f3;
-    const Expr is_subnormal = reinterpret<int>(x) < (1 << f32_fraction);
-    const Expr bits = reinterpret<int>(choose(is_subnormal, ieee::multiply(x, 0x1p23F), x));
+    const Expr is_subnormal = reinterpret<uint32_t>(x) < (1 << f32_fraction);
+    const Expr bits = reinterpret<int>(choose(is_subnormal, ieee::multiply(x, 0x1p23F), ieee::magnitude(x)));
     const Expr exponent = (bits - root_of_half) >> f32_fraction;
     const Expr near_one = cast(type, reinterpret<float>(bits - (exponent << f32_fraction)));
     const Expr one = like(near_one, 1);

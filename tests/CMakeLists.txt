@@ -87,6 +87,7 @@ tilewright_tests(tilewright_tests
     schedules/passes/buffer_aliasing_test.cpp
     schedules/passes/prefetch_test.cpp
     schedules/tiled/dot_test.cpp
+    schedules/tiled/fallback_test.cpp
     schedules/tiled/kernel_test.cpp
     schedules/tiled/statement_test.cpp
     compiler/interface_test.cpp

@@ -136,6 +136,12 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
     for (const auto &[path, text] : listed) {
         write_file(path, text);
     }
+} catch (const Halide::InternalError &error) {
+    throw std::runtime_error(
+        fmt::format("Halide's compiler failed internally, and with HL_DEBUG_CODEGEN=1 it says where. Another "
+                    "schedule may "
+                    "work. {}",
+                    error.what()));
 } catch (const Halide::Error &error) {
     throw std::runtime_error(error.what());
 }

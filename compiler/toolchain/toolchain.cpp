@@ -39,20 +39,18 @@ void Toolchain::compile(const std::string &source) const {
                   "-fno-fast-math", "-fdebug-prefix-map=" + canonical(folder_).string() + "=.", source});
 }
 
-// Returns the objects' names.
-std::vector<std::string> Toolchain::compile_runtime() const {
-    write_embedded(runtime_files(), folder_);
-    const std::string recipe = "runtime " + programs_.compiler_identity;
-    Bundle objects = cache_.find(recipe).value_or(Bundle{});
+// Returns the objects' names. `recipe` tells these sources from any others in the cache.
+std::vector<std::string> Toolchain::compile_cached(const std::vector<std::string> &sources,
+                                                   const Cache &cache, const std::string &recipe) const {
+    const std::string key = fmt::format("{}\n{}", programs_.compiler_identity, recipe);
+    Bundle objects = cache.find(key).value_or(Bundle{});
     if (objects.empty()) {
-        for (const EmbeddedFile &file : runtime_files()) {
-            if (file.path.ends_with(".c")) {
-                compile(std::string(file.path));
-                objects[object_name(file.path)] = read_file(folder_ / object_name(file.path));
-            }
+        for (const std::string &source : sources) {
+            compile(source);
+            objects[object_name(source)] = read_file(folder_ / object_name(source));
         }
-        cache_.keep(recipe, objects);
-        cache_.trim();
+        cache.keep(key, objects);
+        cache.trim();
     }
     std::vector<std::string> names;
     for (const auto &[name, bytes] : objects) {
@@ -61,20 +59,22 @@ std::vector<std::string> Toolchain::compile_runtime() const {
     return names;
 }
 
+std::vector<std::string> Toolchain::compile_runtime() const {
+    write_embedded(runtime_files(), folder_);
+    std::vector<std::string> sources;
+    for (const EmbeddedFile &file : runtime_files()) {
+        if (file.path.ends_with(".c")) {
+            sources.emplace_back(file.path);
+        }
+    }
+    return compile_cached(sources, cache_, "runtime");
+}
+
 // A network's wrapper takes about a second, which is much of a build that has nothing else to generate.
 void Toolchain::compile_wrapper(const std::string &wrapper, const std::string &header) const {
     constexpr size_t least_cached_bytes = 64 << 10;
     const std::string text = read_file(folder_ / header) + read_file(folder_ / wrapper);
-    const Cache cache = text.size() < least_cached_bytes ? Cache() : cache_;
-    const std::string recipe = fmt::format("wrapper {}\n{}", programs_.compiler_identity, text);
-    const std::string object = object_name(wrapper);
-    if (const std::optional<Bundle> files = cache.find(recipe)) {
-        write_file(folder_ / object, files->at(object));
-        return;
-    }
-    compile(wrapper);
-    cache.keep(recipe, {{object, read_file(folder_ / object)}});
-    cache.trim();
+    compile_cached({wrapper}, text.size() < least_cached_bytes ? Cache() : cache_, wrapper + "\n" + text);
 }
 
 void Toolchain::link_object(const std::string &wrapper, const std::string &header,

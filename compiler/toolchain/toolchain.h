@@ -31,6 +31,8 @@ public:
 
 private:
     void compile(const std::string &source) const;
+    std::vector<std::string> compile_cached(const std::vector<std::string> &sources, const Cache &cache,
+                                            const std::string &recipe) const;
     std::vector<std::string> compile_runtime() const;
     void compile_wrapper(const std::string &wrapper, const std::string &header) const;
     void run_compiler(const std::vector<std::string> &arguments) const;

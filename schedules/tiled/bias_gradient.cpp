@@ -1,6 +1,7 @@
 // This is the tuned form of the bias gradient. It adds up each channel of the output's gradient, first within
 // parts of the tensor and then over those. The sums are in f64, since millions of equal terms would all round
 // the same way, and reading the tensor takes longer than widening it.
+#include "generators/ieee.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/scheduler.h"
 
@@ -52,7 +53,7 @@ public:
         s.parts(s.lane, s.channel, s.part) += gradient(image, position);
 
         const RDom each({{0, lanes}, {0, i32(sizes.parts())}}, "each");
-        (*grad_bias_)(s.channel) = narrow(cast<float>(Halide::sum(s.parts(each.x, s.channel, each.y))),
+        (*grad_bias_)(s.channel) = narrow(ieee::to_single(Halide::sum(s.parts(each.x, s.channel, each.y))),
                                           problem_.bias_type(), get_target());
 
         set_dense_bounds(*grad_output_, signature_.result);

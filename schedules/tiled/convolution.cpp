@@ -157,8 +157,8 @@ private:
         return has_instruction ? flushing_dot(source, weight) : widened_dot(source, weight);
     }
 
-    // Gives a factor for the image's sums: 1, or NaN if dot products could flush one of its subnormals.
-    Expr image_verdict(const Expr &image) {
+    // Tells whether dot products could flush one of the image's subnormals.
+    Expr could_flush(const Expr &image) {
         const Size images = product().images;
         const MagnitudeScan scan(images, ceil_div(signature_.source.elements(), images));
         ScanStages stages;
@@ -167,10 +167,9 @@ private:
         const Expr is_safe = stays_normal(stages.exponent(stages.image),
                                           cast<int>(packed(0, i32(geometry().packed_rows()) - 1, 0, 0, 0)));
         Func verdicts("image_verdicts");
-        verdicts(stages.image) =
-            select(is_safe, kept_factor, rejected_factor) + raise_flag(rejected(), !is_safe);
+        verdicts(stages.image) = cast<int>(!is_safe) + raise_flag(rejected(), !is_safe);
         verdicts.compute_root().bound(stages.image, 0, i32(images));
-        return Halide::reinterpret<float>(verdicts(min(image, i32(images) - 1)));
+        return verdicts(min(image, i32(images) - 1)) != 0;
     }
 
     Halide::Parameter rejected() const { return Halide::ImageParam(*rejected_).parameter(); }
@@ -254,7 +253,11 @@ private:
         if (s_.guard) {
             return sum * verdict(*s_.guard, in_tile, m, m_tile, phase, set, patch) + bias;
         }
-        return problem_.bias == Bias::none ? sum : add_bias(sum, bias);
+        if (problem_.bias == Bias::none) {
+            return sum;
+        }
+        // A NaN bias looks like a mark even in a tile that the fallback skips, whose sums are undefined.
+        return add_bias(s_.marks ? ieee::choose(ieee::is_nan(bias), 0.0F, sum) : sum, bias);
     }
 
     // One turn of the store's loops is at a place in the patch and a column of the result, and stores one sum
@@ -301,7 +304,7 @@ private:
             marks.task_is_marked(r.n_tile / i32(g.n_tiles_per_task()),
                                  r.phase / i32(g.phases_together() / g.phases_per_block()), r.set, r.patch);
         const Expr before = (*marked_)(place);
-        return skipped_unless(task_is_marked, select(is_marked(before, problem_.dtype), value, before));
+        return skipped_unless(task_is_marked, select(is_marked(before, problem_), value, before));
     }
 
     std::vector<Func> operands() const {
@@ -320,7 +323,8 @@ private:
                           result.output_buffers().front());
     }
 
-    // A marked output makes NaN of its group's moments, and the fallback pass replaces only those.
+    // A marked output makes NaN of its group's moments, and the fallback pass replaces only those. Both
+    // passes store the same NaN, so that the bits do not tell whether the fallback ran.
     void store_moments(const Moments &wanted) {
         const MomentStages &stages =
             s_.moments.emplace(define_moments(wanted, geometry(), [&](const ElementIndex &at) {
@@ -330,6 +334,7 @@ private:
             }));
         const std::vector<Halide::Var> index = stages.moments.args();
         Expr value = stages.moments(index);
+        value = ieee::choose(ieee::is_nan(value), ieee::constant(NAN), value);
         if (marked_moments_ != nullptr) {
             set_dense_bounds(*marked_moments_, signature_.moments);
             const Expr before = (*marked_moments_)(index);
@@ -337,6 +342,16 @@ private:
         }
         (*moments_)(index) = value;
         set_dense_bounds(*moments_, signature_.moments);
+    }
+
+    Expr finished(const Expr &sum, const ResultIndex &index) {
+        Expr value = apply_fused_steps(problem_, activate(sum, problem_), index, operands(), get_target());
+        if (geometry().packs_k()) {
+            value = with_positive_mark(could_flush(index.image), value);
+        } else if ((s_.guard || s_.marks) && marks_are_positive(problem_)) {
+            value = with_positive_mark(ieee::is_nan(sum), value);
+        }
+        return narrow(value, problem_.dtype, get_target());
     }
 
     void define_result() {
@@ -414,10 +429,7 @@ private:
         const BufferIndex place = result_element(layout, product().result_channels, index);
 
         leave_undefined(*result_);
-        const Expr marked_sum = g.packs_k() ? sum * image_verdict(index.image) : sum;
-        const Expr value = narrow(
-            apply_fused_steps(problem_, activate(marked_sum, problem_), index, operands(), get_target()),
-            problem_.dtype, get_target());
+        const Expr value = finished(sum, index);
         (*result_)(place) = s_.marks ? where_marked(*s_.marks, value, place) : value;
         if (plan_.is_first_pass()) {
             zero_unused_lanes(layout);

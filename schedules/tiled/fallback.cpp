@@ -1,5 +1,9 @@
 #include "schedules/tiled/fallback.h"
 
+#include <cmath>
+
+#include "generators/ieee.h"
+#include "problem/narrow_float.h"
 #include "schedules/tiled/border_view.h"
 #include "schedules/tiled/patches.h"
 #include "schedules/tiled/phases.h"
@@ -44,10 +48,20 @@ BufferIndex probed_element(const MarkStages &s, const Problem &problem, const Ge
 
 }  // namespace
 
-Expr is_marked(const Expr &stored, DataType type) {
-    const Halide::Type bits = Halide::Int(stored.type().bits());
-    const int infinity = type == DataType::f32 ? 0x7f800000 : type == DataType::bf16 ? 0x7f80 : 0x7c00;
-    return (reinterpret(bits, stored) & bits.max()) > infinity;
+bool marks_are_positive(const Problem &problem) {
+    return !problem.fusion().chain.empty() || problem.dtype == DataType::bf16;
+}
+
+Expr with_positive_mark(const Expr &is_rejected, const Expr &value) {
+    return ieee::choose(is_rejected, ieee::constant(NAN),
+                        ieee::choose(ieee::is_nan(value), ieee::constant(-NAN), value));
+}
+
+Expr is_marked(const Expr &stored, const Problem &problem) {
+    const Halide::Type type = Halide::Int(stored.type().bits());
+    const Expr bits = reinterpret(type, stored);
+    const auto infinity = static_cast<int>(to_bits(INFINITY, problem.dtype));
+    return (marks_are_positive(problem) ? bits : bits & type.max()) > infinity;
 }
 
 MarkStages define_marks(const Problem &problem, const Geometry &g, const Load &load) {
@@ -56,7 +70,7 @@ MarkStages define_marks(const Problem &problem, const Geometry &g, const Load &l
     const Expr probed = load(probed_element(s, problem, g, in_tile[1], in_tile[0]));
     s.marks = Func("marks");
     s.marks(s.m_tile, s.n_task, s.phase, s.set, s.patch) =
-        maximum(in_tile, Halide::cast<int>(is_marked(probed, problem.dtype)));
+        maximum(in_tile, Halide::cast<int>(is_marked(probed, problem)));
 
     const Expr n_task = s.n_tile / i32(g.n_tiles_per_task());
     s.tile_is_marked = Func("tile_is_marked");

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "generators/ieee.h"
 #include "problem/narrow_float.h"
 #include "problem/validate.h"
 #include "schedules/passes/prefetch.h"
@@ -288,7 +289,7 @@ private:
         }
         return surely(at_most(looped_terms, most_terms_in_f32))
                    ? sum(n, terms)
-                   : Halide::cast<float>(sum(n, Halide::cast<double>(terms)));
+                   : ieee::to_single(sum(n, Halide::cast<double>(terms)));
     }
 
     // The sum over an element's sources on the innermost `axes` axes, given `element.source` on the others.

@@ -1,5 +1,6 @@
 # What the tests of this folder share. Each takes SOURCE, TOOL, and a folder WORK in which it writes a project.
 cmake_minimum_required(VERSION 3.28)
+include("${CMAKE_CURRENT_LIST_DIR}/commands.cmake")
 file(REMOVE_RECURSE "${WORK}")
 
 macro(skip_without)
@@ -11,25 +12,6 @@ macro(skip_without)
         endif()
     endforeach()
 endmacro()
-
-# Sets `output` and `status`.
-function(attempt)
-    execute_process(COMMAND ${ARGN} WORKING_DIRECTORY "${WORK}"
-                    OUTPUT_VARIABLE output ERROR_VARIABLE output RESULT_VARIABLE status)
-    return(PROPAGATE output status)
-endfunction()
-
-function(expect condition_text)
-    if(NOT (${ARGN}))
-        message(FATAL_ERROR "expected ${condition_text}; the last command printed:\n${output}")
-    endif()
-endfunction()
-
-function(run)
-    attempt(${ARGN})
-    expect("success" status EQUAL 0)
-    return(PROPAGATE output)
-endfunction()
 
 # A program that calls one tiny kernel.
 function(write_project language)

@@ -125,6 +125,20 @@ TEST_F(Toolchains, AStaticProgramRunsOnMusl) {
     expect_to_run({"musl-gcc", "-static"});
 }
 
+// Each of these rounds a sum in f64 to f16, for which x86 has no instruction.
+TEST_F(Toolchains, KernelsCallNothingOfTheCompilersOwnLibrary) {
+    write_file(path("list.txt"),
+               "product: reduce input=2x9x20 axes=0,2 kind=product dtype=f16\n"
+               "weights: conv_grad_weight input=1x2x40 weight=3x2x3 bias=true dtype=f16\n"
+               "border: pad_grad input=1x2x3x3 padding=40 mode=replicate dtype=f16\n");
+    write_file(path("main.c"), "int main(void) { return 0; }\n");
+    for (const std::string schedule : {"cpu", "naive"}) {
+        succeed({"build", "--list=list.txt", "--name=k", "--emit=obj", "--schedule", schedule});
+        const Outcome linked = run({"cc", "main.c", "k.o", "-nodefaultlibs", "-lpthread", "-lm", "-lc"});
+        EXPECT_TRUE(linked.succeeded()) << linked.text;
+    }
+}
+
 TEST_F(Toolchains, ANoexecTemporaryFolderIsExplained) {
     fs::create_directory(path("noexec"));
     const auto with_noexec = [&](Arguments command) {

@@ -103,20 +103,23 @@ TEST_F(Tool, DotProductsPrefetchToo) {
     EXPECT_TRUE(contains(loop_with(read_file(path("k.s")), "vdpbf16ps"), "prefetcht1"));
 }
 
-TEST_F(Tool, AShortProductLeavesATileInItsRegisters) {
-    succeed({"build", "conv input=1x16x48x48 weight=64x16x1x1 layout=channels_last", "--name", "k",
-             "--target", "x86-64-avx2", "--cores", "2", "--emit", "asm"});
-    const std::string loop = loop_with(read_file(path("k.s")), "vfmadd");
-    EXPECT_TRUE(contains(loop, "vfmadd"));
-    EXPECT_FALSE(std::regex_search(loop, std::regex(R"(%ymm\d+, -?\d*\(%r[sb]p\))"))) << loop;
+class Registers : public Tool {
+protected:
+    void expect_no_spill(const std::string &problem, const std::string &instruction_of_loop) const {
+        succeed(
+            {"build", problem, "--name", "k", "--target", "x86-64-avx2", "--cores", "2", "--emit", "asm"});
+        const std::string loop = loop_with(read_file(path("k.s")), instruction_of_loop);
+        EXPECT_TRUE(contains(loop, "vfmadd"));
+        EXPECT_FALSE(std::regex_search(loop, std::regex(R"(%ymm\d+, -?\d*\(%r[sb]p\))"))) << loop;
+    }
+};
+
+TEST_F(Registers, HoldTheTileOfAShortProduct) {
+    expect_no_spill("conv input=1x16x48x48 weight=64x16x1x1 layout=channels_last", "vfmadd");
 }
 
-TEST_F(Tool, PrefetchingLeavesATileInItsRegisters) {
-    succeed({"build", "conv input=32x2048x7x7 weight=512x2048x1x1 layout=channels_last", "--name", "k",
-             "--target", "x86-64-avx2", "--cores", "2", "--emit", "asm"});
-    const std::string loop = loop_with(read_file(path("k.s")), "prefetcht1");
-    EXPECT_TRUE(contains(loop, "vfmadd"));
-    EXPECT_FALSE(std::regex_search(loop, std::regex(R"(%ymm\d+, -?\d*\(%r[sb]p\))"))) << loop;
+TEST_F(Registers, HoldATileWhileItPrefetches) {
+    expect_no_spill("conv input=32x2048x7x7 weight=512x2048x1x1 layout=channels_last", "prefetcht1");
 }
 
 }  // namespace
