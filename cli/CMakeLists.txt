@@ -1,7 +1,7 @@
 tilewright_embed(tilewright report_files NAMES report.css PATHS "${CMAKE_CURRENT_SOURCE_DIR}/report.css")
 
 add_executable(tilewright
-    build.cpp cache.cpp check.cpp check_log.cpp check_random.cpp compare.cpp comparison.cpp console.cpp convert.cpp
+    baselines.cpp build.cpp cache.cpp check.cpp check_log.cpp check_random.cpp compare.cpp comparison.cpp console.cpp convert.cpp
     fit.cpp flags.cpp main.cpp markup.cpp model_check.cpp model_plan.cpp model_profile.cpp model_report.cpp
     model_request.cpp model_run.cpp plan.cpp report.cpp report_files.cpp request.cpp run.cpp runnable.cpp tune.cpp)
 add_executable(Tilewright::tilewright ALIAS tilewright)

@@ -17,10 +17,8 @@ std::string timing_text(const Problem &problem, const KernelFunctions &functions
     const KernelCall call(problem, functions, random_operands(problem, Fill::unit_normal, 1));
     const std::vector<std::function<void()>> contestants = {[&] { call.run(); }};
     const double seconds = time_in_turns(contestants, {}).front().seconds;
-    return fmt::format(
-        "  {:9.3f} ms  {:7.1f} {}", seconds * 1e3,
-        (!problem.is_convolution() ? moved_bytes(problem) : flop_count(problem)) / seconds / 1e9,
-        !problem.is_convolution() ? "GB/s" : "GFLOP/s");
+    return fmt::format("  {:9.3f} ms  {:7.1f} {}", seconds * 1e3, work_of(problem) / seconds / 1e9,
+                       rate_unit(problem));
 }
 
 }  // namespace

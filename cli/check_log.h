@@ -2,8 +2,6 @@
 // asked for.
 #pragma once
 
-#include <optional>
-
 #include "cli/verbs.h"
 #include "harness/check/baseline.h"
 #include "support/files.h"
@@ -21,11 +19,6 @@ struct Checked {
 // fails alone.
 void check_kernels(std::span<const Kernel> kernels, const Request &request, uint64_t seed, bool times,
                    const std::function<void(size_t, Checked)> &finished);
-
-// --against and --record. `judged` takes a kernel that has passed on its own.
-std::optional<Baseline> baseline_to_meet(const CheckFlags &flags);
-Checked judged(const Baseline &before, const std::string &name, Checked checked);
-ExitStatus record_if_passed(ExitStatus status, const CheckFlags &flags, const Baseline &now);
 
 class CheckLog {
 public:

@@ -104,10 +104,10 @@ ExitStatus compare_entries(const Request &request, const CompareFlags &flags,
         const Problem &problem = entry.problem;
         ComparedProblem &compared = all.problems.emplace_back(
             ComparedProblem{entry, contestants_for(problem, schedules, !flags.schedules.empty())});
-        compared.work = !problem.is_convolution() ? moved_bytes(problem) : flop_count(problem);
-        compared.peak_per_second = !problem.is_convolution()
-                                       ? measure_copy_rate(compared.work, options.threads)
-                                       : all.peak.flops_per_second;
+        compared.work = work_of(problem);
+        compared.peak_per_second = problem.is_convolution()
+                                       ? all.peak.flops_per_second
+                                       : measure_copy_rate(compared.work, options.threads);
 
         Benchmark benchmark(problem, options);
         benchmark.generate(compared.schedules);

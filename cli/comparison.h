@@ -15,11 +15,10 @@ struct ComparedProblem {
     ListEntry entry;
     std::vector<Contestant> schedules;
 
-    // A convolution's work is the flops of its direct form, and a pad's the bytes that it moves.
     double work = 0;
     double peak_per_second = 0;
 
-    std::string_view rate_unit() const { return !entry.problem.is_convolution() ? "GB/s" : "GFLOP/s"; }
+    std::string_view rate_unit() const { return tilewright::rate_unit(entry.problem); }
     double giga_rate(const Contestant &one) const { return work / one.timing.seconds / 1e9; }
     double peak_share(const Contestant &one) const { return work / one.timing.seconds / peak_per_second; }
 

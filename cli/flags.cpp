@@ -17,9 +17,11 @@ constexpr const char *problem_help =
       groups=1  bias=false|true|f32  math=fast|strict|hf32
       padding_mode=zeros|reflect|replicate|circular  (not for conv_transpose)
       activation=none|relu|relu6|leaky_relu:SLOPE|silu  (not for a gradient)
+      steps=  input_steps=  upsample=  moments=  (what it fuses; see docs/problems.md)
   pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
       mode=constant|reflect|replicate|circular|symmetric  value=0
-  every op               dtype=f32|f16|bf16  layout=channels_first|channels_last|ascend
+  elementwise, reduce, max_pool, avg_pool  input=SHAPE ...; see docs/streaming.md
+  every op               dtype=f32|f16|bf16  layout=channels_first|channels_last, or for a convolution ascend
 
 A ? in place of a number leaves it to run time, and ?56 also gives its typical value.
 A list file holds one 'name: problem' a line, with # comments.
@@ -86,7 +88,7 @@ void add_model_flags(CLI::App &verb, Request &request) {
     for_model(add_words(verb, "--to", request.model.ends, "End it at these"), "A,B");
     for_model(verb.add_option("--dtype", request.dtype, "f32, f16 or bf16 inside; by default the model's"),
               "TYPE");
-    for_model(verb.add_option("--math", request.math, "fast, the default, or strict"), "MATH");
+    for_model(verb.add_option("--math", request.math, "fast, the default, strict or hf32"), "MATH");
 }
 
 CLI::App &add_verb(CLI::App &app, const std::string &name, const std::string &summary,
@@ -287,6 +289,10 @@ void add_flags(CLI::App &verb, PlanFlags &flags) {
 }
 
 void add_flags(CLI::App &verb, ProfileFlags &flags) {
+    verb.footer("Example:\n  tilewright profile --model model.onnx --cores 16 --simulate 16\n");
+    for (const char *for_problems : {"problem", "--list", "--only", "--problem-file"}) {
+        verb.get_option(for_problems)->group("");  // This hides it. The verb says what to use instead.
+    }
     verb.add_option("--rounds", flags.rounds, "Run the network this often, and keep each step's fastest time")
         ->check(CLI::PositiveNumber)
         ->type_name("N");
@@ -323,8 +329,9 @@ void refuse_unknown_verb(const CLI::App &app, std::string_view word) {
 }  // namespace
 
 ExitStatus run_command(int argc, char **argv) {
-    CLI::App app("Tilewright turns one line that describes a layer into a fast, dependency-free CPU kernel.",
-                 "tilewright");
+    CLI::App app(
+        "Tilewright turns a layer, or a whole network (--model), into fast, dependency-free CPU code.",
+        "tilewright");
     app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
     const CLI::Option *cmake_dir =
         app.add_flag("--cmake-dir")->description("Print the folder of the CMake package, for Tilewright_DIR");
@@ -364,9 +371,9 @@ ExitStatus run_command(int argc, char **argv) {
     define(add_verb(app, "tune", "Search for a faster plan, and record it",
                     "--list layers.txt --tuning tuning.jsonl", request),
            run_tune, {add_generation_flags}, run_model_tune);
-    define(add_verb(app, "profile", "Time each step of a running network, and simulate more cores",
-                    "--model model.onnx --cores 16 --simulate 16", request),
-           run_profile, {add_planning_flags, add_generation_flags}, run_model_profile);
+    define(
+        add_verb(app, "profile", "Time each step of a running network, and simulate more cores", "", request),
+        run_profile, {add_planning_flags, add_generation_flags}, run_model_profile);
     define(*app.add_subcommand("fit", "Fit the planner's cost model to this CPU, and write a machine file"),
            run_fit, {add_fit_layer_flags, add_generation_flags});
     define(

@@ -1,4 +1,4 @@
-#include "cli/check_log.h"
+#include "cli/baselines.h"
 #include "cli/console.h"
 #include "cli/model_request.h"
 #include "compiler/toolchain/host.h"
@@ -39,11 +39,13 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
 
     std::optional<network::Graph> as_read;
     const auto keep_first = [&](std::string_view /*pass*/, const network::Graph &graph) {
-        as_read = as_read ? std::move(as_read) : graph;
+        if (!as_read) {
+            as_read = graph;
+        }
     };
     const PlannedNetwork network = plan_model(request, lower_model(request, keep_first), "network");
     const network::Program &program = network.program;
-    const LoadedNetwork loaded(network, request.generation_options(), typical_sizes(program));
+    const LoadedNetwork loaded(network, request.generation_options(), program.unknowns.typical_values());
     const std::vector<network::Array> inputs = random_inputs(loaded, now.seed);
 
     const auto label = [&](size_t step) {
@@ -73,11 +75,18 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
 
     show_status("running the graph in f64");
     const std::vector<ExactTensor> exact =
-        run_exactly(as_read.value_or(network::Graph{}), typical_sizes(program), inputs);
+        run_exactly(as_read.value_or(network::Graph{}), program.unknowns.typical_values(), inputs);
     const double allowed = allowed_share(program);
     for (size_t i = 0; i < outputs.size(); ++i) {
         const network::Argument &output = program.outputs[i];
         const double share = error_share({exact[i].shape, output.type, outputs[i]}, exact[i]);
+        const auto is_finite = [](double value) { return std::isfinite(value); };
+        if (2 * std::ranges::count_if(exact[i].values, is_finite) < std::ssize(exact[i].values)) {
+            warn(
+                fmt::format("on unit-normal inputs most of {} is NaN or infinite, so this says little of the "
+                            "steps that make it; start later, with --from",
+                            output.name));
+        }
         log.add("output " + output.name,
                 {share <= allowed ? Checked::passed : Checked::failed,
                  fmt::format("off by {:.2g} of its {} in f64; {:g} is allowed", share,

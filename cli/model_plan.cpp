@@ -18,11 +18,8 @@ struct Memory {
     explicit Memory(const network::Program &program)
         : live_bytes(network::live_bytes(program.lifetimes(), program.steps.size())),
           peak_bytes(network::peak_live_bytes(program.lifetimes())),
-          tensor_bytes(program.unknowns.typical(program.workspace_bytes)) {
-        for (const network::Array &constant : program.constants) {
-            weight_bytes += std::ssize(constant.bytes());
-        }
-    }
+          tensor_bytes(program.unknowns.typical(program.workspace_bytes)),
+          weight_bytes(program.weight_bytes()) {}
 };
 
 std::string algorithm_of(const PlannedNetwork &network, size_t step) {
@@ -93,7 +90,7 @@ std::string plan_json_text(const PlannedNetwork &network) {
     }
     return json_text({{"version", network_plan_version},
                       {"shape_fields", fields},
-                      {"typical_sizes", typical_sizes(program)},
+                      {"typical_sizes", program.unknowns.typical_values()},
                       {"inputs", arguments_json(program.inputs, fields)},
                       {"outputs", arguments_json(program.outputs, fields)},
                       {"steps", steps},

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include "cli/model_request.h"
 #include "cli/verbs.h"
@@ -9,6 +8,7 @@
 #include "harness/measure/network_profile.h"
 #include "problem/shapes.h"
 #include "problem/text.h"
+#include "support/json_reading.h"
 
 namespace tilewright {
 namespace {
@@ -39,13 +39,14 @@ ExitStatus run_profile(const Request & /*request*/, const ProfileFlags & /*flags
 ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) {
     require_runnable(request);
     const PlannedNetwork network = plan_model(request, lower_model(request), "network");
-    const LoadedNetwork loaded(network, request.generation_options(), typical_sizes(network.program));
+    const LoadedNetwork loaded(network, request.generation_options(),
+                               network.program.unknowns.typical_values());
     const std::vector<StepProfile> steps =
         profile_steps(loaded, bytes_of(random_inputs(loaded, 1)), flags.rounds);
     const double total = seconds_on(steps, 1);
 
-    nlohmann::ordered_json report = {
-        {"version", 1}, {"milliseconds", 1e3 * total}, {"steps", nlohmann::json::array()}};
+    constexpr int report_version = 1;
+    Json report = {{"version", report_version}, {"milliseconds", 1e3 * total}, {"steps", Json::array()}};
     std::string text = "step        ms  share  GFLOP/s  tasks  algorithm  problem\n";
     for (size_t i = 0; i < steps.size(); ++i) {
         const Problem &problem = network.program.steps[i].problem;
@@ -75,7 +76,7 @@ ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) 
             fmt::format("simulated on {}: {:.3f} ms, {:.0f}% efficient; most is lost in steps {}\n",
                         counted(cores, "core"), 1e3 * seconds, 100 * efficiency, fmt::join(limiting, ", "));
     }
-    fmt::print("{}", flags.json ? report.dump(2) + '\n' : text);
+    fmt::print("{}", flags.json ? json_text(report) : text);
     return exit_success;
 }
 

@@ -74,9 +74,13 @@ std::string memory_map(const network::Program &program) {
 std::string totals_text(const Comparisons &all, const network::Program &program) {
     std::string text;
     for (size_t i = 0; !all.problems.empty() && i < all.problems.front().schedules.size(); ++i) {
+        const auto untimed = std::ranges::count_if(program.steps, [&](const network::Step &step) {
+            return seconds_of(compared_for(all, step), i) == 0;
+        });
         text += fmt::format(
-            "all {}, each timed alone, under {}: {:.3f} ms\n", counted(std::ssize(program.steps), "step"),
-            printable(all.problems.front().schedules[i].name), 1e3 * total_seconds(all, program, i));
+            "all {}, each timed alone, under {}: {:.3f} ms{}\n", counted(std::ssize(program.steps), "step"),
+            printable(all.problems.front().schedules[i].name), 1e3 * total_seconds(all, program, i),
+            untimed > 0 ? fmt::format(", but for {} that could not be timed", untimed) : "");
     }
     return text;
 }

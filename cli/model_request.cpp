@@ -14,7 +14,7 @@ network::Program lower_model(const Request &request, const GraphObserver &observ
         }
     }
     precision.math = request.math.empty() ? Math::fast : value_for(request.math, math_words, "--math");
-    request.plannings();
+    request.plannings();  // This refuses bad flags before the slow import.
 
     show_status("reading " + printable(request.model.file));
     network::Graph graph = read_model(request.model);
@@ -32,11 +32,7 @@ network::Program lower_model(const Request &request, const GraphObserver &observ
 }
 
 Request request_for(Request request, const network::Program &program) {
-    int64_t bytes = 0;
-    for (const network::Array &constant : program.constants) {
-        bytes += std::ssize(constant.bytes());
-    }
-    request.cold_weights |= bytes > request.planning().cpu.l2_bytes;
+    request.cold_weights |= program.weight_bytes() > request.planning().cpu.l2_bytes;
     return request;
 }
 
@@ -71,20 +67,11 @@ std::vector<ListEntry> entries_of(const network::Program &program) {
 }
 
 void require_runnable(const Request &request) {
-    if (!request.emulator.empty() ||
-        (request.planning().target.isa == Isa::aarch64) != (host_isa() == Isa::aarch64)) {
+    if (!request.emulator.empty() || !is_native(request.planning().target.isa)) {
         refuse(
             "--model: a network runs only in this process, so neither under --emulator nor for another "
             "architecture; build it, and call it from a program");
     }
-}
-
-Shape typical_sizes(const network::Program &program) {
-    Shape sizes;
-    for (int64_t i = 0; i < program.unknowns.count(); ++i) {
-        sizes.push_back(program.unknowns.typical(network::Unknowns::size(i)));
-    }
-    return sizes;
 }
 
 }  // namespace tilewright

@@ -24,9 +24,6 @@ std::vector<ListEntry> entries_of(const network::Program &program);
 // Refuses a target that this process cannot call.
 void require_runnable(const Request &request);
 
-// A value for each unknown.
-Shape typical_sizes(const network::Program &program);
-
 // The network's tensors, steps and memory, as `plan --json` prints them.
 std::string plan_json_text(const PlannedNetwork &network);
 

@@ -12,7 +12,8 @@ namespace {
 
 using network::Argument;
 
-// Each word is NAME=FILE, or a file for the first tensor that has none yet.
+// Each word is NAME=FILE, or a file for the first tensor that has none yet. A file with `=` in its name is
+// written as ./a=b, so that a wrong NAME is not taken for part of one.
 std::vector<std::string> files_for(std::string_view flag, const std::vector<std::string> &words,
                                    const std::vector<Argument> &tensors) {
     std::vector<std::string> files(tensors.size());
@@ -20,10 +21,10 @@ std::vector<std::string> files_for(std::string_view flag, const std::vector<std:
     for (const std::string &word : words) {
         const size_t equals = word.find('=');
         const auto named = std::ranges::find(tensors, word.substr(0, equals), &Argument::name);
-        if (equals == std::string::npos || named == tensors.end()) {
-            unnamed.push_back(word);
-        } else {
+        if (equals != std::string::npos && named != tensors.end()) {
             files[named - tensors.begin()] = word.substr(equals + 1);
+        } else if (word.find('/') <= equals) {
+            unnamed.push_back(word);
         }
     }
     if (words.size() != tensors.size() || std::ranges::count(files, "") != std::ssize(unnamed)) {
@@ -41,7 +42,7 @@ std::vector<std::string> files_for(std::string_view flag, const std::vector<std:
 
 // A size is that of the first NumPy file to show it, and else the typical one.
 Shape sizes_from(const std::vector<std::string> &files, const network::Program &program) {
-    Shape sizes = typical_sizes(program);
+    Shape sizes = program.unknowns.typical_values();
     for (size_t i = sizes.empty() ? 0 : files.size(); i-- > 0;) {
         const TensorFile file = read_tensor_file(files[i]);
         const auto *array = std::get_if<NpyArray>(&file);
@@ -100,13 +101,7 @@ ExitStatus run_model_run(const Request &request, const RunFlags &flags) {
     std::ranges::for_each(output_files, require_writable);
 
     const Shape sizes = sizes_from(input_files, program);
-    const auto shape_of = [&](const Argument &tensor) {
-        Shape shape;
-        for (const Size extent : tensor.shape) {
-            shape.push_back(network::substituted(extent, [&](int64_t index) { return sizes[index]; }));
-        }
-        return shape;
-    };
+    const auto shape_of = [&](const Argument &tensor) { return network::value_at(tensor.shape, sizes); };
     std::vector<std::string> inputs;
     for (size_t i = 0; i < input_files.size(); ++i) {
         const Argument &input = program.inputs[i];

@@ -86,6 +86,7 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
         refuse("--second-output is given, but the problem has no such tensor");
     }
     const std::string second_file = flags.grad_bias + flags.second_output;
+    require_writable(flags.output);
     require_writable(second_file);
     const Tensor expected =
         flags.expect.empty() ? Tensor{}

@@ -5,7 +5,7 @@ namespace {
 
 std::unique_ptr<Emulator> emulator_for(Isa isa, const Request &request) {
     if (request.emulator.empty()) {
-        if ((isa == Isa::aarch64) != (host_isa() == Isa::aarch64)) {
+        if (!is_native(isa)) {
             refuse(
                 "--target {}: cannot run here; give --emulator, as in \"qemu-aarch64 -L "
                 "/usr/aarch64-linux-gnu\"",
@@ -13,11 +13,7 @@ std::unique_ptr<Emulator> emulator_for(Isa isa, const Request &request) {
         }
         return nullptr;
     }
-    std::vector<std::string> command;
-    for (const std::string_view word : split(request.emulator, " ")) {
-        command.insert(command.end(), word.empty() ? 0 : 1, std::string(word));
-    }
-    return std::make_unique<Emulator>(command, isa, request.generation_options());
+    return std::make_unique<Emulator>(shell_words(request.emulator), isa, request.generation_options());
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ ExitStatus tune_entries(const Request &request, const TuneFlags &flags,
                         const std::vector<ListEntry> &entries) {
     require_memory(entries, copies_to_time);
     const CpuMachine machine = request.planning().cpu;
+    // These two refuse a problem that has no plan, and a file that cannot be written, before any search.
     request.kernels(entries, "kernel");
     append_line(flags.records_file, "");
     Request with_records = request;

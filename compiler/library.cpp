@@ -79,7 +79,7 @@ void require_generated(const Kernel &kernel, const GeneratedKernel &generated) {
 
 Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options, const Facade *facade) {
     check_kernel_name(options.name);
-    exported_symbols(kernels);
+    exported_symbols(kernels);  // This refuses names that collide, before anything is generated.
 
     const InterruptScope interrupt_scope;
     OutputFolder output(options.folder);

@@ -63,7 +63,7 @@ private:
     std::vector<int64_t> shape_;
 };
 
-// It takes from `arguments.others` what it returns of them.
+// Returns the pointer for a role. For the indices or an operand, it pops the next of `arguments.others`.
 const void *take_pointer(KernelArguments &arguments, Role role) {
     switch (role) {
     case Role::source: return arguments.source;

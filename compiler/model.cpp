@@ -80,10 +80,11 @@ network::Graph import_onnx(const ModelRequest &request) {
     return refusing_at(printable(request.file), [&] { return network::read_network(written, ""); });
 }
 
-// ONNX files are protocol buffers, which start with their version as field 1.
+// ONNX files are protocol buffers, which start with their version as field 1. A pipe cannot be read twice.
 bool is_onnx(const fs::path &path) {
     constexpr int first_field = 0x08;
-    return lowercase(path.extension().string()) == ".onnx" || std::ifstream(path).get() == first_field;
+    return lowercase(path.extension().string()) == ".onnx" ||
+           (fs::is_regular_file(path) && std::ifstream(path).get() == first_field);
 }
 
 }  // namespace

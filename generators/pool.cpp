@@ -54,7 +54,9 @@ PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes
     const Expr value = ieee::choose(is_inside, input(tap), nothing);
     s.total(x) = nothing;
     s.total(x) = is_max ? ieee::maximum(value, s.total(x)) : ieee::add(s.total(x), value);
-    s.output(x) = is_max ? Expr(s.total(x)) : ieee::divide(s.total(x), Halide::cast<float>(count));
+    // Halide refuses to divide by a count that it can prove to be zero.
+    const Expr average = ieee::divide(s.total(x), Halide::cast<float>(max(count, 1)));
+    s.output(x) = is_max ? Expr(s.total(x)) : ieee::choose(count == 0, ieee::constant(NAN), average);
     return s;
 }
 

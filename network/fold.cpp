@@ -42,7 +42,8 @@ std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine af
     if (!values || !(is_first || commutes)) {
         return std::nullopt;
     }
-    const double widest = node.type == DataType::f16 ? 64 : 1e12;
+    const bool is_f16 = graph.precision.dtype.value_or(node.type) == DataType::f16;
+    const double widest = is_f16 ? 64 : 1e12;
     for (size_t c = 0; c < values->size(); ++c) {
         const double value = (*values)[c];
         const double factor = function == StepFunction::mul   ? value
@@ -55,7 +56,7 @@ std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine af
         affine.shift[c] = affine.shift[c] * factor + addend;
         const double magnitude = std::abs(affine.scale[c]);
         if (std::isnan(magnitude) || magnitude > widest || !std::isfinite(affine.shift[c]) ||
-            (node.type == DataType::f16 && magnitude < 1 / widest)) {
+            (is_f16 && magnitude < 1 / widest)) {
             return std::nullopt;
         }
     }

@@ -2,6 +2,7 @@
 
 #include "network/chains.h"
 #include "network/passes.h"
+#include "problem/streaming_sizes.h"
 #include "problem/validate.h"
 #include "support/refusal.h"
 
@@ -29,12 +30,12 @@ bool repays_fusing(const Graph &graph, const Problem &problem, const Steps &step
 std::optional<Shape> upsampling_of(const Graph &graph, const Node &node) {
     const op::Resample &resample = std::get<op::Resample>(node.operation);
     Shape factors;
-    for (const auto &[kind, extent, scale, offset, divisor] :
-         std::get<Elementwise>(resample.problem.details).map) {
+    for (const auto &[kind, extent, scale, offset, divisor] : sized_map(resample.problem)) {
         const int axis = static_cast<int>(factors.size());
-        const int64_t factor = kind == MapKind::nearest && scale > 0 ? divisor / scale : 1;
-        const bool repeats = kind == MapKind::nearest && divisor == factor * scale && offset >= 0 &&
-                             offset < scale &&
+        const bool is_fixed_line =
+            kind == MapKind::nearest && scale.is_known() && offset.is_known() && divisor.is_known();
+        const int64_t factor = is_fixed_line && scale > 0 ? divisor / scale : Size(1);
+        const bool repeats = is_fixed_line && divisor == factor * scale && offset >= 0 && offset < scale &&
                              same({graph[node.inputs[0]].shape[axis] * factor}, {node.shape[axis]});
         if ((kind != MapKind::same && !repeats) || (axis < 2 && factor != 1)) {
             return std::nullopt;

@@ -57,7 +57,7 @@ bool is_one_kernel(const Graph &graph, const Node &node) {
     const auto is_plain = [](const StepOperand &operand) {
         return operand.kind != StepOperand::strided && is_floating(operand.type);
     };
-    return is_floating(node.type) && std::ranges::all_of(chain.operands, is_plain) &&
+    return node.type == problem.dtype && std::ranges::all_of(chain.operands, is_plain) &&
            is_accepted([&] { validate(problem); });
 }
 

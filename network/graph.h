@@ -58,7 +58,8 @@ struct Resample : SizedProblem {};  // A resize; or a gather, whose second input
 // Where the kind has two results, the second follows the first along axis 0.
 struct Reduction : Reduce {};
 
-// Those of its input, which is a convolution that takes them as it stores. They lie as a `Reduction`'s do.
+// The mean and inverse deviation of a convolution's result, which that convolution computes as it stores.
+// They lie as a `Reduction`'s do.
 struct Moments : tilewright::Moments {};
 
 // `spell_out_norms` turns this into a reduction and steps.

@@ -8,6 +8,10 @@
 namespace tilewright::network {
 namespace {
 
+auto lies_as(const Format &format) {
+    return [format](const View &view) { return view.type == format.type && view.is_dense(format.order); };
+}
+
 class Lowering {
 public:
     explicit Lowering(const Graph &graph)
@@ -157,8 +161,10 @@ private:
         if (problem.is_dynamic()) {
             step.merge_pointwise_axes(unknowns_);
         }
-        View result = finish(step, fusion.output_within > 0 ? wanted : dense_destination(format));
-        add_moments(program_.steps.back());
+        View result = fusion.output_within > 0 ? wanted : dense_destination(format);
+        step.tensors.push_back(address_of(result, unknowns_));
+        add_moments(step);
+        add(step);
         return result;
     }
 
@@ -196,11 +202,7 @@ private:
         return chain;
     }
 
-    View dense_destination(const Format &format) {
-        return destination_if(format, [&](const View &view) {
-            return view.type == format.type && view.is_dense(format.order);
-        });
-    }
+    View dense_destination(const Format &format) { return destination_if(format, lies_as(format)); }
 
     View finish(Step step, const View &result) {
         step.tensors.push_back(address_of(result, unknowns_));
@@ -233,9 +235,7 @@ private:
 
     // The tensor itself if it lies so, or else a copy, which later readers share.
     View dense(Id id, const Format &format) {
-        const auto suits = [&](const View &view) {
-            return view.type == format.type && view.is_dense(format.order);
-        };
+        const auto suits = lies_as(format);
         if (suits(views_[id])) {
             return views_[id];
         }

@@ -179,4 +179,14 @@ Size substituted(Size size, const std::function<Size(int64_t)> &value) {
     return visit(size);
 }
 
+int64_t value_at(Size size, const std::vector<int64_t> &unknowns) {
+    return size.is_known() ? size : substituted(size, [&](int64_t index) { return unknowns.at(index); });
+}
+
+std::vector<int64_t> value_at(const std::vector<Size> &sizes, const std::vector<int64_t> &unknowns) {
+    std::vector<int64_t> numbers(sizes.size());
+    std::ranges::transform(sizes, numbers.begin(), [&](Size size) { return value_at(size, unknowns); });
+    return numbers;
+}
+
 }  // namespace tilewright::network

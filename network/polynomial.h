@@ -17,4 +17,8 @@ bool same(const Sizes &a, const Sizes &b);
 // The size with `value(i)` in the place of unknown number i.
 Size substituted(Size size, const std::function<Size(int64_t)> &value);
 
+// The same where every unknown is a number.
+int64_t value_at(Size size, const std::vector<int64_t> &unknowns);
+std::vector<int64_t> value_at(const std::vector<Size> &sizes, const std::vector<int64_t> &unknowns);
+
 }  // namespace tilewright::network

@@ -53,4 +53,12 @@ void place_buffers(Program &program) {
     }
 }
 
+int64_t Program::weight_bytes() const {
+    int64_t bytes = 0;
+    for (const Array &constant : constants) {
+        bytes += std::ssize(constant.bytes());
+    }
+    return bytes;
+}
+
 }  // namespace tilewright::network

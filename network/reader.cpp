@@ -117,6 +117,9 @@ public:
             if (definition.op == "size") {
                 inputs_of(definition, 0, 0);
                 graph_.unknowns.declare(name, parse_integer(definition.take("typical")));
+            } else if (definition.op == "require") {
+                inputs_of(definition, 0, 0);
+                require_positive(definition.take("positive"));
             } else if (!ids_.emplace(name, define(name, definition)).second) {
                 refuse("the name is used twice");
             }
@@ -145,6 +148,16 @@ public:
     }
 
 private:
+    void require_positive(std::string_view size) {
+        if (!graph_.unknowns.require(below(0, graph_.unknowns.parse(size)))) {
+            refuse(
+                "it serves only sizes at which {} is positive, and the typical ones are not such. Give "
+                "others, "
+                "as in --input x=?2x3x?x?, or fixed ones",
+                excerpt(size));
+        }
+    }
+
     static Id add_port(std::vector<Port> &ports, std::string_view name, Id id) {
         if (ports.size() == most_ports) {
             refuse("a network has at most {0} inputs and {0} outputs", most_ports);

@@ -62,7 +62,8 @@ public:
 
     // x / sqrt(mean(x * x) + epsilon), or x times the reciprocal of that root.
     Found rms_norm() {
-        for (const auto &[x, root] : either_way(id_, StepFunction::div)) {
+        if (const auto quotients = either_way(id_, StepFunction::div); !quotients.empty()) {
+            const auto &[x, root] = quotients.front();
             return rms_norm_of(x.tensor, root.tensor);
         }
         for (const auto &[x, inverse] : either_way(id_, StepFunction::mul)) {

@@ -40,6 +40,14 @@ Size SizedProblem::get(Slot slot) const {
     return sizes.contains(slot) ? sizes.at(slot) : Size(number_at(problem, slot));
 }
 
+Problem SizedProblem::at(const Shape &unknowns) const {
+    Problem sized = problem;
+    for (const auto &[slot, size] : sizes) {
+        number_at(sized, slot) = value_at(size, unknowns);
+    }
+    return sized;
+}
+
 void SizedProblem::set(Slot slot, Size size, const Unknowns &unknowns) {
     const Size plain = canonical(size);
     number_at(problem, slot) = unknowns.typical(plain);

@@ -18,6 +18,9 @@ struct SizedProblem {
     void set(Slot slot, Size size, const Unknowns &unknowns);
     void set_all(Slot::Key key, const Sizes &values, const Unknowns &unknowns);
 
+    // The problem with these values of the unknowns as its typical ones.
+    Problem at(const Shape &unknowns) const;
+
     // One of the problem's own sizes, as a size of the network.
     Size in_network(Size size) const;
     Sizes output_shape() const;

@@ -119,16 +119,6 @@ void Unknowns::declare(std::string_view name, int64_t typical) {
     typical_.push_back(typical);
 }
 
-int64_t Unknowns::typical(Size size) const {
-    return size.is_known() ? size : substituted(size, [&](int64_t index) { return typical_.at(index); });
-}
-
-Shape Unknowns::typical(const Sizes &sizes) const {
-    Shape numbers(sizes.size());
-    std::ranges::transform(sizes, numbers.begin(), [&](Size size) { return typical(size); });
-    return numbers;
-}
-
 bool Unknowns::require(Size truth, std::string_view status) {
     const auto is_this = [&](const ShapeRule &rule) { return rule.holds.is_same_as(truth); };
     if (!surely(truth) && std::ranges::none_of(rules_, is_this)) {
@@ -178,9 +168,9 @@ std::string Unknowns::formula_text(Size size) const {
     case Size::Op::subtract: return side(a, Size::Op::add) + '-' + side(b, Size::Op::multiply);
     case Size::Op::multiply: return side(a, Size::Op::multiply) + '*' + side(b, Size::Op::multiply);
     case Size::Op::divide: return side(a, Size::Op::multiply) + '/' + side(b, Size::Op::lesser);
-    default:
-        return fmt::format("{}({},{})", op == Size::Op::lesser ? "min" : "max", formula_text(a),
-                           formula_text(b));
+    case Size::Op::lesser: return fmt::format("min({},{})", formula_text(a), formula_text(b));
+    case Size::Op::greater: return fmt::format("max({},{})", formula_text(a), formula_text(b));
+    default: throw std::logic_error("a network's formula has no word for this operation");
     }
 }
 

@@ -19,8 +19,9 @@ public:
     static Size size(int64_t index) { return Size::given(index, 1); }
 
     // Kernels are planned, and buffers ordered, for the typical values.
-    int64_t typical(Size size) const;
-    Shape typical(const Sizes &sizes) const;
+    const Shape &typical_values() const { return typical_; }
+    int64_t typical(Size size) const { return value_at(size, typical_); }
+    Shape typical(const Sizes &sizes) const { return value_at(sizes, typical_); }
 
     // The network's functions return `status` unless the truth holds. Returns whether it typically does.
     [[nodiscard]] bool require(Size truth, std::string_view status = "TW_BAD_SIZE");

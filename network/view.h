@@ -35,7 +35,7 @@ struct View {
     // The order in which its axes lie. One that does not move through memory keeps its place.
     Shape order(const Unknowns &unknowns) const;
 
-    // Of the element with the lowest address, which is what kernels are given.
+    // Returns the offset of the element with the lowest address, which is what kernels are given.
     Size first_byte(const Unknowns &unknowns) const;
 };
 

@@ -90,8 +90,10 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
             .dimensions = buffer->rank,
             .dim = dimensions[i],
         };
-        for (int size = 0; i == count - 1 - pipeline.second_outputs && size < pipeline.size_count; ++size) {
-            arguments[next++] = (void *)&pipeline.sizes[size];
+        if (i == count - pipeline.output_count) { /* The sizes come just before the outputs. */
+            for (int size = 0; size < pipeline.size_count; ++size) {
+                arguments[next++] = (void *)&pipeline.sizes[size];
+            }
         }
         arguments[next++] = &described[i];
     }

@@ -26,7 +26,7 @@ typedef struct tw_pipeline {
     int size_count;
     int pad_blocks; /* If there are any, the function is called once for each. */
     int blocks_per_task;
-    int second_outputs; /* It is 1 if the last two buffers are outputs, and else 0. */
+    int output_count; /* The outputs are the last of the buffers. */
 } tw_pipeline;
 
 /* Copies the caller's context, which may be NULL, over one whose fields are all zero. */
@@ -38,8 +38,7 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
 struct halide_buffer_t;
 int tw_raise_flag(struct halide_buffer_t *flag, int is_raised);
 
-/* Packed weights begin with a stamp that says what they were packed for. Packing erases it first, with zero.
- */
+/* Packed weights begin with a stamp that says what they were packed for. Packing zeroes it first. */
 uint64_t tw_stamp_with(uint64_t stamp, int64_t number);
 tw_status tw_write_stamp(void *packed, uint64_t stamp);
 tw_status tw_check_stamp(const void *packed, uint64_t stamp);

@@ -26,8 +26,7 @@ static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
-/* Only AMD has SSE4a, which leaves out the Intel cores that run bf16 dot products at a lower rate than FMA.
- */
+/* Only AMD has SSE4a. That leaves out Intel's cores, whose bf16 dot products are slower than FMA. */
 static bool has_zen4_extensions(void) {
     return has_all(read_subleaf(7, 1).a, bit_AVX512BF16) && has_all(read_leaf(0x80000001).c, bit_SSE4a) &&
            has_all(read_leaf(7).b, bit_AVX512IFMA) &&

@@ -8,7 +8,7 @@
 typedef enum tw_status {
     TW_OK = 0,
     TW_NULL_ARGUMENT = 1,   /* A tensor, the packed weights or a bias that the problem has is NULL. */
-    TW_MISALIGNED = 2,      /* The packed weights are not aligned to TW_PACKED_ALIGNMENT. */
+    TW_MISALIGNED = 2,      /* A tensor, the packed weights or a workspace is not aligned. */
     TW_INVALID_CONTEXT = 3, /* An impossible size or thread count, or a release with no allocate. */
     TW_OUT_OF_MEMORY = 4,
     TW_INTERNAL_ERROR = 5,

@@ -9,7 +9,7 @@ typedef struct tw_weights_file {
     size_t header_bytes;
     uint64_t header_digest; /* 64-bit FNV-1a. */
     uint64_t stamp;         /* It marks the packed weights as this network's. */
-    /* Packs a file that is known to be the right one, and is aligned for any of its types. */
+    /* Packs a file that is known to be the right one, and is aligned for floats. */
     tw_status (*pack)(const char *file, char *packed, const tw_context *context);
 } tw_weights_file;
 

@@ -109,7 +109,7 @@ def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Re
 def measure(suite: Suite, text: str, arguments: argparse.Namespace) -> list[Measurement]:
     say(f"{suite.name}: {suite.title}")
     commit = subprocess.check_output(
-        ["git", "describe", "--always", "--abbrev=7"], cwd=ROOT, text=True
+        ["git", "describe", "--always", "--abbrev=7", "--dirty"], cwd=ROOT, text=True
     ).strip()
     measurements = []
     with tempfile.TemporaryDirectory() as folder:

@@ -86,20 +86,21 @@ def parse_arguments() -> argparse.Namespace:
 
     tests = commands.add_parser("test", help="build and run the tests")
     tests.add_argument("--only", metavar="REGEX", help="the tests to run")
-    tests.add_argument(
+    kinds = tests.add_mutually_exclusive_group()
+    kinds.add_argument(
         "--sanitize", action="store_true", help="the parsers, planners and runtime, under the sanitizers"
     )
-    tests.add_argument("--large", action="store_true", help="tensors past 4 GB, which need 12 GB of memory")
-    tests.add_argument(
+    kinds.add_argument("--large", action="store_true", help="tensors past 4 GB, which need 12 GB of memory")
+    kinds.add_argument(
         "--python", action="store_true", help="the wheel and its tests; --only is then pytest's -k"
     )
-    tests.add_argument(
+    kinds.add_argument(
         "--oldest-pytorch", action="store_true", help="the wheel's tests, on the oldest PyTorch that we claim"
     )
-    tests.add_argument(
+    kinds.add_argument(
         "--from-source", action="store_true", help="build afresh by add_subdirectory, pip and a git URL"
     )
-    tests.add_argument(
+    kinds.add_argument(
         "--networks", action="store_true", help="all of ONNX's backend cases, and many random graphs"
     )
     tests.set_defaults(action=test)

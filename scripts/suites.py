@@ -137,7 +137,7 @@ SUITES = [
 
 @dataclass(frozen=True)
 class Measurement:
-    """One layer at one thread count: a line that benchmarks/main.cpp printed."""
+    """One layer at one thread count: a line that a program of benchmarks/ printed."""
 
     record: dict[str, Any]
 

@@ -14,7 +14,7 @@ namespace tilewright {
 // The statements of a C block, in which `given` holds the shape's fields.
 class Block {
 public:
-    // An expression for it. A formula is worked out once, in a statement of its own.
+    // Returns a C expression for the size. A formula is worked out once, in a statement of its own.
     std::string operator()(Size size) {
         constexpr std::array functions = {"",          "add",      "subtract", "multiply", "divide",
                                           "remainder", "ceil_div", "lesser",   "greater",  "gcd",
@@ -39,6 +39,15 @@ public:
         return names_[size.formula()];
     }
 
+    // Each expression ends with a comma.
+    std::string listed(const std::vector<Size> &sizes) {
+        std::string text;
+        for (const Size size : sizes) {
+            text += (*this)(size) + ", ";
+        }
+        return text;
+    }
+
     template <typename... Args>
     void add(fmt::format_string<Args...> format, Args &&...args) {
         text_ += fmt::format(format, std::forward<Args>(args)...) + '\n';
@@ -50,5 +59,15 @@ private:
     std::map<const Formula *, std::string> names_;
     std::string text_;
 };
+
+// Starts a public function. `read_shape` is an expression that fills in `given` and yields a status, and the
+// function returns `if_bad` unless that is TW_OK.
+inline Block function_opening(size_t fields, std::string_view read_shape, std::string_view if_bad) {
+    Block block;
+    block.add("int64_t given[{}] = {{0}};", fields + 1);
+    block.add("tw_status status = {};", read_shape);
+    block.add("if (status != TW_OK) return {};", if_bad);
+    return block;
+}
 
 }  // namespace tilewright

@@ -137,11 +137,9 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
         write_file(path, text);
     }
 } catch (const Halide::InternalError &error) {
-    throw std::runtime_error(
-        fmt::format("Halide's compiler failed internally, and with HL_DEBUG_CODEGEN=1 it says where. Another "
-                    "schedule may "
-                    "work. {}",
-                    error.what()));
+    throw std::runtime_error(fmt::format(
+        "Halide failed internally, and says where under HL_DEBUG_CODEGEN=1; try another schedule. {}",
+        error.what()));
 } catch (const Halide::Error &error) {
     throw std::runtime_error(error.what());
 }

@@ -13,15 +13,13 @@ namespace {
 // The keywords of C and C++, and what the header's own includes and the compilers define.
 constexpr std::string_view reserved_words =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return "
-    "co_yield "
-    "compl concept const const_cast consteval constexpr constinit continue decltype default delete do double "
-    "dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable "
-    "namespace new noexcept not not_eq nullptr operator or or_eq private protected public register "
-    "reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct "
-    "switch "
-    "template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned "
-    "using "
-    "virtual void volatile while xor xor_eq main std linux unix offsetof NULL stddef stdint features atexit";
+    "co_yield compl concept const const_cast consteval constexpr constinit continue decltype default "
+    "delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline "
+    "int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected "
+    "public register reinterpret_cast requires restrict return short signed sizeof static static_assert "
+    "static_cast struct switch template this thread_local throw true try typedef typeid typename typeof "
+    "typeof_unqual union unsigned using virtual void volatile while xor xor_eq main std linux unix "
+    "offsetof NULL stddef stdint features atexit";
 
 bool is_in_c_library(const std::string &name) {
     // libm depends on libc, so this searches both.

@@ -1,5 +1,6 @@
-// Checks the names of kernels. These names, and numbers, are the only input of the user's that reaches a
-// library's C text.
+// Checks the names of kernels. These names, and numbers, are the only input of the user's that becomes C
+// code. A problem's canonical text, and the names of tensors, which the reader restricts, appear only in
+// comments.
 #pragma once
 
 #include <map>

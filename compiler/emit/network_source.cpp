@@ -50,20 +50,12 @@ private:
         return network_.kernels[network_.kernel_of_step[&step - program_.steps.data()]].name;
     }
 
-    static std::string listed(Block &block, const Sizes &sizes) {
-        std::string text;
-        for (const Size size : sizes) {
-            text += block(size) + ", ";
-        }
-        return text;
-    }
-
     // The first argument of a kernel's functions, if it takes a shape, and then `rest`.
     std::string with_shape(Block &block, const Step &step, const Sizes &fields, std::string_view rest) const {
         if (!step.problem.is_dynamic()) {
             return std::string(rest);
         }
-        return fmt::format("&(const {}_shape){{{}}}{}{}", kernel_of(step), listed(block, fields),
+        return fmt::format("&(const {}_shape){{{}}}{}{}", kernel_of(step), block.listed(fields),
                            rest.empty() ? "" : ", ", rest);
     }
 
@@ -116,13 +108,9 @@ private:
             "static tw_status tw_read_shape(const {}_shape *shape, int64_t *given)", network_.name));
     }
 
-    // The start of a public function, which returns `if_bad` for a shape that does not work.
     Block opening(std::string_view if_bad) const {
-        Block block;
-        block.add("int64_t given[{}] = {{0}};", prototypes_.fields.size() + 1);
-        block.add("tw_status status = {};", network_.is_dynamic() ? "tw_read_shape(shape, given)" : "TW_OK");
-        block.add("if (status != TW_OK) return {};", if_bad);
-        return block;
+        return function_opening(prototypes_.fields.size(),
+                                network_.is_dynamic() ? "tw_read_shape(shape, given)" : "TW_OK", if_bad);
     }
 
     std::string output_shape() const {
@@ -211,7 +199,7 @@ private:
         for (size_t i = 0; i < program_.steps.size(); ++i) {
             for (const std::string &symbol : pipelines_[network_.kernel_of_step[i]]) {
                 calls.insert(fmt::format("{}_scratch((const int64_t[]){{{}0}})", symbol,
-                                         listed(block, program_.steps[i].fields())));
+                                         block.listed(program_.steps[i].fields())));
             }
         }
         block.add("int64_t most = 0;");

@@ -85,15 +85,9 @@ private:
             "static tw_status tw_shape_of_{0}(const {0}_shape *shape, int64_t *given)", kernel_.name));
     }
 
-    // The start of a function, which returns `if_bad` for a bad shape.
     Block opening(std::string_view if_bad = "status") const {
-        Block block;
-        block.add("int64_t given[{}] = {{0}};", fields_.size() + 1);
-        block.add("tw_status status = {};", problem_.is_dynamic()
-                                                ? fmt::format("tw_shape_of_{}(shape, given)", kernel_.name)
-                                                : "TW_OK");
-        block.add("if (status != TW_OK) return {};", if_bad);
-        return block;
+        const std::string read_shape = fmt::format("tw_shape_of_{}(shape, given)", kernel_.name);
+        return function_opening(fields_.size(), problem_.is_dynamic() ? read_shape : "TW_OK", if_bad);
     }
 
     std::string output_shape() const {
@@ -252,22 +246,16 @@ private:
 
 std::string caller_text(const std::string &symbol, const Sizes &sizes, bool has_second_output) {
     Block block;
-    std::string values;
-    for (const Size size : sizes) {
-        values += block(size) + ", ";
-    }
     block.add("_Static_assert({} <= TW_MOST_SIZES, \"\");", sizes.size());
-    block.add("const int sizes[] = {{{}0}};", values);
+    block.add("const int sizes[] = {{{}0}};", block.listed(sizes));
     block.add("int {}_argv(void **);", symbol);
-    block.add(
-        "return tw_call((tw_pipeline){{{}_argv, sizes, {}, pad_blocks, blocks_per_task, {}}}, buffers, "
-        "count, "
-        "context);",
-        symbol, sizes.size(), has_second_output ? 1 : 0);
-    return block.after(fmt::format(
-        "static tw_status {}_call(const int64_t *given, int pad_blocks, int blocks_per_task, const "
-        "tw_buffer *buffers, int count, const tw_context *context)",
-        symbol));
+    block.add("const tw_pipeline pipeline = {{{}_argv, sizes, {}, pad_blocks, blocks_per_task, {}}};", symbol,
+              sizes.size(), has_second_output ? 2 : 1);
+    block.add("return tw_call(pipeline, buffers, count, context);");
+    return block.after(
+        fmt::format("static tw_status {}_call(const int64_t *given, int pad_blocks, int blocks_per_task, "
+                    "const tw_buffer *buffers, int count, const tw_context *context)",
+                    symbol));
 }
 
 std::string wrapper_text(std::string_view header_file, std::string_view callers,

@@ -39,10 +39,6 @@ bool is_for(Isa isa, std::string_view machine) {
                                : machine.starts_with("x86_64");
 }
 
-bool is_native(Isa isa) {
-    return (isa == Isa::aarch64) == (host_isa() == Isa::aarch64);
-}
-
 // A path that has spaces in it needs no quotes, if it stands alone.
 Command command_of(const std::string &text, std::string_view origin) {
     Command command =

@@ -22,6 +22,11 @@ struct IsaFacts {
 const IsaFacts &facts_of(Isa isa);
 Isa host_isa();
 
+// Whether the instructions are of the host's architecture. The host may still lack some of them.
+inline bool is_native(Isa isa) {
+    return (isa == Isa::aarch64) == (host_isa() == Isa::aarch64);
+}
+
 struct Target {
     Isa isa = host_isa();
     bool is_host = true;  // If this is true, kernels are planned and tuned for this very CPU.

@@ -13,17 +13,6 @@
 namespace tilewright {
 namespace {
 
-void merge(Comparison &into, const Comparison &other) {
-    const Comparison before = into;
-    if (other.worst_share > into.worst_share) {
-        into = other;
-    }
-    into.compared = before.compared + other.compared;
-    into.failures = before.failures + other.failures;
-    into.largest_error = std::max(before.largest_error, other.largest_error);
-    into.squared_errors = before.squared_errors + other.squared_errors;
-}
-
 // A step near `count / wanted` that shares no factor with any extent, so that it favours no row or channel.
 int64_t sampling_step(int64_t count, int64_t wanted) {
     int64_t step = std::max<int64_t>(count / wanted, 1);
@@ -59,7 +48,7 @@ Comparison compare_where(const Tensor &result, const Reference &reference, DataT
     }
     Comparison whole;
     for (auto &part : parts) {
-        merge(whole, part.get());
+        whole.merge(part.get());
     }
     return whole;
 }
@@ -76,6 +65,17 @@ void Comparison::add(const std::vector<int64_t> &index, double value, double exp
         largest_error = std::max(largest_error, error);
         squared_errors += error * error;
     }
+}
+
+void Comparison::merge(const Comparison &other) {
+    const Comparison before = *this;
+    if (other.worst_share > worst_share) {
+        *this = other;
+    }
+    compared = before.compared + other.compared;
+    failures = before.failures + other.failures;
+    largest_error = std::max(before.largest_error, other.largest_error);
+    squared_errors = before.squared_errors + other.squared_errors;
 }
 
 double Comparison::rms_error() const {

@@ -21,6 +21,7 @@ struct Comparison {
     double largest_error = 0;
     double squared_errors = 0;
 
+    void merge(const Comparison &other);
     double rms_error() const;
     void add(const std::vector<int64_t> &index, double value, double expected, double share);
     std::string describe_failure() const;

@@ -68,22 +68,8 @@ LoadedNetwork::LoadedNetwork(const PlannedNetwork &network, const GenerationOpti
     facade_.files.clear();
 }
 
-int64_t LoadedNetwork::value_of(Size size) const {
-    return network::substituted(size, [&](int64_t index) { return sizes_.at(index); });
-}
-
-Shape LoadedNetwork::value_of(const Sizes &sizes) const {
-    Shape values(sizes.size());
-    std::ranges::transform(sizes, values.begin(), [&](Size size) { return value_of(size); });
-    return values;
-}
-
 Problem LoadedNetwork::problem_of(size_t step) const {
-    Problem problem = network_.program.steps[step].problem;
-    for (const auto &[slot, size] : network_.program.steps[step].sizes) {
-        number_at(problem, slot) = value_of(size);
-    }
-    return problem;
+    return network_.program.steps[step].at(sizes_);
 }
 
 KernelFunctions LoadedNetwork::kernel_of(size_t step) const {

@@ -16,8 +16,8 @@ public:
     LoadedNetwork(const PlannedNetwork &network, const GenerationOptions &options, Shape sizes);
 
     const PlannedNetwork &network() const { return network_; }
-    int64_t value_of(Size size) const;
-    Shape value_of(const Sizes &sizes) const;
+    int64_t value_of(Size size) const { return network::value_at(size, sizes_); }
+    Shape value_of(const Sizes &sizes) const { return network::value_at(sizes, sizes_); }
 
     // A step's problem at these sizes, and its kernel.
     Problem problem_of(size_t step) const;

@@ -101,10 +101,11 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
     for (int output = 0;
          output < (problem.is_streaming() ? std::ssize(results) : 1) && report.failure.empty(); ++output) {
         const Tensor result = load(storages.result, results[output]);
-        report.errors = compare_sample(result, Reference(problem, operands, output), problem, tolerance);
+        report.errors.merge(compare_sample(result, Reference(problem, operands, output), problem, tolerance));
         report.failure = report.errors.failures > 0 ? report.errors.describe_failure() : "";
         const auto bytes = std::as_bytes(std::span(result.values));
-        report.digest = digest_of({reinterpret_cast<const char *>(bytes.data()), bytes.size()});
+        report.digest = digest_of(report.digest +
+                                  std::string(reinterpret_cast<const char *>(bytes.data()), bytes.size()));
     }
     if (const std::optional<Moments> moments = problem.is_fused() ? problem.fusion().moments : std::nullopt;
         moments && storages.second_result && report.failure.empty()) {
@@ -165,7 +166,7 @@ double error_share(const Array &output, const ExactTensor &exact) {
         } else if (std::isfinite(found) && std::isfinite(stored)) {
             errors += (found - exact.values[i]) * (found - exact.values[i]);
             squares += exact.values[i] * exact.values[i];
-        } else if (std::isfinite(found) || std::isfinite(stored)) {
+        } else if (found != stored && !(std::isnan(found) && std::isnan(stored))) {
             return INFINITY;
         }
     }

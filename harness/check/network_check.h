@@ -17,7 +17,7 @@ std::vector<std::string> check_steps(const LoadedNetwork &loaded, const std::vec
                                      const std::function<void(size_t step, const CheckReport &)> &report);
 
 // For a floating output, the L2 norm of its error over that of the exact one. For any other, the share of its
-// elements that differ. It is infinite where only one of the two has a NaN or an infinity.
+// elements that differ. It is infinite unless the two have the same NaNs and infinities.
 double error_share(const network::Array &output, const ExactTensor &exact);
 
 // The most that the share may be, which follows from the narrowest type that the steps store.

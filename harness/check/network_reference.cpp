@@ -47,7 +47,7 @@ ExactTensor exact(const network::Array &array) {
 struct Evaluation {
     const network::Node &node;
     const std::vector<ExactTensor> &values;
-    std::function<int64_t(Size)> value_of;
+    const Shape &unknowns;
     Shape shape;
 
     const ExactTensor &input(size_t number = 0) const { return values[node.inputs[number]]; }
@@ -71,7 +71,7 @@ struct Evaluation {
     }
 
     ExactTensor operator()(const op::Slice &slice) const {
-        const int64_t start = value_of(slice.start);
+        const int64_t start = network::value_at(slice.start, unknowns);
         return tabulated(shape, [&](Index index) {
             index[slice.axis] = start + index[slice.axis] * slice.step;
             return element(input(), index);
@@ -159,7 +159,7 @@ struct Evaluation {
             reduced[axis] = 1;
         }
         if (norm.kind == op::Norm::group) {
-            reduced = {shape[0] * value_of(norm.groups), 1};
+            reduced = {shape[0] * network::value_at(norm.groups, unknowns), 1};
             x.shape = {reduced[0], element_count(shape) / reduced[0]};
         }
         std::vector<std::vector<double *>> sets(element_count(reduced));
@@ -198,10 +198,7 @@ struct Evaluation {
     }
 
     Problem settled(const network::SizedProblem &sized) const {
-        Problem problem = sized.problem;
-        for (const auto &[slot, size] : sized.sizes) {
-            number_at(problem, slot) = value_of(size);
-        }
+        Problem problem = sized.at(unknowns);
         problem.dynamic.clear();
         return problem;
     }
@@ -224,9 +221,6 @@ struct Evaluation {
 
 std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &sizes,
                                      const std::vector<network::Array> &inputs) {
-    const auto value_of = [&](Size size) -> int64_t {
-        return network::substituted(size, [&](int64_t index) { return sizes.at(index); });
-    };
     std::vector<ExactTensor> values(graph.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
         values[graph.inputs[i].id] = exact(inputs[i]);
@@ -237,9 +231,8 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &s
         if (node.is<op::Input>()) {
             continue;
         }
-        Shape shape(node.shape.size());
-        std::ranges::transform(node.shape, shape.begin(), value_of);
-        values[id] = std::visit(Evaluation{node, values, value_of, shape}, node.operation);
+        const Shape shape = network::value_at(node.shape, sizes);
+        values[id] = std::visit(Evaluation{node, values, sizes, shape}, node.operation);
         for (const Id read : node.reads()) {
             if (readers[read].erase(id) > 0 && readers[read].empty()) {
                 values[read] = {};

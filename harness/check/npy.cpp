@@ -163,8 +163,9 @@ NpyArray parse_npy(std::string_view file) {
 }
 
 std::string npy_bytes(const NpyArray &array) {
-    std::string header = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({},), }}",
-                                     array.type.kind, array.type.bytes, fmt::join(array.shape, ", "));
+    std::string header =
+        fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({}{}), }}", array.type.kind,
+                    array.type.bytes, fmt::join(array.shape, ", "), array.shape.empty() ? "" : ",");
     const size_t preamble = magic.size() + 4;
     header.append(header_alignment - 1 - (preamble + header.size()) % header_alignment, ' ');
     header += '\n';

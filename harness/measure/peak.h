@@ -1,7 +1,10 @@
 // How fast this machine can go, and how much of that a kernel gets.
 #pragma once
 
+#include <string_view>
+
 #include "problem/problem.h"
+#include "problem/shapes.h"
 
 namespace tilewright {
 
@@ -17,5 +20,14 @@ double measure_copy_rate(double bytes, int threads);
 
 // Gives the bytes that a kernel moves if it touches each of its tensors once.
 double moved_bytes(const Problem &problem);
+
+// A convolution's work is the flops of its direct form, and any other op's is the bytes that it moves.
+inline double work_of(const Problem &problem) {
+    return problem.is_convolution() ? flop_count(problem) : moved_bytes(problem);
+}
+
+inline std::string_view rate_unit(const Problem &problem) {
+    return problem.is_convolution() ? "GFLOP/s" : "GB/s";
+}
 
 }  // namespace tilewright

@@ -1,4 +1,4 @@
-"""Ahead-of-time CPU kernels for convolutions, their gradients and pads. See docs/python.md."""
+"""Ahead-of-time CPU code for convolutions, their gradients, pads and whole networks. See docs/python.md."""
 
 import importlib
 import os

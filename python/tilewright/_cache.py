@@ -54,7 +54,7 @@ def tool_and_cpu() -> tuple[object, ...]:
 
 
 def key_of(subject: object, options: Options) -> str:
-    """A digest of everything that the tool's output for a subject depends on."""
+    """A digest of what decides the code for a subject. Any C compiler's runtime would serve as well."""
     files = file_digest(options.tuning), file_digest(options.schedule)
     return hashlib.sha256(repr((VERSION, subject, options, files, tool_and_cpu())).encode()).hexdigest()
 

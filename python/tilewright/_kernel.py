@@ -180,5 +180,5 @@ def compile(
     cores: int | None = None,
 ) -> Kernel:
     """Generates a kernel, or finds it in the cache. The options are the flags of `tilewright build`."""
-    options = Options(schedule, None if tuning is None else os.fspath(tuning), target, cores)
+    options = Options.of(schedule, tuning, target, cores)
     return Kernel(generate(_core.Problem(problem), options))

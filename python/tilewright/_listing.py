@@ -2,6 +2,7 @@
 
 import os
 import re
+import uuid
 from pathlib import Path
 
 from tilewright import _core
@@ -51,7 +52,7 @@ class Listing:
         if target.exists() and not target.is_file():
             Path(path).write_text(self.text(), encoding="utf-8")
             return
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
         try:
             draft.write_text(self.text(), encoding="utf-8")
             draft.replace(target)

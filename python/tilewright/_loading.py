@@ -93,5 +93,5 @@ def load(
         flags.append(f"--input={name}={extents or 'scalar'}")
     for flag, values in (("from", starts), ("to", ends)):
         flags += [f"--{flag}={value}" for value in ([values] if isinstance(values, str) else values)]
-    options = Options(schedule, None if tuning is None else os.fspath(tuning), target, cores)
+    options = Options.of(schedule, tuning, target, cores)
     return open_network(Path(model), flags, options, progress)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilewright import _arrays, _core
+from tilewright._memo import remember
 
 Shape = tuple[int, ...]
 Threads = tuple[int, bool]  # How many, or 0 for the default; and whether they are OpenMP's.
@@ -18,13 +19,12 @@ OWN_THREADS = 0, False
 OUT_OF_MEMORY = 4
 UNSUPPORTED_CPU = 6
 SHAPE_STATUSES = {
-    8: "an extent is empty, or the network's layers do not fit together",
+    8: "an extent is empty, the layers do not fit together, or the model would take another branch",
     9: "the channels do not agree",
     10: "a padding reaches too far",
     11: "a window is larger than its input",
     12: "a tensor would be too large",
 }
-MOST_REMEMBERED_CALLS = 256
 
 
 class Context(ctypes.Structure):
@@ -120,9 +120,7 @@ class Network:
             shape, context = shape_argument([sizes[field] for field in self._fields]), context_for(threads)
             outputs = self._output_shapes(shape, sizes)
             call = Call(shape, context, self._library.network_workspace_size(*shape, context), outputs)
-            if len(self._calls) >= MOST_REMEMBERED_CALLS:
-                self._calls.clear()
-            self._calls[shapes, threads] = call
+            remember(self._calls, (shapes, threads), call)
         return call
 
     def run(self, call: Call, inputs: Sequence[int], outputs: Sequence[int]) -> None:

@@ -30,6 +30,13 @@ class Options:
     cores: int | None = None
     cold_weights: bool | None = None
 
+    @staticmethod
+    def of(
+        schedule: str | None, tuning: str | os.PathLike[str] | None, target: str | None, cores: int | None
+    ) -> "Options":
+        """The records may be read again, after the process has changed its folder."""
+        return Options(schedule, None if tuning is None else str(Path(tuning).absolute()), target, cores)
+
     def flags(self) -> list[str]:
         return [
             f"--{name.replace('_', '-')}={value}" for name, value in vars(self).items() if value is not None

@@ -87,6 +87,16 @@ def test_names_from_a_model_stay_out_of_the_c(tmp_path):
     assert {one.name for one in tmp_path.iterdir()} == {"model.onnx", "net.h", "libnet.a", "net.safetensors"}
 
 
+def test_run_takes_the_models_names_and_writes_a_scalar(tmp_path):
+    path = saved(model_of([node("ReduceSum", ["x"], ["output"], keepdims=0)], {"x": [3]}), tmp_path)
+    np.save(tmp_path / "x.npy", np.float32([1, 2, 3]))
+    command = [sys.executable, "-m", "tilewright", "run", "--model", path, "--input=x.npy", "--output"]
+    refused = subprocess.run([*command, "y=y.npy"], cwd=tmp_path, capture_output=True, text=True)
+    assert "--output output=FILE" in refused.stderr
+    subprocess.run([*command, "output=y.npy"], cwd=tmp_path, check=True)
+    assert np.load(tmp_path / "y.npy").tolist() == 6
+
+
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
 def test_the_c_example_builds_with_cmake_and_classifies(tmp_path):
     """The model stands in for the trained one: its classes are the three colours."""

@@ -130,6 +130,24 @@ GRAPHS = {
         3,
         3 / 6,
     ),
+    **{
+        f"{auto_pad} with a stride that is longer than the window": (
+            [node("Conv", ["x", "w"], ["y"], strides=[4, 5], auto_pad=auto_pad)],
+            normal(1, 2, 8, 10),
+            {"w": normal(3, 2, 1, 1)},
+        )
+        for auto_pad in ("SAME_UPPER", "SAME_LOWER")
+    },
+    "a dilated pool that keeps its size": (
+        [node("MaxPool", ["x"], ["y"], kernel_shape=[2, 2], dilations=[2, 2], auto_pad="SAME_UPPER")],
+        normal(1, 2, 6, 6),
+        {},
+    ),
+    "a step in f32 after a convolution in f16": (
+        [node("Conv", ["x", "w"], ["a"]), node("Cast", ["a"], ["b"], to=1), node("Exp", ["b"], ["y"])],
+        np.full((1, 1, 4), 4, np.float16),
+        {"w": np.full((1, 1, 1), 4, np.float16)},
+    ),
     "a pad before an average pool": (*pad_then("AveragePool", 1), 0, 0.25),
     "a pad before a pool with pads of its own": (*pad_then("AveragePool", 1, **SAME), 4, 1),
     "a pad before a max pool": (*pad_then("MaxPool", -1), 0, 0),
@@ -150,6 +168,21 @@ def test_graph(name, tmp_path):
     assert_agrees(network, model, {"x": x})
     if element:
         assert network(x).reshape(-1)[element[0]] == pytest.approx(element[1], abs=1e-6)
+
+
+def test_a_group_norm_of_opset_18_has_a_scale_for_each_group(tmp_path):
+    nodes, x = [node("GroupNormalization", ["x", "scale", "shift"], ["y"], num_groups=2)], normal(1, 6, 5)
+    model = model_of(nodes, {"x": x}, {"scale": F([2, 3]), "shift": F([1, -1])}, opset=18)
+    assert_agrees(loaded(model, tmp_path), model, {"x": x})
+
+
+def test_a_large_scale_is_not_folded_into_weights_that_become_f16(tmp_path):
+    nodes, x = (
+        [node("Conv", ["x", "w"], ["a"]), node("Mul", ["a", "s"], ["y"])],
+        np.full((1, 1, 4), 2**-10, F),
+    )
+    model = model_of(nodes, {"x": x}, {"w": np.full((1, 1, 1), 4, F), "s": F(2**15)})
+    assert_agrees(loaded(model, tmp_path, dtype="f16"), model, {"x": x})
 
 
 def steps_of(folder, nodes, shape, constants):

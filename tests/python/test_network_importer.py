@@ -1,5 +1,8 @@
 """What the importer takes, and how it refuses the rest. Nothing here generates a kernel."""
 
+import itertools
+import math
+
 import numpy as np
 import onnx
 import pytest
@@ -11,6 +14,7 @@ from onnx_models import loaded, model_of, node
 from tilewright.onnx.importer.files import network_text
 from tilewright.onnx.importer.model import Model
 from tilewright.onnx.importer.network import import_network
+from tilewright.onnx.importer.sizes import Ratio, symbol
 from tilewright.onnx.importer.values import ModelError
 
 
@@ -160,3 +164,13 @@ def test_pads_in_external_data_are_listed(tmp_path):
     )
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
     assert "pad input=1x1x8 padding=1 " in tilewright.onnx.problems(tmp_path / "m.onnx")
+
+
+def test_quotients_of_sizes_round_as_those_of_numbers_do():
+    for factor, addend, divisor in itertools.product((-3, -1, 1, 2), (-5, 0, 4), (2, 4)):
+        ratio = Ratio(symbol("n") * factor + addend, divisor)
+        for size, rounding in ((ratio.floor, math.floor), (ratio.ceiling, math.ceil)):
+            formula = str(size).strip("{}").replace("/", "//")
+            assert all(
+                eval(formula, {"n": n}) == rounding((n * factor + addend) / divisor) for n in range(1, 9)
+            )

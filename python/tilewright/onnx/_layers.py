@@ -38,11 +38,8 @@ def convolution(node: Node) -> str:
     if node[1].rank < 3:
         raise Unsupported("its weight's shape is unknown")
     weight = (*node[1].shape[:2], *(node.get("kernel_shape") or node[1].shape[2:]))
-    shape, groups, is_transposed = (
-        list(shape_of(node[0], len(weight))),
-        node.get("group", 1),
-        node.op != "Conv",
-    )
+    shape = list(shape_of(node[0], len(weight)))
+    groups, is_transposed = node.get("group", 1), node.op != "Conv"
     axes = axes_of(node, tuple(shape), weight[2:])
     if isinstance(shape[1], Symbol):
         shape[1] = weight[0] if is_transposed else weight[1] * groups

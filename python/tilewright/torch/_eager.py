@@ -15,12 +15,13 @@ import torch
 from torch import Tensor
 
 from tilewright._core import Refusal
+from tilewright._memo import remember
 from tilewright.torch import _admission, _passes, _private
 from tilewright.torch._autograd import Apply
 from tilewright.torch._formats import Formats
 from tilewright.torch._kernels import LookAhead
 from tilewright.torch._layer import LAST_FORMATS, Call, Layer, is_channels_last
-from tilewright.torch._site import Program, Site, remember
+from tilewright.torch._site import Program, Site
 
 # Makes a layer of a weight and of the arguments that follow it.
 Describe = Callable[..., Layer]

@@ -38,9 +38,8 @@ RANDOM = {functional.dropout, functional.alpha_dropout, torch.rand_like, torch.r
 class Formats:
     """The state of one forward pass."""
 
-    may_reformat: bool = (
-        False  # Whether convolutions may give channels-last results, where PyTorch's would not.
-    )
+    # Whether convolutions may give channels-last results, where PyTorch's would not.
+    may_reformat: bool = False
     has_reformatted: bool = False  # Whether a layer has done so.
     has_last_weights: bool = False  # Whether the model itself is channels last.
 

@@ -3,7 +3,6 @@
 import importlib.util
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -48,7 +47,7 @@ def freeze(
 
     word = {value: word for word, value in TYPES.items()}.get(dtype, dtype)
     Problem(f"conv input=1x1x1 weight=1x1x1 dtype={word or 'f32'}")  # This refuses it before the long export.
-    options = Options(schedule, None if tuning is None else str(Path(tuning).absolute()), target, cores)
+    options = Options.of(schedule, tuning, target, cores)
 
     args, kwargs = example if isinstance(example, tuple) else (example,), kwargs or {}
     flat = Flat(model, args, kwargs)

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from tilewright import _core
-
-Threads = tuple[int, bool]  # How many, and whether they are those of PyTorch's OpenMP.
+from tilewright._network import Threads as Threads
 
 HUGE_PAGE_BYTES = 2 << 20
 

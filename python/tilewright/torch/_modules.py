@@ -1,7 +1,7 @@
 """Puts our kernels behind a model's modules."""
 
 import os
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import torch
@@ -29,8 +29,8 @@ def accelerate(
     `dynamic` generates kernels for run-time shapes from the start. A bad `math`, `tuning` or `target` raises
     a Refusal, and leaves the model as it was.
     """
-    records = None if tuning is None else str(Path(tuning).absolute())
-    settings = Settings(Options(tuning=records, target=target, cold_weights=True), progress, math, dynamic)
+    options = replace(Options.of(None, tuning, target, None), cold_weights=True)
+    settings = Settings(options, progress, math, dynamic)
     settings.check()
 
     modules = list(model.modules())
@@ -79,8 +79,7 @@ def filter_elements(module: nn.Module) -> int:
 
 
 class Convolution(Account):
-    """Opens what version 0.1 pickled: an object of this name, stored in the module in place of one of its
-    methods.
+    """Opens what version 0.1 pickled: an object of this name, in place of one of the module's methods.
 
     It becomes the module's account. The module's state arrives after this one's, and so reaches the
     `__setstate__` of its new class, which moves the account to its place.

@@ -14,6 +14,7 @@ from tilewright.torch._admission import is_being_listed
 from tilewright.torch._classes import CONVOLUTIONS
 from tilewright.torch._functional import READERS
 from tilewright.torch._layer import TYPES, Call, Layer
+from tilewright.torch._passes import gradient_roles
 
 Seen = tuple[Layer, Tensor, Tensor | None, Tensor | None]  # A layer, its input, its weight and its bias.
 
@@ -76,13 +77,10 @@ class Lister(TorchFunctionMode):
             output.dtype,
             layer.keeps_channels_last(input, weight),
         )
-        for role in ["forward", "grad_input", "grad_weight"][
-            : 2 + (weight is not None) if self._training else 1
-        ]:
-            label, problem = (
-                name if role == "forward" else f"{name}_{role}",
-                call.problem(role, (*batch, *output.shape)),
-            )
+        gradients = gradient_roles([self._training, self._training and weight is not None])
+        for role in ["forward", *gradients]:
+            label = name if role == "forward" else f"{name}_{role}"
+            problem = call.problem(role, (*batch, *output.shape))
             if (label, problem) not in self._seen:
                 self._seen.add((label, problem))
                 self.listing.add(label, problem)

@@ -11,13 +11,13 @@ from torch.overrides import handle_torch_function, has_torch_function
 from tilewright import _arrays
 from tilewright._core import Refusal
 from tilewright._loading import open_network, weights_path
+from tilewright._memo import remember
 from tilewright._network import Call, Network, Shape
 from tilewright._tool import Options, library_folder
 from tilewright.torch import _private
 from tilewright.torch._admission import holds_its_elements
 from tilewright.torch._memory import Threads, address, in_huge_pages, threads
 from tilewright.torch._shapes import Shapes
-from tilewright.torch._site import remember
 
 PICKLE_VERSION = 1
 TYPES = {word: getattr(torch, name) for word, name in _arrays.TYPE_NAMES.items()}

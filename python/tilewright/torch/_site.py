@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from tilewright import _core
+from tilewright._memo import remember
 from tilewright._tool import Generated
 from tilewright.torch._kernels import LookAhead, kernels_for
 from tilewright.torch._layer import Call
@@ -18,7 +19,6 @@ from tilewright.torch._weights import PackedWeights
 MOST_STATIC_SHAPES = 4
 # A site whose other arguments take more values than this, as a pad to a given length does, gives up.
 MOST_DYNAMIC_KERNELS = 8
-MOST_REMEMBERED_CALLS = 256
 
 
 class Program:
@@ -32,12 +32,6 @@ class Program:
         ).stride()
         self.is_large = prod(self.output) * call.dtype.itemsize >= HUGE_PAGE_BYTES
         self.kernels: dict[str, tuple[Generated, _core.Functions]] = {}
-
-
-def remember(table: dict[Any, Any], key: Any, value: Any) -> None:
-    if len(table) >= MOST_REMEMBERED_CALLS:
-        table.clear()
-    table[key] = value
 
 
 class Site:

@@ -44,6 +44,8 @@ def distance(ours: Tensor, theirs: Tensor, least_size: float) -> float:
         return math.inf
     if not theirs.is_floating_point():
         return float((ours != theirs).double().mean())
+    if (theirs.isfinite() & ~ours.isfinite()).any():
+        return math.inf
     ours, theirs = (tensor.double().nan_to_num(0, 0, 0) for tensor in (ours, theirs))
     return float((ours - theirs).norm()) / max(float(theirs.norm()), least_size * theirs.numel() ** 0.5)
 
@@ -72,7 +74,11 @@ def require_same(flat: Flat, runner: Runner, inputs: Sequence[Tensor], share: fl
     for cause in ("do what PyTorch's exporter cannot see", "keep state between calls"):
         theirs = flat(*inputs)
         if (found := farthest(ours, theirs, LEAST_SIZE)) > share:
-            how = f"is off by {found:.2g} of its norm" if found < math.inf else "has another shape or type"
+            how = (
+                f"is off by {found:.2g} of its norm"
+                if found < math.inf
+                else "has another shape or type, or NaNs of its own"
+            )
             raise Refusal(f"cannot freeze {flat.describe('')}: an output {how}; the model may {cause}")
     for name, before, after in zip(runner.shapes.names, inputs, flat.findings.inputs_afterwards, strict=True):
         if farthest([after], [before]) > 0:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .sizes import Shape, Size, differ, greater, lesser, product, shape_text
+from .sizes import Shape, Size, ceiling, differ, floor, greater, lesser, product, shape_text, true_quotient
 from .values import (
     TYPES,
     Constant,
@@ -22,16 +22,18 @@ TRUTHS = ("eq", "lt", "le", "gt", "ge", "and", "or", "xor", "not", "is_nan", "is
 
 
 def divide(a: Any, b: Any) -> Any:
-    """ONNX's integer division rounds toward zero. Sizes are not negative."""
-    if object in (a.dtype, b.dtype):
-        return a // b
+    """ONNX's integer division rounds toward zero."""
     return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
 
 
 def either(for_numbers: Any, for_sizes: Any) -> Any:
-    return lambda a, b: (np.frompyfunc(for_sizes, 2, 1) if object in (a.dtype, b.dtype) else for_numbers)(
-        a, b
-    )
+    """A function of arrays, which goes an element at a time if any array holds symbols."""
+
+    def function(*arrays: Any) -> Any:
+        has_symbols = any(array.dtype == object for array in arrays)
+        return (np.frompyfunc(for_sizes, len(arrays), 1) if has_symbols else for_numbers)(*arrays)
+
+    return function
 
 
 # What exporters do to shapes and weights. ONNX's own evaluator folds the rest, but is slow to load.
@@ -39,13 +41,14 @@ FOLDED: dict[str, Any] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
-    "div": divide,
+    "div": either(divide, true_quotient),
     "mod": np.mod,
     "neg": np.negative,
     "sqrt": np.sqrt,
     "min": either(np.minimum, lesser),
     "max": either(np.maximum, greater),
-    "floor": lambda a: a if a.dtype == object else np.floor(a),
+    "floor": either(np.floor, floor),
+    "ceil": either(np.ceil, ceiling),
     "eq": np.equal,
     "not": np.logical_not,
     "where": np.where,
@@ -91,6 +94,8 @@ def apply(function: str, *given: Value | float) -> Value:
 def cast(x: Value, to: Any) -> Value:
     dtype = np.dtype(to)
     if isinstance(x, Constant):
+        if dtype == np.bool_ and x.array.dtype == object:
+            raise Unsupported("it tests a size that is known only at run time")
         return constant(x.array, dtype)
     if dtype == x.dtype:
         return x

@@ -9,7 +9,8 @@ import onnx
 
 from .build import FOLDED, apply, cast, expand
 from .node import FOLDING, IMPORTERS, Node, imports
-from .values import Unsupported, Value, constant
+from .sizes import Symbol, greater
+from .values import Unsupported, Value, arrays_of, constant
 
 # Each of these is one step, which is applied from the left where there are more than two inputs.
 STEPS = {
@@ -22,7 +23,6 @@ STEPS = {
     "Sum": "add",
     "IsNaN": "is_nan",
     "PRelu": "leaky_relu",
-    "Equal": "eq",
     "Less": "lt",
     "LessOrEqual": "le",
     "Greater": "gt",
@@ -42,6 +42,16 @@ def step(node: Node) -> Value:
 
 
 FOLDING.update(op for op, function in STEPS.items() if function in FOLDED)
+
+
+@imports("Equal", folds=True)
+def equal(node: Node) -> Value:
+    """Sizes whose formulas differ are taken to differ. None can equal the -1 of an Expand's shape."""
+    arrays = arrays_of(node.given())
+    for a, b in np.broadcast(*arrays) if arrays and any(one.dtype == object for one in arrays) else ():
+        if isinstance(gap := a - b, Symbol) and -1 not in (a, b):
+            node.assumptions.append(greater(gap, -gap))
+    return apply("eq", node[0], node[1])
 
 
 def selu(node: Node) -> Value:

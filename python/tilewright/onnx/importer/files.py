@@ -1,8 +1,8 @@
 """Writes a network file and its weights. docs/networks.md describes both."""
 
 import json
-import os
 import re
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from .values import TYPES, Constant, ModelError, Operation, Unsupported, Value, 
 HEADING = "tilewright network 1"
 ADVICE = "give --input NAME=SHAPE with numbers"
 LONGEST_NAME = 120
-RESERVED = ("inf", "nan", "output")
+RESERVED = ("inf", "nan")
 DEFAULTS = {
     "padding": "0",
     "dilation": "1",
@@ -78,6 +78,10 @@ def network_text(network: Network) -> tuple[str, dict[str, Any]]:
     spelled = {value: names.fresh(value.name) for value in network.inputs}
     output_names = [names.fresh(name) for name, _ in network.outputs]
     lines = [f"{spelled[one]} = input {declared(one)}" for one in network.inputs]
+    own = {size.formula() for size in network.typical}
+    for size, label in {size: label for label, size in network.assumptions}.items():
+        if own.issuperset(re.findall(r"unknown\d+", str(size))):  # Or else its node has been cut off.
+            lines.append(f"{names.fresh(label + '/size')} = require positive={size}")
     for name, (_, value) in zip(output_names, network.outputs, strict=True):
         if isinstance(value, Operation):
             spelled.setdefault(value, name)
@@ -146,8 +150,10 @@ def write_network(network: Network, path: Path) -> None:
 
 def write_both(path: Path, text: str, weights: Iterable[Any]) -> None:
     """Writes both files, or neither. The weights come as parts of their file."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder")
     contents = {path.with_suffix(".weights.safetensors"): weights, path: [text.encode()]}
-    drafts = {target: target.with_name(f".{target.name}.{os.getpid()}") for target in contents}
+    drafts = {target: target.with_name(f".{target.name}.{uuid.uuid4().hex}") for target in contents}
     try:
         for target, parts in contents.items():
             with drafts[target].open("wb") as file:

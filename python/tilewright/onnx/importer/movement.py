@@ -6,7 +6,7 @@ import numpy as np
 
 from .build import concatenate, expand, gather, reshape, take, transpose
 from .node import Node, axis_of, imports
-from .sizes import Size, Symbol, differ, greater, lesser, product
+from .sizes import Size, Symbol, differ, greater, is_negative, lesser, product
 from .values import Constant, Unsupported, Value, constant
 
 # Exporters write an open end of a slice as a number at least this large.
@@ -59,6 +59,8 @@ def flattened(node: Node) -> Value:
 def squeezed(node: Node) -> Value:
     x = node[0]
     axes = [axis_of(axis, x.rank) for axis in node.numbers(1, "axes")]
+    if not axes:
+        node.assumptions += [size - 1 for size in x.shape if isinstance(size, Symbol)]
     return reshape(x, [size for i, size in enumerate(x.shape) if (i not in axes if axes else size != 1)])
 
 
@@ -107,9 +109,13 @@ def split(node: Node) -> list[Value]:
     return [take(x, axis, sum(counts[:i]), count) for i, count in enumerate(counts)]
 
 
-def slice_end(index: Size, extent: Size, least: Size, most: Size) -> Size:
-    """Where a slice starts or ends. An index that is a symbol is taken to count from the front."""
+def slice_end(node: Node, index: Size, extent: Size, least: Size, most: Size) -> Size:
+    """Where a slice starts or ends. The form of a symbol says which end it counts from."""
+    if is_negative(index):
+        node.assumptions.append(-index)
+        return greater(index + extent, least)
     if isinstance(index, Symbol):
+        node.assumptions += [index + 1] if min(index.terms.values()) < 0 else []
         return lesser(index, most)
     if abs(index) >= OPEN_END and isinstance(extent, Symbol):
         return most if index > 0 else least
@@ -125,11 +131,11 @@ def sliced(node: Node) -> Value:
         axis = axis_of(given, x.rank)
         extent = x.shape[axis]
         if step > 0:
-            start, end = (slice_end(index, extent, 0, extent) for index in (start, end))
+            start, end = (slice_end(node, index, extent, 0, extent) for index in (start, end))
         else:
             # ONNX Runtime reads the largest integer as an open end in either direction.
-            end = -1 if end in (2**31 - 1, 2**63 - 1) else slice_end(end, extent, -1, extent - 1)
-            start = slice_end(start, extent, 0, extent - 1)
+            end = -1 if end in (2**31 - 1, 2**63 - 1) else slice_end(node, end, extent, -1, extent - 1)
+            start = slice_end(node, start, extent, 0, extent - 1)
         count = ((end - start if step > 0 else start - end) + abs(step) - 1) // abs(step)
         count = count if isinstance(count, Symbol) else max(count, 0) if extent != 0 else 0
         x = take(x, axis, start, count, step if count != 1 else 1)
@@ -153,6 +159,10 @@ def indices_of(node: Node, extents: Any) -> Any:
 def gathered(node: Node) -> Value:
     x = node[0]
     axis = axis_of(node.get("axis", 0), x.rank)
+    if isinstance(x.shape[axis], Symbol) and product(node[1].shape) == 1:
+        (index,) = node.numbers(1, "indices")
+        part = take(x, axis, index if index >= 0 else x.shape[axis] + index, 1)
+        return reshape(part, (*x.shape[:axis], *node[1].shape, *x.shape[axis + 1 :]))
     indices = indices_of(node, x.shape[axis])
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
     return reshape(gather(x, axis, indices.reshape(-1)), shape)

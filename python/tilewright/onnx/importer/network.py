@@ -26,6 +26,7 @@ class Network:
     inputs: list[Value]
     outputs: list[tuple[str, Value]]
     typical: dict[Symbol, int]  # For each extent that is left to run time.
+    assumptions: list[tuple[str, Size]]  # Each size must be positive, for the sake of the node that it names.
 
 
 class UnsupportedParts(ModelError):
@@ -87,6 +88,20 @@ def input_for(name: str, value: Value, shapes: Mapping[str, Shape]) -> Value:
     return result
 
 
+def with_shared_axes(shapes: Mapping[str, Shape], declared: Mapping[str, Value]) -> dict[str, Shape]:
+    """An extent that the user gives to a named axis holds in the other inputs that have it."""
+    given: dict[Size, Size] = {
+        own: size
+        for name in declared
+        for own, size in zip(declared[name].shape, shapes.get(name, ()), strict=False)
+        if isinstance(own, Symbol)
+    }
+    sharing = {name: one.shape for name, one in declared.items() if not given.keys().isdisjoint(one.shape)}
+    return {name: tuple(given.get(size, size) for size in shape) for name, shape in sharing.items()} | dict(
+        shapes
+    )
+
+
 def import_network(
     model: Model, texts: Mapping[str, str], starts: Sequence[str] = (), ends: Sequence[str] = ()
 ) -> Network:
@@ -99,6 +114,7 @@ def import_network(
     for name in shapes:
         if name not in (*declared, *starts):
             raise ModelError(f"--input {name}=...: the inputs are {', '.join([*declared, *starts])}")
+    shapes = with_shared_axes(shapes, declared)
     inputs = {name: input_for(name, one, shapes) if name in shapes else one for name, one in declared.items()}
 
     walk = Walk(model, lambda name, value: input_for(name, value, shapes) if name in starts else value)
@@ -112,7 +128,9 @@ def import_network(
     needed = ancestors(value for _, value in outputs)
     kept = [values[name] for name in dict.fromkeys(starts)]
     kept += [one for one in inputs.values() if one not in kept and (one in needed or not (starts or ends))]
-    network = Network(kept, outputs, {})
+    network = Network(
+        kept, outputs, {}, [(node.label, size) for node in walk.nodes for size in node.assumptions]
+    )
     for value in kept:
         for axis, size in enumerate(value.shape):
             if isinstance(size, Symbol):

@@ -1,10 +1,10 @@
 """An ONNX node as its operator's importer sees it, and the table of those importers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from .sizes import Symbol
+from .sizes import Size, Symbol
 from .values import Constant, Unsupported, Value
 
 
@@ -16,6 +16,8 @@ class Node:
     inputs: list[Value | None]  # None stands for an optional input that is left out.
     attributes: dict[str, Any]
     output_count: int
+    # Its importer took each of these to be positive. The network's functions check that they are.
+    assumptions: list[Size] = field(default_factory=list)
 
     def __getitem__(self, index: int) -> Value:
         if (value := self.optional(index)) is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .build import apply, cast, reshape
+from .build import apply, cast, expand, reshape
 from .node import Node, axis_of, imports
 from .sizes import product
 from .values import Constant, Operation, Unsupported, Value, constant, require_float
@@ -97,10 +97,14 @@ def batch_norm(node: Node) -> Value:
 def group_norm(node: Node) -> Value:
     x = node[0]
     groups = node.get("num_groups", x.shape[1])
-    if product(node[1].shape) != x.shape[1] and node.op == "GroupNormalization":
-        raise Unsupported("it has a scale for each group, as only the withdrawn opset 18 form does")
+    scale, shift = node[1], node[2]
+    if node.op == "GroupNormalization" and product(scale.shape) != x.shape[1]:  # Opset 18 has one a group.
+        spread = groups, x.shape[1] // groups
+        scale, shift = (
+            reshape(expand(reshape(one, (groups, 1)), spread), x.shape[1:2]) for one in (scale, shift)
+        )
     normal = over_axes("group_norm", x, groups=groups, epsilon=node.get("epsilon", 1e-5))
-    return scale_and_shift(normal, per_channel(node[1], x), per_channel(node[2], x))
+    return scale_and_shift(normal, per_channel(scale, x), per_channel(shift, x))
 
 
 @imports("LayerNormalization", "RMSNormalization")

@@ -9,7 +9,7 @@ import numpy as np
 
 from .build import apply, gather, moved
 from .node import Node, axis_of, imports
-from .sizes import Size, Symbol
+from .sizes import Size, Symbol, greater, lesser
 from .values import Unsupported, Value, constant, require_float
 
 HALF = Fraction(1, 2)
@@ -21,7 +21,7 @@ MOST_LINEAR_AXES = 3
 class Axis:
     extent: Any
     result: Any
-    scale: Any  # The one that is given, which need not be the ratio of the two extents.
+    scale: Any  # The one that is given, which need not be the ratio of the extents; or None, for that ratio.
     start: Any = 0  # This and the next are the region of interest, as shares of the axis.
     end: Any = 1
 
@@ -50,8 +50,24 @@ class Axis:
             )
         raise Unsupported(f"its coordinate_transformation_mode is {mode}")
 
-    def line(self, mode: str) -> tuple[int, int, int]:
-        """The integers for which element i lies at (a * i + b) / d."""
+    def line(self, mode: str) -> tuple[Any, Any, Any]:
+        """The sizes for which element i lies at (a * i + b) / d."""
+        extent, result = self.extent, self.result
+        if not isinstance(extent, Symbol) and not isinstance(result, Symbol):
+            return self.line_of_scale(mode)
+        if mode == "align_corners":
+            return extent - 1, 0, greater(result - 1, 1)
+        if mode == "pytorch_half_pixel":  # It reads the first element for a result of one.
+            a, b, d = self.line("half_pixel")
+            return a, b if (self.scale or 0) >= 2 else b * lesser(result - 1, 1), d
+        if self.scale is not None:
+            return self.line_of_scale(mode)
+        offsets = {"asymmetric": 0, "tf_half_pixel_for_nn": extent, "half_pixel": extent - result}
+        if (offset := offsets.get(mode.removesuffix("_symmetric"))) is None:
+            raise Unsupported(f"{mode} needs extents that are known before run time")
+        return 2 * extent, offset, 2 * result
+
+    def line_of_scale(self, mode: str) -> tuple[int, int, int]:
         offset, second = (self.source(mode, Fraction(i), simple_fraction) for i in (0, 1))
         slope = second - offset
         d = math.lcm(slope.denominator, offset.denominator)
@@ -84,6 +100,8 @@ def axes_of(node: Node) -> dict[int, Axis]:
     else:
         scales = list(map(ratio, results, extents))
         if (policy := node.get("keep_aspect_ratio_policy", "stretch")) != "stretch":
+            if None in scales:
+                raise Unsupported(f"{policy} needs extents that are known before run time")
             scales = [(min if policy == "not_larger" else max)(scales)] * len(scales)
             results = [math.floor(extent * scales[0] + HALF) for extent in extents]
     crops = node.get("coordinate_transformation_mode") == "tf_crop_and_resize"
@@ -94,15 +112,16 @@ def axes_of(node: Node) -> dict[int, Axis]:
 def scaled(extent: Size, scale: float) -> Size:
     if isinstance(extent, int):
         return int(np.float32(extent) * np.float32(scale))
-    return extent * Fraction(scale).numerator // Fraction(scale).denominator
+    numerator, denominator = simple_fraction(scale).as_integer_ratio()
+    return extent * numerator // denominator
 
 
-def ratio(result: Size, extent: Size) -> Fraction:
+def ratio(result: Size, extent: Size) -> Fraction | None:
     if isinstance(result, int) and isinstance(extent, int):
         return Fraction(result, extent)
     if isinstance(times := result // extent, int) and extent * times == result:
         return Fraction(times)
-    raise Unsupported("its scales are known only at run time")
+    return None
 
 
 def nearest(axis: Axis, mode: str, rounding: str) -> Any:
@@ -114,7 +133,7 @@ def nearest(axis: Axis, mode: str, rounding: str) -> Any:
         "round_prefer_ceil": (2 * a, 2 * b + d, 2 * d),
         "round_prefer_floor": (2 * a, 2 * b + d - 1, 2 * d),
     }[rounding]
-    if a > 0 and d % a == 0 and 0 <= b < a:
+    if all(isinstance(one, int) for one in (a, b, d)) and a > 0 and d % a == 0 and 0 <= b < a:
         a, b, d = 1, 0, d // a
     if isinstance(axis.result, int) and isinstance(axis.extent, int):
         at = axis.sources(mode).astype(np.float64)
@@ -142,23 +161,21 @@ def resize(node: Node) -> Value:
     axes = {i: axis for i, axis in axes_of(node).items() if (axis.scale, axis.start, axis.end) != (1, 0, 1)}
     if mode != "tf_crop_and_resize" and all(axis.result == axis.extent for axis in axes.values()):
         return x  # As in ONNX Runtime, whatever the scales.
-    if node.get("antialias") and kind == "linear" and any(axis.scale < 1 for axis in axes.values()):
+    if node.get("antialias") and kind == "linear" and any((axis.scale or 0) < 1 for axis in axes.values()):
         raise Unsupported("it antialiases")
 
     entries = {}
     for i, axis in axes.items():
         if kind == "linear":
             require_float(x)
-            if (line := axis.line(mode))[0] < 0:
+            if isinstance(slope := (line := axis.line(mode))[0], int) and slope < 0:
                 raise Unsupported("its region of interest runs backwards")
             entries[i] = "linear({},{},{},{})".format(axis.result, *line)
             if len(entries) == MOST_LINEAR_AXES:
                 x, entries = mapped(x, axes, entries), {}
             continue
-        old_rounding = "ceil" if axis.scale < 1 else "floor"
-        entry = nearest(
-            axis, mode, old_rounding if is_old else node.get("nearest_mode", "round_prefer_floor")
-        )
+        rounding = node.get("nearest_mode", "round_prefer_floor")
+        entry = nearest(axis, mode, ("ceil" if axis.scale < 1 else "floor") if is_old else rounding)
         if isinstance(entry, str):
             entries[i] = entry
         else:

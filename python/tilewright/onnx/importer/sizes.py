@@ -64,10 +64,24 @@ class Symbol:
         return "+".join(products).replace("+-", "-")
 
 
+class Ratio(Symbol):
+    """A quotient of sizes that is not rounded yet. All that can be done with it is to round it."""
+
+    def __init__(self, dividend: "Size", divisor: "Size") -> None:
+        self.floor = quotient(dividend, divisor)
+        self.ceiling = quotient(dividend + divisor - 1, divisor)
+        self.truncated = self.ceiling if is_negative(dividend) else self.floor
+
+    @property
+    def terms(self) -> dict[Term, int]:  # type: ignore[override]
+        raise TypeError(FRACTIONAL)
+
+
 Size: TypeAlias = int | Symbol
 Shape: TypeAlias = tuple[Size, ...]
 
 LONGEST_FORMULA = 1000
+FRACTIONAL = "a size that is known only at run time meets a fraction"
 
 _numbers = itertools.count()
 
@@ -92,7 +106,7 @@ def terms_of(size: Any) -> dict[Term, int]:
     if isinstance(size, Symbol):
         return size.terms
     if size != int(size):
-        raise TypeError("a size that is known only at run time meets a fraction")
+        raise TypeError(FRACTIONAL)
     return {(): int(size)}
 
 
@@ -116,8 +130,32 @@ def quotient(dividend: Size, divisor: Size) -> Size:
         else:
             rest[term] = factor
     left = size_of(rest)
+    if is_negative(left - rest.get((), 0)):  # A network file divides no negative number.
+        return size_of(whole) - quotient(divisor - 1 - left, divisor)
     is_whole = isinstance(left, int) and (left == 0 or not atoms)
-    return size_of(whole) + (0 if is_whole else atom("(({})/({}))", left, divisor))
+    return size_of(whole) + (0 if is_whole else atom("(({})/({}))", left, size_of({atoms: number})))
+
+
+def true_quotient(dividend: Any, divisor: Any) -> Any:
+    if not isinstance(dividend, Symbol) and not isinstance(divisor, Symbol):
+        return dividend / divisor
+    whole = quotient(dividend, divisor)
+    return whole if whole * divisor == dividend else Ratio(dividend, divisor)
+
+
+def floor(number: Any) -> Any:
+    return (
+        number.floor if isinstance(number, Ratio) else number if isinstance(number, Symbol) else number // 1
+    )
+
+
+def ceiling(number: Any) -> Any:
+    return number.ceiling if isinstance(number, Ratio) else -floor(-number)
+
+
+def is_negative(size: Size) -> bool:
+    """Whether it is a symbol whose terms are all subtracted, such as `-width - 1`."""
+    return isinstance(size, Symbol) and max(size.terms.values()) < 0
 
 
 def lesser(a: Size, b: Size) -> Size:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .sizes import Shape, Symbol, shape_text
+from .sizes import Ratio, Shape, Size, Symbol, shape_text
 
 FLOAT_TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
 TYPES = {**FLOAT_TYPES, "bool": "bool", "uint8": "u8", "int32": "i32", "int64": "i64"}
@@ -97,12 +97,24 @@ def require_storable(value: Value) -> None:
         raise Unsupported(f"it needs a tensor of {value.rank} axes, and {MOST_AXES} is the most")
 
 
+def whole_size(number: Any) -> Size:
+    return (
+        number.truncated
+        if isinstance(number, Ratio)
+        else number
+        if isinstance(number, Symbol)
+        else int(number)
+    )
+
+
 def constant(content: Any, dtype: Any = None) -> Constant:
     array = np.asarray(content)
     if array.size > MOST_FOLDED_ELEMENTS:
         raise Unsupported(f"it makes a constant of {shape_text(array.shape)}, which is too large")
     if array.dtype == object and any(isinstance(size, Symbol) for size in array.flat):
-        return Constant(array.shape, dtype or np.int64, lambda: array)
+        if np.issubdtype(dtype := dtype or np.int64, np.integer):
+            array = np.asarray(np.frompyfunc(whole_size, 1, 1)(array), object)
+        return Constant(array.shape, dtype, lambda: array)
     array = array if dtype is None else array.astype(dtype, copy=False)
     return Constant(array.shape, array.dtype, lambda: array)
 

@@ -25,6 +25,7 @@ class Axis:
     begin: Size
     end: Size
     output_padding: Size
+    skipped: Size = 0  # The window starts after so many elements, which `extent` leaves out.
 
     @property
     def window(self) -> Size:
@@ -62,7 +63,12 @@ def axes_of(node: Node, shape: Shape, taps: Shape) -> list[Axis]:
     for i, axis in enumerate(axes if wanted or auto_pad.startswith("SAME") else []):
         axis.begin = axis.end = 0
         if node.op != "ConvTranspose":
-            total = axis.window - 1 - (axis.extent - 1) % axis.stride
+            # ONNX Runtime ignores the dilation of a pool here, and crops by about half of a negative total.
+            window = axis.window if node.op == "Conv" else axis.taps
+            total = window - 1 - (axis.extent - 1) % axis.stride
+            if isinstance(window, int) and window + 2 <= axis.stride:
+                axis.skipped = greater(-total - (auto_pad == "SAME_LOWER") - (node.op == "Conv"), 0) // 2
+                axis.extent -= axis.skipped
         else:
             total = axis.transposed_extent() - (wanted[i] if wanted else axis.extent * axis.stride)
             # Where the kernel is shorter than the stride, ONNX Runtime lengthens the result to a size that
@@ -70,6 +76,12 @@ def axes_of(node: Node, shape: Shape, taps: Shape) -> list[Axis]:
             axis.output_padding += greater(-total, 0) if wanted else 0
         axis.share_padding(greater(total, 0), auto_pad)
     return axes
+
+
+def without_skipped(x: Value, axes: list[Axis]) -> Value:
+    for i, axis in enumerate(axes):
+        x = take(x, 2 + i, axis.skipped, axis.extent)
+    return x
 
 
 def padding_of(pairs: Any) -> list[str]:
@@ -99,7 +111,7 @@ def convolution(node: Node) -> Value:
         keys["output_padding"] = [axis.output_padding for axis in axes]
     if differ(reads, x.shape[1]):
         raise Unsupported(f"its input of {shape_text(x.shape)} does not have {reads} channels")
-    return Operation(op, node.given(), shape, x.dtype, **keys)
+    return Operation(op, [without_skipped(x, axes), *node.given()[1:]], shape, x.dtype, **keys)
 
 
 @imports("MaxPool", "AveragePool")
@@ -107,6 +119,7 @@ def pool(node: Node) -> Value:
     x, taps = node[0], node.require("kernel_shape")
     require_float(x)
     axes = axes_of(node, x.shape, taps)
+    x = without_skipped(x, axes)
     rounds_up = bool(node.get("ceil_mode"))
     keys = {"kernel": taps, **window_keys(axes), "ceil_mode": rounds_up}
     if node.op == "AveragePool":
@@ -135,10 +148,8 @@ def pad_keys(node: Node) -> dict[str, Any]:
 
 def padded_by_moves(x: Value, amounts: list[Any], node: Node) -> Value:
     """For a tensor that the pad kernel does not take."""
-    mode, fill = (
-        node.get("mode", "constant"),
-        constant((node.numbers(2, "value", "fill values") or [0])[0], x.dtype),
-    )
+    mode = node.get("mode", "constant")
+    fill = constant((node.numbers(2, "value", "fill values") or [0])[0], x.dtype)
     for axis, ends in enumerate(amounts):
         if mode == "constant":
             before, after = (expand(fill, (*x.shape[:axis], count, *x.shape[axis + 1 :])) for count in ends)
