@@ -39,10 +39,16 @@ TEST(Runtime, ServesManyCallersAtOnce) {
     std::vector<std::jthread> callers;
     for (int factor = 1; factor <= 8; ++factor) {
         callers.emplace_back([factor] {
+            const tw_pipeline pipeline = {.argv_function = fill_by_tasks,
+                                          .sizes = &factor,
+                                          .size_count = 1,
+                                          .pad_blocks = 0,
+                                          .blocks_per_task = 0,
+                                          .output_count = 1};
             for (int count = 1; count < 300; count += 7) {
                 std::vector<float> result(count);
                 const tw_buffer buffer = {result.data(), 0, 4, 4, 1, {{count, 1}}};
-                ASSERT_EQ(tw_call({fill_by_tasks, &factor, 1, 0, 0, 0}, &buffer, 1, nullptr), TW_OK);
+                ASSERT_EQ(tw_call(pipeline, &buffer, 1, nullptr), TW_OK);
                 ASSERT_EQ(std::reduce(result.begin(), result.end()), factor * count * (count - 1) / 2);
             }
         });
