@@ -14,17 +14,26 @@ int64_t lanes_within(int64_t extent, int64_t most) {
 }
 
 // Handing out a task takes some tens of nanoseconds, and one of this size takes a few microseconds.
-int64_t task_elements(const CpuMachine &machine) {
+int64_t usual_task_elements(const CpuMachine &machine) {
     return std::max<int64_t>(machine.l1_bytes / 2, 1);
+}
+
+// Tasks are smaller where the op reads too few `elements` to give each core a usual one.
+int64_t task_elements(int64_t elements, const CpuMachine &machine) {
+    constexpr int64_t smallest_share = 8;
+    const int64_t usual = usual_task_elements(machine);
+    return std::clamp<int64_t>(ceil_div(elements, machine.cores), ceil_div(usual, smallest_share), usual);
 }
 
 // `work` counts the elements that one step of loop `first` reads.
 TaskCut cut_into_tasks(const Shape &steps, int64_t first, int64_t work, const CpuMachine &machine) {
+    const int64_t most = task_elements(
+        saturating_multiply(work, saturating_product(std::span(steps).subspan(first))), machine);
     int64_t loop = first;
-    while (loop + 1 < std::ssize(steps) && saturating_multiply(work, steps[loop]) <= task_elements(machine)) {
+    while (loop + 1 < std::ssize(steps) && saturating_multiply(work, steps[loop]) <= most) {
         work *= steps[loop++];
     }
-    return {loop, std::max<int64_t>(task_elements(machine) / work, 1)};
+    return {loop, std::max<int64_t>(most / work, 1)};
 }
 
 // A dynamic loop keeps the full size, since it may turn out longer.
@@ -120,11 +129,39 @@ Lanes choose_lanes(const std::vector<Loop> &loops, const CpuMachine &machine) {
     return fills_vectors || reduced->typical_extent > kept->typical_extent ? Lanes::elements : Lanes::outputs;
 }
 
+int64_t typical_count(const std::vector<Loop> &loops) {
+    return saturating_product(typical_extents(loops));
+}
+
+int64_t typical_elements(const ReduceGeometry &g) {
+    return saturating_product({typical_count(g.kept), g.share, typical_count(g.reduced)});
+}
+
+// Returns the most elements of one column that a part should hold, which is all of them if it needs no parts.
+int64_t choose_part_length(const ReduceGeometry &g, const CpuMachine &machine) {
+    constexpr int64_t least_length = 64;    // Fewer would not repay storing their states.
+    constexpr int64_t most_columns = 4096;  // With more, the columns make enough tasks.
+    const int64_t count = typical_count(g.reduced);
+    const int64_t outputs = g.plan.lanes_hold == Lanes::elements ? 1 : g.kept.front().typical_extent;
+    const int64_t columns = outputs * g.share;
+    if (columns > most_columns) {
+        return count;
+    }
+    const int64_t usual = std::max(4 * usual_task_elements(machine) / columns, least_length);
+    if (saturating_multiply(typical_count(g.kept) / outputs, ceil_div(count, usual)) >= machine.cores) {
+        return usual;
+    }
+    // Some cores would stand idle. Narrow blocks are the cheaper way to more tasks, if they make as many.
+    const int64_t shorter = std::max(task_elements(typical_elements(g), machine) / columns, least_length);
+    const bool blocks_suffice =
+        g.plan.lanes_hold == Lanes::outputs &&
+        ceil_div(outputs, g.plan.lanes) >= std::min<int64_t>(ceil_div(count, shorter), machine.cores);
+    return blocks_suffice ? count : shorter;
+}
+
 ReducePlan plan_reduce(const Problem &problem, const CpuMachine &machine) {
     constexpr int64_t block_columns = 256;
     constexpr int64_t block_rows = 16;
-    constexpr int64_t least_part_rows = 64;              // Fewer would not repay storing their states.
-    constexpr int64_t most_part_columns = 4096;          // With more, the columns make enough tasks.
     const int64_t most_lanes = 2 * machine.f32_lanes();  // Independent sums hide each other's latency.
 
     ReducePlan plan;
@@ -138,15 +175,17 @@ ReducePlan plan_reduce(const Problem &problem, const CpuMachine &machine) {
         lanes_within(holds_elements ? g.reduced.front().typical_extent : plan.block * share, most_lanes);
     g.plan = plan;
 
-    const int64_t count = saturating_product(typical_extents(g.reduced));  // Of one column.
-    const int64_t part_columns = holds_elements ? 1 : outputs * share;
+    const int64_t count = typical_count(g.reduced);  // Of one column.
     const int64_t steps = g.typical_row_steps(g.parted_loop());
-    const int64_t part_elements = std::max(4 * task_elements(machine) / part_columns, least_part_rows);
-    plan.has_parts = count > part_elements && part_columns <= most_part_columns;
+    const int64_t part_length = choose_part_length(g, machine);
+    const int64_t task_columns = task_elements(typical_elements(g), machine) / count;
+    plan.has_parts = count > part_length;
     if (plan.has_parts) {
-        plan.part_steps = even_size(steps, part_elements / ceil_div(count, steps));
+        plan.part_steps = even_size(steps, part_length / ceil_div(count, steps));
     } else if (holds_elements) {
-        plan.block = even_size(outputs, std::min(block_rows, task_elements(machine) / count));
+        plan.block = even_size(outputs, std::min(block_rows, task_columns));
+    } else if (plan.lanes_hold == Lanes::outputs && typical_count(g.kept) / plan.block < machine.cores) {
+        plan.block = lesser(plan.block, even_size(outputs, task_columns, plan.lanes));
     }
     g.plan = plan;
 

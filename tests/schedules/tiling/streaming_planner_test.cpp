@@ -3,7 +3,7 @@
 #include "problem/text.h"
 #include "schedules/tiling/io/explain.h"
 #include "schedules/tiling/io/plan_json.h"
-#include "schedules/tiling/plan/loop_nest.h"
+#include "schedules/tiling/plan/reduce_geometry.h"
 #include "schedules/tiling/planner.h"
 #include "tests/fixtures.h"
 
@@ -38,6 +38,23 @@ TEST(StreamingPlans, RunVectorsAlongWhatIsContiguous) {
     EXPECT_EQ(planned_for<ReducePlan>("reduce input=64x64 axes=1 kind=sum").lanes_hold, Lanes::elements);
     EXPECT_EQ(planned_for<ReducePlan>("reduce input=64x8x4 axes=0,2 kind=sum").lanes_hold, Lanes::groups);
     EXPECT_TRUE(planned_for<ReducePlan>("reduce input=1000000 axes=0 kind=sum").has_parts);
+}
+
+TEST(StreamingPlans, GiveManyCoresTasksInSmallOps) {
+    CpuMachine machine = avx2_machine();
+    machine.cores = 64;
+    const auto mean_of = [&](const std::string &shape) {
+        const Problem problem =
+            parse_problem("reduce axes=2,3 kind=mean layout=channels_last input=" + shape);
+        return ReduceGeometry(problem, std::get<ReducePlan>(make_plan(problem, machine)));
+    };
+    const ReduceGeometry wide = mean_of("1x672x14x14");
+    EXPECT_FALSE(wide.plan.has_parts);
+    EXPECT_GE(int64_t{wide.kept_steps().front()} / wide.plan.task.steps, 32);
+    EXPECT_GE(int64_t{mean_of("1x32x112x112").parts()}, 32);
+
+    const Plan sweep = make_plan(parse_problem("elementwise input=131072"), machine);
+    EXPECT_EQ(std::get<SweepPlan>(sweep).task.steps * std::get<SweepPlan>(sweep).lanes, 131072 / 64);
 }
 
 TEST(StreamingPlans, AreValidForAnyProblemAndSurviveAFile) {
