@@ -15,7 +15,7 @@
 #include "problem/list.h"
 #include "problem/shapes.h"
 #include "schedules/tiling/io/plan_json.h"
-#include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/gaps.h"
 #include "schedules/tiling/plan/guard_geometry.h"
 #include "schedules/tiling/planner.h"
 #include "support/json_reading.h"

@@ -48,7 +48,7 @@ using Halide::Var;
 class ConvolutionSchedule : ProductSchedule {
 public:
     ConvolutionSchedule(ConvolutionStages &stages, const Geometry &geometry)
-        : ProductSchedule(stages, geometry, geometry.plan), own_(stages) {}
+        : ProductSchedule(stages, geometry, geometry.plan, gaps_of(geometry)), own_(stages) {}
 
     void apply() {
         task_level_ = {s_.result, task_};
@@ -183,7 +183,7 @@ private:
     void schedule_steps() {
         Stage multiplying =
             schedule_sum({s_.result, plan_.panel.order == Order::m_first ? m_block_ : n_block_},
-                         m_tiles(geometry_.block_m));
+                         ceil_div(geometry_.block_m, plan_.tile.m));
         if (!geometry_.k_steps.is(1)) {
             const Size source_steps = steps(geometry_.source_k);
             const Size weight_steps = steps(plan_.panel.weight_k);

@@ -60,13 +60,15 @@ void ProductSchedule::schedule_tile(const LoopLevel &level) {
     }
 }
 
-Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Halide::Expr &m_tiles) {
+Stage ProductSchedule::schedule_sum(const LoopLevel &level, Size m_tiles) {
     bound_to_tile(s_.sum, plan_.tile.n);
-    s_.sum.compute_at(level)
-        .hoist_storage(task_level_)
-        .bound_storage(s_.m_tile, m_tiles)
-        .bound_storage(s_.n_tile, n_tiles(geometry_.block_n))
-        .never_partition_all();
+    s_.sum.compute_at(level).hoist_storage(task_level_).never_partition_all();
+    store_box(s_.sum,
+              {{{s_.lane, plan_.tile.n},
+                {s_.m, plan_.tile.m},
+                {s_.m_tile, m_tiles},
+                {s_.n_tile, ceil_div(geometry_.block_n, plan_.tile.n)}}},
+              gaps_.sums);
     vectorize_tile(s_.sum, plan_.tile.n);
     Stage multiplying = s_.sum.has_update_definition() ? s_.sum.update() : Stage(s_.sum);
     Loops loops = {s_.lane, vector_, s_.m};
@@ -108,11 +110,20 @@ void ProductSchedule::allocate_once_per_task(Func &panel) const {
     }
 }
 
+void ProductSchedule::store_box(Func &func, const BoxAxes &axes, const BoxGaps &gaps) {
+    for (size_t i = 0; i < axes.size(); ++i) {
+        func.bound_storage(axes[i].first, i32(axes[i].second + gaps[i]));
+    }
+}
+
 void ProductSchedule::bound_panel(Func &source) const {
     allocate_once_per_task(source);
-    source.bound_storage(s_.x, i32(geometry_.columns.extent))
-        .bound_storage(s_.y, i32(geometry_.staged_rows()))
-        .bound_storage(s_.chunk, i32(geometry_.staged_chunks()));
+    store_box(source,
+              {{{s_.c, geometry_.staged_channels()},
+                {s_.x, geometry_.columns.extent},
+                {s_.y, geometry_.staged_rows()},
+                {s_.chunk, geometry_.staged_chunks()}}},
+              gaps_.source);
     source.bound_extent(s_.phase, i32(geometry_.panels_per_block()))
         .bound_extent(s_.set, 1)
         .bound_extent(s_.patch, 1);
@@ -189,7 +200,9 @@ void ProductSchedule::stage_source() {
         if (geometry_.splits_off_borders()) {
             source.partition(s_.x, Halide::Partition::Auto);
         }
-        if (pixel.is_known() && pixel <= plan_.tile.n * plan_.tile.channels) {
+        constexpr int few_vectors = 4;
+        if (pixel.is_known() &&
+            pixel <= std::max<int64_t>(plan_.tile.n * plan_.tile.channels, few_vectors * lanes)) {
             source.unroll(vector_);
         }
     }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "schedules/tiled/stages.h"
-#include "schedules/tiling/plan/geometry.h"
+#include "schedules/tiling/plan/gaps.h"
 
 namespace tilewright {
 
@@ -28,8 +28,9 @@ Loops in_tile_loops(const Loop &lane, const std::array<Loop, 3> &in_tile, int ow
 
 class ProductSchedule {
 protected:
-    ProductSchedule(ContractionStages &stages, const Geometry &geometry, const ConvolutionPlan &plan)
-        : s_(stages), geometry_(geometry), plan_(plan) {}
+    ProductSchedule(ContractionStages &stages, const Geometry &geometry, const ConvolutionPlan &plan,
+                    const Gaps &gaps)
+        : s_(stages), geometry_(geometry), plan_(plan), gaps_(gaps) {}
 
     Halide::Expr n_tiles(Size channels) const { return i32(ceil_div(channels, plan_.tile.n)); }
 
@@ -45,9 +46,13 @@ protected:
 
     // Schedules `sum`, and gives the definition of it in which the tiles multiply, so that the caller can
     // order its outer loops.
-    Halide::Stage schedule_sum(const Halide::LoopLevel &level, const Halide::Expr &m_tiles);
+    Halide::Stage schedule_sum(const Halide::LoopLevel &level, Size m_tiles);
 
     void allocate_once_per_task(Halide::Func &panel) const;
+
+    // Fixes the storage of a buffer's four innermost axes.
+    using BoxAxes = std::array<std::pair<Halide::Var, Size>, 4>;
+    static void store_box(Halide::Func &func, const BoxAxes &axes, const BoxGaps &gaps);
 
     // Schedules all but the last stage of a transform. They are computed on the stack, for one vector of one
     // tile at a time.
@@ -59,6 +64,7 @@ protected:
     ContractionStages &s_;
     const Geometry &geometry_;
     const ConvolutionPlan plan_;
+    const Gaps gaps_;
     Halide::Var vector_{"vector"};
     Halide::LoopLevel task_level_;
 

@@ -26,14 +26,14 @@ using Halide::Var;
 class WeightGradientSchedule : ProductSchedule {
 public:
     WeightGradientSchedule(WeightGradientStages &stages, const GradientGeometry &geometry)
-        : ProductSchedule(stages, geometry.forward, as_convolution(geometry.plan)),
+        : ProductSchedule(stages, geometry.forward, as_convolution(geometry.plan), gaps_of(geometry)),
           own_(stages),
           gradient_(geometry) {}
 
     void apply() {
         schedule_store();
         schedule_share();
-        schedule_sum({own_.share, own_.round}, i32(gradient_.m_tiles));
+        schedule_sum({own_.share, own_.round}, gradient_.m_tiles);
         schedule_tile({s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile)});
         if (gradient_.is_staged()) {
             const LoopLevel step =
@@ -135,14 +135,18 @@ private:
         panel.compute_at(level)
             .reorder_storage(s_.lane, s_.x, s_.y, s_.n_tile, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2])
             .bound(s_.lane, 0, i32(plan_.tile.n))
-            .bound_storage(s_.x, i32(geometry_.patch.columns))
-            .bound_storage(s_.y, i32(geometry_.patch.planes * geometry_.patch.rows))
-            .bound_storage(s_.n_tile, n_tiles(geometry_.task_n))
             .bound_extent(s_.set, 1)
             .bound_extent(s_.patch, 1)
             .split(s_.lane, vector_, s_.lane, together)
             .reorder(loops);
         allocate_once_per_task(panel);
+        const SizedPatch &patch = geometry_.patch;
+        store_box(panel,
+                  {{{s_.lane, plan_.tile.n},
+                    {s_.x, patch.columns},
+                    {s_.y, patch.planes * patch.rows},
+                    {s_.n_tile, geometry_.n_tiles_per_task()}}},
+                  gaps_.gradient);
         if (geometry_.is_winograd()) {
             unroll_transform_stage(own_.gradient_transform.back(), s_.lane);
             schedule_transform(own_.gradient_transform, s_.lane, together,

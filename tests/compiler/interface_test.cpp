@@ -13,7 +13,7 @@
 #include "compiler/toolchain/host.h"
 #include "harness/check/loaded_kernel.h"
 #include "problem/narrow_float.h"
-#include "schedules/tiling/plan/geometry.h"
+#include "schedules/tiling/plan/gaps.h"
 #include "schedules/tiling/planner.h"
 #include "tests/fixtures.h"
 
@@ -124,9 +124,7 @@ struct Heap {
 
 TEST_F(Layer, AllocatesWhatItsPlanPredicts) {
     const Problem problem = read_list(source_path("tests/kernels/interface.txt")).front().problem;
-    const auto plan = std::get<ConvolutionPlan>(make_plan(problem, host_machine()));
-    const auto predicted =
-        static_cast<double>(Geometry(make_contraction(problem, plan), plan).scratch_bytes());
+    const auto predicted = static_cast<double>(scratch_bytes(problem, make_plan(problem, host_machine())));
     Heap heap;
     EXPECT_EQ(run(heap.context()), TW_OK);
     EXPECT_EQ(output, expected);

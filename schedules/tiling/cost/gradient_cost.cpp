@@ -31,11 +31,15 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
                               : std::min(share_at_ends(product.height) + share_at_ends(product.width), 1.0);
     const double masking =
         masked * costs.gradient_masking_factor * costs.masked_load_cycles * real(plan.tile.k);
-    const double step = geometry.is_staged()
-                            ? multiply_cycles(as_convolution(plan), 0, machine)
-                            : costs.gradient_in_place_factor *
-                                      multiply_cycles(as_convolution(plan), plan.tile.vectors(), machine) +
-                                  masking;
+    // Neighbouring tiles read the same gradients and the same lines of the source, which L1 may not keep.
+    const bool stays_in_l1 =
+        f32_bytes * plan.step.patch.positions() * (plan.tile.n + line_floats) <= machine.l1_bytes * 3 / 4;
+    const double step =
+        geometry.is_staged()
+            ? multiply_cycles(as_convolution(plan), stays_in_l1 ? 0 : plan.tile.vectors(), machine)
+            : costs.gradient_in_place_factor *
+                      multiply_cycles(as_convolution(plan), plan.tile.vectors(), machine) +
+                  masking;
     const double multiplying =
         tiles * (filled * step +
                  real(plan.step.patch.planes * plan.step.patch.rows) *

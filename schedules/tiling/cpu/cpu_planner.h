@@ -10,8 +10,6 @@
 
 namespace tilewright {
 
-inline constexpr int64_t most_planned_scratch_bytes = 4 << 20;
-
 // Returns the best plan for each algorithm and register tile, with the cheapest first. Direct and depthwise
 // plans come from the method of steps.h, applied to a CPU's registers and caches. Winograd's come from a
 // search, which is made only for the most promising few `transforms`.

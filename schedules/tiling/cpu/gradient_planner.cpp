@@ -6,7 +6,7 @@
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/patch_search.h"
 #include "schedules/tiling/cpu/register_tile.h"
-#include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/gaps.h"
 #include "schedules/tiling/plan/winograd.h"
 
 namespace tilewright {
@@ -47,7 +47,7 @@ public:
         for (const WeightGradientPlan::Tile &tile : all_tiles()) {
             candidates.push_back(seed_.algorithm == Algorithm::winograd
                                      ? with_tile(tile, {16, 32, 64, longest_transformed_sum})
-                                     : with_tile(tile, {16, 64, 256, 1024}));
+                                     : with_tile(tile, {16, 64, 128, 256, 1024}));
         }
     }
 
@@ -68,11 +68,20 @@ private:
         const int64_t longest = seed_.algorithm == Algorithm::depthwise ? 1 : longest_run;
         const int64_t unit =
             channels % machine_.f32_lanes() == 0 ? std::min(machine_.f32_lanes(), longest) : 1;
+        std::vector<int64_t> runs = even_sizes(channels, longest, unit, 3);
+        // A run that does not divide the channels multiplies some of them twice.
+        const int64_t whole_run = unit * step_down(longest / unit, 1, [&](int64_t units) {
+                                      return channels % (units * unit) == 0;
+                                  });
+        if (2 * whole_run >= longest && std::ranges::find(runs, whole_run) == runs.end()) {
+            runs.push_back(whole_run);
+        }
         std::vector<std::pair<int64_t, int64_t>> choices;
-        for (const int64_t run : even_sizes(channels, longest, unit, 3)) {
+        for (const int64_t run : runs) {
             const int64_t chunks = product_.depth.taps * ceil_div(channels, run);
+            const bool may_join = run == runs.front() || run == whole_run;
             for (const int64_t count : divisors(chunks)) {
-                if (count == 1 || (run == choices.front().first && count * run <= 8 * longest_run)) {
+                if (count == 1 || (may_join && count * run <= 8 * longest_run)) {
                     choices.emplace_back(run, count);
                 }
             }
@@ -138,7 +147,8 @@ private:
         plan.step.prefetch = repays_prefetching(plan);
         const GradientGeometry whole(product_, plan);
         const auto priced = [&](const GradientGeometry &geometry) {
-            const double excess = static_cast<double>(geometry.scratch_bytes()) / most_planned_scratch_bytes;
+            const double excess =
+                static_cast<double>(wanted_scratch_bytes(geometry)) / most_planned_scratch_bytes;
             return PricedGradient{geometry.plan, estimated_cycles(geometry, machine_) *
                                                      (excess > 1 ? oversize_penalty * excess : 1)};
         };

@@ -9,7 +9,7 @@
 #include "schedules/tiling/io/definition_plans.h"
 #include "schedules/tiling/io/explain_streaming.h"
 #include "schedules/tiling/plan/border.h"
-#include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/gaps.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 
 namespace tilewright {
@@ -250,7 +250,7 @@ std::vector<MemoryUse> uses_of(const Problem &problem, const ConvolutionPlan &pl
         register_use(plan.tile, machine),
         {"L1", "the source that a tile reads in one step", geometry.tile_source_bytes(), machine.l1_bytes},
         {"L2",
-         fmt::format("a step's weights, and {} of panels and sums", bytes_text(geometry.scratch_bytes())),
+         fmt::format("a step's weights, and {} of panels and sums", bytes_text(scratch_bytes(problem, plan))),
          geometry.working_bytes(), machine.l2_bytes},
     };
 }

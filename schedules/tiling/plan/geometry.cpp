@@ -288,9 +288,7 @@ int64_t Geometry::weight_panel_bytes() const {
     return f32_bytes * plan.panel.n * lesser(plan.panel.weight_k, k);
 }
 
-int64_t Geometry::scratch_bytes() const {
-    const int64_t source = source_panel_bytes();
-    const int64_t sums = sums_bytes();
+int64_t Geometry::scratch_bytes(int64_t source, int64_t sums) const {
     const int64_t lesser_kept = std::min(source, sums) / (aliases_sums() ? product.points() : 1);
     return std::max(source, sums) + lesser_kept + weight_panel_bytes() + transposing_bytes() +
            (is_winograd() ? guard_bytes(*this) : 0);

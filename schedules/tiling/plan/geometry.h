@@ -12,6 +12,9 @@ namespace tilewright {
 
 inline constexpr int64_t line_floats = 16;  // The floats in a cache line.
 
+// Users are promised that the `cpu` schedule takes no more than this on a thread.
+inline constexpr int64_t most_planned_scratch_bytes = 4 << 20;
+
 // The most positions in a task that is fitted to its sizes at run time. Below this, a multiplication can
 // stand in for a division.
 inline constexpr int64_t most_fitted_positions = 1 << 15;
@@ -157,7 +160,10 @@ struct Geometry {
     int64_t weight_panel_bytes() const;
     int64_t sums_bytes() const;
     int64_t transposing_bytes() const;
-    int64_t scratch_bytes() const;
+    // The scratch that a task touches; and what it comes to if the source's panel and the sums take these
+    // bytes.
+    int64_t scratch_bytes() const { return scratch_bytes(source_panel_bytes(), sums_bytes()); }
+    int64_t scratch_bytes(int64_t source, int64_t sums) const;
 
     // The bytes that a task uses again and again: its scratch, and one step of each operand that is not
     // staged.

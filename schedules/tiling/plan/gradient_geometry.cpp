@@ -1,7 +1,6 @@
 #include "schedules/tiling/plan/gradient_geometry.h"
 
 #include "problem/dimensions.h"
-#include "problem/dynamic.h"
 #include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/tactics.h"
 #include "schedules/tiling/plan/winograd.h"
@@ -90,16 +89,6 @@ int64_t GradientGeometry::share_bytes() const {
 int64_t GradientGeometry::scratch_bytes() const {
     return panel_bytes() + forward.transposing_bytes() + sums_bytes() +
            share_bytes() * (plan.task.parts > 1 ? tasks() : Size(1));
-}
-
-int64_t scratch_bytes(const Problem &problem, const Plan &plan) {
-    if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
-        return Geometry(make_contraction(planned_as(problem), *convolution), *convolution).scratch_bytes();
-    }
-    if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan)) {
-        return GradientGeometry(make_contraction(planned_as(problem), *gradient), *gradient).scratch_bytes();
-    }
-    return 0;
 }
 
 BiasSum::BiasSum(const Problem &problem, const WeightGradientPlan &plan) : lanes(plan.tile.lanes) {

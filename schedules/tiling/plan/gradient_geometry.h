@@ -40,9 +40,6 @@ ConvolutionPlan forward_plan(const WeightGradientPlan &plan);
 
 Contraction make_contraction(const Problem &problem, const WeightGradientPlan &plan);
 
-// The scratch that a plan of any kind takes on one thread, at the problem's typical sizes.
-int64_t scratch_bytes(const Problem &problem, const Plan &plan);
-
 // The bias gradient is a plain sum, over ranges of positions that are added up in order.
 struct BiasSum {
     Size images;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "schedules/tiling/io/plan_json.h"
+#include "schedules/tiling/plan/gaps.h"
 #include "schedules/tiling/plan/guard_geometry.h"
 #include "tests/tool.h"
 
@@ -32,6 +33,20 @@ TEST(BufferAliasing, NeedsTheLargerBufferAndOnePointOfTheOther) {
     EXPECT_EQ(floats_per_position(40, 8, 8), 16 * 40 + 8);
     EXPECT_EQ(floats_per_position(8, 40, 40), 16 * 40 + 8);
     EXPECT_EQ(floats_per_position(8, 40, 8), 16 * 8 + 16 * 8);  // Later blocks still need the source.
+}
+
+TEST(BufferAliasing, LeavesGapsOnlyWherePointsWouldShareCacheSets) {
+    const auto gaps = [](const std::string &input, int64_t channels) {
+        const Problem problem =
+            parse_problem(fmt::format("conv input=1x{0}x{1} weight={0}x{0}x3x3", channels, input));
+        const ConvolutionPlan plan = winograd_plan(channels, channels, channels);
+        return gaps_of(Geometry(make_contraction(problem, plan), plan));
+    };
+    EXPECT_EQ(gaps("8x10", 48).source, BoxGaps{});  // The points are 36 lines apart.
+    EXPECT_EQ(gaps("8x10", 32).source, (BoxGaps{0, 1, 0, 0}));
+    EXPECT_EQ(gaps("8x10", 256).source, (BoxGaps{line_floats, 0, 0, 0}));
+    EXPECT_NE(gaps("8x10", 256).sums, BoxGaps{});
+    EXPECT_EQ(gaps("?8x?10", 256).source, BoxGaps{});
 }
 
 TEST_F(Tool, OverlaidSumsAreRight) {

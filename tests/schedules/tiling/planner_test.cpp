@@ -7,7 +7,7 @@
 #include "schedules/tiling/cost/cost_terms.h"
 #include "schedules/tiling/io/explain.h"
 #include "schedules/tiling/io/machine_json.h"
-#include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/gaps.h"
 #include "schedules/tiling/plan/validator.h"
 #include "tests/fixtures.h"
 
