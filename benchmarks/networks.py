@@ -26,6 +26,10 @@ ENOUGH_SECONDS = 2
 Runner = Callable[[Any], Any]
 
 
+class InaccurateError(Exception):
+    """A network's result is too far off to be timed."""
+
+
 def onnx_runtime(path: Path, threads: int) -> Runner:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -123,18 +127,19 @@ def measure(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
             if not (error := results[name]["error"]) <= max(
                 MOST_ERRORS[arguments.dtype], results["OpenVINO"]["error"]
             ):
-                raise SystemExit(f"{path.stem}, {name}: the result is off by {error:.2g} of its norm")
+                raise InaccurateError(f"{path.stem}, {name}: the result is off by {error:.2g} of its norm")
         times = time_in_turns([partial(run, x) for run in runners.values()], arguments.rounds, ENOUGH_SECONDS)
         for one, seconds in zip(results.values(), times, strict=True):
             one["seconds"] = seconds
         ours = {name: results.pop(name) | figures[name] for name in built}
         peer = min(results, key=lambda name: results[name]["seconds"])
         line = {"name": path.stem, "threads": threads, "peer": peer, "peer_seconds": results[peer]["seconds"]}
-        versions = {
+        setting = {
             "onnxruntime": onnxruntime.__version__,
             "openvino": openvino.__version__.partition("-")[0],
+            "has_bf16": "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
         }
-        print(json.dumps({**line, **versions, "peers": results, "schedules": ours}), flush=True)
+        print(json.dumps({**line, **setting, "peers": results, "schedules": ours}), flush=True)
 
 
 def simulate(path: Path, folder: Path, counts: list[int]) -> None:
@@ -158,18 +163,18 @@ def main() -> None:
     parser.add_argument("--threads", required=True)
     parser.add_argument("--rounds", type=int, required=True)
     arguments = parser.parse_args()
-    if arguments.dtype == "bf16" and "BF16" not in openvino.Core().get_property(
-        "CPU", "OPTIMIZATION_CAPABILITIES"
-    ):
-        print("OpenVINO has no bf16 on this CPU, so there is nothing to compare with", file=sys.stderr)
-        return
     for name in arguments.list.read_text().split():
         path = arguments.models / f"{name}.onnx"
         with tempfile.TemporaryDirectory() as folder:
             if arguments.simulate:
                 simulate(path, Path(folder), list(map(int, arguments.simulate.split(","))))
-            else:
+                continue
+            try:
                 measure(path, Path(folder), arguments)
+            except InaccurateError as error:
+                if arguments.dtype == "f32":
+                    raise SystemExit(str(error)) from None
+                print(error, file=sys.stderr)  # A model may not bear bf16. The page names those left out.
 
 
 if __name__ == "__main__":

@@ -45,8 +45,21 @@ def python_for_models() -> Path:
     return python
 
 
+def records_of(command: list[str | Path], rounds: int) -> Iterator[Record]:
+    command = [*command, f"--rounds={rounds}"]
+    variables = {**os.environ, "PYTHONPATH": str(ROOT / "examples")}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as process:
+        for line in process.stdout or ():
+            yield {**json.loads(line), "rounds": rounds}
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command)
+
+
 def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
     command: list[str | Path]
+    if suite.kind == Kind.OVERHEAD:
+        yield from records_of([python_for_models(), SCRIPTS / "overhead.py"], arguments.rounds)
+        return
     variants = [name for name in suite.variants if name == "cpu" or re.search(arguments.variants, name)]
     schedules = f"--schedules={','.join(variants)}"
     if suite.kind == Kind.PYTORCH:
@@ -60,17 +73,8 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
         command = [BUILD / "bin" / "tilewright_benchmark", schedules]
         if arguments.release and suite.kind == Kind.ONEDNN:
             command.append(f"--release={arguments.release.resolve()}")
-    command += [
-        listing,
-        f"--threads={','.join(map(str, sorted({1, core_count()})))}",
-        f"--rounds={arguments.rounds}",
-    ]
-    variables = {**os.environ, "PYTHONPATH": str(ROOT / "examples")}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as process:
-        for line in process.stdout or ():
-            yield {**json.loads(line), "rounds": arguments.rounds}
-    if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, command)
+    threads = ",".join(map(str, sorted({1, core_count()})))
+    yield from records_of([*command, listing, f"--threads={threads}"], arguments.rounds)
 
 
 def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
@@ -164,7 +168,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(suite.name for suite in SUITES)
     parser.add_argument("--suites", default=".", metavar="REGEX", help=f"among {names}")
     parser.add_argument("--layers", default=".", metavar="REGEX", help="the layers' or models' names")
-    parser.add_argument("--rounds", type=int, default=3, help="turns for each contestant")
+    parser.add_argument("--rounds", type=int, default=7, help="turns for each contestant")
     parser.add_argument("--budget", type=int, default=15, help="seconds for each search of each layer")
     parser.add_argument(
         "--variants", default=".", metavar="REGEX", help="to time beside the layers as they are written"

@@ -11,7 +11,7 @@ from typing import Any
 import page_tables as tables
 from chart import strip_chart
 from page_tables import Rows, flattened, spread_table
-from suites import SUITES, Kind, Measurement, Suite
+from suites import NETWORKS, SUITES, Kind, Measurement, Suite
 
 TEMPLATE = Path(__file__).with_suffix(".md")
 LAYER_KINDS = {
@@ -120,9 +120,15 @@ class Figures:
         }
 
     @property
-    def bf16_networks(self) -> str:
+    def bf16_networks(self) -> dict[str, str]:
         narrow = flattened(self._of(Kind.NETWORKS_IN_BF16))
-        return f"{spread_table(tables.by_group(narrow))}\n{tables.network_table(narrow)}"
+        return {
+            "peer": "bf16"
+            if narrow[0].record["has_bf16"]
+            else "f32, since this CPU has no bf16 instructions",
+            "each": tables.network_table(narrow),
+            "left_out": ", ".join(name for name in NETWORKS if name not in tables.by_name(narrow)) or "none",
+        }
 
     @property
     def simulation(self) -> str:
@@ -186,6 +192,21 @@ class Figures:
             "version": measurements[0].record["peer"],
             "each": tables.model_table(measurements),
             "frozen": tables.variant_table(measurements, {"frozen": "library"}),
+        }
+
+    @property
+    def overhead(self) -> dict[str, float]:
+        """In microseconds."""
+        (tiny,) = flattened(self._of(Kind.OVERHEAD))
+        ours, empty, reading = (
+            1e6 * tiny.figure(key) for key in ("seconds", "empty_seconds", "reading_seconds")
+        )
+        return {
+            "ours": ours,
+            "empty": empty,
+            "reading": reading,
+            "rest": ours - empty - reading,
+            "eager": 1e6 * tiny.record["peer_seconds"],
         }
 
     @property

@@ -19,6 +19,7 @@ class Kind(Enum):
     PYTORCH = auto()
     SEARCHES = auto()
     WHOLE_MODELS = auto()
+    OVERHEAD = auto()
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,13 @@ class Suite:
 
     @property
     def has_models(self) -> bool:
-        return self.kind in (Kind.NETWORKS, Kind.NETWORKS_IN_BF16, Kind.SIMULATED, Kind.WHOLE_MODELS)
+        return self.kind in (
+            Kind.NETWORKS,
+            Kind.NETWORKS_IN_BF16,
+            Kind.SIMULATED,
+            Kind.WHOLE_MODELS,
+            Kind.OVERHEAD,
+        )
 
 
 LAST = "layout=channels_last"
@@ -132,6 +139,7 @@ SUITES = [
     Suite(
         "inference", "inference", Kind.WHOLE_MODELS, ("trained_resnet18", *NETWORKS), "", ("cpu", "frozen")
     ),
+    Suite("overhead", "overhead", Kind.OVERHEAD, ("tiny_layer",), ""),
 ]
 
 

@@ -29,7 +29,7 @@ Describe = Callable[..., Layer]
 FORWARD = ("forward",)
 
 
-@dataclass
+@dataclass(slots=True)
 class Pass:
     """What the layers of one forward pass of a model share."""
 
@@ -167,8 +167,10 @@ def run(
         site.prepare(program, roles, tuple if within is None else within.look_ahead)
     if within is not None:
         within.work += route.work
-        within.formats.has_reformatted |= route.is_reformatted
-        within.formats.has_last_weights |= route.has_last_weights
+        if route.is_reformatted:
+            within.formats.has_reformatted = True
+        if route.has_last_weights:
+            within.formats.has_last_weights = True
 
     if route.is_unbatched:
         input = input.unsqueeze(0)
