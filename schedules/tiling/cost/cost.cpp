@@ -17,11 +17,21 @@ double source_bytes(const Contraction &product) {
            real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
 }
 
+// Pixels that are a multiple of half a page apart fall into two sets of L1, which then cannot keep what
+// neighbouring windows share. Strided windows share little.
+bool window_crowds_l1(const Contraction &product) {
+    return f32_bytes * product.groups % (page_bytes / 2) == 0 && product.width.position_step == 1 &&
+           product.window_taps() > 1;
+}
+
 // How many of the vectors that a tile loads in one step come from L2, and not from L1.
 int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
     const ConvolutionPlan &plan = geometry.plan;
     if (geometry.is_depthwise()) {
+        if (plan.panel.source_k == 0 && window_crowds_l1(geometry.product)) {
+            return plan.tile.m * plan.tile.vectors();
+        }
         // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
         const int64_t rows_bytes =
             f32_bytes * geometry.product.height.taps * geometry.columns.extent * plan.task.n;

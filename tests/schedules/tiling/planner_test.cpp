@@ -1,5 +1,7 @@
 #include "schedules/tiling/planner.h"
 
+#include <fmt/format.h>
+
 #include "harness/check/random_problem.h"
 #include "problem/text.h"
 #include "schedules/tiling/ascend/steps.h"
@@ -70,6 +72,22 @@ TEST(Planner, ScratchDoesNotGrowWithTheInput) {
                              "conv input=1x1x1200x1200x1200 weight=1x1x5x5x5"}) {
         EXPECT_LE(planned(text).scratch_bytes(), 4 << 20) << text;
     }
+}
+
+TEST(Planner, StagesADepthwiseSourceWhosePixelsWouldCrowdL1) {
+    const auto is_staged = [](int channels) {
+        const std::string text = fmt::format(
+            "conv input=1x{0}x14x14 weight={0}x1x3x3 padding=1 groups={0} layout=channels_last", channels);
+        return planned(text).plan.panel.source_k > 0;
+    };
+    EXPECT_TRUE(is_staged(512));
+    EXPECT_FALSE(is_staged(480));
+}
+
+TEST(Planner, GivesAWeightGradientRunsThatDivideItsChannels) {
+    const Problem problem =
+        parse_problem("conv_grad_weight input=1x480x56x56 weight=192x480x1x1 layout=channels_last");
+    EXPECT_EQ(480 % std::get<WeightGradientPlan>(make_plan(problem, avx2_machine())).channel_run, 0);
 }
 
 TEST(Planner, ChoosesTheAlgorithmByShape) {
