@@ -25,6 +25,16 @@ void forbid_sliding(const Function &consumer) {
     }
 }
 
+// ShiftInwards needs a region as long as its split. A consumer may ask for a shorter one, as at the edge of a
+// padded image, and the producer would then read before the start of its input.
+void stay_within_inputs(Function producer) {
+    for (Halide::Internal::Split &split : producer.definition().schedule().splits()) {
+        if (split.tail == Halide::TailStrategy::ShiftInwards) {
+            split.tail = Halide::TailStrategy::GuardWithIf;
+        }
+    }
+}
+
 // With ShiftInwards, the last task moves back and shares elements with its neighbour. The two may round them
 // differently, one with a fused multiply-add and one without, and then the bits depend on which finishes
 // last.
@@ -59,6 +69,9 @@ Halide::AutoSchedulerResults autoschedule(const Halide::Pipeline &pipeline, cons
         for (const auto &[name, function] : Halide::Internal::find_transitive_calls(output.function())) {
             if (skips_iterations(function)) {
                 forbid_sliding(function);
+            }
+            if (name != output.name() && !function.has_extern_definition()) {
+                stay_within_inputs(function);
             }
         }
         keep_tasks_apart(output.function());

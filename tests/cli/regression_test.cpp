@@ -146,6 +146,11 @@ TEST_F(Tool, AnAutoschedulerSlidesOverNoPhaseThatLacksTaps) {
     EXPECT_TRUE(contains(succeed({"check", problem, "--schedule", "adams2019", "--cores", "2"}), "1 passed"));
 }
 
+TEST_F(Tool, AnAutoschedulerReadsNothingBeforeItsInput) {
+    const std::string problem = "conv input=1x64x56x56 weight=64x64x3x3 padding=1";
+    EXPECT_TRUE(contains(succeed({"check", problem, "--schedule", "adams2019", "--cores", "2"}), "1 passed"));
+}
+
 TEST_F(Tool, AnAutoschedulersTasksShareNoElement) {
     const std::string problem =
         "conv input=8x13x2x11x14 weight=65x1x3x1x1 stride=1,2,5 padding=0:2,0,0 groups=13 activation=silu";
