@@ -41,6 +41,7 @@ REASONS = {
 
 # ONNX Runtime does not give what these cases expect, and we follow it. docs/networks.md says how they differ.
 DISPUTED = (
+    "test_averagepool_1d_dilations_same",
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
     "test_logsoftmax_small_log_probability_float32",
 )
