@@ -247,7 +247,7 @@ private:
     // The bias comes last, since a large one would round away the small terms that were added to it.
     Expr biased_sum(const Expr &lane, const AxisIndices &in_tile, const Expr &m, const Expr &m_tile,
                     const Expr &n_tile, const Expr &phase, const Expr &set, const Expr &patch) {
-        const Expr sum = finished_sum(
+        Expr sum = finished_sum(
             s_, geometry(), {lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, phase, set, patch});
         const Expr bias = problem_.bias == Bias::none ? 0.0F : packed(lane, 0, n_tile, phase * points(), set);
         if (s_.guard) {
