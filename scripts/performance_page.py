@@ -30,9 +30,15 @@ def algorithm_of(measurement: Measurement) -> str:
     return f"{plan['algorithm']} {tile}".strip()
 
 
-def layer_rows(title: str, measurements: list[Measurement]) -> Iterator[list[str]]:
+def peak_flops(results: Results, threads: int) -> float:
+    """The best that any suite saw, since a reading is halved when two threads share a core."""
+    every = (m for measurements in results.values() for m in measurements if m.threads == threads)
+    return float(max(m.record.get("peak_flops", 0) for m in every))
+
+
+def layer_rows(title: str, measurements: list[Measurement], results: Results) -> Iterator[list[str]]:
     for m in measurements:
-        share = m.record["flops"] / m.figure("seconds") / m.record["peak_flops"]
+        share = m.record["flops"] / m.figure("seconds") / peak_flops(results, m.threads)
         figures = [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}", f"{share:.2f}" if share else ""]
         yield [
             title,
@@ -53,7 +59,7 @@ def write_layers(results: Results, path: Path) -> None:
     for suite in (suite for suite in SUITES if suite.kind in LAYER_KINDS):
         title = suite.title + LAYER_KINDS[suite.kind]
         rows += (
-            layer_rows(title, results[suite])
+            layer_rows(title, results[suite], results)
             if suite in results
             else (row for row in kept if row[0] == title)
         )
@@ -143,7 +149,7 @@ class Figures:
         on_all_cores = [m for m in flattened(rows) if m.threads == flattened(rows)[-1].threads]
         run = on_all_cores[0].record
         return run | {
-            "peak": median(m.record["peak_flops"] for m in on_all_cores) / 1e9,
+            "peak": peak_flops(self._results, on_all_cores[0].threads) / 1e9,
             "fast": spread_table(rows),
             "strict": spread_table({"all, with `math=strict`": flattened(rows)}, Measurement.strict_speed),
             "fallbacks": sum(m.peer_fell_back for m in flattened(every) if m.threads == 1),
