@@ -41,8 +41,8 @@ struct Program {
     std::vector<Step> steps;
     Size workspace_bytes = 0;  // For the tensors alone.
 
-    // Whether the step's weights are packed once, and not in every call.
     int64_t weight_bytes() const;
+    // Whether the step's weights are packed once, and not in every call.
     bool packs_ahead(const Step &step) const;
 
     // Of each buffer, at the typical sizes. One that is unused, or is not in the workspace, has no bytes.

@@ -37,8 +37,9 @@ def peak_flops(results: Results, threads: int) -> float:
 
 
 def layer_rows(title: str, measurements: list[Measurement], results: Results) -> Iterator[list[str]]:
+    peaks = {threads: peak_flops(results, threads) for threads in tables.thread_counts(measurements)}
     for m in measurements:
-        share = m.record["flops"] / m.figure("seconds") / peak_flops(results, m.threads)
+        share = m.record["flops"] / m.figure("seconds") / peaks[m.threads]
         figures = [f"{1e3 * m.figure('seconds'):.3g}", f"{m.speed():.2f}", f"{share:.2f}" if share else ""]
         yield [
             title,
