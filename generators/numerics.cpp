@@ -136,9 +136,9 @@ Expr narrow(const Expr &value, DataType type, const Halide::Target &target) {
                                             : narrow_f16_on_bits(value);
 }
 
-Expr narrow_sum(const Expr &sum, DataType type, const Halide::Target &target) {
-    return type == DataType::bf16 ? cast<uint16_t>(with_rounding_bias(reinterpret<uint32_t>(sum), 16) >> 16)
-                                  : narrow(sum, type, target);
+Expr narrow_plain(const Expr &value, DataType type, const Halide::Target &target) {
+    return type == DataType::bf16 ? cast<uint16_t>(with_rounding_bias(reinterpret<uint32_t>(value), 16) >> 16)
+                                  : narrow(value, type, target);
 }
 
 Expr operand(const Expr &stored, const Problem &problem, const Halide::Target &target) {

@@ -31,9 +31,9 @@ Halide::Type storage_type(DataType type);
 Halide::Expr widen(const Halide::Expr &stored, DataType type, const Halide::Target &target);
 Halide::Expr narrow(const Halide::Expr &value, DataType type, const Halide::Target &target);
 
-// Narrows a sum of values of `type` in fewer instructions. A NaN in such a sum has no low bits that rounding
-// could carry into its exponent.
-Halide::Expr narrow_sum(const Halide::Expr &sum, DataType type, const Halide::Target &target);
+// Narrows in fewer instructions, if every NaN is *plain*: quiet, and with no low bits that rounding could
+// carry into its exponent. The NaNs that come of adding and multiplying values of `type` are plain.
+Halide::Expr narrow_plain(const Halide::Expr &value, DataType type, const Halide::Target &target);
 
 // The same as `factor`.
 Halide::Expr operand(const Halide::Expr &stored, const Problem &problem, const Halide::Target &target);

@@ -345,13 +345,15 @@ private:
     }
 
     Expr finished(const Expr &sum, const ResultIndex &index) {
-        Expr value = apply_fused_steps(problem_, activate(sum, problem_), index, operands(), get_target());
-        if (geometry().packs_k()) {
-            value = with_positive_mark(could_flush(index.image), value);
-        } else if ((s_.guard || s_.marks) && marks_are_positive(problem_)) {
-            value = with_positive_mark(ieee::is_nan(sum), value);
+        const Expr value =
+            apply_fused_steps(problem_, activate(sum, problem_), index, operands(), get_target());
+        if (geometry().packs_k() || ((s_.guard || s_.marks) && marks_are_positive(problem_))) {
+            const Expr is_rejected = geometry().packs_k() ? could_flush(index.image) : ieee::is_nan(sum);
+            return narrow_plain(with_positive_mark(is_rejected, value), problem_.dtype, get_target());
         }
-        return narrow(value, problem_.dtype, get_target());
+        const bool nans_are_plain =
+            problem_.fusion().chain.empty() && problem_.activation != Activation::silu;
+        return (nans_are_plain ? narrow_plain : narrow)(value, problem_.dtype, get_target());
     }
 
     void define_result() {

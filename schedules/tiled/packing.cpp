@@ -1,5 +1,8 @@
 // Packing copies the weights and the bias into the order in which the register tiles read them. On the way it
 // widens them to f32, packs K, or applies Winograd's transform, as the plan says.
+#include <cmath>
+
+#include "generators/ieee.h"
 #include "schedules/tiled/border_view.h"
 #include "schedules/tiled/k_packing.h"
 #include "schedules/tiled/kernel_generator.h"
@@ -47,14 +50,17 @@ public:
         const Expr row_tap = slice / i32(product.width.taps) % i32(product.height.taps);
         const Expr depth_tap = chunk / i32(geometry.runs);
         const SourceChannel channel = channel_in_run(geometry, chunk, k % i32(geometry.channel_run));
-        const Expr source_channel = channel.index;
-        const int halves = geometry.packs_k() ? 2 : 1;
 
         // The weight's first axis counts the channels of all groups, and its second those of one group.
-        const bool forward = problem_.op == Op::conv;
-        const Expr first = forward ? group * i32(product.result_channels) + result_channel
-                                   : (group * i32(product.source_channels) + source_channel) * halves;
-        const Expr second = forward ? source_channel * halves : result_channel;
+        const Expr group_channels = i32(make_contraction(problem_).source_channels);
+        const auto offset_of = [&](const Expr &source_channel, const SpatialIndex &tap) {
+            const bool forward = problem_.op == Op::conv;
+            return element_at(weight_layout(problem_),
+                              forward ? group * i32(product.result_channels) + result_channel
+                                      : group * group_channels + source_channel,
+                              forward ? source_channel : result_channel, tap[0], tap[1], tap[2])
+                .front();
+        };
         const TileFunction weight_at = [&](const AxisIndices &in_tile) {
             const Expr z = depth_tap + in_tile[2] * i32(product.depth.position_step);
             const Expr y = row_tap + in_tile[1] * i32(product.height.position_step);
@@ -65,16 +71,20 @@ public:
                                                                            phase.width.kernel_index(x)};
             const Expr exists = s.k > 0 && k < i32(geometry.k) && n < i32(product.n) && channel.exists &&
                                 phase.depth.has_tap(z) && phase.height.has_tap(y) && phase.width.has_tap(x);
-            const auto stored = [&](int half) -> Expr {
-                const Expr offset = element_at(weight_layout(problem_), first + (forward ? 0 : half),
-                                               second + (forward ? half : 0), tap[0], tap[1], tap[2])
-                                        .front();
-                return (*weight_)(select(exists, offset, 0));
+            const auto stored = [&](const Expr &index) -> Expr {
+                if (!product.width_in_k) {
+                    return (*weight_)(select(exists, offset_of(index, tap), 0));
+                }
+                const Expr column = index / group_channels;
+                const Expr is_in_row = exists && column < i32(product.width_in_k->taps);
+                const Expr offset = offset_of(index % group_channels, {tap[0], tap[1], column});
+                return select(is_in_row, (*weight_)(select(is_in_row, offset, 0)), 0);
             };
-            return strict_float(select(exists,
-                                       geometry.packs_k() ? k_packed(stored(0), stored(1))
-                                                          : operand(stored(0), problem_, get_target()),
-                                       0.0F));
+            return strict_float(
+                select(exists,
+                       geometry.packs_k() ? k_packed(stored(2 * channel.index), stored(2 * channel.index + 1))
+                                          : operand(stored(channel.index), problem_, get_target()),
+                       0.0F));
         };
         const auto at = [&](const AxisIndices &in_tile) {
             return std::vector<Expr>{s.lane, in_tile[0], in_tile[1], in_tile[2], s.k, s.tile, s.phase};
@@ -100,6 +110,8 @@ public:
             const Expr index =
                 min(group, i32(product.groups) - 1) * i32(product.result_channels) + result_channel;
             bias = widen((*bias_)(index), problem_.bias_type(), get_target());
+            // The kernel rounds its results with `narrow_plain`, and an f32 bias could hold any NaN.
+            bias = ieee::choose(ieee::is_nan(bias), ieee::constant(NAN), bias);
             set_dense_bounds(*bias_, signature_.bias);
         }
         (*packed_)(s.lane, s.k, s.tile, s.point, s.phase) = strict_float(select(s.k == 0, bias, weight));

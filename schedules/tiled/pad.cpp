@@ -248,7 +248,7 @@ private:
                                                    lanes == 1 && surely(below(rows, plan_.lanes / 2))})
                                        : fill();
         (*result_)(buffer_index(index, in_pixel, &PadAxis::result_extent, signature_.result)) =
-            sums ? narrow_sum(value, problem_.dtype, get_target()) : value;
+            sums ? narrow_plain(value, problem_.dtype, get_target()) : value;
         s_.pieces.push_back(
             {.lane = r[0],
              .vector = r[1],

@@ -2,6 +2,7 @@
 
 #include "generators/numerics.h"
 #include "schedules/tiled/border_view.h"
+#include "schedules/tiled/k_packing.h"
 #include "schedules/tiled/patches.h"
 #include "schedules/tiled/phases.h"
 #include "schedules/tiled/source_view.h"
@@ -18,7 +19,8 @@ void define_source(ContractionStages &s, const Problem &problem, const Geometry 
         define_border_source(s, problem, geometry, widened);
         return;
     }
-    const TileFunction view = define_view(s, problem, geometry, geometry.packs_k() ? read : widened);
+    const TileFunction view = define_view(
+        s, problem, geometry, geometry.packs_k() ? pair_reader(problem, geometry.product, read) : widened);
     if (geometry.is_winograd()) {
         s.source_transform = define_transform("source", geometry.product, &WinogradMatrices::source, s, s.c,
                                               {s.x, s.y, s.chunk, s.phase, s.set, s.patch}, view);

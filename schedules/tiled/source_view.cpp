@@ -1,7 +1,6 @@
 #include "schedules/tiled/source_view.h"
 
 #include "schedules/tiled/buffers.h"
-#include "schedules/tiled/k_packing.h"
 #include "schedules/tiled/patches.h"
 #include "schedules/tiled/phases.h"
 
@@ -80,7 +79,6 @@ TileFunction define_view(ContractionStages &s, const Problem &problem, const Geo
     const StridePhase phase(product, s.phase * i32(g.phases_per_panel));
     const Position origin = patch_origin(g, s.patch);
     const PadMode mode = source_padding(problem);
-    const bool packs_k = g.packs_k();
     const bool stacked = g.is_stacked();
     const Expr plane =
         min(origin.plane + (stacked ? s.y / i32(g.plane_pitch) : 0), i32(product.planes()) - 1);
@@ -102,11 +100,7 @@ TileFunction define_view(ContractionStages &s, const Problem &problem, const Geo
     std::function<Expr(const AxisIndices &, const Expr &)> in_row = [=](const AxisIndices &in_tile,
                                                                         const Expr &column) {
         const auto at = padded(in_tile);
-        const auto value = [&](const Expr &c) {
-            return read({plane / depth, c, at[2].index, at[1].index, column});
-        };
-        return packs_k ? k_packed(value(2 * channel.index), value(2 * channel.index + 1))
-                       : value(channel.index);
+        return read({plane / depth, channel.index, at[2].index, at[1].index, column});
     };
 
     if (const int columns = i32(g.strip_columns); columns > 0) {

@@ -13,15 +13,15 @@ constexpr int64_t l1_ways = 8;
 constexpr int64_t page_bytes = 4096;
 
 double source_bytes(const Contraction &product) {
-    return real(f32_bytes * product.images * product.groups * product.source_channels) *
+    return real(product.source_element_bytes * product.images * product.groups * product.source_channels) *
            real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
 }
 
 // Pixels that are a multiple of half a page apart fall into two sets of L1, which then cannot keep what
 // neighbouring windows share. Strided windows share little.
 bool window_crowds_l1(const Contraction &product) {
-    return f32_bytes * product.groups % (page_bytes / 2) == 0 && product.width.position_step == 1 &&
-           product.window_taps() > 1;
+    return product.source_element_bytes * product.groups % (page_bytes / 2) == 0 &&
+           product.width.position_step == 1 && product.window_taps() > 1;
 }
 
 // How many of the vectors that a tile loads in one step come from L2, and not from L1.
@@ -187,12 +187,13 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                : source_bytes(product) <= costs.shared_cache_bytes
                                    ? costs.refetched_bytes_per_cycle
                                    : costs.memory_bytes_per_cycle;
-    return real(f32_bytes) * (weights / weight_rate + source / source_rate) + cut_row_cycles(geometry, costs);
+    return real(f32_bytes) * weights / weight_rate +
+           real(product.source_element_bytes) * source / source_rate + cut_row_cycles(geometry, costs);
 }
 
 // A task cannot end before its share of a large result has reached memory, however little it multiplies.
 double writing_cycles(const Geometry &geometry, const CostProfile &costs) {
-    const double bytes = result_bytes(geometry.plan);
+    const double bytes = result_bytes(geometry);
     return bytes * real(geometry.tasks()) > 2 * costs.shared_cache_bytes
                ? bytes / costs.written_bytes_per_cycle
                : 0;

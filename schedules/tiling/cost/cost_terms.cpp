@@ -54,8 +54,11 @@ double share_of_weights_read(const Geometry &geometry) {
     return geometry.skips_padding() ? share_inside(geometry.product.depth, 1) : 1;
 }
 
-double result_bytes(const ConvolutionPlan &plan) {
-    return real(f32_bytes * plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n);
+double result_bytes(const Geometry &geometry) {
+    const ConvolutionPlan &plan = geometry.plan;
+    return real(geometry.product.result_element_bytes * plan.task.patch.positions() *
+                plan.transform.positions()) *
+           real(plan.task.n);
 }
 
 double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {

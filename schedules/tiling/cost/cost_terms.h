@@ -31,7 +31,7 @@ double share_inside(const ProductAxis &axis, int64_t together);
 double share_of_weights_read(const Geometry &geometry);
 
 // The bytes that a task stores, in one phase of one set.
-double result_bytes(const ConvolutionPlan &plan);
+double result_bytes(const Geometry &geometry);
 
 // The time of a Winograd task in one phase of one set, of which `multiplying` cycles go on its products. The
 // transforms, and the traffic that multiplying does not hide, come on top.

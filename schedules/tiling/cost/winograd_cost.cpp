@@ -35,7 +35,7 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
                (source_vectors + sum_vectors * costs.sum_transform_share) +
            interleaving_cycles(geometry, sources / in_row, in_row, costs) +
            (shares_lines ? costs.split_line_traffic_factor : costs.result_traffic_factor) *
-               result_bytes(plan) / real(machine.l3_bytes_per_cycle);
+               result_bytes(geometry) / real(machine.l3_bytes_per_cycle);
 }
 
 // The guard scans all of the source that a task's tiles read, and then judges each position of the result.

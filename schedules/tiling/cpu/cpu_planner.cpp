@@ -249,11 +249,13 @@ std::vector<PricedPlan> ranked_candidates(const Problem &problem, const CpuMachi
 }  // namespace
 
 // A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
-// value so few times that masking its padding may cost less than a copy.
+// value so few times that masking its padding, and widening it, may cost less than a copy.
 bool may_read_in_place(const Problem &problem, const Contraction &product, const ConvolutionPlan &plan) {
-    return problem.dtype == plan.arithmetic.operand && !problem.fusion().changes_input() &&
-           problem.math != Math::hf32 && problem.layout == Layout::channels_last &&
-           plan.algorithm != Algorithm::winograd && product.source_channels % plan.channel_run == 0 &&
+    const bool widens = plan.algorithm == Algorithm::depthwise && !product.sums_positions;
+    return (problem.dtype == plan.arithmetic.operand || widens) && !has_lone_half(problem, product) &&
+           !problem.fusion().changes_input() && problem.math != Math::hf32 &&
+           problem.layout == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
+           product.source_channels % plan.channel_run == 0 &&
            (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
                                                    : product.has_disjoint_windows());
 }

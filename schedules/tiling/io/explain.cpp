@@ -184,7 +184,10 @@ std::string explain_kind(const Problem &problem, const ConvolutionPlan &plan, co
                    geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
                    plan.has_phases_in_n ? fmt::format(" and {} more in N", product.phases_in_n) : "")) +
            merging_text(plan) + transform_text(plan) +
-           (geometry.packs_k() ? row("pairs", "each of K is two bf16 channels") : "") +
+           (geometry.packs_k()
+                ? row("pairs", product.width_in_k ? "each of K is two bf16 neighbours in a row of the window"
+                                                  : "each of K is two bf16 channels")
+                : "") +
            (border > 0 ? row("border", fmt::format("a second pass redoes {} of each image",
                                                    counted(border, "position")))
                        : "") +

@@ -113,7 +113,7 @@ bool Contraction::has_disjoint_windows() const {
     const auto is_disjoint = [](const ProductAxis &axis) {
         return !axis.reads_padding && (axis.taps - 1) * axis.tap_step < axis.position_step;
     };
-    return is_disjoint(height) && is_disjoint(width);
+    return is_disjoint(height) && is_disjoint(width_in_k.value_or(width));
 }
 
 Size Contraction::live_depth_taps() const {
@@ -148,9 +148,16 @@ Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan
     const Size rows = ceil_div(sizes.weight[0], sizes.groups);
     product.source_channels = problem.is_transposed() ? rows : sizes.weight[1];
     if (plan.arithmetic.packs_k()) {
-        product.source_channels = product.source_channels / plan.arithmetic.k_per_instruction;
+        if (may_be(product.source_channels % plan.arithmetic.k_per_instruction)) {
+            product.width_in_k = product.width;
+            product.source_channels = product.source_channels * product.width.taps;
+            product.width = product_axis({.input = product.width.positions}, Op::conv);
+        }
+        product.source_channels = ceil_div(product.source_channels, plan.arithmetic.k_per_instruction);
     }
     product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
+    product.result_element_bytes = element_bytes(problem.dtype);
+    product.source_element_bytes = product.result_element_bytes * plan.arithmetic.k_per_instruction;
     product.pads_with_zeros = problem.is_transposed() || problem.mode == PadMode::constant;
     product.sums_positions = problem.is_weight_gradient();
     product.is_dynamic = problem.is_dynamic();

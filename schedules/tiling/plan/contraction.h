@@ -10,6 +10,8 @@
 // gradient_geometry.h.
 #pragma once
 
+#include <optional>
+
 #include "problem/problem.h"
 #include "schedules/tiling/plan/plan.h"
 
@@ -60,7 +62,13 @@ struct Contraction {
     // This and the next count one group's channels. Channels that share an element count once.
     Size source_channels = 1;
     Size result_channels = 1;
+    // The bytes of one such channel, as the tensors store it.
+    int64_t source_element_bytes = f32_bytes;
+    int64_t result_element_bytes = f32_bytes;
     int64_t phases_in_n = 1;  // This many phases of the width are part of N, outside the channels.
+    // K packing may take a whole row of the window for one pixel's channels; see k_packing.h. This is then
+    // the problem's own width, and `width` has one tap.
+    std::optional<ProductAxis> width_in_k;
 
     // This says whether reads outside the source give zero. It is always true of an input gradient, whose
     // border pass deals with `padding_mode`.

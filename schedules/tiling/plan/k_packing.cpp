@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "problem/dimensions.h"
 #include "problem/layout.h"
-#include "schedules/tiling/plan/contraction.h"
 #include "schedules/tiling/plan/signature.h"
 
 namespace tilewright {
@@ -22,9 +22,16 @@ bool can_pack_k(const Problem &problem) {
         return false;
     }
     const Contraction product = make_contraction(problem);
-    return !product.has_dynamic_k() && product.source_channels % 2 == 0 &&
+    const bool rows_are_dense = problem.op == Op::conv && problem.layout == Layout::channels_last &&
+                                product.groups.is(1) && product.width.tap_step.is(1) &&
+                                problem.fusion().upsampling.empty();
+    return !product.has_dynamic_k() && (product.source_channels % 2 == 0 || rows_are_dense) &&
            !is_too_long_for_one_index(source_layout(problem).elements) &&
            !is_too_long_for_one_index(weight_layout(problem).elements);
+}
+
+bool has_lone_half(const Problem &problem, const Contraction &product) {
+    return product.width_in_k && product.width_in_k->taps * Dimensions(problem).source[1] % 2 != 0;
 }
 
 MagnitudeScan::MagnitudeScan(Size images, Size elements)

@@ -1,6 +1,9 @@
 // With `bf16_dot_product`, each 32-bit element holds two neighbouring bf16 channels, and one instruction
 // multiplies and adds both. A plan then counts K in such elements.
 //
+// An odd number of channels, such as an image's three, does not make pairs. But with channels last, a row of
+// the window is one dense range of taps times channels, and that is paired instead.
+//
 // The instruction takes a subnormal for zero, among its operands or its sums. So the weights and each image
 // are scanned for their least magnitude. An image in which one could arise is rejected as Winograd's guard
 // rejects an output (see guard_geometry.h): it is stored as NaN, and the fallback pass recomputes it in f32.
@@ -8,10 +11,14 @@
 
 #include "problem/problem.h"
 #include "problem/size.h"
+#include "schedules/tiling/plan/contraction.h"
 
 namespace tilewright {
 
 bool can_pack_k(const Problem &problem);
+
+// Whether a row of the window ends in the first half of a pair. The second half is then zero.
+bool has_lone_half(const Problem &problem, const Contraction &product);
 
 // How the scan of a tensor is cut up. Its images lie one after another, and weights count as one.
 struct MagnitudeScan {

@@ -93,8 +93,9 @@ void check_algorithm(const Problem &problem, const ConvolutionPlan &plan) {
     }
     if (plan.arithmetic.packs_k() && !can_pack_k(problem)) {
         refuse(
-            "algorithm=dot: needs packed bf16 weights, an even number of channels to sum over, and tensors "
-            "of at most {} elements",
+            "algorithm=dot: needs packed bf16 weights, an even number of channels to sum over or a window "
+            "whose "
+            "rows are dense, and tensors of at most {} elements",
             max_flat_elements);
     }
     if (plan.has_phases_in_n && (!can_put_phases_in_n(problem) || plan.algorithm == Algorithm::depthwise)) {
