@@ -1,8 +1,5 @@
 #include "schedules/passes/prefetch.h"
 
-#include "generators/sizes.h"
-#include "schedules/tiling/plan/geometry.h"
-
 namespace tilewright {
 namespace {
 
@@ -10,7 +7,7 @@ using Halide::cast;
 using Halide::Expr;
 using Halide::Internal::Call;
 
-// A mark is a call of (value, turn, first_byte, lines), whose name is this and then the buffer's.
+// A mark is a call of (value, copy, first_byte, pitch, count), whose name is this and then the buffer's.
 constexpr std::string_view prefetch_mark = "tilewright_prefetching_";
 
 Expr first_lane(const Expr &e) {
@@ -44,9 +41,10 @@ class PrefetchMarked : public Halide::Internal::IRMutator {
             return value;
         }
         const Expr first = first_lane(call->args[2]);
-        const Expr lines = first_lane(call->args[3]);
+        const Expr pitch = first_lane(call->args[3]);
+        const Expr lines = first_lane(call->args[4]);
         for (int line = 0; !is_const(lines, line); ++line) {
-            const Expr offset_bytes = first + line * i32(line_floats * f32_bytes);
+            const Expr offset_bytes = first + line * pitch;
             value = Call::make(
                 value.type(), Call::return_second,
                 {prefetch_line(call->name.substr(prefetch_mark.size()), offset_bytes, to_read, into_l2),
@@ -74,10 +72,9 @@ class PrefetchStores : public Halide::Internal::IRMutator {
 
 }  // namespace
 
-Expr prefetching(const Expr &value, const Expr &turn, const std::string &buffer, const Expr &first_byte,
-                 int lines) {
-    return Call::make(value.type(), std::string(prefetch_mark) + buffer, {value, turn, first_byte, lines},
-                      Call::PureExtern);
+Expr prefetching(const Expr &value, const Expr &copy, const Lines &lines) {
+    return Call::make(value.type(), std::string(prefetch_mark) + lines.buffer,
+                      {value, copy, lines.first_byte, lines.pitch, lines.count}, Call::PureExtern);
 }
 
 // The pipeline deletes its passes.

@@ -8,12 +8,18 @@
 
 namespace tilewright {
 
+// So many cache lines of a buffer, each `pitch` bytes after the last.
+struct Lines {
+    std::string buffer;
+    Halide::Expr first_byte, pitch;
+    int count;
+};
+
 // Halide's own directive prefetches a region all at once, which stalls just as the loads would. So this marks
-// a value, and a pass below turns the marks into prefetches once loops are unrolled. Only the copy whose
-// `turn` is then zero prefetches. That is a number and not a test, because Halide would hide a test that two
-// marks share behind a name.
-Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &turn, const std::string &buffer,
-                         const Halide::Expr &first_byte, int lines);
+// a value, and a pass below turns the marks into prefetches once loops are unrolled. Unrolling
+// makes many marks, and only the one whose `copy` is zero prefetches. That is a number and not a test,
+// because Halide would hide a test that two marks share behind a name.
+Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &copy, const Lines &lines);
 
 // Adds the passes that the plan asks for. Prefetching the very line that is about to be stored to helps
 // because stores wait for their lines one after another, while prefetches overlap.

@@ -91,6 +91,9 @@ public:
         set_dense_bounds(*packed_, signature_.packed);
         set_dense_bounds(*result_, signature_.result);
         packed_->set_host_alignment(packed_alignment_bytes);
+        if (plan_.block.prefetch && product().reads_source()) {
+            prefetch_weights(s_, geometry());
+        }
         if (plan_.block.prefetch_tensors) {
             prefetch_tensors(s_, problem_, geometry());
         }

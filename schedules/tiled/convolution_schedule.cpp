@@ -31,7 +31,6 @@
 #include "schedules/passes/prefetch.h"
 #include "schedules/passes/skipping.h"
 #include "schedules/tiled/convolution_stages.h"
-#include "schedules/tiled/prefetching.h"
 #include "schedules/tiled/product_schedule.h"
 #include "support/integers.h"
 
@@ -52,9 +51,6 @@ public:
 
     void apply() {
         task_level_ = {s_.result, task_};
-        if (plan_.block.prefetch && geometry_.product.reads_source()) {
-            prefetch_weights(s_, geometry_);
-        }
         schedule_store();
         if (geometry_.keeps_sums()) {
             schedule_steps();

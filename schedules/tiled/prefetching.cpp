@@ -1,5 +1,7 @@
 #include "schedules/tiled/prefetching.h"
 
+#include <algorithm>
+
 #include "problem/dynamic.h"
 #include "problem/layout.h"
 #include "schedules/passes/prefetch.h"
@@ -28,7 +30,8 @@ Reach source_reach(const ProductAxis &axis, Size positions) {
     const Size window =
         (axis.kernel_taps - 1) * axis.tap_step * (axis.is_transformed() ? axis.position_step : Size(1)) + 1;
     return {step, axis.transposed ? window - 1 - axis.padding / axis.result_step : axis.padding,
-            positions * step + window - 1, axis.source_extent};
+            positions * step + window - (axis.is_transformed() ? Size(1) : axis.position_step),
+            axis.source_extent};
 }
 
 Reach result_reach(const ProductAxis &axis, Size positions) {
@@ -36,52 +39,83 @@ Reach result_reach(const ProductAxis &axis, Size positions) {
     return {step, 0, positions * step, axis.result_extent};
 }
 
-// The rows of a tensor that one patch touches.
-struct Footprint {
-    Reach depth, height, width;
-    Size rows, row_bytes;
-
-    Footprint(const Geometry &g, Reach (&reach)(const ProductAxis &, Size), const TensorLayout &layout,
-              DataType type)
-        : depth(reach(g.product.depth, g.patch.planes)),
-          height(reach(g.product.height, g.patch.rows)),
-          width(reach(g.product.width, g.patch.columns)),
-          rows(depth.extent * height.extent),
-          row_bytes(width.extent * layout.axes.back().stride * element_bytes(type)) {}
-};
-
-// The tiles that multiply one patch, among which the fetching is shared out.
-struct Tiles {
-    Expr index;
-    int64_t usual_count;
-};
-
 struct Tensor {
     std::string buffer;
     TensorLayout (&layout_of)(const Problem &);
     Reach (&reach)(const ProductAxis &, Size);
 };
 
+// The rows of a tensor that one task touches. A row is so many *runs* of cache lines, each `pitch` bytes
+// after the last. A group has a run in each pixel, and without groups every line is a run.
+struct Footprint {
+    Reach depth, height, width;
+    Size rows, runs, pitch = line_bytes, run_lines = 1;
+
+    Footprint(const Problem &problem, const Geometry &g, const Tensor &tensor)
+        : depth(tensor.reach(g.product.depth, g.patch.planes)),
+          height(tensor.reach(g.product.height, g.patch.rows)),
+          width(tensor.reach(g.product.width_in_k.value_or(g.product.width), g.patch.columns)),
+          rows(depth.extent * height.extent),
+          runs(width.extent) {
+        const Size pixel_bytes = tensor.layout_of(problem).axes.back().stride * element_bytes(problem.dtype);
+        if (g.product.sets.is(1)) {
+            runs = ceil_div(runs * pixel_bytes, line_bytes);
+        } else {
+            pitch = pixel_bytes;
+            run_lines = ceil_div(pixel_bytes, g.product.sets * line_bytes);
+        }
+    }
+};
+
+// The fetching of a footprint is shared out among *stints*, such as the tiles that multiply one patch. Each
+// takes a piece of one row. It comes to `value` so many `turns`, and fetches a little each time.
+struct Stints {
+    Expr &value;
+    Expr copy;  // It is zero in just one of the copies of `value` that unrolling makes.
+    Expr index;
+    int64_t usual_count;
+    Expr turn = 0;
+    int64_t turns = 1;
+    int64_t most_lines = 32;  // More in one turn would fill the queue of misses, and stall the tile.
+};
+
+Stints as_tiles_start(ContractionStages &s, const Expr &tile, int64_t usual_tiles) {
+    return {s.partial.function().definition().values().front(), s.lane + s.m, tile, usual_tiles};
+}
+
+Expr &multiply_add(ContractionStages &s) {
+    return s.partial.function().update().values().front();
+}
+
+// The first of the unrolled rows prefetches for them all. LLVM keeps loads in order around a prefetch, but
+// lets multiplications move, so a prefetch among the rows would leave loaded values waiting in registers, and
+// spill the tile.
+Expr copy_in_the_inner_loop(const ContractionStages &s, const Geometry &g) {
+    return s.lane + s.m + s.taps.channel % i32(g.unrolled_channels());
+}
+
+// `row` counts the rows of K that a stint has multiplied, of which it usually has `usual_rows`.
+Stints in_the_inner_loop(ContractionStages &s, const Geometry &g, const Expr &index, int64_t usual_count,
+                         const Expr &row, int64_t usual_rows) {
+    const int64_t unrolled = g.unrolled_channels();
+    // The runs of a group lie apart, and an address that advances evenly would miss them.
+    const int64_t most_lines = g.product.sets.is(1) ? 2 : 0;
+    return {multiply_add(s),     copy_in_the_inner_loop(s, g),   index,     usual_count,
+            row / i32(unrolled), ceil_div(usual_rows, unrolled), most_lines};
+}
+
+Expr row_in_step(const ContractionStages &s, const Geometry &g) {
+    return (s.taps.row * i32(g.row_taps()) + s.taps.column) * i32(g.packed_rows_per_run()) + s.taps.channel;
+}
+
 Geometry at_typical_sizes(const Problem &problem, const Geometry &g) {
     return {make_contraction(planned_as(problem), g.plan), g.plan};
 }
 
-// Gives each tile a piece of a row to fetch. The pieces' length is chosen at the problem's typical sizes.
-void fetch_footprint(ContractionStages &s, const Problem &problem, const Geometry &g, const Tiles &tiles,
-                     const Tensor &tensor, const Expr &patch) {
-    constexpr int64_t most_lines = 32;  // More at once would fill the queue of misses, and stall the tile.
-    const TensorLayout usual_layout = tensor.layout_of(planned_as(problem));
-    const Footprint usual(at_typical_sizes(problem, g), tensor.reach, usual_layout, problem.dtype);
-    const int64_t lines = ceil_div(usual.row_bytes, greater(tiles.usual_count / usual.rows, 1) * line_bytes);
-    if (usual_layout.is_planar() || lines > most_lines) {
-        return;
-    }
-
-    const TensorLayout layout = tensor.layout_of(problem);
-    const Footprint footprint(g, tensor.reach, layout, problem.dtype);
-    const Expr pieces = i32(ceil_div(footprint.row_bytes, lines * line_bytes));
-    const Expr row = min(tiles.index / pieces, i32(footprint.rows) - 1);
-
+// Gives the offset of the first byte in one row of a patch's footprint.
+Expr row_start(const Problem &problem, const Geometry &g, const Tensor &tensor, const Expr &patch,
+               const Expr &row) {
+    const Footprint footprint(problem, g, tensor);
     const Position origin = patch_origin(g, patch);
     const auto index = [](const Reach &along, const Expr &position, const Expr &offset) {
         return clamp(position * i32(along.step) - i32(along.shift) + offset, 0, i32(along.tensor_extent) - 1);
@@ -93,28 +127,48 @@ void fetch_footprint(ContractionStages &s, const Problem &problem, const Geometr
                                i64(index(footprint.height, origin.row, row % height)),
                                i64(index(footprint.width, origin.column, 0))};
     first.erase(first.begin() + 2, first.end() - problem.spatial_rank());
-    const Expr first_byte = layout.offset(first) * i32(element_bytes(problem.dtype)) +
-                            tiles.index % pieces * i32(lines * line_bytes);
-    Expr &zero = s.partial.function().definition().values().front();
-    zero = prefetching(zero, s.lane + s.m, tensor.buffer, first_byte, i32(lines));
+    return tensor.layout_of(problem).offset(first) * i32(element_bytes(problem.dtype));
+}
+
+// Leaves the fetching to the first of `choices` that can keep up with it at the problem's typical sizes.
+void fetch_footprint(const Problem &problem, const Geometry &g, const std::vector<Stints> &choices,
+                     const Tensor &tensor, const Expr &set, const Expr &patch) {
+    const Footprint usual(planned_as(problem), at_typical_sizes(problem, g), tensor);
+    const auto runs_in = [&](const Stints &stints) -> int64_t {
+        return ceil_div(usual.runs, greater(stints.usual_count / usual.rows, 1));
+    };
+    const auto chosen = std::ranges::find_if(choices, [&](const Stints &stints) {
+        return ceil_div(runs_in(stints), stints.turns) * usual.run_lines <= stints.most_lines;
+    });
+    if (chosen == choices.end() || tensor.layout_of(planned_as(problem)).is_planar()) {
+        return;
+    }
+
+    const Footprint footprint(problem, g, tensor);
+    const int64_t runs = runs_in(*chosen);
+    const Expr pieces = i32(ceil_div(footprint.runs, runs));
+    const Expr row = min(chosen->index / pieces, i32(footprint.rows) - 1);
+    const Expr pitch = i64(i32(footprint.pitch));
+    const Expr first_byte =
+        row_start(problem, g, tensor, patch, row) + set * (pitch / i32(g.product.sets)) +
+        chosen->index % pieces * i32(runs) * pitch +
+        chosen->turn * ((i32(runs) * pitch + i32(chosen->turns - 1)) / i32(chosen->turns));
+    for (int line = 0; line < usual.run_lines; ++line) {
+        chosen->value = prefetching(
+            chosen->value, chosen->copy,
+            {tensor.buffer, first_byte + line * i32(line_bytes), pitch, i32(ceil_div(runs, chosen->turns))});
+    }
 }
 
 }  // namespace
 
 void prefetch_weights(ContractionStages &s, const Geometry &g) {
-    const Expr run_rows = i32(g.packed_rows_per_run());
-    const Expr row = (s.taps.row * i32(g.row_taps()) + s.taps.column) * run_rows + s.taps.channel;
     const ProductPlace<Expr> place = {i64(s.phase), i64(s.set),    i64(s.n_tile),
-                                      i64(s.step),  i64(s.m_tile), i64(row)};
-    // The first of the unrolled rows prefetches for them all. LLVM keeps loads in order around a prefetch,
-    // but lets multiplications move, so a prefetch among the rows would leave loaded values waiting in
-    // registers, and spill the tile.
-    const int rows = i32(g.unrolled_channels());
-    const Expr turn = s.lane + s.m + s.taps.channel % rows;
-    const int lines = i32(ceil_div(rows * prefetched_floats_per_row(g.plan), line_floats));
-
-    Expr &value = s.partial.function().update().values().front();
-    value = prefetching(value, turn, "packed", first_prefetched_float(g, place) * i32(f32_bytes), lines);
+                                      i64(s.step),  i64(s.m_tile), i64(row_in_step(s, g))};
+    const int lines = i32(ceil_div(g.unrolled_channels() * prefetched_floats_per_row(g.plan), line_floats));
+    multiply_add(s) = prefetching(
+        multiply_add(s), copy_in_the_inner_loop(s, g),
+        {"packed", first_prefetched_float(g, place) * i32(f32_bytes), i64(i32(line_bytes)), lines});
 }
 
 void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geometry &g) {
@@ -122,13 +176,24 @@ void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geomet
         return;
     }
     const Geometry usual = at_typical_sizes(problem, g);
-    const int points = i32(g.product.points());
+    const auto products = [&](const Contraction &product) {
+        return g.is_winograd() ? Size(product.points()) : product.phases();
+    };
+    const Expr count = i32(products(g.product));
     const Expr n_tiles = i32(g.n_tiles_per_task());
-    const Tiles tiles = {
-        ((s.step * points + s.phase % points) * n_tiles + s.n_tile % n_tiles) * i32(g.m_tiles) + s.m_tile,
-        points * usual.k_steps * usual.n_tiles_per_task() * usual.m_tiles};
-    fetch_footprint(s, problem, g, tiles, {"source", source_layout, source_reach}, s.patch + 1);
-    fetch_footprint(s, problem, g, tiles, {s.result.name(), result_layout, result_reach}, s.patch);
+    const Expr tile =
+        ((s.step * count + s.phase % count) * n_tiles + s.n_tile % n_tiles) * i32(g.m_tiles) + s.m_tile;
+    const int64_t tiles = products(usual.product) * usual.k_steps * usual.n_tiles_per_task() * usual.m_tiles;
+    std::vector choices = {as_tiles_start(s, tile, tiles)};
+    if (g.is_winograd()) {
+        fetch_footprint(problem, g, choices, {s.result.name(), result_layout, result_reach}, s.set, s.patch);
+    } else {
+        choices.push_back(in_the_inner_loop(s, g, tile, tiles, row_in_step(s, g),
+                                            usual.slices_per_step() * usual.packed_rows_per_run()));
+    }
+    const Expr sets = i32(g.product.sets);
+    fetch_footprint(problem, g, choices, {"source", source_layout, source_reach}, (s.set + 1) % sets,
+                    s.patch + (s.set + 1) / sets);
 }
 
 void prefetch_tensors(WeightGradientStages &s, const Problem &problem, const GradientGeometry &geometry) {
@@ -139,11 +204,20 @@ void prefetch_tensors(WeightGradientStages &s, const Problem &problem, const Gra
     const GradientGeometry usual(at_typical_sizes(problem, g).product, geometry.plan);
     const Expr n_tiles = i32(g.n_tiles_per_task());
     const Expr m_tiles = i32(geometry.m_tiles);
-    const Tiles tiles = {(s.phase * n_tiles + s.n_tile % n_tiles) * m_tiles + s.m_tile % m_tiles,
-                         g.product.points() * usual.forward.n_tiles_per_task() * usual.m_tiles};
+    const Expr tile = (s.phase * n_tiles + s.n_tile % n_tiles) * m_tiles + s.m_tile % m_tiles;
+    const int64_t tiles = g.product.points() * usual.forward.n_tiles_per_task() * usual.m_tiles;
+    std::vector choices = {as_tiles_start(s, tile, tiles)};
+    if (!g.is_winograd()) {
+        // The loops over taps here count a patch's planes, rows and columns. Each row of each tile is a
+        // stint.
+        const SizedPatch &patch = usual.forward.patch;
+        const Expr row = (tile * i32(g.patch.planes) + s.taps.row) * i32(g.patch.rows) + s.taps.column;
+        choices.push_back(
+            in_the_inner_loop(s, g, row, tiles * patch.planes * patch.rows, s.taps.channel, patch.columns));
+    }
     const Expr next_patch = s.patch * i32(geometry.steps) + s.step + 1;
-    fetch_footprint(s, problem, g, tiles, {"input", source_layout, source_reach}, next_patch);
-    fetch_footprint(s, problem, g, tiles, {"grad_output", result_layout, result_reach}, next_patch);
+    fetch_footprint(problem, g, choices, {"input", source_layout, source_reach}, s.set, next_patch);
+    fetch_footprint(problem, g, choices, {"grad_output", result_layout, result_reach}, s.set, next_patch);
 }
 
 }  // namespace tilewright

@@ -10,8 +10,8 @@ namespace tilewright {
 
 void prefetch_weights(ContractionStages &stages, const Geometry &geometry);
 
-// It fetches the lines that the task will store and those that the next patch will read, if their channels
-// are last.
+// It fetches the lines that the next task will read, and with Winograd those that this one will store, if
+// their channels are last.
 void prefetch_tensors(ContractionStages &stages, const Problem &problem, const Geometry &geometry);
 
 // A weight gradient fetches the next patch of both its operands.

@@ -12,24 +12,12 @@ namespace {
 constexpr int64_t l1_ways = 8;
 constexpr int64_t page_bytes = 4096;
 
-double source_bytes(const Contraction &product) {
-    return real(product.source_element_bytes * product.images * product.groups * product.source_channels) *
-           real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
-}
-
-// Pixels that are a multiple of half a page apart fall into two sets of L1, which then cannot keep what
-// neighbouring windows share. Strided windows share little.
-bool window_crowds_l1(const Contraction &product) {
-    return product.source_element_bytes * product.groups % (page_bytes / 2) == 0 &&
-           product.width.position_step == 1 && product.window_taps() > 1;
-}
-
 // How many of the vectors that a tile loads in one step come from L2, and not from L1.
 int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
     const ConvolutionPlan &plan = geometry.plan;
     if (geometry.is_depthwise()) {
-        if (plan.panel.source_k == 0 && window_crowds_l1(geometry.product)) {
+        if (plan.panel.source_k == 0 && window_crowds_l1(geometry.product, plan.tile.lanes)) {
             return plan.tile.m * plan.tile.vectors();
         }
         // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
@@ -226,6 +214,16 @@ double cold_cycles(const Geometry &geometry, const CpuMachine &machine) {
 }
 
 }  // namespace
+
+double source_bytes(const Contraction &product) {
+    return real(product.source_element_bytes * product.images * product.groups * product.source_channels) *
+           real(product.depth.source_extent * product.height.source_extent * product.width.source_extent);
+}
+
+bool window_crowds_l1(const Contraction &product, int64_t lanes) {
+    return product.source_element_bytes * product.groups % (page_bytes / 2) == 0 && lanes < line_floats &&
+           product.width.position_step == 1 && product.window_taps() > 1;
+}
 
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);

@@ -28,4 +28,11 @@ using PricedGradient = Priced<WeightGradientPlan>;
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine);
 double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine);
 
+double source_bytes(const Contraction &product);
+
+// Pixels that are a multiple of half a page apart fall into two sets of L1, which then cannot keep what
+// neighbouring windows of a depthwise product share. That matters little to strided windows, or where a
+// vector is a whole cache line.
+bool window_crowds_l1(const Contraction &product, int64_t lanes);
+
 }  // namespace tilewright

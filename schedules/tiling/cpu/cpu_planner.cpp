@@ -251,7 +251,7 @@ std::vector<PricedPlan> ranked_candidates(const Problem &problem, const CpuMachi
 // A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
 // value so few times that masking its padding, and widening it, may cost less than a copy.
 bool may_read_in_place(const Problem &problem, const Contraction &product, const ConvolutionPlan &plan) {
-    const bool widens = plan.algorithm == Algorithm::depthwise && !product.sums_positions;
+    const bool widens = plan.algorithm == Algorithm::depthwise;
     return (problem.dtype == plan.arithmetic.operand || widens) && !has_lone_half(problem, product) &&
            !problem.fusion().changes_input() && problem.math != Math::hf32 &&
            problem.layout == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
@@ -273,7 +273,12 @@ PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &m
                      !geometry.is_depthwise() && f32_bytes * geometry.packed_elements() > room_bytes;
     block.prefetch_result =
         !geometry.is_depthwise() && geometry.product.result_elements() > machine.l2_bytes / f32_bytes;
-    block.prefetch_tensors = block.prefetch_result && geometry.is_winograd();
+    // The hardware foresees a dense source, until it comes from memory. It never foresees a group's channels.
+    const double foreseen_bytes = geometry.product.sets.is(1) ? costs_of(machine).shared_cache_bytes
+                                                              : static_cast<double>(machine.l2_bytes);
+    block.prefetch_tensors = geometry.is_winograd()
+                                 ? block.prefetch_result
+                                 : geometry.is_direct() && source_bytes(geometry.product) > foreseen_bytes;
     return {geometry.plan, estimated_cycles(geometry, machine)};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/patch_search.h"
 #include "schedules/tiling/cpu/register_tile.h"
@@ -89,15 +90,13 @@ private:
         return choices;
     }
 
-    // Masking the padding is only cheap if each row of the tile is the same tap in every tile. A window whose
-    // pixels are a multiple of half a page apart falls into two sets of L1.
+    // Masking the padding is only cheap if each row of the tile is the same tap in every tile.
     bool reads_in_place(const WeightGradientPlan &plan) const {
-        constexpr int64_t half_page_floats = 512;
         const int64_t pixel = product_.groups * greater(product_.source_channels, product_.result_channels);
         return may_read_in_place(problem_, product_, as_convolution(plan)) &&
                (plan.algorithm == Algorithm::depthwise
                     ? product_.result_channels == 1 && plan.tile.k == plan.task.k &&
-                          pixel % half_page_floats != 0
+                          !window_crowds_l1(product_, plan.tile.lanes)
                     : pixel < 4 * longest_run && product_.n >= plan.tile.n && !product_.depth.reads_padding);
     }
 
@@ -129,12 +128,11 @@ private:
         return cheapest;
     }
 
-    // A prefetch takes whole rows of pixels, so the task must use most of their channels.
+    // A prefetch takes all of a group's channels, so the task must use most of them.
     bool repays_prefetching(const WeightGradientPlan &plan) const {
         const Size used = plan.task.k / product_.window_taps() + plan.task.n;
-        const Size channels =
-            product_.groups * (product_.depth.taps * product_.source_channels + product_.result_channels);
-        return plan.step.is_staged && plan.algorithm != Algorithm::depthwise && 2 * used >= channels &&
+        const Size channels = product_.depth.taps * product_.source_channels + product_.result_channels;
+        return plan.algorithm != Algorithm::depthwise && 2 * used >= channels &&
                f32_bytes * product_.result_elements() > machine_.l2_bytes;
     }
 
