@@ -1,10 +1,8 @@
 // Where the numbers come from:
 //
 // - Those for Winograd's weights and scratch were fitted to 2,500 timed plans of 69 layers on an Intel
-// Emerald
-//   Rapids. Every profile borrows them, scaled by the machine's own cache sizes and L3 rate.
-// - Those for Winograd's guard were set by hand from timings on AMD's Zen 3, and every profile borrows them
-// too.
+//   Emerald Rapids. Every profile borrows them, scaled by the machine's own cache sizes and L3 rate.
+// - Those for Winograd's guard were set by hand from timings on AMD's Zen 3, and every profile borrows them.
 // - The others were set by hand, and checked with `scripts/dev.py bench` on the CPUs that each profile names.
 #include "schedules/tiling/cost/profiles.h"
 

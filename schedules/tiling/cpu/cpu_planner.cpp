@@ -163,9 +163,12 @@ private:
     }
 
     // A panel that holds all of K can serve several blocks along N, and is then staged once for them all.
+    // A source that is read in place gains likewise, if it would otherwise come from memory for each block.
     PricedConvolution sharing_its_panel(PricedConvolution best) const {
         ConvolutionPlan plan = best.plan;
-        if (is_depthwise() || std::isinf(best.cycles) || plan.panel.source_k < Geometry(product_, plan).k) {
+        if (is_depthwise() || std::isinf(best.cycles) ||
+            (plan.panel.source_k > 0 ? plan.panel.source_k < Geometry(product_, plan).k
+                                     : source_bytes(product_) <= costs_of(machine_).shared_cache_bytes)) {
             return best;
         }
         const int64_t blocks = ceil_div(product_.n, plan.block.n);
