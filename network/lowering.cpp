@@ -144,24 +144,27 @@ private:
         }
 
         // A part of a concatenation, or a slice of channels, is read or written where it lies.
-        const auto within = [&](const View &view) {
-            return problem.layout == Layout::channels_last && view.type == format.type
-                       ? view.channels_within()
-                       : 0;
+        const auto within = [&](const View &view, DataType type) {
+            return problem.layout == Layout::channels_last && view.type == type ? view.channels_within() : 0;
         };
         Fusion &fusion = problem.fusion();
-        fusion.input_within = within(source());
+        fusion.input_within = within(source(), format.type);
         step.tensors.push_back(
             address_of(fusion.input_within > 0 ? source() : dense(inputs[0], format), unknowns_));
         fusion.input_chain = fused_chain(convolution.input_steps, source().shape, format, step);
         fusion.chain = fused_chain(node().steps, node().shape, format, step);
         const View wanted = layouts_.destination(id_, format);
-        fusion.output_within = within(wanted);
+        // A result that is only wanted in f32, as a network's output may be, is not rounded on its way there.
+        if (wanted.type == DataType::f32 && format.type != DataType::f32 && readers_[id_].size() == 1) {
+            fusion.output_type = DataType::f32;
+        }
+        fusion.output_within = within(wanted, problem.result_type());
         // Where the width is not known, a tile that may cross rows divides to find each of its positions.
         if (problem.is_dynamic()) {
             step.merge_pointwise_axes(unknowns_);
         }
-        View result = fusion.output_within > 0 ? wanted : dense_destination(format);
+        View result =
+            fusion.output_within > 0 ? wanted : dense_destination({format.order, problem.result_type()});
         step.tensors.push_back(address_of(result, unknowns_));
         add_moments(step);
         add(step);

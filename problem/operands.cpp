@@ -59,7 +59,8 @@ private:
     }
 
     Operand laid_out(std::string name, Role role, const Sizes &shape, const TensorLayout &layout) const {
-        return {std::move(name), role, problem_.dtype, shape, strides_of(layout), layout.elements};
+        const DataType type = role == Role::result ? problem_.result_type() : problem_.dtype;
+        return {std::move(name), role, type, shape, strides_of(layout), layout.elements};
     }
 
     Operand weight(std::string name, Role role) const {

@@ -112,6 +112,11 @@ void read_fusion(Settings &settings, Problem &problem) {
         }
         fusion.moments->epsilon = parse_real(text);
     });
+    DataType output_type = problem.dtype;
+    settings.take_word("output_dtype", dtype_words, output_type);
+    if (output_type != problem.dtype) {
+        fusion.output_type = output_type;
+    }
     const auto take_within = [&](std::string_view key, int64_t &channels) {
         settings.take(key, [&](std::string_view text) {
             if (channels = parse_integer(text); channels < 1) {

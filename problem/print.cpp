@@ -92,6 +92,8 @@ std::string to_text(const Problem &problem) {
             add("moments", fmt::to_string(fusion.moments->groups));
             add("epsilon", fmt::to_string(fusion.moments->epsilon), "0");
         }
+        add("output_dtype", word_for(problem.result_type(), dtype_words),
+            word_for(problem.dtype, dtype_words));
         add("input_within", fmt::to_string(fusion.input_within), "0");
         add("output_within", fmt::to_string(fusion.output_within), "0");
     }

@@ -97,6 +97,7 @@ struct Fusion {
 
     Chain chain;  // It is applied to each result, after the bias and the activation.
     std::optional<Moments> moments;
+    std::optional<DataType> output_type;  // It is empty if the output has the problem's own type.
 
     // If one of these is not zero, the tensor is a run of the channels of a dense one that has this many.
     int64_t input_within = 0, output_within = 0;
@@ -145,7 +146,9 @@ struct Problem {
     bool is_transposed() const { return op == Op::conv_grad_input || op == Op::conv_transpose; }
     bool packs_weights() const { return is_convolution() && !is_weight_gradient(); }
     DataType bias_type() const { return bias == Bias::f32 ? DataType::f32 : dtype; }
-    DataType result_type() const { return is_streaming() ? placement().output_type : dtype; }
+    DataType result_type() const {
+        return is_streaming() ? placement().output_type : fusion().output_type.value_or(dtype);
+    }
     int spatial_rank() const { return static_cast<int>(stride.size()); }
 
     const Fusion &fusion() const { return std::get<Fusion>(details); }

@@ -7,6 +7,7 @@
 #include "problem/operands.h"
 #include "problem/steps_text.h"
 #include "problem/validate.h"
+#include "problem/vocabulary.h"
 #include "support/refusal.h"
 #include "support/words.h"
 
@@ -64,7 +65,8 @@ void validate_fusion(const Problem &problem) {
     if (!problem.is_fused()) {
         return;
     }
-    const auto &[input_chain, upsampling, chain, moments, input_within, output_within] = problem.fusion();
+    const auto &[input_chain, upsampling, chain, moments, output_type, input_within, output_within] =
+        problem.fusion();
     if (problem.layout == Layout::ascend) {
         refuse("layout=ascend: takes none of the keys that fuse other work into a convolution");
     }
@@ -74,6 +76,10 @@ void validate_fusion(const Problem &problem) {
     if (!keeps_nan(chain)) {
         refuse("steps={}: a convolution's steps must keep NaN, which tests, pow and where may not",
                excerpt(chain_text(chain, problem.dtype)));
+    }
+    if (output_type && output_type != DataType::f32) {
+        refuse("output_dtype={}: a convolution stores its own type, or f32",
+               word_for(*output_type, dtype_words));
     }
     const Dimensions sizes(problem);
     if (moments) {

@@ -22,4 +22,12 @@ void expect_subnormals_to_be_kept(const Problem &problem, const KernelFunctions 
     EXPECT_TRUE(std::ranges::any_of(result.values, [](float value) { return std::abs(value) > 0; }));
 }
 
+void expect_a_nan_bias_to_reach_every_output(const Problem &problem, const KernelFunctions &functions) {
+    Operands operands = random_operands(problem, Fill::small_integers, 7);
+    std::ranges::fill(operands.bias.values, from_bits(0x7fffffff, DataType::f32));
+    const Tensor result = KernelCall(problem, functions, operands).fresh_result();
+    EXPECT_TRUE(std::ranges::all_of(result.values, [](float value) { return std::isnan(value); }))
+        << to_text(problem);
+}
+
 }  // namespace tilewright

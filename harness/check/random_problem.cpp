@@ -58,7 +58,11 @@ std::vector<Change> simplifications(const Problem &problem) {
         return streaming_simplifications(problem);
     }
     std::vector<Change> changes = {
-        [](Problem &p) { p.dtype = DataType::f32, p.bias = std::min(p.bias, Bias::tensor_type); },
+        [](Problem &p) { p.fusion().output_type.reset(); },
+        [](Problem &p) {
+            p.dtype = DataType::f32, p.bias = std::min(p.bias, Bias::tensor_type);
+            p.fusion().output_type.reset();
+        },
         [](Problem &p) { p.dynamic.clear(); },
         [](Problem &p) { p.layout = Layout::channels_first; },
         [](Problem &p) { drop_last_step(p.fusion().chain); },

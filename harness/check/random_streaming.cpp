@@ -154,6 +154,9 @@ void draw_fusion(Problem &problem, Dice &dice) {
     }
     fusion.input_within = one_in(dice, 3) ? problem.input[1] + dice.size(40) : 0;
     fusion.output_within = one_in(dice, 3) ? outputs + dice.size(40) : 0;
+    if (problem.dtype != DataType::f32 && one_in(dice, 4)) {
+        fusion.output_type = DataType::f32;
+    }
 }
 
 std::vector<std::function<void(Problem &)>> streaming_simplifications(const Problem &problem) {

@@ -233,7 +233,7 @@ bool Storage::has_only_filler_between(std::span<const std::byte> bytes) const {
 
 Storages::Storages(const Problem &problem)
     : source(Storage::of_tensor(reference_shapes(problem).source, problem.layout, problem.dtype)),
-      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.dtype)),
+      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.result_type())),
       others(other_storages(problem)) {
     if (problem.is_streaming()) {
         const auto &[input_strides, output_strides, output_type] = problem.placement();

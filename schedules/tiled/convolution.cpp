@@ -333,7 +333,7 @@ private:
             s_.moments.emplace(define_moments(wanted, geometry(), [&](const ElementIndex &at) {
                 return widen(
                     stored_result(result_element(result_layout(problem_), product().result_channels, {at})),
-                    problem_.dtype, get_target());
+                    problem_.result_type(), get_target());
             }));
         const std::vector<Halide::Var> index = stages.moments.args();
         Expr value = stages.moments(index);
@@ -352,11 +352,11 @@ private:
             apply_fused_steps(problem_, activate(sum, problem_), index, operands(), get_target());
         if (geometry().packs_k() || ((s_.guard || s_.marks) && marks_are_positive(problem_))) {
             const Expr is_rejected = geometry().packs_k() ? could_flush(index.image) : ieee::is_nan(sum);
-            return narrow_plain(with_positive_mark(is_rejected, value), problem_.dtype, get_target());
+            return narrow_plain(with_positive_mark(is_rejected, value), problem_.result_type(), get_target());
         }
         const bool nans_are_plain =
             problem_.fusion().chain.empty() && problem_.activation != Activation::silu;
-        return (nans_are_plain ? narrow_plain : narrow)(value, problem_.dtype, get_target());
+        return (nans_are_plain ? narrow_plain : narrow)(value, problem_.result_type(), get_target());
     }
 
     void define_result() {

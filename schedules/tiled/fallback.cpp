@@ -60,7 +60,7 @@ Expr with_positive_mark(const Expr &is_rejected, const Expr &value) {
 Expr is_marked(const Expr &stored, const Problem &problem) {
     const Halide::Type type = Halide::Int(stored.type().bits());
     const Expr bits = reinterpret(type, stored);
-    const auto infinity = static_cast<int>(to_bits(INFINITY, problem.dtype));
+    const auto infinity = static_cast<int>(to_bits(INFINITY, problem.result_type()));
     return (marks_are_positive(problem) ? bits : bits & type.max()) > infinity;
 }
 

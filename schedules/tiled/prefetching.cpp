@@ -43,26 +43,27 @@ struct Tensor {
     std::string buffer;
     TensorLayout (&layout_of)(const Problem &);
     Reach (&reach)(const ProductAxis &, Size);
+    DataType type;
 };
 
-// The rows of a tensor that one task touches. A row is so many *runs* of cache lines, each `pitch` bytes
-// after the last. A group has a run in each pixel, and without groups every line is a run.
+// The rows of a tensor that one task touches. A row is so many *segments* of cache lines, each `pitch` bytes
+// after the last. A group has a segment in each pixel, and without groups every line is a segment.
 struct Footprint {
     Reach depth, height, width;
-    Size rows, runs, pitch = line_bytes, run_lines = 1;
+    Size rows, segments, pitch = line_bytes, segment_lines = 1;
 
     Footprint(const Problem &problem, const Geometry &g, const Tensor &tensor)
         : depth(tensor.reach(g.product.depth, g.patch.planes)),
           height(tensor.reach(g.product.height, g.patch.rows)),
           width(tensor.reach(g.product.width_in_k.value_or(g.product.width), g.patch.columns)),
           rows(depth.extent * height.extent),
-          runs(width.extent) {
-        const Size pixel_bytes = tensor.layout_of(problem).axes.back().stride * element_bytes(problem.dtype);
+          segments(width.extent) {
+        const Size pixel_bytes = tensor.layout_of(problem).axes.back().stride * element_bytes(tensor.type);
         if (g.product.sets.is(1)) {
-            runs = ceil_div(runs * pixel_bytes, line_bytes);
+            segments = ceil_div(segments * pixel_bytes, line_bytes);
         } else {
             pitch = pixel_bytes;
-            run_lines = ceil_div(pixel_bytes, g.product.sets * line_bytes);
+            segment_lines = ceil_div(pixel_bytes, g.product.sets * line_bytes);
         }
     }
 };
@@ -98,7 +99,7 @@ Expr copy_in_the_inner_loop(const ContractionStages &s, const Geometry &g) {
 Stints in_the_inner_loop(ContractionStages &s, const Geometry &g, const Expr &index, int64_t usual_count,
                          const Expr &row, int64_t usual_rows) {
     const int64_t unrolled = g.unrolled_channels();
-    // The runs of a group lie apart, and an address that advances evenly would miss them.
+    // The segments of a group lie apart, and an address that advances evenly would miss them.
     const int64_t most_lines = g.product.sets.is(1) ? 2 : 0;
     return {multiply_add(s),     copy_in_the_inner_loop(s, g),   index,     usual_count,
             row / i32(unrolled), ceil_div(usual_rows, unrolled), most_lines};
@@ -127,36 +128,36 @@ Expr row_start(const Problem &problem, const Geometry &g, const Tensor &tensor, 
                                i64(index(footprint.height, origin.row, row % height)),
                                i64(index(footprint.width, origin.column, 0))};
     first.erase(first.begin() + 2, first.end() - problem.spatial_rank());
-    return tensor.layout_of(problem).offset(first) * i32(element_bytes(problem.dtype));
+    return tensor.layout_of(problem).offset(first) * i32(element_bytes(tensor.type));
 }
 
 // Leaves the fetching to the first of `choices` that can keep up with it at the problem's typical sizes.
 void fetch_footprint(const Problem &problem, const Geometry &g, const std::vector<Stints> &choices,
                      const Tensor &tensor, const Expr &set, const Expr &patch) {
     const Footprint usual(planned_as(problem), at_typical_sizes(problem, g), tensor);
-    const auto runs_in = [&](const Stints &stints) -> int64_t {
-        return ceil_div(usual.runs, greater(stints.usual_count / usual.rows, 1));
+    const auto segments_in = [&](const Stints &stints) -> int64_t {
+        return ceil_div(usual.segments, greater(stints.usual_count / usual.rows, 1));
     };
     const auto chosen = std::ranges::find_if(choices, [&](const Stints &stints) {
-        return ceil_div(runs_in(stints), stints.turns) * usual.run_lines <= stints.most_lines;
+        return ceil_div(segments_in(stints), stints.turns) * usual.segment_lines <= stints.most_lines;
     });
     if (chosen == choices.end() || tensor.layout_of(planned_as(problem)).is_planar()) {
         return;
     }
 
     const Footprint footprint(problem, g, tensor);
-    const int64_t runs = runs_in(*chosen);
-    const Expr pieces = i32(ceil_div(footprint.runs, runs));
+    const int64_t segments = segments_in(*chosen);
+    const Expr pieces = i32(ceil_div(footprint.segments, segments));
     const Expr row = min(chosen->index / pieces, i32(footprint.rows) - 1);
     const Expr pitch = i64(i32(footprint.pitch));
     const Expr first_byte =
         row_start(problem, g, tensor, patch, row) + set * (pitch / i32(g.product.sets)) +
-        chosen->index % pieces * i32(runs) * pitch +
-        chosen->turn * ((i32(runs) * pitch + i32(chosen->turns - 1)) / i32(chosen->turns));
-    for (int line = 0; line < usual.run_lines; ++line) {
-        chosen->value = prefetching(
-            chosen->value, chosen->copy,
-            {tensor.buffer, first_byte + line * i32(line_bytes), pitch, i32(ceil_div(runs, chosen->turns))});
+        chosen->index % pieces * i32(segments) * pitch +
+        chosen->turn * ((i32(segments) * pitch + i32(chosen->turns - 1)) / i32(chosen->turns));
+    for (int line = 0; line < usual.segment_lines; ++line) {
+        chosen->value = prefetching(chosen->value, chosen->copy,
+                                    {tensor.buffer, first_byte + line * i32(line_bytes), pitch,
+                                     i32(ceil_div(segments, chosen->turns))});
     }
 }
 
@@ -186,14 +187,16 @@ void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geomet
     const int64_t tiles = products(usual.product) * usual.k_steps * usual.n_tiles_per_task() * usual.m_tiles;
     std::vector choices = {as_tiles_start(s, tile, tiles)};
     if (g.is_winograd()) {
-        fetch_footprint(problem, g, choices, {s.result.name(), result_layout, result_reach}, s.set, s.patch);
+        fetch_footprint(problem, g, choices,
+                        {s.result.name(), result_layout, result_reach, problem.result_type()}, s.set,
+                        s.patch);
     } else {
         choices.push_back(in_the_inner_loop(s, g, tile, tiles, row_in_step(s, g),
                                             usual.slices_per_step() * usual.packed_rows_per_run()));
     }
     const Expr sets = i32(g.product.sets);
-    fetch_footprint(problem, g, choices, {"source", source_layout, source_reach}, (s.set + 1) % sets,
-                    s.patch + (s.set + 1) / sets);
+    fetch_footprint(problem, g, choices, {"source", source_layout, source_reach, problem.dtype},
+                    (s.set + 1) % sets, s.patch + (s.set + 1) / sets);
 }
 
 void prefetch_tensors(WeightGradientStages &s, const Problem &problem, const GradientGeometry &geometry) {
@@ -216,8 +219,10 @@ void prefetch_tensors(WeightGradientStages &s, const Problem &problem, const Gra
             in_the_inner_loop(s, g, row, tiles * patch.planes * patch.rows, s.taps.channel, patch.columns));
     }
     const Expr next_patch = s.patch * i32(geometry.steps) + s.step + 1;
-    fetch_footprint(problem, g, choices, {"input", source_layout, source_reach}, s.set, next_patch);
-    fetch_footprint(problem, g, choices, {"grad_output", result_layout, result_reach}, s.set, next_patch);
+    fetch_footprint(problem, g, choices, {"input", source_layout, source_reach, problem.dtype}, s.set,
+                    next_patch);
+    fetch_footprint(problem, g, choices, {"grad_output", result_layout, result_reach, problem.result_type()},
+                    s.set, next_patch);
 }
 
 }  // namespace tilewright

@@ -76,6 +76,9 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
         if (problem.math != Math::hf32) {
             expect_subnormals_to_be_kept(problem, load(kernel, problem));
         }
+        if (problem.bias == Bias::f32 && problem.packs_weights()) {
+            expect_a_nan_bias_to_reach_every_output(problem, load(kernel, problem));
+        }
     }
 }
 

@@ -9,8 +9,9 @@
 namespace tilewright::network {
 namespace {
 
-Program lowered(const std::string &text) {
+Program lowered(const std::string &text, const Precision &precision = {}) {
     Graph graph = parse_network(text, {{"w", {{4, 4, 1, 1}, std::vector<float>(16, 2)}}}, "");
+    graph.precision = precision;
     for (const Pass &pass : passes) {
         pass.run(graph);
     }
@@ -94,6 +95,18 @@ TEST(NetworkLayouts, AConvolutionAddsItsResidualAndWritesIntoAConcatenation) {
     EXPECT_EQ(std::ranges::count_if(
                   steps, [&](const std::string &step) { return step.find(fused) != std::string::npos; }),
               1);
+}
+
+TEST(NetworkLayouts, OnlyTheLastConvolutionLeavesItsResultUnrounded) {
+    const Program program = lowered(
+        "tilewright network 1\nx = input shape=1x4x1x1\nw = weight shape=4x4x1x1\na = conv(x, w)\n"
+        "y = conv(a, w)\noutput y",
+        {.dtype = DataType::bf16});
+    std::vector<DataType> types;
+    for (const Step &step : program.steps) {
+        types.push_back(step.problem.result_type());
+    }
+    EXPECT_EQ(types, (std::vector{DataType::bf16, DataType::bf16, DataType::f32}));
 }
 
 TEST(NetworkLayouts, AShuffleBetweenConvolutionsIsOneCopy) {

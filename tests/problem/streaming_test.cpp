@@ -80,6 +80,7 @@ TEST(StreamingText, RefusalsNameTheKeyTheValueAndTheRule) {
               "scalar, channel, image_channel or full"},
              {"conv input=1x1x4 weight=1x1x3 steps=relu layout=ascend",
               "layout=ascend: takes none of the keys that fuse"},
+             {"conv input=1x1x4 weight=8x1x3 output_dtype=bf16", "stores its own type, or f32"},
              {"conv input=1x1x4 weight=8x1x3 output_within=7", "output_within=7: must be from 8"},
              {"conv input=1x?x4 weight=8x?x3 input_within=999", "needs the tensor's channels to be known"},
              {"conv_grad_input input=1x1x4 weight=1x1x3 steps=relu", "does not take this key"},

@@ -156,8 +156,8 @@ Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan
         product.source_channels = ceil_div(product.source_channels, plan.arithmetic.k_per_instruction);
     }
     product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
-    product.result_element_bytes = element_bytes(problem.dtype);
-    product.source_element_bytes = product.result_element_bytes * plan.arithmetic.k_per_instruction;
+    product.result_element_bytes = element_bytes(problem.result_type());
+    product.source_element_bytes = element_bytes(problem.dtype) * plan.arithmetic.k_per_instruction;
     product.pads_with_zeros = problem.is_transposed() || problem.mode == PadMode::constant;
     product.sums_positions = problem.is_weight_gradient();
     product.is_dynamic = problem.is_dynamic();

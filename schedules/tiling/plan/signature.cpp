@@ -51,7 +51,7 @@ Signature signature_of(const Problem &problem, const ConvolutionPlan &plan) {
     Signature signature;
     const Geometry geometry(make_contraction(problem, plan), plan);
     signature.source = {problem.dtype, {source_layout(problem).elements}};
-    signature.result = {problem.dtype, {result_layout(problem).elements}};
+    signature.result = {problem.result_type(), {result_layout(problem).elements}};
     signature.is_needed = plan.is_border_pass() ? Border(problem, plan).positions() : Size(1);
     signature.weight = {problem.dtype, {weight_layout(problem).elements}};
     if (problem.packs_weights()) {

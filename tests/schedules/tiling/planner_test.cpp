@@ -170,7 +170,8 @@ TEST(Planner, ReadsADepthwiseWeightGradientInPlace) {
     };
     EXPECT_FALSE(is_staged(layer));
     EXPECT_FALSE(is_staged(layer + " padding=1"));
-    EXPECT_TRUE(is_staged(layer + " dtype=f16"));
+    EXPECT_FALSE(is_staged(layer + " dtype=f16"));
+    EXPECT_TRUE(is_staged(layer + " math=hf32"));
 }
 
 TEST(Planner, KeepsWinogradWhereOnlyExtentsAreDynamic) {
