@@ -152,7 +152,11 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
             variant: {"seconds": one, "error": errors[variant]}
             for variant, one in zip(ours, seconds, strict=False)
         }
-        figures["cpu"] |= {"cold_seconds": cold_seconds, "cached_seconds": cached_seconds}
+        figures["cpu"] |= {
+            "cold_seconds": cold_seconds,
+            "cached_seconds": cached_seconds,
+            "plain_seconds": seconds[len(ours)],
+        }
         line = {"name": name, "threads": threads, "peer": torch.__version__, "peer_error": peer_error}
         print(
             json.dumps({**line, "peer_seconds": min(seconds[len(ours) :]), "schedules": figures}), flush=True

@@ -9,6 +9,8 @@ from suites import GROUPS, Measurement
 Rows = Mapping[str, list[Measurement]]  # By their titles.
 Ratio = Callable[[Measurement], float]
 
+MOST_NAMED_CASES = 6
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     rule = ["---", *["--:"] * (len(header) - 1)]
@@ -61,6 +63,8 @@ def slow_cases(rows: Rows, least_speed: float) -> str:
             if m.speed() < slowest.get(name := f"{m.record['name']} ({title})", least_speed):
                 slowest[name] = m.speed()
     words = [f"{name} {speed:.2f}x" for name, speed in sorted(slowest.items(), key=lambda item: item[1])]
+    if len(words) > MOST_NAMED_CASES:
+        words[MOST_NAMED_CASES:] = [f"and {len(words) - MOST_NAMED_CASES} more in the CSV"]
     return f"Below {least_speed}x, at the worse thread count: {', '.join(words) or 'none'}."
 
 

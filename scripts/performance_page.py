@@ -129,12 +129,16 @@ class Figures:
         }
 
     @property
-    def bf16_networks(self) -> dict[str, str]:
+    def bf16_networks(self) -> dict[str, Any]:
         narrow = flattened(self._of(Kind.NETWORKS_IN_BF16))
+        errors = [m.figure("error") / m.record["peers"]["OpenVINO"]["error"] for m in narrow]
         return {
             "peer": "bf16"
             if narrow[0].record["has_bf16"]
             else "f32, since this CPU has no bf16 instructions",
+            "groups": spread_table(tables.by_group(narrow)),
+            "mean_error": geometric_mean(errors),
+            "worst_error": max(errors),
             "each": tables.network_table(narrow),
             "left_out": ", ".join(name for name in NETWORKS if name not in tables.by_name(narrow)) or "none",
         }
@@ -200,6 +204,9 @@ class Figures:
         return {
             "version": measurements[0].record["peer"],
             "each": tables.model_table(measurements),
+            "plain": spread_table(
+                {"all models": measurements}, lambda m: m.figure("plain_seconds") / m.figure("seconds")
+            ),
             "frozen": tables.variant_table(measurements, {"frozen": "library"}),
         }
 
