@@ -177,9 +177,8 @@ private:
     }
 
     void schedule_steps() {
-        Stage multiplying =
-            schedule_sum({s_.result, plan_.panel.order == Order::m_first ? m_block_ : n_block_},
-                         ceil_div(geometry_.block_m, plan_.tile.m));
+        Stage multiplying = schedule_sum(
+            {s_.result, plan_.panel.order == Order::m_first ? m_block_ : n_block_}, sums_box(geometry_));
         if (!geometry_.k_steps.is(1)) {
             const Size source_steps = steps(geometry_.source_k);
             const Size weight_steps = steps(plan_.panel.weight_k);

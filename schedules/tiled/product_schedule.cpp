@@ -60,15 +60,10 @@ void ProductSchedule::schedule_tile(const LoopLevel &level) {
     }
 }
 
-Stage ProductSchedule::schedule_sum(const LoopLevel &level, Size m_tiles) {
+Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Box &box) {
     bound_to_tile(s_.sum, plan_.tile.n);
     s_.sum.compute_at(level).hoist_storage(task_level_).never_partition_all();
-    store_box(s_.sum,
-              {{{s_.lane, plan_.tile.n},
-                {s_.m, plan_.tile.m},
-                {s_.m_tile, m_tiles},
-                {s_.n_tile, ceil_div(geometry_.block_n, plan_.tile.n)}}},
-              gaps_.sums);
+    store_box(s_.sum, {s_.lane, s_.m, s_.m_tile, s_.n_tile}, box, gaps_.sums);
     vectorize_tile(s_.sum, plan_.tile.n);
     Stage multiplying = s_.sum.has_update_definition() ? s_.sum.update() : Stage(s_.sum);
     Loops loops = {s_.lane, vector_, s_.m};
@@ -110,20 +105,16 @@ void ProductSchedule::allocate_once_per_task(Func &panel) const {
     }
 }
 
-void ProductSchedule::store_box(Func &func, const BoxAxes &axes, const BoxGaps &gaps) {
+void ProductSchedule::store_box(Func &func, const std::array<Var, 4> &axes, const Box &box,
+                                const BoxGaps &gaps) {
     for (size_t i = 0; i < axes.size(); ++i) {
-        func.bound_storage(axes[i].first, i32(axes[i].second + gaps[i]));
+        func.bound_storage(axes[i], i32(box[i] + gaps[i]));
     }
 }
 
 void ProductSchedule::bound_panel(Func &source) const {
     allocate_once_per_task(source);
-    store_box(source,
-              {{{s_.c, geometry_.staged_channels()},
-                {s_.x, geometry_.columns.extent},
-                {s_.y, geometry_.staged_rows()},
-                {s_.chunk, geometry_.staged_chunks()}}},
-              gaps_.source);
+    store_box(source, {s_.c, s_.x, s_.y, s_.chunk}, source_box(geometry_), gaps_.source);
     source.bound_extent(s_.phase, i32(geometry_.panels_per_block()))
         .bound_extent(s_.set, 1)
         .bound_extent(s_.patch, 1);

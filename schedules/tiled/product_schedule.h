@@ -46,13 +46,13 @@ protected:
 
     // Schedules `sum`, and gives the definition of it in which the tiles multiply, so that the caller can
     // order its outer loops.
-    Halide::Stage schedule_sum(const Halide::LoopLevel &level, Size m_tiles);
+    Halide::Stage schedule_sum(const Halide::LoopLevel &level, const Box &box);
 
     void allocate_once_per_task(Halide::Func &panel) const;
 
     // Fixes the storage of a buffer's four innermost axes.
-    using BoxAxes = std::array<std::pair<Halide::Var, Size>, 4>;
-    static void store_box(Halide::Func &func, const BoxAxes &axes, const BoxGaps &gaps);
+    static void store_box(Halide::Func &func, const std::array<Halide::Var, 4> &axes, const Box &box,
+                          const BoxGaps &gaps);
 
     // Schedules all but the last stage of a transform. They are computed on the stack, for one vector of one
     // tile at a time.

@@ -33,7 +33,7 @@ public:
     void apply() {
         schedule_store();
         schedule_share();
-        schedule_sum({own_.share, own_.round}, gradient_.m_tiles);
+        schedule_sum({own_.share, own_.round}, sums_box(gradient_));
         schedule_tile({s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile)});
         if (gradient_.is_staged()) {
             const LoopLevel step =
@@ -140,13 +140,7 @@ private:
             .split(s_.lane, vector_, s_.lane, together)
             .reorder(loops);
         allocate_once_per_task(panel);
-        const SizedPatch &patch = geometry_.patch;
-        store_box(panel,
-                  {{{s_.lane, plan_.tile.n},
-                    {s_.x, patch.columns},
-                    {s_.y, patch.planes * patch.rows},
-                    {s_.n_tile, geometry_.n_tiles_per_task()}}},
-                  gaps_.gradient);
+        store_box(panel, {s_.lane, s_.x, s_.y, s_.n_tile}, gradient_box(geometry_), gaps_.gradient);
         if (geometry_.is_winograd()) {
             unroll_transform_stage(own_.gradient_transform.back(), s_.lane);
             schedule_transform(own_.gradient_transform, s_.lane, together,

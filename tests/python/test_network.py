@@ -51,9 +51,14 @@ def test_a_models_own_symbolic_axes_are_left_to_run_time(tmp_path):
 
 def test_bf16_is_used_inside_and_the_tensors_stay_f32(tmp_path):
     model, x = unet([1, 1, 16, 16]), normal(1, 1, 16, 16)
-    network = loaded(model, tmp_path, dtype="bf16")
-    assert_agrees(network, model, {"x": x}, share=2e-2)
-    assert not np.any(network(x).view(np.uint32) & 0xFFFF)
+    assert_agrees(loaded(model, tmp_path, dtype="bf16"), model, {"x": x}, share=2e-2)
+
+
+def test_a_last_convolution_rounds_its_operands_to_bf16_but_not_its_result(tmp_path):
+    ones = np.ones((1, 2, 1), np.float32)
+    model = model_of([node("Conv", ["x", "w"], ["y"])], {"x": [1, 2, 1]}, {"w": ones})
+    x = np.array([[[1 + 2**-10], [2**-12]]], np.float32)
+    assert loaded(model, tmp_path, dtype="bf16")(x).item() == 1 + 2**-12
 
 
 def test_a_network_file_with_external_data_behind_it_gives_the_same(tmp_path):

@@ -8,11 +8,10 @@
 namespace tilewright {
 namespace {
 
-using Box = std::array<int64_t, 4>;
-
-int64_t floats_in(Box box, const BoxGaps &gaps) {
-    std::ranges::transform(box, gaps, box.begin(), std::plus{});
-    return saturating_product(box);
+int64_t floats_in(const Box &box, const BoxGaps &gaps) {
+    std::array<int64_t, 4> stored = {};
+    std::ranges::transform(box, gaps, stored.begin(), std::plus<int64_t>{});
+    return saturating_product(stored);
 }
 
 // Returns the gaps that spread the boxes over enough sets for the least memory.
@@ -33,19 +32,6 @@ BoxGaps least_gaps(const Box &box) {
         }
     }
     return least;
-}
-
-Box source_box(const Geometry &g) {
-    return {g.plan.channel_run, g.columns.extent, g.staged_rows(), g.staged_chunks()};
-}
-
-Box sums_box(const Geometry &g) {
-    const ConvolutionPlan::Tile &tile = g.plan.tile;
-    return {tile.n, tile.m, ceil_div(g.block_m, tile.m), ceil_div(g.block_n, tile.n)};
-}
-
-Box gradient_box(const Geometry &g) {
-    return {g.plan.tile.n, g.patch.columns, g.patch.planes * g.patch.rows, g.n_tiles_per_task()};
 }
 
 // The bytes of the gaps in all of a buffer's boxes.
@@ -80,6 +66,24 @@ Gaps wanted_gaps(const GradientGeometry &geometry) {
 }
 
 }  // namespace
+
+Box source_box(const Geometry &g) {
+    return {g.staged_channels(), g.columns.extent, g.staged_rows(), g.staged_chunks()};
+}
+
+Box sums_box(const Geometry &g) {
+    const ConvolutionPlan::Tile &tile = g.plan.tile;
+    return {tile.n, tile.m, ceil_div(g.block_m, tile.m), ceil_div(g.block_n, tile.n)};
+}
+
+Box sums_box(const GradientGeometry &geometry) {
+    const WeightGradientPlan::Tile &tile = geometry.plan.tile;
+    return {tile.n, tile.k, geometry.m_tiles, ceil_div(geometry.forward.block_n, tile.n)};
+}
+
+Box gradient_box(const Geometry &g) {
+    return {g.plan.tile.n, g.patch.columns, g.patch.planes * g.patch.rows, g.n_tiles_per_task()};
+}
 
 Gaps gaps_of(const Geometry &g) {
     if (!g.is_winograd() || g.product.is_dynamic) {

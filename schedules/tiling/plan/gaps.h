@@ -12,13 +12,21 @@
 
 namespace tilewright {
 
-// The unused elements at the end of each axis of a box, from the innermost.
+// The extents of a buffer's four innermost axes, from the innermost.
+using Box = std::array<Size, 4>;
+
+Box source_box(const Geometry &geometry);  // Its channels, columns, rows and chunks.
+Box sums_box(const Geometry &geometry);    // A tile's N and M, and the tiles along M and N.
+Box sums_box(const GradientGeometry &geometry);
+Box gradient_box(const Geometry &geometry);  // A tile's N, the columns, the rows, and the tiles along N.
+
+// The unused elements at the end of each axis of a box.
 using BoxGaps = std::array<int64_t, 4>;
 
 struct Gaps {
-    BoxGaps source = {};    // Along its channels, columns, rows and chunks.
-    BoxGaps sums = {};      // Along a tile's N and M, and the tiles along M and N.
-    BoxGaps gradient = {};  // Along a tile's N, the columns, the rows, and the tiles along N.
+    BoxGaps source = {};
+    BoxGaps sums = {};
+    BoxGaps gradient = {};
 };
 
 // There are none where sizes are left to run time, or where the scratch would outgrow its limit.
