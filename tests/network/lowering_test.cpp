@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <random>
 
 #include "network/passes.h"
@@ -102,10 +103,9 @@ TEST(NetworkLayouts, OnlyTheLastConvolutionLeavesItsResultUnrounded) {
         "tilewright network 1\nx = input shape=1x4x1x1\nw = weight shape=4x4x1x1\na = conv(x, w)\n"
         "y = conv(a, w)\noutput y",
         {.dtype = DataType::bf16});
-    std::vector<DataType> types;
-    for (const Step &step : program.steps) {
-        types.push_back(step.problem.result_type());
-    }
+    std::vector<DataType> types(program.steps.size());
+    std::ranges::transform(program.steps, types.begin(),
+                           [](const Step &step) { return step.problem.result_type(); });
     EXPECT_EQ(types, (std::vector{DataType::bf16, DataType::bf16, DataType::f32}));
 }
 

@@ -31,7 +31,8 @@ TEST(Dot, IsChosenOnlyWhereItApplies) {
     EXPECT_EQ(chosen("conv input=1x?64x28x28 weight=64x?64x1x1 dtype=bf16", machine), "direct");
 
     // Three channels make no pairs, but a row of the window does, where its pixels are neighbours in memory.
-    const std::string stem = "conv input=1x3x224x224 weight=64x3x7x7 stride=2 padding=3 math=strict dtype=bf16";
+    const std::string stem =
+        "conv input=1x3x224x224 weight=64x3x7x7 stride=2 padding=3 math=strict dtype=bf16";
     EXPECT_EQ(chosen(stem + " layout=channels_last", machine), "dot");
     EXPECT_EQ(chosen(stem + " layout=channels_last dilation=2", machine), "direct");
     EXPECT_EQ(chosen(stem, machine), "direct");
