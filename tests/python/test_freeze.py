@@ -166,9 +166,10 @@ def test_arguments_and_results_keep_the_models_structure():
         frozen(x, [a, b], shift=shift)
 
 
-def test_a_model_that_mixes_its_samples_takes_no_short_batch():
-    frozen = freeze(Code(lambda x: x - x.flip(0)), torch.zeros(3, 4))
-    with pytest.raises(ValueError, match="frozen for 3x4"):
+@pytest.mark.parametrize("code", [lambda x: x - x.flip(0), lambda x: x * (3 if len(x) == 2 else 2)])
+def test_a_model_that_mixes_or_counts_its_samples_takes_no_short_batch(code):
+    frozen = freeze(Code(code), torch.zeros(5, 4))
+    with pytest.raises(ValueError, match="frozen for 5x4"):
         frozen(normal(2, 4))
 
 

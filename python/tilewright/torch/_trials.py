@@ -19,6 +19,8 @@ NARROW_SHARE = 0.5
 LEAST_SIZE = 1e-3
 # The share by which PyTorch may differ from itself on another batch, in f32.
 SAME_SHARE = 1e-4
+# Every shorter batch is tried, which takes time as the square of the batch.
+MOST_FILLED_BATCH = 64
 
 
 def varied(example: Sequence[Tensor]) -> list[Tensor]:
@@ -91,15 +93,16 @@ def require_same(flat: Flat, runner: Runner, inputs: Sequence[Tensor], share: fl
 def keeps_samples_apart(
     flat: Flat, inputs: Sequence[Tensor], outputs: Sequence[Tensor], batched: Sequence[int]
 ) -> bool:
-    """Whether the first sample alone, and the rest without it, get what they got in the whole batch."""
-    batch = inputs[batched[0]].shape[:1]
-    if batch == (1,) or any(output.shape[:1] != batch for output in outputs):
+    """Whether a batch of each shorter length gets what its samples got in the whole one."""
+    batch = len(inputs[batched[0]])
+    if not 1 < batch <= MOST_FILLED_BATCH or any(output.shape[:1] != (batch,) for output in outputs):
         return False
     roundings = [4 * torch.finfo(output.dtype).eps for output in outputs if output.is_floating_point()]
     return all(
         farthest(outputs_if_taken(flat, part_of(inputs, batched, rows)), [one[rows] for one in outputs])
         <= max([SAME_SHARE, *roundings])
-        for rows in (slice(1), slice(1, None))
+        for cut in range(1, batch // 2 + 1)
+        for rows in (slice(cut), slice(cut, None))
     )
 
 
