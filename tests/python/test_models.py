@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import itertools
+import random
 import warnings
 from contextlib import nullcontext
 
@@ -162,11 +163,6 @@ def test_either_format_runs_the_same_kernels_and_gets_its_own_back(x, requested,
     assert len(requested) == 8 and all("channels_last" in problem for problem in requested)
 
 
-def written_through_a_view(y):
-    y.view(2, -1)[:, :20] = 0
-    return y
-
-
 @pytest.mark.parametrize(
     "code",
     [
@@ -176,10 +172,76 @@ def written_through_a_view(y):
         lambda y: y * y.stride(1),
         lambda y: y + torch.randn_like(y),
         lambda y: functional.dropout(y, 0.5),
-        written_through_a_view,
+        lambda y: (functional.dropout(y[:, :4], 0.5, inplace=True), y)[1],
     ],
 )
 def test_code_that_expects_contiguous_activations_cannot_tell(x, code):
+    assert_same_passes(Then(code), x)
+
+
+READS = [
+    lambda y: y.view(y.shape[0], -1),
+    lambda y: y.reshape(y.shape[0], -1),
+    lambda y: torch.flatten(y, 1),
+    lambda y: y.flatten(-2),
+    lambda y: y.ravel(),
+    lambda y: y.contiguous(),
+    lambda y: y[:1],
+    lambda y: y[:, :4],
+    lambda y: y[..., 1:],
+    lambda y: y.select(0, -1),
+    lambda y: y.chunk(2, 1)[0],
+    lambda y: y.movedim(source=1, destination=-1),
+    lambda y: y.transpose(1, 2),
+    lambda y: 2 * y,
+]
+WRITES = [
+    lambda y: y.mul_(1.5),
+    lambda y: y.__iadd__(0.25),
+    lambda y: y.__setitem__((..., 0), 1),
+    lambda y: functional.elu(y, inplace=True),
+    lambda y: torch.neg(y, out=y),
+]
+
+
+def run_steps(steps, y):
+    """A step reads or writes one of the tensors so far. The result shows what became of each."""
+    tensors = [y]
+    for step, place in steps:
+        result = step(tensors[-1 - place % len(tensors)])
+        tensors += [result] * (step in READS)
+    return torch.cat([tensor.clone().flatten() for tensor in tensors])
+
+
+@pytest.mark.parametrize("kind", [torch.Tensor, Tagged])
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_a_write_reaches_the_tensors_that_it_does_in_pytorch(x, mode, kind):
+    draw, steps = random.Random(0), []
+    plain = Then(lambda y: run_steps(steps, y))
+    model, x = accelerate(copy.deepcopy(plain)), x.as_subclass(kind)
+
+    def results(one):
+        with mode():
+            return passes(one, x) if mode is torch.enable_grad else [one(x)]
+
+    for _ in range(60):
+        steps.clear()
+        for choices in [READS, READS, WRITES] * 3:
+            steps.append((draw.choice(choices), draw.choice([0, 0, 1, 2, 3])))
+            try:
+                expected = results(plain)
+            except (RuntimeError, IndexError):  # PyTorch does not allow this step here.
+                steps.pop()
+        assert_same(results(model), expected)
+    assert ran_on_ours(model)
+
+
+def test_an_activation_that_is_channels_last_in_pytorch_too_is_copied_as_it_is_there(x):
+    def code(y):
+        own = y.movedim(1, -1).contiguous().movedim(-1, 1) * 2
+        own.flatten(1).zero_()
+        return own
+
     assert_same_passes(Then(code), x)
 
 

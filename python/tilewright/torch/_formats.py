@@ -1,7 +1,7 @@
 """Hides from a model's own code that its activations have become channels last.
 
 Our kernels are fastest in that format, so inside a model they use it whichever format the model is in. Most
-operators give the same values for any strides. These are the ones that do not.
+operators give the same values for any strides. These, and those of `_aliases`, do not.
 """
 
 import dataclasses
@@ -14,9 +14,6 @@ from torch.nn import functional
 
 from tilewright.torch import _private
 from tilewright.torch._layer import is_dense_channels_last
-
-# These fail on strides that do not suit them.
-VIEWS = {Tensor.view, Tensor.view_as, torch.view_as_complex}
 
 # These show the strides or the memory.
 EXPOSING = {
@@ -59,24 +56,6 @@ def is_permuted(tensor: Any) -> bool:
     )
 
 
-def made_contiguous(tensor: Tensor) -> Tensor:
-    """Changes the tensor itself where it can, so that it still sees writes through the views that follow."""
-    if _private.is_view(tensor):
-        return tensor.contiguous()
-    with _private.without_overrides():
-        tensor.data = tensor.detach().contiguous()
-    return tensor
-
-
-def view(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    try:
-        return function(*args, **kwargs)
-    except RuntimeError:
-        if not (args and is_permuted(args[0])):
-            raise
-    return function(made_contiguous(args[0]), *args[1:], **kwargs)
-
-
 def expose(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A view's strides are left as they are, since the code that sliced it cannot take it to be dense."""
     if args and is_permuted(args[0]) and is_dense_channels_last(args[0]):
@@ -93,12 +72,13 @@ def draw(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
         or _private.has_saved_tensor_hooks()
     )
     draws = kwargs.get("training", True) and kwargs.get("p", 1) > 0
-    if draws and not may_be_recomputed and args and is_permuted(args[0]):
-        args = (made_contiguous(args[0]), *args[1:])
-    return function(*args, **kwargs)
+    if not draws or may_be_recomputed or not args or not is_permuted(args[0]):
+        return function(*args, **kwargs)
+    result = function(args[0].contiguous(), *args[1:], **kwargs)
+    return args[0].copy_(result) if kwargs.get("inplace") else result
 
 
-REPAIRS = {**dict.fromkeys(VIEWS, view), **dict.fromkeys(EXPOSING, expose), **dict.fromkeys(RANDOM, draw)}
+REPAIRS = {**dict.fromkeys(EXPOSING, expose), **dict.fromkeys(RANDOM, draw)}
 
 
 def restored(outputs: Any) -> Any:

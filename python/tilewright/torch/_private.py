@@ -13,6 +13,9 @@ from torch.utils import _pytree
 # Within this context, neither a tensor's subclass nor a `TorchFunctionMode` sees what is called.
 without_overrides = torch._C.DisableTorchFunction
 
+# Within this one, no `TorchDispatchMode` does.
+without_dispatch = torch._C._DisableTorchDispatch
+
 # How many `TorchDispatchMode`s are watching operators, as a FLOP counter or a tracer does.
 dispatch_modes = torch._C._len_torch_dispatch_stack
 
@@ -103,8 +106,9 @@ def attribute_tables(module: nn.Module) -> tuple[dict[str, Any], ...]:
     return module._parameters, module._buffers, vars(module)
 
 
-def is_view(tensor: Tensor) -> bool:
-    return tensor._is_view()
+def base_of(tensor: Tensor) -> Tensor:
+    """Gives the tensor that this is a view of, if there is one of the same type."""
+    return tensor if tensor._base is None or tensor._base.dtype != tensor.dtype else tensor._base
 
 
 def size_conditions(sizes: list[Any]) -> str:

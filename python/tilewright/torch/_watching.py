@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from tilewright.torch import _eager, _formats, _functional, _private, _rehearsal
+from tilewright.torch import _aliases, _eager, _formats, _functional, _private, _rehearsal
 from tilewright.torch._account import Account, site_at
 from tilewright.torch._admission import PLAIN_TYPES, as_plain
 from tilewright.torch._norms import NORMS
 
-WATCHED = {*_functional.READERS, *NORMS, *_formats.REPAIRS}
+WATCHED = {*_functional.READERS, *NORMS, *_formats.REPAIRS, *_aliases.FOLLOWED}
 
 
 class Thread(threading.local):
@@ -31,18 +31,26 @@ class Watcher(TorchFunctionMode):
         super().__init__()
         self.model = account.model
         self.within = within
+        self.aliases = _aliases.Aliases()
         self.backward_pass = _private.backward_pass()
         self.account: Account | None = account  # Of the module that is running. None takes no convolution.
         self.calls = 0  # How many convolutions and pads that module has called so far.
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if torch.compiler.is_compiling() or function not in WATCHED or _thread.watcher is not self:
+        if torch.compiler.is_compiling():
             return function(*args, **kwargs)
-        if function in _formats.REPAIRS:
-            if self.within.formats.has_reformatted or function in _formats.VIEWS:
-                return _formats.REPAIRS[function](function, args, kwargs)
-            return function(*args, **kwargs)
+        if function in WATCHED and _thread.watcher is self:
+            result = self.take(function, types, args, kwargs)
+        else:
+            result = function(*args, **kwargs)
+        if not self.aliases.is_empty:
+            self.aliases.follow(function, args, kwargs, result)
+        return result
+
+    def take(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function in _aliases.FOLLOWED or function in _formats.REPAIRS:
+            return self.hide_format(function, args, kwargs)
         if not PLAIN_TYPES.issuperset(types):
             # The subclass goes first. One that only carries metadata then calls the function again, with
             # itself switched off, and wraps what we give it.
@@ -57,6 +65,15 @@ class Watcher(TorchFunctionMode):
                 site_at(self.account.sites, self.calls), self.within, *map(as_plain, found)
             )
         return function(*args, **kwargs) if output is None else output
+
+    def hide_format(self, function: Any, args: Any, kwargs: Any) -> Any:
+        if args and self.within.formats.has_reformatted:
+            if function in _formats.REPAIRS:
+                return _formats.REPAIRS[function](function, args, kwargs)
+            return self.aliases.call(function, *args, **kwargs)
+        if args and function in _aliases.VIEWING:
+            return self.aliases.view(function, *args, **kwargs)
+        return function(*args, **kwargs)
 
     def normalise(self, function: Any, args: Any, kwargs: Any) -> Tensor | None:
         formats = self.within.formats
