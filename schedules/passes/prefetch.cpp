@@ -1,5 +1,7 @@
 #include "schedules/passes/prefetch.h"
 
+#include "schedules/tiling/plan/geometry.h"
+
 namespace tilewright {
 namespace {
 
@@ -29,6 +31,10 @@ Expr prefetch_line(const std::string &buffer, const Expr &offset_bytes, Purpose 
         Call::Extern);
 }
 
+Expr after(const Expr &prefetch, const Expr &value) {
+    return Call::make(value.type(), Call::return_second, {prefetch, value}, Call::Intrinsic);
+}
+
 class PrefetchMarked : public Halide::Internal::IRMutator {
     using IRMutator::visit;
 
@@ -40,16 +46,12 @@ class PrefetchMarked : public Halide::Internal::IRMutator {
         if (!is_const_zero(first_lane(call->args[1]))) {
             return value;
         }
+        const std::string buffer = call->name.substr(prefetch_mark.size());
         const Expr first = first_lane(call->args[2]);
         const Expr pitch = first_lane(call->args[3]);
         const Expr lines = first_lane(call->args[4]);
         for (int line = 0; !is_const(lines, line); ++line) {
-            const Expr offset_bytes = first + line * pitch;
-            value = Call::make(
-                value.type(), Call::return_second,
-                {prefetch_line(call->name.substr(prefetch_mark.size()), offset_bytes, to_read, into_l2),
-                 value},
-                Call::Intrinsic);
+            value = after(prefetch_line(buffer, first + line * pitch, to_read, into_l2), value);
         }
         return value;
     }
@@ -67,6 +69,26 @@ class PrefetchStores : public Halide::Internal::IRMutator {
         const Expr offset_bytes = cast<int64_t>(first_lane(store->index)) * store->value.type().bytes();
         return Block::make(Evaluate::make(prefetch_line(store->name, offset_bytes, to_write, into_l1)),
                            store);
+    }
+};
+
+class PrefetchLoads : public Halide::Internal::IRMutator {
+    using IRMutator::visit;
+
+    Expr visit(const Halide::Internal::Load *load) override {
+        // This is about what a core reads while one line comes from memory.
+        constexpr int ahead_bytes = 2048;
+        const bool is_input = load->param.defined();
+        const auto *ramp = load->index.as<Halide::Internal::Ramp>();
+        Expr value = load;
+        if (!is_input || ramp == nullptr || !is_const_one(ramp->stride)) {
+            return value;
+        }
+        const Expr first_byte = cast<int64_t>(ramp->base) * load->type.bytes() + ahead_bytes;
+        for (int byte = 0; byte < load->type.bytes() * load->type.lanes(); byte += line_floats * f32_bytes) {
+            value = after(prefetch_line(load->name, first_byte + byte, to_read, into_l1), value);
+        }
+        return value;
     }
 };
 
@@ -91,6 +113,10 @@ void add_prefetch_passes(Halide::Pipeline &pipeline, const PadPlan &plan) {
     if (plan.prefetch_result) {
         pipeline.add_custom_lowering_pass(new PrefetchStores);
     }
+}
+
+void add_reading_ahead(Halide::Pipeline &pipeline) {
+    pipeline.add_custom_lowering_pass(new PrefetchLoads);
 }
 
 }  // namespace tilewright

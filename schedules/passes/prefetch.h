@@ -1,5 +1,5 @@
-// Two kinds of prefetching. Lines that will be needed later are fetched while tiles multiply, and each cache
-// line of the result is fetched before it is written.
+// Three kinds of prefetching. Lines that will be needed later are fetched while tiles multiply, each cache
+// line of the result is fetched before it is written, and a scan reads ahead of itself.
 #pragma once
 
 #include <Halide.h>
@@ -25,5 +25,9 @@ Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &copy, co
 // because stores wait for their lines one after another, while prefetches overlap.
 void add_prefetch_passes(Halide::Pipeline &pipeline, const ConvolutionPlan &plan);
 void add_prefetch_passes(Halide::Pipeline &pipeline, const PadPlan &plan);
+
+// Makes each dense load from an input prefetch a little further on. A scan that does much with each vector
+// has too few loads under way to keep the memory busy, and its runs are too short for the hardware to help.
+void add_reading_ahead(Halide::Pipeline &pipeline);
 
 }  // namespace tilewright

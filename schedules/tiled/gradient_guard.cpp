@@ -10,6 +10,7 @@
 // Deciding on sums lets a few uneven tiles pass where they do no harm, as at the edge of a zero background.
 #include <cmath>
 
+#include "schedules/passes/prefetch.h"
 #include "schedules/tiled/fused_steps.h"
 #include "schedules/tiled/gradient_view.h"
 #include "schedules/tiled/kernel_generator.h"
@@ -59,6 +60,8 @@ public:
         set_dense_bounds(*rejected_, signature_.rejected);
         apply_schedule(forward);
     }
+
+    void add_passes(Halide::Pipeline &pipeline) const override { add_reading_ahead(pipeline); }
 
 private:
     // The magnitudes are scaled up, so that the squares of small products do not underflow.

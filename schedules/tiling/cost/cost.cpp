@@ -196,15 +196,6 @@ double border_cycles(const Contraction &product, const CpuMachine &machine) {
     return rows * (costs.border_tap_cycles + vectors / costs.multiplies_per_cycle) / real(machine.cores);
 }
 
-// A kernel with bf16 dot products scans its whole source before any task starts.
-double scan_cycles(const Geometry &geometry, const CpuMachine &machine) {
-    const CostProfile &costs = costs_of(machine);
-    const double bytes = geometry.packs_k() ? source_bytes(geometry.product) : 0;
-    return bytes / real(machine.cores) /
-           (bytes <= costs.shared_cache_bytes ? costs.refetched_bytes_per_cycle
-                                              : costs.memory_bytes_per_cycle);
-}
-
 // With cold weights, each core brings those that it needs from memory, while it multiplies.
 double cold_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
@@ -240,9 +231,11 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
         (geometry.is_winograd() ? std::min(product, writing) * costs.unhidden_winograd_share : 0);
     const double task =
         (std::max(product, writing) + unhidden) * real(geometry.product.phases()) * real(plan.task.sets);
+    // A kernel with bf16 dot products first looks for subnormals in its whole source.
+    const double scan = geometry.packs_k() ? scan_cycles(source_bytes(geometry.product), machine) : 0;
     const double cycles =
         std::hypot(until_the_last_core(task, geometry.tasks(), machine), cold_cycles(geometry, machine)) +
-        border_cycles(geometry.product, machine) + scan_cycles(geometry, machine);
+        border_cycles(geometry.product, machine) + scan;
     return cycles * (plan.merge_rows ? costs.merged_rows_factor : 1);
 }
 

@@ -61,6 +61,13 @@ double result_bytes(const Geometry &geometry) {
            real(plan.task.n);
 }
 
+double scan_cycles(double bytes, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
+    return bytes / real(machine.cores) /
+           (bytes <= costs.shared_cache_bytes ? costs.refetched_bytes_per_cycle
+                                              : costs.memory_bytes_per_cycle);
+}
+
 double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
     const double straggling = machine.cores > 1 ? costs.straggling_tasks : 0;

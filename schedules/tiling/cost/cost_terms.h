@@ -37,6 +37,9 @@ double result_bytes(const Geometry &geometry);
 // transforms, and the traffic that multiplying does not hide, come on top.
 double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, double multiplying);
 
+// The time for all cores to read `bytes` before any task starts, when no multiplying hides it.
+double scan_cycles(double bytes, const CpuMachine &machine);
+
 // The time until the last core has finished its share of the tasks.
 double until_the_last_core(double task_cycles, int64_t tasks, const CpuMachine &machine);
 

@@ -89,8 +89,8 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     // Before any task starts, Winograd's guard reads both tensors.
     const double guard =
         passes == 0 ? 0
-                    : tensor_bytes / real(machine.cores) *
-                          (costs.gradient_guard_cycles / real(machine.vector_bytes) + 1 / tensor_rate);
+                    : scan_cycles(tensor_bytes, machine) + costs.gradient_guard_cycles * tensor_bytes /
+                                                               real(machine.vector_bytes * machine.cores);
     return (until_the_last_core(task, geometry.tasks(), machine) + guard) *
            (plan.merge_rows ? costs.merged_rows_factor : 1);
 }

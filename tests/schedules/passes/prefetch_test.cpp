@@ -97,6 +97,17 @@ TEST_F(Tool, WinogradFetchesLargeTensorsWhileItMultiplies) {
     }
 }
 
+// Nothing else in this kernel prefetches, since its tensors stay in L2.
+TEST_F(Tool, TheGuardOfAWeightGradientReadsAheadInBothTensors) {
+    succeed({"build", "conv_grad_weight input=1x16x20x20 weight=16x16x3x3 layout=channels_last", "--name",
+             "k", "--target", "x86-64-avx2", "--schedule", "winograd", "--emit", "stmt"});
+    const std::string statement = read_file(path("k.stmt"));
+    for (const std::string tensor : {"input", "grad_output"}) {
+        EXPECT_TRUE(
+            contains(statement, "llvm.prefetch.p0(reinterpret<(void *)>(reinterpret<int64>(" + tensor));
+    }
+}
+
 TEST_F(Tool, DotProductsPrefetchToo) {
     succeed({"build", "conv input=1x512x7x7 weight=512x512x3x3 layout=channels_last dtype=bf16 math=strict",
              "--name", "k", "--target", "x86-64-zen4", "--emit", "asm"});
