@@ -45,9 +45,10 @@ double share_inside(const ProductAxis &axis, int64_t together) {
         const int64_t offset = origin + tap * axis.tap_step;
         const int64_t first = std::max<int64_t>(ceil_div(-offset, axis.position_step), 0);
         const int64_t end = lesser(ceil_div(axis.source_extent - offset, axis.position_step), axis.positions);
-        inside += first < end ? std::min<int64_t>(end - first + together - 1, axis.positions) : 0;
+        inside += first < end ? ceil_div(end, together) - first / together : 0;
     }
-    return std::max(real(inside) / real(axis.positions * lesser(axis.taps, most_counted_taps)), least_share);
+    const int64_t tests = ceil_div(axis.positions, together) * lesser(axis.taps, most_counted_taps);
+    return std::max(real(inside) / real(tests), least_share);
 }
 
 double share_of_weights_read(const Geometry &geometry) {

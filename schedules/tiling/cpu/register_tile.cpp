@@ -24,11 +24,7 @@ std::vector<ConvolutionPlan::Tile> register_tiles(const Contraction &product, co
                                   : product.planes() * product.height.positions * product.width.positions;
     std::vector<ConvolutionPlan::Tile> tiles;
     const auto add_tiles = [&](ConvolutionPlan::Tile tile) {
-        // With dot products, LLVM loads the source of every position before it multiplies, which takes a
-        // register for each.
-        const int64_t fitting = seed.arithmetic.packs_k()
-                                    ? (registers - tile.vectors()) / (tile.vectors() + 1)
-                                    : (registers - tile.vectors() - 1) / tile.vectors();
+        const int64_t fitting = (registers - tile.vectors() - 1) / tile.vectors();
         const int64_t most = tile.k_lanes > 1 ? most_lane_sums / tile.vectors() : most_tile_positions;
         const int64_t tallest = std::min({fitting, most, most_tile_positions, positions});
         for (tile.m = tallest; 2 * tile.m > tallest; --tile.m) {

@@ -1,6 +1,7 @@
 // The cost profiles, and fitting one to timings that a known profile made up.
 #include <cmath>
 
+#include "schedules/tiling/cost/cost_terms.h"
 #include "schedules/tiling/cost/fit.h"
 #include "schedules/tiling/cost/profiles.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
@@ -74,6 +75,15 @@ TEST(CostProfile, AtEitherEndOfItsRangeStillGivesAPlan) {
             EXPECT_TRUE(std::isfinite(candidates.front().cycles));
         }
     }
+}
+
+// The outer taps meet the source at positions 12 to 32, and 0 to 20.
+TEST(Cost, CountsTheTilesInWhichATapMeetsTheSource) {
+    const ProductAxis width =
+        make_contraction(parse_problem("conv input=1x8x33 weight=8x8x3 padding=12 dilation=12")).width;
+    EXPECT_DOUBLE_EQ(share_inside(width, 1), (21 + 33 + 21) / 99.0);
+    EXPECT_DOUBLE_EQ(share_inside(width, 5), (5 + 7 + 5) / 21.0);
+    EXPECT_DOUBLE_EQ(share_inside(width, 11), (2 + 3 + 2) / 9.0);
 }
 
 TEST(CostFit, JudgesARankingByItsOrderAndItsFirstChoice) {
