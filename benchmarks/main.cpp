@@ -262,7 +262,6 @@ void run(const Settings &settings) {
             throw_if_interrupted();
             Json line = layer.measure(threads, settings.rounds);
             line.update({{"peak_flops", peak.flops_per_second},
-                         {"cpu", machine.name},
                          {"onednn", onednn_version()},
                          {"onednn_bytes", onednn_library_bytes()}});
             fmt::print("{}\n", line.dump());

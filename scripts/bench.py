@@ -110,11 +110,17 @@ def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Re
         }
 
 
+def host_name() -> str:
+    plan = json.loads(subprocess.check_output([TOOL, "plan", "pad input=1 padding=1", "--json"]))
+    return str(plan["machine"]["name"])
+
+
 def measure(suite: Suite, text: str, arguments: argparse.Namespace) -> list[Measurement]:
     say(f"{suite.name}: {suite.title}")
     commit = subprocess.check_output(
         ["git", "describe", "--always", "--abbrev=7", "--dirty"], cwd=ROOT, text=True
     ).strip()
+    setting = {"commit": commit, "cpu": host_name()}
     measurements = []
     with tempfile.TemporaryDirectory() as folder:
         listing = Path(folder, "layers.txt")
@@ -123,7 +129,7 @@ def measure(suite: Suite, text: str, arguments: argparse.Namespace) -> list[Meas
         for record in (
             beside_searches(listing, arguments) if is_search else beside_a_peer(suite, listing, arguments)
         ):
-            measurements.append(Measurement({**record, "commit": commit}))
+            measurements.append(Measurement(record | setting))
             print(measurements[-1].summary(), flush=True)
     return measurements
 

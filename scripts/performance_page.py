@@ -104,9 +104,10 @@ class Figures:
         self._used = []
         text = template.format(f=self)
         commits = ", ".join(sorted({m.record["commit"] for m in self._used}))
+        cpus = " and ".join(sorted({m.record["cpu"] for m in self._used}))
         rounds = sorted({m.record["rounds"] for m in self._used if "rounds" in m.record})
         turns = f", with {' or '.join(map(str, rounds))} turns each" if rounds else ""
-        return f"{text.rstrip()}\n\nMeasured at {commits}{turns}.\n" if commits else text
+        return f"{text.rstrip()}\n\nMeasured at {commits} on {cpus}{turns}.\n" if commits else text
 
     def _of(self, kind: Kind, *variants: str) -> Rows:
         wanted = [suite for suite in SUITES if suite.kind == kind]
