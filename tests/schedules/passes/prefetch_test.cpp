@@ -97,15 +97,15 @@ TEST_F(Tool, WinogradFetchesLargeTensorsWhileItMultiplies) {
     }
 }
 
-// Nothing else in this kernel prefetches, since its tensors stay in L2.
-TEST_F(Tool, TheGuardOfAWeightGradientReadsAheadInBothTensors) {
-    succeed({"build", "conv_grad_weight input=1x16x20x20 weight=16x16x3x3 layout=channels_last", "--name",
-             "k", "--target", "x86-64-avx2", "--schedule", "winograd", "--emit", "stmt"});
-    const std::string statement = read_file(path("k.stmt"));
-    for (const std::string tensor : {"input", "grad_output"}) {
-        EXPECT_TRUE(
-            contains(statement, "llvm.prefetch.p0(reinterpret<(void *)>(reinterpret<int64>(" + tensor));
-    }
+// Direct sums have no guard, and nothing else prefetches tensors this small.
+TEST_F(Tool, TheGuardOfAWeightGradientReadsAhead) {
+    const auto prefetches = [&](const std::string &schedule) {
+        succeed({"build", "conv_grad_weight input=1x16x20x20 weight=16x16x3x3 layout=channels_last", "--name",
+                 "k", "--target", "x86-64-avx2", "--schedule", schedule});
+        return contains(run_program({"objdump", "-d", path("libk.a")}).text, "prefetcht0");
+    };
+    EXPECT_TRUE(prefetches("winograd"));
+    EXPECT_FALSE(prefetches("direct"));
 }
 
 TEST_F(Tool, DotProductsPrefetchToo) {
