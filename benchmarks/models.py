@@ -24,6 +24,8 @@ from turns import Call, time_in_turns
 from unet3d import UNet3d, synthetic_batch
 
 ENOUGH_SECONDS = 3
+# A model allocates as it runs, and what fresh pages cost its first call depends on who had the turn before.
+LEAST_CALLS = 2
 
 
 def unet() -> tuple[nn.Module, Tensor, Tensor | None]:
@@ -147,7 +149,7 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
 
     for threads in map(int, arguments.threads.split(",")):
         torch.set_num_threads(threads)
-        seconds = time_in_turns([*ours.values(), *theirs], arguments.rounds, ENOUGH_SECONDS)
+        seconds = time_in_turns([*ours.values(), *theirs], arguments.rounds, ENOUGH_SECONDS, LEAST_CALLS)
         figures = {
             variant: {"seconds": one, "error": errors[variant]}
             for variant, one in zip(ours, seconds, strict=False)

@@ -1,6 +1,5 @@
 """Times contestants in alternation, as harness/measure/timing.cpp does."""
 
-import math
 import time
 from collections.abc import Callable
 from statistics import median
@@ -12,23 +11,23 @@ TURN_SECONDS = 0.02
 COOLING_SECONDS = 0.012  # OpenMP's idle threads spin for some milliseconds.
 
 
-def turn(call: Call) -> float:
+def turn(call: Call, least_calls: int) -> float:
     end = time.perf_counter() + COOLING_SECONDS
     while time.perf_counter() < end:
         pass
-    fastest, start = math.inf, end
-    while start < end + TURN_SECONDS:
+    times: list[float] = []
+    while time.perf_counter() < end + TURN_SECONDS or len(times) < least_calls:
+        start = time.perf_counter()
         call()
-        stop = time.perf_counter()
-        fastest, start = min(fastest, stop - start), stop
-    return fastest
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
-def time_in_turns(calls: list[Call], rounds: int, enough_seconds: float) -> list[float]:
+def time_in_turns(calls: list[Call], rounds: int, enough_seconds: float, least_calls: int = 1) -> list[float]:
     """A contestant that has had enough seconds takes no more turns."""
     turns: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, own in zip(calls, turns, strict=True):
             if sum(own) < enough_seconds:
-                own.append(turn(call))
+                own.append(turn(call, least_calls))
     return [median(own) for own in turns]
