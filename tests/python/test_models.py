@@ -67,6 +67,33 @@ def test_a_subclass_keeps_its_type_and_metadata_on_our_kernels(x):
     assert ran_on_ours(model)
 
 
+@pytest.mark.parametrize("norm", [nn.Identity(), nn.GroupNorm(2, 8)])
+def test_a_write_to_a_subclass_is_no_write_to_a_view(x, norm):
+    def activate(y, norm):
+        y = norm(y).relu_()
+        seen.append((type(y), y.tag, y.grad_fn.name()))
+        return y
+
+    source, seen = x.as_subclass(Tagged), []
+    source.tag = "scan"
+    assert_same_passes(Then(activate, norm), source)
+    assert seen[0] == (Tagged, "scan", "ReluBackward0")
+
+
+@pytest.mark.parametrize(
+    "change", [lambda y: y.transpose(2, 3), torch.Tensor.detach, lambda y: y.register_hook(torch.neg) and y]
+)
+def test_a_subclass_that_does_more_than_wrap_a_result_is_obeyed(x, change):
+    class Changing(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            result = super().__torch_function__(function, types, args, kwargs)
+            return change(result) if function is functional.instance_norm else result
+
+    plain = Then(lambda y, norm: norm(y).exp().flatten(1) + y.flatten(1), nn.InstanceNorm2d(8))
+    assert_same_passes(plain, x.as_subclass(Changing))
+
+
 def test_a_subclass_that_redefines_a_convolution_is_obeyed(x):
     class Doubling(torch.Tensor):
         @classmethod

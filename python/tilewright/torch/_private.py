@@ -111,6 +111,17 @@ def base_of(tensor: Tensor) -> Tensor:
     return tensor if tensor._base is None or tensor._base.dtype != tensor.dtype else tensor._base
 
 
+def is_bare_alias(view: Tensor, base: Tensor) -> bool:
+    """Whether a view is all of its base, in the same graph, with no hooks of its own."""
+    return (
+        view._base is base
+        and view.grad_fn is not None
+        and view.grad_fn.name() == "AliasBackward0"
+        and view.grad_fn.next_functions[0][0] is base.grad_fn
+        and not (view._backward_hooks or view.retains_grad)
+    )
+
+
 def size_conditions(sizes: list[Any]) -> str:
     """An expression for all that a trace has assumed of these sizes, of which some are symbols."""
     symbol = next(size for size in sizes if isinstance(size, torch.SymInt))

@@ -13,6 +13,7 @@ from tilewright.torch import _aliases, _eager, _formats, _functional, _private, 
 from tilewright.torch._account import Account, site_at
 from tilewright.torch._admission import PLAIN_TYPES, as_plain
 from tilewright.torch._norms import NORMS
+from tilewright.torch._subclasses import without_the_view
 
 WATCHED = {*_functional.READERS, *NORMS, *_formats.REPAIRS, *_aliases.FOLLOWED}
 
@@ -35,6 +36,7 @@ class Watcher(TorchFunctionMode):
         self.backward_pass = _private.backward_pass()
         self.account: Account | None = account  # Of the module that is running. None takes no convolution.
         self.calls = 0  # How many convolutions and pads that module has called so far.
+        self.fresh: list[Tensor | None] | None = None  # What we have given the subclass that we defer to.
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -52,9 +54,7 @@ class Watcher(TorchFunctionMode):
         if function in _aliases.FOLLOWED or function in _formats.REPAIRS:
             return self.hide_format(function, args, kwargs)
         if not PLAIN_TYPES.issuperset(types):
-            # The subclass goes first. One that only carries metadata then calls the function again, with
-            # itself switched off, and wraps what we give it.
-            return NotImplemented
+            return self.defer_to_subclass(function, types, args, kwargs)
 
         output = None
         if function in NORMS:
@@ -64,7 +64,22 @@ class Watcher(TorchFunctionMode):
             output = _eager.attempt(
                 site_at(self.account.sites, self.calls), self.within, *map(as_plain, found)
             )
+        if self.fresh is not None:
+            self.fresh.append(output)
         return function(*args, **kwargs) if output is None else output
+
+    def defer_to_subclass(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """One that only carries metadata calls the function again, with itself off, and wraps our result."""
+        kind, *others = set(types) - PLAIN_TYPES
+        if others or self.fresh is not None or not torch.is_grad_enabled():
+            return NotImplemented  # PyTorch then asks each subclass in its turn.
+        self.fresh = []
+        try:
+            with self:
+                wrapped = kind.__torch_function__(function, types, args, kwargs)
+            return without_the_view(wrapped, self.fresh[0]) if len(self.fresh) == 1 else wrapped
+        finally:
+            self.fresh = None
 
     def hide_format(self, function: Any, args: Any, kwargs: Any) -> Any:
         if args and self.within.formats.has_reformatted:
