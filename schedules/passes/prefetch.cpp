@@ -1,7 +1,5 @@
 #include "schedules/passes/prefetch.h"
 
-#include "schedules/tiling/plan/geometry.h"
-
 namespace tilewright {
 namespace {
 
@@ -85,7 +83,7 @@ class PrefetchLoads : public Halide::Internal::IRMutator {
             return value;
         }
         const Expr first_byte = cast<int64_t>(ramp->base) * load->type.bytes() + ahead_bytes;
-        for (int byte = 0; byte < load->type.bytes() * load->type.lanes(); byte += line_floats * f32_bytes) {
+        for (int byte = 0; byte < load->type.bytes() * load->type.lanes(); byte += line_bytes) {
             value = after(prefetch_line(load->name, first_byte + byte, to_read, into_l1), value);
         }
         return value;

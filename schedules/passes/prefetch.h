@@ -4,9 +4,11 @@
 
 #include <Halide.h>
 
-#include "schedules/tiling/plan/plan.h"
+#include "schedules/tiling/plan/geometry.h"
 
 namespace tilewright {
+
+inline constexpr int64_t line_bytes = line_floats * f32_bytes;
 
 // So many cache lines of a buffer, each `pitch` bytes after the last.
 struct Lines {

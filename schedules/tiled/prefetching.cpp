@@ -14,8 +14,6 @@ namespace {
 
 using Halide::Expr;
 
-constexpr int64_t line_bytes = line_floats * f32_bytes;
-
 Expr i64(const Expr &number) {
     return Halide::cast<int64_t>(number);
 }
