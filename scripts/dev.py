@@ -52,8 +52,8 @@ def test(arguments: argparse.Namespace) -> None:
         os.environ["TILEWRIGHT_TEST_ALL"] = "1"
         python_package.test("test_network")
         return
-    if arguments.oldest_pytorch:
-        python_package.test_oldest_pytorch(arguments.only or "")
+    if arguments.pytorch:
+        python_package.test_on_pypi_pytorch(arguments.pytorch, arguments.only or "")
         return
     if arguments.python:
         python_package.test(arguments.only or "")
@@ -95,7 +95,7 @@ def parse_arguments() -> argparse.Namespace:
         "--python", action="store_true", help="the wheel and its tests; --only is then pytest's -k"
     )
     kinds.add_argument(
-        "--oldest-pytorch", action="store_true", help="the wheel's tests, on the oldest PyTorch that we claim"
+        "--pytorch", metavar="VERSION", help="the wheel's tests, on PyPI's PyTorch: 2.6, 2.9.1 or newest, say"
     )
     kinds.add_argument(
         "--from-source", action="store_true", help="build afresh by add_subdirectory, pip and a git URL"

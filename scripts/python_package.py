@@ -1,15 +1,13 @@
 """Builds the wheel, proves that it works in a clean environment, and runs the Python tests."""
 
 import os
-import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import peers
-from environment import BUILD, ROOT, VENV, SetupError, build, core_count, run, say
+from environment import BUILD, ROOT, VENV, build, core_count, run, say
 
 WHEELS = BUILD / "wheel"
 PROOF = """
@@ -109,25 +107,24 @@ def test(pattern: str) -> None:
         run_tests(python, pattern, Path(folder, "cache"))
 
 
-def run_tests(python: Path, pattern: str, cache: Path, **variables: str) -> None:
+def run_tests(python: Path, pattern: str, cache: Path) -> None:
     options = ["-q", "-rs", f"--numprocesses={min(core_count(), 4)}", "-k", pattern]
-    run(python, "-m", "pytest", *options, "tests/python", TILEWRIGHT_CACHE_DIR=str(cache), **variables)
+    run(python, "-m", "pytest", *options, "tests/python", TILEWRIGHT_CACHE_DIR=str(cache))
 
 
-def python_with_oldest_pytorch() -> Path:
-    """An environment of its own, with the version that pyproject.toml claims as the least."""
-    (version,) = re.findall(r'"torch>=([\d.]+)"', (ROOT / "pyproject.toml").read_text())
-    prefix = BUILD / f"pytorch-{version}"
-    if not prefix.exists():
-        packages = f"python=3.{sys.version_info.minor}", f"pytorch-cpu={version}", "pip"
-        peers.install_from_conda_forge(prefix, *packages)
-    if not prefix.exists():
-        raise SetupError(f"installing PyTorch {version} needs micromamba or conda")
-    return prefix / "bin" / "python"
+def python_with_pypi_pytorch(version: str) -> Path:
+    """An environment of its own for a version such as 2.6 or 2.9.1, or for the newest."""
+    python = BUILD / f"pytorch-{version}" / "bin" / "python"
+    requirement = "torch" if version == "newest" else f"torch=={version}.*"
+    say(f"installing PyPI's {requirement} into {python.parents[1].relative_to(ROOT)}")
+    if not python.with_name("pip").exists():
+        run(VENV / "bin" / "python", "-m", "venv", python.parents[1])
+    pip(python, "install", "--upgrade", requirement)
+    return python
 
 
-def test_oldest_pytorch(pattern: str) -> None:
-    python = with_package(python_with_oldest_pytorch(), build_wheel())
+def test_on_pypi_pytorch(version: str, pattern: str) -> None:
+    wheel = build_wheel()
+    python = with_package(python_with_pypi_pytorch(version), wheel)
     with tempfile.TemporaryDirectory() as folder:
-        # The compiler of conda-forge's older builds fails outside an activated environment.
-        run_tests(python, pattern, Path(folder, "cache"), CONDA_PREFIX=str(python.parents[1]))
+        run_tests(python, pattern, Path(folder, "cache"))

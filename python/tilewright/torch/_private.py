@@ -1,6 +1,6 @@
 """All that we take from PyTorch's private names, for which it has no public ones.
 
-`dev.py test --oldest-pytorch` tests them on the oldest version that we claim.
+`dev.py test --pytorch VERSION` tests them on any version.
 """
 
 from typing import Any
