@@ -15,6 +15,7 @@ constexpr const char *problem_help =
   conv_transpose         input=NxCinx...      weight=CinxCout/groupsx...  output_padding=0
       stride=1  dilation=1  padding=0|begin:end|same|valid  (one value, or one per axis)
       groups=1  bias=false|true|f32  math=fast|strict|hf32
+      output_layout=channels_first|channels_last  (if it is not the input's)
       padding_mode=zeros|reflect|replicate|circular  (not for conv_transpose)
       activation=none|relu|relu6|leaky_relu:SLOPE|silu  (not for a gradient)
       steps=  input_steps=  upsample=  moments=  (what it fuses; see docs/problems.md)

@@ -37,17 +37,17 @@ Expr weight_offset(const Point &k, const Problem &problem) {
 
 }  // namespace
 
-Func tensor_in(const Func &buffer, const Sizes &shape, const Problem &problem) {
+Func tensor_in(const Func &buffer, const Sizes &shape, Layout layout, DataType type) {
     const Point x = variables(shape.size());
     Point element = clamped(x, shape);
     Func tensor("tensor");
-    if (problem.layout != Layout::ascend) {
-        tensor(x) = buffer(in_memory_order(element, problem.layout));
+    if (layout != Layout::ascend) {
+        tensor(x) = buffer(in_memory_order(element, layout));
         return tensor;
     }
-    const int block = i32(ascend_channel_block(problem.dtype));
+    const int block = i32(ascend_channel_block(type));
     const Expr c = std::exchange(element.rbegin()[1], element.rbegin()[1] / block);
-    Point place = in_memory_order(element, problem.layout);
+    Point place = in_memory_order(element, layout);
     place.insert(place.begin(), c % block);
     tensor(x) = buffer(place);
     return tensor;
@@ -68,19 +68,19 @@ Func bias_in(const Func &buffer, const Problem &problem) {
     return bias;
 }
 
-Func stored_tensor(const Func &tensor, const Sizes &shape, const Problem &problem) {
-    if (problem.layout == Layout::channels_first) {
+Func stored_tensor(const Func &tensor, const Sizes &shape, Layout layout, DataType type) {
+    if (layout == Layout::channels_first) {
         return tensor;
     }
     Point x = arguments_of(tensor);
-    Point place = in_memory_order(x, problem.layout);
+    Point place = in_memory_order(x, layout);
     Func stored("stored");
-    if (problem.layout == Layout::channels_last) {
+    if (layout == Layout::channels_last) {
         stored(place) = tensor(x);
         return stored;
     }
     const Halide::Var lane("c0");
-    const Expr c = x.rbegin()[1] * i32(ascend_channel_block(problem.dtype)) + lane;
+    const Expr c = x.rbegin()[1] * i32(ascend_channel_block(type)) + lane;
     x.rbegin()[1] = min(c, i32(shape[1]) - 1);
     place.insert(place.begin(), lane);
     stored(place) = filled_unless(c < i32(shape[1]), tensor(x), 0);

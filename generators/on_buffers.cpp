@@ -3,19 +3,27 @@
 #include "generators/memory.h"
 
 namespace tilewright {
+namespace {
 
 using Halide::Func;
 
+Func grad_output_in(const Func &buffer, const Problem &problem) {
+    return tensor_in(buffer, Dimensions(problem).output, problem.layout_of_output(), problem.dtype);
+}
+
+}  // namespace
+
 Definition define_on_buffers(const Problem &problem, const std::vector<Func> &inputs) {
     const Dimensions sizes(problem);
-    const Func source = tensor_in(inputs[0], sizes.source, problem);
-    const auto stored = [&](const Func &result) { return stored_tensor(result, sizes.result, problem); };
+    const Func source = tensor_in(inputs[0], sizes.source, problem.layout_of_source(), problem.dtype);
+    const auto stored = [&](const Func &result) {
+        return stored_tensor(result, sizes.result, problem.layout_of_result(), problem.dtype);
+    };
     if (problem.is_pad()) {
         return {{}, {stored(problem.op == Op::pad ? pad(problem, source) : pad_grad(problem, source))}};
     }
     if (problem.is_weight_gradient()) {
-        const SumOfProducts stages =
-            conv_grad_weight(problem, source, tensor_in(inputs[1], sizes.output, problem));
+        const SumOfProducts stages = conv_grad_weight(problem, source, grad_output_in(inputs[1], problem));
         Definition definition = {stages, {stored_weight(stages.output, problem)}};
         if (problem.bias != Bias::none) {
             definition.outputs.push_back(grad_bias_on_buffer(problem, inputs[1]));
@@ -32,7 +40,7 @@ Definition define_on_buffers(const Problem &problem, const std::vector<Func> &in
 }
 
 Func grad_bias_on_buffer(const Problem &problem, const Func &grad_output) {
-    return conv_grad_bias(problem, tensor_in(grad_output, Dimensions(problem).output, problem));
+    return conv_grad_bias(problem, grad_output_in(grad_output, problem));
 }
 
 }  // namespace tilewright

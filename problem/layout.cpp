@@ -23,14 +23,14 @@ TensorLayout dense_layout(const Sizes &shape, std::vector<int> outermost_first, 
 }
 
 // The pointer is to the run's first element, so only the strides and the span differ from a dense tensor's.
-TensorLayout run_of_channels(const Problem &problem, Sizes shape, int64_t within) {
+TensorLayout run_of_channels(Sizes shape, int64_t within, Layout layout, DataType type) {
     if (within == 0) {
-        return tensor_layout(shape, problem.layout, problem.dtype);
+        return tensor_layout(shape, layout, type);
     }
     const Size others = within - std::exchange(shape[1], within);
-    TensorLayout layout = tensor_layout(shape, problem.layout, problem.dtype);
-    layout.elements = greater(layout.elements - others * layout.axes[1].stride, 1);
-    return layout;
+    TensorLayout run = tensor_layout(shape, layout, type);
+    run.elements = greater(run.elements - others * run.axes[1].stride, 1);
+    return run;
 }
 
 }  // namespace
@@ -92,13 +92,14 @@ Sizes weight_extents_in_memory(const Problem &problem) {
 }
 
 TensorLayout source_layout(const Problem &problem) {
-    return run_of_channels(problem, Dimensions(problem).source,
-                           problem.is_fused() ? problem.fusion().input_within : 0);
+    return run_of_channels(Dimensions(problem).source, problem.is_fused() ? problem.fusion().input_within : 0,
+                           problem.layout_of_source(), problem.dtype);
 }
 
 TensorLayout result_layout(const Problem &problem) {
-    return run_of_channels(problem, Dimensions(problem).result,
-                           problem.is_fused() ? problem.fusion().output_within : 0);
+    return run_of_channels(Dimensions(problem).result,
+                           problem.is_fused() ? problem.fusion().output_within : 0,
+                           problem.layout_of_result(), problem.dtype);
 }
 
 TensorLayout weight_layout(const Problem &problem) {

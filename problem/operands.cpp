@@ -112,7 +112,8 @@ private:
             all.push_back(kind == StepOperand::strided
                               ? strided(name, Role::step, type, shape, {Slot::operand_strides, i * rank})
                               : dense(name, Role::step, type, shape,
-                                      kind == StepOperand::full ? problem_.layout : Layout::channels_first));
+                                      kind == StepOperand::full ? problem_.layout_of_output()
+                                                                : Layout::channels_first));
         }
     }
 

@@ -165,6 +165,10 @@ void read_convolution(Settings &settings, Problem &problem) {
     if (!problem.is_gradient()) {
         read_fusion(settings, problem);
     }
+    if (Layout layout = problem.layout;
+        settings.take_word("output_layout", layout_words, layout) && layout != problem.layout) {
+        problem.output_layout = layout;
+    }
     settings.take_word("bias", bias_words, problem.bias);
     if (problem.is_input_gradient()) {
         problem.bias = Bias::none;

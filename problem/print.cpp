@@ -99,6 +99,8 @@ std::string to_text(const Problem &problem) {
     }
     add("dtype", word_for(problem.dtype, dtype_words), "f32");
     add("layout", word_for(problem.layout, layout_words), "channels_first");
+    add("output_layout", word_for(problem.layout_of_output(), layout_words),
+        word_for(problem.layout, layout_words));
     add("math", word_for(problem.math, math_words), "fast");
     return text;
 }

@@ -124,6 +124,7 @@ struct Problem {
     float slope = 0;  // Only `leaky_relu` has a slope.
     DataType dtype = DataType::f32;
     Layout layout = Layout::channels_first;
+    std::optional<Layout> output_layout;  // It is empty unless a convolution's output has another layout.
     Math math = Math::fast;
 
     // A streaming op has only `input`, `dtype` and `layout` of the fields above, and keeps its own here.
@@ -149,6 +150,9 @@ struct Problem {
     DataType result_type() const {
         return is_streaming() ? placement().output_type : fusion().output_type.value_or(dtype);
     }
+    Layout layout_of_output() const { return output_layout.value_or(layout); }
+    Layout layout_of_source() const { return is_input_gradient() ? layout_of_output() : layout; }
+    Layout layout_of_result() const { return is_input_gradient() ? layout : layout_of_output(); }
     int spatial_rank() const { return static_cast<int>(stride.size()); }
 
     const Fusion &fusion() const { return std::get<Fusion>(details); }

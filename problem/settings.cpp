@@ -7,37 +7,18 @@
 namespace tilewright {
 namespace {
 
-constexpr auto all_keys = std::to_array<std::string_view>({"input",
-                                                           "weight",
-                                                           "stride",
-                                                           "padding",
-                                                           "dilation",
-                                                           "output_padding",
-                                                           "groups",
-                                                           "bias",
-                                                           "padding_mode",
-                                                           "activation",
-                                                           "mode",
-                                                           "value",
-                                                           "dtype",
-                                                           "layout",
-                                                           "math",
-                                                           "input_strides",
-                                                           "output_strides",
-                                                           "output_dtype",
-                                                           "map",
-                                                           "steps",
-                                                           "axes",
-                                                           "kind",
-                                                           "epsilon",
-                                                           "kernel",
-                                                           "ceil_mode",
-                                                           "count_include_pad",
-                                                           "input_steps",
-                                                           "upsample",
-                                                           "moments",
-                                                           "input_within",
-                                                           "output_within"});
+constexpr auto all_keys =
+    std::to_array<std::string_view>({"input",        "weight",        "stride",
+                                     "padding",      "dilation",      "output_padding",
+                                     "groups",       "bias",          "padding_mode",
+                                     "activation",   "mode",          "value",
+                                     "dtype",        "layout",        "output_layout",
+                                     "math",         "input_strides", "output_strides",
+                                     "output_dtype", "map",           "steps",
+                                     "axes",         "kind",          "epsilon",
+                                     "kernel",       "ceil_mode",     "count_include_pad",
+                                     "input_steps",  "upsample",      "moments",
+                                     "input_within", "output_within"});
 
 template <typename Number>
 std::errc read_number(std::string_view text, Number &number) {

@@ -137,6 +137,10 @@ void check_layout_and_math(const Problem &problem) {
     if (problem.layout == Layout::ascend && !problem.is_convolution()) {
         refuse("layout=ascend: applies to convolutions only");
     }
+    if (problem.output_layout &&
+        (problem.layout == Layout::ascend || problem.output_layout == Layout::ascend)) {
+        refuse("output_layout: changes between channels_first and channels_last only");
+    }
     if (problem.math == Math::hf32 && !problem.is_convolution()) {
         refuse("math=hf32: applies to convolutions only");
     }
@@ -182,7 +186,7 @@ void validate(const Problem &problem, int64_t most_elements) {
     }
     const Shape output = output_shape(problem);
     check_extents("output", output);
-    check_size("output", output, tensor_layout(sizes_of(output), problem.layout, problem.dtype),
+    check_size("output", output, tensor_layout(sizes_of(output), problem.layout_of_output(), problem.dtype),
                most_elements);
     validate_fusion(problem);
 }

@@ -64,7 +64,8 @@ std::vector<Change> simplifications(const Problem &problem) {
             p.fusion().output_type.reset();
         },
         [](Problem &p) { p.dynamic.clear(); },
-        [](Problem &p) { p.layout = Layout::channels_first; },
+        [](Problem &p) { p.output_layout.reset(); },
+        [](Problem &p) { p.layout = Layout::channels_first, p.output_layout.reset(); },
         [](Problem &p) { drop_last_step(p.fusion().chain); },
         [](Problem &p) { drop_last_step(p.fusion().input_chain); },
         [](Problem &p) { p.fusion().upsampling.clear(); },
@@ -200,6 +201,10 @@ Problem random_problem(Dice &dice, const DrawLimits &limits) {
         if (limits.has_network_steps && problem.is_convolution() && !problem.is_gradient() &&
             dice.between(0, 1) == 0) {
             draw_fusion(problem, dice);
+        }
+        if (problem.is_convolution() && dice.between(0, 5) == 0) {
+            problem.output_layout =
+                problem.layout == Layout::channels_first ? Layout::channels_last : Layout::channels_first;
         }
         if (limits.has_dynamic_sizes && dice.between(0, 3) == 0) {
             make_some_dynamic(problem, dice);

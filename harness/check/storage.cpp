@@ -60,7 +60,8 @@ std::vector<Storage> other_storages(const Problem &problem) {
         const StepOperand kind = other.role == Role::step ? *next++ : StepOperand{};
         storages.push_back(dense_or_view(
             {other.shape.begin(), other.shape.end()}, kind.strides,
-            kind.kind == StepOperand::full ? problem.layout : Layout::channels_first, other.type));
+            kind.kind == StepOperand::full ? problem.layout_of_output() : Layout::channels_first,
+            other.type));
     }
     return storages;
 }
@@ -232,8 +233,9 @@ bool Storage::has_only_filler_between(std::span<const std::byte> bytes) const {
 }
 
 Storages::Storages(const Problem &problem)
-    : source(Storage::of_tensor(reference_shapes(problem).source, problem.layout, problem.dtype)),
-      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout, problem.result_type())),
+    : source(Storage::of_tensor(reference_shapes(problem).source, problem.layout_of_source(), problem.dtype)),
+      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout_of_result(),
+                                problem.result_type())),
       others(other_storages(problem)) {
     if (problem.is_streaming()) {
         const auto &[input_strides, output_strides, output_type] = problem.placement();
@@ -247,7 +249,7 @@ Storages::Storages(const Problem &problem)
         return;
     }
     source = run_of_channels(source, problem.fusion().input_within, problem.layout);
-    result = run_of_channels(result, problem.fusion().output_within, problem.layout);
+    result = run_of_channels(result, problem.fusion().output_within, problem.layout_of_output());
     if (problem.fusion().moments) {
         second_result = Storage::of_tensor({2, result.shape()[0], result.shape()[1]}, Layout::channels_first,
                                            DataType::f32);
@@ -255,7 +257,8 @@ Storages::Storages(const Problem &problem)
     weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
     if (problem.is_weight_gradient()) {
         result = *weight;
-        weight = Storage::of_tensor(reference_shapes(problem).weight, problem.layout, problem.dtype);
+        weight =
+            Storage::of_tensor(reference_shapes(problem).weight, problem.layout_of_output(), problem.dtype);
     }
     if (problem.bias != Bias::none) {
         const int64_t channels = result.shape()[problem.is_weight_gradient() ? 0 : 1];

@@ -75,8 +75,8 @@ Expr apply_fused_steps(const Problem &problem, const Expr &value, const ResultIn
     if (chain.empty()) {
         return value;
     }
-    const Expr result = after_chain(chain, value, Dimensions(problem).result, problem.layout, index,
-                                    std::span(operands).last(chain.operands.size()), target);
+    const Expr result = after_chain(chain, value, Dimensions(problem).result, problem.layout_of_result(),
+                                    index, std::span(operands).last(chain.operands.size()), target);
     // The steps keep NaN, but LLVM takes a sum never to be one, and may rewrite them so that they lose it.
     return ieee::choose(ieee::is_nan(value), value, result);
 }

@@ -60,6 +60,7 @@ std::optional<Tiles> look_up(Problem layer) {
     layer.slope = plain.slope;
     layer.dtype = plain.dtype;
     layer.layout = plain.layout;
+    layer.output_layout = plain.output_layout;
     layer.math = plain.math;
     for (const std::string_view line : split(table_files().front().text, "\n")) {
         const std::vector<std::string_view> columns = split(line, "|");

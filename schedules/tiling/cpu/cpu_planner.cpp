@@ -257,7 +257,7 @@ bool may_read_in_place(const Problem &problem, const Contraction &product, const
     const bool widens = plan.algorithm == Algorithm::depthwise;
     return (problem.dtype == plan.arithmetic.operand || widens) && !has_lone_half(problem, product) &&
            !problem.fusion().changes_input() && problem.math != Math::hf32 &&
-           problem.layout == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
+           problem.layout_of_source() == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
            product.source_channels % plan.channel_run == 0 &&
            (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
                                                    : product.has_disjoint_windows());

@@ -128,7 +128,7 @@ DefinitionPlan plain_plan(const Problem &problem, const ConvolutionPlan &tuned, 
     const int64_t vectors = std::max<int64_t>(tuned.tile.n / plan.lanes, 2);
     fit_tile(plan, extents, lanes_hold_channels ? m_axis : c, lanes_hold_channels ? vectors : 3, machine);
     plan.source_is_planar =
-        !lanes_hold_channels || (problem.layout == Layout::channels_first && !is_depthwise);
+        !lanes_hold_channels || (problem.layout_of_source() == Layout::channels_first && !is_depthwise);
 
     // The tuned plan counts K in taps times channels, and the plain one takes whole windows.
     const int64_t taps = product.depth.taps * product.window_taps();

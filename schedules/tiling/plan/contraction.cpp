@@ -127,8 +127,8 @@ bool can_put_phases_in_n(const Problem &problem) {
     const Dimensions sizes(problem);
     const ProductAxis width = product_axis(sizes.axes[2], problem.op);
     const Size channels = sizes.result[1];
-    const bool rows_are_dense = problem.layout == Layout::channels_last ||
-                                (problem.layout == Layout::channels_first && channels.is(1));
+    const bool rows_are_dense = problem.layout_of_result() == Layout::channels_last ||
+                                (problem.layout_of_result() == Layout::channels_first && channels.is(1));
     return (width.phases * channels + width.padding).is_known() && width.phases > 1 && width.dilation.is(1) &&
            width.phases_are_full() && sizes.groups.is(1) && rows_are_dense &&
            (width.result_extent * channels).least() <= max_axis_extent;
@@ -163,8 +163,10 @@ Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan
     product.is_dynamic = problem.is_dynamic();
     const auto width = problem.dynamic.find({Slot::input, problem.spatial_rank() + 1});
     product.is_width_guessed = width != problem.dynamic.end() && !width->second;
-    product.source_is_planar = problem.layout == Layout::channels_first && source_layout(problem).is_planar();
-    product.result_is_planar = problem.layout == Layout::channels_first && result_layout(problem).is_planar();
+    product.source_is_planar =
+        problem.layout_of_source() == Layout::channels_first && source_layout(problem).is_planar();
+    product.result_is_planar =
+        problem.layout_of_result() == Layout::channels_first && result_layout(problem).is_planar();
 
     if (plan.is_border_pass()) {
         const Size taps = product_of({sizes.weight.begin() + 2, sizes.weight.end()});

@@ -113,8 +113,10 @@ Signature signature_of(const Problem &problem, const ReducePlan &plan) {
 Signature signature_of(const Problem &problem, const DefinitionPlan & /*plan*/) {
     const Dimensions sizes(problem);
     Signature signature;
-    signature.source = {problem.dtype, extents_in_memory(sizes.source, problem.layout, problem.dtype)};
-    signature.result = {problem.dtype, extents_in_memory(sizes.result, problem.layout, problem.dtype)};
+    signature.source = {problem.dtype,
+                        extents_in_memory(sizes.source, problem.layout_of_source(), problem.dtype)};
+    signature.result = {problem.dtype,
+                        extents_in_memory(sizes.result, problem.layout_of_result(), problem.dtype)};
     if (problem.bias != Bias::none) {
         signature.bias = {problem.bias_type(), {sizes.result[1]}};
     }
