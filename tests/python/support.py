@@ -1,9 +1,11 @@
 """Small models and comparisons. The tests share their shapes, so that few kernels are generated."""
 
+import copy
+
 import torch
 from torch import nn
 
-from tilewright.torch import report
+from tilewright.torch import accelerate, report
 
 
 def network():
@@ -21,6 +23,17 @@ def layer():
     return nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect")
 
 
+class Then(nn.Module):
+    """`layer()`, and then any code."""
+
+    def __init__(self, code, *others):
+        super().__init__()
+        self.conv, self.code, self.others = layer(), code, nn.ModuleList(others)
+
+    def forward(self, x):
+        return self.code(self.conv(x), *self.others)
+
+
 def passes(model, x):
     x = x.detach().requires_grad_()
     output = model(x)
@@ -32,6 +45,15 @@ def assert_same(ours, theirs, share=2e-4):
         torch.testing.assert_close(
             mine, other, rtol=0, atol=share * other.float().square().mean().sqrt().item()
         )
+
+
+def assert_same_passes(plain, x, share=2e-4):
+    model, results = accelerate(copy.deepcopy(plain)), []
+    for one in (model, plain):
+        torch.manual_seed(1)
+        results.append(passes(one, x))
+    assert_same(*results, share)
+    return model
 
 
 def ran_on_ours(model):

@@ -11,11 +11,17 @@ torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
 
 import tilewright  # noqa: E402
-from support import assert_same, layer, network, passes, ran_on_ours  # noqa: E402
+from support import Then, assert_same, assert_same_passes, layer, network, passes, ran_on_ours  # noqa: E402
 from tilewright import _libraries  # noqa: E402
 from tilewright.torch import _kernels, accelerate, report  # noqa: E402
 
 PATIENCE_SECONDS = 120
+
+
+def finish_background():
+    for thread in threading.enumerate():
+        if thread.name == "tilewright":
+            thread.join()
 
 
 @pytest.fixture
@@ -24,8 +30,11 @@ def cold(monkeypatch):
 
     The tool keeps its own cache, so this costs only the linking.
     """
+    finish_background()
     monkeypatch.setattr(_kernels, "_outcomes", {})
     monkeypatch.setattr(_libraries, "find", lambda *_: None)
+    yield
+    finish_background()
 
 
 @pytest.fixture
@@ -108,21 +117,81 @@ def test_the_tool_is_not_asked_again_for_what_it_refused(x, cold, monkeypatch):
     assert (len(asked), report(module).layers[""].reasons) == (1, ("it is too large",))
 
 
-def test_a_cold_model_generates_under_one_bar_and_its_code_runs_once(x, cold, capfd):
-    calls = []
+def test_a_cold_models_code_runs_once_and_on_real_data(x, cold, capfd, tmp_path):
+    def code(y):
+        with (tmp_path / "calls").open("a") as calls:
+            print(y.device, file=calls)
+        return y
 
-    class Talkative(nn.Module):
-        def forward(self, x):
-            calls.append(torch.rand(1).shape)
-            os.write(1, b"called\n")
-            return x
+    passes(accelerate(Then(code)), x)
+    assert (tmp_path / "calls").read_text() == "cpu\n"
+    assert "generating kernels" in capfd.readouterr().err
 
-    model = accelerate(nn.Sequential(network(), Talkative()))
-    passes(model, x)
-    printed = capfd.readouterr()
-    assert (len(calls), printed.out) == (1, "called\n")
-    assert printed.err.count("\n") == 1
-    assert "] 8/8" in printed.err
+
+def test_the_forward_pass_does_not_wait_for_the_gradients_kernels(x, cold, monkeypatch):
+    begun, may_finish, generate = threading.Event(), threading.Event(), _kernels.generate
+
+    def held(problem, *others):
+        if problem.op != "conv":
+            begun.set()
+            assert may_finish.wait(PATIENCE_SECONDS)
+        return generate(problem, *others)
+
+    monkeypatch.setattr(_kernels, "generate", held)
+    module = accelerate(layer())
+    output = module(x)
+    assert begun.wait(PATIENCE_SECONDS)
+    may_finish.set()
+    assert_same(torch.autograd.grad(output.sin().sum(), list(module.parameters())), passes(layer(), x)[2:])
+    assert ran_on_ours(module)
+
+
+def test_a_gradient_that_the_tool_refuses_is_pytorchs(x, cold, monkeypatch):
+    generate = _kernels.generate
+
+    def refuse_gradients(problem, *others):
+        if problem.op != "conv":
+            raise tilewright.Refusal("it is too large")
+        return generate(problem, *others)
+
+    monkeypatch.setattr(_kernels, "generate", refuse_gradients)
+    assert str(report(assert_same_passes(layer(), x))).endswith("1 call; PyTorch: it is too large")
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm:FutureWarning")
+@pytest.mark.parametrize(("is_training", "kernels"), [(True, 7), (False, 3)])
+def test_an_example_gets_all_kernels_ahead_and_changes_nothing_else(
+    x, cold, monkeypatch, is_training, kernels
+):
+    def state():
+        return [
+            *(one.tolist() for one in model.state_dict().values()),
+            torch.get_rng_state().tolist(),
+            x.tolist(),
+        ]
+
+    model = nn.Sequential(nn.ELU(inplace=True), *network(), nn.Dropout(), nn.BatchNorm2d(4)).train(
+        is_training
+    )
+    nn.utils.weight_norm(model[1])
+    before = state()
+    accelerate(model, example=x)
+    assert (state(), len(_kernels._outcomes)) == (before, kernels)
+
+    monkeypatch.setattr(_kernels, "generate", None)
+    with torch.set_grad_enabled(is_training):
+        output = model(x)
+    if is_training:
+        output.sum().backward()
+    assert ran_on_ours(model) and len(_kernels._outcomes) == kernels
+
+
+@pytest.mark.filterwarnings("ignore:tilewright")
+def test_an_example_that_the_model_does_not_take_changes_nothing():
+    module = layer()
+    with pytest.raises(RuntimeError, match="to have 3 channels"):
+        accelerate(module, example=torch.zeros(1, 5, 4, 4))
+    assert type(module) is nn.Conv2d
 
 
 @pytest.fixture
@@ -138,6 +207,7 @@ def later_process(x, monkeypatch, tmp_path):
         assert_same([accelerate(layer())(x)], [layer()(x)])
         return len(asked)
 
+    finish_background()
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
     assert runs() == 1
     return runs

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from tilewright.torch._formats import Formats
 from tilewright.torch._model import Model
 from tilewright.torch._site import Site
 
@@ -30,8 +29,6 @@ class Account:
         self.model = model
         # The first serves a stock module's own layer. Functional calls take the others, in their order.
         self.sites = [Site(model)]
-        self.last_formats: Formats | None = None  # Of the pass that it was last called in, if there was one.
-        self.may_reformat = False  # In the last pass that its own call began.
 
         number = next(_numbers)
         with torch.inference_mode(False):

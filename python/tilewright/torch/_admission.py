@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from tilewright.torch import _private
 from tilewright.torch._layer import TYPES, Layer
@@ -23,19 +24,30 @@ PAD_MODES = ("constant", "reflect", "replicate", "circular")
 TRACED = "it is being traced"
 
 
+class OwnMode(TorchFunctionMode):
+    """A mode of ours, which changes no function's meaning."""
+
+
+def has_foreign_mode() -> bool:
+    """Such a mode may redefine any function, and must see each call as the model makes it."""
+    return not all(isinstance(mode, (OwnMode, _private.DefaultDevice)) for mode in _private.function_modes())
+
+
 def why_not_now() -> str | None:
     """Names whatever needs to see PyTorch's own operators, down to their derivatives."""
     if torch.jit.is_tracing() or is_being_listed.get():
         return TRACED
     if _private.is_transforming():
         return "it is under torch.func or forward-mode differentiation"
+    if has_foreign_mode():
+        return TRACED if _private.dispatch_modes() else "a TorchFunctionMode watches its functions"
     return None
 
 
-def why_not_tensor(tensor: Any, device: str = "cpu") -> str | None:
+def why_not_tensor(tensor: Any) -> str | None:
     if not isinstance(tensor, Tensor):
         return TRACED
-    if tensor.device.type != device:
+    if tensor.device.type != "cpu":
         return f"a tensor is on {tensor.device}"
     if tensor.dtype not in TYPES:
         return f"a tensor holds {tensor.dtype}"

@@ -17,7 +17,14 @@ from tilewright.torch import _private
 from tilewright.torch._account import Account
 from tilewright.torch._functional import describe_pad, hashable
 from tilewright.torch._layer import Layer, per_axis
-from tilewright.torch._watching import CompiledCalls, call_watched, run_layer
+from tilewright.torch._watching import (
+    Caller,
+    CompiledCalls,
+    StockCaller,
+    call_unwatched,
+    call_watched,
+    run_layer,
+)
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
@@ -31,8 +38,9 @@ PAD_MODES = {
     )
     for axes in (1, 2, 3)
 }
-BATCH_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
-NORMS = (*BATCH_NORMS, nn.GroupNorm, nn.InstanceNorm2d, nn.InstanceNorm3d)
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
+NORMS = (*BATCH_NORMS, nn.GroupNorm, nn.InstanceNorm1d, nn.InstanceNorm2d, nn.InstanceNorm3d)
+ATTENTION = (nn.MultiheadAttention, nn.TransformerEncoder, nn.TransformerEncoderLayer)
 
 
 class Accelerated:
@@ -74,12 +82,14 @@ class Accelerated:
 class Watched(Accelerated):
     """A module whose functional calls we take. TorchScript compiles `forward`, and so never meets this."""
 
+    _caller = Caller
+
     def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         account, call = self._tilewright, super().__call__  # type: ignore[misc]
         if account is None:
             return call(*args, **kwargs)
         if not torch.compiler.is_compiling():
-            return call_watched(self, account, call, args, kwargs)
+            return call_watched(self, self._caller(account), call, args, kwargs)
         # Under the compiler a mode costs more than it gains, except in a layer that the user has written.
         if list(self.children()) or isinstance(self, NORMS):
             return call(*args, **kwargs)
@@ -87,15 +97,25 @@ class Watched(Accelerated):
             return call(*args, **kwargs)
 
 
-class BatchNorm(Watched):
+class Norm(Watched):
+    _caller = StockCaller
+
+
+class BatchNorm(Norm):
     """In inference it has no sums for us to take, and watching it would double a small one's time."""
 
     def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        may_sum = self.training or torch.is_grad_enabled() or not self.track_running_stats
-        if may_sum or torch.compiler.is_compiling() or not args or type(args[0]) is not Tensor:
+        if self.training or torch.is_grad_enabled() or torch.compiler.is_compiling():
             return super().__call__(*args, **kwargs)
-        with _private.without_overrides():
-            return nn.Module.__call__(self, *args, **kwargs)
+        return call_unwatched(nn.Module.__call__, (self, *args), kwargs)
+
+
+class Attention(Accelerated):
+    """Under any mode, PyTorch's attention leaves its fast path, whose masked outputs have other values."""
+
+    def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        call = super().__call__  # type: ignore[misc]
+        return call(*args, **kwargs) if torch.compiler.is_compiling() else call_unwatched(call, args, kwargs)
 
 
 def describe_convolution(
@@ -165,10 +185,13 @@ def stock_class(cls: type) -> Any:
     return next((base for base in cls.__mro__ if base in LAYERS), None)
 
 
+def is_pytorchs(function: Any) -> bool:
+    """A wrapper may copy a function's `__module__`, but has globals of its own."""
+    return str(getattr(function, "__globals__", {}).get("__name__")).startswith("torch.nn.")
+
+
 def has_own_code(cls: Any) -> bool:
-    return cls.forward is not nn.Module.forward and not getattr(cls.forward, "__module__", "").startswith(
-        "torch.nn."
-    )
+    return not is_pytorchs(cls.forward)
 
 
 def copy_of(function: Any, name: str) -> FunctionType:
@@ -190,16 +213,18 @@ def accelerated_class(plain: Any) -> Any:
     stock = stock_class(plain)
     if stock is not None:
         layer, method = LAYERS[stock]
-        if getattr(plain, method) is getattr(stock, method):
+        if getattr(plain, method) is getattr(stock, method) and is_pytorchs(getattr(stock, method)):
             bases.append(layer)
             # TorchScript knows a method by its function's own name.
             names.update(
                 _stock_method=copy_of(getattr(stock, method), "_stock_method"), _pad_mode=PAD_MODES.get(stock)
             )
-    if plain in BATCH_NORMS:
+    if issubclass(plain, ATTENTION):
+        bases.append(Attention)
+    elif plain in BATCH_NORMS and not has_own_code(plain):
         bases.append(BatchNorm)
     elif has_own_code(plain) or not bases:
-        bases.append(Watched)
+        bases.append(Norm if issubclass(plain, NORMS) and not has_own_code(plain) else Watched)
         # torch.compile keeps only a few graphs for each code object, so each class needs one of its own.
         names["__call__"] = copy_of(Watched.__call__, "__call__")
     if getattr(plain, "cls_to_become", None) is not None:  # A lazy module takes this class at its first call.

@@ -5,8 +5,9 @@ types is decided once, and kept as a `Route`.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from operator import index
 from typing import Any
@@ -18,9 +19,8 @@ from tilewright._core import Refusal
 from tilewright._memo import remember
 from tilewright.torch import _admission, _passes, _private
 from tilewright.torch._autograd import Apply
-from tilewright.torch._formats import Formats
-from tilewright.torch._kernels import LookAhead
-from tilewright.torch._layer import LAST_FORMATS, Call, Layer, is_channels_last
+from tilewright.torch._kernels import order
+from tilewright.torch._layer import LAST_FORMATS, Call, Layer
 from tilewright.torch._site import Program, Site
 
 # Makes a layer of a weight and of the arguments that follow it.
@@ -28,18 +28,16 @@ Describe = Callable[..., Layer]
 
 FORWARD = ("forward",)
 
+# While a model is called on an example, each layer adds its problems to this list, and runs no kernel.
+forecast: ContextVar[list[str] | None] = ContextVar("forecast", default=None)
+
 
 @dataclass(slots=True)
 class Pass:
-    """What the layers of one forward pass of a model share."""
+    """How much of the work of one call of a model ran on our kernels, and how much did not, by reason."""
 
-    formats: Formats
-    look_ahead: LookAhead = tuple
-    work: float = 0  # On our kernels.
-    work_left: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # To PyTorch, by reason.
-    # In a rehearsal, tensors are on the meta device, and each layer reports its problems here and runs no
-    # kernel.
-    foresee: Callable[[list[str]], None] | None = None
+    work: float = 0
+    work_left: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
 @dataclass(slots=True)
@@ -47,17 +45,12 @@ class Route:
     program: Program
     work: float
     is_unbatched: bool
-    is_reformatted: bool
-    has_last_weights: bool
     needs_copy: bool  # Whether the input is not yet in the kernel's type and layout.
 
 
-def plan(
-    site: Site, layer: Layer, input: Tensor, weight: Tensor | None, bias: Tensor | None, within: Pass | None
-) -> Route:
-    device = "cpu" if within is None or within.foresee is None else "meta"
+def plan(site: Site, layer: Layer, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Route:
     for tensor in (input, weight, bias):
-        if tensor is not None and (reason := _admission.why_not_tensor(tensor, device)):
+        if tensor is not None and (reason := _admission.why_not_tensor(tensor)):
             raise Refusal(reason)
         if tensor is not None and not _admission.holds_its_elements(tensor):
             raise Refusal(
@@ -70,15 +63,10 @@ def plan(
     if reason := _admission.why_not_arguments(layer, input, weight, bias):
         raise Refusal(reason)
     is_last = input.dim() in LAST_FORMATS and layer.keeps_channels_last(input, weight)
-    may_reformat = (
-        within is not None and within.formats.may_reformat and weight is not None and not is_unbatched
-    )
-    is_reformatted = may_reformat and not is_last and input.dim() in LAST_FORMATS
     dtype = _admission.result_type(layer, input, weight)
-    call = Call.of(layer, input, weight, bias, dtype, is_last or is_reformatted)
-    needs_copy = input.dtype != dtype or not input.is_contiguous(memory_format=call.memory_format)
-    work = _admission.work_of(layer, input, weight)
-    return Route(site.program(call), work, is_unbatched, is_reformatted, is_channels_last(weight), needs_copy)
+    call = Call.of(layer, input, weight, bias, dtype, is_last).reading_in_place(input)
+    needs_copy = input.dtype != dtype or not input.is_contiguous(memory_format=call.input_format)
+    return Route(site.program(call), _admission.work_of(layer, input, weight), is_unbatched, needs_copy)
 
 
 def attempt(
@@ -98,7 +86,6 @@ def attempt(
             try:
                 key = (
                     arguments,
-                    within is not None and within.formats.may_reformat,
                     torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu"),
                     (type(input), input.shape, input.stride(), input.dtype, input.is_cpu, input.layout),
                     weight is None
@@ -107,11 +94,11 @@ def attempt(
                 )
                 route = site.routes[key]
             except KeyError:
-                route = plan(site, described(describe, weight, arguments), input, weight, bias, within)
+                route = plan(site, described(describe, weight, arguments), input, weight, bias)
                 if is_constant(arguments):
                     remember(site.routes, key, route)
             except (AttributeError, RuntimeError, TypeError):  # Something has no strides, or no hash.
-                route = plan(site, described(describe, weight, arguments), input, weight, bias, within)
+                route = plan(site, described(describe, weight, arguments), input, weight, bias)
             return run(site, route, within, input, weight, bias)
         except Refusal as refusal:
             reason = str(refusal)
@@ -151,35 +138,34 @@ def run(
     site: Site, route: Route, within: Pass | None, input: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
     program = route.program
-    roles: Sequence[str] = FORWARD
-    is_recorded = False
+    needs = [False] * 3
     if torch.is_grad_enabled():
         needs = [tensor is not None and tensor.requires_grad for tensor in (input, weight, bias)]
-        roles, is_recorded = [*FORWARD, *_passes.gradient_roles(needs)], any(needs)
 
-    is_watched = _private.dispatch_modes()
-    if within is not None and within.foresee is not None:
-        within.foresee(site.problems(program, roles))
-        is_watched, is_recorded = True, False
-    elif is_watched:
+    is_pytorchs = True
+    if (foreseen := forecast.get()) is not None:
+        problems = site.problems(program, [*FORWARD, *_passes.gradient_roles(needs)])
+        order(problems, site.model.settings)
+        foreseen += problems
+    elif _private.dispatch_modes():
         site.reasons["a dispatch mode watches its operators"] = None
-    elif is_recorded or "forward" not in program.kernels:
-        site.prepare(program, roles, tuple if within is None else within.look_ahead)
+    else:
+        is_pytorchs = False
+        if any(needs):
+            site.order(program, _passes.gradient_roles(needs))
+        if "forward" not in program.kernels:
+            site.prepare(program, FORWARD)
     if within is not None:
         within.work += route.work
-        if route.is_reformatted:
-            within.formats.has_reformatted = True
-        if route.has_last_weights:
-            within.formats.has_last_weights = True
 
     if route.is_unbatched:
         input = input.unsqueeze(0)
     if route.needs_copy or input.is_neg():
-        input = _passes.dense(input, program.call)
-    if is_recorded:
+        input = _passes.like_input(input, program.call)
+    if any(needs):
         weight = None if weight is None else weight.to(program.call.dtype)
-        output = Apply.apply(input, weight, bias, site, program, route.is_reformatted)
-    elif is_watched:
+        output = Apply.apply(input, weight, bias, site, program, is_pytorchs)
+    elif is_pytorchs:
         output = _passes.forward_in_pytorch(program.call, input, weight, bias)
     else:
         output = _passes.forward(site, program, input, weight, bias)

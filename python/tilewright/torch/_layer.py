@@ -90,7 +90,7 @@ class Layer(NamedTuple):
         )
 
     def keeps_channels_last(self, input: Tensor, weight: Tensor | None) -> bool:
-        """Whether PyTorch's own result would be."""
+        """This is PyTorch's documented rule. A circular pad gives a contiguous tensor, whatever it reads."""
         return is_channels_last(weight) or (self.mode != "circular" and is_channels_last(input))
 
     def padded(self, input: Tensor) -> tuple[Tensor, tuple[Any, ...]]:
@@ -132,32 +132,41 @@ class Call(NamedTuple):
     weight: tuple[int, ...]  # Empty for a pad.
     has_bias: bool
     dtype: Any
-    is_last: bool
+    input_format: Any  # This is the format of the input's gradient too.
+    output_format: Any
 
     @staticmethod
     def of(
         layer: Layer, input: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: Any, is_last: bool
     ) -> "Call":
         weights = () if weight is None else tuple(weight.shape)
-        return Call(layer, tuple(input.shape), weights, bias is not None, dtype, is_last)
+        output_format = LAST_FORMATS[input.dim()] if is_last else torch.contiguous_format
+        return Call(layer, tuple(input.shape), weights, bias is not None, dtype, output_format, output_format)
 
-    @property
-    def memory_format(self) -> Any:
-        return LAST_FORMATS[len(self.input)] if self.is_last else torch.contiguous_format
+    def reading_in_place(self, input: Tensor) -> "Call":
+        """A convolution can read either format, so only an input that is in neither must be copied."""
+        if self.weight and input.dim() in LAST_FORMATS:
+            for choice in (self.output_format, torch.contiguous_format, LAST_FORMATS[input.dim()]):
+                if input.is_contiguous(memory_format=choice):
+                    return self._replace(input_format=choice)
+        return self
 
     def problem(self, role: str, output: Sequence[int] = (), is_dynamic: bool = False) -> str:
         """For "forward", "grad_input" or "grad_weight". A gradient needs the forward op's `output` shape."""
         op, shape, has_bias = self.layer.op, self.input, self.has_bias
+        formats = self.input_format, self.output_format
         if role != "forward" and op == "conv_transpose":
             # It is the input gradient of a convolution that runs the other way.
             op, shape, has_bias = "conv" if role == "grad_input" else "conv_grad_weight", tuple(output), False
+            formats = formats[::-1]
         elif role != "forward":
             op = "pad_grad" if op == "pad" else f"conv_{role}"
             has_bias = has_bias and role == "grad_weight"
-        keys = (
-            f"dtype={TYPES[self.dtype]} layout=channels_{'last' if self.is_last else 'first'}"
-            + " bias=true" * has_bias
+        layout, output_layout = (
+            "channels_first" if one == torch.contiguous_format else "channels_last" for one in formats
         )
+        keys = f"dtype={TYPES[self.dtype]} layout={layout}" + " bias=true" * has_bias
+        keys += f" output_layout={output_layout}" * (output_layout != layout)
         extents = [
             f"?{extent}" if is_dynamic and (axis != 1 or not self.weight) else extent
             for axis, extent in enumerate(shape)

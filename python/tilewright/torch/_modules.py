@@ -10,6 +10,8 @@ from torch import nn
 from tilewright._tool import Options
 from tilewright.torch import _classes
 from tilewright.torch._account import Account
+from tilewright.torch._example import copy_of, problems_of_call
+from tilewright.torch._kernels import wait_for
 from tilewright.torch._model import Model, Settings
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -23,24 +25,35 @@ def accelerate(
     tuning: str | os.PathLike[str] | None = None,
     target: str | None = None,
     progress: bool = True,
+    example: Any = None,
+    kwargs: dict[str, Any] | None = None,
 ) -> Module:
     """Changes the model in place, and returns it. Its parameters and hooks stay as they are.
 
-    `dynamic` generates kernels for run-time shapes from the start. A bad `math`, `tuning` or `target` raises
-    a Refusal, and leaves the model as it was.
+    `dynamic` generates kernels for run-time shapes from the start. `example` is an argument of the model or a
+    tuple of several, and `kwargs` holds those that go by name. All the kernels of that call are generated
+    now. A bad option raises an error, and leaves the model as it was.
     """
     options = replace(Options.of(None, tuning, target, None), cold_weights=True)
     settings = Settings(options, progress, math, dynamic)
     settings.check()
+    if example is not None or kwargs is not None:
+        args = example if type(example) is tuple else () if example is None else (example,)
+        # The copy must not take part in what the processes of the real model do together.
+        spare = copy_of(model.get_submodule("module") if is_wrapper(model) else model)
+        adopt_all(spare, settings)
+        wait_for(problems_of_call(spare, args, kwargs or {}), settings)
+    adopt_all(model, settings)
+    return model
 
+
+def adopt_all(model: nn.Module, settings: Settings) -> None:
     modules = list(model.modules())
     convolutions = sum(isinstance(module, _classes.CONVOLUTIONS + _classes.TRANSPOSED) for module in modules)
     shared = Model(settings, convolutions)
-    # The model's own call is where we look ahead, which must not involve other processes.
-    is_wrapper = isinstance(model, nn.parallel.DistributedDataParallel)
     for module in modules:
         if why_not_module(module) is None and (
-            is_of_interest(module) or (module is model and not is_wrapper)
+            is_of_interest(module) or (module is model and not is_wrapper(model))
         ):
             _classes.adopt(module, Account(shared))
 
@@ -51,7 +64,10 @@ def accelerate(
     }
     if (reason := max(sizes, key=sizes.__getitem__)) is not None and sizes[reason] > 0:
         shared.warn(reason)
-    return model
+
+
+def is_wrapper(model: nn.Module) -> bool:
+    return isinstance(model, nn.parallel.DistributedDataParallel)
 
 
 def is_of_interest(module: nn.Module) -> bool:
@@ -60,7 +76,7 @@ def is_of_interest(module: nn.Module) -> bool:
     return bool(
         _classes.stock_class(cls)
         or _classes.has_own_code(cls)
-        or isinstance(module, _classes.NORMS)
+        or isinstance(module, _classes.NORMS + _classes.ATTENTION)
         or is_lazy_norm
     )
 

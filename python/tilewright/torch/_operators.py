@@ -98,7 +98,7 @@ def forward(
     except Refusal as refusal:
         site.reasons[str(refusal)] = None
         return _passes.forward_in_pytorch(call, input, weight, bias)
-    return _passes.forward(site, program, _passes.dense(input, call), weight, bias)
+    return _passes.forward(site, program, _passes.like_input(input, call), weight, bias)
 
 
 @torch.library.custom_op(
@@ -133,7 +133,7 @@ def backward(
                 needs,
             ).result()
         gradients = (
-            None if found[0] is None else _passes.dense(found[0], call),
+            None if found[0] is None else _passes.like_input(found[0], call),
             None if found[1] is None else found[1].contiguous(),
             found[2],
         )
@@ -143,9 +143,8 @@ def backward(
 @forward.register_fake
 def _(input: Tensor, weight: Tensor | None, bias: Tensor | None, handle: Tensor, *layer: Any) -> Tensor:
     call = call_of(input, weight, bias, *layer)
-    return _passes.empty(
-        call.layer.in_pytorch(input, None if weight is None else weight.to(input.dtype), None).shape, call
-    )
+    shape = call.layer.in_pytorch(input, None if weight is None else weight.to(input.dtype), None).shape
+    return _passes.empty(shape, call.dtype, call.output_format)
 
 
 @backward.register_fake
@@ -155,7 +154,7 @@ def _(
     *layer, grad_output, needs = others
     call = call_of(input, weight, bias, *layer)
     gradients = (
-        _passes.empty(input.shape, call),
+        _passes.empty(input.shape, call.dtype, call.input_format),
         input.new_empty(call.weight),
         input.new_empty(grad_output.shape[1]),
     )

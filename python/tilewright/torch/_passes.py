@@ -1,6 +1,7 @@
 """A layer's forward and backward passes on dense CPU tensors: on our kernels, and on PyTorch's."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,12 +14,17 @@ from tilewright.torch._site import Program, Site
 Gradients = tuple[Tensor | None, Tensor | None, Tensor | None]
 
 
-def empty(shape: Sequence[int], call: Call) -> Tensor:
-    return torch.empty(shape, dtype=call.dtype, device="cpu", memory_format=call.memory_format)
+def empty(shape: Sequence[int], dtype: Any, memory_format: Any) -> Tensor:
+    return torch.empty(shape, dtype=dtype, device="cpu", memory_format=memory_format)
 
 
-def dense(tensor: Tensor, call: Call) -> Tensor:
-    return tensor.to(call.dtype).resolve_neg().contiguous(memory_format=call.memory_format)
+def like_input(tensor: Tensor, call: Call) -> Tensor:
+    """Gives the tensor in the type and the format of the call's input, as a copy if need be."""
+    return tensor.to(call.dtype).resolve_neg().contiguous(memory_format=call.input_format)
+
+
+def like_output(tensor: Tensor, call: Call) -> Tensor:
+    return tensor.to(call.dtype).resolve_neg().contiguous(memory_format=call.output_format)
 
 
 def gradient_roles(needs: Sequence[bool]) -> list[str]:
@@ -51,7 +57,7 @@ def backward(
     """A pad's input is not read, and may be None."""
     call = program.call
     site.prepare(program, gradient_roles(needs))
-    grad_output = dense(grad_output, call)
+    grad_output = like_output(grad_output, call)
     is_transposed = call.layer.op == "conv_transpose"
     # An output_padding of a whole stride holds windows that begin past the input's end.
     surplus = [
@@ -61,7 +67,8 @@ def backward(
 
     if needs[0]:
         grown = [extent + extra for extent, extra in zip(call.input[2:], surplus, strict=False)]
-        grad_input = in_huge_pages(empty((*call.input[:2], *grown) if any(surplus) else call.input, call))
+        shape = (*call.input[:2], *grown) if any(surplus) else call.input
+        grad_input = in_huge_pages(empty(shape, call.dtype, call.input_format))
         kernel, functions = program.kernels["grad_input"]
         packed = (
             None
@@ -70,12 +77,12 @@ def backward(
         )
         functions.compute(address(grad_output), address(packed), address(grad_input), 0, threads())
         if any(surplus):
-            grad_input = dense(grad_input[tuple(map(slice, call.input))], call)
+            grad_input = like_input(grad_input[tuple(map(slice, call.input))], call)
 
     if needs[1]:
         if any(surplus):
             input = functional.pad(input, [end for extra in surplus[::-1] for end in (0, extra)])
-        input = dense(input, call)
+        input = like_input(input, call)
         grad_weight = in_huge_pages(input.new_empty(call.weight))
         grad_bias = input.new_empty(program.output[1]) if call.has_bias and not is_transposed else None
         first, second = (grad_output, input) if is_transposed else (input, grad_output)
@@ -90,7 +97,7 @@ def backward(
 
 def forward_in_pytorch(call: Call, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     weight, bias = (None if tensor is None else tensor.to(call.dtype) for tensor in (weight, bias))
-    return dense(call.layer.in_pytorch(input, weight, bias), call)
+    return like_output(call.layer.in_pytorch(input, weight, bias), call)
 
 
 def differentiable_alias(tensor: Tensor) -> Tensor:

@@ -6,18 +6,18 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd import forward_ad
-from torch.utils import _pytree
+from torch.utils import _device, _pytree
 
 # Within this context, neither a tensor's subclass nor a `TorchFunctionMode` sees what is called.
 without_overrides = torch._C.DisableTorchFunction
 
-# Within this one, no `TorchDispatchMode` does.
-without_dispatch = torch._C._DisableTorchDispatch
-
 # How many `TorchDispatchMode`s are watching operators, as a FLOP counter or a tracer does.
 dispatch_modes = torch._C._len_torch_dispatch_stack
+
+# The `TorchFunctionMode` that `torch.device` and `set_default_device` put in force.
+DefaultDevice = _device.DeviceContext
 
 # The number of the backward pass that this thread is running, or NO_BACKWARD_PASS.
 backward_pass = torch._C._current_graph_task_id
@@ -59,62 +59,35 @@ def output_padding(transposed: Any, input: Tensor, output_size: list[int] | None
     return transposed._output_padding(input, output_size, *window, len(window[2]), transposed.dilation)
 
 
-def is_observed(root: nn.Module) -> bool:
-    """Whether a hook may keep the activations inside a model, or compiled code takes them.
+def function_modes() -> list[Any]:
+    """The `TorchFunctionMode`s of this thread, outermost first."""
+    return [torch._C._get_function_stack_at(index) for index in range(torch._C._len_torch_function_stack())]
 
-    It runs at every call of a model, so it avoids `modules()`, which is several times slower.
+
+def may_be_checkpointed() -> bool:
+    """Whether this code may be either run of a part of a model that is run twice.
+
+    A checkpoint that is not reentrant has saved-tensor hooks in force both times. A reentrant one runs first
+    in the `forward` of an `autograd.Function`, which turns forward-mode gradients off, and then in a backward
+    pass.
     """
-    if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
+    if backward_pass() != NO_BACKWARD_PASS:
         return True
-    modules, seen = [root], set()
-    for module in modules:
-        own = module.__dict__
-        if own["_forward_hooks"] or own["_backward_hooks"] or own["_backward_pre_hooks"]:
-            return True
-        if own["_forward_pre_hooks"] and not all(map(is_pytorchs, own["_forward_pre_hooks"].values())):
-            return True
-        if "_c" in own or "dynamo_ctx" in own or "_compiled_call_impl" in own:
-            return True
-        if own["_modules"] and id(module) not in seen:
-            seen.add(id(module))
-            modules += [child for child in own["_modules"].values() if child is not None]
-    return False
-
-
-def is_pytorchs(hook: Any) -> bool:
-    """Such hooks compute a weight, or give a lazy module its shape."""
-    return str(getattr(hook, "__module__", "")).startswith("torch.nn.")
-
-
-def remove_foreign_hooks(module: nn.Module) -> None:
-    for hooks in (module._forward_hooks, module._forward_pre_hooks):
-        for key in [key for key, hook in hooks.items() if not is_pytorchs(hook)]:
-            del hooks[key]
-
-
-def has_saved_tensor_hooks() -> bool:
-    """A checkpoint that is not reentrant installs such hooks. Disabling them fails if any are installed."""
+    if not torch._C._is_fwd_grad_enabled():
+        return not torch.is_inference_mode_enabled()
     try:
+        # Nothing public tells whether there are hooks, but disabling them fails if there are.
         with torch.autograd.graph.disable_saved_tensors_hooks(""):
             return False
     except RuntimeError:
         return True
 
 
-def attribute_tables(module: nn.Module) -> tuple[dict[str, Any], ...]:
-    """Every dictionary in which a module keeps tensors of its own."""
-    return module._parameters, module._buffers, vars(module)
-
-
-def base_of(tensor: Tensor) -> Tensor:
-    """Gives the tensor that this is a view of, if there is one of the same type."""
-    return tensor if tensor._base is None or tensor._base.dtype != tensor.dtype else tensor._base
-
-
-def is_bare_alias(view: Tensor, base: Tensor) -> bool:
+def is_bare_alias(view: Any, base: Any) -> bool:
     """Whether a view is all of its base, in the same graph, with no hooks of its own."""
     return (
-        view._base is base
+        isinstance(view, Tensor)
+        and view._base is base
         and view.grad_fn is not None
         and view.grad_fn.name() == "AliasBackward0"
         and view.grad_fn.next_functions[0][0] is base.grad_fn

@@ -13,7 +13,7 @@ from tilewright.torch import _private
 from tilewright.torch._admission import is_being_listed
 from tilewright.torch._classes import CONVOLUTIONS
 from tilewright.torch._functional import READERS
-from tilewright.torch._layer import TYPES, Call, Layer
+from tilewright.torch._layer import LAST_FORMATS, TYPES, Call, Layer
 from tilewright.torch._passes import gradient_roles
 
 Seen = tuple[Layer, Tensor, Tensor | None, Tensor | None]  # A layer, its input, its weight and its bias.
@@ -69,14 +69,10 @@ class Lister(TorchFunctionMode):
             return
         batch = (1,) * (weight is not None and input.dim() < weight.dim())
         weights = () if weight is None else tuple(weight.shape)
-        call = Call(
-            layer,
-            (*batch, *input.shape),
-            weights,
-            bias is not None,
-            output.dtype,
-            layer.keeps_channels_last(input, weight),
-        )
+        shape = (*batch, *input.shape)
+        is_last = len(shape) in LAST_FORMATS and layer.keeps_channels_last(input, weight)
+        memory_format = LAST_FORMATS[len(shape)] if is_last else torch.contiguous_format
+        call = Call(layer, shape, weights, bias is not None, output.dtype, memory_format, memory_format)
         gradients = gradient_roles([self._training, self._training and weight is not None])
         for role in ["forward", *gradients]:
             label = name if role == "forward" else f"{name}_{role}"

@@ -9,7 +9,7 @@ import torch
 from tilewright import _core
 from tilewright._memo import remember
 from tilewright._tool import Generated
-from tilewright.torch._kernels import LookAhead, kernels_for
+from tilewright.torch._kernels import kernels_for, order
 from tilewright.torch._layer import Call
 from tilewright.torch._memory import HUGE_PAGE_BYTES
 from tilewright.torch._model import Model
@@ -28,10 +28,11 @@ class Program:
         self.call = call
         self.output = _core.Problem(call.problem("forward")).tensors["output"][0]
         self.output_strides = torch.empty(
-            self.output, device="meta", memory_format=call.memory_format
+            self.output, device="meta", memory_format=call.output_format
         ).stride()
         self.is_large = prod(self.output) * call.dtype.itemsize >= HUGE_PAGE_BYTES
         self.kernels: dict[str, tuple[Generated, _core.Functions]] = {}
+        self.ordered: set[str] = set()  # The roles whose kernels are on their way, or here.
 
 
 class Site:
@@ -72,10 +73,16 @@ class Site:
             program = self._typical.setdefault(shapeless, program)
         return [self._text(program, role, is_dynamic) for role in roles]
 
-    def prepare(self, program: Program, roles: Sequence[str], look_ahead: LookAhead = tuple) -> None:
+    def order(self, program: Program, roles: Sequence[str]) -> None:
+        """Has the kernels of these roles generated in the background, or raises a Refusal."""
+        if not program.ordered.issuperset(roles):
+            order(self.problems(program, roles), self.model.settings)
+            program.ordered.update(roles)
+
+    def prepare(self, program: Program, roles: Sequence[str]) -> None:
         """Gives the program a kernel for each role, or raises a Refusal."""
         if missing := [role for role in roles if role not in program.kernels]:
-            kernels = kernels_for(self.problems(program, missing), self.model.settings, look_ahead)
+            kernels = kernels_for(self.problems(program, missing), self.model.settings)
             for role, kernel in zip(missing, kernels, strict=True):
                 program.kernels[role] = kernel, kernel.at(_core.Problem(self._text(program, role, False)))
 

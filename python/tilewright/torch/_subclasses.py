@@ -4,6 +4,8 @@ Such a subclass gives its type to a result by taking a view of it. When the next
 most activations do, autograd then copies the whole gradient back through that view, several times over.
 """
 
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
@@ -11,13 +13,25 @@ from torch import Tensor
 from tilewright.torch import _private
 
 
-def without_the_view(wrapped: Any, fresh: Tensor | None) -> Any:
-    """We have just made `fresh`, so nothing else knows it, and it can take the type itself."""
+def without_the_view(wrap: Callable[[], Any], results: list[Any]) -> Any:
+    """Calls `wrap`, during which we add to `results` each tensor that we make for the subclass.
+
+    If it gives a plain view of our one result, and nobody else has either, the result takes the view's place.
+    """
+    wrapped = wrap()
     with _private.without_overrides():
-        if fresh is None or not isinstance(wrapped, Tensor) or not _private.is_bare_alias(wrapped, fresh):
+        if len(results) != 1 or not _private.is_bare_alias(wrapped, results[0]):
             return wrapped
-        if any(vars(cls).get("__slots__") for cls in type(wrapped).__mro__):
-            return wrapped
-        fresh.__class__ = type(wrapped)
-        vars(fresh).update(vars(wrapped))
-    return fresh
+    kind, attributes = type(wrapped), vars(wrapped)
+    if any(vars(cls).get("__slots__") or "__del__" in vars(cls) for cls in kind.__mro__):
+        return wrapped
+    if weakref.getweakrefcount(wrapped):
+        return wrapped
+    survivor = weakref.ref(wrapped)
+    del wrapped
+    if (kept := survivor()) is not None:
+        return kept
+    result: Tensor = results[0]
+    result.__class__ = kind
+    vars(result).update(attributes)
+    return result

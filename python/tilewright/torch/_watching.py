@@ -2,20 +2,20 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
-from tilewright.torch import _aliases, _eager, _formats, _functional, _private, _rehearsal
+from tilewright.torch import _eager, _functional, _private
 from tilewright.torch._account import Account, site_at
-from tilewright.torch._admission import PLAIN_TYPES, as_plain
+from tilewright.torch._admission import PLAIN_TYPES, OwnMode, as_plain, has_foreign_mode
 from tilewright.torch._norms import NORMS
 from tilewright.torch._subclasses import without_the_view
 
-WATCHED = {*_functional.READERS, *NORMS, *_formats.REPAIRS, *_aliases.FOLLOWED}
+WATCHED = {*_functional.READERS, *NORMS}
 
 
 class Thread(threading.local):
@@ -25,170 +25,139 @@ class Thread(threading.local):
 _thread = Thread()
 
 
-class Watcher(TorchFunctionMode):
+@dataclass(slots=True)
+class Caller:
+    """The code of one module, while it runs."""
+
+    account: Account
+    calls: int = 0  # How many convolutions and pads it has called so far.
+
+    def is_always_watched(self) -> bool:
+        """A checkpoint may run a closure in this code again, with no module's call around it.
+
+        PyTorch would then compute what we did the first time. It saves other tensors for its gradients, and
+        may choose another format, which dropout follows. So both runs must be PyTorch's.
+        """
+        return not _private.may_be_checkpointed()
+
+
+class StockCaller(Caller):
+    """A layer of `torch.nn` holds no checkpoint, so it is watched whenever it runs."""
+
+    def is_always_watched(self) -> bool:
+        return True
+
+
+class Watcher(OwnMode):
     """It is in force during the outermost call of one of a model's modules."""
 
-    def __init__(self, account: Account, within: _eager.Pass) -> None:
+    def __init__(self, caller: Caller) -> None:
         super().__init__()
-        self.model = account.model
-        self.within = within
-        self.aliases = _aliases.Aliases()
+        self.model = caller.account.model
+        self.within = _eager.Pass()
         self.backward_pass = _private.backward_pass()
-        self.account: Account | None = account  # Of the module that is running. None takes no convolution.
-        self.calls = 0  # How many convolutions and pads that module has called so far.
-        self.fresh: list[Tensor | None] | None = None  # What we have given the subclass that we defer to.
+        self.caller = caller
+        self.fresh: list[Any] | None = None  # What we have given the subclass that we defer to.
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if torch.compiler.is_compiling():
+        if torch.compiler.is_compiling() or function not in WATCHED or _thread.watcher is not self:
             return function(*args, **kwargs)
-        if function in WATCHED and _thread.watcher is self:
-            result = self.take(function, types, args, kwargs)
-        else:
-            result = function(*args, **kwargs)
-        if not self.aliases.is_empty:
-            self.aliases.follow(function, args, kwargs, result)
-        return result
-
-    def take(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function in _aliases.FOLLOWED or function in _formats.REPAIRS:
-            return self.hide_format(function, args, kwargs)
         if not PLAIN_TYPES.issuperset(types):
             return self.defer_to_subclass(function, types, args, kwargs)
 
-        output = None
-        if function in NORMS:
-            output = self.normalise(function, args, kwargs)
-        elif self.account is not None and (found := _functional.read(function, args, kwargs)) is not None:
-            self.calls += 1
-            output = _eager.attempt(
-                site_at(self.account.sites, self.calls), self.within, *map(as_plain, found)
-            )
+        output = self.take(self.caller, function, args, kwargs)
+        if output is None:
+            output = function(*args, **kwargs)
         if self.fresh is not None:
             self.fresh.append(output)
-        return function(*args, **kwargs) if output is None else output
+        return output
+
+    def take(self, caller: Caller, function: Any, args: Any, kwargs: Any) -> Tensor | None:
+        if function in NORMS:
+            if not caller.is_always_watched():
+                return None
+            with _private.without_overrides():
+                plain = {name: as_plain(one) for name, one in kwargs.items()}
+                return NORMS[function](*map(as_plain, args), **plain)
+        if (found := _functional.read(function, args, kwargs)) is None:
+            return None
+        caller.calls += 1
+        site = site_at(caller.account.sites, caller.calls)
+        if not caller.is_always_watched():
+            site.reasons["it is a functional call under a checkpoint"] = None
+            return None
+        return _eager.attempt(site, self.within, *map(as_plain, found))
 
     def defer_to_subclass(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         """One that only carries metadata calls the function again, with itself off, and wraps our result."""
+        if has_foreign_mode():
+            return function(*args, **kwargs)
         kind, *others = set(types) - PLAIN_TYPES
         if others or self.fresh is not None or not torch.is_grad_enabled():
             return NotImplemented  # PyTorch then asks each subclass in its turn.
         self.fresh = []
         try:
             with self:
-                wrapped = kind.__torch_function__(function, types, args, kwargs)
-            return without_the_view(wrapped, self.fresh[0]) if len(self.fresh) == 1 else wrapped
+                return without_the_view(
+                    lambda: kind.__torch_function__(function, types, args, kwargs), self.fresh
+                )
         finally:
             self.fresh = None
 
-    def hide_format(self, function: Any, args: Any, kwargs: Any) -> Any:
-        if args and self.within.formats.has_reformatted:
-            if function in _formats.REPAIRS:
-                return _formats.REPAIRS[function](function, args, kwargs)
-            return self.aliases.call(function, *args, **kwargs)
-        if args and function in _aliases.VIEWING:
-            return self.aliases.view(function, *args, **kwargs)
-        return function(*args, **kwargs)
-
-    def normalise(self, function: Any, args: Any, kwargs: Any) -> Tensor | None:
-        formats = self.within.formats
-        # PyTorch's instance norm gives channels first, and the next layer would go back only if its weights
-        # say so.
-        reformats = function is functional.instance_norm and not formats.has_last_weights
-        if reformats and not formats.may_reformat:
-            return None
-        with _private.without_overrides():
-            output = NORMS[function](
-                *map(as_plain, args), **{name: as_plain(one) for name, one in kwargs.items()}
-            )
-        formats.has_reformatted |= reformats and output is not None
-        return output
-
-    def call_as(self, account: Account | None, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        outer = self.account, self.calls
-        self.account, self.calls = account, 0
+    def call_as(self, caller: Caller, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        outer, self.caller = self.caller, caller
         try:
             return function(*args, **kwargs)
         finally:
-            self.account, self.calls = outer
+            self.caller = outer
 
-    def watch(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        outer, _thread.watcher = _thread.watcher, self
-        try:
-            with self:
-                return function(*args, **kwargs)
-        finally:
-            _thread.watcher = outer
+
+def call_with(watcher: Watcher | None, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    outer, _thread.watcher = _thread.watcher, watcher
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _thread.watcher = outer
 
 
 def watcher_of(account: Account) -> Watcher | None:
     """The watcher of the pass that a module is now called in, if there is one."""
-    watcher, backward_pass = _thread.watcher, _private.backward_pass()
-    if watcher is not None and (watcher.model is not account.model or watcher.backward_pass != backward_pass):
-        watcher = None
-    if backward_pass == _private.NO_BACKWARD_PASS:
-        account.last_formats = None if watcher is None else watcher.within.formats
-    return watcher
-
-
-def recomputed_pass(account: Account) -> _eager.Pass | None:
-    """A checkpoint recomputes part of a pass on its own.
-
-    It must get the same formats, since dropout follows them.
-    """
-    return None if account.last_formats is None else _eager.Pass(account.last_formats)
+    watcher = _thread.watcher
+    if watcher is None or watcher.model is not account.model:
+        return None
+    return watcher if watcher.backward_pass == _private.backward_pass() else None
 
 
 def call_watched(
-    module: nn.Module, account: Account, function: Callable[..., Any], args: Any, kwargs: Any
+    module: nn.Module, caller: Caller, function: Callable[..., Any], args: Any, kwargs: Any
 ) -> Any:
     """Calls a function that runs the module's own code."""
+    account = caller.account
     if (watcher := watcher_of(account)) is not None:
-        return watcher.call_as(account, function, args, kwargs)
-    if (part := recomputed_pass(account)) is not None:
-        return Watcher(account, part).watch(function, args, kwargs)
+        return watcher.call_as(caller, function, args, kwargs)
 
-    is_model = next(module.children(), None) is not None
-    if _private.backward_pass() == _private.NO_BACKWARD_PASS:  # A recomputation repeats the last choice.
-        account.may_reformat = is_model and not _private.is_observed(module)
-    within = _eager.Pass(_formats.Formats(account.may_reformat))
-    if is_model:
-        within.look_ahead = look_ahead_of(
-            module, account, within.formats.may_reformat, function, args, kwargs
-        )
-    outputs = Watcher(account, within).watch(function, args, kwargs)
+    with Watcher(caller) as watcher:
+        outputs = call_with(watcher, function, args, kwargs)
+    within = watcher.within
     if sum(within.work_left.values()) > within.work:
         reason = max(within.work_left, key=within.work_left.__getitem__)
-        if is_model:
-            account.model.warn(reason)
-        else:
+        if next(module.children(), None) is None:
             account.model.note_unweighed(account, reason)
-    return _formats.restored(outputs) if within.formats.has_reformatted else outputs
+        else:
+            account.model.warn(reason)
+    return outputs
 
 
-def look_ahead_of(
-    module: nn.Module,
-    account: Account,
-    may_reformat: bool,
-    function: Callable[..., Any],
-    args: Any,
-    kwargs: Any,
-) -> Callable[[], list[str]]:
-    """Gives a function that rehearses this call, the first time that it is asked."""
-    is_recorded = torch.is_grad_enabled()
-    autocast = "cpu", torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
-
-    def perform(foresee: Callable[[list[str]], None]) -> None:
-        torch.set_num_threads(1)
-        _rehearsal.move_to_meta(module)
-        inputs = _private.map_leaves(_rehearsal.on_meta, (args, kwargs))
-        with torch.device("meta"), torch.set_grad_enabled(is_recorded), torch.autocast(*autocast):
-            Watcher(account, _eager.Pass(_formats.Formats(may_reformat), foresee=foresee)).watch(
-                function, *inputs
-            )
-
-    pending = [perform]
-    return lambda: _rehearsal.rehearse(pending.pop()) if pending else []
+def call_unwatched(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Our modes are out of force meanwhile, unless one of the user's lies over them."""
+    with ExitStack() as resume:
+        for mode in reversed(_private.function_modes()):
+            if not isinstance(mode, Watcher):
+                break
+            mode.__exit__(None, None, None)
+            resume.callback(mode.__enter__)
+        return call_with(None, function, args, kwargs)
 
 
 def run_layer(module: Any, found: tuple[Any, ...], args: tuple[Any, ...]) -> Tensor:
@@ -203,21 +172,15 @@ def run_layer(module: Any, found: tuple[Any, ...], args: tuple[Any, ...]) -> Ten
         output = run_compiled(account.handle, 0, found)
         return module._stock_method(*args) if output is None else output
     if not (type(input) in PLAIN_TYPES and type(weight) in PLAIN_TYPES and type(bias) in PLAIN_TYPES):
-        return call_watched(module, account, module._stock_method, args, {})
+        return call_watched(module, StockCaller(account), module._stock_method, args, {})
 
     watcher = watcher_of(account)
-    within = recomputed_pass(account) if watcher is None else watcher.within
+    within = None if watcher is None else watcher.within
     output = _eager.attempt(account.sites[0], within, describe, arguments, input, weight, bias)
-    if output is not None:
-        return output
-    return (
-        module._stock_method(*args)
-        if watcher is None
-        else watcher.call_as(None, module._stock_method, args, {})
-    )
+    return call_with(None, module._stock_method, args, {}) if output is None else output
 
 
-class CompiledCalls(TorchFunctionMode):
+class CompiledCalls(OwnMode):
     """Takes one module's functional convolutions, while torch.compile traces it.
 
     The compiler shows us no pads.
