@@ -141,18 +141,22 @@ void define_functions(nb::module_ &module) {
 
 void define_norms(nb::module_ &module) {
     using Sizes = std::array<size_t, 3>;
+    using Placed = std::pair<Address, bool>;  // A tensor, and whether it is planar.
+    static constexpr auto tensor = [](Placed given) {
+        return NormTensor{pointer<float>(given.first), given.second};
+    };
     module.def(
         "sum_channels",
-        [](Sizes sizes, Address first, Address second, Address sums, Threads threads) {
-            sum_channels({sizes[0], sizes[1], sizes[2]}, pointer<float>(first), pointer<float>(second),
-                         pointer<double>(sums), context_for(threads));
+        [](Sizes sizes, Placed first, Placed second, Address sums, Threads threads) {
+            sum_channels({sizes[0], sizes[1], sizes[2]}, tensor(first), tensor(second), pointer<double>(sums),
+                         context_for(threads));
         },
         Released());
     module.def(
         "scale_channels",
-        [](Sizes sizes, Address source, Address addend, Address factors, Address result, Threads threads) {
-            scale_channels({sizes[0], sizes[1], sizes[2]}, pointer<float>(source), pointer<float>(addend),
-                           pointer<float>(factors), pointer<float>(result), context_for(threads));
+        [](Sizes sizes, Placed source, Placed addend, Address factors, Placed result, Threads threads) {
+            scale_channels({sizes[0], sizes[1], sizes[2]}, tensor(source), tensor(addend),
+                           pointer<float>(factors), tensor(result), context_for(threads));
         },
         Released());
 }

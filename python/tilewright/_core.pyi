@@ -38,13 +38,22 @@ def openmp_parallel_for() -> int:
 def ask_for_huge_pages(address: int, size_bytes: int, /) -> None: ...
 def fingerprint(address: int, size_bytes: int, threads: Threads, /) -> int: ...
 def usable_cpus() -> int: ...
+
+Placed = tuple[int, bool]  # A tensor's address, and whether it is planar.
+
 def sum_channels(
-    sizes: tuple[int, int, int], first: int, second: int, sums: int, threads: Threads, /
+    sizes: tuple[int, int, int], first: Placed, second: Placed, sums: int, threads: Threads, /
 ) -> None:
     """This and `scale_channels` take addresses, on trust. python/norms.h describes them."""
 
 def scale_channels(
-    sizes: tuple[int, int, int], source: int, addend: int, factors: int, result: int, threads: Threads, /
+    sizes: tuple[int, int, int],
+    source: Placed,
+    addend: Placed,
+    factors: int,
+    result: Placed,
+    threads: Threads,
+    /,
 ) -> None: ...
 def to_numpy(array: Any, /) -> tuple[Any, bool]:
     """A view of any CPU array, and whether it holds the bits of bfloat16."""

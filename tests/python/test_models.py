@@ -1,9 +1,7 @@
-"""Models as people write them: with metadata, functional calls, norms, views, dropout and checkpoints."""
+"""Models as people write them: with metadata, functional calls, modes and checkpoints."""
 
 import copy
-import dataclasses
-import itertools
-import random
+import functools
 import warnings
 from contextlib import nullcontext
 
@@ -13,31 +11,12 @@ torch = pytest.importorskip("torch")
 
 from torch import nn  # noqa: E402
 from torch.nn import functional  # noqa: E402
+from torch.overrides import TorchFunctionMode  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
 from torch.utils.flop_counter import FlopCounterMode  # noqa: E402
 
-from support import assert_same, layer, network, passes, ran_on_ours  # noqa: E402
-from tilewright.torch import _layer, accelerate, report  # noqa: E402
-
-
-class Then(nn.Module):
-    """`layer()`, and then any code."""
-
-    def __init__(self, code, *others):
-        super().__init__()
-        self.conv, self.code, self.others = layer(), code, nn.ModuleList(others)
-
-    def forward(self, x):
-        return self.code(self.conv(x), *self.others)
-
-
-def assert_same_passes(plain, x, share=2e-4):
-    model, results = accelerate(copy.deepcopy(plain)), []
-    for one in (model, plain):
-        torch.manual_seed(1)
-        results.append(passes(one, x))
-    assert_same(*results, share)
-    return model
+from support import Then, assert_same, assert_same_passes, network, passes, ran_on_ours  # noqa: E402
+from tilewright.torch import _classes, _norms, accelerate, report  # noqa: E402
 
 
 class Tagged(torch.Tensor):
@@ -92,6 +71,51 @@ def test_a_subclass_that_does_more_than_wrap_a_result_is_obeyed(x, change):
 
     plain = Then(lambda y, norm: norm(y).exp().flatten(1) + y.flatten(1), nn.InstanceNorm2d(8))
     assert_same_passes(plain, x.as_subclass(Changing))
+
+
+def test_a_subclass_that_keeps_a_result_has_the_one_that_the_model_goes_on_with(x):
+    kept = []
+
+    class Keeping(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            result = super().__torch_function__(function, types, args, kwargs)
+            kept.extend([result] * (function is torch.conv2d))
+            return result
+
+    assert accelerate(Then(lambda y: y))(x.as_subclass(Keeping)) is kept[0]
+
+
+@pytest.mark.filterwarnings("ignore:tilewright")
+@pytest.mark.parametrize("kind", [torch.Tensor, Tagged])
+def test_a_mode_that_redefines_a_convolution_is_obeyed(x, kind):
+    class Doubling(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            return 2 * result if function is torch.conv2d else result
+
+    plain = Then(lambda y: functional.conv2d(y, torch.ones(8, 8, 1, 1)))
+    with Doubling():
+        assert_same_passes(plain, x.as_subclass(kind))
+
+
+def test_a_method_that_was_replaced_on_pytorchs_class_is_obeyed(x, monkeypatch):
+    stock = nn.ConvTranspose3d.forward
+    monkeypatch.setattr(nn.ConvTranspose3d, "forward", functools.wraps(stock)(lambda *args: -stock(*args)))
+    monkeypatch.setattr(_classes, "_subclasses", {})
+    plain = nn.ConvTranspose3d(2, 1, 1)
+    with torch.no_grad():
+        assert_same([accelerate(copy.deepcopy(plain))(x[None])], [plain(x[None])])
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+@torch.no_grad()
+def test_a_transformer_keeps_its_fast_path_and_so_its_zeros_where_it_is_masked(x):
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 1)
+    is_padding = torch.arange(63) >= torch.tensor([[63], [40]])
+    plain = Then(lambda y, encode: encode(y.flatten(2).mT, src_key_padding_mask=is_padding), encoder).eval()
+    assert not plain(x)[is_padding].any()
+    assert_same([accelerate(copy.deepcopy(plain))(x)], [plain(x)])
 
 
 def test_a_subclass_that_redefines_a_convolution_is_obeyed(x):
@@ -171,197 +195,49 @@ def test_a_wrong_call_gets_pytorchs_own_error(x, code):
     assert str(found.value) == str(expected.value)
 
 
-def test_we_judge_a_format_as_pytorch_does():
-    for shape, order in itertools.product(
-        itertools.product((1, 2), repeat=4), itertools.permutations(range(4))
-    ):
-        tensor = torch.empty(shape).permute(order)
-        theirs = functional.pad(tensor, (1, 1, 1, 1)).stride(1) == 1
-        assert _layer.is_channels_last(tensor) == theirs, (tensor.shape, tensor.stride())
-
-
-@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
-def test_either_format_runs_the_same_kernels_and_gets_its_own_back(x, requested, memory_format):
-    plain = nn.Sequential(layer(), nn.InstanceNorm2d(8), *network()[2:]).to(memory_format=memory_format)
-    x = x.contiguous(memory_format=memory_format)
-    ours, theirs = passes(accelerate(copy.deepcopy(plain)), x), passes(plain, x)
-    assert_same(ours[:3], theirs[:3])
-    assert all(one.is_contiguous(memory_format=memory_format) for one in ours[:2])
-    assert len(requested) == 8 and all("channels_last" in problem for problem in requested)
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        lambda y: y.view(2, -1),
-        lambda y: y[:, :4].view(2, -1),
-        lambda y: y.as_strided((3, 5), (7, 1)),
-        lambda y: y * y.stride(1),
-        lambda y: y + torch.randn_like(y),
-        lambda y: functional.dropout(y, 0.5),
-        lambda y: (functional.dropout(y[:, :4], 0.5, inplace=True), y)[1],
-    ],
-)
-def test_code_that_expects_contiguous_activations_cannot_tell(x, code):
-    assert_same_passes(Then(code), x)
-
-
-READS = [
-    lambda y: y.view(y.shape[0], -1),
-    lambda y: y.reshape(y.shape[0], -1),
-    lambda y: torch.flatten(y, 1),
-    lambda y: y.flatten(-2),
-    lambda y: y.ravel(),
-    lambda y: y.contiguous(),
-    lambda y: y[:1],
-    lambda y: y[:, :4],
-    lambda y: y[..., 1:],
-    lambda y: y.select(0, -1),
-    lambda y: y.chunk(2, 1)[0],
-    lambda y: y.movedim(source=1, destination=-1),
-    lambda y: y.transpose(1, 2),
-    lambda y: 2 * y,
-]
-WRITES = [
-    lambda y: y.mul_(1.5),
-    lambda y: y.__iadd__(0.25),
-    lambda y: y.__setitem__((..., 0), 1),
-    lambda y: functional.elu(y, inplace=True),
-    lambda y: torch.neg(y, out=y),
-]
-
-
-def run_steps(steps, y):
-    """A step reads or writes one of the tensors so far. The result shows what became of each."""
-    tensors = [y]
-    for step, place in steps:
-        result = step(tensors[-1 - place % len(tensors)])
-        tensors += [result] * (step in READS)
-    return torch.cat([tensor.clone().flatten() for tensor in tensors])
-
-
-@pytest.mark.parametrize("kind", [torch.Tensor, Tagged])
-@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
-def test_a_write_reaches_the_tensors_that_it_does_in_pytorch(x, mode, kind):
-    draw, steps = random.Random(0), []
-    plain = Then(lambda y: run_steps(steps, y))
-    model, x = accelerate(copy.deepcopy(plain)), x.as_subclass(kind)
-
-    def results(one):
-        with mode():
-            return passes(one, x) if mode is torch.enable_grad else [one(x)]
-
-    for _ in range(60):
-        steps.clear()
-        for choices in [READS, READS, WRITES] * 3:
-            steps.append((draw.choice(choices), draw.choice([0, 0, 1, 2, 3])))
-            try:
-                expected = results(plain)
-            except (RuntimeError, IndexError):  # PyTorch does not allow this step here.
-                steps.pop()
-        assert_same(results(model), expected)
-    assert ran_on_ours(model)
-
-
-def test_an_activation_that_is_channels_last_in_pytorch_too_is_copied_as_it_is_there(x):
-    def code(y):
-        own = y.movedim(1, -1).contiguous().movedim(-1, 1) * 2
-        own.flatten(1).zero_()
-        return own
-
-    assert_same_passes(Then(code), x)
-
-
-@dataclasses.dataclass(frozen=True)
-class Boxed:
-    value: object
-
-
-def test_whatever_leaves_a_contiguous_model_is_contiguous(x):
-    model = accelerate(Then(lambda y: {"plain": [y], "boxed": Boxed(y > 0), "other": 3}))
-    output = model(x)
-    assert (
-        output["plain"][0].is_contiguous() and output["boxed"].value.is_contiguous() and output["other"] == 3
-    )
-    seen = []
-    model.conv.register_forward_hook(lambda module, inputs, output: seen.append(output))
-    model(x)
-    assert seen[0].is_contiguous()
-
-
-NORMS = {
-    "batch": lambda: nn.BatchNorm3d(6),
-    "batch, cumulative": lambda: nn.BatchNorm3d(6, momentum=None, affine=False),
-    "batch, fixed": lambda: nn.BatchNorm3d(6).eval(),
-    "group": lambda: nn.GroupNorm(2, 6),
-    "instance": lambda: nn.InstanceNorm3d(6, affine=True),
+CHECKPOINTED = {
+    "modules": lambda y, norm, conv: functional.dropout(conv(norm(y))),
+    "methods": lambda y, norm, conv: functional.dropout(conv.forward(norm.forward(y))),
+    "functions": lambda y, norm, conv: functional.dropout(
+        functional.conv2d(
+            functional.pad(functional.group_norm(y, 2, norm.weight, norm.bias), (1, 0, 2, 1), "replicate"),
+            conv.weight,
+            padding="same",
+        )
+    ),
 }
 
 
-def norm_and_volume(name, side):
-    """Most of the volume is one value, which a serial sum in f32 gets wrong."""
-    torch.manual_seed(0)
-    plain = nn.Sequential(NORMS[name]())
-    for tensor in plain.state_dict().values():
-        if tensor.is_floating_point():
-            tensor.uniform_(0.5, 2)
-    volume = torch.randn(2, 6, side, side, side) * (torch.rand(side, side, side) < 0.1) + 3 * torch.randn(
-        6, 1, 1, 1
-    )
-    return plain, volume.contiguous(memory_format=torch.channels_last_3d)
+class Checkpointed(nn.Module):
+    def __init__(self, code, reentrant):
+        super().__init__()
+        self.norm, self.conv = nn.GroupNorm(2, 8), nn.Conv2d(8, 8, 2)
+        self.code, self.reentrant = code, reentrant
+
+    def forward(self, y):
+        return checkpoint(self.code, y, self.norm, self.conv, use_reentrant=self.reentrant)
 
 
-@pytest.mark.parametrize("name", NORMS)
-def test_a_channels_last_norm_is_accurate_on_a_flat_background(name):
-    plain, volume = norm_and_volume(name, 45)
-    model, exact = accelerate(copy.deepcopy(plain)), plain.double()
-    ours, theirs = passes(model, volume), passes(exact, volume.double())
-    for mine, other in zip([*ours, *model.buffers()], [*theirs, *exact.buffers()], strict=True):
-        assert (mine - other).double().norm() <= 2e-6 * other.double().norm()
-
-
-@pytest.mark.parametrize("name", NORMS)
-def test_a_norm_can_be_differentiated_twice_and_watched(name):
-    def penalised(model):
-        source = volume.clone().requires_grad_()
-        (slope,) = torch.autograd.grad(model(source).sin().sum(), source, create_graph=True)
-        results = list(torch.autograd.grad(slope.square().sum(), source))
-        with FlopCounterMode(display=False):
-            (output := model(source * 1)).sin().sum().backward()
-        return [*results, output, source.grad, *(buffer.float() for buffer in model.buffers())]
-
-    plain, volume = norm_and_volume(name, 13)
-    ours = penalised(accelerate(copy.deepcopy(plain)))
-    volume = volume.contiguous()
-    assert_same(ours, penalised(plain), 2e-3)
-
-
-def block():
-    torch.manual_seed(0)
-    return nn.Sequential(nn.GroupNorm(2, 8), nn.Dropout(), *network()[2:])
-
-
+@pytest.mark.filterwarnings("ignore:Using padding=.same.", "ignore:None of the inputs")
+@pytest.mark.parametrize("is_nested", [False, True])
 @pytest.mark.parametrize("reentrant", [False, True])
-def test_a_checkpoint_recomputes_the_same_formats_and_random_numbers(x, reentrant):
-    """With a given mask the model is homogeneous in the last weight, which a second mask would spoil."""
-    model = accelerate(Then(lambda y, rest: checkpoint(rest, y, use_reentrant=reentrant), block()))
-    last = model.others[0][-1]
-    output = model(x)
-    output.square().sum().backward()
-    through_gradients = sum((parameter * parameter.grad).sum() for parameter in last.parameters())
-    torch.testing.assert_close(through_gradients, 2 * output.square().sum(), rtol=1e-4, atol=0)
-    assert report(model).layers["others.0.3"].calls == 2
+@pytest.mark.parametrize("code", CHECKPOINTED)
+def test_a_checkpoint_with_dropout_gives_pytorchs_gradients(x, monkeypatch, code, reentrant, is_nested):
+    def gradients(model):
+        torch.manual_seed(1)
+        source = x.clone().requires_grad_()
+        output = checkpoint(model, source, use_reentrant=False) if is_nested else model(source)
+        with torch.no_grad():
+            model(x)  # Another call comes between a pass and its recomputation.
+        output.sin().sum().backward()
+        return [output, source.grad, *(one.grad for one in model.parameters() if one.grad is not None)]
 
-
-def test_a_checkpointed_closure_may_hold_functional_calls(x):
-    weight = torch.randn(8, 8, 1, 1, requires_grad=True)
-
-    def closure(y):
-        return functional.conv2d(
-            functional.pad(y, (1, 0, 2, 1), "replicate")[..., :9, :7], weight, None
-        ).sin()
-
-    assert_same_passes(Then(lambda y: checkpoint(closure, y, use_reentrant=False)), x)
+    monkeypatch.setattr(_norms, "LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(_norms, "LEAST_POSITIONS", 0)
+    plain = Then(lambda y, rest: rest(y), Checkpointed(CHECKPOINTED[code], reentrant))
+    model = accelerate(copy.deepcopy(plain))
+    assert_same(gradients(model), gradients(plain))
+    assert (report(model).layers["others.0.conv"].calls > 0) == (code != "functions")
 
 
 @pytest.mark.parametrize("watched", ["forward", "backward"])

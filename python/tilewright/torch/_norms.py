@@ -1,8 +1,8 @@
-"""Batch, instance and group norms of channels-last tensors.
+"""Batch, instance and group norms, in either memory format.
 
-An accelerated model keeps its activations channels last, where PyTorch's norms fall short. Its instance norm
-copies to channels first. Its batch and group norms add each channel serially in f32, so that on a volume of
-128^3 with a flat background they are off by several per cent. These add in f64, and keep the format.
+PyTorch's own are slow beside our convolutions. With channels last, its batch and group norms also add each
+channel serially in f32, so that on a volume of 128^3 with a flat background they are off by several per cent.
+These add in f64, and give the format that PyTorch's would.
 
 Each function takes the arguments of its namesake in `torch.nn.functional`, and gives None to leave a call to
 PyTorch.
@@ -18,11 +18,12 @@ from torch.nn import functional
 from tilewright import _core
 from tilewright.torch import _admission, _passes, _private
 from tilewright.torch._autograd import is_hidden_from_us
-from tilewright.torch._layer import LAST_FORMATS, is_channels_last
+from tilewright.torch._layer import LAST_FORMATS, is_dense_channels_last
 from tilewright.torch._memory import address, in_huge_pages, threads
 
-# Up to this many values in a channel, PyTorch's batch norm is accurate, and starts sooner than ours.
-SHORT_SUM = 4096
+# On a tensor with fewer elements, or with smaller planes, PyTorch is accurate and finishes sooner.
+LEAST_ELEMENTS = 1 << 16
+LEAST_POSITIONS = 64
 
 
 class Norm(NamedTuple):
@@ -31,49 +32,63 @@ class Norm(NamedTuple):
     groups: int
     spans_batch: bool
     eps: float
+    output_format: Any
     in_pytorch: Callable[[Tensor, Tensor | None, Tensor | None], Tensor]
 
     def pooled(self, values: Tensor) -> Tensor:
-        """Gives each of `values[image, ..., channel]` the mean of those that share its statistics."""
+        """Gives each of `values[..., image, channel]` the mean of those that share its statistics."""
+        if self.groups == values.shape[-1]:
+            return values.mean(-2, keepdim=True) if self.spans_batch else values
         grouped = values.unflatten(-1, (self.groups, -1))
-        return grouped.mean((0, -1) if self.spans_batch else -1, keepdim=True).expand_as(grouped).flatten(-2)
+        return grouped.mean(-1, keepdim=True).expand_as(grouped).flatten(-2)
 
 
 def sizes_of(tensor: Tensor) -> tuple[int, int, int]:
     return tensor.shape[0], tensor.shape[2:].numel(), tensor.shape[1]
 
 
+def format_of(tensor: Tensor) -> Any:
+    return LAST_FORMATS[tensor.dim()] if is_dense_channels_last(tensor) else torch.contiguous_format
+
+
 def dense(tensor: Tensor) -> Tensor:
-    return tensor.float().resolve_neg().contiguous(memory_format=LAST_FORMATS[tensor.dim()])
+    return tensor.float().resolve_neg().contiguous(memory_format=format_of(tensor))
+
+
+def placed(tensor: Tensor | None) -> tuple[int, bool]:
+    return address(tensor), tensor is not None and tensor.is_contiguous()
 
 
 def channel_means(first: Tensor, second: Tensor) -> Tensor:
-    """The means over positions of `first` and of `first * second`, at `[image, 0 or 1, channel]`."""
+    """The means over positions of `first` and of `first * second`, at `[0 or 1, image, channel]`."""
     images, positions, channels = sizes = sizes_of(first)
-    sums = first.new_empty((images, 2, channels), dtype=torch.float64)
-    _core.sum_channels(sizes, address(first), address(second), address(sums), threads())
+    sums = first.new_empty((2, images, channels), dtype=torch.float64)
+    _core.sum_channels(sizes, placed(first), placed(second), address(sums), threads())
     return sums / positions
 
 
 def scaled(
-    source: Tensor, mean: Tensor, scale: Tensor, shift: Any, addend: Tensor | None = None, gain: Any = 0
+    memory_format: Any,
+    source: Tensor,
+    mean: Any,
+    scale: Tensor,
+    shift: Any,
+    addend: Tensor | None = None,
+    gain: Any = 0,
 ) -> Tensor:
     """Gives `(source - mean) * scale + shift + addend * gain`, with factors by image and channel."""
     images, _, channels = sizes = sizes_of(source)
     factors = source.new_empty((4, images, channels))
     factors[0], factors[1], factors[3] = mean, scale, gain
     factors[2] = shift + (factors[0] - mean) * scale  # The shift makes up for the rounding of the mean.
-    factors = factors.transpose(0, 1).contiguous()
-    result = in_huge_pages(torch.empty_like(source))
-    _core.scale_channels(
-        sizes, address(source), address(addend), address(factors), address(result), threads()
-    )
+    result = in_huge_pages(_passes.empty(source.shape, torch.float32, memory_format))
+    _core.scale_channels(sizes, placed(source), placed(addend), address(factors), placed(result), threads())
     return result
 
 
 def statistics(norm: Norm, input: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and the biased variance, for each image and channel."""
-    mean, mean_square = norm.pooled(channel_means(input, input)).unbind(1)
+    mean, mean_square = norm.pooled(channel_means(input, input))
     return mean, (mean_square - mean * mean).clamp_min(0)
 
 
@@ -96,10 +111,11 @@ class Normalise(torch.autograd.Function):
         ctx.save_for_backward(input, weight, bias)
         ctx.norm, ctx.are_fixed, ctx.mean = norm, are_fixed, None
         if moments is None:
-            return dense(norm.in_pytorch(input.contiguous(), weight, bias))
+            # The result may be a view, to which autograd would allow no write.
+            return norm.in_pytorch(input.contiguous(), weight, bias).clone(memory_format=norm.output_format)
         ctx.mean, ctx.inverse_deviation = moments[0], (moments[1] + norm.eps).rsqrt()
         scale = ctx.inverse_deviation if weight is None else ctx.inverse_deviation * weight
-        return scaled(input, ctx.mean, scale, 0 if bias is None else bias)
+        return scaled(norm.output_format, input, ctx.mean, scale, 0 if bias is None else bias)
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
@@ -113,15 +129,17 @@ class Normalise(torch.autograd.Function):
             # (h - pooled(h) - y * pooled(h * y)) / deviation. Fixed statistics leave only its first term.
             input, grad_output, inverse = dense(tensors[0]), dense(grad_output), ctx.inverse_deviation
             weight = 1 if tensors[1] is None else tensors[1]
-            mean_grad, mean_product = channel_means(grad_output, input).unbind(1)
+            mean_grad, mean_product = channel_means(grad_output, input)
             mean_grad_y = (mean_product - ctx.mean * mean_grad) * inverse
             grad_input = None
             if needs[0] and ctx.are_fixed:
-                grad_input = scaled(grad_output, torch.zeros_like(inverse), inverse * weight, 0)
+                grad_input = scaled(format_of(input), grad_output, 0, inverse * weight, 0)
             elif needs[0]:
                 shift = -ctx.norm.pooled(mean_grad * weight) * inverse
                 scale = -ctx.norm.pooled(mean_grad_y * weight) * inverse * inverse
-                grad_input = scaled(input, ctx.mean, scale, shift, grad_output, inverse * weight)
+                grad_input = scaled(
+                    format_of(input), input, ctx.mean, scale, shift, grad_output, inverse * weight
+                )
             grad_weight, grad_bias = (mean.sum(0) * sizes_of(input)[1] for mean in (mean_grad_y, mean_grad))
         return (
             grad_input,
@@ -147,17 +165,25 @@ def backward_in_pytorch(
     return [found.pop(0) if is_needed else None for is_needed in needs]
 
 
-def takes(input: Tensor, *per_channel: Tensor | None) -> bool:
+def takes(input: Any, eps: Any, *per_channel: Any) -> bool:
+    if _admission.why_not_tensor(input) or input.dim() < 3 or input.numel() < LEAST_ELEMENTS:
+        return False
+    if is_dense_channels_last(input):
+        # A tensor that is in both formats at once is left to PyTorch, which then goes by its strides.
+        is_worth_it = not input.is_contiguous()
+    else:
+        is_worth_it = (
+            input.is_contiguous() and input.dtype == torch.float32 and sizes_of(input)[1] >= LEAST_POSITIONS
+        )
     given = [tensor for tensor in per_channel if tensor is not None]
     return (
-        _admission.why_not_now() is None
-        and all(
-            _admission.why_not_tensor(one) is None and _admission.holds_its_elements(one)
-            for one in (input, *given)
-        )
-        and is_channels_last(input)
-        and not input.is_contiguous()
-        and all(one.shape == input.shape[1:2] and one.dtype in (input.dtype, torch.float32) for one in given)
+        is_worth_it
+        and isinstance(eps, float)
+        and eps > 0
+        and _admission.why_not_now() is None
+        and all(_admission.why_not_tensor(one) is None and one.shape == input.shape[1:2] for one in given)
+        and all(map(_admission.holds_its_elements, (input, *given)))
+        and any(all(one.dtype == dtype for one in given) for dtype in (input.dtype, torch.float32))
     )
 
 
@@ -174,9 +200,15 @@ def normalise(
 def group_norm(
     input: Tensor, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
 ) -> Tensor | None:
-    if not takes(input, weight, bias) or num_groups < 1 or input.shape[1] % num_groups:
+    if not takes(input, eps, weight, bias) or num_groups < 1 or input.shape[1] % num_groups:
         return None
-    norm = Norm(num_groups, False, eps, lambda x, w, b: functional.group_norm(x, num_groups, w, b, eps))
+    norm = Norm(
+        num_groups,
+        False,
+        eps,
+        format_of(input),
+        lambda x, w, b: functional.group_norm(x, num_groups, w, b, eps),
+    )
     return normalise(norm, input, weight, bias)[0]
 
 
@@ -190,9 +222,18 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor | None:
-    if running_mean is not None or running_var is not None or not use_input_stats or input.dim() < 2:
+    is_stateless = use_input_stats and running_mean is None and running_var is None
+    if not is_stateless or not takes(input, eps, weight, bias):
         return None
-    return group_norm(input, input.shape[1], weight, bias, eps)
+    groups = input.shape[1]
+    norm = Norm(
+        groups,
+        False,
+        eps,
+        torch.contiguous_format,
+        lambda x, w, b: functional.group_norm(x, groups, w, b, eps),
+    )
+    return normalise(norm, input, weight, bias)[0]
 
 
 def batch_norm(
@@ -206,16 +247,20 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor | None:
     learns = torch.is_grad_enabled() and any(one is not None and one.requires_grad for one in (weight, bias))
-    if not (training or learns) or not takes(input, running_mean, running_var, weight, bias):
+    if not (training or learns) or not takes(input, eps, running_mean, running_var, weight, bias):
         return None
     count, has_running = input.numel() // input.shape[1], running_mean is not None and running_var is not None
-    if count <= SHORT_SUM or not (has_running or (training and running_mean is running_var)):
+    if not (has_running or (training and running_mean is running_var)):
         return None
 
     fixed = None if training else (running_mean.double(), running_var.double())
     kept = (None, None) if fixed is None else (fixed[0].float(), fixed[1].float())
     norm = Norm(
-        input.shape[1], True, eps, lambda x, w, b: functional.batch_norm(x, *kept, w, b, training, 0, eps)
+        input.shape[1],
+        True,
+        eps,
+        format_of(input),
+        lambda x, w, b: functional.batch_norm(x, *kept, w, b, training, 0, eps),
     )
     output, moments = normalise(norm, input, weight, bias, fixed)
     if training and has_running:
