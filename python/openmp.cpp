@@ -12,7 +12,10 @@ namespace {
 using Parallel = void(void (*body)(void *), void *data, unsigned threads, unsigned flags);
 Parallel *parallel = nullptr;
 
-// A region may get fewer threads than it asks for, so they take the tasks in turn.
+// GCC's runtime ends the threads that a team leaves out, and starts new ones for the next team that is
+// larger. So we ask for the default team, as PyTorch does, and its threads take the tasks in turn.
+constexpr unsigned default_team = 0;
+
 void parallel_for(void * /*user*/, int count, void (*task)(void *closure, int index), void *closure) {
     std::atomic<int> next = 0;
     auto work = [&] {
@@ -23,7 +26,7 @@ void parallel_for(void * /*user*/, int count, void (*task)(void *closure, int in
     if (count == 1) {
         work();
     } else {
-        parallel([](void *data) { (*static_cast<decltype(work) *>(data))(); }, &work, count, 0);
+        parallel([](void *data) { (*static_cast<decltype(work) *>(data))(); }, &work, default_team, 0);
     }
 }
 
