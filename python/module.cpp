@@ -103,6 +103,18 @@ uint64_t fingerprint_at(Address address, size_t bytes, Threads threads) {
     return fingerprint({pointer<std::byte>(address), bytes}, context_for(threads));
 }
 
+std::vector<int> allowed_cpus() {
+    cpu_set_t allowed;
+    tw_allowed_cpus(&allowed);
+    std::vector<int> cpus;
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+        if (CPU_ISSET(cpu, &allowed)) {
+            cpus.push_back(cpu);
+        }
+    }
+    return cpus;
+}
+
 void define_problem(nb::module_ &module) {
     nb::class_<Problem>(module, "Problem")
         .def("__init__",
@@ -177,6 +189,7 @@ NB_MODULE(_core, module) {
     module.def("ask_for_huge_pages",
                [](Address address, size_t bytes) { ask_for_huge_pages(pointer(address), bytes); });
     module.def("fingerprint", fingerprint_at, Released());
+    module.def("allowed_cpus", allowed_cpus);
     module.def("usable_cpus", tw_usable_cpus);
     module.def("to_numpy", [](const nb::ndarray<nb::ro> &array) {
         const bool is_bfloat16 = array.dtype() == bfloat16;

@@ -1,7 +1,7 @@
 #include "runtime/cpus.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,11 +92,50 @@ int tw_quota_cpus(const char *root_folder) {
     return cpus;
 }
 
+/* ISO C has no cast from the pointer that dlsym returns to a function's. */
+static bool find_function(const char *name, void *function) {
+    const void *address = dlsym(RTLD_DEFAULT, name);
+    memcpy(function, (const void *)&address, sizeof address);
+    return address != NULL;
+}
+
+/* Under OMP_PROC_BIND, OpenMP pins the program's first thread to one place, and whatever that thread starts
+ * inherits the pin. Only OpenMP still knows which CPUs the process was given. */
+static void add_openmp_places(cpu_set_t *allowed) {
+    int (*binds_threads)(void) = NULL;
+    int (*count_places)(void) = NULL;
+    int (*count_cpus)(int place) = NULL;
+    void (*list_cpus)(int place, int *cpus) = NULL;
+    if (!find_function("omp_get_proc_bind", (void *)&binds_threads) ||
+        !find_function("omp_get_num_places", (void *)&count_places) ||
+        !find_function("omp_get_place_num_procs", (void *)&count_cpus) ||
+        !find_function("omp_get_place_proc_ids", (void *)&list_cpus) || !binds_threads()) {
+        return;
+    }
+    for (int place = 0; place < count_places(); ++place) {
+        int cpus[CPU_SETSIZE];
+        const int count = count_cpus(place);
+        if (count <= CPU_SETSIZE) {
+            list_cpus(place, cpus);
+            for (int i = 0; i < count; ++i) {
+                CPU_SET(cpus[i], allowed);
+            }
+        }
+    }
+}
+
+void tw_allowed_cpus(cpu_set_t *allowed) {
+    CPU_ZERO(allowed);
+    if (sched_getaffinity(0, sizeof *allowed, allowed) == 0) {
+        add_openmp_places(allowed);
+    }
+}
+
 int tw_usable_cpus(void) {
-    cpu_set_t set;
-    const long allowed =
-        sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
-    return lesser(limited(allowed), tw_quota_cpus("/"));
+    cpu_set_t allowed;
+    tw_allowed_cpus(&allowed);
+    const long count = CPU_COUNT(&allowed) > 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+    return lesser(limited(count), tw_quota_cpus("/"));
 }
 
 int tw_default_threads(void) {

@@ -126,13 +126,15 @@ static void start_helpers(int wanted) {
     if (pthread_attr_getstacksize(&attributes, &stack_bytes) == 0 && stack_bytes < LEAST_STACK_BYTES) {
         pthread_attr_setstacksize(&attributes, LEAST_STACK_BYTES);
     }
+    cpu_set_t allowed;
+    tw_allowed_cpus(&allowed);
     sigset_t blocked;
     sigset_t before;
     fill_with_blocked_signals(&blocked);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     while (pool.helper_count < wanted &&
            pthread_create(&pool.helpers[pool.helper_count], &attributes, help, NULL) == 0) {
-        ++pool.helper_count;
+        pthread_setaffinity_np(pool.helpers[pool.helper_count++], sizeof allowed, &allowed);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);

@@ -37,6 +37,9 @@ def openmp_parallel_for() -> int:
 
 def ask_for_huge_pages(address: int, size_bytes: int, /) -> None: ...
 def fingerprint(address: int, size_bytes: int, threads: Threads, /) -> int: ...
+def allowed_cpus() -> list[int]:
+    """This and `usable_cpus` are those of runtime/cpus.h."""
+
 def usable_cpus() -> int: ...
 
 Placed = tuple[int, bool]  # A tensor's address, and whether it is planar.

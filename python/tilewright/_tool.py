@@ -79,13 +79,28 @@ def run_silently(command: Sequence[str], environment: dict[str, str], folder: Pa
         return status, messages.read().strip()
 
 
+@contextmanager
+def on_allowed_cpus() -> Iterator[None]:
+    """A child inherits this thread's CPUs, and OpenMP may have pinned this thread to one of them."""
+    own, allowed = os.sched_getaffinity(0), set(_core.allowed_cpus())
+    if allowed <= own:
+        yield
+        return
+    os.sched_setaffinity(0, allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, own)
+
+
 def run_tool(arguments: Sequence[str], folder: Path, shows_progress: bool = False) -> None:
     """Raises a Refusal for input that the tool refuses, and passes its warnings on."""
     command = [str(TOOL), *arguments]
-    if shows_progress and sys.stderr is not None and sys.stderr.isatty():
-        status, text = run_with_progress(command, tool_environment())
-    else:
-        status, text = run_silently(command, tool_environment(), folder)
+    with on_allowed_cpus():
+        if shows_progress and sys.stderr is not None and sys.stderr.isatty():
+            status, text = run_with_progress(command, tool_environment())
+        else:
+            status, text = run_silently(command, tool_environment(), folder)
     if status != 0:
         message = text.removeprefix("tilewright: ") or f"the tool ended with status {status}"
         raise (_core.Refusal if status == 2 else RuntimeError)(message)
