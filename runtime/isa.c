@@ -26,9 +26,12 @@ static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
+/* The <cpuid.h> of GCC 9 does not name this bit. */
+enum { AVX512_BF16 = 1 << 5 };
+
 /* Only AMD has SSE4a. That leaves out Intel's cores, whose bf16 dot products are slower than FMA. */
 static bool has_zen4_extensions(void) {
-    return has_all(read_subleaf(7, 1).a, bit_AVX512BF16) && has_all(read_leaf(0x80000001).c, bit_SSE4a) &&
+    return has_all(read_subleaf(7, 1).a, AVX512_BF16) && has_all(read_leaf(0x80000001).c, bit_SSE4a) &&
            has_all(read_leaf(7).b, bit_AVX512IFMA) &&
            has_all(read_leaf(7).c, bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG |
                                        bit_AVX512VPOPCNTDQ | bit_GFNI);

@@ -15,6 +15,7 @@ if __name__ == "__main__":
 import bench
 import fuzz
 import lint
+import peers
 import python_package
 from environment import (
     BUILD,
@@ -59,7 +60,9 @@ def test(arguments: argparse.Namespace) -> None:
         python_package.test(arguments.only or "")
         return
     preset = "sanitize" if arguments.sanitize else "default"
-    install_programs({} if arguments.sanitize else TEST_PROGRAMS)
+    if not arguments.sanitize:
+        install_programs(TEST_PROGRAMS)
+        peers.install_oldest_gcc()
     build("tilewright_sanitized" if arguments.sanitize else "all", "-DTILEWRIGHT_TESTS=ON", preset=preset)
     run(
         "ctest",

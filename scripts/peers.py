@@ -20,6 +20,12 @@ def install_from_conda_forge(prefix: Path, *packages: str) -> None:
         run(installer, verb, "--quiet", "--yes", "-p", prefix, "-c", "conda-forge", *packages)
 
 
+def install_oldest_gcc() -> None:
+    """The oldest C compiler that docs/command-line.md claims. Its test is skipped without it."""
+    if not (BUILD / "gcc-9").exists():
+        install_from_conda_forge(BUILD / "gcc-9", "gcc_impl_linux-64=9")
+
+
 def find_onednn() -> Path | None:
     """The folder of a oneDNN 3.x's CMake package, with OpenMP threads."""
     prefixes = [

@@ -42,7 +42,7 @@ protected:
 
     void expect_to_run(Arguments compiler) const {
         write_file(path("main.c"), caller);
-        compiler.insert(compiler.end(), {"main.c", "libk.a", "-lpthread", "-lm"});
+        compiler.insert(compiler.end(), {"main.c", "libk.a", "-lpthread", "-lm", "-ldl"});
         const Outcome compiled = run(compiler);
         ASSERT_TRUE(compiled.succeeded()) << compiled.text;
         EXPECT_EQ(run({"./a.out"}).exit_status, 0);
@@ -73,6 +73,23 @@ TEST_F(Toolchains, ClangCompilesTheRuntime) {
     ASSERT_TRUE(build({}, "CC=clang").succeeded());
     EXPECT_TRUE(contains(compilers(), "clang"));
     expect_to_run({"clang"});
+}
+
+// A network with a run-time size has every kind of C that we write. This compiler comes with an old glibc
+// too.
+TEST_F(Toolchains, Gcc9CompilesTheRuntimeAndTheGeneratedC) {
+    const std::string gcc = built_path("../gcc-9/bin/x86_64-conda-linux-gnu-gcc");
+    if (!fs::exists(gcc)) {
+        GTEST_SKIP() << "needs the GCC 9 that `dev.py test` installs";
+    }
+    write_file(path("a.network"),
+               "tilewright network 1\nn = size typical=8\nx = input shape=1x2x{n}\nw = input shape=2x2x1\n"
+               "y = conv(x, w)\noutput y\n");
+    EXPECT_TRUE(contains(succeed({"check", "--model=a.network", "--cc", gcc}), " 0 failed"));
+    const Outcome built = build({"--cc", gcc});
+    ASSERT_TRUE(built.succeeded()) << built.text;
+    EXPECT_TRUE(contains(compilers(), ") 9."));
+    expect_to_run({gcc, "-std=gnu11"});
 }
 
 TEST_F(Toolchains, TheFlagBeatsTheVariableAndTakesAWrapper) {
@@ -134,7 +151,8 @@ TEST_F(Toolchains, KernelsCallNothingOfTheCompilersOwnLibrary) {
     write_file(path("main.c"), "int main(void) { return 0; }\n");
     for (const std::string schedule : {"cpu", "naive"}) {
         succeed({"build", "--list=list.txt", "--name=k", "--emit=obj", "--schedule", schedule});
-        const Outcome linked = run({"cc", "main.c", "k.o", "-nodefaultlibs", "-lpthread", "-lm", "-lc"});
+        const Outcome linked =
+            run({"cc", "main.c", "k.o", "-nodefaultlibs", "-lpthread", "-lm", "-ldl", "-lc"});
         EXPECT_TRUE(linked.succeeded()) << linked.text;
     }
 }
