@@ -7,6 +7,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <bit>
 #include <map>
@@ -28,7 +29,29 @@ namespace {
 namespace nb = nanobind;
 using Address = uintptr_t;
 using Threads = std::pair<int, bool>;  // How many, and whether they are OpenMP's.
-using Released = nb::call_guard<nb::gil_scoped_release>;
+
+// When Python is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack, which would
+// abort the process in a destructor. Such a thread sleeps here instead, as it does by itself from Python 3.14
+// on.
+class WithoutGil {
+public:
+    WithoutGil() = default;
+    WithoutGil(const WithoutGil &) = delete;
+    WithoutGil &operator=(const WithoutGil &) = delete;
+    ~WithoutGil() {
+        try {
+            PyEval_RestoreThread(state_);
+        } catch (...) {
+            while (true) {
+                pause();
+            }
+        }
+    }
+
+private:
+    PyThreadState *state_ = PyEval_SaveThread();
+};
+using Released = nb::call_guard<WithoutGil>;
 
 template <typename Element = void>
 Element *pointer(Address address) {
