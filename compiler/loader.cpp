@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <stdexcept>
 #include <utility>
 
@@ -29,14 +28,8 @@ Result call_with(void *function, [[maybe_unused]] const void *const *pointers,
 // One of a kernel's C functions, all of whose parameters are pointers. It keeps its library loaded.
 class BoundFunction {
 public:
-    BoundFunction(std::shared_ptr<void> library, const std::string &name, std::vector<int64_t> shape)
-        : library_(std::move(library)),
-          function_(dlsym(library_.get(), name.c_str())),
-          shape_(std::move(shape)) {
-        if (function_ == nullptr) {
-            throw std::runtime_error(dlerror());
-        }
-    }
+    BoundFunction(SharedLibrary library, const std::string &name, std::vector<int64_t> shape)
+        : library_(std::move(library)), function_(library_.function(name)), shape_(std::move(shape)) {}
 
     // `fill` is given a function that appends one pointer to those that follow the shape.
     template <typename Result, typename Fill>
@@ -58,7 +51,7 @@ private:
         return call_with<Result>(function_, pointers, std::make_index_sequence<Count>());
     }
 
-    std::shared_ptr<void> library_;
+    SharedLibrary library_;
     void *function_;
     std::vector<int64_t> shape_;
 };
@@ -78,7 +71,22 @@ const void *take_pointer(KernelArguments &arguments, Role role) {
     }
 }
 
+void *require_found(void *found) {
+    if (found == nullptr) {
+        throw std::runtime_error(dlerror());
+    }
+    return found;
+}
+
 }  // namespace
+
+SharedLibrary::SharedLibrary(const std::filesystem::path &path)
+    : handle_(require_found(dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL)),
+              dlclose) {}
+
+void *SharedLibrary::function(const std::string &name) const {
+    return require_found(dlsym(handle_.get(), name.c_str()));
+}
 
 void require_loadable_in(const std::filesystem::path &temporary_folder) {
     struct statvfs status{};
@@ -91,11 +99,7 @@ void require_loadable_in(const std::filesystem::path &temporary_folder) {
 
 KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
                             const Problem &problem) {
-    void *handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) {
-        throw std::runtime_error(dlerror());
-    }
-    const std::shared_ptr<void> loaded(handle, dlclose);
+    const SharedLibrary loaded(library);
     const auto bind = [&](const char *suffix) {
         return BoundFunction(loaded, name + suffix, shape_values(problem));
     };

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,17 @@
 #include "runtime/types.h"
 
 namespace tilewright {
+
+// A library stays loaded as long as any copy of this exists. Unloading it ends its threads.
+class SharedLibrary {
+public:
+    explicit SharedLibrary(const std::filesystem::path &path);
+
+    void *function(const std::string &name) const;
+
+private:
+    std::shared_ptr<void> handle_;
+};
 
 // What one call takes, whatever the op. A pad has only `source` and `result`.
 struct KernelArguments {

@@ -171,6 +171,11 @@ void define_functions(nb::module_ &module) {
             },
             Released());
     module.def("load", load_kernel);
+    nb::class_<SharedLibrary>(module, "SharedLibrary")
+        .def(nb::init<const std::filesystem::path &>())
+        .def("function", [](const SharedLibrary &self, const std::string &name) {
+            return std::bit_cast<Address>(self.function(name));
+        });
     module.def("require_loadable_in", require_loadable_in);
 }
 

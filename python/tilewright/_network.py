@@ -38,6 +38,25 @@ class Context(ctypes.Structure):
     )
 
 
+class Library:
+    """A network's C functions. Dropping this unloads them, which `ctypes.CDLL` would never do."""
+
+    def __init__(self, path: Path, has_shape: bool, inputs: int, outputs: int) -> None:
+        self._loaded = _core.SharedLibrary(path)
+        pointer, size, status = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+        def function(suffix: str, result: Any, *parameters: Any) -> Any:
+            prototype = ctypes.CFUNCTYPE(result, *[pointer] * has_shape, *parameters)
+            return prototype(self._loaded.function(NAME + suffix))
+
+        self.packed_size = function("_packed_size", size)
+        self.pack = function("_pack", status, pointer, size, pointer, pointer)
+        self.workspace_size = function("_workspace_size", size, pointer)
+        self.compute = function("", status, *[pointer] * (inputs + outputs + 3))
+        if has_shape:
+            self.output_shape = function("_output_shape", status, *[pointer] * outputs)
+
+
 class Call(NamedTuple):
     """All that follows from the inputs' shapes and the threads."""
 
@@ -81,16 +100,11 @@ class Network:
         self._local = threading.local()
 
         shape = shape_argument(description["typical_sizes"])
-        self._library = ctypes.CDLL(str(library))
-        self._library.network_packed_size.restype = ctypes.c_size_t
-        self._library.network_workspace_size.restype = ctypes.c_size_t
-        pointers = [ctypes.c_void_p] * (len(shape) + len(self.inputs) + len(self.outputs) + 3)
-        self._library.network.argtypes = pointers
-
-        self._packed = _arrays.aligned_bytes(self._library.network_packed_size(*shape))
+        self._library = Library(library, bool(shape), len(self.inputs), len(self.outputs))
+        self._packed = _arrays.aligned_bytes(self._library.packed_size(*shape))
         self._packed_address = self._packed.ctypes.data
-        file = weights.ctypes, ctypes.c_size_t(weights.size)
-        require_ok(self._library.network_pack(*shape, *file, self._packed.ctypes, context_for(threads)))
+        file = weights.ctypes.data, weights.size
+        require_ok(self._library.pack(*shape, *file, self._packed_address, context_for(threads)))
 
     def __call__(self, *inputs: Any, threads: int = 0) -> Any:
         """Gives the output, or a tuple of several, as arrays of the first input's library."""
@@ -119,7 +133,7 @@ class Network:
             sizes = self._sizes(shapes)
             shape, context = shape_argument([sizes[field] for field in self._fields]), context_for(threads)
             outputs = self._output_shapes(shape, sizes)
-            call = Call(shape, context, self._library.network_workspace_size(*shape, context), outputs)
+            call = Call(shape, context, self._library.workspace_size(*shape, context), outputs)
             remember(self._calls, (shapes, threads), call)
         return call
 
@@ -131,7 +145,7 @@ class Network:
             local.workspace = _arrays.aligned_bytes(call.workspace_bytes)
             local.address, local.size = local.workspace.ctypes.data, call.workspace_bytes
         memory = self._packed_address, local.address
-        if status := self._library.network(*call.shape, *inputs, *memory, *outputs, call.context):
+        if status := self._library.compute(*call.shape, *inputs, *memory, *outputs, call.context):
             require_ok(status)
 
     def _sizes(self, shapes: Sequence[Shape]) -> dict[str, int]:
@@ -149,7 +163,7 @@ class Network:
         if not shape:
             return [tuple(output["shape"]) for output in self.outputs]
         extents = [(ctypes.c_int64 * len(output["shape"]))() for output in self.outputs]
-        if status := self._library.network_output_shape(*shape, *extents):
+        if status := self._library.output_shape(*shape, *extents):
             given = ", ".join(f"{field}={size}" for field, size in sizes.items())
             raise ValueError(f"the network cannot take {given}: {SHAPE_STATUSES[status]}")
         return [tuple(one) for one in extents]
