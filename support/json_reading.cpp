@@ -7,33 +7,87 @@
 #include "support/words.h"
 
 namespace tilewright {
+namespace {
 
-Json parse_object(std::string_view text) {
-    constexpr int deepest = 16;
-    std::vector<std::set<std::string>> keys;  // The keys seen so far in each enclosing object.
-    const auto watch = [&](int depth, Json::parse_event_t event, const Json &parsed) {
-        if (depth > deepest) {
-            refuse("nested more than {} deep", deepest);
+// The library's own parser searches an object for each field that it adds, and with a callback it searches
+// again after each. That takes minutes for the header of a large weights file.
+class DocumentBuilder final : public nlohmann::json_sax<Json> {
+public:
+    explicit DocumentBuilder(Json &document) : document_(document) {}
+
+    bool null() override { return add(nullptr); }
+    bool boolean(bool value) override { return add(value); }
+    bool number_integer(int64_t value) override { return add(value); }
+    bool number_unsigned(uint64_t value) override { return add(value); }
+    bool number_float(double value, const std::string & /*text*/) override { return add(value); }
+    bool string(std::string &value) override { return add(value); }
+    bool binary(Json::binary_t &value) override { return add(value); }
+    bool start_object(size_t /*size*/) override { return open(Json::object()); }
+    bool start_array(size_t /*size*/) override { return open(Json::array()); }
+    bool end_object() override { return close(); }
+    bool end_array() override { return close(); }
+
+    bool key(std::string &key) override {
+        if (!open_.back().keys.insert(key).second) {
+            refuse("the field '{}' is repeated", excerpt(key));
         }
-        if (event == Json::parse_event_t::object_start) {
-            keys.emplace_back();
-        } else if (event == Json::parse_event_t::object_end) {
-            keys.pop_back();
-        } else if (event == Json::parse_event_t::key &&
-                   !keys.back().insert(parsed.get<std::string>()).second) {
-            refuse("the field '{}' is repeated", excerpt(parsed.get<std::string>()));
-        }
+        open_.back().last_key = key;
         return true;
-    };
-    try {
-        Json json = Json::parse(require_utf8(text), watch, true, true);
-        if (!json.is_object()) {
-            refuse("expected a JSON object");
-        }
-        return json;
-    } catch (const Json::exception &error) {
+    }
+
+    bool parse_error(size_t /*position*/, const std::string & /*token*/,
+                     const Json::exception &error) override {
         refuse("not JSON: {}", printable(std::string_view(error.what()).substr(0, 240)));
     }
+
+private:
+    struct Container {
+        Json value;
+        std::set<std::string> keys = {};
+        std::string last_key = {};
+    };
+
+    bool add(Json value) {
+        if (open_.empty()) {
+            document_ = std::move(value);
+        } else if (Container &parent = open_.back(); parent.value.is_array()) {
+            parent.value.push_back(std::move(value));
+        } else {
+            parent.value.get_ref<Json::object_t &>().emplace_back(parent.last_key, std::move(value));
+        }
+        return true;
+    }
+
+    bool open(Json empty) {
+        constexpr size_t deepest = 16;
+        if (open_.size() > deepest) {
+            refuse("nested more than {} deep", deepest);
+        }
+        open_.push_back({std::move(empty)});
+        return true;
+    }
+
+    bool close() {
+        Json finished = std::move(open_.back().value);
+        open_.pop_back();
+        return add(std::move(finished));
+    }
+
+    Json &document_;
+    std::vector<Container> open_;  // The outermost comes first.
+};
+
+}  // namespace
+
+Json parse_object(std::string_view text) {
+    Json json;
+    DocumentBuilder builder(json);
+    Json::sax_parse(require_utf8(text), &builder, Json::input_format_t::json, /*strict=*/true,
+                    /*ignore_comments=*/true);
+    if (!json.is_object()) {
+        refuse("expected a JSON object");
+    }
+    return json;
 }
 
 void check_version(const Json &object, int latest) {
