@@ -10,13 +10,13 @@
 #include "problem/steps_text.h"
 #include "problem/streaming_text.h"
 #include "problem/text.h"
+#include "support/input.h"
 
 namespace tilewright::network {
 namespace {
 
 constexpr size_t longest_name = 200;
 constexpr size_t most_ports = 64;
-constexpr size_t longest_file = 64 << 20;
 
 // The ops that are problems, and which of their keys a network file may give.
 struct KernelOp {
@@ -244,11 +244,7 @@ private:
     }
 
     const Array &weight(std::string_view name, const Sizes &shape, DataType type) const {
-        const auto found = weights_.find(name);
-        if (found == weights_.end()) {
-            refuse("the weights file has no such tensor");
-        }
-        const Array &array = found->second;
+        const Array &array = weights_.at(name);
         if (!same(sizes_of(array.shape()), shape) || array.type() != type) {
             refuse("in the weights file it has shape={} dtype={}", shape_text(array.shape()),
                    word_for(array.type(), dtype_words));
@@ -311,9 +307,6 @@ void check_heading(std::string_view line) {
 }  // namespace
 
 Graph parse_network(std::string_view text, const Weights &weights, std::string_view origin) {
-    if (text.size() > longest_file) {
-        refuse("{}: a network file holds at most {}", origin, bytes_text(longest_file));
-    }
     refusing_at(origin, [&] { require_utf8(text); });
     Reader reader(weights);
     bool has_heading = false;
@@ -334,13 +327,16 @@ std::filesystem::path weights_path(const std::filesystem::path &network) {
 }
 
 Graph read_network(const std::filesystem::path &path, std::string_view origin) {
-    const std::string text = read_file(path);
+    const std::optional<std::string> text = read_file_within(path, longest_file);
+    if (!text) {
+        refusing_at(origin, [] { refuse("a network file holds at most {}", bytes_text(longest_file)); });
+    }
     Weights weights;
     if (const std::filesystem::path beside = weights_path(path); std::filesystem::exists(beside)) {
-        weights =
-            refusing_at(printable(beside.string()), [&] { return parse_safetensors(read_file(beside)); });
+        std::ifstream file = open_input(beside);
+        weights = refusing_at(printable(beside.string()), [&] { return Weights(file); });
     }
-    return parse_network(text, weights, origin);
+    return parse_network(*text, weights, origin);
 }
 
 }  // namespace tilewright::network

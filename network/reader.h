@@ -11,6 +11,7 @@ namespace tilewright::network {
 
 inline constexpr int file_version = 1;
 inline constexpr int most_nodes = 50000;
+inline constexpr size_t longest_file = 64 << 20;
 
 // Works out every shape, and refuses the file at its first bad line. `origin` names it in messages; without
 // one, they name only the line's tensor.

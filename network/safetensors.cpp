@@ -5,6 +5,7 @@
 
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
+#include "support/input.h"
 #include "support/integers.h"
 #include "support/json_reading.h"
 
@@ -36,47 +37,76 @@ Shape read_integers(const Json &entry, const std::string &key, int64_t most) {
     return numbers;
 }
 
-Array read_array(const Json &entry, const std::shared_ptr<const std::string> &file, int64_t data_start) {
+// Where a tensor's bytes begin and end, counted from the end of the header.
+std::pair<int64_t, int64_t> read_offsets(const Json &entry) {
+    const Shape ends = read_integers(entry, "data_offsets", max_tensor_elements * 8);
+    if (ends.size() != 2 || ends[0] > ends[1]) {
+        refuse("its data_offsets are not a beginning and an end");
+    }
+    return {ends[0], ends[1]};
+}
+
+Array read_array(const Json &entry, const std::shared_ptr<const std::string> &data) {
     const std::string word = read_string(field_of(entry, "dtype"), "dtype");
     const auto type = std::ranges::find(safetensors_types, word, &Spelling<DataType>::word);
     if (type == safetensors_types.end()) {
         refuse("its type is {}, which no kernel takes", excerpt(word));
     }
     const Shape shape = read_integers(entry, "shape", max_flat_elements);
-    const Shape ends = read_integers(entry, "data_offsets", max_tensor_elements * 8);
-    const int64_t bytes = saturating_product({saturating_product(shape), element_bytes(type->value)});
-    if (ends.size() != 2 || ends[1] - ends[0] != bytes) {
+    const auto [begin, end] = read_offsets(entry);
+    if (end - begin != saturating_product({saturating_product(shape), element_bytes(type->value)})) {
         refuse("its data_offsets do not match its shape and type");
     }
-    if (data_start + ends[1] > std::ssize(*file)) {
+    return {shape, type->value, data, static_cast<size_t>(begin)};
+}
+
+std::string read_exactly(std::istream &file, size_t count) {
+    std::string bytes = read_bytes(file, count);
+    if (bytes.size() < count) {
         refuse("the file is cut short");
     }
-    return {shape, type->value, file, static_cast<size_t>(data_start + ends[0])};
+    return bytes;
+}
+
+Json read_entries(std::istream &file) {
+    uint64_t length = 0;
+    std::memcpy(&length, read_exactly(file, length_bytes).data(), length_bytes);
+    if (length > longest_header) {
+        refuse("it is not a safetensors file, or its header is over {}", bytes_text(longest_header));
+    }
+    Json header = parse_object(read_exactly(file, length));
+    header.erase("__metadata__");
+    return header;
 }
 
 }  // namespace
 
-Weights parse_safetensors(std::string file) {
-    const auto owner = std::make_shared<const std::string>(std::move(file));
-    uint64_t length = 0;
-    std::memcpy(&length, owner->data(), std::min(length_bytes, owner->size()));
-    if (length > longest_header) {
-        refuse("it is not a safetensors file, or its header is over {}", bytes_text(longest_header));
+Weights::Weights(std::istream &file) {
+    const Json entries = read_entries(file);
+    int64_t data_bytes = 0;
+    for (const auto &item : entries.items()) {
+        const auto offsets = refusing_at(excerpt(item.key()), [&] { return read_offsets(item.value()); });
+        data_bytes = std::max(data_bytes, offsets.second);
     }
-    if (length_bytes + length > owner->size()) {
-        refuse("the file is cut short");
-    }
-    const Json header = parse_object(std::string_view(*owner).substr(length_bytes, length));
-    Weights weights;
-    for (const auto &item : header.items()) {
-        if (item.key() != "__metadata__") {
-            weights.emplace(item.key(), refusing_at(excerpt(item.key()), [&] {
-                                return read_array(item.value(), owner,
-                                                  static_cast<int64_t>(length_bytes + length));
-                            }));
+    const auto data = std::make_shared<const std::string>(read_exactly(file, data_bytes));
+    for (const auto &item : entries.items()) {
+        try {
+            arrays_.emplace(item.key(), read_array(item.value(), data));
+        } catch (const Refusal &refusal) {
+            refusals_.emplace(item.key(), refusal.what());
         }
     }
-    return weights;
+}
+
+const Array &Weights::at(std::string_view name) const {
+    if (const auto refusal = refusals_.find(name); refusal != refusals_.end()) {
+        refuse("in the weights file, {}", refusal->second);
+    }
+    const auto found = arrays_.find(name);
+    if (found == arrays_.end()) {
+        refuse("the weights file has no such tensor");
+    }
+    return found->second;
 }
 
 // The format allows no gaps, so the widest types come first.
@@ -88,9 +118,11 @@ WeightsFile::WeightsFile(const std::vector<Array> &arrays, std::string_view netw
     for (const size_t i : order) {
         starts[i] = bytes;
         bytes += std::ssize(arrays[i].bytes());
-        entries[fmt::format("w{}", i)] = {{"dtype", word_for(arrays[i].type(), safetensors_types)},
-                                          {"shape", arrays[i].shape()},
-                                          {"data_offsets", {starts[i], bytes}}};
+        // Indexing by the name would search all the earlier ones.
+        entries.get_ref<Json::object_t &>().emplace_back(
+            fmt::format("w{}", i), Json{{"dtype", word_for(arrays[i].type(), safetensors_types)},
+                                        {"shape", arrays[i].shape()},
+                                        {"data_offsets", {starts[i], bytes}}});
     }
     header = std::string(length_bytes, '\0') + json_text(entries, -1);
     header.resize(round_up(std::ssize(header), 64), ' ');

@@ -1,6 +1,7 @@
 // Named arrays in the safetensors format: a length, a JSON header of that length, and the elements.
 #pragma once
 
+#include <iosfwd>
 #include <map>
 #include <string>
 #include <vector>
@@ -9,10 +10,20 @@
 
 namespace tilewright::network {
 
-using Weights = std::map<std::string, Array, std::less<>>;
+class Weights {
+public:
+    Weights(std::initializer_list<std::pair<const std::string, Array>> arrays = {}) : arrays_(arrays) {}
 
-// Refuses a file that is cut short or inconsistent.
-Weights parse_safetensors(std::string file);
+    // Refuses a file that is cut short, or whose header is damaged. It reads no further than the last tensor.
+    explicit Weights(std::istream &file);
+
+    // Refuses a tensor that is missing, or that no kernel could take. A file may hold others of any kind.
+    const Array &at(std::string_view name) const;
+
+private:
+    std::map<std::string, Array, std::less<>> arrays_;
+    std::map<std::string, std::string, std::less<>> refusals_;  // Why each other tensor is not among them.
+};
 
 // A file of these arrays, which are called w0, w1 and so on. Each is aligned for its type.
 struct WeightsFile {

@@ -13,6 +13,7 @@
 #include <map>
 
 #include "compiler/loader.h"
+#include "network/reader.h"
 #include "problem/dynamic.h"
 #include "problem/operands.h"
 #include "problem/text.h"
@@ -208,6 +209,7 @@ NB_MODULE(_core, module) {
     using namespace tilewright;
     nb::set_leak_warnings(false);  // PyTorch keeps models alive past the interpreter's end.
     const nb::exception<Refusal> refusal(module, "Refusal", PyExc_ValueError);
+    module.attr("LONGEST_NETWORK_FILE") = network::longest_file;
     define_problem(module);
     define_functions(module);
     define_norms(module);

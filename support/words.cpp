@@ -2,15 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
-#include <fstream>
 #include <numeric>
-#include <sstream>
-#include <system_error>
 #include <utility>
 
 #include <fmt/ranges.h>
 
+#include "support/input.h"
 #include "support/refusal.h"
 
 namespace tilewright {
@@ -133,16 +130,8 @@ std::string_view require_utf8(std::string_view text) {
 }
 
 std::string read_file(const std::filesystem::path &path) {
-    std::error_code ignored;
-    const bool is_folder = std::filesystem::is_directory(path, ignored);
-    const std::ifstream file(path, std::ios::binary);
-    if (is_folder || !file) {
-        refuse("cannot read {}: {}", printable(path.string()),
-               std::generic_category().message(is_folder ? EISDIR : errno));
-    }
-    std::ostringstream bytes;
-    bytes << file.rdbuf();
-    return std::move(bytes).str();
+    std::ifstream file = open_input(path);
+    return read_bytes(file, SIZE_MAX);
 }
 
 }  // namespace tilewright

@@ -9,6 +9,7 @@
 #include "problem/narrow_float.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
+#include "support/input.h"
 
 namespace tilewright {
 namespace {
@@ -74,10 +75,7 @@ std::string stored_bytes(TensorFile file, const Storage &storage, Overflow overf
                                                       : rounded_bytes(array, storage.type(), overflow);
 }
 
-}  // namespace
-
-TensorFile read_tensor_file(const std::filesystem::path &path) {
-    std::string file = read_file(path);
+TensorFile parse_tensor_file(const std::filesystem::path &path, std::string file) {
     return refusing_at(printable(path.string()), [&]() -> TensorFile {
         refuse_containers(path, file);
         if (has_extension(path, ".npy") || starts_as_npy(file)) {
@@ -87,8 +85,23 @@ TensorFile read_tensor_file(const std::filesystem::path &path) {
     });
 }
 
+}  // namespace
+
+TensorFile read_tensor_file(const std::filesystem::path &path) {
+    return parse_tensor_file(path, read_file(path));
+}
+
 Tensor read_tensor(const std::filesystem::path &path, const Storage &storage, Overflow overflow) {
-    TensorFile file = read_tensor_file(path);
+    // A .npy file's elements may be wider than ours. The room to spare holds its header, and lets most files
+    // of another shape be refused by that shape.
+    constexpr size_t spare_bytes = 16 << 20;
+    std::optional<std::string> content =
+        read_file_within(path, storage.bytes() * sizeof(double) + spare_bytes);
+    if (!content) {
+        refuse("{}: is far too large for {} {}", printable(path.string()), shape_text(storage.stored_shape()),
+               word_for(storage.type(), dtype_words));
+    }
+    TensorFile file = parse_tensor_file(path, std::move(*content));
     const std::string bytes = refusing_at(printable(path.string()),
                                           [&] { return stored_bytes(std::move(file), storage, overflow); });
     return storage.load(std::as_bytes(std::span(bytes)));

@@ -11,7 +11,7 @@ import stat
 import tempfile
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from tilewright._tool import TOOL, Options
 VERSION = 1  # Of the entries' format. It is part of every key.
 EXTENSION = ".tilewright-cached"
 DIGEST_BYTES = 8
+PIECE_BYTES = 1 << 20  # A file is digested by pieces, so that its size does not decide our memory.
 DEFAULT_MIB = 256
 CPU_FIELDS = ("vendor_id", "cpu family", "model", "cache size", "flags", "CPU ", "Features")
 
@@ -41,7 +42,8 @@ def file_digest(path: str | Path | None) -> bytes | None:
     """None for what is no file, of which the tool will say whatever is wrong."""
     with suppress(OSError):
         if path is not None and Path(path).is_file():
-            return digest(np.fromfile(path, np.uint8))
+            with Path(path).open("rb") as file:
+                return b"".join(map(digest, iter(partial(file.read, PIECE_BYTES), b"")))
     return None
 
 

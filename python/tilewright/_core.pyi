@@ -4,6 +4,8 @@ from typing import Any
 # How many, or 0 for the default; and whether they are those of `adopt_openmp_of`.
 Threads = tuple[int, bool]
 
+LONGEST_NETWORK_FILE: int
+
 class Refusal(ValueError): ...
 
 class Problem:

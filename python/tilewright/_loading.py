@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tilewright import _cache
+from tilewright import _cache, _core
 from tilewright._network import NAME, OWN_THREADS, Network, Threads
 from tilewright._tool import Options, library_folder, run_tool
 
@@ -34,7 +34,7 @@ def files_of(model: Path) -> list[Path]:
 def key_of(model: Path, flags: Sequence[str], options: Options) -> str | None:
     """It goes by the files' contents alone. None leaves the model to the tool, which says what is wrong."""
     with suppress(ImportError, OSError, ValueError):
-        if model.is_file():
+        if model.is_file() and (is_onnx(model) or model.stat().st_size <= _core.LONGEST_NETWORK_FILE):
             return _cache.key_of((list(map(_cache.file_digest, files_of(model))), list(flags)), options)
     return None
 

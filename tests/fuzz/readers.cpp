@@ -1,5 +1,6 @@
 // A libFuzzer target for the reader that READER names. Each may refuse its input, and do nothing worse.
 #include <map>
+#include <sstream>
 
 #include "harness/check/tensor_file.h"
 #include "network/passes.h"
@@ -39,9 +40,8 @@ void read_network(std::string_view text) {
 }
 
 void read_safetensors(std::string_view text) {
-    for (const auto &[name, array] : network::parse_safetensors(std::string(text))) {
-        array.floats();
-    }
+    std::istringstream file{std::string(text)};
+    network::Weights(file).at("w").floats();
 }
 
 const std::map<std::string_view, void (*)(std::string_view)> readers = {

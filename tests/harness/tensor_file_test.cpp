@@ -117,6 +117,7 @@ TEST_F(TensorFiles, RefusalsSayWhatTheFileIs) {
     EXPECT_TRUE(contains(refusal("a.npy", npy_bytes({{1, 2, 3}, npy_type(DataType::f16), twelve})),
                          "the shape 1x2x3, but 1x3x2 is expected"));
     EXPECT_TRUE(contains(refusal("a.bin", twelve + "x"), "has 13 bytes, but 1x3x2 f16 takes 12"));
+    EXPECT_TRUE(contains(refusal("a.bin", std::string(17 << 20, 'x')), "is far too large for 1x3x2 f16"));
     EXPECT_TRUE(contains(refusal("a.npy", npy_of<double>("<c8", {0})), "holds complex64; save it as"));
     EXPECT_TRUE(contains(refusal("a.npy", npy_of<double>("|O", {0})), "holds Python objects"));
     EXPECT_TRUE(contains(

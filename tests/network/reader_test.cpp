@@ -1,5 +1,8 @@
 #include "network/reader.h"
 
+#include <sstream>
+
+#include "support/files.h"
 #include "tests/fixtures.h"
 
 namespace tilewright::network {
@@ -70,6 +73,11 @@ TEST(NetworkSizes, FormulasThatAreEqualByAlgebraAreTheSame) {
     EXPECT_EQ(unknowns.typical(unknowns.parse("{(40-h)/(w+1)+(h-2)/4}")), 7);
 }
 
+Weights parse_safetensors(const std::string &content) {
+    std::istringstream file(content);
+    return Weights(file);
+}
+
 TEST(Safetensors, AFileReadsBackAndNoPartOfItDoes) {
     const std::vector<Array> arrays = {{{3}, DataType::u8, "abc"}, {{2, 1}, std::array{1.5F, -2.0F}}};
     const std::string file = WeightsFile(arrays, "0").content(arrays);
@@ -80,6 +88,41 @@ TEST(Safetensors, AFileReadsBackAndNoPartOfItDoes) {
     for (size_t length = 0; length < file.size(); ++length) {
         EXPECT_TRUE(contains(refusal_of([&] { parse_safetensors(file.substr(0, length)); }), "cut short"));
     }
+}
+
+TEST(Safetensors, OnlyATensorThatIsUsedMustSuitAKernel) {
+    std::string header = R"({"wide": {"dtype": "F64", "shape": [1], "data_offsets": [0, 8]},
+        "deep": {"dtype": "U8", "shape": [1, 1, 1, 1, 1, 1, 1, 1, 1], "data_offsets": [8, 9]},
+        "w": {"dtype": "U8", "shape": [2], "data_offsets": [9, 11]},
+        "nibbles": {"dtype": "F4", "shape": [2], "data_offsets": [11, 12]}})";
+    header.resize(512, ' ');
+    const std::string file = std::string("\0\2\0\0\0\0\0\0", 8) + header + "0123456789ab";
+    const Weights weights = parse_safetensors(file);
+    EXPECT_EQ(weights.at("w").bytes(), "9a");
+    EXPECT_TRUE(contains(refusal_of([&] { weights.at("wide"); }), "its type is F64"));
+    EXPECT_TRUE(contains(refusal_of([&] { weights.at("deep"); }), "at most 8"));
+    EXPECT_TRUE(
+        contains(refusal_of([&] { parse_safetensors(file.substr(0, file.size() - 1)); }), "cut short"));
+}
+
+TEST(NetworkReader, RefusesFilesThatAreHugeOrEndlessWithoutReadingThem) {
+    const TemporaryFolder folder;
+    const std::filesystem::path path = folder.path() / "a.network";
+    const auto refusal = [](const std::filesystem::path &file) {
+        return refusal_of([&] { read_network(file, "f"); });
+    };
+    constexpr uintmax_t terabyte = uintmax_t{1} << 40;
+    write_file(path, "tilewright network 1\n");
+    write_file(weights_path(path), "not safetensors");
+    std::filesystem::resize_file(weights_path(path), terabyte);
+    EXPECT_TRUE(contains(refusal(path), "its header is over 16"));
+    std::filesystem::remove(weights_path(path));
+    std::filesystem::create_symlink("/dev/zero", weights_path(path));
+    EXPECT_TRUE(contains(refusal(path), "not JSON"));
+
+    std::filesystem::resize_file(path, terabyte);
+    EXPECT_TRUE(contains(refusal(path), "f: a network file holds at most 64"));
+    EXPECT_TRUE(contains(refusal("/dev/zero"), "f: a network file holds at most 64"));
 }
 
 }  // namespace

@@ -61,3 +61,10 @@ def test_the_tool_removes_the_folder_of_a_killed_process_only(monkeypatch, tmp_p
         assert len(list(tmp_path.iterdir())) == 2
         tilewright.compile("pad input=4 padding=1")
         assert list(tmp_path.iterdir()) == [live]
+
+
+def test_a_network_file_past_its_limit_is_refused_unread(tmp_path):
+    (path := tmp_path / "huge.network").touch()
+    os.truncate(path, 1 << 40)
+    with pytest.raises(ValueError, match="holds at most 64"):
+        tilewright.load(path)
