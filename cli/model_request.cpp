@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "network/passes.h"
+#include "problem/text.h"
 
 namespace tilewright {
 
@@ -57,9 +58,10 @@ PlannedNetwork plan_model(const Request &request, network::Program program, cons
 
 std::vector<ListEntry> entries_of(const network::Program &program) {
     std::vector<ListEntry> entries;
+    std::set<std::string> listed;
     for (size_t i = 0; i < program.steps.size(); ++i) {
         const network::Step &step = program.steps[i];
-        if (std::ranges::count(entries, step.problem, &ListEntry::problem) == 0) {
+        if (listed.insert(to_text(step.problem)).second) {
             entries.push_back({fmt::format("step_{}", i + 1), step.problem, step.name});
         }
     }

@@ -47,11 +47,11 @@ std::optional<Shape> upsampling_of(const Graph &graph, const Node &node) {
 
 // The convolution `reader`, changed to do the work of the chain or the upsampling that is its input.
 std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) {
-    auto *convolution = reader.as<op::Convolution>();
+    auto *convolution = &std::get<op::Convolution>(reader.operation);
     const Node &producer = graph[input];
     const Node &source = graph[producer.inputs[0]];
-    if (convolution == nullptr || reader.inputs[0] != input ||
-        std::ranges::count(reader.reads(), input) > 1 || source.type != producer.type) {
+    if (reader.inputs[0] != input || std::ranges::count(reader.reads(), input) > 1 ||
+        source.type != producer.type) {
         return std::nullopt;
     }
     Problem &problem = convolution->problem;
@@ -95,6 +95,9 @@ void fuse_inputs(Graph &graph) {
         }
         std::map<Id, Node> changed;
         for (const Id reader : readers[id]) {
+            if (!graph[reader].is<op::Convolution>()) {
+                break;
+            }
             if (std::optional<Node> node = with_input_fused(graph, graph[reader], id)) {
                 changed.emplace(reader, std::move(*node));
             }

@@ -84,6 +84,21 @@ void Graph::rewrite(const std::function<Id(Id)> &replace) {
     tidy();
 }
 
+void Graph::replace_extent(Size formula, Size replacement) {
+    for (Id &id = holders_.end; id < size(); ++id) {
+        for (const Size extent : nodes[id].shape) {
+            if (!extent.is_known() && !nodes[id].is<op::Input>()) {
+                holders_.of[extent.formula()].push_back(id);
+            }
+        }
+    }
+    for (const Id id : std::exchange(holders_.of[formula.formula()], {})) {
+        std::ranges::replace_if(
+            nodes[id].shape, [&](Size extent) { return extent.is_same_as(formula); }, replacement);
+        holders_.of[replacement.formula()].push_back(id);
+    }
+}
+
 // Nodes keep the order of the model, and one that a pass has added comes just before its first reader.
 void Graph::tidy() {
     std::vector<bool> is_needed(nodes.size());
@@ -104,21 +119,24 @@ void Graph::tidy() {
     std::vector<Id> place(nodes.size(), unplaced);
     std::deque<Node> ordered;
     for (Id first = 0; first < size(); ++first) {
-        waiting.assign(is_needed[first] && place[first] == unplaced ? 1 : 0, first);
+        waiting.assign(is_needed[first] ? 1 : 0, first);
         while (!waiting.empty()) {
             const Id id = waiting.back();
-            const std::vector<Id> reads = nodes[id].reads();
-            const auto missing = std::ranges::find(reads, unplaced, [&](Id read) { return place[read]; });
-            if (missing != reads.end()) {
-                waiting.push_back(*missing);
+            if (place[id] != unplaced) {
+                waiting.pop_back();
                 continue;
             }
-            waiting.pop_back();
-            place[id] = static_cast<Id>(ordered.size());
-            ordered.emplace_back(std::move(nodes[id])).change_reads([&](Id read) { return place[read]; });
+            const std::vector<Id> reads = nodes[id].reads();
+            std::copy_if(reads.rbegin(), reads.rend(), std::back_inserter(waiting),
+                         [&](Id read) { return place[read] == unplaced; });
+            if (waiting.back() == id) {
+                place[id] = static_cast<Id>(ordered.size());
+                ordered.emplace_back(std::move(nodes[id])).change_reads([&](Id read) { return place[read]; });
+            }
         }
     }
     nodes = std::move(ordered);
+    holders_ = {};
     for (std::vector<Port> *ports : {&inputs, &outputs}) {
         for (Port &port : *ports) {
             port.id = place[port.id];

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -126,7 +127,8 @@ struct Precision {
 
 // Between passes, each node comes after those that it reads. A pass adds nodes at the end, which keeps
 // references to the others valid, and then calls `tidy`.
-struct Graph {
+class Graph {
+public:
     std::deque<Node> nodes;
     std::vector<Port> inputs, outputs;
     Unknowns unknowns;
@@ -149,6 +151,16 @@ struct Graph {
 
     // Drops what no output needs, and puts the rest in order.
     void tidy();
+
+    // Replaces it in the shape of every node but the inputs.
+    void replace_extent(Size formula, Size replacement);
+
+private:
+    // The nodes before `end` that have each formula as an extent, so that a replacement visits only those.
+    struct Holders {
+        std::map<const Formula *, std::vector<Id>> of;
+        Id end = 0;
+    } holders_;
 };
 
 // The tensors that the steps mention, in order.

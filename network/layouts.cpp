@@ -1,5 +1,7 @@
 #include "network/layouts.h"
 
+#include <utility>
+
 #include "network/nodes.h"
 
 namespace tilewright::network {
@@ -28,8 +30,13 @@ Layouts::Layouts(const Graph &graph, Program &program) : graph_(graph), program_
             wanted_[node.inputs[0]] = format;
         }
         pass_destination_back(id);
-        for (size_t part = 0; node.is<op::Concat>() && part < node.inputs.size(); ++part) {
-            parts_[node.inputs[part]] = {id, part};
+        if (const auto *concat = node.as<op::Concat>()) {
+            Size start = 0;
+            for (size_t part = 0; part < node.inputs.size(); ++part) {
+                parts_[node.inputs[part]] = {id, part};
+                starts_[id].push_back(start);
+                start = canonical(start + graph[node.inputs[part]].shape[concat->axis]);
+            }
         }
     }
 }
@@ -58,13 +65,22 @@ Format Layouts::format_of_convolution(Id convolution) const {
     return {order_of(problem.layout, graph_[convolution].rank()), inner_type(problem.dtype)};
 }
 
+// Concatenations may be nested many thousands deep, so this climbs to the first that has a place, or to the
+// outermost, and then hands the parts down.
 View Layouts::destination(Id id, const Format &natural) {
-    if (!destinations_.contains(id)) {
-        const Format &format = wanted_.contains(id) ? wanted_[id] : natural;
-        const auto part = parts_.find(id);
-        destinations_[id] = part == parts_.end() ? allocate(graph_[id].shape, format)
-                                                 : part_of(destination(part->second.first, format),
-                                                           part->second.first, part->second.second);
+    Format format = natural;
+    std::vector<Id> unplaced_parts;
+    for (Id tensor = id; !destinations_.contains(tensor);) {
+        format = wanted_.contains(tensor) ? wanted_[tensor] : format;
+        if (parts_.contains(tensor)) {
+            unplaced_parts.push_back(std::exchange(tensor, parts_[tensor].first));
+        } else {
+            destinations_[tensor] = allocate(graph_[tensor].shape, format);
+        }
+    }
+    for (; !unplaced_parts.empty(); unplaced_parts.pop_back()) {
+        const auto [concatenation, part] = parts_[unplaced_parts.back()];
+        destinations_[unplaced_parts.back()] = part_of(destinations_[concatenation], concatenation, part);
     }
     return destinations_[id];
 }
@@ -72,11 +88,7 @@ View Layouts::destination(Id id, const Format &natural) {
 View Layouts::part_of(const View &whole, Id concatenation, size_t part) const {
     const Node &node = graph_[concatenation];
     const int64_t axis = std::get<op::Concat>(node.operation).axis;
-    Size start = 0;
-    for (const Id earlier : std::span(node.inputs).first(part)) {
-        start = canonical(start + graph_[earlier].shape[axis]);
-    }
-    return whole.sliced(axis, start, graph_[node.inputs[part]].shape[axis]);
+    return whole.sliced(axis, starts_.at(concatenation)[part], graph_[node.inputs[part]].shape[axis]);
 }
 
 View Layouts::allocate(const Sizes &shape, const Format &format) {

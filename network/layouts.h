@@ -40,6 +40,7 @@ private:
     std::vector<View> outputs_;
     std::map<Id, Format> wanted_;
     std::map<Id, std::pair<Id, size_t>> parts_;  // A concatenation, and a place among its inputs.
+    std::map<Id, Sizes> starts_;                 // Of each part of a concatenation, along its axis.
     std::map<Id, View> destinations_;
 };
 

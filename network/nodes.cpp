@@ -69,12 +69,7 @@ Size Builder::agreed(Size a, Size b, std::string_view rule) {
     }
     require(equal(a, b), rule);
     const auto [simpler, other] = length_of(b) < length_of(a) ? std::pair(b, a) : std::pair(a, b);
-    for (Node &node : graph_.nodes) {
-        if (!node.is<op::Input>()) {
-            std::ranges::replace_if(
-                node.shape, [other](Size size) { return size.is_same_as(other); }, simpler);
-        }
-    }
+    graph_.replace_extent(other, simpler);
     return simpler;
 }
 

@@ -11,18 +11,19 @@ std::pair<Id, Id> halves(Builder &build, Id both, Size extent) {
     return {build.slice(both, 0, 0, extent), build.slice(both, 0, extent, extent)};
 }
 
-// A convolution takes one set of moments, of known groups.
+// A convolution takes moments only of known groups.
 bool takes_moments(const Graph &graph, Id x, const op::Norm &norm) {
-    const auto has_them = [&](const Node &node) { return node.is<op::Moments>() && node.inputs[0] == x; };
     return graph[x].is<op::Convolution>() && norm.groups.is_known() && graph[x].shape[1].is_known() &&
-           std::isfinite(norm.epsilon) && norm.epsilon >= 0 && std::ranges::none_of(graph.nodes, has_them);
+           std::isfinite(norm.epsilon) && norm.epsilon >= 0;
 }
 
-// Gives the moments for each image and channel, which is how a convolution's steps can read them.
-Id group_moments(Graph &graph, Builder &build, Id x, const Sizes &shape, const op::Norm &norm) {
+// Gives the moments for each image and channel, which is how a convolution's steps can read them. A
+// convolution takes only one set, and `with_moments` holds those that have theirs.
+Id group_moments(Graph &graph, Builder &build, Id x, const Sizes &shape, const op::Norm &norm,
+                 std::set<Id> &with_moments) {
     Sizes per_channel = {canonical(shape[0] * 2), shape[1]};
     per_channel.resize(shape.size(), 1);
-    if (takes_moments(graph, x, norm)) {
+    if (takes_moments(graph, x, norm) && with_moments.insert(x).second) {
         return graph.add({graph[x].name, op::Moments{{norm.groups, norm.epsilon}}, {x}, per_channel});
     }
     const Size members = shape[1] / norm.groups;
@@ -33,7 +34,8 @@ Id group_moments(Graph &graph, Builder &build, Id x, const Sizes &shape, const o
     return build.reshape(build.expand(moments, {shape[0] * 2, norm.groups, members, 1}), per_channel);
 }
 
-Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op::Norm &norm) {
+Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op::Norm &norm,
+               std::set<Id> &with_moments) {
     using enum StepFunction;
     if (norm.kind == op::Norm::rms) {
         return build.apply(mul, {x, build.reduce(x, Reduce::inverse_rms, norm.axes, norm.epsilon)});
@@ -41,7 +43,7 @@ Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op:
     const bool is_softmax = norm.kind == op::Norm::softmax || norm.kind == op::Norm::log_softmax;
     const Id both =
         norm.kind == op::Norm::group
-            ? group_moments(graph, build, x, shape, norm)
+            ? group_moments(graph, build, x, shape, norm, with_moments)
             : build.reduce(x, is_softmax ? Reduce::softmax : Reduce::moments, norm.axes, norm.epsilon);
     const auto [centre, scale] =
         halves(build, both, std::ranges::count(norm.axes, 0) > 0 ? Size(1) : shape[0]);
@@ -56,11 +58,13 @@ Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op:
 }  // namespace
 
 void spell_out_norms(Graph &graph) {
+    std::set<Id> with_moments;
     graph.rewrite([&](Id id) {
         const Node &node = graph[id];
         const auto *norm = node.as<op::Norm>();
         Builder build(graph, node.name);
-        return norm != nullptr ? spelled_out(graph, build, node.inputs[0], node.shape, *norm) : id;
+        return norm != nullptr ? spelled_out(graph, build, node.inputs[0], node.shape, *norm, with_moments)
+                               : id;
     });
 }
 

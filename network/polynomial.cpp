@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "problem/formula_walk.h"
 #include "support/refusal.h"
 
 namespace tilewright::network {
@@ -159,24 +160,19 @@ bool same(const Sizes &a, const Sizes &b) {
 
 Size substituted(Size size, const std::function<Size(int64_t)> &value) {
     std::map<const Formula *, Size> done;
-    const std::function<Size(Size)> visit = [&](Size part) {
-        if (part.is_known()) {
-            return part;
-        }
-        if (!done.contains(part.formula())) {
-            const auto &[op, operands] = *part.formula();
-            const Size result = op == Size::Op::given ? value(operands[0])
-                                                      : combined(op, visit(operands[0]), visit(operands[1]),
-                                                                 visit(operands[2]));
-            // As in the generated C, a number sticks where two of them can still be added.
-            done[part.formula()] =
-                result.is_known()
-                    ? Size(std::clamp(result.least(), -largest_coefficient, largest_coefficient))
-                    : result;
-        }
-        return done[part.formula()];
-    };
-    return visit(size);
+    const auto result_for = [&](Size part) { return part.is_known() ? part : done.at(part.formula()); };
+    const auto is_done = [&](const Formula &formula) { return done.contains(&formula); };
+    visit_formulas(size, is_done, [&](const Formula &formula) {
+        const auto [a, b, c] = formula.operands;
+        const Size result = formula.op == Size::Op::given
+                                ? value(a)
+                                : combined(formula.op, result_for(a), result_for(b), result_for(c));
+        // As in the generated C, a number sticks where two of them can still be added.
+        done[&formula] = result.is_known()
+                             ? Size(std::clamp(result.least(), -largest_coefficient, largest_coefficient))
+                             : result;
+    });
+    return result_for(size);
 }
 
 int64_t value_at(Size size, const std::vector<int64_t> &unknowns) {

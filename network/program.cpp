@@ -3,6 +3,36 @@
 #include "problem/dynamic.h"
 
 namespace tilewright::network {
+namespace {
+
+// The height of the memory that is taken at each step.
+class Skyline {
+public:
+    // Lays a buffer on top of all that its steps hold, and returns where it starts.
+    Size stack(Size bytes, int first, int last) {
+        const auto begin = split_at(first);
+        const auto end = split_at(last + 1);
+        Size start = 0;
+        std::set<const Formula *> seen;  // Repeats would only lengthen the formula.
+        for (auto run = begin; run != end; ++run) {
+            if (run->second.is_known() || seen.insert(run->second.formula()).second) {
+                start = greater(start, run->second);
+            }
+        }
+        begin->second = start + bytes;
+        heights_.erase(std::next(begin), end);
+        return start;
+    }
+
+private:
+    std::map<int, Size>::iterator split_at(int step) {
+        return heights_.emplace(step, std::prev(heights_.upper_bound(step))->second).first;
+    }
+
+    std::map<int, Size> heights_ = {{0, 0}};  // Each holds from its step until the next one's.
+};
+
+}  // namespace
 
 bool Program::packs_ahead(const Step &step) const {
     const auto is_constant = [&](const Address &address) {
@@ -41,16 +71,12 @@ void place_buffers(Program &program) {
             from_lowest.emplace(offsets[i], i);
         }
     }
-    for (auto entry = from_lowest.begin(); entry != from_lowest.end(); ++entry) {
-        Buffer &buffer = program.buffers[entry->second];
-        for (auto lower = from_lowest.begin(); lower != entry; ++lower) {
-            if (lifetimes[lower->second].meets(lifetimes[entry->second])) {
-                const Buffer &other = program.buffers[lower->second];
-                buffer.offset = greater(buffer.offset, other.offset + other.bytes);
-            }
-        }
-        program.workspace_bytes = greater(program.workspace_bytes, buffer.offset + buffer.bytes);
+    Skyline skyline;
+    for (const auto &[typical_offset, index] : from_lowest) {
+        Buffer &buffer = program.buffers[index];
+        buffer.offset = skyline.stack(buffer.bytes, lifetimes[index].first, lifetimes[index].last);
     }
+    program.workspace_bytes = skyline.stack(0, 0, static_cast<int>(program.steps.size()));
 }
 
 int64_t Program::weight_bytes() const {

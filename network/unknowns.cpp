@@ -120,8 +120,7 @@ void Unknowns::declare(std::string_view name, int64_t typical) {
 }
 
 bool Unknowns::require(Size truth, std::string_view status) {
-    const auto is_this = [&](const ShapeRule &rule) { return rule.holds.is_same_as(truth); };
-    if (!surely(truth) && std::ranges::none_of(rules_, is_this)) {
+    if (!surely(truth) && required_.insert(truth.formula()).second) {
         rules_.push_back({truth, status});
     }
     return typical(truth) != 0;

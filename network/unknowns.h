@@ -1,6 +1,7 @@
 // The extents that a network leaves to run time, and what they must satisfy.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,6 +41,7 @@ private:
     std::vector<std::string> names_;
     std::vector<int64_t> typical_;
     std::vector<ShapeRule> rules_;
+    std::set<const Formula *> required_;  // The rules' truths.
 };
 
 }  // namespace tilewright::network

@@ -4,6 +4,7 @@
 #include "network/passes.h"
 #include "network/program.h"
 #include "network/reader.h"
+#include "problem/formula_walk.h"
 #include "problem/text.h"
 #include "tests/fixtures.h"
 
@@ -165,6 +166,51 @@ TEST(NetworkPlacer, NorDoTheyAtSizesOtherThanTheTypicalOnes) {
             }
         }
     }
+}
+
+// The lives are long and the sizes many, so that some buffers pass more gaps than the placer will try.
+TEST(NetworkPlacer, ThousandsOfLongLivedBuffersStayApartAndCompact) {
+    std::mt19937 dice(1);
+    std::vector<Lifetime> buffers(2000);
+    for (int step = 0; Lifetime &buffer : buffers) {
+        buffer = {static_cast<int64_t>(dice() % 100 + 1), step, step + static_cast<int>(dice() % 2000)};
+        ++step;
+    }
+    const std::vector<int64_t> offsets = place(buffers);
+    int overlaps = 0;
+    int64_t top = 0;
+    for (size_t i = 0; i < buffers.size(); ++i) {
+        top = std::max(top, offsets[i] + buffers[i].bytes);
+        for (size_t j = 0; j < i; ++j) {
+            const bool is_apart =
+                offsets[i] + buffers[i].bytes <= offsets[j] || offsets[j] + buffers[j].bytes <= offsets[i];
+            overlaps += !is_apart && buffers[i].meets(buffers[j]) ? 1 : 0;
+        }
+    }
+    EXPECT_EQ(overlaps, 0);
+    EXPECT_LE(top, peak_live_bytes(buffers) * 5 / 4);
+}
+
+// Every tensor on the way down is kept for the way up, as in a U-Net.
+TEST(NetworkPlacer, TheFormulasOfOffsetsGrowOnlyAsTheNetworkDoes) {
+    constexpr int depth = 300;
+    std::string text =
+        "tilewright network 1\nn = size typical=8\nx0 = input shape=1x4x{n}x2\nw = weight shape=4x4x1x1\n";
+    for (int i = 1; i <= depth; ++i) {
+        text += fmt::format("x{} = conv(x{}, w)\n", i, i - 1);
+    }
+    for (int i = depth + 1; i < 2 * depth; ++i) {
+        text += fmt::format("x{} = add(x{}, x{})\n", i, i - 1, 2 * depth - i);
+    }
+    const Program program = lowered(fmt::format("{}output x{}", text, 2 * depth - 1));
+    std::set<const Formula *> formulas;
+    for (const Buffer &buffer : program.buffers) {
+        visit_formulas(
+            buffer.offset, [&](const Formula &one) { return formulas.contains(&one); },
+            [&](const Formula &one) { formulas.insert(&one); });
+    }
+    EXPECT_GE(formulas.size(), depth - 1);
+    EXPECT_LE(formulas.size(), 4 * depth);
 }
 
 }  // namespace
