@@ -6,37 +6,35 @@
 
 #include <fmt/ranges.h>
 
-#include "problem/size.h"
+#include "problem/formula_walk.h"
 #include "problem/validate.h"
 
 namespace tilewright {
 
-// The statements of a C block, in which `given` holds the shape's fields.
-class Block {
+// Turns sizes into C expressions, in which `given` holds the shape's fields.
+class Formulas {
 public:
-    // Returns a C expression for the size. A formula is worked out once, in a statement of its own.
+    virtual ~Formulas() = default;
+
+    // Each formula is worked out once, in a statement of its own.
     std::string operator()(Size size) {
         constexpr std::array functions = {"",          "add",      "subtract", "multiply", "divide",
                                           "remainder", "ceil_div", "lesser",   "greater",  "gcd",
                                           "inverse",   "below",    "equal",    "choose"};
-        if (size.is_known()) {
-            return std::to_string(std::min<int64_t>(size, most_planned_elements));
-        }
-        const auto &[op, operands] = *size.formula();
-        if (op == Size::Op::given) {
-            return fmt::format("given[{}]", operands[0].least());
-        }
-        if (!names_.contains(size.formula())) {
+        const auto is_named = [&](const Formula &formula) {
+            return formula.op == Size::Op::given || names_.contains(&formula);
+        };
+        visit_formulas(size, is_named, [&](const Formula &formula) {
             std::vector<std::string> arguments;
-            for (const Size operand : std::span(operands).first(op == Size::Op::choose ? 3 : 2)) {
-                arguments.push_back((*this)(operand));
+            for (const Size operand :
+                 std::span(formula.operands).first(formula.op == Size::Op::choose ? 3 : 2)) {
+                arguments.push_back(name_of(operand));
             }
-            const std::string name = fmt::format("size{}", names_.size());
-            add("const int64_t {} = tw_{}({});", name, functions.at(static_cast<size_t>(op)),
-                fmt::join(arguments, ", "));
-            names_[size.formula()] = name;
-        }
-        return names_[size.formula()];
+            const std::string value = fmt::format("tw_{}({})", functions.at(static_cast<size_t>(formula.op)),
+                                                  fmt::join(arguments, ", "));
+            names_.emplace(&formula, define(names_.size(), value));
+        });
+        return name_of(size);
     }
 
     // Each expression ends with a comma.
@@ -48,6 +46,25 @@ public:
         return text;
     }
 
+private:
+    // Adds a statement that stores the value of the formula with this number, and returns where it is stored.
+    virtual std::string define(size_t number, std::string_view value) = 0;
+
+    std::string name_of(Size size) const {
+        if (size.is_known()) {
+            return std::to_string(std::min<int64_t>(size, most_planned_elements));
+        }
+        const Formula &formula = *size.formula();
+        return formula.op == Size::Op::given ? fmt::format("given[{}]", formula.operands[0].least())
+                                             : names_.at(&formula);
+    }
+
+    std::map<const Formula *, std::string> names_;
+};
+
+// The statements of a C block, which holds its formulas in local variables.
+class Block : public Formulas {
+public:
     template <typename... Args>
     void add(fmt::format_string<Args...> format, Args &&...args) {
         text_ += fmt::format(format, std::forward<Args>(args)...) + '\n';
@@ -56,7 +73,11 @@ public:
     std::string after(std::string_view opening) const { return fmt::format("{} {{\n{}}}\n", opening, text_); }
 
 private:
-    std::map<const Formula *, std::string> names_;
+    std::string define(size_t number, std::string_view value) override {
+        add("const int64_t size{} = {};", number, value);
+        return fmt::format("size{}", number);
+    }
+
     std::string text_;
 };
 

@@ -2,8 +2,8 @@
 //
 //     packed:     | stamp | constants that kernels read as they are | each convolution's packed weights |
 //     workspace:  | tensors | weights that are packed during the call | each worker's scratch |
-#include "compiler/emit/c_block.h"
 #include "compiler/emit/network.h"
+#include "compiler/emit/network_function.h"
 #include "support/digest.h"
 
 namespace tilewright {
@@ -21,7 +21,8 @@ public:
           program_(network.program),
           weights_(weights),
           pipelines_(pipelines),
-          prototypes_(network) {
+          prototypes_(network),
+          sizes_(prototypes_.fields.size()) {
         for (const Step &step : program_.steps) {
             keep_constants(step.tensors);
             if (!program_.packs_ahead(step)) {
@@ -30,10 +31,18 @@ public:
         }
     }
 
-    std::string text() const {
+    // The inner functions are written first, since the public ones must know how many formulas there are.
+    std::string text() {
+        std::string inner;
+        for (const auto write :
+             {&NetworkSource::shape_checks, &NetworkSource::output_extents, &NetworkSource::packed_total,
+              &NetworkSource::pack_file, &NetworkSource::tensor_bytes, &NetworkSource::scratch_bytes,
+              &NetworkSource::steps}) {
+            inner += (this->*write)();
+        }
         return "#include <string.h>\n#include \"runtime/weights.h\"\n#include \"runtime/workspace.h\"\n" +
-               (network_.is_dynamic() ? shape_reader() + output_shape() : "") + packed_size() + pack_file() +
-               pack() + tensor_bytes() + scratch_bytes() + workspace_size() + compute();
+               sizes_.text() + inner + (network_.is_dynamic() ? shape_reader() + output_shape() : "") +
+               packed_size() + pack() + workspace_size() + compute();
     }
 
 private:
@@ -51,11 +60,11 @@ private:
     }
 
     // The first argument of a kernel's functions, if it takes a shape, and then `rest`.
-    std::string with_shape(Block &block, const Step &step, const Sizes &fields, std::string_view rest) const {
+    std::string with_shape(const Step &step, const Sizes &fields, std::string_view rest) {
         if (!step.problem.is_dynamic()) {
             return std::string(rest);
         }
-        return fmt::format("&(const {}_shape){{{}}}{}{}", kernel_of(step), block.listed(fields),
+        return fmt::format("&(const {}_shape){{{}}}{}{}", kernel_of(step), sizes_.listed(fields),
                            rest.empty() ? "" : ", ", rest);
     }
 
@@ -65,88 +74,80 @@ private:
                                           : step.fields();
     }
 
-    std::string packed_bytes(Block &block, const Step &step) const {
+    std::string packed_bytes(const Step &step) {
         return fmt::format("{}_packed_size({})", kernel_of(step),
-                           with_shape(block, step, fields_for_packing(step), ""));
+                           with_shape(step, fields_for_packing(step), ""));
     }
 
-    static void add_checked(Block &block, std::string_view call) {
-        block.add("if ((status = {}) != TW_OK) return status;", call);
-    }
-
-    void add_packing(Block &block, const Step &step, std::vector<std::string> weights,
-                     std::string_view rest) const {
+    std::string packing(const Step &step, std::vector<std::string> weights, std::string_view rest) {
         weights.resize(2, "NULL");
         const std::string arguments = fmt::format("{}, {}", fmt::join(weights, ", "), rest);
-        add_checked(block, fmt::format("{}_pack({})", kernel_of(step),
-                                       with_shape(block, step, fields_for_packing(step), arguments)));
+        return fmt::format("{}_pack({})", kernel_of(step),
+                           with_shape(step, fields_for_packing(step), arguments));
     }
 
-    std::string shape_reader() const {
-        Block block;
-        block.add("tw_status status = TW_OK;");
-        block.add("int64_t extents[{}];", most_streaming_axes);
-        block.add("if (shape == NULL) return TW_NULL_ARGUMENT;");
-        for (size_t i = 0; i < prototypes_.fields.size(); ++i) {
-            block.add("given[{}] = shape->{};", i, prototypes_.fields[i]);
-            block.add("if (given[{}] < 1) return TW_BAD_SIZE;", i);
-            block.add("if (given[{}] > {}) return TW_TOO_LARGE;", i, max_axis_extent);
+    std::vector<std::string> pointers(const std::vector<Address> &addresses) {
+        std::vector<std::string> texts;
+        for (const auto &[index, offset] : addresses) {
+            const Buffer &buffer = program_.buffers[index];
+            const std::string base = buffer.kind == Buffer::input ? fmt::format("inputs[{}]", buffer.index)
+                                     : buffer.kind == Buffer::output
+                                         ? fmt::format("outputs[{}]", buffer.index)
+                                     : buffer.kind == Buffer::constant ? "packed"
+                                                                       : "workspace";
+            const Size start = buffer.kind == Buffer::constant ? Size(kept_.at(buffer.index)) : buffer.offset;
+            texts.push_back(fmt::format("(void *)((char *){} + {})", base, sizes_(start + offset)));
         }
+        return texts;
+    }
+
+    std::string shape_checks() {
+        LongFunction function("tw_check_sizes", {{"const int64_t *", "given"}, {"int64_t *", "extents"}});
         for (const auto &[holds, status] : program_.unknowns.rules()) {
-            block.add("if (!{}) return {};", block(holds), status);
+            function.add("if (!{}) return {};", sizes_(holds), status);
         }
         std::set<std::string> calls;
         for (const Step &step : program_.steps) {
             const std::string call = fmt::format("{}_output_shape({})", kernel_of(step),
-                                                 with_shape(block, step, step.fields(), "extents"));
+                                                 with_shape(step, step.fields(), "extents"));
             if (step.problem.is_dynamic() && calls.insert(call).second) {
-                add_checked(block, call);
+                function.add_checked(call);
             }
         }
-        block.add("return status;");
-        return block.after(fmt::format(
-            "static tw_status tw_read_shape(const {}_shape *shape, int64_t *given)", network_.name));
+        return function.text();
     }
 
-    Block opening(std::string_view if_bad) const {
-        return function_opening(prototypes_.fields.size(),
-                                network_.is_dynamic() ? "tw_read_shape(shape, given)" : "TW_OK", if_bad);
-    }
-
-    std::string output_shape() const {
-        Block block = opening("status");
+    std::string output_extents() {
+        LongFunction function("tw_write_extents",
+                              {{"const int64_t *", "given"}, {"int64_t *const *", "extents"}});
         for (size_t i = 0; i < program_.outputs.size(); ++i) {
-            const std::string extents =
-                "extents" + prototypes_.outputs[i].substr(std::string_view("output").size());
-            block.add("if ({} == NULL) return TW_NULL_ARGUMENT;", extents);
+            function.add("if (extents[{}] == NULL) return TW_NULL_ARGUMENT;", i);
             for (size_t axis = 0; axis < program_.outputs[i].shape.size(); ++axis) {
-                block.add("{}[{}] = {};", extents, axis, block(program_.outputs[i].shape[axis]));
+                function.add("extents[{}][{}] = {};", i, axis, sizes_(program_.outputs[i].shape[axis]));
             }
         }
-        block.add("return TW_OK;");
-        return block.after(prototypes_.output_shape);
+        return function.text();
     }
 
-    std::string packed_size() const {
-        Block block = opening("0");
-        block.add("size_t bytes = {};", kept_end_);
+    std::string packed_total() {
+        LongFunction function("tw_add_packed_bytes", {{"size_t *", "bytes"}});
         for (const Step &step : program_.steps) {
             if (program_.packs_ahead(step)) {
-                block.add("bytes += {};", packed_bytes(block, step));
+                function.add("*bytes += {};", packed_bytes(step));
             }
         }
-        block.add("return bytes;");
-        return block.after(prototypes_.packed_size);
+        return function.text();
     }
 
-    std::string pack_file() const {
-        Block block;
-        block.add("tw_status status = TW_OK;");
+    std::string pack_file() {
+        LongFunction function("tw_pack_each", {{"const char *", "file"},
+                                               {"char *", "packed"},
+                                               {"char **", "next_packed"},
+                                               {"const tw_context *", "context"}});
         for (const auto &[constant, offset] : kept_) {
-            block.add("memcpy(packed + {}, file + {}, {});", offset, weights_.starts[constant],
-                      program_.constants[constant].bytes().size());
+            function.add("memcpy(packed + {}, file + {}, {});", offset, weights_.starts[constant],
+                         program_.constants[constant].bytes().size());
         }
-        block.add("packed += {};", kept_end_);
         for (const Step &step : program_.steps) {
             if (!program_.packs_ahead(step)) {
                 continue;
@@ -157,12 +158,115 @@ private:
                 weights.push_back(fmt::format("(const void *)(file + {})",
                                               offset + weights_.starts[program_.buffers[buffer].index]));
             }
-            add_packing(block, step, weights, "packed, context");
-            block.add("packed += {};", packed_bytes(block, step));
+            function.add_checked(packing(step, weights, "*next_packed, context"));
+            function.add("*next_packed += {};", packed_bytes(step));
         }
-        block.add("return status;");
-        return block.after(
-            "static tw_status tw_pack_file(const char *file, char *packed, const tw_context *context)");
+        Block block;
+        block.add("char *next_packed = packed + {};", kept_end_);
+        block.add("return tw_pack_each(file, packed, &next_packed, context);");
+        return function.text() + block.after(
+                                     "static tw_status tw_pack_file(const char *file, char *packed, const "
+                                     "tw_context *context)");
+    }
+
+    // A function that gives `base` plus the greatest of the values.
+    static std::string greatest(const std::string &name, const std::string &base,
+                                const std::set<std::string> &values) {
+        LongFunction function(name + "_raise", {{"const int64_t *", "given"}, {"int64_t *", "most"}});
+        for (const std::string &value : values) {
+            function.add("*most = tw_greater(*most, (int64_t){});", value);
+        }
+        Block block;
+        block.add("int64_t most = 0;");
+        block.add("{}_raise(given, &most);", name);
+        block.add("return (size_t)({} + most);", base);
+        return function.text() + block.after(fmt::format("static size_t {}(const int64_t *given)", name));
+    }
+
+    std::string tensor_bytes() {
+        std::set<std::string> repacked;
+        for (const Step &step : program_.steps) {
+            if (!step.weights.empty() && !program_.packs_ahead(step)) {
+                repacked.insert(packed_bytes(step));
+            }
+        }
+        return greatest("tw_tensor_bytes", sizes_(program_.workspace_bytes), repacked);
+    }
+
+    std::string scratch_bytes() {
+        std::set<std::string> calls;
+        for (size_t i = 0; i < program_.steps.size(); ++i) {
+            for (const std::string &symbol : pipelines_[network_.kernel_of_step[i]]) {
+                calls.insert(fmt::format("{}_scratch((const int64_t[]){{{}0}})", symbol,
+                                         sizes_.listed(program_.steps[i].fields())));
+            }
+        }
+        return greatest("tw_scratch_bytes", "0", calls);
+    }
+
+    std::string steps() {
+        LongFunction function("tw_run_steps", {{"const int64_t *", "given"},
+                                               {"const void *const *", "inputs"},
+                                               {"void *const *", "outputs"},
+                                               {"const void *", "packed"},
+                                               {"const char **", "next_packed"},
+                                               {"void *", "workspace"},
+                                               {"const tw_context *", "context"}});
+        const std::string repacked = fmt::format("(char *)workspace + {}", sizes_(program_.workspace_bytes));
+        for (const Step &step : program_.steps) {
+            std::vector<std::string> arguments = pointers(step.tensors);
+            if (program_.packs_ahead(step)) {
+                arguments.insert(arguments.begin() + 1, "*next_packed");
+            } else if (!step.weights.empty()) {
+                function.add_checked(packing(step, pointers(step.weights), repacked + ", context"));
+                arguments.insert(arguments.begin() + 1, repacked);
+            }
+            const std::string rest = fmt::format("{}, context", fmt::join(arguments, ", "));
+            function.add_checked(
+                fmt::format("{}({})", kernel_of(step), with_shape(step, step.fields(), rest)));
+            if (program_.packs_ahead(step)) {
+                function.add("*next_packed += {};", packed_bytes(step));
+            }
+        }
+        return function.text();
+    }
+
+    std::string shape_reader() const {
+        Block block;
+        block.add("int64_t extents[{}];", most_streaming_axes);
+        block.add("if (shape == NULL) return TW_NULL_ARGUMENT;");
+        for (size_t i = 0; i < prototypes_.fields.size(); ++i) {
+            block.add("given[{}] = shape->{};", i, prototypes_.fields[i]);
+            block.add("if (given[{}] < 1) return TW_BAD_SIZE;", i);
+            block.add("if (given[{}] > {}) return TW_TOO_LARGE;", i, max_axis_extent);
+        }
+        block.add("tw_work_out_sizes(given);");
+        block.add("return tw_check_sizes(given, extents);");
+        return block.after(fmt::format(
+            "static tw_status tw_read_shape(const {}_shape *shape, int64_t *given)", network_.name));
+    }
+
+    Block opening(std::string_view if_bad) const {
+        return function_opening(sizes_.entries(),
+                                network_.is_dynamic() ? "tw_read_shape(shape, given)" : "TW_OK", if_bad);
+    }
+
+    std::string output_shape() const {
+        Block block = opening("status");
+        std::vector<std::string> extents = prototypes_.outputs;
+        for (std::string &name : extents) {
+            name.replace(0, std::string_view("output").size(), "extents");
+        }
+        block.add("return tw_write_extents(given, (int64_t *[]){{{}}});", fmt::join(extents, ", "));
+        return block.after(prototypes_.output_shape);
+    }
+
+    std::string packed_size() const {
+        Block block = opening("0");
+        block.add("size_t bytes = {};", kept_end_);
+        block.add("tw_add_packed_bytes(&bytes);");
+        block.add("return bytes;");
+        return block.after(prototypes_.packed_size);
     }
 
     std::string stamp() const {
@@ -181,88 +285,36 @@ private:
         return block.after(prototypes_.pack);
     }
 
-    std::string tensor_bytes() const {
-        Block block;
-        block.add("int64_t most = 0;");
-        for (const Step &step : program_.steps) {
-            if (!step.weights.empty() && !program_.packs_ahead(step)) {
-                block.add("most = tw_greater(most, (int64_t){});", packed_bytes(block, step));
-            }
-        }
-        block.add("return (size_t)({} + most);", block(program_.workspace_bytes));
-        return block.after("static size_t tw_tensor_bytes(const int64_t *given)");
-    }
-
-    std::string scratch_bytes() const {
-        Block block;
-        std::set<std::string> calls;
-        for (size_t i = 0; i < program_.steps.size(); ++i) {
-            for (const std::string &symbol : pipelines_[network_.kernel_of_step[i]]) {
-                calls.insert(fmt::format("{}_scratch((const int64_t[]){{{}0}})", symbol,
-                                         block.listed(program_.steps[i].fields())));
-            }
-        }
-        block.add("int64_t most = 0;");
-        for (const std::string &call : calls) {
-            block.add("most = tw_greater(most, {});", call);
-        }
-        block.add("return (size_t)most;");
-        return block.after("static size_t tw_scratch_bytes(const int64_t *given)");
-    }
-
     std::string workspace_size() const {
         Block block = opening("0");
         block.add("return tw_workspace_size(tw_tensor_bytes(given), tw_scratch_bytes(given), context);");
         return block.after(prototypes_.workspace_size);
     }
 
-    std::vector<std::string> pointers(Block &block, const std::vector<Address> &addresses) const {
-        std::vector<std::string> texts;
-        for (const auto &[index, offset] : addresses) {
-            const Buffer &buffer = program_.buffers[index];
-            const std::string base = buffer.kind == Buffer::input      ? prototypes_.inputs[buffer.index]
-                                     : buffer.kind == Buffer::output   ? prototypes_.outputs[buffer.index]
-                                     : buffer.kind == Buffer::constant ? "packed"
-                                                                       : "workspace";
-            const Size start = buffer.kind == Buffer::constant ? Size(kept_.at(buffer.index)) : buffer.offset;
-            texts.push_back(fmt::format("(void *)((char *){} + {})", base, block(start + offset)));
-        }
-        return texts;
-    }
-
     std::string compute() const {
         Block block = opening("status");
-        const auto add_checks = [&](const std::vector<std::string> &names) {
+        const auto add_list = [&](std::string_view declaration, const std::vector<std::string> &names) {
+            std::string list;
             for (const std::string &name : names) {
                 block.add("if ({} == NULL) return TW_NULL_ARGUMENT;", name);
                 block.add("if ((uintptr_t){0} % sizeof *{0} != 0) return TW_MISALIGNED;", name);
+                list += name + ", ";
             }
+            block.add("{}[] = {{{}NULL}};", declaration, list);  // C has no empty arrays.
         };
-        add_checks(prototypes_.inputs);
-        add_checks(prototypes_.outputs);
-        add_checked(block, fmt::format("tw_check_stamp(packed, {})", stamp()));
+        add_list("const void *all_inputs", prototypes_.inputs);
+        add_list("void *all_outputs", prototypes_.outputs);
+        block.add("{}", LongFunction::checked(fmt::format("tw_check_stamp(packed, {})", stamp())));
         block.add("tw_workspace opened;");
-        add_checked(block,
-                    "tw_open_workspace(&opened, workspace, tw_tensor_bytes(given), tw_scratch_bytes(given), "
-                    "context)");
+        block.add(
+            "{}",
+            LongFunction::checked(
+                "tw_open_workspace(&opened, workspace, tw_tensor_bytes(given), tw_scratch_bytes(given), "
+                "context)"));
         block.add("const char *next_packed = (const char *)packed + {};", kept_end_);
-        block.add("void *repacked = (char *)workspace + {};", block(program_.workspace_bytes));
-        for (const Step &step : program_.steps) {
-            std::vector<std::string> arguments = pointers(block, step.tensors);
-            if (program_.packs_ahead(step)) {
-                arguments.insert(arguments.begin() + 1, "next_packed");
-            } else if (!step.weights.empty()) {
-                add_packing(block, step, pointers(block, step.weights), "repacked, &opened.context");
-                arguments.insert(arguments.begin() + 1, "repacked");
-            }
-            const std::string rest = fmt::format("{}, &opened.context", fmt::join(arguments, ", "));
-            add_checked(block,
-                        fmt::format("{}({})", kernel_of(step), with_shape(block, step, step.fields(), rest)));
-            if (program_.packs_ahead(step)) {
-                block.add("next_packed += {};", packed_bytes(block, step));
-            }
-        }
-        block.add("return TW_OK;");
+        block.add(
+            "return tw_run_steps(given, all_inputs, all_outputs, packed, &next_packed, workspace, "
+            "&opened.context);");
         return block.after(prototypes_.compute);
     }
 
@@ -271,6 +323,7 @@ private:
     const network::WeightsFile &weights_;
     std::span<const std::vector<std::string>> pipelines_;
     NetworkPrototypes prototypes_;
+    SizeTable sizes_;
     std::map<int, int64_t> kept_;  // Where each constant that a call reads lies in the packed weights.
     int64_t kept_end_ = network::buffer_alignment;
 };

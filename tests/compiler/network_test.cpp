@@ -79,6 +79,22 @@ TEST_F(Network, OneLibraryServesEverySizeThatWorks) {
     EXPECT_EQ(outcome.text, "0:120:1 8:0:0 11:0:0 8:0:0 12:0:0 ");
 }
 
+// Its C is cut into many functions, which share the formulas and the place in the packed weights.
+TEST_F(Network, ALongOneKeepsItsStepsInOrder) {
+    constexpr int depth = 100;
+    std::string lines = "n = size typical=8\nx0 = input shape=1x1x{n}\n";
+    for (int i = 1; i <= depth; ++i) {
+        lines += fmt::format("a{0} = conv(x{1}, w0)\nb{0} = mul(a{0}, {2})\nx{0} = sin(b{0})\n", i, i - 1,
+                             1 + i / 64.0);
+    }
+    lines += "y = concat(x0";
+    for (int i = 1; i <= depth; ++i) {
+        lines += fmt::format(", x{}", i);
+    }
+    write_network("net", lines + ") axis=2", {1, 1, 1});
+    EXPECT_TRUE(contains(succeed({"check", "--model", "net.network"}), " 0 failed"));
+}
+
 TEST_F(Network, TheVerbsTakeIt) {
     write_network("net", "x = input shape=1x2x3\na = conv(x, w0)\ny = sub(a, a)\noutput x", {2, 2, 1});
     EXPECT_TRUE(contains(succeed({"plan", "--model", "net.network", "--passes"}), "# fuse results\n"));
