@@ -123,8 +123,7 @@ private:
         const Expr is_out_of_range =
             sums[2] > magnitude_of_power(greatest_gradient_operand_log2) ||
             (sums[2] > 0 && reinterpret<int>(sums[0]) < magnitude_of_power(least_transformed_log2));
-        const Expr is_rejected =
-            is_out_of_range || is_drowned(sums[0], sums[1], most_tile_ratio_log2(problem_.op));
+        const Expr is_rejected = is_out_of_range || is_drowned(sums[0], sums[1], most_channel_ratio_log2);
         totals_() = {0.0F, 0.0F, 0};
         totals_() = added(totals_(), {sums[0], sums[1], cast<int>(is_rejected)});
         (*rejected_)(Var("element")) =

@@ -1,5 +1,7 @@
 #include "schedules/tiled/guard.h"
 
+#include "schedules/tiling/plan/winograd.h"
+
 namespace tilewright {
 
 using Halide::Expr;
@@ -20,8 +22,9 @@ GuardStages define_guard(const Problem &problem, const Geometry &geometry, const
 
     // Even a zero window is rejected in a tile that is out of range, since zero times its sum may be NaN.
     const Expr tile = s.tiles(s.output, s.row, s.phase, s.set, s.patch);
+    const auto least_share = static_cast<float>(1 / most_tile_ratio(geometry.product));
     const Expr least_window =
-        max(tile - (most_tile_ratio_log2(problem.op) << magnitude_exponent_shift), range.least);
+        max(Halide::reinterpret<int>(Halide::reinterpret<float>(tile) * least_share), range.least);
     guard.verdicts(s.output_index()) = select(!s.is_stored, unstored_factor,           //
                                               tile > range.greatest, rejected_factor,  //
                                               s.window >= least_window, kept_factor,   //

@@ -148,6 +148,37 @@ def test_a_gradient_shows_the_receptive_field(accelerated):
     assert (x.grad != 0).any(1).sum() == 9
 
 
+@pytest.mark.parametrize(
+    ("make", "shape"),
+    [
+        (image_layer, IMAGE),
+        (volume_layer, VOLUME),
+        (lambda: nn.ConvTranspose2d(64, 64, 4, stride=2, padding=1), (1, 64, 28, 28)),
+    ],
+)
+def test_small_gradients_beside_large_ones_keep_the_forward_bound(accelerated, make, shape):
+    """A loss is large only where a network is still wrong. Some contrast is just within any guard's limit."""
+    plain, x = make(), torch.zeros(shape, requires_grad=True)
+    ours, precise, reach = accelerated(plain), copy.deepcopy(plain).double(), copy.deepcopy(plain)
+    with_weights(reach, 1.0)
+    size, axes = plain(x).shape, x.dim() - 2
+    filters = plain.weight if plain.transposed else plain.weight.transpose(0, 1)
+    norms = filters.flatten(1).norm(dim=1).view(-1, *[1] * axes)
+    is_large = functional.interpolate(torch.rand(1, 1, *[side // 4 + 1 for side in size[2:]]), size[2:]) < 0.5
+
+    @torch.enable_grad()
+    def input_gradient(layer, gradient):
+        return torch.autograd.grad(layer(x.to(gradient.dtype)), x, gradient)[0]
+
+    is_far = input_gradient(reach, is_large.float().expand(size)) == 0
+    assert is_far.any()
+    for contrast in (8, 16, 32, 64, 128, 256, 512, 1000, 4000):
+        gradient = torch.empty(size).uniform_(0.9, 1) * torch.randn(size).sign()
+        gradient *= torch.where(is_large, contrast, 1)
+        error = input_gradient(ours, gradient) - input_gradient(precise, gradient.double())
+        assert (error.abs() / norms)[is_far].max() <= 2**-8, contrast
+
+
 def test_a_sentinel_that_the_loss_masks_does_not_disturb_the_weight_gradient(accelerated):
     plain, x = nn.Conv2d(64, 64, 3, padding=1), torch.randn(2, *IMAGE[1:])
     x[..., 20:25, 30:33] = 1e20

@@ -5,7 +5,7 @@
 // in its own window, and the largest in its tile. It then gives one of three verdicts:
 //
 //   zero      the window holds only zeros, so the output is exactly its bias
-//   kept      the tile is of the window's order of magnitude, and the transform's result stands
+//   kept      the tile's is within `most_tile_ratio` of the window's, and the transform's result stands
 //   rejected  anything else; the output is stored as NaN, which marks it for the fallback pass
 //
 // The fallback pass is the ordinary direct product. It runs only if something was rejected, and recomputes
@@ -21,21 +21,17 @@
 
 namespace tilewright {
 
-// A tile's largest magnitude may be 2 to this power times a window's. The transform's own error, which
-// `is_accurate_enough` limits, grows by as much. Gradients get more room, because their small elements are
-// small for good reason: at 16 times, half of a U-Net's tiles would fall back.
-constexpr int most_tile_ratio_log2(Op op) {
-    return op == Op::conv_grad_input ? 10 : 4;
-}
-
 // No transform can overflow on operands and products below 2 to the first of these powers, or lose accuracy
 // to underflow on those above 2 to the second.
 inline constexpr int greatest_transformed_log2 = 48;
 inline constexpr int least_transformed_log2 = -100;
 
-// A weight gradient's guard holds each output channel to the ratio above, and all of them together to this
-// one. It squares products, and so takes less range: each operand must be below 2 to the second power.
+// A weight gradient's guard weighs each output's gradient by its tile's largest magnitude, and again by its
+// window's. The first may come to 2 to these powers times the second, in one channel and in all together.
+inline constexpr int most_channel_ratio_log2 = 4;
 inline constexpr int most_overall_ratio_log2 = 2;
+
+// That guard squares products, and so takes less range: each operand must be below 2 to this power.
 inline constexpr int greatest_gradient_operand_log2 = 30;
 
 // A group with so few pairs of input and output channels is a stencil. People design those by hand and rely

@@ -1,6 +1,7 @@
 #include "schedules/tiling/plan/winograd.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -55,6 +56,59 @@ double amplification(const ProductAxis &axis, bool is_adjoint) {
         worst = std::max(worst, variance);
     }
     return std::sqrt(worst / static_cast<double>(matrices.weight.front().size()));
+}
+
+// Returns the same for the worst data, whose elements lie from `least` to 1, and the worst filter of norm 1,
+// which is all at one tap. The variance is convex in the data, so it is greatest at a corner of that range.
+double worst_amplification(const ProductAxis &axis, double least) {
+    if (!axis.is_transformed()) {
+        return 1;
+    }
+    const auto [source, weight, result] = winograd_matrices(axis, false);
+    const size_t points = source.size();
+    double worst = 0;
+    for (unsigned corner = 0; corner < 1U << points; ++corner) {
+        std::array<double, most_winograd_points> values{};
+        for (size_t point = 0; point < points; ++point) {
+            for (size_t element = 0; element < points; ++element) {
+                values[point] += source[point][element] * ((corner >> element & 1) != 0 ? 1 : least);
+            }
+        }
+        for (const std::vector<double> &output : result) {
+            for (size_t tap = 0; tap < weight.front().size(); ++tap) {
+                double variance = 0;
+                for (size_t point = 0; point < points; ++point) {
+                    const double term = output[point] * values[point] * weight[point][tap];
+                    variance += term * term;
+                }
+                worst = std::max(worst, variance);
+            }
+        }
+    }
+    return std::sqrt(worst);
+}
+
+double worst_amplification(const Contraction &product, double least) {
+    return worst_amplification(product.depth, least) * worst_amplification(product.height, least) *
+           worst_amplification(product.width, least);
+}
+
+// The transforms' own errors count as this many more roundings of a sum.
+constexpr double transform_roundings = 12;
+
+// Returns how many terms are added up in a row at each point.
+double terms_at_a_point(const Contraction &product) {
+    const int64_t terms = product.sums_positions
+                              ? Size(2 * longest_transformed_sum)
+                              : product.source_channels * product.live_depth_taps() * product.window_taps();
+    return static_cast<double>(terms);
+}
+
+// Returns the standard deviation of such a sum's error, relative to the L2 norm of its terms, when their
+// signs are mixed.
+double deviation_at_a_point(const Contraction &product) {
+    constexpr double deviation_of_one_rounding = 2.6e-8;
+    return deviation_of_one_rounding * std::sqrt(terms_at_a_point(product) / 2 + transform_roundings);
 }
 
 Matrix transposed(const Matrix &matrix) {
@@ -159,20 +213,35 @@ bool can_transform(const ProductAxis &axis, int64_t outputs) {
 }
 
 bool is_accurate_enough(const Contraction &product) {
-    // The first constant is the standard deviation of one rounding, relative to the value. The second counts
-    // the transforms' errors as that many more roundings. The third is how many deviations out the worst
-    // element of a large tensor lies, given that the errors have a heavy tail.
-    constexpr double rounding = 2.6e-8;
-    constexpr double transform_roundings = 12;
+    // The worst element of a large tensor lies this many deviations out, since the errors have a heavy tail.
     constexpr double deviations = 9;
-    const int64_t terms = product.sums_positions
-                              ? Size(2 * longest_transformed_sum)
-                              : product.source_channels * product.live_depth_taps() * product.window_taps();
-    double error = deviations * rounding * std::sqrt(static_cast<double>(terms) / 2 + transform_roundings);
+    double error = deviations * deviation_at_a_point(product);
     for (const ProductAxis *axis : {&product.depth, &product.height, &product.width}) {
         error *= amplification(*axis, product.sums_positions);
     }
     return error <= fast_math_error;
+}
+
+// Each of the two bounds of docs/numerics.md sets a limit.
+double most_tile_ratio(const Contraction &product) {
+    // With mixed signs, the bound is a share of the filter's L2 norm. The margin is narrower than above,
+    // because it comes on top of the worst data and the worst filter at once. Ordinary ones err less by
+    // about 1.5 times each, along each transformed axis.
+    constexpr double l2_share = 0x1p-8;
+    constexpr double deviations = 4.5;
+    const double mixed_error = deviations * deviation_at_a_point(product) * worst_amplification(product, -1);
+
+    // With one sign, it is a share of the L1 norm, which grows with K past a point. Equal terms all round
+    // the same way, and each loses at most 2^-24 of a partial sum, which on average is half of the whole.
+    constexpr double l1_share = 0x1p-7;
+    constexpr double most_terms_at_l1_share = 8192;
+    const int64_t k =
+        product.source_channels * product.depth.kernel * product.height.kernel * product.width.kernel;
+    const double growth = std::max(1.0, static_cast<double>(k) / most_terms_at_l1_share);
+    const double one_signed_error =
+        0x1p-24 * (terms_at_a_point(product) + transform_roundings) / 2 * worst_amplification(product, 0);
+
+    return std::min(l2_share / mixed_error, growth * l1_share / one_signed_error);
 }
 
 }  // namespace tilewright

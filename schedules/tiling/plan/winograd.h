@@ -43,4 +43,9 @@ bool can_transform(const ProductAxis &axis, int64_t outputs);
 // Whether a transformed product keeps the error that `math=fast` promises.
 bool is_accurate_enough(const Contraction &product);
 
+// An output's rounding error follows the largest magnitude in its tile, but its bound follows the largest in
+// its window. This is how many times the first may be the second, so that the bound still holds for the data
+// and the filter that suit this transform worst. It is not for weight gradients.
+double most_tile_ratio(const Contraction &product);
+
 }  // namespace tilewright

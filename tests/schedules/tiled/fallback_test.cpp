@@ -1,4 +1,4 @@
-// Results that are not finite, though the guard did not reject them, beside others that it did.
+// What the guard leaves to the fallback, and what it must not.
 #include "tests/tool.h"
 
 namespace tilewright {
@@ -18,6 +18,13 @@ TEST_F(Fallback, TakesNoNanThatAStepMadeForAMark) {
 // Twelve channels leave four to a scalar loop, which Halide trims.
 TEST_F(Fallback, KeepsAnInfiniteMean) {
     expect_to_pass("conv input=1x6x9 weight=12x1x2 groups=6 moments=1 dtype=bf16");
+}
+
+// A release chose this large transform when input gradients had a looser bound. A plan holds no ratio, so
+// the guard derives today's.
+TEST_F(Fallback, HoldsAStoredPlanOfAnInputGradientToTheOneBound) {
+    const std::string file = source_path("tests/data/stored/gradient-plans-1.json");
+    EXPECT_TRUE(contains(succeed({"check", "--schedule", file}), "1 passed"));
 }
 
 }  // namespace
