@@ -28,6 +28,10 @@ using PricedGradient = Priced<WeightGradientPlan>;
 double estimated_cycles(const Geometry &geometry, const CpuMachine &machine);
 double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &machine);
 
+// The time that a Winograd kernel's fallback should be expected to take on a network's real tensors, as a
+// share of the time of direct sums. The estimates above are for data on which the guard rejects nothing.
+double expected_fallback_share(Op op, const Contraction &product);
+
 double source_bytes(const Contraction &product);
 
 // Pixels that are a multiple of half a page apart fall into two sets of L1, which then cannot keep what

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cost/cost_terms.h"
 #include "schedules/tiling/plan/guard_geometry.h"
+#include "schedules/tiling/plan/winograd.h"
 #include "support/integers.h"
 
 namespace tilewright {
@@ -55,7 +57,23 @@ double share_from_memory(double bytes, const CpuMachine &machine) {
                     progress(bytes / real(machine.l3_bytes), costs.l3_spill_start, costs.l3_spill_span));
 }
 
+// The gradient of a transposed convolution is a `conv`. Such a layer's kernel is usually a multiple of its
+// stride, which that of an ordinary strided layer seldom is.
+bool likely_reads_a_gradient(Op op, const Contraction &product) {
+    const ProductAxis &width = product.width;
+    return op == Op::conv_grad_input ||
+           (op == Op::conv && width.position_step > 1 && width.kernel % width.position_step == 0);
+}
+
 }  // namespace
+
+// Both curves follow the tensors of U-Nets and a ResNet. An activation's tile is rarely over 6 times its
+// window. But once a network has learnt to segment, its gradient is large only where it is still wrong: about
+// 0.4 / ratio of the outputs are then rejected, and their neighbours are recomputed with them.
+double expected_fallback_share(Op op, const Contraction &product) {
+    const double ratio = most_tile_ratio(product);
+    return std::min(1.0, likely_reads_a_gradient(op, product) ? 1 / ratio : std::pow(2 / ratio, 4));
+}
 
 // Winograd's weights and scratch are several times a direct product's, and compete for L2.
 double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, double multiplying) {

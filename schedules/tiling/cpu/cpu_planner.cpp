@@ -204,14 +204,17 @@ std::vector<PricedConvolution> contraction_candidates(const Problem &problem, co
     }
     std::vector<PricedConvolution> candidates;
     for (ConvolutionPlan &seed : seeds) {
-        if (seed.algorithm == Algorithm::direct && !seed.arithmetic.packs_k() && problem.math == Math::fast) {
-            std::ranges::copy(winograd_candidates(problem, machine, seed.has_phases_in_n, transforms),
-                              std::back_inserter(candidates));
-        }
+        double least_cycles = std::numeric_limits<double>::max();
         for (const ConvolutionPlan::Tile &tile : register_tiles(
                  make_contraction(problem, seed), seed, machine.f32_lanes(), machine.vector_registers)) {
             seed.tile = tile;
             candidates.push_back(TilePlanner(problem, machine, seed).plan());
+            least_cycles = std::min(least_cycles, candidates.back().cycles);
+        }
+        if (seed.algorithm == Algorithm::direct && !seed.arithmetic.packs_k() && problem.math == Math::fast) {
+            std::ranges::copy(
+                winograd_candidates(problem, machine, seed.has_phases_in_n, transforms, least_cycles),
+                std::back_inserter(candidates));
         }
     }
     return candidates;

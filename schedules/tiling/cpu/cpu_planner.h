@@ -15,8 +15,11 @@ namespace tilewright {
 // search, which is made only for the most promising few `transforms`.
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine,
                                        size_t transforms = 4);
+
+// Each price includes the fallback's expected share of `direct_cycles`.
 std::vector<PricedConvolution> winograd_candidates(const Problem &problem, const CpuMachine &machine,
-                                                   bool has_phases_in_n, size_t transforms);
+                                                   bool has_phases_in_n, size_t transforms,
+                                                   double direct_cycles);
 
 std::vector<PricedGradient> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
                                                        size_t transforms);

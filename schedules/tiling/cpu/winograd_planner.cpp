@@ -15,8 +15,12 @@ constexpr int64_t most_packed_elements = 1 << 27;
 
 class WinogradPlanner {
 public:
-    WinogradPlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
-        : machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {
+    WinogradPlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed,
+                    double direct_cycles)
+        : machine_(machine),
+          product_(make_contraction(problem, seed)),
+          seed_(seed),
+          fallback_cycles_(expected_fallback_share(problem.op, product_) * direct_cycles) {
         seed_.panel.order = Order::n_first;
     }
 
@@ -55,6 +59,7 @@ private:
                 split_n(plan, cheapest);
             }
         }
+        cheapest.cycles += fallback_cycles_;
         return cheapest;
     }
 
@@ -90,6 +95,7 @@ private:
     const CpuMachine &machine_;
     Contraction product_;
     ConvolutionPlan seed_;
+    double fallback_cycles_;
 };
 
 // Lists the results that a Winograd tile may have along this axis, where 1 means no transform.
@@ -133,13 +139,15 @@ std::vector<ConvolutionPlan> promising_transforms(
 }
 
 std::vector<PricedConvolution> winograd_candidates(const Problem &problem, const CpuMachine &machine,
-                                                   bool has_phases_in_n, size_t transforms) {
-    const auto sketch = [&](const ConvolutionPlan &seed) {
-        return WinogradPlanner(problem, machine, seed).sketch().cycles;
+                                                   bool has_phases_in_n, size_t transforms,
+                                                   double direct_cycles) {
+    const auto planner = [&](const ConvolutionPlan &seed) {
+        return WinogradPlanner(problem, machine, seed, direct_cycles);
     };
+    const auto sketch = [&](const ConvolutionPlan &seed) { return planner(seed).sketch().cycles; };
     std::vector<PricedConvolution> candidates;
     for (const ConvolutionPlan &seed : promising_transforms(problem, has_phases_in_n, transforms, sketch)) {
-        WinogradPlanner(problem, machine, seed).add_candidates(candidates);
+        planner(seed).add_candidates(candidates);
     }
     return candidates;
 }

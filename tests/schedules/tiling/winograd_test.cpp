@@ -1,5 +1,7 @@
 #include "schedules/tiling/plan/winograd.h"
 
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "schedules/tiling/plan/border.h"
@@ -94,6 +96,43 @@ TEST(Winograd, LongSumsAdmitOnlySmallTransforms) {
     EXPECT_FALSE(admits("4096", 4));
     EXPECT_TRUE(admits("4096", 2));
     EXPECT_FALSE(admits("512", 6));
+}
+
+double tile_ratio(const std::string &problem, Patch transform) {
+    ConvolutionPlan plan;
+    plan.transform = transform;
+    return most_tile_ratio(make_contraction(parse_problem(problem), plan));
+}
+
+// F(2, 3) gives its first output as (d0 - d2) g0 + (d1 + d2) (g0 + g1 + g2) / 2 + (d2 - d1) (g0 - g1 + g2)
+// / 2. With g0 = 1 alone, those terms are at worst 2, 1 and 0 on data from -1 to 1, and 1, 1 and 0 from 0
+// to 1.
+TEST(Winograd, TheGuardsRatioFollowsFromTheMatrices) {
+    EXPECT_NEAR(tile_ratio("conv input=1x8x20 weight=8x8x3", {1, 1, 2}),
+                0x1p-8 / (4.5 * 2.6e-8 * std::sqrt(8.0 / 2 + 12) * std::sqrt(5)), 1e-6);
+    EXPECT_NEAR(tile_ratio("conv input=1x2048x20 weight=8x2048x3", {1, 1, 2}),
+                0x1p-7 / (0x1p-24 * (2048 + 12) / 2 * std::sqrt(2)), 1e-6);
+}
+
+TEST(Winograd, SmallTransformsAcceptWiderRangesWhateverTheOp) {
+    const std::string layer = " input=1x32x24x24x24 weight=32x32x3x3x3 padding=1";
+    double wider = INFINITY;
+    for (const Patch &transform : {Patch{1, 2, 2}, {2, 2, 2}, {2, 4, 4}, {4, 4, 4}, {4, 6, 6}}) {
+        const double ratio = tile_ratio("conv" + layer, transform);
+        EXPECT_LT(ratio, wider);
+        EXPECT_EQ(tile_ratio("conv_grad_input" + layer, transform), ratio);
+        wider = ratio;
+    }
+}
+
+TEST(Winograd, ThePlannerExpectsGradientsToRangeWidely) {
+    const auto planned_ratio = [](const std::string &problem) {
+        const auto plan = std::get<ConvolutionPlan>(make_plan(parse_problem(problem), avx2_machine()));
+        EXPECT_EQ(plan.algorithm, Algorithm::winograd);
+        return tile_ratio(problem, plan.transform);
+    };
+    const std::string layer = " input=1x32x48x48x48 weight=32x32x3x3x3 padding=1";
+    EXPECT_GT(planned_ratio("conv_grad_input" + layer), 2 * planned_ratio("conv" + layer));
 }
 
 }  // namespace
