@@ -30,7 +30,7 @@ void check_kernels(std::span<const Kernel> kernels, const Request &request, uint
         const Kernel &kernel = kernels[index];
         const auto load = [&](const Problem &problem) { return runnable.load(index, problem); };
         const auto [failure, errors, digest] =
-            check_at_each_size(kernel.problem, load, runnable.tolerance(index), seed);
+            check_at_each_size(kernel.problem, load, runnable.promise(index), seed);
         if (!failure.empty()) {
             throw std::runtime_error(failure);
         }

@@ -107,7 +107,8 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     if (flags.expect.empty()) {
         return exit_success;
     }
-    const Tolerance tolerance = tolerance_on(problem, operands, DataKind::any, runnable.tolerance(0));
+    const Tolerance tolerance =
+        tolerance_on(problem, operands, DataKind::any, runnable.promise(0).on_normal_data);
     return report(
         compare_results(result, expected, Reference(problem, operands), problem.result_type(), tolerance),
         flags.expect);

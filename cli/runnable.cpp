@@ -30,10 +30,13 @@ KernelFunctions RunnableKernels::load(size_t kernel, const Problem &problem) con
 }
 
 // An emulator may pick any variant.
-Tolerance RunnableKernels::tolerance(size_t kernel) const {
-    Tolerance loosest = tolerance_of(kernels_[kernel].plan());
+Promise RunnableKernels::promise(size_t kernel) const {
+    const Problem &problem = kernels_[kernel].problem;
+    Promise loosest = promise_of(problem, kernels_[kernel].plan());
     for (const Variant &variant : kernels_[kernel].variants) {
-        loosest = emulator_ ? std::max(loosest, tolerance_of(variant.plan)) : loosest;
+        if (emulator_ && tolerance_of(variant.plan) > loosest.on_normal_data) {
+            loosest = promise_of(problem, variant.plan);
+        }
     }
     return loosest;
 }

@@ -14,7 +14,7 @@ public:
 
     // Gives a kernel's functions at the sizes of `problem`. It throws if the kernel could not be generated.
     KernelFunctions load(size_t kernel, const Problem &problem) const;
-    Tolerance tolerance(size_t kernel) const;
+    Promise promise(size_t kernel) const;
 
 private:
     std::span<const Kernel> kernels_;

@@ -6,6 +6,7 @@
 
 #include "harness/check/fused_input.h"
 #include "problem/narrow_float.h"
+#include "schedules/tiling/plan/winograd.h"
 
 namespace tilewright {
 namespace {
@@ -17,7 +18,6 @@ constexpr double epsilon = std::numeric_limits<float>::epsilon();
 constexpr double l2_share = 0x1p-8;
 constexpr double l1_share = 0x1p-7;
 constexpr double weight_gradient_l1_share = 0x1p-11;
-constexpr double input_gradient_factor = 64;
 
 // A window's transformed products are added up serially, so past this many a constant loses more in
 // proportion.
@@ -51,10 +51,8 @@ double transform_bound(const Exact &exact, const Reference &reference, Norms nor
     if (norms.l1 == 0 && exact.own_roundings == 0) {
         return 0;
     }
-    const Problem &problem = reference.problem();
-    double bound = tolerance == Tolerance::one_signed_window ? one_signed_share(reference) * norms.l1
-                                                             : l2_share * norms.l2;
-    bound *= problem.is_input_gradient() ? input_gradient_factor : 1;
+    const double bound = tolerance == Tolerance::one_signed_window ? one_signed_share(reference) * norms.l1
+                                                                   : l2_share * norms.l2;
     return tolerance == Tolerance::transform ? std::min(bound, fast_math_error * reference.typical_result())
                                              : bound;
 }
@@ -63,6 +61,15 @@ double transform_bound(const Exact &exact, const Reference &reference, Norms nor
 
 Tolerance tolerance_of(const Plan &plan) {
     return plan.is_winograd() ? Tolerance::transform : Tolerance::summation;
+}
+
+Promise promise_of(const Problem &problem, const Plan &plan) {
+    Promise promise = {tolerance_of(plan)};
+    if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan);
+        convolution != nullptr && plan.is_winograd()) {
+        promise.tile_ratio = most_tile_ratio(make_contraction(problem, *convolution));
+    }
+    return promise;
 }
 
 Tolerance tolerance_on(const Problem &problem, const Operands &operands, DataKind kind,

@@ -18,6 +18,16 @@ enum class Tolerance {
 // What a plan's kernel must meet on unit-normal data.
 Tolerance tolerance_of(const Plan &plan);
 
+// What the checker is told of a kernel.
+struct Promise {
+    Tolerance on_normal_data = Tolerance::summation;
+    // The greatest ratio of a tile to a window that the kernel transforms. Fills aim at it, but no bound
+    // depends on it. The default is that of a weight gradient.
+    double tile_ratio = 16;
+};
+inline constexpr Promise direct_sums;
+Promise promise_of(const Problem &problem, const Plan &plan);
+
 // What is known of some operands, from the kindest to a sum to the least kind.
 enum class DataKind {
     whole,     // Small random integers, whose direct sums are exact.

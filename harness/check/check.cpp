@@ -113,13 +113,14 @@ std::string bias_gradient_failure(const KernelCall &call, const Problem &problem
     return comparison.failures > 0 ? "in the bias gradient, " + comparison.describe_failure() : "";
 }
 
-CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance,
+CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, const Promise &promise,
                          uint64_t seed) {
     const Operands normal = random_operands(problem, Fill::unit_normal, seed);
     CheckReport report;
-    for (const NamedFill &fill : fills_for(problem, tolerance)) {
+    for (const NamedFill &fill : fills_for(problem, promise.on_normal_data)) {
         const CheckReport on_fill =
-            check_on(problem, functions, fill.operands(problem, normal, seed), fill.kind, tolerance);
+            check_on(problem, functions, fill.operands(problem, normal, promise.tile_ratio, seed), fill.kind,
+                     promise.on_normal_data);
         if (fill.kind == DataKind::normal) {
             report = on_fill;
         }
@@ -132,13 +133,13 @@ CheckReport check_kernel(const Problem &problem, const KernelFunctions &function
     return report;
 }
 
-CheckReport check_at_each_size(const Problem &problem, const LoadAtSizes &load, Tolerance tolerance,
+CheckReport check_at_each_size(const Problem &problem, const LoadAtSizes &load, const Promise &promise,
                                uint64_t seed) {
     constexpr size_t sizes = 8;
-    CheckReport report = check_kernel(problem, load(problem), tolerance, seed);
+    CheckReport report = check_kernel(problem, load(problem), promise, seed);
     Dice dice(seed);
     for (const Problem &other : other_sizes(problem, dice, report.failure.empty() ? sizes : 0)) {
-        if (const std::string failure = check_kernel(other, load(other), tolerance, seed).failure;
+        if (const std::string failure = check_kernel(other, load(other), promise, seed).failure;
             !failure.empty()) {
             report.failure = fmt::format("as {}: {}", to_text(typical(other)), failure);
             break;

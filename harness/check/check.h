@@ -18,16 +18,15 @@ struct CheckReport {
     std::string digest;   // Of the result's bytes.
 };
 
-// Tries each of the fills of fills.h, and then whether one image can change another. `tolerance` is the one
-// for normal data. Results start as NaN, each tensor meets a guard page at either end in turn, and one thread
-// must give the same bits as all.
-CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, Tolerance tolerance,
+// Tries each of the fills of fills.h, and then whether one image can change another. Results start as NaN,
+// each tensor meets a guard page at either end in turn, and one thread must give the same bits as all.
+CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, const Promise &promise,
                          uint64_t seed = 1);
 
 using LoadAtSizes = std::function<KernelFunctions(const Problem &)>;
 
 // The same at the typical sizes, whose report it gives; and for a dynamic problem, at several others.
-CheckReport check_at_each_size(const Problem &problem, const LoadAtSizes &load, Tolerance tolerance,
+CheckReport check_at_each_size(const Problem &problem, const LoadAtSizes &load, const Promise &promise,
                                uint64_t seed = 1);
 
 }  // namespace tilewright

@@ -39,11 +39,12 @@ void round_all(Tensor &tensor, DataType type) {
 // untried.
 class Filler {
 public:
-    Filler(const Problem &problem, Operands &operands, uint64_t seed)
+    Filler(const Problem &problem, Operands &operands, double tile_ratio, uint64_t seed)
         : problem_(problem),
           operands_(operands),
           source_(operands.source),
           weight_(operands.weight),
+          tile_ratio_(tile_ratio),
           seed_(seed),
           dice_(seed) {}
 
@@ -124,11 +125,11 @@ public:
         }
     }
 
-    // Each term is about as large as the last place of the bias, so a sum that starts from the bias loses
-    // much of every one. Some windows are fainter still, which sends them past a transform's guard.
+    // Some windows are so faint that a transform's guard rejects them. Their terms are about as large as the
+    // last place of the bias, so a sum that starts from the bias loses much of every one.
     void large_bias() {
-        scale_positions(scales_with_boxes(0.25, [] { return 0x1p-5; }));
-        scale(source_, 0x1p-8);
+        scale_positions(scales_with_boxes(0.25, [&] { return 0.5 / tile_ratio_; }));
+        scale(source_, 0x1p-12 * tile_ratio_);
         scale(operands_.bias, 0x1p9);
     }
 
@@ -148,6 +149,30 @@ public:
             value = std::copysign(static_cast<float>(1 - dice_.fraction() / 16), value);
         }
         sink_islands();
+    }
+
+    // A transform loses most where its tile has one pattern of signs in every channel, and a filter is all at
+    // one corner. Each axis has random stripes, so that some tiles meet the worst pattern.
+    void striped_steps() {
+        Tensor signs = uniform_scales();
+        for (size_t axis = 2; axis < signs.shape.size(); ++axis) {
+            std::vector<float> stripes(signs.shape[axis]);
+            std::ranges::generate(stripes, [&] { return dice_.between(0, 1) == 0 ? 1.0F : -1.0F; });
+            const int64_t inner = product_from(signs.shape, axis + 1);
+            for (int64_t i = 0; i < std::ssize(signs.values); ++i) {
+                signs.values[i] *= stripes[i / inner % signs.shape[axis]];
+            }
+        }
+        steps();
+        drop_signs(source_);
+        scale_positions(signs);
+        const Filters filters(problem_);
+        for (int64_t filter = 0; filter < filters.count(); ++filter) {
+            const int64_t corner = filter % 2 * (filters.taps() - 1);
+            filters.for_each_weight(weight_, filter, [&](float &weight, int64_t /*row*/, int64_t tap) {
+                weight *= tap == corner ? 1 : 0x1p-6F;
+            });
+        }
     }
 
     void one_signed_steps() {
@@ -336,15 +361,14 @@ private:
         return scales;
     }
 
-    // Most islands are just within the ratio at which a kernel turns to direct sums, and a few are just past
-    // it. A weight gradient decides once for all positions, so all of its islands are within. Every other
-    // channel of its output's gradient sees the islands alone, and the rest keep the ratio over all channels
-    // low.
+    // Half of the islands are just within the ratio at which a kernel turns to direct sums. The others are up
+    // to 256 times past it, which shows a guard that lets more through than it should. A weight gradient
+    // decides once for all positions, so all of its islands are within. Every other channel of its output's
+    // gradient sees the islands alone, and the rest keep the ratio over all channels low.
     void sink_islands() {
-        const double ratio = problem_.is_input_gradient() ? 1024 : 16;
         scale_positions(scales_with_boxes(0.25, [&] {
-            const bool is_past = !problem_.is_weight_gradient() && dice_.between(0, 7) == 0;
-            return (is_past ? 0.9 : 1.08) / ratio;
+            const bool is_past = !problem_.is_weight_gradient() && dice_.between(0, 1) == 0;
+            return (is_past ? std::exp2(-8 * dice_.fraction()) : 1.08) / tile_ratio_;
         }));
         weigh_gradient(
             [](float largest, int64_t channel) { return largest < 0.5F || channel % 2 == 0 ? 1 : 0; });
@@ -387,13 +411,15 @@ private:
     Operands &operands_;
     Tensor &source_;
     Tensor &weight_;
+    double tile_ratio_;
     uint64_t seed_;
     Dice dice_;
 };
 
-Operands NamedFill::operands(const Problem &problem, const Operands &normal, uint64_t seed) const {
+Operands NamedFill::operands(const Problem &problem, const Operands &normal, double tile_ratio,
+                             uint64_t seed) const {
     Operands operands = normal;
-    (Filler(problem, operands, seed).*shape)();
+    (Filler(problem, operands, tile_ratio, seed).*shape)();
     round_all(operands.source, problem.dtype);
     round_all(operands.weight, problem.dtype);
     round_all(operands.bias, problem.bias_type());
@@ -437,7 +463,8 @@ std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_dat
                         {"constant steps", any, &Filler::constant_steps},
                         {"an infinite weight", diffuse, &Filler::infinite_weight}});
     add_if(transforms && problem.packs_weights(),
-           {{"a filter of whole numbers", diffuse, &Filler::whole_filter},
+           {{"striped steps", any, &Filler::striped_steps},
+            {"a filter of whole numbers", diffuse, &Filler::whole_filter},
             {"a masked tap", diffuse, &Filler::masked_tap}});
     // No product or sum of f16 values comes near the ends of f32's range.
     add_if(transforms && problem.dtype != DataType::f16,

@@ -17,7 +17,8 @@ struct NamedFill {
     void (Filler::*shape)() = nullptr;
 
     // `normal` is the problem's unit-normal data for this seed, from which the fills are made.
-    Operands operands(const Problem &problem, const Operands &normal, uint64_t seed) const;
+    // `tile_ratio` is that of the kernel's Promise.
+    Operands operands(const Problem &problem, const Operands &normal, double tile_ratio, uint64_t seed) const;
 };
 
 // A kernel that transforms its data must also decide when not to, so it gets more fills than direct sums do.

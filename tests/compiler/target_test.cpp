@@ -66,9 +66,9 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
     generate(read_list(source_path("tests/kernels/targets.txt")));
     for (const Kernel &kernel : kernels) {
         const Problem &problem = kernel.problem;
-        const Tolerance tolerance = tolerance_of(kernel.plan());
+        const Promise promise = promise_of(problem, kernel.plan());
         EXPECT_EQ(check_at_each_size(
-                      problem, [&](const Problem &sizes) { return load(kernel, sizes); }, tolerance)
+                      problem, [&](const Problem &sizes) { return load(kernel, sizes); }, promise)
                       .failure,
                   "")
             << kernel.name;
@@ -91,7 +91,9 @@ TEST_P(OnTarget, PrefetchingChangesNoResult) {
              true);
     for (const Kernel &kernel : kernels) {
         const auto at_sizes = [&](const Problem &sizes) { return load(kernel, sizes); };
-        EXPECT_EQ(check_at_each_size(kernel.problem, at_sizes, tolerance_of(kernel.plan())).failure, "")
+        EXPECT_EQ(
+            check_at_each_size(kernel.problem, at_sizes, promise_of(kernel.problem, kernel.plan())).failure,
+            "")
             << kernel.name;
     }
 }

@@ -70,7 +70,7 @@ class Registered : public testing::TestWithParam<RegisteredCase> {};
 
 TEST_P(Registered, MatchesTheReference) {
     const auto load = [](const Problem &sizes) { return as_kernel(GetParam(), sizes); };
-    EXPECT_EQ(check_at_each_size(parse_problem(GetParam().problem), load, Tolerance::summation).failure, "");
+    EXPECT_EQ(check_at_each_size(parse_problem(GetParam().problem), load, direct_sums).failure, "");
 }
 
 INSTANTIATE_TEST_SUITE_P(Generators, Registered,

@@ -139,7 +139,7 @@ struct Handwritten {
             return TW_OK;
         };
         return check_kernel(parse_problem("conv input=1x1x4000 weight=1x1x3 dtype=f16 math=strict"),
-                            functions, Tolerance::summation)
+                            functions, direct_sums)
             .failure;
     }
 };

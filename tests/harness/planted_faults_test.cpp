@@ -16,6 +16,7 @@ enum class Fault {
     nan_is_not_seen,
     zero_windows_are_transformed,
     any_ratio_is_transformed,
+    the_ratio_is_too_wide,
     huge_tiles_are_transformed,
     tiny_windows_are_transformed,
     tiny_filters_are_transformed,
@@ -31,7 +32,11 @@ enum class Fault {
 // A 1-D convolution by F(6, 3), with a guard that sends outputs to direct sums.
 class GuardedWinograd {
 public:
-    explicit GuardedWinograd(Fault fault) : fault_(fault) {}
+    explicit GuardedWinograd(Fault fault) : fault_(fault) {
+        ConvolutionPlan plan;
+        plan.transform = {1, 1, tile};
+        tile_ratio_ = most_tile_ratio(make_contraction(problem_, plan));
+    }
 
     std::string failure(Tolerance tolerance = Tolerance::transform) {
         transforms_ = tolerance == Tolerance::transform;
@@ -47,9 +52,7 @@ public:
                     context != nullptr);
             return TW_OK;
         };
-        return check_kernel(parse_problem("conv input=2x12x182 weight=2x12x3 bias=true"), functions,
-                            tolerance)
-            .failure;
+        return check_kernel(problem_, functions, {tolerance, tile_ratio_}).failure;
     }
 
 private:
@@ -95,7 +98,8 @@ private:
         if (in_window == 0) {
             return lacks(Fault::zero_windows_are_transformed);
         }
-        return (in_tile / 16 > in_window && lacks(Fault::any_ratio_is_transformed)) ||
+        const double ratio = lacks(Fault::the_ratio_is_too_wide) ? tile_ratio_ : 64 * tile_ratio_;
+        return (in_tile / ratio > in_window && lacks(Fault::any_ratio_is_transformed)) ||
                (in_window < 0x1p-80F && lacks(Fault::tiny_windows_are_transformed));
     }
 
@@ -150,6 +154,8 @@ private:
     }
 
     Fault fault_;
+    Problem problem_ = parse_problem("conv input=2x12x182 weight=2x12x3 bias=true");
+    double tile_ratio_ = 0;
     bool transforms_ = true;
     WinogradMatrices matrices_ = winograd_matrices(tile, taps);
     std::array<Filter, filters> weights_{};
@@ -166,6 +172,7 @@ TEST(PlantedFaults, EachHoleInAGuardIsFoundAndNamed) {
              {nan_is_not_seen, "on NaN and Inf,"},
              {zero_windows_are_transformed, "on sparse data,"},
              {any_ratio_is_transformed, "on wide ranges,"},
+             {the_ratio_is_too_wide, "steps,"},
              {huge_tiles_are_transformed, "on huge values,"},
              {tiny_windows_are_transformed, "on tiny values,"},
              {tiny_filters_are_transformed, "on tiny products,"},
@@ -209,7 +216,7 @@ std::string weight_gradient_failure() {
         return TW_OK;
     };
     return check_kernel(parse_problem("conv_grad_weight input=1x1x5000 weight=4x1x1 bias=true"), functions,
-                        Tolerance::summation)
+                        direct_sums)
         .failure;
 }
 

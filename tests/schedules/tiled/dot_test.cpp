@@ -86,7 +86,7 @@ void for_each_dot_kernel(const std::function<void(const Problem &, const LoadAtS
 
 TEST(Dot, KeepsThePromises) {
     for_each_dot_kernel([](const Problem &problem, const LoadAtSizes &load) {
-        EXPECT_EQ(check_at_each_size(problem, load, Tolerance::summation).failure, "");
+        EXPECT_EQ(check_at_each_size(problem, load, direct_sums).failure, "");
         expect_subnormals_to_be_kept(problem, load(problem));
     });
 }

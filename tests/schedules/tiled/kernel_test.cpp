@@ -16,11 +16,11 @@ struct BuiltKernel {
     std::string list;
     ListEntry entry;
 
-    Tolerance tolerance() const {
+    Promise promise() const {
         const bool is_planned_for_cpu =
             list != "plain" && list != "naive" && list != "ascend" && list != "table";
-        return is_planned_for_cpu ? tolerance_of(make_plan(entry.problem, host_machine()))
-                                  : Tolerance::summation;
+        return is_planned_for_cpu ? promise_of(entry.problem, make_plan(entry.problem, host_machine()))
+                                  : direct_sums;
     }
 
     KernelFunctions load_at(const Problem &sizes) const {
@@ -46,7 +46,7 @@ class Generated : public testing::TestWithParam<BuiltKernel> {};
 
 TEST_P(Generated, MatchesTheReference) {
     const auto load = [](const Problem &sizes) { return GetParam().load_at(sizes); };
-    EXPECT_EQ(check_at_each_size(GetParam().entry.problem, load, GetParam().tolerance()).failure, "")
+    EXPECT_EQ(check_at_each_size(GetParam().entry.problem, load, GetParam().promise()).failure, "")
         << to_text(GetParam().entry.problem);
 }
 
@@ -68,7 +68,7 @@ Tensor result_of(const BuiltKernel &kernel, const Operands &operands) {
 class BothPaths : public testing::TestWithParam<BuiltKernel> {
 protected:
     void SetUp() override {
-        ASSERT_EQ(GetParam().tolerance(), Tolerance::transform);
+        ASSERT_EQ(GetParam().promise().on_normal_data, Tolerance::transform);
         PlanOptions options;
         options.schedule = Schedule::direct;
         const Kernel kernel("direct", problem, make_plan(problem, host_machine(), options));
