@@ -70,14 +70,17 @@ Id with_views_sunk(Graph &graph, Id id) {
 }  // namespace
 
 void simplify(Graph &graph) {
-    std::map<std::string, Id> first_with_text;
+    // Constants are one only if they share their bytes. Equal values may differ after more training.
+    std::map<std::pair<std::string, const void *>, Id> first_with_definition;
     graph.rewrite([&](Id id) {
         const Node &node = graph[id];
         if (changes_nothing(graph, node)) {
             return node.inputs[0];
         }
-        return node.inputs.empty() ? id
-                                   : first_with_text.emplace(definition_text(graph, id), id).first->second;
+        const Array *array = graph.constant(id);
+        const std::pair definition(definition_text(graph, id),
+                                   array != nullptr ? array->bytes().data() : nullptr);
+        return node.is<op::Input>() ? id : first_with_definition.emplace(definition, id).first->second;
     });
 }
 

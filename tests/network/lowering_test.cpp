@@ -34,6 +34,14 @@ std::vector<std::string> steps_of(const std::string &lines) {
 
 using Texts = std::vector<std::string>;
 
+TEST(NetworkPasses, AWeightThatManyLayersShareIsStoredOnce) {
+    const Program program = lowered(
+        "tilewright network 1\nx = input shape=3x4\nw = weight shape=4x4x1x1\nm = reshape(w) shape=4x4\n"
+        "a = linear(x, m)\nb = linear(a, m)\ny = linear(b, m)\noutput y");
+    EXPECT_EQ(program.steps.size(), 3U);
+    EXPECT_EQ(program.weight_bytes(), 64);
+}
+
 TEST(NetworkPasses, WhatIsUnusedRepeatedOrIdleCostsNothing) {
     EXPECT_EQ(steps_of("a = exp(x)\nb = exp(x)\nc = mul(b, 1)\nunused = log(x)\ny = add(a, c)"),
               Texts{"elementwise input=1x4x6x6 steps=exp,add(_)"});
