@@ -3,6 +3,7 @@
 #include "generators/transcendental.h"
 
 #include <array>
+#include <cfloat>
 #include <cmath>
 #include <functional>
 #include <numbers>
@@ -108,11 +109,35 @@ Expr log_of_positive(const Expr &x, Halide::Type type) {
            cast(type, exponent - select(is_subnormal, f32_fraction, 0)) * like(s, std::numbers::ln2);
 }
 
-// sin(x + 2 pi phase). The angle is reduced in f64, as a number of turns.
+Expr less_nearest_integer(const Expr &x) {
+    return ieee::subtract(x, nearest_integer(x));
+}
+
+// x / (2 pi) in f64, but for a whole number, however large the f32 x is. This is Payne and Hanek's method:
+// 1 / (2 pi) is cut into pieces whose products with x are exact, and the leading pieces, whose products are
+// whole, are skipped.
+Expr turns_of(const Expr &x) {
+    constexpr int piece_bits = 28;
+    constexpr std::array pieces = {0x28be60dp-28,  0xb939105p-56,  0x4a7f09dp-84, 0x5f47d4dp-112,
+                                   0x377036dp-140, 0x8a5664fp-168, 0x10e4107p-196};
+    const Expr angle = cast<double>(bounded(x, -FLT_MAX, FLT_MAX));
+    Expr high = Expr(pieces[0]);
+    Expr middle = Expr(pieces[1]);
+    Expr low = Expr(pieces[2] + pieces[3]);
+    for (int first = 1; first + 3 < std::ssize(pieces); ++first) {
+        const Expr is_smaller = ieee::less(magnitude(x), std::ldexp(1.0F, f32_fraction + first * piece_bits));
+        high = choose(is_smaller, high, Expr(pieces[first]));
+        middle = choose(is_smaller, middle, Expr(pieces[first + 1]));
+        low = choose(is_smaller, low, Expr(pieces[first + 2] + pieces[first + 3]));
+    }
+    return ieee::add(ieee::add(less_nearest_integer(ieee::multiply(angle, high)),
+                               less_nearest_integer(ieee::multiply(angle, middle))),
+                     ieee::multiply(angle, low));
+}
+
+// sin(x + 2 pi phase).
 Expr sine(const Expr &x, double phase) {
-    const Expr angle = cast<double>(bounded(x, -0x1p50F, 0x1p50F));
-    const Expr turns = ieee::add(angle * like(angle, std::numbers::inv_pi / 2), like(angle, phase));
-    const Expr part = ieee::subtract(turns, nearest_integer(turns));
+    const Expr part = less_nearest_integer(ieee::add(turns_of(x), Expr(phase)));
     const Expr within_quarter = min(magnitude(part), ieee::subtract(like(part, 0.5), magnitude(part)));
     const Expr r = cast<float>(ieee::times_sign_of(within_quarter, part) * like(part, 2 * std::numbers::pi));
     return choose(ieee::is_finite(x),

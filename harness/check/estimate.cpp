@@ -116,7 +116,7 @@ double own_error(StepFunction function, double x, double value) {
     case F::pow: return usual;
     case F::elu: return x < 0 ? usual : 0;
     case F::sin:
-    case F::cos: return usual + 0x1p-49 * (1 + std::abs(x));
+    case F::cos: return usual + 0x1p-49;
     case F::gelu:
     case F::gelu_tanh: return std::max(usual, roundings * std::min(std::abs(x), 8.0));
     default: return 0;
