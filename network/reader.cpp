@@ -329,7 +329,8 @@ std::filesystem::path weights_path(const std::filesystem::path &network) {
 Graph read_network(const std::filesystem::path &path, std::string_view origin) {
     const std::optional<std::string> text = read_file_within(path, longest_file);
     if (!text) {
-        refusing_at(origin, [] { refuse("a network file holds at most {}", bytes_text(longest_file)); });
+        refuse("{}{}a network file holds at most {}", origin, origin.empty() ? "" : ": ",
+               bytes_text(longest_file));
     }
     Weights weights;
     if (const std::filesystem::path beside = weights_path(path); std::filesystem::exists(beside)) {
