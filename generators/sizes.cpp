@@ -38,8 +38,7 @@ Halide::Expr evaluated(Size size) {
     case Size::Op::below: return cast<int64_t>(a < b);
     case Size::Op::equal: return cast<int64_t>(a == b);
     case Size::Op::choose: return select(a != 0, b, evaluated(operands[2]));
-    case Size::Op::gcd:
-    case Size::Op::inverse: break;
+    default: break;  // Of the others, a problem has only `gcd` and `inverse`.
     }
     throw std::invalid_argument(
         "a pipeline that works out its own sizes needs a known stride and dilation for a "

@@ -70,7 +70,10 @@ Size combined(Size::Op op, Size a, Size b, Size c) {
     case Size::Op::below: return below(a, b);
     case Size::Op::equal: return equal(a, b);
     case Size::Op::choose: return choose(a, b, c);
-    default: throw std::logic_error("a network's size has an operation that only planners use");
+    case Size::Op::gcd:
+    case Size::Op::inverse:
+        throw std::logic_error("a network's size has an operation that only planners use");
+    default: return Size::formula(op, a, b, c);
     }
 }
 

@@ -7,8 +7,8 @@
 
 namespace tilewright::network {
 
-// A sum of products of unknowns, quotients, minima and maxima. Quotients are of numbers that are not
-// negative. Refuses a size that would take very many terms.
+// A sum of products of unknowns, quotients, minima, maxima and floors of real numbers. Quotients are of
+// numbers that are not negative. Refuses a size that would take very many terms.
 Size canonical(Size size);
 
 bool same(Size a, Size b);

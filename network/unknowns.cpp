@@ -1,5 +1,7 @@
 #include "network/unknowns.h"
 
+#include <charconv>
+
 #include <fmt/ranges.h>
 
 #include "problem/list.h"
@@ -34,12 +36,19 @@ private:
         return is_next;
     }
 
-    Size sum_before(std::string_view end, int depth) {
-        const Size size = sum(depth);
+    Size before(std::string_view end, Size size) {
         if (!accept(end)) {
             refuse("expected '{}'", end);
         }
         return size;
+    }
+
+    Size sum_before(std::string_view end, int depth) { return before(end, sum(depth)); }
+
+    static void check_depth(int depth) {
+        if (depth > deepest_formula) {
+            refuse("nested more than {} deep", deepest_formula);
+        }
     }
 
     static Size bounded(Size size) {
@@ -80,8 +89,9 @@ private:
     }
 
     Size factor(int depth) {
-        if (depth > deepest_formula) {
-            refuse("nested more than {} deep", deepest_formula);
+        check_depth(depth);
+        if (accept("floor(")) {
+            return floor_of(before(")", real_sum(depth + 1)));
         }
         if (accept("(")) {
             return sum_before(")", depth + 1);
@@ -101,6 +111,61 @@ private:
             refuse("no size is called '{}'", excerpt(word));
         }
         return Unknowns::size(found - unknowns_.names_.begin());
+    }
+
+    Size floor_of(Size real) {
+        const Size whole = Size::formula(Size::Op::floor, real);
+        if (!unknowns_.require(at_most(whole, largest_number) * at_most(-largest_number, whole))) {
+            refuse("takes the floor of a number that is too large, or is not finite");
+        }
+        return whole;
+    }
+
+    Size real_sum(int depth) {
+        Size real = real_product(depth);
+        while (rest_.starts_with('+') || rest_.starts_with('-')) {
+            const bool subtracts = rest_.starts_with('-');
+            rest_.remove_prefix(1);
+            const Size term = real_product(depth);
+            real = Size::formula(
+                Size::Op::real_add, real,
+                subtracts ? Size::formula(Size::Op::real_multiply, term, Size::real(-1)) : term);
+        }
+        return real;
+    }
+
+    Size real_product(int depth) {
+        Size real = real_factor(depth);
+        while (rest_.starts_with('*') || rest_.starts_with('/')) {
+            const Size::Op op = rest_.starts_with('*') ? Size::Op::real_multiply : Size::Op::real_divide;
+            rest_.remove_prefix(1);
+            real = Size::formula(op, real, real_factor(depth));
+        }
+        return real;
+    }
+
+    Size real_factor(int depth) {
+        check_depth(depth);
+        if (accept("(")) {
+            return before(")", real_sum(depth + 1));
+        }
+        if (accept("real(")) {
+            return Size::formula(Size::Op::real_of, sum_before(")", depth + 1));
+        }
+        if (accept("f32(")) {
+            return Size::formula(Size::Op::real_to_f32, before(")", real_sum(depth + 1)));
+        }
+        if (accept("max(")) {
+            const Size first = before(",", real_sum(depth + 1));
+            return Size::formula(Size::Op::real_greater, first, before(")", real_sum(depth + 1)));
+        }
+        double number = 0;
+        const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), number);
+        if (error != std::errc{}) {
+            refuse("expected a number, real(, f32( or max( at '{}'", excerpt(rest_));
+        }
+        rest_.remove_prefix(end - rest_.data());
+        return Size::real(number);
     }
 
     Unknowns &unknowns_;
@@ -155,6 +220,9 @@ std::string Unknowns::formula_text(Size size) const {
     if (op == Size::Op::given) {
         return names_.at(operands[0]);
     }
+    if (const std::optional<double> real = size.real_value()) {
+        return fmt::to_string(*real);
+    }
     const auto side = [&](Size operand, Size::Op loosest) {
         const Size::Op inner = operand.is_known() ? Size::Op::given : operand.formula()->op;
         const bool is_bare = inner == Size::Op::given || inner >= Size::Op::lesser ||
@@ -168,7 +236,14 @@ std::string Unknowns::formula_text(Size size) const {
     case Size::Op::multiply: return side(a, Size::Op::multiply) + '*' + side(b, Size::Op::multiply);
     case Size::Op::divide: return side(a, Size::Op::multiply) + '/' + side(b, Size::Op::lesser);
     case Size::Op::lesser: return fmt::format("min({},{})", formula_text(a), formula_text(b));
-    case Size::Op::greater: return fmt::format("max({},{})", formula_text(a), formula_text(b));
+    case Size::Op::greater:
+    case Size::Op::real_greater: return fmt::format("max({},{})", formula_text(a), formula_text(b));
+    case Size::Op::real_of: return fmt::format("real({})", formula_text(a));
+    case Size::Op::real_add: return fmt::format("({}+{})", formula_text(a), formula_text(b));
+    case Size::Op::real_multiply: return fmt::format("({}*{})", formula_text(a), formula_text(b));
+    case Size::Op::real_divide: return fmt::format("({}/{})", formula_text(a), formula_text(b));
+    case Size::Op::real_to_f32: return fmt::format("f32({})", formula_text(a));
+    case Size::Op::floor: return fmt::format("floor({})", formula_text(a));
     default: throw std::logic_error("a network's formula has no word for this operation");
     }
 }

@@ -1,8 +1,9 @@
 #include "problem/size.h"
 
+#include <bit>
+#include <cmath>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -10,6 +11,24 @@ namespace tilewright {
 namespace {
 
 constexpr int64_t unbounded = -(int64_t{1} << 61);
+
+// Works out an operation of real numbers if they are constants, as runtime/sizes.h does at run time.
+std::optional<Size> real_result(Size::Op op, std::optional<double> a, std::optional<double> b) {
+    constexpr auto huge = static_cast<double>(-unbounded);
+    if (!a || (!b && op < Size::Op::real_to_f32)) {
+        return std::nullopt;
+    }
+    const double x = *a;
+    const double y = b.value_or(0);
+    switch (op) {
+    case Size::Op::real_add: return Size::real(x + y);
+    case Size::Op::real_multiply: return Size::real(x * y);
+    case Size::Op::real_divide: return Size::real(x / y);
+    case Size::Op::real_greater: return Size::real(x > y || std::isnan(x) ? x : y);
+    case Size::Op::real_to_f32: return Size::real(static_cast<float>(x));
+    default: return static_cast<int64_t>(std::abs(x) < huge ? std::floor(x) : huge);
+    }
+}
 
 // This simplifies only enough to keep a known size known, which keeps it out of the run-time code.
 std::optional<Size> simplified(Size::Op op, Size a, Size b, Size c) {
@@ -42,9 +61,12 @@ std::optional<Size> simplified(Size::Op op, Size a, Size b, Size c) {
         return when(a.is_same_as(b) || ((a_is_least || b_is_least) && a.least() != b.least()),
                     a.is_same_as(b) ? 1 : 0);
     case Size::Op::choose: return when(surely(a) || b.is_same_as(c), b);
-    case Size::Op::given: break;
+    case Size::Op::given:
+    case Size::Op::real_constant: return std::nullopt;
+    case Size::Op::real_of:
+        return a.is_known() ? std::optional(Size::real(static_cast<double>(a.least()))) : std::nullopt;
+    default: return real_result(op, a.real_value(), b.real_value());
     }
-    return std::nullopt;
 }
 
 // Returns a lower bound of the formula's value. It takes every divisor to be positive.
@@ -63,7 +85,7 @@ int64_t least_of(Size::Op op, Size a, Size b, Size c) {
     case Size::Op::greater: return std::max(a.least(), b.least());
     case Size::Op::gcd: return 1;
     case Size::Op::choose: return std::min(b.least(), c.least());
-    default: return 0;
+    default: return op > Size::Op::choose ? unbounded : 0;
     }
 }
 
@@ -71,6 +93,19 @@ int64_t least_of(Size::Op op, Size a, Size b, Size c) {
 
 Size Size::given(int64_t index, int64_t least) {
     return formula(Op::given, index, least);
+}
+
+Size Size::real(double value) {
+    const auto bits = std::bit_cast<uint64_t>(value);
+    return formula(Op::real_constant, static_cast<int64_t>(bits >> 32), static_cast<uint32_t>(bits));
+}
+
+std::optional<double> Size::real_value() const {
+    if (is_known() || formula_->op != Op::real_constant) {
+        return std::nullopt;
+    }
+    const auto half = [&](int i) { return static_cast<uint64_t>(formula_->operands[i].least()); };
+    return std::bit_cast<double>(half(0) << 32 | half(1));
 }
 
 Size Size::formula(Op op, Size a, Size b, Size c) {

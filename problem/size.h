@@ -10,6 +10,7 @@
 #include <concepts>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "support/integers.h"
@@ -34,18 +35,33 @@ public:
         inverse,
         below,
         equal,
-        choose
+        choose,
+
+        // A model may work a size out in floating point. These give an f64, as a part of a formula that ends
+        // in a `floor`. Such a part is never known, and takes none of the arithmetic of integers.
+        real_constant,  // Its operands are the two halves of its bits.
+        real_of,
+        real_add,
+        real_multiply,
+        real_divide,
+        real_greater,
+        real_to_f32,
+
+        floor
     };
 
     constexpr Size(int64_t value = 0) : value_(value) {}
     static Size given(int64_t index, int64_t least);  // Stands for one field of the kernel's shape struct.
-    static Size formula(Op op, Size a, Size b, Size c = 0);
+    static Size formula(Op op, Size a, Size b = 0, Size c = 0);
+    static Size real(double value);
+    static constexpr bool gives_real(Op op) { return op >= Op::real_constant && op < Op::floor; }
 
     bool is_known() const { return formula_ == nullptr; }
     bool is(int64_t value) const { return is_known() && value_ == value; }
     bool is_same_as(Size other) const { return formula_ == other.formula_ && value_ == other.value_; }
     int64_t least() const { return value_; }
     const Formula *formula() const { return formula_; }
+    std::optional<double> real_value() const;  // Only a real constant has one.
 
     // Comparisons go through this conversion, so code that overlooked that a size may be dynamic throws, and
     // does not compute nonsense.

@@ -4,6 +4,7 @@
 #define TILEWRIGHT_SIZES_H
 
 #include <stdint.h>
+#include <string.h>
 
 /* Results stick here, far past any limit, and low enough that two of them can be added. */
 #define TW_HUGE ((int64_t)1 << 61)
@@ -53,6 +54,42 @@ static inline int64_t tw_gcd(int64_t a, int64_t b) {
 static inline int64_t tw_inverse(int64_t value, int64_t modulus) {
     const int64_t rest = tw_remainder(value, modulus);
     return rest <= 1 ? rest : modulus - (modulus * tw_inverse(modulus, rest) - 1) / rest;
+}
+
+/* A model may work a size out in floating point. Every result passes through memory, so that no compiler
+ * fuses two roundings into one. */
+static inline double tw_real_constant(int64_t high, int64_t low) {
+    const uint64_t bits = (uint64_t)high << 32 | (uint64_t)low;
+    double value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+static inline double tw_real_of(int64_t a) {
+    return (double)a;
+}
+static inline double tw_real_add(double a, double b) {
+    const volatile double sum = a + b;
+    return sum;
+}
+static inline double tw_real_multiply(double a, double b) {
+    const volatile double product = a * b;
+    return product;
+}
+static inline double tw_real_divide(double a, double b) {
+    const volatile double quotient = a / b;
+    return quotient;
+}
+static inline double tw_real_greater(double a, double b) {
+    return a > b || __builtin_isnan(a) ? a : b;
+}
+static inline double tw_real_to_f32(double a) {
+    const volatile float single = (float)a;
+    return single;
+}
+
+/* It is TW_HUGE for NaN, and for any number that is too large, of either sign. */
+static inline int64_t tw_floor(double a) {
+    return __builtin_fabs(a) < (double)TW_HUGE ? (int64_t)a - ((double)(int64_t)a > a) : TW_HUGE;
 }
 
 #endif

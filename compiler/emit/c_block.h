@@ -18,21 +18,26 @@ public:
 
     // Each formula is worked out once, in a statement of its own.
     std::string operator()(Size size) {
-        constexpr std::array functions = {"",          "add",      "subtract", "multiply", "divide",
-                                          "remainder", "ceil_div", "lesser",   "greater",  "gcd",
-                                          "inverse",   "below",    "equal",    "choose"};
+        // clang-format off
+        constexpr std::array functions = {
+            "", "add", "subtract", "multiply", "divide", "remainder", "ceil_div", "lesser", "greater", "gcd",
+            "inverse", "below", "equal", "choose", "real_constant", "real_of", "real_add", "real_multiply",
+            "real_divide", "real_greater", "real_to_f32", "floor"};
+        // clang-format on
         const auto is_named = [&](const Formula &formula) {
             return formula.op == Size::Op::given || names_.contains(&formula);
         };
         visit_formulas(size, is_named, [&](const Formula &formula) {
             std::vector<std::string> arguments;
-            for (const Size operand :
-                 std::span(formula.operands).first(formula.op == Size::Op::choose ? 3 : 2)) {
+            const bool is_unary = formula.op == Size::Op::real_of || formula.op >= Size::Op::real_to_f32;
+            const size_t count = is_unary ? 1 : formula.op == Size::Op::choose ? 3 : 2;
+            for (const Size operand : std::span(formula.operands).first(count)) {
                 arguments.push_back(name_of(operand));
             }
             const std::string value = fmt::format("tw_{}({})", functions.at(static_cast<size_t>(formula.op)),
                                                   fmt::join(arguments, ", "));
-            names_.emplace(&formula, define(names_.size(), value));
+            // Only integers are stored. A real number is written out inside the floor that it is part of.
+            names_.emplace(&formula, Size::gives_real(formula.op) ? value : define(names_.size(), value));
         });
         return name_of(size);
     }
