@@ -12,6 +12,7 @@ namespace {
 // A convolution's result after some steps: `scale * sum + shift`, for each output channel.
 struct Affine {
     std::vector<double> scale, shift;
+    bool is_scaled = false;
 };
 
 // The argument's value in each channel, if it is a constant that varies along no other axis.
@@ -21,6 +22,9 @@ std::optional<std::vector<double>> per_channel(const Graph &graph, const Node &n
         return std::vector<double>(channels, argument.constant);
     }
     const Array *array = argument.kind == StepArgument::operand ? graph.constant(argument.index) : nullptr;
+    if (array != nullptr && array->elements() == 1) {
+        return std::vector<double>(channels, array->at(0));
+    }
     if (array == nullptr || array->elements() != channels ||
         !at_rank(graph[argument.index].shape, node.rank())[1].is(channels)) {
         return std::nullopt;
@@ -30,7 +34,8 @@ std::optional<std::vector<double>> per_channel(const Graph &graph, const Node &n
 }
 
 // The same after the node's step, if that is affine too. A factor that is not finite, or that could take
-// weights out of their type's range, stays a step.
+// weights out of their type's range, stays a step. In f16 an ordinary one could, so there every factor does:
+// the steps must not depend on how the model was trained.
 std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine affine) {
     const auto &[function, arguments] = node.steps[0];
     const bool commutes = function == StepFunction::add || function == StepFunction::mul;
@@ -42,8 +47,11 @@ std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine af
     if (!values || !(is_first || commutes)) {
         return std::nullopt;
     }
-    const bool is_f16 = graph.precision.dtype.value_or(node.type) == DataType::f16;
-    const double widest = is_f16 ? 64 : 1e12;
+    affine.is_scaled |= function == StepFunction::mul || function == StepFunction::div;
+    if (affine.is_scaled && graph.precision.dtype.value_or(node.type) == DataType::f16) {
+        return std::nullopt;
+    }
+    constexpr double widest = 1e12;
     for (size_t c = 0; c < values->size(); ++c) {
         const double value = (*values)[c];
         const double factor = function == StepFunction::mul   ? value
@@ -55,8 +63,7 @@ std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine af
         affine.scale[c] *= factor;
         affine.shift[c] = affine.shift[c] * factor + addend;
         const double magnitude = std::abs(affine.scale[c]);
-        if (std::isnan(magnitude) || magnitude > widest || !std::isfinite(affine.shift[c]) ||
-            (is_f16 && magnitude < 1 / widest)) {
+        if (std::isnan(magnitude) || magnitude > widest || !std::isfinite(affine.shift[c])) {
             return std::nullopt;
         }
     }
@@ -109,7 +116,7 @@ void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &rea
     }
 
     Builder build(graph, convolution.name);
-    if (std::ranges::count(affine.scale, 1) != channels) {
+    if (affine.is_scaled) {
         const Problem &problem = std::get<op::Convolution>(convolution.operation).problem;
         convolution.inputs[1] =
             build.constant(scaled_weights(*graph.constant(constants[0]), problem, affine.scale));

@@ -28,6 +28,9 @@ namespace op {
 struct Input {};
 struct Constant {
     Array array;
+    // A number is part of the network itself. Any other floating constant may be trained again, so a library
+    // holds none of its values.
+    bool is_number = false;
 };
 
 // These four are views, and move no element.

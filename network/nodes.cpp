@@ -106,6 +106,10 @@ Id Builder::constant(const Array &array) {
     return add(op::Constant{array}, {}, sizes_of(array.shape()), array.type());
 }
 
+Id Builder::number(float value) {
+    return add(op::Constant{{{}, std::array{value}}, true}, {}, {}, DataType::f32);
+}
+
 Id Builder::reshape(Id x, const Sizes &shape) {
     const Node &from = graph_[x];
     if (same(from.shape, shape)) {
@@ -183,8 +187,8 @@ Id Builder::concat(const std::vector<Id> &parts, int64_t axis) {
     return add(op::Concat{axis}, parts, shape, graph_[parts.front()].type);
 }
 
-// A constant with one element becomes a number in the step. The chain starts from the first argument that has
-// the result's shape and is not a constant, if there is one.
+// A number stands in the step itself, and so does a lone integer, which no training changes. The chain starts
+// from the first argument that has the result's shape and is not a constant, if there is one.
 Id Builder::apply(StepFunction function, const std::vector<Id> &arguments) {
     Sizes shape;
     for (const Id argument : arguments) {
@@ -198,11 +202,13 @@ Id Builder::apply(StepFunction function, const std::vector<Id> &arguments) {
 
     ChainStep step = {function, {}};
     for (const Id id : arguments) {
-        const Array *array = graph_.constant(id);
-        step.arguments.push_back(id == start ? StepArgument{StepArgument::value, 0}
-                                 : array != nullptr && array->elements() == 1
-                                     ? StepArgument{StepArgument::number, 0, static_cast<float>(array->at(0))}
-                                     : StepArgument{StepArgument::operand, id});
+        const auto *given = graph_[id].as<op::Constant>();
+        const bool is_fixed = given != nullptr && given->array.elements() == 1 &&
+                              (given->is_number || !is_floating(given->array.type()));
+        step.arguments.push_back(
+            id == start ? StepArgument{StepArgument::value, 0}
+            : is_fixed  ? StepArgument{StepArgument::number, 0, static_cast<float>(given->array.at(0))}
+                        : StepArgument{StepArgument::operand, id});
     }
     const bool selects = function == StepFunction::where || function == StepFunction::min ||
                          function == StepFunction::max || function == StepFunction::clamp;

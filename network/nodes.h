@@ -12,6 +12,7 @@ public:
 
     Id input(const Sizes &shape, DataType type);
     Id constant(const Array &array);
+    Id number(float value);
 
     // A view of a view becomes one view, or none, where it can.
     Id reshape(Id x, const Sizes &shape);

@@ -15,7 +15,8 @@ void simplify(Graph &graph);
 // next to the convolution, in a model that keeps its channels last.
 void sink_transposes(Graph &graph);
 
-// Finds what exporters spell out: group norm, RMS norm, SiLU, GELU and ReLU6.
+// Finds what exporters spell out: group norm, RMS norm, SiLU, GELU, ReLU6 and a square. Only here does
+// a weight's value count, since exporters store these patterns' numbers as weights.
 void recognise(Graph &graph);
 
 // Folds per-channel scales and shifts, and so batch norms, into weights; and pads into convolutions.

@@ -10,7 +10,7 @@ namespace {
 
 using Found = std::optional<Id>;
 
-// An argument of a step: a tensor, or else a number.
+// An argument of a step: a tensor, or else a number. A scalar weight counts as a number.
 struct Term {
     Found tensor;
     float number = 0;
@@ -27,6 +27,14 @@ public:
         const std::vector<Term> terms = arguments(id_, StepFunction::clamp);
         const bool fits = !terms.empty() && terms[1].is_near(0) && terms[2].is_near(6);
         return fits ? applied(StepFunction::relu6, terms[0].tensor) : std::nullopt;
+    }
+
+    // x to the power of 2, which a kernel does far faster if it knows the exponent.
+    Found square() {
+        const std::vector<Term> terms = arguments(id_, StepFunction::pow);
+        const Found x =
+            !terms.empty() && !terms[1].tensor && terms[1].number == 2 ? terms[0].tensor : std::nullopt;
+        return x && is_like_result(*x) ? Found(build_.apply(StepFunction::mul, {*x, *x})) : std::nullopt;
     }
 
     // x * sigmoid(x)
@@ -75,13 +83,15 @@ public:
         return std::nullopt;
     }
 
-    // An instance norm of each image's groups, between two reshapes.
+    // An instance norm of each image's groups, with a scale of ones and a shift of zeros, between two
+    // reshapes.
     Found group_norm() {
         const Node &node = graph_[id_];
         if (!node.is<op::Reshape>() || node.rank() < 2) {
             return std::nullopt;
         }
-        const Node &inner = graph_[node.inputs[0]];
+        const Node &inner =
+            graph_[without(without(node.inputs[0], StepFunction::add, 0), StepFunction::mul, 1)];
         const auto *norm = inner.as<op::Norm>();
         if (norm == nullptr || norm->kind != op::Norm::group || !same(inner.shape[0], node.shape[0]) ||
             !(node.shape[1] % norm->groups).is(0)) {
@@ -98,9 +108,12 @@ private:
         if (node != nullptr && node->is<op::Elementwise>() && is_floating(node->type) &&
             node->steps.size() == 1 && node->steps[0].function == function) {
             for (const auto &[kind, index, number] : node->steps[0].arguments) {
-                terms.push_back(kind == StepArgument::number
-                                    ? Term{std::nullopt, number}
-                                    : Term{kind == StepArgument::value ? node->inputs[0] : index});
+                const Id tensor = kind == StepArgument::value ? node->inputs[0] : index;
+                const Array *weight = kind == StepArgument::operand ? graph_.constant(tensor) : nullptr;
+                terms.push_back(kind == StepArgument::number ? Term{std::nullopt, number}
+                                : weight != nullptr && weight->shape().empty()
+                                    ? Term{std::nullopt, static_cast<float>(weight->at(0))}
+                                    : Term{tensor});
             }
         }
         return terms;
@@ -134,6 +147,19 @@ private:
         return std::nullopt;
     }
 
+    // The x of `function(x, weight)`, if the weight holds only this value; or else the tensor itself.
+    Id without(Id id, StepFunction function, double value) const {
+        for (const auto &[x, other] : either_way(id, function)) {
+            const Array *weight = other.tensor ? graph_.constant(*other.tensor) : nullptr;
+            if (x.tensor && weight != nullptr && weight->is_all(value) &&
+                graph_[*x.tensor].type == graph_[id].type &&
+                same(graph_[*x.tensor].shape, graph_[id].shape)) {
+                return *x.tensor;
+            }
+        }
+        return id;
+    }
+
     Found rms_norm_of(Found x, Found root) {
         for (const auto &[mean, epsilon] :
              either_way(argument(root, StepFunction::sqrt), StepFunction::add)) {
@@ -145,8 +171,7 @@ private:
             }
             const Id squares = graph_[*mean.tensor].inputs[0];
             const std::vector<Term> factors = arguments(squares, StepFunction::mul);
-            if (is_like_result(squares) && (beside(squares, StepFunction::pow, 2) == x ||
-                                            std::ranges::count(factors, x, &Term::tensor) == 2)) {
+            if (is_like_result(squares) && std::ranges::count(factors, x, &Term::tensor) == 2) {
                 return build_.norm(*x, {op::Norm::rms, reduction->axes, 1, epsilon.number});
             }
         }
@@ -171,8 +196,8 @@ private:
 void recognise(Graph &graph) {
     graph.rewrite([&](Id id) {
         Patterns patterns(graph, id);
-        for (const auto pattern : {&Patterns::relu6, &Patterns::silu, &Patterns::gelu, &Patterns::rms_norm,
-                                   &Patterns::group_norm}) {
+        for (const auto pattern : {&Patterns::relu6, &Patterns::square, &Patterns::silu, &Patterns::gelu,
+                                   &Patterns::rms_norm, &Patterns::group_norm}) {
             if (const Found found = (patterns.*pattern)()) {
                 return *found;
             }

@@ -7,24 +7,22 @@
 namespace tilewright::network {
 namespace {
 
-// Whether the node only adds zeros to its input, or multiplies it by ones.
+// Whether the node only adds the number 0 to its input, or multiplies it by 1. Weights that happen to hold
+// those values do not count, since they may be trained.
 bool changes_nothing(const Graph &graph, const Node &node) {
     if (!node.is<op::Elementwise>() || node.steps.size() != 1 || node.steps[0].arguments.size() != 2 ||
         graph[node.inputs[0]].type != node.type || !same(graph[node.inputs[0]].shape, node.shape)) {
         return false;
     }
     const auto &[function, arguments] = node.steps[0];
-    const auto is_all = [&](const StepArgument &argument, float value) {
-        const Array *array =
-            argument.kind == StepArgument::operand ? graph.constant(argument.index) : nullptr;
-        return array != nullptr ? array->is_all(value)
-                                : argument.kind == StepArgument::number && argument.constant == value;
+    const auto equals = [](const StepArgument &argument, float value) {
+        return argument.kind == StepArgument::number && argument.constant == value;
     };
     switch (function) {
-    case StepFunction::add: return is_all(arguments[0], 0) || is_all(arguments[1], 0);
-    case StepFunction::mul: return is_all(arguments[0], 1) || is_all(arguments[1], 1);
-    case StepFunction::sub: return is_all(arguments[1], 0);
-    case StepFunction::div: return is_all(arguments[1], 1);
+    case StepFunction::add: return equals(arguments[0], 0) || equals(arguments[1], 0);
+    case StepFunction::mul: return equals(arguments[0], 1) || equals(arguments[1], 1);
+    case StepFunction::sub: return equals(arguments[1], 0);
+    case StepFunction::div: return equals(arguments[1], 1);
     default: return false;
     }
 }
