@@ -51,6 +51,15 @@ Expr from_f32(const Expr &value, DataType type, const Halide::Target &target) {
                                      : reinterpret(buffer_type(type), truncated(value, integer_type(type)));
 }
 
+Expr converted_bits(const Expr &stored, DataType from, DataType to) {
+    if (from == to) {
+        return stored;
+    }
+    // Halide takes a narrowing to a signed type never to overflow, so the result is unsigned.
+    return reinterpret(buffer_type(to),
+                       cast(Halide::UInt(integer_type(to).bits()), reinterpret(integer_type(from), stored)));
+}
+
 Expr from_index(const Expr &index, DataType type) {
     return reinterpret(buffer_type(type), cast(integer_type(type), index));
 }

@@ -17,6 +17,10 @@ Halide::Expr to_f32(const Halide::Expr &stored, DataType type, const Halide::Tar
 // becomes zero. A truth value is 1 for anything but zero.
 Halide::Expr from_f32(const Halide::Expr &value, DataType type, const Halide::Target &target);
 
+// An integer keeps its value, or as many of its low bits as the other type has. Any type may be kept as it
+// is.
+Halide::Expr converted_bits(const Halide::Expr &stored, DataType from, DataType to);
+
 // Stores an i32 as an i32 or an i64.
 Halide::Expr from_index(const Halide::Expr &index, DataType type);
 

@@ -15,8 +15,8 @@ struct MappedAxis {
 };
 
 // The input as the output's coordinates see it. `axes` has an entry for each of its dimensions. Without a
-// linear axis the values are only moved, and may be of any type; with one they are f32. Only a gather reads
-// `indices`.
+// linear axis or a crop the values are only moved, and may be of any type; with one they are f32. Only a
+// gather reads `indices`.
 Halide::Func mapped(const Halide::Func &input, const std::vector<MappedAxis> &axes,
                     const Halide::Func &indices);
 

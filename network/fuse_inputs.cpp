@@ -26,23 +26,67 @@ bool repays_fusing(const Graph &graph, const Problem &problem, const Steps &step
            (reads_once || std::ranges::all_of(steps, is_cheap));
 }
 
+// Up to this extent, f32 moves a coordinate by less than half of the distance between two outputs' ones.
+constexpr int64_t most_rounded_repeats = 1 << 21;
+
+// Whether a coordinate of this kind, at a scale of `factor`, reads the element i / factor.
+bool rounds_to_repeats(const RoundedCoordinate &rounded, int64_t factor) {
+    using enum RoundedCoordinate::Rule;
+    const bool floors = rounded.rounding == RoundedCoordinate::floor;
+    switch (rounded.rule) {
+    case asymmetric:
+    case tf_half_pixel_for_nn:
+    case centred_product: return floors;
+    case product:  // A reciprocal that is rounded down may take a multiple of the factor below its element.
+        return floors && double{1 / static_cast<float>(factor)} * static_cast<double>(factor) >= 1;
+    case half_pixel:
+    case pytorch_half_pixel:
+    case half_pixel_symmetric:
+        return rounded.rounding >= RoundedCoordinate::round_prefer_floor &&
+               static_cast<float>(factor) * RoundedCoordinate::tie_width < 0.1F;
+    default: return false;
+    }
+}
+
 // The factor for each spatial axis, if the node does nothing but repeat each element.
-std::optional<Shape> upsampling_of(const Graph &graph, const Node &node) {
-    const op::Resample &resample = std::get<op::Resample>(node.operation);
+struct Upsampling {
     Shape factors;
-    for (const auto &[kind, extent, scale, offset, divisor] : sized_map(resample.problem)) {
-        const int axis = static_cast<int>(factors.size());
-        const bool is_fixed_line =
-            kind == MapKind::nearest && scale.is_known() && offset.is_known() && divisor.is_known();
-        const int64_t factor = is_fixed_line && scale > 0 ? divisor / scale : Size(1);
-        const bool repeats = is_fixed_line && divisor == factor * scale && offset >= 0 && offset < scale &&
-                             same({graph[node.inputs[0]].shape[axis] * factor}, {node.shape[axis]});
-        if ((kind != MapKind::same && !repeats) || (axis < 2 && factor != 1)) {
+    Size holds = 1;  // It does so at the sizes for which this is true.
+};
+
+std::optional<Upsampling> upsampling_of(const Graph &graph, const Node &node) {
+    const op::Resample &resample = std::get<op::Resample>(node.operation);
+    if (node.rank() < 3) {
+        return std::nullopt;
+    }
+    Upsampling found;
+    for (const SizedAxisMap &map : sized_map(resample.problem)) {
+        const size_t axis = found.factors.size();
+        const Size input = graph[node.inputs[0]].shape[axis];
+        const Size output = node.shape[axis];
+        const int64_t factor = graph.unknowns.typical(output) / graph.unknowns.typical(input);
+        const Size scale = resample.in_network(map.scale);
+        const Size divisor = resample.in_network(map.divisor);
+        bool repeats = map.kind == MapKind::nearest && same(input * factor, output);
+        if (map.rounded) {
+            const bool divides = map.rounded->rule < RoundedCoordinate::product;
+            const Size widest = greater(output, greater(scale, divisor));
+            // A lone run-time axis, such as a sound's, may well be too long.
+            repeats = repeats && rounds_to_repeats(*map.rounded, factor) &&
+                      (output.is_known() || node.rank() > 3) &&
+                      (divides ? same(scale, divisor * factor) : same(scale * factor, divisor));
+            found.holds = found.holds * at_most(widest, most_rounded_repeats);
+        } else {
+            repeats = repeats && scale.is_known() && map.offset.is_known() && same(scale * factor, divisor) &&
+                      map.offset >= 0 && map.offset < scale;
+        }
+        if ((map.kind != MapKind::same && !repeats) || (axis < 2 && factor != 1)) {
             return std::nullopt;
         }
-        factors.push_back(factor);
+        found.factors.push_back(factor);
     }
-    return Shape(factors.begin() + 2, factors.end());
+    found.factors.erase(found.factors.begin(), found.factors.begin() + 2);
+    return graph.unknowns.typical(found.holds) != 0 ? std::optional(found) : std::nullopt;
 }
 
 // The convolution `reader`, changed to do the work of the chain or the upsampling that is its input.
@@ -56,11 +100,11 @@ std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) 
     }
     Problem &problem = convolution->problem;
     if (producer.is<op::Resample>()) {
-        const std::optional<Shape> factors = upsampling_of(graph, producer);
-        if (!factors || !problem.fusion().upsampling.empty()) {
+        const std::optional<Upsampling> upsampling = upsampling_of(graph, producer);
+        if (!upsampling || !problem.fusion().upsampling.empty()) {
             return std::nullopt;
         }
-        problem.fusion().upsampling = *factors;
+        problem.fusion().upsampling = upsampling->factors;
         convolution->set_all(Slot::input, source.shape, graph.unknowns);
     } else if (!same(source.shape, producer.shape)) {
         return std::nullopt;
@@ -104,6 +148,10 @@ void fuse_inputs(Graph &graph) {
         }
         if (changed.size() < readers[id].size()) {
             continue;
+        }
+        if (const auto upsampling =
+                graph[id].is<op::Resample>() ? upsampling_of(graph, graph[id]) : std::nullopt) {
+            std::ignore = graph.unknowns.require(upsampling->holds, "TW_TOO_LARGE");
         }
         for (const Id read : graph[id].reads()) {
             readers[read].erase(id);

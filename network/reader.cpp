@@ -98,7 +98,7 @@ private:
 
 class Reader {
 public:
-    explicit Reader(const Weights &weights) : weights_(weights) {}
+    Reader(const Weights &weights, int version) : weights_(weights), version_(version) {}
 
     void read_line(std::string_view line) {
         const size_t equals = line.find('=');
@@ -180,10 +180,8 @@ private:
         std::vector<Id> ids;
         ids.reserve(definition.arguments.size());
         for (const std::string_view word : definition.arguments) {
-            ids.push_back(
-                is_number(word)
-                    ? Builder(graph_, std::string(word)).constant({{}, std::array{parse_real(word)}})
-                    : find(word));
+            ids.push_back(is_number(word) ? Builder(graph_, std::string(word)).number(parse_real(word))
+                                          : find(word));
         }
         return ids;
     }
@@ -226,7 +224,12 @@ private:
             return build.linear(inputs_of(definition, 2, 3));
         }
         if (op == "cast") {
-            return build.cast(only_input(), value_for(definition.take("dtype"), dtype_words, "type"));
+            const Id x = only_input();
+            const DataType type = value_for(definition.take("dtype"), dtype_words, "type");
+            // In version 1, a cast between integers passes through f32, and sticks at the ends of its range.
+            const bool sticks =
+                version_ == 1 && type != graph_[x].type && converts_by_bits(graph_[x].type, type);
+            return build.cast(sticks ? build.cast(x, DataType::f32) : x, type);
         }
         if (op == "reduce") {
             return reduction(build, only_input(), definition);
@@ -289,37 +292,44 @@ private:
     }
 
     const Weights &weights_;
+    int version_;
     Graph graph_;
     std::map<std::string_view, Id> ids_;
 };
 
-void check_heading(std::string_view line) {
+int version_in(std::string_view line) {
     std::vector<std::string_view> words = split(line, " \t");
     std::erase(words, "");
     if (words.size() != 3 || words[0] != "tilewright" || words[1] != "network") {
         refuse("a network file starts with 'tilewright network {}'", file_version);
     }
-    if (words[2] != std::to_string(file_version)) {
-        refuse("it is of version {}, and this release reads version {}", excerpt(words[2]), file_version);
+    for (int version = 1; version <= file_version; ++version) {
+        if (words[2] == std::to_string(version)) {
+            return version;
+        }
     }
+    refuse("it is of version {}, and this release reads those up to {}", excerpt(words[2]), file_version);
 }
 
 }  // namespace
 
 Graph parse_network(std::string_view text, const Weights &weights, std::string_view origin) {
     refusing_at(origin, [&] { require_utf8(text); });
-    Reader reader(weights);
-    bool has_heading = false;
+    std::optional<Reader> reader;
     int number = 0;
     for (const std::string_view raw : lines_of(text)) {
         ++number;
         if (const std::string_view line = content_of(raw); !line.empty()) {
             refusing_at(origin.empty() ? "" : fmt::format("{}:{}", origin, number), [&] {
-                std::exchange(has_heading, true) ? reader.read_line(line) : check_heading(line);
+                if (reader) {
+                    reader->read_line(line);
+                } else {
+                    reader.emplace(weights, version_in(line));
+                }
             });
         }
     }
-    return refusing_at(origin, [&] { return reader.finish(); });
+    return refusing_at(origin, [&] { return reader.value_or(Reader(weights, file_version)).finish(); });
 }
 
 std::filesystem::path weights_path(const std::filesystem::path &network) {

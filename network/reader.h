@@ -9,7 +9,7 @@
 
 namespace tilewright::network {
 
-inline constexpr int file_version = 1;
+inline constexpr int file_version = 2;  // Every earlier one is read too.
 inline constexpr int most_nodes = 50000;
 inline constexpr size_t longest_file = 64 << 20;
 

@@ -21,7 +21,7 @@ Size size_at(const Problem &problem, Slot slot) {
 
 int64_t least_number(const Problem &problem, Slot slot) {
     if (slot.key >= Slot::input_strides) {
-        return least_streaming_number(slot);
+        return least_streaming_number(problem, slot);
     }
     return slot.key == Slot::padding && problem.is_pad()                   ? -max_axis_extent
            : slot.key == Slot::padding || slot.key == Slot::output_padding ? 0

@@ -2,7 +2,9 @@
 // each element that their speed is that of memory. The `Problem` holds their input's shape and type.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "problem/steps.h"
@@ -11,6 +13,12 @@ namespace tilewright {
 
 inline constexpr int most_streaming_axes = 8;
 inline constexpr int most_linear_axes = 3;
+
+// Whether an element that is only moved between these types does without f32, and so stays exact.
+constexpr bool converts_by_bits(DataType from, DataType to) {
+    const auto is_integer = [](DataType type) { return !is_floating(type) && type != DataType::boolean; };
+    return from == to || (is_integer(from) && is_integer(to));
+}
 
 // Where a streaming op's tensors lie. A tensor without strides is dense in the problem's layout.
 struct Placement {
@@ -28,14 +36,43 @@ enum class MapKind {
     linear,   // It interpolates between the two on either side of that coordinate.
 };
 
+// A coordinate as ONNX Runtime or PyTorch works it out, in f32, from s = f32(scale) / f32(divisor). Their
+// roundings decide which element is read, so each rule is a sequence of operations, and not just a line.
+// docs/streaming.md lists them.
+struct RoundedCoordinate {
+    // clang-format off
+    enum Rule {
+        asymmetric, half_pixel, pytorch_half_pixel, tf_half_pixel_for_nn, half_pixel_symmetric, align_corners,
+        product, centred_product, half_pixel_product,
+        tf_crop_and_resize,
+    } rule = asymmetric;
+    // clang-format on
+    enum Rounding { floor, ceil, round_prefer_floor, round_prefer_ceil } rounding = floor;  // For `nearest`.
+
+    // A crop covers this part of the axis, and gives `outside` where that lies beyond the input.
+    float start = 0, end = 1, outside = 0;
+
+    // ONNX Runtime takes a coordinate to lie halfway between two elements if it is this near to that.
+    static constexpr float tie_width = 1e-6F;
+
+    bool operator==(const RoundedCoordinate &) const = default;
+};
+
 template <typename Number>
 struct BasicAxisMap {
     MapKind kind = MapKind::same;
     Number extent = 0;  // The output has this extent, unless the kind is `same`.
     Number scale = 0, offset = 0, divisor = 0;
+    std::optional<RoundedCoordinate> rounded = {};  // It takes the place of the exact coordinate.
 
-    // How many of the four numbers the kind has.
-    int number_count() const { return kind == MapKind::same ? 0 : kind == MapKind::gather ? 1 : 4; }
+    // The places of those among the four numbers that it has. A rounded coordinate has no offset.
+    std::vector<int> numbers() const {
+        return kind == MapKind::same     ? std::vector<int>{}
+               : kind == MapKind::gather ? std::vector{0}
+               : rounded                 ? std::vector{0, 1, 3}
+                                         : std::vector{0, 1, 2, 3};
+    }
+    bool crops() const { return rounded && rounded->rule == RoundedCoordinate::tf_crop_and_resize; }
     bool operator==(const BasicAxisMap &) const = default;
 };
 using AxisMap = BasicAxisMap<int64_t>;
@@ -44,6 +81,12 @@ struct Elementwise : Placement {
     std::vector<AxisMap> map;  // One for each axis.
     Chain chain;
 
+    // Whether each element of the output is one of the input's.
+    bool only_moves() const {
+        return chain.empty() && std::ranges::none_of(map, [](const AxisMap &axis) {
+                   return axis.kind == MapKind::linear || axis.crops();
+               });
+    }
     bool operator==(const Elementwise &) const = default;
 };
 

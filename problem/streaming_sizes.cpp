@@ -23,7 +23,9 @@ std::vector<Slot> streaming_slots(const Problem &problem) {
     add(Slot::input_strides, 0, problem.placement().input_strides.size());
     if (const auto *elementwise = std::get_if<Elementwise>(&problem.details)) {
         for (int axis = 0; axis < rank; ++axis) {
-            add(Slot::map, axis * numbers_per_map, elementwise->map[axis].number_count());
+            for (const int number : elementwise->map[axis].numbers()) {
+                slots.push_back({Slot::map, axis * numbers_per_map + number});
+            }
         }
         for (int i = 0; i < std::ssize(elementwise->chain.operands); ++i) {
             add(Slot::operand_strides, i * rank, elementwise->chain.operands[i].strides.size());
@@ -48,9 +50,14 @@ int64_t &streaming_number_at(Problem &problem, Slot slot) {
     return *std::array{&map.extent, &map.scale, &map.offset, &map.divisor}[slot.index % numbers_per_map];
 }
 
-int64_t least_streaming_number(Slot slot) {
-    constexpr std::array<int64_t, numbers_per_map> of_map = {1, 0, -max_axis_extent, 1};
-    return slot.key == Slot::map ? of_map[slot.index % numbers_per_map] : -max_axis_extent;
+int64_t least_streaming_number(const Problem &problem, Slot slot) {
+    if (slot.key != Slot::map) {
+        return -max_axis_extent;
+    }
+    // Most rules divide by their scale.
+    const auto &rounded = std::get<Elementwise>(problem.details).map[slot.index / numbers_per_map].rounded;
+    const int64_t scale = rounded && rounded->rule != RoundedCoordinate::product ? 1 : 0;
+    return std::array<int64_t, numbers_per_map>{1, scale, -max_axis_extent, 1}[slot.index % numbers_per_map];
 }
 
 std::string streaming_field_name(const Problem &problem, Slot slot) {
@@ -71,7 +78,8 @@ std::vector<SizedAxisMap> sized_map(const Problem &problem) {
     if (const auto *elementwise = std::get_if<Elementwise>(&problem.details)) {
         for (int axis = 0; axis < std::ssize(sized); ++axis) {
             const auto at = [&](int k) { return size_at(problem, {Slot::map, axis * numbers_per_map + k}); };
-            sized[axis] = {elementwise->map[axis].kind, at(0), at(1), at(2), at(3)};
+            sized[axis] = {elementwise->map[axis].kind,   at(0), at(1), at(2), at(3),
+                           elementwise->map[axis].rounded};
         }
     }
     return sized;

@@ -14,7 +14,7 @@ using SizedAxisMap = BasicAxisMap<Size>;
 // The slots that follow those of the input's shape, and the number in one of them.
 std::vector<Slot> streaming_slots(const Problem &problem);
 int64_t &streaming_number_at(Problem &problem, Slot slot);
-int64_t least_streaming_number(Slot slot);
+int64_t least_streaming_number(const Problem &problem, Slot slot);
 std::string streaming_field_name(const Problem &problem, Slot slot);
 
 // An elementwise problem's map; any other op's is `same` on every axis.

@@ -1,6 +1,7 @@
 #include "problem/streaming_text.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/ranges.h>
 
@@ -18,6 +19,26 @@ constexpr auto map_words = std::to_array<Spelling<MapKind>>({
     {"linear", MapKind::linear},
 });
 
+constexpr auto rule_words = std::to_array<Spelling<RoundedCoordinate::Rule>>({
+    {"asymmetric", RoundedCoordinate::asymmetric},
+    {"half_pixel", RoundedCoordinate::half_pixel},
+    {"pytorch_half_pixel", RoundedCoordinate::pytorch_half_pixel},
+    {"tf_half_pixel_for_nn", RoundedCoordinate::tf_half_pixel_for_nn},
+    {"half_pixel_symmetric", RoundedCoordinate::half_pixel_symmetric},
+    {"align_corners", RoundedCoordinate::align_corners},
+    {"product", RoundedCoordinate::product},
+    {"centred_product", RoundedCoordinate::centred_product},
+    {"half_pixel_product", RoundedCoordinate::half_pixel_product},
+    {"tf_crop_and_resize", RoundedCoordinate::tf_crop_and_resize},
+});
+
+constexpr auto rounding_words = std::to_array<Spelling<RoundedCoordinate::Rounding>>({
+    {"floor", RoundedCoordinate::floor},
+    {"ceil", RoundedCoordinate::ceil},
+    {"round_prefer_floor", RoundedCoordinate::round_prefer_floor},
+    {"round_prefer_ceil", RoundedCoordinate::round_prefer_ceil},
+});
+
 constexpr auto truth_words = std::to_array<Spelling<bool>>({
     {"false", false},
     {"no", false},
@@ -33,8 +54,46 @@ void require_one_per_axis(size_t count, const Problem &problem) {
     }
 }
 
+// It reads `E,a,d,RULE`, then a nearest axis's rounding, and then a crop's three numbers.
+AxisMap parse_rounded_map(MapKind kind, std::span<const std::string_view> words) {
+    RoundedCoordinate rounded = {value_for(words[3], rule_words, "rule")};
+    const bool crops = rounded.rule == RoundedCoordinate::tf_crop_and_resize;
+    const size_t rest = kind == MapKind::nearest ? 5 : 4;
+    if (words.size() != rest + (crops ? 3 : 0)) {
+        refuse("write {}(E,a,d,{}{}{})", word_for(kind, map_words), words[3],
+               kind == MapKind::nearest ? ",ROUNDING" : "", crops ? ",START,END,OUTSIDE" : "");
+    }
+    if (kind == MapKind::nearest) {
+        rounded.rounding = value_for(words[4], rounding_words, "rounding");
+    }
+    if (crops) {
+        rounded.start = parse_real(words[rest]);
+        rounded.end = parse_real(words[rest + 1]);
+        rounded.outside = parse_real(words[rest + 2]);
+        if (!(std::abs(rounded.start) <= max_axis_extent && std::abs(rounded.end) <= max_axis_extent)) {
+            refuse("a crop's start and end must be within {}", max_axis_extent);
+        }
+    }
+    return {kind, parse_number(words[0]), parse_number(words[1]), 0, parse_number(words[2]), rounded};
+}
+
+std::string rounded_text(const AxisMap &map) {
+    if (!map.rounded) {
+        return "";
+    }
+    const auto &[rule, rounding, start, end, outside] = *map.rounded;
+    return fmt::format(
+        ",{}{}{}", word_for(rule, rule_words),
+        map.kind == MapKind::nearest ? fmt::format(",{}", word_for(rounding, rounding_words)) : "",
+        map.crops() ? fmt::format(",{},{},{}", start, end, outside) : "");
+}
+
 AxisMap parse_axis_map(const WrittenCall &call, int64_t input) {
     AxisMap map = {value_for(call.name, map_words, "map")};
+    if (map.kind >= MapKind::nearest && call.arguments.size() > 3 &&
+        call.arguments[3].find_first_of("?+-0123456789") != 0) {
+        return parse_rounded_map(map.kind, call.arguments);
+    }
     std::vector<int64_t> numbers(call.arguments.size());
     std::ranges::transform(call.arguments, numbers.begin(), parse_number);
     if (numbers.size() == 1 && map.kind >= MapKind::nearest) {
@@ -47,7 +106,7 @@ AxisMap parse_axis_map(const WrittenCall &call, int64_t input) {
         numbers = map.kind == MapKind::nearest ? Shape{output, input, 0, output}
                                                : Shape{output, 2 * input, input - output, 2 * output};
     }
-    if (std::ssize(numbers) != map.number_count()) {
+    if (numbers.size() != map.numbers().size()) {
         refuse("{} takes {}", call.name,
                map.kind == MapKind::same ? "no number"
                : map.kind == MapKind::gather
@@ -143,11 +202,12 @@ std::string map_text(const Problem &problem, const Elementwise &elementwise) {
     std::vector<std::string> entries;
     for (const AxisMap &map : elementwise.map) {
         const std::string_view name = word_for(map.kind, map_words);
-        entries.push_back(
-            map.kind == MapKind::same
-                ? std::string(name)
-                : fmt::format("{}({})", name, fmt::join(numbers.first(map.number_count()), ",")));
-        numbers = numbers.subspan(map.number_count());
+        entries.push_back(map.kind == MapKind::same
+                              ? std::string(name)
+                              : fmt::format("{}({}{})", name,
+                                            fmt::join(numbers.first(map.numbers().size()), ","),
+                                            rounded_text(map)));
+        numbers = numbers.subspan(map.numbers().size());
     }
     return words.empty() ? "" : fmt::to_string(fmt::join(entries, ","));
 }

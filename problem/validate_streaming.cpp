@@ -51,7 +51,7 @@ private:
     void check_numbers() {
         for (const Slot slot : streaming_slots(problem_)) {
             const int64_t number = number_at(problem_, slot);
-            const int64_t least = least_streaming_number(slot);
+            const int64_t least = least_streaming_number(problem_, slot);
             require(number >= least && number <= max_axis_extent,
                     slot.key == Slot::input_strides    ? "input_strides"
                     : slot.key == Slot::output_strides ? "output_strides"

@@ -2,7 +2,7 @@
 tilewright_library(reference
     SOURCES baseline.cpp bounds.cpp fills.cpp memory_need.cpp npy.cpp random_problem.cpp reference.cpp
             reference_axes.cpp storage.cpp tensor.cpp tensor_file.cpp windows.cpp
-            estimate.cpp fused_input.cpp random_streaming.cpp streaming_reference.cpp
+            estimate.cpp fused_input.cpp random_streaming.cpp rounded_reading.cpp streaming_reference.cpp
     USES tilewright_tiling_io)
 
 tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")

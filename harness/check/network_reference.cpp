@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "harness/check/storage.h"
 #include "harness/check/streaming_reference.h"
 #include "problem/dynamic.h"
 #include "problem/shapes.h"
@@ -49,6 +50,7 @@ struct Evaluation {
     const std::vector<ExactTensor> &values;
     const Shape &unknowns;
     Shape shape;
+    DataType input_type;
 
     const ExactTensor &input(size_t number = 0) const { return values[node.inputs[number]]; }
 
@@ -89,8 +91,9 @@ struct Evaluation {
     }
 
     ExactTensor operator()(const op::Cast & /*cast*/) const {
-        return tabulated(
-            shape, [&](const Index &index) { return stored_value(element(input(), index), node.type); });
+        return tabulated(shape, [&](const Index &index) {
+            return cast_value(element(input(), index), input_type, node.type);
+        });
     }
 
     // As a graph is read, a node has at most one step.
@@ -232,7 +235,8 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &s
             continue;
         }
         const Shape shape = network::value_at(node.shape, sizes);
-        values[id] = std::visit(Evaluation{node, values, sizes, shape}, node.operation);
+        const DataType input_type = node.inputs.empty() ? node.type : graph[node.inputs[0]].type;
+        values[id] = std::visit(Evaluation{node, values, sizes, shape, input_type}, node.operation);
         for (const Id read : node.reads()) {
             if (readers[read].erase(id) > 0 && readers[read].empty()) {
                 values[read] = {};

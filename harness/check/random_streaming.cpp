@@ -76,6 +76,17 @@ void draw_elementwise(Problem &problem, Dice &dice, const DrawLimits &limits) {
         if (map.kind >= MapKind::nearest) {
             map = {map.kind, map.extent, 2 * input, dice.between(-map.extent, input), 2 * map.extent};
         }
+        if (map.kind >= MapKind::nearest && one_in(dice, 2)) {
+            RoundedCoordinate rounded = {dice.up_to(RoundedCoordinate::tf_crop_and_resize)};
+            if (map.kind == MapKind::nearest) {
+                rounded.rounding = dice.up_to(RoundedCoordinate::round_prefer_ceil);
+            }
+            if (rounded.rule == RoundedCoordinate::tf_crop_and_resize) {
+                rounded.start = static_cast<float>(dice.between(-3, 12)) / 10;
+                rounded.end = static_cast<float>(dice.between(-3, 12)) / 10;
+            }
+            map = {map.kind, map.extent, dice.size(limits.extent), 0, input, rounded};
+        }
     }
     elementwise.chain = draw_chain(streaming_result_shape(problem), dice);
 }

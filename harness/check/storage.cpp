@@ -77,6 +77,16 @@ uint64_t element_bits(double value, DataType type) {
     return whole >= static_cast<double>(most) ? most : static_cast<int64_t>(whole);
 }
 
+double cast_value(double value, DataType from, DataType to) {
+    if (from == to || !converts_by_bits(from, to)) {
+        return stored_value(value, to);
+    }
+    const uint64_t bits = element_bits(value, from);
+    return to == DataType::u8    ? static_cast<uint8_t>(bits)
+           : to == DataType::i32 ? static_cast<int32_t>(bits)
+                                 : value;
+}
+
 std::vector<Operand> other_operands(const Problem &problem) {
     std::vector<Operand> operands = call_operands(typical(problem));
     std::erase_if(operands,

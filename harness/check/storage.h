@@ -59,6 +59,9 @@ private:
 // The bits of the element of `type` that `value` is stored as, on a little-endian machine.
 uint64_t element_bits(double value, DataType type);
 
+// What a cast gives. Between integers it keeps the low bits, where `stored_value` would stick at an end.
+double cast_value(double value, DataType from, DataType to);
+
 // The indices and the steps' operands, at the problem's typical sizes.
 std::vector<Operand> other_operands(const Problem &problem);
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "harness/check/rounded_reading.h"
+#include "harness/check/storage.h"
 #include "support/integers.h"
 
 namespace tilewright {
@@ -215,14 +217,28 @@ Estimate StreamingReference::at(std::span<const int64_t> index) const {
 Estimate StreamingReference::chain_at(const Elementwise &elementwise, std::span<const int64_t> index) const {
     Reach reach;
     int linear_axes = 0;
+    std::optional<float> outside;
     for (size_t axis = 0; axis < index.size(); ++axis) {
-        const auto &[kind, output_extent, scale, offset, divisor] = elementwise.map[axis];
+        const auto &[kind, output_extent, scale, offset, divisor, rounded] = elementwise.map[axis];
         const int64_t extent = source_.shape[axis];
         const auto inside = [&](int64_t i) { return std::clamp<int64_t>(i, 0, extent - 1); };
         if (kind == MapKind::same || kind == MapKind::gather) {
             reach.extend(extent, kind == MapKind::same
                                      ? index[axis]
                                      : inside(std::llround(others_.front().values[index[axis]])));
+            continue;
+        }
+        if (rounded) {
+            const RoundedReading reading =
+                rounded_reading(elementwise.map[axis], *rounded, extent, index[axis]);
+            outside = reading.is_outside && elementwise.map[axis].crops() ? rounded->outside : outside;
+            if (kind == MapKind::nearest) {
+                reach.extend(extent, inside(reading.element));
+                continue;
+            }
+            reach.extend(extent, std::array{Reach::Element{inside(reading.element), 1 - reading.past},
+                                            Reach::Element{inside(reading.element + 1), reading.past}});
+            ++linear_axes;
             continue;
         }
         const int64_t numerator = scale * index[axis] + offset;
@@ -240,8 +256,13 @@ Estimate StreamingReference::chain_at(const Elementwise &elementwise, std::span<
         ++linear_axes;
     }
     const std::vector<double> terms = reach.terms(source_);
+    if (elementwise.only_moves() && problem_.dtype != elementwise.output_type &&
+        converts_by_bits(problem_.dtype, elementwise.output_type)) {
+        return {cast_value(terms.front(), problem_.dtype, elementwise.output_type)};
+    }
     const Estimate start =
-        linear_axes == 0
+        outside ? Estimate{*outside}
+        : linear_axes == 0
             ? Estimate{terms.front()}
             : Estimate::rounded(plain_sum(terms),
                                 3 * linear_axes * (f32_epsilon * finite_magnitude(terms) + FLT_TRUE_MIN));

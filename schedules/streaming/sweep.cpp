@@ -53,15 +53,12 @@ private:
     // It returns the input, as the output's coordinates see it.
     Func define_chain() {
         const auto &elementwise = std::get<Elementwise>(problem_.details);
-        const auto has = [&](MapKind kind) {
-            return std::ranges::count(elementwise.map, kind, &AxisMap::kind) > 0;
-        };
         const bool copies_bits =
-            elementwise.chain.empty() && elementwise.output_type == problem_.dtype && !has(MapKind::linear);
+            elementwise.only_moves() && converts_by_bits(problem_.dtype, elementwise.output_type);
 
         size_t next_operand = 1;
         Func indices("indices_i32");
-        if (has(MapKind::gather)) {
+        if (std::ranges::count(elementwise.map, MapKind::gather, &AxisMap::kind) > 0) {
             indices(x_[0]) = Halide::reinterpret<int>(pipeline_.stored(next_operand++)(x_[0]));
         }
         std::vector<Expr> operands(elementwise.chain.operands.size());
@@ -74,8 +71,8 @@ private:
 
         Func source("source");
         source(x_) = mapped(copies_bits ? pipeline_.stored(0) : pipeline_.in_f32(0), axes, indices)(x_);
-        output_(x_) =
-            copies_bits ? source(x_) : to_output(apply_chain(elementwise.chain, source(x_), operands));
+        output_(x_) = copies_bits ? converted_bits(source(x_), problem_.dtype, elementwise.output_type)
+                                  : to_output(apply_chain(elementwise.chain, source(x_), operands));
         return source;
     }
 

@@ -36,6 +36,8 @@ TEST(NetworkReader, RefusesEachBadLineByItsNumberAndCause) {
         {"y = gather(x, x) axis=0", "a weight of type i32"},
         {"y = group_norm(x) groups=0", "groups must be positive"},
         {"y = input shape=65536x65536", "fewer than 2^31 elements"},
+        {"y = input shape={floor(1/0)}", "is not finite"},
+        {"y = input shape={floor(n)}", "expected a number"},
         {"y = input shape={n}", "no size is called 'n'"},
         {"n = size typical=3\noutput x", "the size {n} is no input's extent"},
         {"n = size typical=3\nz = input shape={n}\ny = add(x, z)", "at the typical sizes"},
@@ -44,7 +46,7 @@ TEST(NetworkReader, RefusesEachBadLineByItsNumberAndCause) {
     for (const auto &[lines, part] : cases) {
         EXPECT_TRUE(contains(refusal_of_lines(lines), part)) << lines;
     }
-    EXPECT_TRUE(contains(refusal_of([] { parse_network("tilewright network 2", {}, "f"); }), "of version 2"));
+    EXPECT_TRUE(contains(refusal_of([] { parse_network("tilewright network 3", {}, "f"); }), "of version 3"));
 }
 
 TEST(NetworkReader, TakesAFileAsAnEditorSavesIt) {
@@ -67,10 +69,14 @@ TEST(NetworkSizes, FormulasThatAreEqualByAlgebraAreTheSame) {
     EXPECT_TRUE(are_same("{(h-1)/2+1}", "{(h+1)/2}"));
     EXPECT_TRUE(are_same("{min(h+2,h)}", "{h}"));
     EXPECT_FALSE(are_same("{2*(h/2)}", "{h}"));
-    for (const char *text : {"{2*(h/2)-w+3}", "{(40-h)/(w+1)}", "{max(h,w*w)*w}"}) {
+    for (const char *text : {"{2*(h/2)-w+3}", "{(40-h)/(w+1)}", "{max(h,w*w)*w}",
+                             "{floor(max(f32(real(h/2)*0.7),-1e-05)-real(w)/3)*2}"}) {
         EXPECT_TRUE(same(unknowns.parse(unknowns.text(unknowns.parse(text))), unknowns.parse(text))) << text;
     }
     EXPECT_EQ(unknowns.typical(unknowns.parse("{(40-h)/(w+1)+(h-2)/4}")), 7);
+    EXPECT_EQ(unknowns.typical(unknowns.parse("{floor(real(h+1)*f32(0.7))}")), 6);
+    EXPECT_EQ(unknowns.typical(unknowns.parse("{floor(f32(real(h+1)*f32(0.7)))}")), 7);
+    EXPECT_EQ(unknowns.typical(unknowns.parse("{floor(real(w)/-3)}")), -2);
 }
 
 Weights parse_safetensors(const std::string &content) {
