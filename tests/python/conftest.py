@@ -1,5 +1,11 @@
 import pytest
 
+import sampling
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"TILEWRIGHT_TEST_SEED={sampling.seed()} repeats this run's sample of cases.")
+
 
 @pytest.fixture
 def x():

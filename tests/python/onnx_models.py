@@ -1,11 +1,18 @@
 """Small ONNX models for the tests, and what ONNX Runtime makes of them."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
 import tilewright
+from tilewright.onnx.importer.files import write_network
+from tilewright.onnx.importer.model import Model
+from tilewright.onnx.importer.network import import_network
 
 node = helper.make_node
 onnxruntime.set_default_logger_severity(4)
@@ -45,11 +52,15 @@ def as_list(results):
     return list(results) if isinstance(results, tuple) else [results]
 
 
-def runtime_results(model, inputs):
+def session_of(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def runtime_results(model, inputs):
+    return session_of(model).run(None, inputs)
 
 
 def assert_agrees(network, model, inputs, share=1e-4):
@@ -59,6 +70,18 @@ def assert_agrees(network, model, inputs, share=1e-4):
         np.testing.assert_allclose(
             found, expected, 0, share * np.abs(expected.astype(float)).max(), strict=True
         )
+
+
+def imported(model, shapes=None, **cuts):
+    return import_network(Model(model), shapes or {}, **cuts)
+
+
+def steps_of(folder, nodes, shape, constants, *flags):
+    write_network(imported(model_of(nodes, {"x": shape}, constants)), path := folder / "model.network")
+    plan = subprocess.check_output(
+        [sys.executable, "-m", "tilewright", "plan", "--json", "--model", path, *flags]
+    )
+    return [step["problem"] for step in json.loads(plan)["steps"]]
 
 
 def normal(*shape, seed=0):

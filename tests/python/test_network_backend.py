@@ -1,10 +1,9 @@
 """ONNX's own cases for every operator that the importer knows, read from the installed package.
 
-Each case generates a kernel or more, so only a seeded sample runs unless TILEWRIGHT_TEST_ALL is set.
+Each runs with inputs of fixed sizes, with run-time sizes, and with constants in their place. It generates a
+kernel or more each time, so only a sample runs unless TILEWRIGHT_TEST_ALL is set.
 """
 
-import os
-import random
 import re
 import warnings
 
@@ -13,14 +12,15 @@ import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
 
-from onnx_models import as_list, assert_agrees, loaded
+from onnx_models import as_list, imported, loaded, runtime_results
+from sampling import sample
+from tilewright.onnx.importer import walk
+from tilewright.onnx.importer.constants import ON_CONSTANTS
 from tilewright.onnx.importer.files import network_text
-from tilewright.onnx.importer.model import Model
-from tilewright.onnx.importer.network import import_network
 from tilewright.onnx.importer.node import IMPORTERS
-from tilewright.onnx.importer.values import ModelError
+from tilewright.onnx.importer.values import ModelError, arrays_of
 
-SAMPLE = 12
+WAYS = ("fixed", "run_time", "constant")
 
 # From this input on, an operator's inputs are settings, which a real model holds as constants.
 FIRST_SETTING = {
@@ -39,52 +39,72 @@ REASONS = {
     "a max pool's indices": "only its first",
 }
 
-# ONNX Runtime does not give what these cases expect, and we follow it. docs/networks.md says how they differ.
-DISPUTED = (
-    "test_averagepool_1d_dilations_same",
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
-    "test_logsoftmax_small_log_probability_float32",
-)
+# These need an extent that the other two ways know.
+RUN_TIME_REASONS = "indexes an axis whose extent|size is used as data"
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
-    CASES = [
-        case
-        for case in collect_testcases(None)
-        if case.model and len(case.model.graph.node) == 1 and case.model.graph.node[0].op_type in IMPORTERS
-    ]
+    SINGLE = [case for case in collect_testcases(None) if case.model and len(case.model.graph.node) == 1]
+CASES = [case for case in SINGLE if case.model.graph.node[0].op_type in IMPORTERS]
 
 
 def array_of(value):
-    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+    if isinstance(value, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.generic) else value
 
 
-def prepared(case):
-    """The model with its settings as constants, and the inputs that are left."""
+def prepared(case, way):
+    """The model with its settings as constants, the inputs that are left, and their shapes for `--input`."""
     model = onnx.ModelProto.FromString(case.model.SerializeToString())
     (node,) = model.graph.node
     given = dict(
         zip((one.name for one in model.graph.input), map(array_of, case.data_sets[0][0]), strict=True)
     )
-    for name in filter(None, node.input[FIRST_SETTING.get(node.op_type, len(node.input)) :]):
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(given.pop(name)), name))
-    return model, [np.asarray(one) if isinstance(one, np.generic) else one for one in given.values()]
+    first = 0 if way == "constant" else FIRST_SETTING.get(node.op_type, len(node.input))
+    for name in dict.fromkeys(filter(None, node.input[first:])):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(given.pop(name), name))
+    # An extent of 1 stays fixed, since it may be there to broadcast.
+    shapes = {
+        name: "x".join(f"?{size}" if size > 1 else "1" for size in array.shape)
+        for name, array in given.items()
+        if way == "run_time" and array.shape
+    }
+    return model, given, shapes
 
 
-def refusal_of(case):
-    model, inputs = prepared(case)
+def refusal_of(case, way):
+    model, inputs, shapes = prepared(case, way)
     # Some exporters write an unknown extent as 0, so an empty input is refused only by the call.
-    if any(np.size(one) == 0 for one in inputs if isinstance(one, np.ndarray)):
+    if any(np.size(one) == 0 for one in inputs.values() if isinstance(one, np.ndarray)):
         return "an input has no element"
     try:
-        network_text(import_network(Model(model), {}))
+        network_text(imported(model, shapes))
     except ModelError as error:
         return str(error)
     return ""
 
 
-REFUSALS = {case.name: refusal_of(case) for case in CASES}
+REFUSALS = {case.name: refusal_of(case, "fixed") for case in CASES}
 TAKEN = [case for case in CASES if not REFUSALS[case.name]]
+
+
+def assert_right(results, case):
+    """ONNX Runtime is the judge. The case's own result serves only where that has no kernel for it."""
+    try:
+        model, inputs, _ = prepared(case, "fixed")
+        wanted = runtime_results(model, inputs)
+    except Exception:  # Its errors have no base class of their own.
+        wanted = map(array_of, case.data_sets[0][1])
+    for found, expected in zip(results, wanted, strict=True):
+        found = found.view(expected.dtype) if expected.dtype.name == "bfloat16" else found
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype), case.name
+        if expected.dtype.kind in "biu":
+            np.testing.assert_array_equal(found, expected, case.name)
+        else:
+            np.testing.assert_allclose(
+                found.astype(float), expected.astype(float), case.rtol, case.atol, err_msg=case.name
+            )
 
 
 def test_each_refusal_has_a_known_reason():
@@ -98,19 +118,38 @@ def test_each_refusal_has_a_known_reason():
     assert len(TAKEN) >= 500
 
 
-@pytest.mark.parametrize(
-    "case",
-    TAKEN if os.environ.get("TILEWRIGHT_TEST_ALL") else random.Random(1).sample(TAKEN, SAMPLE),
-    ids=lambda case: case.name,
-)
-def test_backend_case(case, tmp_path):
-    model, inputs = prepared(case)
-    network = loaded(model, tmp_path, math="strict")
-    if case.name.startswith(DISPUTED):
-        assert_agrees(network, model, {model.graph.input[0].name: inputs[0]}, share=1e-6)
-        return
-    results = as_list(network(*inputs))
-    for found, expected in zip(results, map(array_of, case.data_sets[0][1]), strict=True):
-        found = found.view(expected.dtype) if expected.dtype.name == "bfloat16" else found
-        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
-        np.testing.assert_allclose(found.astype(float), expected.astype(float), case.rtol, case.atol)
+def test_a_case_that_is_taken_is_taken_in_the_other_ways(monkeypatch):
+    monkeypatch.setattr(walk, "has_runtime", lambda: False)
+    assert {case.name: refusal for case in TAKEN if (refusal := refusal_of(case, "constant"))} == {}
+    refusals = {case.name: refusal for case in TAKEN if (refusal := refusal_of(case, "run_time"))}
+    print(f"refused at run-time sizes: {refusals}")
+    assert all(re.search(RUN_TIME_REASONS, refusal) for refusal in refusals.values())
+    assert len(refusals) <= 25
+
+
+def test_all_that_the_importer_folds_by_itself_is_right(monkeypatch):
+    """This takes no kernel, so it covers every case, and those of types that no kernel has."""
+    monkeypatch.setattr(walk, "has_runtime", lambda: False)
+    folded = 0
+    for case in SINGLE:
+        are_tensors = all(isinstance(array_of(one), np.ndarray) for one in case.data_sets[0][0])
+        if case.model.graph.node[0].op_type in (*IMPORTERS, *ON_CONSTANTS) and are_tensors:
+            model = prepared(case, "constant")[0]
+            values = walk.Walk(walk.Model(model)).run({})
+            outputs = [values[one.name] for one in model.graph.output]
+            if arrays := arrays_of(outputs):
+                assert_right(
+                    [array.astype(one.dtype) for array, one in zip(arrays, outputs, strict=True)], case
+                )
+                folded += 1
+    assert folded >= 400
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("case", sample(TAKEN, 6), ids=lambda case: case.name)
+def test_backend_case(case, way, tmp_path):
+    if way == "run_time" and (refusal := refusal_of(case, way)):
+        pytest.skip(refusal)
+    model, inputs, shapes = prepared(case, way)
+    network = loaded(model, tmp_path, inputs=shapes, math="strict")
+    assert_right(as_list(network(*inputs.values())), case)

@@ -1,13 +1,9 @@
 """Graphs on which optimisers are known to go wrong, and the passes that they tempt."""
 
-import json
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
-from onnx_models import assert_agrees, loaded, model_of, node, normal, saved
+from onnx_models import assert_agrees, loaded, model_of, node, normal, steps_of
 
 F = np.float32
 SAME = {"pads": [1, 1, 1, 1]}
@@ -148,6 +144,45 @@ GRAPHS = {
         np.full((1, 1, 4), 4, np.float16),
         {"w": np.full((1, 1, 1), 4, np.float16)},
     ),
+    "an empty auto_pad": (
+        [node("Conv", ["x", "w"], ["y"], auto_pad="", **SAME)],
+        normal(1, 2, 4, 4),
+        {"w": normal(2, 2, 3, 3)},
+    ),
+    "a window that is wider than its padded input": (
+        [node("AveragePool", ["x"], ["y"], kernel_shape=[7], strides=[7], pads=[1, 1], count_include_pad=1)],
+        np.ones((1, 1, 4), F),
+        {},
+        0,
+        4 / 6,
+    ),
+    **{
+        f"a dilated {op} that meets only padding": (
+            [node(op, ["x"], ["y"], kernel_shape=[2], dilations=[2], pads=[1, 1])],
+            normal(1, 2, 1),
+            {},
+        )
+        for op in ("MaxPool", "AveragePool")
+    },
+    "a max pool of minus infinity": (
+        [node("MaxPool", ["x"], ["y"], kernel_shape=[2], strides=[2])],
+        F([[[-np.inf, -np.inf, 1, -np.inf]]]),
+        {},
+    ),
+    "a norm and a pool of constants": (
+        [
+            norm("c", "a"),
+            node("MaxPool", ["a"], ["b"], kernel_shape=[3, 3], pads=[0, 1, 2, 1]),
+            node("Add", ["x", "b"], ["y"]),
+        ],
+        normal(1),
+        {"c": normal(1, 2, 5, 6), **statistics([2, 3])},
+    ),
+    "nodes in no order": (
+        [node("Neg", ["a"], ["b"]), node("Relu", ["x"], ["a"]), node("Exp", ["b"], ["y"])],
+        normal(2, 7),
+        {},
+    ),
     "a pad before an average pool": (*pad_then("AveragePool", 1), 0, 0.25),
     "a pad before a pool with pads of its own": (*pad_then("AveragePool", 1, **SAME), 4, 1),
     "a pad before a max pool": (*pad_then("MaxPool", -1), 0, 0),
@@ -183,12 +218,6 @@ def test_a_large_scale_is_not_folded_into_weights_that_become_f16(tmp_path):
     )
     model = model_of(nodes, {"x": x}, {"w": np.full((1, 1, 1), 4, F), "s": F(2**15)})
     assert_agrees(loaded(model, tmp_path, dtype="f16"), model, {"x": x})
-
-
-def steps_of(folder, nodes, shape, constants):
-    path = saved(model_of(nodes, {"x": shape}, constants), folder)
-    plan = subprocess.check_output([sys.executable, "-m", "tilewright", "plan", "--json", "--model", path])
-    return [step["problem"] for step in json.loads(plan)["steps"]]
 
 
 def test_a_model_with_its_channels_last_is_one_convolution(tmp_path):

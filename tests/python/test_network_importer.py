@@ -1,25 +1,21 @@
 """What the importer takes, and how it refuses the rest. Nothing here generates a kernel."""
 
-import itertools
-import math
+import sys
 
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 
 import tilewright
 import tilewright.onnx
-from onnx_models import loaded, model_of, node
+from onnx_models import imported, loaded, model_of, node
 from tilewright.onnx.importer.files import network_text
-from tilewright.onnx.importer.model import Model
-from tilewright.onnx.importer.network import import_network
-from tilewright.onnx.importer.sizes import Ratio, symbol
 from tilewright.onnx.importer.values import ModelError
 
 
 def lines_of(model, shapes=None, **cuts):
-    return network_text(import_network(Model(model), shapes or {}, **cuts))[0].splitlines()[1:]
+    return network_text(imported(model, shapes, **cuts))[0].splitlines()[1:]
 
 
 def ones(*shape):
@@ -166,11 +162,67 @@ def test_pads_in_external_data_are_listed(tmp_path):
     assert "pad input=1x1x8 padding=1 " in tilewright.onnx.problems(tmp_path / "m.onnx")
 
 
-def test_quotients_of_sizes_round_as_those_of_numbers_do():
-    for factor, addend, divisor in itertools.product((-3, -1, 1, 2), (-5, 0, 4), (2, 4)):
-        ratio = Ratio(symbol("n") * factor + addend, divisor)
-        for size, rounding in ((ratio.floor, math.floor), (ratio.ceiling, math.ceil)):
-            formula = str(size).strip("{}").replace("/", "//")
-            assert all(
-                eval(formula, {"n": n}) == rounding((n * factor + addend) / divisor) for n in range(1, 9)
-            )
+def weights_of(model):
+    return list(network_text(imported(model))[1].values())
+
+
+def test_external_data_may_lie_beside_the_models_real_file(tmp_path):
+    """Hugging Face's cache keeps both files as links into one folder."""
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
+    blobs.mkdir(), snapshot.mkdir()
+    model = model_of([node("Add", ["x", "w"], ["y"])], {"x": [4]}, {"w": np.float32([1, 2, 3, 4])})
+    onnx.save(model, snapshot / "m.onnx", save_as_external_data=True, location="data", size_threshold=0)
+    for name, blob in (("m.onnx", "a1"), ("data", "b2")):
+        (snapshot / name).rename(blobs / blob)
+        (snapshot / name).symlink_to(f"../blobs/{blob}")
+    assert weights_of(snapshot / "m.onnx")[0].tolist() == [1, 2, 3, 4]
+    (blobs / "b2").rename(tmp_path / "elsewhere")
+    (blobs / "b2").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(ModelError, match="not in the model's folder"):
+        weights_of(snapshot / "m.onnx")
+
+
+def test_external_data_needs_no_length(tmp_path):
+    (tmp_path / "data").write_bytes(np.arange(8, dtype=np.float32).tobytes())
+    model = model_of([node("Add", ["x", "w"], ["y"])], {"x": [4]}, {"w": ones(4)})
+    onnx.external_data_helper.set_external_data(model.graph.initializer[0], "data", offset=4)
+    model.graph.initializer[0].ClearField("raw_data")
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    assert weights_of(tmp_path / "m.onnx")[0].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
+@pytest.mark.parametrize("is_node", [False, True])
+def test_a_sparse_constant_is_read(indices, is_node):
+    parts = numpy_helper.from_array(np.float32([2, 3]), "s"), numpy_helper.from_array(np.int64(indices))
+    sparse = helper.make_sparse_tensor(*parts, [2, 3])
+    nodes = [node("Constant", [], ["s"], sparse_value=sparse)] * is_node + [node("Mul", ["x", "s"], ["y"])]
+    model = model_of(nodes, {"x": [2, 3]})
+    model.graph.sparse_initializer.extend([] if is_node else [sparse])
+    assert weights_of(model)[0].tolist() == [[0, 2, 0], [0, 0, 3]]
+
+
+def test_a_branch_waits_for_what_it_reads_and_a_cycle_is_refused():
+    inner = helper.make_graph([node("Neg", ["a"], ["b"])], "", [], [helper.make_empty_tensor_value_info("b")])
+    nodes = [node("If", ["yes"], ["y"], then_branch=inner, else_branch=inner), node("Relu", ["x"], ["a"])]
+    assert lines_of(model_of(nodes, {"x": [4]}, {"yes": True}, ["y"]))[1:3] == ["a = relu(x)", "y = neg(a)"]
+    nodes[1].input[0] = "y"
+    with pytest.raises(ModelError, match="is read before"):
+        lines_of(model_of(nodes, {"x": [4]}, {"yes": True}, ["y"]))
+
+
+def test_a_file_past_the_limit_is_not_read(tmp_path, monkeypatch):
+    monkeypatch.delattr(onnx, "load")
+    with (tmp_path / "m.onnx").open("wb") as file:
+        file.truncate(2**31)
+    with pytest.raises(ModelError, match="2 GiB"):
+        lines_of(tmp_path / "m.onnx")
+
+
+def test_only_onnx_runtime_works_out_a_constant_that_we_cannot(monkeypatch):
+    nodes = [node("Hardmax", ["c"], ["w"]), node("Add", ["x", "w"], ["y"])]
+    model = model_of(nodes, {"x": [3]}, {"c": np.float32([1, 5, 2])})
+    assert weights_of(model)[0].tolist() == [0, 1, 0]
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(ModelError, match="with onnxruntime installed"):
+        weights_of(model)

@@ -1,16 +1,29 @@
 """Models that compute with their run-time sizes, against ONNX Runtime at several of them."""
 
+import ast
+import itertools
+import math
+import operator
+import os
+import random
+import re
+
 import numpy as np
 import onnx
 import pytest
 from onnx import helper
 
 import tilewright
-from onnx_models import assert_agrees, loaded, model_of, node, normal
+from onnx_models import assert_agrees, loaded, model_of, node, normal, session_of, steps_of
+from tilewright.onnx.importer.model import Model
+from tilewright.onnx.importer.network import declared_inputs
+from tilewright.onnx.importer.sizes import least, most
+from tilewright.onnx.importer.values import Constant
+from tilewright.onnx.importer.walk import Walk
 
 FLOAT, INT = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
 NUMBERS = {f"n{value}": np.int64([value]) for value in range(-1, 5)} | {"last": np.int64(-1)}
-NUMBERS |= {"end": np.int64([2**62]), "two": np.float32([2]), "four": np.float32([4])}
+NUMBERS |= {"end": np.int64([2**62]), "four": np.float32([4])}
 WIDTH = [node("Shape", ["x"], ["shape"]), node("Gather", ["shape", "n3"], ["width"])]
 
 
@@ -51,11 +64,148 @@ def test_sizes_are_divided_rounded_and_counted_from_the_end(tmp_path):
         assert_agrees(network, model, {"x": normal(1, 2, 3, width)})
 
 
-def test_a_fraction_of_a_size_is_never_rounded_unasked(tmp_path):
-    nodes = rounded_share("Floor")
-    nodes[2] = node("Mul", ["share", "two"], ["rounded"])
-    with pytest.raises(tilewright.Refusal, match="fraction"):
-        loaded(model_with(nodes), tmp_path)
+def test_a_size_is_scaled_with_the_roundings_of_f32(tmp_path):
+    nodes = rounded_share("Ceil")
+    nodes[1] = node("Mul", ["real", "part"], ["share"])
+    model = model_with(nodes, part=np.float32(0.6))
+    network, session = loaded(model, tmp_path), session_of(model)
+    for x in (normal(1, 2, 1, width) for width in range(1, 200)):
+        np.testing.assert_array_equal(network(x), session.run(None, {"x": x})[0], strict=True)
+
+
+class RandomArithmetic:
+    """Operators on the two extents of an input, in integers and in floats. No divisor can be zero."""
+
+    def __init__(self, seed):
+        self.dice, self.nodes, self.constants = random.Random(seed), [], {}
+        shape = self.add("Shape", "x")
+        pools = {INT: [self.add("Gather", shape, self.constant(np.int64(axis))) for axis in (0, 1)]}
+        pools[FLOAT] = [self.add("Cast", one, to=FLOAT) for one in pools[INT]]
+        extents = {kind: list(pool) for kind, pool in pools.items()}
+        for _ in range(5):
+            kind = self.dice.choice((INT, FLOAT))
+            numbers = np.int64([-3, 2, 4, 7]) if kind == INT else np.float32([-2, 0.5, 0.7, 1.1, 3])
+            number = self.constant(self.dice.choice(numbers))
+            a, b = pools[kind][-1], self.dice.choice([*pools[kind], number])
+            op = self.dice.choice(
+                ("Add", "Sub", "Sub", "Mul", "Div", "Div", "Min", "Max", "Abs", "Neg", "Cast", "")
+            )
+            if op == "Div":
+                keys = {"fmod": self.dice.randint(0, 1)} if kind == INT and self.dice.random() < 0.5 else {}
+                result = self.add(
+                    "Mod" if keys else op, a, self.dice.choice([*extents[kind], number]), **keys
+                )
+            elif op == "Cast":
+                result = self.add(op, a, to=(kind := INT + FLOAT - kind))
+            elif op in ("Abs", "Neg"):
+                result = self.add(op, a)
+            elif op:
+                result = self.add(op, *self.dice.sample([a, b], 2))
+            elif kind == FLOAT:
+                result = self.add(self.dice.choice(("Floor", "Ceil", "Round")), a)
+            else:
+                result = self.add("Where", self.add("Less", a, b), number, a)
+            pools[kind].append(result)
+        self.outputs = [pools[INT][-1], self.add("Cast", pools[FLOAT][-1], to=INT)]
+        self.model = model_of(self.nodes, {"x": ["h", "w"]}, self.constants, self.outputs)
+
+    def constant(self, value):
+        self.constants[name := f"c{len(self.constants)}"] = value
+        return name
+
+    def add(self, op, *inputs, **keys):
+        self.nodes.append(node(op, inputs, [name := f"t{len(self.nodes)}"], **keys))
+        return name
+
+
+def value_of(size, extents):
+    """Works a formula out as docs/networks.md says, and fails where the network would give a status."""
+
+    def quotient(a, b):
+        if isinstance(a, float) or isinstance(b, float):
+            return a / b
+        assert a >= 0
+        assert b > 0
+        return a // b
+
+    binary = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: quotient}
+    functions = {
+        "min": min,
+        "max": max,
+        "floor": math.floor,
+        "real": float,
+        "f32": lambda x: float(np.float32(x)),
+    }
+
+    def visit(part):
+        match part:
+            case ast.BinOp():
+                return binary[type(part.op)](visit(part.left), visit(part.right))
+            case ast.UnaryOp():
+                return -visit(part.operand)
+            case ast.Call():
+                return functions[part.func.id](*map(visit, part.args))
+        return extents[part.id] if isinstance(part, ast.Name) else part.value
+
+    return visit(ast.parse(str(size).strip("{}"), mode="eval").body)
+
+
+def test_arithmetic_on_sizes_is_onnx_runtimes():
+    dice, too_long = random.Random(0), set()
+    for seed in range(count := 3000 if os.environ.get("TILEWRIGHT_TEST_ALL") else 200):
+        graph = RandomArithmetic(seed)
+        inputs, session = declared_inputs(Model(graph.model)), session_of(graph.model)
+        values = Walk(Model(graph.model)).run(inputs)
+        for _ in range(12):
+            shape = dice.randint(1, 16), dice.randint(1, 16)
+            extents = {size.formula(): one for size, one in zip(inputs["x"].shape, shape, strict=True)}
+            results = session.run(None, {"x": np.empty(shape, np.float32)})
+            for name, expected in zip(graph.outputs, results, strict=True):
+                assert isinstance(values[name], Constant), (seed, values[name].reason)
+                size = values[name].array.item()
+                if not set(re.findall(r"unknown\d+", str(size))) <= set(extents):
+                    too_long.add(seed)  # The model would be refused.
+                    continue
+                assert least(size) <= value_of(size, extents) == expected <= most(size), (seed, shape, size)
+    assert len(too_long) < count / 50
+
+
+def test_same_padding_that_a_model_spells_out_stays_simple(tmp_path):
+    """PyTorch's exporter writes this for the models that were ported from TensorFlow."""
+
+    def layer(i):
+        steps = [
+            ("Shape", [f"x{i}"], "n", {"start": 2}),
+            ("Cast", [f"n{i}_"], "real", {"to": FLOAT}),
+            ("Div", [f"real{i}_", "two"], "half", {}),
+            ("Ceil", [f"half{i}_"], "up", {}),
+            ("Cast", [f"up{i}_"], "count", {"to": INT}),
+            ("Mul", [f"count{i}_", "n2"], "even", {}),
+            ("Sub", [f"even{i}_", f"n{i}_"], "lack", {}),
+            ("Add", [f"lack{i}_", "n1"], "sum", {}),
+            ("Max", [f"sum{i}_", "n0"], "total", {}),
+            ("Div", [f"total{i}_", "n2"], "left", {}),
+            ("Sub", [f"total{i}_", f"left{i}_"], "right", {}),
+            ("Concat", ["n0", "n0", f"left{i}_", "n0", "n0", f"right{i}_"], "pads", {"axis": 0}),
+            ("Pad", [f"x{i}", f"pads{i}_"], "padded", {}),
+        ]
+        nodes = [node(op, inputs, [f"{name}{i}_"], **keys) for op, inputs, name, keys in steps]
+        return [*nodes, node("Conv", [f"padded{i}_", "w"], [f"x{i + 1}"], strides=[2])]
+
+    nodes = [node("Identity", ["x"], ["x0"]), *(one for i in range(8) for one in layer(i))]
+    assert steps_of(tmp_path, nodes, [1, 2, "n"], NUMBERS | {"two": np.float32(2), "w": normal(2, 2, 3)})
+
+
+@pytest.mark.parametrize("op", ["Conv", "MaxPool", "AveragePool"])
+def test_same_padding_follows_the_sizes_through_many_layers(op, tmp_path):
+    keys = {"kernel_shape": [3], "strides": [2], "auto_pad": "SAME_LOWER" if op == "Conv" else "SAME_UPPER"}
+    names = ["x", *(f"t{i}" for i in range(12))]
+    nodes = [node(op, [a, "w"][: 1 + (op == "Conv")], [b], **keys) for a, b in itertools.pairwise(names)]
+    assert steps_of(tmp_path, nodes, [1, 2, "n"], {"w": normal(2, 2, 3)})
+    model = model_of(nodes[:1], {"x": [1, 2, "n"]}, {"w": normal(2, 2, 3)})
+    network = loaded(model, tmp_path)
+    for width in range(1, 8):
+        assert_agrees(network, model, {"x": normal(1, 2, width)})
 
 
 @pytest.mark.parametrize(
@@ -77,35 +227,6 @@ def test_a_size_that_the_model_would_treat_otherwise_is_refused(nodes, tmp_path)
         network(normal(1, 2, 3, 1))
     with pytest.raises(tilewright.Refusal, match="typical"):
         loaded(model, tmp_path, inputs={"x": "1x2x?x?1"})
-
-
-def test_a_map_is_resized_to_the_extents_of_another(tmp_path):
-    ways = {
-        "nearest": {
-            "mode": "nearest",
-            "coordinate_transformation_mode": "asymmetric",
-            "nearest_mode": "floor",
-        },
-        **{
-            way: {"mode": "linear", "coordinate_transformation_mode": way}
-            for way in ("half_pixel", "pytorch_half_pixel", "align_corners")
-        },
-    }
-    nodes = [node("Shape", ["like"], ["sizes"])]
-    nodes += [node("Resize", ["x", "", "", "sizes"], [name], **keys) for name, keys in ways.items()]
-    model = model_of(nodes, {"x": [1, 2, "a", "b"], "like": [1, 2, "c", "d"]}, outputs=list(ways))
-    network = loaded(model, tmp_path)
-    for source, result in (((3, 4), (8, 9)), ((1, 1), (4, 5)), ((6, 7), (1, 3))):
-        assert_agrees(network, model, {"x": normal(1, 2, *source), "like": normal(1, 2, *result)})
-
-
-def test_a_scale_is_the_fraction_that_it_was_written_as(tmp_path):
-    resize = node("Resize", ["x", "", "scales"], ["y"], mode="linear")
-    resize.attribute.append(helper.make_attribute("coordinate_transformation_mode", "pytorch_half_pixel"))
-    model = model_with([resize], scales=np.float32([1, 1, 0.7, 1.3]))
-    network = loaded(model, tmp_path)
-    for extents in ((10, 10), (2, 7)):
-        assert_agrees(network, model, {"x": normal(1, 2, *extents)})
 
 
 def test_an_extent_that_is_given_holds_wherever_its_name_does(tmp_path):

@@ -43,6 +43,11 @@ def convolution(node: Node) -> str:
     axes = axes_of(node, tuple(shape), weight[2:])
     if isinstance(shape[1], Symbol):
         shape[1] = weight[0] if is_transposed else weight[1] * groups
+    # Where padding follows from a run-time extent, the caller gives both of its ends.
+    follows = not is_transposed and node.get("auto_pad", "").startswith("SAME")
+    for axis in axes:
+        if follows and axis.stride > 1 and isinstance(axis.extent, Symbol):
+            axis.begin = axis.end = unknown()
     text = (
         f"input={joined(shape, 'x')} weight={joined(weight, 'x')} groups={groups} "
         f"stride={joined(axis.stride for axis in axes)} dilation={joined(axis.dilation for axis in axes)} "

@@ -1,5 +1,5 @@
 """Reads an ONNX model into a network file and its weights.
 
-The command-line tool carries a copy of this package, so it imports only `onnx` and NumPy, and itself by
-relative names.
+The command-line tool carries a copy of this package, so it imports itself by relative names, and needs
+only `onnx` and NumPy.
 """

@@ -1,58 +1,26 @@
-"""The network file's views and elementwise operations. On constants, each is worked out at once."""
+"""The network file's views and elementwise operations. On constants, most are worked out at once."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .sizes import Shape, Size, ceiling, differ, floor, greater, lesser, product, shape_text, true_quotient
+from .folding import ON_NUMBERS, folded_cast, folded_step
+from .sizes import Shape, Size, differ, product, shape_text
 from .values import (
     TYPES,
     Constant,
+    Number,
     Operation,
     Unsupported,
     Value,
     arrays_of,
     constant,
-    is_float,
     require_float,
 )
 
 TRUTHS = ("eq", "lt", "le", "gt", "ge", "and", "or", "xor", "not", "is_nan", "is_inf")
-
-
-def divide(a: Any, b: Any) -> Any:
-    """ONNX's integer division rounds toward zero."""
-    return (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b
-
-
-def either(for_numbers: Any, for_sizes: Any) -> Any:
-    """A function of arrays, which goes an element at a time if any array holds symbols."""
-
-    def function(*arrays: Any) -> Any:
-        has_symbols = any(array.dtype == object for array in arrays)
-        return (np.frompyfunc(for_sizes, len(arrays), 1) if has_symbols else for_numbers)(*arrays)
-
-    return function
-
-
-# What exporters do to shapes and weights. ONNX's own evaluator folds the rest, but is slow to load.
-FOLDED: dict[str, Any] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": either(divide, true_quotient),
-    "mod": np.mod,
-    "neg": np.negative,
-    "sqrt": np.sqrt,
-    "min": either(np.minimum, lesser),
-    "max": either(np.maximum, greater),
-    "floor": either(np.floor, floor),
-    "ceil": either(np.ceil, ceiling),
-    "eq": np.equal,
-    "not": np.logical_not,
-    "where": np.where,
-}
+SELECTIONS = ("where", "min", "max", "clamp")
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -68,21 +36,21 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 def fits_f32(value: Value) -> bool:
     if isinstance(value, Constant) and not value.fits_f32:
-        return value.array.dtype != object and bool(np.all(abs(value.array) <= 2**24))
+        return value.array.dtype != object and bool(np.all(abs(value.array.astype(float)) <= 2**24))
     return value.fits_f32
 
 
 def apply(function: str, *given: Value | float) -> Value:
     """One elementwise step. A number is an f32, which is what kernels compute in."""
-    arguments = [one if isinstance(one, Value) else constant(one, np.float32) for one in given]
+    arguments = [one if isinstance(one, Value) else Number(one) for one in given]
     data = [one for one in given[function == "where" :] if isinstance(one, Value)]
     typed = next((one for one in data if not isinstance(one, Constant)), data[0] if data else arguments[-1])
     dtype = np.bool_ if function in TRUTHS else typed.dtype
     shape = broadcast_shapes(*(one.shape for one in arguments))
-    if function in FOLDED and (arrays := arrays_of(arguments)):
-        with np.errstate(all="ignore"):
-            return constant(FOLDED[function](*arrays), dtype)
-    if function not in (*TRUTHS, "where", "min", "max", "clamp"):
+    if function in ON_NUMBERS and (arrays := arrays_of(arguments)):
+        wide = [array.astype(np.float32) if array.dtype == np.float16 else array for array in arrays]
+        return constant(folded_step(function, wide, typed.dtype), dtype)
+    if function not in (*TRUTHS, *SELECTIONS):
         require_float(typed)
     elif not all(map(fits_f32, arguments)):
         raise Unsupported(f"its type is {typed.dtype.name}")
@@ -92,19 +60,16 @@ def apply(function: str, *given: Value | float) -> Value:
 
 
 def cast(x: Value, to: Any) -> Value:
+    """An integer keeps its low bits. A float must lie within the range of an integer that it becomes."""
     dtype = np.dtype(to)
-    if isinstance(x, Constant):
-        if dtype == np.bool_ and x.array.dtype == object:
-            raise Unsupported("it tests a size that is known only at run time")
-        return constant(x.array, dtype)
     if dtype == x.dtype:
         return x
+    if isinstance(x, Constant):
+        return constant(folded_cast(x.array, dtype), dtype)
     if dtype == np.bool_:
         return apply("not", apply("eq", cast(x, np.float32), 0))
     result = Operation("cast", [x], x.shape, dtype, dtype=TYPES.get(dtype.name))
-    if not (is_float(result) or x.fits_f32):
-        raise Unsupported(f"it casts {x.dtype.name} to {dtype.name}")
-    result.fits_f32 = True
+    result.fits_f32 = result.fits_f32 or x.fits_f32
     return result
 
 

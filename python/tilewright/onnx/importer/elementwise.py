@@ -3,14 +3,17 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
 
-from .build import FOLDED, apply, cast, expand
-from .node import FOLDING, IMPORTERS, Node, imports
-from .sizes import Symbol, greater
-from .values import Unsupported, Value, arrays_of, constant
+from .build import apply, cast, expand
+from .folding import is_integral
+from .node import IMPORTERS, Node, imports
+from .reals import is_symbolic
+from .sizes import Symbol, checkable, magnitude
+from .values import Constant, Unsupported, Value, arrays_of, constant
 
 # Each of these is one step, which is applied from the left where there are more than two inputs.
 STEPS = {
@@ -41,17 +44,19 @@ def step(node: Node) -> Value:
     return from_the_left(function, node) if node.op in VARIADIC else apply(function, *node.given())
 
 
-FOLDING.update(op for op, function in STEPS.items() if function in FOLDED)
-
-
-@imports("Equal", folds=True)
+@imports("Equal")
 def equal(node: Node) -> Value:
-    """Sizes whose formulas differ are taken to differ. None can equal the -1 of an Expand's shape."""
+    """Sizes whose formulas differ are taken to differ, since models choose their branches by this."""
     arrays = arrays_of(node.given())
-    for a, b in np.broadcast(*arrays) if arrays and any(one.dtype == object for one in arrays) else ():
-        if isinstance(gap := a - b, Symbol) and -1 not in (a, b):
-            node.assumptions.append(greater(gap, -gap))
-    return apply("eq", node[0], node[1])
+    if not arrays or all(one.dtype != object for one in arrays) or node[0].dtype == np.bool_:
+        return apply("eq", node[0], node[1])
+    gaps = apply("sub", node[0], node[1])
+    assert isinstance(gaps, Constant)
+    for gap in filter(is_symbolic, gaps.array.flat):
+        if not isinstance(gap, Symbol):
+            raise Unsupported("it compares a fraction of a size that is known only at run time")
+        node.assumptions.append(checkable(magnitude(gap)))
+    return constant(gaps.array == 0, np.bool_)
 
 
 def selu(node: Node) -> Value:
@@ -100,9 +105,12 @@ IMPORTERS.update(SPELLED)
 
 @imports("Pow")
 def power(node: Node) -> Value:
-    if node[0].dtype.kind in "iu":
-        raise Unsupported(f"its type is {node[0].dtype.name}")
-    return cast(apply("pow", node[0], cast(node[1], node[0].dtype)), node[0].dtype)
+    x, exponent = node[0], node[1]
+    if is_integral(x.dtype) and not arrays_of([x, exponent]):
+        raise Unsupported(f"its type is {x.dtype.name}")
+    if exponent.dtype != x.dtype and x.dtype != np.float64 and not arrays_of([x, exponent]):
+        return cast(apply("pow", cast(x, np.float32), cast(exponent, np.float32)), x.dtype)
+    return apply("pow", x, exponent)
 
 
 @imports("Mod")
@@ -110,33 +118,59 @@ def remainder(node: Node) -> Value:
     return apply("fmod" if node.get("fmod") else "mod", node[0], node[1])
 
 
-@imports("Where", folds=True)
+@imports("Where")
 def where(node: Node) -> Value:
     return apply("where", node[0], node[1], node[2])
 
 
 @imports("Clip")
 def clip(node: Node) -> Value:
+    """As in ONNX Runtime, a float's bounds are by default the largest finite ones."""
     x, low, high = node[0], node.optional(1) or node.get("min"), node.optional(2) or node.get("max")
+    if not is_integral(x.dtype):
+        largest = (
+            constant(np.finfo(x.dtype).max) if x.dtype == np.float64 else float(np.finfo(np.float32).max)
+        )
+        low = (apply("neg", largest) if isinstance(largest, Value) else -largest) if low is None else low
+        high = largest if high is None else high
     if low is not None and high is not None:
         return apply("clamp", x, low, high)
     return apply("max", x, low) if low is not None else apply("min", x, high) if high is not None else x
 
 
-@imports("Cast", "CastLike", folds=True)
+def within_range(x: Value, to: Any) -> Value:
+    """ONNX leaves open what a float beyond an integer's range becomes. We follow ONNX Runtime on x86."""
+    if to.kind == "i" and to.itemsize >= 4:
+        limit = 2.0 ** (8 * to.itemsize - 1)
+        return apply("where", apply("lt", apply("abs", x), limit), x, -limit)
+    span, x = 2.0 ** (8 * to.itemsize), apply("trunc", x)
+    if to.itemsize >= 4:
+        return x
+    return apply("sub", x, apply("mul", apply("floor", apply("mul", x, 1 / span)), span))
+
+
+@imports("Cast", "CastLike")
 def convert(node: Node) -> Value:
-    to = node[1].dtype if node.op == "CastLike" else onnx.helper.tensor_dtype_to_np_dtype(node.require("to"))
-    if np.dtype(to).name.startswith(("float8", "float4", "object")):
-        raise Unsupported(f"it casts to {np.dtype(to).name}")
-    return cast(node[0], to)
+    x = node[0]
+    to = np.dtype(
+        node[1].dtype if node.op == "CastLike" else onnx.helper.tensor_dtype_to_np_dtype(node.require("to"))
+    )
+    if to.name.startswith(("float8", "float4", "object")):
+        raise Unsupported(f"it casts to {to.name}")
+    holds_sizes = isinstance(x, Constant) and x.holds_sizes
+    if to.kind in "iu" and not is_integral(x.dtype) and not holds_sizes:
+        x = within_range(x if x.dtype == np.float64 else cast(x, np.float32), to)
+        if isinstance(x, Constant) and to.itemsize < 4:
+            x = constant(np.nan_to_num(x.array), np.int32)
+    return cast(x, to)
 
 
-@imports("Identity", folds=True)
+@imports("Identity")
 def identity(node: Node) -> Value:
     return node[0]
 
 
-@imports("Dropout", folds=True)
+@imports("Dropout")
 def dropout(node: Node) -> list[Value]:
     if any(node.numbers(2, "training_mode", "training flags")) and node.numbers(1, "ratio", "ratios") != [0]:
         raise Unsupported("it is in training mode")

@@ -1,5 +1,6 @@
-"""What the `onnx` package can tell of a node by itself: its results on constants, or else their shapes."""
+"""What others can tell of a node that we cannot import: its results on constants, or else their shapes."""
 
+import importlib.util
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,10 +9,10 @@ import onnx
 
 from .node import Node
 from .sizes import Shape, Symbol, unknown
-from .values import Constant, Value, arrays_of, constant, has_shape
+from .values import Constant, Unsupported, Value, constant, has_shape
 
 # These give other results each time, or may run for ever.
-NEVER_FOLDED = ("Random", "Bernoulli", "Multinomial", "Loop", "Scan", "If")
+NEVER_FOLDED = ("Random", "Bernoulli", "Multinomial", "Loop", "Scan", "If", "Dropout")
 
 # Shape inference reads only constants as small as a shape.
 MOST_READ_ELEMENTS = 64
@@ -26,32 +27,45 @@ def proto_of(node: Node, attributes: Mapping[str, Any]) -> Any:
     return proto
 
 
+def is_settled(node: Node) -> bool:
+    """Whether its results are the same in every call."""
+    is_pure = onnx.defs.has(node.op) and not node.op.startswith(NEVER_FOLDED) and bool(node.given())
+    return is_pure and all(isinstance(one, Constant) and not one.holds_sizes for one in node.given())
+
+
+def has_runtime() -> bool:
+    return importlib.util.find_spec("onnxruntime") is not None
+
+
 def evaluated(node: Node, attributes: Mapping[str, Any]) -> list[Value]:
-    """Empty unless every input is a constant, and ONNX can evaluate the node."""
-    if node.op.startswith(NEVER_FOLDED) or not onnx.defs.has(node.op):
-        return []
-    arrays = arrays_of(node.given())
-    if not arrays or any(array.dtype == object for array in arrays):
-        return []
-    from onnx.reference import ReferenceEvaluator
+    """What ONNX Runtime itself makes of a node that is settled. It is empty if that refuses too."""
+    import onnxruntime
 
     proto = proto_of(node, attributes)
-    feeds = dict(zip(filter(None, proto.input), arrays, strict=True))
-    graph = onnx.helper.make_graph(
-        [proto],
-        "node",
-        *(map(onnx.helper.make_empty_tensor_value_info, names) for names in (feeds, proto.output)),
-    )
     try:
-        with np.errstate(all="ignore"):
-            results = ReferenceEvaluator(graph, opsets={"": node.opset}).run(None, feeds)
-    except (RuntimeError, AssertionError, ImportError):
+        constants = [
+            onnx.numpy_helper.from_array(value.array.astype(value.dtype, copy=False), name)
+            for name, value in zip(proto.input, node.inputs, strict=True)
+            if isinstance(value, Constant)
+        ]
+    except Unsupported:
         return []
-    return (
-        [constant(one) for one in results]
-        if all(isinstance(one, np.ndarray | np.generic) for one in results)
-        else []
+    outputs = list(map(onnx.helper.make_empty_tensor_value_info, proto.output))
+    opsets = [onnx.helper.make_opsetid("", node.opset)]
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph([proto], "node", [], outputs, constants),
+        opset_imports=opsets,
+        ir_version=max(onnx.helper.find_min_ir_version_for(opsets, ignore_unknown=True), 4),
     )
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        results = session.run(None, {})
+    except Exception:  # Its errors have no base class of their own.
+        return []
+    return [constant(one) for one in results] if all(isinstance(one, np.ndarray) for one in results) else []
 
 
 def inferred(node: Node, attributes: Mapping[str, Any]) -> list[tuple[Shape | None, Any]]:
@@ -69,7 +83,7 @@ def inferred(node: Node, attributes: Mapping[str, Any]) -> list[tuple[Shape | No
                 and np.prod(shape) <= MOST_READ_ELEMENTS
                 and value.array.dtype != object
             ):
-                data[name] = onnx.numpy_helper.from_array(value.array, name)
+                data[name] = onnx.numpy_helper.from_array(value.array.astype(value.dtype), name)
         schema = onnx.defs.get_schema(node.op, node.opset)
         opsets = [onnx.helper.make_opsetid("", node.opset)]
         found = onnx.shape_inference.infer_node_outputs(schema, proto, types, data, opset_imports=opsets)

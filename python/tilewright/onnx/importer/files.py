@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .network import Network
-from .sizes import shape_text
-from .values import TYPES, Constant, ModelError, Operation, Unsupported, Value, ancestors
+from .sizes import least, shape_text
+from .values import TYPES, Constant, ModelError, Number, Operation, Unsupported, Value, ancestors
 
-HEADING = "tilewright network 1"
+HEADING = "tilewright network 2"
 ADVICE = "give --input NAME=SHAPE with numbers"
 LONGEST_NAME = 120
 RESERVED = ("inf", "nan")
@@ -61,10 +61,6 @@ def declared(value: Value) -> str:
     return f"shape={shape_text(value.shape)} dtype={TYPES[value.dtype.name]}"
 
 
-def is_number(value: Value) -> bool:
-    return isinstance(value, Constant) and value.shape == () and value.dtype == np.float32
-
-
 def in_order(network: Network) -> list[Value]:
     """Operations keep the model's order, and each constant comes just before the first that reads it."""
     outputs = [value for _, value in network.outputs]
@@ -79,7 +75,7 @@ def network_text(network: Network) -> tuple[str, dict[str, Any]]:
     output_names = [names.fresh(name) for name, _ in network.outputs]
     lines = [f"{spelled[one]} = input {declared(one)}" for one in network.inputs]
     own = {size.formula() for size in network.typical}
-    for size, label in {size: label for label, size in network.assumptions}.items():
+    for size, label in {size: label for label, size in network.assumptions if least(size) <= 0}.items():
         if own.issuperset(re.findall(r"unknown\d+", str(size))):  # Or else its node has been cut off.
             lines.append(f"{names.fresh(label + '/size')} = require positive={size}")
     for name, (_, value) in zip(output_names, network.outputs, strict=True):
@@ -95,11 +91,11 @@ def network_text(network: Network) -> tuple[str, dict[str, Any]]:
                 raise ModelError(f"{value.name}: {error}") from None
             if array.dtype == object:
                 raise ModelError(f"{value.name}: a run-time size is used as data; {ADVICE}")
-            if is_number(value):
+            if isinstance(value, Number):
                 spelled[value] = word(float(array))
             else:
                 spelled[value] = names.fresh(value.name or "constant")
-                weights[spelled[value]] = array
+                weights[spelled[value]] = array.astype(value.dtype, copy=False)
                 lines.append(f"{spelled[value]} = weight {declared(value)}")
         elif isinstance(value, Operation):
             spelled[value] = spelled.get(value) or names.fresh(value.name or value.op)

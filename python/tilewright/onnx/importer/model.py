@@ -1,23 +1,31 @@
 """Opens a model's file, and reads its tensors."""
 
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from .values import Constant, ModelError, Unsupported
+from .values import MOST_FOLDED_ELEMENTS, Constant, ModelError, Unsupported
+
+LONGEST_FILE = 2**31 - 1  # This is a limit of protocol buffers.
 
 
 def tensors_in(owner: Any) -> Iterator[Any]:
     """Of a graph or a function, and of the graphs inside it."""
     yield from getattr(owner, "initializer", ())
+    for sparse in getattr(owner, "sparse_initializer", ()):
+        yield from (sparse.values, sparse.indices)
     attributes = [attribute for node in owner.node for attribute in node.attribute]
     for attribute in (*attributes, *getattr(owner, "attribute_proto", ())):
         if attribute.HasField("t"):
             yield attribute.t
+        if attribute.HasField("sparse_tensor"):
+            yield from (attribute.sparse_tensor.values, attribute.sparse_tensor.indices)
         if attribute.HasField("g"):
             yield from tensors_in(attribute.g)
 
@@ -30,9 +38,11 @@ class Model:
     def __init__(self, given: Any) -> None:
         """From a `ModelProto` or a path."""
         self.proto = given
-        self.folder: Path | None = None
+        self.path: Path | None = None
         if not isinstance(given, onnx.ModelProto):
-            self.folder = Path(os.fspath(given)).absolute().parent
+            self.path = Path(os.fspath(given)).absolute()
+            if self.path.stat().st_size > LONGEST_FILE:
+                raise ModelError("an ONNX file holds less than 2 GiB, apart from its external data")
             try:
                 self.proto = onnx.load(given, format="protobuf", load_external_data=False)
             except DecodeError:
@@ -43,6 +53,24 @@ class Model:
     def constant(self, tensor: Any) -> Constant:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
         return Constant(tensor.dims, dtype, lambda: self._read(tensor))
+
+    def sparse_constant(self, sparse: Any) -> Constant:
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(sparse.values.data_type)
+        return Constant(sparse.dims, dtype, lambda: self._read_sparse(sparse))
+
+    def _read_sparse(self, sparse: Any) -> Any:
+        """Its indices are flat, or else have a column for each axis."""
+        values, shape = self._read(sparse.values), tuple(sparse.dims)
+        if min(shape, default=0) < 0 or math.prod(shape) > MOST_FOLDED_ELEMENTS:
+            raise Unsupported("a sparse constant is too large")
+        dense = np.zeros(shape, values.dtype)
+        try:
+            if values.size > 0:
+                indices = self._read(sparse.indices)
+                dense[np.unravel_index(indices, shape) if indices.ndim == 1 else tuple(indices.T)] = values
+        except (IndexError, TypeError, ValueError) as error:
+            raise Unsupported(f"a sparse constant cannot be read: {error}") from None
+        return dense
 
     def _read(self, tensor: Any) -> Any:
         try:
@@ -62,11 +90,18 @@ class Model:
         return [self._external_file(location) for location in sorted(locations)]
 
     def _external_file(self, location: str) -> Path:
-        """A model may come from anyone, so it may not name a file outside its folder, even by a link."""
-        if self.folder is None:
+        """A model may come from anyone, so it may not name a file outside its folder, even by a link.
+
+        Where the model is itself a link, as in Hugging Face's cache, its data may lie beside its real file.
+        """
+        if self.path is None:
             raise ValueError(f"it lies in {location}, so give the model by its path")
-        path = (self.folder / location).resolve()
-        if not path.is_relative_to(self.folder.resolve()):
+        folder = self.path.parent.resolve()
+        path = (folder / location).resolve()
+        is_named_within = Path(os.path.normpath(folder / location)).is_relative_to(folder)
+        if not path.is_relative_to(folder) and not (
+            is_named_within and path.parent == self.path.resolve().parent
+        ):
             raise ValueError(f"{location} is not in the model's folder")
         if not path.is_file():
             raise ValueError(f"{location} is missing from the model's folder")
@@ -77,7 +112,9 @@ class Model:
         location = entries.get("location", "")
         path = self._external_file(location)
         offset, size = int(entries.get("offset", 0)), path.stat().st_size
-        length = int(entries.get("length", size - offset))
+        # Without a length, it is as long as its shape says. Some types have several elements in a byte.
+        whole_bytes = math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        length = int(entries.get("length", 0)) or min(whole_bytes, size - offset)
         if not 0 <= offset <= offset + length <= size:
             raise ValueError(f"{location} is cut short")
         with path.open("rb") as file:

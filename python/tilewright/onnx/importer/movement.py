@@ -1,44 +1,45 @@
 """Operators that make constants, read shapes, or move elements without changing them."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from .build import concatenate, expand, gather, reshape, take, transpose
 from .node import Node, axis_of, imports
-from .sizes import Size, Symbol, differ, greater, is_negative, lesser, product
+from .sizes import Size, Symbol, checkable, differ, greater, is_negative, lesser, product
 from .values import Constant, Unsupported, Value, constant
 
 # Exporters write an open end of a slice as a number at least this large.
 OPEN_END = 2**31 - 1
 
 
-@imports("Constant", folds=True)
+@imports("Constant")
 def literal(node: Node) -> Value:
     ((name, content),) = node.attributes.items()
-    if name == "value" and isinstance(content, Constant):
+    if name in ("value", "sparse_value") and isinstance(content, Constant):
         return content
     if not name.startswith(("value_float", "value_int")):
         raise Unsupported(f"it holds a {name}")
     return constant(content, np.float32 if "float" in name else np.int64)
 
 
-@imports("ConstantOfShape", folds=True)
+@imports("ConstantOfShape")
 def filled(node: Node) -> Value:
     return expand(reshape(node.get("value") or constant(0, np.float32), ()), node.sizes(0, "extents"))
 
 
-@imports("Shape", folds=True)
+@imports("Shape")
 def shape_of(node: Node) -> Value:
-    return constant(np.array(node[0].shape[node.get("start", 0) : node.get("end")], object), np.int64)
+    return constant(np.array(node.extents()[node.get("start", 0) : node.get("end")], object), np.int64)
 
 
-@imports("Size", folds=True)
+@imports("Size")
 def size_of(node: Node) -> Value:
-    return constant(np.array(product(node[0].shape), object), np.int64)
+    return constant(np.array(product(node.extents()), object), np.int64)
 
 
-@imports("Reshape", folds=True)
+@imports("Reshape")
 def reshaped(node: Node) -> Value:
     x, shape = node[0], node.sizes(1, "extents")
     if not node.get("allowzero"):
@@ -48,23 +49,23 @@ def reshaped(node: Node) -> Value:
     return reshape(x, shape)
 
 
-@imports("Flatten", folds=True)
+@imports("Flatten")
 def flattened(node: Node) -> Value:
     x, axis = node[0], node.get("axis", 1)
     axis = axis if axis == x.rank else axis_of(axis, x.rank)
     return reshape(x, (product(x.shape[:axis]), product(x.shape[axis:])))
 
 
-@imports("Squeeze", folds=True)
+@imports("Squeeze")
 def squeezed(node: Node) -> Value:
     x = node[0]
     axes = [axis_of(axis, x.rank) for axis in node.numbers(1, "axes")]
     if not axes:
-        node.assumptions += [size - 1 for size in x.shape if isinstance(size, Symbol)]
+        node.assumptions += [checkable(size - 1) for size in x.shape if isinstance(size, Symbol)]
     return reshape(x, [size for i, size in enumerate(x.shape) if (i not in axes if axes else size != 1)])
 
 
-@imports("Unsqueeze", folds=True)
+@imports("Unsqueeze")
 def unsqueezed(node: Node) -> Value:
     shape, axes = list(node[0].shape), node.numbers(1, "axes")
     for axis in sorted(axis_of(axis, node[0].rank + len(axes)) for axis in axes):
@@ -72,17 +73,17 @@ def unsqueezed(node: Node) -> Value:
     return reshape(node[0], shape)
 
 
-@imports("Transpose", folds=True)
+@imports("Transpose")
 def transposed(node: Node) -> Value:
     return transpose(node[0], node.get("perm") or list(reversed(range(node[0].rank))))
 
 
-@imports("Expand", folds=True)
+@imports("Expand")
 def expanded(node: Node) -> Value:
     return expand(node[0], node.sizes(1, "extents"))
 
 
-@imports("Tile", folds=True)
+@imports("Tile")
 def tiled(node: Node) -> Value:
     x = node[0]
     for axis, copies in zip(range(x.rank), node.sizes(1, "repeats"), strict=True):
@@ -93,12 +94,12 @@ def tiled(node: Node) -> Value:
     return x
 
 
-@imports("Concat", folds=True)
+@imports("Concat")
 def joined(node: Node) -> Value:
     return concatenate(node.given(), axis_of(node.require("axis"), max(part.rank for part in node.given())))
 
 
-@imports("Split", folds=True)
+@imports("Split")
 def split(node: Node) -> list[Value]:
     x, parts = node[0], node.output_count
     axis = axis_of(node.get("axis", 0), x.rank)
@@ -106,23 +107,24 @@ def split(node: Node) -> list[Value]:
     counts = node.sizes(1, "split", "sizes") or [even] * (parts - 1) + [x.shape[axis] - even * (parts - 1)]
     if differ(sum(counts), x.shape[axis]):
         raise Unsupported(f"its parts {counts} do not add up to {x.shape[axis]}")
-    return [take(x, axis, sum(counts[:i]), count) for i, count in enumerate(counts)]
+    starts = itertools.accumulate(counts, initial=0)
+    return [take(x, axis, start, count) for start, count in zip(starts, counts, strict=False)]
 
 
 def slice_end(node: Node, index: Size, extent: Size, least: Size, most: Size) -> Size:
     """Where a slice starts or ends. The form of a symbol says which end it counts from."""
-    if is_negative(index):
+    if isinstance(index, Symbol) and index.least < 0 and (index.most < 0 or is_negative(index)):
         node.assumptions.append(-index)
         return greater(index + extent, least)
     if isinstance(index, Symbol):
-        node.assumptions += [index + 1] if min(index.terms.values()) < 0 else []
+        node.assumptions.append(index + 1)
         return lesser(index, most)
     if abs(index) >= OPEN_END and isinstance(extent, Symbol):
         return most if index > 0 else least
     return greater(index + extent, least) if index < 0 else lesser(index, most) if index > 0 else 0
 
 
-@imports("Slice", folds=True)
+@imports("Slice")
 def sliced(node: Node) -> Value:
     x, starts, ends = node[0], node.sizes(1, "starts"), node.sizes(2, "ends")
     axes = node.numbers(3, "axes") or range(len(starts))
@@ -155,7 +157,7 @@ def indices_of(node: Node, extents: Any) -> Any:
     return indices % extents
 
 
-@imports("Gather", folds=True)
+@imports("Gather")
 def gathered(node: Node) -> Value:
     x = node[0]
     axis = axis_of(node.get("axis", 0), x.rank)
@@ -168,7 +170,7 @@ def gathered(node: Node) -> Value:
     return reshape(gather(x, axis, indices.reshape(-1)), shape)
 
 
-@imports("GatherND", folds=True)
+@imports("GatherND")
 def gathered_by_tuples(node: Node) -> Value:
     x, batches = node[0], node.get("batch_dims", 0)
     depth: Any = batches + node[1].shape[-1]
@@ -180,7 +182,7 @@ def gathered_by_tuples(node: Node) -> Value:
     return reshape(gather(flat, 0, rows), (*indices.shape[:-1], *x.shape[depth:]))
 
 
-@imports("DepthToSpace", folds=True)
+@imports("DepthToSpace")
 def depth_to_space(node: Node) -> Value:
     (batch, channels, height, width), side = node[0].shape, node.require("blocksize")
     channels //= side * side
@@ -191,7 +193,7 @@ def depth_to_space(node: Node) -> Value:
     return reshape(x, (batch, channels, height * side, width * side))
 
 
-@imports("SpaceToDepth", folds=True)
+@imports("SpaceToDepth")
 def space_to_depth(node: Node) -> Value:
     (batch, channels, height, width), side = node[0].shape, node.require("blocksize")
     x = reshape(node[0], (batch, channels, height // side, side, width // side, side))

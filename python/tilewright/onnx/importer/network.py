@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .build import SELECTIONS, TRUTHS
 from .fallback import described
 from .model import Model
+from .precision import in_single_precision
 from .sizes import Shape, Size, Symbol, unknown
 from .values import (
     Failure,
     Input,
     ModelError,
+    Operation,
     Unsupported,
     Value,
     ancestors,
@@ -55,7 +58,9 @@ def parse_shape(text: str, typical: dict[Symbol, int]) -> Shape:
 def declared_inputs(model: Model) -> dict[str, Value]:
     """Old exporters list the weights among the inputs. Axes that have one name have one extent."""
     graph = model.proto.graph
-    weights = {tensor.name for tensor in graph.initializer}
+    weights = {tensor.name for tensor in graph.initializer} | {
+        one.values.name for one in graph.sparse_initializer
+    }
     symbols: dict[Any, Size] = {}
     inputs: dict[str, Value] = {}
     for declared in (one for one in graph.input if one.name not in weights):
@@ -136,7 +141,20 @@ def import_network(
             if isinstance(size, Symbol):
                 network.typical.setdefault(size, typical.get(size, typical_extent(axis, value.rank)))
     require_supported(network, needed)
+    network.assumptions += index_assumptions(needed)
+    network.outputs = list(zip(wanted, in_single_precision([value for _, value in outputs]), strict=True))
     return network
+
+
+def index_assumptions(needed: list[Value]) -> list[tuple[str, Size]]:
+    """Steps compute in f32, so one that compares or selects an ArgMax's result needs its axis to be short."""
+    steps = (one for one in needed if isinstance(one, Operation) and one.op in (*TRUTHS, *SELECTIONS))
+    integers = [argument for step in steps for argument in step.arguments if argument.dtype.kind == "i"]
+    return [
+        (one.name or one.op, 2**24 + 1 - one.arguments[0].shape[one.keys["axes"][0]])
+        for one in ancestors(integers)
+        if isinstance(one, Operation) and one.op == "reduce" and one.dtype.kind == "i" and one.fits_f32
+    ]
 
 
 def require_supported(network: Network, needed: list[Value]) -> None:

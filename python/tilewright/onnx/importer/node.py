@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from .sizes import Size, Symbol
+from .reals import is_symbolic
+from .sizes import LONGEST_AXIS, Size, Symbol, between
 from .values import Constant, Unsupported, Value
 
 
@@ -52,9 +53,14 @@ class Node:
     def numbers(self, index: int, name: str, what: str = "") -> list[Any]:
         """As `sizes`, where none may be a symbol."""
         found = self.sizes(index, name, what)
-        if any(isinstance(size, Symbol) for size in found):
+        if any(map(is_symbolic, found)):
             raise Unsupported(f"its {what or name} are known only at run time")
         return found
+
+    def extents(self) -> list[Size]:
+        """Those of its first input. Any that is left to run time is taken to be positive."""
+        self.assumptions += [size for size in self[0].shape if isinstance(size, Symbol)]
+        return [between(size, 1, LONGEST_AXIS) for size in self[0].shape]
 
     def per_axis(self, name: str, default: int, count: int) -> list[int]:
         values = list(self.get(name) or [default] * count)
@@ -72,16 +78,13 @@ def axis_of(axis: int, rank: int) -> int:
 # An importer gives the node's result, or as many of its results as it can.
 Importer = Callable[[Node], Value | Sequence[Value]]
 IMPORTERS: dict[str, Importer] = {}
-# These fold constants by themselves. ONNX's evaluator does it for the others.
-FOLDING: set[str] = set()
 
 AnImporter = TypeVar("AnImporter", bound=Importer)
 
 
-def imports(*ops: str, folds: bool = False) -> Callable[[AnImporter], AnImporter]:
+def imports(*ops: str) -> Callable[[AnImporter], AnImporter]:
     def register(importer: AnImporter) -> AnImporter:
         IMPORTERS.update(dict.fromkeys(ops, importer))
-        FOLDING.update(ops if folds else ())
         return importer
 
     return register

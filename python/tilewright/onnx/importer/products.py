@@ -1,17 +1,23 @@
 """Matrix products."""
 
+import numpy as np
+
 from .build import apply, broadcast_shapes, reshape, transpose
+from .folding import is_integral
 from .node import Node, imports
 from .sizes import differ, shape_text
-from .values import Constant, Operation, Unsupported, Value, require_float
+from .values import Constant, Operation, Unsupported, Value, arrays_of, constant, require_float
 
 
 def multiply(a: Value, b: Value) -> Value:
     """Of two tensors with at least two axes."""
-    require_float(a, b)
     if differ(a.shape[-1], b.shape[-2]):
         raise Unsupported(f"{shape_text(a.shape)} cannot be multiplied by {shape_text(b.shape)}")
     shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    if (arrays := arrays_of([a, b])) and all(array.dtype != object for array in arrays):
+        wide = a.dtype if is_integral(a.dtype) else np.float64
+        return constant(np.matmul(*(array.astype(wide) for array in arrays)), a.dtype)
+    require_float(a, b)
     if isinstance(b, Constant) and b.rank == 2:
         return Operation("linear", [a, transpose(b, (1, 0))], shape, a.dtype)
     return Operation("matmul", [a, b], shape, a.dtype)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from .build import apply, cast, expand, reshape
+from .folding import folded_reduction
 from .node import Node, axis_of, imports
-from .sizes import product
+from .sizes import least, product
 from .values import Constant, Operation, Unsupported, Value, constant, require_float
+from .windows import at_least_finite
 
 KINDS = {
     "ReduceSum": "sum",
@@ -29,22 +31,29 @@ def reduce(x: Value, over: Iterable[int], kind: str, keeps_axes: bool = True) ->
     axes = sorted({axis_of(axis, x.rank) for axis in over})
     if not axes:
         return reduce(reshape(x, (*x.shape, 1)), [-1], kind, keeps_axes=False)
+    result = reduce_in_place(x, axes, kind)
+    return (
+        result if keeps_axes else reshape(result, [size for i, size in enumerate(x.shape) if i not in axes])
+    )
+
+
+def reduce_in_place(x: Value, axes: list[int], kind: str) -> Value:
+    if isinstance(x, Constant) and (folded := folded_reduction(kind, x.array, x.dtype, axes)) is not None:
+        return constant(folded, x.dtype)
     if kind in ("max", "min") and x.dtype.name in ("bool", "uint8"):
-        return cast(reduce(cast(x, np.float32), axes, kind, keeps_axes), x.dtype)
+        return cast(reduce_in_place(cast(x, np.float32), axes, kind), x.dtype)
     require_float(x)
     shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
     is_index = kind.startswith("arg")
     result = Operation("reduce", [x], shape, np.int64 if is_index else x.dtype, axes=axes, kind=kind)
-    extent = x.shape[axes[0]]
-    result.fits_f32 = not (is_index and isinstance(extent, int) and extent > 2**24)
-    return result if keeps_axes else reshape(result, [size for i, size in enumerate(shape) if i not in axes])
+    if is_index:
+        result.fits_f32 = least(x.shape[axes[0]]) <= 2**24
+    return result
 
 
 @imports(*KINDS)
 def reduction(node: Node) -> Value:
     x = node[0]
-    if isinstance(x, Constant) and x.array.dtype == object and node.op == "ReduceProd" and x.rank == 1:
-        return constant(np.full([1] * node.get("keepdims", 1), product(x.array), object), x.dtype)
     axes = node.numbers(1, "axes") or range(0 if node.get("noop_with_empty_axes") else x.rank)
     return reduce(x, axes, KINDS[node.op], node.get("keepdims", 1))
 
@@ -57,7 +66,8 @@ def position(node: Node) -> Value:
 
 @imports("GlobalAveragePool", "GlobalMaxPool")
 def global_pool(node: Node) -> Value:
-    return reduce(node[0], range(2, node[0].rank), "max" if node.op == "GlobalMaxPool" else "mean")
+    x, axes = node[0], range(2, node[0].rank)
+    return at_least_finite(reduce(x, axes, "max")) if node.op == "GlobalMaxPool" else reduce(x, axes, "mean")
 
 
 def over_axes(op: str, x: Value, **keys: Any) -> Value:
@@ -88,9 +98,11 @@ def batch_norm(node: Node) -> Value:
     if node.get("training_mode") or node.output_count > 1:
         raise Unsupported("it is in training mode")
     x = node[0]
-    scale, shift, mean, variance = (cast(per_channel(node[i], x), np.float32) for i in range(1, 5))
+    wide = np.float64 if x.dtype == np.float64 else np.float32
+    scale, shift, mean, variance = (cast(per_channel(node[i], x), wide) for i in range(1, 5))
     deviation = apply("sqrt", apply("add", variance, node.get("epsilon", 1e-5)))
-    return cast(scale_and_shift(apply("sub", x, mean), apply("div", scale, deviation), shift), x.dtype)
+    centred = apply("sub", x, mean)
+    return scale_and_shift(centred, apply("div", scale, deviation), shift)
 
 
 @imports("InstanceNormalization", "GroupNormalization")

@@ -1,150 +1,140 @@
-"""Resize and Upsample. Along each axis, element i of the result lies at `slope * i + offset` in the input."""
+"""Resize and Upsample. This finds the extents and scales, and the kernels work out each coordinate."""
 
-import math
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from .build import apply, gather, moved
+from .build import fits_f32, moved
+from .folding import exact_limit, on_element
 from .node import Node, axis_of, imports
-from .sizes import Size, Symbol, greater, lesser
-from .values import Unsupported, Value, constant, require_float
+from .reals import Ratio, Real, floor, real, single, truncated
+from .sizes import LONGEST_AXIS, Size, Symbol, below, choose, least, lesser, magnitude, most
+from .values import Unsupported, Value, require_float
 
-HALF = Fraction(1, 2)
-MOST_IN_MAP = 2**30
 MOST_LINEAR_AXES = 3
+F32 = np.dtype(np.float32)
+CROP = "tf_crop_and_resize"
+RULES = (
+    *("asymmetric", "half_pixel", "pytorch_half_pixel", "tf_half_pixel_for_nn", "half_pixel_symmetric"),
+    *("align_corners", CROP),
+)
+ROUNDINGS = ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil")
 
 
 @dataclass
 class Axis:
-    extent: Any
-    result: Any
-    scale: Any  # The one that is given, which need not be the ratio of the extents; or None, for that ratio.
-    start: Any = 0  # This and the next are the region of interest, as shares of the axis.
-    end: Any = 1
-
-    def source(self, mode: str, i: Any, number: Any) -> Any:
-        """Where element `i` lies, in the arithmetic of the type `number`."""
-        scale, half = number(self.scale), number(0.5)
-        if mode == "asymmetric":
-            return i / scale
-        if mode == "tf_half_pixel_for_nn":
-            return (i + half) / scale
-        if mode == "half_pixel" or (mode == "pytorch_half_pixel" and self.result != 1):
-            return (i + half) / scale - half
-        if isinstance(self.extent, Symbol) or isinstance(self.result, Symbol):
-            raise Unsupported(f"{mode} needs extents that are known before run time")
-        last, gaps = number(self.extent - 1), number(self.result - 1)
-        if mode == "half_pixel_symmetric":
-            return (self.extent - self.result / scale) * half + (i + half) / scale - half
-        if mode in ("align_corners", "pytorch_half_pixel"):
-            return i * last / gaps if gaps else i * 0
-        if mode == "tf_crop_and_resize":
-            start, end = number(self.start), number(self.end)
-            return (
-                start * last + i * (end - start) * last / gaps
-                if gaps
-                else i * 0 + half * (start + end) * last
-            )
-        raise Unsupported(f"its coordinate_transformation_mode is {mode}")
-
-    def line(self, mode: str) -> tuple[Any, Any, Any]:
-        """The sizes for which element i lies at (a * i + b) / d."""
-        extent, result = self.extent, self.result
-        if not isinstance(extent, Symbol) and not isinstance(result, Symbol):
-            return self.line_of_scale(mode)
-        if mode == "align_corners":
-            return extent - 1, 0, greater(result - 1, 1)
-        if mode == "pytorch_half_pixel":  # It reads the first element for a result of one.
-            a, b, d = self.line("half_pixel")
-            return a, b if (self.scale or 0) >= 2 else b * lesser(result - 1, 1), d
-        if self.scale is not None:
-            return self.line_of_scale(mode)
-        offsets = {"asymmetric": 0, "tf_half_pixel_for_nn": extent, "half_pixel": extent - result}
-        if (offset := offsets.get(mode.removesuffix("_symmetric"))) is None:
-            raise Unsupported(f"{mode} needs extents that are known before run time")
-        return 2 * extent, offset, 2 * result
-
-    def line_of_scale(self, mode: str) -> tuple[int, int, int]:
-        offset, second = (self.source(mode, Fraction(i), simple_fraction) for i in (0, 1))
-        slope = second - offset
-        d = math.lcm(slope.denominator, offset.denominator)
-        d = min(d, int(MOST_IN_MAP // 4 // max(abs(slope), abs(offset), 1)))
-        return round(slope * d), round(offset * d), d
-
-    def sources(self, mode: str) -> Any:
-        """Where each element lies, rounded as ONNX Runtime rounds it."""
-        return self.source(mode, np.arange(self.result, dtype=np.float32), np.float32)
+    extent: Size
+    result: Size
+    # The scale is the quotient of these two in f32. One that is given need not be the ratio of the extents.
+    dividend: Size
+    divisor: Size
 
 
-def simple_fraction(number: Any) -> Fraction:
-    """The simplest that rounds to the same f32, so that 0.6 is 3/5."""
-    if isinstance(number, Fraction | int):
-        return Fraction(number)
-    tried = (Fraction(number).limit_denominator(1 << bits) for bits in range(0, 64, 4))
-    return next((one for one in tried if np.float32(one) == np.float32(number)), Fraction(number))
+def fraction_of(scale: float) -> tuple[int, int]:
+    """Small whole numbers whose quotient in f32 is this very f32, so that 0.6 is 3/5."""
+    wanted = np.float32(scale)
+    if 0 < wanted <= LONGEST_AXIS:
+        exact = Fraction(float(wanted))
+        tried = [exact.limit_denominator(1 << bits).as_integer_ratio() for bits in range(31)]
+        # A divisor over 2^24 is itself rounded, so the quotient of the nearest fraction may miss.
+        tried += [(1 << bits, round((1 << bits) / exact)) for bits in range(31)]
+        for a, d in tried:
+            if 0 < min(a, d) <= max(a, d) <= LONGEST_AXIS and np.float32(a) / np.float32(d) == wanted:
+                return a, d
+    raise Unsupported(f"it cannot scale by {scale}")
 
 
-def axes_of(node: Node) -> dict[int, Axis]:
-    x, is_old = node[0], node.opset < 11 or node.op == "Upsample"
-    chosen = [axis_of(axis, x.rank) for axis in node.get("axes") or range(x.rank)]
-    extents: list[Any] = [x.shape[axis] for axis in chosen]
-    scales = node.numbers(1 if is_old else 2, "scales")
+def scaled_extent(node: Node, extent: Size, scale: Any) -> Size:
+    """ONNX Runtime multiplies in f32. A whole scale or a half gives a formula that algebra can simplify."""
+    if isinstance(extent, Symbol) and isinstance(scale, float):
+        if scale == 1:
+            return extent
+        result = on_element("mul", F32, extent, scale)
+        if isinstance(result, Symbol | Ratio):
+            widest = result if isinstance(result, Symbol) and int(scale).bit_count() > 1 else extent
+            node.assumptions.append(exact_limit(F32)[1] + 1 - widest)
+            return floor(result)
+    return truncated(single(single(extent) * real(scale)))
+
+
+def by_scale(node: Node, extent: Size, scale: Any) -> Axis:
+    if isinstance(scale, Real) and not isinstance(scale, Ratio):
+        raise Unsupported("its scales are known only at run time, and are no quotients of sizes")
+    fraction: tuple[Size, Size] = (
+        (scale.dividend, scale.divisor)
+        if isinstance(scale, Ratio)
+        else (scale, 1)
+        if isinstance(scale, Symbol)
+        else fraction_of(scale)
+    )
+    return Axis(extent, scaled_extent(node, extent, scale), *fraction)
+
+
+def with_one_scale(node: Node, axes: list[Axis], takes_least: bool) -> list[Axis]:
+    """Keeps the aspect ratio. Rounding keeps quotients in order, as long as f32 holds their terms."""
+
+    def extreme(one: tuple[Size, Size], other: tuple[Size, Size]) -> tuple[Size, Size]:
+        (a, b), (c, d) = one, other
+        first_wins = below(a * d, c * b) if takes_least else below(c * b, a * d)
+        return choose(first_wins, a, c), choose(first_wins, b, d)
+
+    a, d = functools.reduce(extreme, ((axis.dividend, axis.divisor) for axis in axes))
+    scale = functools.reduce(
+        functools.partial(on_element, "min" if takes_least else "max", F32),
+        (single(real(axis.dividend) / real(axis.divisor)) for axis in axes),
+    )
+    # Below this, the axis that sets the scale gets its very size, and so changes unless the scale is 1.
+    node.assumptions += [2**22 - size for one in axes for size in (one.extent, one.result)]
+    return [Axis(axis.extent, floor(single(scale * real(axis.extent)) + 0.5), a, d) for axis in axes]
+
+
+def unscaled_if_idle(axes: list[Axis]) -> list[Axis]:
+    """As in ONNX Runtime, a resize that changes no extent changes nothing, whatever its scales."""
+    changes = lesser(sum(magnitude(axis.result - axis.extent) for axis in axes), 1)
+    return [replace(axis, dividend=choose(changes, axis.dividend, axis.divisor)) for axis in axes]
+
+
+def axes_of(node: Node, is_old: bool) -> dict[int, Axis]:
+    rank = node[0].rank
+    chosen = [axis_of(axis, rank) for axis in node.get("axes") or range(rank)]
+    extents = list(map(node.extents().__getitem__, chosen))
+    scales = node.sizes(1 if is_old else 2, "scales")
     results = [] if scales else node.sizes(3, "sizes")
-    if len(scales or results) != len(chosen) or any(not scale > 0 for scale in scales):
-        raise Unsupported("it needs a positive scale or a size for each axis")
+    if len(scales or results) != len(chosen):
+        raise Unsupported("it needs a scale or a size for each axis")
     if scales:
-        results = list(map(scaled, extents, scales))
+        axes = unscaled_if_idle([by_scale(node, *pair) for pair in zip(extents, scales, strict=True)])
     else:
-        scales = list(map(ratio, results, extents))
+        axes = list(map(Axis, extents, results, results, extents))
         if (policy := node.get("keep_aspect_ratio_policy", "stretch")) != "stretch":
-            if None in scales:
-                raise Unsupported(f"{policy} needs extents that are known before run time")
-            scales = [(min if policy == "not_larger" else max)(scales)] * len(scales)
-            results = [math.floor(extent * scales[0] + HALF) for extent in extents]
-    crops = node.get("coordinate_transformation_mode") == "tf_crop_and_resize"
-    region = node.numbers(1, "roi", "bounds") if crops else [0] * len(chosen) + [1] * len(chosen)
-    return dict(zip(chosen, map(Axis, extents, results, scales, region, region[len(chosen) :]), strict=True))
+            axes = with_one_scale(node, axes, policy == "not_larger")
+    return dict(zip(chosen, axes, strict=True))
 
 
-def scaled(extent: Size, scale: float) -> Size:
-    if isinstance(extent, int):
-        return int(np.float32(extent) * np.float32(scale))
-    numerator, denominator = simple_fraction(scale).as_integer_ratio()
-    return extent * numerator // denominator
+def shrinks(node: Node, axis: Axis) -> bool:
+    """Where its scale may lie on either side of 1, it is taken not to be below."""
+    if least(gap := axis.dividend - axis.divisor) < 0 and most(gap) <= 0:
+        return True
+    node.assumptions.append(gap + 1)
+    return False
 
 
-def ratio(result: Size, extent: Size) -> Fraction | None:
-    if isinstance(result, int) and isinstance(extent, int):
-        return Fraction(result, extent)
-    if isinstance(times := result // extent, int) and extent * times == result:
-        return Fraction(times)
-    return None
+def rounding_of(node: Node, axis: Axis, is_old: bool) -> str:
+    if not is_old:
+        if (rounding := node.get("nearest_mode", "round_prefer_floor")) not in ROUNDINGS:
+            raise Unsupported(f"its nearest_mode is {rounding}")
+        return str(rounding)
+    return "ceil" if shrinks(node, axis) else "floor"
 
 
-def nearest(axis: Axis, mode: str, rounding: str) -> Any:
-    """An entry of the `map` key; or the indices, where no line passes through them all."""
-    a, b, d = axis.line(mode)
-    a, b, d = {
-        "floor": (a, b, d),
-        "ceil": (a, b + d - 1, d),
-        "round_prefer_ceil": (2 * a, 2 * b + d, 2 * d),
-        "round_prefer_floor": (2 * a, 2 * b + d - 1, 2 * d),
-    }[rounding]
-    if all(isinstance(one, int) for one in (a, b, d)) and a > 0 and d % a == 0 and 0 <= b < a:
-        a, b, d = 1, 0, d // a
-    if isinstance(axis.result, int) and isinstance(axis.extent, int):
-        at = axis.sources(mode).astype(np.float64)
-        shift = 0.5 if rounding.startswith("round") else 0
-        at = np.ceil(at - shift) if rounding in ("ceil", "round_prefer_floor") else np.floor(at + shift)
-        indices = at.clip(0, axis.extent - 1).astype(np.int64)
-        if a < 0 or not np.array_equal(
-            indices, ((a * np.arange(axis.result) + b) // d).clip(0, axis.extent - 1)
-        ):
-            return indices
-    return f"nearest({axis.result},{a},{b},{d})"
+def crop_of(node: Node, axes: list[int], axis: int) -> list[float]:
+    region = node.numbers(1, "roi", "bounds") or [0.0] * len(axes) + [1.0] * len(axes)
+    if len(region) != 2 * len(axes):
+        raise Unsupported("its region of interest does not match its axes")
+    return [*region[axes.index(axis) :: len(axes)], node.get("extrapolation_value", 0.0)]
 
 
 def mapped(x: Value, axes: dict[int, Axis], entries: dict[int, str]) -> Value:
@@ -157,34 +147,25 @@ def resize(node: Node) -> Value:
     x, kind, is_old = node[0], node.get("mode", "nearest"), node.opset < 11 or node.op == "Upsample"
     if kind not in ("nearest", "linear"):
         raise Unsupported(f"its mode is {kind}")
-    mode = "asymmetric" if is_old else node.get("coordinate_transformation_mode", "half_pixel")
-    axes = {i: axis for i, axis in axes_of(node).items() if (axis.scale, axis.start, axis.end) != (1, 0, 1)}
-    if mode != "tf_crop_and_resize" and all(axis.result == axis.extent for axis in axes.values()):
-        return x  # As in ONNX Runtime, whatever the scales.
-    if node.get("antialias") and kind == "linear" and any((axis.scale or 0) < 1 for axis in axes.values()):
-        raise Unsupported("it antialiases")
-
+    rule = "asymmetric" if is_old else node.get("coordinate_transformation_mode", "half_pixel")
+    if rule not in RULES:
+        raise Unsupported(f"its coordinate_transformation_mode is {rule}")
+    given = axes_of(node, is_old)
+    axes = {
+        i: axis for i, axis in given.items() if (axis.dividend, axis.result) != (axis.divisor, axis.extent)
+    }
     entries = {}
+    if axes and (kind == "linear" or (rule == CROP and not fits_f32(x))):
+        require_float(x)
     for i, axis in axes.items():
-        if kind == "linear":
-            require_float(x)
-            if isinstance(slope := (line := axis.line(mode))[0], int) and slope < 0:
-                raise Unsupported("its region of interest runs backwards")
-            entries[i] = "linear({},{},{},{})".format(axis.result, *line)
-            if len(entries) == MOST_LINEAR_AXES:
-                x, entries = mapped(x, axes, entries), {}
-            continue
-        rounding = node.get("nearest_mode", "round_prefer_floor")
-        entry = nearest(axis, mode, ("ceil" if axis.scale < 1 else "floor") if is_old else rounding)
-        if isinstance(entry, str):
-            entries[i] = entry
-        else:
-            x = gather(x, i, entry)
-    x = mapped(x, axes, entries)
-
-    for i, axis in axes.items() if mode == "tf_crop_and_resize" else ():
-        inside = (axis.sources(mode) >= 0) & (axis.sources(mode) <= axis.extent - 1)
-        if not inside.all():
-            mask = constant(inside.reshape(-1, *[1] * (x.rank - 1 - i)))
-            x = apply("where", mask, x, node.get("extrapolation_value", 0.0))
-    return x
+        words: list[Any] = [axis.result, axis.dividend, axis.divisor, rule]
+        if node.get("antialias") and kind == "linear" and shrinks(node, axis):
+            raise Unsupported("it antialiases")
+        if kind == "nearest":
+            words.append(rounding_of(node, axis, is_old))
+        if rule == CROP:
+            words += map(np.float32, crop_of(node, list(given), i))
+        entries[i] = f"{kind}({','.join(map(str, words))})"
+        if kind == "linear" and len(entries) == MOST_LINEAR_AXES:
+            x, entries = mapped(x, axes, entries), {}
+    return mapped(x, axes, entries)

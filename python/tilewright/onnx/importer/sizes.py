@@ -4,26 +4,36 @@ import itertools
 from collections import Counter
 from typing import Any, TypeAlias
 
-# A product of atoms, in order. An atom is the text of an input's axis, or of a quotient, minimum or maximum.
+# A product of atoms, in order. An atom is the text of an input's axis, or of a quotient, minimum, maximum or
+# floor.
 Term: TypeAlias = tuple[str, ...]
+
+LONGEST_AXIS = 2**30
+HUGE = 2**63 - 1  # No size is past this.
+LONGEST_FORMULA = 1000
 
 
 class Symbol:
-    """A polynomial with at least one atom. Its form is canonical, so that `n * 512 // n` is 512."""
+    """A polynomial with at least one atom. Its form is canonical, so that `n * 512 // n` is 512.
 
-    def __init__(self, terms: dict[Term, int]) -> None:
+    It lies between `least` and `most` at every size that the network serves.
+    """
+
+    def __init__(self, terms: dict[Term, int], least: int = -HUGE, most: int = HUGE) -> None:
         self.terms = terms
+        self.least, self.most = max(least, -HUGE), min(most, HUGE)
 
     def __add__(self, other: Any) -> "Size":
         total = Counter(self.terms)
         total.update(terms_of(other))
-        return size_of(total)
+        return between(size_of(total), self.least + least(other), self.most + most(other))
 
     def __mul__(self, other: Any) -> "Size":
         total: Counter[Term] = Counter()
         for (left, a), (right, b) in itertools.product(self.terms.items(), terms_of(other).items()):
             total[tuple(sorted(left + right))] += a * b
-        return size_of(total)
+        ends = [a * b for a in (self.least, self.most) for b in (least(other), most(other))]
+        return between(size_of(total), min(ends), max(ends))
 
     def __floordiv__(self, other: Any) -> "Size":
         return quotient(self, other)
@@ -32,7 +42,10 @@ class Symbol:
         return quotient(other, self)
 
     def __mod__(self, other: Any) -> "Size":
-        return self - self // other * other
+        return floor_remainder(self, other)
+
+    def __rmod__(self, other: Any) -> "Size":
+        return floor_remainder(other, self)
 
     def __neg__(self) -> "Size":
         return self * -1
@@ -64,30 +77,55 @@ class Symbol:
         return "+".join(products).replace("+-", "-")
 
 
-class Ratio(Symbol):
-    """A quotient of sizes that is not rounded yet. All that can be done with it is to round it."""
-
-    def __init__(self, dividend: "Size", divisor: "Size") -> None:
-        self.floor = quotient(dividend, divisor)
-        self.ceiling = quotient(dividend + divisor - 1, divisor)
-        self.truncated = self.ceiling if is_negative(dividend) else self.floor
-
-    @property
-    def terms(self) -> dict[Term, int]:  # type: ignore[override]
-        raise TypeError(FRACTIONAL)
-
-
 Size: TypeAlias = int | Symbol
 Shape: TypeAlias = tuple[Size, ...]
-
-LONGEST_FORMULA = 1000
-FRACTIONAL = "a size that is known only at run time meets a fraction"
 
 _numbers = itertools.count()
 
 
+def least(size: Size) -> int:
+    return size.least if isinstance(size, Symbol) else int(size)
+
+
+def most(size: Size) -> int:
+    return size.most if isinstance(size, Symbol) else int(size)
+
+
+class Quotient(str):
+    """The atom for a size over a number. It keeps both, for the sake of `tightened`."""
+
+    dividend: Size
+    divisor: int
+
+
+def between(size: Size, low: int, high: int) -> Size:
+    """The same size, now known to lie within these bounds too."""
+    low, high = max(least(size), low), min(most(size), high)
+    return size if not isinstance(size, Symbol) else low if low == high else Symbol(size.terms, low, high)
+
+
+def tightened(size: Size) -> Size:
+    """Bounds a size whose variable parts cancel but for remainders, such as `2 * ((n + 1) / 2) - n`.
+
+    It puts `(a - remainder) / d` in the place of each quotient, the outermost first. Throughout,
+    `scale * size` is `rest` less something between `low` and `high`.
+    """
+    rest, scale, low, high = size, 1, 0, 0
+    while isinstance(rest, Symbol):
+        quotients = [term[0] for term in rest.terms if len(term) == 1 and isinstance(term[0], Quotient)]
+        if not quotients:
+            return size
+        outermost = max(quotients, key=len)
+        others, d = dict(rest.terms), outermost.divisor
+        factor = others.pop((outermost,))
+        rest = size_of(terms_of(size_of(others) * d + factor * outermost.dividend))
+        scale, low, high = scale * d, low * d + min(factor, 0) * (d - 1), high * d + max(factor, 0) * (d - 1)
+    return between(size, -((high - rest) // scale), (rest - low) // scale)
+
+
 def symbol(text: str) -> Symbol:
-    return Symbol({(text,): 1})
+    """The extent of an axis."""
+    return Symbol({(text,): 1}, 1, LONGEST_AXIS)
 
 
 def unknown() -> Symbol:
@@ -96,17 +134,22 @@ def unknown() -> Symbol:
 
 
 def atom(pattern: str, *sizes: Size) -> Symbol:
-    texts = (size.formula() if isinstance(size, Symbol) else str(size) for size in sizes)
-    if len(text := pattern.format(*texts)) > LONGEST_FORMULA:
-        return unknown()
-    return symbol(text)
+    text = pattern.format(*(size.formula() if isinstance(size, Symbol) else size for size in sizes))
+    return Symbol({(text if len(text) <= LONGEST_FORMULA else f"unknown{next(_numbers)}_long",): 1})
+
+
+def checkable(size: Size) -> Size:
+    """The size, for an assumption that nothing else in the network would make good."""
+    if least(size) <= 0 and "_long" in str(size):
+        raise OverflowError("the formula of a size is too long")
+    return size
 
 
 def terms_of(size: Any) -> dict[Term, int]:
     if isinstance(size, Symbol):
         return size.terms
     if size != int(size):
-        raise TypeError(FRACTIONAL)
+        raise TypeError("a size that is known only at run time meets a fraction")
     return {(): int(size)}
 
 
@@ -116,7 +159,19 @@ def size_of(terms: dict[Term, int]) -> Size:
 
 
 def quotient(dividend: Size, divisor: Size) -> Size:
-    """Rounds down. Terms that divide exactly come out of the quotient."""
+    """Rounds down. The network gives a status at sizes where it would have to divide a negative number."""
+    if most(divisor) < 0:
+        return quotient(-dividend, -divisor)
+    result = unbounded_quotient(dividend, divisor)
+    if least(divisor) < 0:
+        return result
+    divisors = max(least(divisor), 1), most(divisor)
+    ends = [a // b for a in (least(dividend), most(dividend)) for b in divisors]
+    return between(result, min(ends), max(ends))
+
+
+def unbounded_quotient(dividend: Size, divisor: Size) -> Size:
+    """Terms that divide exactly come out of the quotient."""
     if len(terms_of(divisor)) > 1:
         return 1 if dividend == divisor else atom("(({})/({}))", dividend, divisor)
     ((atoms, number),) = terms_of(divisor).items()
@@ -130,27 +185,54 @@ def quotient(dividend: Size, divisor: Size) -> Size:
         else:
             rest[term] = factor
     left = size_of(rest)
-    if is_negative(left - rest.get((), 0)):  # A network file divides no negative number.
-        return size_of(whole) - quotient(divisor - 1 - left, divisor)
+    if not atoms and is_negative(left - rest.get((), 0)):
+        return size_of(whole) - unbounded_quotient(divisor - 1 - left, divisor)
     is_whole = isinstance(left, int) and (left == 0 or not atoms)
-    return size_of(whole) + (0 if is_whole else atom("(({})/({}))", left, size_of({atoms: number})))
+    if (
+        atoms and not is_whole and min(rest.values()) < 0
+    ):  # What is left could be negative, though all is not.
+        return atom("(({})/({}))", dividend, divisor)
+    if is_whole:
+        return size_of(whole)
+    part = atom("(({})/({}))", left, size_of({atoms: number}))
+    if not atoms:
+        name = Quotient(part.formula())
+        name.dividend, name.divisor = left, number
+        part = Symbol({(name,): 1})
+    return size_of(whole) + part
 
 
-def true_quotient(dividend: Any, divisor: Any) -> Any:
-    if not isinstance(dividend, Symbol) and not isinstance(divisor, Symbol):
-        return dividend / divisor
-    whole = quotient(dividend, divisor)
-    return whole if whole * divisor == dividend else Ratio(dividend, divisor)
+def signed_quotient(dividend: Size, divisor: Size, rounds_down: bool) -> Size:
+    """It divides the dividend's positive and negative parts apart, unless it need not."""
+    if most(divisor) < 0:
+        dividend, divisor = -dividend, -divisor
+    if (whole := quotient(dividend, divisor)) * divisor == dividend:
+        return whole
+    dividend = tightened(dividend)
+    above, below_zero = greater(dividend, 0), greater(-dividend, 0)
+    if rounds_down and below_zero != 0:
+        below_zero += divisor - 1
+    return quotient(above, divisor) - quotient(below_zero, divisor)
 
 
-def floor(number: Any) -> Any:
-    return (
-        number.floor if isinstance(number, Ratio) else number if isinstance(number, Symbol) else number // 1
-    )
+def floor_quotient(dividend: Size, divisor: Size) -> Size:
+    return signed_quotient(dividend, divisor, rounds_down=True)
 
 
-def ceiling(number: Any) -> Any:
-    return number.ceiling if isinstance(number, Ratio) else -floor(-number)
+def truncated_quotient(dividend: Size, divisor: Size) -> Size:
+    return signed_quotient(dividend, divisor, rounds_down=False)
+
+
+def floor_remainder(dividend: Size, divisor: Size) -> Size:
+    """It has the divisor's sign."""
+    rest = dividend - floor_quotient(dividend, divisor) * divisor
+    return between(rest, min(least(divisor) + 1, 0), max(most(divisor) - 1, 0))
+
+
+def truncated_remainder(dividend: Size, divisor: Size) -> Size:
+    """It has the dividend's sign."""
+    rest = dividend - truncated_quotient(dividend, divisor) * divisor
+    return between(rest, min(least(dividend), 0), max(most(dividend), 0))
 
 
 def is_negative(size: Size) -> bool:
@@ -159,13 +241,34 @@ def is_negative(size: Size) -> bool:
 
 
 def lesser(a: Size, b: Size) -> Size:
-    gap = a - b
-    return atom("min({},{})", a, b) if isinstance(gap, Symbol) else a if gap < 0 else b
+    gap = tightened(a - b)
+    if most(gap) <= 0 or least(gap) >= 0:
+        return between(a if most(gap) <= 0 else b, -HUGE, min(most(a), most(b)))
+    return between(atom("min({},{})", a, b), min(least(a), least(b)), min(most(a), most(b)))
 
 
 def greater(a: Size, b: Size) -> Size:
-    gap = a - b
-    return atom("max({},{})", a, b) if isinstance(gap, Symbol) else b if gap < 0 else a
+    gap = tightened(a - b)
+    if most(gap) <= 0 or least(gap) >= 0:
+        return between(b if most(gap) <= 0 else a, max(least(a), least(b)), HUGE)
+    return between(atom("max({},{})", a, b), max(least(a), least(b)), max(most(a), most(b)))
+
+
+def magnitude(size: Size) -> Size:
+    return between(greater(size, -size), 0, HUGE)
+
+
+def below(a: Size, b: Size) -> Size:
+    """A truth is 0 or 1."""
+    return lesser(greater(b - a, 0), 1)
+
+
+def equal(a: Size, b: Size) -> Size:
+    return 1 - lesser(magnitude(a - b), 1)
+
+
+def choose(truth: Size, a: Size, b: Size) -> Size:
+    return between(b + truth * (a - b), min(least(a), least(b)), max(most(a), most(b)))
 
 
 def product(sizes: Any) -> Size:

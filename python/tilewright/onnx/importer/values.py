@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .sizes import Ratio, Shape, Size, Symbol, shape_text
+from .reals import is_symbolic
+from .sizes import Shape, Symbol, shape_text
 
 FLOAT_TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
 TYPES = {**FLOAT_TYPES, "bool": "bool", "uint8": "u8", "int32": "i32", "int64": "i64"}
@@ -46,10 +47,18 @@ class Constant(Value):
     def __init__(self, shape: Iterable[Any], dtype: Any, read: Callable[[], Any]) -> None:
         super().__init__(shape, dtype)
         self._read = read
+        self.holds_sizes = False
 
     @cached_property
     def array(self) -> Any:
         return self._read()
+
+
+class Number(Constant):
+    """An f32 that is part of the network itself. Any other constant is a weight, and may be trained."""
+
+    def __init__(self, value: float) -> None:
+        super().__init__((), np.float32, lambda: np.asarray(value, np.float32))
 
 
 class Operation(Value):
@@ -97,26 +106,19 @@ def require_storable(value: Value) -> None:
         raise Unsupported(f"it needs a tensor of {value.rank} axes, and {MOST_AXES} is the most")
 
 
-def whole_size(number: Any) -> Size:
-    return (
-        number.truncated
-        if isinstance(number, Ratio)
-        else number
-        if isinstance(number, Symbol)
-        else int(number)
-    )
-
-
 def constant(content: Any, dtype: Any = None) -> Constant:
+    """An f16 constant keeps what it is given in f32, so that nothing is rounded between steps."""
     array = np.asarray(content)
     if array.size > MOST_FOLDED_ELEMENTS:
         raise Unsupported(f"it makes a constant of {shape_text(array.shape)}, which is too large")
-    if array.dtype == object and any(isinstance(size, Symbol) for size in array.flat):
-        if np.issubdtype(dtype := dtype or np.int64, np.integer):
-            array = np.asarray(np.frompyfunc(whole_size, 1, 1)(array), object)
-        return Constant(array.shape, dtype, lambda: array)
-    array = array if dtype is None else array.astype(dtype, copy=False)
-    return Constant(array.shape, array.dtype, lambda: array)
+    if array.dtype == object and any(map(is_symbolic, array.flat)):
+        sizes = Constant(array.shape, np.int64 if dtype is None else dtype, lambda: array)
+        sizes.holds_sizes = True
+        return sizes
+    dtype = array.dtype if dtype is None else np.dtype(dtype)
+    if array.dtype != dtype:
+        array = array.astype(np.float32 if dtype == np.float16 else dtype, copy=False)
+    return Constant(array.shape, dtype, lambda: array)
 
 
 def arrays_of(values: Iterable[Value]) -> list[Any] | None:

@@ -4,8 +4,9 @@ A node that cannot be imported does not end the walk, so that all of them can be
 the layers after it can still be listed.
 """
 
+import heapq
 from collections import ChainMap
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,10 +14,13 @@ import numpy as np
 import onnx
 
 from . import elementwise, movement, products, reductions, resize, windows  # noqa: F401
-from .fallback import evaluated, inferred
+from .constants import ON_CONSTANTS
+from .fallback import evaluated, has_runtime, inferred, is_settled
+from .folding import exact_limit
 from .model import Model
-from .node import FOLDING, IMPORTERS, Node
-from .values import Constant, Failure, ModelError, Unsupported, Value, has_shape
+from .node import IMPORTERS, Node
+from .sizes import Size, Symbol, most
+from .values import Constant, Failure, ModelError, Unsupported, Value, arrays_of, constant, has_shape
 
 OLDEST_OPSET = 7  # Before it, operators broadcast by other rules.
 DEEPEST_CALL = 64
@@ -38,11 +42,35 @@ def opsets_of(owner: Any) -> dict[str, int]:
     return {"" if one.domain == "ai.onnx" else one.domain: one.version for one in owner.opset_import}
 
 
+def names_read_by(node: Any) -> set[str]:
+    graphs = (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+    return set(node.input).union(*map(names_read_within, graphs))
+
+
 def names_read_within(graph: Any) -> set[str]:
-    names = {name for node in graph.node for name in node.input} | {output.name for output in graph.output}
-    for attribute in (attribute for node in graph.node for attribute in node.attribute):
-        names |= names_read_within(attribute.g) if attribute.HasField("g") else set()
-    return names
+    """Of the tensors around it."""
+    names = {output.name for output in graph.output}.union(*map(names_read_by, graph.node))
+    own = (one.name for one in (*graph.input, *graph.initializer))
+    return names.difference(own, *(node.output for node in graph.node))
+
+
+def in_order(given: Sequence[Any]) -> list[Any]:
+    """Each node follows those that it reads, and otherwise keeps its place. Any in a cycle come last."""
+    nodes = list(given)
+    makers = {name: i for i, node in enumerate(nodes) for name in node.output if name}
+    awaited = [{makers[name] for name in names_read_by(node) if name in makers} for node in nodes]
+    readers: list[list[int]] = [[] for _ in nodes]
+    for i, earlier in enumerate(awaited):
+        for maker in earlier:
+            readers[maker].append(i)
+    ready, order = [i for i, earlier in enumerate(awaited) if not earlier], []
+    while ready:
+        order.append(done := heapq.heappop(ready))
+        for i in readers[done]:
+            awaited[i].remove(done)
+            if not awaited[i]:
+                heapq.heappush(ready, i)
+    return [nodes[i] for i in (*order, *(i for i, earlier in enumerate(awaited) if earlier))]
 
 
 class Walk:
@@ -62,7 +90,9 @@ class Walk:
     def _graph(self, graph: Any, scope: Scope) -> None:
         for tensor in graph.initializer:
             self._define(tensor.name, self.model.constant(tensor), scope)
-        for node in graph.node:
+        for sparse in graph.sparse_initializer:
+            self._define(sparse.values.name, self.model.sparse_constant(sparse), scope)
+        for node in in_order(graph.node):
             self._node(node, scope)
 
     def _define(self, name: str, value: Value, scope: Scope) -> None:
@@ -87,7 +117,7 @@ class Walk:
             inner.attributes = {**{one.name: one for one in function.attribute_proto}, **attributes}
             inner.prefix = f"{label}/"
             results = self._call(function, inputs, inner)
-        elif op == "If" and inputs and isinstance(inputs[0], Constant):
+        elif op == "If" and inputs and isinstance(inputs[0], Constant) and not inputs[0].holds_sizes:
             branch = attributes["then_branch" if inputs[0].array.all() else "else_branch"].g
             inner.values = ChainMap({}, scope.values)
             self._graph(branch, inner)
@@ -105,7 +135,7 @@ class Walk:
         scope.values = {name: value for name, value in zip(function.input, inputs, strict=False) if value}
         scope.opsets = {**scope.opsets, **opsets_of(function)}
         left_out = set(function.input) - set(scope.values)
-        for node in function.node:
+        for node in in_order(function.node):
             if left_out.intersection(node.input):
                 node = onnx.NodeProto.FromString(node.SerializeToString())
                 node.input[:] = ["" if name in left_out else name for name in node.input]
@@ -116,12 +146,14 @@ class Walk:
         value = onnx.helper.get_attribute_value(attribute)
         if isinstance(value, onnx.TensorProto):
             return self.model.constant(value)
+        if isinstance(value, onnx.SparseTensorProto):
+            return self.model.sparse_constant(value)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def _results(self, node: Node, attributes: Mapping[str, Any], scope: Scope) -> list[Value]:
         results: list[Value] = []
         try:
-            results = imported(node, attributes)
+            results = imported(node)
             reason = f"only its first {len(results)} of {node.output_count} outputs can be computed"
         except Unsupported as error:
             reason = str(error)
@@ -129,6 +161,12 @@ class Walk:
             reason = f"its inputs or attributes are not as its operator needs them ({error})"
         if len(results) >= node.output_count:
             return results
+        if is_settled(node):
+            if not has_runtime():
+                reason += ", though with onnxruntime installed it may be worked out from its constants"
+            elif constants := evaluated(node, attributes):
+                node.assumptions.clear()
+                return constants
 
         arguments = node.given()
         for graph in (one for one in node.attributes.values() if isinstance(one, onnx.GraphProto)):
@@ -150,9 +188,18 @@ def has_changed_since(node: Node) -> bool:
     return any(one.name == node.op and node.opset < one.since_version <= OLDEST_OPSET for one in schemas)
 
 
-def imported(node: Node, attributes: Mapping[str, Any]) -> list[Value]:
-    if node.op not in FOLDING and (constants := evaluated(node, attributes)):
-        return constants
+def range_assumptions(value: Value) -> Iterator[Size]:
+    """A formula is right only while the constant's type holds its value exactly."""
+    if isinstance(value, Constant) and value.holds_sizes and value.dtype != np.int64:
+        low, high = exact_limit(value.dtype)
+        for size in (one for one in value.array.flat if isinstance(one, Symbol)):
+            yield from (size - low + 1, high + 1 - size)
+
+
+def imported(node: Node) -> list[Value]:
+    if node.op in ON_CONSTANTS and is_settled(node):
+        array = ON_CONSTANTS[node.op](node, *arrays_of(node.given()) or ())
+        return [constant(array, array.dtype if node.op == "NonZero" else node[0].dtype)]
     if node.op not in IMPORTERS:
         is_branch = node.op == "If"
         raise Unsupported("its condition is known only at run time" if is_branch else "no kernel computes it")
@@ -162,4 +209,8 @@ def imported(node: Node, attributes: Mapping[str, Any]) -> list[Value]:
         raise Unsupported("the shape of an input is unknown")
     with np.errstate(all="ignore"):
         results = IMPORTERS[node.op](node)
-    return [results] if isinstance(results, Value) else list(results)
+    values = [results] if isinstance(results, Value) else list(results)
+    node.assumptions += [size for value in values for size in range_assumptions(value)]
+    if any(most(size) <= 0 for size in node.assumptions):
+        raise Unsupported("one of its sizes is out of range")
+    return values

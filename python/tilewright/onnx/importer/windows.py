@@ -1,14 +1,15 @@
 """Convolutions, pools and pads."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .build import concatenate, expand, gather, take
+from .build import apply, concatenate, expand, gather, take
 from .node import Node, axis_of, imports
-from .sizes import Shape, Size, differ, greater, lesser, shape_text
-from .values import Operation, Unsupported, Value, constant, is_float, require_float
+from .sizes import Shape, Size, Symbol, differ, greater, least, lesser, shape_text
+from .values import Constant, Operation, Unsupported, Value, constant, is_float, require_float
 
 MOST_PADDED_AXES = 5
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
@@ -47,7 +48,9 @@ class Axis:
 
 
 def axes_of(node: Node, shape: Shape, taps: Shape) -> list[Axis]:
-    count, auto_pad = len(taps), node.get("auto_pad", "NOTSET")
+    count, auto_pad = len(taps), node.get("auto_pad") or "NOTSET"
+    if auto_pad not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"):
+        raise Unsupported(f"its auto_pad is {auto_pad}")
     if len(shape) != count + 2:
         raise Unsupported(f"its input has {len(shape)} axes, and its weight {count + 2}")
     if not 1 <= count <= 3:
@@ -65,7 +68,7 @@ def axes_of(node: Node, shape: Shape, taps: Shape) -> list[Axis]:
         if node.op != "ConvTranspose":
             # ONNX Runtime ignores the dilation of a pool here, and crops by about half of a negative total.
             window = axis.window if node.op == "Conv" else axis.taps
-            total = window - 1 - (axis.extent - 1) % axis.stride
+            total = window + (axis.extent - 1) // axis.stride * axis.stride - axis.extent
             if isinstance(window, int) and window + 2 <= axis.stride:
                 axis.skipped = greater(-total - (auto_pad == "SAME_LOWER") - (node.op == "Conv"), 0) // 2
                 axis.extent -= axis.skipped
@@ -86,6 +89,11 @@ def without_skipped(x: Value, axes: list[Axis]) -> Value:
 
 def padding_of(pairs: Any) -> list[str]:
     return [str(begin) if begin == end else f"{begin}:{end}" for begin, end in pairs]
+
+
+def padded(x: Value, amounts: list[tuple[Size, Size]], **keys: Any) -> Value:
+    shape = [begin + size + end for size, (begin, end) in zip(x.shape, amounts, strict=True)]
+    return Operation("pad", [x], shape, x.dtype, padding=padding_of(amounts), **keys)
 
 
 def window_keys(axes: list[Axis]) -> dict[str, Any]:
@@ -114,18 +122,72 @@ def convolution(node: Node) -> Value:
     return Operation(op, [without_skipped(x, axes), *node.given()[1:]], shape, x.dtype, **keys)
 
 
+def pooled(op: str, x: Value, axes: list[Axis], rounds_up: bool, **keys: Any) -> Value:
+    shape = (*x.shape[:2], *(axis.positions(rounds_up) for axis in axes))
+    taps = [axis.taps for axis in axes]
+    return Operation(op, [x], shape, x.dtype, kernel=taps, **window_keys(axes), ceil_mode=rounds_up, **keys)
+
+
+def padded_ahead(x: Value, axes: list[Axis], value: float) -> tuple[Value, list[Axis]]:
+    """The tensor with its padding around it, and the axes of a window that slides over that."""
+    amounts = [(0, 0), (0, 0), *((axis.begin, axis.end) for axis in axes)]
+    if any(ends != (0, 0) for ends in amounts):
+        x = padded(x, amounts, mode="constant", value=value)
+    return x, [
+        replace(axis, extent=size, begin=0, end=0) for axis, size in zip(axes, x.shape[2:], strict=True)
+    ]
+
+
+def is_bounded_below(x: Value) -> bool:
+    """Whether it surely holds no minus infinity. That spares most networks a step after each max pool."""
+    while isinstance(x, Operation) and x.op in ("max_pool", "reshape", "transpose"):
+        x = x.arguments[0]
+    return isinstance(x, Operation) and x.op in ("relu", "sigmoid", "tanh")
+
+
+def at_least_finite(maxima: Value) -> Value:
+    """ONNX Runtime's max pools start from the least finite number."""
+    return apply("max", maxima, float(np.finfo(np.float32).min))
+
+
+def with_overhang(axis: Axis) -> Axis:
+    """ONNX Runtime rounds toward zero as it counts windows, so one that is under a stride too wide counts."""
+    lack = axis.window - (axis.begin + axis.extent + axis.end)
+    return replace(axis, end=axis.end + lack) if isinstance(lack, int) and 0 < lack < axis.stride else axis
+
+
 @imports("MaxPool", "AveragePool")
 def pool(node: Node) -> Value:
-    x, taps = node[0], node.require("kernel_shape")
+    x = node[0]
     require_float(x)
-    axes = axes_of(node, x.shape, taps)
+    axes = axes_of(node, x.shape, node.require("kernel_shape"))
     x = without_skipped(x, axes)
-    rounds_up = bool(node.get("ceil_mode"))
-    keys = {"kernel": taps, **window_keys(axes), "ceil_mode": rounds_up}
-    if node.op == "AveragePool":
-        keys["count_include_pad"] = bool(node.get("count_include_pad"))
-    shape = (*x.shape[:2], *(axis.positions(rounds_up) for axis in axes))
-    return Operation("max_pool" if node.op == "MaxPool" else "avg_pool", [x], shape, x.dtype, **keys)
+    rounds_up, counts_padding = bool(node.get("ceil_mode")), bool(node.get("count_include_pad"))
+    # A pool's kernel must know its padding, so any that follows the sizes is a step of its own.
+    varies = any(isinstance(size, Symbol) for axis in axes for size in (axis.begin, axis.end))
+
+    def slide(op: str, x: Value, axes: list[Axis], **keys: Any) -> Value:
+        return pooled(op, x, axes if rounds_up else list(map(with_overhang, axes)), rounds_up, **keys)
+
+    # A dilated window may step over the whole of a short axis. ONNX Runtime then gives a finite number.
+    may_miss = any(max(least(axis.extent), 1) < axis.dilation and axis.begin != 0 for axis in axes)
+    if node.op == "MaxPool":
+        result = slide("max_pool", *(padded_ahead(x, axes, -math.inf) if varies else (x, axes)))
+        return result if is_bounded_below(x) and not may_miss else at_least_finite(result)
+    ones = expand(constant(1, x.dtype), (1, 1, *x.shape[2:]))
+    # From opset 19 on, what overhangs the padding is not counted.
+    overhangs = node.opset >= 19 and not rounds_up and any(with_overhang(axis) != axis for axis in axes)
+    if not varies and not (counts_padding and overhangs):
+        means = slide("avg_pool", x, axes, count_include_pad=counts_padding)
+        if counts_padding or not may_miss:
+            return means
+        misses = slide("avg_pool", ones, axes, count_include_pad=False)
+        return apply("where", apply("is_nan", misses), 0, means)
+    means = slide("avg_pool", *padded_ahead(x, axes, 0.0), count_include_pad=False)
+    if counts_padding:
+        return means
+    share = slide("avg_pool", *padded_ahead(ones, axes, 0.0), count_include_pad=False)
+    return apply("div", means, apply("where", apply("eq", share, 0), 1, share))
 
 
 def pad_amounts(node: Node, rank: int) -> list[tuple[Size, Size]]:
@@ -146,17 +208,36 @@ def pad_keys(node: Node) -> dict[str, Any]:
     return {"mode": PAD_MODES[mode], **({"value": float(values[0])} if values else {})}
 
 
+def borders(x: Value, axis: int, begin: Size, end: Size, mode: str) -> tuple[Value, Value]:
+    """What a pad puts before and after an axis, as views of the tensor."""
+    last = x.shape[axis] - 1
+    if mode == "reflect":
+        return take(x, axis, begin, begin, -1), take(x, axis, last - 1, end, -1)
+    if mode == "circular":
+        return take(x, axis, last + 1 - begin, begin), take(x, axis, 0, end)
+
+    def repeated(index: Size, count: Size) -> Value:
+        element = take(x, axis, index, 0 if count == 0 else 1)
+        return element if count == 0 else expand(element, (*x.shape[:axis], count, *x.shape[axis + 1 :]))
+
+    return repeated(0, begin), repeated(last, end)
+
+
 def padded_by_moves(x: Value, amounts: list[Any], node: Node) -> Value:
     """For a tensor that the pad kernel does not take."""
     mode = node.get("mode", "constant")
     fill = constant((node.numbers(2, "value", "fill values") or [0])[0], x.dtype)
     for axis, ends in enumerate(amounts):
         if mode == "constant":
-            before, after = (expand(fill, (*x.shape[:axis], count, *x.shape[axis + 1 :])) for count in ends)
-            x = concatenate([before, x, after], axis)
-        elif ends != (0, 0):
+            shapes = [(*x.shape[:axis], count, *x.shape[axis + 1 :]) for count in ends]
+            before, after = ([] if 0 in shape else [expand(fill, shape)] for shape in shapes)
+            x = concatenate([*before, x, *after], axis)
+        elif ends != (0, 0) and all(isinstance(size, int) for size in (x.shape[axis], *ends)):
             extent: Any = x.shape[axis]
             x = gather(x, axis, np.pad(np.arange(extent), ends, mode))
+        elif ends != (0, 0):
+            first, last = borders(x, axis, ends[0], ends[1], PAD_MODES[mode])
+            x = concatenate([first, x, last], axis)
     return x
 
 
@@ -165,14 +246,18 @@ def pad(node: Node) -> Value:
     """ONNX crops before it pads."""
     x, added = node[0], []
     for axis, ends in enumerate(pad_amounts(node, x.rank)):
-        begin, end = (min(size, 0) if isinstance(size, int) else 0 for size in ends)
+        # The pad kernel crops too, but it reflects what it has cropped.
+        crops_here = node.get("mode") == "reflect" and 0 not in ends
+        begin, end = (lesser(size, 0) if crops_here or isinstance(size, int) else 0 for size in ends)
         if isinstance(left := x.shape[axis] + begin + end, int) and left < 1:
             raise Unsupported("it crops away a whole axis")
         x = take(x, axis, -begin, left)
         added.append((ends[0] - begin, ends[1] - end))
     if all(ends == (0, 0) for ends in added):
         return x
-    if not is_float(x) or x.rank > MOST_PADDED_AXES:
+    is_settled = isinstance(x, Constant) and not any(
+        isinstance(size, Symbol) for ends in added for size in ends
+    )
+    if is_settled or not is_float(x) or x.rank > MOST_PADDED_AXES:
         return padded_by_moves(x, added, node)
-    shape = [begin + size + end for size, (begin, end) in zip(x.shape, added, strict=True)]
-    return Operation("pad", [x], shape, x.dtype, padding=padding_of(added), **pad_keys(node))
+    return padded(x, added, **pad_keys(node))

@@ -1,0 +1,53 @@
+"""Operators that no kernel computes, but with which exporters make masks, grids and indices of constants."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .node import Node, axis_of
+from .values import Unsupported
+
+
+def counted(_: Node, start: Any, limit: Any, delta: Any) -> Any:
+    """As in ONNX Runtime, each element is the one before it plus `delta`, rounded."""
+    count = max(math.ceil((float(limit.item()) - start.item()) / delta.item()), 0)
+    if count > 2**28:
+        raise Unsupported(f"it makes a constant of {count} elements, which is too large")
+    steps = np.full(count, delta.item(), delta.dtype)
+    steps[:1] = start.item()
+    return np.cumsum(steps, dtype=delta.dtype)
+
+
+def running_sum(node: Node, x: Any, axis: Any) -> Any:
+    along = np.moveaxis(x, axis_of(axis.item(), x.ndim), 0)
+    order = slice(None, None, -1 if node.get("reverse") else 1)
+    terms = (
+        np.concatenate([np.zeros_like(along[:1]), along[order][:-1]])
+        if node.get("exclusive")
+        else along[order]
+    )
+    return np.moveaxis(np.cumsum(terms, 0, x.dtype)[order], 0, axis.item())
+
+
+def triangle(node: Node, x: Any, diagonal: Any = None) -> Any:
+    return (np.triu if node.get("upper", 1) else np.tril)(x, 0 if diagonal is None else diagonal.item())
+
+
+def scattered(node: Node, x: Any, indices: Any, updates: Any) -> Any:
+    if node.get("reduction", "none") != "none":
+        raise Unsupported(f"its reduction is {node.get('reduction')}")
+    result = x.copy()
+    result[tuple(np.moveaxis(indices, -1, 0))] = updates
+    return result
+
+
+# Each takes the node, and the arrays of its inputs.
+ON_CONSTANTS: dict[str, Callable[..., Any]] = {
+    "Range": counted,
+    "CumSum": running_sum,
+    "Trilu": triangle,
+    "ScatterND": scattered,
+    "NonZero": lambda _, x: np.array(np.nonzero(np.atleast_1d(x)), np.int64),
+}
