@@ -6,6 +6,7 @@
 
 #include "harness/check/fused_input.h"
 #include "problem/narrow_float.h"
+#include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/plan/winograd.h"
 
 namespace tilewright {
@@ -64,12 +65,14 @@ Tolerance tolerance_of(const Plan &plan) {
 }
 
 Promise promise_of(const Problem &problem, const Plan &plan) {
-    Promise promise = {tolerance_of(plan)};
-    if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan);
-        convolution != nullptr && plan.is_winograd()) {
-        promise.tile_ratio = most_tile_ratio(make_contraction(problem, *convolution));
+    if (!plan.is_winograd()) {
+        return direct_sums;
     }
-    return promise;
+    const auto *gradient = std::get_if<WeightGradientPlan>(&plan);
+    const Contraction product = gradient != nullptr
+                                    ? make_contraction(problem, *gradient)
+                                    : make_contraction(problem, std::get<ConvolutionPlan>(plan));
+    return {Tolerance::transform, most_tile_ratio(product)};
 }
 
 Tolerance tolerance_on(const Problem &problem, const Operands &operands, DataKind kind,

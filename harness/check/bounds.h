@@ -22,7 +22,7 @@ Tolerance tolerance_of(const Plan &plan);
 struct Promise {
     Tolerance on_normal_data = Tolerance::summation;
     // The greatest ratio of a tile to a window that the kernel transforms. Fills aim at it, but no bound
-    // depends on it. The default is that of a weight gradient.
+    // depends on it.
     double tile_ratio = 16;
 };
 inline constexpr Promise direct_sums;

@@ -16,6 +16,7 @@
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/magnitudes.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
+#include "schedules/tiling/plan/winograd.h"
 
 namespace tilewright {
 namespace {
@@ -32,11 +33,11 @@ Tuple added(const Tuple &a, const Tuple &b) {
     return {a[0] + b[0], a[1] + b[1], max(a[2], b[2])};
 }
 
-// Whether the root of the noise is over 2^log2 times that of the signal, or is NaN.
-Expr is_drowned(const Expr &signal, const Expr &noise, int log2) {
+// Whether the root of the noise is over `ratio` times that of the signal, or is NaN.
+Expr is_drowned(const Expr &signal, const Expr &noise, double ratio) {
     const auto magnitude = [](const Expr &sum) { return reinterpret<int>(sum) & Halide::Int(32).max(); };
     return magnitude(noise) >= std::bit_cast<int>(INFINITY) ||
-           magnitude(noise) - (2 * log2 << magnitude_exponent_shift) > magnitude(signal);
+           magnitude(noise * static_cast<float>(1 / (ratio * ratio))) > magnitude(signal);
 }
 
 class GradientGuardGenerator : public KernelGenerator<GradientGuardGenerator, WeightGradientPlan> {
@@ -123,11 +124,12 @@ private:
         const Expr is_out_of_range =
             sums[2] > magnitude_of_power(greatest_gradient_operand_log2) ||
             (sums[2] > 0 && reinterpret<int>(sums[0]) < magnitude_of_power(least_transformed_log2));
-        const Expr is_rejected = is_out_of_range || is_drowned(sums[0], sums[1], most_channel_ratio_log2);
+        const Expr is_rejected =
+            is_out_of_range || is_drowned(sums[0], sums[1], most_tile_ratio(forward.product));
         totals_() = {0.0F, 0.0F, 0};
         totals_() = added(totals_(), {sums[0], sums[1], cast<int>(is_rejected)});
         (*rejected_)(Var("element")) =
-            cast<float>(totals_()[2] != 0 || is_drowned(totals_()[0], totals_()[1], most_overall_ratio_log2));
+            cast<float>(totals_()[2] != 0 || is_drowned(totals_()[0], totals_()[1], most_overall_ratio));
     }
 
     //   parallel for part of the patches, for set:

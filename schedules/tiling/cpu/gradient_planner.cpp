@@ -171,8 +171,12 @@ private:
 
 std::vector<PricedGradient> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
                                                        size_t transforms) {
+    // One channel past the guard's ratio sends the whole call to direct sums, and real ones reach 5.
+    constexpr double least_ratio = 8;
     const auto sketch = [&](const ConvolutionPlan &seed) {
-        return GradientPlanner(problem, machine, seed).sketch();
+        return most_tile_ratio(make_contraction(problem, seed)) < least_ratio
+                   ? std::numeric_limits<double>::infinity()
+                   : GradientPlanner(problem, machine, seed).sketch();
     };
     std::vector<ConvolutionPlan> seeds = problem.math == Math::fast
                                              ? promising_transforms(problem, false, transforms, sketch)

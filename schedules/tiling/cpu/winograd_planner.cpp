@@ -1,6 +1,7 @@
 // A Winograd task transforms its patch of the source once, for all of K. Then, a block of N at a time, it
 // multiplies at every point and transforms the sums back.
 #include <algorithm>
+#include <cmath>
 
 #include "schedules/tiling/ascend/steps.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
@@ -132,6 +133,7 @@ std::vector<ConvolutionPlan> promising_transforms(
             }
         }
     }
+    std::erase_if(sketches, [](const PricedConvolution &one) { return std::isinf(one.cycles); });
     std::ranges::sort(sketches, {}, &PricedConvolution::cycles);
     std::vector<ConvolutionPlan> seeds(std::min(sketches.size(), count));
     std::ranges::transform(std::span(sketches).first(seeds.size()), seeds.begin(), &PricedConvolution::plan);

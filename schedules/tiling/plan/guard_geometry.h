@@ -27,9 +27,9 @@ inline constexpr int greatest_transformed_log2 = 48;
 inline constexpr int least_transformed_log2 = -100;
 
 // A weight gradient's guard weighs each output's gradient by its tile's largest magnitude, and again by its
-// window's. The first may come to 2 to these powers times the second, in one channel and in all together.
-inline constexpr int most_channel_ratio_log2 = 4;
-inline constexpr int most_overall_ratio_log2 = 2;
+// window's. In one channel the first may come to `most_tile_ratio` times the second, and in all together to
+// this many times.
+inline constexpr double most_overall_ratio = 4;
 
 // That guard squares products, and so takes less range: each operand must be below 2 to this power.
 inline constexpr int greatest_gradient_operand_log2 = 30;

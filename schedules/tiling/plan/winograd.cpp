@@ -60,11 +60,11 @@ double amplification(const ProductAxis &axis, bool is_adjoint) {
 
 // Returns the same for the worst data, whose elements lie from `least` to 1, and the worst filter of norm 1,
 // which is all at one tap. The variance is convex in the data, so it is greatest at a corner of that range.
-double worst_amplification(const ProductAxis &axis, double least) {
+double worst_amplification(const ProductAxis &axis, bool is_adjoint, double least) {
     if (!axis.is_transformed()) {
         return 1;
     }
-    const auto [source, weight, result] = winograd_matrices(axis, false);
+    const auto [source, weight, result] = winograd_matrices(axis, is_adjoint);
     const size_t points = source.size();
     double worst = 0;
     for (unsigned corner = 0; corner < 1U << points; ++corner) {
@@ -89,8 +89,11 @@ double worst_amplification(const ProductAxis &axis, double least) {
 }
 
 double worst_amplification(const Contraction &product, double least) {
-    return worst_amplification(product.depth, least) * worst_amplification(product.height, least) *
-           worst_amplification(product.width, least);
+    double whole = 1;
+    for (const ProductAxis *axis : {&product.depth, &product.height, &product.width}) {
+        whole *= worst_amplification(*axis, product.sums_positions, least);
+    }
+    return whole;
 }
 
 // The transforms' own errors count as this many more roundings of a sum.
@@ -231,17 +234,23 @@ double most_tile_ratio(const Contraction &product) {
     constexpr double deviations = 4.5;
     const double mixed_error = deviations * deviation_at_a_point(product) * worst_amplification(product, -1);
 
-    // With one sign, it is a share of the L1 norm, which grows with K past a point. Equal terms all round
-    // the same way, and each loses at most 2^-24 of a partial sum, which on average is half of the whole.
+    // With one sign, it is a share of the L1 norm, which for a window grows with K past a point. Equal terms
+    // all round the same way, and each loses at most 2^-24 of a partial sum, which on average is half of the
+    // whole.
     constexpr double l1_share = 0x1p-7;
     constexpr double most_terms_at_l1_share = 8192;
-    const int64_t k =
-        product.source_channels * product.depth.kernel * product.height.kernel * product.width.kernel;
+    const int64_t k = product.sums_positions ? Size(0)
+                                             : product.source_channels * product.depth.kernel *
+                                                   product.height.kernel * product.width.kernel;
     const double growth = std::max(1.0, static_cast<double>(k) / most_terms_at_l1_share);
     const double one_signed_error =
         0x1p-24 * (terms_at_a_point(product) + transform_roundings) / 2 * worst_amplification(product, 0);
 
-    return std::min(l2_share / mixed_error, growth * l1_share / one_signed_error);
+    const double ratio = std::min(l2_share / mixed_error, growth * l1_share / one_signed_error);
+
+    // A weight gradient's guard compares sums over all positions, which real data keeps well within this.
+    constexpr double widest_for_sums = 16;
+    return product.sums_positions ? std::min(ratio, widest_for_sums) : ratio;
 }
 
 }  // namespace tilewright

@@ -45,7 +45,7 @@ bool is_accurate_enough(const Contraction &product);
 
 // An output's rounding error follows the largest magnitude in its tile, but its bound follows the largest in
 // its window. This is how many times the first may be the second, so that the bound still holds for the data
-// and the filter that suit this transform worst. It is not for weight gradients.
+// and the filter that suit this transform worst. A weight gradient's filter is the output's gradient.
 double most_tile_ratio(const Contraction &product);
 
 }  // namespace tilewright

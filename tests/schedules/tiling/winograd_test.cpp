@@ -135,5 +135,14 @@ TEST(Winograd, ThePlannerExpectsGradientsToRangeWidely) {
     EXPECT_GT(planned_ratio("conv_grad_input" + layer), 2 * planned_ratio("conv" + layer));
 }
 
+TEST(Winograd, AWeightGradientTakesNoTransformThatRealDataWouldOverstep) {
+    const std::string layer = "conv_grad_weight input=1x64x48x48x48 weight=32x64x3x3x3 padding=1";
+    const auto plan = std::get<WeightGradientPlan>(make_plan(parse_problem(layer), avx2_machine()));
+    EXPECT_EQ(plan.algorithm, Algorithm::winograd);
+    EXPECT_GE(tile_ratio(layer, plan.transform), 8);
+    EXPECT_LT(tile_ratio(layer, {4, 6, 6}), 2);
+    EXPECT_EQ(tile_ratio(layer, {2, 2, 2}), 16);
+}
+
 }  // namespace
 }  // namespace tilewright
