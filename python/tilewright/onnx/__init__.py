@@ -4,17 +4,17 @@ import importlib.util
 import os
 from typing import Any
 
-if importlib.util.find_spec("onnx") is None:
-    raise ImportError("tilewright.onnx needs ONNX; run pip install onnx")
-
-from tilewright.onnx._layers import list_problems
-from tilewright.onnx.importer.model import Model
-
 __all__ = ["problems"]
 
 
 def problems(model: Any, path: str | os.PathLike[str] | None = None) -> str:
     """The list for a model or its file, which is also written to `path`. Comments name what it skips."""
+    # `freeze` imports a part of this package, and does without ONNX.
+    if importlib.util.find_spec("onnx") is None:
+        raise ImportError("tilewright.onnx needs ONNX; run pip install onnx")
+    from tilewright.onnx._layers import list_problems
+    from tilewright.onnx.importer.model import Model
+
     listing = list_problems(Model(model))
     if path is not None:
         listing.write(path)

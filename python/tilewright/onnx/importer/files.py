@@ -1,9 +1,6 @@
 """Writes a network file and its weights. docs/networks.md describes both."""
 
-import json
 import re
-import uuid
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +9,9 @@ import numpy as np
 from .network import Network
 from .sizes import least, shape_text
 from .values import TYPES, Constant, ModelError, Number, Operation, Unsupported, Value, ancestors
+from .writing import HEADING, Names, safetensors_parts, write_both
 
-HEADING = "tilewright network 2"
 ADVICE = "give --input NAME=SHAPE with numbers"
-LONGEST_NAME = 120
-RESERVED = ("inf", "nan")
 DEFAULTS = {
     "padding": "0",
     "dilation": "1",
@@ -25,22 +20,6 @@ DEFAULTS = {
     "step": "1",
     "ceil_mode": "false",
 }
-
-
-class Names:
-    """Names that the file can hold, as close to the model's as may be."""
-
-    def __init__(self) -> None:
-        self._copies = dict.fromkeys(RESERVED, 1)
-
-    def fresh(self, wanted: str) -> str:
-        stem = re.sub(r"[^A-Za-z0-9_./:]", "_", wanted)[-LONGEST_NAME:]
-        name = stem = stem if re.match("[A-Za-z_/]", stem) else f"_{stem}"
-        while name in self._copies:
-            self._copies[stem] += 1
-            name = f"{stem}_{self._copies[stem]}"
-        self._copies[name] = 1
-        return name
 
 
 def word(value: Any) -> str:
@@ -122,40 +101,10 @@ def with_sizes(lines: list[str], network: Network, names: Names) -> list[str]:
     return [HEADING, *sizes, *(re.sub(r"\{.*?\}", respell, line) for line in lines)]
 
 
-def safetensors_parts(weights: dict[str, Any]) -> Iterable[Any]:
-    """The widest types come first, so that every tensor is aligned."""
-    ordered = sorted(weights.items(), key=lambda item: -item[1].itemsize)
-    header, end = {}, 0
-    for name, array in ordered:
-        offsets = [end, end := end + array.nbytes]
-        header[name] = {
-            "dtype": TYPES[array.dtype.name].upper(),
-            "shape": array.shape,
-            "data_offsets": offsets,
-        }
-    text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    yield len(text).to_bytes(8, "little") + text
-    yield from (np.ascontiguousarray(array).reshape(-1).view(np.uint8) for _, array in ordered)
-
-
 def write_network(network: Network, path: Path) -> None:
     text, weights = network_text(network)
-    write_both(path, text, safetensors_parts(weights))
-
-
-def write_both(path: Path, text: str, weights: Iterable[Any]) -> None:
-    """Writes both files, or neither. The weights come as parts of their file."""
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder")
-    contents = {path.with_suffix(".weights.safetensors"): weights, path: [text.encode()]}
-    drafts = {target: target.with_name(f".{target.name}.{uuid.uuid4().hex}") for target in contents}
-    try:
-        for target, parts in contents.items():
-            with drafts[target].open("wb") as file:
-                file.writelines(parts)
-        for target, draft in drafts.items():
-            draft.replace(target)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+    stored = {
+        name: (TYPES[array.dtype.name], array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        for name, array in weights.items()
+    }
+    write_both(path, text, safetensors_parts(stored))
