@@ -39,7 +39,7 @@ def list_text(suite: Suite, layers: str) -> str:
 @cache
 def python_for_models() -> Path:
     python = python_package.python_with_package(python_package.build_wheel(), "torchvision", "timm", "monai")
-    python_package.pip(python, "install", "diffusers")
+    python_package.pip(python, "install", "diffusers", "onnxscript")
     # OpenVINO's one dependency beside NumPy sends telemetry.
     python_package.pip(python, "install", "--no-deps", "openvino")
     return python

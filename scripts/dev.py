@@ -49,9 +49,9 @@ def test(arguments: argparse.Namespace) -> None:
         run("ctest", "--preset", "default", "-R", "Example.subdirectory", TILEWRIGHT_TEST_FROM_SOURCE="1")
         python_package.prove_source_builds()
         return
-    if arguments.networks:
+    if arguments.networks or arguments.freeze:
         os.environ["TILEWRIGHT_TEST_ALL"] = "1"
-        python_package.test("test_network")
+        python_package.test("test_network" if arguments.networks else "test_freeze")
         return
     if arguments.pytorch:
         python_package.test_on_pypi_pytorch(arguments.pytorch, arguments.only or "")
@@ -106,6 +106,7 @@ def parse_arguments() -> argparse.Namespace:
     kinds.add_argument(
         "--networks", action="store_true", help="all of ONNX's backend cases, and many random graphs"
     )
+    kinds.add_argument("--freeze", action="store_true", help="all of PyTorch's operator samples, frozen")
     tests.set_defaults(action=test)
 
     linters = commands.add_parser("lint", help="run the formatters, linters and the include check")

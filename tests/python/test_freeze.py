@@ -1,19 +1,22 @@
 """`freeze`. Exporting takes a second or two, so the tests share their frozen modules."""
 
 import copy
+import math
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("onnxscript")
 
 from torch import nn  # noqa: E402
+from torch.nn import functional  # noqa: E402
 
 import tilewright  # noqa: E402
 from support import assert_same  # noqa: E402
@@ -166,11 +169,71 @@ def test_arguments_and_results_keep_the_models_structure():
         frozen(x, [a, b], shift=shift)
 
 
-@pytest.mark.parametrize("code", [lambda x: x - x.flip(0), lambda x: x * (3 if len(x) == 2 else 2)])
-def test_a_model_that_mixes_or_counts_its_samples_takes_no_short_batch(code):
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda x: x - x.flip(0),
+        lambda x: x * (10 / x.norm()).clamp(max=1),
+        lambda x: x / x.shape[0] if x.shape[0] > 1 else -x,
+    ],
+)
+def test_a_shorter_batch_gets_what_the_model_gives_for_it(code):
     frozen = freeze(Code(code), torch.zeros(5, 4))
-    with pytest.raises(ValueError, match="frozen for 5x4"):
-        frozen(normal(2, 4))
+    for x in (normal(5, 4) * 5, normal(3, 4) * 5, normal(1, 4) * 5):
+        assert_same([frozen(x)], [code(x)])
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (lambda x: x * (3 if len(x) == 2 else 2), "frozen for 5x4; its code fixes the batch"),
+        (lambda x: x + torch.arange(x.shape[0])[:, None], "frozen for 5x4; for a shorter batch, .* arange"),
+        (lambda x: x if x.shape[0] > 3 else -x, "another path"),
+    ],
+)
+def test_a_shorter_batch_that_no_trace_covers_is_an_error(code, words):
+    with pytest.raises(ValueError, match=words):
+        freeze(Code(code), torch.zeros(5, 4))(normal(2, 4))
+
+
+def test_pickles_of_version_1_open_but_fill_up_no_batch(tmp_path):
+    stored = Path(__file__).parents[1] / "data" / "stored" / "frozen-1.pt"
+    modules = torch.load(stored, weights_only=False)
+    for scales, negates_even_rows in (modules, pickle.loads(pickle.dumps(modules))):
+        x = normal(3, 4)
+        assert torch.equal(scales(x)["y"], (x * torch.arange(1, 5)).relu())
+        with pytest.raises(ValueError, match="freeze the model again"):
+            scales(x[:2])
+        for x in (normal(1, 4), normal(5, 6)):
+            assert torch.equal(negates_even_rows(x), -x)
+        with pytest.raises(ValueError, match="another path"):
+            negates_even_rows(normal(2, 5))
+        with pytest.raises(tilewright.Refusal, match="freeze the model again"):
+            negates_even_rows.save(tmp_path / "old.network")
+
+
+@pytest.mark.parametrize(
+    ("code", "x"),
+    [
+        (lambda x: (x - x.mean(1, True)) / (x.std(1, keepdim=True) + 1e-8), torch.zeros(1, 4)),
+        (functional.logsigmoid, torch.full((1, 4), -120.0)),
+        (lambda x: torch.log1p(x * x), torch.full((1, 4), 1e-4)),
+        (lambda x: x // 0.1, torch.ones(1, 4)),
+    ],
+)
+def test_data_that_is_unlike_the_example_gets_pytorchs_result(code, x):
+    assert_same([freeze(Code(code), normal(1, 4))(x)], [code(x)])
+
+
+def test_a_wholly_masked_row_attends_to_nothing():
+    class Attend(nn.Module):
+        def forward(self, x, mask):
+            return functional.scaled_dot_product_attention(x, x, x, attn_mask=mask)
+
+    x, mask = normal(1, 2, 5, 4), torch.ones(5, 5, dtype=torch.bool).tril()
+    frozen = freeze(Attend(), (x, mask))
+    mask[:, :2] = False
+    assert_same([frozen(x, mask)], [Attend()(x, mask)])
 
 
 def test_a_model_that_writes_its_input_gets_a_warning():
@@ -180,24 +243,45 @@ def test_a_model_that_writes_its_input_gets_a_warning():
     assert torch.equal(x, normal(3, 4))
 
 
-def test_run_time_sizes_serve_other_shapes():
+def test_run_time_sizes_serve_other_shapes(tmp_path):
     model = small().eval()
     frozen = freeze(model, normal(1, 2, 9), dynamic=True)
+    frozen.save(tmp_path / "small.network")
     for x in (normal(1, 2, 9), normal(20, 2, 5), normal(2, 2, 3000)):
-        assert_same([frozen(x)], [model(x)])
+        assert_same([frozen(x), tilewright.load(tmp_path / "small.network")(x)], [model(x)] * 2)
     with pytest.raises(ValueError, match=r"frozen for \?x2x\?"):
         frozen(normal(1, 3, 9))
 
 
-def test_a_size_that_takes_another_branch_is_an_error():
+def test_a_size_that_takes_another_branch_is_an_error_even_for_the_saved_file(tmp_path):
     model = Code(lambda x: x if x.shape[0] == 1 or x.shape[1] % 2 else -x)
     frozen = pickle.loads(pickle.dumps(freeze(model, normal(2, 4), dynamic={"x": [0, 1]})))
-    assert torch.equal(frozen(normal(5, 6)), -normal(5, 6))
-    for x in (normal(2, 5), normal(1, 4)):
-        with pytest.raises(ValueError, match="another path"):
-            frozen(x)
+    frozen.save(tmp_path / "even.network")
+    saved = tilewright.load(tmp_path / "even.network")
+    for function in (frozen, saved):
+        assert torch.equal(function(normal(5, 6)), -normal(5, 6))
+        with pytest.raises(ValueError, match=r"another (path|branch)"):
+            function(normal(2, 5))
+    assert torch.equal(frozen(normal(1, 4)), normal(1, 4))
+    with pytest.raises(ValueError, match="another branch"):
+        saved(normal(1, 4))
     with pytest.raises(tilewright.Refusal, match="an extent of 1"):
-        freeze(model, normal(1, 4), dynamic=True)
+        freeze(model, normal(2, 1), dynamic=[1])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda x: functional.interpolate(x, scale_factor=0.7),
+        lambda x: functional.pad(x, (math.trunc((12 - x.shape[2]) / 2), 0)),
+    ],
+)
+def test_run_time_sizes_are_rounded_as_python_rounds_them(code):
+    frozen = freeze(Code(code), normal(1, 2, 16), dynamic=True)
+    if "?" not in repr(frozen) and "width" not in repr(frozen):
+        pytest.skip("this version of PyTorch fixes the axis")
+    for x in (normal(1, 2, 15), normal(2, 2, 90)):
+        assert torch.equal(frozen(x), code(x))
 
 
 class Counting(nn.Module):
@@ -214,10 +298,11 @@ class Counting(nn.Module):
     [
         (
             nn.Sequential(Code(lambda x: x.cumsum(1)), nn.ReLU(), nn.Sequential(Code(torch.atan))),
-            r"freeze 0 \(Code\).*CumSum.*; 2\.0 \(Code\).*Atan",
+            r"freeze 0 \(Code\).*cumsum.*; 2\.0 \(Code\).*atan",
         ),
         (nn.Sequential(nn.ReLU(), Code(lambda x: x if x.sum() > 0 else -x)), r"freeze 1 \(Code\): PyTorch"),
-        (nn.Sequential(Code(torch.digamma), nn.ReLU()), r"freeze 0 \(Code\): PyTorch.*digamma"),
+        (nn.Sequential(Code(torch.digamma), nn.ReLU()), r"freeze 0 \(Code\) at digamma"),
+        (Code(lambda x: x + torch.randn(4)), "random numbers"),
         (nn.Sequential(nn.ReLU(), Counting()), r"freeze 1 \(Counting\): a call changes 1\.calls"),
     ],
 )
@@ -227,15 +312,76 @@ def test_a_refusal_names_the_modules_at_fault(model, words, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_model_that_keeps_state_in_an_attribute_is_refused_and_left_as_it_was():
-    class Echo(nn.Module):
-        def forward(self, x):
-            self.last = x + getattr(self, "last", 1)
-            return self.last
+class Stateful(nn.Module):
+    def __init__(self, update):
+        super().__init__()
+        self.update = update
+        self.level = torch.zeros(())
+        self.seen, self.notes = [], SimpleNamespace(calls=0)
 
-    with pytest.raises(tilewright.Refusal, match="keep state between calls"):
-        freeze(model := Echo(), normal(3, 4))
-    assert not hasattr(model, "last")
+    def forward(self, x):
+        self.update(self, x)
+        return x - self.level
+
+
+def counter():
+    calls = 0
+
+    def count(model, x):
+        nonlocal calls
+        calls += 1
+
+    return count
+
+
+@pytest.mark.parametrize(
+    ("update", "words"),
+    [
+        (lambda model, x: setattr(model, "level", model.level + 1e-30 * x.sum()), "changes level"),
+        (lambda model, x: model.level.add_(1e-30), "changes level"),
+        (lambda model, x: model.seen.append(x * 2), r"changes seen\.1"),
+        (lambda model, x: vars(model.notes).update(calls=model.notes.calls + 1), r"changes notes\.calls"),
+        (counter(), r"changes update\.calls"),
+        # No data of the example's sign changes these two.
+        (lambda model, x: setattr(model, "level", model.level.minimum(x.min())), "level"),
+        (lambda model, x: model.level.clamp_(max=x.min()), "cannot freeze"),
+        (lambda model, x: model.seen or model.seen.append(x.mean()), r"first call sets seen\.0"),
+    ],
+)
+def test_a_model_that_keeps_state_is_refused_and_left_as_it_was(update, words):
+    with pytest.raises(tilewright.Refusal, match=words):
+        freeze(model := Stateful(update), torch.ones(3, 4))
+    assert (model.level.item(), model.seen, model.notes.calls) == (0, [], 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+def test_a_cache_a_lock_a_computed_weight_and_a_hook_are_no_state():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cache, self.lock, self.passed = {}, threading.Lock(), []
+            self.layer = nn.utils.weight_norm(nn.Conv1d(2, 4, 3))
+            self.layer.register_forward_hook(lambda _, __, output: self.passed.append(output))
+
+        def forward(self, x):
+            with self.lock:
+                if "ramp" not in self.cache:
+                    self.cache["ramp"] = torch.arange(7.0).cumsum(0)
+            self.layer(x)
+            return self.passed.pop() + self.cache["ramp"]
+
+    frozen = freeze(model := Model(), torch.zeros(1, 2, 9))
+    assert not model.cache
+    assert_same([frozen(normal(1, 2, 9))], [model(normal(1, 2, 9))])
+
+
+@pytest.mark.parametrize(
+    ("own", "asked"), [(torch.float32, None), (torch.float32, "bf16"), (torch.bfloat16, None)]
+)
+def test_the_last_trial_is_as_sharp_in_a_narrow_type(own, asked):
+    model = Code(lambda x: x * (1.02 if torch.compiler.is_compiling() else 1))
+    with pytest.raises(tilewright.Refusal, match=r"off by 0\.02 of its norm"):
+        freeze(model, normal(1, 400).to(own), dtype=asked)
 
 
 def test_a_model_that_keeps_state_in_an_argument_is_refused():

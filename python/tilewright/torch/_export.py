@@ -1,7 +1,4 @@
-"""Makes a network file of a model, by way of PyTorch's ONNX exporter and our importer.
-
-Each of the three stages may refuse the model, and each refusal names the modules at fault.
-"""
+"""Traces a model with `torch.export`, and translates the trace. Each refusal names the modules at fault."""
 
 import io
 import logging
@@ -9,24 +6,22 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
 import torch
-from onnxscript import BFLOAT16, FLOAT, FLOAT16
-from onnxscript import opset18 as op
 from torch import Tensor
+from torch.export.graph_signature import OutputKind
 
 from tilewright._core import Refusal
-from tilewright.onnx.importer.files import ADVICE, network_text, safetensors_parts
-from tilewright.onnx.importer.model import Model
-from tilewright.onnx.importer.network import UnsupportedParts, import_network
-from tilewright.onnx.importer.sizes import Symbol
-from tilewright.onnx.importer.values import ModelError, Operation, ancestors
-from tilewright.torch import _private
+from tilewright.torch._aten import private, sizes
+from tilewright.torch._aten.sizes import Unsupported
+from tilewright.torch._aten.table import name_of
+from tilewright.torch._aten.values import Failure, Graph, Input, Operation, Value, ancestors
+from tilewright.torch._aten.walk import Walk, decompositions
 from tilewright.torch._flat import Flat
 
-# The exporter picks a translation by its parameters' names, annotations and defaults.
-Real = TypeVar("Real", FLOAT, FLOAT16, BFLOAT16)
+Axes = Sequence[Sequence[int]]  # Some axes of each input.
 
 
 @contextmanager
@@ -39,122 +34,84 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def path_of(node: Any) -> str:
-    """From the model to the module that made a node of PyTorch's graph."""
-    paths = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
-    return next((path[len("model.") :] for path in reversed(paths) if path.startswith("model.")), "")
+@contextmanager
+def refusing(flat: Flat, what: str) -> Iterator[None]:
+    """Turns any error into a refusal. The innermost frame that runs a module shows which is at fault."""
+    try:
+        yield
+    except Exception as caught:
+        paths = {id(module): path for path, module in flat.model.named_modules()}
+        error: BaseException = caught
+        at_fault = ""
+        while True:
+            for frame, _ in traceback.walk_tb(error.__traceback__):
+                at_fault = paths.get(id(frame.f_locals.get("self")), at_fault)
+            if error.__cause__ is None:
+                break
+            error = error.__cause__
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise flat.refusal(
+            reason if isinstance(error, Refusal) else f"{what}: {reason}", at_fault
+        ) from caught
 
 
-def refusal_for(flat: Flat, error: BaseException) -> Refusal:
-    """The innermost frame that runs a module, or that translates a node, shows which module is at fault."""
-    paths = {id(module): path for path, module in flat.model.named_modules()}
-    at_fault = ""
-    while True:
-        for frame, _ in traceback.walk_tb(error.__traceback__):
-            node = frame.f_locals.get("node")
-            at_fault = paths.get(id(frame.f_locals.get("self")), at_fault)
-            at_fault = path_of(node) if isinstance(node, torch.fx.Node) else at_fault
-        if error.__cause__ is None:
-            break
-        error = error.__cause__
-    reason = str(error).strip().partition("\n")[0]
-    if not isinstance(error, Refusal):
-        reason = f"PyTorch cannot export it: {reason or type(error).__name__}"
-    return Refusal(f"cannot freeze {flat.describe(at_fault)}: {reason}")
-
-
-def batch_norm(
-    input: Real,
-    weight: Real | None = None,
-    bias: Real | None = None,
-    running_mean: Real | None = None,
-    running_var: Real | None = None,
-    momentum: float = 0.1,
-    eps: float = 1e-5,
-) -> tuple[Real, Real, Real]:
-    """PyTorch 2.6 gives this ONNX operator three outputs, and onnxscript's own translation expects one."""
-    ones, zeros = (
-        op.Expand(op.CastLike(value, running_mean), op.Shape(running_mean)) for value in (1.0, 0.0)
-    )
-    scale, shift = ones if weight is None else weight, zeros if bias is None else bias
-    result = op.BatchNormalization(input, scale, shift, running_mean, running_var, epsilon=eps)
-    output = result[0] if isinstance(result, Sequence) else result
-    return output, op.Identity(running_mean), op.Identity(running_var)
-
-
-def export(flat: Flat, example: Sequence[Tensor], axes: Sequence[Sequence[int]]) -> Any:
-    """Gives PyTorch's `ONNXProgram`. The `axes` are left to run time, unless the model fixes them."""
+def exported(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> Any:
+    """The module takes one tuple of tensors. The `axes` are left to run time, unless it fixes them."""
     shapes = (tuple(dict.fromkeys(some, torch.export.Dim.AUTO) for some in axes),) if any(axes) else None
-    try:
-        with quietly():
-            traced = torch.export.export(flat, tuple(example), dynamic_shapes=shapes, strict=False)
-            table = {_private.inference_batch_norm: batch_norm}
-            program = torch.onnx.export(
-                traced, (), dynamo=True, optimize=True, verbose=False, custom_translation_table=table
-            )
-    except Exception as error:
-        raise refusal_for(flat, error) from error
-
-    signature = program.exported_program.graph_signature
-    if written := [name.removeprefix("model.") for name in signature.buffers_to_mutate.values()]:
-        modules = dict.fromkeys(flat.describe(name.rpartition(".")[0]) for name in written)
-        raise Refusal(
-            f"cannot freeze {', '.join(modules)}: a call changes {', '.join(written)}, "
-            "and a network keeps no state"
+    with quietly():
+        # The exporter marks the tensors that it is given, and a later trace would heed the marks.
+        program = torch.export.export(
+            module, (tuple(one.clone() for one in example),), dynamic_shapes=shapes, strict=False
         )
-    return program
+        for node in program.graph.nodes:
+            if private.has_python_twin(node.target):
+                raise Refusal(f"we have no translation of {name_of(node.target)}")
+        return program.run_decompositions(dict(decompositions()))
 
 
-def input_shapes(program: Any) -> list[Any]:
-    """An extent that is left to run time is a `torch.SymInt`."""
-    traced = program.exported_program
-    nodes = {node.name: node for node in traced.graph.find_nodes(op="placeholder")}
-    return [nodes[name].meta["val"].shape for name in traced.graph_signature.user_inputs]
+class Trace:
+    """What a model does on inputs of the example's shapes, or of any others that its assumptions allow."""
 
+    def __init__(self, settled: Flat, example: Sequence[Tensor], axes: Axes) -> None:
+        self.example = example
+        self._flat = flat = settled.fresh()  # A trace leaves its own tensors wherever the model keeps any.
+        with refusing(flat, "PyTorch cannot export it"):
+            self._program = exported(flat, example, axes)
+        self.structure = flat.findings.structure
 
-def open_axes(program: Any) -> list[list[int]]:
-    """An extent that the model has fixed may still be a `torch.SymInt`, which then prints as a number."""
-    shapes = input_shapes(program)
-    return [[axis for axis, size in enumerate(shape) if not str(size).isdigit()] for shape in shapes]
+        signature = self._program.graph_signature
+        for output in signature.output_specs:
+            if output.kind != OutputKind.USER_OUTPUT:
+                raise flat.refusal_of_state(str(output.target).removeprefix("model."))
+        nodes = {node.name: node for node in self._program.graph.find_nodes(op="placeholder")}
+        shapes = [map(private.expression_of, nodes[name].meta["val"].shape) for name in signature.user_inputs]
+        self.open_axes = [
+            [axis for axis, size in enumerate(shape) if sizes.is_open(size)] for shape in shapes
+        ]
 
+    def graph(self) -> Graph:
+        try:
+            walk = Walk(self._program, self._flat.describe)
+            graph = walk.graph(self._flat.arguments.names, self.example)
+            outputs = self._models_own(graph.outputs)
+            needed = [
+                one for value in ancestors(outputs) if isinstance(value, Operation) for one in value.margins
+            ]
+            margins = dict.fromkeys(map(sizes.plain, (*graph.margins, *walk.assumptions(), *needed)))
+        except Unsupported as error:
+            raise self._flat.refusal(f"{error}; leave fewer axes to run time") from None
+        return replace(
+            graph, outputs=outputs, margins=[one for one in margins if not sizes.is_never_negative(one - 1)]
+        )
 
-def size_conditions(program: Any) -> str | None:
-    """The model's code may branch on a size, and the graph holds only the example's branch."""
-    sizes = [size for shape in input_shapes(program) for size in shape]
-    return _private.size_conditions(sizes) if any(open_axes(program)) else None
-
-
-def label_nodes(flat: Flat, program: Any, graph: Any) -> dict[str, str]:
-    """Names each ONNX node for its module, and gives the module's path for each tensor."""
-    sources = {node.name: path_of(node) for node in program.exported_program.graph.nodes}
-    paths: dict[str, str] = {}
-    for node in graph.node:
-        # The note is PyTorch's node in print: `%name : ...`. A node that the optimiser made may have none.
-        notes = {entry.key: entry.value for entry in node.metadata_props}
-        source = notes.get("pkg.torch.onnx.fx_node", "").partition(" ")[0].removeprefix("%")
-        path = sources.get(source, sources.get(node.output[0], ""))
-        node.name = f"{flat.describe(path)} at {node.output[0]}"
-        paths.update(dict.fromkeys(node.output, path))
-    return paths
-
-
-def network_files(flat: Flat, program: Any, example: Sequence[Tensor]) -> tuple[str, bytes]:
-    """The text and the weights. Tensors are named for their modules, so the tool's messages name those."""
-    proto = program.model_proto
-    paths = label_nodes(flat, program, proto.graph)
-    try:
-        network = import_network(Model(proto), {})
-        for value in ancestors(value for _, value in network.outputs):
-            if isinstance(value, Operation) and paths.get(value.name):
-                value.name = f"{paths[value.name]}/{value.name}"
-        for value, name, tensor in zip(network.inputs, flat.arguments.names, example, strict=True):
-            value.name = name
-            pairs = zip(value.shape, tensor.shape, strict=True)
-            network.typical.update({size: extent for size, extent in pairs if isinstance(size, Symbol)})
-        text, weights = network_text(network)
-    except UnsupportedParts as error:
-        raise Refusal(f"cannot freeze {'; '.join(error.reasons)}") from None
-    except ModelError as error:
-        reason = str(error).replace(ADVICE, "leave fewer axes to run time")
-        raise Refusal(f"cannot freeze {flat.describe('')}: {reason}") from None
-    return text, b"".join(safetensors_parts(weights))
+    def _models_own(self, outputs: list[Value]) -> list[Value]:
+        """A running maximum, for one, is state even if no call that we make should change it."""
+        flat = self._flat
+        count = len(outputs) - len(flat.findings.kept)
+        for path, value in zip(flat.findings.kept, outputs[count:], strict=True):
+            if any(isinstance(one, Input) for one in ancestors([value])):
+                raise flat.refusal_of_state(path)
+        failures = [one for one in ancestors(outputs[:count]) if isinstance(one, Failure)]
+        if reasons := dict.fromkeys(one.reason for one in failures if one.reason):
+            raise Refusal(f"cannot freeze {'; '.join(reasons)}")
+        return outputs[:count]

@@ -1,7 +1,8 @@
-"""A model as a function from tensors to tensors, which is what the exporter and the trials call."""
+"""A copy of a model as a function from tensors to tensors, which is what the exporter and the trials call."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -9,7 +10,16 @@ from torch import Tensor, nn
 
 from tilewright._core import Refusal
 from tilewright.torch._arguments import Arguments, leaves_of, mapped
+from tilewright.torch._held import copied, tensors_in
 from tilewright.torch._structure import Structure, taken_apart
+
+
+class Findings:
+    """Of the last call."""
+
+    structure: Structure
+    inputs_afterwards: list[Tensor]
+    kept: list[str]  # Where the model put the tensors that it has kept.
 
 
 class Flat(nn.Module):
@@ -27,11 +37,35 @@ class Flat(nn.Module):
             function.forward if isinstance(function, nn.Module) else function, args, kwargs
         )
         self._method = "__call__" if function is model else function.__name__
-        self._example = args, kwargs
+        # The exporter would take tensors in an attribute for the model's own.
+        self._example = mapped(
+            lambda _, leaf: None if isinstance(leaf, Tensor) else leaf, "", (args, dict(kwargs))
+        )
         # The exporter undoes what `forward` does to a module's own attributes.
         self.findings = Findings()
 
-    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+    def fresh(self) -> "Flat":
+        """The same on a copy of the model, in evaluation mode and with no acceleration."""
+        twin = copy.copy(self)
+        twin.__dict__.update(_modules={}, findings=Findings())
+        try:
+            twin.model = copied(self.model)
+        except Exception as error:
+            raise self.refusal(f"it cannot be copied: {error}") from error
+        for module in twin.model.modules():
+            vars(module).pop("_tilewright", None)
+        twin.model.eval()
+        return twin
+
+    def forward(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        """Gives the model's outputs, and after them any tensors that it has kept from this call."""
+        held = {id(one): one for one in tensors_in(self.model).values()}
+        outputs = self.outputs(tensors)
+        kept = {path: one for path, one in tensors_in(self.model).items() if id(one) not in held}
+        self.findings.kept = list(kept)
+        return *outputs, *kept.values()
+
+    def outputs(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         copies = {name: tensor.clone() for name, tensor in zip(self.arguments.names, tensors, strict=True)}
         bound = self.arguments.bind(*self._example)
         bound.arguments = mapped(copies.get, "", dict(bound.arguments))
@@ -45,38 +79,25 @@ class Flat(nn.Module):
         self.findings.inputs_afterwards = list(copies.values())
         if not outputs:
             raise Refusal("it returns no tensor")
-        return tuple(outputs)
+        return outputs
 
     def describe(self, path: str) -> str:
-        """Names the module at a path from the model."""
-        return f"{path or 'the model'} ({type(self.model.get_submodule(path)).__name__})"
+        """Names the innermost module on a path from the model."""
+        modules = dict(self.model.named_modules(remove_duplicate=False))
+        while path not in modules:
+            path = path.rpartition(".")[0]
+        return f"{path or 'the model'} ({type(modules[path]).__name__})"
 
+    def refusal(self, reason: str, path: str = "") -> Refusal:
+        return Refusal(f"cannot freeze {self.describe(path)}: {reason}")
 
-class Findings:
-    """Of the last call."""
-
-    structure: Structure
-    inputs_afterwards: list[Tensor]
-
-
-def restore(module: nn.Module, attributes: dict[str, Any]) -> None:
-    for name in vars(module).keys() - attributes.keys():
-        del vars(module)[name]
-    vars(module).update(attributes)
+    def refusal_of_state(self, path: str) -> Refusal:
+        return self.refusal(f"a call changes {path}, and a network cannot keep state between calls", path)
 
 
 @contextmanager
-def plain_inference(model: nn.Module) -> Iterator[None]:
-    """For a while, the model is in evaluation mode, and runs on PyTorch even if it is accelerated.
-
-    Afterwards its modules have the attributes that they had, whatever its code has assigned.
-    """
-    # Parameters that were made in inference mode can be exported only in it.
-    is_inference = any(not nn.parameter.is_lazy(one) and one.is_inference() for one in model.parameters())
-    with ExitStack() as undo, torch.inference_mode(is_inference), torch.no_grad():
-        undo.enter_context(torch.autocast("cpu", enabled=False))
-        for module in model.modules():
-            undo.callback(restore, module, dict(vars(module)))
-            vars(module).pop("_tilewright", None)
-        model.eval()
+def plain_inference() -> Iterator[None]:
+    """Whatever the caller's modes are, the copies of a model are made and run in these."""
+    on_cpu = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+    with torch.inference_mode(False), torch.no_grad(), torch.autocast("cpu", enabled=False), on_cpu:
         yield

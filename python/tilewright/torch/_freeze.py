@@ -1,8 +1,8 @@
 """Turns a PyTorch model into one generated function."""
 
-import importlib.util
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,14 +11,10 @@ from torch import Tensor
 from tilewright._core import Problem, Refusal
 from tilewright._loading import choice_flags
 from tilewright._tool import Options
-from tilewright.torch import _trials
-from tilewright.torch._admission import as_plain
-from tilewright.torch._flat import Flat, plain_inference
+from tilewright.torch import _private
 from tilewright.torch._frozen import Frozen
-from tilewright.torch._runner import TYPES, Runner, Source, require_taken
-from tilewright.torch._shapes import Dynamic, Shapes, batched_inputs, open_axes, require_open
-
-NARROW_TYPES = (torch.float16, torch.bfloat16)
+from tilewright.torch._runner import TYPES, Runner, Source, Variant, require_taken
+from tilewright.torch._shapes import Dynamic, open_axes, require_open
 
 
 def freeze(
@@ -41,9 +37,11 @@ def freeze(
     the extents, or a list of axes, or such lists by the inputs' names. The other options are those of
     `tilewright.load`. Raises a Refusal that names the modules at fault. The model is left as it was.
     """
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxscript"))):
-        raise ImportError("freeze needs ONNX and PyTorch's exporter for it; run pip install onnx onnxscript")
-    from tilewright.torch import _export
+    # These take a second to import, which a program that only trains or unpickles need not spend.
+    from tilewright.torch import _batches, _trials
+    from tilewright.torch._aten.writer import Writer
+    from tilewright.torch._export import Trace
+    from tilewright.torch._flat import Flat, plain_inference
 
     word = {value: word for word, value in TYPES.items()}.get(dtype, dtype)
     Problem(f"conv input=1x1x1 weight=1x1x1 dtype={word or 'f32'}")  # This refuses it before the long export.
@@ -52,37 +50,37 @@ def freeze(
     args, kwargs = example if isinstance(example, tuple) else (example,), kwargs or {}
     flat = Flat(model, args, kwargs)
     names = flat.arguments.names
-    with plain_inference(flat.model):
+    with plain_inference():
         given = list(map(plain_copy, names, flat.arguments.tensors(args, kwargs)))
         axes = open_axes(dynamic, names, given)
-        traced = list(map(widened, given, axes))
-        program = _export.export(flat, traced, axes)
-    structure, kept = flat.findings.structure, _export.open_axes(program)
-    require_open(dynamic, names, given, kept)
+        flat = _trials.settled(flat, given)
+        trace = Trace(flat, list(map(widened, given, axes)), axes)
+        require_open(dynamic, names, given, trace.open_axes)
+        graphs, why_no_short_batch = _batches.graphs_for(flat, trace, given)
+        rounds = word not in (None, "f32") or math == "hf32" or _trials.is_narrow(graphs[0].graph)
+        if rounds:
+            _trials.try_graph(flat, graphs[0].graph, given)
 
-    source = Source(*_export.network_files(flat, program, given), choice_flags(word, math), options, progress)
-    conditions = _export.size_conditions(program)
-    shapes = Shapes(names, [tuple(one.shape) for one in traced], kept, conditions, batched_inputs(given))
-    runner = Runner(source, shapes, source.build())
-
-    is_narrow = word not in (None, "f32") or math == "hf32"
-    is_narrow |= any(one.dtype in NARROW_TYPES for one in (*given, *flat.parameters()))
-    with plain_inference(flat.model):
-        runner = _trials.tried(flat, runner, traced, is_narrow)
-    try:
-        runner.shapes.to_run(tuple(tuple(one.shape) for one in given))
-    except ValueError:
-        raise Refusal("dynamic: an extent of 1 may take another path; give a larger example") from None
-    return Frozen(flat.arguments, runner, structure)
+        writer = Writer()
+        texts = [writer.text(one.graph) for one in graphs]
+        source = Source("", writer.weights(), choice_flags(word, math), options, progress)
+        variants = [
+            Variant(replace(source, text=text), one.extents) for text, one in zip(texts, graphs, strict=True)
+        ]
+        runner = Runner(names, variants, why_no_short_batch)
+        _trials.try_network(flat, runner.run, given, rounds)
+    return Frozen(flat.arguments, runner, trace.structure)
 
 
 def plain_copy(name: str, tensor: Tensor) -> Tensor:
-    """The exporter would take one tensor that is given twice for one input."""
-    if tensor.dtype not in TYPES.values():
-        raise Refusal(f"{name} holds {tensor.dtype}, which no kernel takes")
-    plain = as_plain(tensor).detach()
-    require_taken(name, plain, plain.dtype)
-    return plain.clone(memory_format=torch.contiguous_format)
+    """It has no subclass, which may redefine the methods that we call."""
+    with _private.without_overrides():
+        if tensor.dtype not in TYPES.values():
+            raise Refusal(f"{name} holds {tensor.dtype}, which no kernel takes")
+        require_taken(name, tensor, tensor.dtype)
+        if tensor.numel() == 0:
+            raise Refusal(f"{name} has no element")
+        return Tensor.as_subclass(tensor, Tensor).detach().clone(memory_format=torch.contiguous_format)
 
 
 def widened(tensor: Tensor, axes: Sequence[int]) -> Tensor:

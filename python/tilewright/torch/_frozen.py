@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from tilewright._core import Refusal
+from tilewright.onnx.importer.writing import write_both
 from tilewright.torch._arguments import Arguments
 from tilewright.torch._runner import Runner
 from tilewright.torch._structure import Structure
@@ -29,11 +31,14 @@ class Frozen(nn.Module):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a network file, and its weights beside it, for `tilewright.load` and `--model`."""
-        from tilewright.onnx.importer.files import write_both
-
+        variant = self._runner.variants[0]
         if Path(path).suffix.lower() == ".onnx":
             raise ValueError(f"{path}: a network file is not ONNX; end its name in .network")
-        write_both(Path(path), self._runner.source.text, [self._runner.source.weights])
+        if variant.extents.old is not None and variant.extents.old.conditions is not None:
+            raise Refusal(
+                "an earlier release left the trace's assumptions out of its file; freeze the model again"
+            )
+        write_both(Path(path), variant.source.text, [variant.source.weights])
 
     def extra_repr(self) -> str:
         inputs = zip(self._arguments.names, self._runner.network.inputs, strict=True)

@@ -1,7 +1,8 @@
-"""Runs a frozen model's network on tensors."""
+"""Runs a frozen model's networks on tensors."""
 
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.overrides import handle_torch_function, has_torch_function
 
 from tilewright import _arrays
+from tilewright._arrays import shape_text
 from tilewright._core import Refusal
 from tilewright._loading import open_network, weights_path
 from tilewright._memo import remember
@@ -17,9 +19,9 @@ from tilewright._tool import Options, library_folder
 from tilewright.torch import _private
 from tilewright.torch._admission import holds_its_elements
 from tilewright.torch._memory import Threads, address, in_huge_pages, threads
-from tilewright.torch._shapes import Shapes
+from tilewright.torch._shapes import Extents
 
-PICKLE_VERSION = 1
+PICKLE_VERSION = 2
 TYPES = {word: getattr(torch, name) for word, name in _arrays.TYPE_NAMES.items()}
 
 
@@ -46,62 +48,105 @@ class Source:
                 raise Refusal(f"cannot freeze {reason}") if place.startswith(str(path)) else refusal from None
 
 
-class Runner:
-    """It never changes, so the copies of a module share it."""
+@dataclass(frozen=True)
+class Variant:
+    """A network, and the shapes that it is right for. Pickled modules hold this class."""
 
-    def __init__(self, source: Source, shapes: Shapes, network: Network) -> None:
-        self.source = source
-        self.shapes = shapes
-        self.network = network
-        self._input_types = [TYPES[one["dtype"]] for one in network.inputs]
-        self._output_types = [TYPES[one["dtype"]] for one in network.outputs]
-        self._routes: dict[Any, tuple[Call, bool]] = {}
+    source: Source
+    extents: Extents
+
+
+class Runner:
+    """The first variant serves the example, and any other is built when a call first needs it.
+
+    What it computes never changes, so the copies of a module share it.
+    """
+
+    def __init__(self, names: Sequence[str], variants: Sequence[Variant], why_no_short_batch: str) -> None:
+        self.names = names
+        self.variants = variants
+        self.network = variants[0].source.build()
+        self._why_no_short_batch = why_no_short_batch
+        self._networks = {0: self.network}
+        self._building = threading.Lock()
+        self._input_types = [TYPES[one["dtype"]] for one in self.network.inputs]
+        self._routes: dict[Any, tuple[Network, Call]] = {}
 
     def __deepcopy__(self, _: Any) -> "Runner":
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpickled_runner, (PICKLE_VERSION, self.source, self.shapes)
+        return unpickled_runner, (PICKLE_VERSION, self.names, self.variants, self._why_no_short_batch)
 
     def run(self, *tensors: Any) -> tuple[Tensor, ...]:
         if has_torch_function(tensors):
             # A subclass calls us again with itself switched off, and wraps our outputs as it does PyTorch's.
             return handle_torch_function(self.run, tensors, *tensors)
-        for name, tensor, dtype in zip(self.shapes.names, tensors, self._input_types, strict=True):
+        for name, tensor, dtype in zip(self.names, tensors, self._input_types, strict=True):
             require_taken(name, tensor, dtype)
         if torch.jit.is_tracing() or _private.dispatch_modes() or _private.is_transforming():
             raise RuntimeError("a frozen module has no operators to trace, watch or differentiate")
 
         key = tuple([tensor.shape for tensor in tensors]), threads()
-        call, is_short = self._routes.get(key) or self._route(*key)
-        if is_short:
-            batch = len(tensors[self.shapes.batched[0]])
-            tensors = self._filled(tensors, batch)
+        network, call = self._routes.get(key) or self._route(*key)
         inputs = [tensor.resolve_neg().contiguous() for tensor in tensors]
         outputs = [
-            in_huge_pages(torch.empty(shape, dtype=dtype, device="cpu"))
-            for shape, dtype in zip(call.output_shapes, self._output_types, strict=True)
+            in_huge_pages(torch.empty(shape, dtype=TYPES[output["dtype"]], device="cpu"))
+            for shape, output in zip(call.output_shapes, network.outputs, strict=True)
         ]
-        self.network.run(call, list(map(address, inputs)), list(map(address, outputs)))
-        return tuple([output[:batch] for output in outputs] if is_short else outputs)
+        network.run(call, list(map(address, inputs)), list(map(address, outputs)))
+        return tuple(outputs)
 
-    def _route(self, given: tuple[Shape, ...], team: Threads) -> tuple[Call, bool]:
-        shapes = self.shapes.to_run(tuple(map(tuple, given)))
-        route = self.network.prepare(shapes, team), shapes != given
-        remember(self._routes, (given, team), route)
-        return route
+    def _route(self, given: tuple[Shape, ...], team: Threads) -> tuple[Network, Call]:
+        shapes, cause = tuple(map(tuple, given)), None
+        fitting = [at for at, one in enumerate(self.variants) if one.extents.first_misfit(shapes) is None]
+        if not fitting:
+            raise ValueError(self._why_undeclared(shapes))
+        for index in fitting:
+            if (old := self.variants[index].extents.old) is None or old.meet_conditions(shapes):
+                network = self._built(index)
+                try:
+                    route = network, network.prepare(shapes, team)
+                except ValueError as error:
+                    cause = error
+                else:
+                    remember(self._routes, (given, team), route)
+                    return route
+        text = ", ".join(f"{name} of {shape_text(one)}" for name, one in zip(self.names, shapes, strict=True))
+        raise ValueError(
+            f"the model may take another path for {text} than for its example; freeze it for that shape"
+        ) from cause
 
-    def _filled(self, tensors: Sequence[Tensor], batch: int) -> tuple[Tensor, ...]:
-        """The last sample is repeated, since zeros might be data that the model never meets."""
-        rows = torch.arange(self.shapes.traced[self.shapes.batched[0]][0], device="cpu").clamp(max=batch - 1)
-        return tuple(one[rows] if index in self.shapes.batched else one for index, one in enumerate(tensors))
+    def _built(self, index: int) -> Network:
+        with self._building:
+            if index not in self._networks:
+                self._networks[index] = self.variants[index].source.build()
+            return self._networks[index]
+
+    def _why_undeclared(self, shapes: Sequence[Shape]) -> str:
+        extents = self.variants[0].extents
+        index = extents.first_misfit(shapes) or 0
+        shape, allowed = shapes[index], extents.allowed[index]
+        is_short = len(shape) == len(allowed) > 0 and 0 < shape[0] < allowed[0][0]
+        advice = (is_short and self._why_no_short_batch) or "dynamic= leaves axes to run time"
+        return (
+            f"{self.names[index]} has shape {shape_text(shape) or 'scalar'}, "
+            f"and the model was frozen for {extents.text(index)}; {advice}"
+        )
 
 
-def unpickled_runner(version: int, source: Source, shapes: Shapes) -> Runner:
+def unpickled_runner(version: int, *parts: Any) -> Runner:
     """Pickled modules name this function."""
+    if version == 1:
+        source, old = parts
+        extents = replace(Extents.of(old.traced, old.open_axes), old=old)
+        why = "an earlier release filled a short batch up, which may change a result; freeze the model again"
+        return Runner(old.names, [Variant(source, extents)], why if old.fills_batch else "")
     if version != PICKLE_VERSION:
-        raise Refusal(f"the frozen module is of version {version}, and this release reads {PICKLE_VERSION}")
-    return Runner(source, shapes, source.build())
+        raise Refusal(
+            f"the frozen module is of version {version}, and this release reads up to {PICKLE_VERSION}"
+        )
+    return Runner(*parts)
 
 
 def require_taken(name: str, tensor: Any, dtype: Any) -> None:

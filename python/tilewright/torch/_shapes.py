@@ -1,5 +1,6 @@
 """The shapes that a frozen model takes."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,9 +9,10 @@ from torch import Tensor
 from tilewright._arrays import shape_text
 from tilewright._core import Refusal
 from tilewright._network import Shape
-from tilewright.torch import _private
 
 Dynamic = bool | Sequence[int] | Mapping[str, Sequence[int]]
+
+ANY_EXTENT = range(1, 2**63)
 
 
 def batched_inputs(example: Sequence[Tensor]) -> list[int]:
@@ -54,46 +56,54 @@ def require_open(
 
 
 @dataclass(frozen=True)
+class Extents:
+    """The shapes for which one network was traced. Its file says what else it needs of them.
+
+    Pickled modules hold this class.
+    """
+
+    allowed: Sequence[Sequence[range]]  # For each axis of each input.
+    old: "Shapes | None" = None  # A pickle of version 1 has its conditions here, and not in its network file.
+
+    @classmethod
+    def of(cls, shapes: Sequence[Shape], axes: Sequence[Sequence[int]]) -> "Extents":
+        return cls(
+            [
+                [ANY_EXTENT if axis in some else range(size, size + 1) for axis, size in enumerate(shape)]
+                for shape, some in zip(shapes, axes, strict=True)
+            ]
+        )
+
+    def with_batch(self, inputs: Sequence[int], batches: range) -> "Extents":
+        return Extents([[batches, *own[1:]] if at in inputs else own for at, own in enumerate(self.allowed)])
+
+    def first_misfit(self, shapes: Sequence[Shape]) -> int | None:
+        """The first input whose shape is not allowed."""
+        for index, (shape, allowed) in enumerate(zip(shapes, self.allowed, strict=True)):
+            if len(shape) != len(allowed) or not all(map(operator.contains, allowed, shape)):
+                return index
+        return None
+
+    def text(self, index: int) -> str:
+        return shape_text(one[0] if len(one) == 1 else "?" for one in self.allowed[index]) or "a scalar"
+
+
+@dataclass(frozen=True)
 class Shapes:
-    """Pickled modules hold this class."""
+    """What pickled modules of version 1 hold in the place of `Extents`."""
 
     names: Sequence[str]
     traced: Sequence[Shape]
     open_axes: Sequence[Sequence[int]]
-    conditions: str | None  # What the trace assumed of the open axes.
+    conditions: str | None
     batched: Sequence[int]  # The inputs whose first axis is the batch.
-    fills_batch: bool = False  # Whether a short batch may be filled up to the traced one.
-    takes_one_sample: bool = False  # A trace assumes that no open axis has an extent of 1.
+    fills_batch: bool
+    takes_one_sample: bool  # Then a batch of 1 has to meet the conditions as one of 2 would.
 
-    def to_run(self, shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
-        """The shapes at which the network serves these. Raises a ValueError unless they were declared."""
-        batch = self._batch_of(shapes)
-        if self.fills_batch and batch is not None and 0 < batch < self.traced[self.batched[0]][0]:
-            shapes = self._with_batch(shapes, self.traced[self.batched[0]][0])
-        for name, shape, traced, axes in zip(self.names, shapes, self.traced, self.open_axes, strict=True):
-            if len(shape) != len(traced) or any(
-                shape[axis] != extent for axis, extent in enumerate(traced) if axis not in axes
-            ):
-                taken = shape_text("?" if axis in axes else extent for axis, extent in enumerate(traced))
-                raise ValueError(
-                    f"{name} has shape {shape_text(shape) or 'scalar'}, and the model was frozen for "
-                    f"{taken or 'a scalar'}; dynamic= leaves axes to run time"
-                )
-        judged = self._with_batch(shapes, 2) if batch == 1 and self.takes_one_sample else shapes
-        sizes = [size for shape in judged for size in shape]
-        if self.conditions is not None and not _private.meets_conditions(self.conditions, sizes):
-            given = ", ".join(
-                f"{name} of {shape_text(one)}" for name, one in zip(self.names, shapes, strict=True)
-            )
-            raise ValueError(
-                f"the model may take another path for {given} than for its example; freeze it for that shape"
-            )
-        return shapes
+    def meet_conditions(self, shapes: Sequence[Shape]) -> bool:
+        from tilewright.torch._aten.private import meets_conditions
 
-    def _batch_of(self, shapes: Sequence[Shape]) -> int | None:
-        """None unless the inputs agree on it."""
-        batches = {shapes[index][0] if shapes[index] else None for index in self.batched}
-        return batches.pop() if len(batches) == 1 else None
-
-    def _with_batch(self, shapes: Sequence[Shape], batch: int) -> tuple[Shape, ...]:
-        return tuple((batch, *one[1:]) if index in self.batched else one for index, one in enumerate(shapes))
+        if self.takes_one_sample and all(shapes[index][0] == 1 for index in self.batched):
+            shapes = [(2, *shape[1:]) if at in self.batched else shape for at, shape in enumerate(shapes)]
+        sizes = [size for shape in shapes for size in shape]
+        return self.conditions is None or meets_conditions(self.conditions, sizes)

@@ -50,6 +50,9 @@ class Structure:
         self._pickled = pickled  # None stands for a bare tensor.
         self._classes = classes[::-1]
 
+    def is_like(self, other: "Structure") -> bool:
+        return vars(self) == vars(other)
+
     def around(self, tensors: Sequence[Tensor]) -> Any:
         if self._pickled is None:
             return tensors[0]

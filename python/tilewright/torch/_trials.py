@@ -1,26 +1,27 @@
-"""Runs a model beside its network, to find what a trace cannot show."""
+"""Calls a model, to find what a trace cannot show."""
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
-from tilewright._core import Refusal
+from tilewright.torch import _private
+from tilewright.torch._aten.evaluation import evaluate, widened
+from tilewright.torch._aten.values import NARROW_TYPES, Graph, ancestors
+from tilewright.torch._export import refusing
 from tilewright.torch._flat import Flat
-from tilewright.torch._runner import Runner
+from tilewright.torch._held import contents, first_difference
 
 # A network that is farther from its model than this share of an output's norm computes something else.
 F32_SHARE = 1e-2
 NARROW_SHARE = 0.5
 # An output whose elements are smaller than this may be no more than the rounding errors of a cancellation.
 LEAST_SIZE = 1e-3
-# The share by which PyTorch may differ from itself on another batch, in f32.
-SAME_SHARE = 1e-4
-# Every shorter batch is tried, which takes time as the square of the batch.
-MOST_FILLED_BATCH = 64
 
 
 def varied(example: Sequence[Tensor]) -> list[Tensor]:
@@ -40,7 +41,7 @@ def varied(example: Sequence[Tensor]) -> list[Tensor]:
     return [vary(tensor) if tensor.is_floating_point() else tensor for tensor in example]
 
 
-def distance(ours: Tensor, theirs: Tensor, least_size: float) -> float:
+def distance(ours: Tensor, theirs: Tensor) -> float:
     """As a share of the norm; or for what is not floating, of the elements."""
     if ours.shape != theirs.shape or ours.dtype != theirs.dtype:
         return math.inf
@@ -49,73 +50,98 @@ def distance(ours: Tensor, theirs: Tensor, least_size: float) -> float:
     if (theirs.isfinite() & ~ours.isfinite()).any():
         return math.inf
     ours, theirs = (tensor.double().nan_to_num(0, 0, 0) for tensor in (ours, theirs))
-    return float((ours - theirs).norm()) / max(float(theirs.norm()), least_size * theirs.numel() ** 0.5)
+    return float((ours - theirs).norm()) / max(float(theirs.norm()), LEAST_SIZE * theirs.numel() ** 0.5)
 
 
-def farthest(ours: Sequence[Tensor], theirs: Sequence[Tensor], least_size: float = 1e-30) -> float:
+def farthest(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> float:
     if len(ours) != len(theirs):
         return math.inf
-    return max(distance(mine, other, least_size) for mine, other in zip(ours, theirs, strict=True))
+    return max(distance(mine, other) for mine, other in zip(ours, theirs, strict=True))
 
 
-def part_of(tensors: Sequence[Tensor], batched: Sequence[int], rows: slice) -> list[Tensor]:
-    return [tensor[rows] if index in batched else tensor for index, tensor in enumerate(tensors)]
+def called(flat: Flat, inputs: Sequence[Tensor]) -> list[Tensor]:
+    with refusing(flat, "it fails"):
+        return [output.clone() for output in flat.outputs(inputs)]
 
 
-def outputs_if_taken(function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-    """There are none if the function fails on these inputs, whose shapes are of our making."""
-    try:
-        return function(*inputs)
-    except Exception:
-        return ()
+def settled(model: Flat, example: Sequence[Tensor]) -> Flat:
+    """A copy that has been called once, and so has filled its caches. No later call may change it."""
+    other = varied(example)
+    flat = model.fresh()
+    called(flat, example)
+    held = contents(flat.model)
 
-
-def require_same(flat: Flat, runner: Runner, inputs: Sequence[Tensor], share: float) -> Sequence[Tensor]:
-    """Gives the model's outputs. It is called twice, since state that it keeps shows only the second time."""
-    ours = runner.run(*inputs)
-    for cause in ("do what PyTorch's exporter cannot see", "keep state between calls"):
-        theirs = flat(*inputs)
-        if (found := farthest(ours, theirs, LEAST_SIZE)) > share:
-            how = (
-                f"is off by {found:.2g} of its norm"
-                if found < math.inf
-                else "has another shape or type, or NaNs of its own"
-            )
-            raise Refusal(f"cannot freeze {flat.describe('')}: an output {how}; the model may {cause}")
-    for name, before, after in zip(runner.shapes.names, inputs, flat.findings.inputs_afterwards, strict=True):
-        if farthest([after], [before]) > 0:
+    outputs = called(flat, other)
+    if (path := first_difference(held, contents(flat.model))) is not None:
+        raise flat.refusal_of_state(path)
+    for name, before, after in zip(flat.arguments.names, other, flat.findings.inputs_afterwards, strict=True):
+        if contents(before) != contents(after):
             warnings.warn(
-                f"tilewright: the model writes to {name}, and the frozen one will not", stacklevel=4
+                f"tilewright: the model writes to {name}, and the frozen one will not", stacklevel=3
             )
-    return theirs
+
+    again = called(twin := model.fresh(), other)
+    if (path := first_difference(held, contents(twin.model))) is not None:
+        reason = f"its first call sets {path} from its data or by chance; call it once before you freeze it"
+        raise flat.refusal(reason, path)
+    if contents(outputs) != contents(again):
+        raise flat.refusal(
+            "two calls on the same data differ; it may draw random numbers, or keep state elsewhere"
+        )
+    return flat
 
 
-def keeps_samples_apart(
-    flat: Flat, inputs: Sequence[Tensor], outputs: Sequence[Tensor], batched: Sequence[int]
-) -> bool:
-    """Whether a batch of each shorter length gets what its samples got in the whole one."""
-    batch = len(inputs[batched[0]])
-    if not 1 < batch <= MOST_FILLED_BATCH or any(output.shape[:1] != (batch,) for output in outputs):
-        return False
-    roundings = [4 * torch.finfo(output.dtype).eps for output in outputs if output.is_floating_point()]
-    return all(
-        farthest(outputs_if_taken(flat, part_of(inputs, batched, rows)), [one[rows] for one in outputs])
-        <= max([SAME_SHARE, *roundings])
-        for cut in range(1, batch // 2 + 1)
-        for rows in (slice(cut), slice(cut, None))
-    )
+class InF32(TorchFunctionMode):
+    """Within this mode, no function is given a narrower floating type, or gives one."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def wide(leaf: Any) -> Any:
+            if isinstance(leaf, Tensor):
+                return leaf.to(widened(leaf.dtype))
+            return widened(leaf) if isinstance(leaf, torch.dtype) else leaf
+
+        args, kwargs = _private.map_leaves(wide, (args, kwargs or {}))
+        return (Tensor.float if function in (Tensor.half, Tensor.bfloat16) else function)(*args, **kwargs)
 
 
-def tried(flat: Flat, runner: Runner, example: Sequence[Tensor], is_narrow: bool) -> Runner:
-    """Refuses a network that is not its model. The runner that it gives takes the short batches that work."""
-    shapes, batched, share = runner.shapes, runner.shapes.batched, NARROW_SHARE if is_narrow else F32_SHARE
+def is_narrow(graph: Graph) -> bool:
+    return any(value.dtype in NARROW_TYPES for value in ancestors([*graph.inputs, *graph.outputs]))
+
+
+def references(flat: Flat, inputs: Sequence[Tensor]) -> Iterator[list[Tensor]]:
+    """The model's outputs; and since its own roundings may be too coarse to judge by, the same in f32."""
+    yield called(flat.fresh(), inputs)
+    wide = flat.fresh().float()
+    outputs = []
+    with suppress(Exception), InF32():
+        outputs = wide.outputs([one.to(widened(one.dtype)) for one in inputs])
+    yield outputs
+
+
+def require_near(flat: Flat, found: float, share: float) -> None:
+    if found > share:
+        how = (
+            f"is off by {found:.2g} of its norm"
+            if found < math.inf
+            else "has another shape or type, or NaNs of its own"
+        )
+        raise flat.refusal(f"an output {how}; the model may do what PyTorch's exporter cannot see")
+
+
+def try_graph(flat: Flat, graph: Graph, example: Sequence[Tensor]) -> None:
+    """The graph is evaluated in f32 whatever its types, so that no rounding can hide a fault."""
     inputs = varied(example)
-    outputs = require_same(flat, runner, inputs, share)
-    if batched and all(0 in shapes.open_axes[index] for index in batched):
-        trusting = Runner(runner.source, replace(shapes, takes_one_sample=True), runner.network)
-        one = part_of(inputs, batched, slice(1))
-        ours, theirs = outputs_if_taken(trusting.run, one), outputs_if_taken(flat, one)
-        return trusting if ours and farthest(ours, theirs, LEAST_SIZE) <= share else runner
-    if batched and keeps_samples_apart(flat, inputs, outputs, batched):
-        return Runner(runner.source, replace(shapes, fills_batch=True), runner.network)
-    return runner
+    ours, found = evaluate(graph, inputs), math.inf
+    for theirs in references(flat, inputs):
+        found = min(found, farthest(ours, [one.to(widened(one.dtype)) for one in theirs]))
+        if found <= F32_SHARE:
+            return
+    require_near(flat, found, F32_SHARE)
+
+
+def try_network(
+    flat: Flat, run: Callable[..., Sequence[Tensor]], example: Sequence[Tensor], rounds: bool
+) -> None:
+    """`rounds` says that the network or the model computes in less than f32."""
+    inputs = varied(example)
+    require_near(flat, farthest(run(*inputs), called(flat, inputs)), NARROW_SHARE if rounds else F32_SHARE)

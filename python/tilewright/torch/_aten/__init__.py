@@ -1,0 +1,10 @@
+"""Translates the graph that `torch.export` gives into a network file.
+
+`walk` goes through the graph, and finds each ATen operator in `table`, which the modules below fill. They
+build `values`, which `writer` prints and `evaluation` runs. tests/python/test_freeze_operators.py holds
+every entry of the table to PyTorch.
+"""
+
+from tilewright.torch._aten import elementwise, indexing, moves, products, reductions, resizes, windows
+
+__all__ = ["elementwise", "indexing", "moves", "products", "reductions", "resizes", "windows"]

@@ -1,0 +1,187 @@
+"""What each line of a network file means, in PyTorch. This runs a network without generating its kernels."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tilewright.torch._aten import sizes
+from tilewright.torch._aten.values import (
+    NARROW_TYPES,
+    Constant,
+    Ends,
+    Graph,
+    Mapped,
+    Operation,
+    Value,
+    ancestors,
+    with_sizes,
+)
+
+NAMESAKES = (
+    "neg abs floor ceil round trunc sqrt reciprocal exp log sin cos erf tanh sigmoid relu add sub mul div"
+)
+STEPS: dict[str, Callable[..., Tensor]] = {
+    **{name: getattr(torch, name) for name in f"{NAMESAKES} pow clamp eq lt le gt ge".split()},
+    **{name: getattr(torch, f"logical_{name}") for name in ("not", "and", "or", "xor")},
+    **{name: getattr(functional, name) for name in ("silu", "hardswish", "softplus", "mish")},
+    "min": torch.minimum,
+    "max": torch.maximum,
+    # In f32, PyTorch's vector code gives NaN where the quotient overflows.
+    "fmod": lambda x, y: x.double().fmod(y.double()),
+    "mod": lambda x, y: x.double().remainder(y.double()),
+    "is_nan": torch.isnan,
+    "is_inf": torch.isinf,
+    "gelu": lambda x: x * torch.special.ndtr(x),
+    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    "leaky_relu": lambda x, slope: torch.where(x < 0, x * slope, x),
+    "elu": lambda x, alpha: torch.where(x < 0, x.expm1() * alpha, x),
+    "hardsigmoid": lambda x, slope, offset: (x * slope + offset).clamp(0, 1),
+    "where": lambda condition, a, b: torch.where(condition != 0, a, b),
+}
+
+
+def cast(x: Tensor, dtype: Any) -> Tensor:
+    if not x.is_floating_point() or dtype.is_floating_point or dtype == torch.bool:
+        return x.to(dtype)
+    ends = torch.iinfo(dtype)
+    whole = x.double().nan_to_num(0)
+    return whole.to(dtype).masked_fill(whole >= ends.max, ends.max).masked_fill(whole <= ends.min, ends.min)
+
+
+def reduce(x: Tensor, kind: str, axes: Sequence[int]) -> Tensor:
+    x = x.double()
+    if kind in ("argmax", "argmin"):
+        return getattr(x, kind)(axes[0], keepdim=True)
+    if kind == "product":
+        for axis in axes:
+            x = x.prod(axis, keepdim=True)
+        return x
+    if kind in ("l1", "l2"):
+        return torch.linalg.vector_norm(x, int(kind[1]), axes, keepdim=True)
+    method = {"max": "amax", "min": "amin", "log_sum_exp": "logsumexp"}.get(kind, kind)
+    return getattr(x, method)(axes, keepdim=True)
+
+
+def layer_norm(x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
+    return rms_norm(x - reduce(x, "mean", axes), axes, epsilon)
+
+
+def rms_norm(x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
+    return x * (reduce(x.double().square(), "mean", axes) + epsilon).rsqrt()
+
+
+def pad(x: Tensor, padding: Sequence[Ends], mode: str = "constant", value: float = 0) -> Tensor:
+    if mode == "constant":
+        return functional.pad(x, [size for ends in reversed(padding) for size in ends], value=value)
+    for axis, ends in enumerate(padding):
+        positions = torch.arange(x.shape[axis], dtype=torch.float64)[None]
+        x = x.index_select(axis, functional.pad(positions, ends, mode)[0].long()) if any(ends) else x
+    return x
+
+
+def windowed(name: str) -> Callable[..., Tensor]:
+    """PyTorch's own functions pad both ends alike, so a convolution that does not is padded first."""
+
+    def run(x: Tensor, *others: Tensor, padding: Sequence[Ends], kernel: Any = None, **keys: Any) -> Tensor:
+        if any(begin != end for begin, end in padding):
+            x, padding = pad(x, padding), [Ends(0, 0)] * len(padding)
+        function = getattr(functional, f"{name}{len(padding)}d")
+        if name == "avg_pool" and len(padding) == 3:
+            # Alone among the pools, this one takes no input that is smaller than its window.
+            return pooled_in_turn(x, kernel, padding, **keys)
+        return function(x, *(others or [kernel]), padding=[ends.begin for ends in padding], **keys)
+
+    return run
+
+
+def pooled_in_turn(x: Tensor, kernel: Any, padding: Sequence[Ends], stride: Any, **keys: Any) -> Tensor:
+    for axis, (taps, step, ends) in enumerate(zip(kernel, stride, padding, strict=True), 2):
+        rows = x.movedim(axis, -1)
+        pooled = functional.avg_pool1d(rows.flatten(0, -2), taps, step, ends.begin, **keys)
+        x = pooled.unflatten(0, rows.shape[:-1]).movedim(-1, axis)
+    return x
+
+
+def coordinates(entry: Mapped) -> Tensor:
+    extent, scale, second, third = entry.parts[:4]
+    i = torch.arange(extent)
+    if not isinstance(third, str):
+        return (scale * i.double() + second) / third
+    ratio = torch.tensor(scale, dtype=torch.float32) / torch.tensor(second, dtype=torch.float32)
+    start = 0 if third == "product" else 0.5
+    return (i.float() + start) * ratio - (0.5 if third == "half_pixel_product" else 0)
+
+
+def resize(x: Tensor, map: Sequence[Mapped]) -> Tensor:
+    for axis, entry in enumerate(map):
+        if entry.kind != "same":
+            last = x.shape[axis] - 1
+            at = coordinates(entry).clamp(0, last)
+            near = x.index_select(axis, at.long())
+            if entry.kind == "linear":
+                share = at.frac().float().reshape(-1, *[1] * (x.dim() - 1 - axis))
+                near = near * (1 - share) + x.index_select(axis, (at.long() + 1).clamp(max=last)) * share
+            x = near
+    return x
+
+
+LINES: dict[str, Callable[..., Tensor]] = {
+    **{name: windowed(name) for name in ("conv", "conv_transpose", "max_pool", "avg_pool")},
+    **{function.__name__: function for function in (cast, reduce, layer_norm, rms_norm, pad, resize)},
+    "linear": functional.linear,
+    "matmul": torch.matmul,
+    "reshape": lambda x, shape: x.reshape(shape),
+    "expand": lambda x, shape: x.expand(shape),
+    "transpose": lambda x, order: x.permute(order),
+    "slice": lambda x, axis, start, count, step: x.index_select(axis, start + step * torch.arange(count)),
+    "gather": lambda x, indices, axis: x.index_select(axis, indices),
+    "concat": lambda *parts, axis: torch.cat(parts, axis),
+    "softmax": lambda x, axes: x.softmax(*axes),
+    "log_softmax": lambda x, axes: x.log_softmax(*axes),
+    "group_norm": lambda x, groups, epsilon: layer_norm(x.reshape(len(x), groups, -1), [2], epsilon).reshape(
+        x.shape
+    ),
+}
+
+
+def computed(op: str, arguments: Sequence[Tensor], keys: dict[str, Any], dtype: Any) -> Tensor:
+    if op in STEPS:
+        return cast(STEPS[op](*(one.float() for one in arguments)), dtype)
+    return LINES[op](*arguments, **keys).to(dtype)
+
+
+def widened(dtype: Any) -> Any:
+    return torch.float32 if dtype in NARROW_TYPES else dtype
+
+
+def evaluate(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """With f32 in the place of narrower types. Raises a ValueError for sizes that it does not serve."""
+    pairs = zip(graph.inputs, inputs, strict=True)
+    known = {size: held for value, one in pairs for size, held in zip(value.shape, one.shape, strict=True)}
+    known = {size: known[size] for size in graph.typical}
+    if any(sizes.at(margin, known) < 1 for margin in graph.margins):
+        raise ValueError("the graph does not serve these sizes")
+
+    tensors: dict[Value, Tensor] = dict(zip(graph.inputs, inputs, strict=True))
+    values = ancestors(graph.outputs)
+    readers = Counter[Value](one for value in values for one in value.arguments)
+    readers.update(graph.outputs)
+
+    def taken(value: Value) -> Tensor:
+        readers[value] -= 1
+        tensor = value.tensor if isinstance(value, Constant) else tensors[value]
+        if readers[value] == 0:
+            tensors.pop(value, None)
+        return tensor.to(widened(tensor.dtype))
+
+    for value in values:
+        if isinstance(value, Operation):
+            keys = with_sizes(value.keys, known)
+            if "dtype" in keys:
+                keys["dtype"] = widened(value.dtype)
+            tensors[value] = computed(value.op, list(map(taken, value.arguments)), keys, widened(value.dtype))
+    return list(map(taken, graph.outputs))

@@ -1,0 +1,76 @@
+"""All that `freeze` takes from PyTorch's private names, for which it has no public ones.
+
+`dev.py test --pytorch VERSION` tests them on any version.
+"""
+
+from typing import Any
+
+import sympy
+import torch
+
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+def is_operator(target: Any) -> bool:
+    return isinstance(target, torch._ops.OpOverload)
+
+
+def is_composite(operator: Any) -> bool:
+    """Whether PyTorch has no kernel for it, but runs it by calling others, and traces that very code."""
+    return (
+        is_operator(operator)
+        and torch._C._dispatch_has_kernel(operator.name())
+        and operator.has_kernel_for_dispatch_key(COMPOSITE)
+        and not operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CPU)
+    )
+
+
+def has_python_twin(operator: Any) -> bool:
+    """Whether a trace replaces its kernel by a second version in Python, whatever it is asked."""
+    return (
+        is_operator(operator)
+        and torch._C.DispatchKey.Autograd in operator.py_kernels
+        and operator.namespace == "aten"
+        and operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CPU)
+    )
+
+
+def composite_code(operator: Any) -> Any:
+    """The code that a call runs."""
+    return lambda *args, **kwargs: operator._op_dk(COMPOSITE, *args, **kwargs)
+
+
+def arguments_by_name(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """In the order of the operator's schema, with its defaults."""
+    return {
+        one.name: args[index] if index < len(args) else kwargs.get(one.name, one.default_value)
+        for index, one in enumerate(operator._schema.arguments)
+    }
+
+
+def expression_of(traced: Any) -> Any:
+    """Of a number, or of a `torch.SymInt`."""
+    return traced.node.expr if isinstance(traced, torch.SymInt) else sympy.Integer(traced)
+
+
+def assumptions(size: Any) -> list[Any]:
+    """All that the trace to which this `torch.SymInt` belongs has taken to be true, as SymPy's conditions."""
+    trace = size.node.shape_env
+    found = [trace.replace(guard.expr) for guard in trace.guards]
+    found += [trace.replace(one.expr) for some in trace.deferred_runtime_asserts.values() for one in some]
+    for symbol, ends in trace.var_to_range.items():
+        if not trace.is_unbacked_symint(symbol) and symbol.is_integer:
+            pairs = (ends.lower, trace.replace(symbol)), (trace.replace(symbol), ends.upper)
+            found += [
+                sympy.Le(*pair, evaluate=False)
+                for pair, end in zip(pairs, (ends.lower, ends.upper), strict=True)
+                if end.is_Integer
+            ]
+    return found
+
+
+def meets_conditions(conditions: str, sizes: list[int]) -> bool:
+    """Pickles of version 1 hold their conditions as PyTorch printed them."""
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    return bool(ShapeEnv().evaluate_guards_expression(conditions, sizes))

@@ -1,0 +1,88 @@
+"""Matrix products, and attention."""
+
+import math
+from typing import Any
+
+import torch
+
+from tilewright.torch._aten import sizes
+from tilewright.torch._aten.build import (
+    Operand,
+    broadcast,
+    expand,
+    line,
+    move_axis,
+    require_float,
+    reshape,
+    step,
+    with_extent,
+)
+from tilewright.torch._aten.elementwise import scaled, wide
+from tilewright.torch._aten.reductions import safe_softmax
+from tilewright.torch._aten.sizes import Unsupported
+from tilewright.torch._aten.table import Result, translates
+from tilewright.torch._aten.values import Constant, Value
+
+
+def product(a: Value, b: Value) -> Value:
+    """As in NumPy, either may be a vector."""
+    require_float(a, b)
+    left, right = (
+        reshape(a, (1, *a.shape)) if a.rank == 1 else a,
+        reshape(b, (*b.shape, 1)) if b.rank == 1 else b,
+    )
+    batch, rows, columns = broadcast(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1]
+    if isinstance(right, Constant) and right.rank == 2:
+        whole = line("linear", [left, move_axis(right, 0, 1)], (*batch, rows, columns), a.dtype)
+    else:
+        whole = line("matmul", [left, right], (*batch, rows, columns), a.dtype)
+    return reshape(whole, (*batch, *[rows] * (a.rank > 1), *[columns] * (b.rank > 1)))
+
+
+translates("matmul mm bmm mv dot")(lambda _, a, b: product(a, b))
+
+
+@translates("linear")
+def linear(result: Result, x: Value, weight: Value, bias: Value | None) -> Value:
+    whole = product(x, move_axis(weight, 0, -1))
+    return whole if bias is None else step("add", whole, bias)
+
+
+@translates("addmm baddbmm addmv")
+def added_product(result: Result, addend: Value, a: Value, b: Value, beta: Operand, alpha: Operand) -> Value:
+    """With a factor of zero, not even a NaN in the addend counts."""
+    if alpha == 0:
+        raise Unsupported("its alpha is zero, and then only some of PyTorch's kernels skip the product")
+    whole = scaled(product(a, b), alpha)
+    return whole if beta == 0 else step("add", whole, scaled(addend, beta))
+
+
+def with_heads(x: Value, heads: Any) -> Value:
+    """Each head of the keys or the values serves several neighbouring ones of the queries."""
+    axis, own = x.rank - 3, x.shape[-3]
+    shape = with_extent(x.shape, axis, own, sizes.quotient(heads, own))
+    return reshape(
+        expand(reshape(x, with_extent(x.shape, axis, own, 1)), shape), with_extent(x.shape, axis, heads)
+    )
+
+
+@translates("scaled_dot_product_attention")
+def attention(result: Result, query: Value, key: Value, value: Value, mask: Any, *others: Any) -> Value:
+    dropout, is_causal, scale, shares_heads = others
+    if dropout > 0:
+        raise Unsupported("it drops weights at random")
+    if shares_heads:
+        key, value = (with_heads(one, query.shape[-3]) for one in (key, value))
+    if scale is None:
+        scale = step("reciprocal", step("sqrt", query.shape[-1]))
+    # As in PyTorch's kernels, the scores are f32, which they cannot overflow as they can f16.
+    scores = product(step("mul", wide(query), scale), move_axis(wide(key), -1, -2))
+    if is_causal:
+        if any(map(sizes.is_open, scores.shape[-2:])):
+            raise Unsupported("a causal mask needs lengths that are known before run time")
+        scores = step(
+            "where", Constant(torch.ones(scores.shape[-2:], dtype=torch.bool).tril()), scores, -math.inf
+        )
+    if mask is not None:
+        scores = step("add", scores, mask if mask.is_float else step("where", mask, 0, -math.inf))
+    return product(safe_softmax(Result(scores.shape, scores.dtype), scores, -1), wide(value))

@@ -1,0 +1,121 @@
+"""The tensors of the network that is being built. Each is a constant, or a line of the network file."""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tilewright import _arrays
+from tilewright.torch._aten import sizes
+from tilewright.torch._aten.sizes import Shape, Size
+
+TYPE_WORDS = {getattr(torch, name): word for word, name in _arrays.TYPE_NAMES.items()}
+NARROW_TYPES = (torch.float16, torch.bfloat16)
+LARGEST_EXACT = 2**24  # Kernels compute in f32, which holds every integer up to this.
+
+_numbers = itertools.count()
+
+
+class Value:
+    def __init__(self, shape: Iterable[Size], dtype: Any, arguments: Iterable["Value"] = ()) -> None:
+        self.shape: Shape = tuple(map(sizes.plain, shape))
+        self.dtype = dtype
+        self.arguments = tuple(arguments)
+        self.name = ""
+        self.number = next(_numbers)  # Values are made after their arguments, so this sorts them.
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.is_floating_point
+
+    @property
+    def fits_f32(self) -> bool:
+        return self.dtype not in (torch.int32, torch.int64)
+
+
+class Input(Value):
+    """A tensor that the caller gives."""
+
+
+class Constant(Value):
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__(tensor.shape, tensor.dtype)
+        self.tensor = tensor
+
+    @property
+    def fits_f32(self) -> bool:
+        return super().fits_f32 or bool((self.tensor.double().abs() < LARGEST_EXACT).all())
+
+
+class Number(Constant):
+    """An f32 of the model's code. The file holds it, since no training can change it."""
+
+
+class Operation(Value):
+    def __init__(self, op: str, arguments: Iterable[Value], shape: Shape, dtype: Any, keys: dict[str, Any]):
+        super().__init__(shape, dtype, arguments)
+        self.op = op
+        self.keys = keys
+        self.margins: list[Size] = []  # It is what PyTorch computes only where all of these are positive.
+        self.is_exact = False  # Whether f32 is known to hold its integers.
+
+    @property
+    def fits_f32(self) -> bool:
+        return super().fits_f32 or self.is_exact
+
+
+class Failure(Value):
+    """The result of a node with no translation. `reason` is empty where an earlier one is at fault."""
+
+    def __init__(self, reason: str, arguments: Iterable[Value]) -> None:
+        super().__init__((), None, arguments)
+        self.reason = reason
+
+
+class Ends(NamedTuple):
+    """The padding of one axis."""
+
+    begin: Size
+    end: Size
+
+
+class Mapped(NamedTuple):
+    """How a resize reads one axis, as an entry of the `map` key."""
+
+    kind: str
+    parts: tuple[Any, ...] = ()
+
+
+@dataclass
+class Graph:
+    inputs: list[Value]
+    outputs: list[Value]
+    typical: dict[Size, int]  # For each extent that is left to run time.
+    margins: list[Size]  # It serves only the sizes at which all of these are positive.
+
+
+def ancestors(values: Iterable[Value], is_wanted: Callable[[Value], bool] = lambda _: True) -> list[Value]:
+    """These values and all that they are computed from, in the order in which they were made."""
+    found = set(filter(is_wanted, values))
+    waiting = list(found)
+    while waiting:
+        fresh = set(filter(is_wanted, waiting.pop().arguments)) - found
+        found |= fresh
+        waiting += fresh
+    return sorted(found, key=lambda value: value.number)
+
+
+def with_sizes(part: Any, values: Mapping[Size, int]) -> Any:
+    """A shape or an operation's keys, with numbers in the place of some symbols."""
+    if isinstance(part, dict):
+        return {key: with_sizes(one, values) for key, one in part.items()}
+    if isinstance(part, list | tuple):
+        return getattr(type(part), "_make", tuple)(with_sizes(one, values) for one in part)
+    return sizes.at(part, values)

@@ -1,0 +1,240 @@
+"""Goes through an exported program, node by node, and gives the graph of a network."""
+
+import functools
+import operator
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.export.graph_signature import InputKind
+from torch.fx import Node
+from torch.fx.node import map_aggregate, map_arg
+
+from tilewright.torch._admission import holds_its_elements
+from tilewright.torch._aten import private, sizes
+from tilewright.torch._aten.build import cast, empty, has_symbols, require_storable, reshape
+from tilewright.torch._aten.sizes import Size, Unsupported
+from tilewright.torch._aten.table import IGNORED, TABLE, Result, name_of
+from tilewright.torch._aten.values import Constant, Failure, Graph, Input, Value, ancestors
+
+SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+# These are translated even on constants. Unwritten memory would make a build unrepeatable, and a view needs
+# the strides that its tensor had in the trace.
+NEVER_RUN = "empty|^(_unsafe_)?view$"
+
+
+@functools.cache
+def decompositions() -> dict[Any, Any]:
+    """Opens only the operators that PyTorch itself runs by calling others, and with that very code.
+
+    Its other decompositions are second versions of its kernels, and do not all agree with them.
+    """
+    return {
+        one: private.composite_code(one)
+        for one in torch.export.default_decompositions()
+        # The resizes would come to kernels that a trace replaces by such second versions.
+        if private.is_composite(one) and name_of(one) not in TABLE and "upsample" not in name_of(one)
+    }
+
+
+def leaves(part: Any) -> list[Any]:
+    found: list[Any] = []
+    map_aggregate(part, found.append)
+    return found
+
+
+def are_known(arguments: Sequence[Any]) -> bool:
+    values = (one for one in arguments if isinstance(one, Value))
+    return all(isinstance(one, Constant) for one in values) and not has_symbols(arguments)
+
+
+def path_of(node: Node) -> str:
+    """From the model to the module that made a node."""
+    paths = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
+    return next((path[len("model.") :] for path in reversed(paths) if path.startswith("model.")), "")
+
+
+class Walk:
+    """A node that cannot be translated gives a Failure, so that all such nodes can be named at once."""
+
+    def __init__(self, program: Any, describe: Callable[[str], str]) -> None:
+        self._program = program
+        self._describe = describe
+        self._reader = sizes.Reader()
+        self._results: dict[Node, Any] = {}
+
+    def graph(self, names: Sequence[str], example: Sequence[Tensor]) -> Graph:
+        """Its margins lack the trace's `assumptions`."""
+        graph = Graph([], [], {}, [])
+        placeholders = self._program.graph.find_nodes(op="placeholder")
+        given = []
+        for node, spec in zip(placeholders, self._program.graph_signature.input_specs, strict=True):
+            if spec.kind == InputKind.USER_INPUT:
+                given.append(node)
+            else:
+                self._results[node] = self._held(spec.target)
+        self._declare(graph, given, names, example)
+
+        for node in self._program.graph.nodes:
+            if node.op == "output":
+                graph.outputs = [self._output(self._results[one]) for one in node.args[0]]
+            elif node.op != "placeholder":
+                self._results[node] = self._visited(node)
+
+        return graph
+
+    def assumptions(self) -> list[Size]:
+        """As margins. Raises Unsupported if a network file cannot state one."""
+        fakes = [node.meta.get("val") for node in self._program.graph.find_nodes(op="placeholder")]
+        extents = (size for one in fakes for size in getattr(one, "shape", ()))
+        traced = next((size for size in extents if isinstance(size, torch.SymInt)), None)
+        return [] if traced is None else list(map(self._reader.margin, private.assumptions(traced)))
+
+    def _held(self, target: str | None) -> Value:
+        held = self._program.state_dict.get(target, self._program.constants.get(target))
+        is_plain = isinstance(held, Tensor) and holds_its_elements(held)
+        if not is_plain or not held.is_cpu or held.layout != torch.strided:
+            return Failure(f"{self._describe('')}: {target} is not a dense tensor on the cpu", [])
+        value = Constant(held.detach().as_subclass(Tensor))
+        value.name = str(target).removeprefix("model.")
+        return value
+
+    def _declare(
+        self, graph: Graph, nodes: Sequence[Node], names: Sequence[str], example: Sequence[Tensor]
+    ) -> None:
+        """Each open extent gets a size of its own. If the trace derived it from others, it must agree."""
+        traced = [list(map(private.expression_of, node.meta["val"].shape)) for node in nodes]
+        own: dict[Any, Size] = {}
+        for index, (shape, tensor) in enumerate(zip(traced, example, strict=True)):
+            for axis, size in enumerate(shape):
+                if sizes.is_open(size) and size not in own:
+                    own[size] = sizes.symbol(f"input{index + 1}_axis{axis}")
+                    graph.typical[own[size]] = tensor.shape[axis]
+        self._reader.symbols.update({size: symbol for size, symbol in own.items() if size.is_Symbol})
+        graph.margins += [1 - sizes.apart(symbol, self._reader.size(size)) for size, symbol in own.items()]
+        for node, name, shape in zip(nodes, names, traced, strict=True):
+            graph.inputs.append(
+                value := Input([own.get(size, size) for size in shape], node.meta["val"].dtype)
+            )
+            value.name = name
+            self._results[node] = reshape(value, map(self._reader.size, shape))
+
+    def _output(self, value: Value) -> Value:
+        try:
+            if not isinstance(value, Failure):
+                require_storable(value)
+        except Unsupported as error:
+            return Failure(f"an output of {self._describe('')}: {error}", [value])
+        return value
+
+    def _visited(self, node: Node) -> Any:
+        args, kwargs = map_arg((node.args, node.kwargs), self._results.__getitem__)
+        if node.target is operator.getitem and isinstance(args[0], list):
+            return args[0][args[1]]
+        given = [one for one in leaves((args, kwargs)) if isinstance(one, Value)]
+        traced = node.meta.get("val")
+        try:
+            if isinstance(traced, (*SYMBOLIC, int, float)):
+                return self._number(node, args, kwargs)
+            if any(isinstance(one, Failure) for one in given):
+                # Its own fault, if it has one, is worth naming too.
+                is_known = name_of(node.target) in TABLE or not private.is_operator(node.target)
+                if is_known or not any(isinstance(one, Input) for one in ancestors(given)):
+                    return Failure("", given)
+            if not private.is_operator(node.target) or traced is None:
+                raise Unsupported("we have no translation of it")
+            result = self._computed(node, args, kwargs)
+        except Unsupported as error:
+            return self._failure(node, str(error), given)
+        for value in ancestors(leaves(result), lambda one: not one.name):
+            value.name = "/".join(filter(None, (path_of(node), node.name)))
+        return result
+
+    def _failure(self, node: Node, reason: str, given: Sequence[Value]) -> Failure:
+        what = getattr(node.target, "__name__", str(node.target)).partition(".")[0]
+        return Failure(f"{self._describe(path_of(node))} at {what}: {reason}", given)
+
+    def _number(self, node: Node, args: Any, kwargs: Any) -> Any:
+        """What the trace could not know of a number, such as a constant tensor's element, is known here."""
+        traced, given = node.meta["val"], leaves((args, kwargs))
+        if not isinstance(traced, SYMBOLIC):
+            return traced
+        if are_known(given):
+            self._learn(traced, number := self._run(node, args, kwargs))
+            return number
+        if isinstance(traced, torch.SymInt):
+            return self._reader.size(private.expression_of(traced))
+        raise Unsupported("it gives a number that is known only at run time")
+
+    def _learn(self, traced: Any, number: Any) -> None:
+        if isinstance(traced, torch.SymInt) and (symbol := private.expression_of(traced)).is_Symbol:
+            self._reader.symbols.setdefault(symbol, number)
+
+    def _learn_shape(self, fake: Tensor, value: Value) -> None:
+        for size, extent in zip(fake.shape, value.shape, strict=False):
+            self._learn(size, extent)
+
+    @staticmethod
+    def _run(node: Node, args: Any, kwargs: Any) -> Any:
+        args, kwargs = map_aggregate((args, kwargs), lambda one: getattr(one, "tensor", one))
+        return node.target(*args, **kwargs)
+
+    def _computed(self, node: Node, args: Any, kwargs: Any) -> Any:
+        """PyTorch itself works out whatever depends on no input."""
+        name, traced, given = name_of(node.target), node.meta["val"], leaves((args, kwargs))
+        is_list = isinstance(traced, list | tuple)
+        fakes = list(traced) if is_list else [traced]
+        is_random = torch.Tag.nondeterministic_seeded in node.target.tags
+        if are_known(given) and not is_random and not re.search(NEVER_RUN, name):
+            tensors = self._run(node, args, kwargs)
+            values: list[Value] = list(map(Constant, tensors if is_list else [tensors]))
+            for fake, value in zip(fakes, values, strict=True):
+                self._learn_shape(fake, value)
+        elif name not in TABLE:
+            raise Unsupported("it draws random numbers" if is_random else "we have no translation of it")
+        else:
+            values = self._translated(node, private.arguments_by_name(node.target, args, kwargs), fakes)
+        return values if is_list else values[0]
+
+    def _translated(self, node: Node, arguments: dict[str, Any], fakes: Sequence[Tensor]) -> list[Value]:
+        given = [one for one in leaves(arguments) if isinstance(one, Value)]
+        if any(not fake.is_cpu or fake.layout != torch.strided for fake in fakes):
+            raise Unsupported("its result is not a dense tensor on the cpu")
+        if any(isinstance(one, complex) for one in leaves(arguments)):
+            raise Unsupported("it takes a complex number")
+        if name_of(node.target) == "index.Tensor":
+            # The trace could not count the elements that a mask picks.
+            picked = TABLE["index.Tensor"](None, *arguments.values())
+            self._learn_shape(fakes[0], picked)
+            return [picked]
+        wanted = [
+            Result(
+                tuple(self._reader.size(private.expression_of(size)) for size in one.shape),
+                one.dtype,
+                len(fakes),
+            )
+            for one in fakes
+        ]
+        if all(0 in one.shape for one in wanted):
+            return [empty(one.shape, one.dtype) for one in wanted]
+        if any(0 in one.shape for one in given) and name_of(node.target) not in ("cat", "slice_scatter"):
+            raise Unsupported("a tensor has no element")
+        made = TABLE[name_of(node.target)](
+            wanted[0], *(one for key, one in arguments.items() if key not in IGNORED)
+        )
+        values = list(map(fitted, made if isinstance(made, list) else [made], wanted))
+        lacking = self._failure(node, "we give only its first result", given)
+        return values + [lacking] * (len(wanted) - len(values))
+
+
+def fitted(value: Value, result: Result) -> Value:
+    if 0 in result.shape:
+        return empty(result.shape, result.dtype)
+    if value.dtype != result.dtype and not (value.is_float and result.dtype.is_floating_point):
+        raise Unsupported(f"kernels do no arithmetic on {result.dtype}")
+    ours, theirs = ([size for size in shape if size != 1] for shape in (value.shape, result.shape))
+    if not has_symbols((ours, theirs)) and ours != theirs:
+        raise AssertionError(f"a translation gave the shape {value.shape}, and not {result.shape}")
+    return reshape(cast(value, result.dtype), result.shape)

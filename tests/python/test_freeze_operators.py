@@ -1,0 +1,132 @@
+"""Holds each operator that `freeze` takes to PyTorch. `dev.py test --freeze` runs them all.
+
+Every sample's graph is evaluated, and read by the tool. Generating kernels is slow, so only a few get them.
+"""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+from collections import defaultdict
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+import tilewright  # noqa: E402
+from operator_samples import ENTRIES, calls_of, faults, own_calls, translated  # noqa: E402
+from tilewright.torch._aten.evaluation import evaluate  # noqa: E402
+from tilewright.torch._aten.table import TABLE  # noqa: E402
+from tilewright.torch._aten.values import TYPE_WORDS, Graph  # noqa: E402
+from tilewright.torch._aten.writer import Writer  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+RUNS_ALL = bool(os.environ.get("TILEWRIGHT_TEST_ALL"))
+MOST_PORTS = 64
+OWN_CALLS = own_calls()
+
+# Where the samples of an operator are, if not in an entry of op_db that bears its name.
+ELSEWHERE = {
+    "_native_batch_norm_legit": "statistics",
+    "_native_batch_norm_legit_no_training": "nn.functional.batch_norm",
+    "_to_copy": "casts",
+    "convolution": "nn.functional.conv2d",
+    "im2col": "nn.functional.unfold",
+    "linalg_vector_norm": "linalg.vector_norm",
+    "log_sigmoid": "nn.functional.logsigmoid",
+    "rrelu_with_noise_functional": "activations",
+    "upsample_linear1d": "nn.functional.interpolate.linear",
+    "upsample_bilinear2d": "nn.functional.interpolate.bilinear",
+    "upsample_trilinear3d": "nn.functional.interpolate.trilinear",
+    **dict.fromkeys(("_unsafe_view", "alias", "copy", "detach", "index", "zero"), "assignments"),
+    **dict.fromkeys(("empty_like", "new_empty", "fill"), "assignments"),
+    **dict.fromkeys(("empty", "full", "ones", "zeros"), "run-time sizes"),
+    **dict.fromkeys(("instance_norm", "norm"), "statistics"),
+    **{f"upsample_nearest{n}d": "nn.functional.interpolate.nearest" for n in (1, 2, 3)},
+    **{f"_upsample_nearest_exact{n}d": "nn.functional.interpolate.nearest-exact" for n in (1, 2, 3)},
+    **{f"max_pool{n}d_with_indices": f"nn.functional.max_pool{n}d" for n in (1, 2, 3)},
+}
+
+
+def operator_of(entry):
+    return entry.partition(".")[0]
+
+
+def witness_of(operator):
+    """The group of samples that must go through the operator's translation."""
+    plain = operator.strip("_")
+    names = ELSEWHERE.get(operator), plain, f"nn.functional.{plain}", f"torch.ops.aten.{operator}.default"
+    variants = (name for name, info in ENTRIES.items() if info.name in names)
+    return next((name for name in (*names, *variants) if name in ENTRIES or name in OWN_CALLS), None)
+
+
+WITNESSED = defaultdict(set)
+for entry in TABLE:
+    WITNESSED[witness_of(operator_of(entry))].add(operator_of(entry))
+
+
+def test_every_translated_operator_has_samples():
+    assert not WITNESSED.get(None)
+
+
+def written(graph, path):
+    writer = Writer()
+    path.write_text(writer.text(graph))
+    path.with_suffix(".weights.safetensors").write_bytes(writer.weights())
+    return path
+
+
+def in_batches(graphs):
+    """As few graphs as a network file's limits allow. One with run-time sizes stays alone."""
+    batch = Graph([], [], {}, [])
+    for graph in graphs:
+        if graph.typical:
+            yield graph
+            continue
+        if max(len(batch.inputs + graph.inputs), len(batch.outputs + graph.outputs)) > MOST_PORTS:
+            yield batch
+            batch = Graph([], [], {}, [])
+        batch.inputs += graph.inputs
+        batch.outputs += graph.outputs
+    yield from [batch] if batch.outputs else []
+
+
+def assert_tool_agrees(graph, path):
+    """The reader works out every shape and type again."""
+    command = [sys.executable, "-m", "tilewright", "plan", "--json", "--model", written(graph, path)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    types = [one["dtype"] for one in json.loads(done.stdout)["outputs"]]
+    assert types == [TYPE_WORDS[value.dtype] for value in graph.outputs]
+
+
+def on_kernels(graph, path):
+    network = tilewright.load(written(graph, path), math="strict", progress=False)
+    return lambda inputs: [network(*inputs)] if len(graph.outputs) == 1 else network(*inputs)
+
+
+def chosen_groups():
+    """The sample changes whenever the table does. An entry for unwritten memory has no right answer."""
+    entries = sorted(name for name in ENTRIES if not re.search("empty|resize_", name))
+    witnesses = [name for name in entries if name in WITNESSED]
+    return [*OWN_CALLS, *(entries if RUNS_ALL else random.Random(str(sorted(TABLE))).sample(witnesses, 6))]
+
+
+@pytest.mark.parametrize("group", chosen_groups())
+def test_a_sample_is_refused_or_gets_pytorchs_result(group, tmp_path):
+    taken = translated(OWN_CALLS[group] if group in OWN_CALLS else calls_of(ENTRIES[group]))
+    assert len(taken) == len(OWN_CALLS.get(group, taken))
+    assert WITNESSED.get(group, set()) <= {operator_of(entry) for call, _ in taken for entry in call.entries}
+    assert not [
+        one for call, graph in taken for one in faults(call, lambda x, graph=graph: evaluate(graph, x))
+    ]
+
+    path = tmp_path / "samples.network"
+    for graph in in_batches(graph for _, graph in taken):
+        assert_tool_agrees(graph, path)
+    if RUNS_ALL and group in (*OWN_CALLS, *WITNESSED):
+        for call, graph in taken if group in OWN_CALLS else (taken[0], taken[len(taken) // 2]):
+            assert not faults(call, on_kernels(graph, path))
