@@ -72,7 +72,7 @@ bool likely_reads_a_gradient(Op op, const Contraction &product) {
 // 0.4 / ratio of the outputs are then rejected, and their neighbours are recomputed with them.
 double expected_fallback_share(Op op, const Contraction &product) {
     const double ratio = most_tile_ratio(product);
-    return std::min(1.0, likely_reads_a_gradient(op, product) ? 1 / ratio : std::pow(2 / ratio, 4));
+    return std::min(1.0, likely_reads_a_gradient(op, product) ? 1 / ratio : std::pow(2.5 / ratio, 8));
 }
 
 // Winograd's weights and scratch are several times a direct product's, and compete for L2.
