@@ -220,7 +220,7 @@ def test_a_file_past_the_limit_is_not_read(tmp_path, monkeypatch):
 
 
 def test_only_onnx_runtime_works_out_a_constant_that_we_cannot(monkeypatch):
-    nodes = [node("Hardmax", ["c"], ["w"]), node("Add", ["x", "w"], ["y"])]
+    nodes = [node("Softmax", ["c"], ["s"]), node("Hardmax", ["s"], ["w"]), node("Add", ["x", "w"], ["y"])]
     model = model_of(nodes, {"x": [3]}, {"c": np.float32([1, 5, 2])})
     assert weights_of(model)[0].tolist() == [0, 1, 0]
     monkeypatch.setitem(sys.modules, "onnxruntime", None)

@@ -1,4 +1,4 @@
-"""Operators that no kernel computes, but with which exporters make masks, grids and indices of constants."""
+"""Operators that no kernel computes, but with which exporters make masks, grids and weights of constants."""
 
 import math
 from collections.abc import Callable
@@ -43,11 +43,27 @@ def scattered(node: Node, x: Any, indices: Any, updates: Any) -> Any:
     return result
 
 
+def dequantized(node: Node, x: Any, scale: Any, zero: Any = None) -> Any:
+    if (
+        x.dtype.kind not in "iu"
+        or scale.dtype != np.float32
+        or node.get("block_size")
+        or node.get("output_dtype")
+    ):
+        raise Unsupported("only whole bytes are dequantized, to f32, by tensor or by axis")
+    along = [1] * x.ndim
+    if scale.size > 1:
+        along[axis_of(node.get("axis", 1), x.ndim)] = -1
+    centred = x.astype(np.int64) - (0 if zero is None else zero.reshape(along))
+    return np.asarray(centred.astype(np.float32) * scale.reshape(along))
+
+
 # Each takes the node, and the arrays of its inputs.
 ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Range": counted,
     "CumSum": running_sum,
     "Trilu": triangle,
     "ScatterND": scattered,
+    "DequantizeLinear": dequantized,
     "NonZero": lambda _, x: np.array(np.nonzero(np.atleast_1d(x)), np.int64),
 }

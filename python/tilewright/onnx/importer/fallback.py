@@ -1,7 +1,8 @@
 """What others can tell of a node that we cannot import: its results on constants, or else their shapes."""
 
 import importlib.util
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,12 @@ def proto_of(node: Node, attributes: Mapping[str, Any]) -> Any:
     return proto
 
 
-def is_settled(node: Node) -> bool:
-    """Whether its results are the same in every call."""
+def is_settled(node: Node, others: Container[Value] = ()) -> bool:
+    """Whether its results are the same in every call, given that the `others` are."""
     is_pure = onnx.defs.has(node.op) and not node.op.startswith(NEVER_FOLDED) and bool(node.given())
-    return is_pure and all(isinstance(one, Constant) and not one.holds_sizes for one in node.given())
+    return is_pure and all(
+        not one.holds_sizes if isinstance(one, Constant) else one in others for one in node.given()
+    )
 
 
 def has_runtime() -> bool:
@@ -66,6 +69,34 @@ def evaluated(node: Node, attributes: Mapping[str, Any]) -> list[Value]:
     except Exception:  # Its errors have no base class of their own.
         return []
     return [constant(one) for one in results] if all(isinstance(one, np.ndarray) for one in results) else []
+
+
+class Deferred:
+    """Results of constants that are left to the kernels, until some node needs their values at import."""
+
+    def __init__(self) -> None:
+        self._values: dict[Value, Value] = {}  # Each stands for itself until it has been worked out.
+        self._waiting: list[tuple[Node, Mapping[str, Any], list[Value]]] = []
+
+    def note(self, node: Node, attributes: Mapping[str, Any], results: list[Value]) -> None:
+        if not all(isinstance(one, Constant) for one in results) and is_settled(node, self._values):
+            self._waiting.append((node, attributes, results))
+            self._values.update({one: one for one in results if one not in self._values})
+
+    def are_read_by(self, node: Node) -> bool:
+        return any(one in self._values for one in node.given())
+
+    def inputs_of(self, node: Node) -> list[Value | None]:
+        """With constants in the place of deferred values, as far as ONNX Runtime can give them."""
+
+        def current(reader: Node) -> list[Value | None]:
+            return [one and self._values.get(one, one) for one in reader.inputs]
+
+        for earlier, attributes, results in self._waiting:
+            if is_settled(known := replace(earlier, inputs=current(earlier))):
+                self._values.update(zip(results, evaluated(known, attributes), strict=False))
+        self._waiting.clear()
+        return current(node)
 
 
 def inferred(node: Node, attributes: Mapping[str, Any]) -> list[tuple[Shape | None, Any]]:

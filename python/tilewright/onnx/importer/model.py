@@ -100,7 +100,7 @@ class Model:
         path = (folder / location).resolve()
         is_named_within = Path(os.path.normpath(folder / location)).is_relative_to(folder)
         if not path.is_relative_to(folder) and not (
-            is_named_within and path.parent == self.path.resolve().parent
+            is_named_within and path.is_relative_to(self.path.resolve().parent)
         ):
             raise ValueError(f"{location} is not in the model's folder")
         if not path.is_file():

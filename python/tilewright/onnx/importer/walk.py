@@ -15,7 +15,7 @@ import onnx
 
 from . import elementwise, movement, products, reductions, resize, windows  # noqa: F401
 from .constants import ON_CONSTANTS
-from .fallback import evaluated, has_runtime, inferred, is_settled
+from .fallback import Deferred, evaluated, has_runtime, inferred, is_settled
 from .folding import exact_limit
 from .model import Model
 from .node import IMPORTERS, Node
@@ -79,6 +79,7 @@ class Walk:
         self.model = model
         self.nodes: list[Node] = []  # All but calls, and the Ifs that are settled.
         self._substitute = substitute
+        self._deferred = Deferred()
         self._functions = {(one.domain, one.name, one.overload): one for one in model.proto.functions}
 
     def run(self, inputs: Mapping[str, Value]) -> Mapping[str, Value]:
@@ -160,12 +161,16 @@ class Walk:
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             reason = f"its inputs or attributes are not as its operator needs them ({error})"
         if len(results) >= node.output_count:
+            self._deferred.note(node, attributes, results)
             return results
-        if is_settled(node):
+        if is_settled(node) or self._deferred.are_read_by(node):
             if not has_runtime():
-                reason += ", though with onnxruntime installed it may be worked out from its constants"
-            elif constants := evaluated(node, attributes):
-                node.assumptions.clear()
+                reason += ", though with onnxruntime installed its constants may be worked out"
+            elif (inputs := self._deferred.inputs_of(node)) != node.inputs:
+                node.inputs, node.assumptions = inputs, []
+                return self._results(node, attributes, scope)
+            elif is_settled(node) and (constants := evaluated(node, attributes)):
+                node.assumptions = []
                 return constants
 
         arguments = node.given()
@@ -199,7 +204,8 @@ def range_assumptions(value: Value) -> Iterator[Size]:
 def imported(node: Node) -> list[Value]:
     if node.op in ON_CONSTANTS and is_settled(node):
         array = ON_CONSTANTS[node.op](node, *arrays_of(node.given()) or ())
-        return [constant(array, array.dtype if node.op == "NonZero" else node[0].dtype)]
+        stays_half = node[0].dtype == np.float16 and array.dtype.kind == "f"
+        return [constant(array, np.float16 if stays_half else None)]
     if node.op not in IMPORTERS:
         is_branch = node.op == "If"
         raise Unsupported("its condition is known only at run time" if is_branch else "no kernel computes it")
