@@ -48,6 +48,13 @@ def test_a_float_beyond_an_integers_range_has_one_value(tmp_path):
     assert [one.tolist() for one in found] == expected * 2
 
 
+def test_the_end_of_a_run_time_row_keeps_its_infinities_and_nans(tmp_path):
+    nodes = [node("IsInf", ["x"], ["a"]), node("IsNaN", ["x"], ["b"])]
+    network = loaded(model_of(nodes, {"x": ["n"]}, outputs=["a", "b"]), tmp_path, inputs={"x": "?6"})
+    for x in (np.resize(F([np.inf, np.nan, -np.inf]), length) for length in range(1, 20)):
+        np.testing.assert_array_equal(network(x), (np.isinf(x), np.isnan(x)))
+
+
 def root_mean_square():
     nodes = [
         node("Mul", ["x", "x"], ["a"]),
