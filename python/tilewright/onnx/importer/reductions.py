@@ -8,7 +8,7 @@ import numpy as np
 from .build import apply, cast, expand, reshape
 from .folding import folded_reduction
 from .node import Node, axis_of, imports
-from .sizes import least, product
+from .sizes import differ, least, product
 from .values import Constant, Operation, Unsupported, Value, constant, require_float
 from .windows import at_least_finite
 
@@ -110,7 +110,9 @@ def group_norm(node: Node) -> Value:
     x = node[0]
     groups = node.get("num_groups", x.shape[1])
     scale, shift = node[1], node[2]
-    if node.op == "GroupNormalization" and product(scale.shape) != x.shape[1]:  # Opset 18 has one a group.
+    count = product(scale.shape)
+    has_one_a_group = count != x.shape[1] if node.opset < 21 else differ(count, x.shape[1])
+    if node.op == "GroupNormalization" and has_one_a_group:
         spread = groups, x.shape[1] // groups
         scale, shift = (
             reshape(expand(reshape(one, (groups, 1)), spread), x.shape[1:2]) for one in (scale, shift)

@@ -61,16 +61,14 @@ def scaled_extent(node: Node, extent: Size, scale: Any) -> Size:
 
 
 def by_scale(node: Node, extent: Size, scale: Any) -> Axis:
-    if isinstance(scale, Real) and not isinstance(scale, Ratio):
+    if isinstance(scale, Ratio):
+        return Axis(extent, scaled_extent(node, extent, scale), scale.dividend, scale.divisor)
+    if isinstance(scale, Symbol):
+        return Axis(extent, scaled_extent(node, extent, scale), scale, 1)
+    if isinstance(scale, Real):
         raise Unsupported("its scales are known only at run time, and are no quotients of sizes")
-    fraction: tuple[Size, Size] = (
-        (scale.dividend, scale.divisor)
-        if isinstance(scale, Ratio)
-        else (scale, 1)
-        if isinstance(scale, Symbol)
-        else fraction_of(scale)
-    )
-    return Axis(extent, scaled_extent(node, extent, scale), *fraction)
+    fraction = fraction_of(scale)
+    return Axis(extent, scaled_extent(node, extent, float(scale)), *fraction)
 
 
 def with_one_scale(node: Node, axes: list[Axis], takes_least: bool) -> list[Axis]:
