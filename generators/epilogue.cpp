@@ -5,7 +5,9 @@
 
 #include "generators/ieee.h"
 #include "generators/numerics.h"
+#include "generators/steps.h"
 #include "generators/transcendental.h"
+#include "problem/nan_flow.h"
 #include "support/refusal.h"
 
 namespace tilewright {
@@ -39,6 +41,13 @@ Expr activate(const Expr &sum, const Problem &problem) {
     case Activation::silu: return transcendental::times_sigmoid(sum, sum);
     }
     return sum;
+}
+
+// LLVM takes a sum never to be NaN, and may rewrite the steps on that ground. So NaN is a case of its own.
+Expr apply_steps_to_sum(const Chain &chain, const Expr &sum, const std::vector<Expr> &operands) {
+    const Expr result = apply_chain(chain, sum, operands);
+    const Expr of_nan = keeps_nan(chain) ? sum : apply_chain(chain, ieee::constant(NAN), operands);
+    return ieee::choose(ieee::is_nan(sum), of_nan, result);
 }
 
 }  // namespace tilewright

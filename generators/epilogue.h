@@ -19,4 +19,8 @@ Halide::Expr add_bias(const Halide::Expr &sum, const Halide::Expr &bias);
 // Applies the problem's activation. A NaN stays a NaN, which Halide's `max` does not promise.
 Halide::Expr activate(const Halide::Expr &sum, const Problem &problem);
 
+// Applies a convolution's `steps` to its activated sum.
+Halide::Expr apply_steps_to_sum(const Chain &chain, const Halide::Expr &sum,
+                                const std::vector<Halide::Expr> &operands);
+
 }  // namespace tilewright

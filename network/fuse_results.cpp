@@ -2,6 +2,7 @@
 
 #include "network/chains.h"
 #include "network/passes.h"
+#include "problem/nan_flow.h"
 #include "problem/validate.h"
 
 namespace tilewright::network {
@@ -57,7 +58,8 @@ bool is_one_kernel(const Graph &graph, const Node &node) {
     const auto is_plain = [](const StepOperand &operand) {
         return operand.kind != StepOperand::strided && is_floating(operand.type);
     };
-    return node.type == problem.dtype && std::ranges::all_of(chain.operands, is_plain) &&
+    // Steps that lose NaN would rule out Winograd, which gains more than fusing them does.
+    return node.type == problem.dtype && keeps_nan(chain) && std::ranges::all_of(chain.operands, is_plain) &&
            is_accepted([&] { validate(problem); });
 }
 

@@ -1,38 +1,15 @@
 #include "problem/validate_fusion.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "problem/dimensions.h"
 #include "problem/operands.h"
-#include "problem/steps_text.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
 #include "support/refusal.h"
-#include "support/words.h"
 
 namespace tilewright {
 namespace {
-
-// Whether a step is sure to give NaN, from which of its arguments are sure to be NaN.
-bool gives_nan(StepFunction function, const std::vector<bool> &is_nan) {
-    using F = StepFunction;
-    if (function == F::where) {
-        return is_nan[1] && is_nan[2];
-    }
-    if (function == F::leaky_relu || function == F::elu) {
-        return is_nan[0];
-    }
-    const bool is_test = (function >= F::logical_not && function <= F::is_inf) ||
-                         (function >= F::eq && function <= F::logical_xor);
-    return !is_test && function != F::pow && std::ranges::count(is_nan, true) > 0;
-}
-
-// Winograd's guard marks the outputs that it rejects with NaN, so the mark must outlast the steps.
-bool keeps_nan(const Chain &chain) {
-    return chain.evaluate(
-        true, std::vector<bool>(chain.operands.size()), [](float /*number*/) { return false; }, gives_nan);
-}
 
 void check_within(std::string_view key, int64_t within, Size channels) {
     if (within == 0) {
@@ -72,10 +49,6 @@ void validate_fusion(const Problem &problem) {
     }
     if (problem.step_operands().size() > most_step_operands) {
         refuse("input_steps and steps have too many operands; the limit is {} in all", most_step_operands);
-    }
-    if (!keeps_nan(chain)) {
-        refuse("steps={}: a convolution's steps must keep NaN, which tests, pow and where may not",
-               excerpt(chain_text(chain, problem.dtype)));
     }
     if (output_type && output_type != DataType::f32) {
         refuse("output_dtype={}: a convolution stores its own type, or f32",

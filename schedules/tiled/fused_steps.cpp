@@ -3,7 +3,7 @@
 #include <span>
 
 #include "generators/elements.h"
-#include "generators/ieee.h"
+#include "generators/epilogue.h"
 #include "generators/numerics.h"
 #include "generators/steps.h"
 #include "problem/dimensions.h"
@@ -25,10 +25,10 @@ BufferIndex result_element(TensorLayout layout, Size channels, ResultIndex index
 
 namespace {
 
-// Applies a chain to one element of a tensor of this shape.
-Expr after_chain(const Chain &chain, const Expr &value, const Sizes &shape, Layout layout,
-                 const ResultIndex &index, std::span<const Halide::Func> operands,
-                 const Halide::Target &target) {
+// Reads a chain's operands, for one element of a tensor of this shape.
+std::vector<Expr> operand_values(const Chain &chain, const Sizes &shape, Layout layout,
+                                 const ResultIndex &index, std::span<const Halide::Func> operands,
+                                 const Halide::Target &target) {
     const Expr channels = i32(shape[1]);
     const Expr channel = Halide::unsafe_promise_clamped(
         index.runs_on ? index.channel % channels : index.channel, 0, channels - 1);
@@ -43,7 +43,7 @@ Expr after_chain(const Chain &chain, const Expr &value, const Sizes &shape, Layo
                                       : BufferIndex{kind == StepOperand::channel ? channel : 0};
         values.push_back(to_f32(operands[values.size()](place), type, target));
     }
-    return apply_chain(chain, value, values);
+    return values;
 }
 
 }  // namespace
@@ -63,9 +63,10 @@ ReadElement source_reader(const Problem &problem, const Load &load, const Halide
         if (fusion.input_chain.empty()) {
             return stored;
         }
-        return narrow(after_chain(fusion.input_chain, to_f32(stored, problem.dtype, target),
-                                  Dimensions(problem).source, problem.layout, {at}, operands, target),
-                      problem.dtype, target);
+        const Expr value = to_f32(stored, problem.dtype, target);
+        const std::vector<Expr> values = operand_values(fusion.input_chain, Dimensions(problem).source,
+                                                        problem.layout, {at}, operands, target);
+        return narrow(apply_chain(fusion.input_chain, value, values), problem.dtype, target);
     };
 }
 
@@ -75,10 +76,9 @@ Expr apply_fused_steps(const Problem &problem, const Expr &value, const ResultIn
     if (chain.empty()) {
         return value;
     }
-    const Expr result = after_chain(chain, value, Dimensions(problem).result, problem.layout_of_result(),
-                                    index, std::span(operands).last(chain.operands.size()), target);
-    // The steps keep NaN, but LLVM takes a sum never to be one, and may rewrite them so that they lose it.
-    return ieee::choose(ieee::is_nan(value), value, result);
+    return apply_steps_to_sum(chain, value,
+                              operand_values(chain, Dimensions(problem).result, problem.layout_of_result(),
+                                             index, std::span(operands).last(chain.operands.size()), target));
 }
 
 }  // namespace tilewright

@@ -37,9 +37,10 @@ Plan plan_with(Schedule algorithm, const Problem &problem, const CpuMachine &mac
         }
     }
     refuse("the {} algorithm needs a convolution{}", name_of(algorithm),
-           algorithm == Schedule::winograd ? " with math=fast and known, overlapping windows"
-           : algorithm == Schedule::dot
-               ? " in bf16 with an even number of channels, and a CPU with bf16 dot products"
+           algorithm == Schedule::winograd
+               ? " with math=fast, known, overlapping windows, and steps that keep NaN"
+           : algorithm == Schedule::dot ? " in bf16 with an even number of channels and steps that keep NaN, "
+                                          "and a CPU with bf16 dot products"
            : algorithm == Schedule::depthwise ? " with groups"
                                               : "");
 }

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "problem/dynamic.h"
+#include "problem/nan_flow.h"
 #include "schedules/tiling/ascend/steps.h"
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cost/profiles.h"
@@ -195,8 +196,10 @@ std::vector<PricedConvolution> contraction_candidates(const Problem &problem, co
             seeds.back().has_phases_in_n = true;
         }
     };
+    // Winograd and dot products mark with NaN the outputs that their fallback must compute again.
+    const bool can_mark = keeps_nan(problem.fusion().chain);
     add_direct(f32_multiply_add);
-    if (machine.bf16_dot != 0 && can_pack_k(problem)) {
+    if (machine.bf16_dot != 0 && can_mark && can_pack_k(problem)) {
         add_direct(bf16_dot_product);
     }
     if (problem.groups > 1) {
@@ -211,7 +214,8 @@ std::vector<PricedConvolution> contraction_candidates(const Problem &problem, co
             candidates.push_back(TilePlanner(problem, machine, seed).plan());
             least_cycles = std::min(least_cycles, candidates.back().cycles);
         }
-        if (seed.algorithm == Algorithm::direct && !seed.arithmetic.packs_k() && problem.math == Math::fast) {
+        if (seed.algorithm == Algorithm::direct && !seed.arithmetic.packs_k() && problem.math == Math::fast &&
+            can_mark) {
             std::ranges::copy(
                 winograd_candidates(problem, machine, seed.has_phases_in_n, transforms, least_cycles),
                 std::back_inserter(candidates));

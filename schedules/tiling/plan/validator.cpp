@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "problem/dynamic.h"
+#include "problem/nan_flow.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
@@ -90,6 +91,12 @@ void check_algorithm(const Problem &problem, const ConvolutionPlan &plan) {
     if (plan.arithmetic != f32_multiply_add &&
         (plan.arithmetic != bf16_dot_product || plan.algorithm != Algorithm::direct)) {
         refuse("the arithmetic must be f32's or, for the direct algorithm, bf16 dot products");
+    }
+    if (Plan(plan).has_fallback() && !keeps_nan(problem.fusion().chain)) {
+        refuse(
+            "algorithm={}: marks outputs with NaN, so its steps must keep NaN, which tests, pow and where "
+            "may not",
+            Plan(plan).algorithm_name());
     }
     if (plan.arithmetic.packs_k() && !can_pack_k(problem)) {
         refuse(
