@@ -57,8 +57,9 @@ private:
     // The default is drawn most, and the autoschedulers, which are slow and not ours, least.
     Schedule draw_schedule() {
         using enum Schedule;
-        constexpr std::array ours = {cpu,       cpu,    cpu,    cpu,   direct, winograd, winograd,
-                                     depthwise, ascend, ascend, table, plain,  naive};
+        constexpr std::array ours = {cpu,      cpu,      cpu,          cpu,         direct,
+                                     winograd, winograd, depthwise,    ascend,      ascend,
+                                     table,    plain,    plain_ascend, plain_table, naive};
         const int64_t roll = dice_.between(0, 4 * ours.size() + 1);
         return roll == 0 ? adams2019 : roll == 1 ? mullapudi2016 : ours[roll % ours.size()];
     }

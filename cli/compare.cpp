@@ -35,11 +35,14 @@ std::vector<NamedPlanning> plannings(const Request &request, std::vector<std::st
         Request own = request;
         own.schedule = name;
         own.tuning_file = lowercase(name) == name_of(Schedule::tuned) ? request.tuning_file : "";
-        if (lowercase(name) != name_of(Schedule::table)) {
+        const auto is_either = [&](Schedule tuned_form, Schedule plain) {
+            return lowercase(name) == name_of(tuned_form) || lowercase(name) == name_of(plain);
+        };
+        if (!is_either(Schedule::table, Schedule::plain_table)) {
             own.tiles.clear();
             own.bypass.reset();
         }
-        if (lowercase(name) != name_of(Schedule::ascend)) {
+        if (!is_either(Schedule::ascend, Schedule::plain_ascend)) {
             own.pad_flag.reset();
         }
         all.push_back({name, own.planning()});

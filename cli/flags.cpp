@@ -36,7 +36,8 @@ bool truth(std::string_view word, std::string_view what) {
 }
 
 constexpr const char *schedule_help =
-    "cpu, direct, winograd, dot, depthwise, ascend, table, tuned, plain, naive, adams2019, "
+    "cpu, direct, winograd, dot, depthwise, ascend, table, tuned, plain, plain:ascend, plain:table, naive, "
+    "adams2019, "
     "mullapudi2016 or FILE.json";
 
 CLI::Validator from_one_to(int64_t most) {

@@ -51,7 +51,10 @@ Shown on_cpu(const Problem &problem, const Planning &planning) {
 
 ExitStatus run_plan(const Request &request, const PlanFlags &flags) {
     const Planning planning = request.planning();
-    const std::optional<AscendMachine> &chip = planning.options.chip;
+    // A chip has no plain schedule, so that is always shown as it would run on the CPU.
+    const Schedule schedule = planning.options.schedule;
+    const std::optional<AscendMachine> chip =
+        tiling_of(schedule) == schedule ? planning.options.chip : std::nullopt;
     std::string text;
     Json plans = Json::array();
     for (const ListEntry &entry : request.entries(chip ? Validation::later : Validation::now)) {

@@ -196,7 +196,7 @@ Planning Request::planning_for(const Target &target) const {
     }
     options.bypass = bypass;
     options.pad_flag = pad_flag;
-    if (overrides_table && options.schedule != Schedule::table) {
+    if (overrides_table && tiling_of(options.schedule) != Schedule::table) {
         refuse("--schedule {}: --tiles and --bypass belong to --schedule table", schedule);
     }
     if ((chip != nullptr || pad_flag) && !options.follows_chip()) {

@@ -121,8 +121,9 @@ public:
         bound_buffers();
 
         if (!using_autoscheduler()) {
-            const DefinitionPlan plan =
-                make_plain_plan(problem_, machine_for(get_target(), cores), schedule_named(planner.value()));
+            PlanOptions options;
+            options.schedule = schedule_named(planner.value());
+            const DefinitionPlan plan = make_plain_plan(problem_, machine_for(get_target(), cores), options);
             schedule_definition(problem_, plan, definition, *outputs_.front());
         }
     }

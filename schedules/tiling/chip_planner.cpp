@@ -10,7 +10,7 @@ namespace {
 
 void require_planner(const Problem &problem, const PlanOptions &options) {
     const std::string_view op = word_for(problem.op, op_words);
-    if (options.schedule == Schedule::table) {
+    if (tiling_of(options.schedule) == Schedule::table) {
         require(problem.op == Op::conv, "op", "--schedule table: tiles conv, not {}", op);
         require(problem.spatial_rank() <= 2, "rank", "input={}: --schedule table tiles 1-D and 2-D layers",
                 shape_text(problem.input));
@@ -27,7 +27,7 @@ ChipPlan tile_for_chip(const Problem &problem, const AscendMachine &chip, const 
     if (problem.is_pad()) {
         return plan_pad_grad(problem, chip, options.pad_flag);
     }
-    ChipPlan plan = options.schedule == Schedule::table
+    ChipPlan plan = tiling_of(options.schedule) == Schedule::table
                         ? plan_from_table(problem, chip, {options.tiles, options.bypass})
                     : problem.op == Op::conv ? plan_forward(problem, chip)
                                              : plan_backprop(problem, chip);
@@ -41,7 +41,7 @@ ChipPlan tile_for_chip(const Problem &problem, const AscendMachine &chip, const 
 
 ChipPlan admit_and_tile(const Problem &problem, const AscendMachine &chip, const PlanOptions &options) {
     require_planner(problem, options);
-    if (options.schedule == Schedule::table) {
+    if (tiling_of(options.schedule) == Schedule::table) {
         admit_table(problem);
     } else if (problem.op == Op::conv) {
         admit_forward(problem, chip);

@@ -25,6 +25,8 @@ constexpr auto schedule_words = std::to_array<Spelling<Schedule>>({
     {"table", Schedule::table},
     {"tuned", Schedule::tuned},
     {"plain", Schedule::plain},
+    {"plain:ascend", Schedule::plain_ascend},
+    {"plain:table", Schedule::plain_table},
     {"naive", Schedule::naive},
     {"adams2019", Schedule::adams2019},
     {"mullapudi2016", Schedule::mullapudi2016},
@@ -74,7 +76,9 @@ Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOp
     case Schedule::winograd:
     case Schedule::dot:
     case Schedule::depthwise: return plan_with(options.schedule, problem, machine);
-    case Schedule::plain: return make_plain_plan(problem, machine);
+    case Schedule::plain:
+    case Schedule::plain_ascend:
+    case Schedule::plain_table: return make_plain_plan(problem, machine, options);
     case Schedule::naive:
         return problem.is_streaming() ? plan_streaming_naively(problem) : DefinitionPlan{NaivePlan{}};
     case Schedule::adams2019: return DefinitionPlan{AutoschedulerPlan{"Adams2019", machine.cores}};
@@ -108,6 +112,14 @@ std::string_view name_of(Schedule schedule) {
     return schedule == Schedule::file ? "file" : word_for(schedule, schedule_words);
 }
 
+Schedule tiling_of(Schedule schedule) {
+    using enum Schedule;
+    return schedule == plain          ? cpu
+           : schedule == plain_ascend ? ascend
+           : schedule == plain_table  ? table
+                                      : schedule;
+}
+
 AscendMachine PlanOptions::chip_for(const CpuMachine &machine) const {
     AscendMachine like_host;
     like_host.cores = machine.cores;
@@ -128,8 +140,9 @@ Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOpti
     return with_tactics(problem, plan);
 }
 
-DefinitionPlan make_plain_plan(const Problem &problem, const CpuMachine &machine, Schedule planner) {
+DefinitionPlan make_plain_plan(const Problem &problem, const CpuMachine &machine, PlanOptions options) {
     using enum Schedule;
+    const Schedule planner = options.schedule = tiling_of(options.schedule);
     if (planner == winograd || planner == dot || planner == tuned || planner == adams2019 ||
         planner == mullapudi2016) {
         refuse("schedule={}: the plain schedule follows cpu, direct, depthwise, ascend or table",
@@ -139,8 +152,6 @@ DefinitionPlan make_plain_plan(const Problem &problem, const CpuMachine &machine
     strict.math = problem.math == Math::fast && !problem.is_pad() ? Math::strict : problem.math;
     CpuMachine in_f32 = machine;
     in_f32.bf16_dot = 0;
-    PlanOptions options;
-    options.schedule = planner == plain ? cpu : planner;
     DefinitionPlan plan = as_plain(problem, make_plan(strict, in_f32, options), machine);
     validate(problem, plan);
     return plan;

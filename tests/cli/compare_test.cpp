@@ -33,8 +33,8 @@ TEST_F(Tool, ComparesEveryScheduleThatApplies) {
         rows_of(succeed({"compare", "conv input=1x64x600 weight=16x64x3", "--json", "--rounds", "2"}));
     EXPECT_EQ(rows.size(), 9);
     EXPECT_FALSE(rows.contains("depthwise"));
-    for (const char *name :
-         {"cpu", "direct", "winograd", "ascend", "plain", "naive", "adams2019", "mullapudi2016"}) {
+    for (const char *name : {"cpu", "direct", "winograd", "ascend", "plain", "plain:ascend", "naive",
+                             "adams2019", "mullapudi2016"}) {
         const json &row = rows.at(name);
         ASSERT_EQ(row["status"], "ok") << row;
         for (const char *column : {"median_ms", "relative_speed", "gflops", "peak_share", "worst_error",

@@ -31,7 +31,10 @@ TEST(Definitions, GiveWhatTheTunedFormsDo) {
 TEST(PlainPlans, KeepTheChipsStepsAlongK) {
     const Problem problem =
         parse_problem("conv_grad_input input=1x128x28x28 weight=256x128x3x3 padding=1 dtype=f16");
-    const auto plan = std::get<PlainPlan>(make_plain_plan(problem, avx2_machine(), Schedule::ascend).loops);
+    PlanOptions options;
+    options.schedule = schedule_named("plain:ascend");
+    const auto plan =
+        std::get<PlainPlan>(std::get<DefinitionPlan>(make_plan(problem, avx2_machine(), options)).loops);
     // The chip's panels hold 1584 and 144 of K, which are 176 and 16 channels of nine taps.
     EXPECT_EQ(plan.source_k, 176);
     EXPECT_EQ(plan.weight_k, 16);

@@ -33,7 +33,8 @@ TEST_P(OnMachine, EveryPlanIsValid) {
     Dice random(GetParam());
     for (int i = 0; i < 150; ++i) {
         const Problem problem = random_problem(random, {.extent = 3000, .has_dynamic_sizes = true});
-        for (const Schedule schedule : {Schedule::cpu, Schedule::plain, Schedule::ascend, Schedule::table}) {
+        for (const Schedule schedule :
+             {Schedule::cpu, Schedule::plain, Schedule::ascend, Schedule::table, Schedule::plain_ascend}) {
             PlanOptions options;
             options.schedule = schedule;
             const std::string refusal =
