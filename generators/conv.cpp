@@ -17,14 +17,16 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::Var;
 
-SumOfProducts conv(const Problem &problem, const Func &input, const Func &weight, const Func &bias) {
+SumOfProducts conv(const Problem &problem, const Func &input, const Func &weight, const Func &bias,
+                   const StepOperands &operands) {
     const ConvShape shape(problem);
     const Point x = variables(problem.spatial_rank());
     const Var c("c"), i("i"), n("n");
 
     // Both factors are widened to f32, and the input continues beyond its edges.
     Func source("source"), weights("weights");
-    source(at(x, c, n)) = factor(padded(input, shape.input, problem.mode)(at(x, c, n)), problem);
+    const Func image = fused_input(problem, input, operands);
+    source(at(x, c, n)) = factor(padded(image, shape.input, problem.mode)(at(x, c, n)), problem);
     weights(at(x, i, c)) = factor(weight(at(x, i, c)), problem);
 
     // The sum runs over the taps, `r.point`, and the channels of one group, `r.index`.
@@ -36,8 +38,10 @@ SumOfProducts conv(const Problem &problem, const Func &input, const Func &weight
     Func sum("sum");
     sum(at(x, c, n)) += source(at(tap, group_start + r.index, n)) * weights(at(k, r.index, c));
 
+    const std::vector<Expr> element = at(x, c, n);
     Func output("output");
-    output(at(x, c, n)) = rounded(epilogue(problem, sum(at(x, c, n)), bias, c), problem.dtype);
+    output(element) =
+        rounded(epilogue(problem, sum(element), bias, operands, element), problem.result_type());
     return {source, weights, sum, r.domain, output, output};
 }
 

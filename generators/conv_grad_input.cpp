@@ -22,9 +22,9 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::Var;
 
-// The formula above, followed by the bias and the activation of a `conv_transpose`.
+// The formula above, followed by the epilogue of a `conv_transpose`.
 SumOfProducts spread(const Problem &problem, const Func &tensor, const Func &weight, const Func &bias,
-                     DataType result_type) {
+                     const StepOperands &operands, DataType result_type) {
     const ConvShape shape(problem);
     const Point x = variables(problem.spatial_rank());
     const Point q = variables(problem.spatial_rank());
@@ -55,24 +55,25 @@ SumOfProducts spread(const Problem &problem, const Func &tensor, const Func &wei
     // The phases take turns along the result.
     const Expr total = sum(at(phases.position_of(x), c, n, phases.phase_of(x)));
     Func result("result");
-    result(at(x, c, n)) = rounded(epilogue(problem, total, bias, c), result_type);
+    result(at(x, c, n)) = rounded(epilogue(problem, total, bias, operands, at(x, c, n)), result_type);
     return {source, weights, sum, r.domain, result, result};
 }
 
 }  // namespace
 
-SumOfProducts conv_transpose(const Problem &problem, const Func &input, const Func &weight,
-                             const Func &bias) {
-    return spread(problem, input, weight, bias, problem.dtype);
+SumOfProducts conv_transpose(const Problem &problem, const Func &input, const Func &weight, const Func &bias,
+                             const StepOperands &operands) {
+    return spread(problem, fused_input(problem, input, operands), weight, bias, operands,
+                  problem.result_type());
 }
 
 SumOfProducts conv_grad_input(const Problem &problem, const Func &grad_output, const Func &weight) {
     if (problem.mode == PadMode::constant) {
-        return spread(problem, grad_output, weight, Func(), problem.dtype);
+        return spread(problem, grad_output, weight, Func(), {}, problem.dtype);
     }
     // With a `padding_mode`, the forward op is a pad and then a convolution without padding. By the chain
     // rule, its gradient is that convolution's gradient, which stays in f32, and then the pad's.
-    SumOfProducts stages = spread(problem, grad_output, weight, Func(), DataType::f32);
+    SumOfProducts stages = spread(problem, grad_output, weight, Func(), {}, DataType::f32);
     stages.output = pad_grad(problem, stages.result);
     return stages;
 }

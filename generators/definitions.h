@@ -12,6 +12,7 @@
 
 #include <Halide.h>
 
+#include "generators/fusion.h"
 #include "problem/problem.h"
 
 namespace tilewright {
@@ -26,11 +27,12 @@ struct SumOfProducts {
     Halide::Func output;   // The op's output is `result`, unless a pad gradient follows that.
 };
 
-// `bias` is a Func of the channel alone, and is read only if the problem has one.
+// `bias` is a Func of the channel alone, and is read only if the problem has one. fusion.h describes the
+// operands.
 SumOfProducts conv(const Problem &problem, const Halide::Func &input, const Halide::Func &weight,
-                   const Halide::Func &bias = Halide::Func());
+                   const Halide::Func &bias = Halide::Func(), const StepOperands &operands = {});
 SumOfProducts conv_transpose(const Problem &problem, const Halide::Func &input, const Halide::Func &weight,
-                             const Halide::Func &bias = Halide::Func());
+                             const Halide::Func &bias = Halide::Func(), const StepOperands &operands = {});
 SumOfProducts conv_grad_input(const Problem &problem, const Halide::Func &grad_output,
                               const Halide::Func &weight);
 SumOfProducts conv_grad_weight(const Problem &problem, const Halide::Func &input,

@@ -8,18 +8,20 @@
 #include "generators/steps.h"
 #include "generators/transcendental.h"
 #include "problem/nan_flow.h"
-#include "support/refusal.h"
 
 namespace tilewright {
 
 using Halide::Expr;
 using Halide::reinterpret;
 
-Expr epilogue(const Problem &problem, const Expr &sum, const Halide::Func &bias, const Expr &channel) {
-    if (problem.is_fused()) {
-        refuse("a definition takes no fused steps; apply them to its output");
-    }
-    return activate(problem.bias == Bias::none ? sum : add_bias(sum, widened(bias(channel))), problem);
+Expr epilogue(const Problem &problem, const Expr &sum, const Halide::Func &bias, const StepOperands &operands,
+              const std::vector<Expr> &element) {
+    const Expr &channel = element.rbegin()[1];
+    const Expr value =
+        activate(problem.bias == Bias::none ? sum : add_bias(sum, widened(bias(channel))), problem);
+    const Chain &chain = problem.fusion().chain;
+    const std::span own = std::span(operands).last(chain.operands.size());
+    return chain.empty() ? value : apply_steps_to_sum(chain, value, operands_at(chain, own, element));
 }
 
 // Without `strict_float`, LLVM would start an unrolled sum from the bias.

@@ -4,13 +4,14 @@
 
 #include <Halide.h>
 
+#include "generators/fusion.h"
 #include "problem/problem.h"
 
 namespace tilewright {
 
-// The whole epilogue: adds the bias of `channel`, if the problem has one, and then applies the activation.
+// The whole epilogue of one element: the bias, if the problem has one, the activation, and the `steps`.
 Halide::Expr epilogue(const Problem &problem, const Halide::Expr &sum, const Halide::Func &bias,
-                      const Halide::Expr &channel);
+                      const StepOperands &operands, const std::vector<Halide::Expr> &element);
 
 // The bias comes after all the products. If the sum began with a large bias, every step would round at its
 // size.

@@ -77,9 +77,11 @@ Expr for_any_target(decltype(widen) convert, const Expr &value, DataType type) {
 }  // namespace
 
 Halide::Type element_type(DataType type) {
-    return type == DataType::f32   ? Halide::Float(32)
-           : type == DataType::f16 ? Halide::Float(16)
-                                   : Halide::BFloat(16);
+    const int bits = 8 * static_cast<int>(element_bytes(type));
+    return type == DataType::bf16 ? Halide::BFloat(bits)
+           : is_floating(type)    ? Halide::Float(bits)
+           : bits == 8            ? Halide::UInt(bits)
+                                  : Halide::Int(bits);
 }
 
 Expr widened(const Expr &value) {

@@ -20,4 +20,7 @@ Definition define_on_buffers(const Problem &problem, const std::vector<Halide::F
 // The second output of a `conv_grad_weight` with a bias, on its own.
 Halide::Func grad_bias_on_buffer(const Problem &problem, const Halide::Func &grad_output);
 
+// The second output of a convolution with `moments`, from the buffer of its first.
+Halide::Func moments_on_buffer(const Problem &problem, const Halide::Func &output);
+
 }  // namespace tilewright

@@ -60,11 +60,14 @@ private:
 
     Operand laid_out(std::string name, Role role, const Sizes &shape, const TensorLayout &layout) const {
         const DataType type = role == Role::result ? problem_.result_type() : problem_.dtype;
-        return {std::move(name), role, type, shape, strides_of(layout), layout.elements};
+        const Layout order = role == Role::source ? problem_.layout_of_source() : problem_.layout_of_result();
+        return {std::move(name), role, type, shape, strides_of(layout), layout.elements, order};
     }
 
     Operand weight(std::string name, Role role) const {
-        return laid_out(std::move(name), role, sizes_.weight, weight_layout(problem_));
+        Operand weight = laid_out(std::move(name), role, sizes_.weight, weight_layout(problem_));
+        weight.layout = problem_.layout == Layout::ascend ? Layout::ascend : Layout::channels_first;
+        return weight;
     }
 
     Operand bias(std::string name, Role role) const {
@@ -75,7 +78,7 @@ private:
 
     static Operand dense(std::string name, Role role, DataType type, const Sizes &shape, Layout layout) {
         const TensorLayout dense = tensor_layout(shape, layout, type);
-        return {std::move(name), role, type, shape, strides_of(dense), dense.elements};
+        return {std::move(name), role, type, shape, strides_of(dense), dense.elements, layout};
     }
 
     // Its strides are in the slots from `first` on.

@@ -35,6 +35,9 @@ struct Operand {
     // does not have, whose pointer is NULL.
     Size elements = 0;
 
+    // The order of its axes in memory, unless it is a view with strides of its own.
+    Layout layout = Layout::channels_first;
+
     bool is_written() const { return role >= Role::result; }
     bool is_absent() const { return role != Role::packed && elements.is(0); }
 

@@ -1,5 +1,6 @@
 #include "schedules/definition.h"
 
+#include "generators/elements.h"
 #include "schedules/autoscheduler.h"
 #include "schedules/plain.h"
 
@@ -46,12 +47,16 @@ void compute_scatter_once(Func stored) {
 class PipelineBuilder {
 public:
     Func input(const std::string &name, const BufferShape &shape) {
-        Halide::ImageParam buffer(storage_type(shape.type), i32(std::ssize(shape.extents)), name);
+        Halide::ImageParam buffer(buffer_type(shape.type), i32(std::ssize(shape.extents)), name);
         set_dense_bounds(buffer, shape);
         arguments_.push_back(buffer);
-        Func typed(name + "_values");
-        typed(Halide::_) = reinterpret(element_type(shape.type), buffer(Halide::_));
-        return typed;
+        return typed(buffer, shape.type, name);
+    }
+
+    static Func typed(const Func &buffer, DataType type, const std::string &name) {
+        Func values(name + "_values");
+        values(Halide::_) = reinterpret(element_type(type), buffer(Halide::_));
+        return values;
     }
 
     static Func output(const Func &values, const BufferShape &shape) {
@@ -70,7 +75,7 @@ public:
             sizes.push_back(size);
         }
         return {pipeline.compile_to_module(arguments_, name, target, Halide::LinkageType::ExternalPlusArgv),
-                sizes, autoschedule};
+                sizes, autoschedule, pipeline.outputs().size() > 1};
     }
 
 private:
@@ -111,6 +116,9 @@ GeneratedPipeline generate_definition(const Problem &problem, const Plan &plan, 
         bias(i) = packed(i32(signature.weight.elements()) + i);
         inputs.insert(inputs.end(), {packed, bias});
     }
+    for (const OperandBuffer &operand : signature.operands) {
+        inputs.push_back(builder.input(operand.name, operand.shape));
+    }
     const Definition definition = define_on_buffers(problem, inputs);
     const Func output = PipelineBuilder::output(
         definition.outputs.front(), problem.is_weight_gradient() ? signature.weight : signature.result);
@@ -119,8 +127,14 @@ GeneratedPipeline generate_definition(const Problem &problem, const Plan &plan, 
     schedule_definition(problem, own, definition, output);
     const auto *autoscheduler = std::get_if<AutoschedulerPlan>(&own.loops);
     const Halide::Pipeline pipeline(output);
-    return builder.compile(pipeline, target, name,
-                           autoscheduler == nullptr ? "" : autoschedule(pipeline, target, *autoscheduler));
+    const std::string chosen = autoscheduler == nullptr ? "" : autoschedule(pipeline, target, *autoscheduler);
+    if (signature.moments.empty()) {
+        return builder.compile(pipeline, target, name, chosen);
+    }
+    // The moments stay in scalar loops, since Halide would take vectors of `output` to be aligned.
+    const Func stored = PipelineBuilder::typed(output, signature.result.type, "written");
+    const Func moments = PipelineBuilder::output(moments_on_buffer(problem, stored), signature.moments);
+    return builder.compile(Halide::Pipeline({output, moments}), target, name, chosen);
 }
 
 GeneratedPipeline generate_definition_packing(const Problem &problem, const Plan &plan,

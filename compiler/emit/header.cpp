@@ -38,10 +38,8 @@ std::string order_text(const Problem &problem, const Operand &operand) {
     if (operand.role == Role::bias || is_gradient) {
         return "one for each output channel";
     }
-    const Layout layout =
-        operand.role == Role::source ? problem.layout_of_source() : problem.layout_of_result();
     return problem.is_streaming() || problem.is_fused() ? "with strides " + sizes_text(operand.strides, ",")
-                                                        : std::string(word_for(layout, layout_words));
+                                                        : std::string(word_for(operand.layout, layout_words));
 }
 
 std::string shape_struct(const Kernel &kernel) {

@@ -36,11 +36,9 @@ std::vector<Operand> tensors_of(const Problem &problem) {
 Sizes buffer_extents(const Operand &tensor, const Problem &problem) {
     const bool is_weight = tensor.role == (problem.is_weight_gradient() ? Role::result : Role::weight);
     const bool is_bias = tensor.role == Role::bias || tensor.role == Role::second_result;
-    const Layout layout =
-        tensor.role == Role::source ? problem.layout_of_source() : problem.layout_of_result();
     return is_bias     ? tensor.shape
            : is_weight ? weight_extents_in_memory(problem)
-                       : extents_in_memory(tensor.shape, layout, problem.dtype);
+                       : extents_in_memory(tensor.shape, tensor.layout, problem.dtype);
 }
 
 // A modest CPU of the target's kind. The machine that runs the build has no say, so that builds are
@@ -80,7 +78,8 @@ public:
     Key stride{"stride", ""}, dilation{"dilation", ""}, padding{"padding", ""};
     Key output_padding{"output_padding", ""}, padding_mode{"padding_mode", ""}, activation{"activation", ""};
     Key mode{"mode", ""}, value{"value", ""}, dtype{"dtype", ""}, math{"math", ""};
-    Key layout{"layout", ""}, output_layout{"output_layout", ""};
+    Key layout{"layout", ""}, output_layout{"output_layout", ""}, output_dtype{"output_dtype", ""};
+    Key steps{"steps", ""}, input_steps{"input_steps", ""}, upsample{"upsample", ""};
 
     GeneratorParam<std::string> planner{"schedule", "cpu"};
     GeneratorParam<int> cores{"cores", 8, 1, most_cores};
@@ -88,8 +87,9 @@ public:
     void configure() {
         std::string text = name();
         for (const Key *key :
-             {&input, &weight, &bias, &groups, &stride, &dilation, &padding, &output_padding, &padding_mode,
-              &activation, &mode, &value, &dtype, &layout, &output_layout, &math}) {
+             {&input,          &weight,       &bias,       &groups,      &stride,   &dilation, &padding,
+              &output_padding, &padding_mode, &activation, &mode,        &value,    &dtype,    &layout,
+              &output_layout,  &output_dtype, &steps,      &input_steps, &upsample, &math}) {
             text += key->value().empty() ? "" : fmt::format(" {}={}", key->name(), key->value());
         }
         problem_ = parse_problem(text);

@@ -54,6 +54,9 @@ KernelFunctions as_kernel(const RegisteredCase &generated, const Problem &proble
             buffers.push_back(
                 buffer_over(static_cast<const char *>(given.weights) + bias_start, *storages.bias));
         }
+        for (size_t i = 0; i < given.others.size(); ++i) {
+            buffers.push_back(buffer_over(given.others[i], storages.others[i]));
+        }
         buffers.push_back(
             buffer_over(given.result, storages.result, is_ascend && problem.is_weight_gradient()));
         if (storages.second_result) {

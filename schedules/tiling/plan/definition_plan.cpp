@@ -74,9 +74,6 @@ void check_plan(const Problem &problem, const DefinitionPlan &plan) {
     if (problem.is_streaming()) {
         refuse("plain and the autoschedulers take only convolutions and pads");
     }
-    if (!problem.is_pad() && problem.fusion() != Fusion{}) {
-        refuse("a definition takes no fused steps; use --schedule cpu");
-    }
     if (greater(source_layout(problem).elements, result_layout(problem).elements) > max_flat_elements) {
         refuse("a definition takes tensors of at most {} elements; use --schedule cpu", max_flat_elements);
     }

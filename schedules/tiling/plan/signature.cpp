@@ -28,6 +28,14 @@ std::vector<BufferShape::Axis> BufferShape::axes() const {
 
 namespace {
 
+BufferShape moments_buffer(const Problem &problem) {
+    if (!problem.is_fused() || !problem.fusion().moments) {
+        return {};
+    }
+    const Sizes result = Dimensions(problem).result;
+    return {DataType::f32, {result[1], result[0], 2}};
+}
+
 Signature signature_of(const Problem &problem, const PadPlan &plan) {
     Signature signature;
     signature.allocates = false;
@@ -65,10 +73,7 @@ Signature signature_of(const Problem &problem, const ConvolutionPlan &plan) {
             signature.operands.push_back({operand.name, {operand.type, {operand.elements}}});
         }
     }
-    if (problem.fusion().moments) {
-        const Sizes result = Dimensions(problem).result;
-        signature.moments = {DataType::f32, {result[1], result[0], 2}};
-    }
+    signature.moments = moments_buffer(problem);
     if (Plan(plan).has_fallback()) {
         signature.rejected = {DataType::f32, {1}};
     }
@@ -109,14 +114,32 @@ Signature signature_of(const Problem &problem, const ReducePlan &plan) {
     return signature;
 }
 
+// A run of the channels of a larger tensor has that tensor's strides.
+BufferShape with_own_axes(const Operand &tensor) {
+    BufferShape buffer = {tensor.type, extents_in_memory(tensor.shape, tensor.layout, tensor.type)};
+    if (!tensor.strides.empty() &&
+        !tensor.elements.is_same_as(tensor_layout(tensor.shape, tensor.layout, tensor.type).elements)) {
+        for (const int axis : memory_order(static_cast<int>(tensor.shape.size()), tensor.layout)) {
+            buffer.strides.insert(buffer.strides.begin(), tensor.strides[axis]);
+        }
+    }
+    return buffer;
+}
+
 // A definition sees a tensor's own axes. Its packed weights are the weights in f32, and then the bias.
 Signature signature_of(const Problem &problem, const DefinitionPlan & /*plan*/) {
     const Dimensions sizes(problem);
     Signature signature;
-    signature.source = {problem.dtype,
-                        extents_in_memory(sizes.source, problem.layout_of_source(), problem.dtype)};
-    signature.result = {problem.dtype,
-                        extents_in_memory(sizes.result, problem.layout_of_result(), problem.dtype)};
+    for (const Operand &operand : call_operands(problem)) {
+        if (operand.role == Role::source) {
+            signature.source = with_own_axes(operand);
+        } else if (operand.role == (problem.is_weight_gradient() ? Role::second_source : Role::result)) {
+            signature.result = with_own_axes(operand);
+        } else if (operand.role == Role::step) {
+            signature.operands.push_back({operand.name, with_own_axes(operand)});
+        }
+    }
+    signature.moments = moments_buffer(problem);
     if (problem.bias != Bias::none) {
         signature.bias = {problem.bias_type(), {sizes.result[1]}};
     }

@@ -249,9 +249,6 @@ void check_plan(const Problem &problem, const WeightGradientPlan &plan) {
 }  // namespace
 
 void validate(const Problem &problem, const Plan &plan) {
-    if (problem.is_fused() && (!std::holds_alternative<ConvolutionPlan>(plan) || plan.is_autoscheduled())) {
-        refuse("only a tiled plan takes the keys that fuse other work into a convolution");
-    }
     const auto check = [&](const auto &kind) {
         check_plan(planned_as(problem), kind);
         if constexpr (requires { check_dynamic_plan(problem, kind); }) {
