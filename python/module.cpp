@@ -9,8 +9,8 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
-#include <map>
 
 #include "compiler/loader.h"
 #include "network/reader.h"
@@ -68,45 +68,22 @@ tw_context context_for(Threads threads) {
     return context;
 }
 
-// A blocked tensor has no strides, and is seen as one axis.
-nb::tuple described(const Operand &operand) {
+// Gives the fields of `_arrays.Tensor`, by name. A blocked tensor has no strides, and is seen as one axis.
+nb::dict described(const std::vector<Operand> &operands) {
     const auto tuple = [](const Sizes &sizes) {
         return nb::tuple(nb::cast(Shape(sizes.begin(), sizes.end())));
     };
-    const bool is_blocked = operand.strides.empty();
-    return nb::make_tuple(tuple(is_blocked ? Sizes{operand.elements} : operand.shape),
-                          tuple(is_blocked ? Sizes{1} : operand.strides),
-                          word_for(operand.type, dtype_words));
-}
-
-// A gradient goes by the name of the tensor that it is the gradient of.
-nb::dict tensors_of(const Problem &problem) {
-    if (problem.is_streaming() || problem.is_fused()) {
-        refuse("{}: Python calls convolutions and pads alone, with nothing fused into them",
-               to_text(problem));
+    nb::dict all;
+    for (const Operand &operand : operands) {
+        const bool is_blocked = operand.strides.empty();
+        all[operand.name.c_str()] =
+            operand.is_absent() || operand.role == Role::packed
+                ? nb::object(nb::none())
+                : nb::make_tuple(tuple(is_blocked ? Sizes{operand.elements} : operand.shape),
+                                 tuple(is_blocked ? Sizes{1} : operand.strides),
+                                 word_for(operand.type, dtype_words), operand.is_written());
     }
-    constexpr std::string_view gradient_prefix = "grad_";
-    nb::dict tensors;
-    for (const auto operands_of : {call_operands, pack_operands}) {
-        for (const Operand &operand : operands_of(typical(problem))) {
-            if (operand.role != Role::packed && !operand.is_absent()) {
-                const size_t start = operand.name.starts_with(gradient_prefix) ? gradient_prefix.size() : 0;
-                tensors[operand.name.substr(start).c_str()] = described(operand);
-            }
-        }
-    }
-    return tensors;
-}
-
-std::array<std::string, 3> operand_names(const Problem &problem) {
-    std::map<Role, std::string> names;
-    for (const auto operands_of : {call_operands, pack_operands}) {
-        for (const Operand &operand : operands_of(problem)) {
-            names[operand.role] = operand.name;
-        }
-    }
-    return {names[Role::source], names[problem.packs_weights() ? Role::weight : Role::second_source],
-            names[Role::result]};
+    return all;
 }
 
 constexpr nb::dlpack::dtype bfloat16 = {static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
@@ -146,8 +123,10 @@ void define_problem(nb::module_ &module) {
         .def("__str__", to_text)
         .def_prop_ro("op", [](const Problem &self) { return word_for(self.op, op_words); })
         .def_prop_ro("is_dynamic", &Problem::is_dynamic)
-        .def_prop_ro("tensors", tensors_of)
-        .def_prop_ro("operand_names", operand_names)
+        .def_prop_ro("call_operands",
+                     [](const Problem &self) { return described(call_operands(typical(self))); })
+        .def_prop_ro("pack_operands",
+                     [](const Problem &self) { return described(pack_operands(typical(self))); })
         .def("typical", typical)
         .def("at", at_sizes);
 }
@@ -163,12 +142,12 @@ void define_functions(nb::module_ &module) {
             },
             Released())
         .def(
-            "compute",
-            [](const KernelFunctions &self, Address source, Address weights, Address result,
-               Address grad_bias, Threads threads) {
+            "call",
+            [](const KernelFunctions &self, const std::vector<Address> &addresses, Threads threads) {
+                std::vector<void *> pointers(addresses.size());
+                std::ranges::transform(addresses, pointers.begin(), pointer<void>);
                 const tw_context context = context_for(threads);
-                require_ok(self.compute(
-                    {pointer(source), pointer(weights), pointer(result), pointer(grad_bias)}, &context));
+                require_ok(self.call(pointers, &context));
             },
             Released());
     module.def("load", load_kernel);

@@ -1,6 +1,8 @@
 """Other libraries' arrays, to and from the dense tensors of a kernel."""
 
 import sys
+from collections.abc import Mapping
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,8 +69,8 @@ def may_overlap_itself(array: Array) -> bool:
 
 def view(name: str, given: Any, dtype: str) -> Array:
     """The same memory as a NumPy array. Raises unless it is on the CPU and holds `dtype`."""
-    if isinstance(given, np.ndarray):
-        array, held = given, str(given.dtype)
+    if isinstance(given, np.ndarray | np.generic):
+        array, held = np.asarray(given), str(given.dtype)
         if dtype == "bf16" and held in ("uint16", "bfloat16"):
             return array.view(np.uint16)
     elif hasattr(given, "__dlpack__"):
@@ -90,7 +92,7 @@ def like(example: Any, array: Array) -> Any:
     """The same memory as an array of the example's library."""
     is_bfloat16 = array.dtype == np.uint16
     if isinstance(example, np.ndarray):
-        return array.view(example.dtype) if is_bfloat16 else array
+        return array.view(example.dtype) if is_bfloat16 and example.dtype.name == "bfloat16" else array
     has_namespace = hasattr(example, "__array_namespace__")
     library = (
         example.__array_namespace__()
@@ -102,6 +104,12 @@ def like(example: Any, array: Array) -> Any:
     return library.from_dlpack(_core.as_bfloat16(array) if is_bfloat16 else array)
 
 
+def lacks_only_ones(shape: tuple[int, ...], whole: tuple[int, ...]) -> bool:
+    """Whether `shape` is `whole`, with some axes of extent 1 left out."""
+    rest = iter(whole)
+    return prod(shape) == prod(whole) and all(extent in rest for extent in shape)
+
+
 class Tensor(NamedTuple):
     """What a kernel expects of one of its tensors."""
 
@@ -109,16 +117,29 @@ class Tensor(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # In elements.
     dtype: str
+    is_written: bool
+
+    def reaches(self) -> list[int]:
+        """How many elements each axis runs on from index zero. A negative stride runs back."""
+        return [(extent - 1) * step for extent, step in zip(self.shape, self.strides, strict=True)]
+
+    def origin_bytes(self) -> int:
+        return -sum(min(reach, 0) for reach in self.reaches()) * np.dtype(STORED_TYPES[self.dtype]).itemsize
+
+    def address(self, array: Array) -> int:
+        """A kernel takes a tensor by its lowest address."""
+        return array.ctypes.data - self.origin_bytes()
 
     def empty(self) -> Array:
         stored = np.dtype(STORED_TYPES[self.dtype])
-        memory = aligned_bytes(int(np.prod(self.shape)) * stored.itemsize)
-        return np.ndarray(
-            self.shape, stored, memory, strides=[step * stored.itemsize for step in self.strides]
-        )
+        memory = aligned_bytes((sum(map(abs, self.reaches())) + 1) * stored.itemsize)
+        strides = [step * stored.itemsize for step in self.strides]
+        return np.ndarray(self.shape, stored, memory, self.origin_bytes(), strides)
 
     def checked(self, given: Any) -> Array:
         array = view(self.name, given, self.dtype)
+        if "operand" in self.name and lacks_only_ones(array.shape, self.shape):
+            return array.reshape(self.shape)
         if array.shape != self.shape:
             held, wanted = shape_text(array.shape), shape_text(self.shape)
             raise ValueError(f"{self.name} has shape {held}, and the kernel takes {wanted}")
@@ -149,4 +170,13 @@ class Tensor(NamedTuple):
             return array
         copy = self.empty()
         copy[...] = array
+        if may_overlap_itself(copy) and copy.tobytes() != array.tobytes():
+            raise ValueError(
+                f"{self.name} has other values where the strides {self.strides} give one element"
+            )
         return copy
+
+
+def tensors_of(operands: Mapping[str, Any]) -> dict[str, Tensor]:
+    """From a problem's `call_operands` or `pack_operands`."""
+    return {name: Tensor(name, *facts) for name, facts in operands.items() if facts is not None}

@@ -4,6 +4,10 @@ from typing import Any
 # How many, or 0 for the default; and whether they are those of `adopt_openmp_of`.
 Threads = tuple[int, bool]
 
+# By name, each tensor's shape, strides and type, and whether it is written. Packed weights and a bias that
+# the problem does not have are None.
+Operands = dict[str, tuple[tuple[int, ...], tuple[int, ...], str, bool] | None]
+
 LONGEST_NETWORK_FILE: int
 
 class Refusal(ValueError): ...
@@ -15,11 +19,10 @@ class Problem:
     @property
     def is_dynamic(self) -> bool: ...
     @property
-    def tensors(self) -> dict[str, tuple[tuple[int, ...], tuple[int, ...], str]]:
-        """The typical shape, strides and type of the forward op's input, output, weight and bias."""
+    def call_operands(self) -> Operands:
+        """This and `pack_operands` are those of problem/operands.h, at the typical sizes."""
     @property
-    def operand_names(self) -> list[str]:
-        """The tensor that a kernel reads first, any second one or else "", and the one that it writes."""
+    def pack_operands(self) -> Operands: ...
     def typical(self) -> Problem: ...
     def at(self, sized: Problem, /) -> Problem: ...
 
@@ -27,9 +30,7 @@ class Functions:
     """Each takes the addresses of dense tensors, on trust; 0 stands for one that the op does not have."""
     def packed_bytes(self) -> int: ...
     def pack(self, weight: int, bias: int, packed: int, threads: Threads, /) -> None: ...
-    def compute(
-        self, source: int, weights: int, result: int, grad_bias: int, threads: Threads, /
-    ) -> None: ...
+    def call(self, operands: list[int], threads: Threads, /) -> None: ...
 
 class SharedLibrary:
     """It stays loaded as long as this exists."""

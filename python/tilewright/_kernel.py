@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilewright import _core
-from tilewright._arrays import Array, Tensor, aligned_bytes, like, note_write, shape_text, view
+from tilewright._arrays import Array, Tensor, aligned_bytes, like, note_write, shape_text, tensors_of, view
 from tilewright._tool import Generated, Options, generate
 
 
@@ -18,10 +18,6 @@ class Packed:
     kernel: Generated
     weight_shape: tuple[int, ...]
     memory: Array
-
-
-def address(array: Array | None) -> int:
-    return 0 if array is None else array.ctypes.data
 
 
 def thread_count(threads: int | None) -> tuple[int, bool]:
@@ -50,8 +46,11 @@ class Kernel:
         self._problem = with_keys(generated.problem, keys) if keys else generated.problem
         self._functions = generated.at(self._problem) if keys else generated.functions
         self._takes_any_size = generated.problem.is_dynamic and "input" not in self._keys
-        self._tensors = self._problem.tensors
-        self._source, self._second, self._result = self._problem.operand_names
+        self._parameters = list(self._problem.call_operands)  # Of the C function, in order.
+        self._weights = tensors_of(self._problem.pack_operands)
+        self._tensors = tensors_of(self._problem.call_operands)
+        self._read = [tensor for tensor in self._tensors.values() if not tensor.is_written]
+        self._written = [tensor for tensor in self._tensors.values() if tensor.is_written]
 
     @property
     def problem(self) -> str:
@@ -67,107 +66,116 @@ class Kernel:
 
     def pack(self, weight: Any, bias: Any = None, *, threads: int | None = None) -> Packed:
         """For calls that share their weights."""
-        if self._second != "weight":
+        if not self._weights:
             raise TypeError(f"{self._problem.op} has no weights to pack")
-        if (bias is None) == ("bias" in self._tensors):
+        if (bias is None) == ("bias" in self._weights):
             raise TypeError(
                 f"{'no' if bias is None else 'a'} bias is given, and the kernel is for {self.problem}"
             )
         if self._takes_any_size:
-            return self._sized_for_weight(weight).pack(weight, bias, threads=threads)
-        weights = self._tensor("weight").dense(weight)
-        biases = None if bias is None else self._tensor("bias").dense(bias)
+            return self._at_weight(self._shape_of(self._weights["weight"], weight)).pack(
+                weight, bias, threads=threads
+            )
+        weights = self._weights["weight"].dense(weight)
+        biases = None if bias is None else self._weights["bias"].dense(bias)
         memory = aligned_bytes(self._functions.packed_bytes())
-        self._functions.pack(address(weights), address(biases), address(memory), thread_count(threads))
+        addresses = weights.ctypes.data, 0 if biases is None else biases.ctypes.data, memory.ctypes.data
+        self._functions.pack(*addresses, thread_count(threads))
         return Packed(self._generated, weights.shape, memory)
 
     def __call__(
-        self,
-        source: Any,
-        second: Any = None,
-        bias: Any = None,
-        *,
-        out: Any = None,
-        threads: int | None = None,
+        self, source: Any, *others: Any, bias: Any = None, out: Any = None, threads: int | None = None
     ) -> Any:
-        """Takes the tensors of the C function in their order, with a weight and a bias or else a `Packed`.
+        """Takes the tensors that the C function reads, in order, with a weight and a bias or else a `Packed`.
 
-        Gives an array of the first one's library; or for a weight gradient with a bias, both gradients.
+        Gives an array of the first one's library, or a pair of them. `out` is for the first result.
         """
-        if (second is None) == bool(self._second):
-            raise TypeError(f"{self._problem.op} takes {self._source} and {self._second or 'nothing else'}")
+        weight, bias, given = self._sorted_out([one for one in others if one is not None], bias)
         if self._takes_any_size:
-            return self._sized_for(source, second)(source, second, bias, out=out, threads=threads)
+            return self._sized_for(source, weight)(
+                source, weight, *given, bias=bias, out=out, threads=threads
+            )
 
-        first = self._tensor(self._source).dense(source)
-        weights = self._weights(second, bias, threads)
-        written = self._tensor(self._result)
-        target = None if out is None else written._replace(name="out").writable(out)
-        result = target
+        arrays = {one.name: one.dense(array) for one, array in zip(self._read, (source, *given), strict=True)}
+        first = self._written[0]
+        target = None if out is None else first._replace(name="out").writable(out)
         if (
-            result is None
-            or not written.is_dense(result)
-            or any(np.may_share_memory(result, read) for read in (first, weights) if read is not None)
+            target is not None
+            and first.is_dense(target)
+            and not any(np.may_share_memory(target, read) for read in arrays.values())
         ):
-            result = written.empty()
-        has_grad_bias = self._result == "grad_weight" and "bias" in self._tensors
-        grad_bias = self._tensor("grad_bias").empty() if has_grad_bias else None
+            arrays[first.name] = target
+        arrays |= {one.name: one.empty() for one in self._written if one.name not in arrays}
 
-        self._functions.compute(
-            address(first), address(weights), address(result), address(grad_bias), thread_count(threads)
-        )
-        if target is not None and target is not result:
-            target[...] = result
+        addresses = {name: self._tensors[name].address(array) for name, array in arrays.items()}
+        if weight is not None:
+            packed = self._packed(weight, bias, threads)
+            addresses["packed"] = packed.memory.ctypes.data
+        self._functions.call([addresses.get(name, 0) for name in self._parameters], thread_count(threads))
+        if target is not None and target is not arrays[first.name]:
+            target[...] = arrays[first.name]
         note_write(out)
-        answer = like(source, result) if out is None else out
-        return answer if grad_bias is None else (answer, like(source, grad_bias))
+        answer = like(source, arrays[first.name]) if out is None else out
+        return (answer, like(source, arrays[self._written[1].name])) if self._written[1:] else answer
 
-    def _tensor(self, name: str) -> Tensor:
-        return Tensor(name, *self._tensors[name.removeprefix("grad_")])
+    def _sorted_out(self, given: list[Any], bias: Any) -> tuple[Any, Any, list[Any]]:
+        """Gives the weight and the bias, either of which may be None, and the tensors that follow them."""
+        count = len(given) - len(self._read[1:])
+        allowed = range(1, 3 if bias is None else 2) if self._weights else range(1 if bias is None else 0)
+        if count not in allowed:
+            source, *names = (one.name for one in self._read)
+            raise TypeError(f"{self._problem.op} takes {', '.join([source, *self._weights, *names])}")
+        return given[0] if count else None, given[1] if count == 2 else bias, given[count:]
 
-    def _weights(self, second: Any, bias: Any, threads: int | None) -> Array | None:
-        if self._second == "weight" and not isinstance(second, Packed):
-            return self.pack(second, bias, threads=threads).memory
+    def _packed(self, weight: Any, bias: Any, threads: int | None) -> Packed:
+        if not isinstance(weight, Packed):
+            return self.pack(weight, bias, threads=threads)
         if bias is not None:
             raise TypeError("a bias goes only with a weight that is not yet packed")
-        if self._second != "weight":
-            return None if second is None else self._tensor(self._second).dense(second)
-        if second.kernel is not self._generated:
+        if weight.kernel is not self._generated:
             raise ValueError(
-                f"the weights were packed for {second.kernel.problem}, by another kernel than {self!r}"
+                f"the weights were packed for {weight.kernel.problem}, by another kernel than {self!r}"
             )
-        return second.memory
+        return weight
 
-    def _shape_of(self, name: str, given: Any) -> tuple[int, ...]:
-        typical = self._tensor(name)
-        shape = given.weight_shape if isinstance(given, Packed) else view(name, given, typical.dtype).shape
+    def _shape_of(self, typical: Tensor, given: Any) -> tuple[int, ...]:
+        shape = (
+            given.weight_shape
+            if isinstance(given, Packed)
+            else view(typical.name, given, typical.dtype).shape
+        )
         if len(typical.shape) == 1 and "layout=ascend" in self.problem:
             raise ValueError("a blocked array does not show its shape; call kernel.at(input=...)")
         if len(shape) != len(typical.shape):
-            raise ValueError(f"{name} has shape {shape_text(shape)}, and the kernel is for {self.problem}")
+            raise ValueError(
+                f"{typical.name} has shape {shape_text(shape)}, and the kernel is for {self.problem}"
+            )
         return shape
+
+    def _forward_shape(self, name: str) -> tuple[int, ...]:
+        """That of the forward op's input or output, which a gradient shares."""
+        return (self._tensors.get(name) or self._tensors[f"grad_{name}"]).shape
 
     def _input_channels(self, weight: tuple[int, ...]) -> int:
         groups = int(keys_of(self._problem).get("groups", 1))
         return weight[0] if self._problem.op == "conv_transpose" else weight[1] * groups
 
-    def _sized_for_weight(self, weight: Any) -> "Kernel":
-        shape = self._shape_of("weight", weight)
-        batch, _, *extents = self._tensor("input").shape
+    def _at_weight(self, shape: tuple[int, ...]) -> "Kernel":
+        batch, _, *extents = self._forward_shape("input")
         return self.at(input=(batch, self._input_channels(shape), *extents), weight=shape)
 
-    def _sized_for(self, source: Any, second: Any) -> "Kernel":
+    def _sized_for(self, source: Any, weight: Any) -> "Kernel":
         """Takes what sizes it can from the arrays."""
-        shape = self._shape_of(self._source, source)
-        keys = {"weight": self._shape_of("weight", second)} if self._second == "weight" else {}
-        if self._source == "input":
+        shape = self._shape_of(self._read[0], source)
+        keys = {} if weight is None else {"weight": self._shape_of(self._weights["weight"], weight)}
+        if self._read[0].name == "input":
             return self.at(input=shape, **keys)
         if "stride" in keys_of(self._problem):
             raise ValueError(
                 f"several inputs give a grad_output of {shape_text(shape)}; call kernel.at(input=...)"
             )
-        usual = self._sized_for_weight(second) if keys else self
-        sizes = zip(usual._tensor("input").shape, usual._tensor("output").shape, shape, strict=True)
+        usual = self._at_weight(keys["weight"]) if keys else self
+        sizes = zip(usual._forward_shape("input"), usual._forward_shape("output"), shape, strict=True)
         return self.at(input=[extent + given - output for extent, output, given in sizes], **keys)
 
 

@@ -151,6 +151,46 @@ def test_a_weight_gradient_gives_both_gradients(operands):
     assert np.array_equal(db, dy.sum((0, 2, 3)))
 
 
+def test_a_fused_convolution_takes_its_operands_and_gives_its_moments(operands):
+    kernel = tilewright.compile(
+        "conv input=?2x3x6x5 weight=4x3x3x3 bias=true input_steps=mul(channel) steps=add(full),gt(scalar)"
+        " moments=4 epsilon=1 output_within=7"
+    )
+    (x, w, b), scale, residual = operands, integers(3), integers(2, 4, 4, 3)
+    expected = convolved(x * scale[:, None, None], w, b) + residual > 2
+    y, moments = kernel(x, w, b, scale, residual, np.float32(2))
+    assert np.array_equal(y, expected)
+    assert np.allclose(moments, [expected.mean((2, 3)), (expected.var((2, 3)) + 1) ** -0.5])
+
+    whole = np.full((1, 7, 4, 3), -1, np.float32)
+    kernel(
+        x[1:], kernel.pack(w, b), scale.reshape(1, 3, 1, 1), residual[1:], np.float32(2), out=whole[:, 2:6]
+    )
+    assert np.array_equal(whole[:, 2:6], expected[1:]) and (whole[:, [0, 1, 6]] == -1).all()
+    with pytest.raises(TypeError, match="takes input, weight, bias, input_operand_1, operand_1, operand_2"):
+        kernel(x, w, b)
+    with pytest.raises(ValueError, match="input_operand_1 has shape 1x1x1x3"):
+        kernel(x, w, b, scale.reshape(1, 1, 1, 3), residual, np.float32(2))
+
+
+def test_streaming_ops_take_and_give_their_own_types():
+    x = integers(3, 4, 6)
+    found = tilewright.compile("reduce input=?x4x? axes=2 kind=argmax")(x)
+    assert found.dtype == np.int64 and np.array_equal(found, x.argmax(2, keepdims=True))
+    pooled = tilewright.compile("max_pool input=3x4x6 kernel=2")(x)
+    assert np.array_equal(pooled, x.reshape(3, 4, 3, 2).max(3))
+    gather = tilewright.compile("elementwise input=3x4x6 map=same,gather(2),same output_dtype=bf16")
+    assert np.array_equal(gather(x, np.int32([3, 1])), x[:, [3, 1]].view(np.uint32) >> 16)
+
+
+def test_a_view_is_read_from_an_array_with_any_strides():
+    kernel = tilewright.compile("elementwise input=3x4 input_strides=0,-2 steps=neg")
+    x = np.broadcast_to(integers(8)[::-2], (3, 4))
+    assert np.array_equal(kernel(x), -x) and np.array_equal(kernel(x.copy()), -x)
+    with pytest.raises(ValueError, match="input has other values where the strides"):
+        kernel(integers(3, 4))
+
+
 def test_pytorch_tensors_come_back_as_such():
     torch = pytest.importorskip("torch")
     kernel = tilewright.compile("pad input=2x3x4 padding=2 mode=reflect dtype=bf16")

@@ -29,7 +29,7 @@ class Settings:
         source, result = torch.zeros(2, 1, dtype=torch.float32, device="cpu")
         try:
             copy = generate(_core.Problem("pad input=1"), self.options)
-            copy.functions.compute(source.data_ptr(), 0, result.data_ptr(), 0, (1, False))
+            copy.functions.call([source.data_ptr(), result.data_ptr()], (1, False))
         except RuntimeError as error:
             raise _core.Refusal(
                 f"no kernel for target {self.options.target or 'host'} runs here: {error}"

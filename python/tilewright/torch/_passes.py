@@ -35,13 +35,13 @@ def gradient_roles(needs: Sequence[bool]) -> list[str]:
 def forward(
     site: Site, program: Program, input: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    (kernel, functions), team, packed = program.kernels["forward"], threads(), None
+    (kernel, functions), team, packed = program.kernels["forward"], threads(), []
     if weight is not None:
-        packed = site.weights.packed(kernel, functions, weight, bias, program.call.dtype, team)
+        packed = [site.weights.packed(kernel, functions, weight, bias, program.call.dtype, team)]
     output = input.new_empty_strided(program.output, program.output_strides)
     if program.is_large:
         in_huge_pages(output)
-    functions.compute(address(input), 0 if packed is None else packed.data_ptr(), output.data_ptr(), 0, team)
+    functions.call([address(input), *map(address, packed), output.data_ptr()], team)
     site.calls += 1
     return output
 
@@ -71,11 +71,11 @@ def backward(
         grad_input = in_huge_pages(empty(shape, call.dtype, call.input_format))
         kernel, functions = program.kernels["grad_input"]
         packed = (
-            None
+            []
             if weight is None
-            else site.weights.packed(kernel, functions, weight, None, call.dtype, threads())
+            else [site.weights.packed(kernel, functions, weight, None, call.dtype, threads())]
         )
-        functions.compute(address(grad_output), address(packed), address(grad_input), 0, threads())
+        functions.call(list(map(address, (grad_output, *packed, grad_input))), threads())
         if any(surplus):
             grad_input = like_input(grad_input[tuple(map(slice, call.input))], call)
 
@@ -86,8 +86,8 @@ def backward(
         grad_weight = in_huge_pages(input.new_empty(call.weight))
         grad_bias = input.new_empty(program.output[1]) if call.has_bias and not is_transposed else None
         first, second = (grad_output, input) if is_transposed else (input, grad_output)
-        program.kernels["grad_weight"][1].compute(
-            address(first), address(second), address(grad_weight), address(grad_bias), threads()
+        program.kernels["grad_weight"][1].call(
+            list(map(address, (first, second, grad_weight, grad_bias))), threads()
         )
 
     if needs[2] and grad_bias is None:

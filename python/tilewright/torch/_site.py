@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from tilewright import _core
+from tilewright._arrays import tensors_of
 from tilewright._memo import remember
 from tilewright._tool import Generated
 from tilewright.torch._kernels import kernels_for, order
@@ -26,7 +27,7 @@ class Program:
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        self.output = _core.Problem(call.problem("forward")).tensors["output"][0]
+        self.output = tensors_of(_core.Problem(call.problem("forward")).call_operands)["output"].shape
         self.output_strides = torch.empty(
             self.output, device="meta", memory_format=call.output_format
         ).stride()
