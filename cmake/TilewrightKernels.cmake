@@ -116,7 +116,7 @@ function(_tilewright_add_library target)
     set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ${language} PUBLIC_HEADER "${header}"
         TILEWRIGHT_ARGUMENTS "${arguments}" TILEWRIGHT_LIST "${list_file}")
     target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${folder}>")
-    target_link_libraries(${target} PRIVATE pthread m ${CMAKE_DL_LIBS})
+    target_link_libraries(${target} PRIVATE pthread m)
 endfunction()
 
 # tilewright_add_kernels(TARGET (LIST file | PROBLEM "text") [SHARED] [SCHEDULE name] [TUNING file] [CPU name]

@@ -92,9 +92,12 @@ int tw_quota_cpus(const char *root_folder) {
     return cpus;
 }
 
+/* Before glibc 2.34 this lies in libdl, which only a program that uses OpenMP is sure to have. */
+#pragma weak dlsym
+
 /* ISO C has no cast from the pointer that dlsym returns to a function's. */
 static bool find_function(const char *name, void *function) {
-    const void *address = dlsym(RTLD_DEFAULT, name);
+    const void *address = dlsym != NULL ? dlsym(RTLD_DEFAULT, name) : NULL;
     memcpy(function, (const void *)&address, sizeof address);
     return address != NULL;
 }

@@ -49,7 +49,7 @@ protected:
         write_file(path("main.c"), source);
         Arguments compile = {"cc", "-I.", "-L.", "main.c", "-Wl,-rpath,$ORIGIN"};
         compile.insert(compile.end(), linking.begin(), linking.end());
-        compile.insert(compile.end(), {"-lpthread", "-lm", "-ldl"});
+        compile.insert(compile.end(), {"-lpthread", "-lm"});
         launcher.emplace_back("./a.out");
         const Outcome compiled = run(compile);
         return compiled.succeeded() ? run(launcher) : compiled;

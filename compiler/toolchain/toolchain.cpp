@@ -114,7 +114,7 @@ void Toolchain::make_static_library(const std::string &object, const std::string
 
 void Toolchain::make_shared_library(const std::string &object, const std::string &output) const {
     run_compiler({"-shared", object, "-o", output, "-Wl,-soname," + output, "-Wl,--no-undefined",
-                  "-Wl,--as-needed", "-lpthread", "-lm", "-ldl"});
+                  "-Wl,--as-needed", "-lpthread", "-lm"});
 }
 
 // The user's warnings are for the user's code, and might be errors.

@@ -2,7 +2,7 @@
  *
  *     python export.py
  *     tilewright build --model model.onnx --name resnet
- *     cc classify.c libresnet.a -lpthread -lm -ldl -o classify
+ *     cc classify.c libresnet.a -lpthread -lm -o classify
  *     ./classify resnet.safetensors labels.txt cat.ppm
  *
  * The picture is a binary PPM, which `convert cat.jpg cat.ppm` or `djpeg cat.jpg > cat.ppm` writes. */

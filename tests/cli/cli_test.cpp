@@ -29,7 +29,7 @@ int main(void) {
 )");
     const Outcome compiled =
         run({"cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "main.c", "-Iout", "-Lout",
-             "-lone", "-ltwo", "-lthree", "-lpthread", "-lm", "-ldl", "-Wl,-rpath,$ORIGIN/out"});
+             "-lone", "-ltwo", "-lthree", "-lpthread", "-lm", "-Wl,-rpath,$ORIGIN/out"});
     ASSERT_TRUE(compiled.succeeded()) << compiled.text;
     EXPECT_TRUE(run({"./a.out"}).succeeded());
     EXPECT_EQ(run({"nm", "-gj", "--defined-only", "out/libone.a"}).text, "one\none_pack\none_packed_size\n");

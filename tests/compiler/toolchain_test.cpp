@@ -42,7 +42,7 @@ protected:
 
     void expect_to_run(Arguments compiler) const {
         write_file(path("main.c"), caller);
-        compiler.insert(compiler.end(), {"main.c", "libk.a", "-lpthread", "-lm", "-ldl"});
+        compiler.insert(compiler.end(), {"main.c", "libk.a", "-lpthread", "-lm"});
         const Outcome compiled = run(compiler);
         ASSERT_TRUE(compiled.succeeded()) << compiled.text;
         EXPECT_EQ(run({"./a.out"}).exit_status, 0);
@@ -151,8 +151,7 @@ TEST_F(Toolchains, KernelsCallNothingOfTheCompilersOwnLibrary) {
     write_file(path("main.c"), "int main(void) { return 0; }\n");
     for (const std::string schedule : {"cpu", "naive"}) {
         succeed({"build", "--list=list.txt", "--name=k", "--emit=obj", "--schedule", schedule});
-        const Outcome linked =
-            run({"cc", "main.c", "k.o", "-nodefaultlibs", "-lpthread", "-lm", "-ldl", "-lc"});
+        const Outcome linked = run({"cc", "main.c", "k.o", "-nodefaultlibs", "-lpthread", "-lm", "-lc"});
         EXPECT_TRUE(linked.succeeded()) << linked.text;
     }
 }

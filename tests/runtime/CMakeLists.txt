@@ -9,7 +9,7 @@ set_target_properties(tilewright_races PROPERTIES UNITY_BUILD OFF)
 target_compile_definitions(tilewright_races PRIVATE _GNU_SOURCE)
 target_compile_options(tilewright_races PRIVATE -g1 -fsanitize=thread)
 target_link_options(tilewright_races PRIVATE -fsanitize=thread)
-target_link_libraries(tilewright_races PRIVATE Halide::Runtime Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tilewright_races PRIVATE Halide::Runtime Threads::Threads)
 
 if(TILEWRIGHT_SANITIZE)
     # Older ThreadSanitizers cannot start where the kernel randomises addresses widely.
