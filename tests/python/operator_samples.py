@@ -1,6 +1,7 @@
 """Calls of PyTorch's operators, and a judge of what `freeze` makes of them."""
 
 import math
+import random
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -219,7 +220,7 @@ def faults(call, run):
     return []
 
 
-def sampled(info, dtype, most=None):
+def sampled(info, dtype, most):
     """The samples of an entry of op_db that PyTorch itself takes."""
     if dtype not in info.supported_dtypes("cpu"):
         return []
@@ -229,7 +230,7 @@ def sampled(info, dtype, most=None):
         with suppress(Exception):
             call = Call.of(info.op, sample.input, *sample.args, **sample.kwargs)
             calls += [call] if call.inputs and call(call.inputs) else []
-    return calls[:: math.ceil(len(calls) / most) if most and calls else 1]
+    return random.Random(0).sample(calls, most) if most and len(calls) > most else calls
 
 
 def on_extremes(info):
@@ -246,8 +247,8 @@ def on_extremes(info):
     return [replace(call, is_pointwise=True) for call in calls if references(call, call.inputs)]
 
 
-def calls_of(info):
-    calls = on_extremes(info) + sampled(info, torch.float32)
+def calls_of(info, most):
+    calls = on_extremes(info) + sampled(info, torch.float32, most)
     return calls + [one for dtype in OTHER_TYPES for one in sampled(info, dtype, 2)]
 
 

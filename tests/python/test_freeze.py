@@ -88,7 +88,15 @@ def test_it_is_compiled_around_but_never_traced_as_a_constant(frozen):
     compiled = torch.compile(nn.Sequential(frozen, nn.Tanh()), backend="eager")
     assert_same([compiled(x), compiled(-x)], [frozen(x).tanh(), frozen(-x).tanh()])
     with pytest.raises(RuntimeError, match="no operators to trace"):
-        torch.jit.trace(Code(frozen), x)
+        torch.func.vmap(frozen)(x[None])
+    if hasattr(torch.jit, "trace"):
+        with pytest.raises(RuntimeError, match="no operators to trace"):
+            torch.jit.trace(Code(frozen), x)
+
+
+def test_a_compiled_model_is_frozen_as_it_is_written():
+    x = normal(1, 4)
+    assert torch.equal(freeze(torch.compile(Code(torch.neg), backend="eager"), x)(x), -x)
 
 
 def test_a_subclass_gives_the_outputs_its_type_and_metadata(frozen):
@@ -241,6 +249,11 @@ def test_a_model_that_writes_its_input_gets_a_warning():
         frozen = freeze(Code(torch.Tensor.neg_), x := normal(3, 4))
     assert torch.equal(frozen(x), -x)
     assert torch.equal(x, normal(3, 4))
+
+
+def test_the_warning_does_not_depend_on_the_examples_values():
+    with pytest.warns(UserWarning, match="writes to input"):
+        freeze(nn.ReLU(inplace=True), torch.ones(1, 4))
 
 
 def test_run_time_sizes_serve_other_shapes(tmp_path):

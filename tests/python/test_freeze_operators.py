@@ -5,7 +5,6 @@ Every sample's graph is evaluated, and read by the tool. Generating kernels is s
 
 import json
 import os
-import random
 import re
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+import sampling  # noqa: E402
 import tilewright  # noqa: E402
 from operator_samples import ENTRIES, calls_of, faults, own_calls, translated  # noqa: E402
 from tilewright.torch._aten.evaluation import evaluate  # noqa: E402
@@ -25,6 +25,7 @@ from tilewright.torch._aten.writer import Writer  # noqa: E402
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 RUNS_ALL = bool(os.environ.get("TILEWRIGHT_TEST_ALL"))
+MOST_SAMPLES = None if RUNS_ALL else 24
 MOST_PORTS = 64
 OWN_CALLS = own_calls()
 
@@ -109,15 +110,15 @@ def on_kernels(graph, path):
 
 
 def chosen_groups():
-    """The sample changes whenever the table does. An entry for unwritten memory has no right answer."""
+    """An entry for unwritten memory has no right answer."""
     entries = sorted(name for name in ENTRIES if not re.search("empty|resize_", name))
     witnesses = [name for name in entries if name in WITNESSED]
-    return [*OWN_CALLS, *(entries if RUNS_ALL else random.Random(str(sorted(TABLE))).sample(witnesses, 6))]
+    return [*OWN_CALLS, *(entries if RUNS_ALL else sampling.sample(witnesses, 6))]
 
 
 @pytest.mark.parametrize("group", chosen_groups())
 def test_a_sample_is_refused_or_gets_pytorchs_result(group, tmp_path):
-    taken = translated(OWN_CALLS[group] if group in OWN_CALLS else calls_of(ENTRIES[group]))
+    taken = translated(OWN_CALLS[group] if group in OWN_CALLS else calls_of(ENTRIES[group], MOST_SAMPLES))
     assert len(taken) == len(OWN_CALLS.get(group, taken))
     assert WITNESSED.get(group, set()) <= {operator_of(entry) for call, _ in taken for entry in call.entries}
     assert not [

@@ -16,7 +16,6 @@ from torch.export.graph_signature import OutputKind
 from tilewright._core import Refusal
 from tilewright.torch._aten import private, sizes
 from tilewright.torch._aten.sizes import Unsupported
-from tilewright.torch._aten.table import name_of
 from tilewright.torch._aten.values import Failure, Graph, Input, Operation, Value, ancestors
 from tilewright.torch._aten.walk import Walk, decompositions
 from tilewright.torch._flat import Flat
@@ -63,10 +62,8 @@ def exported(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> 
         program = torch.export.export(
             module, (tuple(one.clone() for one in example),), dynamic_shapes=shapes, strict=False
         )
-        for node in program.graph.nodes:
-            if private.has_python_twin(node.target):
-                raise Refusal(f"we have no translation of {name_of(node.target)}")
-        return program.run_decompositions(dict(decompositions()))
+        with private.without_python_twins(node.target for node in program.graph.nodes):
+            return program.run_decompositions(dict(decompositions()))
 
 
 class Trace:

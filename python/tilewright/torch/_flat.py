@@ -99,5 +99,11 @@ class Flat(nn.Module):
 def plain_inference() -> Iterator[None]:
     """Whatever the caller's modes are, the copies of a model are made and run in these."""
     on_cpu = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
-    with torch.inference_mode(False), torch.no_grad(), torch.autocast("cpu", enabled=False), on_cpu:
+    with (
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.compiler.set_stance("force_eager"),
+        on_cpu,
+    ):
         yield

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from tilewright.torch import _private
+from tilewright.torch._aten import private
 from tilewright.torch._aten.evaluation import evaluate, widened
 from tilewright.torch._aten.values import NARROW_TYPES, Graph, ancestors
 from tilewright.torch._export import refusing
@@ -75,7 +76,7 @@ def settled(model: Flat, example: Sequence[Tensor]) -> Flat:
     if (path := first_difference(held, contents(flat.model))) is not None:
         raise flat.refusal_of_state(path)
     for name, before, after in zip(flat.arguments.names, other, flat.findings.inputs_afterwards, strict=True):
-        if contents(before) != contents(after):
+        if private.was_written(after) or contents(before) != contents(after):
             warnings.warn(
                 f"tilewright: the model writes to {name}, and the frozen one will not", stacklevel=3
             )

@@ -3,6 +3,8 @@
 `dev.py test --pytorch VERSION` tests them on any version.
 """
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sympy
@@ -25,14 +27,26 @@ def is_composite(operator: Any) -> bool:
     )
 
 
-def has_python_twin(operator: Any) -> bool:
-    """Whether a trace replaces its kernel by a second version in Python, whatever it is asked."""
-    return (
-        is_operator(operator)
-        and torch._C.DispatchKey.Autograd in operator.py_kernels
-        and operator.namespace == "aten"
-        and operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CPU)
-    )
+@contextmanager
+def without_python_twins(operators: Iterable[Any]) -> Iterator[None]:
+    """A trace replaces a few of PyTorch's kernels by second versions in Python, whatever it is asked."""
+    key = torch._C.DispatchKey.Autograd
+    twins = {
+        one: one.py_kernels[key]
+        for one in filter(is_operator, operators)
+        if one.namespace == "aten"
+        and key in one.py_kernels
+        and one.has_kernel_for_dispatch_key(torch._C.DispatchKey.CPU)
+    }
+    try:
+        for one in twins:
+            del one.py_kernels[key]
+            one._dispatch_cache.clear()
+        yield
+    finally:
+        for one, twin in twins.items():
+            one.py_kernels[key] = twin
+            one._dispatch_cache.clear()
 
 
 def composite_code(operator: Any) -> Any:
@@ -46,6 +60,11 @@ def arguments_by_name(operator: Any, args: tuple[Any, ...], kwargs: dict[str, An
         one.name: args[index] if index < len(args) else kwargs.get(one.name, one.default_value)
         for index, one in enumerate(operator._schema.arguments)
     }
+
+
+def was_written(tensor: Any) -> bool:
+    """Whether an operator has worked in place on it, even if no value changed."""
+    return tensor._version > 0
 
 
 def expression_of(traced: Any) -> Any:

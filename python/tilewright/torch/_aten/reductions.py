@@ -165,6 +165,8 @@ def length(result: Result, x: Value, order: float | None, dims: Dims = None, *_:
 
 def over_axes(op: str, x: Value, **keys: Any) -> Value:
     require_float(x)
+    if not 0 <= keys.get("epsilon", 0) < math.inf:
+        raise Unsupported("its epsilon is negative, or not finite")
     return line(op, [x], x.shape, x.dtype, **keys)
 
 
