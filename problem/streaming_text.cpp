@@ -70,7 +70,10 @@ AxisMap parse_rounded_map(MapKind kind, std::span<const std::string_view> words)
         rounded.start = parse_real(words[rest]);
         rounded.end = parse_real(words[rest + 1]);
         rounded.outside = parse_real(words[rest + 2]);
-        if (!(std::abs(rounded.start) <= max_axis_extent && std::abs(rounded.end) <= max_axis_extent)) {
+        const auto is_modest = [](float bound) {
+            return std::abs(bound) <= static_cast<float>(max_axis_extent);
+        };
+        if (!is_modest(rounded.start) || !is_modest(rounded.end)) {
             refuse("a crop's start and end must be within {}", max_axis_extent);
         }
     }
