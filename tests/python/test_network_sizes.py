@@ -14,11 +14,11 @@ import pytest
 from onnx import helper
 
 import tilewright
-from onnx_models import assert_agrees, loaded, model_of, node, normal, session_of, steps_of
+from onnx_models import assert_agrees, imported, loaded, model_of, node, normal, session_of, steps_of
 from tilewright.onnx.importer.model import Model
 from tilewright.onnx.importer.network import declared_inputs
 from tilewright.onnx.importer.sizes import least, most
-from tilewright.onnx.importer.values import Constant
+from tilewright.onnx.importer.values import Constant, ModelError
 from tilewright.onnx.importer.walk import Walk
 
 FLOAT, INT = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
@@ -227,6 +227,19 @@ def test_a_size_that_the_model_would_treat_otherwise_is_refused(nodes, tmp_path)
         network(normal(1, 2, 3, 1))
     with pytest.raises(tilewright.Refusal, match="typical"):
         loaded(model, tmp_path, inputs={"x": "1x2x?x?1"})
+
+
+def test_same_padding_that_crops_is_right_or_gets_a_status(tmp_path):
+    keys = {"strides": [5], "auto_pad": "SAME_UPPER"}
+    plain = model_of([node("AveragePool", ["x"], ["y"], kernel_shape=[1], **keys)], {"x": [1, 2, "n"]})
+    network = loaded(plain, tmp_path)
+    for width in range(1, 12):
+        assert_agrees(network, plain, {"x": normal(1, 2, width)})
+    dilated = model_of(
+        [node("MaxPool", ["x"], ["y"], kernel_shape=[3], dilations=[2], **keys)], {"x": [1, 2, 10]}
+    )
+    with pytest.raises(ModelError, match="would crop"):
+        imported(dilated)
 
 
 def test_an_extent_that_is_given_holds_wherever_its_name_does(tmp_path):

@@ -187,11 +187,10 @@ def unbounded_quotient(dividend: Size, divisor: Size) -> Size:
     left = size_of(rest)
     if not atoms and is_negative(left - rest.get((), 0)):
         return size_of(whole) - unbounded_quotient(divisor - 1 - left, divisor)
+    # What is left could be negative, though the dividend is not.
+    if min(rest.values(), default=0) < 0 and (atoms or least(dividend) >= 0):
+        whole, left = {}, dividend
     is_whole = isinstance(left, int) and (left == 0 or not atoms)
-    if (
-        atoms and not is_whole and min(rest.values()) < 0
-    ):  # What is left could be negative, though all is not.
-        return atom("(({})/({}))", dividend, divisor)
     if is_whole:
         return size_of(whole)
     part = atom("(({})/({}))", left, size_of({atoms: number}))

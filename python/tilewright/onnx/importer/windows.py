@@ -8,7 +8,7 @@ import numpy as np
 
 from .build import apply, concatenate, expand, gather, take
 from .node import Node, axis_of, imports
-from .sizes import Shape, Size, Symbol, differ, greater, least, lesser, shape_text
+from .sizes import Shape, Size, Symbol, differ, greater, least, lesser, most, shape_text
 from .values import Constant, Operation, Unsupported, Value, constant, is_float, require_float
 
 MOST_PADDED_AXES = 5
@@ -69,6 +69,11 @@ def axes_of(node: Node, shape: Shape, taps: Shape) -> list[Axis]:
             # ONNX Runtime ignores the dilation of a pool here, and crops by about half of a negative total.
             window = axis.window if node.op == "Conv" else axis.taps
             total = window + (axis.extent - 1) // axis.stride * axis.stride - axis.extent
+            if window != axis.window:
+                # It then counts its windows as if the end were cropped too, but reads past that.
+                if most(total) < 0:
+                    raise Unsupported("it is dilated, and its auto_pad would crop its input")
+                node.assumptions.append(total + 1)
             if isinstance(window, int) and window + 2 <= axis.stride:
                 axis.skipped = greater(-total - (auto_pad == "SAME_LOWER") - (node.op == "Conv"), 0) // 2
                 axis.extent -= axis.skipped
