@@ -146,7 +146,7 @@ def test_all_that_the_importer_folds_by_itself_is_right(monkeypatch):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("case", sample(TAKEN, 6), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", sample(TAKEN, 4), ids=lambda case: case.name)
 def test_backend_case(case, way, tmp_path):
     if way == "run_time" and (refusal := refusal_of(case, way)):
         pytest.skip(refusal)

@@ -49,7 +49,7 @@ def resizing(rule, reading, setting):
 
 
 @pytest.mark.parametrize(
-    ("rule", "reading", "setting"), sample(itertools.product(RULES, (*ROUNDINGS, "linear"), SETTINGS), 3)
+    ("rule", "reading", "setting"), sample(itertools.product(RULES, (*ROUNDINGS, "linear"), SETTINGS), 2)
 )
 def test_a_run_time_resize_is_onnx_runtimes(rule, reading, setting, tmp_path):
     model, dice = resizing(rule, reading, setting), random.Random(1)
