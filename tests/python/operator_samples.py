@@ -49,6 +49,8 @@ REARRANGED = "upsample_.*linear|(batch|group|instance|layer)_norm|(var|std)_mean
 # One of PyTorch's kernels lets a masked key's NaN through, and one does not. A product that overflows before
 # it meets a zero is NaN only in some orders.
 UNSETTLED = "attention|prod"
+# PyTorch 2.6 works an ELU out as exp(x) - 1, so its own result is no finer than the rounding of 1.
+ELU_CANCELS = bool((functional.elu(torch.full((64,), -1e-20)) == 0).any())
 
 
 @dataclass
@@ -197,6 +199,8 @@ def wrong_elements(call, ours, theirs):
     sizes = theirs.nan_to_num(0, 0, 0).abs()
     slack = share * (sizes if call.is_pointwise else sizes.max()) + torch.finfo(dtype).tiny * 64
     slack = slack + 2 * (theirs[0] - theirs[-1]).nan_to_num(0, 0, 0).abs()
+    if ELU_CANCELS and call.entries & {"elu", "celu"}:
+        slack = slack + 2 * torch.finfo(torch.float32).eps
     is_right = ((ours - theirs).abs() <= slack) | (ours == theirs) | (ours.isnan() & theirs.isnan())
     if any(re.search(REARRANGED, entry) for entry in call.entries):
         is_right |= ~ours.isfinite() & ~theirs.isfinite()
