@@ -24,7 +24,8 @@ from turns import Call, time_in_turns
 from unet3d import UNet3d, synthetic_batch
 
 ENOUGH_SECONDS = 3
-# A model allocates as it runs, and what fresh pages cost its first call depends on who had the turn before.
+# A model allocates as it runs, and the first call of a turn pays for fresh pages, by an amount that depends
+# on who ran before. So each turn has a second call.
 LEAST_CALLS = 2
 
 
@@ -46,7 +47,7 @@ def network(name: str) -> tuple[nn.Module, Tensor, Tensor | None]:
 
 
 def medical(name: str) -> tuple[nn.Module, Tensor, Tensor | None]:
-    """One of MONAI's networks, on a MetaTensor, which is what its transforms deliver."""
+    """Gives one of MONAI's networks a MetaTensor, since that is what MONAI's transforms deliver."""
     volume, labels = synthetic_batch(1, 64)
     return prepared(name)[0].train(), monai.data.MetaTensor(volume), labels
 
@@ -86,7 +87,8 @@ CASES: dict[str, tuple[Callable[[], Any], Callable[..., Call]]] = {
 }
 
 
-# Against PyTorch in f32, as a share of the norm. A gradient also differs wherever rounding flips a ReLU.
+# These limit the difference from PyTorch in f32, as a share of the norm. Training is allowed more, since a
+# gradient also differs wherever rounding flips a ReLU.
 MOST_ERRORS: dict[Any, float] = {inference: 2e-4, training: 1e-2}
 
 
@@ -96,7 +98,7 @@ def relative_error(result: Any, exact: Any) -> float:
 
 
 def frozen_contestants(model: nn.Module, source: Tensor, folder: Path) -> dict[str, Call]:
-    """The frozen module, and its C library on threads of its own."""
+    """Returns calls of the frozen module, and of its C library on the library's own threads."""
     frozen = tilewright.torch.freeze(model.eval(), source, progress=False)
     frozen.save(folder / "saved.network")
     library, array = tilewright.load(folder / "saved.network", progress=False), source.numpy()

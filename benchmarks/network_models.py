@@ -39,7 +39,7 @@ class Averaged(nn.ModuleList):
 
 
 def vocoder() -> Any:
-    """It has the layers of HiFi-GAN V1."""
+    """Builds a vocoder with the layers of HiFi-GAN V1."""
 
     def dilated(channels: int, taps: int, dilation: int) -> list[Any]:
         return [nn.LeakyReLU(0.1), nn.Conv1d(channels, channels, taps, 1, dilation * (taps // 2), dilation)]
@@ -99,7 +99,10 @@ ALSO_DYNAMIC = ("dynunet", "segresnet", "resnet18", "vocoder", "mobilenet_v2", "
 
 @torch.no_grad()
 def prepared(name: str) -> tuple[Any, Any]:
-    """Fresh scales are ones and fresh biases zeros, which any optimiser would drop, so they are disturbed."""
+    """Makes a network with seeded weights, and an input for it.
+
+    Fresh scales are ones and fresh biases are zeros, which any optimiser would drop, so this disturbs them.
+    """
     torch.manual_seed(0)
     make, shape = NETWORKS[name]
     model = make()

@@ -19,7 +19,8 @@ from tilewright._network import NAME, Network
 from tilewright._tool import TOOL, tool_environment
 from turns import time_in_turns
 
-# Against ONNX Runtime in f32, as a share of the norm. These are what `check --model` allows.
+# These limit the difference from ONNX Runtime in f32, as a share of the norm. `check --model` allows the
+# same.
 MOST_ERRORS = {"f32": 1e-3, "bf16": 1e-1}
 ENOUGH_SECONDS = 2
 
@@ -80,7 +81,7 @@ class Built:
         self.description = json.loads((folder / f"{NAME}.json").read_text())
 
     def runner(self, threads: int) -> Runner:
-        """It starts from the weights file."""
+        """Reads and packs the weights file, and returns a function that runs the network."""
         weights = np.memmap(self.folder / f"{NAME}.safetensors", np.uint8, "r")
         return partial(Network(self.library, self.description, weights, (threads, False)), threads=threads)
 
@@ -94,7 +95,7 @@ class Built:
 
 
 def with_open_extents(path: Path, folder: Path, source: dict[str, Any]) -> Built:
-    """The model's own sizes are the typical ones."""
+    """Builds the network with its batch and extents open, and the model's own sizes as the typical ones."""
     batch, channels, *extents = source["shape"]
     shape = "x".join([f"?{batch}", str(channels), *(f"?{extent}" for extent in extents)])
     return Built(folder, f"--model={path}", f"--input={source['name']}={shape}")
@@ -143,7 +144,7 @@ def measure(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
 
 
 def simulate(path: Path, folder: Path, counts: list[int]) -> None:
-    """Each number of cores gets the plans that a machine of that size would."""
+    """Simulates each number of cores, with the plans that a machine of that size would get."""
     for cores in counts:
         flags = [f"--model={path}", f"--cores={cores}", f"--simulate={cores}", f"--cache={folder}"]
         report = json.loads(run_tool("profile", *flags, "--rounds=3", "--json"))

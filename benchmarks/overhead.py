@@ -19,7 +19,7 @@ ENOUGH_SECONDS = 3
 
 
 class Empty(nn.Module):
-    """It does what any layer must, apart from its arithmetic."""
+    """This layer only allocates its result, as any layer must, and does no arithmetic."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         return torch.empty_like(input)

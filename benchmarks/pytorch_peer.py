@@ -15,7 +15,7 @@ from torch.nn import functional
 from turns import Call, time_in_turns
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-ENOUGH_SECONDS = 0.2  # A contestant that has had this long takes no more turns.
+ENOUGH_SECONDS = 0.2  # A contestant takes no more turns once their times add up to this.
 MOST_FLOPS = 2e9  # Without hardware for them, PyTorch takes seconds over larger 16-bit convolutions.
 
 
@@ -32,7 +32,7 @@ def pointer(tensor: Any) -> ctypes.c_void_p:
 
 
 class Layer:
-    """A problem in its canonical text, with data."""
+    """Reads a problem's canonical text, and makes data for it."""
 
     def __init__(self, text: str) -> None:
         self.op, *pairs = text.split()
@@ -106,7 +106,7 @@ class Layer:
         return torch.autograd.grad(self.pad(leaf), leaf, self.source.float())[0]
 
     def tilewright(self, library: ctypes.CDLL, name: str, context: Context) -> Call:
-        """Raises unless the kernel agrees with PyTorch in f32."""
+        """Returns a call of our kernel. Raises unless its result agrees with PyTorch's in f32."""
         expected = self.expected()
         result = in_format(torch.full(expected.shape, math.nan, dtype=self.input.dtype), self.last)
         tensors = [in_format(self.source, self.last), result]

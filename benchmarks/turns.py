@@ -24,7 +24,7 @@ def turn(call: Call, least_calls: int) -> float:
 
 
 def time_in_turns(calls: list[Call], rounds: int, enough_seconds: float, least_calls: int = 1) -> list[float]:
-    """A contestant that has had enough seconds takes no more turns."""
+    """Returns each call's median turn. A call takes no more turns once they add up to `enough_seconds`."""
     turns: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, own in zip(calls, turns, strict=True):

@@ -40,7 +40,7 @@ def list_text(suite: Suite, layers: str) -> str:
 def python_for_models() -> Path:
     python = python_package.python_with_package(python_package.build_wheel(), "torchvision", "timm", "monai")
     python_package.pip(python, "install", "diffusers", "onnxscript")
-    # OpenVINO's one dependency beside NumPy sends telemetry.
+    # OpenVINO's only dependency beside NumPy sends telemetry, so we leave it out.
     python_package.pip(python, "install", "--no-deps", "openvino")
     return python
 
@@ -78,7 +78,7 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
 
 
 def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
-    """The peer is the better autoscheduler. A layer that tuning did not improve has no "tuned"."""
+    """Times each layer beside the better autoscheduler, and beside its tuned plan if tuning found one."""
     tuning = RESULTS / "tuning.jsonl"
     tuning.unlink(missing_ok=True)
     run(TOOL, "tune", "--list", listing, "--tuning", tuning, f"--budget={arguments.budget}")

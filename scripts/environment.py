@@ -16,7 +16,7 @@ VENV = ROOT / ".venv"
 BUILD = ROOT / "build"
 TOOL = BUILD / "bin" / "tilewright"
 
-# Debian's packages, and the header that shows each to be present.
+# This maps each Debian package to a header that shows it to be installed.
 LIBRARIES = {
     "libcli11-dev": "CLI/CLI.hpp",
     "libeigen3-dev": "eigen3/Eigen/Core",
@@ -50,7 +50,7 @@ def say(message: str) -> None:
 
 
 def tool_environment() -> dict[str, str]:
-    """The environment with the pinned tools first on the PATH."""
+    """Returns the environment, with the pinned tools first on the PATH."""
     return {**os.environ, "PATH": f"{VENV / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
 
 
@@ -63,7 +63,7 @@ def core_count() -> int:
 
 
 def install_debian_packages(packages: Sequence[str]) -> bool:
-    """Returns False, having done nothing, unless this is root on Debian or its kin."""
+    """Installs the packages if we are root on a system with apt. Otherwise it only returns False."""
     if os.geteuid() != 0 or shutil.which("apt-get") is None:
         return False
     say(f"installing Debian packages: {' '.join(packages)}")

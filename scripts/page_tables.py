@@ -6,7 +6,7 @@ from statistics import geometric_mean, median
 
 from suites import GROUPS, Measurement
 
-Rows = Mapping[str, list[Measurement]]  # By their titles.
+Rows = Mapping[str, list[Measurement]]  # This maps each row's title to its measurements.
 Ratio = Callable[[Measurement], float]
 
 MOST_NAMED_CASES = 6
@@ -44,7 +44,7 @@ def spread_table(rows: Rows, ratio: Ratio = Measurement.speed) -> str:
 
 
 def variant_table(measurements: list[Measurement], baselines: Mapping[str, str]) -> str:
-    """Each variant's speed, as a multiple of that of the one that it maps to."""
+    """Tabulates each variant's speed, as a multiple of the speed of its baseline."""
 
     def row(variant: str, baseline: str) -> list[str]:
         own = [m for m in measurements if m.has(variant)]

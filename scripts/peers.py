@@ -13,7 +13,7 @@ def conda() -> str | None:
 
 
 def install_from_conda_forge(prefix: Path, *packages: str) -> None:
-    """Does nothing where there is no program that can."""
+    """Installs the packages, or does nothing if there is neither micromamba nor conda."""
     if (installer := conda()) is not None:
         say(f"installing conda-forge's {' '.join(packages)} into {prefix.relative_to(ROOT)}")
         verb = "install" if prefix.exists() else "create"
@@ -21,13 +21,13 @@ def install_from_conda_forge(prefix: Path, *packages: str) -> None:
 
 
 def install_oldest_gcc() -> None:
-    """The oldest C compiler that docs/command-line.md claims. Its test is skipped without it."""
+    """Installs the oldest GCC that docs/command-line.md says we support. Its test is skipped without it."""
     if not (BUILD / "gcc-9").exists():
         install_from_conda_forge(BUILD / "gcc-9", "gcc_impl_linux-64=9")
 
 
 def find_onednn() -> Path | None:
-    """The folder of a oneDNN 3.x's CMake package, with OpenMP threads."""
+    """Finds the folder of oneDNN's CMake package. The benchmark needs version 3, with OpenMP threads."""
     prefixes = [
         BUILD / "onednn",
         *(Path(os.environ[name]) for name in ("DNNL_ROOT", "CONDA_PREFIX") if name in os.environ),
@@ -51,7 +51,7 @@ def can_install_pytorch() -> bool:
 
 
 def python_with_pytorch(*others: str) -> Path:
-    """Of our own Python's version, so that it takes the same wheel."""
+    """Returns a Python that has PyTorch. It has our own Python's version, so that it takes the same wheel."""
     python = BUILD / "pytorch" / "bin" / "python"
     packages = ("pytorch-cpu", "pip", *others)
     if not all(any((BUILD / "pytorch" / "conda-meta").glob(f"{name}-[0-9]*")) for name in packages):

@@ -19,7 +19,7 @@ assert result.tolist() == [[[21, 32, 43]]], result
 
 
 def build_wheel() -> Path:
-    """In the usual build folder and with its settings, so that nothing is compiled twice."""
+    """Builds the wheel in the usual build folder and with its settings, so that nothing is compiled twice."""
     build("tilewright")
     shutil.rmtree(WHEELS, ignore_errors=True)
     cache = (BUILD / "CMakeCache.txt").read_text()
@@ -85,7 +85,7 @@ def prove_source_builds() -> None:
 
 
 def python_with_package(wheel: Path, *others: str) -> Path:
-    """The environment with PyTorch, and this wheel in it."""
+    """Installs the wheel into the environment that has PyTorch, and returns its Python."""
     return with_package(peers.python_with_pytorch(*others), wheel)
 
 
@@ -113,7 +113,7 @@ def run_tests(python: Path, pattern: str, cache: Path) -> None:
 
 
 def python_with_pypi_pytorch(version: str) -> Path:
-    """An environment of its own for a version such as 2.6 or 2.9.1, or for the newest."""
+    """Installs a PyTorch, such as 2.6, 2.9.1 or newest, in its own environment, and returns that Python."""
     python = BUILD / f"pytorch-{version}" / "bin" / "python"
     requirement = "torch" if version == "newest" else f"torch=={version}.*"
     say(f"installing PyPI's {requirement} into {python.parents[1].relative_to(ROOT)}")

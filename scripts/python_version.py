@@ -18,7 +18,7 @@ sys.exit(not (is_usual and sys.version_info[1] in {MINOR_VERSIONS}))
 
 
 def is_suitable(python: "str | Path") -> bool:
-    """It is run to find out, since a version manager's shim may exist and yet fail."""
+    """Runs the Python to find out, since a version manager's shim may exist and yet fail."""
     silent = subprocess.DEVNULL
     found = shutil.which(str(python))
     return found is not None and subprocess.call([found, "-c", PROBE], stdout=silent, stderr=silent) == 0

@@ -1,4 +1,4 @@
-"""What the benchmark runs, and what it gets back."""
+"""Describes the suites that the benchmark runs, and the measurements that it gets back."""
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Kind(Enum):
-    """What a suite's kernels are timed beside, and so where the page shows them."""
+    """Says what a suite's kernels are compared with, which decides where the page shows them."""
 
     NETWORKS = auto()
     NETWORKS_IN_BF16 = auto()
@@ -27,11 +27,11 @@ class Suite:
     name: str
     title: str
     kind: Kind
-    workloads: tuple[str, ...]  # Files of layers; or the names of whole models.
-    keys: str  # Added to each line of the files; or the flags of the script that times the models.
+    workloads: tuple[str, ...]  # These are files of layers, or the names of whole models.
+    keys: str  # These are added to each layer's line. For whole models, they are the timing script's flags.
     variants: tuple[str, ...] = ("cpu",)
-    op: str = "conv"  # What the workloads' convolutions run as.
-    every: int = 1  # Takes one layer in so many.
+    op: str = "conv"  # The workloads' convolutions are run as this op.
+    every: int = 1  # The suite takes one layer in this many.
 
     @property
     def has_models(self) -> bool:
@@ -145,7 +145,7 @@ SUITES = [
 
 @dataclass(frozen=True)
 class Measurement:
-    """One layer at one thread count: a line that a program of benchmarks/ printed."""
+    """Holds a line that a program of benchmarks/ printed, for one layer at one thread count."""
 
     record: dict[str, Any]
 
@@ -160,7 +160,7 @@ class Measurement:
         return float(self.record["schedules"][schedule][key])
 
     def speed(self, schedule: str = "cpu") -> float:
-        """As a multiple of the peer's."""
+        """Returns the schedule's speed as a multiple of the peer's."""
         return float(self.record["peer_seconds"]) / self.figure("seconds", schedule)
 
     def strict_speed(self) -> float:
@@ -168,7 +168,7 @@ class Measurement:
 
     @property
     def peer_fell_back(self) -> bool:
-        """oneDNN had no kernel for the layer, and used its reference code or a general matrix product."""
+        """Tells whether oneDNN used its reference code or a general matrix product, for lack of a kernel."""
         return not {"ref", "gemm"}.isdisjoint(self.record["peer"].split(":"))
 
     def summary(self) -> str:

@@ -16,9 +16,10 @@ __all__ = ["Kernel", "Network", "Packed", "Refusal", "compile", "load", "problem
 def problems(
     model: Any, example_input: Any, path: str | os.PathLike[str] | None = None, *, training: bool = False
 ) -> str:
-    """The list file for a PyTorch model, which is also written to `path`. A tuple is several inputs.
+    """Returns the list file for a PyTorch model, and also writes it to `path` if that is given.
 
-    With `training`, it has the gradients too. What it leaves out is named in comments.
+    Pass several inputs as a tuple. With `training`, the list has the gradients too. Comments in the list name
+    the layers that it leaves out.
     """
     from tilewright.torch._problems import list_problems
 

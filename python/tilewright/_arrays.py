@@ -1,4 +1,4 @@
-"""Other libraries' arrays, to and from the dense tensors of a kernel."""
+"""Converts other libraries' arrays to and from the dense tensors of a kernel."""
 
 import sys
 from collections.abc import Mapping
@@ -35,12 +35,12 @@ def is_pytorch(given: Any) -> bool:
 
 
 def exported(given: Any) -> Any:
-    """DLPack carries neither PyTorch's graph nor its lazy negation."""
+    """Readies a tensor for DLPack, which carries neither PyTorch's graph nor its lazy negation."""
     return given.detach().resolve_neg() if is_pytorch(given) else given
 
 
 def why_pytorch_forbids_writing(tensor: Any) -> str | None:
-    """These are the rules of PyTorch's own `out=`, none of which DLPack carries."""
+    """Applies the rules of PyTorch's own `out=`, since DLPack carries none of the facts that they test."""
     torch = sys.modules["torch"]
     if tensor.is_neg():
         return "is lazily negated"
@@ -58,7 +58,7 @@ def note_write(given: Any) -> None:
 
 
 def may_overlap_itself(array: Array) -> bool:
-    """False if each axis steps past all the axes of shorter steps, as in any slice of a dense array."""
+    """Returns False if each axis strides past all the axes with shorter strides, as in a dense array."""
     span = array.itemsize
     for step, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
         if extent > 1 and step < span:
@@ -68,7 +68,7 @@ def may_overlap_itself(array: Array) -> bool:
 
 
 def view(name: str, given: Any, dtype: str) -> Array:
-    """The same memory as a NumPy array. Raises unless it is on the CPU and holds `dtype`."""
+    """Views the memory as a NumPy array. Raises unless it is on the CPU and holds `dtype`."""
     if isinstance(given, np.ndarray | np.generic):
         array, held = np.asarray(given), str(given.dtype)
         if dtype == "bf16" and held in ("uint16", "bfloat16"):
@@ -89,7 +89,7 @@ def view(name: str, given: Any, dtype: str) -> Array:
 
 
 def like(example: Any, array: Array) -> Any:
-    """The same memory as an array of the example's library."""
+    """Views the memory as an array of the library that `example` comes from."""
     is_bfloat16 = array.dtype == np.uint16
     if isinstance(example, np.ndarray):
         return array.view(example.dtype) if is_bfloat16 and example.dtype.name == "bfloat16" else array
@@ -105,7 +105,7 @@ def like(example: Any, array: Array) -> Any:
 
 
 def lacks_only_ones(shape: tuple[int, ...], whole: tuple[int, ...]) -> bool:
-    """Whether `shape` is `whole`, with some axes of extent 1 left out."""
+    """Tells whether `shape` is `whole` with some axes of extent 1 left out."""
     rest = iter(whole)
     return prod(shape) == prod(whole) and all(extent in rest for extent in shape)
 
@@ -115,19 +115,19 @@ class Tensor(NamedTuple):
 
     name: str
     shape: tuple[int, ...]
-    strides: tuple[int, ...]  # In elements.
+    strides: tuple[int, ...]  # These count elements, not bytes.
     dtype: str
     is_written: bool
 
     def reaches(self) -> list[int]:
-        """How many elements each axis runs on from index zero. A negative stride runs back."""
+        """Returns the offset from each axis's first element to its last, which is negative if its stride is."""
         return [(extent - 1) * step for extent, step in zip(self.shape, self.strides, strict=True)]
 
     def origin_bytes(self) -> int:
         return -sum(min(reach, 0) for reach in self.reaches()) * np.dtype(STORED_TYPES[self.dtype]).itemsize
 
     def address(self, array: Array) -> int:
-        """A kernel takes a tensor by its lowest address."""
+        """Returns the array's lowest address, which is the pointer that a kernel takes."""
         return array.ctypes.data - self.origin_bytes()
 
     def empty(self) -> Array:
@@ -178,5 +178,5 @@ class Tensor(NamedTuple):
 
 
 def tensors_of(operands: Mapping[str, Any]) -> dict[str, Tensor]:
-    """From a problem's `call_operands` or `pack_operands`."""
+    """Describes each tensor in a problem's `call_operands` or `pack_operands`."""
     return {name: Tensor(name, *facts) for name, facts in operands.items() if facts is not None}

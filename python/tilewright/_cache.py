@@ -1,8 +1,8 @@
-"""Our own entries in the tool's cache, which let a later process do without the tool.
+"""Keeps our own entries in the tool's cache, so that a later process need not run the tool.
 
-An entry is its content followed by a digest, so that a library loads from where it lies. It has the extension
-of the tool's own entries, so the tool counts, evicts and clears it with them. As there, what cannot be read
-is a miss, and what cannot be written is dropped.
+An entry is its content followed by a digest. The digest comes last so that a library can be loaded straight
+from the cache. An entry has the extension of the tool's own, so the tool counts, evicts and clears it with
+them. As in the tool, an entry that cannot be read is a miss, and one that cannot be written is dropped.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ from tilewright import _core
 from tilewright._arrays import Array
 from tilewright._tool import TOOL, Options
 
-VERSION = 1  # Of the entries' format. It is part of every key.
+VERSION = 1  # This is the version of the entries' format. It is part of every key.
 EXTENSION = ".tilewright-cached"
 DIGEST_BYTES = 8
 PIECE_BYTES = 1 << 20  # A file is digested by pieces, so that its size does not decide our memory.
@@ -33,13 +33,13 @@ BULKY_HANDICAP_SECONDS = 30 * 24 * 3600
 
 
 def digest(content: bytes | Array) -> bytes:
-    """It is the fingerprint of weights, since a cryptographic hash would double a network's loading time."""
+    """Uses our fast fingerprint, since a cryptographic hash would double a network's loading time."""
     array = np.frombuffer(content, np.uint8)
     return _core.fingerprint(array.ctypes.data, array.size, (1, False)).to_bytes(DIGEST_BYTES, "little")
 
 
 def file_digest(path: str | Path | None) -> bytes | None:
-    """None for what is no file, of which the tool will say whatever is wrong."""
+    """Returns None if the path is not a readable file. The tool will then say what is wrong with it."""
     with suppress(OSError):
         if path is not None and Path(path).is_file():
             with Path(path).open("rb") as file:
@@ -49,22 +49,22 @@ def file_digest(path: str | Path | None) -> bytes | None:
 
 @cache
 def tool_and_cpu() -> tuple[object, ...]:
-    """A home folder, and the cache in it, may be shared by machines whose kernels differ."""
+    """Identifies the tool and the CPU, since machines whose kernels differ may share one cache."""
     with Path("/proc/cpuinfo").open() as lines:
         first_cpu = [line for line in takewhile(str.strip, lines) if line.startswith(CPU_FIELDS)]
     return file_digest(TOOL), first_cpu, _core.usable_cpus()
 
 
 def key_of(subject: object, options: Options) -> str:
-    """A digest of what decides the code for a subject. Any C compiler's runtime would serve as well."""
+    """Digests all that decides a subject's code. The C compiler is left out, since any would serve."""
     files = file_digest(options.tuning), file_digest(options.schedule)
     return hashlib.sha256(repr((VERSION, subject, options, files, tool_and_cpu())).encode()).hexdigest()
 
 
 def folder() -> Path:
-    """The tool's choice, as docs/command-line.md states it.
+    """Finds the folder that the tool uses, by the rules in docs/command-line.md.
 
-    Raises an OSError unless we may run code from there.
+    Raises an OSError unless it is safe to run code from there.
     """
     standard, home = (Path(os.environ.get(name, "")) for name in ("XDG_CACHE_HOME", "HOME"))
     if chosen := os.environ.get("TILEWRIGHT_CACHE_DIR"):
@@ -80,14 +80,14 @@ def folder() -> Path:
 
 
 def note_use(entry: Path, is_bulky: bool) -> None:
-    """The entries that were used longest ago are evicted first."""
+    """Sets the entry's time of last use, since the oldest entries are evicted first."""
     moment = time.time() - is_bulky * BULKY_HANDICAP_SECONDS
     with suppress(OSError):
         os.utime(entry, (moment, moment))
 
 
 def find(key: str, is_bulky: bool = False) -> tuple[Path, Array]:
-    """The entry's file and content. Raises an OSError for a miss."""
+    """Returns the entry's file and its content. Raises an OSError for a miss."""
     entry = folder() / (key + EXTENSION)
     whole = np.fromfile(entry, np.uint8)
     content = whole[:-DIGEST_BYTES]
@@ -109,7 +109,10 @@ def keep(key: str, content: bytes | Array, is_bulky: bool = False) -> None:
 
 
 def trim() -> None:
-    """The tool trims only when it generates a kernel, which new weights for an old network do not cause."""
+    """Evicts the oldest entries until the cache fits its limit.
+
+    The tool does this only when it generates a kernel, and new weights for an old network generate none.
+    """
     room = int(os.environ.get("TILEWRIGHT_CACHE_MIB") or DEFAULT_MIB) << 20
     entries = {entry: entry.stat() for entry in folder().glob("*" + EXTENSION)}
     for entry, status in sorted(entries.items(), key=lambda item: -item[1].st_mtime):

@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import Any
 
-# How many, or 0 for the default; and whether they are those of `adopt_openmp_of`.
+# This holds the number of threads, or 0 for the default, and whether they are those of `adopt_openmp_of`.
 Threads = tuple[int, bool]
 
-# By name, each tensor's shape, strides and type, and whether it is written. Packed weights and a bias that
-# the problem does not have are None.
+# This maps a tensor's name to its shape, strides and type, and whether it is written. Packed weights, and a
+# bias that the problem does not have, map to None.
 Operands = dict[str, tuple[tuple[int, ...], tuple[int, ...], str, bool] | None]
 
 LONGEST_NETWORK_FILE: int
@@ -27,13 +27,13 @@ class Problem:
     def at(self, sized: Problem, /) -> Problem: ...
 
 class Functions:
-    """Each takes the addresses of dense tensors, on trust; 0 stands for one that the op does not have."""
+    """Each takes unchecked addresses of dense tensors. Pass 0 for a tensor that the op does not have."""
     def packed_bytes(self) -> int: ...
     def pack(self, weight: int, bias: int, packed: int, threads: Threads, /) -> None: ...
     def call(self, operands: list[int], threads: Threads, /) -> None: ...
 
 class SharedLibrary:
-    """It stays loaded as long as this exists."""
+    """The library stays loaded as long as this object exists."""
     def __init__(self, path: Path, /) -> None: ...
     def function(self, name: str, /) -> int: ...
 
@@ -41,7 +41,7 @@ def load(library: Path, name: str, problem: Problem, /) -> Functions: ...
 def require_loadable_in(folder: Path, /) -> None: ...
 def adopt_openmp_of(library: str, /) -> bool: ...
 def openmp_parallel_for() -> int:
-    """The address of a `tw_context`'s hook that runs on the adopted threads, or 0 if there are none."""
+    """Returns the address of a `parallel_for` hook that uses the adopted threads, or 0 if there are none."""
 
 def ask_for_huge_pages(address: int, size_bytes: int, /) -> None: ...
 def fingerprint(address: int, size_bytes: int, threads: Threads, /) -> int: ...
@@ -50,12 +50,12 @@ def allowed_cpus() -> list[int]:
 
 def usable_cpus() -> int: ...
 
-Placed = tuple[int, bool]  # A tensor's address, and whether it is planar.
+Placed = tuple[int, bool]  # This holds a tensor's address, and whether the tensor is planar.
 
 def sum_channels(
     sizes: tuple[int, int, int], first: Placed, second: Placed, sums: int, threads: Threads, /
 ) -> None:
-    """This and `scale_channels` take addresses, on trust. python/norms.h describes them."""
+    """This and `scale_channels` take addresses that they do not check. python/norms.h describes them."""
 
 def scale_channels(
     sizes: tuple[int, int, int],
@@ -67,10 +67,10 @@ def scale_channels(
     /,
 ) -> None: ...
 def to_numpy(array: Any, /) -> tuple[Any, bool]:
-    """A view of any CPU array, and whether it holds the bits of bfloat16."""
+    """Returns a NumPy view of any CPU array, and whether it holds the bits of bfloat16."""
 
 def is_writable(array: Any, /) -> bool:
-    """Whether its exporter allows it, which the view of `to_numpy` does not show."""
+    """Tells whether the array's library allows writes to it, which the view of `to_numpy` does not show."""
 
 def as_bfloat16(bits: Any, /) -> Any:
-    """A view that only DLPack can read."""
+    """Views the bits as bfloat16. NumPy has no such type, so only DLPack can read the result."""

@@ -38,7 +38,10 @@ def with_keys(problem: _core.Problem, keys: dict[str, Any]) -> _core.Problem:
 
 
 class Kernel:
-    """Made by `compile`. Shapes are channels first; the problem's layout says which strides need no copy."""
+    """A generated kernel that can be called on arrays. `compile` makes it.
+
+    Shapes are always channels first. An array is copied unless its strides match the problem's layout.
+    """
 
     def __init__(self, generated: Generated, keys: dict[str, Any] | None = None) -> None:
         self._generated = generated
@@ -46,7 +49,7 @@ class Kernel:
         self._problem = with_keys(generated.problem, keys) if keys else generated.problem
         self._functions = generated.at(self._problem) if keys else generated.functions
         self._takes_any_size = generated.problem.is_dynamic and "input" not in self._keys
-        self._parameters = list(self._problem.call_operands)  # Of the C function, in order.
+        self._parameters = list(self._problem.call_operands)  # These are in the C function's order.
         self._weights = tensors_of(self._problem.pack_operands)
         self._tensors = tensors_of(self._problem.call_operands)
         self._read = [tensor for tensor in self._tensors.values() if not tensor.is_written]
@@ -54,18 +57,18 @@ class Kernel:
 
     @property
     def problem(self) -> str:
-        """In its canonical form."""
+        """The problem's text, in its canonical form."""
         return str(self._problem)
 
     def __repr__(self) -> str:
         return f"<tilewright.Kernel {self.problem}>"
 
     def at(self, **keys: Any) -> "Kernel":
-        """Settles `?`s that arrays cannot show, as in `at(stride=2)` or `at(input=(1, 8, 20, 20))`."""
+        """Fills in `?`s that arrays cannot show, as in `at(stride=2)` or `at(input=(1, 8, 20, 20))`."""
         return Kernel(self._generated, self._keys | keys)
 
     def pack(self, weight: Any, bias: Any = None, *, threads: int | None = None) -> Packed:
-        """For calls that share their weights."""
+        """Packs a weight and a bias once, so that the calls which share them need not."""
         if not self._weights:
             raise TypeError(f"{self._problem.op} has no weights to pack")
         if (bias is None) == ("bias" in self._weights):
@@ -153,7 +156,7 @@ class Kernel:
         return shape
 
     def _forward_shape(self, name: str) -> tuple[int, ...]:
-        """That of the forward op's input or output, which a gradient shares."""
+        """Returns the shape of the forward op's input or output, which is also that of its gradient."""
         return (self._tensors.get(name) or self._tensors[f"grad_{name}"]).shape
 
     def _input_channels(self, weight: tuple[int, ...]) -> int:
@@ -165,7 +168,7 @@ class Kernel:
         return self.at(input=(batch, self._input_channels(shape), *extents), weight=shape)
 
     def _sized_for(self, source: Any, weight: Any) -> "Kernel":
-        """Takes what sizes it can from the arrays."""
+        """Returns this kernel with as many of its `?`s filled in as the arrays' shapes show."""
         shape = self._shape_of(self._read[0], source)
         keys = {} if weight is None else {"weight": self._shape_of(self._weights["weight"], weight)}
         if self._read[0].name == "input":

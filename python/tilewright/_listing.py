@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tilewright import _core
 
-# Each kernel's name is the start of these others.
+# A kernel's C names are its own name with each of these suffixes, and none of them may clash.
 SUFFIXES = ("", "_pack", "_packed_size", "_shape", "_output_shape")
 LONGEST_NAME = 100
 
@@ -19,7 +19,7 @@ class Listing:
         self._taken: set[str] = set()
 
     def add(self, label: str, problem: str) -> bool:
-        """False if the problem is refused, and so skipped."""
+        """Adds the problem under a name of its own. If it is refused, this skips it and returns False."""
         try:
             canonical = str(_core.Problem(problem))
         except _core.Refusal as refusal:

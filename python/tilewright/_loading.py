@@ -18,7 +18,7 @@ def weights_path(network: Path) -> Path:
 
 
 def is_onnx(model: Path) -> bool:
-    """The tool judges so too. An ONNX file starts with the tag of its version."""
+    """Tells an ONNX file as the tool does: by its extension, or by the tag of its version at the start."""
     with model.open("rb") as file:
         return model.suffix.lower() == ".onnx" or file.read(1) == b"\x08"
 
@@ -32,7 +32,10 @@ def files_of(model: Path) -> list[Path]:
 
 
 def key_of(model: Path, flags: Sequence[str], options: Options) -> str | None:
-    """It goes by the files' contents alone. None leaves the model to the tool, which says what is wrong."""
+    """Returns a cache key that depends on the files' contents, and not on their names or times.
+
+    If they cannot be read it returns None, and leaves the tool to say what is wrong.
+    """
     with suppress(ImportError, OSError, ValueError):
         if model.is_file() and (is_onnx(model) or model.stat().st_size <= _core.LONGEST_NETWORK_FILE):
             return _cache.key_of((list(map(_cache.file_digest, files_of(model))), list(flags)), options)
@@ -46,7 +49,10 @@ def choice_flags(dtype: str | None, math: str | None) -> list[str]:
 def open_network(
     model: Path, flags: Sequence[str], options: Options, shows_progress: bool, threads: Threads = OWN_THREADS
 ) -> Network:
-    """Even with every kernel in its cache, the tool takes seconds to plan and link, so we keep its output."""
+    """Loads a network from the cache, or else generates it.
+
+    Even with every kernel in its cache, the tool takes seconds to plan and link, so we keep its output.
+    """
     if (key := key_of(model, flags, options)) is not None:
         with suppress(OSError):
             library, description = _cache.find(f"{key}-library")[0], _cache.find(f"{key}-description")[1]
@@ -80,10 +86,11 @@ def load(
     cores: int | None = None,
     progress: bool = True,
 ) -> Network:
-    """Generates an ONNX or a network file's library, or finds it in the cache.
+    """Generates the library of an ONNX file or a network file, or finds it in the cache.
 
-    `inputs`, `starts` and `ends` are the tool's `--input`, `--from` and `--to`, and in a shape None stands
-    for `?`. `progress` shows on a terminal. The rest are the tool's flags of the same names.
+    `inputs`, `starts` and `ends` are the tool's `--input`, `--from` and `--to`. In a shape, None stands for
+    `?`. With `progress`, a terminal shows how far the tool has come. The rest are the tool's flags of the
+    same names.
     """
     flags = choice_flags(dtype, math)
     for name, shape in (inputs or {}).items():

@@ -1,4 +1,4 @@
-"""A dictionary of what was worked out for each kind of call, which a stream of new shapes must not swell."""
+"""Remembers what was worked out for each kind of call, within a limit that new shapes cannot pass."""
 
 from typing import Any
 

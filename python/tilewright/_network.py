@@ -12,7 +12,8 @@ from tilewright import _arrays, _core
 from tilewright._memo import remember
 
 Shape = tuple[int, ...]
-Threads = tuple[int, bool]  # How many, or 0 for the default; and whether they are OpenMP's.
+# This holds the number of threads, or 0 for the default, and whether they are OpenMP's.
+Threads = tuple[int, bool]
 
 NAME = "network"
 OWN_THREADS = 0, False
@@ -28,7 +29,7 @@ SHAPE_STATUSES = {
 
 
 class Context(ctypes.Structure):
-    """The start of a `tw_context`. Its size says that the hooks for memory are left out."""
+    """Mirrors the start of a `tw_context`. Its `size` tells the library that the memory hooks are absent."""
 
     _fields_ = (
         ("size", ctypes.c_size_t),
@@ -39,7 +40,7 @@ class Context(ctypes.Structure):
 
 
 class Library:
-    """A network's C functions. Dropping this unloads them, which `ctypes.CDLL` would never do."""
+    """Holds a network's C functions. Dropping it unloads them, which `ctypes.CDLL` would never do."""
 
     def __init__(self, path: Path, has_shape: bool, inputs: int, outputs: int) -> None:
         self._loaded = _core.SharedLibrary(path)
@@ -58,9 +59,10 @@ class Library:
 
 
 class Call(NamedTuple):
-    """All that follows from the inputs' shapes and the threads."""
+    """Holds all that depends only on the inputs' shapes and the threads, so that calls can share it."""
 
-    shape: list[Any]  # The first argument of the library's functions, if they take one.
+    # This is the first argument of the library's functions, or is empty if they take no shape.
+    shape: list[Any]
     context: Any
     workspace_bytes: int
     output_shapes: list[Shape]
@@ -84,10 +86,10 @@ def require_ok(status: int) -> None:
 
 
 class Network:
-    """A model's one function, which `load` makes. Any number of threads can call it at once.
+    """A whole model as one function, which `load` makes. Any number of threads can call it at once.
 
     `inputs` and `outputs` list each tensor's `name`, `shape` and `dtype`. An extent that is left to run time
-    is a name, or in an output perhaps None.
+    appears as its name, or in an output perhaps as None.
     """
 
     def __init__(
@@ -128,7 +130,7 @@ class Network:
         return results[0] if len(results) == 1 else tuple(results)
 
     def prepare(self, shapes: tuple[Shape, ...], threads: Threads) -> Call:
-        """For `run`. Raises a ValueError unless the network takes inputs of these shapes."""
+        """Works out what `run` needs. Raises a ValueError unless the network takes inputs of these shapes."""
         if (call := self._calls.get((shapes, threads))) is None:
             sizes = self._sizes(shapes)
             shape, context = shape_argument([sizes[field] for field in self._fields]), context_for(threads)
@@ -138,7 +140,7 @@ class Network:
         return call
 
     def run(self, call: Call, inputs: Sequence[int], outputs: Sequence[int]) -> None:
-        """Takes the addresses of dense tensors, on trust."""
+        """Runs the network on dense tensors at these addresses, which it does not check."""
         # Each thread keeps its own workspace, at the largest size that it has needed.
         local = self._local
         if getattr(local, "size", -1) < call.workspace_bytes:
@@ -149,7 +151,7 @@ class Network:
             require_ok(status)
 
     def _sizes(self, shapes: Sequence[Shape]) -> dict[str, int]:
-        """The extents that are left to run time."""
+        """Reads the extents that are left to run time from the inputs' shapes, and checks the others."""
         sizes: dict[str, int] = {}
         for wanted, shape in zip(self.inputs, shapes, strict=True):
             pairs = zip(wanted["shape"], shape, strict=False)

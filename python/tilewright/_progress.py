@@ -28,7 +28,8 @@ def run_with_progress(command: Sequence[str], environment: dict[str, str]) -> tu
         with subprocess.Popen(command, env=environment, stdout=its, stderr=its, close_fds=False) as tool:
             try:
                 while True:
-                    # A process that was forked meanwhile holds the terminal open, so no read tells the end.
+                    # A process that was forked meanwhile may hold the terminal open, so we cannot wait for
+                    # the end of the file.
                     has_ended = tool.poll() is not None
                     if select.select([ours], [], [], 0 if has_ended else POLL_SECONDS)[0]:
                         written += os.read(ours, 1 << 16)

@@ -22,7 +22,7 @@ KERNEL_NAME = "kernel"
 
 @dataclass(frozen=True)
 class Options:
-    """The tool's flags of the same names."""
+    """Each field is the tool's flag of the same name."""
 
     schedule: str | None = None
     tuning: str | None = None
@@ -34,7 +34,7 @@ class Options:
     def of(
         schedule: str | None, tuning: str | os.PathLike[str] | None, target: str | None, cores: int | None
     ) -> "Options":
-        """The records may be read again, after the process has changed its folder."""
+        """Makes the tuning path absolute, since the process may change its folder before reading it again."""
         return Options(schedule, None if tuning is None else str(Path(tuning).absolute()), target, cores)
 
     def flags(self) -> list[str]:
@@ -44,7 +44,7 @@ class Options:
 
 
 class Generated:
-    """A loaded kernel. Its file may go, since `functions` keeps it known by that path."""
+    """A loaded kernel. Its file may be deleted: while `functions` lives, the loader knows it by that path."""
 
     def __init__(self, problem: _core.Problem, library: Path) -> None:
         self.problem = problem
@@ -56,7 +56,7 @@ class Generated:
 
 
 def tool_environment() -> dict[str, str]:
-    """Names this Python for the ONNX importer, and Halide's wheel unless it lies beside our own."""
+    """Tells the tool which Python runs the ONNX importer, and where Halide is unless it lies beside us."""
     environment = {"TILEWRIGHT_PYTHON": sys.executable, **os.environ}
     halide = importlib.util.find_spec("halide")
     if halide is None or halide.origin is None:
@@ -81,7 +81,10 @@ def run_silently(command: Sequence[str], environment: dict[str, str], folder: Pa
 
 @contextmanager
 def on_allowed_cpus() -> Iterator[None]:
-    """A child inherits this thread's CPUs, and OpenMP may have pinned this thread to one of them."""
+    """Lets this thread use all the process's CPUs for a while.
+
+    A child inherits this thread's CPUs, and OpenMP may have pinned this thread to one of them.
+    """
     own, allowed = os.sched_getaffinity(0), set(_core.allowed_cpus())
     if allowed <= own:
         yield
@@ -94,7 +97,7 @@ def on_allowed_cpus() -> Iterator[None]:
 
 
 def run_tool(arguments: Sequence[str], folder: Path, shows_progress: bool = False) -> None:
-    """Raises a Refusal for input that the tool refuses, and passes its warnings on."""
+    """Runs the tool, and passes its warnings on. Raises a Refusal for input that the tool refuses."""
     command = [str(TOOL), *arguments]
     with on_allowed_cpus():
         if shows_progress and sys.stderr is not None and sys.stderr.isatty():
@@ -110,7 +113,7 @@ def run_tool(arguments: Sequence[str], folder: Path, shows_progress: bool = Fals
 
 @contextmanager
 def library_folder() -> Iterator[Path]:
-    """A temporary folder from which a library can be loaded.
+    """Makes a temporary folder from which a library can be loaded.
 
     It is locked and marked as support/files.cpp does it, so the tool removes it if this process is killed.
     """
@@ -131,7 +134,7 @@ def library_folder() -> Iterator[Path]:
 def generate(
     problem: _core.Problem, options: Options, keep: Callable[[bytes], None] | None = None
 ) -> Generated:
-    """`keep` is given the library, whose file does not outlast this call."""
+    """Generates and loads a kernel. Its file is then deleted, so `keep` is first given the file's bytes."""
     with library_folder() as folder:
         build = ["build", str(problem), f"--name={KERNEL_NAME}", "--shared", "--quiet", f"--output={folder}"]
         run_tool([*build, *options.flags()], folder)
