@@ -120,7 +120,7 @@ class Tensor(NamedTuple):
     is_written: bool
 
     def reaches(self) -> list[int]:
-        """Returns the offset from each axis's first element to its last, which is negative if its stride is."""
+        """Returns the offset from each axis's first element to its last. It has the stride's sign."""
         return [(extent - 1) * step for extent, step in zip(self.shape, self.strides, strict=True)]
 
     def origin_bytes(self) -> int:
