@@ -10,7 +10,7 @@ from torch import nn
 from tilewright._tool import Options
 from tilewright.torch import _classes
 from tilewright.torch._account import Account
-from tilewright.torch._example import copy_of, problems_of_call
+from tilewright.torch._example import problems_of_call
 from tilewright.torch._kernels import wait_for
 from tilewright.torch._model import Model, Settings
 
@@ -38,9 +38,12 @@ def accelerate(
     settings = Settings(options, progress, math, dynamic)
     settings.check()
     if example is not None or kwargs is not None:
+        # This takes a second to import, which a call with no example need not spend.
+        from tilewright.torch._held import copied
+
         args = example if type(example) is tuple else () if example is None else (example,)
         # The copy must not take part in what the processes of the real model do together.
-        spare = copy_of(model.get_submodule("module") if is_wrapper(model) else model)
+        spare = copied(model.get_submodule("module") if is_wrapper(model) else model)
         adopt_all(spare, settings)
         wait_for(problems_of_call(spare, args, kwargs or {}), settings)
     adopt_all(model, settings)

@@ -29,9 +29,6 @@ has_storage = torch._C._has_storage
 # Applies a function to each leaf of nested containers, including those that libraries have registered.
 map_leaves = _pytree.tree_map
 
-# The operator that an exported graph has for a batch norm in evaluation mode.
-inference_batch_norm = torch.ops.aten._native_batch_norm_legit_no_training.default
-
 _are_transforms_active = torch._C._are_functorch_transforms_active
 
 
@@ -93,16 +90,3 @@ def is_bare_alias(view: Any, base: Any) -> bool:
         and view.grad_fn.next_functions[0][0] is base.grad_fn
         and not (view._backward_hooks or view.retains_grad)
     )
-
-
-def size_conditions(sizes: list[Any]) -> str:
-    """An expression for all that a trace has assumed of these sizes, of which some are symbols."""
-    symbol = next(size for size in sizes if isinstance(size, torch.SymInt))
-    return symbol.node.shape_env.produce_guards_expression(sizes) or "True"
-
-
-def meets_conditions(conditions: str, sizes: list[int]) -> bool:
-    # This module takes a second to import.
-    from torch.fx.experimental.symbolic_shapes import ShapeEnv
-
-    return bool(ShapeEnv().evaluate_guards_expression(conditions, sizes))
