@@ -59,7 +59,7 @@ def why_not_tensor(tensor: Any) -> str | None:
 
 
 def holds_its_elements(tensor: Tensor) -> bool:
-    """False for a subclass that is more than metadata, such as a distributed, quantised or fake tensor."""
+    """A subclass that is more than metadata does not, such as a distributed, quantised or fake tensor."""
     return type(tensor).__torch_dispatch__ is Tensor.__torch_dispatch__ and _private.has_storage(tensor)
 
 
@@ -92,7 +92,7 @@ def why_not_arguments(layer: Layer, input: Tensor, weight: Tensor | None, bias: 
 
 
 def result_type(layer: Layer, input: Tensor, weight: Tensor | None) -> Any:
-    """The type that PyTorch would compute in."""
+    """Gives the type that PyTorch would compute in."""
     if not torch.is_autocast_enabled("cpu"):
         return input.dtype
     if weight is not None:
@@ -103,7 +103,7 @@ def result_type(layer: Layer, input: Tensor, weight: Tensor | None) -> Any:
 
 
 def work_of(layer: Layer, input: Tensor, weight: Tensor | None) -> float:
-    """About how many multiplications a call takes."""
+    """Estimates how many multiplications a call takes."""
     if weight is None or weight.dim() < 3 or input.is_nested:
         return 0
     inputs = weight.shape[1] * layer.groups if layer.op == "conv" else weight.shape[0]

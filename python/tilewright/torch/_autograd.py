@@ -12,7 +12,7 @@ from tilewright.torch._site import Program, Site
 
 
 def is_hidden_from_us(grad_output: Tensor) -> bool:
-    """Whether a backward pass must use PyTorch's operators: it is differentiated, batched or watched."""
+    """A backward pass must use PyTorch's operators if it is itself differentiated, batched or watched."""
     return bool(torch.is_grad_enabled() or _private.dispatch_modes() or not holds_its_elements(grad_output))
 
 

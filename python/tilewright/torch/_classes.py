@@ -181,7 +181,7 @@ _subclasses: WeakValueDictionary[type, type] = WeakValueDictionary()
 
 
 def stock_class(cls: type) -> Any:
-    """The convolution or pad of PyTorch that a class derives from, or None."""
+    """Finds the convolution or pad of PyTorch that a class derives from, or None."""
     return next((base for base in cls.__mro__ if base in LAYERS), None)
 
 

@@ -84,7 +84,7 @@ WEIGHT_AXES = {
 
 
 def read(function: Any, args: Any, kwargs: dict[str, Any]) -> Found | None:
-    """None for a pad that adds nothing, and for a weight that the function does not take."""
+    """Gives None for a pad that adds nothing, and for a weight that the function does not take."""
     found = READERS[function](*args, **kwargs)
     if found.weight is None:
         return found if any(width != 0 for width in found.arguments[0]) else None

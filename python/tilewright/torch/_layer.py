@@ -24,7 +24,7 @@ def per_axis(value: Any, axes: int) -> tuple[int, ...]:
 
 
 def is_channels_last(tensor: Tensor | None) -> bool:
-    """As PyTorch judges it, which for one channel goes by the stride that its axis was given."""
+    """Judges as PyTorch does, which goes by the stride of the channels even if there is only one."""
     if tensor is None or tensor.dim() not in LAST_FORMATS:
         return False
     shape, strides = tensor.shape, tensor.stride()
@@ -50,11 +50,11 @@ class Layer(NamedTuple):
     dilation: tuple[int, ...] = ()
     output_padding: tuple[int, ...] = ()
     groups: int = 1
-    value: str = "0"  # Of a constant pad. It is text so that NaN equals itself.
+    value: str = "0"  # A constant pad fills with this. It is text so that NaN equals itself.
 
     @staticmethod
     def pad(padding: Sequence[int], mode: str, value: float | None = None) -> "Layer":
-        """From the arguments of `functional.pad`."""
+        """Takes the arguments of `functional.pad`."""
         if len(padding) % 2 or (value and mode != "constant"):
             raise Refusal("the pad's arguments do not agree")
         return Layer("pad", tuple(padding), mode, value="0" if value is None else repr(float(value)))
@@ -63,7 +63,7 @@ class Layer(NamedTuple):
     def convolution(
         weight: Tensor, stride: Any, padding: Any, dilation: Any, groups: int, output_padding: Any = None
     ) -> "Layer":
-        """From the arguments of `functional.conv2d` and its kin. An `output_padding` makes it transposed."""
+        """Takes the arguments of `functional.conv2d` and its kin. `output_padding` makes it transposed."""
         axes = weight.dim() - 2
         dilation = per_axis(dilation, axes)
         if isinstance(padding, str):
@@ -129,7 +129,7 @@ class Call(NamedTuple):
 
     layer: Layer
     input: tuple[int, ...]
-    weight: tuple[int, ...]  # Empty for a pad.
+    weight: tuple[int, ...]  # It is empty for a pad.
     has_bias: bool
     dtype: Any
     input_format: Any  # This is the format of the input's gradient too.
@@ -152,7 +152,7 @@ class Call(NamedTuple):
         return self
 
     def problem(self, role: str, output: Sequence[int] = (), is_dynamic: bool = False) -> str:
-        """For "forward", "grad_input" or "grad_weight". A gradient needs the forward op's `output` shape."""
+        """The role is "forward", "grad_input" or "grad_weight". A gradient needs the `output`'s shape."""
         op, shape, has_bias = self.layer.op, self.input, self.has_bias
         formats = self.input_format, self.output_format
         if role != "forward" and op == "conv_transpose":

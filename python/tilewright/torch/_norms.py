@@ -60,7 +60,7 @@ def placed(tensor: Tensor | None) -> tuple[int, bool]:
 
 
 def channel_means(first: Tensor, second: Tensor) -> Tensor:
-    """The means over positions of `first` and of `first * second`, at `[0 or 1, image, channel]`."""
+    """Gives the means over positions of `first` and of `first * second`, at `[0 or 1, image, channel]`."""
     images, positions, channels = sizes = sizes_of(first)
     sums = first.new_empty((2, images, channels), dtype=torch.float64)
     _core.sum_channels(sizes, placed(first), placed(second), address(sums), threads())
@@ -87,7 +87,7 @@ def scaled(
 
 
 def statistics(norm: Norm, input: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and the biased variance, for each image and channel."""
+    """Gives the mean and the biased variance, for each image and channel."""
     mean, mean_square = norm.pooled(channel_means(input, input))
     return mean, (mean_square - mean * mean).clamp_min(0)
 

@@ -28,7 +28,7 @@ def like_output(tensor: Tensor, call: Call) -> Tensor:
 
 
 def gradient_roles(needs: Sequence[bool]) -> list[str]:
-    """From whether the input, the weight and the bias need a gradient."""
+    """`needs` says whether the input, the weight and the bias each need a gradient."""
     return ["grad_input"] * needs[0] + ["grad_weight"] * needs[1]
 
 

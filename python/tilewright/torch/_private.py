@@ -57,7 +57,7 @@ def output_padding(transposed: Any, input: Tensor, output_size: list[int] | None
 
 
 def function_modes() -> list[Any]:
-    """The `TorchFunctionMode`s of this thread, outermost first."""
+    """Lists the `TorchFunctionMode`s of this thread, outermost first."""
     return [torch._C._get_function_stack_at(index) for index in range(torch._C._len_torch_function_stack())]
 
 

@@ -10,14 +10,14 @@ from tilewright.torch._modules import why_not_module
 
 @dataclass(frozen=True)
 class LayerReport:
-    """Of a convolution or pad module, or of the functional ones that a module's own code calls."""
+    """Covers a convolution or pad module, or the functional ones that a module's own code calls."""
 
     name: str
     kind: str
-    calls: int = 0  # On our kernels.
+    calls: int = 0  # It counts those that ran on our kernels.
     packings: int = 0
-    has_open_shapes: bool = False  # Whether it has moved to run-time shapes.
-    reasons: tuple[str, ...] = ()  # Why PyTorch ran it.
+    has_open_shapes: bool = False  # It is true once the layer has moved to run-time shapes.
+    reasons: tuple[str, ...] = ()  # They say why PyTorch ran the other calls.
 
     def __str__(self) -> str:
         ours = [

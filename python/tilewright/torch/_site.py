@@ -47,7 +47,9 @@ class Site:
         self.routes: dict[Any, Any] = {}  # What `_eager` has decided for each kind of call.
         self._programs: dict[Call, Program] = {}
         self._static: set[Call] = set()
-        self._typical: dict[Call, Program] = {}  # Of each run-time kernel, by all of a call but its shape.
+        # Each kernel with run-time shapes is planned for the first call that needed it, whose shape is left
+        # out of the key.
+        self._typical: dict[Call, Program] = {}
 
     @property
     def has_dynamic_shapes(self) -> bool:
@@ -61,7 +63,7 @@ class Site:
         return program
 
     def problems(self, program: Program, roles: Sequence[str]) -> list[str]:
-        """What must be generated to run a program."""
+        """Lists what must be generated to run a program."""
         call = program.call
         if len(self._static) < MOST_STATIC_SHAPES and not self.model.settings.is_dynamic:
             self._static.add(call)

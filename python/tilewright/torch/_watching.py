@@ -90,7 +90,7 @@ class Watcher(OwnMode):
         return _eager.attempt(site, self.within, *map(as_plain, found))
 
     def defer_to_subclass(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        """One that only carries metadata calls the function again, with itself off, and wraps our result."""
+        """A subclass that only carries metadata calls the function again, and then wraps our result."""
         if has_foreign_mode():
             return function(*args, **kwargs)
         kind, *others = set(types) - PLAIN_TYPES
@@ -122,7 +122,7 @@ def call_with(watcher: Watcher | None, function: Callable[..., Any], args: Any, 
 
 
 def watcher_of(account: Account) -> Watcher | None:
-    """The watcher of the pass that a module is now called in, if there is one."""
+    """Finds the watcher of the pass that a module is now called in, if there is one."""
     watcher = _thread.watcher
     if watcher is None or watcher.model is not account.model:
         return None

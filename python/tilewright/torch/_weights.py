@@ -17,7 +17,7 @@ from tilewright.torch._memory import Threads, address, in_huge_pages
 
 
 def fingerprint(tensor: Tensor | None, team: Threads) -> Any:
-    """Equal only for tensors of equal values, given that their shapes are equal."""
+    """Two tensors of one shape have the same fingerprint only if their values are equal."""
     if tensor is None:
         return None
     if tensor.is_neg() or not (tensor.is_contiguous() or is_dense_channels_last(tensor)):
@@ -26,7 +26,7 @@ def fingerprint(tensor: Tensor | None, team: Threads) -> Any:
 
 
 def snapshot(tensor: Tensor) -> Tensor:
-    """A dense copy, which has the tensor's own strides if the tensor is dense."""
+    """Makes a dense copy, which has the tensor's own strides if the tensor is dense."""
     address(tensor)  # PyTorch's copy would crash on a storage that has been freed.
     return in_huge_pages(torch.empty_like(tensor)).copy_(tensor.detach())
 
