@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.28)
-project(Tilewright VERSION 0.2.0 DESCRIPTION "Ahead-of-time CPU code for convolutional networks" LANGUAGES C CXX)
+project(Tilewright VERSION 0.3.0 DESCRIPTION "Ahead-of-time CPU code for convolutional networks" LANGUAGES C CXX)
 
 option(TILEWRIGHT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TILEWRIGHT_BENCHMARKS "Build the benchmark, which needs oneDNN" OFF)
