@@ -274,3 +274,14 @@ def test_a_scripted_model_is_not_taken_in_silence():
     with pytest.warns(UserWarning, match="because it is TorchScript"):
         model = accelerate(torch.jit.script(network()))
     assert str(report(model)).splitlines()[0] == "0 (Conv2d): PyTorch: it is TorchScript"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda y: functional.l1_loss(y, y.flip(0), weight=y.detach().square()),
+        lambda y: functional.conv2d(x=y, weight=torch.ones(8, 8, 1, 1)),
+    ],
+)
+def test_a_call_keeps_all_its_arguments_under_our_mode(x, code):
+    assert_same_passes(Then(code), x)

@@ -85,7 +85,10 @@ WEIGHT_AXES = {
 
 def read(function: Any, args: Any, kwargs: dict[str, Any]) -> Found | None:
     """Gives None for a pad that adds nothing, and for a weight that the function does not take."""
-    found = READERS[function](*args, **kwargs)
+    try:
+        found = READERS[function](*args, **kwargs)
+    except TypeError:  # PyTorch knows more spellings of the arguments, and has its own words for wrong ones.
+        return None
     if found.weight is None:
         return found if any(width != 0 for width in found.arguments[0]) else None
     return found if found.weight.dim() == WEIGHT_AXES[function] else None

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from tilewright.torch import _eager, _functional, _private
 from tilewright.torch._account import Account, site_at
 from tilewright.torch._admission import PLAIN_TYPES, OwnMode, as_plain, has_foreign_mode
+from tilewright.torch._dropped import with_dropped_arguments
 from tilewright.torch._norms import NORMS
 from tilewright.torch._subclasses import without_the_view
 
@@ -61,7 +63,11 @@ class Watcher(OwnMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if torch.compiler.is_compiling() or function not in WATCHED or _thread.watcher is not self:
+        if torch.compiler.is_compiling():
+            return function(*args, **kwargs)
+        if isinstance(function, FunctionType):
+            kwargs = with_dropped_arguments(function, args, kwargs)
+        if function not in WATCHED or _thread.watcher is not self:
             return function(*args, **kwargs)
         if not PLAIN_TYPES.issuperset(types):
             return self.defer_to_subclass(function, types, args, kwargs)
