@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
 from torch.utils.flop_counter import FlopCounterMode  # noqa: E402
 
-from support import Then, assert_same, assert_same_passes, network, passes, ran_on_ours  # noqa: E402
+from support import Then, assert_same, assert_same_passes, layer, network, passes, ran_on_ours  # noqa: E402
 from tilewright.torch import _classes, _norms, accelerate, report  # noqa: E402
 
 
@@ -285,3 +285,24 @@ def test_a_scripted_model_is_not_taken_in_silence():
 )
 def test_a_call_keeps_all_its_arguments_under_our_mode(x, code):
     assert_same_passes(Then(code), x)
+
+
+def penalty_gradients(model, x):
+    source = x.clone().requires_grad_()
+    (slope,) = torch.autograd.grad(model(source).square().sum(), source, create_graph=True)
+    return torch.autograd.grad(slope.square().sum(), list(model.parameters()))
+
+
+@pytest.mark.filterwarnings("ignore:tilewright", "ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda compile, model, x: compile(lambda x: torch.func.jvp(model, (x,), (x,)))(x),
+        lambda compile, model, x: [compile(torch.func.grad(lambda x: model(x).sin().sum()))(x)],
+        lambda compile, model, x: penalty_gradients(compile(model), x),
+    ],
+)
+def test_other_derivatives_of_a_compiled_model_are_pytorchs(x, use):
+    torch.compiler.reset()
+    ours = use(functools.partial(torch.compile, backend="eager"), accelerate(layer()), x)
+    assert_same(ours, use(lambda function: function, layer(), x))

@@ -29,7 +29,7 @@ def attempt(
 
     A site is named by its module's handle, which is an input of the graph, so like modules share one graph.
     """
-    if is_exporting():
+    if is_exporting() or is_transforming():
         return None
     for tensor in (input, weight, bias):
         if tensor is not None and (reason := _admission.why_not_tensor(tensor)):
@@ -50,6 +50,7 @@ def attempt(
 
 
 is_exporting = torch.compiler.assume_constant_result(_private.is_exporting)
+is_transforming = torch.compiler.assume_constant_result(_private.is_transforming)
 
 
 @torch.compiler.assume_constant_result
@@ -91,6 +92,7 @@ def forward(
     padding: list[int],
     window: list[int],
 ) -> Tensor:
+    input, weight, bias = map(_admission.as_plain, (input, weight, bias))
     site, call = site_of(handle, words), call_of(input, weight, bias, words, padding, window)
     try:
         program = site.program(call)
@@ -117,6 +119,7 @@ def backward(
     grad_output: Tensor,
     needs: list[bool],
 ) -> list[Tensor]:
+    input, weight, grad_output = map(_admission.as_plain, (input, weight, grad_output))
     site, call = site_of(handle, words), call_of(input, weight, bias, words, padding, window)
     try:
         gradients = _passes.backward(site, site.program(call), input, weight, grad_output, needs)
@@ -168,6 +171,11 @@ def keep_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
     needs = list(ctx.needs_input_grad[:3])
+    if torch.is_grad_enabled():  # The gradients will be differentiated in their turn.
+        input, weight, bias, _ = ctx.saved_tensors
+        call = call_of(input, weight, bias, *ctx.layer)
+        weight = None if weight is None else weight.to(call.dtype)
+        return *_passes.backward_in_pytorch(call, input, weight, grad_output, needs), None, None, None, None
     found = list(backward(*ctx.saved_tensors, *ctx.layer, grad_output, needs))
     return *(found.pop(0) if is_needed else None for is_needed in needs), None, None, None, None
 
