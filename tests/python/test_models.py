@@ -306,3 +306,16 @@ def test_other_derivatives_of_a_compiled_model_are_pytorchs(x, use):
     torch.compiler.reset()
     ours = use(functools.partial(torch.compile, backend="eager"), accelerate(layer()), x)
     assert_same(ours, use(lambda function: function, layer(), x))
+
+
+def test_a_gradient_of_none_stays_none(x, monkeypatch):
+    class Blocking(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, y: y.clone())
+        backward = staticmethod(lambda ctx, gradient: None)
+
+    monkeypatch.setattr(_norms, "LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(_norms, "LEAST_POSITIONS", 0)
+    plain = Then(lambda y, norm: Blocking.apply(norm(y)), nn.BatchNorm2d(8))
+    for model in (plain, accelerate(copy.deepcopy(plain))):
+        model(x).sum().backward()
+        assert [parameter.grad for parameter in model.parameters()] == [None] * 4

@@ -33,13 +33,16 @@ class Apply(torch.autograd.Function):
         is_pytorchs: bool,
     ) -> Tensor:
         ctx.site, ctx.program = site, program
+        ctx.set_materialize_grads(False)  # An optimizer treats a gradient of None otherwise than zeros.
         ctx.save_for_backward(None if weight is None else input, weight)
         if is_pytorchs:
             return _passes.forward_in_pytorch(program.call, input, weight, bias)
         return _passes.forward(site, program, input, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad_output: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad_output is None:
+            return (None,) * len(ctx.needs_input_grad)
         grad_output = as_plain(grad_output)
         operands = *ctx.saved_tensors, grad_output, ctx.needs_input_grad[:3]
         with _private.without_overrides():

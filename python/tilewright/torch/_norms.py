@@ -109,6 +109,7 @@ class Normalise(torch.autograd.Function):
         are_fixed: bool,
     ) -> Tensor:
         ctx.save_for_backward(input, weight, bias)
+        ctx.set_materialize_grads(False)
         ctx.norm, ctx.are_fixed, ctx.mean = norm, are_fixed, None
         if moments is None:
             # The result may be a view, to which autograd would allow no write.
@@ -118,7 +119,9 @@ class Normalise(torch.autograd.Function):
         return scaled(norm.output_format, input, ctx.mean, scale, 0 if bias is None else bias)
 
     @staticmethod
-    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad_output: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad_output is None:
+            return (None,) * len(ctx.needs_input_grad)
         tensors, needs = ctx.saved_tensors, ctx.needs_input_grad[:3]
         grad_output = _admission.as_plain(grad_output)
         with _private.without_overrides():
