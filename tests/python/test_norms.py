@@ -70,3 +70,23 @@ def test_a_norm_can_be_differentiated_twice_and_watched(name, memory_format):
     ours = penalised(accelerate(copy.deepcopy(plain)))
     volume = volume.contiguous()
     assert_same(ours, penalised(plain), 2e-3)
+
+
+def test_a_norm_of_a_permuted_picture_has_pytorchs_format():
+    picture = torch.randn(96, 96, 8).permute(2, 0, 1).unsqueeze(0)
+    assert accelerate(nn.GroupNorm(2, 8))(picture).stride() == nn.GroupNorm(2, 8)(picture).stride()
+
+
+def test_an_infinite_running_variance_stays_infinite():
+    plain, volume = norm_and_volume("batch", 19, torch.contiguous_format)
+    plain[0].running_var.fill_(torch.inf)
+    accelerate(plain)(volume)
+    assert plain[0].running_var.isposinf().all()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_norm_is_traced_alike_with_and_without_gradients():
+    plain, volume = norm_and_volume("batch, fixed", 19, torch.contiguous_format)
+    if not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch has no tracer")
+    assert torch.equal(torch.jit.trace(accelerate(copy.deepcopy(plain)), volume)(volume), plain(volume))

@@ -18,7 +18,7 @@ from torch.nn import functional
 from tilewright import _core
 from tilewright.torch import _admission, _passes, _private
 from tilewright.torch._autograd import is_hidden_from_us
-from tilewright.torch._layer import LAST_FORMATS, is_dense_channels_last
+from tilewright.torch._layer import LAST_FORMATS, is_channels_last, is_dense_channels_last
 from tilewright.torch._memory import address, in_huge_pages, threads
 
 # On a tensor with fewer elements, or with smaller planes, PyTorch is accurate and finishes sooner.
@@ -169,11 +169,14 @@ def backward_in_pytorch(
 
 
 def takes(input: Any, eps: Any, *per_channel: Any) -> bool:
-    if _admission.why_not_tensor(input) or input.dim() < 3 or input.numel() < LEAST_ELEMENTS:
+    # A tracer would record our questions about the tensor, so it is ruled out first.
+    if _admission.why_not_now() or _admission.why_not_tensor(input):
+        return False
+    if input.dim() < 3 or input.numel() < LEAST_ELEMENTS:
         return False
     if is_dense_channels_last(input):
-        # A tensor that is in both formats at once is left to PyTorch, which then goes by its strides.
-        is_worth_it = not input.is_contiguous()
+        # Where an extent of 1 leaves the format in doubt, PyTorch's norms each have their own answer.
+        is_worth_it = is_channels_last(input) and not input.is_contiguous()
     else:
         is_worth_it = (
             input.is_contiguous() and input.dtype == torch.float32 and sizes_of(input)[1] >= LEAST_POSITIONS
@@ -183,7 +186,6 @@ def takes(input: Any, eps: Any, *per_channel: Any) -> bool:
         is_worth_it
         and isinstance(eps, float)
         and eps > 0
-        and _admission.why_not_now() is None
         and all(_admission.why_not_tensor(one) is None and one.shape == input.shape[1:2] for one in given)
         and all(map(_admission.holds_its_elements, (input, *given)))
         and any(all(one.dtype == dtype for one in given) for dtype in (input.dtype, torch.float32))
@@ -272,8 +274,8 @@ def batch_norm(
         else:
             mean, variance = moments[0][0], moments[1][0]
         # PyTorch does not count this as a write, so that earlier passes can still be differentiated.
-        running_mean.data.lerp_(mean.to(running_mean.dtype), momentum)
-        running_var.data.lerp_((variance * count / (count - 1)).to(running_var.dtype), momentum)
+        for running, new in ((running_mean, mean), (running_var, variance * count / (count - 1))):
+            running.data.copy_((1 - momentum) * running.data.double() + momentum * new)
     return output
 
 
