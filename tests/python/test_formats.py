@@ -12,7 +12,7 @@ from torch import nn  # noqa: E402
 from torch.nn import functional  # noqa: E402
 
 from support import Then, assert_same, assert_same_passes, passes, ran_on_ours  # noqa: E402
-from tilewright.torch import _layer, _passes, accelerate  # noqa: E402
+from tilewright.torch import _layer, _norms, _passes, accelerate  # noqa: E402
 
 FORMATS = [torch.contiguous_format, torch.channels_last]
 
@@ -106,3 +106,18 @@ def test_views_writes_and_random_numbers_are_pytorchs(x, mode, memory_format):
                 steps.pop()
         assert_same(results(model)[:1], expected[:1])
     assert ran_on_ours(model)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.Conv2d(8, 8, 2, padding="same"),
+        lambda: nn.Conv2d(8, 8, 3, padding=1, padding_mode="circular"),
+        lambda: nn.InstanceNorm2d(8),
+    ],
+)
+def test_an_input_may_be_overwritten_where_pytorch_saves_a_copy_of_it(x, monkeypatch, make):
+    monkeypatch.setattr(_norms, "LEAST_ELEMENTS", 0)
+    plain = Then(lambda y, other: y.add_(other(y)), make())
+    assert_same_passes(plain, x.contiguous(memory_format=torch.channels_last))

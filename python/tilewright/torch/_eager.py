@@ -46,6 +46,7 @@ class Route:
     work: float
     is_unbatched: bool
     needs_copy: bool  # Whether the input is not yet in the kernel's type and layout.
+    saves_copy: bool
 
 
 def plan(site: Site, layer: Layer, input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Route:
@@ -66,7 +67,13 @@ def plan(site: Site, layer: Layer, input: Tensor, weight: Tensor | None, bias: T
     dtype = _admission.result_type(layer, input, weight)
     call = Call.of(layer, input, weight, bias, dtype, is_last).reading_in_place(input)
     needs_copy = input.dtype != dtype or not input.is_contiguous(memory_format=call.input_format)
-    return Route(site.program(call), _admission.work_of(layer, input, weight), is_unbatched, needs_copy)
+    return Route(
+        site.program(call),
+        _admission.work_of(layer, input, weight),
+        is_unbatched,
+        needs_copy,
+        layer.pads_a_copy(),
+    )
 
 
 def attempt(
@@ -162,6 +169,8 @@ def run(
         input = input.unsqueeze(0)
     if route.needs_copy or input.is_neg():
         input = _passes.like_input(input, program.call)
+    elif any(needs) and route.saves_copy:
+        input = input.clone()
     if any(needs):
         weight = None if weight is None else weight.to(program.call.dtype)
         output = Apply.apply(input, weight, bias, site, program, is_pytorchs)

@@ -93,6 +93,11 @@ class Layer(NamedTuple):
         """This is PyTorch's documented rule. A circular pad gives a contiguous tensor, whatever it reads."""
         return is_channels_last(weight) or (self.mode != "circular" and is_channels_last(input))
 
+    def pads_a_copy(self) -> bool:
+        """PyTorch then saves only that copy for the gradients, so a model may go on to write to the input."""
+        is_uneven = self.padding[::2] != self.padding[1::2]
+        return self.op == "conv" and (self.mode == "circular" or (self.mode == "zeros" and is_uneven))
+
     def padded(self, input: Tensor) -> tuple[Tensor, tuple[Any, ...]]:
         """Applies any padding that `torch.convolution` cannot, and gives the rest of its arguments."""
         begins = self.padding[-2::-2]

@@ -198,7 +198,8 @@ def normalise(
     """Gives the result, and the statistics that it used, unless a dispatch mode is watching."""
     source = dense(input)
     moments = None if _private.dispatch_modes() else fixed or statistics(norm, source.detach())
-    weight, bias = (None if tensor is None else tensor.float() for tensor in (weight, bias))
+    weight = None if weight is None else weight.float()
+    bias = None if bias is None else bias.to(torch.float32, copy=True)  # PyTorch does not save the bias.
     return Normalise.apply(source, weight, bias, norm, moments, fixed is not None).to(input.dtype), moments
 
 
@@ -230,6 +231,10 @@ def instance_norm(
     is_stateless = use_input_stats and running_mean is None and running_var is None
     if not is_stateless or not takes(input, eps, weight, bias):
         return None
+    if torch.is_grad_enabled():
+        # PyTorch saves copies of these for the gradients, so a model may go on to write to them.
+        weight = None if weight is None else weight.clone()
+        input = input if input.is_contiguous() else in_huge_pages(torch.empty_like(input)).copy_(input)
     groups = input.shape[1]
     norm = Norm(
         groups,
