@@ -233,3 +233,8 @@ def test_a_library_belongs_to_the_contents_of_its_tuning_file(tmp_path):
         (tmp_path / "t").write_text(content)
         keys.add(_libraries.key_of(problem, options))
     assert len(keys) == 2
+
+
+def test_an_example_leaves_a_lazy_model_lazy(x):
+    model = accelerate(nn.Sequential(layer(), nn.LazyBatchNorm2d()), example=x)
+    assert model[1].has_uninitialized_params()

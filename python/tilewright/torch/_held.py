@@ -110,7 +110,9 @@ def copied(root: T) -> T:
     values = {id(value): value for _, value in everything_in(root)}
     cells = {key: (value, CellType()) for key, value in values.items() if isinstance(value, CellType)}
     for key, value in values.items():
-        if isinstance(value, Tensor):
+        if nn.parameter.is_lazy(value):
+            memo[key] = type(value)(value.requires_grad, value.device, value.dtype)
+        elif isinstance(value, Tensor):
             if not value.is_leaf:
                 memo[key] = value.detach().clone()
         elif isinstance(value, FunctionType) and value.__closure__:
