@@ -1,5 +1,6 @@
 """What the importer takes, and how it refuses the rest. Nothing here generates a kernel."""
 
+import os
 import sys
 
 import numpy as np
@@ -11,6 +12,7 @@ import tilewright
 import tilewright.onnx
 from onnx_models import imported, loaded, model_of, node
 from tilewright.onnx.importer.files import network_text
+from tilewright.onnx.importer.model import Model
 from tilewright.onnx.importer.values import ModelError
 
 
@@ -226,3 +228,19 @@ def test_only_onnx_runtime_works_out_a_constant_that_we_cannot(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(ModelError, match="with onnxruntime installed"):
         weights_of(model)
+
+
+@pytest.mark.parametrize("excess", [0, 1, 100])
+def test_a_pipe_is_read_only_up_to_the_limit(excess, monkeypatch):
+    model = partly_supported()
+    contents = model.SerializeToString()
+    monkeypatch.setattr("tilewright.onnx.importer.model.LONGEST_FILE", len(contents) - excess)
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb"), os.fdopen(writer, "wb", buffering=0) as pipe:
+        pipe.write(contents)
+        if excess:
+            with pytest.raises(ModelError, match="less than 2 GiB"):
+                Model(f"/dev/fd/{reader}")  # The pipe has not ended.
+        else:
+            pipe.close()
+            assert Model(f"/dev/fd/{reader}").proto == model

@@ -1,5 +1,6 @@
 """Opens a model's file, and reads its tensors."""
 
+import io
 import math
 import os
 from collections.abc import Iterator
@@ -13,6 +14,18 @@ from google.protobuf.message import DecodeError
 from .values import MOST_FOLDED_ELEMENTS, Constant, ModelError, Unsupported
 
 LONGEST_FILE = 2**31 - 1  # This is a limit of protocol buffers.
+PIECE_BYTES = 2**20
+
+
+def contents_of(path: Path) -> bytes:
+    """A pipe or a device states no size, and may never end, so we also count what we read."""
+    if path.stat().st_size <= LONGEST_FILE:
+        with path.open("rb") as file, io.BytesIO() as contents:
+            while piece := file.read(min(PIECE_BYTES, LONGEST_FILE + 1 - contents.tell())):
+                contents.write(piece)
+            if contents.tell() <= LONGEST_FILE:
+                return contents.getvalue()
+    raise ModelError("an ONNX file holds less than 2 GiB, apart from its external data")
 
 
 def tensors_in(owner: Any) -> Iterator[Any]:
@@ -41,10 +54,8 @@ class Model:
         self.path: Path | None = None
         if not isinstance(given, onnx.ModelProto):
             self.path = Path(os.fspath(given)).absolute()
-            if self.path.stat().st_size > LONGEST_FILE:
-                raise ModelError("an ONNX file holds less than 2 GiB, apart from its external data")
             try:
-                self.proto = onnx.load(given, format="protobuf", load_external_data=False)
+                self.proto = onnx.load_model_from_string(contents_of(self.path))
             except DecodeError:
                 raise ModelError("it is not an ONNX model") from None
         if not self.proto.HasField("graph"):
