@@ -244,3 +244,24 @@ def test_a_pipe_is_read_only_up_to_the_limit(excess, monkeypatch):
         else:
             pipe.close()
             assert Model(f"/dev/fd/{reader}").proto == model
+
+
+@pytest.mark.parametrize(
+    ("op", "settings", "attributes"),
+    [
+        ("Identity", [], {}),
+        ("Transpose", [], {}),
+        ("Reshape", [[1, 4, 4]], {}),
+        ("Expand", [[2, 4, 4]], {}),
+        ("Slice", [[0], [2], [1]], {}),
+        ("Gather", [[0, 3, 1]], {"axis": 1}),
+        ("Cast", [], {"to": onnx.TensorProto.FLOAT}),
+    ],
+)
+def test_a_weight_that_many_nodes_share_is_stored_once(op, settings, attributes):
+    constants = {"w": ones(4, 4).astype(np.float16 if op == "Cast" else np.float32)}
+    constants |= {f"setting{i}": np.int64(one) for i, one in enumerate(settings)}
+    nodes = [node(op, list(constants), [f"w{i}"], **attributes) for i in range(3)]
+    nodes += [node("MatMul", ["x", f"w{i}"], [f"y{i}"]) for i in range(3)]
+    model = model_of(nodes, {"x": [2, 4]}, constants, ["y0", "y1", "y2"])
+    assert len(network_text(imported(model))[1]) == 1

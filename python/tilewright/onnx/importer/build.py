@@ -1,7 +1,8 @@
 """The network file's views and elementwise operations. On constants, most are worked out at once."""
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 
@@ -21,6 +22,27 @@ from .values import (
 
 TRUTHS = ("eq", "lt", "le", "gt", "ge", "and", "or", "xor", "not", "is_nan", "is_inf")
 SELECTIONS = ("where", "min", "max", "clamp")
+
+Settings = ParamSpec("Settings")
+
+
+def shared(
+    make: Callable[Concatenate[Value, Settings], Value],
+) -> Callable[Concatenate[Value, Settings], Value]:
+    """Makes each form of a constant once, so that a weight that many nodes read is stored once."""
+
+    @functools.wraps(make)
+    def once(x: Value, /, *settings: Settings.args, **named: Settings.kwargs) -> Value:
+        if not isinstance(x, Constant):
+            return make(x, *settings, **named)
+        given = *settings, *named.values()
+        key = make, *named, *(tuple(one) if isinstance(one, Iterable) else one for one in given)
+        result = x.forms.get(key) or make(x, *settings, **named)
+        if isinstance(result, Constant) and result is not x:
+            x.forms[key] = result
+        return result
+
+    return once
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -59,6 +81,7 @@ def apply(function: str, *given: Value | float) -> Value:
     return result
 
 
+@shared
 def cast(x: Value, to: Any) -> Value:
     """An integer keeps its low bits. A float must lie within the range of an integer that it becomes."""
     dtype = np.dtype(to)
@@ -80,6 +103,7 @@ def moved(op: str, arguments: Sequence[Value], result: Sequence[Size], **keys: A
     return value
 
 
+@shared
 def reshape(x: Value, shape: Sequence[Size]) -> Value:
     if tuple(shape) == x.shape:
         return x
@@ -90,6 +114,7 @@ def reshape(x: Value, shape: Sequence[Size]) -> Value:
     return moved("reshape", [x], shape, shape=shape_text(shape))
 
 
+@shared
 def transpose(x: Value, order: Sequence[int]) -> Value:
     if sorted(order) != list(range(x.rank)):
         raise Unsupported(f"{list(order)} is no order of {x.rank} axes")
@@ -100,6 +125,7 @@ def transpose(x: Value, order: Sequence[int]) -> Value:
     return moved("transpose", [x], [x.shape[axis] for axis in order], order=order)
 
 
+@shared
 def expand(x: Value, to: Sequence[Size]) -> Value:
     shape = broadcast_shapes(x.shape, tuple(to))
     if shape == x.shape:
@@ -110,6 +136,7 @@ def expand(x: Value, to: Sequence[Size]) -> Value:
     return moved("expand", [x], shape, shape=shape_text(shape))
 
 
+@shared
 def take(x: Value, axis: int, start: Size, count: Size, step: int = 1) -> Value:
     """`count` elements along an axis."""
     shape: Any = (*x.shape[:axis], count, *x.shape[axis + 1 :])
@@ -122,6 +149,7 @@ def take(x: Value, axis: int, start: Size, count: Size, step: int = 1) -> Value:
     return moved("slice", [x], shape, axis=axis, start=start, count=count, step=step)
 
 
+@shared
 def gather(x: Value, axis: int, indices: Any) -> Value:
     """`indices` is a flat array, with none negative."""
     if isinstance(x, Constant):

@@ -1,7 +1,7 @@
 """The tensors of the network that is being built. Each is a constant, or a line of the network file."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +48,7 @@ class Constant(Value):
         super().__init__(shape, dtype)
         self._read = read
         self.holds_sizes = False
+        self.forms: dict[Hashable, Constant] = {}  # What `build.shared` has made of it.
 
     @cached_property
     def array(self) -> Any:
