@@ -80,6 +80,22 @@ def test_a_cast_to_f16_rounds_where_onnx_runtime_does(tmp_path):
         np.testing.assert_array_equal(loaded(model, tmp_path)(x), runtime_results(model, {"x": x})[0])
 
 
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_a_tiny_or_a_huge_number_survives_a_cast_to_f16_as_in_onnx_runtime(is_constant, tmp_path):
+    readers = {"Add": "x h", "Max": "x h", "Sqrt": "h", "Tile": "h once"}
+    readers |= {"Clip": "h low high", "Sign": "h", "Identity": "h", "Expand": "h once"}
+    nodes = [node("Cast", ["e"], ["h"], to=onnx.TensorProto.FLOAT16)]
+    nodes += [node(op, names.split(), [op]) for op, names in readers.items()]
+    nodes += [node("Log", [op], [f"log_{op}"]) for op in readers]
+    inputs = {"x": np.float16([0, 1]), "e": F([1e-12, 1e6])}
+    constants = {"low": np.float16(0), "high": np.float16(9), "once": np.int64([1])}
+    constants |= {"e": inputs.pop("e")} if is_constant else {}
+    model = model_of(nodes, inputs, constants, [f"log_{op}" for op in readers])
+    expected = runtime_results(model, inputs)
+    assert np.isfinite(expected[0]).all()
+    np.testing.assert_allclose(loaded(model, tmp_path)(*inputs.values()), expected, 1e-3)
+
+
 def test_the_convolutions_of_an_f16_model_are_f16_only_if_asked(tmp_path):
     nodes = [node("Conv", ["x", "w"], ["a"]), node("Conv", ["a", "w"], ["y"])]
     x, constants = np.ones((1, 2, 4), np.float16), {"w": np.ones((2, 2, 1), np.float16)}

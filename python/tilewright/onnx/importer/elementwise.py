@@ -11,6 +11,7 @@ import onnx
 from .build import apply, cast, expand
 from .folding import is_integral
 from .node import IMPORTERS, Node, imports
+from .precision import cast_to_half
 from .reals import is_symbolic
 from .sizes import Symbol, checkable, magnitude
 from .values import Constant, Unsupported, Value, arrays_of, constant
@@ -162,7 +163,7 @@ def convert(node: Node) -> Value:
         x = within_range(x if x.dtype == np.float64 else cast(x, np.float32), to)
         if isinstance(x, Constant) and to.itemsize < 4:
             x = constant(np.nan_to_num(x.array), np.int32)
-    return cast(x, to)
+    return cast_to_half(x) if to == np.float16 else cast(x, to)
 
 
 @imports("Identity")

@@ -1,18 +1,54 @@
 """ONNX Runtime computes an f16 model in f32, and rounds its outputs.
 
-It even drops a cast to f16 before an operator that computes, so a cast rounds only what is moved or cast.
+It even drops a cast to f16 before an operator that computes, unless it runs that operator in f16.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import onnx
 
-from .build import cast
-from .values import Constant, Operation, Value, ancestors
+from .build import cast, shared
+from .node import Node
+from .values import Constant, Operation, Value, ancestors, constant
 
-KEEP_ROUNDING = ("cast", "reshape", "transpose", "expand", "slice", "concat", "gather")
+# ONNX Runtime runs these in f16, from these opsets on.
+READS_HALVES = {
+    **dict.fromkeys(("Cast", "CastLike", "Identity", "Dropout", "Concat", "Split", "Slice", "Expand"), 1),
+    **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Gather", "GatherND"), 1),
+    **dict.fromkeys(("ScatterND", "IsNaN", "IsInf", "Mod", "Round", "Sign", "Shrink"), 1),
+    **dict.fromkeys(("LayerNormalization", "RMSNormalization"), 1),
+    "Clip": 12,
+}
+
+
+class Unrounded(Operation):
+    """An f32 that is called an f16. `in_single_precision` puts its argument in its place."""
+
+    def __init__(self, x: Value) -> None:
+        super().__init__("cast", [x], x.shape, np.float16)
+
+
+@shared
+def cast_to_half(x: Value) -> Value:
+    """It does not round, but `as_read` can exchange it for a value that does."""
+    if x.dtype == np.float16:
+        return x
+    wide = cast(x, np.float32)
+    result = constant(wide.array, np.float16) if isinstance(wide, Constant) else Unrounded(wide)
+    result.rounded = cast(x, np.float16)
+    return result
+
+
+def as_read(node: Node) -> Node:
+    """The node with the inputs that ONNX Runtime would give it. The two share their assumptions."""
+    casts_again = node.op == "Cast" and node.get("to") == onnx.TensorProto.FLOAT16
+    if casts_again or node.op not in READS_HALVES or node.opset < READS_HALVES[node.op]:
+        return node
+    return replace(node, inputs=[one and (one.rounded or one) for one in node.inputs])
 
 
 def wide_array(value: Constant) -> Any:
@@ -26,7 +62,7 @@ def widened(value: Value, arguments: list[Value]) -> Value:
         if is_half and isinstance(value, Constant):
             return Constant(value.shape, np.float32, partial(wide_array, value))
         return cast(value, np.float32) if is_half else value
-    if value.op == "cast" and arguments[0].dtype == value.dtype:
+    if isinstance(value, Unrounded) or (value.op == "cast" and arguments[0].dtype == value.dtype):
         return arguments[0]
     keeps_type = value.op == "cast" or not is_half
     result = Operation(
@@ -41,15 +77,8 @@ def in_single_precision(outputs: Sequence[Value]) -> list[Value]:
     if all(value.dtype != np.float16 for value in values):
         return list(outputs)
     wide: dict[Value, Value] = {}
-
-    def read(argument: Value, reader: Value) -> Value:
-        rounds = isinstance(argument, Operation) and argument.op == "cast" and argument.dtype == np.float16
-        if rounds and isinstance(reader, Operation) and reader.op not in KEEP_ROUNDING:
-            return cast(wide[argument.arguments[0]], np.float32)
-        return wide[argument]
-
     for value in values:
-        wide[value] = widened(value, [read(one, value) for one in value.arguments])
+        wide[value] = widened(value, [wide[one] for one in value.arguments])
         if wide[value] is not value and isinstance(value, Constant | Operation):
             wide[value].name = wide[value].name or value.name
     return [cast(wide[value], value.dtype) for value in outputs]

@@ -35,6 +35,7 @@ class Value:
         self.number = next(_numbers)  # Values are made after their arguments, so this sorts them.
         # Kernels compute in f32, which holds an integer exactly only up to 2^24.
         self.fits_f32 = self.dtype.name not in ("int32", "int64")
+        self.rounded: Value | None = None  # Of a Cast to f16, for the operators that see its rounding.
 
     @property
     def rank(self) -> int:

@@ -19,6 +19,7 @@ from .fallback import Deferred, evaluated, has_runtime, inferred, is_settled
 from .folding import exact_limit
 from .model import Model
 from .node import IMPORTERS, Node
+from .precision import as_read
 from .sizes import Size, Symbol, most
 from .values import Constant, Failure, ModelError, Unsupported, Value, arrays_of, constant, has_shape
 
@@ -154,7 +155,7 @@ class Walk:
     def _results(self, node: Node, attributes: Mapping[str, Any], scope: Scope) -> list[Value]:
         results: list[Value] = []
         try:
-            results = imported(node)
+            results = imported(as_read(node))
             reason = f"only its first {len(results)} of {node.output_count} outputs can be computed"
         except Unsupported as error:
             reason = str(error)
