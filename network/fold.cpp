@@ -44,7 +44,7 @@ std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine af
     }
     const bool is_first = arguments[0].kind == StepArgument::value;
     const auto values = per_channel(graph, node, arguments[is_first ? 1 : 0]);
-    if (!values || !(is_first || commutes)) {
+    if (!values || !(is_first || (commutes && arguments[1].kind == StepArgument::value))) {
         return std::nullopt;
     }
     affine.is_scaled |= function == StepFunction::mul || function == StepFunction::div;
@@ -87,8 +87,10 @@ Array scaled_weights(const Array &weights, const Problem &problem, const std::ve
 // The last step that is folded becomes the convolution, with weights of its own: others may share the old.
 void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &readers) {
     Node convolution = graph[id];
+    const Problem problem = std::get<op::Kernel>(convolution.operation).problem;
     const auto constants = std::span(convolution.inputs).subspan(1);
-    if (!std::ranges::all_of(constants, [&](Id input) { return graph[input].is<op::Constant>(); })) {
+    if (problem.activation != Activation::none || !convolution.steps.empty() || problem.is_fused() ||
+        !std::ranges::all_of(constants, [&](Id input) { return graph[input].is<op::Constant>(); })) {
         return;
     }
     const int64_t channels = convolution.shape[1];
@@ -117,7 +119,6 @@ void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &rea
 
     Builder build(graph, convolution.name);
     if (affine.is_scaled) {
-        const Problem &problem = std::get<op::Convolution>(convolution.operation).problem;
         convolution.inputs[1] =
             build.constant(scaled_weights(*graph.constant(constants[0]), problem, affine.scale));
     }
@@ -130,14 +131,15 @@ void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &rea
 // Zeros add to a convolution's own zeros. Another mode can only take the place of no padding at all.
 void fold_pad(const Graph &graph, Node &node) {
     const Node &source = graph[node.inputs[0]];
-    const auto *pad = source.as<op::Pad>();
-    op::Convolution folded = std::get<op::Convolution>(node.operation);
+    const auto *pad = source.kernel_of(Op::pad);
+    op::Kernel folded = std::get<op::Kernel>(node.operation);
     Problem &problem = folded.problem;
     const auto has_open_padding = [](const SizedProblem &sized) {
         return std::ranges::any_of(sized.sizes,
                                    [](const auto &entry) { return entry.first.key == Slot::padding; });
     };
-    if (pad == nullptr || problem.op != Op::conv || has_open_padding(*pad) || has_open_padding(folded)) {
+    if (pad == nullptr || problem.op != Op::conv || has_open_padding(*pad) || has_open_padding(folded) ||
+        !folded.input_steps.empty() || !problem.fusion().upsampling.empty()) {
         return;
     }
     const std::vector<Padding> &added = pad->problem.padding;
@@ -166,7 +168,7 @@ void fold_pad(const Graph &graph, Node &node) {
 void fold_into_convolutions(Graph &graph) {
     const std::vector<std::set<Id>> readers = graph.readers();
     for (Id id = static_cast<Id>(readers.size()) - 1; id >= 0; --id) {
-        if (graph[id].is<op::Convolution>()) {
+        if (graph[id].is_forward_convolution()) {
             fold_pad(graph, graph[id]);
             fold_affine_steps(graph, id, readers);
         }

@@ -55,7 +55,7 @@ struct Upsampling {
 };
 
 std::optional<Upsampling> upsampling_of(const Graph &graph, const Node &node) {
-    const op::Resample &resample = std::get<op::Resample>(node.operation);
+    const auto &resample = std::get<op::Kernel>(node.operation);
     if (node.rank() < 3) {
         return std::nullopt;
     }
@@ -91,7 +91,7 @@ std::optional<Upsampling> upsampling_of(const Graph &graph, const Node &node) {
 
 // The convolution `reader`, changed to do the work of the chain or the upsampling that is its input.
 std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) {
-    auto *convolution = &std::get<op::Convolution>(reader.operation);
+    auto *convolution = &std::get<op::Kernel>(reader.operation);
     const Node &producer = graph[input];
     const Node &source = graph[producer.inputs[0]];
     if (reader.inputs[0] != input || std::ranges::count(reader.reads(), input) > 1 ||
@@ -99,7 +99,7 @@ std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) 
         return std::nullopt;
     }
     Problem &problem = convolution->problem;
-    if (producer.is<op::Resample>()) {
+    if (producer.is_resampling()) {
         const std::optional<Upsampling> upsampling = upsampling_of(graph, producer);
         if (!upsampling || !problem.fusion().upsampling.empty()) {
             return std::nullopt;
@@ -134,12 +134,13 @@ std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) 
 void fuse_inputs(Graph &graph) {
     std::vector<std::set<Id>> readers = graph.readers();
     for (Id id = graph.size() - 1; id >= 0; --id) {
-        if (!graph[id].is<op::Elementwise, op::Resample>() || readers[id].contains(Graph::caller)) {
+        if (!(graph[id].is<op::Elementwise>() || graph[id].is_resampling()) ||
+            readers[id].contains(Graph::caller)) {
             continue;
         }
         std::map<Id, Node> changed;
         for (const Id reader : readers[id]) {
-            if (!graph[reader].is<op::Convolution>()) {
+            if (!graph[reader].is_forward_convolution()) {
                 break;
             }
             if (std::optional<Node> node = with_input_fused(graph, graph[reader], id)) {
@@ -150,7 +151,7 @@ void fuse_inputs(Graph &graph) {
             continue;
         }
         if (const auto upsampling =
-                graph[id].is<op::Resample>() ? upsampling_of(graph, graph[id]) : std::nullopt) {
+                graph[id].is_resampling() ? upsampling_of(graph, graph[id]) : std::nullopt) {
             std::ignore = graph.unknowns.require(upsampling->holds, "TW_TOO_LARGE");
         }
         for (const Id read : graph[id].reads()) {

@@ -49,11 +49,12 @@ bool is_one_kernel(const Graph &graph, const Node &node) {
     if (node.steps.size() > most_steps || operands_of(node.steps).size() > most_step_operands) {
         return false;
     }
-    const auto *convolution = node.as<op::Convolution>();
-    if (convolution == nullptr) {
+    if (!node.is_forward_convolution()) {
         return true;
     }
-    Problem problem = convolution->problem;
+    const auto &convolution = std::get<op::Kernel>(node.operation);
+    Problem problem = convolution.problem;
+    problem.fusion().input_chain = chain_of(graph, convolution.input_steps, graph[node.inputs[0]].shape);
     const Chain &chain = problem.fusion().chain = chain_of(graph, node.steps, node.shape);
     const auto is_plain = [](const StepOperand &operand) {
         return operand.kind != StepOperand::strided && is_floating(operand.type);
@@ -106,9 +107,9 @@ private:
 void fuse_activations(Graph &graph) {
     Fuser(graph).merge_producers([&](Id producer, const Node &consumer) -> std::optional<Node> {
         Node node = graph[producer];
-        auto *convolution = node.as<op::Convolution>();
+        auto *convolution = node.as<op::Kernel>();
         const auto activation = consumer.steps.size() == 1 ? activation_of(consumer.steps[0]) : std::nullopt;
-        if (convolution == nullptr || !activation || !node.steps.empty() ||
+        if (!node.is_forward_convolution() || !activation || !node.steps.empty() ||
             convolution->problem.activation != Activation::none || consumer.inputs[0] != producer ||
             consumer.steps[0].arguments[0].kind != StepArgument::value) {
             return std::nullopt;
@@ -119,11 +120,9 @@ void fuse_activations(Graph &graph) {
     });
 }
 
-template <typename... Kinds>
-void append_chains_to(Graph &graph) {
+void append_chains(Graph &graph, bool (*takes_them)(const Node &)) {
     Fuser(graph).merge_producers([&](Id producer, const Node &consumer) {
-        return graph[producer].is<Kinds...>() ? std::optional(joined(graph, producer, consumer))
-                                              : std::nullopt;
+        return takes_them(graph[producer]) ? std::optional(joined(graph, producer, consumer)) : std::nullopt;
     });
 }
 
@@ -142,8 +141,9 @@ void read_through_expansions(Graph &graph) {
 void fuse_results(Graph &graph) {
     read_through_expansions(graph);
     fuse_activations(graph);
-    append_chains_to<op::Elementwise>(graph);
-    append_chains_to<op::Convolution, op::Resample>(graph);
+    append_chains(graph, [](const Node &node) { return node.is<op::Elementwise>(); });
+    append_chains(graph,
+                  [](const Node &node) { return node.is_forward_convolution() || node.is_resampling(); });
 }
 
 }  // namespace tilewright::network

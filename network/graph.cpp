@@ -29,8 +29,8 @@ std::vector<Id> operands_of(const Steps &steps) {
 
 std::vector<Id> Node::reads() const {
     std::vector<Id> ids = inputs;
-    if (const auto *convolution = as<op::Convolution>()) {
-        std::ranges::copy(operands_of(convolution->input_steps), std::back_inserter(ids));
+    if (const auto *kernel = as<op::Kernel>()) {
+        std::ranges::copy(operands_of(kernel->input_steps), std::back_inserter(ids));
     }
     std::ranges::copy(operands_of(steps), std::back_inserter(ids));
     return ids;
@@ -38,8 +38,8 @@ std::vector<Id> Node::reads() const {
 
 void Node::change_reads(const std::function<Id(Id)> &change) {
     std::ranges::transform(inputs, inputs.begin(), change);
-    if (auto *convolution = as<op::Convolution>()) {
-        change_operands(convolution->input_steps, change);
+    if (auto *kernel = as<op::Kernel>()) {
+        change_operands(kernel->input_steps, change);
     }
     change_operands(steps, change);
 }

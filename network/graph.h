@@ -16,7 +16,7 @@
 
 namespace tilewright::network {
 
-// A node's place in its graph. A node has one result, so this names that tensor too.
+// A node's place in its graph. It also names the node's result, or the first if there are two.
 using Id = int;
 
 // As in a `Chain`, but the index of an operand is the `Id` of a tensor, which is broadcast as NumPy does.
@@ -51,20 +51,15 @@ struct Concat {
 struct Elementwise {};  // Its input, broadcast to its shape, is where its steps start.
 struct Cast {};         // Unlike a step, it rounds.
 
-// Its inputs are the source, the weight, and perhaps the bias.
-struct Convolution : SizedProblem {
+// Any problem. Its inputs are the tensors that the problem's call reads, with the weight and perhaps the bias
+// in the place of the packed weights. The operands of steps are not among them: a convolution's `input_steps`
+// are here, and any other steps are the node's.
+struct Kernel : SizedProblem {
     Steps input_steps = {};
 };
-struct Pad : SizedProblem {};
-struct Pool : SizedProblem {};
-struct Resample : SizedProblem {};  // A resize; or a gather, whose second input is its indices.
 
-// Where the kind has two results, the second follows the first along axis 0.
-struct Reduction : Reduce {};
-
-// The mean and inverse deviation of a convolution's result, which that convolution computes as it stores.
-// They lie as a `Reduction`'s do.
-struct Moments : tilewright::Moments {};
+// It names the second of the `results` of the kernel that is its input, and computes nothing.
+struct SecondResult {};
 
 // `spell_out_norms` turns this into a reduction and steps.
 struct Norm {
@@ -85,8 +80,7 @@ inline constexpr auto norm_words = std::to_array<Spelling<op::Norm::Kind>>({
 });
 
 using Operation = std::variant<op::Input, op::Constant, op::Reshape, op::Expand, op::Transpose, op::Slice,
-                               op::Concat, op::Elementwise, op::Cast, op::Convolution, op::Pad, op::Pool,
-                               op::Resample, op::Reduction, op::Moments, op::Norm>;
+                               op::Concat, op::Elementwise, op::Cast, op::Kernel, op::SecondResult, op::Norm>;
 
 struct Node {
     std::string name;
@@ -108,6 +102,16 @@ struct Node {
     bool is() const {
         return (std::holds_alternative<Kinds>(operation) || ...);
     }
+
+    // Null unless the node is a kernel of one of these ops.
+    template <typename... Ops>
+    const op::Kernel *kernel_of(Ops... ops) const {
+        const auto *kernel = as<op::Kernel>();
+        return kernel != nullptr && ((kernel->problem.op == ops) || ...) ? kernel : nullptr;
+    }
+    // Only these two take over their neighbours' work. The second is a resize or a gather.
+    bool is_forward_convolution() const { return kernel_of(Op::conv, Op::conv_transpose) != nullptr; }
+    bool is_resampling() const { return kernel_of(Op::elementwise) != nullptr; }
 
     int64_t rank() const { return std::ssize(shape); }
 

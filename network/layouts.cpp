@@ -19,8 +19,12 @@ Layouts::Layouts(const Graph &graph, Program &program) : graph_(graph), program_
     // This goes backwards, so that the first reader has the last word, and a wish passes through a transpose.
     for (Id id = graph.size() - 1; id >= 0; --id) {
         const Node &node = graph[id];
-        if (node.is<op::Convolution>()) {
+        if (const auto *kernel = node.as<op::Kernel>();
+            kernel != nullptr && kernel->problem.is_convolution()) {
             wanted_[node.inputs[0]] = format_of_convolution(id);
+            if (kernel->problem.is_weight_gradient()) {
+                wanted_[node.inputs[1]] = format_of_convolution(id);
+            }
         }
         if (const auto *transpose = node.as<op::Transpose>(); transpose != nullptr && wanted_.contains(id)) {
             Format format = wanted_[id];
@@ -61,7 +65,7 @@ DataType Layouts::inner_type(DataType type) const {
 }
 
 Format Layouts::format_of_convolution(Id convolution) const {
-    const Problem &problem = std::get<op::Convolution>(graph_[convolution].operation).problem;
+    const Problem &problem = std::get<op::Kernel>(graph_[convolution].operation).problem;
     return {order_of(problem.layout, graph_[convolution].rank()), inner_type(problem.dtype)};
 }
 

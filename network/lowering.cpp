@@ -88,38 +88,64 @@ private:
         return chain(elementwise_step(node().rank()), source().broadcast(node().shape));
     }
 
-    View lowered(const op::Resample &resample) {
-        Step step = {resample, "", {}, {}};
+    View lowered(const op::Norm & /*norm*/) { throw std::logic_error("a norm was not spelled out"); }
+    View lowered(const op::SecondResult & /*result*/) { return second_results_.at(node().inputs[0]); }
+
+    View lowered(const op::Kernel &kernel) {
+        const Step step = {kernel, "", {}, {}};
+        switch (kernel.problem.op) {
+        case Op::conv:
+        case Op::conv_transpose: return convolution(step, kernel.input_steps);
+        case Op::conv_grad_input: return input_gradient(step);
+        case Op::conv_grad_weight: return weight_gradient(step);
+        case Op::pad:
+        case Op::pad_grad: return pad(step);
+        case Op::elementwise: return resampling(step);
+        case Op::reduce: return reduction(step);
+        case Op::max_pool:
+        case Op::avg_pool: return pool(step);
+        }
+        throw std::logic_error("a kernel has no op");
+    }
+
+    View resampling(Step step) {
         if (node().inputs.size() > 1) {
-            step.tensors.push_back(address_of(views_[node().inputs[1]], unknowns_));
+            step.tensors.push_back(address_of(dense(node().inputs[1], {{0}, DataType::i32}), unknowns_));
         }
         return chain(step, source());
     }
 
-    View lowered(const op::Pool &pool) {
+    View pool(const Step &step) {
         const View result = layouts_.destination(id_, format_like(source()));
-        add(placed({pool, "", {}, {}}, source(), {}, result, unknowns_));
+        add(placed(step, source(), {}, result, unknowns_));
         return result;
     }
 
-    View lowered(const op::Reduction &reduction) {
-        const View whole = layouts_.destination(id_, {source().order(unknowns_), node().type});
-        const Size extent = std::ranges::count(reduction.axes, 0) > 0 ? Size(1) : source().shape[0];
-        Step step;
-        step.problem.op = Op::reduce;
-        step.problem.details = Reduce(reduction);
-        step = placed(step, source(), {}, whole.sliced(0, 0, extent), unknowns_);
-        if (reduction.has_second_output()) {
-            step.tensors.push_back(address_of(whole.sliced(0, extent, extent), unknowns_));
+    View reduction(Step step) {
+        const Format format = {source().order(unknowns_), node().type};
+        View result = layouts_.destination(id_, format);
+        std::optional<View> second;
+        if (std::get<Reduce>(step.problem.details).has_second_output()) {
+            // The kernel has one type and one set of strides for both of its results.
+            const auto are_alike = [&](View view) {
+                view.buffer = result.buffer;
+                view.offset = result.offset;
+                return view.type == result.type && view.is_same_as(result);
+            };
+            second = second_destination(node().shape, {result.order(unknowns_), result.type}, are_alike);
+            if (!are_alike(*second)) {
+                result = layouts_.allocate(node().shape, {second->order(unknowns_), second->type});
+            }
+        }
+        step = placed(step, source(), {}, result, unknowns_);
+        if (second) {
+            step.tensors.push_back(address_of(*second, unknowns_));
         }
         add(step);
-        return whole;
+        return result;
     }
 
-    View lowered(const op::Norm & /*norm*/) { throw std::logic_error("a norm was not spelled out"); }
-
-    View lowered(const op::Pad &pad) {
-        Step step = {pad, "", {}, {}};
+    View pad(Step step) {
         const bool is_planar = source().order(unknowns_) == natural_order(node().rank()) || node().rank() < 3;
         step.problem.layout = is_planar ? Layout::channels_first : Layout::channels_last;
         const Format format = {order_of(step.problem.layout, node().rank()), node().type};
@@ -127,21 +153,42 @@ private:
         return finish(step, dense_destination(format));
     }
 
-    View lowered(const op::Convolution &convolution) {
-        Step step = {convolution, "", {}, {}};
+    // Gives a convolution or a gradient of one its type, its arithmetic and any weights, and returns the
+    // format of its tensors.
+    Format prepare_convolution(Step &step) {
         Problem &problem = step.problem;
-        const Format format = layouts_.format_of_convolution(id_);
+        Format format = layouts_.format_of_convolution(id_);
         const std::vector<Id> &inputs = node().inputs;
         problem.dtype = format.type;
-        problem.math = graph_.precision.math;
-        problem.bias = inputs.size() < 3              ? Bias::none
-                       : format.type == DataType::f32 ? Bias::tensor_type
-                                                      : Bias::f32;
-        for (size_t i = 1; i < inputs.size(); ++i) {
+        problem.math = graph_.precision.math != Math::fast ? graph_.precision.math : problem.math;
+        if (inputs.size() > 2 || problem.bias != Bias::none) {
+            problem.bias = format.type == DataType::f32 ? Bias::tensor_type : Bias::f32;
+        }
+        for (size_t i = 1; i < inputs.size() && problem.packs_weights(); ++i) {
             const Format plain = {natural_order(graph_[inputs[i]].rank()),
                                   i == 1 ? format.type : DataType::f32};
             step.weights.push_back(address_of(dense(inputs[i], plain), unknowns_));
         }
+        return format;
+    }
+
+    View input_gradient(Step step) {
+        const Format format = prepare_convolution(step);
+        step.tensors.push_back(address_of(dense(node().inputs[0], format), unknowns_));
+        return finish(step, dense_destination(format));
+    }
+
+    View weight_gradient(Step step) {
+        const Format format = prepare_convolution(step);
+        for (const Id input : node().inputs) {
+            step.tensors.push_back(address_of(dense(input, format), unknowns_));
+        }
+        return finish(step, dense_destination({natural_order(node().rank()), format.type}));
+    }
+
+    View convolution(Step step, const Steps &input_steps) {
+        Problem &problem = step.problem;
+        const Format format = prepare_convolution(step);
 
         // A part of a concatenation, or a slice of channels, is read or written where it lies.
         const auto within = [&](const View &view, DataType type) {
@@ -150,8 +197,8 @@ private:
         Fusion &fusion = problem.fusion();
         fusion.input_within = within(source(), format.type);
         step.tensors.push_back(
-            address_of(fusion.input_within > 0 ? source() : dense(inputs[0], format), unknowns_));
-        fusion.input_chain = fused_chain(convolution.input_steps, source().shape, format, step);
+            address_of(fusion.input_within > 0 ? source() : dense(node().inputs[0], format), unknowns_));
+        fusion.input_chain = fused_chain(input_steps, source().shape, format, step);
         fusion.chain = fused_chain(node().steps, node().shape, format, step);
         const View wanted = layouts_.destination(id_, format);
         // A result that is only wanted in f32, as a network's output may be, is not rounded on its way there.
@@ -163,27 +210,10 @@ private:
         if (problem.is_dynamic()) {
             step.merge_pointwise_axes(unknowns_);
         }
-        View result =
-            fusion.output_within > 0 ? wanted : dense_destination({format.order, problem.result_type()});
-        step.tensors.push_back(address_of(result, unknowns_));
-        add_moments(step);
-        add(step);
-        return result;
+        return finish(step, fusion.output_within > 0
+                                ? wanted
+                                : dense_destination({format.order, problem.result_type()}));
     }
-
-    // The convolution's step also writes the node's moments, if it has any.
-    void add_moments(Step &step) {
-        for (const Id reader : readers_[id_]) {
-            if (const auto *moments = reader == Graph::caller ? nullptr : graph_[reader].as<op::Moments>()) {
-                step.problem.fusion().moments = *moments;
-                moments_[reader] =
-                    layouts_.allocate(graph_[reader].shape, {natural_order(node().rank()), DataType::f32});
-                step.tensors.push_back(address_of(moments_[reader], unknowns_));
-            }
-        }
-    }
-
-    View lowered(const op::Moments & /*moments*/) { return moments_.at(id_); }
 
     // Adds the operands, which a convolution needs dense, to the step's tensors.
     Chain fused_chain(const Steps &steps, const Sizes &shape, const Format &format, Step &step) {
@@ -207,8 +237,27 @@ private:
 
     View dense_destination(const Format &format) { return destination_if(format, lies_as(format)); }
 
+    // Where the kernel's second result is wanted, if that suits; and otherwise a new buffer.
+    template <typename Suits>
+    View second_destination(const Sizes &shape, const Format &format, const Suits &suits) {
+        for (const Id reader : readers_[id_]) {
+            if (reader != Graph::caller && graph_[reader].is<op::SecondResult>()) {
+                const View wanted = layouts_.destination(reader, format);
+                return second_results_[id_] =
+                           suits(wanted) ? wanted : layouts_.allocate(wanted.shape, format);
+            }
+        }
+        return layouts_.allocate(shape, format);
+    }
+
+    // For a pad or a convolution. A second result, whether moments or a bias's gradient, is dense and f32.
     View finish(Step step, const View &result) {
         step.tensors.push_back(address_of(result, unknowns_));
+        if (const std::vector<TensorType> results = step.results(); results.size() > 1) {
+            const Format plain = {natural_order(std::ssize(results[1].shape)), DataType::f32};
+            step.tensors.push_back(
+                address_of(second_destination(results[1].shape, plain, lies_as(plain)), unknowns_));
+        }
         add(step);
         return result;
     }
@@ -286,7 +335,7 @@ private:
     Layouts layouts_;
     std::deque<View> views_;
     std::map<Id, std::vector<View>> copies_;
-    std::map<Id, View> moments_;
+    std::map<Id, View> second_results_;  // By their kernels.
     Id id_ = 0;
     std::string name_;
 };

@@ -1,18 +1,10 @@
 #include "network/nodes.h"
 
-#include <fmt/ranges.h>
-
-#include "problem/text.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
 
 namespace tilewright::network {
 namespace {
-
-bool gives_truth(StepFunction function) {
-    return (function >= StepFunction::logical_not && function <= StepFunction::is_inf) ||
-           (function >= StepFunction::eq && function <= StepFunction::logical_xor);
-}
 
 // How many operations its formula has, up to a number that is enough to tell the simpler of two.
 int length_of(Size size, int depth = 6) {
@@ -24,6 +16,11 @@ int length_of(Size size, int depth = 6) {
 }
 
 }  // namespace
+
+bool gives_truth(StepFunction function) {
+    return (function >= StepFunction::logical_not && function <= StepFunction::is_inf) ||
+           (function >= StepFunction::eq && function <= StepFunction::logical_xor);
+}
 
 Sizes at_rank(Sizes shape, int64_t rank) {
     shape.insert(shape.begin(), std::max<int64_t>(rank - std::ssize(shape), 0), Size(1));
@@ -229,22 +226,6 @@ Id Builder::cast(Id x, DataType type) {
     return add(type == DataType::f32 ? Operation(op::Elementwise{}) : op::Cast{}, {x}, graph_[x].shape, type);
 }
 
-Id Builder::reduce(Id x, Reduce::Kind kind, Shape axes, float epsilon) {
-    check_floating(x);
-    check_axes(x, axes);
-    std::ranges::sort(axes);
-    op::Reduction reduction;
-    reduction.kind = kind;
-    reduction.axes = axes;
-    reduction.epsilon = epsilon;
-    Sizes shape = graph_[x].shape;
-    for (const int64_t axis : axes) {
-        shape[axis] = 1;
-    }
-    shape[0] = shape[0] * (reduction.has_second_output() ? 2 : 1);
-    return add(reduction, {x}, shape, reduction.default_output_type(graph_[x].type));
-}
-
 Id Builder::norm(Id x, op::Norm norm) {
     check_floating(x);
     check_axes(x, norm.kind == op::Norm::group ? Shape{1} : norm.axes);
@@ -254,51 +235,6 @@ Id Builder::norm(Id x, op::Norm norm) {
                 "TW_BAD_CHANNELS");
     }
     return add(std::move(norm), {x}, graph_[x].shape, graph_[x].type);
-}
-
-Id Builder::kernel(Op op, const std::vector<Id> &inputs, std::string_view keys) {
-    const bool is_convolution = op == Op::conv || op == Op::conv_transpose;
-    const DataType type = graph_[inputs[0]].type;
-    for (const Id input : op == Op::elementwise ? std::vector<Id>{} : inputs) {
-        check_floating(input);
-    }
-    SizedProblem sized =
-        SizedProblem::parse(fmt::format("{} input={} dtype={} {} {}", word_for(op, op_words),
-                                        shape_text(inputs[0]), word_for(type, dtype_words),
-                                        is_convolution ? "weight=" + shape_text(inputs[1]) : "", keys),
-                            graph_.unknowns);
-    validate(sized.problem);
-    for (const auto &[holds, status] : shape_rules(sized.problem)) {
-        require(sized.in_network(holds), "it is too large", status);
-    }
-    const Sizes shape = sized.output_shape();
-    if (is_convolution && inputs.size() > 2 && !same(graph_[inputs[2]].shape, {shape[1]})) {
-        refuse("a bias of {} does not have one element for each output channel", shape_text(inputs[2]));
-    }
-    if (is_convolution) {
-        sized.problem.layout = Layout::channels_last;
-        return add(op::Convolution{sized}, inputs, shape, type);
-    }
-    return add(op == Op::pad           ? Operation(op::Pad{sized})
-               : op == Op::elementwise ? Operation(op::Resample{sized})
-                                       : Operation(op::Pool{sized}),
-               inputs, shape, type);
-}
-
-Id Builder::gather(Id x, Id indices, int64_t axis) {
-    check_axes(x, {axis});
-    const Array *array = graph_.constant(indices);
-    if (array == nullptr || array->type() != DataType::i32 || array->shape().size() != 1) {
-        refuse("the indices must be a weight of type i32, with one axis");
-    }
-    const auto each = natural_order(array->elements());
-    const auto [lowest, highest] = std::ranges::minmax(each, {}, [&](int64_t i) { return array->at(i); });
-    require(below(static_cast<int64_t>(array->at(highest)), graph_[x].shape[axis]) *
-                (array->at(lowest) >= 0 ? 1 : 0),
-            "every index must lie within the axis");
-    std::vector<std::string> map(graph_[x].rank(), "same");
-    map[axis] = fmt::format("gather({})", array->elements());
-    return kernel(Op::elementwise, {x, indices}, fmt::format("map={}", fmt::join(map, ",")));
 }
 
 // The last axis serves as the channels, and the rows as the positions.
@@ -320,7 +256,7 @@ Id Builder::linear(const std::vector<Id> &inputs) {
     operands[0] = transpose(reshape(inputs[0], rows), order);
     operands[1] = reshape(inputs[1], window);
     shape.back() = weight[0];
-    return reshape(transpose(kernel(Op::conv, operands, ""), inverse_order(order)), shape);
+    return reshape(transpose(pointwise(operands, 1), inverse_order(order)), shape);
 }
 
 // Each left matrix is the weight of one group, whose source is the right matrix as it lies.
@@ -342,8 +278,8 @@ Id Builder::matmul(Id left, Id right) {
     };
     const Id source = reshape(expand(right, matrices(depth, columns)), {1, groups * depth, columns});
     const Id weight = reshape(expand(left, matrices(rows, depth)), {groups * rows, depth, 1});
-    const Id product = kernel(Op::conv, {source, weight}, "groups=" + graph_.unknowns.text(groups));
-    std::get<op::Convolution>(graph_[product].operation).problem.layout = Layout::channels_first;
+    const Id product = pointwise({source, weight}, groups);
+    std::get<op::Kernel>(graph_[product].operation).problem.layout = Layout::channels_first;
     return reshape(product, matrices(rows, columns));
 }
 

@@ -23,11 +23,14 @@ public:
     Id concat(const std::vector<Id> &parts, int64_t axis);
     Id apply(StepFunction function, const std::vector<Id> &arguments);
     Id cast(Id x, DataType type);
-    Id reduce(Id x, Reduce::Kind kind, Shape axes, float epsilon = 0);
     Id norm(Id x, op::Norm norm);
 
-    // A convolution, pad, pool or resize. `keys` are those of its problem that the inputs do not settle.
-    Id kernel(Op op, const std::vector<Id> &inputs, std::string_view keys);
+    // These give a tensor for each of the problem's results. The arguments are those of its call, with the
+    // weight and the bias in the place of the packed weights.
+    std::vector<Id> kernel(SizedProblem sized, const std::vector<Id> &arguments);
+    std::vector<Id> reduce(Id x, Reduce::Kind kind, Shape axes, float epsilon = 0);
+    Id second_result(Id kernel);
+
     Id gather(Id x, Id indices, int64_t axis);
 
     // Both of these become convolutions with a window of one.
@@ -35,6 +38,12 @@ public:
     Id matmul(Id left, Id right);
 
 private:
+    SizedProblem problem_on(Op op, Id x) const;
+    void check_problem(const SizedProblem &sized);
+    Id as_operand(Id x, const Operand &operand, const Sizes &shape, bool is_full);
+    Id mapped(SizedProblem sized, Steps steps, const std::vector<Id> &inputs, const TensorType &result);
+    Id pointwise(const std::vector<Id> &inputs, Size groups);
+
     Id add(Operation operation, std::vector<Id> inputs, Sizes shape, DataType type);
     void require(Size truth, std::string_view rule, std::string_view status = "TW_BAD_SIZE");
     Size agreed(Size a, Size b, std::string_view rule);
@@ -46,6 +55,8 @@ private:
     Graph &graph_;
     std::string name_;
 };
+
+bool gives_truth(StepFunction function);
 
 // The shape with axes of 1 in front, to make up that rank.
 Sizes at_rank(Sizes shape, int64_t rank);

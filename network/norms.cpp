@@ -6,45 +6,45 @@
 namespace tilewright::network {
 namespace {
 
-// The two results of a reduction, which lie one after the other along axis 0.
+// Two statistics that lie one after the other along axis 0 take one buffer, and one copy can move both.
 std::pair<Id, Id> halves(Builder &build, Id both, Size extent) {
     return {build.slice(both, 0, 0, extent), build.slice(both, 0, extent, extent)};
 }
 
-// A convolution takes moments only of known groups.
+// A convolution takes only one set of moments, and only of known groups.
 bool takes_moments(const Graph &graph, Id x, const op::Norm &norm) {
-    return graph[x].is<op::Convolution>() && norm.groups.is_known() && graph[x].shape[1].is_known() &&
-           std::isfinite(norm.epsilon) && norm.epsilon >= 0;
+    const op::Kernel *convolution = graph[x].kernel_of(Op::conv, Op::conv_transpose);
+    return convolution != nullptr && !convolution->problem.fusion().moments && norm.groups.is_known() &&
+           graph[x].shape[1].is_known() && std::isfinite(norm.epsilon) && norm.epsilon >= 0;
 }
 
-// Gives the moments for each image and channel, which is how a convolution's steps can read them. A
-// convolution takes only one set, and `with_moments` holds those that have theirs.
-Id group_moments(Graph &graph, Builder &build, Id x, const Sizes &shape, const op::Norm &norm,
-                 std::set<Id> &with_moments) {
+// Gives the moments for each image and channel, which is how a convolution's steps can read them.
+Id group_moments(Graph &graph, Builder &build, Id x, const Sizes &shape, const op::Norm &norm) {
     Sizes per_channel = {canonical(shape[0] * 2), shape[1]};
     per_channel.resize(shape.size(), 1);
-    if (takes_moments(graph, x, norm) && with_moments.insert(x).second) {
-        return graph.add({graph[x].name, op::Moments{{norm.groups, norm.epsilon}}, {x}, per_channel});
+    if (takes_moments(graph, x, norm)) {
+        std::get<op::Kernel>(graph[x].operation).problem.fusion().moments = {norm.groups, norm.epsilon};
+        return build.reshape(build.second_result(x), per_channel);
     }
     const Size members = shape[1] / norm.groups;
     const Id grouped =
         build.reshape(x, {shape[0], norm.groups, members, product_of({shape.begin() + 2, shape.end()})});
-    const Id moments = build.reduce(grouped, Reduce::moments, {2, 3}, norm.epsilon);
+    const Id moments = build.concat(build.reduce(grouped, Reduce::moments, {2, 3}, norm.epsilon), 0);
 
     return build.reshape(build.expand(moments, {shape[0] * 2, norm.groups, members, 1}), per_channel);
 }
 
-Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op::Norm &norm,
-               std::set<Id> &with_moments) {
+Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op::Norm &norm) {
     using enum StepFunction;
     if (norm.kind == op::Norm::rms) {
-        return build.apply(mul, {x, build.reduce(x, Reduce::inverse_rms, norm.axes, norm.epsilon)});
+        return build.apply(mul, {x, build.reduce(x, Reduce::inverse_rms, norm.axes, norm.epsilon).front()});
     }
     const bool is_softmax = norm.kind == op::Norm::softmax || norm.kind == op::Norm::log_softmax;
-    const Id both =
-        norm.kind == op::Norm::group
-            ? group_moments(graph, build, x, shape, norm, with_moments)
-            : build.reduce(x, is_softmax ? Reduce::softmax : Reduce::moments, norm.axes, norm.epsilon);
+    const Id both = norm.kind == op::Norm::group
+                        ? group_moments(graph, build, x, shape, norm)
+                        : build.concat(build.reduce(x, is_softmax ? Reduce::softmax : Reduce::moments,
+                                                    norm.axes, norm.epsilon),
+                                       0);
     const auto [centre, scale] =
         halves(build, both, std::ranges::count(norm.axes, 0) > 0 ? Size(1) : shape[0]);
     const Id centred = build.apply(sub, {x, centre});
@@ -58,13 +58,11 @@ Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op:
 }  // namespace
 
 void spell_out_norms(Graph &graph) {
-    std::set<Id> with_moments;
     graph.rewrite([&](Id id) {
         const Node &node = graph[id];
         const auto *norm = node.as<op::Norm>();
         Builder build(graph, node.name);
-        return norm != nullptr ? spelled_out(graph, build, node.inputs[0], node.shape, *norm, with_moments)
-                               : id;
+        return norm != nullptr ? spelled_out(graph, build, node.inputs[0], node.shape, *norm) : id;
     });
 }
 

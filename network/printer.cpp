@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include "problem/steps_text.h"
-#include "problem/streaming_text.h"
 #include "problem/text.h"
 #include "problem/vocabulary.h"
 
@@ -44,26 +43,17 @@ struct OperationText {
         return fmt::format("slice axis={} start={} step={}", slice.axis, unknowns.text(slice.start),
                            slice.step);
     }
-    std::string operator()(const op::Reduction &reduce) const {
-        return fmt::format("reduce kind={} axes={} epsilon={}", word_for(reduce.kind, reduction_words),
-                           fmt::join(reduce.axes, ","), reduce.epsilon);
-    }
-    std::string operator()(const op::Moments &moments) const {
-        return fmt::format("moments groups={} epsilon={}", moments.groups, moments.epsilon);
-    }
+    std::string operator()(const op::SecondResult & /*result*/) const { return "second result"; }
     std::string operator()(const op::Norm &norm) const {
         return fmt::format("{} axes={} groups={} epsilon={}", word_for(norm.kind, norm_words),
                            fmt::join(norm.axes, ","), unknowns.text(norm.groups), norm.epsilon);
     }
-    std::string operator()(const op::Convolution &convolution) const {
-        return (*this)(SizedProblem(convolution)) + steps_text("input_steps", convolution.input_steps);
-    }
-    std::string operator()(const SizedProblem &sized) const {
-        std::string text = tilewright::to_text(sized.problem);
-        for (const auto &[slot, size] : sized.sizes) {
+    std::string operator()(const op::Kernel &kernel) const {
+        std::string text = tilewright::to_text(kernel.problem);
+        for (const auto &[slot, size] : kernel.sizes) {
             text += " ?=" + unknowns.text(size);
         }
-        return text;
+        return text + steps_text("input_steps", kernel.input_steps);
     }
 };
 

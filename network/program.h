@@ -24,6 +24,17 @@ struct Step : SizedProblem {
     std::string name;              // Of the tensor that it serves to compute.
     std::vector<Address> weights;  // A convolution's weight, and perhaps its bias.
     std::vector<Address> tensors;  // The pointers of `call_operands`, without the packed weights.
+
+    // The arguments of its kernel's call, given one for each of `tensors`. An operand that is absent is
+    // `null`.
+    template <typename Pointer>
+    std::vector<Pointer> call_arguments(std::vector<Pointer> pointers, Pointer packed, Pointer null) const {
+        if (problem.packs_weights()) {
+            pointers.insert(pointers.begin() + 1, std::move(packed));
+        }
+        pointers.resize(call_operands(problem).size(), null);
+        return pointers;
+    }
 };
 
 // An input or an output, as the caller sees it.

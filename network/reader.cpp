@@ -1,14 +1,15 @@
 #include "network/reader.h"
 
 #include <cmath>
+#include <utility>
 
 #include <fmt/ranges.h>
 
 #include "network/nodes.h"
+#include "network/problem_line.h"
 #include "problem/list.h"
 #include "problem/settings.h"
 #include "problem/steps_text.h"
-#include "problem/streaming_text.h"
 #include "problem/text.h"
 #include "support/input.h"
 
@@ -17,21 +18,6 @@ namespace {
 
 constexpr size_t longest_name = 200;
 constexpr size_t most_ports = 64;
-
-// The ops that are problems, and which of their keys a network file may give.
-struct KernelOp {
-    std::string_view word;
-    Op op;
-    std::string_view keys;
-};
-constexpr auto kernel_ops = std::to_array<KernelOp>({
-    {"conv", Op::conv, "stride padding dilation groups padding_mode"},
-    {"conv_transpose", Op::conv_transpose, "stride padding dilation groups output_padding"},
-    {"pad", Op::pad, "padding mode value"},
-    {"max_pool", Op::max_pool, "kernel stride padding dilation ceil_mode"},
-    {"avg_pool", Op::avg_pool, "kernel stride padding dilation ceil_mode count_include_pad"},
-    {"resize", Op::elementwise, "map"},
-});
 
 bool is_number(std::string_view word) {
     return word.find_first_of("+-.0123456789") == 0 || word == "inf" || word == "nan";
@@ -72,8 +58,6 @@ public:
         }
     }
 
-    bool has(std::string_view key) const { return keys_.contains(key); }
-
     // Without a default, the key must be there.
     std::string_view take(std::string_view key, std::string_view otherwise = "") {
         const auto entry = keys_.extract(key);
@@ -82,6 +66,15 @@ public:
         }
         return entry.empty() ? otherwise : entry.mapped();
     }
+
+    // It is empty if the key is not there.
+    Keys take_only(std::string_view key) {
+        Keys taken;
+        taken.insert(keys_.extract(key));
+        return taken;
+    }
+
+    Keys take_all() { return std::exchange(keys_, {}); }
 
     void refuse_leftovers() const {
         if (!keys_.empty()) {
@@ -93,7 +86,7 @@ public:
     std::vector<std::string_view> arguments;
 
 private:
-    std::map<std::string_view, std::string_view> keys_;
+    Keys keys_;
 };
 
 class Reader {
@@ -110,18 +103,28 @@ public:
             add_port(graph_.outputs, name, find(name));
             return;
         }
-        const std::string_view name = trimmed(line.substr(0, equals));
-        check_name(name);
+        std::vector<std::string_view> names = split(line.substr(0, equals), ",");
+        for (std::string_view &each : names) {
+            each = trimmed(each);
+            check_name(each);
+        }
+        const std::string_view name = names.front();
         refusing_at(name, [&] {
             Definition definition(trimmed(line.substr(equals + 1)));
-            if (definition.op == "size") {
+            const bool is_problem = std::ranges::count(op_words, definition.op, &Spelling<Op>::word) > 0;
+            if (is_problem) {
+                name_results(names, problem(name, value_for(definition.op, op_words, "op"),
+                                            definition.take_all(), definition));
+            } else if (names.size() > 1) {
+                refuse("{} cannot give {}", excerpt(definition.op), counted(std::ssize(names), "result"));
+            } else if (definition.op == "size") {
                 inputs_of(definition, 0, 0);
                 graph_.unknowns.declare(name, parse_integer(definition.take("typical")));
             } else if (definition.op == "require") {
                 inputs_of(definition, 0, 0);
                 require_positive(definition.take("positive"));
-            } else if (!ids_.emplace(name, define(name, definition)).second) {
-                refuse("the name is used twice");
+            } else {
+                name_results(names, {define(name, definition)});
             }
             definition.refuse_leftovers();
         });
@@ -148,6 +151,22 @@ public:
     }
 
 private:
+    // A line need not name a second result that nothing reads.
+    void name_results(const std::vector<std::string_view> &names, const std::vector<Id> &results) {
+        if (names.size() > results.size()) {
+            refuse("with these keys it gives {}, not {}", counted(std::ssize(results), "result"),
+                   names.size());
+        }
+        for (size_t i = 0; i < names.size(); ++i) {
+            if (!ids_.emplace(names[i], results[i]).second) {
+                refuse("the name is used twice");
+            }
+            if (i > 0) {
+                graph_[results[i]].name = names[i];
+            }
+        }
+    }
+
     void require_positive(std::string_view size) {
         if (!graph_.unknowns.require(below(0, graph_.unknowns.parse(size)))) {
             refuse(
@@ -231,16 +250,13 @@ private:
                 version_ == 1 && type != graph_[x].type && converts_by_bits(graph_[x].type, type);
             return build.cast(sticks ? build.cast(x, DataType::f32) : x, type);
         }
-        if (op == "reduce") {
-            return reduction(build, only_input(), definition);
+        if (op == "resize") {
+            const Keys keys = definition.take_only("map");
+            return problem(name, Op::elementwise, keys, definition).front();
         }
         if (const auto kind = std::ranges::find(norm_words, op, &Spelling<op::Norm::Kind>::word);
             kind != norm_words.end()) {
             return build.norm(only_input(), norm(kind->value, definition));
-        }
-        if (const auto found = std::ranges::find(kernel_ops, op, &KernelOp::word);
-            found != kernel_ops.end()) {
-            return kernel(build, *found, definition);
         }
         const StepFunction function = value_for(op, step_words, "op");
         return build.apply(function, inputs_of(definition, arity(function), arity(function)));
@@ -253,15 +269,6 @@ private:
                    word_for(array.type(), dtype_words));
         }
         return array;
-    }
-
-    static Id reduction(Builder &build, Id x, Definition &definition) {
-        const Reduce::Kind kind = value_for(definition.take("kind"), reduction_words, "kind");
-        const Shape axes = parse_integers(definition.take("axes"));
-        if (kind >= Reduce::inverse_rms || (kind >= Reduce::argmax && axes.size() != 1)) {
-            refuse("an index is found along one axis, and a norm or a softmax is an op of its own");
-        }
-        return build.reduce(x, kind, axes);
     }
 
     op::Norm norm(op::Norm::Kind kind, Definition &definition) {
@@ -278,17 +285,10 @@ private:
         return norm;
     }
 
-    Id kernel(Builder &build, const KernelOp &kind, Definition &definition) {
-        std::string keys;
-        for (const std::string_view key : split(kind.keys, " ")) {
-            keys += definition.has(key) ? fmt::format(" {}={}", key, definition.take(key)) : "";
-        }
-        if (std::ranges::count(keys, '=') != std::ranges::count(keys, ' ') ||
-            lowercase(keys).find("gather") != std::string::npos) {
-            refuse("a value may not hold another key, or a gather");
-        }
-        const bool has_weight = kind.word.starts_with("conv");
-        return build.kernel(kind.op, inputs_of(definition, has_weight ? 2 : 1, has_weight ? 3 : 1), keys);
+    std::vector<Id> problem(std::string_view name, Op op, Keys keys, const Definition &definition) {
+        const std::vector<Id> arguments = inputs_of(definition, op <= Op::conv_transpose ? 2 : 1, most_nodes);
+        return Builder(graph_, std::string(name))
+            .kernel(read_problem(op, std::move(keys), arguments, graph_), arguments);
     }
 
     const Weights &weights_;

@@ -163,7 +163,9 @@ private:
     Found rms_norm_of(Found x, Found root) {
         for (const auto &[mean, epsilon] :
              either_way(argument(root, StepFunction::sqrt), StepFunction::add)) {
-            const auto *reduction = mean.tensor ? graph_[*mean.tensor].as<op::Reduction>() : nullptr;
+            const auto *kernel = mean.tensor ? graph_[*mean.tensor].as<op::Kernel>() : nullptr;
+            const auto *reduction =
+                kernel != nullptr ? std::get_if<Reduce>(&kernel->problem.details) : nullptr;
             if (!x || !mean.tensor || reduction == nullptr || reduction->kind != Reduce::mean ||
                 epsilon.tensor || !std::isfinite(epsilon.number) || epsilon.number < 0 ||
                 !is_like_result(*x)) {

@@ -15,6 +15,9 @@ bool changes_nothing(const Graph &graph, const Node &node) {
         return false;
     }
     const auto &[function, arguments] = node.steps[0];
+    if (std::ranges::count(arguments, StepArgument::value, &StepArgument::kind) == 0) {
+        return false;
+    }
     const auto equals = [](const StepArgument &argument, float value) {
         return argument.kind == StepArgument::number && argument.constant == value;
     };
@@ -36,7 +39,7 @@ std::optional<Id> view_to_sink(const Graph &graph, const Node &node) {
             continue;
         }
         const Node &source = graph[view.inputs[0]];
-        if (view.is<op::Transpose>() ? source.is<op::Convolution, op::Elementwise>()
+        if (view.is<op::Transpose>() ? source.is_forward_convolution() || source.is<op::Elementwise>()
                                      : same(source.shape, at_rank(view.shape, source.rank()))) {
             return id;
         }

@@ -1,40 +1,9 @@
 #include "network/sized_problem.h"
 
-#include "problem/dimensions.h"
 #include "problem/dynamic.h"
 #include "problem/shapes.h"
-#include "problem/text.h"
-#include "support/refusal.h"
 
 namespace tilewright::network {
-
-// The parser sees formula number i as `?i`, and so tells which slots each one fills.
-SizedProblem SizedProblem::parse(std::string_view text, Unknowns &unknowns) {
-    if (text.find('?') != std::string_view::npos) {
-        refuse("a network has no '?'; declare a size, and name it in braces");
-    }
-    std::string plain;
-    Sizes formulas;
-    for (size_t open = text.find('{'); open != std::string_view::npos; open = text.find('{')) {
-        const size_t end = std::min(text.find('}', open), text.size() - 1) + 1;
-        const Size size = unknowns.parse(text.substr(open, end - open));
-        plain += fmt::format("{}?{}", text.substr(0, open), formulas.size());
-        formulas.push_back(size);
-        text.remove_prefix(end);
-        if (text.find_first_of("0123456789{") == 0) {
-            refuse("a number follows a formula");
-        }
-    }
-    SizedProblem sized = {parse_unvalidated(plain + std::string(text)), {}};
-    for (const auto &[slot, is_hinted] : std::map(sized.problem.dynamic)) {
-        const int64_t index = number_at(sized.problem, slot);
-        if (index < 0 || index >= std::ssize(formulas)) {
-            refuse("a formula cannot take a sign");
-        }
-        sized.set(slot, formulas[index], unknowns);
-    }
-    return sized;
-}
 
 Size SizedProblem::get(Slot slot) const {
     return sizes.contains(slot) ? sizes.at(slot) : Size(number_at(problem, slot));
@@ -74,8 +43,15 @@ Size SizedProblem::in_network(Size size) const {
     return substituted(size, [&](int64_t field) { return values.at(field); });
 }
 
-Sizes SizedProblem::output_shape() const {
-    Sizes shape = Dimensions(problem).output;
+Sizes SizedProblem::shape_of(const Operand &operand) const {
+    Sizes shape = operand.shape;
+    if (operand.role == Role::weight || (problem.is_weight_gradient() && operand.role == Role::result)) {
+        // One of a weight's extents is no field of the kernel's shape, so only its slot has its formula.
+        for (int axis = 0; axis < std::ssize(shape); ++axis) {
+            shape[axis] = get({Slot::weight, axis});
+        }
+        return shape;
+    }
     for (Size &extent : shape) {
         // The problem's own rules make each extent positive, so its formula need not.
         const Formula *formula = extent.formula();
@@ -84,6 +60,16 @@ Sizes SizedProblem::output_shape() const {
         extent = canonical(in_network(is_guarded ? formula->operands[0] : extent));
     }
     return shape;
+}
+
+std::vector<TensorType> SizedProblem::results() const {
+    std::vector<TensorType> all;
+    for (const Operand &operand : call_operands(problem)) {
+        if (operand.is_written() && !operand.is_absent()) {
+            all.push_back({shape_of(operand), operand.type});
+        }
+    }
+    return all;
 }
 
 void SizedProblem::merge_pointwise_axes(const Unknowns &unknowns) {

@@ -4,15 +4,18 @@
 #include <map>
 
 #include "network/unknowns.h"
+#include "problem/operands.h"
 
 namespace tilewright::network {
+
+struct TensorType {
+    Sizes shape;
+    DataType type = DataType::f32;
+};
 
 struct SizedProblem {
     Problem problem;
     std::map<Slot, Size> sizes;  // Of the slots that are dynamic.
-
-    // Reads a problem's text, in which a formula in braces may stand for a number.
-    static SizedProblem parse(std::string_view text, Unknowns &unknowns);
 
     Size get(Slot slot) const;
     void set(Slot slot, Size size, const Unknowns &unknowns);
@@ -23,7 +26,10 @@ struct SizedProblem {
 
     // One of the problem's own sizes, as a size of the network.
     Size in_network(Size size) const;
-    Sizes output_shape() const;
+    Sizes shape_of(const Operand &operand) const;
+
+    // What it writes, in the order of the call.
+    std::vector<TensorType> results() const;
 
     // Turns a convolution whose window is one element into a 1-D one on the same tensors. Any other stays as
     // it is.

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "problem/dynamic.h"
+#include "problem/keys.h"
 #include "problem/settings.h"
 #include "problem/steps_text.h"
 #include "problem/streaming_text.h"
@@ -132,13 +133,13 @@ void read_convolution(Settings &settings, Problem &problem) {
     if (problem.input.size() < 3 || problem.input.size() > 5) {
         refuse("input={}: a convolution's input has 3 to 5 axes, NxCx[Dx][Hx]W", shape_text(problem.input));
     }
-    const bool has_weight = settings.take("weight", [&](std::string_view text) {
+    settings.take("weight", [&](std::string_view text) {
         problem.weight = parse_each(text);
         if (problem.weight.size() != problem.input.size()) {
             refuse("has {} axes, but input has {}", problem.weight.size(), problem.input.size());
         }
     });
-    if (!has_weight) {
+    if (problem.weight.empty()) {
         refuse("the key 'weight' is missing, as in weight=64x3x7x7");
     }
 
@@ -215,8 +216,15 @@ Problem parse_unvalidated(std::string_view text) {
     }
     Problem problem;
     problem.op = value_for(op, op_words, "op");
-    Settings settings(line.substr(op.size()));
-    if (!settings.take("input", [&](std::string_view value) { problem.input = parse_each(value); })) {
+    read_keys(line.substr(op.size()), problem);
+    return problem;
+}
+
+void read_keys(std::string_view text, Problem &problem) {
+    const std::string plain = normalised(text);
+    Settings settings(plain);
+    settings.take("input", [&](std::string_view value) { problem.input = parse_each(value); });
+    if (problem.input.empty()) {
         refuse("the key 'input' is missing, as in input=1x3x224x224");
     }
     settings.take_word("dtype", dtype_words, problem.dtype);
@@ -231,7 +239,6 @@ Problem parse_unvalidated(std::string_view text) {
     }
     settings.refuse_leftovers(problem.op);
     take_marks(problem);
-    return problem;
 }
 
 Problem parse_problem(std::string_view text) {

@@ -214,13 +214,11 @@ private:
                                                {"const tw_context *", "context"}});
         const std::string repacked = fmt::format("(char *)workspace + {}", sizes_(program_.workspace_bytes));
         for (const Step &step : program_.steps) {
-            std::vector<std::string> arguments = pointers(step.tensors);
-            if (program_.packs_ahead(step)) {
-                arguments.insert(arguments.begin() + 1, "*next_packed");
-            } else if (!step.weights.empty()) {
+            if (!step.weights.empty() && !program_.packs_ahead(step)) {
                 function.add_checked(packing(step, pointers(step.weights), repacked + ", context"));
-                arguments.insert(arguments.begin() + 1, repacked);
             }
+            const auto arguments = step.call_arguments<std::string>(
+                pointers(step.tensors), program_.packs_ahead(step) ? "*next_packed" : repacked, "NULL");
             const std::string rest = fmt::format("{}, context", fmt::join(arguments, ", "));
             function.add_checked(
                 fmt::format("{}({})", kernel_of(step), with_shape(step, step.fields(), rest)));

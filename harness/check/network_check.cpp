@@ -73,6 +73,9 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
     };
 
     Operands operands = {load(storages.source, step.tensors[0]), {}, {}};
+    if (storages.weight) {
+        operands.weight = load(*storages.weight, problem.packs_weights() ? step.weights[0] : step.tensors[1]);
+    }
     for (size_t i = 0; i < storages.others.size(); ++i) {
         operands.others.push_back(load(storages.others[i], step.tensors[i + 1]));
     }
@@ -82,21 +85,19 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
         pointers.push_back(buffers.at(address).data());
     }
     const KernelFunctions functions = loaded.kernel_of(number);
-    const GuardedMemory packed(storages.weight ? functions.packed_size() : 0, Guard::after);
-    if (storages.weight) {
-        operands.weight = load(*storages.weight, step.weights[0]);
+    const GuardedMemory packed(problem.packs_weights() ? functions.packed_size() : 0, Guard::after);
+    if (problem.packs_weights()) {
         operands.bias = storages.bias ? load(*storages.bias, step.weights[1]) : Tensor{};
         require_ok(functions.pack(buffers.at(step.weights[0]).data(),
                                   storages.bias ? buffers.at(step.weights[1]).data() : nullptr, packed.data(),
                                   nullptr));
-        pointers.insert(pointers.begin() + 1, packed.data());
     }
-    require_ok(functions.call(pointers, nullptr));
+    require_ok(functions.call(step.call_arguments<void *>(pointers, packed.data(), nullptr), nullptr));
 
     const Tolerance tolerance =
         tolerance_on(problem, operands, DataKind::any,
                      tolerance_of(network.kernels[network.kernel_of_step[number]].plan()));
-    const auto results = std::span(step.tensors).subspan(1 + storages.others.size());
+    const auto results = std::span(step.tensors).last(step.results().size());
     CheckReport report;
     for (int output = 0;
          output < (problem.is_streaming() ? std::ssize(results) : 1) && report.failure.empty(); ++output) {
@@ -112,6 +113,13 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
         const Comparison errors = compare_moments(load(*storages.second_result, results[1]), *moments,
                                                   load(storages.result, results[0]));
         report.failure = errors.failures > 0 ? "in the moments, " + errors.describe_failure() : "";
+    }
+    if (problem.is_weight_gradient() && storages.second_result && report.failure.empty()) {
+        const Reference reference = bias_gradient_reference(problem, operands);
+        const Comparison errors =
+            compare({reference.shape(), load(*storages.second_result, results[1]).values}, reference,
+                    problem.bias_type(), Tolerance::summation);
+        report.failure = errors.failures > 0 ? "in the bias gradient, " + errors.describe_failure() : "";
     }
     return report;
 }

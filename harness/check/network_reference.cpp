@@ -44,6 +44,63 @@ ExactTensor exact(const network::Array &array) {
     return tabulated(array.shape(), [&](const Index & /*index*/) { return array.at(flat++); });
 }
 
+// The element of a pad's input that an element of its output copies, or -1 for the constant.
+int64_t copied_from(const Problem &pad, Index index) {
+    for (size_t axis = 0; axis < index.size(); ++axis) {
+        // Only a circular pad crops before it copies.
+        const auto [begin, end] = pad.padding[axis];
+        const bool crops_first = pad.mode == PadMode::circular;
+        const int64_t first = crops_first ? std::max<int64_t>(-begin, 0) : 0;
+        const int64_t kept = pad.input[axis] - first + (crops_first ? std::min<int64_t>(end, 0) : 0);
+        const int64_t source = padded_source(index[axis] - begin - first, kept, pad.mode);
+        if (source < 0) {
+            return -1;
+        }
+        index[axis] = first + source;
+    }
+    return flat_index(pad.input, index);
+}
+
+double activated(const Problem &problem, double x) {
+    switch (problem.activation) {
+    case Activation::none: break;
+    case Activation::relu: return step_value(StepFunction::relu, x, 0, 0);
+    case Activation::relu6: return step_value(StepFunction::relu6, x, 0, 0);
+    case Activation::leaky_relu: return step_value(StepFunction::leaky_relu, x, problem.slope, 0);
+    case Activation::silu: return step_value(StepFunction::silu, x, 0, 0);
+    }
+    return x;
+}
+
+ExactTensor exact_moments(const Moments &moments, const ExactTensor &tensor) {
+    const int64_t sets = tensor.shape[0] * moments.groups;
+    const int64_t count = std::ssize(tensor.values) / sets;
+    const int64_t members = tensor.shape[1] / moments.groups;
+    ExactTensor both = {{2, tensor.shape[0], tensor.shape[1]}, std::vector<double>(2 * sets * members)};
+    for (int64_t set = 0; set < sets; ++set) {
+        const auto values = std::span(tensor.values).subspan(set * count, count);
+        const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(count);
+        double squares = 0;
+        for (const double value : values) {
+            squares += (value - mean) * (value - mean);
+        }
+        std::fill_n(both.values.begin() + set * members, members, mean);
+        std::fill_n(both.values.begin() + (sets + set) * members, members,
+                    1 / std::sqrt(squares / static_cast<double>(count) + moments.epsilon));
+    }
+    return both;
+}
+
+ExactTensor channel_sums(const ExactTensor &tensor) {
+    const int64_t channels = tensor.shape[1];
+    const int64_t positions = std::ssize(tensor.values) / tensor.shape[0] / channels;
+    ExactTensor sums = {{channels}, std::vector<double>(channels)};
+    for (int64_t i = 0; i < std::ssize(tensor.values); ++i) {
+        sums.values[i / positions % channels] += tensor.values[i];
+    }
+    return sums;
+}
+
 // Works out one node from the values of those before it.
 struct Evaluation {
     const network::Node &node;
@@ -51,6 +108,8 @@ struct Evaluation {
     const Shape &unknowns;
     Shape shape;
     DataType input_type;
+    std::map<Id, ExactTensor> &second_results;  // By their kernels.
+    Id id;
 
     const ExactTensor &input(size_t number = 0) const { return values[node.inputs[number]]; }
 
@@ -96,63 +155,99 @@ struct Evaluation {
         });
     }
 
-    // As a graph is read, a node has at most one step.
     ExactTensor operator()(const op::Elementwise & /*elementwise*/) const {
-        return tabulated(shape, [&](const Index &index) {
-            std::array<double, 3> arguments = {element(input(), index)};
-            if (node.steps.empty()) {
-                return arguments[0];
+        return after_steps(node.steps, input(), shape);
+    }
+
+    ExactTensor operator()(const op::SecondResult & /*result*/) const {
+        return second_results.at(node.inputs[0]);
+    }
+
+    ExactTensor operator()(const op::Kernel &kernel) const {
+        const Problem problem = typical(kernel.at(unknowns));
+        switch (problem.op) {
+        case Op::conv:
+        case Op::conv_transpose: return convolved(problem, kernel.input_steps);
+        case Op::conv_grad_input: return exact_input_gradient(problem, input(), input(1));
+        case Op::conv_grad_weight:
+            second_results[id] = channel_sums(input(1));
+            return exact_weight_gradient(problem, input(), input(1));
+        case Op::pad: return padded(problem);
+        case Op::pad_grad: return pad_gradient(problem);
+        case Op::elementwise: return after_steps(node.steps, streamed(problem, 0), shape);
+        case Op::reduce:
+            if (std::get<Reduce>(problem.details).has_second_output()) {
+                second_results[id] = streamed(problem, 1);
             }
-            std::ranges::transform(
-                node.steps[0].arguments, arguments.begin(), [&](const StepArgument &argument) {
-                    return argument.kind == StepArgument::number
-                               ? argument.constant
-                               : element(
-                                     argument.kind == StepArgument::value ? input() : values[argument.index],
-                                     index);
-                });
-            return step_value(node.steps[0].function, arguments[0], arguments[1], arguments[2]);
+            return streamed(problem, 0);
+        case Op::max_pool:
+        case Op::avg_pool: return streamed(problem, 0);
+        }
+        throw std::logic_error("a kernel has no op");
+    }
+
+    ExactTensor after_steps(const network::Steps &steps, const ExactTensor &start, const Shape &whole) const {
+        std::vector<double> running(steps.size() + 1);
+        return tabulated(whole, [&](const Index &index) {
+            running[0] = element(start, index);
+            for (size_t i = 0; i < steps.size(); ++i) {
+                std::array<double, 3> arguments = {};
+                std::ranges::transform(steps[i].arguments, arguments.begin(),
+                                       [&](const StepArgument &argument) {
+                                           return argument.kind == StepArgument::number ? argument.constant
+                                                  : argument.kind == StepArgument::value
+                                                      ? running[argument.index]
+                                                      : element(values[argument.index], index);
+                                       });
+                running[i + 1] = step_value(steps[i].function, arguments[0], arguments[1], arguments[2]);
+            }
+            return running.back();
         });
     }
 
-    ExactTensor operator()(const op::Convolution &convolution) const {
-        return convolve_exactly(settled(convolution), input(), input(1),
-                                node.inputs.size() > 2 ? &input(2) : nullptr);
-    }
-
-    ExactTensor operator()(const op::Pad &pad) const {
-        const Problem problem = settled(pad);
-        return tabulated(shape, [&](Index index) -> double {
+    ExactTensor convolved(const Problem &problem, const network::Steps &input_steps) const {
+        const Fusion &fusion = problem.fusion();
+        const ExactTensor stepped = after_steps(input_steps, input(), input().shape);
+        Shape upsampled = stepped.shape;
+        for (size_t axis = 2; axis < upsampled.size(); ++axis) {
+            upsampled[axis] *= fusion.upsampling_along(axis - 2);
+        }
+        Index from(upsampled.size());
+        const ExactTensor source = tabulated(upsampled, [&](const Index &index) {
             for (size_t axis = 0; axis < index.size(); ++axis) {
-                // Only a circular pad crops before it copies.
-                const auto [begin, end] = problem.padding[axis];
-                const bool crops_first = problem.mode == PadMode::circular;
-                const int64_t first = crops_first ? std::max<int64_t>(-begin, 0) : 0;
-                const int64_t kept =
-                    problem.input[axis] - first + (crops_first ? std::min<int64_t>(end, 0) : 0);
-                const int64_t source = padded_source(index[axis] - begin - first, kept, problem.mode);
-                if (source < 0) {
-                    return problem.value;
-                }
-                index[axis] = first + source;
+                from[axis] = index[axis] / (axis < 2 ? 1 : fusion.upsampling_along(axis - 2));
             }
-            return element(input(), index);
+            return element(stepped, from);
+        });
+        ExactTensor result =
+            convolve_exactly(problem, source, input(1), node.inputs.size() > 2 ? &input(2) : nullptr);
+        for (double &value : result.values) {
+            value = activated(problem, value);
+        }
+        result = after_steps(node.steps, result, shape);
+        if (fusion.moments) {
+            second_results[id] = exact_moments(*fusion.moments, result);
+        }
+        return result;
+    }
+
+    ExactTensor padded(const Problem &problem) const {
+        return tabulated(shape, [&](const Index &index) -> double {
+            const int64_t source = copied_from(problem, index);
+            return source < 0 ? problem.value : input().values[source];
         });
     }
 
-    ExactTensor operator()(const op::Pool &pool) const { return streamed(settled(pool)); }
-    ExactTensor operator()(const op::Resample &resample) const { return streamed(settled(resample)); }
-
-    ExactTensor operator()(const op::Reduction &reduction) const {
-        Problem problem;
-        problem.op = Op::reduce;
-        problem.input = input().shape;
-        problem.details = Reduce(reduction);
-        return streamed(problem);
-    }
-
-    ExactTensor operator()(const op::Moments & /*moments*/) const {
-        throw std::logic_error("only a pass makes moments");
+    ExactTensor pad_gradient(const Problem &problem) const {
+        ExactTensor sums = {shape, std::vector<double>(element_count(shape))};
+        Index index(shape.size());
+        for (const double gradient : input().values) {
+            if (const int64_t source = copied_from(problem, index); source >= 0) {
+                sums.values[source] += gradient;
+            }
+            advance(index, input().shape);
+        }
+        return sums;
     }
 
     ExactTensor operator()(const op::Norm &norm) const {
@@ -200,14 +295,8 @@ struct Evaluation {
         }
     }
 
-    Problem settled(const network::SizedProblem &sized) const {
-        Problem problem = sized.at(unknowns);
-        problem.dynamic.clear();
-        return problem;
-    }
-
     // The kernels' own reference serves for these. It takes its operands in f32, which costs one rounding.
-    ExactTensor streamed(const Problem &problem) const {
+    ExactTensor streamed(const Problem &problem, int output) const {
         const auto narrowed = [](const ExactTensor &tensor) {
             return Tensor{tensor.shape, {tensor.values.begin(), tensor.values.end()}};
         };
@@ -215,8 +304,12 @@ struct Evaluation {
         if (node.inputs.size() > 1) {
             operands.others.push_back(narrowed(input(1)));
         }
-        const StreamingReference reference(problem, operands, 0);
-        return tabulated(shape, [&](const Index &index) { return reference.at(index).value; });
+        const StreamingReference reference(problem, operands, output);
+        return tabulated(shape, [&](const Index &index) {
+            const double value = reference.at(index).value;
+            return problem.op == Op::elementwise || is_floating(node.type) ? value
+                                                                           : stored_value(value, node.type);
+        });
     }
 };
 
@@ -228,6 +321,7 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &s
     for (size_t i = 0; i < inputs.size(); ++i) {
         values[graph.inputs[i].id] = exact(inputs[i]);
     }
+    std::map<Id, ExactTensor> second_results;
     std::vector<std::set<Id>> readers = graph.readers();
     for (Id id = 0; id < graph.size(); ++id) {
         const network::Node &node = graph[id];
@@ -236,7 +330,8 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &s
         }
         const Shape shape = network::value_at(node.shape, sizes);
         const DataType input_type = node.inputs.empty() ? node.type : graph[node.inputs[0]].type;
-        values[id] = std::visit(Evaluation{node, values, sizes, shape, input_type}, node.operation);
+        values[id] = std::visit(Evaluation{node, values, sizes, shape, input_type, second_results, id},
+                                node.operation);
         for (const Id read : node.reads()) {
             if (readers[read].erase(id) > 0 && readers[read].empty()) {
                 values[read] = {};

@@ -55,7 +55,7 @@ public:
         std::vector<void *> pointers(step.tensors.size());
         std::ranges::transform(step.tensors, pointers.begin(),
                                [&](const Address &address) { return at(address); });
-        pointers.insert(pointers.begin() + 1, step.weights.empty() ? 0 : 1, packed_[number].data());
+        pointers = step.call_arguments<void *>(pointers, packed_[number].data(), nullptr);
 
         StepProfile profile;
         const tw_context context = recording_context(profile.loops);

@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "problem/dynamic.h"
+#include "problem/text.h"
 #include "support/files.h"
 #include "tests/fixtures.h"
 
@@ -30,6 +32,26 @@ TEST(NetworkReader, RefusesEachBadLineByItsNumberAndCause) {
         {"w = weight shape=4x2x3\ny = conv(x, w) layout=ascend", "conv takes no key 'layout'"},
         {"w = weight shape=4x2x3\ny = conv(x, w) stride=1,layout=ascend", "may not hold another key"},
         {"w = weight shape=4x2x3\ny = add(x, w)", "1x2x8 and 4x2x3 must broadcast"},
+        {"w = weight shape=4x2x3\ny = conv(x, w) input=1x2x9",
+         "x is 1x2x8, but the problem's input is 1x2x9"},
+        {"w = weight shape=4x2x3\ny = conv(x, w) dtype=f16", "x is f32; cast it first"},
+        {"w = weight shape=4x2x3\ny = conv(x, w) steps=add(full)", "it takes input, weight, operand_1"},
+        {"w = weight shape=4x2x3\ny = conv(x, w) stride=?", "a network has no '?'"},
+        {"w = weight shape=4x2x3\ny = conv_grad_input(x, w)", "the key 'input' is missing"},
+        {"w = weight shape=4x2x3\ny = conv_grad_input(x, w) input=1x2x8", "grad_output is 1x4x6"},
+        {"y = conv_grad_weight(x, x)", "the key 'weight' is missing"},
+        {"y, z = conv_grad_weight(x, x) weight=2x2x1", "it gives 1 result, not 2"},
+        {"y, z = relu(x)", "relu cannot give 2 results"},
+        {"y, y = reduce(x) kind=moments axes=2", "the name is used twice"},
+        {"y = pad_grad(x) input=1x2x8 padding=1", "grad_output is 1x2x10"},
+        {"y = elementwise(x, x) steps=add(channel)", "operand_1 is 1x2x1"},
+        {"y = elementwise(x, x) steps=add(strides[0,0,1])", "have no strides"},
+        {"y = elementwise(x, x) map=same,same,gather(2)", "x must be i32"},
+        {"n = size typical=3\ny = max_pool(x) kernel={n}", "is not a whole number"},
+        {"n = size typical=3\ny = pad(x) padding=1{n}", "is not a whole number"},
+        {"n = size typical=3\ny = resize(x) map=same,same,nearest({n})", "give all four numbers"},
+        {"n = size typical=1\nw = weight shape=4x2x3\ny = conv(x, w) padding=same dilation={n}",
+         "needs a known kernel size"},
         {"y = reshape(x) shape=3x5", "must have as many elements"},
         {"y = transpose(x) order=0,1,1", "named twice"},
         {"y = slice(x) axis=2 start=2 count=4 step=2", "must lie within 1x2x8"},
@@ -55,6 +77,26 @@ TEST(NetworkReader, TakesAFileAsAnEditorSavesIt) {
         "Another.\r\noutput\tx",
         {}, "");
     EXPECT_EQ(graph.unknowns.shape_text(graph[graph.outputs.at(0).id].shape), "2x3");
+}
+
+TEST(NetworkReader, AFormulaFillsTheSlotsThatANumberInItsPlaceWould) {
+    const auto problem_at = [](const std::string &line, int64_t n) {
+        const Graph graph = parse_network(
+            "tilewright network 1\nn = size typical=2\nx = input shape={n}x2x8x9\nw = input shape=2x2x3x3\ny "
+            "= " +
+                line + "\noutput y",
+            {}, "");
+        return to_text(typical(std::get<op::Kernel>(graph[graph.outputs[0].id].operation).at({n})));
+    };
+    EXPECT_EQ(
+        problem_at("conv(x, w) stride={n} padding=2:{min(n,7)},2 dilation=2x{n-1}", 3),
+        to_text(parse_problem(
+            "conv input=3x2x8x9 weight=2x2x3x3 stride=3 padding=2:3,2 dilation=2 layout=channels_last")));
+    EXPECT_EQ(problem_at("pad(x) padding={n},2:{n+1}", 5),
+              to_text(parse_problem("pad input=5x2x8x9 padding=5,2:6")));
+    EXPECT_EQ(problem_at("resize(x) map=same,same,nearest(4),linear({n},2,{2*n},half_pixel)", 5),
+              to_text(parse_problem(
+                  "elementwise input=5x2x8x9 map=same,same,nearest(4),linear(5,2,10,half_pixel)")));
 }
 
 TEST(NetworkSizes, FormulasThatAreEqualByAlgebraAreTheSame) {

@@ -1,0 +1,231 @@
+// The builder's nodes that hold a problem. What each reads and writes follows from the problem's operands.
+#include <cmath>
+
+#include "network/nodes.h"
+#include "problem/operands.h"
+#include "problem/validate.h"
+
+namespace tilewright::network {
+namespace {
+
+// Those of the call that are read, with the weight and the bias in the place of the packed weights.
+std::vector<Operand> read_operands(const Problem &problem) {
+    std::vector<Operand> operands;
+    for (const Operand &operand : call_operands(problem)) {
+        if (operand.role == Role::packed) {
+            std::ranges::copy(pack_operands(problem), std::back_inserter(operands));
+        } else if (!operand.is_written()) {
+            operands.push_back(operand);
+        }
+    }
+    std::erase_if(operands, [](const Operand &operand) { return operand.is_absent(); });
+    return operands;
+}
+
+// Empties the chain, and gives its steps, which read the next of `operands`.
+Steps take_steps(Chain &chain, std::span<const Id> &operands) {
+    Steps steps = std::move(chain.steps);
+    for (ChainStep &step : steps) {
+        for (StepArgument &argument : step.arguments) {
+            argument.index =
+                argument.kind == StepArgument::operand ? operands[argument.index] : argument.index;
+        }
+    }
+    operands = operands.subspan(chain.operands.size());
+    chain = {};
+    return steps;
+}
+
+// Whether the map gives only values that the source's type surely holds. A crop also gives its own number.
+bool gives_values_of(DataType type, const AxisMap &map) {
+    const float outside = map.rounded ? map.rounded->outside : 0;
+    const float most = type == DataType::boolean ? 1 : 255;
+    return map.kind != MapKind::linear && outside == std::clamp(std::floor(outside), 0.0F, most);
+}
+
+}  // namespace
+
+SizedProblem Builder::problem_on(Op op, Id x) const {
+    SizedProblem sized;
+    sized.problem.op = op;
+    sized.problem.dtype = graph_[x].type;
+    sized.problem.input.resize(graph_[x].shape.size());
+    sized.set_all(Slot::input, graph_[x].shape, graph_.unknowns);
+    return sized;
+}
+
+void Builder::check_problem(const SizedProblem &sized) {
+    const Problem &problem = sized.problem;
+    if (std::ranges::count(problem.step_operands(), StepOperand::strided, &StepOperand::kind) > 0) {
+        refuse("a network's operands have no strides; a full one may be any tensor that broadcasts");
+    }
+    validate(problem);
+    for (const auto &[holds, status] : shape_rules(problem)) {
+        require(sized.in_network(holds), "it is too large", status);
+    }
+    if (problem.is_convolution()) {
+        // The kernel takes this extent of the weight on trust, and works it out from the input's channels.
+        const Size channels = problem.op == Op::conv_transpose
+                                  ? sized.get({Slot::weight, 0})
+                                  : sized.get({Slot::weight, 1}) * sized.get({Slot::groups});
+        if (!same(channels, sized.get({Slot::input, 1}))) {
+            require(equal(canonical(channels), sized.get({Slot::input, 1})),
+                    "the weight must have the input's channels", "TW_BAD_CHANNELS");
+        }
+    }
+}
+
+// A step's operand need not have the axes along which it does not vary, and a full one is broadcast.
+Id Builder::as_operand(Id x, const Operand &operand, const Sizes &shape, bool is_full) {
+    const Sizes given = graph_[x].shape;
+    const std::string rule =
+        operand.role == Role::bias
+            ? fmt::format("a bias of {} does not have one element for each output channel", shape_text(x))
+            : fmt::format("{} is {}, but the problem's {} is {}", graph_[x].name, shape_text(x), operand.name,
+                          graph_.unknowns.shape_text(shape));
+    const auto agree = [&](const Sizes &a, const Sizes &b) {
+        require(a.size() == b.size() ? 1 : 0, rule);
+        for (size_t axis = 0; axis < a.size(); ++axis) {
+            agreed(a[axis], b[axis], rule);
+        }
+    };
+    if (operand.role != Role::step) {
+        agree(given, shape);
+        return x;
+    }
+    if (is_full) {
+        x = expand(x, shape);
+        agree(Sizes(graph_[x].shape), shape);
+        return x;
+    }
+    const auto varying = [](Sizes extents) {
+        std::erase_if(extents, [](Size extent) { return extent.is(1); });
+        return extents;
+    };
+    agree(varying(given), varying(shape));
+    return varying(shape).empty() && given.empty() ? x : reshape(x, shape);
+}
+
+std::vector<Id> Builder::kernel(SizedProblem sized, const std::vector<Id> &arguments) {
+    Problem &problem = sized.problem;
+    check_problem(sized);
+    const std::vector<Operand> wanted = read_operands(problem);
+    if (arguments.size() != wanted.size()) {
+        std::string names;
+        for (const Operand &operand : wanted) {
+            names += (names.empty() ? "" : ", ") + operand.name;
+        }
+        refuse("{} cannot take {}; with these keys it takes {}", word_for(problem.op, op_words),
+               counted(std::ssize(arguments), "argument"), names);
+    }
+
+    const std::vector<StepOperand> kinds = problem.step_operands();
+    std::vector<Id> inputs;
+    std::vector<Id> step_operands;
+    for (size_t i = 0; i < wanted.size(); ++i) {
+        const Operand &operand = wanted[i];
+        const Node &given = graph_[arguments[i]];
+        const bool is_step = operand.role == Role::step;
+        if (problem.op != Op::elementwise) {
+            check_floating(arguments[i]);
+        }
+        if ((operand.role == Role::indices || (is_step && operand.type != problem.dtype)) &&
+            given.type != operand.type) {
+            refuse("{} must be {}", given.name, word_for(operand.type, dtype_words));
+        }
+        const bool is_full = is_step && kinds[step_operands.size()].kind == StepOperand::full;
+        const Id id = as_operand(arguments[i], operand, sized.shape_of(operand), is_full);
+        (is_step ? step_operands : inputs).push_back(id);
+    }
+
+    // The passes add steps and a bias, so the node holds those, and its problem does not.
+    const std::vector<TensorType> results = sized.results();
+    std::span<const Id> operands = step_operands;
+    if (auto *elementwise = std::get_if<Elementwise>(&problem.details)) {
+        Steps steps = take_steps(elementwise->chain, operands);
+        return {mapped(std::move(sized), std::move(steps), inputs, results[0])};
+    }
+    Steps input_steps;
+    Steps steps;
+    if (problem.is_convolution()) {
+        problem.layout = Layout::channels_last;
+        problem.bias = problem.is_weight_gradient() ? problem.bias : Bias::none;
+        input_steps = take_steps(problem.fusion().input_chain, operands);
+        steps = take_steps(problem.fusion().chain, operands);
+    }
+    const Id id = add(op::Kernel{std::move(sized), input_steps}, inputs, results[0].shape, results[0].type);
+    graph_[id].steps = steps;
+    return results.size() == 1 ? std::vector{id} : std::vector{id, second_result(id)};
+}
+
+Id Builder::second_result(Id kernel) {
+    const TensorType result = std::get<op::Kernel>(graph_[kernel].operation).results().at(1);
+    return add(op::SecondResult{}, {kernel}, result.shape, result.type);
+}
+
+// Steps that are joined to these would see the values in f32, so a conversion that changes them is a cast of
+// its own.
+Id Builder::mapped(SizedProblem sized, Steps steps, const std::vector<Id> &inputs, const TensorType &result) {
+    auto &elementwise = std::get<Elementwise>(sized.problem.details);
+    const DataType source = elementwise.output_type = sized.problem.dtype;
+    const bool moves = steps.empty() && std::ranges::all_of(elementwise.map, [&](const AxisMap &map) {
+                           return gives_values_of(source, map);
+                       });
+    const bool is_truth =
+        result.type == DataType::boolean && !steps.empty() && gives_truth(steps.back().function);
+    const DataType type = moves                                                        ? source
+                          : is_truth || (result.type == source && is_floating(source)) ? result.type
+                                                                                       : DataType::f32;
+    const bool is_chain = !steps.empty() && elementwise.map == std::vector<AxisMap>(elementwise.map.size());
+    const Id id = add(is_chain ? Operation(op::Elementwise{}) : op::Kernel{std::move(sized)}, inputs,
+                      result.shape, type);
+    graph_[id].steps = std::move(steps);
+    return cast(id, result.type);
+}
+
+std::vector<Id> Builder::reduce(Id x, Reduce::Kind kind, Shape axes, float epsilon) {
+    check_axes(x, axes);
+    std::ranges::sort(axes);
+    SizedProblem sized = problem_on(Op::reduce, x);
+    auto &reduction = sized.problem.details.emplace<Reduce>();
+    reduction.kind = kind;
+    reduction.axes = axes;
+    reduction.epsilon = epsilon;
+    reduction.output_type = reduction.default_output_type(graph_[x].type);
+    return kernel(sized, {x});
+}
+
+Id Builder::gather(Id x, Id indices, int64_t axis) {
+    check_axes(x, {axis});
+    const Array *array = graph_.constant(indices);
+    if (array == nullptr || array->type() != DataType::i32 || array->shape().size() != 1) {
+        refuse("the indices must be a weight of type i32, with one axis");
+    }
+    const auto each = natural_order(array->elements());
+    const auto [lowest, highest] = std::ranges::minmax(each, {}, [&](int64_t i) { return array->at(i); });
+    require(below(static_cast<int64_t>(array->at(highest)), graph_[x].shape[axis]) *
+                (array->at(lowest) >= 0 ? 1 : 0),
+            "every index must lie within the axis");
+    SizedProblem sized = problem_on(Op::elementwise, x);
+    auto &elementwise = sized.problem.details.emplace<Elementwise>();
+    elementwise.output_type = graph_[x].type;
+    elementwise.map.resize(graph_[x].shape.size());
+    elementwise.map[axis] = {MapKind::gather, array->elements()};
+    return kernel(sized, {x, indices}).front();
+}
+
+Id Builder::pointwise(const std::vector<Id> &inputs, Size groups) {
+    SizedProblem sized = problem_on(Op::conv, inputs[0]);
+    Problem &problem = sized.problem;
+    const size_t axes = problem.input.size() - 2;
+    problem.weight.resize(problem.input.size());
+    problem.stride = problem.dilation = Shape(axes, 1);
+    problem.output_padding.resize(axes);
+    problem.padding.resize(axes);
+    problem.bias = inputs.size() > 2 ? Bias::tensor_type : Bias::none;
+    sized.set_all(Slot::weight, graph_[inputs[1]].shape, graph_.unknowns);
+    sized.set({Slot::groups}, groups, graph_.unknowns);
+    return kernel(sized, inputs).front();
+}
+
+}  // namespace tilewright::network
