@@ -30,7 +30,7 @@ std::string source_of(const PlannedNetwork &network, const network::WeightsFile 
                       std::span<const GeneratedKernel> generated) {
     std::vector<bool> packs_in_call(generated.size());
     for (size_t i = 0; i < network.program.steps.size(); ++i) {
-        if (!network.program.packs_ahead(network.program.steps[i])) {
+        if (network.program.steps[i].packs_in_call()) {
             packs_in_call[network.kernel_of_step[i]] = true;
         }
     }

@@ -365,6 +365,7 @@ void drop_unused_constants(Program &program) {
 Program lower(const Graph &graph) {
     Program program = Lowering(graph).run();
     drop_unused_constants(program);
+    share_packings(program);
     return program;
 }
 

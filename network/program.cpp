@@ -1,6 +1,7 @@
 #include "network/program.h"
 
 #include "problem/dynamic.h"
+#include "problem/text.h"
 
 namespace tilewright::network {
 namespace {
@@ -32,15 +33,36 @@ private:
     std::map<int, Size> heights_ = {{0, 0}};  // Each holds from its step until the next one's.
 };
 
-}  // namespace
-
-bool Program::packs_ahead(const Step &step) const {
+bool can_pack_ahead(const Program &program, const Step &step) {
     const auto is_constant = [&](const Address &address) {
-        return buffers[address.buffer].kind == Buffer::constant && address.offset.is_known();
+        return program.buffers[address.buffer].kind == Buffer::constant && address.offset.is_known();
     };
     const auto varies = [](const ShapeField &field) { return field.slot && field.shapes_weights; };
     return !step.weights.empty() && std::ranges::all_of(step.weights, is_constant) &&
            std::ranges::none_of(shape_fields(step.problem), varies);
+}
+
+}  // namespace
+
+// Steps that have one problem have one kernel, and a problem's text holds the typical sizes that it packs
+// for.
+void share_packings(Program &program) {
+    std::map<std::pair<std::string, Shape>, size_t> packings;
+    for (size_t number = 0; number < program.steps.size(); ++number) {
+        Step &step = program.steps[number];
+        if (!can_pack_ahead(program, step)) {
+            continue;
+        }
+        Shape places;
+        for (const auto &[buffer, offset] : step.weights) {
+            places.insert(places.end(), {buffer, offset});
+        }
+        const auto [entry, is_new] = packings.try_emplace({to_text(step.problem), places}, packings.size());
+        if (is_new) {
+            program.packings.push_back(number);
+        }
+        step.packing = entry->second;
+    }
 }
 
 std::vector<Lifetime> Program::lifetimes() const {

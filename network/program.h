@@ -24,6 +24,10 @@ struct Step : SizedProblem {
     std::string name;              // Of the tensor that it serves to compute.
     std::vector<Address> weights;  // A convolution's weight, and perhaps its bias.
     std::vector<Address> tensors;  // The pointers of `call_operands`, without the packed weights.
+    // Its place among the program's `packings`. Without one, any weights are packed in every call.
+    std::optional<size_t> packing = {};
+
+    bool packs_in_call() const { return !weights.empty() && !packing; }
 
     // The arguments of its kernel's call, given one for each of `tensors`. An operand that is absent is
     // `null`.
@@ -50,11 +54,12 @@ struct Program {
     std::vector<Array> constants;
     std::vector<Buffer> buffers;
     std::vector<Step> steps;
+    // Constants are packed ahead, once for each kernel that reads them. This has the first step to read each
+    // such packing.
+    std::vector<size_t> packings;
     Size workspace_bytes = 0;  // For the tensors alone.
 
     int64_t weight_bytes() const;
-    // Whether the step's weights are packed once, and not in every call.
-    bool packs_ahead(const Step &step) const;
 
     // Of each buffer, at the typical sizes. One that is unused, or is not in the workspace, has no bytes.
     std::vector<Lifetime> lifetimes() const;
@@ -63,6 +68,9 @@ struct Program {
 // The graph has been through the passes. This chooses layouts, makes a step of each node that is not a view,
 // and places the buffers.
 Program lower(const Graph &graph);
+
+// Gives a packing to each step whose weights can be packed ahead.
+void share_packings(Program &program);
 
 // Gives each buffer of the workspace its offset.
 void place_buffers(Program &program);

@@ -1,6 +1,6 @@
 // The memory of a network's functions:
 //
-//     packed:     | stamp | constants that kernels read as they are | each convolution's packed weights |
+//     packed:     | stamp | where each packing starts | constants that kernels read as they are | packings |
 //     workspace:  | tensors | weights that are packed during the call | each worker's scratch |
 #include "compiler/emit/network.h"
 #include "compiler/emit/network_function.h"
@@ -13,6 +13,8 @@ using network::Address;
 using network::Buffer;
 using network::Step;
 
+constexpr int64_t starts_offset = network::buffer_alignment;  // The stamp comes first.
+
 class NetworkSource {
 public:
     NetworkSource(const PlannedNetwork &network, const network::WeightsFile &weights,
@@ -22,10 +24,12 @@ public:
           weights_(weights),
           pipelines_(pipelines),
           prototypes_(network),
-          sizes_(prototypes_.fields.size()) {
+          sizes_(prototypes_.fields.size()),
+          kept_end_(starts_offset + round_up(std::ssize(program_.packings) * int64_t{sizeof(uint64_t)},
+                                             network::buffer_alignment)) {
         for (const Step &step : program_.steps) {
             keep_constants(step.tensors);
-            if (!program_.packs_ahead(step)) {
+            if (step.packs_in_call()) {
                 keep_constants(step.weights);
             }
         }
@@ -70,8 +74,7 @@ private:
 
     // Weights that are packed ahead serve every size, so they are packed for the typical ones.
     Sizes fields_for_packing(const Step &step) const {
-        return program_.packs_ahead(step) ? sizes_of(program_.unknowns.typical(step.fields()))
-                                          : step.fields();
+        return step.packing ? sizes_of(program_.unknowns.typical(step.fields())) : step.fields();
     }
 
     std::string packed_bytes(const Step &step) {
@@ -131,10 +134,8 @@ private:
 
     std::string packed_total() {
         LongFunction function("tw_add_packed_bytes", {{"size_t *", "bytes"}});
-        for (const Step &step : program_.steps) {
-            if (program_.packs_ahead(step)) {
-                function.add("*bytes += {};", packed_bytes(step));
-            }
+        for (const size_t step : program_.packings) {
+            function.add("*bytes += {};", packed_bytes(program_.steps[step]));
         }
         return function.text();
     }
@@ -148,10 +149,10 @@ private:
             function.add("memcpy(packed + {}, file + {}, {});", offset, weights_.starts[constant],
                          program_.constants[constant].bytes().size());
         }
-        for (const Step &step : program_.steps) {
-            if (!program_.packs_ahead(step)) {
-                continue;
-            }
+        for (size_t number = 0; number < program_.packings.size(); ++number) {
+            const Step &step = program_.steps[program_.packings[number]];
+            function.add("((uint64_t *)(packed + {}))[{}] = (uint64_t)(*next_packed - packed);",
+                         starts_offset, number);
             std::vector<std::string> weights;
             weights.reserve(step.weights.size());
             for (const auto &[buffer, offset] : step.weights) {
@@ -186,7 +187,7 @@ private:
     std::string tensor_bytes() {
         std::set<std::string> repacked;
         for (const Step &step : program_.steps) {
-            if (!step.weights.empty() && !program_.packs_ahead(step)) {
+            if (step.packs_in_call()) {
                 repacked.insert(packed_bytes(step));
             }
         }
@@ -204,27 +205,29 @@ private:
         return greatest("tw_scratch_bytes", "0", calls);
     }
 
+    // A packing's size depends on the CPU, so its start is noted as it is packed.
+    static std::string packing_pointer(size_t number) {
+        return fmt::format("(const char *)packed + ((const uint64_t *)((const char *)packed + {}))[{}]",
+                           starts_offset, number);
+    }
+
     std::string steps() {
         LongFunction function("tw_run_steps", {{"const int64_t *", "given"},
                                                {"const void *const *", "inputs"},
                                                {"void *const *", "outputs"},
                                                {"const void *", "packed"},
-                                               {"const char **", "next_packed"},
                                                {"void *", "workspace"},
                                                {"const tw_context *", "context"}});
         const std::string repacked = fmt::format("(char *)workspace + {}", sizes_(program_.workspace_bytes));
         for (const Step &step : program_.steps) {
-            if (!step.weights.empty() && !program_.packs_ahead(step)) {
+            if (step.packs_in_call()) {
                 function.add_checked(packing(step, pointers(step.weights), repacked + ", context"));
             }
             const auto arguments = step.call_arguments<std::string>(
-                pointers(step.tensors), program_.packs_ahead(step) ? "*next_packed" : repacked, "NULL");
+                pointers(step.tensors), step.packing ? packing_pointer(*step.packing) : repacked, "NULL");
             const std::string rest = fmt::format("{}, context", fmt::join(arguments, ", "));
             function.add_checked(
                 fmt::format("{}({})", kernel_of(step), with_shape(step, step.fields(), rest)));
-            if (program_.packs_ahead(step)) {
-                function.add("*next_packed += {};", packed_bytes(step));
-            }
         }
         return function.text();
     }
@@ -268,7 +271,7 @@ private:
     }
 
     std::string stamp() const {
-        std::string recipes = weights_.header;
+        std::string recipes = fmt::format("{} {}", weights_.header, kept_end_);
         for (const Kernel &kernel : network_.kernels) {
             recipes += kernel.recipe();
         }
@@ -309,10 +312,7 @@ private:
             LongFunction::checked(
                 "tw_open_workspace(&opened, workspace, tw_tensor_bytes(given), tw_scratch_bytes(given), "
                 "context)"));
-        block.add("const char *next_packed = (const char *)packed + {};", kept_end_);
-        block.add(
-            "return tw_run_steps(given, all_inputs, all_outputs, packed, &next_packed, workspace, "
-            "&opened.context);");
+        block.add("return tw_run_steps(given, all_inputs, all_outputs, packed, workspace, &opened.context);");
         return block.after(prototypes_.compute);
     }
 
@@ -323,7 +323,7 @@ private:
     NetworkPrototypes prototypes_;
     SizeTable sizes_;
     std::map<int, int64_t> kept_;  // Where each constant that a call reads lies in the packed weights.
-    int64_t kept_end_ = network::buffer_alignment;
+    int64_t kept_end_;
 };
 
 }  // namespace

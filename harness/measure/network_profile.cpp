@@ -43,8 +43,14 @@ public:
         }
         for (size_t step = 0; step < program_.steps.size(); ++step) {
             const KernelFunctions &kernel = kernels_.emplace_back(loaded.kernel_of(step));
-            packed_.emplace_back(kernel.pack ? kernel.packed_size() : 0, Guard::before);
-            if (program_.packs_ahead(program_.steps[step])) {
+            const std::optional<size_t> packing = program_.steps[step].packing;
+            if (packing && program_.packings[*packing] < step) {
+                packed_.push_back(packed_[program_.packings[*packing]]);
+                continue;
+            }
+            packed_.push_back(
+                packings_.emplace_back(kernel.pack ? kernel.packed_size() : 0, Guard::before).data());
+            if (packing) {
                 pack(step, nullptr);
             }
         }
@@ -55,12 +61,12 @@ public:
         std::vector<void *> pointers(step.tensors.size());
         std::ranges::transform(step.tensors, pointers.begin(),
                                [&](const Address &address) { return at(address); });
-        pointers = step.call_arguments<void *>(pointers, packed_[number].data(), nullptr);
+        pointers = step.call_arguments<void *>(pointers, packed_[number], nullptr);
 
         StepProfile profile;
         const tw_context context = recording_context(profile.loops);
         const double start = now_seconds();
-        if (!step.weights.empty() && !program_.packs_ahead(step)) {
+        if (step.packs_in_call()) {
             pack(number, &context);
         }
         require_ok(kernels_[number].call(pointers, &context));
@@ -79,13 +85,14 @@ private:
     void pack(size_t step, const tw_context *context) const {
         const std::vector<Address> &weights = program_.steps[step].weights;
         require_ok(kernels_[step].pack(at(weights[0]), weights.size() > 1 ? at(weights[1]) : nullptr,
-                                       packed_[step].data(), context));
+                                       packed_[step], context));
     }
 
     const LoadedNetwork &loaded_;
     const network::Program &program_;
     GuardedMemory workspace_;
-    std::deque<GuardedMemory> buffers_, packed_;
+    std::deque<GuardedMemory> buffers_, packings_;
+    std::vector<void *> packed_;  // For each step.
     std::vector<KernelFunctions> kernels_;
 };
 

@@ -42,6 +42,19 @@ TEST(NetworkPasses, AWeightThatManyLayersShareIsStoredOnce) {
     EXPECT_EQ(program.weight_bytes(), 64);
 }
 
+TEST(NetworkPacking, StepsShareAPackingOnlyIfTheyShareTheirKernelAndTheirWeights) {
+    const Weights weights = {{"v", {{4, 4, 1}, std::vector<float>(16, 2)}},
+                             {"w", {{4, 4, 1}, std::vector<float>(16, 2)}}};
+    const Program program = compile(parse_network(
+        "tilewright network 1\nx = input shape=3x4x1\nv = weight shape=4x4x1\nw = weight shape=4x4x1\n"
+        "a = conv(x, w)\nb = conv(a, v)\nc = conv(b, w)\nd = conv_grad_input(c, w) input=3x4x1\noutput d",
+        weights, ""));
+    std::vector<std::optional<size_t>> packings(program.steps.size());
+    std::ranges::transform(program.steps, packings.begin(), &Step::packing);
+    EXPECT_EQ(packings, (std::vector<std::optional<size_t>>{0, 1, 0, 2}));
+    EXPECT_EQ(program.packings, (std::vector<size_t>{0, 1, 3}));
+}
+
 TEST(NetworkPasses, WhatIsUnusedRepeatedOrIdleCostsNothing) {
     EXPECT_EQ(steps_of("a = exp(x)\nb = exp(x)\nc = mul(b, 1)\nunused = log(x)\ny = add(a, c)"),
               Texts{"elementwise input=1x4x6x6 steps=exp,add(_)"});
