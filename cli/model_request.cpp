@@ -1,12 +1,10 @@
 #include "cli/model_request.h"
 
 #include "cli/console.h"
-#include "network/passes.h"
-#include "problem/text.h"
 
 namespace tilewright {
 
-network::Program lower_model(const Request &request, const GraphObserver &observe) {
+network::Program lower_model(const Request &request, const network::GraphObserver &observe) {
     network::Precision precision;
     if (!request.dtype.empty()) {
         precision.dtype = value_for(request.dtype, dtype_words, "--dtype");
@@ -18,54 +16,26 @@ network::Program lower_model(const Request &request, const GraphObserver &observ
     request.plannings();  // This refuses bad flags before the slow import.
 
     show_status("reading " + printable(request.model.file));
-    network::Graph graph = read_model(request.model);
-    graph.precision = precision;
-    show_status("");
-    const auto show = [&](std::string_view pass) { observe ? observe(pass, graph) : void(); };
-    show("read");
-    return refusing_at(printable(request.model.file), [&] {
-        for (const auto &[name, run] : network::passes) {
-            run(graph);
-            show(name);
+    return lower_model(request.model, precision, [&](std::string_view pass, const network::Graph &graph) {
+        show_status("");
+        if (observe) {
+            observe(pass, graph);
         }
-        return network::lower(graph);
     });
 }
 
 Request request_for(Request request, const network::Program &program) {
-    request.cold_weights |= program.weight_bytes() > request.planning().cpu.l2_bytes;
+    request.cold_weights |= has_cold_weights(program, request.planning().cpu);
     return request;
 }
 
 PlannedNetwork plan_model(const Request &request, network::Program program, const std::string &name) {
-    const std::vector<Planning> chosen = request_for(request, program).plannings();
-    std::vector<Planning> usual = chosen;
-    for (Planning &planning : usual) {
-        planning.options = {};
-    }
-    const auto plan = [&](const std::string &kernel, const Problem &problem) {
+    const std::vector<Planning> plannings = request_for(request, program).plannings();
+    PlannedNetwork network = plan_network(name, std::move(program), plannings, [](const std::string &kernel) {
         show_status("planning " + kernel);
-        try {
-            return plan_kernel(kernel, problem, chosen);
-        } catch (const Refusal &) {
-            return plan_kernel(kernel, problem, usual);
-        }
-    };
-    PlannedNetwork network = plan_network(name, std::move(program), plan);
+    });
     show_status("");
     return network;
-}
-
-std::vector<ListEntry> entries_of(const network::Program &program) {
-    std::vector<ListEntry> entries;
-    std::set<std::string> listed;
-    for (size_t i = 0; i < program.steps.size(); ++i) {
-        const network::Step &step = program.steps[i];
-        if (listed.insert(to_text(step.problem)).second) {
-            entries.push_back({fmt::format("step_{}", i + 1), step.problem, step.name});
-        }
-    }
-    return entries;
 }
 
 void require_runnable(const Request &request) {

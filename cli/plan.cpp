@@ -35,7 +35,8 @@ Shown on_chip(const Problem &problem, const AscendMachine &machine, const PlanOp
 }
 
 Shown on_cpu(const Problem &problem, const Planning &planning) {
-    const auto &[cpu, options, target] = planning;
+    const CpuMachine &cpu = planning.cpu;
+    const PlanOptions &options = planning.options;
     const Plan plan = planning.plan(problem);
     if (plan.is_autoscheduled()) {
         refuse("--schedule {}: makes no plan; `compare --report` shows what it chose", plan.schedule);

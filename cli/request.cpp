@@ -8,8 +8,6 @@
 #include "compiler/emit/names.h"
 #include "problem/validate.h"
 #include "runtime/cpus.h"
-#include "schedules/tiling/cpu/passes.h"
-#include "schedules/tiling/io/explain.h"
 #include "schedules/tiling/io/machine_json.h"
 #include "schedules/tiling/io/plan_json.h"
 #include "schedules/tiling/io/tuning_records.h"
@@ -84,21 +82,6 @@ Machine machine_named(const std::string &name, const CpuMachine &usual) {
 
 }  // namespace
 
-Plan Planning::plan(const Problem &problem) const {
-    Plan made = make_plan(problem, cpu, options);
-    if (options.schedule != Schedule::file) {
-        return made;
-    }
-    for (const MemoryUse &use : memory_use(problem, made, cpu)) {
-        if (use.level == "registers" && use.bytes > use.capacity_bytes) {
-            warn(fmt::format(
-                "the plan's tile needs {} vector registers, and {} has {}; it will spill, and be slow",
-                ceil_div(use.bytes, cpu.vector_bytes), cpu.name, cpu.vector_registers));
-        }
-    }
-    return made;
-}
-
 Request Request::with_problems_of(const std::string &a_schedule) const {
     Request completed = *this;
     if (problem_words.empty() && problem_file.empty() && !is_list() && names_a_file(a_schedule)) {
@@ -169,6 +152,7 @@ Planning Request::planning_for(const Target &target) const {
     const auto *chip = std::get_if<AscendMachine>(&described);
 
     Planning planning{chip != nullptr ? target.machine() : std::get<CpuMachine>(described), {}, target};
+    planning.warn = [](const std::string &message) { warn(message); };
     planning.cpu.cold_weights |= cold_weights ? 1 : 0;
     PlanOptions &options = planning.options;
     const bool overrides_table = !tiles.empty() || bypass.has_value();
@@ -241,16 +225,6 @@ GenerationOptions Request::generation_options() const {
     options.c_compiler = c_compiler;
     options.progress = show_progress;
     return options;
-}
-
-Kernel plan_kernel(const std::string &name, const Problem &problem, const std::vector<Planning> &plannings) {
-    std::vector<Variant> variants;
-    variants.reserve(plannings.size());
-    for (const Planning &planning : plannings) {
-        const Plan plan = planning.plan(problem);
-        variants.push_back({plan, planning.target, passes_of(problem, plan, planning.cpu)});
-    }
-    return {name, problem, variants};
 }
 
 int threads_for(const CpuMachine &machine) {

@@ -7,21 +7,12 @@
 
 #include "compiler/library.h"
 #include "compiler/model.h"
+#include "compiler/planning.h"
 #include "problem/list.h"
-#include "schedules/tiling/planner.h"
 
 namespace tilewright {
 
 enum class Validation { now, later };
-
-struct Planning {
-    CpuMachine cpu;
-    PlanOptions options;
-    Target target;
-
-    // Plans a problem, and warns if a plan from a file needs more registers than the CPU has.
-    Plan plan(const Problem &problem) const;
-};
 
 // The flags, as they were typed.
 struct Request {
@@ -74,8 +65,6 @@ private:
     std::vector<ListEntry> plan_file_entries() const;
     Planning planning_for(const Target &target) const;
 };
-
-Kernel plan_kernel(const std::string &name, const Problem &problem, const std::vector<Planning> &plannings);
 
 // A kernel is timed on as many threads as it was planned for. Refuses more than the pool has.
 int threads_for(const CpuMachine &machine);

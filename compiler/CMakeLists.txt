@@ -8,7 +8,7 @@ file(GLOB importer_names CONFIGURE_DEPENDS RELATIVE "${importer_folder}" "${impo
 list(TRANSFORM importer_names PREPEND "${importer_folder}/" OUTPUT_VARIABLE importer_paths)
 tilewright_embed(tilewright importer_files NAMES ${importer_names} PATHS ${importer_paths})
 
-tilewright_library(compiler SOURCES generation.cpp library.cpp model.cpp network_library.cpp
+tilewright_library(compiler SOURCES generation.cpp library.cpp model.cpp network_library.cpp planning.cpp
     importer_files.cpp USES tilewright_emit tilewright_loader)
 
 # The Python module links this too, so it needs no Halide.

@@ -87,8 +87,6 @@ bool is_onnx(const fs::path &path) {
            (fs::is_regular_file(path) && std::ifstream(path).get() == first_field);
 }
 
-}  // namespace
-
 network::Graph read_model(const ModelRequest &request) {
     if (is_onnx(request.file)) {
         return import_onnx(request);
@@ -98,6 +96,15 @@ network::Graph read_model(const ModelRequest &request) {
                printable(request.file));
     }
     return network::read_network(request.file, printable(request.file));
+}
+
+}  // namespace
+
+network::Program lower_model(const ModelRequest &request, const network::Precision &precision,
+                             const network::GraphObserver &observe) {
+    network::Graph graph = read_model(request);
+    graph.precision = precision;
+    return refusing_at(printable(request.file), [&] { return network::compile(std::move(graph), observe); });
 }
 
 }  // namespace tilewright

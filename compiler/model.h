@@ -1,10 +1,10 @@
-// A model's file to a graph: a network file directly, and an ONNX file through the importer.
+// A model's file to a program. A network file is read directly, and an ONNX file through the importer.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "network/graph.h"
+#include "network/passes.h"
 
 namespace tilewright {
 
@@ -14,6 +14,7 @@ struct ModelRequest {
     std::vector<std::string> shapes, starts, ends;
 };
 
-network::Graph read_model(const ModelRequest &request);
+network::Program lower_model(const ModelRequest &request, const network::Precision &precision,
+                             const network::GraphObserver &observe);
 
 }  // namespace tilewright

@@ -55,8 +55,26 @@ std::string source_of(const PlannedNetwork &network, const network::WeightsFile 
 
 }  // namespace
 
-PlannedNetwork plan_network(const std::string &name, network::Program program, const KernelPlanner &plan) {
+bool has_cold_weights(const network::Program &program, const CpuMachine &cpu) {
+    return program.weight_bytes() > cpu.l2_bytes;
+}
+
+PlannedNetwork plan_network(const std::string &name, network::Program program,
+                            const std::vector<Planning> &chosen,
+                            const std::function<void(const std::string &)> &announce) {
     check_kernel_name(name);
+    std::vector<Planning> usual = chosen;
+    for (Planning &planning : usual) {
+        planning.options = {};
+    }
+    const auto plan = [&](const std::string &kernel, const Problem &problem) {
+        announce(kernel);
+        try {
+            return plan_kernel(kernel, problem, chosen);
+        } catch (const Refusal &) {
+            return plan_kernel(kernel, problem, usual);
+        }
+    };
     PlannedNetwork network = {name, std::move(program), {}, {}};
     std::map<std::string, size_t> kernel_of_text;
     for (const network::Step &step : network.program.steps) {
@@ -68,6 +86,18 @@ PlannedNetwork plan_network(const std::string &name, network::Program program, c
         network.kernel_of_step.push_back(entry->second);
     }
     return network;
+}
+
+std::vector<ListEntry> entries_of(const network::Program &program) {
+    std::vector<ListEntry> entries;
+    std::set<std::string> listed;
+    for (size_t i = 0; i < program.steps.size(); ++i) {
+        const network::Step &step = program.steps[i];
+        if (listed.insert(to_text(step.problem)).second) {
+            entries.push_back({fmt::format("step_{}", i + 1), step.problem, step.name});
+        }
+    }
+    return entries;
 }
 
 Facade network_facade(const PlannedNetwork &network) {

@@ -3,12 +3,22 @@
 
 #include "compiler/emit/network.h"
 #include "compiler/library.h"
+#include "compiler/planning.h"
+#include "problem/list.h"
 
 namespace tilewright {
 
-using KernelPlanner = std::function<Kernel(const std::string &name, const Problem &problem)>;
+// Weights that outgrow the L2 cache are evicted between calls, and plans should count on that.
+bool has_cold_weights(const network::Program &program, const CpuMachine &cpu);
 
-PlannedNetwork plan_network(const std::string &name, network::Program program, const KernelPlanner &plan);
+// The chosen schedule serves the steps that it can, and `cpu` serves the others. `announce` is told each
+// kernel's name before it is planned.
+PlannedNetwork plan_network(const std::string &name, network::Program program,
+                            const std::vector<Planning> &chosen,
+                            const std::function<void(const std::string &)> &announce);
+
+// The steps' distinct problems, as a list whose names are those of the first steps to have them.
+std::vector<ListEntry> entries_of(const network::Program &program);
 
 // Its one file is NAME.safetensors. The network must outlive it.
 Facade network_facade(const PlannedNetwork &network);

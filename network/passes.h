@@ -1,10 +1,10 @@
 // The passes that turn a model's graph into one whose every node is a view or a kernel.
 #pragma once
 
-#include <array>
+#include <functional>
 #include <string_view>
 
-#include "network/graph.h"
+#include "network/program.h"
 
 namespace tilewright::network {
 
@@ -34,20 +34,10 @@ void spell_out_norms(Graph &graph);
 // own.
 void fuse_inputs(Graph &graph);
 
-struct Pass {
-    std::string_view name;
-    void (*run)(Graph &);
-};
+// It is called with the graph as it was read, and again after each pass.
+using GraphObserver = std::function<void(std::string_view pass, const Graph &)>;
 
-inline constexpr auto passes = std::to_array<Pass>({
-    {"simplify", simplify},
-    {"sink transposes", sink_transposes},
-    {"recognise", recognise},
-    {"fold into convolutions", fold_into_convolutions},
-    {"fuse results", fuse_results},
-    {"spell out norms", spell_out_norms},
-    {"fuse the norms' steps", fuse_results},
-    {"fuse inputs", fuse_inputs},
-});
+// Runs the passes, and lowers what they leave.
+Program compile(Graph graph, const GraphObserver &observe = {});
 
 }  // namespace tilewright::network

@@ -33,10 +33,7 @@ void read_plans(std::string_view text) {
 void read_network(std::string_view text) {
     const network::Array weight({4, 4, 1, 1}, std::vector<float>(16, 2));
     network::Graph graph = network::parse_network(text, {{"w", weight}}, "");
-    for (const network::Pass &pass : network::passes) {
-        pass.run(graph);
-    }
-    network::lower(graph);
+    network::compile(graph);
 }
 
 void read_safetensors(std::string_view text) {

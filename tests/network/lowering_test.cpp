@@ -14,10 +14,7 @@ namespace {
 Program lowered(const std::string &text, const Precision &precision = {}) {
     Graph graph = parse_network(text, {{"w", {{4, 4, 1, 1}, std::vector<float>(16, 2)}}}, "");
     graph.precision = precision;
-    for (const Pass &pass : passes) {
-        pass.run(graph);
-    }
-    return lower(graph);
+    return compile(graph);
 }
 
 // The lines compute y from x, which is 1x4x6x6.

@@ -1,0 +1,36 @@
+#include "network/passes.h"
+
+#include <array>
+
+namespace tilewright::network {
+namespace {
+
+struct Pass {
+    std::string_view name;
+    void (*run)(Graph &);
+};
+
+constexpr auto passes = std::to_array<Pass>({
+    {"simplify", simplify},
+    {"sink transposes", sink_transposes},
+    {"recognise", recognise},
+    {"fold into convolutions", fold_into_convolutions},
+    {"fuse results", fuse_results},
+    {"spell out norms", spell_out_norms},
+    {"fuse the norms' steps", fuse_results},
+    {"fuse inputs", fuse_inputs},
+});
+
+}  // namespace
+
+Program compile(Graph graph, const GraphObserver &observe) {
+    const auto show = [&](std::string_view pass) { observe ? observe(pass, graph) : void(); };
+    show("read");
+    for (const auto &[name, run] : passes) {
+        run(graph);
+        show(name);
+    }
+    return lower(graph);
+}
+
+}  // namespace tilewright::network
