@@ -111,6 +111,9 @@ Facade network_facade(const PlannedNetwork &network) {
     if (network.is_dynamic()) {
         facade.functions.push_back(name + "_output_shape");
     }
+    if (network.has_derived_input()) {
+        facade.functions.push_back(name + "_input_shape");
+    }
     return facade;
 }
 

@@ -18,13 +18,15 @@ struct PlannedNetwork {
     std::vector<size_t> kernel_of_step;
 
     bool is_dynamic() const { return program.unknowns.count() > 0; }
+    // Whether an input has an extent that follows from the shape struct, but is not one of its fields.
+    bool has_derived_input() const;
 };
 
 // Parameters and fields are named for their places, so that no name from a model becomes C.
 struct NetworkPrototypes {
     std::vector<std::string> inputs, outputs;
     std::vector<std::string> fields;  // Of the shape struct: one for each unknown.
-    std::string output_shape, packed_size, pack, workspace_size, compute;
+    std::string input_shape, output_shape, packed_size, pack, workspace_size, compute;
 
     explicit NetworkPrototypes(const PlannedNetwork &network);
 };

@@ -38,11 +38,21 @@ std::string shape_struct(const PlannedNetwork &network, const NetworkPrototypes 
     }
     return fmt::format(
         "typedef struct {0}_shape {{\n{1}}} {0}_shape;\n\n"
-        "/* Each function checks the shape first. For one that does not work, a size is 0. */\n{2};\n",
-        network.name, fields, prototypes.output_shape);
+        "/* Each function checks the shape first. For one that does not work, a size is 0. */\n{2}{3};\n",
+        network.name, fields, network.has_derived_input() ? prototypes.input_shape + ";\n" : "",
+        prototypes.output_shape);
 }
 
 }  // namespace
+
+bool PlannedNetwork::has_derived_input() const {
+    const auto is_derived = [](Size extent) {
+        return !extent.is_known() && extent.formula()->op != Size::Op::given;
+    };
+    return std::ranges::any_of(program.inputs, [&](const network::Argument &input) {
+        return std::ranges::any_of(input.shape, is_derived);
+    });
+}
 
 NetworkPrototypes::NetworkPrototypes(const PlannedNetwork &network)
     : inputs(numbered("input", network.program.inputs.size())),
@@ -53,19 +63,25 @@ NetworkPrototypes::NetworkPrototypes(const PlannedNetwork &network)
     }
     const std::string shape = fmt::format("const {}_shape *shape", network.name);
     const std::string first = network.is_dynamic() ? shape + ", " : "";
-    const std::vector<std::string> extents = numbered("extents", outputs.size());
     std::string read;
     std::string written;
-    std::string measured;
     for (size_t i = 0; i < inputs.size(); ++i) {
         read += fmt::format("const {} *{}, ", c_element(program.inputs[i].type), inputs[i]);
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
         written += fmt::format("{} *{}, ", c_element(program.outputs[i].type), outputs[i]);
-        measured +=
-            fmt::format(", int64_t {}[{}]", extents[i], std::max<size_t>(program.outputs[i].shape.size(), 1));
     }
-    output_shape = fmt::format("tw_status {}_output_shape({}{})", network.name, shape, measured);
+    const auto shape_function = [&](std::string_view side, const std::vector<network::Argument> &tensors) {
+        const std::vector<std::string> extents = numbered("extents", tensors.size());
+        std::string measured;
+        for (size_t i = 0; i < tensors.size(); ++i) {
+            measured +=
+                fmt::format(", int64_t {}[{}]", extents[i], std::max<size_t>(tensors[i].shape.size(), 1));
+        }
+        return fmt::format("tw_status {}_{}_shape({}{})", network.name, side, shape, measured);
+    };
+    input_shape = shape_function("input", program.inputs);
+    output_shape = shape_function("output", program.outputs);
     packed_size =
         fmt::format("size_t {}_packed_size({})", network.name, network.is_dynamic() ? shape : "void");
     pack = fmt::format(

@@ -39,13 +39,13 @@ public:
     std::string text() {
         std::string inner;
         for (const auto write :
-             {&NetworkSource::shape_checks, &NetworkSource::output_extents, &NetworkSource::packed_total,
+             {&NetworkSource::shape_checks, &NetworkSource::tensor_extents, &NetworkSource::packed_total,
               &NetworkSource::pack_file, &NetworkSource::tensor_bytes, &NetworkSource::scratch_bytes,
               &NetworkSource::steps}) {
             inner += (this->*write)();
         }
         return "#include <string.h>\n#include \"runtime/weights.h\"\n#include \"runtime/workspace.h\"\n" +
-               sizes_.text() + inner + (network_.is_dynamic() ? shape_reader() + output_shape() : "") +
+               sizes_.text() + inner + (network_.is_dynamic() ? shape_reader() + shape_functions() : "") +
                packed_size() + pack() + workspace_size() + compute();
     }
 
@@ -120,13 +120,18 @@ private:
         return function.text();
     }
 
-    std::string output_extents() {
-        LongFunction function("tw_write_extents",
+    std::string tensor_extents() {
+        return (network_.has_derived_input() ? extents_of("input", program_.inputs) : "") +
+               extents_of("output", program_.outputs);
+    }
+
+    std::string extents_of(const std::string &side, const std::vector<network::Argument> &tensors) {
+        LongFunction function("tw_write_" + side + "_extents",
                               {{"const int64_t *", "given"}, {"int64_t *const *", "extents"}});
-        for (size_t i = 0; i < program_.outputs.size(); ++i) {
+        for (size_t i = 0; i < tensors.size(); ++i) {
             function.add("if (extents[{}] == NULL) return TW_NULL_ARGUMENT;", i);
-            for (size_t axis = 0; axis < program_.outputs[i].shape.size(); ++axis) {
-                function.add("extents[{}][{}] = {};", i, axis, sizes_(program_.outputs[i].shape[axis]));
+            for (size_t axis = 0; axis < tensors[i].shape.size(); ++axis) {
+                function.add("extents[{}][{}] = {};", i, axis, sizes_(tensors[i].shape[axis]));
             }
         }
         return function.text();
@@ -252,14 +257,21 @@ private:
                                 network_.is_dynamic() ? "tw_read_shape(shape, given)" : "TW_OK", if_bad);
     }
 
-    std::string output_shape() const {
+    std::string shape_functions() const {
+        return (network_.has_derived_input()
+                    ? shape_function("input", prototypes_.inputs, prototypes_.input_shape)
+                    : "") +
+               shape_function("output", prototypes_.outputs, prototypes_.output_shape);
+    }
+
+    std::string shape_function(std::string_view side, std::vector<std::string> names,
+                               const std::string &prototype) const {
         Block block = opening("status");
-        std::vector<std::string> extents = prototypes_.outputs;
-        for (std::string &name : extents) {
-            name.replace(0, std::string_view("output").size(), "extents");
+        for (std::string &name : names) {
+            name.replace(0, side.size(), "extents");
         }
-        block.add("return tw_write_extents(given, (int64_t *[]){{{}}});", fmt::join(extents, ", "));
-        return block.after(prototypes_.output_shape);
+        block.add("return tw_write_{}_extents(given, (int64_t *[]){{{}}});", side, fmt::join(names, ", "));
+        return block.after(prototype);
     }
 
     std::string packed_size() const {

@@ -42,7 +42,9 @@ class Context(ctypes.Structure):
 class Library:
     """Holds a network's C functions. Dropping it unloads them, which `ctypes.CDLL` would never do."""
 
-    def __init__(self, path: Path, has_shape: bool, inputs: int, outputs: int) -> None:
+    def __init__(
+        self, path: Path, has_shape: bool, has_derived_input: bool, inputs: int, outputs: int
+    ) -> None:
         self._loaded = _core.SharedLibrary(path)
         pointer, size, status = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
@@ -56,6 +58,8 @@ class Library:
         self.compute = function("", status, *[pointer] * (inputs + outputs + 3))
         if has_shape:
             self.output_shape = function("_output_shape", status, *[pointer] * outputs)
+        if has_derived_input:
+            self.input_shape = function("_input_shape", status, *[pointer] * inputs)
 
 
 class Call(NamedTuple):
@@ -89,7 +93,7 @@ class Network:
     """A whole model as one function, which `load` makes. Any number of threads can call it at once.
 
     `inputs` and `outputs` list each tensor's `name`, `shape` and `dtype`. An extent that is left to run time
-    appears as its name, or in an output perhaps as None.
+    appears as its name, or as None if it is a formula of others.
     """
 
     def __init__(
@@ -102,7 +106,10 @@ class Network:
         self._local = threading.local()
 
         shape = shape_argument(description["typical_sizes"])
-        self._library = Library(library, bool(shape), len(self.inputs), len(self.outputs))
+        self._has_derived_input = any(None in one["shape"] for one in self.inputs)
+        self._library = Library(
+            library, bool(shape), self._has_derived_input, len(self.inputs), len(self.outputs)
+        )
         self._packed = _arrays.aligned_bytes(self._library.packed_size(*shape))
         self._packed_address = self._packed.ctypes.data
         file = weights.ctypes.data, weights.size
@@ -135,6 +142,8 @@ class Network:
             sizes = self._sizes(shapes)
             shape, context = shape_argument([sizes[field] for field in self._fields]), context_for(threads)
             outputs = self._output_shapes(shape, sizes)
+            if self._has_derived_input:
+                self._check_derived_extents(shape, shapes)
             call = Call(shape, context, self._library.workspace_size(*shape, context), outputs)
             remember(self._calls, (shapes, threads), call)
         return call
@@ -151,15 +160,25 @@ class Network:
             require_ok(status)
 
     def _sizes(self, shapes: Sequence[Shape]) -> dict[str, int]:
-        """Reads the extents that are left to run time from the inputs' shapes, and checks the others."""
+        """Reads the extents that are left to run time from the inputs' shapes, and checks the fixed ones."""
         sizes: dict[str, int] = {}
         for wanted, shape in zip(self.inputs, shapes, strict=True):
             pairs = zip(wanted["shape"], shape, strict=False)
-            extents = [sizes.setdefault(one, held) if isinstance(one, str) else one for one, held in pairs]
+            extents = [
+                sizes.setdefault(one, held) if isinstance(one, str) else one or held for one, held in pairs
+            ]
             if len(shape) != len(wanted["shape"]) or tuple(extents) != shape:
                 held, taken = _arrays.shape_text(shape), " x ".join(map(str, wanted["shape"]))
                 raise ValueError(f"{wanted['name']} has shape {held}, and the network takes {taken}")
         return sizes
+
+    def _check_derived_extents(self, shape: list[Any], shapes: Sequence[Shape]) -> None:
+        extents = [(ctypes.c_int64 * len(one))() for one in shapes]
+        require_ok(self._library.input_shape(*shape, *extents))
+        for wanted, given, needed in zip(self.inputs, shapes, map(tuple, extents), strict=True):
+            if given != needed:
+                held, taken = _arrays.shape_text(given), _arrays.shape_text(needed)
+                raise ValueError(f"{wanted['name']} has shape {held}, and the network takes {taken}")
 
     def _output_shapes(self, shape: list[Any], sizes: Mapping[str, int]) -> list[Shape]:
         if not shape:
