@@ -39,7 +39,11 @@ LAYERS = [
 ]
 CONSUMERS = ["tests", "benchmarks", "examples"]
 # These include the header of a network that only their tests generate, so clang-tidy cannot read them.
-NEED_A_NETWORK = ["examples/classify/classify.c", "tests/data/network_caller.c"]
+NEED_A_NETWORK = [
+    "examples/classify/classify.c",
+    "examples/saliency/saliency.c",
+    "tests/data/network_caller.c",
+]
 MAY_USE_HALIDE = [
     "generators",
     "schedules/passes",
