@@ -31,7 +31,7 @@ std::map<std::string, json> rows_of(const std::string &text) {
 TEST_F(Tool, ComparesEveryScheduleThatApplies) {
     const std::map<std::string, json> rows =
         rows_of(succeed({"compare", "conv input=1x64x600 weight=16x64x3", "--json", "--rounds", "2"}));
-    EXPECT_EQ(rows.size(), 9);
+    EXPECT_EQ(rows.size(), 11);
     EXPECT_FALSE(rows.contains("depthwise"));
     for (const char *name : {"cpu", "direct", "winograd", "ascend", "plain", "plain:ascend", "naive",
                              "adams2019", "mullapudi2016"}) {
