@@ -71,7 +71,7 @@ def sources(*suffixes: str) -> list[Path]:
 
 
 def layer_of(path: Path) -> str | None:
-    """Every folder is a layer of its own, so that a new one must be given its place."""
+    """Returns the file's layer. Each folder is its own, so that a new one must be given its place."""
     return str(path.parent) if str(path.parent) in LAYERS else None
 
 

@@ -1,4 +1,4 @@
-"""The list file for an ONNX model: `python -m tilewright.onnx model.onnx`."""
+"""Lists an ONNX model's layers as problems. The command is `python -m tilewright.onnx model.onnx`."""
 
 import importlib.util
 import os
@@ -8,7 +8,10 @@ __all__ = ["problems"]
 
 
 def problems(model: Any, path: str | os.PathLike[str] | None = None) -> str:
-    """The list for a model or its file, which is also written to `path`. Comments name what it skips."""
+    """Returns the list file for a model or its file, and also writes it to `path` if that is given.
+
+    Comments in the list name the nodes that it skips.
+    """
     # `freeze` imports a part of this package, and does without ONNX.
     if importlib.util.find_spec("onnx") is None:
         raise ImportError("tilewright.onnx needs ONNX; run pip install onnx")

@@ -1,4 +1,4 @@
-"""A model's convolutions and pads as problems."""
+"""Writes a model's convolutions and pads as problems."""
 
 from collections.abc import Iterator
 from typing import Any

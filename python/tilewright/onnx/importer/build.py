@@ -1,4 +1,4 @@
-"""The network file's views and elementwise operations. On constants, most are worked out at once."""
+"""Makes the network file's views and elementwise operations. On constants, most are worked out at once."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -63,7 +63,7 @@ def fits_f32(value: Value) -> bool:
 
 
 def apply(function: str, *given: Value | float) -> Value:
-    """One elementwise step. A number is an f32, which is what kernels compute in."""
+    """Applies one elementwise step. A plain number becomes an f32, which is what kernels compute in."""
     arguments = [one if isinstance(one, Value) else Number(one) for one in given]
     data = [one for one in given[function == "where" :] if isinstance(one, Value)]
     typed = next((one for one in data if not isinstance(one, Constant)), data[0] if data else arguments[-1])
@@ -83,7 +83,7 @@ def apply(function: str, *given: Value | float) -> Value:
 
 @shared
 def cast(x: Value, to: Any) -> Value:
-    """An integer keeps its low bits. A float must lie within the range of an integer that it becomes."""
+    """Changes the type. An integer keeps its low bits, and a float must fit the integer that it becomes."""
     dtype = np.dtype(to)
     if dtype == x.dtype:
         return x
@@ -97,7 +97,7 @@ def cast(x: Value, to: Any) -> Value:
 
 
 def moved(op: str, arguments: Sequence[Value], result: Sequence[Size], **keys: Any) -> Value:
-    """The result of an operation that only moves elements."""
+    """Makes an operation that only moves elements, so that whatever fitted an f32 still does."""
     value = Operation(op, arguments, result, arguments[0].dtype, **keys)
     value.fits_f32 = all(map(fits_f32, arguments))
     return value
@@ -138,7 +138,7 @@ def expand(x: Value, to: Sequence[Size]) -> Value:
 
 @shared
 def take(x: Value, axis: int, start: Size, count: Size, step: int = 1) -> Value:
-    """`count` elements along an axis."""
+    """Takes `count` elements along an axis."""
     shape: Any = (*x.shape[:axis], count, *x.shape[axis + 1 :])
     if shape == x.shape and step == 1:
         return x
@@ -151,7 +151,7 @@ def take(x: Value, axis: int, start: Size, count: Size, step: int = 1) -> Value:
 
 @shared
 def gather(x: Value, axis: int, indices: Any) -> Value:
-    """`indices` is a flat array, with none negative."""
+    """Picks elements along an axis. `indices` is a flat array, with none negative."""
     if isinstance(x, Constant):
         return constant(np.take(x.array, indices, axis), x.dtype)
     steps = set(np.diff(indices).tolist()) or {1}

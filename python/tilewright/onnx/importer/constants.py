@@ -1,4 +1,4 @@
-"""Operators that no kernel computes, but with which exporters make masks, grids and weights of constants."""
+"""Works out operators that no kernel computes, but that exporters use to make masks, grids and weights."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What others can tell of a node that we cannot import: its results on constants, or else their shapes."""
+"""Asks others about a node that we cannot import: ONNX Runtime for its values, or ONNX for its shapes."""
 
 import importlib.util
 from collections.abc import Container, Mapping
@@ -29,7 +29,7 @@ def proto_of(node: Node, attributes: Mapping[str, Any]) -> Any:
 
 
 def is_settled(node: Node, others: Container[Value] = ()) -> bool:
-    """Whether its results are the same in every call, given that the `others` are."""
+    """Tells whether the node's results are the same in every call, given that the `others` are."""
     is_pure = onnx.defs.has(node.op) and not node.op.startswith(NEVER_FOLDED) and bool(node.given())
     return is_pure and all(
         not one.holds_sizes if isinstance(one, Constant) else one in others for one in node.given()
@@ -41,7 +41,7 @@ def has_runtime() -> bool:
 
 
 def evaluated(node: Node, attributes: Mapping[str, Any]) -> list[Value]:
-    """What ONNX Runtime itself makes of a node that is settled. It is empty if that refuses too."""
+    """Runs a settled node in ONNX Runtime. Returns an empty list if that refuses it too."""
     import onnxruntime
 
     proto = proto_of(node, attributes)
@@ -72,7 +72,7 @@ def evaluated(node: Node, attributes: Mapping[str, Any]) -> list[Value]:
 
 
 class Deferred:
-    """Results of constants that are left to the kernels, until some node needs their values at import."""
+    """Tracks operations on constants that are left to the kernels, until a node needs their values."""
 
     def __init__(self) -> None:
         self._values: dict[Value, Value] = {}  # Each stands for itself until it has been worked out.
@@ -87,7 +87,7 @@ class Deferred:
         return any(one in self._values for one in node.given())
 
     def inputs_of(self, node: Node) -> list[Value | None]:
-        """With constants in the place of deferred values, as far as ONNX Runtime can give them."""
+        """Returns the node's inputs, with each deferred value worked out if ONNX Runtime can do that."""
 
         def current(reader: Node) -> list[Value | None]:
             return [one and self._values.get(one, one) for one in reader.inputs]
@@ -100,7 +100,7 @@ class Deferred:
 
 
 def inferred(node: Node, attributes: Mapping[str, Any]) -> list[tuple[Shape | None, Any]]:
-    """The shape and type of each result, either of which may be None."""
+    """Returns the shape and type of each result, either of which may be None."""
     proto = proto_of(node, attributes)
     types, data = {}, {}
     found = {}

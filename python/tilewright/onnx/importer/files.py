@@ -48,14 +48,14 @@ def in_order(network: Network) -> list[Value]:
 
 
 def network_text(network: Network) -> tuple[str, dict[str, Any]]:
-    """The file, and the weights that it names."""
+    """Returns the network file's text, and the weights that it names."""
     names = Names()
     spelled = {value: names.fresh(value.name) for value in network.inputs}
     output_names = [names.fresh(name) for name, _ in network.outputs]
     lines = [f"{spelled[one]} = input {declared(one)}" for one in network.inputs]
     own = {size.formula() for size in network.typical}
     for size, label in {size: label for label, size in network.assumptions if least(size) <= 0}.items():
-        if own.issuperset(re.findall(r"unknown\d+", str(size))):  # Or else its node has been cut off.
+        if own.issuperset(re.findall(r"unknown\d+", str(size))):  # Otherwise its node was cut off.
             lines.append(f"{names.fresh(label + '/size')} = require positive={size}")
     for name, (_, value) in zip(output_names, network.outputs, strict=True):
         if isinstance(value, Operation):

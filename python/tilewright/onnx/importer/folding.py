@@ -1,4 +1,4 @@
-"""Steps and reductions on constants, which may hold sizes that are known only at run time.
+"""Works out steps and reductions on constants, which may hold sizes that are known only at run time.
 
 What is not here is left to the kernels. A size in a floating-point tensor is a `Symbol` while it is whole,
 and `exact_limit` says how far that is right. Otherwise it is a `Real`.
@@ -23,7 +23,7 @@ def is_integral(dtype: Any) -> bool:
 
 
 def exact_limit(dtype: Any) -> tuple[int, int]:
-    """The whole numbers that the type holds without a gap."""
+    """Returns the ends of the range in which the type holds every whole number."""
     if dtype.kind in "iu":
         return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     bits = {"bool": 0, "bfloat16": 8, "float16": 11, "float32": 24}.get(dtype.name, 53)
@@ -124,7 +124,7 @@ def whole(number: Any, dtype: Any) -> Size | None:
 
 
 def on_element(function: str, dtype: Any, *given: Any) -> Any:
-    """One element of a step's result. Its arguments have the type `dtype`."""
+    """Works out one element of a step's result, from arguments of the type `dtype`."""
     if not any(map(is_symbolic, given)):
         return np.asarray(ON_NUMBERS[function](*(np.array(one, dtype) for one in given))).item()
     if function == "where" and not is_symbolic(given[0]):
@@ -198,7 +198,7 @@ ON_FLOATS: dict[str, Callable[..., Any]] = {
 
 
 def folded_reduction(kind: str, array: Any, dtype: Any, axes: Sequence[int]) -> Any:
-    """The axes stay. It gives None for a reduction that is left to a kernel."""
+    """Reduces a constant, and keeps its axes. Returns None for a reduction that is left to a kernel."""
     if array.dtype == object:
         if kind not in REDUCTIONS:
             raise Unsupported("it cannot be worked out for a size that is known only at run time")

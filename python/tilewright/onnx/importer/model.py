@@ -29,7 +29,7 @@ def contents_of(path: Path) -> bytes:
 
 
 def tensors_in(owner: Any) -> Iterator[Any]:
-    """Of a graph or a function, and of the graphs inside it."""
+    """Yields the tensors of a graph or a function, and of the graphs inside it."""
     yield from getattr(owner, "initializer", ())
     for sparse in getattr(owner, "sparse_initializer", ()):
         yield from (sparse.values, sparse.indices)
@@ -49,7 +49,7 @@ def external_entries(tensor: Any) -> dict[str, str]:
 
 class Model:
     def __init__(self, given: Any) -> None:
-        """From a `ModelProto` or a path."""
+        """Takes a `ModelProto` or a path."""
         self.proto = given
         self.path: Path | None = None
         if not isinstance(given, onnx.ModelProto):
@@ -70,7 +70,7 @@ class Model:
         return Constant(sparse.dims, dtype, lambda: self._read_sparse(sparse))
 
     def _read_sparse(self, sparse: Any) -> Any:
-        """Its indices are flat, or else have a column for each axis."""
+        """Reads a sparse tensor, whose indices are either flat or have a column for each axis."""
         values, shape = self._read(sparse.values), tuple(sparse.dims)
         if min(shape, default=0) < 0 or math.prod(shape) > MOST_FOLDED_ELEMENTS:
             raise Unsupported("a sparse constant is too large")
@@ -94,7 +94,7 @@ class Model:
             raise Unsupported(f"a constant cannot be read: {error}") from None
 
     def external_files(self) -> list[Path]:
-        """Raises a ValueError if one of them may not be read."""
+        """Lists the files that hold the model's data. Raises a ValueError if one of them may not be read."""
         owners = self.proto.graph, *self.proto.functions
         tensors = (one for owner in owners for one in tensors_in(owner) if one.data_location == one.EXTERNAL)
         locations = {external_entries(one).get("location", "") for one in tensors}

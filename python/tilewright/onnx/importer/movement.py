@@ -112,7 +112,7 @@ def split(node: Node) -> list[Value]:
 
 
 def slice_end(node: Node, index: Size, extent: Size, least: Size, most: Size) -> Size:
-    """Where a slice starts or ends. The form of a symbol says which end it counts from."""
+    """Returns where a slice starts or ends. The form of a symbol says which end it counts from."""
     if isinstance(index, Symbol) and index.least < 0 and (index.most < 0 or is_negative(index)):
         node.assumptions.append(-index)
         return greater(index + extent, least)
@@ -145,7 +145,7 @@ def sliced(node: Node) -> Value:
 
 
 def indices_of(node: Node, extents: Any) -> Any:
-    """The second input's indices, counted from the front of axes of these extents."""
+    """Returns the second input's indices, counted from the front of axes that have these extents."""
     shape: Any = node[1].shape
     indices = np.array(node.numbers(1, "indices"), np.int64).reshape(shape)
     if any(isinstance(extent, Symbol) for extent in np.ravel(extents)):

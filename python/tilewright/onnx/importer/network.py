@@ -1,4 +1,4 @@
-"""The part of a model that lies between some inputs and some outputs."""
+"""Imports the part of a model that lies between some inputs and some outputs."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -28,8 +28,9 @@ from .walk import Walk
 class Network:
     inputs: list[Value]
     outputs: list[tuple[str, Value]]
-    typical: dict[Symbol, int]  # For each extent that is left to run time.
-    assumptions: list[tuple[str, Size]]  # Each size must be positive, for the sake of the node that it names.
+    typical: dict[Symbol, int]  # This has a value for each extent that is left to run time.
+    # Each pairs a node's label with a size that the node needs to be positive.
+    assumptions: list[tuple[str, Size]]
 
 
 class UnsupportedParts(ModelError):
@@ -44,7 +45,7 @@ def typical_extent(axis: int, rank: int) -> int:
 
 
 def parse_shape(text: str, typical: dict[Symbol, int]) -> Shape:
-    """Each `?` is a new symbol, and one such as `?56` adds to `typical`."""
+    """Reads a shape. Each `?` is a new symbol, and one such as `?56` also gets an entry in `typical`."""
     shape: list[Size] = []
     for word in [] if text == "scalar" else re.split(r"\s*[xX,]\s*", text.strip().strip("()[]").strip(" ,")):
         if not re.fullmatch(r"\?|\??[1-9][0-9]{0,11}", word):
@@ -82,7 +83,7 @@ def declared_inputs(model: Model) -> dict[str, Value]:
 
 
 def input_for(name: str, value: Value, shapes: Mapping[str, Shape]) -> Value:
-    """An input in the place of `value`, with the shape that the user gives, if any."""
+    """Makes an input to take the place of `value`, with the shape that the user gives, if any."""
     if name not in shapes and not has_shape(value):
         raise ModelError(f"the shape of {name} is unknown; give --input {name}=SHAPE")
     if name in shapes and has_shape(value) and len(shapes[name]) != value.rank:

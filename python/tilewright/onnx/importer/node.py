@@ -17,7 +17,7 @@ class Node:
     inputs: list[Value | None]  # None stands for an optional input that is left out.
     attributes: dict[str, Any]
     output_count: int
-    # Its importer took each of these to be positive. The network's functions check that they are.
+    # The node's importer assumed that these are positive, so the network's functions check that they are.
     assumptions: list[Size] = field(default_factory=list)
 
     def __getitem__(self, index: int) -> Value:
@@ -40,7 +40,7 @@ class Node:
         return self.attributes[name]
 
     def sizes(self, index: int, name: str, what: str = "") -> list[Any]:
-        """A list that older opsets give as an attribute, and newer ones as an input. It may be empty."""
+        """Reads a list, perhaps empty, that older opsets give as an attribute and newer ones as an input."""
         if name in self.attributes:
             given = self.attributes[name]
             return list(given) if isinstance(given, list) else [given]
@@ -51,14 +51,14 @@ class Node:
         return list(value.array.reshape(-1).tolist())
 
     def numbers(self, index: int, name: str, what: str = "") -> list[Any]:
-        """As `sizes`, where none may be a symbol."""
+        """Reads a list as `sizes` does, but refuses any entry that is known only at run time."""
         found = self.sizes(index, name, what)
         if any(map(is_symbolic, found)):
             raise Unsupported(f"its {what or name} are known only at run time")
         return found
 
     def extents(self) -> list[Size]:
-        """Those of its first input. Any that is left to run time is taken to be positive."""
+        """Returns the first input's extents, and assumes that those left to run time are positive."""
         self.assumptions += [size for size in self[0].shape if isinstance(size, Symbol)]
         return [between(size, 1, LONGEST_AXIS) for size in self[0].shape]
 

@@ -1,6 +1,6 @@
-"""ONNX Runtime computes an f16 model in f32, and rounds its outputs.
+"""Computes an f16 model in f32 and rounds its outputs, as ONNX Runtime does.
 
-It even drops a cast to f16 before an operator that computes, unless it runs that operator in f16.
+ONNX Runtime even drops a cast to f16 before an operator that computes, unless it runs that operator in f16.
 """
 
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class Unrounded(Operation):
 
 @shared
 def cast_to_half(x: Value) -> Value:
-    """It does not round, but `as_read` can exchange it for a value that does."""
+    """Casts to f16 without rounding. `as_read` can exchange the result for a value that is rounded."""
     if x.dtype == np.float16:
         return x
     wide = cast(x, np.float32)
@@ -44,7 +44,7 @@ def cast_to_half(x: Value) -> Value:
 
 
 def as_read(node: Node) -> Node:
-    """The node with the inputs that ONNX Runtime would give it. The two share their assumptions."""
+    """Returns the node with the inputs that ONNX Runtime would give it. Both share their assumptions."""
     casts_again = node.op == "Cast" and node.get("to") == onnx.TensorProto.FLOAT16
     if casts_again or node.op not in READS_HALVES or node.opset < READS_HALVES[node.op]:
         return node
@@ -56,7 +56,7 @@ def wide_array(value: Constant) -> Any:
 
 
 def widened(value: Value, arguments: list[Value]) -> Value:
-    """A value in the place of this one, that is f32 if this one is f16. So are its `arguments`."""
+    """Remakes the value in f32 if it is f16. Its `arguments` have already been widened."""
     is_half = value.dtype == np.float16
     if not isinstance(value, Operation):
         if is_half and isinstance(value, Constant):
@@ -72,7 +72,7 @@ def widened(value: Value, arguments: list[Value]) -> Value:
 
 
 def in_single_precision(outputs: Sequence[Value]) -> list[Value]:
-    """The same outputs, of the same types, with no f16 between the steps that give them."""
+    """Returns the same outputs in the same types, but with no f16 among the operations that give them."""
     values = ancestors(outputs)
     if all(value.dtype != np.float16 for value in values):
         return list(outputs)

@@ -10,7 +10,7 @@ from .values import Constant, Operation, Unsupported, Value, arrays_of, constant
 
 
 def multiply(a: Value, b: Value) -> Value:
-    """Of two tensors with at least two axes."""
+    """Multiplies two tensors that each have at least two axes."""
     if differ(a.shape[-1], b.shape[-2]):
         raise Unsupported(f"{shape_text(a.shape)} cannot be multiplied by {shape_text(b.shape)}")
     shape = (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])

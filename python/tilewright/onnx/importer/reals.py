@@ -77,7 +77,7 @@ def joined(pattern: str, a: Number, b: Number) -> Real:
 
 
 def single(number: Number) -> Any:
-    """Rounds it to f32."""
+    """Rounds the number to f32."""
     x = real(number)
     return Real(f"f32({x})", x.is_natural) if isinstance(x, Real) else float(np.float32(x))
 

@@ -1,4 +1,4 @@
-"""Resize and Upsample. This finds the extents and scales, and the kernels work out each coordinate."""
+"""Imports Resize and Upsample. This finds the extents and scales, and the kernels find each coordinate."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class Axis:
 
 
 def fraction_of(scale: float) -> tuple[int, int]:
-    """Small whole numbers whose quotient in f32 is this very f32, so that 0.6 is 3/5."""
+    """Finds small whole numbers whose quotient in f32 is exactly this f32, so that 0.6 becomes 3/5."""
     wanted = np.float32(scale)
     if 0 < wanted <= LONGEST_AXIS:
         exact = Fraction(float(wanted))
@@ -72,7 +72,11 @@ def by_scale(node: Node, extent: Size, scale: Any) -> Axis:
 
 
 def with_one_scale(node: Node, axes: list[Axis], takes_least: bool) -> list[Axis]:
-    """Keeps the aspect ratio. Rounding keeps quotients in order, as long as f32 holds their terms."""
+    """Gives every axis the least or the greatest of their scales, to keep the aspect ratio.
+
+    The scales are compared as exact quotients. Rounding keeps those in order, as long as f32 holds their
+    terms.
+    """
 
     def extreme(one: tuple[Size, Size], other: tuple[Size, Size]) -> tuple[Size, Size]:
         (a, b), (c, d) = one, other
@@ -84,7 +88,8 @@ def with_one_scale(node: Node, axes: list[Axis], takes_least: bool) -> list[Axis
         functools.partial(on_element, "min" if takes_least else "max", F32),
         (single(real(axis.dividend) / real(axis.divisor)) for axis in axes),
     )
-    # Below this, the axis that sets the scale gets its very size, and so changes unless the scale is 1.
+    # Below 2^22, the axis that sets the scale gets exactly its wanted size, so it changes unless the scale is
+    # 1.
     node.assumptions += [2**22 - size for one in axes for size in (one.extent, one.result)]
     return [Axis(axis.extent, floor(single(scale * real(axis.extent)) + 0.5), a, d) for axis in axes]
 
@@ -113,7 +118,7 @@ def axes_of(node: Node, is_old: bool) -> dict[int, Axis]:
 
 
 def shrinks(node: Node, axis: Axis) -> bool:
-    """Where its scale may lie on either side of 1, it is taken not to be below."""
+    """Tells whether the axis shrinks. If its scale may lie on either side of 1, this assumes not."""
     if least(gap := axis.dividend - axis.divisor) < 0 and most(gap) <= 0:
         return True
     node.assumptions.append(gap + 1)

@@ -4,8 +4,8 @@ import itertools
 from collections import Counter
 from typing import Any, TypeAlias
 
-# A product of atoms, in order. An atom is the text of an input's axis, or of a quotient, minimum, maximum or
-# floor.
+# A term is a sorted product of atoms. An atom is the text of an input's axis, or of a quotient, minimum,
+# maximum or floor.
 Term: TypeAlias = tuple[str, ...]
 
 LONGEST_AXIS = 2**30
@@ -66,7 +66,7 @@ class Symbol:
         return hash(frozenset(self.terms.items()))
 
     def __repr__(self) -> str:
-        """As the network file writes it."""
+        """Spells the size as the network file does."""
         return "{" + self.formula() + "}"
 
     def formula(self) -> str:
@@ -92,14 +92,14 @@ def most(size: Size) -> int:
 
 
 class Quotient(str):
-    """The atom for a size over a number. It keeps both, for the sake of `tightened`."""
+    """The atom for a size divided by a number. It keeps both of them, since `tightened` needs them."""
 
     dividend: Size
     divisor: int
 
 
 def between(size: Size, low: int, high: int) -> Size:
-    """The same size, now known to lie within these bounds too."""
+    """Returns the same size, with these bounds added to what is known of it."""
     low, high = max(least(size), low), min(most(size), high)
     return size if not isinstance(size, Symbol) else low if low == high else Symbol(size.terms, low, high)
 
@@ -124,12 +124,12 @@ def tightened(size: Size) -> Size:
 
 
 def symbol(text: str) -> Symbol:
-    """The extent of an axis."""
+    """Makes the symbol for the extent of an axis."""
     return Symbol({(text,): 1}, 1, LONGEST_AXIS)
 
 
 def unknown() -> Symbol:
-    """An extent that equals no other, such as that of an unsupported node's result."""
+    """Makes an extent that equals no other, such as that of an unsupported node's result."""
     return symbol(f"unknown{next(_numbers)}")
 
 
@@ -139,7 +139,7 @@ def atom(pattern: str, *sizes: Size) -> Symbol:
 
 
 def checkable(size: Size) -> Size:
-    """The size, for an assumption that nothing else in the network would make good."""
+    """Returns the size, or raises if it may not be positive and its formula is too long to check that."""
     if least(size) <= 0 and "_long" in str(size):
         raise OverflowError("the formula of a size is too long")
     return size
@@ -159,7 +159,7 @@ def size_of(terms: dict[Term, int]) -> Size:
 
 
 def quotient(dividend: Size, divisor: Size) -> Size:
-    """Rounds down. The network gives a status at sizes where it would have to divide a negative number."""
+    """Divides, rounding down. The network gives a status where it would have to divide a negative number."""
     if most(divisor) < 0:
         return quotient(-dividend, -divisor)
     result = unbounded_quotient(dividend, divisor)
@@ -171,7 +171,7 @@ def quotient(dividend: Size, divisor: Size) -> Size:
 
 
 def unbounded_quotient(dividend: Size, divisor: Size) -> Size:
-    """Terms that divide exactly come out of the quotient."""
+    """Divides without working out bounds. Terms that divide exactly are moved out of the quotient."""
     if len(terms_of(divisor)) > 1:
         return 1 if dividend == divisor else atom("(({})/({}))", dividend, divisor)
     ((atoms, number),) = terms_of(divisor).items()
@@ -202,7 +202,7 @@ def unbounded_quotient(dividend: Size, divisor: Size) -> Size:
 
 
 def signed_quotient(dividend: Size, divisor: Size, rounds_down: bool) -> Size:
-    """It divides the dividend's positive and negative parts apart, unless it need not."""
+    """Divides the dividend's positive and negative parts separately, unless the division is exact."""
     if most(divisor) < 0:
         dividend, divisor = -dividend, -divisor
     if (whole := quotient(dividend, divisor)) * divisor == dividend:
@@ -223,19 +223,19 @@ def truncated_quotient(dividend: Size, divisor: Size) -> Size:
 
 
 def floor_remainder(dividend: Size, divisor: Size) -> Size:
-    """It has the divisor's sign."""
+    """Returns the remainder that has the divisor's sign."""
     rest = dividend - floor_quotient(dividend, divisor) * divisor
     return between(rest, min(least(divisor) + 1, 0), max(most(divisor) - 1, 0))
 
 
 def truncated_remainder(dividend: Size, divisor: Size) -> Size:
-    """It has the dividend's sign."""
+    """Returns the remainder that has the dividend's sign."""
     rest = dividend - truncated_quotient(dividend, divisor) * divisor
     return between(rest, min(least(dividend), 0), max(most(dividend), 0))
 
 
 def is_negative(size: Size) -> bool:
-    """Whether it is a symbol whose terms are all subtracted, such as `-width - 1`."""
+    """Tells whether the size is a symbol whose terms are all subtracted, such as `-width - 1`."""
     return isinstance(size, Symbol) and max(size.terms.values()) < 0
 
 
@@ -258,7 +258,7 @@ def magnitude(size: Size) -> Size:
 
 
 def below(a: Size, b: Size) -> Size:
-    """A truth is 0 or 1."""
+    """Returns a size that is 1 where `a < b`, and 0 elsewhere."""
     return lesser(greater(b - a, 0), 1)
 
 
@@ -278,7 +278,7 @@ def product(sizes: Any) -> Size:
 
 
 def differ(a: Size, b: Size) -> bool:
-    """Whether they surely do. The network's function checks the others when it is called."""
+    """Tells whether two sizes surely differ. The network's function checks the rest when it is called."""
     return isinstance(a, int) and isinstance(b, int) and a != b
 
 

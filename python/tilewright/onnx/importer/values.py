@@ -19,11 +19,11 @@ _numbers = itertools.count()
 
 
 class ModelError(ValueError):
-    """Why a whole model is refused."""
+    """This says why a whole model is refused."""
 
 
 class Unsupported(Exception):
-    """Why one node cannot be imported."""
+    """This says why one node cannot be imported."""
 
 
 class Value:
@@ -35,7 +35,8 @@ class Value:
         self.number = next(_numbers)  # Values are made after their arguments, so this sorts them.
         # Kernels compute in f32, which holds an integer exactly only up to 2^24.
         self.fits_f32 = self.dtype.name not in ("int32", "int64")
-        self.rounded: Value | None = None  # Of a Cast to f16, for the operators that see its rounding.
+        # A Cast to f16 keeps its rounded value here, for the operators that see its rounding.
+        self.rounded: Value | None = None
 
     @property
     def rank(self) -> int:
@@ -43,13 +44,17 @@ class Value:
 
 
 class Constant(Value):
-    """It is read when it is first needed. An array of objects holds sizes, some of them symbols."""
+    """A tensor that is known at import, and is read when it is first needed.
+
+    If its array holds objects, they are sizes, and some of them are symbols.
+    """
 
     def __init__(self, shape: Iterable[Any], dtype: Any, read: Callable[[], Any]) -> None:
         super().__init__(shape, dtype)
         self._read = read
         self.holds_sizes = False
-        self.forms: dict[Hashable, Constant] = {}  # What `build.shared` has made of it.
+        # These are the forms that `build.shared` has made of this constant.
+        self.forms: dict[Hashable, Constant] = {}
 
     @cached_property
     def array(self) -> Any:
@@ -109,7 +114,7 @@ def require_storable(value: Value) -> None:
 
 
 def constant(content: Any, dtype: Any = None) -> Constant:
-    """An f16 constant keeps what it is given in f32, so that nothing is rounded between steps."""
+    """Makes a constant. One of type f16 keeps its values in f32, so that nothing is rounded between steps."""
     array = np.asarray(content)
     if array.size > MOST_FOLDED_ELEMENTS:
         raise Unsupported(f"it makes a constant of {shape_text(array.shape)}, which is too large")
@@ -124,14 +129,14 @@ def constant(content: Any, dtype: Any = None) -> Constant:
 
 
 def arrays_of(values: Iterable[Value]) -> list[Any] | None:
-    """None unless all are constants."""
+    """Returns the values' arrays, or None unless all of them are constants."""
     given = list(values)
     constants = [value for value in given if isinstance(value, Constant)]
     return [value.array for value in constants] if len(constants) == len(given) else None
 
 
 def ancestors(values: Iterable[Value]) -> list[Value]:
-    """These values and all that they are computed from, in the order in which they were made."""
+    """Returns these values and all that they are computed from, in the order in which they were made."""
     found = set(values)
     waiting = list(found)
     while waiting:

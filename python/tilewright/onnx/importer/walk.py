@@ -34,7 +34,7 @@ class Scope:
 
     values: MutableMapping[str, Value]
     opsets: Mapping[str, int]
-    attributes: Mapping[str, Any] = field(default_factory=dict)  # Of the call.
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # These are the function call's attributes.
     prefix: str = ""
     depth: int = 0
 
@@ -49,14 +49,17 @@ def names_read_by(node: Any) -> set[str]:
 
 
 def names_read_within(graph: Any) -> set[str]:
-    """Of the tensors around it."""
+    """Returns the names that a nested graph reads from the graphs around it."""
     names = {output.name for output in graph.output}.union(*map(names_read_by, graph.node))
     own = (one.name for one in (*graph.input, *graph.initializer))
     return names.difference(own, *(node.output for node in graph.node))
 
 
 def in_order(given: Sequence[Any]) -> list[Any]:
-    """Each node follows those that it reads, and otherwise keeps its place. Any in a cycle come last."""
+    """Sorts the nodes so that each follows those that it reads.
+
+    Otherwise they keep their order, and any that are in a cycle come last.
+    """
     nodes = list(given)
     makers = {name: i for i, node in enumerate(nodes) for name in node.output if name}
     awaited = [{makers[name] for name in names_read_by(node) if name in makers} for node in nodes]
@@ -76,9 +79,9 @@ def in_order(given: Sequence[Any]) -> list[Any]:
 
 class Walk:
     def __init__(self, model: Model, substitute: Callable[[str, Value], Value] = lambda _, value: value):
-        """`substitute` may put another value in the place of each of the main graph's."""
+        """`substitute` is shown each value of the main graph, and may return another to take its place."""
         self.model = model
-        self.nodes: list[Node] = []  # All but calls, and the Ifs that are settled.
+        self.nodes: list[Node] = []  # This leaves out function calls, and Ifs whose conditions are constant.
         self._substitute = substitute
         self._deferred = Deferred()
         self._functions = {(one.domain, one.name, one.overload): one for one in model.proto.functions}

@@ -17,7 +17,7 @@ PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", 
 
 @dataclass
 class Axis:
-    """How a window slides along one spatial axis."""
+    """This says how a window slides along one spatial axis."""
 
     extent: Size
     taps: Size
@@ -134,7 +134,7 @@ def pooled(op: str, x: Value, axes: list[Axis], rounds_up: bool, **keys: Any) ->
 
 
 def padded_ahead(x: Value, axes: list[Axis], value: float) -> tuple[Value, list[Axis]]:
-    """The tensor with its padding around it, and the axes of a window that slides over that."""
+    """Pads the tensor, and returns it with the axes of a window that then needs no padding."""
     amounts = [(0, 0), (0, 0), *((axis.begin, axis.end) for axis in axes)]
     if any(ends != (0, 0) for ends in amounts):
         x = padded(x, amounts, mode="constant", value=value)
@@ -144,7 +144,7 @@ def padded_ahead(x: Value, axes: list[Axis], value: float) -> tuple[Value, list[
 
 
 def is_bounded_below(x: Value) -> bool:
-    """Whether it surely holds no minus infinity. That spares most networks a step after each max pool."""
+    """Tells whether `x` surely holds no minus infinity. If so, a max pool of it needs no step after it."""
     while isinstance(x, Operation) and x.op in ("max_pool", "reshape", "transpose"):
         x = x.arguments[0]
     return isinstance(x, Operation) and x.op in ("relu", "sigmoid", "tanh")
@@ -156,7 +156,10 @@ def at_least_finite(maxima: Value) -> Value:
 
 
 def with_overhang(axis: Axis) -> Axis:
-    """ONNX Runtime rounds toward zero as it counts windows, so one that is under a stride too wide counts."""
+    """Pads the end of an axis whose window is too wide for it by less than a stride.
+
+    ONNX Runtime rounds toward zero as it counts windows, so it counts that one.
+    """
     lack = axis.window - (axis.begin + axis.extent + axis.end)
     return replace(axis, end=axis.end + lack) if isinstance(lack, int) and 0 < lack < axis.stride else axis
 
@@ -196,7 +199,7 @@ def pool(node: Node) -> Value:
 
 
 def pad_amounts(node: Node, rank: int) -> list[tuple[Size, Size]]:
-    """What a Pad adds to the two ends of each axis."""
+    """Returns what a Pad adds to the two ends of each axis."""
     pads, axes = node.sizes(1, "pads"), node.numbers(3, "axes") or range(rank)
     if len(pads) != 2 * len(axes):
         raise Unsupported("its pads do not match its axes")
@@ -214,7 +217,7 @@ def pad_keys(node: Node) -> dict[str, Any]:
 
 
 def borders(x: Value, axis: int, begin: Size, end: Size, mode: str) -> tuple[Value, Value]:
-    """What a pad puts before and after an axis, as views of the tensor."""
+    """Returns what a pad puts before and after an axis, as views of the tensor."""
     last = x.shape[axis] - 1
     if mode == "reflect":
         return take(x, axis, begin, begin, -1), take(x, axis, last - 1, end, -1)
@@ -229,7 +232,7 @@ def borders(x: Value, axis: int, begin: Size, end: Size, mode: str) -> tuple[Val
 
 
 def padded_by_moves(x: Value, amounts: list[Any], node: Node) -> Value:
-    """For a tensor that the pad kernel does not take."""
+    """Pads by gathering and joining, for a tensor that the pad kernel does not take."""
     mode = node.get("mode", "constant")
     fill = constant((node.numbers(2, "value", "fill values") or [0])[0], x.dtype)
     for axis, ends in enumerate(amounts):

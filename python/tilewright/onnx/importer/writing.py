@@ -1,4 +1,4 @@
-"""What any writer of network files needs. `freeze` uses it too, so it does without the `onnx` package."""
+"""Holds what any writer of network files needs. `freeze` uses it too, so it must not import `onnx`."""
 
 import json
 import re
@@ -14,7 +14,7 @@ WIDTHS = {"i64": 8, "f32": 4, "i32": 4, "f16": 2, "bf16": 2, "u8": 1, "bool": 1}
 
 
 class Names:
-    """Names that the file can hold, as close to the model's as may be."""
+    """Hands out distinct names that the file can hold, each as close to the model's own as it can be."""
 
     def __init__(self) -> None:
         self._copies = dict.fromkeys(RESERVED, 1)
@@ -30,7 +30,7 @@ class Names:
 
 
 def safetensors_parts(weights: Mapping[str, tuple[str, Sequence[int], Any]]) -> Iterable[Any]:
-    """Each weight is the word for its type, its shape, and an array of its bytes.
+    """Yields the parts of a safetensors file. Each weight is given as its type, its shape and its bytes.
 
     The widest types come first, so that every tensor is aligned.
     """
