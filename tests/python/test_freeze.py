@@ -325,6 +325,14 @@ def test_a_refusal_names_the_modules_at_fault(model, words, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_lone_factor_or_divisor_is_not_rounded_to_f16():
+    def code(x):
+        return x / x.float().square().sum(), x * x.float().pow(4).sum().rsqrt().div(100)
+
+    x = torch.tensor([[300.0, -400, 500, 600]]).half()
+    torch.testing.assert_close(freeze(Code(code), x / 300)(x), code(x), rtol=2e-3, atol=1e-7)
+
+
 class Stateful(nn.Module):
     def __init__(self, update):
         super().__init__()

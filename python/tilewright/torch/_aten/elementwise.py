@@ -69,7 +69,6 @@ def formula(names: str) -> Callable[[Callable[..., Value]], Callable[..., Value]
 for name in NAMESAKES.split():
     as_step(name, name)
 as_step("hardsigmoid", "hardsigmoid", 1 / 6, 0.5)
-as_step("div.Tensor div.Scalar", "div")
 as_step("fmod.Tensor fmod.Scalar", "fmod")
 as_step("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", "mod")
 as_step("pow.Tensor_Tensor pow.Scalar", "pow")
@@ -106,9 +105,20 @@ def subtract_from(result: Result, a: Operand, b: Operand, alpha: Operand) -> Val
     return subtract(result, b, a, alpha)
 
 
+def factor_of(given: Operand, dtype: Any) -> Value:
+    """PyTorch takes a lone factor or divisor in f32. It is often a sum, which f16 could not hold."""
+    is_lone = isinstance(given, Value) and given.dtype != dtype and all(size == 1 for size in given.shape)
+    return wide(given) if is_lone and dtype.is_floating_point else promoted(given, dtype)
+
+
+@translates("div.Tensor div.Scalar")
+def true_divide(result: Result, a: Operand, b: Operand) -> Value:
+    return step("div", promoted(a, result.dtype), factor_of(b, result.dtype))
+
+
 @translates("mul.Tensor mul.Scalar")
 def multiply(result: Result, a: Operand, b: Operand) -> Value:
-    a, b = promoted(a, result.dtype), promoted(b, result.dtype)
+    a, b = promoted(a, result.dtype), factor_of(b, result.dtype)
     if is_all(a, 1) or is_all(b, 1):
         return expand(b if is_all(a, 1) else a, result.shape)
     return step("and" if result.dtype == torch.bool else "mul", a, b)
