@@ -5,6 +5,15 @@ build `values`, which `writer` prints and `evaluation` runs. tests/python/test_f
 every entry of the table to PyTorch.
 """
 
-from tilewright.torch._aten import elementwise, indexing, moves, products, reductions, resizes, windows
+from tilewright.torch._aten import (
+    elementwise,
+    indexing,
+    losses,
+    moves,
+    products,
+    reductions,
+    resizes,
+    windows,
+)
 
-__all__ = ["elementwise", "indexing", "moves", "products", "reductions", "resizes", "windows"]
+__all__ = ["elementwise", "indexing", "losses", "moves", "products", "reductions", "resizes", "windows"]

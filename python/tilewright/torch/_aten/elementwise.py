@@ -234,6 +234,27 @@ def log_add_exp(a: Value, b: Value) -> Value:
     return step("add", step("max", a, b), step("softplus", step("neg", gap)))
 
 
+@formula("logaddexp2")
+def log2_add_exp2(a: Value, b: Value) -> Value:
+    gap = step("where", step("eq", a, b), 0, step("abs", step("sub", a, b)))
+    rest = step("softplus", step("mul", gap, -math.log(2)))
+    return step("add", step("max", a, b), step("div", rest, math.log(2)))
+
+
+@formula("sinc")
+def sinc(x: Value) -> Value:
+    angle = step("mul", x, math.pi)
+    return step("where", x, step("div", step("sin", angle), angle), 1)
+
+
+@formula("special_entr")
+def entropy(x: Value) -> Value:
+    return step("where", step("lt", x, 0), -math.inf, step("neg", times_logarithm(x, x)))
+
+
+formula("heaviside")(lambda x, at_zero: step("where", x, wide(step("gt", x, 0)), at_zero))
+
+
 @translates("nan_to_num")
 def nan_to_num(result: Result, x: Value, nan: Any, positive: Any, negative: Any) -> Value:
     if not x.is_float:

@@ -166,3 +166,24 @@ def scatter(result: Result, x: Value, dim: int, indices: Value, new: Operand) ->
 @translates("diagonal_scatter")
 def diagonal_scatter(result: Result, x: Value, new: Value, *place: int) -> Value:
     return written(x, new, lambda old, fresh: old.diagonal_scatter(fresh, *place))
+
+
+@translates("diag_embed")
+def on_diagonal(result: Result, x: Value, offset: int, first: int, second: int) -> Value:
+    """Position 0 stands for the zeros."""
+    last, rank = x.rank - 1, x.rank + 1
+    zeros = filled(Result((*x.shape[:-1], 1), x.dtype), 0)
+    squares = gather(concatenate([zeros, x], last), last, positions(x.shape[-1:], 1).diag_embed(offset))
+    places = [axis for axis in range(rank) if axis not in (first % rank, second % rank)]
+    places += [first % rank, second % rank]
+    return transpose(squares, [places.index(axis) for axis in range(rank)])
+
+
+@translates("block_diag")
+def on_block_diagonal(result: Result, blocks: Sequence[Value]) -> Value:
+    """Position 0 stands for the zeros."""
+    parts, places = [filled(Result((1,), result.dtype), 0)], []
+    for block in blocks:
+        places.append(positions(block.shape, sum(part.shape[0] for part in parts)))
+        parts.append(reshape(rounded(block, result.dtype), [math.prod(block.shape)]))
+    return gather(concatenate(parts, 0), 0, aten.block_diag(places))

@@ -95,6 +95,11 @@ def selected(result: Result, x: Value, dim: int, index: Size) -> Value:
     return reshape(take(x, axis, from_the_front(index, x.shape[axis]), 1), result.shape)
 
 
+@translates("narrow_copy")
+def narrowed(result: Result, x: Value, dim: int, start: Size, count: Size) -> Value:
+    return take(x, axis_of(dim, x), from_the_front(start, x.shape[axis_of(dim, x)]), count)
+
+
 @translates("split_with_sizes")
 def split(result: Result, x: Value, counts: Sequence[Size], dim: int) -> list[Value]:
     return [take(x, axis_of(dim, x), sum(counts[:index]), count) for index, count in enumerate(counts)]

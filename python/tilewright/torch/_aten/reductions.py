@@ -71,13 +71,6 @@ def count_nonzero(result: Result, x: Value, dims: Dims) -> Value:
     return total(result, cast(x, torch.bool), dims, False)
 
 
-@translates("mse_loss")
-def squared_error(result: Result, a: Value, b: Value, reduction: int) -> Value:
-    gap = step("sub", wide(a), wide(b))
-    squares = step("mul", gap, gap)
-    return reduce(squares, "mean" if reduction == 1 else "sum", range(gap.rank)) if reduction else squares
-
-
 translates("mean")(lambda result, x, _: reduce(cast(x, result.dtype), "mean", axes_of(None, x)))
 translates("prod")(lambda result, x, _: reduce(cast(x, result.dtype), "product", axes_of(None, x)))
 
@@ -163,6 +156,20 @@ def length(result: Result, x: Value, order: float | None, dims: Dims = None, *_:
     return step("pow", reduce(step("pow", step("abs", wide(x)), order), "sum", axes), 1 / order)
 
 
+@translates("dist")
+def distance(result: Result, a: Value, b: Value, order: float) -> Value:
+    return length(result, step("sub", cast(a, result.dtype), cast(b, result.dtype)), order)
+
+
+@translates("renorm")
+def with_bounded_length(result: Result, x: Value, order: float, dim: int, most: float) -> Value:
+    others = [axis for axis in range(x.rank) if axis != axis_of(dim, x)]
+    found = length(Result(x.shape, torch.float32), x, order, others)
+    return step(
+        "mul", x, step("where", step("gt", found, most), step("div", most, step("add", found, 1e-7)), 1)
+    )
+
+
 def over_axes(op: str, x: Value, **keys: Any) -> Value:
     require_float(x)
     if not 0 <= keys.get("epsilon", 0) < math.inf:
@@ -206,6 +213,9 @@ def layer_norm(result: Result, x: Value, shape: Any, scale: Any, shift: Any, eps
     return scale_and_shift(
         over_axes("layer_norm", x, axes=last_axes(x, shape), epsilon=epsilon), scale, shift
     )
+
+
+translates("native_layer_norm")(lambda *given: [layer_norm(*given)])
 
 
 @translates("rms_norm")
