@@ -22,6 +22,9 @@ import tilewright  # noqa: E402
 from support import assert_same  # noqa: E402
 from tilewright import _loading  # noqa: E402
 from tilewright.torch import accelerate, freeze, report  # noqa: E402
+from tilewright.torch._aten.evaluation import evaluate  # noqa: E402
+from tilewright.torch._export import Trace  # noqa: E402
+from tilewright.torch._flat import Flat  # noqa: E402
 
 
 def normal(*shape, seed=0):
@@ -331,6 +334,40 @@ def test_a_lone_factor_or_divisor_is_not_rounded_to_f16():
 
     x = torch.tensor([[300.0, -400, 500, 600]]).half()
     torch.testing.assert_close(freeze(Code(code), x / 300)(x), code(x), rtol=2e-3, atol=1e-7)
+
+
+def evaluated(model, *example):
+    """The model's graph as a function, which needs no kernels."""
+    with torch.no_grad():
+        graph = Trace(Flat(model, example, {}), example, [[] for _ in example]).graph()
+    return lambda *inputs: evaluate(graph, inputs)
+
+
+class OwnEncoder(nn.TransformerEncoder):
+    def forward(self, x, padding):
+        return super().forward(x, src_key_padding_mask=padding)
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+@pytest.mark.parametrize("mask_check", [True, False])
+def test_an_encoder_gives_pytorchs_values_at_the_padding_too(mask_check):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    model = OwnEncoder(layer, 1, nn.Linear(8, 8), mask_check=mask_check).eval()
+    x, at_ends = normal(3, 5, 8), torch.arange(5) >= torch.tensor([[5], [2], [0]])
+    run = evaluated(model, x, torch.zeros(3, 5, dtype=torch.bool))
+    for inputs in (x.masked_fill(at_ends[..., None], math.nan), at_ends), (x, torch.eye(3, 5) > 0):
+        with torch.no_grad():
+            torch.testing.assert_close(run(*inputs), [model(*inputs)])
+
+
+def test_a_transformer_takes_causal_masks_with_no_hint():
+    class Causal(nn.Transformer):
+        def forward(self, x):
+            mask = self.generate_square_subsequent_mask(5)
+            return super().forward(x, x, mask, mask)
+
+    model, x = Causal(8, 2, 1, 1, 16, batch_first=True).eval(), normal(2, 5, 8)
+    torch.testing.assert_close(evaluated(model, x)(x), [model(x)])
 
 
 class Stateful(nn.Module):

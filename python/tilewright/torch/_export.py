@@ -19,6 +19,7 @@ from tilewright.torch._aten.sizes import Unsupported
 from tilewright.torch._aten.values import Failure, Graph, Input, Operation, Value, ancestors
 from tilewright.torch._aten.walk import Walk, decompositions
 from tilewright.torch._flat import Flat
+from tilewright.torch._transformers import make_traceable
 
 Axes = Sequence[Sequence[int]]  # Some axes of each input.
 
@@ -66,12 +67,19 @@ def exported(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> 
             return program.run_decompositions(dict(decompositions()))
 
 
+def traceable(flat: Flat) -> Flat:
+    """A copy, since a trace leaves its own tensors wherever the model keeps any."""
+    twin = flat.fresh()
+    make_traceable(twin.model)
+    return twin
+
+
 class Trace:
     """What a model does on inputs of the example's shapes, or of any others that its assumptions allow."""
 
     def __init__(self, settled: Flat, example: Sequence[Tensor], axes: Axes) -> None:
         self.example = example
-        self._flat = flat = settled.fresh()  # A trace leaves its own tensors wherever the model keeps any.
+        self._flat = flat = traceable(settled)
         with refusing(flat, "PyTorch cannot export it"):
             self._program = exported(flat, example, axes)
         self.structure = flat.findings.structure
