@@ -328,6 +328,43 @@ def test_a_refusal_names_the_modules_at_fault(model, words, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def scaled_unless_traced(x):
+    return x / 255 if not torch.compiler.is_compiling() and x.max() > 100 else x * 1
+
+
+def clamped_if_possible(x):
+    seen = torch.zeros(3, 4)
+    seen[:] = x
+    try:
+        return x.clamp(max=100) if (seen > 100).any() else x * 1
+    except Exception:
+        return x * 1
+
+
+def mended_unless_traced(x):
+    if not torch.compiler.is_compiling() and x.isnan().any():
+        return x.nan_to_num(x.isnan().nonzero()[0, 0])
+    return x * 1
+
+
+@pytest.mark.parametrize("code", [scaled_unless_traced, clamped_if_possible, mended_unless_traced])
+def test_a_branch_on_values_that_the_trace_does_not_show_is_refused(code):
+    with pytest.raises(tilewright.Refusal, match="branches on a tensor's values"):
+        freeze(Code(code), normal(3, 4))
+
+
+def test_a_check_of_values_that_the_trace_does_not_show_is_allowed():
+    def checked(x):
+        if not torch.compiler.is_compiling():
+            assert x.isfinite().all()
+            if x.max() > 100:
+                print("large")
+        return -x
+
+    x = normal(1, 4)
+    assert torch.equal(freeze(Code(checked), x)(x), -x)
+
+
 def test_a_lone_factor_or_divisor_is_not_rounded_to_f16():
     def code(x):
         return x / x.float().square().sum(), x * x.float().pow(4).sum().rsqrt().div(100)

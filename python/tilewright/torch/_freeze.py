@@ -38,7 +38,7 @@ def freeze(
     `tilewright.load`. Raises a Refusal that names the modules at fault. The model is left as it was.
     """
     # These take a second to import, which a program that only trains or unpickles need not spend.
-    from tilewright.torch import _batches, _trials
+    from tilewright.torch import _batches, _branches, _trials
     from tilewright.torch._aten.writer import Writer
     from tilewright.torch._export import Trace
     from tilewright.torch._flat import Flat, plain_inference
@@ -57,6 +57,7 @@ def freeze(
         trace = Trace(flat, list(map(widened, given, axes)), axes)
         require_open(dynamic, names, given, trace.open_axes)
         graphs, why_no_short_batch = _batches.graphs_for(flat, trace, given)
+        _branches.require_one_path(flat, _trials.varied(given))
         rounds = word not in (None, "f32") or math == "hf32" or _trials.is_narrow(graphs[0].graph)
         if rounds:
             _trials.try_graph(flat, graphs[0].graph, given)
