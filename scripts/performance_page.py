@@ -167,12 +167,9 @@ class Figures:
         }
 
     @property
-    def guard(self) -> dict[str, str]:
-        rows = self._of(Kind.ONEDNN, "release", "rejected", "strict")
-        return {
-            "release": spread_table(rows, lambda m: m.speed() / m.speed("release")),
-            "rejected": tables.variant_table(flattened(rows), {"rejected": "strict"}),
-        }
+    def guard(self) -> str:
+        rows = self._of(Kind.ONEDNN, "rejected", "strict")
+        return tables.variant_table(flattened(rows), {"rejected": "strict"})
 
     @property
     def bf16(self) -> str:
