@@ -32,4 +32,16 @@ Chain chain_of(const Graph &graph, const Steps &steps, const Sizes &result) {
     return chain;
 }
 
+Chain fused_chain_of(const Graph &graph, const Steps &steps, const Sizes &result) {
+    Chain chain = chain_of(graph, steps, result);
+    auto operand = chain.operands.begin();
+    for (const Id id : operands_of(steps)) {
+        Sizes shape = at_rank(graph[id].shape, std::ssize(result));
+        std::ranges::transform(shape, result, shape.begin(),
+                               [](Size own, Size whole) { return own.is(1) ? own : whole; });
+        (operand++)->kind = operand_kind(shape, result);
+    }
+    return chain;
+}
+
 }  // namespace tilewright::network

@@ -118,7 +118,7 @@ std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) 
     reader.inputs[0] = producer.inputs[0];
 
     Problem whole = problem;
-    whole.fusion().chain = chain_of(graph, reader.steps, reader.shape);
+    whole.fusion().chain = fused_chain_of(graph, reader.steps, reader.shape);
     const Chain &chain = whole.fusion().input_chain = chain_of(graph, convolution->input_steps, source.shape);
     const auto is_per_channel = [](const StepOperand &operand) {
         return operand.kind < StepOperand::full && is_floating(operand.type);

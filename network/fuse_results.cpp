@@ -54,7 +54,8 @@ bool is_one_kernel(const Graph &graph, const Node &node) {
     }
     const auto &convolution = std::get<op::Kernel>(node.operation);
     Problem problem = convolution.problem;
-    problem.fusion().input_chain = chain_of(graph, convolution.input_steps, graph[node.inputs[0]].shape);
+    problem.fusion().input_chain =
+        fused_chain_of(graph, convolution.input_steps, graph[node.inputs[0]].shape);
     const Chain &chain = problem.fusion().chain = chain_of(graph, node.steps, node.shape);
     const auto is_plain = [](const StepOperand &operand) {
         return operand.kind != StepOperand::strided && is_floating(operand.type);

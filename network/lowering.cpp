@@ -217,7 +217,7 @@ private:
 
     // Adds the operands, which a convolution needs dense, to the step's tensors.
     Chain fused_chain(const Steps &steps, const Sizes &shape, const Format &format, Step &step) {
-        Chain chain = chain_of(graph_, steps, shape);
+        Chain chain = fused_chain_of(graph_, steps, shape);
         auto operand = chain.operands.begin();
         for (const Id id : operands_of(steps)) {
             Shape order = natural_order(graph_[id].rank());

@@ -117,6 +117,17 @@ TEST(NetworkLayouts, AConvolutionAddsItsResidualAndWritesIntoAConcatenation) {
               1);
 }
 
+TEST(NetworkLayouts, AConvolutionsOperandMayHaveAnotherFormulaForTheSameExtent) {
+    const Texts steps = steps_of(
+        "n = size typical=6\nr = input shape=1x4x{n}x6\na = relu(x)\ny = conv(a, w, r) steps=add(full)");
+    EXPECT_EQ(std::ranges::count_if(steps,
+                                    [](const std::string &step) {
+                                        return step.find("input_steps=relu steps=add(full)") !=
+                                               std::string::npos;
+                                    }),
+              1);
+}
+
 TEST(NetworkLayouts, OnlyTheLastConvolutionLeavesItsResultUnrounded) {
     const Program program = lowered(
         "tilewright network 1\nx = input shape=1x4x1x1\nw = weight shape=4x4x1x1\na = conv(x, w)\n"
