@@ -44,7 +44,8 @@ std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine af
     }
     const bool is_first = arguments[0].kind == StepArgument::value;
     const auto values = per_channel(graph, node, arguments[is_first ? 1 : 0]);
-    if (!values || !(is_first || (commutes && arguments[1].kind == StepArgument::value))) {
+    const bool is_second = arguments[1].kind == StepArgument::value;
+    if (!values || (!is_first && (!is_second || !commutes))) {
         return std::nullopt;
     }
     affine.is_scaled |= function == StepFunction::mul || function == StepFunction::div;

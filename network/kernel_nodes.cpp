@@ -189,7 +189,7 @@ std::vector<Id> Builder::reduce(Id x, Reduce::Kind kind, Shape axes, float epsil
     SizedProblem sized = problem_on(Op::reduce, x);
     auto &reduction = sized.problem.details.emplace<Reduce>();
     reduction.kind = kind;
-    reduction.axes = axes;
+    reduction.axes = std::move(axes);
     reduction.epsilon = epsilon;
     reduction.output_type = reduction.default_output_type(graph_[x].type);
     return kernel(sized, {x});

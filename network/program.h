@@ -32,7 +32,8 @@ struct Step : SizedProblem {
     // The arguments of its kernel's call, given one for each of `tensors`. An operand that is absent is
     // `null`.
     template <typename Pointer>
-    std::vector<Pointer> call_arguments(std::vector<Pointer> pointers, Pointer packed, Pointer null) const {
+    std::vector<Pointer> call_arguments(std::vector<Pointer> pointers, Pointer packed,
+                                        const Pointer &null) const {
         if (problem.packs_weights()) {
             pointers.insert(pointers.begin() + 1, std::move(packed));
         }
