@@ -254,7 +254,9 @@ private:
             s_, geometry(), {lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, phase, set, patch});
         const Expr bias = problem_.bias == Bias::none ? 0.0F : packed(lane, 0, n_tile, phase * points(), set);
         if (s_.guard) {
-            return sum * verdict(*s_.guard, in_tile, m, m_tile, phase, set, patch) + bias;
+            // An ordinary addition may be regrouped with the transform's, and then rounds more than once.
+            const Expr guarded = sum * verdict(*s_.guard, in_tile, m, m_tile, phase, set, patch);
+            return problem_.bias == Bias::none ? guarded : ieee::add(guarded, bias);
         }
         if (problem_.bias == Bias::none) {
             return sum;

@@ -129,6 +129,13 @@ TEST_F(Tool, RandomProblemsPass) {
     expect_refusal({"check", tiny, "--random", "1"}, "excludes");
 }
 
+TEST_F(Tool, WinogradAddsTheBiasLastInAPartialVector) {
+    const std::string ragged =
+        "conv input=8x9x5x27 weight=84x3x3x3 stride=1,3 padding=3:2,3:1 groups=3 bias=true "
+        "layout=channels_last";
+    EXPECT_TRUE(contains(succeed({"check", ragged, "--schedule", "winograd"}), "1 passed"));
+}
+
 // That release's naive plans are plans for the tuned forms, with tiles of one element.
 TEST_F(Tool, NaivePlansOfTheFirstReleaseStillRun) {
     const std::string file = source_path("tests/data/stored/naive-plans-1.json");
