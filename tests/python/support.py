@@ -2,10 +2,15 @@
 
 import copy
 
+import pytest
 import torch
 from torch import nn
 
 from tilewright.torch import accelerate, report
+
+needs_torchscript = pytest.mark.skipif(
+    not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript"
+)
 
 
 def network():

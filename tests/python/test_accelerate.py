@@ -11,7 +11,7 @@ torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
 
 import tilewright  # noqa: E402
-from support import assert_same, layer, network, passes, ran_on_ours  # noqa: E402
+from support import assert_same, layer, needs_torchscript, network, passes, ran_on_ours  # noqa: E402
 from tilewright.torch import _memory, _site, accelerate, report  # noqa: E402
 
 
@@ -86,12 +86,17 @@ def test_a_compiled_weight_norm_stops_generating(requested):
     assert (report(model).layers["0"].calls, report(model).layers["0"].packings) == (15, len(requested))
 
 
-def test_exported_and_traced_models_hold_only_pytorchs_operators(x):
-    model = accelerate(network())
+@pytest.mark.parametrize(
+    "capture",
+    [
+        lambda model, x: torch.export.export(model, (x,), strict=False).module(),
+        lambda model, x: torch.export.export(model, (x,), strict=True).module(),
+        pytest.param(lambda model, x: torch.jit.trace(model, x, check_trace=False), marks=needs_torchscript),
+    ],
+)
+def test_exported_and_traced_models_hold_only_pytorchs_operators(x, capture):
     other = torch.randn_like(x)
-    exported = [torch.export.export(model, (x,), strict=strict).module() for strict in (False, True)]
-    for made in (*exported, torch.jit.trace(model, x, check_trace=False)):
-        assert torch.equal(made(other), network()(other))
+    assert torch.equal(capture(accelerate(network()), x)(other), network()(other))
 
 
 def test_gradients_of_gradients_and_function_transforms_are_right(x):

@@ -15,7 +15,7 @@ from torch import nn  # noqa: E402
 from torch.nn import functional  # noqa: E402
 from torch.nn.utils import parametrize  # noqa: E402
 
-from support import assert_same, layer, network, passes, ran_on_ours  # noqa: E402
+from support import assert_same, layer, needs_torchscript, network, passes, ran_on_ours  # noqa: E402
 from tilewright.torch import accelerate, report  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -91,6 +91,7 @@ def test_a_shallow_copy_uses_its_own_weights_and_attributes(x, duplicate, index)
     assert ran_on_ours(twin)
 
 
+@needs_torchscript
 def test_a_model_is_scripted_and_stays_accelerated(x):
     model = accelerate(nn.Sequential(Residual(), nn.ZeroPad2d(1)))
     file = io.BytesIO()

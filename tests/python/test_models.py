@@ -15,7 +15,16 @@ from torch.overrides import TorchFunctionMode  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
 from torch.utils.flop_counter import FlopCounterMode  # noqa: E402
 
-from support import Then, assert_same, assert_same_passes, layer, network, passes, ran_on_ours  # noqa: E402
+from support import (  # noqa: E402
+    Then,
+    assert_same,
+    assert_same_passes,
+    layer,
+    needs_torchscript,
+    network,
+    passes,
+    ran_on_ours,
+)
 from tilewright.torch import _classes, _norms, accelerate, report  # noqa: E402
 
 
@@ -149,7 +158,11 @@ def test_functional_convolutions_are_compiled_too(x):
     plain = nn.Sequential(Standardised(3, 8, 3))
     model = accelerate(copy.deepcopy(plain))
     assert_same(passes(torch.compile(model, fullgraph=True, backend="aot_eager"), x), passes(plain, x))
-    assert str(report(model)) == "0 (Standardised): tilewright, 1 call"
+    # Only newer compilers show us the pad too.
+    assert str(report(model)) in (
+        "0 (Standardised): tilewright, 1 call",
+        "0 (Standardised): tilewright, 2 calls",
+    )
 
 
 @torch.no_grad()
@@ -270,6 +283,7 @@ def test_one_warning_says_why_most_of_the_work_stays_with_pytorch(x, taps, warns
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@needs_torchscript
 def test_a_scripted_model_is_not_taken_in_silence():
     with pytest.warns(UserWarning, match="because it is TorchScript"):
         model = accelerate(torch.jit.script(network()))

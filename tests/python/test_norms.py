@@ -9,7 +9,7 @@ torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
 from torch.utils.flop_counter import FlopCounterMode  # noqa: E402
 
-from support import assert_same, passes  # noqa: E402
+from support import assert_same, needs_torchscript, passes  # noqa: E402
 from tilewright.torch import accelerate  # noqa: E402
 
 FORMATS = [torch.contiguous_format, torch.channels_last_3d]
@@ -85,8 +85,7 @@ def test_an_infinite_running_variance_stays_infinite():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@needs_torchscript
 def test_a_norm_is_traced_alike_with_and_without_gradients():
     plain, volume = norm_and_volume("batch, fixed", 19, torch.contiguous_format)
-    if not hasattr(torch.jit, "trace"):
-        pytest.skip("this PyTorch has no tracer")
     assert torch.equal(torch.jit.trace(accelerate(copy.deepcopy(plain)), volume)(volume), plain(volume))

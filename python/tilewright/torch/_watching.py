@@ -189,7 +189,7 @@ def run_layer(module: Any, found: tuple[Any, ...], args: tuple[Any, ...]) -> Ten
 class CompiledCalls(OwnMode):
     """Takes one module's functional convolutions, while torch.compile traces it.
 
-    The compiler shows us no pads.
+    Only newer compilers show us its pads too.
     """
 
     def __init__(self, handle: Tensor) -> None:
