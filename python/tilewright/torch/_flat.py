@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from tilewright._core import Refusal
 from tilewright.torch._arguments import Arguments, leaves_of, mapped
+from tilewright.torch._aten.private import tracing_through_compiled_code
 from tilewright.torch._held import copied, tensors_in
 from tilewright.torch._structure import Structure, taken_apart
 
@@ -104,6 +105,7 @@ def plain_inference() -> Iterator[None]:
         torch.no_grad(),
         torch.autocast("cpu", enabled=False),
         torch.compiler.set_stance("force_eager"),
+        tracing_through_compiled_code(),
         on_cpu,
     ):
         yield

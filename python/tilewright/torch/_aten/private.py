@@ -93,3 +93,8 @@ def meets_conditions(conditions: str, sizes: list[int]) -> bool:
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
     return bool(ShapeEnv().evaluate_guards_expression(conditions, sizes))
+
+
+def tracing_through_compiled_code() -> Any:
+    """Outside this context, PyTorch 2.6 refuses to export a module that `torch.compile` has wrapped."""
+    return torch._dynamo.config.patch(error_on_nested_fx_trace=False)
