@@ -11,6 +11,7 @@ namespace {
 constexpr size_t most_terms = 256;
 constexpr size_t most_factors = 16;
 constexpr int64_t largest_coefficient = int64_t{1} << 60;
+constexpr int64_t largest_joined_divisor = int64_t{1} << 24;
 
 // An order that does not depend on where formulas lie in memory, so that a build can be repeated.
 bool precedes(Size a, Size b) {
@@ -79,7 +80,65 @@ Size combined(Size::Op op, Size a, Size b, Size c) {
 
 const Polynomial &expanded(Size size);
 
-// Terms that a known divisor divides come out of the quotient.
+// Whether a factor, or a real number within one, is surely not negative.
+bool is_natural(Size size) {
+    if (size.least() >= 0 || size.is_known()) {
+        return size.least() >= 0;
+    }
+    const auto [a, b, unused] = size.formula()->operands;
+    switch (size.formula()->op) {
+    case Size::Op::divide: return true;
+    case Size::Op::real_constant: return size.real_value() >= 0.0;
+    case Size::Op::real_of:
+    case Size::Op::real_to_f32:
+    case Size::Op::floor: return is_natural(a);
+    case Size::Op::greater:
+    case Size::Op::real_greater: return is_natural(b) || is_natural(a);
+    case Size::Op::add:
+    case Size::Op::multiply:
+    case Size::Op::lesser:
+    case Size::Op::real_add:
+    case Size::Op::real_multiply:
+    case Size::Op::real_divide: return is_natural(a) && is_natural(b);
+    default: return false;
+    }
+}
+
+// A term that is just a quotient by a number, such as the extent after a strided layer.
+bool is_lone_quotient(const Polynomial::value_type &term) {
+    const auto &[factors, coefficient] = term;
+    return coefficient == 1 && factors.size() == 1 && factors[0].formula()->op == Size::Op::divide &&
+           factors[0].formula()->operands[1].is_known();
+}
+
+Polynomial quotient(Size dividend, int64_t divisor);
+
+// The quotient of terms that the divisor does not divide. It is in its lowest terms, and (a / b + c) / d
+// becomes (a + b * c) / (b * d), so that the formula after many strided layers is as short as that after one.
+Polynomial proper_quotient(Polynomial terms, int64_t divisor) {
+    int64_t common = divisor;
+    for (const auto &[factors, coefficient] : terms) {
+        common = factors.empty() ? common : std::gcd(common, coefficient);
+    }
+    if (common > 1) {
+        Polynomial lowest;
+        for (const auto &[factors, coefficient] : terms) {
+            add_term(lowest, factors, coefficient / common);
+        }
+        return quotient(size_of(lowest), divisor / common);
+    }
+    if (std::ranges::count_if(terms, is_lone_quotient) == 1) {
+        const auto inner = std::ranges::find_if(terms, is_lone_quotient);
+        const auto [a, b, unused] = inner->first[0].formula()->operands;
+        if (saturating_multiply(b, divisor) <= largest_joined_divisor) {
+            terms.erase(inner);
+            return quotient(a + b * size_of(terms), b * divisor);
+        }
+    }
+    return {{{size_of(terms) / divisor}, 1}};
+}
+
+// Terms that a known divisor divides come out of the quotient, unless what is left could be negative.
 Polynomial quotient(Size dividend, int64_t divisor) {
     Polynomial whole;
     Polynomial rest;
@@ -89,11 +148,16 @@ Polynomial quotient(Size dividend, int64_t divisor) {
         add_term(whole, factors, times);
         add_term(rest, factors, coefficient - times * divisor);
     }
-    if (std::ranges::any_of(rest, [](const auto &term) { return term.second < 0; })) {
+    const auto may_be_negative = [](const auto &term) {
+        return term.second < 0 || !std::ranges::all_of(term.first, is_natural);
+    };
+    if (std::ranges::any_of(rest, may_be_negative)) {
         return {{{canonical(dividend) / divisor}, 1}};
     }
     if (!size_of(rest).is_known()) {
-        add_term(whole, {size_of(rest) / divisor}, 1);
+        for (const auto &[factors, coefficient] : proper_quotient(rest, divisor)) {
+            add_term(whole, factors, coefficient);
+        }
     }
     return whole;
 }
@@ -131,11 +195,17 @@ Polynomial expand(Size size) {
     if (op == Size::Op::divide && b.is_known() && b.least() > 0) {
         return quotient(a, b);
     }
-    if (const Size gap = canonical(a - b);
-        gap.is_known() && (op == Size::Op::lesser || op == Size::Op::greater)) {
-        return expanded((gap.least() < 0) == (op == Size::Op::lesser) ? a : b);
+    Size first = canonical(a);
+    Size second = canonical(b);
+    if (op == Size::Op::lesser || op == Size::Op::greater) {
+        if (const Size gap = canonical(a - b); gap.is_known()) {
+            return expanded((gap.least() < 0) == (op == Size::Op::lesser) ? a : b);
+        }
+        if (precedes(first, second)) {
+            std::swap(first, second);
+        }
     }
-    const Size atom = combined(op, canonical(a), canonical(b), canonical(c));
+    const Size atom = combined(op, first, second, canonical(c));
     return atom.is_known() || atom.formula()->op != op ? expanded(atom) : Polynomial{{{atom}, 1}};
 }
 
