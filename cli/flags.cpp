@@ -86,6 +86,9 @@ void add_model_flags(CLI::App &verb, Request &request) {
                                   "An input's shape, as in x=1x3x224x224 or x=?x3x?x?"),
                   "NAME=SHAPE");
     }
+    for_model(verb.add_option("--constant", request.model.constants,
+                              "Pin an input to a value, as in rate=16000 or scales=0.5,1,0.8"),
+              "NAME=VALUE");
     for_model(add_words(verb, "--from", request.model.starts, "Start the network at these tensors"), "A,B");
     for_model(add_words(verb, "--to", request.model.ends, "End it at these"), "A,B");
     for_model(verb.add_option("--dtype", request.dtype, "f32, f16 or bf16 inside; by default the model's"),

@@ -3,6 +3,7 @@
 
 #include "cli/console.h"
 #include "cli/verbs.h"
+#include "compiler/model.h"
 
 int main(int argc, char **argv) {
     using namespace tilewright;
@@ -12,6 +13,9 @@ int main(int argc, char **argv) {
             return status;
         }
         warn("cannot write to standard output");
+    } catch (const ImportReport &report) {
+        warn(report.what());
+        return exit_refused;
     } catch (const Refusal &refusal) {
         warn(abridged(refusal.what()));
         return exit_refused;

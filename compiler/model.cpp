@@ -42,6 +42,18 @@ fs::path find_python() {
                                                                                 : find_program("python3");
 }
 
+// Python may have printed warnings before it.
+[[noreturn]] void pass_on_refusal(const std::string &printed) {
+    constexpr std::string_view heading = "\ntilewright: ";
+    const size_t start = ('\n' + printed).rfind(heading);
+    const std::string message(trimmed(
+        std::string_view(printed).substr(start == std::string::npos ? 0 : start + heading.size() - 1)));
+    if (message.find('\n') != std::string::npos) {
+        throw ImportReport(message);
+    }
+    throw Refusal(message);
+}
+
 network::Graph import_onnx(const ModelRequest &request) {
     const fs::path python = find_python();
     if (python.empty()) {
@@ -56,8 +68,8 @@ network::Graph import_onnx(const ModelRequest &request) {
 
     std::vector<std::string> command = {python, work.path(), "--network=" + written.string()};
     for (const auto &[flag, values] :
-         {std::pair("--input=", &request.shapes), std::pair("--from=", &request.starts),
-          std::pair("--to=", &request.ends)}) {
+         {std::pair("--input=", &request.shapes), std::pair("--constant=", &request.constants),
+          std::pair("--from=", &request.starts), std::pair("--to=", &request.ends)}) {
         for (const std::string &value : *values) {
             command.push_back(flag + value);
         }
@@ -71,8 +83,7 @@ network::Graph import_onnx(const ModelRequest &request) {
             printable(request.file), printable(python.string()));
     }
     if (outcome.exit_status == python_refused) {
-        const std::string_view line = split(trimmed(outcome.text), "\n").back();
-        refuse("{}", line.substr(line.find(' ') + 1));
+        pass_on_refusal(outcome.text);
     }
     if (!outcome.succeeded()) {
         throw std::runtime_error(fmt::format("the importer failed: {}", trimmed(outcome.text)));
@@ -93,6 +104,10 @@ network::Graph read_model(const ModelRequest &request) {
     }
     if (!request.shapes.empty() || !request.starts.empty() || !request.ends.empty()) {
         refuse("{}: --input NAME=SHAPE, --from and --to are for ONNX models; a network file states its own",
+               printable(request.file));
+    }
+    if (!request.constants.empty()) {
+        refuse("{}: --constant is for ONNX models; in a network file, make the input a weight",
                printable(request.file));
     }
     return network::read_network(request.file, printable(request.file));

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tilewright import _cache, _core
 from tilewright._network import NAME, OWN_THREADS, Network, Threads
@@ -76,6 +77,7 @@ def load(
     model: str | os.PathLike[str],
     *,
     inputs: Mapping[str, str | Sequence[int | None]] | None = None,
+    constants: Mapping[str, ArrayLike] | None = None,
     starts: Sequence[str] = (),
     ends: Sequence[str] = (),
     dtype: str | None = None,
@@ -88,9 +90,9 @@ def load(
 ) -> Network:
     """Generates the library of an ONNX file or a network file, or finds it in the cache.
 
-    `inputs`, `starts` and `ends` are the tool's `--input`, `--from` and `--to`. In a shape, None stands for
-    `?`. With `progress`, a terminal shows how far the tool has come. The rest are the tool's flags of the
-    same names.
+    `inputs`, `constants`, `starts` and `ends` are the tool's `--input`, `--constant`, `--from` and `--to`. In
+    a shape, None stands for `?`. With `progress`, a terminal shows how far the tool has come. The rest are
+    the tool's flags of the same names.
     """
     flags = choice_flags(dtype, math)
     for name, shape in (inputs or {}).items():
@@ -98,6 +100,8 @@ def load(
             shape if isinstance(shape, str) else "x".join("?" if one is None else str(one) for one in shape)
         )
         flags.append(f"--input={name}={extents or 'scalar'}")
+    for name, value in (constants or {}).items():
+        flags.append(f"--constant={name}={','.join(map(str, np.ravel(value).tolist()))}")
     for flag, values in (("from", starts), ("to", ends)):
         flags += [f"--{flag}={value}" for value in ([values] if isinstance(values, str) else values)]
     options = Options.of(schedule, tuning, target, cores)

@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 import tilewright
 from tilewright.onnx.importer.files import write_network
+from tilewright.onnx.importer.inputs import Request
 from tilewright.onnx.importer.model import Model
 from tilewright.onnx.importer.network import import_network
 
@@ -72,8 +73,8 @@ def assert_agrees(network, model, inputs, share=1e-4):
         )
 
 
-def imported(model, shapes=None, **cuts):
-    return import_network(Model(model), shapes or {}, **cuts)
+def imported(model, shapes=None, **flags):
+    return import_network(Model(model), Request(shapes or {}, **flags))
 
 
 def steps_of(folder, nodes, shape, constants, *flags):

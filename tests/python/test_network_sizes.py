@@ -15,8 +15,8 @@ from onnx import helper
 
 import tilewright
 from onnx_models import assert_agrees, imported, loaded, model_of, node, normal, session_of, steps_of
+from tilewright.onnx.importer.inputs import declared_inputs
 from tilewright.onnx.importer.model import Model
-from tilewright.onnx.importer.network import declared_inputs
 from tilewright.onnx.importer.sizes import least, most
 from tilewright.onnx.importer.values import Constant, ModelError
 from tilewright.onnx.importer.walk import Walk

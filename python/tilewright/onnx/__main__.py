@@ -29,8 +29,9 @@ def main() -> int:
     add_flags(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="for the list, in place of standard output")
     arguments = parser.parse_args()
-    if arguments.output if arguments.network else arguments.shapes or arguments.starts or arguments.ends:
-        parser.error("--input, --from and --to go with --network, and --output without it")
+    for_network = arguments.shapes or arguments.constants or arguments.starts or arguments.ends
+    if arguments.output if arguments.network else for_network:
+        parser.error("--input, --constant, --from and --to go with --network, and --output without it")
     return exit_status(write_files if arguments.network else write_list, arguments)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import onnx
 
 from tilewright._listing import Listing
+from tilewright.onnx.importer.inputs import declared_inputs
 from tilewright.onnx.importer.model import Model
-from tilewright.onnx.importer.network import declared_inputs
 from tilewright.onnx.importer.node import Node
 from tilewright.onnx.importer.sizes import Shape, Symbol, unknown
 from tilewright.onnx.importer.values import FLOAT_TYPES, Unsupported, Value, has_shape, require_float

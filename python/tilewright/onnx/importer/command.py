@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .files import write_network
+from .inputs import Request
 from .model import Model
 from .network import import_network
 from .values import ModelError, Unsupported
@@ -16,6 +17,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--network", metavar="FILE", type=Path, help="write a network file, and its weights")
     for flag, dest, kind, what in (
         ("--input", "shapes", "NAME=SHAPE", "the shape of one of the network's inputs"),
+        ("--constant", "constants", "NAME=VALUE", "pin an input to a value"),
         ("--from", "starts", "TENSOR", "start the network at this tensor"),
         ("--to", "ends", "TENSOR", "end it at this one"),
     ):
@@ -23,9 +25,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def write_files(arguments: argparse.Namespace) -> None:
-    shapes = dict(text.rpartition("=")[::2] for text in arguments.shapes)
-    network = import_network(Model(arguments.model), shapes, arguments.starts, arguments.ends)
-    write_network(network, arguments.network)
+    shapes, constants = (
+        dict(text.rpartition("=")[::2] for text in texts) for texts in (arguments.shapes, arguments.constants)
+    )
+    request = Request(shapes, constants, arguments.starts, arguments.ends)
+    write_network(import_network(Model(arguments.model), request), arguments.network)
 
 
 def exit_status(action: Callable[[argparse.Namespace], None], arguments: argparse.Namespace) -> int:

@@ -1,24 +1,19 @@
 """Imports the part of a model that lies between some inputs and some outputs."""
 
-import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from .build import SELECTIONS, TRUTHS
-from .fallback import described
+from .inputs import Inputs, Request, input_for
 from .model import Model
 from .precision import in_single_precision
-from .sizes import Shape, Size, Symbol, unknown
+from .sizes import Size, Symbol
 from .values import (
     Failure,
-    Input,
     ModelError,
     Operation,
     Unsupported,
     Value,
     ancestors,
-    has_shape,
     require_storable,
 )
 from .walk import Walk
@@ -44,87 +39,11 @@ def typical_extent(axis: int, rank: int) -> int:
     return 1 if axis == 0 else 64 if axis == 1 else {3: 1024, 4: 256}.get(rank, 64)
 
 
-def parse_shape(text: str, typical: dict[Symbol, int]) -> Shape:
-    """Reads a shape. Each `?` is a new symbol, and one such as `?56` also gets an entry in `typical`."""
-    shape: list[Size] = []
-    for word in [] if text == "scalar" else re.split(r"\s*[xX,]\s*", text.strip().strip("()[]").strip(" ,")):
-        if not re.fullmatch(r"\?|\??[1-9][0-9]{0,11}", word):
-            raise ModelError(f"--input: '{text}' is no shape; write it as 1x3x224x224, or as ?x3x?x?")
-        shape.append(size := unknown() if word.startswith("?") else int(word))
-        if isinstance(size, Symbol) and word != "?":
-            typical[size] = int(word[1:])
-    return tuple(shape)
-
-
-def declared_inputs(model: Model) -> dict[str, Value]:
-    """Old exporters list the weights among the inputs. Axes that have one name have one extent."""
-    graph = model.proto.graph
-    weights = {tensor.name for tensor in graph.initializer} | {
-        one.values.name for one in graph.sparse_initializer
-    }
-    symbols: dict[Any, Size] = {}
-    inputs: dict[str, Value] = {}
-    for declared in (one for one in graph.input if one.name not in weights):
-        tensor = declared.type.tensor_type
-        shape, dtype = described(tensor)
-        if shape is None or dtype is None:
-            reason = f"the input {declared.name}: " + (
-                "it is not a tensor"
-                if dtype is None
-                else f"it has no shape; give --input {declared.name}=SHAPE"
-            )
-            inputs[declared.name] = Failure(reason, [], None, dtype)
-        else:
-            axes = zip(tensor.shape.dim, shape, strict=True)
-            named = (symbols.setdefault(one.dim_param, size) if one.dim_param else size for one, size in axes)
-            inputs[declared.name] = Input(named, dtype)
-        inputs[declared.name].name = declared.name
-    return inputs
-
-
-def input_for(name: str, value: Value, shapes: Mapping[str, Shape]) -> Value:
-    """Makes an input to take the place of `value`, with the shape that the user gives, if any."""
-    if name not in shapes and not has_shape(value):
-        raise ModelError(f"the shape of {name} is unknown; give --input {name}=SHAPE")
-    if name in shapes and has_shape(value) and len(shapes[name]) != value.rank:
-        raise ModelError(f"--input {name}=...: the tensor has {value.rank} axes, not {len(shapes[name])}")
-    own = [unknown() if isinstance(size, Symbol) else size for size in value.shape]
-    result = Input(shapes.get(name, own), "float32" if value.dtype == object else value.dtype)
-    result.name = name
-    return result
-
-
-def with_shared_axes(shapes: Mapping[str, Shape], declared: Mapping[str, Value]) -> dict[str, Shape]:
-    """An extent that the user gives to a named axis holds in the other inputs that have it."""
-    given: dict[Size, Size] = {
-        own: size
-        for name in declared
-        for own, size in zip(declared[name].shape, shapes.get(name, ()), strict=False)
-        if isinstance(own, Symbol)
-    }
-    sharing = {name: one.shape for name, one in declared.items() if not given.keys().isdisjoint(one.shape)}
-    return {name: tuple(given.get(size, size) for size in shape) for name, shape in sharing.items()} | dict(
-        shapes
-    )
-
-
-def import_network(
-    model: Model, texts: Mapping[str, str], starts: Sequence[str] = (), ends: Sequence[str] = ()
-) -> Network:
-    """`texts`, `starts` and `ends` are the tool's `--input`, `--from` and `--to`."""
-    declared = declared_inputs(model)
-    typical: dict[Symbol, int] = {}
-    shapes = {name: parse_shape(text, typical) for name, text in texts.items()}
-    if "" in shapes and len(names := starts or list(declared)) == 1:
-        shapes = {name or names[0]: shape for name, shape in shapes.items()}
-    for name in shapes:
-        if name not in (*declared, *starts):
-            raise ModelError(f"--input {name}=...: the inputs are {', '.join([*declared, *starts])}")
-    shapes = with_shared_axes(shapes, declared)
-    inputs = {name: input_for(name, one, shapes) if name in shapes else one for name, one in declared.items()}
-
-    walk = Walk(model, lambda name, value: input_for(name, value, shapes) if name in starts else value)
-    values = walk.run(inputs)
+def import_network(model: Model, request: Request) -> Network:
+    inputs, starts, ends = Inputs(model, request), request.starts, request.ends
+    typical = inputs.typical
+    walk = Walk(model, lambda name, value: input_for(name, value, inputs.shapes) if name in starts else value)
+    values = walk.run(inputs.values)
     wanted = list(ends) or [output.name for output in model.proto.graph.output]
     for name in (*starts, *wanted):
         if name not in values:
@@ -133,7 +52,9 @@ def import_network(
 
     needed = ancestors(value for _, value in outputs)
     kept = [values[name] for name in dict.fromkeys(starts)]
-    kept += [one for one in inputs.values() if one not in kept and (one in needed or not (starts or ends))]
+    kept += [
+        one for one in inputs.called.values() if one not in kept and (one in needed or not (starts or ends))
+    ]
     network = Network(
         kept, outputs, {}, [(node.label, size) for node in walk.nodes for size in node.assumptions]
     )
