@@ -126,6 +126,14 @@ struct Port {
     Id id = 0;
 };
 
+// What a model says about itself, such as the names of its classes. Keys and values are any bytes.
+using Metadata = std::map<std::string, std::string>;
+
+// The line of a network file that a rule on the unknowns came from.
+struct RuleOrigin {
+    std::string name, op;
+};
+
 // How the user wants the convolutions done.
 struct Precision {
     std::optional<DataType> dtype;  // Of the convolutions and what lies between them; by default the model's.
@@ -139,6 +147,8 @@ public:
     std::deque<Node> nodes;
     std::vector<Port> inputs, outputs;
     Unknowns unknowns;
+    std::vector<RuleOrigin> rule_origins;  // The rules that passes add come later, and have none.
+    Metadata metadata;
     Precision precision;
 
     Node &operator[](Id id) { return nodes[id]; }

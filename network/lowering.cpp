@@ -35,6 +35,8 @@ public:
         std::ranges::transform(graph_.inputs, std::back_inserter(program_.inputs), argument);
         std::ranges::transform(graph_.outputs, std::back_inserter(program_.outputs), argument);
         program_.unknowns = unknowns_;
+        program_.rule_origins = graph_.rule_origins;
+        program_.metadata = graph_.metadata;
         place_buffers(program_);
         return std::move(program_);
     }

@@ -52,6 +52,8 @@ struct Argument {
 struct Program {
     std::vector<Argument> inputs, outputs;
     Unknowns unknowns;
+    std::vector<RuleOrigin> rule_origins;
+    Metadata metadata;
     std::vector<Array> constants;
     std::vector<Buffer> buffers;
     std::vector<Step> steps;

@@ -1,5 +1,6 @@
 #include "network/reader.h"
 
+#include <charconv>
 #include <cmath>
 #include <utility>
 
@@ -33,6 +34,22 @@ void check_name(std::string_view name) {
         refuse("'{}' is no name: use up to {} letters, digits and _ . / : and do not start as a number does",
                excerpt(name), longest_name);
     }
+}
+
+// Turns each %XX into the byte that it stands for.
+std::string unescaped(std::string_view text) {
+    const std::vector<std::string_view> pieces = split(text, "%");
+    std::string bytes(pieces.front());
+    for (const std::string_view piece : std::span(pieces).subspan(1)) {
+        uint8_t byte = 0;
+        if (piece.size() < 2 ||
+            std::from_chars(piece.data(), piece.data() + 2, byte, 16).ptr != piece.data() + 2) {
+            refuse("'%{}': a % needs two hexadecimal digits; write %25 for itself",
+                   excerpt(piece.substr(0, 2)));
+        }
+        bytes.append(1, static_cast<char>(byte)).append(piece.substr(2));
+    }
+    return bytes;
 }
 
 // What follows the `=` of a line: `OP(ARGUMENT, ...) key=value ...`.
@@ -94,6 +111,10 @@ public:
     Reader(const Weights &weights, int version) : weights_(weights), version_(version) {}
 
     void read_line(std::string_view line) {
+        if (version_ > 1 && trimmed(line.substr(0, line.find('"'))) == "metadata") {
+            read_metadata(split(line, "\""));
+            return;
+        }
         const size_t equals = line.find('=');
         if (equals == std::string_view::npos) {
             if (!line.starts_with("output ") && !line.starts_with("output\t")) {
@@ -127,6 +148,8 @@ public:
                 name_results(names, {define(name, definition)});
             }
             definition.refuse_leftovers();
+            graph_.rule_origins.resize(graph_.unknowns.rules().size(),
+                                       {std::string(name), std::string(definition.op)});
         });
         if (graph_.size() > most_nodes) {
             refuse("a network has at most {} nodes", most_nodes);
@@ -151,6 +174,16 @@ public:
     }
 
 private:
+    // The parts are those between the line's quotes.
+    void read_metadata(const std::vector<std::string_view> &parts) {
+        if (parts.size() != 5 || !trimmed(parts[2]).empty() || !parts[4].empty()) {
+            refuse(R"(write metadata "KEY" "VALUE", with %22 for a quote and %23 for a #)");
+        }
+        if (!graph_.metadata.emplace(unescaped(parts[1]), unescaped(parts[3])).second) {
+            refuse("the metadata has the key '{}' twice", excerpt(parts[1]));
+        }
+    }
+
     // A line need not name a second result that nothing reads.
     void name_results(const std::vector<std::string_view> &names, const std::vector<Id> &results) {
         if (names.size() > results.size()) {

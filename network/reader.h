@@ -1,4 +1,4 @@
-// The network file: see docs/networks.md.
+// The network file: see docs/network-file.md.
 #pragma once
 
 #include <filesystem>

@@ -71,6 +71,23 @@ TEST(NetworkReader, RefusesEachBadLineByItsNumberAndCause) {
     EXPECT_TRUE(contains(refusal_of([] { parse_network("tilewright network 3", {}, "f"); }), "of version 3"));
 }
 
+TEST(NetworkReader, MetadataIsAnyBytes) {
+    const auto metadata_of = [](const std::string &lines) {
+        const std::string network = "tilewright network 2\nmetadata = input shape=2\noutput metadata\n";
+        return parse_network(network + lines, {}, "f").metadata;
+    };
+    EXPECT_EQ(metadata_of("metadata \"a = b\" \" %22%00%fF%2541 \" # \"\nmetadata \"\" \"\""),
+              (Metadata{{"a = b", std::string(" \"\0\xff%41 ", 8)}, {"", ""}}));
+    for (const auto &[lines, part] : {std::pair(R"(metadata "a" "#")", "%23 for a #"),
+                                      {R"(metadata "a" "b" c)", "write metadata"},
+                                      {R"(metadata "a" "5%")", "two hexadecimal digits"},
+                                      {R"(metadata "a" "%4g")", "'%4g'"},
+                                      {"metadata \"a\" \"\"\nmetadata \"%61\" \"\"", "twice"}}) {
+        const std::string text = lines;
+        EXPECT_TRUE(contains(refusal_of([&] { metadata_of(text); }), part));
+    }
+}
+
 TEST(NetworkReader, TakesAFileAsAnEditorSavesIt) {
     const Graph graph = parse_network(
         "\xef\xbb\xbf# A comment.\r\ntilewright  network 1\r\n\r\n\tx=input  shape=2x3 # "

@@ -1,8 +1,9 @@
-"""Writes a network file and its weights. docs/networks.md describes both."""
+"""Writes a network file and its weights. docs/network-file.md describes both."""
 
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -38,6 +39,16 @@ def keys_text(operation: Operation) -> str:
 
 def declared(value: Value) -> str:
     return f"shape={shape_text(value.shape)} dtype={TYPES[value.dtype.name]}"
+
+
+def quoted(text: str | bytes) -> str:
+    """Protobuf gives bytes for a string that is not UTF-8."""
+    letters = text if isinstance(text, str) else text.decode(errors="surrogateescape")
+    spelled = (
+        one if one.isprintable() and one not in '"#%' else quote(one, errors="surrogateescape")
+        for one in letters
+    )
+    return f'"{"".join(spelled)}"'
 
 
 def in_order(network: Network) -> list[Value]:
@@ -85,7 +96,8 @@ def network_text(network: Network) -> tuple[str, dict[str, Any]]:
         if spelled[value] != name:
             lines.append(f"{name} = reshape({spelled[value]}) shape={shape_text(value.shape)}")
     lines += [f"output {name}" for name in output_names]
-    return "".join(f"{line}\n" for line in with_sizes(lines, network, names)), weights
+    metadata = [f"metadata {quoted(key)} {quoted(value)}" for key, value in network.metadata.items()]
+    return "".join(f"{line}\n" for line in with_sizes(lines, network, names) + metadata), weights
 
 
 def with_sizes(lines: list[str], network: Network, names: Names) -> list[str]:

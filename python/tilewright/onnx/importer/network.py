@@ -1,6 +1,6 @@
 """Imports the part of a model that lies between some inputs and some outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .build import SELECTIONS, TRUTHS
 from .inputs import Inputs, Request, input_for
@@ -26,6 +26,7 @@ class Network:
     typical: dict[Symbol, int]  # This has a value for each extent that is left to run time.
     # Each pairs a node's label with a size that the node needs to be positive.
     assumptions: list[tuple[str, Size]]
+    metadata: dict[str | bytes, str | bytes] = field(default_factory=dict)
 
 
 class UnsupportedParts(ModelError):
@@ -58,6 +59,7 @@ def import_network(model: Model, request: Request) -> Network:
     network = Network(
         kept, outputs, {}, [(node.label, size) for node in walk.nodes for size in node.assumptions]
     )
+    network.metadata = {entry.key: entry.value for entry in model.proto.metadata_props}
     for value in kept:
         for axis, size in enumerate(value.shape):
             if isinstance(size, Symbol):
