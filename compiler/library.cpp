@@ -6,6 +6,7 @@
 
 #include "compiler/emit/halide_objects.h"
 #include "compiler/emit/header.h"
+#include "compiler/emit/header_parts.h"
 #include "compiler/emit/names.h"
 #include "compiler/emit/wrapper.h"
 #include "compiler/loader.h"
@@ -50,8 +51,9 @@ void link_kernels(const Toolchain &toolchain, const std::string &name, std::span
         }
     }
     std::string header = header_text(name, linked);
-    std::string source = wrapper_text(header_file, callers, linked);
+    std::string source = wrapper_text(header_file, callers, linked) + status_function_source(name);
     std::vector<std::string> exported = hides_kernels ? std::vector<std::string>{} : exported_symbols(linked);
+    exported.push_back(status_function(name));
     if (facade != nullptr) {
         header = header_text(name + "_kernels", linked) + facade->header;
         source += facade->source(generated);
@@ -79,7 +81,11 @@ void require_generated(const Kernel &kernel, const GeneratedKernel &generated) {
 
 Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options, const Facade *facade) {
     check_kernel_name(options.name);
-    exported_symbols(kernels);  // This refuses names that collide, before anything is generated.
+    // Names that collide are refused here, before anything is generated.
+    if (std::ranges::count(exported_symbols(kernels), status_function(options.name)) > 0) {
+        refuse("the name '{}' belongs to the library itself; rename that kernel",
+               status_function(options.name));
+    }
 
     const InterruptScope interrupt_scope;
     OutputFolder output(options.folder);

@@ -104,12 +104,13 @@ Facade network_facade(const PlannedNetwork &network) {
     const std::string &name = network.name;
     const network::WeightsFile weights(network.program.constants, identity_of(network.program));
     Facade facade = {network_header(network),
-                     {name, name + "_pack", name + "_packed_size", name + "_workspace_size"},
+                     {name, name + "_pack", name + "_packed_size", name + "_workspace_size",
+                      name + "_metadata", name + "_metadata_entry"},
                      [&network, weights](auto generated) { return source_of(network, weights, generated); },
                      {}};
     facade.files[name + ".safetensors"] = weights.content(network.program.constants);
     if (network.is_dynamic()) {
-        facade.functions.push_back(name + "_output_shape");
+        facade.functions.insert(facade.functions.end(), {name + "_check_shape", name + "_output_shape"});
     }
     if (network.has_derived_input()) {
         facade.functions.push_back(name + "_input_shape");

@@ -98,6 +98,7 @@ tilewright_tests(tilewright_tests
     cli/compare_test.cpp
     cli/regression_test.cpp
     special_values.cpp
+    compiler/network_rules_test.cpp
     compiler/network_test.cpp)
 target_link_libraries(tilewright_tests PRIVATE tilewright_measure interface)
 target_compile_definitions(tilewright_tests PRIVATE TILEWRIGHT_TOOL="$<TARGET_FILE:tilewright>")

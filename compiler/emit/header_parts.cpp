@@ -24,6 +24,30 @@ std::string elements_macro(std::string_view function, std::string parameter, int
     return fmt::format("#define {}_{}_ELEMENTS ((size_t){})\n", function, parameter, elements);
 }
 
+// An octal escape ends after three digits, where a hexadecimal one would run on. A ? could start a trigraph.
+std::string c_string(std::string_view bytes) {
+    std::string literal = "\"";
+    for (const char byte : bytes) {
+        if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?') {
+            literal += byte;
+        } else {
+            fmt::format_to(std::back_inserter(literal), "\\{:03o}", static_cast<uint8_t>(byte));
+        }
+    }
+    return literal + '"';
+}
+
+std::string status_function(std::string_view library) {
+    return fmt::format("{}_status_text", library);
+}
+
+std::string status_function_source(std::string_view library) {
+    return fmt::format(
+        "#include \"runtime/status.h\"\nconst char *{}(tw_status status) {{ return tw_status_text(status); "
+        "}}\n",
+        status_function(library));
+}
+
 std::string whole_header(std::string_view library, std::string_view declarations) {
     const std::span<const EmbeddedFile> files = runtime_files();
     const std::string_view types = std::ranges::find(files, "runtime/types.h", &EmbeddedFile::path)->text;
@@ -36,13 +60,16 @@ std::string whole_header(std::string_view library, std::string_view declarations
 extern "C" {{
 #endif
 
-{2}#ifdef __cplusplus
+{2}/* Says what a status means, in a string that lasts as long as the library. */
+const char *{3}(tw_status status);
+
+#ifdef __cplusplus
 }}
 #endif
 
 #endif
 )",
-                       library, types, declarations);
+                       library, types, declarations, status_function(library));
 }
 
 }  // namespace tilewright

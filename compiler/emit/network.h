@@ -26,7 +26,8 @@ struct PlannedNetwork {
 struct NetworkPrototypes {
     std::vector<std::string> inputs, outputs;
     std::vector<std::string> fields;  // Of the shape struct: one for each unknown.
-    std::string input_shape, output_shape, packed_size, pack, workspace_size, compute;
+    std::string check_shape, input_shape, output_shape, packed_size, pack, workspace_size, compute;
+    std::string metadata, metadata_entry;
 
     explicit NetworkPrototypes(const PlannedNetwork &network);
 };

@@ -2,6 +2,7 @@
 
 #include "compiler/emit/header_parts.h"
 #include "compiler/emit/network.h"
+#include "compiler/emit/network_rules.h"
 
 namespace tilewright {
 namespace {
@@ -36,11 +37,26 @@ std::string shape_struct(const PlannedNetwork &network, const NetworkPrototypes 
     for (const std::string &field : prototypes.fields) {
         fields += fmt::format("    int64_t {};\n", field);
     }
+    std::string rules;
+    for (const PlainRule &rule : plain_rules(network.program.unknowns, prototypes.fields)) {
+        rules += fmt::format(" *   {}\n", rule.words);
+    }
     return fmt::format(
-        "typedef struct {0}_shape {{\n{1}}} {0}_shape;\n\n"
-        "/* Each function checks the shape first. For one that does not work, a size is 0. */\n{2}{3};\n",
-        network.name, fields, network.has_derived_input() ? prototypes.input_shape + ";\n" : "",
-        prototypes.output_shape);
+        R"({rules}typedef struct {name}_shape {{
+{fields}}} {name}_shape;
+
+/* Gives the status of a shape, and writes why it does not work to `why`, as snprintf would. */
+{check_shape};
+
+/* The other functions check the shape first too. For one that does not work, a size is 0. Packed weights serve
+ * every shape, so {name}_packed_size and {name}_pack also take NULL. */
+{input_shape}{output_shape};
+)",
+        fmt::arg("rules", rules.empty() ? "" : "/* Among the rules for a shape:\n *\n" + rules + " */\n"),
+        fmt::arg("name", network.name), fmt::arg("fields", fields),
+        fmt::arg("check_shape", prototypes.check_shape),
+        fmt::arg("input_shape", network.has_derived_input() ? prototypes.input_shape + ";\n" : ""),
+        fmt::arg("output_shape", prototypes.output_shape));
 }
 
 }  // namespace
@@ -80,6 +96,7 @@ NetworkPrototypes::NetworkPrototypes(const PlannedNetwork &network)
         }
         return fmt::format("tw_status {}_{}_shape({}{})", network.name, side, shape, measured);
     };
+    check_shape = fmt::format("tw_status {}_check_shape({}, char *why, size_t bytes)", network.name, shape);
     input_shape = shape_function("input", program.inputs);
     output_shape = shape_function("output", program.outputs);
     packed_size =
@@ -92,6 +109,9 @@ NetworkPrototypes::NetworkPrototypes(const PlannedNetwork &network)
     compute =
         fmt::format("tw_status {}({}{}const void *packed, void *workspace, {}const tw_context *context)",
                     network.name, first, read, written);
+    metadata = fmt::format("const char *{}_metadata(const char *key, size_t *bytes)", network.name);
+    metadata_entry = fmt::format("int {}_metadata_entry(size_t index, const char *texts[2], size_t bytes[2])",
+                                 network.name);
 }
 
 std::string network_header(const PlannedNetwork &network) {
@@ -135,7 +155,15 @@ std::string network_header(const PlannedNetwork &network) {
 {workspace_size};
 {compute};
 
+/* The model's metadata has {entries}. The first function gives a key's value, or NULL if there is none.
+ * The second gives an entry's key and value, or returns 0 past the last one. Each text ends with a NUL, and may
+ * hold others, so `bytes` gets its length, unless that is NULL. */
+{metadata};
+{metadata_entry};
+
 )",
+        fmt::arg("entries", counted(std::ssize(network.program.metadata), "key")),
+        fmt::arg("metadata", prototypes.metadata), fmt::arg("metadata_entry", prototypes.metadata_entry),
         fmt::arg("name", network.name), fmt::arg("comment", comment), fmt::arg("macros", macros),
         fmt::arg("shape", network.is_dynamic() ? shape_struct(network, prototypes) + '\n' : ""),
         fmt::arg("packed_size", prototypes.packed_size), fmt::arg("pack", prototypes.pack),

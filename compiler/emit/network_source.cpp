@@ -2,8 +2,10 @@
 //
 //     packed:     | stamp | where each packing starts | constants that kernels read as they are | packings |
 //     workspace:  | tensors | weights that are packed during the call | each worker's scratch |
+#include "compiler/emit/header_parts.h"
 #include "compiler/emit/network.h"
 #include "compiler/emit/network_function.h"
+#include "compiler/emit/network_rules.h"
 #include "support/digest.h"
 
 namespace tilewright {
@@ -44,9 +46,11 @@ public:
               &NetworkSource::steps}) {
             inner += (this->*write)();
         }
-        return "#include <string.h>\n#include \"runtime/weights.h\"\n#include \"runtime/workspace.h\"\n" +
-               sizes_.text() + inner + (network_.is_dynamic() ? shape_reader() + shape_functions() : "") +
-               packed_size() + pack() + workspace_size() + compute();
+        return "#include \"runtime/description.h\"\n#include \"runtime/weights.h\"\n#include "
+               "\"runtime/workspace.h\"\n" +
+               sizes_.text() + inner +
+               (network_.is_dynamic() ? shape_reader() + check_shape() + shape_functions() : "") +
+               packed_size() + pack() + workspace_size() + compute() + metadata();
     }
 
 private:
@@ -104,17 +108,46 @@ private:
         return texts;
     }
 
-    std::string shape_checks() {
-        LongFunction function("tw_check_sizes", {{"const int64_t *", "given"}, {"int64_t *", "extents"}});
-        for (const auto &[holds, status] : program_.unknowns.rules()) {
-            function.add("if (!{}) return {};", sizes_(holds), status);
+    // An expression that notes why the shape does not work, and gives the status.
+    static std::string fault(std::string_view status, std::string_view subject, std::string_view need = "",
+                             std::string_view numbers = "0, 0") {
+        return fmt::format("tw_note_fault(fault, {}, {}, {}, {})", status, c_string(subject), c_string(need),
+                           numbers);
+    }
+
+    // The formula of a `require` line is the model's own affair, and its value would tell a user nothing.
+    std::string fault_in_rule(size_t rule, Size condition) {
+        const std::string_view status = program_.unknowns.rules()[rule].status;
+        const auto *origin = rule < program_.rule_origins.size() ? &program_.rule_origins[rule] : nullptr;
+        if (origin != nullptr && origin->op == "require") {
+            return fault(status, fmt::format("the model would take another path, or pass a limit, at '{}'",
+                                             origin->name));
         }
-        std::set<std::string> calls;
+        const Need need = need_of(condition);
+        const std::string first = sizes_(need.first);
+        return fault(status,
+                     origin == nullptr ? "a layer" : fmt::format("the {} '{}'", origin->op, origin->name),
+                     need.format, first + ", " + sizes_(need.second));
+    }
+
+    std::string shape_checks() {
+        LongFunction function(
+            "tw_check_sizes",
+            {{"const int64_t *", "given"}, {"int64_t *", "extents"}, {"tw_fault *", "fault"}});
+        std::set<std::string> tests;
+        for (size_t rule = 0; rule < program_.unknowns.rules().size(); ++rule) {
+            for (const Size condition : conditions_of(program_.unknowns.rules()[rule].holds)) {
+                if (const std::string test = sizes_(condition); tests.insert(test).second) {
+                    function.add("if (!{}) return {};", test, fault_in_rule(rule, condition));
+                }
+            }
+        }
         for (const Step &step : program_.steps) {
             const std::string call = fmt::format("{}_output_shape({})", kernel_of(step),
                                                  with_shape(step, step.fields(), "extents"));
-            if (step.problem.is_dynamic() && calls.insert(call).second) {
-                function.add_checked(call);
+            if (step.problem.is_dynamic() && tests.insert(call).second) {
+                function.add("if ((status = {}) != TW_OK) return {};", call,
+                             fault("status", fmt::format("the step '{}' cannot take its input", step.name)));
             }
         }
         return function.text();
@@ -242,19 +275,57 @@ private:
         block.add("int64_t extents[{}];", most_streaming_axes);
         block.add("if (shape == NULL) return TW_NULL_ARGUMENT;");
         for (size_t i = 0; i < prototypes_.fields.size(); ++i) {
-            block.add("given[{}] = shape->{};", i, prototypes_.fields[i]);
-            block.add("if (given[{}] < 1) return TW_BAD_SIZE;", i);
-            block.add("if (given[{}] > {}) return TW_TOO_LARGE;", i, max_axis_extent);
+            const std::string &field = prototypes_.fields[i];
+            block.add("given[{}] = shape->{};", i, field);
+            block.add("if (given[{}] < 1) return {};", i, fault("TW_BAD_SIZE", field + " must be positive"));
+            block.add("if (given[{}] > {}) return {};", i, max_axis_extent,
+                      fault("TW_TOO_LARGE", fmt::format("{} must be at most {}", field, max_axis_extent)));
         }
         block.add("tw_work_out_sizes(given);");
-        block.add("return tw_check_sizes(given, extents);");
+        block.add("return tw_check_sizes(given, extents, fault);");
         return block.after(fmt::format(
-            "static tw_status tw_read_shape(const {}_shape *shape, int64_t *given)", network_.name));
+            "static tw_status tw_read_shape(const {}_shape *shape, int64_t *given, tw_fault *fault)",
+            network_.name));
     }
 
-    Block opening(std::string_view if_bad) const {
-        return function_opening(sizes_.entries(),
-                                network_.is_dynamic() ? "tw_read_shape(shape, given)" : "TW_OK", if_bad);
+    // A plain rule that the shape breaks is a better answer than the first layer to notice.
+    std::string check_shape() const {
+        Block block;
+        block.add("int64_t given[{}] = {{0}};", sizes_.entries() + 1);
+        block.add("tw_fault noted, *fault = &noted;");
+        block.add("const tw_status status = tw_read_shape(shape, given, fault);");
+        block.add("if (why == NULL || bytes == 0) return status;");
+        block.add(R"(snprintf(why, bytes, "%s", shape == NULL ? tw_status_text(status) : "");)");
+        block.add("if (shape == NULL || status == TW_OK) return status;");
+        std::vector<std::string> formats;
+        std::vector<std::string> values;
+        std::vector<std::string> are_in_range;
+        for (const std::string &field : prototypes_.fields) {
+            formats.push_back(field + "=%lld");
+            values.push_back("(long long)shape->" + field);
+            are_in_range.push_back(
+                fmt::format("shape->{0} >= 1 && shape->{0} <= {1}", field, max_axis_extent));
+        }
+        block.add(R"(snprintf(why, bytes, "the network cannot take {}: ", {});)", fmt::join(formats, ", "),
+                  fmt::join(values, ", "));
+        Block plain;
+        for (const auto &[holds, words] : plain_rules(program_.unknowns, prototypes_.fields)) {
+            plain.add("if (cause == TW_OK && !{}) cause = {};", plain(holds), fault("TW_BAD_SIZE", words));
+        }
+        block.add("tw_status cause = TW_OK;");
+        block.add("{}", plain.after(fmt::format("if ({})", fmt::join(are_in_range, " && "))));
+        block.add("tw_append_fault(why, bytes, cause != TW_OK ? cause : status, noted);");
+        block.add("return status;");
+        return block.after(prototypes_.check_shape);
+    }
+
+    Block opening(std::string_view if_bad,
+                  std::string_view read_shape = "tw_read_shape(shape, given, NULL)") const {
+        return function_opening(sizes_.entries(), network_.is_dynamic() ? read_shape : "TW_OK", if_bad);
+    }
+
+    Block packing_opening(std::string_view if_bad) const {
+        return opening(if_bad, "shape == NULL ? TW_OK : tw_read_shape(shape, given, NULL)");
     }
 
     std::string shape_functions() const {
@@ -275,7 +346,7 @@ private:
     }
 
     std::string packed_size() const {
-        Block block = opening("0");
+        Block block = packing_opening("0");
         block.add("size_t bytes = {};", kept_end_);
         block.add("tw_add_packed_bytes(&bytes);");
         block.add("return bytes;");
@@ -291,7 +362,7 @@ private:
     }
 
     std::string pack() const {
-        Block block = opening("status");
+        Block block = packing_opening("status");
         block.add("const tw_weights_file file = {{{}, {}, 0x{}u, {}, tw_pack_file}};", weights_.bytes,
                   weights_.header.size(), digest_of(weights_.header), stamp());
         block.add("return tw_pack_weights(&file, weights, bytes, packed, context);");
@@ -326,6 +397,19 @@ private:
                 "context)"));
         block.add("return tw_run_steps(given, all_inputs, all_outputs, packed, workspace, &opened.context);");
         return block.after(prototypes_.compute);
+    }
+
+    std::string metadata() const {
+        std::string entries;
+        for (const auto &[key, value] : program_.metadata) {
+            entries += fmt::format("{{{{{}, {}}}, {{{}, {}}}}},\n", c_string(key), c_string(value),
+                                   key.size(), value.size());
+        }
+        return fmt::format(
+            "static const tw_entry tw_entries[] = {{\n{0}{{{{NULL}}}}}};\n"
+            "{1} {{ return tw_find_value(tw_entries, key, bytes); }}\n"
+            "{2} {{ return tw_copy_entry(&tw_entries[index < {3} ? index : {3}], texts, bytes); }}\n",
+            entries, prototypes_.metadata, prototypes_.metadata_entry, program_.metadata.size());
     }
 
     const PlannedNetwork &network_;

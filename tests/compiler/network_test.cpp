@@ -45,7 +45,8 @@ TEST_F(Network, ItsFunctionsKeepTheirContract) {
                                   {"-lnet", "-lother", "-Wl,--wrap=malloc,--wrap=aligned_alloc"});
     EXPECT_TRUE(outcome.succeeded()) << outcome.text;
     EXPECT_EQ(run({"nm", "--extern-only", "--defined-only", "--format=just-symbols", "libnet.a"}).text,
-              "net\nnet_pack\nnet_packed_size\nnet_workspace_size\n");
+              "net\nnet_metadata\nnet_metadata_entry\nnet_pack\nnet_packed_size\nnet_status_text\nnet_"
+              "workspace_size\n");
 }
 
 // On one core, this layer's transforms are too large for Halide to keep on the stack.
@@ -77,6 +78,72 @@ TEST_F(Network, OneLibraryServesEverySizeThatWorks) {
         })",
                                   {"-lnet"});
     EXPECT_EQ(outcome.text, "0:120:1 8:0:0 11:0:0 8:0:0 12:0:0 ");
+}
+
+TEST_F(Network, ItSaysWhyAShapeDoesNotWork) {
+    write_network(
+        "net",
+        "n = size typical=3\nw = size typical=16\nx = input shape={n}x2x{w}\na = conv(x, w0) stride=2\n"
+        "b = conv_transpose(a, w0) stride=2\nc = add(x, b)\ny = reshape(c) shape={2*n*w/3}x3",
+        {2, 2, 2});
+    with_cache({"build", "--model", "net.network", "--name", "net"});
+    EXPECT_TRUE(contains(read_file(path("net.h")), " *   width must be a multiple of 2\n"));
+    const Outcome outcome = run_c(R"c(#include <stdio.h>
+        #include <stdlib.h>
+        #include "net.h"
+        int main(void) {
+            const net_shape shapes[] = {{3, 10}, {3, 7}, {1, 4}, {INT64_MIN, 2}, {1 << 20, 1 << 20}};
+            char why[200] = "stale", file[4096];
+            for (int i = 0; i < 6; ++i) {
+                const tw_status status = net_check_shape(i < 5 ? &shapes[i] : NULL, why, sizeof why);
+                printf("%d %s\n", status, why);
+            }
+            for (int bytes = 0; bytes < 80; ++bytes) {
+                why[bytes] = '!';
+                if (net_check_shape(&shapes[1], why, bytes) != TW_BAD_SIZE || why[bytes] != '!') return 1;
+            }
+            const size_t bytes = fread(file, 1, sizeof file, fopen("net.safetensors", "rb"));
+            void *packed = aligned_alloc(TW_PACKED_ALIGNMENT, net_packed_size(NULL));
+            puts(net_status_text(net_pack(NULL, file, bytes, packed, NULL)));
+            puts(net_status_text(net_pack(NULL, file, bytes - 1, packed, NULL)));
+            return net_packed_size(NULL) != net_packed_size(&shapes[0]);
+        })c",
+                                  {"-lnet"});
+    EXPECT_TRUE(outcome.succeeded());
+    EXPECT_EQ(outcome.text,
+              "0 \n"
+              R"(8 the network cannot take batch=3, width=7: width must be a multiple of 2
+8 the network cannot take batch=1, width=4: the reshape 'y' needs two sizes to be equal, and gets 8 and 6
+8 the network cannot take batch=-9223372036854775808, width=2: batch must be positive
+12 the network cannot take batch=1048576, width=1048576: a tensor would be too large; the input 'x' needs a size of at most 2147483647, and gets 2199023255552
+1 a pointer that the call needs is NULL
+the call succeeded
+the weights file is cut short, or belongs to another network
+)");
+}
+
+TEST_F(Network, ItsMetadataReachesC) {
+    write_file(path("net.network"), R"(tilewright network 2
+        metadata "a%00b" "other"
+        metadata "a" "*/ ?)"
+                                    R"(?/ \%22%0A%001%FF"
+        x = input shape=1
+        output x)");
+    with_cache({"build", "--model", "net.network", "--name", "net"});
+    const Outcome outcome = run_c(R"c(#include <stdio.h>
+        #include "net.h"
+        int main(void) {
+            const char *texts[2];
+            size_t bytes[2] = {1, 1}, count = 0;
+            if (net_metadata("b", bytes) || bytes[0] != 0 || net_metadata(NULL, NULL)) return 1;
+            while (net_metadata_entry(count, texts, bytes)) ++count;
+            if (count != 2 || net_metadata_entry(SIZE_MAX, NULL, NULL)) return 2;
+            const char *value = net_metadata("a", bytes);
+            for (size_t i = 0; i <= bytes[0]; ++i) printf("%02x", (unsigned char)value[i]);
+        })c",
+                                  {"-lnet"});
+    EXPECT_TRUE(outcome.succeeded());
+    EXPECT_EQ(outcome.text, "2a2f203f3f2f205c220a0031ff00");
 }
 
 // Its C is cut into many functions, which share the formulas and the place in the packed weights.

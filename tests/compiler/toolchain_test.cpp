@@ -46,7 +46,8 @@ protected:
         const Outcome compiled = run(compiler);
         ASSERT_TRUE(compiled.succeeded()) << compiled.text;
         EXPECT_EQ(run({"./a.out"}).exit_status, 0);
-        EXPECT_EQ(run({"nm", "-gj", "--defined-only", "libk.a"}).text, "k\nk_pack\nk_packed_size\n");
+        EXPECT_EQ(run({"nm", "-gj", "--defined-only", "libk.a"}).text,
+                  "k\nk_pack\nk_packed_size\nk_status_text\n");
     }
 
     std::string compilers() const { return run({"readelf", "-p", ".comment", "k.o"}).text; }

@@ -41,7 +41,7 @@ def test_a_models_own_symbolic_axes_are_left_to_run_time(tmp_path):
     ]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda given: assert_agrees(network, model, given), inputs))
-    with pytest.raises(ValueError, match="cannot take batch=1, height=5, width=4"):
+    with pytest.raises(ValueError, match=r"height=5, width=4: height and width must be multiples of 2$"):
         network(normal(1, 1, 5, 4))
     with pytest.raises(ValueError, match="x has shape 1x2x4x4"):
         network(normal(1, 2, 4, 4))
@@ -90,6 +90,30 @@ def test_names_from_a_model_stay_out_of_the_c(tmp_path):
     )
     assert "#error" not in (tmp_path / "net.h").read_text()
     assert {one.name for one in tmp_path.iterdir()} == {"model.onnx", "net.h", "libnet.a", "net.safetensors"}
+
+
+def test_metadata_keeps_every_byte(tmp_path):
+    model = model_of([node("Neg", ["x"], ["y"])], {"x": [3]})
+    metadata = {
+        "": "",
+        'a "key" = #1\0': "".join(map(chr, range(300))) + "\u2028\ufeff ",
+        "c": "*/ ??/\n\\ %s %41 {unknown1}\r\n",
+        "long": "字\n" * 100_000,
+        "raw": "<four>",
+    }
+    onnx.helper.set_model_props(model, metadata)
+    (path := tmp_path / "m.onnx").write_bytes(model.SerializeToString().replace(b"four", b"\xff\xc3\0\x80"))
+    metadata["raw"] = "<\udcff\udcc3\0\udc80>"
+    assert tilewright.load(path).metadata == metadata
+
+
+def test_a_network_with_the_most_tensors_gets_each_in_its_place(tmp_path):
+    lines = [f"x{i} = input shape={{n}}" for i in range(64)] + [f"output x{63 - i}" for i in range(64)]
+    (path := tmp_path / "m.network").write_text(
+        "\n".join(["tilewright network 2", "n = size typical=2", *lines])
+    )
+    inputs = normal(64, 5)
+    np.testing.assert_array_equal(tilewright.load(path)(*inputs), inputs[::-1])
 
 
 def test_run_takes_the_models_names_and_writes_a_scalar(tmp_path):
