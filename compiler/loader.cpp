@@ -5,55 +5,54 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <stdexcept>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "problem/dynamic.h"
+#include "runtime/status.h"
+#include "support/refusal.h"
 #include "support/words.h"
 
 namespace tilewright {
 namespace {
 
-// The shape, the operands and the context.
-constexpr size_t most_pointers = most_step_operands + 6;
+// A network has up to 64 inputs, 64 outputs and a few more parameters, and a kernel has fewer.
+constexpr size_t most_arguments = 136;
 
-template <typename Result, size_t... Index>
-Result call_with(void *function, [[maybe_unused]] const void *const *pointers,
-                 std::index_sequence<Index...> /*indices*/) {
-    return reinterpret_cast<Result (*)(decltype(+pointers[Index])...)>(function)(pointers[Index]...);
-}
-
-// One of a kernel's C functions, all of whose parameters are pointers. It keeps its library loaded.
-class BoundFunction {
+// On every system that we run on, a pointer and an integer of 64 bits are passed alike.
+class ArgumentList {
 public:
-    BoundFunction(SharedLibrary library, const std::string &name, std::vector<int64_t> shape)
-        : library_(std::move(library)), function_(library_.function(name)), shape_(std::move(shape)) {}
+    void add(uint64_t number) { words_.at(count_++) = number; }
+    void add(const void *pointer) { add(std::bit_cast<uint64_t>(pointer)); }
+    void add(const std::ranges::range auto &pointers) {
+        for (const void *pointer : pointers) {
+            add(pointer);
+        }
+    }
 
-    // `fill` is given a function that appends one pointer to those that follow the shape.
-    template <typename Result, typename Fill>
-    Result call(const Fill &fill) const {
-        std::array<const void *, most_pointers> pointers = {shape_.data()};
-        size_t count = shape_.empty() ? 0 : 1;
-        fill([&](const void *pointer) { pointers.at(count++) = pointer; });
-        return call_with_count<Result>(pointers.data(), count);
+    template <typename Result>
+    Result call(void *function) const {
+        static constexpr auto callers = []<size_t... Count>(std::index_sequence<Count...>) {
+            return std::array{&Caller<Result, std::make_index_sequence<Count>>::call...};
+        }(std::make_index_sequence<most_arguments + 1>());
+        return callers[count_](function, words_.data());
     }
 
 private:
-    template <typename Result, size_t Count = 0>
-    Result call_with_count(const void *const *pointers, size_t count) const {
-        if constexpr (Count < most_pointers) {
-            if (count > Count) {
-                return call_with_count<Result, Count + 1>(pointers, count);
-            }
+    template <typename Result, typename Indices>
+    struct Caller;
+    template <typename Result, size_t... Index>
+    struct Caller<Result, std::index_sequence<Index...>> {
+        static Result call(void *function, [[maybe_unused]] const uint64_t *words) {
+            return reinterpret_cast<Result (*)(decltype(+words[Index])...)>(function)(words[Index]...);
         }
-        return call_with<Result>(function_, pointers, std::make_index_sequence<Count>());
-    }
+    };
 
-    SharedLibrary library_;
-    void *function_;
-    std::vector<int64_t> shape_;
+    std::array<uint64_t, most_arguments> words_{};
+    size_t count_ = 0;
 };
 
 // Returns the pointer for a role. For the indices or an operand, it pops the next of `arguments.others`.
@@ -88,6 +87,16 @@ void *SharedLibrary::function(const std::string &name) const {
     return require_found(dlsym(handle_.get(), name.c_str()));
 }
 
+template <typename Result, typename... Arguments>
+Result BoundFunction::call(const Arguments &...arguments) const {
+    ArgumentList list;
+    if (!shape_.empty()) {
+        list.add(shape_.data());
+    }
+    (list.add(arguments), ...);
+    return list.call<Result>(function_);
+}
+
 void require_loadable_in(const std::filesystem::path &temporary_folder) {
     struct statvfs status{};
     if (statvfs(temporary_folder.c_str(), &status) == 0 && (status.f_flag & ST_NOEXEC) != 0) {
@@ -106,32 +115,73 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
 
     KernelFunctions functions;
     functions.call = [kernel = bind("")](std::span<void *const> pointers, const tw_context *context) {
-        return kernel.call<tw_status>([&](const auto &append) {
-            std::ranges::for_each(pointers, append);
-            append(context);
-        });
+        return kernel.call<tw_status>(pointers, context);
     };
     functions.compute = [kernel = bind(""), operands = call_operands(problem)](KernelArguments arguments,
                                                                                const tw_context *context) {
-        return kernel.call<tw_status>([&](const auto &append) {
-            for (const Operand &operand : operands) {
-                append(take_pointer(arguments, operand.role));
-            }
-            append(context);
-        });
+        // Benchmarks time this call, so it does not allocate, as `pointers_of` would.
+        std::array<const void *, most_arguments> pointers{};
+        std::ranges::transform(operands, pointers.begin(),
+                               [&](const Operand &operand) { return take_pointer(arguments, operand.role); });
+        return kernel.call<tw_status>(std::span(pointers).first(operands.size()), context);
     };
     if (problem.packs_weights()) {
-        functions.packed_size = [size = bind("_packed_size")] {
-            return size.call<size_t>([](const auto & /*append*/) {});
-        };
+        functions.packed_size = [size = bind("_packed_size")] { return size.call<size_t>(); };
         functions.pack = [pack = bind("_pack")](const void *weight, const void *bias, const void *packed,
                                                 const tw_context *context) {
-            return pack.call<tw_status>([&](const auto &append) {
-                std::ranges::for_each(std::array<const void *, 4>{weight, bias, packed, context}, append);
-            });
+            return pack.call<tw_status>(weight, bias, packed, context);
         };
     }
     return functions;
+}
+
+NetworkFunctions::NetworkFunctions(SharedLibrary library, std::string name, Shape shape)
+    : library_(std::move(library)), name_(std::move(name)), shape_(std::move(shape)), compute_(bound("")) {
+    std::array<char, 4096> why{};
+    if (!shape_.empty() && bound("_check_shape").call<tw_status>(why.data(), why.size()) != TW_OK) {
+        refuse("{}", why.data());
+    }
+}
+
+size_t NetworkFunctions::packed_bytes() const {
+    return bound("_packed_size").call<size_t>();
+}
+
+void NetworkFunctions::pack(std::string_view weights_file, void *packed, const tw_context *context) const {
+    require_ok(bound("_pack").call<tw_status>(weights_file.data(), weights_file.size(), packed, context));
+}
+
+size_t NetworkFunctions::workspace_bytes(const tw_context *context) const {
+    return bound("_workspace_size").call<size_t>(context);
+}
+
+void NetworkFunctions::call(std::span<void *const> pointers, const tw_context *context) const {
+    require_ok(compute_.call<tw_status>(pointers, context));
+}
+
+std::vector<Shape> NetworkFunctions::shapes(const char *suffix, const Shape &ranks) const {
+    std::vector<Shape> all;
+    std::vector<void *> arrays;
+    for (const int64_t rank : ranks) {
+        arrays.push_back(all.emplace_back(rank + 1).data());  // Even a scalar's array must not be NULL.
+    }
+    require_ok(bound(suffix).call<tw_status>(arrays));
+    for (Shape &shape : all) {
+        shape.pop_back();
+    }
+    return all;
+}
+
+std::map<std::string, std::string> NetworkFunctions::metadata() const {
+    const auto entry = reinterpret_cast<int (*)(size_t, const char **, size_t *)>(
+        library_.function(name_ + "_metadata_entry"));
+    std::map<std::string, std::string> all;
+    std::array<const char *, 2> texts{};
+    std::array<size_t, 2> bytes{};
+    for (size_t index = 0; entry(index, texts.data(), bytes.data()) != 0; ++index) {
+        all.emplace(std::string(texts[0], bytes[0]), std::string(texts[1], bytes[1]));
+    }
+    return all;
 }
 
 std::vector<void *> pointers_of(KernelArguments arguments, std::span<const Operand> operands) {
@@ -159,13 +209,11 @@ tw_context context_with_threads(int threads) {
 }
 
 void require_ok(tw_status status) {
-    switch (status) {
-    case TW_OK: return;
-    case TW_OUT_OF_MEMORY: throw std::bad_alloc();
-    case TW_UNSUPPORTED_CPU: throw std::runtime_error("this CPU lacks instructions that the kernel needs");
-    case TW_WRONG_PACKED:
-        throw std::runtime_error("the weights were packed for another kernel, or other sizes");
-    default: throw std::runtime_error(fmt::format("the kernel returned status {}", static_cast<int>(status)));
+    if (status == TW_OUT_OF_MEMORY) {
+        throw std::bad_alloc();
+    }
+    if (status != TW_OK) {
+        throw std::runtime_error(tw_status_text(status));
     }
 }
 

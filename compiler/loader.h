@@ -1,8 +1,9 @@
-// Loads a generated kernel's C functions from a shared library.
+// Loads the C functions of a generated kernel or network from a shared library.
 #pragma once
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -22,6 +23,22 @@ public:
 
 private:
     std::shared_ptr<void> handle_;
+};
+
+// One of a library's C functions, with its shape struct, if it takes one. It keeps its library loaded.
+class BoundFunction {
+public:
+    BoundFunction(SharedLibrary library, const std::string &name, std::vector<int64_t> shape)
+        : library_(std::move(library)), function_(library_.function(name)), shape_(std::move(shape)) {}
+
+    // The arguments follow the shape. Each is a pointer, a number of 64 bits, or a range of pointers.
+    template <typename Result, typename... Arguments>
+    Result call(const Arguments &...arguments) const;
+
+private:
+    SharedLibrary library_;
+    void *function_;
+    std::vector<int64_t> shape_;
 };
 
 // What one call takes, whatever the op. A pad has only `source` and `result`.
@@ -51,6 +68,35 @@ void require_loadable_in(const std::filesystem::path &temporary_folder);
 KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
                             const Problem &problem);
 
+// A network's C functions at one shape. Each throws what `require_ok` does.
+class NetworkFunctions {
+public:
+    // `shape` has a value for each field of the shape struct. Refuses one that does not work, and says why.
+    NetworkFunctions(SharedLibrary library, std::string name, Shape shape);
+
+    size_t packed_bytes() const;
+    void pack(std::string_view weights_file, void *packed, const tw_context *context) const;
+    size_t workspace_bytes(const tw_context *context) const;
+
+    // The pointers are those of the C function, between the shape and the context.
+    void call(std::span<void *const> pointers, const tw_context *context) const;
+
+    // Each takes the ranks of the tensors. Only a library that has the C function can answer.
+    std::vector<Shape> input_shapes(const Shape &ranks) const { return shapes("_input_shape", ranks); }
+    std::vector<Shape> output_shapes(const Shape &ranks) const { return shapes("_output_shape", ranks); }
+
+    std::map<std::string, std::string> metadata() const;
+
+private:
+    BoundFunction bound(const char *suffix) const { return {library_, name_ + suffix, shape_}; }
+    std::vector<Shape> shapes(const char *suffix, const Shape &ranks) const;
+
+    SharedLibrary library_;
+    std::string name_;
+    Shape shape_;
+    BoundFunction compute_;
+};
+
 // The same arguments, in the order of the operands.
 std::vector<void *> pointers_of(KernelArguments arguments, std::span<const Operand> operands);
 
@@ -59,6 +105,7 @@ std::vector<int64_t> shape_values(const Problem &problem);
 
 tw_context context_with_threads(int threads);
 
+// Throws the status's text, or `std::bad_alloc`, for any status but TW_OK.
 void require_ok(tw_status status);
 
 }  // namespace tilewright

@@ -31,6 +31,12 @@ namespace nb = nanobind;
 using Address = uintptr_t;
 using Threads = std::pair<int, bool>;  // How many, and whether they are OpenMP's.
 
+using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+std::string_view text_of(const Bytes &bytes) {
+    return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+
 // When Python is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack, which would
 // abort the process in a destructor. Such a thread sleeps here instead, as it does by itself from Python 3.14
 // on.
@@ -57,6 +63,12 @@ using Released = nb::call_guard<WithoutGil>;
 template <typename Element = void>
 Element *pointer(Address address) {
     return std::bit_cast<Element *>(address);
+}
+
+std::vector<void *> pointers(const std::vector<Address> &addresses) {
+    std::vector<void *> all(addresses.size());
+    std::ranges::transform(addresses, all.begin(), pointer<void>);
+    return all;
 }
 
 tw_context context_for(Threads threads) {
@@ -144,19 +156,47 @@ void define_functions(nb::module_ &module) {
         .def(
             "call",
             [](const KernelFunctions &self, const std::vector<Address> &addresses, Threads threads) {
-                std::vector<void *> pointers(addresses.size());
-                std::ranges::transform(addresses, pointers.begin(), pointer<void>);
                 const tw_context context = context_for(threads);
-                require_ok(self.call(pointers, &context));
+                require_ok(self.call(pointers(addresses), &context));
             },
             Released());
     module.def("load", load_kernel);
-    nb::class_<SharedLibrary>(module, "SharedLibrary")
-        .def(nb::init<const std::filesystem::path &>())
-        .def("function", [](const SharedLibrary &self, const std::string &name) {
-            return std::bit_cast<Address>(self.function(name));
-        });
     module.def("require_loadable_in", require_loadable_in);
+}
+
+void define_network(nb::module_ &module) {
+    nb::class_<SharedLibrary>(module, "SharedLibrary").def(nb::init<const std::filesystem::path &>());
+    nb::class_<NetworkFunctions>(module, "NetworkFunctions")
+        .def(nb::init<SharedLibrary, std::string, Shape>())
+        .def("packed_bytes", &NetworkFunctions::packed_bytes)
+        .def(
+            "pack",
+            [](const NetworkFunctions &self, const Bytes &weights_file, Address packed, Threads threads) {
+                const tw_context context = context_for(threads);
+                self.pack(text_of(weights_file), pointer(packed), &context);
+            },
+            Released())
+        .def("workspace_bytes",
+             [](const NetworkFunctions &self, Threads threads) {
+                 const tw_context context = context_for(threads);
+                 return self.workspace_bytes(&context);
+             })
+        .def(
+            "call",
+            [](const NetworkFunctions &self, const std::vector<Address> &addresses, Threads threads) {
+                const tw_context context = context_for(threads);
+                self.call(pointers(addresses), &context);
+            },
+            Released())
+        .def("input_shapes", &NetworkFunctions::input_shapes)
+        .def("output_shapes", &NetworkFunctions::output_shapes)
+        .def("metadata", [](const NetworkFunctions &self) {
+            nb::dict all;
+            for (const auto &[key, value] : self.metadata()) {
+                all[nb::bytes(key.data(), key.size())] = nb::bytes(value.data(), value.size());
+            }
+            return all;
+        });
 }
 
 void define_norms(nb::module_ &module) {
@@ -191,10 +231,9 @@ NB_MODULE(_core, module) {
     module.attr("LONGEST_NETWORK_FILE") = network::longest_file;
     define_problem(module);
     define_functions(module);
+    define_network(module);
     define_norms(module);
     module.def("adopt_openmp_of", adopt_openmp_of);
-    module.def("openmp_parallel_for",
-               [] { return std::bit_cast<Address>(context_for({1, true}).parallel_for); });
     module.def("ask_for_huge_pages",
                [](Address address, size_t bytes) { ask_for_huge_pages(pointer(address), bytes); });
     module.def("fingerprint", fingerprint_at, Released());

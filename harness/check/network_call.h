@@ -36,15 +36,12 @@ private:
     std::shared_ptr<Memory> memory_for(const std::vector<std::string> &inputs, Guard guard,
                                        const tw_context *context) const;
 
-    template <typename Result, typename... Arguments>
-    Result call(const std::string &function, Arguments... arguments) const;
-
     const PlannedNetwork &network_;
     Shape sizes_;
     Facade facade_;
     TemporaryLibrary library_;
-    std::shared_ptr<void> handle_;
-    std::unique_ptr<GuardedMemory> packed_;
+    NetworkFunctions functions_;
+    GuardedMemory packed_;
 };
 
 }  // namespace tilewright
