@@ -36,7 +36,7 @@ std::vector<GeneratedKernel> generate_kernels(std::span<const Kernel> kernels,
             continue;
         }
         GeneratedKernel &generated = by_recipe[recipe];
-        if (const std::optional<Bundle> files = options.cache.find(recipe)) {
+        if (const std::optional<Bundle> files = find_bundle(options.cache, recipe)) {
             generated = {{0, "", std::stod(files->at(seconds_file))}, true, *files};
         } else {
             missing.push_back(recipes.size() - 1);
@@ -64,7 +64,7 @@ std::vector<GeneratedKernel> generate_kernels(std::span<const Kernel> kernels,
         if (outcome.succeeded()) {
             generated.files = read_bundle(work.path() / std::to_string(job));
             generated.files[seconds_file] = std::to_string(outcome.seconds);
-            options.cache.keep(recipes[missing[job]], generated.files);
+            keep_bundle(options.cache, recipes[missing[job]], generated.files);
         }
         report();
     });

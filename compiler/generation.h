@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "compiler/cache/cache.h"
+#include "compiler/cache/bundle.h"
 #include "compiler/emit/kernel.h"
 #include "support/processes.h"
 

@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -12,6 +13,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/cache/cache.h"
 #include "compiler/loader.h"
 #include "network/reader.h"
 #include "problem/dynamic.h"
@@ -199,6 +201,34 @@ void define_network(nb::module_ &module) {
         });
 }
 
+// If there is no cache that can be used, the tool will say why when it runs.
+Cache users_cache() {
+    Cache cache;
+    if (const std::filesystem::path folder = Cache::default_folder(); !folder.empty()) {
+        is_accepted([&] { cache = Cache(absolute(folder), Cache::default_most_bytes()); });
+    }
+    return cache;
+}
+
+void define_cache(nb::module_ &module) {
+    nb::class_<Cache::Found>(module, "Found")
+        .def_ro("file", &Cache::Found::file)
+        .def_prop_ro("content", [](const Cache::Found &self) {
+            return nb::ndarray<nb::numpy, const uint8_t>(self.content.data(), {self.content.size()});
+        });
+    nb::class_<Cache>(module, "Cache")
+        .def("for_weights", &Cache::for_weights)
+        .def("find", &Cache::find, Released())
+        .def(
+            "keep",
+            [](const Cache &self, const std::string &recipe, const Bytes &content) {
+                self.keep(recipe, text_of(content));
+            },
+            Released())
+        .def("trim", &Cache::trim, Released());
+    module.def("users_cache", users_cache);
+}
+
 void define_norms(nb::module_ &module) {
     using Sizes = std::array<size_t, 3>;
     using Placed = std::pair<Address, bool>;  // A tensor, and whether it is planar.
@@ -231,6 +261,7 @@ NB_MODULE(_core, module) {
     module.attr("LONGEST_NETWORK_FILE") = network::longest_file;
     define_problem(module);
     define_functions(module);
+    define_cache(module);
     define_network(module);
     define_norms(module);
     module.def("adopt_openmp_of", adopt_openmp_of);

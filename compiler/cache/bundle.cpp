@@ -2,10 +2,18 @@
 
 #include <nlohmann/json.hpp>
 
-#include "support/digest.h"
+#include "compiler/cache/identity.h"
 #include "support/words.h"
 
 namespace tilewright {
+namespace {
+
+std::string whole_recipe(const std::string &recipe) {
+    static const std::string build = build_identity();
+    return build + '\n' + recipe;
+}
+
+}  // namespace
 
 Bundle read_bundle(const std::filesystem::path &folder) {
     Bundle bundle;
@@ -15,17 +23,18 @@ Bundle read_bundle(const std::filesystem::path &folder) {
     return bundle;
 }
 
-std::string serialised(const Bundle &bundle) {
-    std::string body;
-    nlohmann::json::to_msgpack(bundle, body);
-    return digest_of(body) + body;
+std::optional<Bundle> find_bundle(const Cache &cache, const std::string &recipe) {
+    const std::optional<Cache::Found> found =
+        cache.folder().empty() ? std::nullopt : cache.find(whole_recipe(recipe));
+    return found ? std::optional(nlohmann::json::from_msgpack(found->content).get<Bundle>()) : std::nullopt;
 }
 
-std::optional<Bundle> deserialised(std::string_view bytes) {
-    const std::string_view body = bytes.substr(std::min(digest_of("").size(), bytes.size()));
-    return bytes.starts_with(digest_of(body)) && !body.empty()
-               ? std::optional(nlohmann::json::from_msgpack(body).get<Bundle>())
-               : std::nullopt;
+void keep_bundle(const Cache &cache, const std::string &recipe, const Bundle &bundle) {
+    if (!cache.folder().empty()) {
+        std::string content;
+        nlohmann::json::to_msgpack(bundle, content);
+        cache.keep(whole_recipe(recipe), content);
+    }
 }
 
 }  // namespace tilewright

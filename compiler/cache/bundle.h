@@ -6,15 +6,16 @@
 #include <optional>
 #include <string>
 
+#include "compiler/cache/cache.h"
+
 namespace tilewright {
 
 using Bundle = std::map<std::string, std::string>;
 
 Bundle read_bundle(const std::filesystem::path &folder);
 
-// These convert a bundle to one string and back. The string starts with a digest of the rest, and
-// `deserialised` returns nothing if that does not match.
-std::string serialised(const Bundle &bundle);
-std::optional<Bundle> deserialised(std::string_view bytes);
+// Both add the identity of this build of the tool to the recipe.
+std::optional<Bundle> find_bundle(const Cache &cache, const std::string &recipe);
+void keep_bundle(const Cache &cache, const std::string &recipe, const Bundle &bundle);
 
 }  // namespace tilewright

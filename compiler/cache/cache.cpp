@@ -1,15 +1,15 @@
 #include "compiler/cache/cache.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 
-#include "compiler/cache/identity.h"
 #include "problem/text.h"
 #include "support/digest.h"
-#include "support/files.h"
 #include "support/refusal.h"
 #include "support/words.h"
 
@@ -18,12 +18,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char *extension = ".tilewright-cached";
-constexpr const char *recipe_file = "recipe";
+constexpr std::string_view extension = ".tilewright-cached";
 
-std::string whole_recipe(const std::string &recipe) {
-    static const std::string build = build_identity();
-    return build + '\n' + recipe;
+// This follows the content in its file. `digest_of` would take longer than the rest of loading a network.
+std::string trailer(std::string_view content, const std::string &recipe) {
+    return fmt::format("\n{}\n{:016x}", recipe, std::hash<std::string_view>{}(content));
+}
+
+// Setting the umask instead would affect the other threads of a Python process.
+std::error_code make_private_folders(const fs::path &folder) {
+    fs::path made;
+    for (const fs::path &part : folder) {
+        made /= part;
+        std::error_code ignored;
+        if (!fs::is_directory(made, ignored) && mkdir(made.c_str(), S_IRWXU) != 0) {
+            const std::error_code error(errno, std::generic_category());
+            if (!fs::is_directory(made, ignored)) {  // Another process may just have made it.
+                return error;
+            }
+        }
+    }
+    return {};
 }
 
 std::string variable(const char *name) {
@@ -34,10 +49,7 @@ std::string variable(const char *name) {
 }  // namespace
 
 Cache::Cache(fs::path folder, int64_t most_bytes) : folder_(std::move(folder)), most_bytes_(most_bytes) {
-    const mode_t mask = umask(S_IRWXG | S_IRWXO);
-    std::error_code error;
-    fs::create_directories(folder_, error);
-    umask(mask);
+    const std::error_code error = make_private_folders(folder_);
     struct stat status{};
     if (error || stat(folder_.c_str(), &status) != 0) {
         refuse("cannot make the cache folder {}: {}", printable(folder_.string()), error.message());
@@ -69,33 +81,54 @@ int64_t Cache::default_most_bytes() {
     });
 }
 
-std::optional<Bundle> Cache::find(const std::string &recipe) const {
-    const fs::path file = folder_ / (digest_of(whole_recipe(recipe)) + extension);
-    std::optional<Bundle> files;
-    if (folder_.empty() || !is_accepted([&] { files = deserialised(read_file(file)); }) || !files ||
-        (*files)[recipe_file] != whole_recipe(recipe)) {
-        return std::nullopt;
-    }
-    std::error_code ignored;
-    fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
-    files->erase(recipe_file);
-    return files;
+Cache Cache::for_weights() const {
+    Cache cache = *this;
+    cache.added_age_ = std::chrono::days(30);
+    return cache;
 }
 
-void Cache::keep(const std::string &recipe, Bundle files) const {
-    if (folder_.empty()) {
+fs::path Cache::file_for(const std::string &recipe) const {
+    return folder_ / digest_of(recipe).append(extension);
+}
+
+void Cache::note_use(const fs::path &file) const {
+    std::error_code ignored;
+    fs::last_write_time(file, fs::file_time_type::clock::now() - added_age_, ignored);
+}
+
+std::optional<Cache::Found> Cache::find(const std::string &recipe) const {
+    Found found = {file_for(recipe), ""};
+    std::string ending = trailer("", recipe);
+    std::error_code missing;
+    const uintmax_t bytes = fs::file_size(found.file, missing);
+    if (folder_.empty() || missing || bytes < ending.size()) {
+        return std::nullopt;
+    }
+    found.content.resize(bytes - ending.size());
+    std::ifstream file(found.file, std::ios::binary);
+    file.read(found.content.data(), std::ssize(found.content)).read(ending.data(), std::ssize(ending));
+    if (!file || ending != trailer(found.content, recipe)) {
+        return std::nullopt;
+    }
+    note_use(found.file);
+    return found;
+}
+
+void Cache::keep(const std::string &recipe, std::string_view content) const {
+    // A draft that a kill leaves behind has the extension too, so that it is evicted in its turn.
+    std::string draft = folder_ / std::string("XXXXXX").append(extension);
+    const int made = folder_.empty() ? -1 : mkostemps(draft.data(), extension.size(), O_CLOEXEC);
+    if (made < 0) {
         return;
     }
-    // A draft that a kill leaves behind has the extension too, so that it is evicted in its turn.
-    const std::string name = digest_of(files[recipe_file] = whole_recipe(recipe));
-    const fs::path draft = folder_ / fmt::format("{}-{}{}", name, getpid(), extension);
-    try {
-        write_file(draft, serialised(files));
-        fs::permissions(draft, fs::perms::owner_read | fs::perms::owner_write);
-        fs::rename(draft, folder_ / (name + extension));
-    } catch (const std::system_error &) {
-        std::error_code ignored;
-        fs::remove(draft, ignored);
+    close(made);
+    // Opening it for reading too means that it is not made again, with other permissions, if it was evicted.
+    std::fstream file(draft, std::ios::in | std::ios::out | std::ios::binary);
+    file << content << trailer(content, recipe);
+    file.close();
+    note_use(draft);
+    if (!file || std::rename(draft.c_str(), file_for(recipe).c_str()) != 0) {
+        unlink(draft.c_str());
     }
 }
 

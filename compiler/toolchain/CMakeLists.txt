@@ -9,4 +9,4 @@ tilewright_embed(tilewright runtime_files
 
 tilewright_library(toolchain
     SOURCES host.cpp programs.cpp target.cpp toolchain.cpp runtime_files.cpp
-    USES tilewright_cache tilewright_plan tilewright_runtime)
+    USES tilewright_bundle tilewright_plan tilewright_runtime)

@@ -5,6 +5,7 @@
 
 #include <fmt/ranges.h>
 
+#include "compiler/cache/bundle.h"
 #include "compiler/toolchain/runtime_files.h"
 #include "support/files.h"
 #include "support/processes.h"
@@ -43,13 +44,13 @@ void Toolchain::compile(const std::string &source) const {
 std::vector<std::string> Toolchain::compile_cached(const std::vector<std::string> &sources,
                                                    const Cache &cache, const std::string &recipe) const {
     const std::string key = fmt::format("{}\n{}", programs_.compiler_identity, recipe);
-    Bundle objects = cache.find(key).value_or(Bundle{});
+    Bundle objects = find_bundle(cache, key).value_or(Bundle{});
     if (objects.empty()) {
         for (const std::string &source : sources) {
             compile(source);
             objects[object_name(source)] = read_file(folder_ / object_name(source));
         }
-        cache.keep(key, objects);
+        keep_bundle(cache, key, objects);
         cache.trim();
     }
     std::vector<std::string> names;

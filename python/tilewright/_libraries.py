@@ -15,10 +15,11 @@ def key_of(problem: _core.Problem, options: Options) -> str:
 
 
 def find(key: str, problem: _core.Problem) -> Generated | None:
-    with suppress(OSError, RuntimeError):
-        return Generated(problem, _cache.find(key)[0])
+    if found := _core.users_cache().find(key):
+        with suppress(RuntimeError):  # It may just have been evicted, or lie where no code may run.
+            return Generated(problem, found.file)
     return None
 
 
 def keep(key: str, library: bytes) -> None:
-    _cache.keep(key, library)
+    _core.users_cache().keep(key, library)

@@ -54,11 +54,15 @@ def open_network(
 
     Even with every kernel in its cache, the tool takes seconds to plan and link, so we keep its output.
     """
-    if (key := key_of(model, flags, options)) is not None:
-        with suppress(OSError):
-            library, description = _cache.find(f"{key}-library")[0], _cache.find(f"{key}-description")[1]
-            weights = _cache.find(f"{key}-weights", is_bulky=True)[1]
-            return Network(library, json.loads(description.tobytes()), weights, threads)
+    cache = _core.users_cache()
+    if (
+        (key := key_of(model, flags, options)) is not None
+        and (code := cache.find(f"{key}-library"))
+        and (description := cache.find(f"{key}-description"))
+        and (kept := cache.for_weights().find(f"{key}-weights"))
+    ):
+        with suppress(RuntimeError):  # The library may just have been evicted, or lie where no code may run.
+            return Network(code.file, json.loads(description.content.tobytes()), kept.content, threads)
 
     with library_folder() as folder:
         build = ["build", f"--model={model}", f"--name={NAME}", "--shared", "--emit=json", "--quiet"]
@@ -67,9 +71,10 @@ def open_network(
         weights = np.fromfile(folder / f"{NAME}.safetensors", np.uint8)
         # The model may have been written again while the tool ran.
         if key is not None and key == key_of(model, flags, options):
-            _cache.keep(f"{key}-library", library.read_bytes())
-            _cache.keep(f"{key}-description", text)
-            _cache.keep(f"{key}-weights", weights, is_bulky=True)
+            cache.keep(f"{key}-library", library.read_bytes())
+            cache.keep(f"{key}-description", text)
+            cache.for_weights().keep(f"{key}-weights", weights)
+            cache.trim()  # The tool does this only when it generates a kernel, and new weights need none.
         return Network(library, json.loads(text), weights, threads)
 
 

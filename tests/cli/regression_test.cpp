@@ -1,7 +1,7 @@
 // Baselines, random problems, and the cache.
 #include <fmt/format.h>
 
-#include "compiler/cache/cache.h"
+#include "compiler/cache/bundle.h"
 #include "harness/check/baseline.h"
 #include "tests/tool.h"
 
@@ -196,19 +196,30 @@ TEST_F(Tool, TheCacheStaysWithinItsSizeUnderConcurrentUse) {
         for (size_t i = 0; i < 200; ++i) {
             const std::string recipe = std::to_string((i + job) % 12);
             const Bundle files = {{"file", recipe + std::string(9000, 'x')}};
-            if (cache.find(recipe).value_or(files) != files) {
+            if (find_bundle(cache, recipe).value_or(files) != files) {
                 return "wrong files for " + recipe;
             }
-            cache.keep(recipe, files);
+            keep_bundle(cache, recipe, files);
             cache.trim();
         }
         return std::string();
     };
     run_forked(4, 4, use, [](size_t /*job*/, const Outcome &outcome) { EXPECT_EQ(outcome.text, ""); });
-    cache.keep("last", {{"file", "text"}});
+    keep_bundle(cache, "last", {{"file", "text"}});
     cache.trim();
-    EXPECT_EQ(cache.find("last"), (Bundle{{"file", "text"}}));
+    EXPECT_EQ(find_bundle(cache, "last"), (Bundle{{"file", "text"}}));
     EXPECT_LE(cache.entries().size(), 6);
+}
+
+TEST_F(Tool, TheCacheEvictsWeightsBeforeOlderKernels) {
+    const Cache cache(path("a/cache"), 1500);
+    cache.keep("kernel", std::string(1000, 'k'));
+    cache.for_weights().keep("weights", std::string(1000, 'w'));
+    EXPECT_TRUE(cache.for_weights().find("weights").has_value());
+    cache.trim();
+    EXPECT_TRUE(cache.find("kernel").has_value());
+    EXPECT_FALSE(cache.find("weights").has_value());
+    EXPECT_EQ(fs::status(path("a")).permissions(), fs::perms::owner_all);
 }
 
 }  // namespace

@@ -176,7 +176,7 @@ def test_a_model_comes_from_the_cache_until_anything_changes(tool_runs, tmp_path
         return len(tool_runs)
 
     assert [runs_for(first), runs_for(first, "other.onnx"), runs_for(second)] == [1, 0, 1]
-    for entry in (tmp_path / "cache").glob("*-weights.*"):
+    for entry in (tmp_path / "cache").iterdir():
         entry.write_bytes(entry.read_bytes().replace(first.tobytes(), second.tobytes()))
     assert [runs_for(first), runs_for(first)] == [1, 0]
 
