@@ -103,6 +103,24 @@ const Json &field_of(const Json &object, const std::string &key) {
     return object[key];
 }
 
+std::optional<Json> FieldReader::take(std::string_view name) {
+    const auto found = unread_.find(asked_.emplace_back(name));
+    if (found == unread_.end()) {
+        return std::nullopt;
+    }
+    Json value = *found;
+    unread_.erase(found);
+    return value;
+}
+
+void FieldReader::refuse_unknown() const {
+    if (!unread_.empty()) {
+        const std::string name = unread_.begin().key();
+        refuse("unknown field '{}'; {}", excerpt(name),
+               suggestion(name, std::vector<std::string_view>(asked_.begin(), asked_.end())));
+    }
+}
+
 std::string read_string(const Json &value, std::string_view key) {
     if (!value.is_string()) {
         refuse("{}={}: must be a string", key, excerpt(json_text(value, -1)));

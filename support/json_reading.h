@@ -2,8 +2,10 @@
 // key.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
@@ -18,6 +20,21 @@ Json parse_object(std::string_view text);
 void check_version(const Json &object, int latest);
 
 const Json &field_of(const Json &object, const std::string &key);
+
+// Hands out an object's fields, so that a misspelt one is refused and not passed over.
+class FieldReader {
+public:
+    explicit FieldReader(Json object) : unread_(std::move(object)) {}
+
+    std::optional<Json> take(std::string_view name);
+
+    // Refuses a field that is left, and suggests one of the names that were asked for.
+    void refuse_unknown() const;
+
+private:
+    Json unread_;
+    std::vector<std::string> asked_;
+};
 
 std::string read_string(const Json &value, std::string_view key);
 int64_t read_integer(const Json &value, std::string_view key, int64_t least, int64_t most);

@@ -54,29 +54,18 @@ constexpr auto family_words = std::to_array<Spelling<AscendFamily>>({
 
 constexpr auto is_ascend_words = std::to_array<Spelling<bool>>({{"cpu", false}, {"ascend", true}});
 
-std::string take_string(Json &json, const std::string &key, const std::string &otherwise) {
-    const std::string value = read_string(json.value(key, Json(otherwise)), key);
-    json.erase(key);
-    return printable(value);
-}
-
-template <typename AnyField>
-const AnyField &field_named(const std::string &key, std::span<const AnyField> fields) {
-    const auto field = std::ranges::find(fields, key, &AnyField::name);
-    if (field == fields.end()) {
-        std::vector<std::string_view> names(fields.size());
-        std::ranges::transform(fields, names.begin(), &AnyField::name);
-        refuse("unknown field '{}'; {}", excerpt(key), suggestion(key, names));
-    }
-    return *field;
+std::string take_string(FieldReader &given, std::string_view key, const std::string &otherwise) {
+    return printable(read_string(given.take(key).value_or(otherwise), key));
 }
 
 template <typename Kind, size_t Count>
-void read_fields(const Json &json, const std::array<Field<Kind>, Count> &fields, Kind &machine) {
-    for (const auto &[key, value] : json.items()) {
-        const auto &field = field_named<Field<Kind>>(key, fields);
-        machine.*field.member = read_integer(value, key, field.least, field.most);
+void read_fields(FieldReader &given, const std::array<Field<Kind>, Count> &fields, Kind &machine) {
+    for (const auto &[name, member, least, most] : fields) {
+        if (const std::optional<Json> value = given.take(name)) {
+            machine.*member = read_integer(*value, name, least, most);
+        }
     }
+    given.refuse_unknown();
 }
 
 template <typename Kind, size_t Count>
@@ -92,10 +81,14 @@ CostProfile read_costs(const Json &json, CostProfile costs) {
     if (!json.is_object()) {
         refuse("costs={}: must be an object", excerpt(json_text(json, -1)));
     }
-    for (const auto &[key, value] : json.items()) {
-        const CostField &field = field_named(key, cost_fields());
-        costs.*field.member = read_number(value, "costs." + key, field.least(), CostField::most);
+    FieldReader given(json);
+    for (const CostField &field : cost_fields()) {
+        if (const std::optional<Json> value = given.take(field.name)) {
+            costs.*field.member =
+                read_number(*value, fmt::format("costs.{}", field.name), field.least(), CostField::most);
+        }
     }
+    given.refuse_unknown();
     return costs;
 }
 
@@ -121,20 +114,20 @@ Json to_json(const Machine &machine) {
 }
 
 Machine parse_machine(std::string_view text, const CpuMachine &host) {
-    Json json = parse_object(text);
+    const Json json = parse_object(text);
     check_version(json, machine_format_version);
-    json.erase("version");
+    FieldReader given(json);
+    given.take("version");
     if (!json.contains("kind")) {
         refuse(R"(the field 'kind' is missing: "cpu" or "ascend")");
     }
-    const bool is_ascend = value_for(take_string(json, "kind", ""), is_ascend_words, "kind");
-    const std::string name = take_string(json, "name", "custom");
+    const bool is_ascend = value_for(take_string(given, "kind", ""), is_ascend_words, "kind");
+    const std::string name = take_string(given, "name", "custom");
     if (!is_ascend) {
         CpuMachine cpu = host;
         cpu.name = name;
-        const Json costs = json.value("costs", Json());
-        json.erase("costs");
-        read_fields(json, cpu_fields, cpu);
+        const Json costs = given.take("costs").value_or(Json());
+        read_fields(given, cpu_fields, cpu);
         if (!std::has_single_bit(static_cast<uint64_t>(cpu.vector_bytes))) {
             refuse("vector_bytes={}: must be a power of two", cpu.vector_bytes);
         }
@@ -143,10 +136,10 @@ Machine parse_machine(std::string_view text, const CpuMachine &host) {
         }
         return cpu;
     }
-    const AscendFamily family = value_for(take_string(json, "family", "ascend910b"), family_words, "family");
+    const AscendFamily family = value_for(take_string(given, "family", "ascend910b"), family_words, "family");
     AscendMachine chip = ascend_machine_named(word_for(family, family_words)).value_or(AscendMachine{});
     chip.name = name;
-    read_fields(json, ascend_fields, chip);
+    read_fields(given, ascend_fields, chip);
     if (json.contains("l0c_bytes") && !json.contains("backprop_l0c_bytes")) {
         chip.backprop_l0c_bytes = chip.l0c_bytes;
     }

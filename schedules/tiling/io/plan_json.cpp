@@ -6,7 +6,6 @@
 #include "problem/text.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
-#include "schedules/tiling/io/definition_plans.h"
 #include "support/json_reading.h"
 
 namespace tilewright {
@@ -23,6 +22,10 @@ constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
     {"sweep", std::nullopt},
     {"reduce", std::nullopt},
 });
+
+// These are in the order of the alternatives of a `DefinitionPlan`'s loops.
+constexpr auto loops_words =
+    std::to_array<Spelling<size_t>>({{"naive", 0}, {"plain", 1}, {"plain_pad", 2}, {"autoscheduled", 3}});
 
 // A file may leave these out, and they then keep their defaults.
 constexpr auto optional_fields = std::to_array<std::string_view>(
@@ -130,11 +133,44 @@ void for_each_field(WeightGradientPlan::Tactics &tactics, Visit visit) {
     visit("tactics.keep_tiles_in_runs", tactics.keep_tiles_in_runs);
 }
 
-Json written(int64_t size) {
-    return size;
+template <typename Visit>
+void for_each_field(NaivePlan & /*plan*/, Visit /*visit*/) {}
+
+template <typename Visit>
+void for_each_field(PlainPlan &plan, Visit visit) {
+    visit("definition.task", plan.task);
+    visit("definition.panel", plan.panel);
+    visit("definition.block", plan.block);
+    visit("definition.order", plan.order);
+    visit("definition.tile", plan.tile);
+    visit("definition.lane_axis", plan.lane_axis);
+    visit("definition.lanes", plan.lanes);
+    visit("definition.block_k", plan.block_k);
+    visit("definition.weight_k", plan.weight_k);
+    visit("definition.source_k", plan.source_k);
+    visit("definition.source_staging", plan.source_staging);
+    visit("definition.weight_staging", plan.weight_staging);
+    visit("definition.source_is_planar", plan.source_is_planar);
+    visit("definition.unrolled_terms", plan.unrolled_terms);
 }
-Json written(bool flag) {
-    return flag;
+
+template <typename Visit>
+void for_each_field(PlainPadPlan &plan, Visit visit) {
+    visit("definition.rows_per_task", plan.rows_per_task);
+    visit("definition.lanes", plan.lanes);
+}
+
+template <typename Visit>
+void for_each_field(AutoschedulerPlan &plan, Visit visit) {
+    visit("definition.name", plan.name);
+    visit("definition.cores", plan.cores);
+}
+
+Json written(const auto &value) {
+    return value;
+}
+Json written(Staging staging) {
+    return word_for(staging, staging_words);
 }
 Json written(Order order) {
     return word_for(order, order_words);
@@ -144,8 +180,18 @@ Json written(Lanes lanes) {
 }
 
 void read(const Json &value, std::string_view name, int64_t &size) {
-    size =
-        read_integer(value, name, name.ends_with("_k") || name.ends_with("loop") ? 0 : 1, max_flat_elements);
+    if (name.starts_with("definition.")) {
+        size = read_integer(value, name, 0, max_axis_extent);
+    } else {
+        size = read_integer(value, name, name.ends_with("_k") || name.ends_with("loop") ? 0 : 1,
+                            max_flat_elements);
+    }
+}
+
+void read(const Json &value, std::string_view name, Shape &box) {
+    for (const Json &side : value) {
+        box.push_back(read_integer(side, name, 1, max_axis_extent));
+    }
 }
 
 void read(const Json &value, std::string_view name, bool &flag) {
@@ -163,60 +209,68 @@ void read(const Json &value, std::string_view name, Lanes &lanes) {
     lanes = value_for(read_string(value, name), lanes_words, name);
 }
 
-// The values of a plan's object, by their dotted names.
-using GivenFields = std::map<std::string, Json>;
+void read(const Json &value, std::string_view name, Staging &staging) {
+    staging = value_for(read_string(value, name), staging_words, name);
+}
 
-GivenFields flattened(const Json &json) {
-    GivenFields fields;
-    const Json flat = json.flatten();
-    for (const auto &[pointer, value] : flat.items()) {
-        std::string name = pointer.substr(pointer.empty() ? 0 : 1);
-        std::ranges::replace(name, '/', '.');
-        fields[name] = value;
+// Gives the values within nested objects, by their dotted names.
+std::map<std::string, Json> flattened(const Json &object, const std::string &prefix = "") {
+    std::map<std::string, Json> fields;
+    for (const auto &[key, value] : object.items()) {
+        if (value.is_object() && !value.empty()) {
+            fields.merge(flattened(value, prefix + key + '.'));
+        } else {
+            fields[prefix + key] = value;
+        }
     }
     return fields;
 }
 
+// Takes all that is left. A misspelt field is also a missing one, and its name is the better clue.
 template <typename Fields>
-Fields read_fields(GivenFields given) {
+Fields read_fields(FieldReader &given) {
     Fields fields;
-    std::vector<std::string> known = {"algorithm"};
     std::string missing;
     for_each_field(fields, [&](const std::string &name, auto &field) {
-        known.push_back(name);
-        if (const auto node = given.extract(name); !node.empty()) {
-            read(node.mapped(), name, field);
+        if (const std::optional<Json> value = given.take(name)) {
+            read(*value, name, field);
         } else if (missing.empty() && std::ranges::count(optional_fields, name) == 0) {
             missing = name;
         }
     });
-    if (!given.empty()) {
-        const std::string &name = given.begin()->first;
-        refuse("unknown field '{}'; {}", excerpt(name),
-               suggestion(name, std::vector<std::string_view>(known.begin(), known.end())));
-    }
+    given.refuse_unknown();
     if (!missing.empty()) {
         refuse("the plan's field '{}' is missing", missing);
     }
     return fields;
 }
 
-// Moves the fields of the `tactics` object out of the others.
-GivenFields take_tactics(GivenFields &given) {
-    const auto is_tactic = [](const auto &field) { return field.first.starts_with("tactics."); };
-    GivenFields tactics;
-    std::ranges::copy_if(given, std::inserter(tactics, tactics.end()), is_tactic);
-    std::erase_if(given, is_tactic);
-    return tactics;
+std::string take_word(FieldReader &given, std::string_view name) {
+    const std::optional<Json> word = given.take(name);
+    if (!word) {
+        refuse("the plan's field '{}' is missing", name);
+    }
+    return read_string(*word, name);
 }
 
 // A file gives either all of a plan's tactics, or none.
 template <typename AnyPlan>
-AnyPlan with_given_tactics(AnyPlan plan, const GivenFields &tactics) {
+AnyPlan with_given_tactics(AnyPlan plan, const Json &tactics) {
     if (!tactics.empty()) {
-        plan.tactics = read_fields<typename AnyPlan::Tactics>(tactics);
+        FieldReader given(tactics);
+        plan.tactics = read_fields<typename AnyPlan::Tactics>(given);
     }
     return plan;
+}
+
+DefinitionPlan read_definition(const Json &json) {
+    FieldReader given(flattened(json, "definition."));
+    switch (value_for(take_word(given, "definition.loops"), loops_words, "loops")) {
+    case 0: return {read_fields<NaivePlan>(given)};
+    case 1: return {read_fields<PlainPlan>(given)};
+    case 2: return {read_fields<PlainPadPlan>(given)};
+    default: refuse("a file cannot name an autoscheduler; give its name to --schedule");
+    }
 }
 
 template <typename Fields>
@@ -238,7 +292,8 @@ Json to_json(const Plan &plan) {
     Json json = {{"schedule", plan.schedule}, {"algorithm", plan.algorithm_name()}};
     const auto write = [&](const auto &kind) {
         if constexpr (std::same_as<decltype(kind), const DefinitionPlan &>) {
-            json["definition"] = definition_to_json(kind);
+            json["definition"]["loops"] = word_for(kind.loops.index(), loops_words);
+            std::visit([&](const auto &loops) { write_fields(loops, json); }, kind.loops);
         } else {
             write_fields(fields_of(kind), json);
         }
@@ -257,7 +312,7 @@ std::string to_json_text(const Plan &plan) {
 }
 
 std::vector<std::string> differences(const Plan &plan, const Plan &from) {
-    const GivenFields others = flattened(to_json(from));
+    const auto others = flattened(to_json(from));
     std::vector<std::string> found;
     for (const auto &[name, value] : flattened(to_json(plan))) {
         if (const auto other = others.find(name);
@@ -270,22 +325,25 @@ std::vector<std::string> differences(const Plan &plan, const Plan &from) {
 
 Plan plan_from_json(const Json &json, const Problem &problem) {
     if (json.contains("definition")) {
-        return definition_from_json(json["definition"]);
+        return read_definition(json["definition"]);
     }
-    GivenFields given = flattened(json);
-    given.erase("schedule");
-    const auto algorithm = given.extract("algorithm");
-    if (algorithm.empty()) {
-        refuse("the plan's field 'algorithm' is missing");
-    }
-    const std::string word = lowercase(read_string(algorithm.mapped(), "algorithm"));
+    const auto values = flattened(json);
+    FieldReader given(values);
+    given.take("schedule");
+    const std::string word = lowercase(take_word(given, "algorithm"));
     const std::optional<Method> method = value_for(word, method_words, "algorithm");
     if (!method) {
         return word == "sweep"    ? Plan(read_fields<SweepPlan>(given))
                : word == "reduce" ? Plan(read_fields<ReducePlan>(given))
                                   : Plan(read_fields<PadPlan>(given));
     }
-    const GivenFields tactics = take_tactics(given);
+    Json tactics = Json::object();
+    for (const auto &[name, value] : values) {
+        if (name.starts_with("tactics.")) {
+            tactics[name] = value;
+            given.take(name);
+        }
+    }
     ProductFields fields = read_fields<ProductFields>(given);
     std::tie(fields.plan.algorithm, fields.plan.arithmetic) = *method;
     return refusing_at("the plan is invalid", [&]() -> Plan {
