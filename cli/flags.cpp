@@ -331,6 +331,63 @@ void refuse_unknown_verb(const CLI::App &app, std::string_view word) {
     }
 }
 
+// The parser takes the value of a flag that it does not know for a part of the problem, and would complain of
+// what follows from that.
+void refuse_unknown_flag(const CLI::App &app) {
+    for (const std::string &word : app.remaining()) {
+        if (word.size() > 1 && word != "--" && word.starts_with('-') &&
+            std::isdigit(static_cast<unsigned char>(word[1])) == 0) {
+            std::vector<std::string> flags;
+            for (const CLI::Option *option : app.get_options()) {
+                for (const std::string &name :
+                     option->get_group().empty() ? std::vector<std::string>() : option->get_lnames()) {
+                    flags.push_back("--" + name);
+                }
+            }
+            const std::string flag = word.substr(0, word.find('='));
+            refuse("{} has no flag '{}'; {}", app.get_name(), excerpt(flag),
+                   suggestion(lowercase(flag), std::vector<std::string_view>(flags.begin(), flags.end())));
+        }
+    }
+    for (const CLI::App *verb : app.get_subcommands()) {
+        refuse_unknown_flag(*verb);
+    }
+}
+
+// The parser would take -model for -m with the value "odel".
+void refuse_single_dash(const CLI::App &app, std::span<char *const> words) {
+    for (const CLI::App *verb : app.get_subcommands()) {
+        for (const std::string_view word : words) {
+            const std::string_view flag = word.substr(0, word.find('='));
+            if (flag.size() > 2 && flag.starts_with('-') &&
+                verb->get_option_no_throw(fmt::format("-{}", flag)) != nullptr) {
+                refuse("{0} has no flag '{1}'; did you mean '-{1}'?", verb->get_name(), flag);
+            }
+        }
+    }
+}
+
+// Returns false if the user only asked for help or the version.
+bool parse(CLI::App &app, int argc, char **argv) {
+    std::string fault;
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success &help_or_version) {
+        app.exit(help_or_version);
+        return false;
+    } catch (const CLI::ParseError &error) {
+        fault = printable(error.what()) + "; see --help";
+    } catch (const Refusal &refusal) {
+        fault = refusal.what();
+    }
+    refuse_single_dash(app, std::span(argv, argc));
+    if (!fault.empty()) {
+        refuse_unknown_flag(app);
+        refuse("{}", fault);
+    }
+    return true;
+}
+
 }  // namespace
 
 ExitStatus run_command(int argc, char **argv) {
@@ -392,13 +449,8 @@ ExitStatus run_command(int argc, char **argv) {
     if (argc > 1) {
         refuse_unknown_verb(app, argv[1]);
     }
-    try {
-        app.parse(argc, argv);
-    } catch (const CLI::Success &help_or_version) {
-        app.exit(help_or_version);
+    if (!parse(app, argc, argv)) {
         return exit_success;
-    } catch (const CLI::ParseError &error) {
-        refuse("{}; see --help", printable(error.what()));
     }
     if (cmake_dir->count() > 0) {
         fmt::print("{}\n", cmake_folder());

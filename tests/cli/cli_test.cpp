@@ -82,6 +82,18 @@ TEST_F(Tool, RefusesBadInputAndLeavesNothing) {
     expect_refusal({"plan", tiny, "--schedule", "niave"}, "did you mean 'naive'?");
     expect_refusal({"plan", tiny, "--machine", "ascend910c"}, "unknown machine");
     expect_refusal({"plan", tiny, "--cores", "0"}, "--cores");
+    for (const std::string verb : {"build", "plan", "check", "compare", "tune", "profile", "run"}) {
+        expect_refusal({verb, "--model", "m.onnx", "--dtyep", "bf16"},
+                       verb + " has no flag '--dtyep'; did you mean '--dtype'?");
+    }
+    expect_refusal({"run", "--modle=m.onnx", "-i", "a", "-i", "b"}, "'--modle'; did you mean '--model'?");
+    expect_refusal({"plan", "-model", "m.onnx"}, "'-model'; did you mean '--model'?");
+    expect_refusal({"fit", "--plnas", "3"}, "did you mean '--plans'?");
+    expect_refusal({"convert", "a", "--form", "ascend", "b"}, "did you mean '--from'?");
+    expect_refusal({"cache", "-x"}, "cache has no flag '-x'; expected --help, --clear or --cache");
+    expect_refusal({"--verison"}, "did you mean '--version'?");
+    write_file(path("own.txt"), "status_text: pad input=4");
+    expect_refusal({"build", "--list", "own.txt", "--name", "k"}, "'k_status_text' belongs to the library");
     expect_refusal({"plan"}, "give either a problem");
     expect_refusal({"biuld"}, "did you mean 'build'?");
 }
