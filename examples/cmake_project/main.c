@@ -7,7 +7,7 @@
 
 static void require(tw_status status) {
     if (status != TW_OK) {
-        fprintf(stderr, "a kernel returned status %d\n", (int)status);
+        fprintf(stderr, "a kernel failed: %s\n", filters_status_text(status));
         exit(EXIT_FAILURE);
     }
 }

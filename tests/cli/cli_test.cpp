@@ -32,8 +32,9 @@ int main(void) {
              "-lone", "-ltwo", "-lthree", "-lpthread", "-lm", "-Wl,-rpath,$ORIGIN/out"});
     ASSERT_TRUE(compiled.succeeded()) << compiled.text;
     EXPECT_TRUE(run({"./a.out"}).succeeded());
-    EXPECT_EQ(run({"nm", "-gj", "--defined-only", "out/libone.a"}).text, "one\none_pack\none_packed_size\n");
-    EXPECT_EQ(run({"nm", "-Dj", "--defined-only", "out/libtwo.so"}).text, "two\n");
+    EXPECT_EQ(run({"nm", "-gj", "--defined-only", "out/libone.a"}).text,
+              "one\none_pack\none_packed_size\none_status_text\n");
+    EXPECT_EQ(run({"nm", "-Dj", "--defined-only", "out/libtwo.so"}).text, "two\ntwo_status_text\n");
 }
 
 TEST_F(Tool, GivesTheSameBytesInAnyFolder) {
