@@ -41,11 +41,10 @@ std::string unescaped(std::string_view text) {
     const std::vector<std::string_view> pieces = split(text, "%");
     std::string bytes(pieces.front());
     for (const std::string_view piece : std::span(pieces).subspan(1)) {
+        const std::string_view digits = piece.substr(0, 2);
         uint8_t byte = 0;
-        if (piece.size() < 2 ||
-            std::from_chars(piece.data(), piece.data() + 2, byte, 16).ptr != piece.data() + 2) {
-            refuse("'%{}': a % needs two hexadecimal digits; write %25 for itself",
-                   excerpt(piece.substr(0, 2)));
+        if (std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr - piece.data() != 2) {
+            refuse("'%{}': a % needs two hexadecimal digits; write %25 for itself", excerpt(digits));
         }
         bytes.append(1, static_cast<char>(byte)).append(piece.substr(2));
     }
