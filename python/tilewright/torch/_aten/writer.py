@@ -1,4 +1,4 @@
-"""Writes network files and their weights. docs/networks.md describes both."""
+"""Writes network files and their weights. docs/network-file.md describes both."""
 
 import hashlib
 from collections.abc import Mapping
