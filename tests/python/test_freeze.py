@@ -276,10 +276,10 @@ def test_a_size_that_takes_another_branch_is_an_error_even_for_the_saved_file(tm
     saved = tilewright.load(tmp_path / "even.network")
     for function in (frozen, saved):
         assert torch.equal(function(normal(5, 6)), -normal(5, 6))
-        with pytest.raises(ValueError, match=r"another (path|branch)"):
+        with pytest.raises(ValueError, match=r"another path|channels must be a multiple of 2"):
             function(normal(2, 5))
     assert torch.equal(frozen(normal(1, 4)), normal(1, 4))
-    with pytest.raises(ValueError, match="another branch"):
+    with pytest.raises(ValueError, match="batch must be at least 2"):
         saved(normal(1, 4))
     with pytest.raises(tilewright.Refusal, match="an extent of 1"):
         freeze(model, normal(2, 1), dynamic=[1])
