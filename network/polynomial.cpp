@@ -80,11 +80,9 @@ Size combined(Size::Op op, Size a, Size b, Size c) {
 
 const Polynomial &expanded(Size size);
 
-// Whether a factor, or a real number within one, is surely not negative.
-bool is_natural(Size size) {
-    if (size.least() >= 0 || size.is_known()) {
-        return size.least() >= 0;
-    }
+bool is_natural(Size size);
+
+bool gives_natural(Size size) {
     const auto [a, b, unused] = size.formula()->operands;
     switch (size.formula()->op) {
     case Size::Op::divide: return true;
@@ -102,6 +100,16 @@ bool is_natural(Size size) {
     case Size::Op::real_divide: return is_natural(a) && is_natural(b);
     default: return false;
     }
+}
+
+// Whether a factor, or a real number within one, is surely not negative.
+bool is_natural(Size size) {
+    if (size.least() >= 0 || size.is_known()) {
+        return size.least() >= 0;
+    }
+    thread_local std::map<const Formula *, bool> known;
+    const auto found = known.find(size.formula());
+    return (found != known.end() ? found : known.emplace(size.formula(), gives_natural(size)).first)->second;
 }
 
 // A term that is just a quotient by a number, such as the extent after a strided layer.

@@ -14,6 +14,17 @@ namespace {
 constexpr int64_t most_unknowns = 32;
 constexpr size_t longest_formula = 2000;
 constexpr int deepest_formula = 64;
+constexpr size_t most_formulas = 256;
+constexpr int most_printed_operations = 24;
+
+// Counts off the operations of the formula's text. That may be far longer than the formula, which shares its
+// parts, so we stop once none is left.
+bool fits_within(Size size, int &operations) {
+    return size.is_known() || size.formula()->op == Size::Op::given ||
+           (--operations >= 0 && std::ranges::all_of(size.formula()->operands, [&](Size operand) {
+               return fits_within(operand, operations);
+           }));
+}
 
 }  // namespace
 
@@ -106,6 +117,9 @@ private:
         if (word.find_first_of("0123456789") == 0) {
             return parse_integer(word);
         }
+        if (const auto named = unknowns_.formulas_.find(word); named != unknowns_.formulas_.end()) {
+            return named->second;
+        }
         const auto found = std::ranges::find(unknowns_.names_, word);
         if (found == unknowns_.names_.end()) {
             refuse("no size is called '{}'", excerpt(word));
@@ -172,8 +186,23 @@ private:
     std::string_view rest_;
 };
 
-void Unknowns::declare(std::string_view name, int64_t typical) {
+void Unknowns::check_name(std::string_view name) const {
     check_identifier(name);
+    if (formulas_.contains(name)) {
+        refuse("a formula already has this name");
+    }
+}
+
+void Unknowns::define(std::string_view name, std::string_view formula) {
+    check_name(name);
+    if (formulas_.size() == most_formulas || std::ranges::count(names_, name) > 0) {
+        refuse("a network names at most {} formulas, and none as it does a size", most_formulas);
+    }
+    formulas_.emplace(name, parse(formula));
+}
+
+void Unknowns::declare(std::string_view name, int64_t typical) {
+    check_name(name);
     if (count() == most_unknowns || std::ranges::count(names_, name) > 0) {
         refuse("a network has at most {} sizes, each with a name of its own", most_unknowns);
     }
@@ -250,6 +279,9 @@ std::string Unknowns::formula_text(Size size) const {
 
 std::string Unknowns::text(Size size) const {
     const Size plain = canonical(size);
+    if (int operations = most_printed_operations; !fits_within(plain, operations)) {
+        return "?";
+    }
     return plain.is_known() ? formula_text(plain) : '{' + formula_text(plain) + '}';
 }
 
