@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 import tilewright
 import tilewright.onnx
-from onnx_models import imported, loaded, model_of, node
+from onnx_models import imported, model_of, node
 from tilewright.onnx.importer.files import network_text
 from tilewright.onnx.importer.model import Model
 from tilewright.onnx.importer.values import ModelError
@@ -35,14 +35,6 @@ def partly_supported():
         node("Hardmax", ["e"], ["y"], "third"),
     ]
     return model_of(nodes, {"x": [1, 4, 8, 8]})
-
-
-def test_every_unsupported_node_is_named_at_once_in_one_line(tmp_path):
-    with pytest.raises(tilewright.Refusal) as refusal:
-        loaded(partly_supported(), tmp_path)
-    message = str(refusal.value)
-    assert all(name in message for name in ("first (LRN)", "second?line (own.Mystery)", "third (Hardmax)"))
-    assert not any(word in message for word in ("dead", "Relu", "\n"))
 
 
 def test_a_part_is_cut_out_by_its_tensors():

@@ -15,9 +15,12 @@ from onnx import helper
 
 import tilewright
 from onnx_models import assert_agrees, imported, loaded, model_of, node, normal, session_of, steps_of
+from tilewright.onnx.importer import sizes
+from tilewright.onnx.importer.files import network_text
 from tilewright.onnx.importer.inputs import declared_inputs
 from tilewright.onnx.importer.model import Model
-from tilewright.onnx.importer.sizes import least, most
+from tilewright.onnx.importer.points import Point
+from tilewright.onnx.importer.sizes import PART_TEXTS, Symbol, least, most
 from tilewright.onnx.importer.values import Constant, ModelError
 from tilewright.onnx.importer.walk import Walk
 
@@ -145,14 +148,16 @@ def value_of(size, extents):
                 return -visit(part.operand)
             case ast.Call():
                 return functions[part.func.id](*map(visit, part.args))
+            case ast.Name() if part.id in PART_TEXTS:
+                return value_of(PART_TEXTS[part.id], extents)
         return extents[part.id] if isinstance(part, ast.Name) else part.value
 
     return visit(ast.parse(str(size).strip("{}"), mode="eval").body)
 
 
 def test_arithmetic_on_sizes_is_onnx_runtimes():
-    dice, too_long = random.Random(0), set()
-    for seed in range(count := 3000 if os.environ.get("TILEWRIGHT_TEST_ALL") else 200):
+    dice = random.Random(0)
+    for seed in range(3000 if os.environ.get("TILEWRIGHT_TEST_ALL") else 200):
         graph = RandomArithmetic(seed)
         inputs, session = declared_inputs(Model(graph.model)), session_of(graph.model)
         values = Walk(Model(graph.model)).run(inputs)
@@ -161,13 +166,10 @@ def test_arithmetic_on_sizes_is_onnx_runtimes():
             extents = {size.formula(): one for size, one in zip(inputs["x"].shape, shape, strict=True)}
             results = session.run(None, {"x": np.empty(shape, np.float32)})
             for name, expected in zip(graph.outputs, results, strict=True):
-                assert isinstance(values[name], Constant), (seed, values[name].reason)
+                assert isinstance(values[name], Constant), (seed, name)
                 size = values[name].array.item()
-                if not set(re.findall(r"unknown\d+", str(size))) <= set(extents):
-                    too_long.add(seed)  # The model would be refused.
-                    continue
                 assert least(size) <= value_of(size, extents) == expected <= most(size), (seed, shape, size)
-    assert len(too_long) < count / 50
+                assert Point(extents).value(size) == expected
 
 
 def test_same_padding_that_a_model_spells_out_stays_simple(tmp_path):
@@ -225,7 +227,9 @@ def test_a_size_that_the_model_would_treat_otherwise_is_refused(nodes, tmp_path)
     assert_agrees(network, model, {"x": normal(1, 2, 3, 2)})
     with pytest.raises(ValueError, match="cannot take"):
         network(normal(1, 2, 3, 1))
-    with pytest.raises(tilewright.Refusal, match="typical"):
+    with pytest.raises(
+        tilewright.Refusal, match="typical size of 1 for axis 3 of x; 2 for axis 3 of x would do"
+    ):
         loaded(model, tmp_path, inputs={"x": "1x2x?x?1"})
 
 
@@ -246,3 +250,84 @@ def test_an_extent_that_is_given_holds_wherever_its_name_does(tmp_path):
     model = model_of([node("Add", ["x", "other"], ["y"])], {"x": ["n", 4], "other": ["n", 4]})
     network = loaded(model, tmp_path, inputs={"x": (3, 4)})
     assert_agrees(network, model, {"x": normal(3, 4), "other": normal(3, 4, seed=1)})
+
+
+def random_size(dice, extents, depth):
+    """Returns a size, and a function that works it out with Python's own integers."""
+    if depth == 0:
+        leaf = dice.choice([*extents, *extents, dice.randint(-9, 9)])
+        return leaf, lambda at: at[leaf.formula()] if isinstance(leaf, Symbol) else leaf
+    (a, first), (b, second) = (random_size(dice, extents, dice.randrange(depth)) for _ in "ab")
+    number = dice.choice((2, 3, 4, 6, 7))
+    return dice.choice(
+        [
+            lambda: (a + b, lambda at: first(at) + second(at)),
+            lambda: (a - b, lambda at: first(at) - second(at)),
+            lambda: (a * b, lambda at: first(at) * second(at)),
+            lambda: (a * number, lambda at: first(at) * number),
+            lambda: (sizes.floor_quotient(a + b, number), lambda at: (first(at) + second(at)) // number),
+            lambda: (sizes.floor_quotient(a, number), lambda at: first(at) // number),
+            lambda: (sizes.floor_remainder(a, number), lambda at: first(at) % number),
+            lambda: (
+                sizes.floor_quotient(a * (sizes.magnitude(b) + 1), number * (sizes.magnitude(b) + 1)),
+                lambda at: first(at) // number,
+            ),
+            lambda: (sizes.lesser(a, b), lambda at: min(first(at), second(at))),
+            lambda: (sizes.greater(a, b), lambda at: max(first(at), second(at))),
+        ]
+    )()
+
+
+def test_algebra_keeps_a_sizes_value_within_its_bounds():
+    dice, extents = random.Random(0), [sizes.unknown(), sizes.unknown()]
+    for _ in range(20000 if os.environ.get("TILEWRIGHT_TEST_ALL") else 1000):
+        size, expected = random_size(dice, extents, 7)
+        size = sizes.tightened(size)
+        for longest in (2, 9, 300):
+            at = {one.formula(): dice.randint(1, longest) for one in extents}
+            assert least(size) <= value_of(size, at) == expected(at) <= most(size), (size, at)
+
+
+def test_heads_are_counted_after_many_strided_layers(tmp_path):
+    """This is wav2vec2 in small. Each -1 must come to a number, or the formulas would double with each."""
+    names = ["x", *(f"c{i}" for i in range(6)), "t0"]
+    nodes = [node("Conv", [a, "w"], [b], strides=[2]) for a, b in itertools.pairwise(names)]
+    for i in range(24):
+        nodes += [
+            node("Shape", [f"t{i}"], [f"length{i}"], start=2),
+            node("Concat", ["n0", "n-1", "n2", f"length{i}"], [f"heads{i}"], axis=0),
+            node("Reshape", [f"t{i}", f"heads{i}"], [f"split{i}"]),
+            node("Reshape", [f"split{i}", "joined"], [f"t{i + 1}"]),
+        ]
+    model = model_of(
+        nodes, {"x": ["n", 4, "samples"]}, NUMBERS | {"w": normal(4, 4, 3), "joined": [0, 4, -1]}
+    )
+    text = network_text(imported(model))[0]
+    assert set(re.findall(r"reshape.* shape=(.*)", text)) == {
+        f"{{size1}}x{channels}x{{((size2+1)/(128))-1}}" for channels in ("4", "2x2")
+    }
+
+
+def test_a_size_serves_as_data(tmp_path):
+    nodes = [
+        node("Cast", ["width"], ["real"], to=FLOAT),
+        node("Sqrt", ["real"], ["root"]),
+        node("Div", ["x", "root"], ["scaled"]),
+        node("Sub", ["four", "real"], ["lack"]),
+        node("Div", ["lack", "real"], ["share"]),
+        node("Add", ["scaled", "share"], ["y"]),
+    ]
+    model = model_of(WIDTH + nodes, {"x": [1, 2, "height", "width"]}, NUMBERS, ["y", "shape"])
+    network = loaded(model, tmp_path)
+    for width in (1, 4, 77):
+        assert_agrees(network, model, {"x": normal(1, 2, 3, width)}, 1e-6)
+
+
+def test_sizes_must_agree_even_where_only_the_shape_of_their_result_is_used(tmp_path):
+    """ONNX Runtime would broadcast an extent of 1, and give the other one."""
+    nodes = [node("Add", ["a", "b"], ["c"]), node("Shape", ["c"], ["s"]), node("Expand", ["x", "s"], ["y"])]
+    network = loaded(model_of(nodes, {"x": [1], "a": ["n"], "b": ["m"]}), tmp_path)
+    assert network(normal(1), normal(3), normal(3)).shape == (3,)
+    for extents in ((1, 3), (3, 1)):
+        with pytest.raises(ValueError, match="cannot take"):
+            network(normal(1), *map(normal, extents))

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 
-from .folding import ON_NUMBERS, folded_cast, folded_step
-from .sizes import Shape, Size, differ, product, shape_text
+from .folding import ON_NUMBERS, Unfoldable, folded_cast, folded_step
+from .sizes import Shape, Size, Symbol, differ, product, shape_text, simplest
 from .values import (
     TYPES,
     Constant,
@@ -24,6 +25,10 @@ TRUTHS = ("eq", "lt", "le", "gt", "ge", "and", "or", "xor", "not", "is_nan", "is
 SELECTIONS = ("where", "min", "max", "clamp")
 
 Settings = ParamSpec("Settings")
+
+
+class Step(Operation):
+    """An elementwise function, whose arguments broadcast."""
 
 
 def shared(
@@ -52,7 +57,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
         wide = [size for size in sizes if size != 1] or [1]
         if any(differ(a, b) for a in wide for b in wide):
             raise Unsupported(f"the shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
-        result.append(next((size for size in wide if isinstance(size, int)), wide[0]))
+        result.append(simplest(wide))
     return tuple(result)
 
 
@@ -71,12 +76,13 @@ def apply(function: str, *given: Value | float) -> Value:
     shape = broadcast_shapes(*(one.shape for one in arguments))
     if function in ON_NUMBERS and (arrays := arrays_of(arguments)):
         wide = [array.astype(np.float32) if array.dtype == np.float16 else array for array in arrays]
-        return constant(folded_step(function, wide, typed.dtype), dtype)
+        with suppress(Unfoldable):
+            return constant(folded_step(function, wide, typed.dtype), dtype)
     if function not in (*TRUTHS, *SELECTIONS):
         require_float(typed)
     elif not all(map(fits_f32, arguments)):
         raise Unsupported(f"its type is {typed.dtype.name}")
-    result = Operation(function, arguments, shape, dtype)
+    result = Step(function, arguments, shape, dtype)
     result.fits_f32 = True
     return result
 
@@ -109,7 +115,7 @@ def reshape(x: Value, shape: Sequence[Size]) -> Value:
         return x
     if differ(product(shape), product(x.shape)):
         raise Unsupported(f"{shape_text(x.shape)} cannot be reshaped to {shape_text(shape)}")
-    if isinstance(x, Constant):
+    if isinstance(x, Constant) and not any(isinstance(size, Symbol) for size in shape):
         return constant(x.array.reshape(shape), x.dtype)
     return moved("reshape", [x], shape, shape=shape_text(shape))
 
@@ -173,4 +179,5 @@ def concatenate(given: Sequence[Value], axis: int) -> Value:
         pairs = enumerate(zip(part.shape, shape, strict=False))
         if part.rank != len(shape) or any(differ(a, b) for i, (a, b) in pairs if i != axis):
             raise Unsupported(f"{shape_text(parts[0].shape)} and {shape_text(part.shape)} cannot be joined")
+    shape = [size if i == axis else simplest(part.shape[i] for part in parts) for i, size in enumerate(shape)]
     return moved("concat", parts, shape, axis=axis)

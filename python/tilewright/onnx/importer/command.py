@@ -9,6 +9,7 @@ from .files import write_network
 from .inputs import Request
 from .model import Model
 from .network import import_network
+from .refusal import Unimportable, printable
 from .values import ModelError, Unsupported
 
 
@@ -28,20 +29,25 @@ def write_files(arguments: argparse.Namespace) -> None:
     shapes, constants = (
         dict(text.rpartition("=")[::2] for text in texts) for texts in (arguments.shapes, arguments.constants)
     )
-    request = Request(shapes, constants, arguments.starts, arguments.ends)
+    starts, ends = (
+        [name for text in texts for name in text.split(",")] for texts in (arguments.starts, arguments.ends)
+    )
+    request = Request(shapes, constants, starts, ends)
     write_network(import_network(Model(arguments.model), request), arguments.network)
 
 
 def exit_status(action: Callable[[argparse.Namespace], None], arguments: argparse.Namespace) -> int:
-    """Runs the action, and says in one line why it refused the model, if it did."""
+    """Runs the action, and says why it refused the model, if it did."""
     try:
         action(arguments)
         return 0
+    except Unimportable as error:
+        message = f"{printable(arguments.model)}: {error}"
     except OSError as error:
-        message = str(error)
+        message = printable(str(error))
     except (ModelError, Unsupported) as error:
-        message = f"{arguments.model}: {error}"
-    print("tilewright:", "".join(one if one.isprintable() else "?" for one in message), file=sys.stderr)
+        message = printable(f"{arguments.model}: {error}")
+    print("tilewright:", message, file=sys.stderr)
     return 2
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import onnx
 
-from .build import apply, cast, expand
+from .build import Step, apply, cast, expand
 from .folding import is_integral
 from .node import IMPORTERS, Node, imports
 from .precision import cast_to_half
-from .reals import is_symbolic
-from .sizes import Symbol, checkable, magnitude
+from .reals import Real
+from .sizes import Symbol, magnitude
 from .values import Constant, Unsupported, Value, arrays_of, constant
 
 # Each of these is one step, which is applied from the left where there are more than two inputs.
@@ -47,17 +47,19 @@ def step(node: Node) -> Value:
 
 @imports("Equal")
 def equal(node: Node) -> Value:
-    """Sizes whose formulas differ are taken to differ, since models choose their branches by this."""
+    """Models choose their shapes by this, so it is answered now: sizes whose formulas differ usually do."""
     arrays = arrays_of(node.given())
     if not arrays or all(one.dtype != object for one in arrays) or node[0].dtype == np.bool_:
         return apply("eq", node[0], node[1])
     gaps = apply("sub", node[0], node[1])
     assert isinstance(gaps, Constant)
-    for gap in filter(is_symbolic, gaps.array.flat):
-        if not isinstance(gap, Symbol):
-            raise Unsupported("it compares a fraction of a size that is known only at run time")
-        node.assumptions.append(checkable(magnitude(gap)))
-    return constant(gaps.array == 0, np.bool_)
+    if any(isinstance(gap, Real) for gap in gaps.array.flat):
+        return Step("eq", node.given(), gaps.shape, np.bool_)
+    answers = [
+        not node.is_positive(magnitude(gap), usually=True) if isinstance(gap, Symbol) else gap == 0
+        for gap in gaps.array.flat
+    ]
+    return constant(np.reshape(answers, gaps.array.shape), np.bool_)
 
 
 def selu(node: Node) -> Value:

@@ -106,7 +106,7 @@ def inferred(node: Node, attributes: Mapping[str, Any]) -> list[tuple[Shape | No
     found = {}
     try:
         for name, value in zip(filter(None, proto.input), node.given(), strict=True):
-            shape: Any = [None if isinstance(size, Symbol) else size for size in value.shape]
+            shape: Any = [str(size) if isinstance(size, Symbol) else size for size in value.shape]
             element = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
             types[name] = onnx.helper.make_tensor_type_proto(element, shape if has_shape(value) else None)
             if (
@@ -120,10 +120,14 @@ def inferred(node: Node, attributes: Mapping[str, Any]) -> list[tuple[Shape | No
         found = onnx.shape_inference.infer_node_outputs(schema, proto, types, data, opset_imports=opsets)
     except Exception:  # The node is already known to be at fault, and ONNX has many ways to say so.
         pass
-    return [described(found.get(name, onnx.TypeProto()).tensor_type) for name in proto.output]
+    named = {str(size): size for value in node.given() for size in value.shape if isinstance(size, Symbol)}
+    return [described(found.get(name, onnx.TypeProto()).tensor_type, named) for name in proto.output]
 
 
-def described(tensor: Any) -> tuple[Shape | None, Any]:
-    shape = tuple(axis.dim_value if axis.dim_value > 0 else unknown() for axis in tensor.shape.dim)
+def described(tensor: Any, named: Mapping[str, Symbol] | None = None) -> tuple[Shape | None, Any]:
+    shape = tuple(
+        axis.dim_value if axis.dim_value > 0 else (named or {}).get(axis.dim_param) or unknown()
+        for axis in tensor.shape.dim
+    )
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None
     return shape if tensor.HasField("shape") else None, dtype

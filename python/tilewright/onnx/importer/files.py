@@ -8,11 +8,11 @@ from urllib.parse import quote
 import numpy as np
 
 from .network import Network
-from .sizes import least, shape_text
+from .sizes import NAME, PART_TEXTS, names_in, shape_text
 from .values import TYPES, Constant, ModelError, Number, Operation, Unsupported, Value, ancestors
 from .writing import HEADING, Names, safetensors_parts, write_both
 
-ADVICE = "give --input NAME=SHAPE with numbers"
+FORMULA = r"\{.*?\}"
 DEFAULTS = {
     "padding": "0",
     "dilation": "1",
@@ -64,10 +64,8 @@ def network_text(network: Network) -> tuple[str, dict[str, Any]]:
     spelled = {value: names.fresh(value.name) for value in network.inputs}
     output_names = [names.fresh(name) for name, _ in network.outputs]
     lines = [f"{spelled[one]} = input {declared(one)}" for one in network.inputs]
-    own = {size.formula() for size in network.typical}
-    for size, label in {size: label for label, size in network.assumptions if least(size) <= 0}.items():
-        if own.issuperset(re.findall(r"unknown\d+", str(size))):  # Otherwise its node was cut off.
-            lines.append(f"{names.fresh(label + '/size')} = require positive={size}")
+    for size, label in {size: label for label, size in network.assumptions}.items():
+        lines.append(f"{names.fresh(label + '/size')} = require positive={size}")
     for name, (_, value) in zip(output_names, network.outputs, strict=True):
         if isinstance(value, Operation):
             spelled.setdefault(value, name)
@@ -79,8 +77,6 @@ def network_text(network: Network) -> tuple[str, dict[str, Any]]:
                 array = value.array
             except Unsupported as error:
                 raise ModelError(f"{value.name}: {error}") from None
-            if array.dtype == object:
-                raise ModelError(f"{value.name}: a run-time size is used as data; {ADVICE}")
             if isinstance(value, Number):
                 spelled[value] = word(float(array))
             else:
@@ -102,15 +98,18 @@ def network_text(network: Network) -> tuple[str, dict[str, Any]]:
 
 def with_sizes(lines: list[str], network: Network, names: Names) -> list[str]:
     """Declares the extents that are left to run time, and names them in the formulas."""
-    spelled = {size.formula(): names.fresh(f"size{i + 1}") for i, size in enumerate(network.typical)}
+    spelled = {name: names.fresh(f"size{i + 1}") for i, name in enumerate(network.typical)}
+    sizes = [f"{spelled[name]} = size typical={value}" for name, value in network.typical.items()]
+    used = names_in(" ".join(formula for line in lines for formula in re.findall(FORMULA, line)))
+    # A part is named after those that it reads.
+    for i, name in enumerate(name for name in PART_TEXTS if name in used):
+        spelled[name] = names.fresh(f"formula{i + 1}")
+        sizes.append(f"{spelled[name]} = formula value={{{PART_TEXTS[name]}}}")
 
     def respell(formula: re.Match[str]) -> str:
-        if not set(re.findall(r"unknown\d+", formula[0])) <= set(spelled):
-            raise ModelError(f"one of its sizes does not follow simply from those of its inputs; {ADVICE}")
-        return re.sub(r"unknown\d+", lambda name: spelled[name[0]], formula[0])
+        return re.sub(NAME, lambda name: spelled[name[0]], formula[0])
 
-    sizes = [f"{spelled[size.formula()]} = size typical={value}" for size, value in network.typical.items()]
-    return [HEADING, *sizes, *(re.sub(r"\{.*?\}", respell, line) for line in lines)]
+    return [HEADING, *(re.sub(FORMULA, respell, line) for line in (*sizes, *lines))]
 
 
 def write_network(network: Network, path: Path) -> None:

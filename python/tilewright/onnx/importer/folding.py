@@ -17,6 +17,15 @@ from .reals import Ratio, Real, is_symbolic, real, single
 from .sizes import Size, Symbol
 from .values import Unsupported
 
+HIGHEST_POWER = 4
+
+
+class Unfoldable(Unsupported):
+    """No formula can say what this step makes of a size, so only a kernel can work it out."""
+
+    def __init__(self) -> None:
+        super().__init__("it cannot be worked out for a size that is known only at run time")
+
 
 def is_integral(dtype: Any) -> bool:
     return dtype.kind in "biu"
@@ -131,6 +140,8 @@ def on_element(function: str, dtype: Any, *given: Any) -> Any:
         return given[1] if given[0] else given[2]
     if function == "reciprocal":
         return on_element("div", dtype, 1, *given)
+    if function == "pow" and isinstance(given[0], Symbol) and given[1] in range(HIGHEST_POWER + 1):
+        return sizes.product([given[0]] * int(given[1]))
     if function == "mul" and not is_integral(dtype):
         for x, factor in (given, given[::-1]):
             if isinstance(factor, float) and 2**-20 < factor < 1 and math.frexp(factor)[0] == 0.5:
@@ -143,13 +154,14 @@ def on_element(function: str, dtype: Any, *given: Any) -> Any:
     if function in ON_REALS:
         return ON_REALS[function](*map(real, given))
     if function not in ROUNDING or dtype.itemsize < 4:
-        raise Unsupported("it cannot be worked out for a size that is known only at run time")
+        raise Unfoldable
     result = ROUNDING[function](*map(real, given))
     result = single(result) if dtype.itemsize == 4 else result
     if not are_whole:
         return result
-    exact = wholes[0] // wholes[1]
-    return exact if exact * wholes[1] == wholes[0] else Ratio(result, *wholes)
+    if wholes[1] == 0:
+        return result
+    return Ratio(result, *wholes) if sizes.exact_quotient(*wholes) is None else wholes[0] // wholes[1]
 
 
 def folded_step(function: str, arrays: Sequence[Any], dtype: Any) -> Any:
@@ -201,7 +213,7 @@ def folded_reduction(kind: str, array: Any, dtype: Any, axes: Sequence[int]) -> 
     """Reduces a constant, and keeps its axes. Returns None for a reduction that is left to a kernel."""
     if array.dtype == object:
         if kind not in REDUCTIONS:
-            raise Unsupported("it cannot be worked out for a size that is known only at run time")
+            return None
         step = np.frompyfunc(partial(on_element, REDUCTIONS[kind][0], dtype), 2, 1)
         for axis in axes:
             array = step.reduce(array, axis, keepdims=True)

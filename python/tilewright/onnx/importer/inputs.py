@@ -11,7 +11,7 @@ import numpy as np
 from .fallback import described
 from .model import Model
 from .sizes import Shape, Size, Symbol, shape_text, unknown
-from .values import Failure, Input, ModelError, Value, constant, has_shape
+from .values import Failure, Fault, Input, ModelError, Value, constant, has_shape
 
 NO_NAMES = ("", "?")  # Paddle's exporter calls any open axis "?".
 TRUTHS = {"true": 1, "false": 0, "1": 1, "0": 0}
@@ -27,7 +27,7 @@ class Request:
     ends: Sequence[str] = ()
 
 
-def parse_shape(text: str, typical: dict[Symbol, int]) -> Shape:
+def parse_shape(text: str, typical: dict[str, int]) -> Shape:
     """Reads a shape. Each `?` is a new symbol, and one such as `?56` also gets an entry in `typical`."""
     shape: list[Size] = []
     for word in [] if text == "scalar" else re.split(r"\s*[xX,]\s*", text.strip().strip("()[]").strip(" ,")):
@@ -35,7 +35,7 @@ def parse_shape(text: str, typical: dict[Symbol, int]) -> Shape:
             raise ModelError(f"--input: '{text}' is no shape; write it as 1x3x224x224, or as ?x3x?x?")
         shape.append(size := unknown() if word.startswith("?") else int(word))
         if isinstance(size, Symbol) and word != "?":
-            typical[size] = int(word[1:])
+            typical[size.formula()] = int(word[1:])
     return tuple(shape)
 
 
@@ -51,12 +51,12 @@ def declared_inputs(model: Model) -> dict[str, Value]:
         tensor = declared.type.tensor_type
         shape, dtype = described(tensor)
         if shape is None or dtype is None:
-            reason = f"the input {declared.name}: " + (
+            reason = (
                 "it is not a tensor"
                 if dtype is None
                 else f"it has no shape; give --input {declared.name}=SHAPE"
             )
-            inputs[declared.name] = Failure(reason, [], None, dtype)
+            inputs[declared.name] = Failure(Fault("an input", declared.name, reason), [], None, dtype)
         else:
             axes = zip(tensor.shape.dim, shape, strict=True)
             named = (
@@ -68,13 +68,13 @@ def declared_inputs(model: Model) -> dict[str, Value]:
     return inputs
 
 
-def input_for(name: str, value: Value, shapes: Mapping[str, Shape]) -> Value:
+def input_for(name: str, value: Value, shapes: Mapping[str, Shape], keeps_formulas: bool = False) -> Value:
     """Makes an input to take the place of `value`, with the shape that the user gives, if any."""
     if name not in shapes and not has_shape(value):
         raise ModelError(f"the shape of {name} is unknown; give --input {name}=SHAPE")
     if name in shapes and has_shape(value) and len(shapes[name]) != value.rank:
         raise ModelError(f"--input {name}=...: the tensor has {value.rank} axes, not {len(shapes[name])}")
-    own = [unknown() if isinstance(size, Symbol) else size for size in value.shape]
+    own = [unknown() if isinstance(size, Symbol) and not keeps_formulas else size for size in value.shape]
     result = Input(shapes.get(name, own), "float32" if value.dtype == object else value.dtype)
     result.name = name
     return result
@@ -146,11 +146,11 @@ class Inputs:
             if name not in declared or name in starts:
                 others = ", ".join(one for one in declared if one not in starts)
                 raise ModelError(f"--constant {name}=...: the inputs that it can pin are {others}")
-        self.typical: dict[Symbol, int] = {}  # These are only the typical sizes that the user gives.
-        shapes = {name: parse_shape(text, self.typical) for name, text in request.shapes.items()}
         names = starts or [name for name in declared if name not in request.constants]
-        if "" in shapes and len(names) == 1:
-            shapes = {name or names[0]: shape for name, shape in shapes.items()}
+        only = names[0] if len(names) == 1 else ""
+        self.texts = {name or only: text for name, text in request.shapes.items()}
+        self.typical: dict[str, int] = {}  # These are only the typical sizes that the user gives.
+        shapes = {name: parse_shape(text, self.typical) for name, text in self.texts.items()}
         for name in shapes:
             if name not in (*declared, *starts):
                 raise ModelError(f"--input {name}=...: the inputs are {', '.join([*declared, *starts])}")

@@ -7,11 +7,24 @@ import numpy as np
 
 from .build import concatenate, expand, gather, reshape, take, transpose
 from .node import Node, axis_of, imports
-from .sizes import Size, Symbol, checkable, differ, greater, is_negative, lesser, product
+from .sizes import (
+    Shape,
+    Size,
+    Symbol,
+    differ,
+    exact_quotient,
+    greater,
+    is_negative,
+    least,
+    lesser,
+    most,
+    product,
+)
 from .values import Constant, Unsupported, Value, constant
 
 # Exporters write an open end of a slice as a number at least this large.
 OPEN_END = 2**31 - 1
+MOST_JOINED_PARTS = 64
 
 
 @imports("Constant")
@@ -45,8 +58,19 @@ def reshaped(node: Node) -> Value:
     if not node.get("allowzero"):
         shape = [x.shape[axis_of(i, x.rank)] if size == 0 else size for i, size in enumerate(shape)]
     if shape.count(-1) == 1 and 0 not in shape:
-        shape[shape.index(-1)] = product(x.shape) // -product(shape)
+        shape[shape.index(-1)] = missing_extent(x.shape, [size for size in shape if size != -1])
     return reshape(x, shape)
+
+
+def missing_extent(shape: Shape, others: list[Size]) -> Size:
+    """Divides by each extent that goes exactly, so that only the others stand in a quotient."""
+    elements, divisor = product(shape), product([])
+    for size in others:
+        if (exact := exact_quotient(elements, size)) is None:
+            divisor *= size
+        else:
+            elements = exact
+    return elements // divisor
 
 
 @imports("Flatten")
@@ -61,8 +85,10 @@ def squeezed(node: Node) -> Value:
     x = node[0]
     axes = [axis_of(axis, x.rank) for axis in node.numbers(1, "axes")]
     if not axes:
-        node.assumptions += [checkable(size - 1) for size in x.shape if isinstance(size, Symbol)]
-    return reshape(x, [size for i, size in enumerate(x.shape) if (i not in axes if axes else size != 1)])
+        return reshape(x, [size for size in x.shape if size == 0 or node.is_positive(size - 1, usually=True)])
+    for axis in axes:
+        node.agreed(x.shape[axis], 1)
+    return reshape(x, [size for i, size in enumerate(x.shape) if i not in axes])
 
 
 @imports("Unsqueeze")
@@ -105,41 +131,48 @@ def split(node: Node) -> list[Value]:
     axis = axis_of(node.get("axis", 0), x.rank)
     even = (x.shape[axis] + parts - 1) // parts
     counts = node.sizes(1, "split", "sizes") or [even] * (parts - 1) + [x.shape[axis] - even * (parts - 1)]
+    return parts_of(node, x, axis, counts)
+
+
+def parts_of(node: Node, x: Value, axis: int, counts: list[Size]) -> list[Value]:
     if differ(sum(counts), x.shape[axis]):
         raise Unsupported(f"its parts {counts} do not add up to {x.shape[axis]}")
+    node.agreed(sum(counts), x.shape[axis])
     starts = itertools.accumulate(counts, initial=0)
     return [take(x, axis, start, count) for start, count in zip(starts, counts, strict=False)]
 
 
-def slice_end(node: Node, index: Size, extent: Size, least: Size, most: Size) -> Size:
-    """Returns where a slice starts or ends. The form of a symbol says which end it counts from."""
-    if isinstance(index, Symbol) and index.least < 0 and (index.most < 0 or is_negative(index)):
-        node.assumptions.append(-index)
-        return greater(index + extent, least)
-    if isinstance(index, Symbol):
-        node.assumptions.append(index + 1)
-        return lesser(index, most)
-    if abs(index) >= OPEN_END and isinstance(extent, Symbol):
-        return most if index > 0 else least
-    return greater(index + extent, least) if index < 0 else lesser(index, most) if index > 0 else 0
+def from_the_front(node: Node, index: Size, extent: Size) -> Size:
+    """A negative index counts from the end. The form of a symbol says whether it is usually negative."""
+    return index + extent if node.is_positive(-index, usually=is_negative(index)) else index
+
+
+def slice_end(node: Node, index: Size, extent: Size) -> Size:
+    """Returns where a slice starts or ends, which may be past either end of the axis."""
+    if isinstance(index, int) and abs(index) >= OPEN_END and isinstance(extent, Symbol):
+        return extent if index > 0 else -1
+    return from_the_front(node, index, extent)
 
 
 @imports("Slice")
 def sliced(node: Node) -> Value:
+    """An end that lies past the other end of the axis leaves no element, so each is clamped on one side."""
     x, starts, ends = node[0], node.sizes(1, "starts"), node.sizes(2, "ends")
     axes = node.numbers(3, "axes") or range(len(starts))
     steps = node.numbers(4, "steps") or [1] * len(starts)
+    extents = node.extents()
     for given, start, end, step in zip(axes, starts, ends, steps, strict=True):
         axis = axis_of(given, x.rank)
-        extent = x.shape[axis]
+        extent = extents[axis]
+        start = greater(slice_end(node, start, extent), 0)
         if step > 0:
-            start, end = (slice_end(node, index, extent, 0, extent) for index in (start, end))
+            end = lesser(slice_end(node, end, extent), extent)
         else:
             # ONNX Runtime reads the largest integer as an open end in either direction.
-            end = -1 if end in (2**31 - 1, 2**63 - 1) else slice_end(node, end, extent, -1, extent - 1)
-            start = slice_end(node, start, extent, 0, extent - 1)
+            end = -1 if end in (2**31 - 1, 2**63 - 1) else greater(slice_end(node, end, extent), -1)
+            start = lesser(start, extent - 1)
         count = ((end - start if step > 0 else start - end) + abs(step) - 1) // abs(step)
-        count = count if isinstance(count, Symbol) else max(count, 0) if extent != 0 else 0
+        count = 0 if most(count) <= 0 or extent == 0 else count
         x = take(x, axis, start, count, step if count != 1 else 1)
     return x
 
@@ -161,10 +194,12 @@ def indices_of(node: Node, extents: Any) -> Any:
 def gathered(node: Node) -> Value:
     x = node[0]
     axis = axis_of(node.get("axis", 0), x.rank)
-    if isinstance(x.shape[axis], Symbol) and product(node[1].shape) == 1:
-        (index,) = node.numbers(1, "indices")
-        part = take(x, axis, index if index >= 0 else x.shape[axis] + index, 1)
-        return reshape(part, (*x.shape[:axis], *node[1].shape, *x.shape[axis + 1 :]))
+    listed = node.sizes(1, "indices")
+    has_sizes = any(isinstance(index, Symbol) for index in listed)
+    counts_back = isinstance(x.shape[axis], Symbol) and any(least(index) < 0 for index in listed)
+    if (has_sizes or counts_back) and len(listed) <= MOST_JOINED_PARTS:
+        parts = [take(x, axis, from_the_front(node, index, x.shape[axis]), 1) for index in listed]
+        return reshape(concatenate(parts, axis), (*x.shape[:axis], *node[1].shape, *x.shape[axis + 1 :]))
     indices = indices_of(node, x.shape[axis])
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
     return reshape(gather(x, axis, indices.reshape(-1)), shape)

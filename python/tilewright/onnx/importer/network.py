@@ -1,76 +1,101 @@
 """Imports the part of a model that lies between some inputs and some outputs."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from .build import SELECTIONS, TRUTHS
-from .inputs import Inputs, Request, input_for
+from .cuts import cuts_of
+from .draft import Draft
+from .inputs import Request
+from .measures import with_sizes_as_data
 from .model import Model
 from .precision import in_single_precision
-from .sizes import Size, Symbol
-from .values import (
-    Failure,
-    ModelError,
-    Operation,
-    Unsupported,
-    Value,
-    ancestors,
-    require_storable,
-)
-from .walk import Walk
+from .refusal import Unimportable
+from .rules import equalities, label_of, rules_of
+from .sizes import Assumption, least, unknowns_in
+from .typical import NoSizesWork, open_axes, typical_sizes
+from .values import ModelError, Operation, Value, ancestors
+
+MOST_DRAFTS = 16
 
 
 @dataclass
 class Network:
     inputs: list[Value]
     outputs: list[tuple[str, Value]]
-    typical: dict[Symbol, int]  # This has a value for each extent that is left to run time.
-    # Each pairs a node's label with a size that the node needs to be positive.
-    assumptions: list[tuple[str, Size]]
+    typical: dict[str, int]  # This has a value for each unknown, by its name.
+    assumptions: list[Assumption]
     metadata: dict[str | bytes, str | bytes] = field(default_factory=dict)
 
 
-class UnsupportedParts(ModelError):
-    def __init__(self, reasons: list[str]) -> None:
-        super().__init__(f"cannot import {'; '.join(reasons)}. --from and --to cut out a part of a model")
-        self.reasons = reasons
-
-
-def typical_extent(axis: int, rank: int) -> int:
-    """These are round numbers, because a U-Net takes only extents that it can halve again and again."""
-    return 1 if axis == 0 else 64 if axis == 1 else {3: 1024, 4: 256}.get(rank, 64)
-
-
 def import_network(model: Model, request: Request) -> Network:
-    inputs, starts, ends = Inputs(model, request), request.starts, request.ends
-    typical = inputs.typical
-    walk = Walk(model, lambda name, value: input_for(name, value, inputs.shapes) if name in starts else value)
-    values = walk.run(inputs.values)
-    wanted = list(ends) or [output.name for output in model.proto.graph.output]
-    for name in (*starts, *wanted):
-        if name not in values:
-            raise ModelError(f"it has no tensor called '{name}'")
-    outputs = [(name, values[name]) for name in wanted]
+    """Raises a ModelError if it cannot. If nodes are at fault, that names the largest part without them."""
+    result = network_or_draft(model, request)
+    if isinstance(result, Network):
+        return replace(result, metadata={entry.key: entry.value for entry in model.proto.metadata_props})
+    raise Unimportable(result.faults, next(working_cuts(model, request, result), None))
 
-    needed = ancestors(value for _, value in outputs)
-    kept = [values[name] for name in dict.fromkeys(starts)]
-    kept += [
-        one for one in inputs.called.values() if one not in kept and (one in needed or not (starts or ends))
+
+def working_cuts(model: Model, request: Request, draft: Draft) -> Iterator[Request]:
+    for starts, ends in cuts_of(draft):
+        names = *draft.given.values, *starts
+        shapes = {name: text for name, text in draft.given.texts.items() if name in names}
+        cut = replace(request, shapes=shapes, starts=starts, ends=ends)
+        try:
+            if isinstance(network_or_draft(model, cut), Network):
+                yield cut
+        except ModelError:
+            continue
+
+
+def network_or_draft(model: Model, request: Request) -> Network | Draft:
+    """Tries other answers to the model's questions about its sizes, the latest first, until it can run.
+
+    If it never can, the draft with the fewest faults tells why, unless the first failed for its sizes alone.
+    """
+    refused: list[Draft] = []
+    first_misfit: NoSizesWork | None = None
+    reversed_ones: Sequence[int] = ()
+    for _ in range(MOST_DRAFTS):
+        draft = Draft(model, request, reversed_ones)
+        if draft.loose and request.starts:
+            draft = Draft(model, request, reversed_ones, keeps_formulas=True)
+        if draft.faults:
+            refused.append(draft)
+            asked = min((one.questions for one in draft.faults if one.questions), default=0)
+        else:
+            try:
+                return network_of(draft)
+            except NoSizesWork as misfit:
+                first_misfit = first_misfit if reversed_ones else misfit
+                asked = len(draft.questions.answers)
+        if not (reversed_ones := draft.questions.next_to_reverse(asked)):
+            break
+    if first_misfit is not None:
+        raise first_misfit
+    return min(refused, key=lambda one: len(one.faults))
+
+
+def network_of(draft: Draft) -> Network:
+    # Where only a tensor's shape is used, no line of the network says that its arguments must agree.
+    needed = set(draft.needed)
+    unseen = (one for one in draft.consulted if isinstance(one, Operation) and one not in needed)
+    assumptions = draft.assumptions + [(label_of(one), size) for one in unseen for size in equalities(one)]
+    outputs, limits = with_sizes_as_data(draft.outputs)
+    values = ancestors(outputs)
+    own = open_axes(draft.inputs).keys()
+    assumptions = [
+        (label, size)
+        for label, size in (*assumptions, *limits, *index_assumptions(values))
+        if least(size) <= 0 and unknowns_in(str(size)) <= own  # The others are of what is cut off.
     ]
-    network = Network(
-        kept, outputs, {}, [(node.label, size) for node in walk.nodes for size in node.assumptions]
-    )
-    network.metadata = {entry.key: entry.value for entry in model.proto.metadata_props}
-    for value in kept:
-        for axis, size in enumerate(value.shape):
-            if isinstance(size, Symbol):
-                network.typical.setdefault(size, typical.get(size, typical_extent(axis, value.rank)))
-    require_supported(network, needed)
-    network.assumptions += index_assumptions(needed)
-    network.outputs = list(zip(wanted, in_single_precision([value for _, value in outputs]), strict=True))
-    return network
+    rules = [*rules_of([*draft.inputs, *values]), *assumptions]
+    typical = typical_sizes(draft.inputs, draft.given.typical, rules, values)
+    named = list(zip(draft.wanted, in_single_precision(outputs), strict=True))
+    return Network(draft.inputs, named, typical, assumptions)
 
 
-def index_assumptions(needed: list[Value]) -> list[tuple[str, Size]]:
+def index_assumptions(needed: list[Value]) -> list[Assumption]:
     """Steps compute in f32, so one that compares or selects an ArgMax's result needs its axis to be short."""
     steps = (one for one in needed if isinstance(one, Operation) and one.op in (*TRUTHS, *SELECTIONS))
     integers = [argument for step in steps for argument in step.arguments if argument.dtype.kind == "i"]
@@ -79,15 +104,3 @@ def index_assumptions(needed: list[Value]) -> list[tuple[str, Size]]:
         for one in ancestors(integers)
         if isinstance(one, Operation) and one.op == "reduce" and one.dtype.kind == "i" and one.fits_f32
     ]
-
-
-def require_supported(network: Network, needed: list[Value]) -> None:
-    reasons = [one.reason for one in (*network.inputs, *needed) if isinstance(one, Failure) and one.reason]
-    for name, value in (*((one.name, one) for one in network.inputs), *network.outputs):
-        try:
-            if not isinstance(value, Failure):
-                require_storable(value)
-        except Unsupported as error:
-            reasons.append(f"the tensor {name}: {error}")
-    if reasons := list(dict.fromkeys(reasons)):
-        raise UnsupportedParts(reasons)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from .questions import Questions
 from .reals import is_symbolic
-from .sizes import LONGEST_AXIS, Size, Symbol, between
+from .sizes import LONGEST_AXIS, Size, Symbol, between, both_ways, least, most, simplest, tightened
 from .values import Constant, Unsupported, Value
 
 
@@ -19,6 +20,7 @@ class Node:
     output_count: int
     # The node's importer assumed that these are positive, so the network's functions check that they are.
     assumptions: list[Size] = field(default_factory=list)
+    questions: Questions = field(default_factory=Questions)
 
     def __getitem__(self, index: int) -> Value:
         if (value := self.optional(index)) is None:
@@ -61,6 +63,27 @@ class Node:
         """Returns the first input's extents, and assumes that those left to run time are positive."""
         self.assumptions += [size for size in self[0].shape if isinstance(size, Symbol)]
         return [between(size, 1, LONGEST_AXIS) for size in self[0].shape]
+
+    def is_positive(self, size: Size, usually: bool | None = None) -> bool:
+        """Answers a question on which the network's form depends. It then serves only sizes with that answer.
+
+        The answer that is tried first is `usually`, or else the one at the typical sizes.
+        """
+        size = tightened(size)
+        if least(size) > 0 or most(size) <= 0:
+            return least(size) > 0
+        answer = self.questions.answer(size, usually)
+        self.assumptions.append(size if answer else 1 - size)
+        return answer
+
+    def agreed(self, *sizes: Size) -> Size:
+        """Returns one size for several that must be equal, and assumes that they are."""
+        chosen = simplest(sizes)
+        needs = [one for size in sizes if size != chosen for one in both_ways(size, chosen)]
+        if any(most(one) <= 0 for one in needs):
+            raise Unsupported(f"its extents {' and '.join(map(str, dict.fromkeys(sizes)))} do not agree")
+        self.assumptions += needs
+        return chosen
 
     def per_axis(self, name: str, default: int, count: int) -> list[int]:
         values = list(self.get(name) or [default] * count)

@@ -43,6 +43,10 @@ def flipped(x: Value) -> Value:
 
 @imports("Gemm")
 def gemm(node: Node) -> Value:
+    if node.opset < 29 and max(node[0].rank, node[1].rank) > 2:
+        raise Unsupported(
+            f"{shape_text(node[0].shape)} and {shape_text(node[1].shape)} are not both matrices"
+        )
     a, b = (flipped(node[i]) if node.get(f"trans{name}") else node[i] for i, name in enumerate("AB"))
     alpha, beta, addend = node.get("alpha", 1.0), node.get("beta", 1.0), node.optional(2)
     result = multiply_any(a, b)

@@ -1,31 +1,51 @@
 """Floating-point arithmetic on sizes that are known only at run time, with every rounding that it has."""
 
 import math
+import operator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .sizes import HUGE, Size, Symbol, atom, between, floor_quotient, least, truncated_quotient
 
+LONGEST_TEXT = 1500
+
+# Each has its spelling, and what it does to numbers.
+STEPS: dict[str, tuple[str, Callable[..., float]]] = {
+    "real": ("real({})", float),
+    "f32": ("f32({})", lambda x: float(np.float32(x))),
+    "add": ("({}+{})", operator.add),
+    "mul": ("({}*{})", operator.mul),
+    "div": ("({}/{})", operator.truediv),
+    "max": ("max({},{})", max),
+}
+
 
 class Real:
     """An f64, as a formula of the network file. With numbers alone, the same arithmetic gives a `float`."""
 
-    def __init__(self, text: str, is_natural: bool) -> None:
-        self.text = text
-        self.is_natural = is_natural  # It is surely not negative.
+    def __init__(self, step: str, *operands: Any) -> None:
+        self.step, self.operands = step, operands
+        self.text = STEPS[step][0].format(
+            *(one.formula() if isinstance(one, Symbol) else one for one in operands)
+        )
+        if len(self.text) > LONGEST_TEXT:
+            raise OverflowError("the formula of a size is too long")
+        # It is surely not negative.
+        self.is_natural: bool = (any if step == "max" else all)(map(is_natural, operands))
 
     def __add__(self, other: Any) -> "Real":
-        return joined("({}+{})", self, other)
+        return Real("add", self, real(other))
 
     def __mul__(self, other: Any) -> "Real":
-        return joined("({}*{})", self, other)
+        return Real("mul", self, real(other))
 
     def __truediv__(self, other: Any) -> "Real":
-        return joined("({}/{})", self, other)
+        return Real("div", self, real(other))
 
     def __rtruediv__(self, other: Any) -> "Real":
-        return joined("({}/{})", other, self)
+        return Real("div", real(other), self)
 
     def __neg__(self) -> "Real":
         return self * -1
@@ -50,47 +70,44 @@ class Ratio(Real):
     """
 
     def __init__(self, rounded: Real, dividend: Size, divisor: Size) -> None:
-        super().__init__(rounded.text, rounded.is_natural)
+        super().__init__(rounded.step, *rounded.operands)
         self.dividend, self.divisor = dividend, divisor
 
 
 Number: TypeAlias = Size | Real | float
-
-LONGEST_TEXT = 900
 
 
 def is_symbolic(number: Any) -> bool:
     return isinstance(number, Symbol | Real)
 
 
+def is_natural(number: Number) -> bool:
+    if isinstance(number, Real):
+        return number.is_natural
+    return (number.least if isinstance(number, Symbol) else number) >= 0
+
+
 def real(number: Number) -> Any:
     if isinstance(number, Symbol):
-        return Real(f"real({number.formula()})", number.least >= 0)
+        return Real("real", number)
     return number if isinstance(number, Real) else float(number)
-
-
-def joined(pattern: str, a: Number, b: Number) -> Real:
-    both = real(a), real(b)
-    if len(text := pattern.format(*both)) > LONGEST_TEXT:
-        raise OverflowError("the formula of a size is too long")
-    return Real(text, all(one.is_natural if isinstance(one, Real) else one >= 0 for one in both))
 
 
 def single(number: Number) -> Any:
     """Rounds the number to f32."""
     x = real(number)
-    return Real(f"f32({x})", x.is_natural) if isinstance(x, Real) else float(np.float32(x))
+    return Real("f32", x) if isinstance(x, Real) else float(np.float32(x))
 
 
 def greater(a: Number, b: Number) -> Real:
-    return joined("max({},{})", a, b)
+    return Real("max", real(a), real(b))
 
 
 def floor(number: Number) -> Size:
     if isinstance(number, Ratio):
         return floor_quotient(number.dividend, number.divisor)
     if isinstance(number, Real):
-        return between(atom(f"floor({number})"), 0 if number.is_natural else -HUGE, HUGE)
+        return atom("floor({})", math.floor, (number,), 0 if number.is_natural else -HUGE, HUGE)
     return number if isinstance(number, Symbol) else math.floor(number)
 
 

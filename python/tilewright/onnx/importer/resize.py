@@ -96,6 +96,8 @@ def with_one_scale(node: Node, axes: list[Axis], takes_least: bool) -> list[Axis
 
 def unscaled_if_idle(axes: list[Axis]) -> list[Axis]:
     """As in ONNX Runtime, a resize that changes no extent changes nothing, whatever its scales."""
+    if any(least(axis.dividend) >= 2 * most(axis.divisor) for axis in axes):
+        return axes
     changes = lesser(sum(magnitude(axis.result - axis.extent) for axis in axes), 1)
     return [replace(axis, dividend=choose(changes, axis.dividend, axis.divisor)) for axis in axes]
 

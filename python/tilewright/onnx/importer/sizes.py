@@ -1,16 +1,36 @@
 """Extents that are known only at run time, with the arithmetic that models do on their shapes."""
 
 import itertools
+import math
+import operator
+import re
 from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
-
-# A term is a sorted product of atoms. An atom is the text of an input's axis, or of a quotient, minimum,
-# maximum or floor.
-Term: TypeAlias = tuple[str, ...]
 
 LONGEST_AXIS = 2**30
 HUGE = 2**63 - 1  # No size is past this.
-LONGEST_FORMULA = 1000
+LONGEST_ATOM = 1000
+MOST_TERMS = 256
+LARGEST_JOINED_DIVISOR = 2**24  # This is network/polynomial.cpp's, so that both come to the same formulas.
+
+# An atom whose text would be long goes by a name, so that a formula does not double with each layer.
+PART_NAMES: dict[str, str] = {}
+PART_TEXTS: dict[str, str] = {}
+NAME = r"(?:unknown|part)\d+"
+
+
+class Atom(str):
+    """The text of a size that algebra does not look into: an input's axis, or a function of other numbers."""
+
+    function: Callable[..., Any] | None
+    operands: tuple[Any, ...]
+    least: int
+    most: int
+    depth: int
+
+
+Term: TypeAlias = tuple[Atom, ...]  # This is a sorted product.
 
 
 class Symbol:
@@ -26,14 +46,14 @@ class Symbol:
     def __add__(self, other: Any) -> "Size":
         total = Counter(self.terms)
         total.update(terms_of(other))
-        return between(size_of(total), self.least + least(other), self.most + most(other))
+        return between(size_of(total), *sum_bounds([(self.least, self.most), (least(other), most(other))]))
 
     def __mul__(self, other: Any) -> "Size":
         total: Counter[Term] = Counter()
         for (left, a), (right, b) in itertools.product(self.terms.items(), terms_of(other).items()):
             total[tuple(sorted(left + right))] += a * b
-        ends = [a * b for a in (self.least, self.most) for b in (least(other), most(other))]
-        return between(size_of(total), min(ends), max(ends))
+        ends = product_bounds([(self.least, self.most), (least(other), most(other))])
+        return between(size_of(total), *ends)
 
     def __floordiv__(self, other: Any) -> "Size":
         return quotient(self, other)
@@ -76,9 +96,17 @@ class Symbol:
         )
         return "+".join(products).replace("+-", "-")
 
+    def lone_atoms(self) -> list[Atom]:
+        """Lists the atoms that are a term by themselves, but for a number."""
+        return [term[0] for term in self.terms if len(term) == 1]
+
+    def without(self, part: Atom) -> "Size":
+        return size_of({term: factor for term, factor in self.terms.items() if term != (part,)})
+
 
 Size: TypeAlias = int | Symbol
 Shape: TypeAlias = tuple[Size, ...]
+Assumption: TypeAlias = tuple[str, Size]  # This is a node's label, and a size that it needs to be positive.
 
 _numbers = itertools.count()
 
@@ -91,11 +119,17 @@ def most(size: Size) -> int:
     return size.most if isinstance(size, Symbol) else int(size)
 
 
-class Quotient(str):
-    """The atom for a size divided by a number. It keeps both of them, since `tightened` needs them."""
+def sum_bounds(parts: list[tuple[int, int]]) -> tuple[int, int]:
+    """A bound that has reached `HUGE` stands for none, so nothing that is added to it can tighten it."""
+    lows, highs = zip(*parts, strict=True)
+    return -HUGE if min(lows) <= -HUGE else sum(lows), HUGE if max(highs) >= HUGE else sum(highs)
 
-    dividend: Size
-    divisor: int
+
+def product_bounds(parts: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    ends = [1]
+    for bounds in parts:
+        ends = [a * b for a in (min(ends), max(ends)) for b in bounds]
+    return min(ends), max(ends)
 
 
 def between(size: Size, low: int, high: int) -> Size:
@@ -104,45 +138,67 @@ def between(size: Size, low: int, high: int) -> Size:
     return size if not isinstance(size, Symbol) else low if low == high else Symbol(size.terms, low, high)
 
 
-def tightened(size: Size) -> Size:
-    """Bounds a size whose variable parts cancel but for remainders, such as `2 * ((n + 1) / 2) - n`.
+def tightened(size: Size, effort: int = 16) -> Size:
+    """Bounds a size whose parts nearly cancel, such as `2 * ((n + 1) / 2) - n` or `min(n, 9) - n`.
 
-    It puts `(a - remainder) / d` in the place of each quotient, the outermost first. Throughout,
-    `scale * size` is `rest` less something between `low` and `high`.
+    From the outermost atom in, a quotient is `(a - remainder) / d`, and an extreme is one of its two cases.
     """
-    rest, scale, low, high = size, 1, 0, 0
-    while isinstance(rest, Symbol):
-        quotients = [term[0] for term in rest.terms if len(term) == 1 and isinstance(term[0], Quotient)]
-        if not quotients:
-            return size
-        outermost = max(quotients, key=len)
-        others, d = dict(rest.terms), outermost.divisor
-        factor = others.pop((outermost,))
-        rest = size_of(terms_of(size_of(others) * d + factor * outermost.dividend))
-        scale, low, high = scale * d, low * d + min(factor, 0) * (d - 1), high * d + max(factor, 0) * (d - 1)
-    return between(size, -((high - rest) // scale), (rest - low) // scale)
+    if not isinstance(size, Symbol) or effort == 0 or len(size.terms.keys() - {()}) == 1:
+        return size
+    parts = [one for one in size.lone_atoms() if one.function in (min, max) or is_share(one)]
+    if not parts:
+        return size
+    outermost = max(parts, key=lambda one: one.depth)
+    factor, others = size.terms[outermost,], size.without(outermost)
+    if is_share(outermost):
+        dividend, d = outermost.operands
+        scaled = tightened(others * d + factor * dividend, effort - 1)
+        remainder = -max(factor, 0) * (d - 1), -min(factor, 0) * (d - 1)
+        low, high = sum_bounds([(least(scaled), most(scaled)), remainder])
+        return between(size, low if low <= -HUGE else -(-low // d), high if high >= HUGE else high // d)
+    cases = [tightened(others + factor * one, effort // 2) for one in outermost.operands]
+    pick = min if (outermost.function is min) == (factor > 0) else max
+    return between(size, pick(map(least, cases)), pick(map(most, cases)))
 
 
-def symbol(text: str) -> Symbol:
-    """Makes the symbol for the extent of an axis."""
-    return Symbol({(text,): 1}, 1, LONGEST_AXIS)
+def is_share(part: Atom) -> bool:
+    """Tells whether the atom is a quotient by a number, such as the extent after a strided layer."""
+    return part.function is operator.floordiv and isinstance(part.operands[1], int)
+
+
+def atom(
+    pattern: str, function: Callable[..., Any] | None, operands: tuple[Any, ...], low: int, high: int
+) -> Symbol:
+    """Makes the size `function(*operands)`, which `pattern` spells, and which lies within these bounds."""
+    text = pattern.format(*(one.formula() if isinstance(one, Symbol) else one for one in operands))
+    if len(text) > LONGEST_ATOM:
+        name = PART_NAMES.setdefault(text, f"part{len(PART_NAMES)}")
+        PART_TEXTS[name], text = text, name
+    made = Atom(text)
+    made.function, made.operands, made.least, made.most = function, operands, max(low, -HUGE), min(high, HUGE)
+    inner = (part for one in operands if isinstance(one, Symbol) for term in one.terms for part in term)
+    made.depth = 1 + max((part.depth for part in inner), default=0)
+    return Symbol({(made,): 1}, low, high)
 
 
 def unknown() -> Symbol:
-    """Makes an extent that equals no other, such as that of an unsupported node's result."""
-    return symbol(f"unknown{next(_numbers)}")
+    """Makes an extent that equals no other, such as an input's, or that of an unsupported node's result."""
+    return atom(f"unknown{next(_numbers)}", None, (), 1, LONGEST_AXIS)
 
 
-def atom(pattern: str, *sizes: Size) -> Symbol:
-    text = pattern.format(*(size.formula() if isinstance(size, Symbol) else size for size in sizes))
-    return Symbol({(text if len(text) <= LONGEST_FORMULA else f"unknown{next(_numbers)}_long",): 1})
+def names_in(text: str) -> set[str]:
+    """Returns the unknowns and the named parts that the formulas in this text need, however indirectly."""
+    found: set[str] = set()
+    waiting = [text]
+    while waiting:
+        fresh = set(re.findall(NAME, waiting.pop())) - found
+        found |= fresh
+        waiting += [PART_TEXTS[name] for name in fresh if name in PART_TEXTS]
+    return found
 
 
-def checkable(size: Size) -> Size:
-    """Returns the size, or raises if it may not be positive and its formula is too long to check that."""
-    if least(size) <= 0 and "_long" in str(size):
-        raise OverflowError("the formula of a size is too long")
-    return size
+def unknowns_in(text: str) -> set[str]:
+    return {name for name in names_in(text) if name not in PART_TEXTS}
 
 
 def terms_of(size: Any) -> dict[Term, int]:
@@ -155,58 +211,116 @@ def terms_of(size: Any) -> dict[Term, int]:
 
 def size_of(terms: dict[Term, int]) -> Size:
     kept = {term: factor for term, factor in terms.items() if factor != 0}
-    return Symbol(kept) if any(kept) else kept.get((), 0)
+    if not any(kept):
+        return kept.get((), 0)
+    if len(kept) > MOST_TERMS:
+        raise OverflowError(f"the formula of a size has over {MOST_TERMS} terms")
+    bounds = [
+        product_bounds([(factor, factor), *((one.least, one.most) for one in term)])
+        for term, factor in kept.items()
+    ]
+    return Symbol(kept, *sum_bounds(bounds))
+
+
+def term_over(term: Term, divisor: Term) -> Term | None:
+    left = Counter(term)
+    left.subtract(divisor)
+    return tuple(sorted(left.elements())) if min(left.values(), default=0) >= 0 else None
+
+
+def exact_quotient(dividend: Size, divisor: Size) -> Size | None:
+    """Divides one polynomial by another. Returns None if that leaves a remainder."""
+
+    def leading(size: Size) -> tuple[Term, int]:
+        return max(terms_of(size).items(), key=lambda item: (len(item[0]), item[0][::-1]))
+
+    if divisor == 0:
+        return None
+    result: Size = 0
+    atoms, number = leading(divisor)
+    while dividend != 0:
+        term, factor = leading(dividend)
+        if factor % number != 0 or (left := term_over(term, atoms)) is None:
+            return None
+        part = size_of({left: factor // number})
+        result, dividend = result + part, dividend - part * divisor
+    return result
 
 
 def quotient(dividend: Size, divisor: Size) -> Size:
     """Divides, rounding down. The network gives a status where it would have to divide a negative number."""
     if most(divisor) < 0:
         return quotient(-dividend, -divisor)
-    result = unbounded_quotient(dividend, divisor)
+    if isinstance(divisor, int):
+        return between(share(dividend, divisor), *quotient_bounds(dividend, divisor))
+    exact = exact_quotient(dividend, divisor)
+    if exact is not None:
+        return between(exact, *quotient_bounds(dividend, divisor))
+    # What the two have in common may be all that is not a number in the divisor, as in `3 * n * h / (2 * n)`.
+    number = math.gcd(*divisor.terms.values())
+    if least(divisor) > 0 and (exact := exact_quotient(dividend, share(divisor, number))) is not None:
+        return between(share(exact, number), *quotient_bounds(dividend, divisor))
+    return quotient_atom(dividend, divisor)
+
+
+def quotient_bounds(dividend: Size, divisor: Size) -> tuple[int, int]:
     if least(divisor) < 0:
-        return result
+        return -HUGE, HUGE
     divisors = max(least(divisor), 1), most(divisor)
-    ends = [a // b for a in (least(dividend), most(dividend)) for b in divisors]
-    return between(result, min(ends), max(ends))
+    low, high = least(dividend), most(dividend)
+    return (
+        low if low <= -HUGE else min(low // one for one in divisors),
+        high if high >= HUGE else max(high // one for one in divisors),
+    )
 
 
-def unbounded_quotient(dividend: Size, divisor: Size) -> Size:
-    """Divides without working out bounds. Terms that divide exactly are moved out of the quotient."""
-    if len(terms_of(divisor)) > 1:
-        return 1 if dividend == divisor else atom("(({})/({}))", dividend, divisor)
-    ((atoms, number),) = terms_of(divisor).items()
+def quotient_atom(dividend: Size, divisor: Size) -> Symbol:
+    return atom("(({})/({}))", operator.floordiv, (dividend, divisor), *quotient_bounds(dividend, divisor))
+
+
+def share(dividend: Size, divisor: int) -> Size:
+    """Divides by a positive number. Terms that it divides are moved out of the quotient."""
     whole: dict[Term, int] = {}
     rest: dict[Term, int] = {}
     for term, factor in terms_of(dividend).items():
-        if not term and not atoms:
-            whole[term], rest[term] = divmod(factor, number)
-        elif factor % number == 0 and not Counter(atoms) - Counter(term):
-            whole[tuple(sorted((Counter(term) - Counter(atoms)).elements()))] = factor // number
+        if not term or factor % divisor == 0:
+            whole[term], rest[term] = divmod(factor, divisor)
         else:
             rest[term] = factor
     left = size_of(rest)
-    if not atoms and is_negative(left - rest.get((), 0)):
-        return size_of(whole) - unbounded_quotient(divisor - 1 - left, divisor)
-    # What is left could be negative, though the dividend is not.
-    if min(rest.values(), default=0) < 0 and (atoms or least(dividend) >= 0):
-        whole, left = {}, dividend
-    is_whole = isinstance(left, int) and (left == 0 or not atoms)
-    if is_whole:
+    if not isinstance(left, Symbol):
         return size_of(whole)
-    part = atom("(({})/({}))", left, size_of({atoms: number}))
-    if not atoms:
-        name = Quotient(part.formula())
-        name.dividend, name.divisor = left, number
-        part = Symbol({(name,): 1})
-    return size_of(whole) + part
+    if is_negative(left - rest.get((), 0)) and most(left) < divisor:
+        return size_of(whole) - share(divisor - 1 - left, divisor)
+    if min(rest.values()) >= 0 and least(left) >= 0:
+        return size_of(whole) + proper_share(left, divisor)
+    # What is left could be negative, though the dividend is not.
+    return quotient_atom(dividend, divisor)
+
+
+def proper_share(dividend: Symbol, divisor: int) -> Size:
+    """Divides terms that the divisor does not divide.
+
+    The quotient is in its lowest terms, and `(a / b + c) / d` becomes `(a + b * c) / (b * d)`, so that the
+    formula after many strided layers is as short as that after one.
+    """
+    common = math.gcd(divisor, *(factor for term, factor in dividend.terms.items() if term))
+    if common > 1:
+        lowest = {term: factor // common for term, factor in dividend.terms.items()}
+        return share(size_of(lowest), divisor // common)
+    shares = [one for one in dividend.lone_atoms() if is_share(one) and dividend.terms[one,] == 1]
+    if len(shares) == 1 and shares[0].operands[1] * divisor <= LARGEST_JOINED_DIVISOR:
+        a, b = shares[0].operands
+        return share(a + b * dividend.without(shares[0]), b * divisor)
+    return quotient_atom(dividend, divisor)
 
 
 def signed_quotient(dividend: Size, divisor: Size, rounds_down: bool) -> Size:
     """Divides the dividend's positive and negative parts separately, unless the division is exact."""
     if most(divisor) < 0:
         dividend, divisor = -dividend, -divisor
-    if (whole := quotient(dividend, divisor)) * divisor == dividend:
-        return whole
+    if exact_quotient(dividend, divisor) is not None:
+        return quotient(dividend, divisor)
     dividend = tightened(dividend)
     above, below_zero = greater(dividend, 0), greater(-dividend, 0)
     if rounds_down and below_zero != 0:
@@ -239,18 +353,31 @@ def is_negative(size: Size) -> bool:
     return isinstance(size, Symbol) and max(size.terms.values()) < 0
 
 
+def complexity(size: Size) -> tuple[int, str]:
+    return (len(text := size.formula()), text) if isinstance(size, Symbol) else (0, "")
+
+
+def simplest_last(*sizes: Size) -> tuple[Size, ...]:
+    return tuple(sorted(sizes, key=complexity, reverse=True))
+
+
+def simplest(sizes: Iterable[Size]) -> Size:
+    """Picks the size that stands for several which the network requires to be equal."""
+    return min(sizes, key=complexity)
+
+
 def lesser(a: Size, b: Size) -> Size:
     gap = tightened(a - b)
     if most(gap) <= 0 or least(gap) >= 0:
         return between(a if most(gap) <= 0 else b, -HUGE, min(most(a), most(b)))
-    return between(atom("min({},{})", a, b), min(least(a), least(b)), min(most(a), most(b)))
+    return atom("min({},{})", min, simplest_last(a, b), min(least(a), least(b)), min(most(a), most(b)))
 
 
 def greater(a: Size, b: Size) -> Size:
     gap = tightened(a - b)
     if most(gap) <= 0 or least(gap) >= 0:
         return between(b if most(gap) <= 0 else a, max(least(a), least(b)), HUGE)
-    return between(atom("max({},{})", a, b), max(least(a), least(b)), max(most(a), most(b)))
+    return atom("max({},{})", max, simplest_last(a, b), max(least(a), least(b)), max(most(a), most(b)))
 
 
 def magnitude(size: Size) -> Size:
@@ -264,6 +391,11 @@ def below(a: Size, b: Size) -> Size:
 
 def equal(a: Size, b: Size) -> Size:
     return 1 - lesser(magnitude(a - b), 1)
+
+
+def both_ways(a: Size, b: Size) -> tuple[Size, Size]:
+    """Returns two sizes that are both positive only where `a` equals `b`."""
+    return a - b + 1, b - a + 1
 
 
 def choose(truth: Size, a: Size, b: Size) -> Size:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -42,6 +43,11 @@ class Value:
     def rank(self) -> int:
         return len(self.shape)
 
+    def reread(self, arguments: Iterable["Value"]) -> None:
+        """Takes other arguments. The value then counts as made now, so its readers must follow it in this."""
+        self.arguments = tuple(arguments)
+        self.number = next(_numbers)
+
 
 class Constant(Value):
     """A tensor that is known at import, and is read when it is first needed.
@@ -81,13 +87,25 @@ class Input(Value):
     """A tensor that the caller gives."""
 
 
-class Failure(Value):
-    """The result of a node that could not be imported. `reason` is empty where an earlier one is at fault."""
+@dataclass(frozen=True)
+class Fault:
+    """This says why a node cannot be imported."""
 
-    def __init__(self, reason: str, arguments: Iterable[Value], shape: Shape | None, dtype: Any) -> None:
-        super().__init__(shape or (), dtype or object, arguments)
-        self.reason = reason
+    op: str
+    label: str
+    reason: str
+    # So many questions about sizes had been answered, of which any may be to blame.
+    questions: int = 0
+
+
+class Failure(Value):
+    """The result of a node that could not be imported. `fault` is None where an earlier node is to blame."""
+
+    def __init__(self, fault: Fault | None, arguments: Iterable[Value], shape: Shape | None, dtype: Any):
+        super().__init__(shape or (), object if dtype is None else dtype, arguments)
+        self.fault = fault
         self.has_shape = shape is not None and dtype is not None
+        self.is_noted = False  # Its shape is only what the file notes, which may be stale.
 
 
 def has_shape(value: Value) -> bool:

@@ -15,17 +15,31 @@ import onnx
 
 from . import elementwise, movement, products, reductions, resize, windows  # noqa: F401
 from .constants import ON_CONSTANTS
-from .fallback import Deferred, evaluated, has_runtime, inferred, is_settled
+from .fallback import Deferred, described, evaluated, has_runtime, inferred, is_settled
 from .folding import exact_limit
 from .model import Model
 from .node import IMPORTERS, Node
 from .precision import as_read
-from .sizes import Size, Symbol, most
-from .values import Constant, Failure, ModelError, Unsupported, Value, arrays_of, constant, has_shape
+from .questions import Questions
+from .sizes import Size, Symbol, most, product
+from .values import (
+    Constant,
+    Failure,
+    Fault,
+    Input,
+    ModelError,
+    Unsupported,
+    Value,
+    ancestors,
+    arrays_of,
+    constant,
+    has_shape,
+)
 
 OLDEST_OPSET = 7  # Before it, operators broadcast by other rules.
 DEEPEST_CALL = 64
 MOST_NODES = 1_000_000
+MOST_PINNED_ELEMENTS = 8
 
 
 @dataclass
@@ -37,6 +51,15 @@ class Scope:
     attributes: Mapping[str, Any] = field(default_factory=dict)  # These are the function call's attributes.
     prefix: str = ""
     depth: int = 0
+
+
+@dataclass(eq=False)
+class Stage:
+    """One node of the main graph. It has several `nodes` if it is an If or the call of a function."""
+
+    reads: set[str]
+    writes: list[str]
+    nodes: list[Node]
 
 
 def opsets_of(owner: Any) -> dict[str, int]:
@@ -78,10 +101,19 @@ def in_order(given: Sequence[Any]) -> list[Any]:
 
 
 class Walk:
-    def __init__(self, model: Model, substitute: Callable[[str, Value], Value] = lambda _, value: value):
+    def __init__(
+        self,
+        model: Model,
+        substitute: Callable[[str, Value], Value] = lambda _, value: value,
+        questions: Questions | None = None,
+    ) -> None:
         """`substitute` is shown each value of the main graph, and may return another to take its place."""
         self.model = model
+        self.questions = questions or Questions()
         self.nodes: list[Node] = []  # This leaves out function calls, and Ifs whose conditions are constant.
+        self.stages: list[Stage] = []
+        self._noted = {one.name: one.type.tensor_type for one in model.proto.graph.value_info}
+        self.lost: set[Value] = set()  # These would be constants, but for a node that failed.
         self._substitute = substitute
         self._deferred = Deferred()
         self._functions = {(one.domain, one.name, one.overload): one for one in model.proto.functions}
@@ -98,7 +130,11 @@ class Walk:
         for sparse in graph.sparse_initializer:
             self._define(sparse.values.name, self.model.sparse_constant(sparse), scope)
         for node in in_order(graph.node):
+            first = len(self.nodes)
             self._node(node, scope)
+            if scope.depth == 0:
+                writes = list(filter(None, node.output))
+                self.stages.append(Stage(names_read_by(node) - {""}, writes, self.nodes[first:]))
 
     def _define(self, name: str, value: Value, scope: Scope) -> None:
         value.name = value.name or scope.prefix + name
@@ -122,19 +158,40 @@ class Walk:
             inner.attributes = {**{one.name: one for one in function.attribute_proto}, **attributes}
             inner.prefix = f"{label}/"
             results = self._call(function, inputs, inner)
-        elif op == "If" and inputs and isinstance(inputs[0], Constant) and not inputs[0].holds_sizes:
-            branch = attributes["then_branch" if inputs[0].array.all() else "else_branch"].g
+        elif op == "If" and inputs and isinstance(inputs[0], Constant):
+            branch = self._branch(label, inputs[0], attributes)
             inner.values = ChainMap({}, scope.values)
             self._graph(branch, inner)
             results = [value_of(output.name, inner) for output in branch.output]
         else:
             plain = {name: self._plain(attribute) for name, attribute in attributes.items()}
             node = Node(op, label, scope.opsets.get(domain, 0), inputs, plain, len(proto.output))
+            node.questions = self.questions
             self.nodes.append(node)
             results = self._results(node, attributes, scope)
+            if scope.depth == 0:
+                results = list(map(self._as_noted, proto.output, results))
         for name, value in zip(proto.output, results, strict=False):
             if name:
                 self._define(name, value, scope)
+
+    def _branch(self, label: str, condition: Constant, attributes: Mapping[str, Any]) -> Any:
+        if condition.array.size != 1 or not {"then_branch", "else_branch"} <= attributes.keys():
+            raise ModelError(f"{label} (If): it needs one condition and two branches")
+        truth = condition.array.item()
+        if condition.holds_sizes:
+            self.nodes.append(node := Node("If", label, 0, [condition], {}, 0, questions=self.questions))
+            truth = node.is_positive(truth)
+        return attributes["then_branch" if truth else "else_branch"].g
+
+    def _as_noted(self, name: str, value: Value) -> Value:
+        """Gives a failure the shape that the file notes, so that the nodes after it can be judged."""
+        if isinstance(value, Failure) and not value.has_shape and name in self._noted:
+            noted = Failure(value.fault, value.arguments, *described(self._noted[name]))
+            noted.is_noted = True
+            if noted.has_shape and value not in self.lost:
+                return noted
+        return value
 
     def _call(self, function: Any, inputs: list[Value | None], scope: Scope) -> list[Value]:
         scope.values = {name: value for name, value in zip(function.input, inputs, strict=False) if value}
@@ -166,6 +223,7 @@ class Walk:
             reason = f"its inputs or attributes are not as its operator needs them ({error})"
         if len(results) >= node.output_count:
             self._deferred.note(node, attributes, results)
+            self._note_lost(node, results)
             return results
         if is_settled(node) or self._deferred.are_read_by(node):
             if not has_runtime():
@@ -180,10 +238,28 @@ class Walk:
         arguments = node.given()
         for graph in (one for one in node.attributes.values() if isinstance(one, onnx.GraphProto)):
             arguments += [scope.values[name] for name in names_read_within(graph) if name in scope.values]
-        is_blocked = node.op in IMPORTERS and not all(map(has_shape, arguments))
-        reason = "" if is_blocked else f"{node.label} ({node.op}): {reason}"
+        is_blocked = node.op in (*IMPORTERS, *ON_CONSTANTS, "If") and not self.lost.isdisjoint(arguments)
+        is_blocked |= node.op in IMPORTERS and not all(map(has_shape, arguments))
+        questions = len(self.questions.answers) if node.op in IMPORTERS else 0
+        fault = None if is_blocked else Fault(node.op, node.label, reason, questions)
         types = inferred(node, attributes)[len(results) :]
-        return results + [Failure(reason, arguments, shape, dtype) for shape, dtype in types]
+        failures: list[Value] = [Failure(fault, arguments, shape, dtype) for shape, dtype in types]
+        self._note_lost(node, failures)
+        return results + failures
+
+    def _note_lost(self, node: Node, results: list[Value]) -> None:
+        given = node.given()
+        is_foldable = given and all(isinstance(one, Constant) or one in self.lost for one in given)
+        is_sized = any(isinstance(one, Constant) and one.holds_sizes for one in given)
+        for result in results:
+            if isinstance(result, Failure):
+                # From sizes, a node may also make data, as a Range does.
+                is_data = is_sized and any(isinstance(size, Symbol) for size in result.shape)
+                is_lost = node.op in ("Shape", "Size") or (is_foldable and not is_data)
+            else:
+                is_lost = is_foldable and not isinstance(result, Constant) and not self.lost.isdisjoint(given)
+            if is_lost:
+                self.lost.add(result)
 
 
 def value_of(name: str, scope: Scope) -> Value:
@@ -205,14 +281,21 @@ def range_assumptions(value: Value) -> Iterator[Size]:
             yield from (size - low + 1, high + 1 - size)
 
 
+def open_condition(condition: Value) -> str:
+    inputs = [one for one in ancestors([condition]) if isinstance(one, Input)]
+    if inputs and all(most(product(one.shape)) <= MOST_PINNED_ELEMENTS for one in inputs):
+        flags = " ".join(f"--constant {one.name}=VALUE" for one in inputs)
+        return f"its condition is known only at run time, unless you give {flags}"
+    return "its condition is known only at run time"
+
+
 def imported(node: Node) -> list[Value]:
     if node.op in ON_CONSTANTS and is_settled(node):
         array = ON_CONSTANTS[node.op](node, *arrays_of(node.given()) or ())
         stays_half = node[0].dtype == np.float16 and array.dtype.kind == "f"
         return [constant(array, np.float16 if stays_half else None)]
     if node.op not in IMPORTERS:
-        is_branch = node.op == "If"
-        raise Unsupported("its condition is known only at run time" if is_branch else "no kernel computes it")
+        raise Unsupported(open_condition(node[0]) if node.op == "If" else "no kernel computes it")
     if node.opset < OLDEST_OPSET and has_changed_since(node):
         raise Unsupported(f"it is of opset {node.opset}; convert the model to {OLDEST_OPSET} or later")
     if not all(map(has_shape, node.given())):

@@ -96,9 +96,11 @@ def padding_of(pairs: Any) -> list[str]:
     return [str(begin) if begin == end else f"{begin}:{end}" for begin, end in pairs]
 
 
-def padded(x: Value, amounts: list[tuple[Size, Size]], **keys: Any) -> Value:
-    shape = [begin + size + end for size, (begin, end) in zip(x.shape, amounts, strict=True)]
-    return Operation("pad", [x], shape, x.dtype, padding=padding_of(amounts), **keys)
+class Padded(Operation):
+    def __init__(self, x: Value, amounts: list[tuple[Size, Size]], **keys: Any) -> None:
+        shape = [begin + size + end for size, (begin, end) in zip(x.shape, amounts, strict=True)]
+        super().__init__("pad", [x], shape, x.dtype, padding=padding_of(amounts), **keys)
+        self.amounts = amounts
 
 
 def window_keys(axes: list[Axis]) -> dict[str, Any]:
@@ -137,7 +139,7 @@ def padded_ahead(x: Value, axes: list[Axis], value: float) -> tuple[Value, list[
     """Pads the tensor, and returns it with the axes of a window that then needs no padding."""
     amounts = [(0, 0), (0, 0), *((axis.begin, axis.end) for axis in axes)]
     if any(ends != (0, 0) for ends in amounts):
-        x = padded(x, amounts, mode="constant", value=value)
+        x = Padded(x, amounts, mode="constant", value=value)
     return x, [
         replace(axis, extent=size, begin=0, end=0) for axis, size in zip(axes, x.shape[2:], strict=True)
     ]
@@ -268,4 +270,4 @@ def pad(node: Node) -> Value:
     )
     if is_settled or not is_float(x) or x.rank > MOST_PADDED_AXES:
         return padded_by_moves(x, added, node)
-    return padded(x, added, **pad_keys(node))
+    return Padded(x, added, **pad_keys(node))
