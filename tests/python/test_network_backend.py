@@ -27,8 +27,12 @@ FIRST_SETTING = {
     "ConstantOfShape": 0,
     **dict.fromkeys(("Reshape", "Squeeze", "Unsqueeze", "Expand", "Tile", "Split", "Slice", "Pad"), 1),
     **dict.fromkeys(("Gather", "GatherND", "Resize", "Upsample", "Dropout"), 1),
+    **dict.fromkeys(("DFT", "SplitToSequence"), 1),
     **dict.fromkeys((op for op in IMPORTERS if op.startswith("Reduce")), 1),
 }
+
+# These have data after their settings.
+SETTINGS = {"STFT": (1, 3), **dict.fromkeys(("Scatter", "ScatterElements", "ScatterND"), (1,))}
 
 # Every refusal must be one of these.
 REASONS = {
@@ -37,10 +41,11 @@ REASONS = {
     "cubic or antialiased resizing": "mode is cubic|antialiases",
     "training": "training mode",
     "a max pool's indices": "only its first",
+    "a scatter that takes a mean, or reduces several updates into one": "reduces several|reduction is mean",
 }
 
 # These need an extent that the other two ways know.
-RUN_TIME_REASONS = "indexes an axis whose extent|size is used as data"
+RUN_TIME_REASONS = "indexes an axis whose extent|its length is known only"
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -62,7 +67,10 @@ def prepared(case, way):
         zip((one.name for one in model.graph.input), map(array_of, case.data_sets[0][0]), strict=True)
     )
     first = 0 if way == "constant" else FIRST_SETTING.get(node.op_type, len(node.input))
-    for name in dict.fromkeys(filter(None, node.input[first:])):
+    settings = [
+        name for i, name in enumerate(node.input) if i >= first or i in SETTINGS.get(node.op_type, ())
+    ]
+    for name in dict.fromkeys(filter(None, settings)):
         model.graph.initializer.append(onnx.numpy_helper.from_array(given.pop(name), name))
     # An extent of 1 stays fixed, since it may be there to broadcast.
     shapes = {
@@ -96,14 +104,18 @@ def assert_right(results, case):
         wanted = runtime_results(model, inputs)
     except Exception:  # Its errors have no base class of their own.
         wanted = map(array_of, case.data_sets[0][1])
+    # Where the terms of a bin cancel, the runtime leaves more noise than we do, so the exact result judges.
+    is_transform = case.model.graph.node[0].op_type in ("DFT", "STFT")
+    wanted = map(array_of, case.data_sets[0][1]) if is_transform else wanted
     for found, expected in zip(results, wanted, strict=True):
         found = found.view(expected.dtype) if expected.dtype.name == "bfloat16" else found
         assert (found.shape, found.dtype) == (expected.shape, expected.dtype), case.name
         if expected.dtype.kind in "biu":
             np.testing.assert_array_equal(found, expected, case.name)
         else:
+            floor = 1e-6 * np.abs(expected).max() if is_transform else case.atol
             np.testing.assert_allclose(
-                found.astype(float), expected.astype(float), case.rtol, case.atol, err_msg=case.name
+                found.astype(float), expected.astype(float), case.rtol, floor, err_msg=case.name
             )
 
 
@@ -122,7 +134,7 @@ def test_a_case_that_is_taken_is_taken_in_the_other_ways(monkeypatch):
     monkeypatch.setattr(walk, "has_runtime", lambda: False)
     assert {case.name: refusal for case in TAKEN if (refusal := refusal_of(case, "constant"))} == {}
     refusals = {case.name: refusal for case in TAKEN if (refusal := refusal_of(case, "run_time"))}
-    print(f"refused at run-time sizes: {refusals}")
+    print(f"{len(refusals)} are refused at run-time sizes: {list(refusals)}")
     assert all(re.search(RUN_TIME_REASONS, refusal) for refusal in refusals.values())
     assert len(refusals) <= 25
 

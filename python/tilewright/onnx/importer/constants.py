@@ -35,14 +35,6 @@ def triangle(node: Node, x: Any, diagonal: Any = None) -> Any:
     return (np.triu if node.get("upper", 1) else np.tril)(x, 0 if diagonal is None else diagonal.item())
 
 
-def scattered(node: Node, x: Any, indices: Any, updates: Any) -> Any:
-    if node.get("reduction", "none") != "none":
-        raise Unsupported(f"its reduction is {node.get('reduction')}")
-    result = x.copy()
-    result[tuple(np.moveaxis(indices, -1, 0))] = updates
-    return result
-
-
 def dequantized(node: Node, x: Any, scale: Any, zero: Any = None) -> Any:
     if (
         x.dtype.kind not in "iu"
@@ -63,7 +55,6 @@ ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Range": counted,
     "CumSum": running_sum,
     "Trilu": triangle,
-    "ScatterND": scattered,
     "DequantizeLinear": dequantized,
     "NonZero": lambda _, x: np.array(np.nonzero(np.atleast_1d(x)), np.int64),
 }

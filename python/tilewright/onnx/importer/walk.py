@@ -13,7 +13,18 @@ from typing import Any
 import numpy as np
 import onnx
 
-from . import elementwise, movement, products, reductions, resize, windows  # noqa: F401
+from . import (  # noqa: F401
+    einsum,
+    elementwise,
+    fourier,
+    movement,
+    products,
+    reductions,
+    resize,
+    scatters,
+    sequences,
+    windows,
+)
 from .constants import ON_CONSTANTS
 from .fallback import Deferred, described, evaluated, has_runtime, inferred, is_settled
 from .folding import exact_limit
