@@ -45,7 +45,7 @@ MAGNITUDES += [1e4, 1e8, 1e10, 1e20, 3e38, math.inf]
 EXTREMES = torch.tensor([*MAGNITUDES, *(-one for one in MAGNITUDES), math.nan])
 
 # These formulas can be arranged in several ways, which turn an infinity into NaN in different places.
-REARRANGED = "upsample_.*linear|(batch|group|instance|layer)_norm|(var|std)_mean"
+REARRANGED = "upsample_.*linear|(batch|group|instance|layer)_norm|(var|std)_mean|stft"
 # One of PyTorch's kernels lets a masked key's NaN through, and one does not. A product that overflows before
 # it meets a zero is NaN only in some orders.
 UNSETTLED = "attention|prod"
@@ -273,6 +273,15 @@ def assigned(x, place, new):
     return x
 
 
+def spectrum(*args, **kwargs):
+    return torch.stft(*args, **kwargs, return_complex=True)
+
+
+def whole(pairs):
+    """Which part of a bin an infinite sample spoils depends on the FFT's order, so here it spoils both."""
+    return pairs + 0 * pairs.flip(-1)
+
+
 def with_open_sizes(function):
     return replace(Call.of(function, normal(2, 4, 14, 16)), other_shapes=((3, 4, 10, 30), (5, 4, 90, 12)))
 
@@ -342,6 +351,20 @@ def own_calls():
             Call.of(functional.interpolate, normal(1, 2, 50, 41), size, factor, mode)
             for mode in ("nearest", "nearest-exact", "bilinear", "area")
             for size, factor in ((None, 0.7), (None, 2), (None, 3), ((82, 26), None), ((30, 41), None))
+        ],
+        "spectra": [
+            Call.of(
+                lambda x: spectrum(x, 16, 5, window=torch.hann_window(16))[..., :-1].abs(), normal(2, 50)
+            ),
+            Call.of(
+                lambda x: whole(torch.view_as_real(spectrum(x, 15, None, 8, normalized=True).mT)), normal(40)
+            ),
+            Call.of(
+                lambda x, w: (z := spectrum(x, 12, 3, 7, w, False, onesided=False)[0]).imag - 2 * z.real,
+                normal(2, 30),
+                normal(7),
+            ),
+            Call.of(lambda x: whole(torch.stft(x, 8, return_complex=False)), normal(3, 20)),
         ],
         "statistics": [
             Call.of(torch.var, x + 1000, 1),

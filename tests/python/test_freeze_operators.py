@@ -42,6 +42,7 @@ ELSEWHERE = {
     "log_sigmoid": "nn.functional.logsigmoid",
     "rrelu_with_noise_functional": "activations",
     "special_entr": "special.entr",
+    "stft": "spectra",
     "upsample_linear1d": "nn.functional.interpolate.linear",
     "upsample_bilinear2d": "nn.functional.interpolate.bilinear",
     "upsample_trilinear3d": "nn.functional.interpolate.trilinear",

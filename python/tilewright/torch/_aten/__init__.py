@@ -13,7 +13,18 @@ from tilewright.torch._aten import (
     products,
     reductions,
     resizes,
+    spectra,
     windows,
 )
 
-__all__ = ["elementwise", "indexing", "losses", "moves", "products", "reductions", "resizes", "windows"]
+__all__ = [
+    "elementwise",
+    "indexing",
+    "losses",
+    "moves",
+    "products",
+    "reductions",
+    "resizes",
+    "spectra",
+    "windows",
+]

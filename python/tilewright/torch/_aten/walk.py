@@ -16,6 +16,7 @@ from tilewright.torch._admission import holds_its_elements
 from tilewright.torch._aten import private, sizes
 from tilewright.torch._aten.build import cast, empty, has_symbols, require_storable, reshape
 from tilewright.torch._aten.sizes import Size, Unsupported
+from tilewright.torch._aten.spectra import Complex, on_complex
 from tilewright.torch._aten.table import IGNORED, TABLE, Result, name_of
 from tilewright.torch._aten.values import Constant, Failure, Graph, Input, Value, ancestors
 
@@ -192,7 +193,7 @@ class Walk:
             values: list[Value] = list(map(Constant, tensors if is_list else [tensors]))
             for fake, value in zip(fakes, values, strict=True):
                 self._learn_shape(fake, value)
-        elif name not in TABLE:
+        elif name not in TABLE and not any(isinstance(one, Complex) for one in given):
             raise Unsupported("it draws random numbers" if is_random else "we have no translation of it")
         else:
             values = self._translated(node, private.arguments_by_name(node.target, args, kwargs), fakes)
@@ -204,7 +205,8 @@ class Walk:
             raise Unsupported("its result is not a dense tensor on the cpu")
         if any(isinstance(one, complex) for one in leaves(arguments)):
             raise Unsupported("it takes a complex number")
-        if name_of(node.target) == "index.Tensor":
+        name, has_complex = name_of(node.target), any(isinstance(one, Complex) for one in given)
+        if name == "index.Tensor" and not has_complex:
             # The trace could not count the elements that a mask picks.
             picked = TABLE["index.Tensor"](None, *arguments.values())
             self._learn_shape(fakes[0], picked)
@@ -219,11 +221,10 @@ class Walk:
         ]
         if all(0 in one.shape for one in wanted):
             return [empty(one.shape, one.dtype) for one in wanted]
-        if any(0 in one.shape for one in given) and name_of(node.target) not in ("cat", "slice_scatter"):
+        if any(0 in one.shape for one in given) and name not in ("cat", "slice_scatter"):
             raise Unsupported("a tensor has no element")
-        made = TABLE[name_of(node.target)](
-            wanted[0], *(one for key, one in arguments.items() if key not in IGNORED)
-        )
+        translation = functools.partial(on_complex, name) if has_complex else TABLE[name]
+        made = translation(wanted[0], *(one for key, one in arguments.items() if key not in IGNORED))
         values = list(map(fitted, made if isinstance(made, list) else [made], wanted))
         lacking = self._failure(node, "we give only its first result", given)
         return values + [lacking] * (len(wanted) - len(values))
