@@ -316,11 +316,15 @@ def test_a_size_serves_as_data(tmp_path):
         node("Sub", ["four", "real"], ["lack"]),
         node("Div", ["lack", "real"], ["share"]),
         node("Add", ["scaled", "share"], ["y"]),
+        node("Concat", ["shape", "odd"], ["listed"], axis=0),
     ]
-    model = model_of(WIDTH + nodes, {"x": [1, 2, "height", "width"]}, NUMBERS, ["y", "shape"])
+    model = model_of(
+        WIDTH + nodes, {"x": [1, 2, "height", "width"]}, NUMBERS | {"odd": [2**40 + 1]}, ["y", "listed"]
+    )
     network = loaded(model, tmp_path)
     for width in (1, 4, 77):
         assert_agrees(network, model, {"x": normal(1, 2, 3, width)}, 1e-6)
+        assert network(normal(1, 2, 3, width))[1].tolist() == [1, 2, 3, width, 2**40 + 1]
 
 
 def test_sizes_must_agree_even_where_only_the_shape_of_their_result_is_used(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .build import apply, cast, concatenate, expand, reshape
-from .reals import Real
+from .reals import Real, is_symbolic
 from .reductions import reduce
 from .sizes import Assumption, Size, Symbol, greater
 from .values import Constant, Number, Value, ancestors, constant
@@ -21,9 +21,14 @@ class Measures:
         if not isinstance(value, Constant) or not value.holds_sizes:
             return value
         if value not in self._tensors:
-            parts = [reshape(self._real(one, value.name), (1,)) for one in value.array.flat]
-            self._tensors[value] = cast(reshape(concatenate(parts, 0), value.shape), value.dtype)
+            parts = [reshape(self._element(one, value), (1,)) for one in value.array.flat]
+            self._tensors[value] = reshape(concatenate(parts, 0), value.shape)
         return self._tensors[value]
+
+    def _element(self, number: Size | Real | float, of: Constant) -> Value:
+        return (
+            cast(self._real(number, of.name), of.dtype) if is_symbolic(number) else constant(number, of.dtype)
+        )
 
     def _real(self, number: Size | Real | float, label: str) -> Value:
         if isinstance(number, Real):
@@ -38,7 +43,7 @@ class Measures:
     def _count(self, size: Size, label: str) -> Value:
         """No kernel takes a size as a number, but one can add up so many ones."""
         if size not in self._counts:
-            self.assumptions.append((label, LARGEST_COUNT + 1 - size))
+            self.assumptions.append((label or "size", LARGEST_COUNT + 1 - size))
             self._counts[size] = reduce(expand(constant(1, np.float32), [size]), [0], "sum", keeps_axes=False)
         return self._counts[size]
 

@@ -20,6 +20,9 @@ READS_HALVES = {
     **dict.fromkeys(("Cast", "CastLike", "Identity", "Dropout", "Concat", "Split", "Slice", "Expand"), 1),
     **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Gather", "GatherND"), 1),
     **dict.fromkeys(("ScatterND", "IsNaN", "IsInf", "Mod", "Round", "Sign", "Shrink"), 1),
+    **dict.fromkeys(
+        ("Scatter", "ScatterElements", "SplitToSequence", "SequenceConstruct", "SequenceInsert"), 1
+    ),
     **dict.fromkeys(("LayerNormalization", "RMSNormalization"), 1),
     "Clip": 12,
 }
