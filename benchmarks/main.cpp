@@ -41,17 +41,17 @@ struct Settings {
 // Leaves the batch and the extents to run time, with the layer's as typical; or all but the groups, with no
 // hint.
 Problem with_dynamic_sizes(Problem problem, bool wholly) {
-    for (const Slot slot : slots_of(problem)) {
-        const bool is_unpadded =
-            problem.is_pad() && slot.key == Slot::padding && problem.padding[slot.index / 2] == Padding{};
-        if (wholly ? slot.key != Slot::groups && !is_unpadded &&
-                         (problem.groups == 1 || slot.index > 1 || slot.key > Slot::weight) &&
-                         (slot.key != Slot::output_padding || problem.op == Op::conv_transpose)
-                   : slot.key == Slot::input && slot.index != 1) {
-            problem.dynamic[slot] = !wholly;
+    const auto *pad = problem.as<Pad>();
+    const bool has_groups = pad == nullptr && problem.get<Convolution>().groups > 1;
+    for (const Number &number : numbers_of(problem)) {
+        const auto &[key, index] = number.slot;
+        const bool is_unpadded = pad != nullptr && key == "padding" && pad->padding[index / 2] == Padding{};
+        const bool shapes_groups = has_groups && index < 2 && (key == "input" || key == "weight");
+        if (wholly ? key != "groups" && !is_unpadded && !shapes_groups : key == "input" && index != 1) {
+            problem->dynamic[number.slot] = !wholly;
         }
     }
-    guess_typical_numbers(problem);
+    problem->guess(Guesser(problem));
     return problem;
 }
 
@@ -62,11 +62,13 @@ std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &va
     Problem problem = entry.problem;
     PlanOptions options;
     if (variant == "f16") {
-        problem.dtype = DataType::f16;
+        problem->dtype = DataType::f16;
     } else if (variant.starts_with("open_")) {
         problem = with_dynamic_sizes(problem, variant == "open_all");
     } else if (variant != "cpu" && variant != "rejected") {
-        problem.math = problem.is_pad() ? problem.math : Math::strict;
+        if (auto *convolution = problem.as<Convolution>()) {
+            convolution->math = Math::strict;
+        }
         options.schedule = variant == "strict" ? Schedule::cpu : schedule_named(variant);
     }
     std::optional<Kernel> kernel;
@@ -132,8 +134,8 @@ public:
 
     void add(const Kernel &kernel, const TemporaryLibrary &library, const GeneratedKernel &generated) {
         Problem problem = entry_.problem;
-        problem.dtype = kernel.problem.dtype;
-        problem.dynamic = kernel.problem.dynamic;
+        problem->dtype = kernel.problem->dtype;
+        problem->dynamic = kernel.problem->dynamic;
         const Plan &plan = kernel.plan();
         require_generated(kernel, generated);
         const Data *data = &data_for(problem);
@@ -157,10 +159,11 @@ public:
         const Problem &problem = entry_.problem;
         const Data &data = data_for(problem);
         const Peer peer =
-            problem.is_pad()
+            problem.as<Pad>() != nullptr
                 ? copy_peer(data.tensors->source.bytes().size() + data.tensors->result.bytes().size(),
                             threads)
-                : onednn_peer(problem, data.operands, threads, problem.layout == Layout::channels_first);
+                : onednn_peer(problem.get<Convolution>(), data.operands, threads,
+                              problem->layout == Layout::channels_first);
         const double first_call = peer.setup_seconds + seconds_of(peer.run);
 
         const tw_context context = context_with_threads(threads);
@@ -185,7 +188,7 @@ public:
         return {{"name", entry_.name},
                 {"problem", to_text(problem)},
                 {"threads", threads},
-                {"flops", flop_count(problem)},
+                {"flops", problem->flops()},
                 {"peer", peer.implementation},
                 {"peer_seconds", peer_seconds_},
                 {"peer_first_call_seconds", first_call},
@@ -194,10 +197,10 @@ public:
 
 private:
     const Data &data_for(const Problem &problem) {
-        if (!data_.contains(problem.dtype)) {
-            data_.try_emplace(problem.dtype, problem, random_operands(problem, Fill::unit_normal, 1));
+        if (!data_.contains(problem->dtype)) {
+            data_.try_emplace(problem->dtype, problem, random_operands(problem, Fill::unit_normal, 1));
         }
-        return data_.at(problem.dtype);
+        return data_.at(problem->dtype);
     }
 
     // Throws unless the kernel's result is right.

@@ -21,7 +21,7 @@ namespace {
 using dnnl::memory;
 constexpr auto f32 = memory::data_type::f32;
 
-memory::data_type type_of(const Problem &problem) {
+memory::data_type type_of(const Convolution &problem) {
     return problem.dtype == DataType::f32   ? f32
            : problem.dtype == DataType::f16 ? memory::data_type::f16
                                             : memory::data_type::bf16;
@@ -37,12 +37,12 @@ memory::desc plain_layout(const Shape &shape, Layout layout = Layout::channels_f
 }
 
 // oneDNN puts groups on an axis of their own, and output channels before input channels even when transposed.
-memory::desc plain_weights(const Problem &problem) {
+memory::desc plain_weights(const Convolution &problem) {
     Shape shape = problem.weight;
     shape[0] /= problem.groups;
     shape.insert(shape.begin(), problem.groups);
     memory::dims strides = plain_layout(shape).get_strides();
-    if (problem.op == Op::conv_transpose) {
+    if (problem.kind == Convolution::transpose) {
         std::swap(shape[1], shape[2]);
         std::swap(strides[1], strides[2]);
     }
@@ -51,7 +51,7 @@ memory::desc plain_weights(const Problem &problem) {
         {shape.begin() + skipped, shape.end()}, f32, memory::dims(strides.begin() + skipped, strides.end())};
 }
 
-dnnl::primitive_desc describe(const Problem &problem, const dnnl::engine &engine) {
+dnnl::primitive_desc describe(const Convolution &problem, const dnnl::engine &engine) {
     memory::dims gaps;
     memory::dims before;
     memory::dims after;
@@ -71,7 +71,7 @@ dnnl::primitive_desc describe(const Problem &problem, const dnnl::engine &engine
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 
-    if (problem.op == Op::conv_transpose) {
+    if (problem.kind == Convolution::transpose) {
         return dnnl::deconvolution_forward::primitive_desc(
             engine, dnnl::prop_kind::forward_inference, dnnl::algorithm::deconvolution_direct, input, weights,
             bias, output, problem.stride, gaps, before, after, attributes);
@@ -105,7 +105,7 @@ int64_t onednn_library_bytes() {
     return static_cast<int64_t>(std::filesystem::file_size(file_holding(dnnl::version())));
 }
 
-Peer onednn_peer(const Problem &problem, const Operands &operands, int threads, bool count_reorders) {
+Peer onednn_peer(const Convolution &problem, const Operands &operands, int threads, bool count_reorders) {
     omp_set_num_threads(threads);
     const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
     dnnl::stream stream(engine);

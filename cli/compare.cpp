@@ -108,9 +108,8 @@ ExitStatus compare_entries(const Request &request, const CompareFlags &flags,
         ComparedProblem &compared = all.problems.emplace_back(
             ComparedProblem{entry, contestants_for(problem, schedules, !flags.schedules.empty())});
         compared.work = work_of(problem);
-        compared.peak_per_second = problem.is_convolution()
-                                       ? all.peak.flops_per_second
-                                       : measure_copy_rate(compared.work, options.threads);
+        compared.peak_per_second = problem->flops() > 0 ? all.peak.flops_per_second
+                                                        : measure_copy_rate(compared.work, options.threads);
 
         Benchmark benchmark(problem, options);
         benchmark.generate(compared.schedules);

@@ -14,7 +14,7 @@ namespace {
 // Every row has every column; those that it cannot fill are null.
 Json columns_of(const ComparedProblem &problem, const Contestant &one) {
     const auto if_ok = [&](const auto &value) { return one.is_ok() ? Json(value) : Json(); };
-    const bool only_moves_data = !problem.entry.problem.is_convolution();
+    const bool only_moves_data = problem.entry.problem->flops() == 0;
     return {{"name", one.name},
             {"status", word_for(one.status, status_words)},
             {"median_ms", if_ok(1e3 * one.timing.seconds)},

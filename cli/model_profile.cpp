@@ -58,7 +58,7 @@ ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) 
                                    {"milliseconds", 1e3 * seconds},
                                    {"tasks", tasks}});
         text += fmt::format("{:4} {:9.3f} {:5.1f}% {:8.0f} {:6}  {:<9}  {}\n", i + 1, 1e3 * seconds,
-                            100 * seconds / total, flop_count(problem) / seconds / 1e9, tasks, algorithm,
+                            100 * seconds / total, problem->flops() / seconds / 1e9, tasks, algorithm,
                             to_text(problem));
     }
     text += fmt::format(" all {:9.3f} on one thread\n", 1e3 * total);

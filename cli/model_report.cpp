@@ -39,7 +39,7 @@ std::string time_table(const Comparisons &all, const network::Program &program) 
             R"(<tr><td>{} {}</td><td class="chart"><div class="bar" style="width:{:.1f}%;background:{}"></div></td><td>{:.3f}</td><td>{:.1f}%</td><td class="note">{}</td></tr>)"
             "\n",
             i + 1, markup_text(step.name), 100 * seconds / longest,
-            step.problem.is_convolution() ? "#0072b2" : "#e69f00", 1e3 * seconds, 100 * seconds / total,
+            step.problem->flops() > 0 ? "#0072b2" : "#e69f00", 1e3 * seconds, 100 * seconds / total,
             markup_text(to_text(step.problem)));
     }
     return html + "</table></div>\n";

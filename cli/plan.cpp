@@ -24,7 +24,7 @@ Json plan_json(const Machine &machine, const Plan &plan, const std::vector<Memor
 }
 
 Shown on_chip(const Problem &problem, const AscendMachine &machine, const PlanOptions &options) {
-    if (problem.is_dynamic()) {
+    if (problem->is_dynamic()) {
         refuse("--machine {}: needs every size to be known, with no '?'", machine.name);
     }
     ascend::ChipPlan chip = ascend::admit_and_tile(problem, machine, options);

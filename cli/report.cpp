@@ -56,10 +56,10 @@ struct LogAxis {
     }
 };
 
-// Any op but a convolution counts one operation for each element that it reads.
+// An op that multiplies little counts one operation for each element that it reads.
 double operations(const Problem &problem) {
-    return problem.is_convolution() ? flop_count(problem)
-                                    : static_cast<double>(element_count(source_shape(problem)));
+    return problem->flops() > 0 ? problem->flops()
+                                : static_cast<double>(element_count(source_shape(problem)));
 }
 
 std::string roofline(const Comparisons &all, Legend &legend) {

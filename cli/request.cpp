@@ -20,14 +20,15 @@ namespace {
 // The operator's `paddings`: two values for each of the trailing axes, outermost first.
 void apply_paddings(Problem &problem, const std::vector<int64_t> &values, bool contiguous) {
     const size_t axes = values.size() / 2;
-    if (!problem.is_pad() || problem.padding != std::vector<Padding>(problem.padding.size())) {
+    auto *pad = problem.as<Pad>();
+    if (pad == nullptr || pad->padding != std::vector<Padding>(pad->padding.size())) {
         refuse("takes the place of a pad op's 'padding' key");
     }
-    if (values.size() % 2 != 0 || axes > problem.padding.size()) {
-        refuse("{} values for {} axes; each axis takes two", values.size(), problem.padding.size());
+    if (values.size() % 2 != 0 || axes > pad->padding.size()) {
+        refuse("{} values for {} axes; each axis takes two", values.size(), pad->padding.size());
     }
     for (size_t i = 0; i < axes; ++i) {
-        problem.padding[problem.padding.size() - axes + i] =
+        pad->padding[pad->padding.size() - axes + i] =
             contiguous ? Padding{values[2 * i], values[2 * i + 1]} : Padding{values[i], values[axes + i]};
     }
 }

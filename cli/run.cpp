@@ -35,8 +35,12 @@ std::vector<Tensor> read_others(const std::vector<std::string> &paths, const std
     return tensors;
 }
 
+bool is_weight_gradient(const Problem &problem) {
+    return problem.as<Convolution>() != nullptr && problem.get<Convolution>().is_weight_gradient();
+}
+
 Operands read_operands(const RunFlags &flags, const Problem &problem, const Storages &storages) {
-    if (problem.is_weight_gradient()) {
+    if (is_weight_gradient(problem)) {
         read_operand("--weight", flags.weight, std::nullopt);
         return {read_operand("--input", flags.input, storages.source),
                 read_operand("--grad-output", flags.grad_output, storages.weight),
@@ -79,10 +83,10 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     const Problem &problem = entries.front().problem;
     const Storages storages(problem);
     const Operands operands = read_operands(flags, problem, storages);
-    if (!flags.grad_bias.empty() && !(storages.second_result && problem.is_weight_gradient())) {
+    if (!flags.grad_bias.empty() && !(storages.second_result && is_weight_gradient(problem))) {
         refuse("--grad-bias is given, but the problem has no such tensor");
     }
-    if (!flags.second_output.empty() && (!storages.second_result || problem.is_weight_gradient())) {
+    if (!flags.second_output.empty() && (!storages.second_result || is_weight_gradient(problem))) {
         refuse("--second-output is given, but the problem has no such tensor");
     }
     const std::string second_file = flags.grad_bias + flags.second_output;
@@ -110,7 +114,7 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     const Tolerance tolerance =
         tolerance_on(problem, operands, DataKind::any, runnable.promise(0).on_normal_data);
     return report(
-        compare_results(result, expected, Reference(problem, operands), problem.result_type(), tolerance),
+        compare_results(result, expected, Reference(problem, operands), problem->result_type(), tolerance),
         flags.expect);
 }
 

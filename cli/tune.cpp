@@ -73,7 +73,7 @@ ExitStatus run_tune(const Request &request, const TuneFlags &flags) {
 ExitStatus run_model_tune(const Request &request, const TuneFlags &flags) {
     const network::Program program = lower_model(request);
     std::vector<ListEntry> entries = entries_of(program);
-    std::erase_if(entries, [](const ListEntry &entry) { return !entry.problem.is_convolution(); });
+    std::erase_if(entries, [](const ListEntry &entry) { return entry.problem.as<Convolution>() == nullptr; });
     return tune_entries(request_for(request, program), flags, entries);
 }
 

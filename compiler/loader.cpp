@@ -117,15 +117,15 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
     functions.call = [kernel = bind("")](std::span<void *const> pointers, const tw_context *context) {
         return kernel.call<tw_status>(pointers, context);
     };
-    functions.compute = [kernel = bind(""), operands = call_operands(problem)](KernelArguments arguments,
-                                                                               const tw_context *context) {
+    functions.compute = [kernel = bind(""), operands = problem->operands()](KernelArguments arguments,
+                                                                            const tw_context *context) {
         // Benchmarks time this call, so it does not allocate, as `pointers_of` would.
         std::array<const void *, most_arguments> pointers{};
         std::ranges::transform(operands, pointers.begin(),
                                [&](const Operand &operand) { return take_pointer(arguments, operand.role); });
         return kernel.call<tw_status>(std::span(pointers).first(operands.size()), context);
     };
-    if (problem.packs_weights()) {
+    if (problem->packs_weights()) {
         functions.packed_size = [size = bind("_packed_size")] { return size.call<size_t>(); };
         functions.pack = [pack = bind("_pack")](const void *weight, const void *bias, const void *packed,
                                                 const tw_context *context) {

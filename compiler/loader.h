@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "problem/operands.h"
+#include "problem/problem.h"
 #include "runtime/types.h"
 
 namespace tilewright {
@@ -51,7 +52,7 @@ struct KernelArguments {
 };
 
 // The first two are empty for an op that packs nothing. The last two call the same C function: `call` takes
-// its pointers in the order of `call_operands`.
+// its pointers in the order of the op's `operands`.
 struct KernelFunctions {
     std::function<size_t()> packed_size;
     std::function<tw_status(const void *weight, const void *bias, void *packed, const tw_context *)> pack;

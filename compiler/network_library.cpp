@@ -15,7 +15,9 @@ std::string identity_of(const network::Program &program) {
     std::string text;
     for (const network::Step &step : program.steps) {
         Problem problem = step.problem;
-        problem.math = Math::fast;
+        if (auto *convolution = problem.as<Convolution>()) {
+            convolution->math = Math::fast;
+        }
         text += to_text(problem);
         for (const std::vector<network::Address> *addresses : {&step.weights, &step.tensors}) {
             for (const auto &[buffer, offset] : *addresses) {
@@ -37,17 +39,21 @@ std::string source_of(const PlannedNetwork &network, const network::WeightsFile 
     std::string bounds;
     std::vector<std::vector<std::string>> pipelines(generated.size());
     for (size_t i = 0; i < generated.size(); ++i) {
-        for (const auto &[file, bytes] : generated[i].files) {
-            const std::string symbol = std::filesystem::path(file).stem();
-            if (!file.ends_with(".o") || (symbol.starts_with("tw_pack_") && !packs_in_call[i])) {
-                continue;
+        const Kernel &kernel = network.kernels[i];
+        for (const Variant &variant : kernel.variants) {
+            for (const Variant::Pipeline &pipeline : variant.pipelines(kernel.problem)) {
+                if (pipeline.when == KernelPipeline::packing && !packs_in_call[i]) {
+                    continue;
+                }
+                const auto bound = generated[i].files.find(pipeline.symbol + scratch_suffix);
+                if (bound == generated[i].files.end()) {
+                    throw std::runtime_error("could not bound the scratch of " + to_text(kernel.problem));
+                }
+                if (std::ranges::count(pipelines[i], pipeline.symbol) == 0) {
+                    bounds += bound->second;
+                    pipelines[i].push_back(pipeline.symbol);
+                }
             }
-            if (!generated[i].files.contains(symbol + scratch_suffix)) {
-                throw std::runtime_error("could not bound the scratch of " +
-                                         to_text(network.kernels[i].problem));
-            }
-            bounds += generated[i].files.at(symbol + scratch_suffix);
-            pipelines[i].push_back(symbol);
         }
     }
     return bounds + network_source(network, weights, pipelines);

@@ -17,8 +17,9 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::Var;
 
-SumOfProducts conv(const Problem &problem, const Func &input, const Func &weight, const Func &bias,
+SumOfProducts conv(const Problem &given, const Func &input, const Func &weight, const Func &bias,
                    const StepOperands &operands) {
+    const auto &problem = given.get<Convolution>();
     const ConvShape shape(problem);
     const Point x = variables(problem.spatial_rank());
     const Var c("c"), i("i"), n("n");

@@ -23,7 +23,7 @@ using Halide::Func;
 using Halide::Var;
 
 // The formula above, followed by the epilogue of a `conv_transpose`.
-SumOfProducts spread(const Problem &problem, const Func &tensor, const Func &weight, const Func &bias,
+SumOfProducts spread(const Convolution &problem, const Func &tensor, const Func &weight, const Func &bias,
                      const StepOperands &operands, DataType result_type) {
     const ConvShape shape(problem);
     const Point x = variables(problem.spatial_rank());
@@ -61,20 +61,22 @@ SumOfProducts spread(const Problem &problem, const Func &tensor, const Func &wei
 
 }  // namespace
 
-SumOfProducts conv_transpose(const Problem &problem, const Func &input, const Func &weight, const Func &bias,
+SumOfProducts conv_transpose(const Problem &given, const Func &input, const Func &weight, const Func &bias,
                              const StepOperands &operands) {
+    const auto &problem = given.get<Convolution>();
     return spread(problem, fused_input(problem, input, operands), weight, bias, operands,
                   problem.result_type());
 }
 
-SumOfProducts conv_grad_input(const Problem &problem, const Func &grad_output, const Func &weight) {
+SumOfProducts conv_grad_input(const Problem &given, const Func &grad_output, const Func &weight) {
+    const auto &problem = given.get<Convolution>();
     if (problem.mode == PadMode::constant) {
         return spread(problem, grad_output, weight, Func(), {}, problem.dtype);
     }
     // With a `padding_mode`, the forward op is a pad and then a convolution without padding. By the chain
     // rule, its gradient is that convolution's gradient, which stays in f32, and then the pad's.
     SumOfProducts stages = spread(problem, grad_output, weight, Func(), {}, DataType::f32);
-    stages.output = pad_grad(problem, stages.result);
+    stages.output = sum_of_copies(Dimensions(problem), problem.mode, problem.dtype, stages.result);
     return stages;
 }
 

@@ -21,7 +21,8 @@ using Halide::Expr;
 using Halide::Func;
 using Halide::Var;
 
-SumOfProducts conv_grad_weight(const Problem &problem, const Func &input, const Func &grad_output) {
+SumOfProducts conv_grad_weight(const Problem &given, const Func &input, const Func &grad_output) {
+    const auto &problem = given.get<Convolution>();
     const ConvShape shape(problem);
     const Point k = variables(problem.spatial_rank());
     const Point x = variables(problem.spatial_rank());
@@ -45,7 +46,8 @@ SumOfProducts conv_grad_weight(const Problem &problem, const Func &input, const 
     return {source, gradient, sum, r.domain, grad_weight, grad_weight};
 }
 
-Func conv_grad_bias(const Problem &problem, const Func &grad_output) {
+Func conv_grad_bias(const Problem &given, const Func &grad_output) {
+    const auto &problem = given.get<Convolution>();
     const ConvShape shape(problem);
     const SumDomain r(shape.output, shape.images);
     const Var c("c");

@@ -52,7 +52,7 @@ SumDomain::SumDomain(const Point &extents, const Halide::Expr &index_extent) {
     index = domain[domain.dimensions() - 1];
 }
 
-ConvShape::ConvShape(const Problem &problem) {
+ConvShape::ConvShape(const Convolution &problem) {
     const Dimensions sizes(problem);
     for (int i = 0; i < problem.spatial_rank(); ++i) {
         const SizedAxis &axis = sizes.axes.rbegin()[i];

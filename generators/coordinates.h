@@ -54,7 +54,7 @@ struct ConvShape {
     // are the output's and the input's channels; for a `conv_transpose` it is the other way round.
     Halide::Expr group_rows, group_columns;
 
-    explicit ConvShape(const Problem &problem);
+    explicit ConvShape(const Convolution &problem);
 };
 
 }  // namespace tilewright

@@ -5,7 +5,7 @@
 
 #include <Halide.h>
 
-#include "problem/streaming_sizes.h"
+#include "problem/axis_map.h"
 
 namespace tilewright {
 

@@ -14,12 +14,12 @@ namespace tilewright {
 using Halide::Expr;
 using Halide::reinterpret;
 
-Expr epilogue(const Problem &problem, const Expr &sum, const Halide::Func &bias, const StepOperands &operands,
-              const std::vector<Expr> &element) {
+Expr epilogue(const Convolution &problem, const Expr &sum, const Halide::Func &bias,
+              const StepOperands &operands, const std::vector<Expr> &element) {
     const Expr &channel = element.rbegin()[1];
     const Expr value =
         activate(problem.bias == Bias::none ? sum : add_bias(sum, widened(bias(channel))), problem);
-    const Chain &chain = problem.fusion().chain;
+    const Chain &chain = problem.fusion.chain;
     const std::span own = std::span(operands).last(chain.operands.size());
     return chain.empty() ? value : apply_steps_to_sum(chain, value, operands_at(chain, own, element));
 }
@@ -31,7 +31,7 @@ Expr add_bias(const Expr &sum, const Expr &bias) {
 
 // Halide assumes that arithmetic yields no NaN, so a sum's sign is read from its bits. As signed integers,
 // negative numbers run from the least up to minus infinity, with their NaNs above.
-Expr activate(const Expr &sum, const Problem &problem) {
+Expr activate(const Expr &sum, const Convolution &problem) {
     const Expr is_negative = reinterpret<int32_t>(sum) <= std::bit_cast<int32_t>(-INFINITY);
     Expr rectified = ieee::choose(is_negative, 0.0F, sum);
     switch (problem.activation) {

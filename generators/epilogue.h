@@ -5,12 +5,12 @@
 #include <Halide.h>
 
 #include "generators/fusion.h"
-#include "problem/problem.h"
+#include "problem/ops/convolution.h"
 
 namespace tilewright {
 
 // The whole epilogue of one element: the bias, if the problem has one, the activation, and the `steps`.
-Halide::Expr epilogue(const Problem &problem, const Halide::Expr &sum, const Halide::Func &bias,
+Halide::Expr epilogue(const Convolution &problem, const Halide::Expr &sum, const Halide::Func &bias,
                       const StepOperands &operands, const std::vector<Halide::Expr> &element);
 
 // The bias comes after all the products. If the sum began with a large bias, every step would round at its
@@ -18,7 +18,7 @@ Halide::Expr epilogue(const Problem &problem, const Halide::Expr &sum, const Hal
 Halide::Expr add_bias(const Halide::Expr &sum, const Halide::Expr &bias);
 
 // Applies the problem's activation. A NaN stays a NaN, which Halide's `max` does not promise.
-Halide::Expr activate(const Halide::Expr &sum, const Problem &problem);
+Halide::Expr activate(const Halide::Expr &sum, const Convolution &problem);
 
 // Applies a convolution's `steps` to its activated sum.
 Halide::Expr apply_steps_to_sum(const Chain &chain, const Halide::Expr &sum,

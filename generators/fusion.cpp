@@ -30,10 +30,10 @@ std::vector<Expr> operands_at(const Chain &chain, std::span<const Func> operands
     return values;
 }
 
-Func fused_input(const Problem &problem, const Func &input, const StepOperands &operands) {
-    const Fusion &fusion = problem.fusion();
-    if (operands.size() != problem.step_operands().size()) {
-        refuse("the problem's steps have {} operands, and {} were given", problem.step_operands().size(),
+Func fused_input(const Convolution &problem, const Func &input, const StepOperands &operands) {
+    const Fusion &fusion = problem.fusion;
+    if (operands.size() != fusion.operand_count()) {
+        refuse("the problem's steps have {} operands, and {} were given", fusion.operand_count(),
                operands.size());
     }
     if (!fusion.changes_input()) {
@@ -57,11 +57,11 @@ Func fused_input(const Problem &problem, const Func &input, const StepOperands &
     return fused;
 }
 
-Func moments(const Problem &problem, const Func &output) {
-    if (!problem.fusion().moments) {
+Func moments(const Convolution &problem, const Func &output) {
+    if (!problem.fusion.moments) {
         refuse("the problem has no key 'moments'");
     }
-    const auto &[groups, epsilon] = *problem.fusion().moments;
+    const auto &[groups, epsilon] = *problem.fusion.moments;
     const Sizes shape = Dimensions(problem).output;
     const Expr group_channels = i32(shape[1] / groups);
     const Expr count = cast<double>(i32(product_of({shape.begin() + 2, shape.end()}))) * group_channels;

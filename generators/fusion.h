@@ -25,9 +25,9 @@ std::vector<Halide::Expr> operands_at(const Chain &chain, std::span<const Halide
                                       const std::vector<Halide::Expr> &element);
 
 // It is `input` itself, if the problem has neither of those keys.
-Halide::Func fused_input(const Problem &problem, const Halide::Func &input, const StepOperands &operands);
+Halide::Func fused_input(const Convolution &problem, const Halide::Func &input, const StepOperands &operands);
 
 // It reads `output` twice, so that should be stored. Its own sums are in f64, and are computed at the root.
-Halide::Func moments(const Problem &problem, const Halide::Func &output);
+Halide::Func moments(const Convolution &problem, const Halide::Func &output);
 
 }  // namespace tilewright

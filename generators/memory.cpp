@@ -29,7 +29,7 @@ Point in_memory_order(const Point &x, Layout layout) {
     return ordered;
 }
 
-Expr weight_offset(const Point &k, const Problem &problem) {
+Expr weight_offset(const Point &k, const Convolution &problem) {
     const TensorLayout layout = weight_layout(problem);
     return Halide::unsafe_promise_clamped(layout.offset(std::vector(k.rbegin(), k.rend())), 0,
                                           i32(layout.elements) - 1);
@@ -53,7 +53,7 @@ Func tensor_in(const Func &buffer, const Sizes &shape, Layout layout, DataType t
     return tensor;
 }
 
-Func weight_in(const Func &buffer, const Problem &problem) {
+Func weight_in(const Func &buffer, const Convolution &problem) {
     const Point k = variables(problem.weight.size());
     const Point element = clamped(k, Dimensions(problem).weight);
     Func weight("weight");
@@ -61,7 +61,7 @@ Func weight_in(const Func &buffer, const Problem &problem) {
     return weight;
 }
 
-Func bias_in(const Func &buffer, const Problem &problem) {
+Func bias_in(const Func &buffer, const Convolution &problem) {
     const Point c = variables(1);
     Func bias("bias");
     bias(c) = buffer(clamped(c, {Dimensions(problem).result[1]}));
@@ -87,7 +87,7 @@ Func stored_tensor(const Func &tensor, const Sizes &shape, Layout layout, DataTy
     return stored;
 }
 
-Func stored_weight(const Func &weight, const Problem &problem) {
+Func stored_weight(const Func &weight, const Convolution &problem) {
     if (problem.layout != Layout::ascend) {
         return weight;
     }

@@ -18,12 +18,12 @@ namespace tilewright {
 
 // These read a buffer in logical coordinates. A schedule may round its loops up, so they clamp every index.
 Halide::Func tensor_in(const Halide::Func &buffer, const Sizes &shape, Layout layout, DataType type);
-Halide::Func weight_in(const Halide::Func &buffer, const Problem &problem);
-Halide::Func bias_in(const Halide::Func &buffer, const Problem &problem);
+Halide::Func weight_in(const Halide::Func &buffer, const Convolution &problem);
+Halide::Func bias_in(const Halide::Func &buffer, const Convolution &problem);
 
 // These give the Func that fills a buffer. It keeps the names of the tensor's variables, and it is the tensor
 // itself if the two have the same axes. Lanes of an Ascend layout that hold no element get zeros.
 Halide::Func stored_tensor(const Halide::Func &tensor, const Sizes &shape, Layout layout, DataType type);
-Halide::Func stored_weight(const Halide::Func &weight, const Problem &problem);
+Halide::Func stored_weight(const Halide::Func &weight, const Convolution &problem);
 
 }  // namespace tilewright

@@ -97,7 +97,7 @@ Expr rounded(const Expr &value, DataType type) {
     return reinterpret(element_type(type), for_any_target(narrow, value, type));
 }
 
-Expr factor(const Expr &value, const Problem &problem) {
+Expr factor(const Expr &value, const Convolution &problem) {
     return problem.math == Math::hf32 ? rounded_to_hf32(widened(value)) : widened(value);
 }
 
@@ -143,7 +143,7 @@ Expr narrow_plain(const Expr &value, DataType type, const Halide::Target &target
                                   : narrow(value, type, target);
 }
 
-Expr operand(const Expr &stored, const Problem &problem, const Halide::Target &target) {
+Expr operand(const Expr &stored, const Convolution &problem, const Halide::Target &target) {
     return factor(widen(stored, problem.dtype, target), problem);
 }
 

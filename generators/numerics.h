@@ -4,7 +4,7 @@
 
 #include <Halide.h>
 
-#include "problem/problem.h"
+#include "problem/ops/convolution.h"
 
 namespace tilewright {
 
@@ -19,7 +19,7 @@ Halide::Expr widened(const Halide::Expr &value);
 Halide::Expr rounded(const Halide::Expr &value, DataType type);
 
 // A factor of a convolution's products, in f32. With `math=hf32` it is rounded as an Ascend 910B rounds it.
-Halide::Expr factor(const Halide::Expr &value, const Problem &problem);
+Halide::Expr factor(const Halide::Expr &value, const Convolution &problem);
 
 // Like Halide's `select`, but it moves bits, and so keeps a NaN. `fill` is rounded to the type of `value`.
 Halide::Expr filled_unless(const Halide::Expr &condition, const Halide::Expr &value, double fill);
@@ -36,6 +36,6 @@ Halide::Expr narrow(const Halide::Expr &value, DataType type, const Halide::Targ
 Halide::Expr narrow_plain(const Halide::Expr &value, DataType type, const Halide::Target &target);
 
 // The same as `factor`.
-Halide::Expr operand(const Halide::Expr &stored, const Problem &problem, const Halide::Target &target);
+Halide::Expr operand(const Halide::Expr &stored, const Convolution &problem, const Halide::Target &target);
 
 }  // namespace tilewright

@@ -1,5 +1,5 @@
-// The definition of any problem, as a pipeline from buffers to buffers. memory.h gives the order of their
-// axes.
+// The definition of a convolution or a pad, as a pipeline from buffers to buffers. memory.h gives the order
+// of their axes.
 #pragma once
 
 #include <optional>
@@ -15,12 +15,13 @@ struct Definition {
 };
 
 // `inputs` are the buffers that the op reads, in the order in which its definition takes them.
-Definition define_on_buffers(const Problem &problem, const std::vector<Halide::Func> &inputs);
+Definition define_on_buffers(const Convolution &problem, const std::vector<Halide::Func> &inputs);
+Definition define_on_buffers(const Pad &problem, const std::vector<Halide::Func> &inputs);
 
 // The second output of a `conv_grad_weight` with a bias, on its own.
-Halide::Func grad_bias_on_buffer(const Problem &problem, const Halide::Func &grad_output);
+Halide::Func grad_bias_on_buffer(const Convolution &problem, const Halide::Func &grad_output);
 
 // The second output of a convolution with `moments`, from the buffer of its first.
-Halide::Func moments_on_buffer(const Problem &problem, const Halide::Func &output);
+Halide::Func moments_on_buffer(const Convolution &problem, const Halide::Func &output);
 
 }  // namespace tilewright

@@ -13,7 +13,8 @@ namespace tilewright {
 
 using Halide::Func;
 
-Func pad(const Problem &problem, const Func &input) {
+Func pad(const Problem &given, const Func &input) {
+    const auto &problem = given.get<Pad>();
     const Dimensions sizes(problem);
     const Point x = variables(sizes.input.size());
 

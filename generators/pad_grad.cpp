@@ -17,9 +17,9 @@ using Halide::cast;
 using Halide::Expr;
 using Halide::Func;
 
-Func pad_grad(const Problem &problem, const Func &grad_output) {
-    const Copies copies(problem);
-    const Point x = variables(problem.input.size());
+Func sum_of_copies(const Dimensions &sizes, PadMode mode, DataType type, const Func &grad_output) {
+    const Copies copies(sizes, mode);
+    const Point x = variables(sizes.input.size());
 
     // r counts the copies along each axis. A wide `replicate` pad makes thousands, so they add up in f64.
     const SumDomain r(copies.most(), 1);
@@ -29,8 +29,13 @@ Func pad_grad(const Problem &problem, const Func &grad_output) {
     sum(x) += cast<double>(select(copies.exists(x, r.point), gradient, 0.0F));
 
     Func grad_input("grad_input");
-    grad_input(x) = rounded(ieee::to_single(sum(x)), problem.dtype);
+    grad_input(x) = rounded(ieee::to_single(sum(x)), type);
     return grad_input;
+}
+
+Func pad_grad(const Problem &given, const Func &grad_output) {
+    const auto &problem = given.get<Pad>();
+    return sum_of_copies(Dimensions(problem), problem.mode, problem.dtype, grad_output);
 }
 
 }  // namespace tilewright

@@ -64,13 +64,12 @@ NthSource nth_source(const std::vector<Term> &terms, const Expr &index, const Ex
     return {source, all_apply ? always : n < passed};
 }
 
-Copies::Copies(const Problem &problem) {
-    const Dimensions sizes(problem);
+Copies::Copies(const Dimensions &sizes, PadMode mode) {
     // A convolution lists a padding for its spatial axes alone.
     std::vector<BasicPadding<Size>> paddings = sizes.padding;
     paddings.insert(paddings.begin(), sizes.input.size() - paddings.size(), {});
     for (size_t axis = paddings.size(); axis-- > 0;) {
-        const PadTerms forward(sizes.input[axis], paddings[axis], problem.mode);
+        const PadTerms forward(sizes.input[axis], paddings[axis], mode);
         std::vector<Term> terms = {inverse(forward.interior)};
         for (const Term &border : forward.borders) {
             terms.push_back(inverse(border));

@@ -40,7 +40,7 @@ NthSource nth_source(const std::vector<Term> &terms, const Halide::Expr &index, 
 // axis.
 class Copies {
 public:
-    explicit Copies(const Problem &problem);
+    Copies(const Dimensions &sizes, PadMode mode);
 
     Point most() const;  // No element has more.
     Halide::Expr exists(const Point &x, const Point &r) const;
@@ -53,5 +53,9 @@ private:
     };
     std::vector<Axis> axes_;
 };
+
+// The gradient of padding, which is a `pad_grad`, and the end of a convolution's input gradient.
+Halide::Func sum_of_copies(const Dimensions &sizes, PadMode mode, DataType type,
+                           const Halide::Func &grad_output);
 
 }  // namespace tilewright

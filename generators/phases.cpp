@@ -41,7 +41,7 @@ Expr PhaseTaps::source_offset(const Expr &t) const {
     return first_source_offset_ + t * i32(source_step_);
 }
 
-Phases::Phases(const Problem &problem, const Expr &phase) {
+Phases::Phases(const Convolution &problem, const Expr &phase) {
     const Dimensions sizes(problem);
     Expr remaining = phase;
     for (int i = 0; i < problem.spatial_rank(); ++i) {

@@ -46,7 +46,7 @@ private:
 // along each axis. With a `padding_mode`, the result is the gradient of the padded input.
 class Phases {
 public:
-    Phases(const Problem &problem, const Halide::Expr &phase);
+    Phases(const Convolution &problem, const Halide::Expr &phase);
 
     Point source_extents() const;
     Point most_taps() const;

@@ -11,7 +11,7 @@ namespace {
 using Halide::Expr;
 
 // How many taps of the window that begins at `start` lie at or above `begin`, and below `end`.
-Expr taps_between(const PoolAxis &window, const Expr &start, const Expr &begin, const Expr &end) {
+Expr taps_between(const Window &window, const Expr &start, const Expr &begin, const Expr &end) {
     const int dilation = i32(window.dilation);
     const auto taps_below = [&](const Expr &limit) {
         return clamp((limit - start + dilation - 1) / dilation, 0, i32(window.kernel));
@@ -21,8 +21,7 @@ Expr taps_between(const PoolAxis &window, const Expr &start, const Expr &begin, 
 
 }  // namespace
 
-PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes, const Problem &problem) {
-    const auto &pool = std::get<Pool>(problem.details);
+PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes, const Pool &pool) {
     const std::vector<Halide::Var> x = input.args();
     Halide::Region kernel;
     for (const PooledAxis &axis : axes) {
@@ -34,7 +33,7 @@ PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes
     Expr is_inside = Halide::Internal::const_true();
     Expr count = 1;
     for (size_t i = 0; i < axes.size(); ++i) {
-        const PoolAxis &window = axes[i].window;
+        const Window &window = axes[i].window;
         const Expr extent = i32(axes[i].input_extent);
         const Expr start = x[i] * i32(window.stride) - i32(window.padding_begin);
         const Expr index = start + s.taps[static_cast<int>(i)] * i32(window.dilation);
@@ -49,7 +48,7 @@ PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes
                                         : taps_between(window, start, 0, extent);
     }
 
-    const bool is_max = problem.op == Op::max_pool;
+    const bool is_max = pool.kind == Pool::max;
     const Expr nothing = ieee::constant(is_max ? -INFINITY : 0);
     const Expr value = ieee::choose(is_inside, input(tap), nothing);
     s.total(x) = nothing;

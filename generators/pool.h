@@ -5,14 +5,13 @@
 
 #include <Halide.h>
 
-#include "problem/problem.h"
-#include "problem/size.h"
+#include "problem/ops/pool.h"
 
 namespace tilewright {
 
 // An axis that is not pooled, such as the channels, has a window of one.
 struct PooledAxis {
-    PoolAxis window;
+    Window window;
     Size input_extent;
 };
 
@@ -23,6 +22,6 @@ struct PoolStages {
 };
 
 // `input` is f32, and `axes` has an entry for each of its dimensions.
-PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes, const Problem &problem);
+PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes, const Pool &pool);
 
 }  // namespace tilewright

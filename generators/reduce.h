@@ -7,7 +7,7 @@
 
 #include <Halide.h>
 
-#include "problem/streaming.h"
+#include "problem/ops/reduce.h"
 
 namespace tilewright {
 

@@ -72,11 +72,11 @@ std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine af
 }
 
 // A transposed convolution's weights are Cin x Cout/groups, so there the channel depends on the row's group.
-Array scaled_weights(const Array &weights, const Problem &problem, const std::vector<double> &scale) {
+Array scaled_weights(const Array &weights, const Convolution &problem, const std::vector<double> &scale) {
     const int64_t rows = weights.shape()[0];
     const int64_t columns = weights.shape()[1];
     std::vector<double> factors = scale;
-    if (problem.op == Op::conv_transpose) {
+    if (problem.kind == Convolution::transpose) {
         factors.resize(rows * columns);
         for (int64_t i = 0; i < rows * columns; ++i) {
             factors[i] = scale[i / columns / (rows / problem.groups) * columns + i % columns];
@@ -88,7 +88,7 @@ Array scaled_weights(const Array &weights, const Problem &problem, const std::ve
 // The last step that is folded becomes the convolution, with weights of its own: others may share the old.
 void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &readers) {
     Node convolution = graph[id];
-    const Problem problem = std::get<op::Kernel>(convolution.operation).problem;
+    const Convolution problem = *convolution.problem<Convolution>();
     const auto constants = std::span(convolution.inputs).subspan(1);
     if (problem.activation != Activation::none || !convolution.steps.empty() || problem.is_fused() ||
         !std::ranges::all_of(constants, [&](Id input) { return graph[input].is<op::Constant>(); })) {
@@ -132,32 +132,32 @@ void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &rea
 // Zeros add to a convolution's own zeros. Another mode can only take the place of no padding at all.
 void fold_pad(const Graph &graph, Node &node) {
     const Node &source = graph[node.inputs[0]];
-    const auto *pad = source.kernel_of(Op::pad);
+    const auto *pad = source.problem<Pad>();
     op::Kernel folded = std::get<op::Kernel>(node.operation);
-    Problem &problem = folded.problem;
-    const auto has_open_padding = [](const SizedProblem &sized) {
-        return std::ranges::any_of(sized.sizes,
-                                   [](const auto &entry) { return entry.first.key == Slot::padding; });
+    auto &problem = folded.problem.get<Convolution>();
+    const auto has_open_padding = [](const Op &op) {
+        return std::ranges::any_of(op.dynamic,
+                                   [](const auto &entry) { return entry.first.key == "padding"; });
     };
-    if (pad == nullptr || problem.op != Op::conv || has_open_padding(*pad) || has_open_padding(folded) ||
-        !folded.input_steps.empty() || !problem.fusion().upsampling.empty()) {
+    if (pad == nullptr || pad->is_gradient() || problem.kind != Convolution::forward ||
+        has_open_padding(*pad) || has_open_padding(problem) || !folded.input_steps.empty() ||
+        !problem.fusion.upsampling.empty()) {
         return;
     }
-    const std::vector<Padding> &added = pad->problem.padding;
+    const std::vector<Padding> &added = pad->padding;
     const bool is_unpadded = problem.padding == std::vector<Padding>(problem.padding.size());
-    const bool both_are_zeros = pad->problem.mode == PadMode::constant && problem.mode == PadMode::constant;
+    const bool both_are_zeros = pad->mode == PadMode::constant && problem.mode == PadMode::constant;
     const auto crops = [](const Padding &ends) { return ends.begin < 0 || ends.end < 0; };
-    if (!(is_unpadded || both_are_zeros) || pad->problem.value != 0 ||
-        pad->problem.mode == PadMode::symmetric || added[0] != Padding{} || added[1] != Padding{} ||
-        std::ranges::any_of(added, crops)) {
+    if (!(is_unpadded || both_are_zeros) || pad->value != 0 || pad->mode == PadMode::symmetric ||
+        added[0] != Padding{} || added[1] != Padding{} || std::ranges::any_of(added, crops)) {
         return;
     }
-    problem.mode = pad->problem.mode;
+    problem.mode = pad->mode;
     for (size_t axis = 0; axis < problem.padding.size(); ++axis) {
         problem.padding[axis].begin += added[axis + 2].begin;
         problem.padding[axis].end += added[axis + 2].end;
     }
-    folded.set_all(Slot::input, graph[source.inputs[0]].shape, graph.unknowns);
+    folded.set(problem.input, graph[source.inputs[0]].shape, graph.unknowns);
     if (is_accepted([&] { validate(problem); })) {
         node.operation = folded;
         node.inputs[0] = source.inputs[0];

@@ -2,7 +2,6 @@
 
 #include "network/chains.h"
 #include "network/passes.h"
-#include "problem/streaming_sizes.h"
 #include "problem/validate.h"
 #include "support/refusal.h"
 
@@ -19,7 +18,7 @@ bool is_cheap(const ChainStep &step) {
 
 // A convolution applies its input's steps each time that it stages an element, which where windows overlap is
 // several times. In 16 bits it must round them too, and it forgoes dot products.
-bool repays_fusing(const Graph &graph, const Problem &problem, const Steps &steps) {
+bool repays_fusing(const Graph &graph, const Convolution &problem, const Steps &steps) {
     const bool reads_once =
         std::ranges::all_of(std::span(problem.weight).subspan(2), [](int64_t taps) { return taps == 1; });
     return graph.precision.dtype.value_or(problem.dtype) == DataType::f32 &&
@@ -60,7 +59,8 @@ std::optional<Upsampling> upsampling_of(const Graph &graph, const Node &node) {
         return std::nullopt;
     }
     Upsampling found;
-    for (const SizedAxisMap &map : sized_map(resample.problem)) {
+    for (const AxisReading &reading : node.problem<Elementwise>()->readings()) {
+        const SizedAxisMap &map = reading.map;
         const size_t axis = found.factors.size();
         const Size input = graph[node.inputs[0]].shape[axis];
         const Size output = node.shape[axis];
@@ -98,14 +98,14 @@ std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) 
         source.type != producer.type) {
         return std::nullopt;
     }
-    Problem &problem = convolution->problem;
+    auto &problem = convolution->problem.get<Convolution>();
     if (producer.is_resampling()) {
         const std::optional<Upsampling> upsampling = upsampling_of(graph, producer);
-        if (!upsampling || !problem.fusion().upsampling.empty()) {
+        if (!upsampling || !problem.fusion.upsampling.empty()) {
             return std::nullopt;
         }
-        problem.fusion().upsampling = upsampling->factors;
-        convolution->set_all(Slot::input, source.shape, graph.unknowns);
+        problem.fusion.upsampling = upsampling->factors;
+        convolution->set(problem.input, source.shape, graph.unknowns);
     } else if (!same(source.shape, producer.shape)) {
         return std::nullopt;
     }
@@ -117,9 +117,9 @@ std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) 
     }
     reader.inputs[0] = producer.inputs[0];
 
-    Problem whole = problem;
-    whole.fusion().chain = fused_chain_of(graph, reader.steps, reader.shape);
-    const Chain &chain = whole.fusion().input_chain = chain_of(graph, convolution->input_steps, source.shape);
+    Convolution whole = problem;
+    whole.fusion.chain = fused_chain_of(graph, reader.steps, reader.shape);
+    const Chain &chain = whole.fusion.input_chain = chain_of(graph, convolution->input_steps, source.shape);
     const auto is_per_channel = [](const StepOperand &operand) {
         return operand.kind < StepOperand::full && is_floating(operand.type);
     };

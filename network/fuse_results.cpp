@@ -53,10 +53,9 @@ bool is_one_kernel(const Graph &graph, const Node &node) {
         return true;
     }
     const auto &convolution = std::get<op::Kernel>(node.operation);
-    Problem problem = convolution.problem;
-    problem.fusion().input_chain =
-        fused_chain_of(graph, convolution.input_steps, graph[node.inputs[0]].shape);
-    const Chain &chain = problem.fusion().chain = chain_of(graph, node.steps, node.shape);
+    auto problem = convolution.problem.get<Convolution>();
+    problem.fusion.input_chain = fused_chain_of(graph, convolution.input_steps, graph[node.inputs[0]].shape);
+    const Chain &chain = problem.fusion.chain = chain_of(graph, node.steps, node.shape);
     const auto is_plain = [](const StepOperand &operand) {
         return operand.kind != StepOperand::strided && is_floating(operand.type);
     };
@@ -108,15 +107,15 @@ private:
 void fuse_activations(Graph &graph) {
     Fuser(graph).merge_producers([&](Id producer, const Node &consumer) -> std::optional<Node> {
         Node node = graph[producer];
-        auto *convolution = node.as<op::Kernel>();
+        auto *convolution = node.problem<Convolution>();
         const auto activation = consumer.steps.size() == 1 ? activation_of(consumer.steps[0]) : std::nullopt;
         if (!node.is_forward_convolution() || !activation || !node.steps.empty() ||
-            convolution->problem.activation != Activation::none || consumer.inputs[0] != producer ||
+            convolution->activation != Activation::none || consumer.inputs[0] != producer ||
             consumer.steps[0].arguments[0].kind != StepArgument::value) {
             return std::nullopt;
         }
-        convolution->problem.activation = *activation;
-        convolution->problem.slope = consumer.steps[0].arguments.back().constant;
+        convolution->activation = *activation;
+        convolution->slope = consumer.steps[0].arguments.back().constant;
         return node;
     });
 }

@@ -103,15 +103,21 @@ struct Node {
         return (std::holds_alternative<Kinds>(operation) || ...);
     }
 
-    // Null unless the node is a kernel of one of these ops.
-    template <typename... Ops>
-    const op::Kernel *kernel_of(Ops... ops) const {
-        const auto *kernel = as<op::Kernel>();
-        return kernel != nullptr && ((kernel->problem.op == ops) || ...) ? kernel : nullptr;
+    // Null unless the node is a kernel of this op.
+    template <typename Kind>
+    const Kind *problem() const {
+        return is<op::Kernel>() ? as<op::Kernel>()->problem.template as<Kind>() : nullptr;
     }
+    template <typename Kind>
+    Kind *problem() {
+        return is<op::Kernel>() ? as<op::Kernel>()->problem.template as<Kind>() : nullptr;
+    }
+
     // Only these two take over their neighbours' work. The second is a resize or a gather.
-    bool is_forward_convolution() const { return kernel_of(Op::conv, Op::conv_transpose) != nullptr; }
-    bool is_resampling() const { return kernel_of(Op::elementwise) != nullptr; }
+    bool is_forward_convolution() const {
+        return problem<Convolution>() != nullptr && !problem<Convolution>()->is_gradient();
+    }
+    bool is_resampling() const { return problem<Elementwise>() != nullptr; }
 
     int64_t rank() const { return std::ssize(shape); }
 

@@ -11,15 +11,26 @@ namespace {
 // Those of the call that are read, with the weight and the bias in the place of the packed weights.
 std::vector<Operand> read_operands(const Problem &problem) {
     std::vector<Operand> operands;
-    for (const Operand &operand : call_operands(problem)) {
+    for (const Operand &operand : problem->operands()) {
         if (operand.role == Role::packed) {
-            std::ranges::copy(pack_operands(problem), std::back_inserter(operands));
+            std::ranges::copy(problem->weights(), std::back_inserter(operands));
         } else if (!operand.is_written()) {
             operands.push_back(operand);
         }
     }
     std::erase_if(operands, [](const Operand &operand) { return operand.is_absent(); });
     return operands;
+}
+
+// The operands of all its steps, in the order of the call.
+std::vector<StepOperand> step_operands_of(const Problem &problem) {
+    if (const auto *convolution = problem.as<Convolution>()) {
+        std::vector<StepOperand> operands = convolution->fusion.input_chain.operands;
+        std::ranges::copy(convolution->fusion.chain.operands, std::back_inserter(operands));
+        return operands;
+    }
+    return problem.as<Elementwise>() != nullptr ? problem.get<Elementwise>().chain.operands
+                                                : std::vector<StepOperand>{};
 }
 
 // Empties the chain, and gives its steps, which read the next of `operands`.
@@ -45,32 +56,31 @@ bool gives_values_of(DataType type, const AxisMap &map) {
 
 }  // namespace
 
-SizedProblem Builder::problem_on(Op op, Id x) const {
-    SizedProblem sized;
-    sized.problem.op = op;
-    sized.problem.dtype = graph_[x].type;
-    sized.problem.input.resize(graph_[x].shape.size());
-    sized.set_all(Slot::input, graph_[x].shape, graph_.unknowns);
-    return sized;
+template <typename Kind>
+Kind &Builder::start_problem(SizedProblem &sized, Id x) const {
+    auto &op = sized.problem.emplace<Kind>();
+    op.dtype = graph_[x].type;
+    sized.set(op.input, graph_[x].shape, graph_.unknowns);
+    return op;
 }
 
 void Builder::check_problem(const SizedProblem &sized) {
     const Problem &problem = sized.problem;
-    if (std::ranges::count(problem.step_operands(), StepOperand::strided, &StepOperand::kind) > 0) {
+    if (std::ranges::count(step_operands_of(problem), StepOperand::strided, &StepOperand::kind) > 0) {
         refuse("a network's operands have no strides; a full one may be any tensor that broadcasts");
     }
     validate(problem);
     for (const auto &[holds, status] : shape_rules(problem)) {
         require(sized.in_network(holds), "it is too large", status);
     }
-    if (problem.is_convolution()) {
+    if (const auto *convolution = problem.as<Convolution>()) {
         // The kernel takes this extent of the weight on trust, and works it out from the input's channels.
-        const Size channels = problem.op == Op::conv_transpose
-                                  ? sized.get({Slot::weight, 0})
-                                  : sized.get({Slot::weight, 1}) * sized.get({Slot::groups});
-        if (!same(channels, sized.get({Slot::input, 1}))) {
-            require(equal(canonical(channels), sized.get({Slot::input, 1})),
-                    "the weight must have the input's channels", "TW_BAD_CHANNELS");
+        const Size channels = convolution->kind == Convolution::transpose
+                                  ? sized.get(convolution->weight[0])
+                                  : sized.get(convolution->weight[1]) * sized.get(convolution->groups);
+        if (const Size given = sized.get(convolution->input[1]); !same(channels, given)) {
+            require(equal(canonical(channels), given), "the weight must have the input's channels",
+                    "TW_BAD_CHANNELS");
         }
     }
 }
@@ -115,21 +125,21 @@ std::vector<Id> Builder::kernel(SizedProblem sized, const std::vector<Id> &argum
         for (const Operand &operand : wanted) {
             names += (names.empty() ? "" : ", ") + operand.name;
         }
-        refuse("{} cannot take {}; with these keys it takes {}", word_for(problem.op, op_words),
+        refuse("{} cannot take {}; with these keys it takes {}", problem->name(),
                counted(std::ssize(arguments), "argument"), names);
     }
 
-    const std::vector<StepOperand> kinds = problem.step_operands();
+    const std::vector<StepOperand> kinds = step_operands_of(problem);
     std::vector<Id> inputs;
     std::vector<Id> step_operands;
     for (size_t i = 0; i < wanted.size(); ++i) {
         const Operand &operand = wanted[i];
         const Node &given = graph_[arguments[i]];
         const bool is_step = operand.role == Role::step;
-        if (problem.op != Op::elementwise) {
+        if (problem.as<Elementwise>() == nullptr) {
             check_floating(arguments[i]);
         }
-        if ((operand.role == Role::indices || (is_step && operand.type != problem.dtype)) &&
+        if ((operand.role == Role::indices || (is_step && operand.type != problem->dtype)) &&
             given.type != operand.type) {
             refuse("{} must be {}", given.name, word_for(operand.type, dtype_words));
         }
@@ -141,17 +151,17 @@ std::vector<Id> Builder::kernel(SizedProblem sized, const std::vector<Id> &argum
     // The passes add steps and a bias, so the node holds those, and its problem does not.
     const std::vector<TensorType> results = sized.results();
     std::span<const Id> operands = step_operands;
-    if (auto *elementwise = std::get_if<Elementwise>(&problem.details)) {
+    if (auto *elementwise = problem.as<Elementwise>()) {
         Steps steps = take_steps(elementwise->chain, operands);
         return {mapped(std::move(sized), std::move(steps), inputs, results[0])};
     }
     Steps input_steps;
     Steps steps;
-    if (problem.is_convolution()) {
-        problem.layout = Layout::channels_last;
-        problem.bias = problem.is_weight_gradient() ? problem.bias : Bias::none;
-        input_steps = take_steps(problem.fusion().input_chain, operands);
-        steps = take_steps(problem.fusion().chain, operands);
+    if (auto *convolution = problem.as<Convolution>()) {
+        convolution->layout = Layout::channels_last;
+        convolution->bias = convolution->is_weight_gradient() ? convolution->bias : Bias::none;
+        input_steps = take_steps(convolution->fusion.input_chain, operands);
+        steps = take_steps(convolution->fusion.chain, operands);
     }
     const Id id = add(op::Kernel{std::move(sized), input_steps}, inputs, results[0].shape, results[0].type);
     graph_[id].steps = steps;
@@ -166,8 +176,8 @@ Id Builder::second_result(Id kernel) {
 // Steps that are joined to these would see the values in f32, so a conversion that changes them is a cast of
 // its own.
 Id Builder::mapped(SizedProblem sized, Steps steps, const std::vector<Id> &inputs, const TensorType &result) {
-    auto &elementwise = std::get<Elementwise>(sized.problem.details);
-    const DataType source = elementwise.output_type = sized.problem.dtype;
+    auto &elementwise = sized.problem.get<Elementwise>();
+    const DataType source = elementwise.output_type = elementwise.dtype;
     const bool moves = steps.empty() && std::ranges::all_of(elementwise.map, [&](const AxisMap &map) {
                            return gives_values_of(source, map);
                        });
@@ -186,12 +196,12 @@ Id Builder::mapped(SizedProblem sized, Steps steps, const std::vector<Id> &input
 std::vector<Id> Builder::reduce(Id x, Reduce::Kind kind, Shape axes, float epsilon) {
     check_axes(x, axes);
     std::ranges::sort(axes);
-    SizedProblem sized = problem_on(Op::reduce, x);
-    auto &reduction = sized.problem.details.emplace<Reduce>();
+    SizedProblem sized;
+    auto &reduction = start_problem<Reduce>(sized, x);
     reduction.kind = kind;
     reduction.axes = std::move(axes);
     reduction.epsilon = epsilon;
-    reduction.output_type = reduction.default_output_type(graph_[x].type);
+    reduction.output_type = reduction.default_output_type();
     return kernel(sized, {x});
 }
 
@@ -206,8 +216,8 @@ Id Builder::gather(Id x, Id indices, int64_t axis) {
     require(below(static_cast<int64_t>(array->at(highest)), graph_[x].shape[axis]) *
                 (array->at(lowest) >= 0 ? 1 : 0),
             "every index must lie within the axis");
-    SizedProblem sized = problem_on(Op::elementwise, x);
-    auto &elementwise = sized.problem.details.emplace<Elementwise>();
+    SizedProblem sized;
+    auto &elementwise = start_problem<Elementwise>(sized, x);
     elementwise.output_type = graph_[x].type;
     elementwise.map.resize(graph_[x].shape.size());
     elementwise.map[axis] = {MapKind::gather, array->elements()};
@@ -215,16 +225,18 @@ Id Builder::gather(Id x, Id indices, int64_t axis) {
 }
 
 Id Builder::pointwise(const std::vector<Id> &inputs, Size groups) {
-    SizedProblem sized = problem_on(Op::conv, inputs[0]);
-    Problem &problem = sized.problem;
-    const size_t axes = problem.input.size() - 2;
-    problem.weight.resize(problem.input.size());
-    problem.stride = problem.dilation = Shape(axes, 1);
-    problem.output_padding.resize(axes);
-    problem.padding.resize(axes);
-    problem.bias = inputs.size() > 2 ? Bias::tensor_type : Bias::none;
-    sized.set_all(Slot::weight, graph_[inputs[1]].shape, graph_.unknowns);
-    sized.set({Slot::groups}, groups, graph_.unknowns);
+    const size_t axes = graph_[inputs[0]].shape.size() - 2;
+    SizedProblem sized;
+    auto &convolution = sized.problem.emplace<Convolution>();
+    convolution.dtype = graph_[inputs[0]].type;
+    convolution.input = convolution.weight = Shape(axes + 2);
+    convolution.stride = convolution.dilation = Shape(axes, 1);
+    convolution.output_padding.resize(axes);
+    convolution.padding.resize(axes);
+    convolution.bias = inputs.size() > 2 ? Bias::tensor_type : Bias::none;
+    sized.set(convolution.input, graph_[inputs[0]].shape, graph_.unknowns);
+    sized.set(convolution.weight, graph_[inputs[1]].shape, graph_.unknowns);
+    sized.set(convolution.groups, groups, graph_.unknowns);
     return kernel(sized, inputs).front();
 }
 

@@ -19,10 +19,9 @@ Layouts::Layouts(const Graph &graph, Program &program) : graph_(graph), program_
     // This goes backwards, so that the first reader has the last word, and a wish passes through a transpose.
     for (Id id = graph.size() - 1; id >= 0; --id) {
         const Node &node = graph[id];
-        if (const auto *kernel = node.as<op::Kernel>();
-            kernel != nullptr && kernel->problem.is_convolution()) {
+        if (const auto *convolution = node.problem<Convolution>()) {
             wanted_[node.inputs[0]] = format_of_convolution(id);
-            if (kernel->problem.is_weight_gradient()) {
+            if (convolution->is_weight_gradient()) {
                 wanted_[node.inputs[1]] = format_of_convolution(id);
             }
         }
@@ -65,7 +64,7 @@ DataType Layouts::inner_type(DataType type) const {
 }
 
 Format Layouts::format_of_convolution(Id convolution) const {
-    const Problem &problem = std::get<op::Kernel>(graph_[convolution].operation).problem;
+    const Convolution &problem = *graph_[convolution].problem<Convolution>();
     return {order_of(problem.layout, graph_[convolution].rank()), inner_type(problem.dtype)};
 }
 

@@ -94,40 +94,34 @@ private:
     View lowered(const op::SecondResult & /*result*/) { return second_results_.at(node().inputs[0]); }
 
     View lowered(const op::Kernel &kernel) {
-        const Step step = {kernel, "", {}, {}};
-        switch (kernel.problem.op) {
-        case Op::conv:
-        case Op::conv_transpose: return convolution(step, kernel.input_steps);
-        case Op::conv_grad_input: return input_gradient(step);
-        case Op::conv_grad_weight: return weight_gradient(step);
-        case Op::pad:
-        case Op::pad_grad: return pad(step);
-        case Op::elementwise: return resampling(step);
-        case Op::reduce: return reduction(step);
-        case Op::max_pool:
-        case Op::avg_pool: return pool(step);
-        }
-        throw std::logic_error("a kernel has no op");
+        return std::visit([&](const auto &op) { return lowered(op, Step{kernel, "", {}, {}}); },
+                          kernel.problem);
     }
 
-    View resampling(Step step) {
+    View lowered(const Convolution &op, const Step &step) {
+        return op.is_weight_gradient()  ? weight_gradient(step)
+               : op.is_input_gradient() ? input_gradient(step)
+                                        : convolution(step, node().as<op::Kernel>()->input_steps);
+    }
+
+    View lowered(const Elementwise & /*op*/, Step step) {
         if (node().inputs.size() > 1) {
             step.tensors.push_back(address_of(dense(node().inputs[1], {{0}, DataType::i32}), unknowns_));
         }
         return chain(step, source());
     }
 
-    View pool(const Step &step) {
+    View lowered(const Streaming & /*op*/, const Step &step) {
         const View result = layouts_.destination(id_, format_like(source()));
         add(placed(step, source(), {}, result, unknowns_));
         return result;
     }
 
-    View reduction(Step step) {
+    View lowered(const Reduce &op, Step step) {
         const Format format = {source().order(unknowns_), node().type};
         View result = layouts_.destination(id_, format);
         std::optional<View> second;
-        if (std::get<Reduce>(step.problem.details).has_second_output()) {
+        if (op.has_second_output()) {
             // The kernel has one type and one set of strides for both of its results.
             const auto are_alike = [&](View view) {
                 view.buffer = result.buffer;
@@ -147,10 +141,10 @@ private:
         return result;
     }
 
-    View pad(Step step) {
+    View lowered(const Pad & /*op*/, Step step) {
         const bool is_planar = source().order(unknowns_) == natural_order(node().rank()) || node().rank() < 3;
-        step.problem.layout = is_planar ? Layout::channels_first : Layout::channels_last;
-        const Format format = {order_of(step.problem.layout, node().rank()), node().type};
+        step.problem->layout = is_planar ? Layout::channels_first : Layout::channels_last;
+        const Format format = {order_of(step.problem->layout, node().rank()), node().type};
         step.tensors.push_back(address_of(dense(node().inputs[0], format), unknowns_));
         return finish(step, dense_destination(format));
     }
@@ -158,7 +152,7 @@ private:
     // Gives a convolution or a gradient of one its type, its arithmetic and any weights, and returns the
     // format of its tensors.
     Format prepare_convolution(Step &step) {
-        Problem &problem = step.problem;
+        auto &problem = step.problem.get<Convolution>();
         Format format = layouts_.format_of_convolution(id_);
         const std::vector<Id> &inputs = node().inputs;
         problem.dtype = format.type;
@@ -189,14 +183,14 @@ private:
     }
 
     View convolution(Step step, const Steps &input_steps) {
-        Problem &problem = step.problem;
+        auto &problem = step.problem.get<Convolution>();
         const Format format = prepare_convolution(step);
 
         // A part of a concatenation, or a slice of channels, is read or written where it lies.
         const auto within = [&](const View &view, DataType type) {
             return problem.layout == Layout::channels_last && view.type == type ? view.channels_within() : 0;
         };
-        Fusion &fusion = problem.fusion();
+        Fusion &fusion = problem.fusion;
         fusion.input_within = within(source(), format.type);
         step.tensors.push_back(
             address_of(fusion.input_within > 0 ? source() : dense(node().inputs[0], format), unknowns_));
@@ -265,7 +259,7 @@ private:
     }
 
     View chain(Step step, const View &start) {
-        std::get<Elementwise>(step.problem.details).chain = chain_of(graph_, node().steps, node().shape);
+        step.problem.get<Elementwise>().chain = chain_of(graph_, node().steps, node().shape);
         std::vector<View> operands;
         for (const Id id : operands_of(node().steps)) {
             operands.push_back(views_[id].broadcast(node().shape));

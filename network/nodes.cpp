@@ -279,7 +279,7 @@ Id Builder::matmul(Id left, Id right) {
     const Id source = reshape(expand(right, matrices(depth, columns)), {1, groups * depth, columns});
     const Id weight = reshape(expand(left, matrices(rows, depth)), {groups * rows, depth, 1});
     const Id product = pointwise({source, weight}, groups);
-    std::get<op::Kernel>(graph_[product].operation).problem.layout = Layout::channels_first;
+    std::get<op::Kernel>(graph_[product].operation).problem->layout = Layout::channels_first;
     return reshape(product, matrices(rows, columns));
 }
 

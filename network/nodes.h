@@ -38,7 +38,8 @@ public:
     Id matmul(Id left, Id right);
 
 private:
-    SizedProblem problem_on(Op op, Id x) const;
+    template <typename Kind>
+    Kind &start_problem(SizedProblem &sized, Id x) const;
     void check_problem(const SizedProblem &sized);
     Id as_operand(Id x, const Operand &operand, const Sizes &shape, bool is_full);
     Id mapped(SizedProblem sized, Steps steps, const std::vector<Id> &inputs, const TensorType &result);

@@ -13,9 +13,9 @@ std::pair<Id, Id> halves(Builder &build, Id both, Size extent) {
 
 // A convolution takes only one set of moments, and only of known groups.
 bool takes_moments(const Graph &graph, Id x, const op::Norm &norm) {
-    const op::Kernel *convolution = graph[x].kernel_of(Op::conv, Op::conv_transpose);
-    return convolution != nullptr && !convolution->problem.fusion().moments && norm.groups.is_known() &&
-           graph[x].shape[1].is_known() && std::isfinite(norm.epsilon) && norm.epsilon >= 0;
+    return graph[x].is_forward_convolution() && !graph[x].problem<Convolution>()->fusion.moments &&
+           norm.groups.is_known() && graph[x].shape[1].is_known() && std::isfinite(norm.epsilon) &&
+           norm.epsilon >= 0;
 }
 
 // Gives the moments for each image and channel, which is how a convolution's steps can read them.
@@ -23,7 +23,7 @@ Id group_moments(Graph &graph, Builder &build, Id x, const Sizes &shape, const o
     Sizes per_channel = {canonical(shape[0] * 2), shape[1]};
     per_channel.resize(shape.size(), 1);
     if (takes_moments(graph, x, norm)) {
-        std::get<op::Kernel>(graph[x].operation).problem.fusion().moments = {norm.groups, norm.epsilon};
+        graph[x].problem<Convolution>()->fusion.moments = {norm.groups, norm.epsilon};
         return build.reshape(build.second_result(x), per_channel);
     }
     const Size members = shape[1] / norm.groups;

@@ -50,8 +50,8 @@ struct OperationText {
     }
     std::string operator()(const op::Kernel &kernel) const {
         std::string text = tilewright::to_text(kernel.problem);
-        for (const auto &[slot, size] : kernel.sizes) {
-            text += " ?=" + unknowns.text(size);
+        for (const Number &number : dynamic_numbers(kernel.problem)) {
+            text += " ?=" + unknowns.text(kernel.sizes.at(number.slot));
         }
         return text + steps_text("input_steps", kernel.input_steps);
     }

@@ -8,10 +8,11 @@
 
 namespace tilewright::network {
 
-using Keys = std::map<std::string_view, std::string_view>;
+using WrittenKeys = std::map<std::string_view, std::string_view>;
 
-// The problem that the keys state. What they leave out follows from the arguments, of which there is at least
-// one. A formula in braces may stand wherever a problem takes a `?`.
-SizedProblem read_problem(Op op, Keys keys, const std::vector<Id> &arguments, Graph &graph);
+// The problem that the keys make of a blank one. What they leave out follows from the arguments, of which
+// there is at least one. A formula in braces may stand wherever a problem takes a `?`.
+SizedProblem read_problem(const Problem &blank, const WrittenKeys &keys, const std::vector<Id> &arguments,
+                          Graph &graph);
 
 }  // namespace tilewright::network

@@ -23,7 +23,7 @@ struct Address {
 struct Step : SizedProblem {
     std::string name;              // Of the tensor that it serves to compute.
     std::vector<Address> weights;  // A convolution's weight, and perhaps its bias.
-    std::vector<Address> tensors;  // The pointers of `call_operands`, without the packed weights.
+    std::vector<Address> tensors;  // The pointers of its op's `operands`, without the packed weights.
     // Its place among the program's `packings`. Without one, any weights are packed in every call.
     std::optional<size_t> packing = {};
 
@@ -34,10 +34,10 @@ struct Step : SizedProblem {
     template <typename Pointer>
     std::vector<Pointer> call_arguments(std::vector<Pointer> pointers, Pointer packed,
                                         const Pointer &null) const {
-        if (problem.packs_weights()) {
+        if (problem->packs_weights()) {
             pointers.insert(pointers.begin() + 1, std::move(packed));
         }
-        pointers.resize(call_operands(problem).size(), null);
+        pointers.resize(problem->operands().size(), null);
         return pointers;
     }
 };

@@ -8,8 +8,8 @@
 
 #include "network/nodes.h"
 #include "network/problem_line.h"
+#include "problem/keys.h"
 #include "problem/list.h"
-#include "problem/settings.h"
 #include "problem/steps_text.h"
 #include "problem/text.h"
 #include "support/input.h"
@@ -84,13 +84,13 @@ public:
     }
 
     // It is empty if the key is not there.
-    Keys take_only(std::string_view key) {
-        Keys taken;
+    WrittenKeys take_only(std::string_view key) {
+        WrittenKeys taken;
         taken.insert(keys_.extract(key));
         return taken;
     }
 
-    Keys take_all() { return std::exchange(keys_, {}); }
+    WrittenKeys take_all() { return std::exchange(keys_, {}); }
 
     void refuse_leftovers() const {
         if (!keys_.empty()) {
@@ -102,7 +102,7 @@ public:
     std::vector<std::string_view> arguments;
 
 private:
-    Keys keys_;
+    WrittenKeys keys_;
 };
 
 class Reader {
@@ -131,10 +131,10 @@ public:
         const std::string_view name = names.front();
         refusing_at(name, [&] {
             Definition definition(trimmed(line.substr(equals + 1)));
-            const bool is_problem = std::ranges::count(op_words, definition.op, &Spelling<Op>::word) > 0;
-            if (is_problem) {
-                name_results(names, problem(name, value_for(definition.op, op_words, "op"),
-                                            definition.take_all(), definition));
+            const auto blank = std::ranges::find(blank_problems(), definition.op,
+                                                 [](const Problem &one) { return one->name(); });
+            if (blank != blank_problems().end()) {
+                name_results(names, problem(name, *blank, definition.take_all(), definition));
             } else if (names.size() > 1) {
                 refuse("{} cannot give {}", excerpt(definition.op), counted(std::ssize(names), "result"));
             } else if (definition.op == "size") {
@@ -283,8 +283,8 @@ private:
             return build.cast(sticks ? build.cast(x, DataType::f32) : x, type);
         }
         if (op == "resize") {
-            const Keys keys = definition.take_only("map");
-            return problem(name, Op::elementwise, keys, definition).front();
+            const WrittenKeys keys = definition.take_only("map");
+            return problem(name, Elementwise{}, keys, definition).front();
         }
         if (const auto kind = std::ranges::find(norm_words, op, &Spelling<op::Norm::Kind>::word);
             kind != norm_words.end()) {
@@ -317,10 +317,12 @@ private:
         return norm;
     }
 
-    std::vector<Id> problem(std::string_view name, Op op, Keys keys, const Definition &definition) {
-        const std::vector<Id> arguments = inputs_of(definition, op <= Op::conv_transpose ? 2 : 1, most_nodes);
+    std::vector<Id> problem(std::string_view name, const Problem &blank, const WrittenKeys &keys,
+                            const Definition &definition) {
+        const std::vector<Id> arguments =
+            inputs_of(definition, blank.as<Convolution>() != nullptr ? 2 : 1, most_nodes);
         return Builder(graph_, std::string(name))
-            .kernel(read_problem(op, std::move(keys), arguments, graph_), arguments);
+            .kernel(read_problem(blank, keys, arguments, graph_), arguments);
     }
 
     const Weights &weights_;

@@ -164,8 +164,7 @@ private:
         for (const auto &[mean, epsilon] :
              either_way(argument(root, StepFunction::sqrt), StepFunction::add)) {
             const auto *kernel = mean.tensor ? graph_[*mean.tensor].as<op::Kernel>() : nullptr;
-            const auto *reduction =
-                kernel != nullptr ? std::get_if<Reduce>(&kernel->problem.details) : nullptr;
+            const auto *reduction = kernel != nullptr ? kernel->problem.as<Reduce>() : nullptr;
             if (!x || !mean.tensor || reduction == nullptr || reduction->kind != Reduce::mean ||
                 epsilon.tensor || !std::isfinite(epsilon.number) || epsilon.number < 0 ||
                 !is_like_result(*x)) {

@@ -5,33 +5,37 @@
 
 namespace tilewright::network {
 
-Size SizedProblem::get(Slot slot) const {
-    return sizes.contains(slot) ? sizes.at(slot) : Size(number_at(problem, slot));
+Size SizedProblem::get(const int64_t &number) const {
+    const auto found = sizes.empty() ? sizes.end() : sizes.find(slot_of(problem, number));
+    return found != sizes.end() ? found->second : Size(number);
 }
 
 Problem SizedProblem::at(const Shape &unknowns) const {
     Problem sized = problem;
-    for (const auto &[slot, size] : sizes) {
-        number_at(sized, slot) = value_at(size, unknowns);
+    for (const Number &number : dynamic_numbers(sized)) {
+        *number.value = value_at(sizes.at(number.slot), unknowns);
     }
     return sized;
 }
 
-void SizedProblem::set(Slot slot, Size size, const Unknowns &unknowns) {
+void SizedProblem::set(int64_t &number, Size size, const Unknowns &unknowns) {
     const Size plain = canonical(size);
-    number_at(problem, slot) = unknowns.typical(plain);
-    if (plain.is_known()) {
-        problem.dynamic.erase(slot);
-        sizes.erase(slot);
-    } else {
-        problem.dynamic[slot] = true;
+    number = unknowns.typical(plain);
+    if (!plain.is_known()) {
+        const Slot slot = slot_of(problem, number);
+        problem->dynamic[slot] = true;
         sizes[slot] = plain;
+    } else if (!sizes.empty()) {
+        const Slot slot = slot_of(problem, number);
+        problem->dynamic.erase(slot);
+        sizes.erase(slot);
     }
 }
 
-void SizedProblem::set_all(Slot::Key key, const Sizes &values, const Unknowns &unknowns) {
-    for (int i = 0; i < std::ssize(values); ++i) {
-        set({key, i}, values[i], unknowns);
+void SizedProblem::set(Shape &numbers, const Sizes &values, const Unknowns &unknowns) {
+    numbers.resize(values.size());
+    for (size_t i = 0; i < values.size(); ++i) {
+        set(numbers[i], values[i], unknowns);
     }
 }
 
@@ -45,10 +49,12 @@ Size SizedProblem::in_network(Size size) const {
 
 Sizes SizedProblem::shape_of(const Operand &operand) const {
     Sizes shape = operand.shape;
-    if (operand.role == Role::weight || (problem.is_weight_gradient() && operand.role == Role::result)) {
+    if (const auto *convolution = problem.as<Convolution>();
+        convolution != nullptr &&
+        operand.role == (convolution->is_weight_gradient() ? Role::result : Role::weight)) {
         // One of a weight's extents is no field of the kernel's shape, so only its slot has its formula.
-        for (int axis = 0; axis < std::ssize(shape); ++axis) {
-            shape[axis] = get({Slot::weight, axis});
+        for (size_t axis = 0; axis < shape.size(); ++axis) {
+            shape[axis] = get(convolution->weight[axis]);
         }
         return shape;
     }
@@ -64,7 +70,7 @@ Sizes SizedProblem::shape_of(const Operand &operand) const {
 
 std::vector<TensorType> SizedProblem::results() const {
     std::vector<TensorType> all;
-    for (const Operand &operand : call_operands(problem)) {
+    for (const Operand &operand : problem->operands()) {
         if (operand.is_written() && !operand.is_absent()) {
             all.push_back({shape_of(operand), operand.type});
         }
@@ -74,25 +80,26 @@ std::vector<TensorType> SizedProblem::results() const {
 
 void SizedProblem::merge_pointwise_axes(const Unknowns &unknowns) {
     const auto is_one = [](int64_t number) { return number == 1; };
-    const auto is_input = [](const auto &entry) { return entry.first.key == Slot::input; };
-    if (problem.op != Op::conv || !problem.fusion().upsampling.empty() ||
+    const auto is_input = [](const auto &entry) { return entry.first.key == "input"; };
+    auto &convolution = problem.get<Convolution>();
+    if (convolution.kind != Convolution::forward || !convolution.fusion.upsampling.empty() ||
         !std::ranges::all_of(sizes, is_input) ||
-        !std::ranges::all_of(std::span(problem.weight).subspan(2), is_one) ||
-        !std::ranges::all_of(problem.stride, is_one) ||
-        problem.padding != std::vector<Padding>(problem.padding.size())) {
+        !std::ranges::all_of(std::span(convolution.weight).subspan(2), is_one) ||
+        !std::ranges::all_of(convolution.stride, is_one) ||
+        convolution.padding != std::vector<Padding>(convolution.padding.size())) {
         return;
     }
-    for (int axis = problem.spatial_rank() + 1; axis > 2; --axis) {
-        set({Slot::input, axis - 1}, get({Slot::input, axis - 1}) * get({Slot::input, axis}), unknowns);
-        set({Slot::input, axis}, 1, unknowns);
-        problem = without_last_axis(problem);
+    for (Shape &input = convolution.input; input.size() > 3; convolution.drop_last_axis()) {
+        int64_t &merged = input[input.size() - 2];
+        set(merged, get(merged) * get(input.back()), unknowns);
+        set(input.back(), 1, unknowns);
     }
 }
 
 Sizes SizedProblem::fields() const {
     Sizes values;
     for (const ShapeField &field : shape_fields(problem)) {
-        values.push_back(field.slot ? get(*field.slot) : Size(field.value));
+        values.push_back(field.slot ? sizes.at(*field.slot) : Size(field.value));
     }
     return values;
 }

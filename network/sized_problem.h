@@ -5,6 +5,7 @@
 
 #include "network/unknowns.h"
 #include "problem/operands.h"
+#include "problem/problem.h"
 
 namespace tilewright::network {
 
@@ -15,11 +16,12 @@ struct TensorType {
 
 struct SizedProblem {
     Problem problem;
-    std::map<Slot, Size> sizes;  // Of the slots that are dynamic.
+    std::map<Slot, Size> sizes = {};  // Of the slots that are dynamic.
 
-    Size get(Slot slot) const;
-    void set(Slot slot, Size size, const Unknowns &unknowns);
-    void set_all(Slot::Key key, const Sizes &values, const Unknowns &unknowns);
+    // These take the problem's own fields. The last also gives the list its length.
+    Size get(const int64_t &number) const;
+    void set(int64_t &number, Size size, const Unknowns &unknowns);
+    void set(Shape &numbers, const Sizes &values, const Unknowns &unknowns);
 
     // The problem with these values of the unknowns as its typical ones.
     Problem at(const Shape &unknowns) const;

@@ -39,17 +39,14 @@ Address address_of(const View &view, const Unknowns &unknowns) {
 Step elementwise_step(int64_t rank) {
     Elementwise elementwise;
     elementwise.map.resize(std::max<int64_t>(rank, 1));
-    Step step;
-    step.problem.op = Op::elementwise;
-    step.problem.details = elementwise;
-    return step;
+    return {{elementwise}, "", {}, {}};
 }
 
 Step placed(Step step, const View &source, const std::vector<View> &operands, const View &result,
             const Unknowns &unknowns) {
     const View from = with_an_axis(source);
     const View to = with_an_axis(result);
-    Problem &problem = step.problem;
+    auto &problem = step.problem.get<Streaming>();
     const auto dense_views = [&](Layout layout) {
         const Shape order = order_of(layout, from.rank());
         return (from.is_dense(order) ? 1 : 0) + (to.is_dense(order) ? 2 : 0);
@@ -59,30 +56,24 @@ Step placed(Step step, const View &source, const std::vector<View> &operands, co
             ? Layout::channels_last
             : Layout::channels_first;
     problem.dtype = from.type;
-    problem.placement().output_type = to.type;
-    problem.input.resize(from.rank());
-    step.set_all(Slot::input, from.shape, unknowns);
+    problem.output_type = to.type;
+    step.set(problem.input, from.shape, unknowns);
 
-    const auto place = [&](Slot::Key key, Shape &strides, const View &view) {
+    const auto place = [&](Shape &strides, const View &view) {
         if (!view.is_dense(order_of(problem.layout, view.rank()))) {
-            strides.resize(view.rank());
-            step.set_all(key, plain_strides(view), unknowns);
+            step.set(strides, plain_strides(view), unknowns);
         }
     };
-    place(Slot::input_strides, problem.placement().input_strides, from);
-    place(Slot::output_strides, problem.placement().output_strides, to);
+    place(problem.input_strides, from);
+    place(problem.output_strides, to);
 
     step.tensors.insert(step.tensors.begin(), address_of(from, unknowns));
     for (size_t i = 0; i < operands.size(); ++i) {
         const View view = with_an_axis(operands[i]);
-        StepOperand &operand = std::get<Elementwise>(problem.details).chain.operands[i];
+        StepOperand &operand = step.problem.get<Elementwise>().chain.operands[i];
         operand = {kind_of(view, problem.layout), view.type, {}};
         if (operand.kind == StepOperand::strided) {
-            operand.strides.resize(view.rank());
-            int slot = static_cast<int>(i * view.shape.size());
-            for (const Size stride : plain_strides(view)) {
-                step.set({Slot::operand_strides, slot++}, stride, unknowns);
-            }
+            step.set(operand.strides, plain_strides(view), unknowns);
         }
         step.tensors.push_back(address_of(view, unknowns));
     }

@@ -4,8 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include "problem/keys.h"
 #include "problem/list.h"
-#include "problem/settings.h"
 #include "problem/validate.h"
 
 namespace tilewright::network {

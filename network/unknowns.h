@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "network/polynomial.h"
-#include "problem/problem.h"
-#include "problem/shape_rules.h"
+#include "problem/dynamic.h"
 
 namespace tilewright::network {
 

@@ -1,7 +1,9 @@
 tilewright_library(problem
-    SOURCES dimensions.cpp dynamic.cpp layout.cpp list.cpp nan_flow.cpp narrow_float.cpp operands.cpp pad_terms.cpp
-            parse.cpp print.cpp settings.cpp shape_rules.cpp shapes.cpp size.cpp steps_text.cpp streaming_sizes.cpp
-            streaming_text.cpp validate.cpp validate_fusion.cpp validate_streaming.cpp
+    SOURCES axis_map.cpp dimensions.cpp dynamic.cpp keys.cpp layout.cpp list.cpp nan_flow.cpp narrow_float.cpp op.cpp
+            operands.cpp pad_terms.cpp padding.cpp parse.cpp print.cpp problem.cpp shapes.cpp size.cpp
+            steps_text.cpp validate.cpp
+            ops/convolution.cpp ops/elementwise.cpp ops/fusion.cpp ops/pad.cpp ops/pool.cpp ops/reduce.cpp
+            ops/streaming.cpp
     USES tilewright_support)
 target_link_libraries(tilewright_problem PRIVATE Eigen3::Eigen)
 tilewright_optimise(narrow_float.cpp)

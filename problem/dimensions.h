@@ -1,8 +1,8 @@
-// A valid problem's numbers as Sizes, and the shapes that follow from them.
+// A valid convolution's or pad's numbers as Sizes, and the shapes that follow from them.
 #pragma once
 
-#include "problem/problem.h"
-#include "problem/size.h"
+#include "problem/ops/convolution.h"
+#include "problem/ops/pad.h"
 
 namespace tilewright {
 
@@ -20,13 +20,8 @@ struct Dimensions {
     // to us.
     std::array<Size, 3> task_sides;
 
-    explicit Dimensions(const Problem &problem);
+    explicit Dimensions(const Convolution &convolution);
+    explicit Dimensions(const Pad &pad);
 };
-
-// The number in a slot, or the field of the shape struct that stands for it.
-Size size_at(const Problem &problem, Slot slot);
-
-// The least value that the shape struct's field for a slot may hold.
-int64_t least_number(const Problem &problem, Slot slot);
 
 }  // namespace tilewright

@@ -85,24 +85,23 @@ Sizes extents_in_memory(const Sizes &shape, Layout layout, DataType type) {
     return {extents.rbegin(), extents.rend()};
 }
 
-Sizes weight_extents_in_memory(const Problem &problem) {
+Sizes weight_extents_in_memory(const Convolution &problem) {
     return problem.layout == Layout::ascend
                ? Sizes{weight_layout(problem).elements}
                : extents_in_memory(Dimensions(problem).weight, Layout::channels_first, problem.dtype);
 }
 
-TensorLayout source_layout(const Problem &problem) {
-    return run_of_channels(Dimensions(problem).source, problem.is_fused() ? problem.fusion().input_within : 0,
+TensorLayout source_layout(const Convolution &problem) {
+    return run_of_channels(Dimensions(problem).source, problem.fusion.input_within,
                            problem.layout_of_source(), problem.dtype);
 }
 
-TensorLayout result_layout(const Problem &problem) {
-    return run_of_channels(Dimensions(problem).result,
-                           problem.is_fused() ? problem.fusion().output_within : 0,
+TensorLayout result_layout(const Convolution &problem) {
+    return run_of_channels(Dimensions(problem).result, problem.fusion.output_within,
                            problem.layout_of_result(), problem.dtype);
 }
 
-TensorLayout weight_layout(const Problem &problem) {
+TensorLayout weight_layout(const Convolution &problem) {
     const Dimensions sizes(problem);
     return weight_layout(sizes.weight, sizes.groups, problem.layout, problem.dtype);
 }

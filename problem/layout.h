@@ -4,8 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "problem/problem.h"
-#include "problem/size.h"
+#include "problem/ops/convolution.h"
 
 namespace tilewright {
 
@@ -71,10 +70,10 @@ TensorLayout weight_layout(const Sizes &shape, Size groups, Layout layout, DataT
 // The extents of a tensor's axes in memory, innermost first. A blocked channel axis makes two. Weights with
 // `layout=ascend` count as one flat axis.
 Sizes extents_in_memory(const Sizes &shape, Layout layout, DataType type);
-Sizes weight_extents_in_memory(const Problem &problem);
+Sizes weight_extents_in_memory(const Convolution &problem);
 
-TensorLayout source_layout(const Problem &problem);
-TensorLayout result_layout(const Problem &problem);
-TensorLayout weight_layout(const Problem &problem);
+TensorLayout source_layout(const Convolution &problem);
+TensorLayout result_layout(const Convolution &problem);
+TensorLayout weight_layout(const Convolution &problem);
 
 }  // namespace tilewright

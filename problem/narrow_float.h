@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "problem/problem.h"
+#include "problem/data_type.h"
 
 namespace tilewright {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "problem/problem.h"
-#include "problem/size.h"
+#include "problem/op.h"
+#include "problem/steps.h"
 
 namespace tilewright {
 
@@ -45,10 +45,20 @@ struct Operand {
     Size origin() const;
 };
 
-// Those of NAME(), in order, between the shape and the context.
-std::vector<Operand> call_operands(const Problem &problem);
+// The ops build their lists from these.
 
-// The weight and the bias, which NAME_pack() takes; or none, if the op packs nothing.
-std::vector<Operand> pack_operands(const Problem &problem);
+struct TensorLayout;
+class SizeOf;
+
+Operand dense_operand(std::string name, Role role, DataType type, const Sizes &shape,
+                      Layout layout = Layout::channels_first);
+Operand laid_out_operand(std::string name, Role role, DataType type, const Sizes &shape, Layout layout,
+                         const TensorLayout &placing);
+Operand strided_operand(std::string name, Role role, DataType type, const Sizes &shape, const Sizes &strides);
+
+// The chain works on a tensor of the shape `whole`, and its full operands lie in this layout. They are named
+// by `prefix` and a number.
+void add_step_operands(std::vector<Operand> &all, std::string_view prefix, const Chain &chain,
+                       const Sizes &whole, Layout layout, const SizeOf &size);
 
 }  // namespace tilewright

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "problem/problem.h"
-#include "problem/size.h"
+#include "problem/padding.h"
 
 namespace tilewright {
 

@@ -1,9 +1,5 @@
 #include "problem/steps_text.h"
 
-#include <fmt/ranges.h>
-
-#include "problem/settings.h"
-
 namespace tilewright {
 namespace {
 
@@ -15,26 +11,7 @@ constexpr auto operand_words = std::to_array<Spelling<StepOperand::Kind>>({
     {"strides", StepOperand::strided},
 });
 
-// Splits at the commas that no bracket encloses.
-std::vector<std::string_view> entries_of(std::string_view text) {
-    std::vector<std::string_view> entries;
-    size_t begin = 0;
-    int64_t depth = 0;
-    for (size_t i = 0; i < text.size() && depth >= 0; ++i) {
-        depth += text[i] == '(' || text[i] == '[' ? 1 : text[i] == ')' || text[i] == ']' ? -1 : 0;
-        if (text[i] == ',' && depth == 0) {
-            entries.push_back(trimmed(text.substr(begin, i - begin)));
-            begin = i + 1;
-        }
-    }
-    if (depth != 0) {
-        refuse("its brackets do not match");
-    }
-    entries.push_back(trimmed(text.substr(begin)));
-    return entries;
-}
-
-StepOperand parse_operand(std::string_view text, DataType type) {
+StepOperand parse_operand(std::string_view text, DataType type, Keys &keys) {
     const size_t colon = text.find(':');
     const std::string_view body = trimmed(text.substr(0, colon));
     const size_t bracket = std::min(body.find_first_of("[("), body.size());
@@ -44,7 +21,7 @@ StepOperand parse_operand(std::string_view text, DataType type) {
                excerpt(text));
     }
     if (operand.kind == StepOperand::strided) {
-        operand.strides = parse_each(body.substr(bracket));
+        operand.strides = keys.read_numbers(body.substr(bracket));
     }
     if (colon != std::string_view::npos) {
         operand.type = value_for(trimmed(text.substr(colon + 1)), dtype_words, "type");
@@ -53,7 +30,7 @@ StepOperand parse_operand(std::string_view text, DataType type) {
 }
 
 // The argument is one of the step that comes next in `chain`.
-StepArgument parse_argument(std::string_view text, DataType type, Chain &chain) {
+StepArgument parse_argument(std::string_view text, DataType type, Keys &keys, Chain &chain) {
     const int64_t latest = std::ssize(chain.steps);
     if (text.starts_with('_')) {
         const int64_t index = text == "_" ? latest : parse_integer(text.substr(1));
@@ -68,7 +45,7 @@ StepArgument parse_argument(std::string_view text, DataType type, Chain &chain) 
     if (chain.operands.size() == most_step_operands) {
         refuse("too many operands; the limit is {}", most_step_operands);
     }
-    chain.operands.push_back(parse_operand(text, type));
+    chain.operands.push_back(parse_operand(text, type, keys));
     return {StepArgument::operand, static_cast<int>(chain.operands.size() - 1)};
 }
 
@@ -76,19 +53,19 @@ StepArgument parse_argument(std::string_view text, DataType type, Chain &chain) 
 
 std::vector<WrittenCall> parse_calls(std::string_view text) {
     std::vector<WrittenCall> calls;
-    for (const std::string_view entry : entries_of(text)) {
+    for (const std::string_view entry : entries_of(text, ",")) {
         const size_t bracket = std::min(entry.find('('), entry.size());
         if (bracket < entry.size() && !entry.ends_with(')')) {
             refuse("'{}' goes on after its arguments; is a comma missing?", excerpt(entry));
         }
         const std::string_view inside = unwrapped(entry.substr(bracket));
         calls.push_back({trimmed(entry.substr(0, bracket)),
-                         inside.empty() ? std::vector<std::string_view>{} : entries_of(inside)});
+                         inside.empty() ? std::vector<std::string_view>{} : entries_of(inside, ",")});
     }
     return calls;
 }
 
-Chain parse_chain(std::string_view text, DataType type) {
+Chain parse_chain(std::string_view text, DataType type, Keys &keys) {
     const std::vector<WrittenCall> calls = parse_calls(text);
     if (calls.size() > most_steps) {
         refuse("{} steps are too many; the limit is {}", calls.size(), most_steps);
@@ -105,19 +82,18 @@ Chain parse_chain(std::string_view text, DataType type) {
                    counted(wanted, "argument"));
         }
         for (const std::string_view argument : arguments) {
-            step.arguments.push_back(parse_argument(argument, type, chain));
+            step.arguments.push_back(parse_argument(argument, type, keys, chain));
         }
         chain.steps.push_back(step);
     }
     return chain;
 }
 
-std::string chain_text(const Chain &chain, DataType type, std::span<const std::string> strides) {
+std::string chain_text(const Chain &chain, DataType type, const Keys &keys) {
     const auto operand_text = [&](const StepOperand &operand) {
         std::string text(word_for(operand.kind, operand_words));
         if (operand.kind == StepOperand::strided) {
-            text += fmt::format("[{}]", fmt::join(strides.first(operand.strides.size()), ","));
-            strides = strides.subspan(operand.strides.size());
+            text += fmt::format("[{}]", joined(keys.number_texts(operand.strides)));
         }
         return operand.type == type ? text : fmt::format("{}:{}", text, word_for(operand.type, dtype_words));
     };
@@ -135,10 +111,9 @@ std::string chain_text(const Chain &chain, DataType type, std::span<const std::s
             words.erase(words.begin());
         }
         const std::string_view name = word_for(step.function, step_words);
-        entries.push_back(words.empty() ? std::string(name)
-                                        : fmt::format("{}({})", name, fmt::join(words, ",")));
+        entries.push_back(words.empty() ? std::string(name) : fmt::format("{}({})", name, joined(words)));
     }
-    return fmt::to_string(fmt::join(entries, ","));
+    return joined(entries);
 }
 
 }  // namespace tilewright

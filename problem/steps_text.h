@@ -1,13 +1,12 @@
 // The text form of a chain of steps.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "problem/keys.h"
 #include "problem/steps.h"
-#include "problem/vocabulary.h"
 
 namespace tilewright {
 
@@ -66,11 +65,9 @@ inline constexpr auto step_words = std::to_array<Spelling<StepFunction>>({
     {"where", StepFunction::where},
 });
 
-// An operand that names no type has `type`.
-Chain parse_chain(std::string_view text, DataType type);
-
-// `strides` holds the words for the strides of all its strided operands, in order.
-std::string chain_text(const Chain &chain, DataType type, std::span<const std::string> strides = {});
+// An operand that names no type has `type`. The numbers of its strides pass through `keys`.
+Chain parse_chain(std::string_view text, DataType type, Keys &keys);
+std::string chain_text(const Chain &chain, DataType type, const Keys &keys);
 
 // One entry of a list such as `relu,add(full),clamp(0,6)`.
 struct WrittenCall {

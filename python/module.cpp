@@ -135,13 +135,12 @@ void define_problem(nb::module_ &module) {
         .def("__init__",
              [](Problem *self, std::string_view text) { new (self) Problem(parse_problem(text)); })
         .def("__str__", to_text)
-        .def_prop_ro("op", [](const Problem &self) { return word_for(self.op, op_words); })
-        .def_prop_ro("is_dynamic", &Problem::is_dynamic)
+        .def_prop_ro("op", [](const Problem &self) { return self->name(); })
+        .def_prop_ro("is_dynamic", [](const Problem &self) { return self->is_dynamic(); })
         .def_prop_ro("call_operands",
-                     [](const Problem &self) { return described(call_operands(typical(self))); })
-        .def_prop_ro("pack_operands",
-                     [](const Problem &self) { return described(pack_operands(typical(self))); })
-        .def("typical", typical)
+                     [](const Problem &self) { return described(typical(self)->operands()); })
+        .def_prop_ro("pack_operands", [](const Problem &self) { return described(typical(self)->weights()); })
+        .def("typical", typical<Problem>)
         .def("at", at_sizes);
 }
 

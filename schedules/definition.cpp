@@ -1,6 +1,6 @@
 #include "schedules/definition.h"
 
-#include "generators/elements.h"
+#include "problem/operands.h"
 #include "schedules/autoscheduler.h"
 #include "schedules/plain.h"
 
@@ -27,7 +27,7 @@ bool ends_in_pad_grad(const SumOfProducts &stages) {
 }
 
 // An Ascend layout and a gradient's `padding_mode` each need one more pass over the finished sums.
-void schedule_sums(const Problem &problem, const PlainPlan &plan, SumOfProducts stages, const Func &output) {
+void schedule_sums(const Op &problem, const PlainPlan &plan, SumOfProducts stages, const Func &output) {
     if (problem.layout != Layout::ascend && !ends_in_pad_grad(stages)) {
         schedule_plain(plan, stages, output);
         return;
@@ -46,11 +46,13 @@ void compute_scatter_once(Func stored) {
 // The runtime passes f16 and bf16 as uint16_t, and the definitions hold them in Halide's own types.
 class PipelineBuilder {
 public:
-    Func input(const std::string &name, const BufferShape &shape) {
-        Halide::ImageParam buffer(buffer_type(shape.type), i32(std::ssize(shape.extents)), name);
-        set_dense_bounds(buffer, shape);
-        arguments_.push_back(buffer);
-        return typed(buffer, shape.type, name);
+    explicit PipelineBuilder(const PipelineRequest &request) : request_(request) {
+        for (const auto &[role, pointer, shape, offset] : request.pipeline.inputs) {
+            Halide::ImageParam buffer(buffer_type(shape.type), i32(std::ssize(shape.extents)), role);
+            set_dense_bounds(buffer, shape);
+            arguments_.push_back(buffer);
+            inputs.push_back(typed(buffer, shape.type, role));
+        }
     }
 
     static Func typed(const Func &buffer, DataType type, const std::string &name) {
@@ -59,32 +61,73 @@ public:
         return values;
     }
 
-    static Func output(const Func &values, const BufferShape &shape) {
+    // Stores the values in the next of the pipeline's outputs.
+    Func output(const Func &values) {
+        const BufferShape &shape = request_.pipeline.outputs[outputs_.size()].shape;
         Func stored("written");
         stored(values.args()) = reinterpret(storage_type(shape.type), values(values.args()));
         Halide::OutputImageParam buffer = stored.output_buffer();
         set_dense_bounds(buffer, shape);
+        return outputs_.emplace_back(stored);
+    }
+
+    Func scheduled_output(const Op &problem, const DefinitionPlan &plan, const Definition &definition) {
+        const Func stored = output(definition.outputs.front());
+        schedule_definition(problem, plan, definition, stored);
+        if (const auto *autoscheduler = std::get_if<AutoschedulerPlan>(&plan.loops)) {
+            chosen_ = autoschedule(Halide::Pipeline(stored), request_.target, *autoscheduler);
+        }
         return stored;
     }
 
-    GeneratedPipeline compile(Halide::Pipeline pipeline, const Halide::Target &target,
-                              const std::string &name, const std::string &autoschedule = "") {
-        Sizes sizes;
-        for (const auto &[size, parameter] : take_size_parameters()) {
-            arguments_.push_back(parameter);
-            sizes.push_back(size);
-        }
-        return {pipeline.compile_to_module(arguments_, name, target, Halide::LinkageType::ExternalPlusArgv),
-                sizes, autoschedule, pipeline.outputs().size() > 1};
+    GeneratedPipeline compile() const {
+        GeneratedPipeline generated = compile_pipeline(Halide::Pipeline(outputs_), arguments_, request_);
+        generated.autoschedule = chosen_;
+        return generated;
     }
 
+    std::vector<Func> inputs;
+
 private:
+    const PipelineRequest &request_;
     std::vector<Halide::Argument> arguments_;
+    std::vector<Func> outputs_;
+    std::string chosen_;
 };
+
+void define_packing(const Convolution &problem, PipelineBuilder &builder) {
+    const std::vector<Operand> tensors = problem.weights();
+    const Halide::Var i("i");
+    const Expr weights = i32(tensors[0].elements);
+    Expr value = widened(builder.inputs[0](min(i, weights - 1)));
+    if (problem.bias != Bias::none) {
+        const Expr channel = clamp(i - weights, 0, i32(tensors[1].elements) - 1);
+        value = strict_float(select(i < weights, value, widened(builder.inputs[1](channel))));
+    }
+    Func packed("packed");
+    packed(i) = value;
+    builder.output(packed);
+}
+
+void define_computing(const Convolution &problem, const DefinitionPlan &plan, PipelineBuilder &builder) {
+    std::vector<Func> inputs = builder.inputs;
+    if (problem.packs_weights()) {
+        const Halide::Var i("i");
+        Func bias("bias");
+        bias(i) = inputs[1](i32(problem.weights().front().elements) + i);
+        inputs.insert(inputs.begin() + 2, bias);
+    }
+    const Func output = builder.scheduled_output(problem, plan, define_on_buffers(problem, inputs));
+    if (problem.fusion.moments) {
+        // The moments stay in scalar loops, since Halide would take vectors of `output` to be aligned.
+        builder.output(
+            moments_on_buffer(problem, PipelineBuilder::typed(output, problem.result_type(), "written")));
+    }
+}
 
 }  // namespace
 
-void schedule_definition(const Problem &problem, const DefinitionPlan &plan, const Definition &definition,
+void schedule_definition(const Op &problem, const DefinitionPlan &plan, const Definition &definition,
                          const Func &output) {
     if (std::holds_alternative<AutoschedulerPlan>(plan.loops)) {
         return;
@@ -102,65 +145,25 @@ void schedule_definition(const Problem &problem, const DefinitionPlan &plan, con
     }
 }
 
-GeneratedPipeline generate_definition(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                      const std::string &name) {
-    const Signature signature = make_signature(problem, plan);
-    PipelineBuilder builder;
-    std::vector<Func> inputs = {builder.input("source", signature.source)};
-    if (problem.is_weight_gradient()) {
-        inputs.push_back(builder.input("grad_output", signature.result));
-    } else if (problem.packs_weights()) {
-        const Halide::Var i("i");
-        const Func packed = builder.input("packed", signature.packed);
-        Func bias("bias");
-        bias(i) = packed(i32(signature.weight.elements()) + i);
-        inputs.insert(inputs.end(), {packed, bias});
+GeneratedPipeline generate_definition(const Convolution &problem, const DefinitionPlan &plan,
+                                      const PipelineRequest &request) {
+    PipelineBuilder builder(request);
+    if (request.pipeline.job == KernelPipeline::pack) {
+        define_packing(problem, builder);
+    } else if (request.pipeline.job == KernelPipeline::bias) {
+        Func output = builder.output(grad_bias_on_buffer(problem, builder.inputs[0]));
+        output.parallel(output.args().front());
+    } else {
+        define_computing(problem, plan, builder);
     }
-    for (const OperandBuffer &operand : signature.operands) {
-        inputs.push_back(builder.input(operand.name, operand.shape));
-    }
-    const Definition definition = define_on_buffers(problem, inputs);
-    const Func output = PipelineBuilder::output(
-        definition.outputs.front(), problem.is_weight_gradient() ? signature.weight : signature.result);
-
-    const auto &own = std::get<DefinitionPlan>(plan);
-    schedule_definition(problem, own, definition, output);
-    const auto *autoscheduler = std::get_if<AutoschedulerPlan>(&own.loops);
-    const Halide::Pipeline pipeline(output);
-    const std::string chosen = autoscheduler == nullptr ? "" : autoschedule(pipeline, target, *autoscheduler);
-    if (signature.moments.empty()) {
-        return builder.compile(pipeline, target, name, chosen);
-    }
-    // The moments stay in scalar loops, since Halide would take vectors of `output` to be aligned.
-    const Func stored = PipelineBuilder::typed(output, signature.result.type, "written");
-    const Func moments = PipelineBuilder::output(moments_on_buffer(problem, stored), signature.moments);
-    return builder.compile(Halide::Pipeline({output, moments}), target, name, chosen);
+    return builder.compile();
 }
 
-GeneratedPipeline generate_definition_packing(const Problem &problem, const Plan &plan,
-                                              const Halide::Target &target, const std::string &name) {
-    const Signature signature = make_signature(problem, plan);
-    PipelineBuilder builder;
-    const Halide::Var i("i");
-    const Expr weights = i32(signature.weight.elements());
-    Expr value = widened(builder.input("weight", signature.weight)(min(i, weights - 1)));
-    if (problem.bias != Bias::none) {
-        const Expr channel = clamp(i - weights, 0, i32(signature.bias.elements()) - 1);
-        value =
-            strict_float(select(i < weights, value, widened(builder.input("bias", signature.bias)(channel))));
-    }
-    Func packed("packed");
-    packed(i) = value;
-    return builder.compile(PipelineBuilder::output(packed, signature.packed), target, name);
-}
-
-GeneratedPipeline generate_definition_bias_gradient(const Problem &problem, const Plan &plan,
-                                                    const Halide::Target &target, const std::string &name) {
-    const Signature signature = make_signature(problem, plan);
-    PipelineBuilder builder;
-    const Func grad_bias = grad_bias_on_buffer(problem, builder.input("grad_output", signature.result));
-    Func output = PipelineBuilder::output(grad_bias, signature.bias);
-    return builder.compile(output.parallel(output.args().front()), target, name);
+GeneratedPipeline generate_definition(const Pad &problem, const DefinitionPlan &plan,
+                                      const PipelineRequest &request) {
+    PipelineBuilder builder(request);
+    builder.scheduled_output(problem, plan, define_on_buffers(problem, builder.inputs));
+    return builder.compile();
 }
 
 }  // namespace tilewright

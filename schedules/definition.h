@@ -13,11 +13,14 @@ namespace tilewright {
 
 // `output` is the pipeline's own first output, which only copies that of the definition, and has the same
 // variables. An AutoschedulerPlan adds no directive, since an autoscheduler needs the finished pipeline.
-void schedule_definition(const Problem &problem, const DefinitionPlan &plan, const Definition &definition,
+void schedule_definition(const Op &problem, const DefinitionPlan &plan, const Definition &definition,
                          const Halide::Func &output);
 
 // These are the pipelines behind the C interface. The packing only copies the weights, and then the bias, to
 // f32.
-GeneratePipeline generate_definition, generate_definition_packing, generate_definition_bias_gradient;
+GeneratedPipeline generate_definition(const Convolution &problem, const DefinitionPlan &plan,
+                                      const PipelineRequest &request);
+GeneratedPipeline generate_definition(const Pad &problem, const DefinitionPlan &plan,
+                                      const PipelineRequest &request);
 
 }  // namespace tilewright

@@ -22,6 +22,10 @@ std::vector<nlohmann::json> read_vectors(const std::string &file) {
     return lines;
 }
 
+Convolution convolution(const std::string &text) {
+    return parse_problem(text).get<Convolution>();
+}
+
 std::string refusal_of(const std::function<void()> &action) {
     try {
         action();

@@ -19,6 +19,8 @@ std::filesystem::path built_path(const std::string &relative);
 // The lines of a file under tests/data.
 std::vector<nlohmann::json> read_vectors(const std::string &file);
 
+Convolution convolution(const std::string &text);
+
 // The message, or "accepted".
 std::string refusal_of(const std::function<void()> &action);
 

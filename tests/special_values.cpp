@@ -12,12 +12,12 @@ void expect_subnormals_to_be_kept(const Problem &problem, const KernelFunctions 
     Operands operands = random_operands(problem, Fill::small_integers, 7);
     for (Tensor *tensor : {&operands.source, &operands.bias}) {
         for (float &value : tensor->values) {
-            value *= from_bits(1, problem.dtype);
+            value *= from_bits(1, problem->dtype);
         }
     }
     const Tensor result = KernelCall(problem, functions, operands).fresh_result();
     const Comparison comparison =
-        compare(result, Reference(problem, operands), problem.dtype, Tolerance::exact);
+        compare(result, Reference(problem, operands), problem->dtype, Tolerance::exact);
     EXPECT_EQ(comparison.failures, 0) << to_text(problem) << ": " << comparison.describe_failure();
     EXPECT_TRUE(std::ranges::any_of(result.values, [](float value) { return std::abs(value) > 0; }));
 }

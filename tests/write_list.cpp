@@ -29,7 +29,7 @@ std::string awkward_list(const std::string &jsonl) {
 
 // Extents of 1, and of one either side of the tile that this machine's planner takes for an ample layer.
 std::string edges_list() {
-    const ConvolutionPlan::Tile tile =
+    const RegisterTile tile =
         std::get<ConvolutionPlan>(
             make_plan(
                 parse_problem("conv input=1x64x60x60 weight=64x64x3x3 layout=channels_last math=strict"),

@@ -32,15 +32,16 @@ Halide::Target halide_target(const Target &target) {
     return made;
 }
 
-Halide::Target halide_target(const Target &target, const Signature &signature) {
+Halide::Target halide_target(const Target &target, const KernelPipeline &pipeline) {
     Halide::Target made = halide_target(target);
-    made.set_feature(Halide::Target::NoAsserts, !signature.allocates);
-    // A strided buffer's extent times its stride may pass the span of its elements, which is all that is
-    // limited.
-    made.set_feature(Halide::Target::LargeBuffers, signature.allocates && signature.source.empty());
-    for (const BufferShape &buffer :
-         {signature.source, signature.result, signature.weight, signature.bias, signature.packed}) {
-        if (surely(below(std::numeric_limits<int32_t>::max(), buffer.bytes()))) {
+    made.set_feature(Halide::Target::NoAsserts, !pipeline.allocates);
+    for (const PipelineBuffer &buffer : pipeline.buffers()) {
+        // A strided buffer's extent times its stride may pass the span of its elements, which is all that is
+        // limited.
+        const bool is_large = buffer.shape.strides.empty()
+                                  ? surely(below(std::numeric_limits<int32_t>::max(), buffer.shape.bytes()))
+                                  : pipeline.allocates;
+        if (is_large) {
             made.set_feature(Halide::Target::LargeBuffers);
         }
     }
@@ -61,11 +62,45 @@ void restrain_llvm() {
     setenv("HL_LLVM_ARGS", "-vectorize-slp=false -scalar-evolution-huge-expr-threshold=32", 1);
 }
 
-void write_pipeline(const GeneratedPipeline &pipeline, const fs::path &folder, Outputs outputs) {
+// There is one of these for each op and each kind of plan that serves it.
+struct Generate {
+    const PipelineRequest &request;
+
+    GeneratedPipeline operator()(const Convolution &op, const ConvolutionPlan &plan) const {
+        return (does(KernelPipeline::pack)    ? generate_packing
+                : does(KernelPipeline::guard) ? generate_safe_range
+                                              : generate_convolution)(op, plan, request);
+    }
+    GeneratedPipeline operator()(const Convolution &op, const WeightGradientPlan &plan) const {
+        return (does(KernelPipeline::bias)    ? generate_bias_gradient
+                : does(KernelPipeline::guard) ? generate_gradient_guard
+                                              : generate_weight_gradient)(op, plan, request);
+    }
+    GeneratedPipeline operator()(const Pad &op, const PadPlan &plan) const {
+        return generate_pad(op, plan, request);
+    }
+    GeneratedPipeline operator()(const auto &op, const SweepPlan &plan) const {
+        return generate_sweep(op, plan, request);
+    }
+    GeneratedPipeline operator()(const Reduce &op, const ReducePlan &plan) const {
+        return generate_reduce(op, plan, request);
+    }
+    GeneratedPipeline operator()(const auto &op, const DefinitionPlan &plan) const {
+        if (const auto *autoscheduler = std::get_if<AutoschedulerPlan>(&plan.loops)) {
+            load_autoscheduler(autoscheduler->name);
+        }
+        return generate_definition(op, plan, request);
+    }
+
+    bool does(KernelPipeline::Job job) const { return request.pipeline.job == job; }
+};
+
+void write_pipeline(const GeneratedPipeline &pipeline, size_t output_count, const fs::path &folder,
+                    Outputs outputs) {
     const std::string &symbol = pipeline.module.name();
     outputs[OutputFileType::object] = folder / (symbol + ".o");
     pipeline.module.compile(outputs);
-    write_file(folder / (symbol + ".c"), caller_text(symbol, pipeline.sizes, pipeline.has_second_output));
+    write_file(folder / (symbol + ".c"), caller_text(symbol, pipeline.sizes, output_count));
     if (const std::optional<Size> bytes = scratch_bound(pipeline.module, pipeline.sizes)) {
         write_file(folder / (symbol + scratch_suffix), scratch_text(symbol, *bytes));
     }
@@ -92,43 +127,19 @@ void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, 
     }
     std::map<fs::path, std::string> listed;
     for (const Variant &variant : kernel.variants) {
-        GeneratePipeline *generate = problem.op == Op::reduce       ? generate_reduce
-                                     : problem.is_streaming()       ? generate_sweep
-                                     : problem.is_pad()             ? generate_pad
-                                     : problem.is_weight_gradient() ? generate_weight_gradient
-                                                                    : generate_convolution;
-        GeneratePipeline *generate_pack = generate_packing;
-        GeneratePipeline *generate_bias = generate_bias_gradient;
-        if (const auto *definition = std::get_if<DefinitionPlan>(&variant.plan)) {
-            generate = generate_definition;
-            generate_pack = generate_definition_packing;
-            generate_bias = generate_definition_bias_gradient;
-            if (const auto *autoscheduler = std::get_if<AutoschedulerPlan>(&definition->loops)) {
-                load_autoscheduler(autoscheduler->name);
-            }
-        }
-        const std::vector<Plan> &passes = variant.passes;
-        for (size_t pass = 0; pass < passes.size(); ++pass) {
-            const Halide::Target target =
-                halide_target(variant.needed_target(), make_signature(problem, passes[pass]));
-            write_pipeline(generate(problem, passes[pass], target, variant.compute_symbol(problem, pass)),
-                           folder, listings);
-            for (const auto &[type, path] : listings) {
+        // Halide numbers names as it goes, and the first pass is the one whose code people read.
+        std::vector<Variant::Pipeline> pipelines = variant.pipelines(problem);
+        std::ranges::sort(pipelines, {},
+                          [](const KernelPipeline &one) { return std::pair(one.pass, one.job); });
+        for (const Variant::Pipeline &pipeline : pipelines) {
+            const PipelineRequest request = {pipeline, halide_target(variant.needed_target(), pipeline),
+                                             pipeline.symbol};
+            const Outputs wanted = pipeline.job == KernelPipeline::compute ? listings : Outputs{};
+            write_pipeline(
+                visit_together<GeneratedPipeline>(problem, variant.passes[pipeline.pass], Generate{request}),
+                pipeline.outputs.size(), folder, wanted);
+            for (const auto &[type, path] : wanted) {
                 listed[path] += read_file(path);
-            }
-            if (passes[pass].is_winograd()) {
-                GeneratePipeline *guard =
-                    problem.packs_weights() ? generate_safe_range : generate_gradient_guard;
-                write_pipeline(guard(problem, passes[pass], target, variant.guard_symbol(problem)), folder,
-                               {});
-            }
-            if (problem.packs_weights()) {
-                write_pipeline(
-                    generate_pack(problem, passes[pass], target, variant.pack_symbol(problem, pass)), folder,
-                    {});
-            } else if (problem.bias != Bias::none && pass == 0) {
-                write_pipeline(generate_bias(problem, passes[pass], target, variant.bias_symbol(problem)),
-                               folder, {});
             }
         }
         listings.clear();

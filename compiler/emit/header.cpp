@@ -31,15 +31,18 @@ std::string sizes_text(const Sizes &sizes, std::string_view separator) {
 }
 
 std::string order_text(const Problem &problem, const Operand &operand) {
-    const bool is_gradient = problem.is_weight_gradient() && operand.is_written();
+    const auto *convolution = problem.as<Convolution>();
+    const bool is_gradient =
+        convolution != nullptr && convolution->is_weight_gradient() && operand.is_written();
     if (operand.role == (is_gradient ? Role::result : Role::weight)) {
-        return problem.layout == Layout::ascend ? "FRACTAL_Z" : "in this order";
+        return operand.layout == Layout::ascend ? "FRACTAL_Z" : "in this order";
     }
     if (operand.role == Role::bias || is_gradient) {
         return "one for each output channel";
     }
-    return problem.is_streaming() || problem.is_fused() ? "with strides " + sizes_text(operand.strides, ",")
-                                                        : std::string(word_for(operand.layout, layout_words));
+    const bool is_plain = convolution != nullptr ? !convolution->is_fused() : problem.as<Pad>() != nullptr;
+    return is_plain ? std::string(word_for(operand.layout, layout_words))
+                    : "with strides " + sizes_text(operand.strides, ",");
 }
 
 std::string shape_struct(const Kernel &kernel) {
@@ -56,9 +59,9 @@ std::string shape_struct(const Kernel &kernel) {
 std::string declarations(const Kernel &kernel) {
     const Problem &problem = kernel.problem;
     const Prototypes prototypes(kernel);
-    std::vector<Operand> operands = call_operands(problem);
+    std::vector<Operand> operands = problem->operands();
     std::erase_if(operands, [](const Operand &operand) { return operand.role == Role::packed; });
-    std::ranges::copy(pack_operands(problem), std::inserter(operands, operands.begin() + 1));
+    std::ranges::copy(problem->weights(), std::inserter(operands, operands.begin() + 1));
 
     std::string comment = fmt::format("/* {}\n *\n", to_text(problem));
     std::string macros;
@@ -76,8 +79,8 @@ std::string declarations(const Kernel &kernel) {
 
     return fmt::format(
         "{} */\n{}{}{}{};\n\n", comment, macros,
-        problem.is_dynamic() ? shape_struct(kernel) + prototypes.output_shape + ";\n" : "",
-        problem.packs_weights() ? fmt::format("{};\n{};\n", prototypes.packed_size, prototypes.pack) : "",
+        problem->is_dynamic() ? shape_struct(kernel) + prototypes.output_shape + ";\n" : "",
+        problem->packs_weights() ? fmt::format("{};\n{};\n", prototypes.packed_size, prototypes.pack) : "",
         prototypes.compute);
 }
 
@@ -86,15 +89,15 @@ std::string declarations(const Kernel &kernel) {
 Prototypes::Prototypes(const Kernel &kernel) {
     const Problem &problem = kernel.problem;
     const std::string shape = fmt::format("const {}_shape *shape", kernel.name);
-    const std::string first = problem.is_dynamic() ? shape + ", " : "";
+    const std::string first = problem->is_dynamic() ? shape + ", " : "";
     output_shape = fmt::format("tw_status {}_output_shape({}, int64_t extents[{}])", kernel.name, shape,
-                               problem.input.size());
+                               problem->output_sizes().size());
     packed_size =
-        fmt::format("size_t {}_packed_size({})", kernel.name, problem.is_dynamic() ? shape : "void");
+        fmt::format("size_t {}_packed_size({})", kernel.name, problem->is_dynamic() ? shape : "void");
     pack = fmt::format("tw_status {}_pack({}{}void *packed, const tw_context *context)", kernel.name, first,
-                       parameters(pack_operands(problem)));
+                       parameters(problem->weights()));
     compute = fmt::format("tw_status {}({}{}const tw_context *context)", kernel.name, first,
-                          parameters(call_operands(problem)));
+                          parameters(problem->operands()));
 }
 
 std::string header_text(std::string_view library, std::span<const Kernel> kernels) {

@@ -24,20 +24,14 @@ std::string Variant::recipe(const Problem &problem) const {
     return fmt::format("{}\n{}\n{}\n", to_text(problem), plans, halide_target_name(needed_target()));
 }
 
-std::string Variant::compute_symbol(const Problem &problem, size_t pass) const {
-    return fmt::format("tw_compute_{}_{}", digest_of(recipe(problem)), pass);
-}
-
-std::string Variant::pack_symbol(const Problem &problem, size_t pass) const {
-    return fmt::format("tw_pack_{}_{}", digest_of(recipe(problem)), pass);
-}
-
-std::string Variant::guard_symbol(const Problem &problem) const {
-    return "tw_guard_" + digest_of(recipe(problem));
-}
-
-std::string Variant::bias_symbol(const Problem &problem) const {
-    return "tw_bias_" + digest_of(recipe(problem));
+std::vector<Variant::Pipeline> Variant::pipelines(const Problem &problem) const {
+    constexpr std::array jobs = {"compute", "guard", "pack", "bias"};
+    const std::string digest = digest_of(recipe(problem));
+    std::vector<Pipeline> all;
+    for (const KernelPipeline &pipeline : pipelines_of(problem, passes)) {
+        all.push_back({pipeline, fmt::format("tw_{}_{}_{}", jobs.at(pipeline.job), digest, pipeline.pass)});
+    }
+    return all;
 }
 
 Kernel::Kernel(std::string name, Problem problem, std::vector<Variant> variants)

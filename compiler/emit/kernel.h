@@ -5,6 +5,7 @@
 
 #include "compiler/toolchain/target.h"
 #include "problem/problem.h"
+#include "schedules/tiling/plan/pipelines.h"
 #include "schedules/tiling/plan/plan.h"
 
 namespace tilewright {
@@ -22,12 +23,11 @@ struct Variant {
     // their code, whatever their names.
     std::string recipe(const Problem &problem) const;
 
-    // These name the Halide pipelines behind the C functions. They cannot collide with a user's names, which
-    // may not start with "tw_".
-    std::string compute_symbol(const Problem &problem, size_t pass) const;
-    std::string pack_symbol(const Problem &problem, size_t pass) const;
-    std::string guard_symbol(const Problem &problem) const;
-    std::string bias_symbol(const Problem &problem) const;
+    // The symbol cannot collide with a user's names, which may not start with "tw_".
+    struct Pipeline : KernelPipeline {
+        std::string symbol;
+    };
+    std::vector<Pipeline> pipelines(const Problem &problem) const;
 };
 
 // One kernel to generate. The problem and the plans are valid.

@@ -58,8 +58,8 @@ void check_kernel_name(std::string_view name) {
 
 void SymbolTable::add(const Kernel &kernel) {
     check_kernel_name(kernel.name);
-    const std::string suffixes = std::string(kernel.problem.packs_weights() ? ",_pack,_packed_size" : "") +
-                                 (kernel.problem.is_dynamic() ? ",_shape,_output_shape" : "");
+    const std::string suffixes = std::string(kernel.problem->packs_weights() ? ",_pack,_packed_size" : "") +
+                                 (kernel.problem->is_dynamic() ? ",_shape,_output_shape" : "");
     for (const std::string_view suffix : split(suffixes, ",")) {
         const auto [entry, is_new] =
             kernel_of_symbol_.emplace(kernel.name + std::string(suffix), kernel.name);

@@ -69,7 +69,7 @@ private:
 
     // The first argument of a kernel's functions, if it takes a shape, and then `rest`.
     std::string with_shape(const Step &step, const Sizes &fields, std::string_view rest) {
-        if (!step.problem.is_dynamic()) {
+        if (!step.problem->is_dynamic()) {
             return std::string(rest);
         }
         return fmt::format("&(const {}_shape){{{}}}{}{}", kernel_of(step), sizes_.listed(fields),
@@ -145,7 +145,7 @@ private:
         for (const Step &step : program_.steps) {
             const std::string call = fmt::format("{}_output_shape({})", kernel_of(step),
                                                  with_shape(step, step.fields(), "extents"));
-            if (step.problem.is_dynamic() && tests.insert(call).second) {
+            if (step.problem->is_dynamic() && tests.insert(call).second) {
                 function.add("if ((status = {}) != TW_OK) return {};", call,
                              fault("status", fmt::format("the step '{}' cannot take its input", step.name)));
             }

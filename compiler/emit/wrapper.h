@@ -10,7 +10,7 @@
 namespace tilewright {
 
 // Defines SYMBOL_call, which hands a pipeline its `sizes`.
-std::string caller_text(const std::string &symbol, const Sizes &sizes, bool has_second_output);
+std::string caller_text(const std::string &symbol, const Sizes &sizes, size_t output_count);
 
 // Defines the functions of the header, which it includes as `header_file`. `callers` is the `caller_text` of
 // every pipeline.

@@ -10,7 +10,6 @@
 #include "problem/dynamic.h"
 #include "problem/layout.h"
 #include "problem/operands.h"
-#include "problem/shape_rules.h"
 #include "problem/text.h"
 #include "schedules/autoscheduler.h"
 #include "schedules/definition.h"
@@ -25,20 +24,23 @@ using Halide::Func;
 // The C interface's operands, with the raw weight and bias in place of the packed ones.
 std::vector<Operand> tensors_of(const Problem &problem) {
     std::vector<Operand> tensors;
-    for (const Operand &operand : call_operands(problem)) {
+    for (const Operand &operand : problem->operands()) {
         const std::vector<Operand> given =
-            operand.role == Role::packed ? pack_operands(problem) : std::vector{operand};
+            operand.role == Role::packed ? problem->weights() : std::vector{operand};
         std::ranges::remove_copy_if(given, std::back_inserter(tensors), &Operand::is_absent);
     }
     return tensors;
 }
 
 Sizes buffer_extents(const Operand &tensor, const Problem &problem) {
-    const bool is_weight = tensor.role == (problem.is_weight_gradient() ? Role::result : Role::weight);
+    const auto *convolution = problem.as<Convolution>();
+    const bool is_weight =
+        tensor.role ==
+        (convolution != nullptr && convolution->is_weight_gradient() ? Role::result : Role::weight);
     const bool is_bias = tensor.role == Role::bias || tensor.role == Role::second_result;
     return is_bias     ? tensor.shape
-           : is_weight ? weight_extents_in_memory(problem)
-                       : extents_in_memory(tensor.shape, tensor.layout, problem.dtype);
+           : is_weight ? weight_extents_in_memory(*convolution)
+                       : extents_in_memory(tensor.shape, tensor.layout, problem->dtype);
 }
 
 // A modest CPU of the target's kind. The machine that runs the build has no say, so that builds are
@@ -113,7 +115,9 @@ public:
         for (const Input<Buffer<>> *buffer : inputs_) {
             inputs.push_back(*buffer);
         }
-        const Definition definition = define_on_buffers(problem_, inputs);
+        const Definition definition = problem_.as<Pad>() != nullptr
+                                          ? define_on_buffers(problem_.get<Pad>(), inputs)
+                                          : define_on_buffers(problem_.get<Convolution>(), inputs);
         for (size_t i = 0; i < outputs_.size(); ++i) {
             const Func &values = definition.outputs[i];
             (*outputs_[i])(values.args()) = values(values.args());
@@ -160,10 +164,10 @@ private:
     void take_sizes_from_buffers() {
         std::vector<Expr> given;
         for (const ShapeField &field : shape_fields(problem_)) {
-            given.push_back(field.slot ? extent_for(field, size_at(problem_, *field.slot)) : 0);
+            given.push_back(field.slot ? extent_for(field, Size::given(std::ssize(given), field.least)) : 0);
         }
         bind_sizes(given);
-        if (problem_.is_dynamic()) {
+        if (problem_->is_dynamic()) {
             for (const ShapeRule &rule : shape_rules(problem_)) {
                 add_requirement(i32(rule.holds) != 0,
                                 "the buffers' extents are not valid:", std::string(rule.status));

@@ -2,7 +2,8 @@
 tilewright_library(reference
     SOURCES baseline.cpp bounds.cpp fills.cpp memory_need.cpp npy.cpp random_problem.cpp reference.cpp
             reference_axes.cpp storage.cpp tensor.cpp tensor_file.cpp windows.cpp
-            estimate.cpp fused_input.cpp random_streaming.cpp rounded_reading.cpp streaming_reference.cpp
+            estimate.cpp fused_input.cpp rounded_reading.cpp
+            ops/convolution.cpp ops/elementwise.cpp ops/pad.cpp ops/pool.cpp ops/reduce.cpp ops/streaming.cpp
     USES tilewright_tiling_io)
 
 tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")
@@ -12,7 +13,8 @@ tilewright_library(check
     USES tilewright_reference tilewright_loader tilewright_compiler Threads::Threads)
 tilewright_optimise(
     bounds.cpp check.cpp compare.cpp fills.cpp guarded_memory.cpp loaded_kernel.cpp reference.cpp storage.cpp
-    tensor.cpp tensor_file.cpp windows.cpp estimate.cpp fused_input.cpp streaming_reference.cpp network_reference.cpp)
+    tensor.cpp tensor_file.cpp windows.cpp estimate.cpp fused_input.cpp network_reference.cpp
+    ops/elementwise.cpp ops/pool.cpp ops/reduce.cpp ops/streaming.cpp)
 # Only this level vectorises a loop whose length is not known.
 set_source_files_properties(exact_convolution.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

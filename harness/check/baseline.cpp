@@ -53,7 +53,10 @@ Verdict judge(const Baseline &baseline, const std::string &name, const Figures &
     }
     const Figures &before = found->second;
     Problem same_data = before.problem;
-    same_data.math = now.problem.math;
+    if (auto *convolution = same_data.as<Convolution>();
+        convolution != nullptr && now.problem.as<Convolution>() != nullptr) {
+        convolution->math = now.problem.get<Convolution>().math;
+    }
     if (same_data != now.problem) {
         return {Verdict::unrecorded,
                 fmt::format("the baseline has it as {}; record that again", to_text(before.problem))};

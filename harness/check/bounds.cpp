@@ -33,18 +33,19 @@ bool is_one_signed(const Tensor &tensor) {
 
 double one_signed_share(const Reference &reference) {
     const auto terms = static_cast<double>(reference.most_products());
-    return reference.problem().is_weight_gradient()
+    return reference.convolution()->is_weight_gradient()
                ? weight_gradient_l1_share
                : l1_share * std::max(1.0, terms / most_terms_at_l1_share);
 }
 
-double direct_bound(const Exact &exact, const Problem &problem, Tolerance tolerance) {
+double direct_bound(const Exact &exact, const Convolution *convolution, Tolerance tolerance) {
     if ((tolerance == Tolerance::exact || exact.terms <= 1) && exact.own_roundings == 0) {
         return 0;
     }
     const auto terms = static_cast<double>(exact.terms);
     const double usual = 1 + std::sqrt(terms);
-    const double worst = problem.packs_weights() ? std::max(usual, terms / 2) : 4 * usual;
+    const double worst =
+        convolution != nullptr && convolution->packs_weights() ? std::max(usual, terms / 2) : 4 * usual;
     return (tolerance == Tolerance::worst_summation ? worst : usual) * epsilon * exact.magnitude;
 }
 
@@ -69,22 +70,24 @@ Promise promise_of(const Problem &problem, const Plan &plan) {
         return direct_sums;
     }
     const auto *gradient = std::get_if<WeightGradientPlan>(&plan);
-    const Contraction product = gradient != nullptr
-                                    ? make_contraction(problem, *gradient)
-                                    : make_contraction(problem, std::get<ConvolutionPlan>(plan));
+    const Contraction product =
+        gradient != nullptr ? make_contraction(problem.get<Convolution>(), *gradient)
+                            : make_contraction(problem.get<Convolution>(), std::get<ConvolutionPlan>(plan));
     return {Tolerance::transform, most_tile_ratio(product)};
 }
 
 Tolerance tolerance_on(const Problem &problem, const Operands &operands, DataKind kind,
                        Tolerance on_normal_data) {
-    if (problem.is_convolution() && problem.fusion().changes_input()) {
+    const auto *convolution = problem.as<Convolution>();
+    if (convolution != nullptr && convolution->fusion.changes_input()) {
         // Steps can make any kind of data, and upsampling repeats a window's terms.
-        const FusedInput input(problem, operands);
-        const bool stays_whole = kind == DataKind::whole && problem.fusion().input_chain.empty();
+        const FusedInput input(*convolution, operands);
+        const bool stays_whole = kind == DataKind::whole && convolution->fusion.input_chain.empty();
         return tolerance_on(input.problem, input.operands, stays_whole ? kind : DataKind::any,
                             on_normal_data);
     }
-    if (on_normal_data == Tolerance::transform && !is_hand_made(problem, operands.weight)) {
+    if (on_normal_data == Tolerance::transform && convolution != nullptr &&
+        !is_hand_made(*convolution, operands.weight)) {
         return kind <= DataKind::normal ? Tolerance::transform
                : is_one_signed(operands.source) && is_one_signed(operands.weight)
                    ? Tolerance::one_signed_window
@@ -94,24 +97,25 @@ Tolerance tolerance_on(const Problem &problem, const Operands &operands, DataKin
         return Tolerance::exact;
     }
     // A window is added up serially. Sums over positions go in blocks, and so keep their bound on constants.
-    const DataKind least_kind = problem.packs_weights() ? DataKind::diffuse : DataKind::constant;
+    const DataKind least_kind = problem->packs_weights() ? DataKind::diffuse : DataKind::constant;
     return kind <= least_kind ? Tolerance::summation : Tolerance::worst_summation;
 }
 
 Allowance::Allowance(const Reference &reference, std::span<const int64_t> index, DataType type,
                      Tolerance tolerance)
     : type_(type) {
-    if (const std::optional<StreamingReference> &streaming = reference.streaming()) {
-        estimate_ = streaming->at(index);
+    if (reference.estimator()) {
+        estimate_ = reference.estimator()(index);
         return;
     }
+    const Convolution *convolution = reference.convolution();
     exact_ = reference.at(index);
     in_sum_ = tolerance < Tolerance::transform
-                  ? direct_bound(exact_, reference.problem(), tolerance)
+                  ? direct_bound(exact_, convolution, tolerance)
                   : transform_bound(exact_, reference, reference.window_norms().at(index), tolerance);
     may_be_nan_ = exact_.meets_padding && !reference.window_norms().filter_is_finite(index);
-    may_be_infinite_ = may_be_nan_ && std::isnan(exact_.value) && reference.problem().is_input_gradient() &&
-                       reference.problem().mode != PadMode::constant;
+    may_be_infinite_ = may_be_nan_ && std::isnan(exact_.value) && convolution->is_input_gradient() &&
+                       convolution->mode != PadMode::constant;
     // An element that the input's steps leave in doubt may also differ in sign, which an infinite weight
     // would show.
     const double input_error = reference.input_error(index);
@@ -128,7 +132,7 @@ Allowance::Allowance(const Reference &reference, std::span<const int64_t> index,
     if (exact_.bias != 0 && (exact_.own_roundings > 0 || (in_sum_ > 0 && type != DataType::f32))) {
         in_sum_ += unit_in_last_place(std::abs(exact_.sum) + in_sum_, DataType::f32) / 2;
     }
-    if (!reference.problem().fusion().chain.empty()) {
+    if (convolution != nullptr && !convolution->fusion.chain.empty()) {
         estimate_ = reference.after_steps(before_steps(), index);
     }
 }

@@ -25,7 +25,7 @@ std::string second_output_failure(const KernelCall &call, const Problem &problem
         return "";
     }
     const Comparison comparison =
-        compare(*output, Reference(problem, operands, 1), problem.result_type(), Tolerance::summation);
+        compare(*output, Reference(problem, operands, 1), problem->result_type(), Tolerance::summation);
     return comparison.failures > 0 ? "in the second output, " + comparison.describe_failure()
            : !call.result_storage().gaps_are_untouched(call.second_result_bytes())
                ? "memory between the second output's elements was written"
@@ -46,8 +46,9 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
     call.run();
     serial_call.run(&one_thread);
 
+    const auto *convolution = problem.as<Convolution>();
     CheckReport report;
-    report.errors = compare(call.result(), Reference(problem, operands), problem.result_type(),
+    report.errors = compare(call.result(), Reference(problem, operands), problem->result_type(),
                             tolerance_on(problem, operands, kind, on_normal_data));
     report.digest =
         digest_of({reinterpret_cast<const char *>(call.result_bytes().data()), call.result_bytes().size()});
@@ -59,9 +60,9 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
         report.failure = "the result's unused lanes are not zero";
     } else if (!call.result_storage().gaps_are_untouched(call.result_bytes())) {
         report.failure = "memory between the result's elements was written";
-    } else if (problem.is_streaming()) {
+    } else if (convolution == nullptr) {
         report.failure = second_output_failure(call, problem, operands);
-    } else if (const std::optional<Moments> &moments = problem.fusion().moments) {
+    } else if (const std::optional<Moments> &moments = convolution->fusion.moments) {
         report.failure = moments_failure(call, *moments);
     } else {
         report.failure = bias_gradient_failure(
@@ -74,17 +75,17 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
 // bits of the other images' results.
 std::string batch_failure(const Problem &problem, const KernelFunctions &functions, const Operands &normal) {
     const int64_t images = normal.source.shape.front();
-    if (!problem.packs_weights() || images == 1) {
+    if (!problem->packs_weights() || images == 1) {
         return "";
     }
     const Tensor before = KernelCall(problem, functions, normal).fresh_result();
     const int64_t image_sources = std::ssize(normal.source.values) / images;
     const int64_t image_results = std::ssize(before.values) / images;
-    const auto largest = static_cast<float>(largest_value(problem.dtype));
+    const auto largest = static_cast<float>(largest_value(problem->dtype));
     for (const auto &[image, value] : {std::pair<int64_t, float>(0, NAN),
                                        {images - 1, -largest},
                                        {images / 2, 0},
-                                       {0, from_bits(1, problem.dtype)}}) {
+                                       {0, from_bits(1, problem->dtype)}}) {
         Operands operands = normal;
         std::fill_n(operands.source.values.begin() + image * image_sources, image_sources, value);
         const Tensor after = KernelCall(problem, functions, operands).fresh_result();
@@ -104,12 +105,13 @@ std::string batch_failure(const Problem &problem, const KernelFunctions &functio
 std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
                                   Tolerance tolerance) {
     const std::optional<Tensor> sums = call.second_result();
-    if (!sums || !problem.is_weight_gradient()) {
+    const auto *convolution = problem.as<Convolution>();
+    if (!sums || convolution == nullptr || !convolution->is_weight_gradient()) {
         return "";
     }
-    const Reference reference = bias_gradient_reference(problem, operands);
+    const Reference reference = bias_gradient_reference(*convolution, operands);
     const Comparison comparison =
-        compare({reference.shape(), sums->values}, reference, problem.bias_type(), tolerance);
+        compare({reference.shape(), sums->values}, reference, convolution->bias_type(), tolerance);
     return comparison.failures > 0 ? "in the bias gradient, " + comparison.describe_failure() : "";
 }
 

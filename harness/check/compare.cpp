@@ -97,10 +97,10 @@ Comparison compare_sample(const Tensor &result, const Reference &reference, cons
     constexpr double most_elements = 3e5;
     const auto count = static_cast<double>(result.values.size());
     const double wanted =
-        std::min(most_elements, count * most_flops / std::max(flop_count(problem), most_flops));
+        std::min(most_elements, count * most_flops / std::max(problem->flops(), most_flops));
     const int64_t step = sampling_step(std::ssize(result.values), static_cast<int64_t>(wanted) + 1);
-    const double slack = problem.is_streaming() ? 0 : fast_math_error * reference.typical_result();
-    return compare_where(result, reference, problem.result_type(), tolerance, [&](int64_t flat) {
+    const double slack = fast_math_error * reference.typical_result();
+    return compare_where(result, reference, problem->result_type(), tolerance, [&](int64_t flat) {
         const float value = result.values[flat];
         return !std::isfinite(value) || flat % step == 0 ||
                (witness != nullptr && std::abs(value - witness->values[flat]) > slack);

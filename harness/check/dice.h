@@ -25,6 +25,7 @@ public:
 
     // From 1 to `most`, as often below 10 as from 10 to 100.
     int64_t size(int64_t most) { return std::llround(std::pow(static_cast<double>(most), fraction())); }
+    bool one_in(int64_t count) { return between(1, count) == 1; }
     int64_t mostly_one(int64_t most) { return between(0, 1) == 0 ? 1 : size(most); }
 
     template <typename Enum>

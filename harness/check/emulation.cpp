@@ -38,7 +38,7 @@ KernelFunctions Emulator::load(const std::filesystem::path &library, const std::
     };
     functions.compute = [=, this](const KernelArguments &arguments, const tw_context *context) {
         const TemporaryFolder work;
-        const std::vector<Operand> operands = call_operands(typical(problem));
+        const std::vector<Operand> operands = typical(problem)->operands();
         const std::vector<void *> pointers = pointers_of(arguments, operands);
         const auto file = [&](size_t index) { return work.path() / std::to_string(index); };
         for (size_t i = 0; i < operands.size(); ++i) {

@@ -8,8 +8,8 @@ namespace tilewright {
 namespace {
 
 // The source index that a tap brings to an output index, or -1 if it brings none.
-int64_t tapped(const Problem &problem, const ConvAxis &axis, int64_t output, int64_t tap) {
-    if (problem.op != Op::conv_transpose) {
+int64_t tapped(const Convolution &problem, const ConvAxis &axis, int64_t output, int64_t tap) {
+    if (problem.kind != Convolution::transpose) {
         return padded_source(output * axis.stride + tap * axis.dilation - axis.padding.begin, axis.input,
                              problem.mode);
     }
@@ -33,7 +33,7 @@ std::vector<double> swapped(const std::vector<double> &values, int64_t outer, in
 // filters are taps x inputs x the group's outputs.
 class Products {
 public:
-    explicit Products(const Problem &problem)
+    explicit Products(const Convolution &problem)
         : output(output_shape(problem)),
           inputs(problem.input[1]),
           group_outputs(output[1] / problem.groups),
@@ -47,7 +47,7 @@ public:
         const int64_t member = i % group_outputs;
         const int64_t input = i / group_outputs % inputs;
         const int64_t pair =
-            problem_.op != Op::conv_transpose
+            problem_.kind != Convolution::transpose
                 ? (input / group_inputs_ * group_outputs + member) * group_inputs_ + input % group_inputs_
                 : input * group_outputs + member;
         return pair * taps_ + i / group_outputs / inputs;
@@ -89,7 +89,7 @@ public:
     int64_t inputs, group_outputs;
 
 private:
-    const Problem &problem_;
+    const Convolution &problem_;
     Shape window_;
     int64_t taps_, group_inputs_;
 };
@@ -117,7 +117,7 @@ int64_t padded_source(int64_t position, int64_t extent, PadMode mode) {
     }
 }
 
-ExactTensor convolve_exactly(const Problem &problem, const ExactTensor &source, const ExactTensor &weight,
+ExactTensor convolve_exactly(const Convolution &problem, const ExactTensor &source, const ExactTensor &weight,
                              const ExactTensor *bias) {
     const Products products(problem);
     const std::vector<double> filters = products.filters_of(weight);
@@ -135,7 +135,7 @@ ExactTensor convolve_exactly(const Problem &problem, const ExactTensor &source, 
     return from_channels_last(products.output, sums);
 }
 
-ExactTensor exact_input_gradient(const Problem &problem, const ExactTensor &grad_output,
+ExactTensor exact_input_gradient(const Convolution &problem, const ExactTensor &grad_output,
                                  const ExactTensor &weight) {
     const Products products(problem);
     const std::vector<double> filters = products.filters_of(weight);
@@ -149,7 +149,7 @@ ExactTensor exact_input_gradient(const Problem &problem, const ExactTensor &grad
     return from_channels_last(problem.input, sums);
 }
 
-ExactTensor exact_weight_gradient(const Problem &problem, const ExactTensor &input,
+ExactTensor exact_weight_gradient(const Convolution &problem, const ExactTensor &input,
                                   const ExactTensor &grad_output) {
     const Products products(problem);
     const std::vector<double> pixels = channels_last(input);

@@ -41,6 +41,7 @@ class Filler {
 public:
     Filler(const Problem &problem, Operands &operands, double tile_ratio, uint64_t seed)
         : problem_(problem),
+          convolution_(problem.as<Convolution>()),
           operands_(operands),
           source_(operands.source),
           weight_(operands.weight),
@@ -62,7 +63,7 @@ public:
         for (int64_t i = 0; i < lone_values; ++i) {
             any_of(source_) = fraction();
         }
-        if (!problem_.is_pad() && Filters(problem_).count() > 1) {
+        if (convolution_ != nullptr && Filters(*convolution_).count() > 1) {
             change_last_filter([](float &weight, int64_t /*tap*/) { weight = 0; });
         }
     }
@@ -87,10 +88,10 @@ public:
     void constants() {
         std::ranges::fill(source_.values, fraction());
         drop_signs(operands_.bias);
-        if (problem_.is_pad()) {
+        if (convolution_ == nullptr) {
             return;
         }
-        const Filters filters(problem_);
+        const Filters filters(*convolution_);
         for (int64_t filter = 0; filter < filters.count(); ++filter) {
             filters.for_each_weight(
                 weight_, filter,
@@ -109,7 +110,7 @@ public:
 
     // Neighbouring regions differ by up to eight orders of magnitude.
     void wide_ranges() {
-        const int64_t binades = problem_.dtype == DataType::f16 ? 12 : 26;
+        const int64_t binades = problem_->dtype == DataType::f16 ? 12 : 26;
         scale_positions(scales_with_boxes(1, [&] { return std::exp2(-dice_.between(0, binades)); }));
         // The faint windows then matter as much to a weight gradient as the others.
         weigh_gradient([](float largest, int64_t /*channel*/) {
@@ -119,7 +120,7 @@ public:
 
     // The data runs from the least subnormals upwards. Every other channel has a bias that dwarfs it.
     void tiny_values() {
-        scale_positions(ramp(8 * from_bits(1, problem_.dtype), 1));
+        scale_positions(ramp(8 * from_bits(1, problem_->dtype), 1));
         for (size_t channel = 0; channel < operands_.bias.values.size(); channel += 2) {
             operands_.bias.values[channel] = 0;
         }
@@ -135,7 +136,7 @@ public:
 
     // These are the values that mark missing data. The loss leaves out the outputs that they reach.
     void sentinels() {
-        const double largest = largest_value(problem_.dtype);
+        const double largest = largest_value(problem_->dtype);
         scale(weight_, 0x1p-4);
         for (const double sentinel : {-9999.0, 1e9, 1e30, -largest}) {
             any_of(source_) = static_cast<float>(std::min(sentinel, largest));
@@ -166,7 +167,7 @@ public:
         steps();
         drop_signs(source_);
         scale_positions(signs);
-        const Filters filters(problem_);
+        const Filters filters(*convolution_);
         for (int64_t filter = 0; filter < filters.count(); ++filter) {
             const int64_t corner = filter % 2 * (filters.taps() - 1);
             filters.for_each_weight(weight_, filter, [&](float &weight, int64_t /*row*/, int64_t tap) {
@@ -203,7 +204,7 @@ public:
 
     // The products are ordinary, but one filter's transform would lose its few bits.
     void subnormal_weights() {
-        const float factor = 16 * from_bits(1, problem_.dtype);
+        const float factor = 16 * from_bits(1, problem_->dtype);
         scale(source_, 0x1p60);
         change_last_filter([&](float &weight, int64_t /*tap*/) { weight *= factor; });
         scale(operands_.bias, 0);
@@ -222,7 +223,7 @@ public:
 
     void masked_tap() {
         steps();
-        const int64_t masked = dice_.between(0, Filters(problem_).taps() - 1);
+        const int64_t masked = dice_.between(0, Filters(*convolution_).taps() - 1);
         change_last_filter([&](float &weight, int64_t tap) { weight = tap == masked ? 0 : weight; });
     }
 
@@ -246,7 +247,7 @@ public:
     // A variance that is taken as the mean of squares less the square of the mean loses all of its digits
     // here.
     void large_mean() {
-        const float mean = problem_.dtype == DataType::f32 ? 4e6 : 100;
+        const float mean = problem_->dtype == DataType::f32 ? 4e6 : 100;
         change_all([&](float value) { return mean + value; });
     }
 
@@ -258,7 +259,7 @@ private:
             std::ranges::transform(tensor.values, tensor.values.begin(),
                                    [&](float value) { return static_cast<float>(change(value)); });
         };
-        if (problem_.is_streaming()) {
+        if (convolution_ == nullptr) {
             change_each(source_);
         }
         for (size_t i = 0; i < others.size(); ++i) {
@@ -275,7 +276,7 @@ private:
 
     template <typename Change>
     void change_last_filter(Change change) {
-        const Filters filters(problem_);
+        const Filters filters(*convolution_);
         filters.for_each_weight(weight_, filters.count() - 1,
                                 [&](float &weight, int64_t /*row*/, int64_t tap) { change(weight, tap); });
     }
@@ -283,7 +284,7 @@ private:
     // A scale for each position of the source, which all of its channels share. A pad has no channels.
     Tensor uniform_scales() const {
         Shape shape = source_.shape;
-        if (!problem_.is_pad()) {
+        if (convolution_ != nullptr) {
             shape[1] = 1;
         }
         return {shape, std::vector<float>(product_from(shape, 0), 1)};
@@ -302,11 +303,11 @@ private:
 
     // The source elements that one window spans.
     int64_t window_side(size_t axis) const {
-        if (problem_.is_pad() || axis < 2) {
+        if (convolution_ == nullptr || axis < 2) {
             return 1;
         }
-        const ConvAxis conv = problem_.axis(static_cast<int>(axis) - 2);
-        return problem_.is_transposed() ? ceil_div(conv.window(), conv.stride) : conv.window();
+        const ConvAxis conv = convolution_->axis(static_cast<int>(axis) - 2);
+        return convolution_->is_transposed() ? ceil_div(conv.window(), conv.stride) : conv.window();
     }
 
     // Boxes that each hold a window lie at random places, so that they meet tiles at every offset. Together
@@ -345,7 +346,7 @@ private:
         constexpr double binades = 24;
         constexpr double binades_per_step = 0.5;
         Tensor scales = uniform_scales();
-        const size_t first_axis = problem_.is_pad() ? 0 : 2;
+        const size_t first_axis = convolution_ == nullptr ? 0 : 2;
         const auto axes = static_cast<double>(scales.shape.size() - first_axis);
         std::vector<int64_t> index(scales.shape.size());
         for (float &value : scales.values) {
@@ -367,7 +368,7 @@ private:
     // gradient sees the islands alone, and the rest keep the ratio over all channels low.
     void sink_islands() {
         scale_positions(scales_with_boxes(0.25, [&] {
-            const bool is_past = !problem_.is_weight_gradient() && dice_.between(0, 1) == 0;
+            const bool is_past = !convolution_->is_weight_gradient() && dice_.between(0, 1) == 0;
             return (is_past ? std::exp2(-8 * dice_.fraction()) : 1.08) / tile_ratio_;
         }));
         weigh_gradient(
@@ -379,27 +380,27 @@ private:
         constexpr double beyond_normal_data = 8;
         // Even direct sums add up the gradients of an element's copies in the padding before they multiply.
         double copies = 1;
-        if (problem_.is_input_gradient() && problem_.mode != PadMode::constant) {
-            for (const Padding &padding : problem_.padding) {
+        if (convolution_->is_input_gradient() && convolution_->mode != PadMode::constant) {
+            for (const Padding &padding : convolution_->padding) {
                 copies *= static_cast<double>(1 + padding.begin + padding.end);
             }
         }
-        const Filters filters(problem_);
+        const Filters filters(*convolution_);
         scale(weight_, norm / static_cast<double>(filters.rows() * filters.taps()));
         scale_positions(
-            ramp(largest_value(problem_.dtype) / beyond_normal_data / std::max(norm, copies), -1));
+            ramp(largest_value(problem_->dtype) / beyond_normal_data / std::max(norm, copies), -1));
     }
 
     // Scales the output's gradient of a weight gradient by a function of the largest magnitude in its window,
     // and of its channel.
     template <typename Factor>
     void weigh_gradient(Factor factor) {
-        if (!problem_.is_weight_gradient()) {
+        if (convolution_ == nullptr || !convolution_->is_weight_gradient()) {
             return;
         }
-        const Tensor largest = largest_in_windows(problem_, source_);
+        const Tensor largest = largest_in_windows(*convolution_, source_);
         const int64_t positions = product_from(largest.shape, 2);
-        const int64_t group_channels = weight_.shape[1] / problem_.groups;
+        const int64_t group_channels = weight_.shape[1] / convolution_->groups;
         for (int64_t i = 0; i < std::ssize(weight_.values); ++i) {
             weight_.values[i] *= static_cast<float>(
                 factor(largest.values[i / positions / group_channels * positions + i % positions],
@@ -408,6 +409,7 @@ private:
     }
 
     const Problem &problem_;
+    const Convolution *convolution_;  // Only the fills of a convolution ask much of the problem.
     Operands &operands_;
     Tensor &source_;
     Tensor &weight_;
@@ -420,16 +422,19 @@ Operands NamedFill::operands(const Problem &problem, const Operands &normal, dou
                              uint64_t seed) const {
     Operands operands = normal;
     (Filler(problem, operands, tile_ratio, seed).*shape)();
-    round_all(operands.source, problem.dtype);
-    round_all(operands.weight, problem.dtype);
-    round_all(operands.bias, problem.bias_type());
+    round_all(operands.source, problem->dtype);
+    round_all(operands.weight, problem->dtype);
+    if (const auto *convolution = problem.as<Convolution>()) {
+        round_all(operands.bias, convolution->bias_type());
+    }
     make_storable(problem, operands);
     return operands;
 }
 
 std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_data) {
     using enum DataKind;
-    if (problem.is_streaming()) {
+    const auto *convolution = problem.as<Convolution>();
+    if (convolution == nullptr && problem.as<Pad>() == nullptr) {
         return {{"small integers", whole, &Filler::small_integers},
                 {"normal data", normal, &Filler::normal_data},
                 {"NaN and Inf", any, &Filler::nan_and_inf},
@@ -448,26 +453,27 @@ std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_dat
                   {"normal data", normal, &Filler::normal_data},
                   {"NaN and Inf", diffuse, &Filler::nan_and_inf},
                   {"tiny values", diffuse, &Filler::tiny_values}});
-    add_if(problem.packs_weights() && problem.bias != Bias::none,
+    add_if(convolution != nullptr && convolution->packs_weights() && convolution->bias != Bias::none,
            {{"a large bias", diffuse, &Filler::large_bias}});
-    add_if(problem.op != Op::pad, {{"sparse data", diffuse, &Filler::sparse_data},
-                                   {"one-signed data", diffuse, &Filler::one_signed_data},
-                                   {"constants", constant, &Filler::constants},
-                                   {"wide ranges", any, &Filler::wide_ranges}});
-    add_if(!problem.step_operands().empty(), {{"special operands", diffuse, &Filler::special_values}});
-    add_if(problem.is_weight_gradient(),
+    add_if(convolution != nullptr || problem->is_input_gradient(),
+           {{"sparse data", diffuse, &Filler::sparse_data},
+            {"one-signed data", diffuse, &Filler::one_signed_data},
+            {"constants", constant, &Filler::constants},
+            {"wide ranges", any, &Filler::wide_ranges}});
+    add_if(!other_operands(problem).empty(), {{"special operands", diffuse, &Filler::special_values}});
+    add_if(convolution != nullptr && convolution->is_weight_gradient(),
            {{"constants after a spike", any, &Filler::constants_after_a_spike}});
     add_if(transforms, {{"sentinels", any, &Filler::sentinels},
                         {"steps", any, &Filler::steps},
                         {"one-signed steps", any, &Filler::one_signed_steps},
                         {"constant steps", any, &Filler::constant_steps},
                         {"an infinite weight", diffuse, &Filler::infinite_weight}});
-    add_if(transforms && problem.packs_weights(),
+    add_if(transforms && problem->packs_weights(),
            {{"striped steps", any, &Filler::striped_steps},
             {"a filter of whole numbers", diffuse, &Filler::whole_filter},
             {"a masked tap", diffuse, &Filler::masked_tap}});
     // No product or sum of f16 values comes near the ends of f32's range.
-    add_if(transforms && problem.dtype != DataType::f16,
+    add_if(transforms && problem->dtype != DataType::f16,
            {{"huge values", any, &Filler::huge_values},
             {"huge products", any, &Filler::huge_products},
             {"tiny products", any, &Filler::tiny_products},

@@ -3,33 +3,31 @@
 #include <cmath>
 #include <utility>
 
-#include "harness/check/reference_axes.h"
-#include "harness/check/streaming_reference.h"
+#include "harness/check/ops/ops.h"
 
 namespace tilewright {
 
-FusedInput::FusedInput(const Problem &fused, const Operands &given) : problem(fused), operands(given) {
+FusedInput::FusedInput(const Convolution &fused, const Operands &given) : problem(fused), operands(given) {
     // An elementwise problem does the same work, and has a reference.
-    Problem alone;
-    alone.op = Op::elementwise;
-    alone.input = fused.input;
-    Elementwise &elementwise = alone.details.emplace<Elementwise>();
-    elementwise.chain = std::exchange(problem.fusion().input_chain, {});
+    Elementwise elementwise;
+    elementwise.input = fused.input;
+    elementwise.chain = std::exchange(problem.fusion.input_chain, {});
     elementwise.map.resize(fused.input.size());
     for (size_t axis = 2; axis < fused.input.size(); ++axis) {
-        const int64_t factor = fused.fusion().upsampling_along(axis - 2);
+        const int64_t factor = fused.fusion.upsampling_along(axis - 2);
         elementwise.map[axis] = {MapKind::nearest, problem.input[axis] *= factor, 1, 0, factor};
     }
-    problem.fusion().upsampling.clear();
+    problem.fusion.upsampling.clear();
     operands.others.resize(elementwise.chain.operands.size());
-    const StreamingReference reference(alone, operands, 0);
+    const Operands own = operands;
+    const Estimator estimate = estimator(elementwise, own, 0);
 
     operands.others = given.others;
     errors = operands.source = {problem.input, std::vector<float>(product_from(problem.input, 0))};
     std::vector<int64_t> index(problem.input.size());
     for (size_t flat = 0; flat < errors.values.size(); ++flat, advance(index, problem.input)) {
         // Rounding keeps order, so the kernel's element lies between the roundings of the estimate's ends.
-        const auto [value, error] = reference.at(index);
+        const auto [value, error] = estimate(index);
         const auto stored = [&](double number) {
             return stored_value(stored_value(number, DataType::f32), fused.dtype);
         };

@@ -6,11 +6,11 @@
 namespace tilewright {
 
 struct FusedInput {
-    Problem problem;    // It has neither of the two keys, and the larger input.
-    Operands operands;  // Their source is the nearest value of the problem's type to each exact element.
-    Tensor errors;      // How far from that a kernel's own element may lie. Infinity allows any value.
+    Convolution problem;  // It has neither of the two keys, and the larger input.
+    Operands operands;    // Their source is the nearest value of the problem's type to each exact element.
+    Tensor errors;        // How far from that a kernel's own element may lie. Infinity allows any value.
 
-    FusedInput(const Problem &fused, const Operands &given);
+    FusedInput(const Convolution &fused, const Operands &given);
 };
 
 }  // namespace tilewright

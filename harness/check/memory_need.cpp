@@ -62,8 +62,9 @@ double reference_table_bytes(const Problem &problem, const ReferenceShapes &shap
     for (const int64_t extent : shapes.result) {
         bytes += bytes_per_index * static_cast<double>(extent);
     }
-    if (problem.packs_weights()) {
-        bytes += f32_bytes_of(shapes.result) / static_cast<double>(shapes.result[1] / problem.groups);
+    if (problem.as<Convolution>() != nullptr && problem->packs_weights()) {
+        bytes += f32_bytes_of(shapes.result) /
+                 static_cast<double>(shapes.result[1] / problem.get<Convolution>().groups);
     }
     return bytes;
 }
@@ -78,7 +79,7 @@ double needed_bytes(const Problem &problem, Copies copies) {
         operands += f32_bytes_of(other.shape());
         stored += static_cast<double>(other.bytes());
     }
-    const double packed = problem.packs_weights() ? f32_bytes_of(shapes.weight) : 0;
+    const double packed = problem->packs_weights() ? f32_bytes_of(shapes.weight) : 0;
     return copies.stored * (stored + packed) + copies.operands * operands +
            copies.results * f32_bytes_of(shapes.result) +
            (copies.has_reference ? operands + reference_table_bytes(problem, shapes) : 0);

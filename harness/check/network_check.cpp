@@ -74,7 +74,8 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
 
     Operands operands = {load(storages.source, step.tensors[0]), {}, {}};
     if (storages.weight) {
-        operands.weight = load(*storages.weight, problem.packs_weights() ? step.weights[0] : step.tensors[1]);
+        operands.weight =
+            load(*storages.weight, problem->packs_weights() ? step.weights[0] : step.tensors[1]);
     }
     for (size_t i = 0; i < storages.others.size(); ++i) {
         operands.others.push_back(load(storages.others[i], step.tensors[i + 1]));
@@ -85,8 +86,8 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
         pointers.push_back(buffers.at(address).data());
     }
     const KernelFunctions functions = loaded.kernel_of(number);
-    const GuardedMemory packed(problem.packs_weights() ? functions.packed_size() : 0, Guard::after);
-    if (problem.packs_weights()) {
+    const GuardedMemory packed(problem->packs_weights() ? functions.packed_size() : 0, Guard::after);
+    if (problem->packs_weights()) {
         operands.bias = storages.bias ? load(*storages.bias, step.weights[1]) : Tensor{};
         require_ok(functions.pack(buffers.at(step.weights[0]).data(),
                                   storages.bias ? buffers.at(step.weights[1]).data() : nullptr, packed.data(),
@@ -97,10 +98,11 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
     const Tolerance tolerance =
         tolerance_on(problem, operands, DataKind::any,
                      tolerance_of(network.kernels[network.kernel_of_step[number]].plan()));
+    const auto *convolution = problem.as<Convolution>();
     const auto results = std::span(step.tensors).last(step.results().size());
     CheckReport report;
     for (int output = 0;
-         output < (problem.is_streaming() ? std::ssize(results) : 1) && report.failure.empty(); ++output) {
+         output < (convolution == nullptr ? std::ssize(results) : 1) && report.failure.empty(); ++output) {
         const Tensor result = load(storages.result, results[output]);
         report.errors.merge(compare_sample(result, Reference(problem, operands, output), problem, tolerance));
         report.failure = report.errors.failures > 0 ? report.errors.describe_failure() : "";
@@ -108,17 +110,19 @@ CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffe
         report.digest = digest_of(report.digest +
                                   std::string(reinterpret_cast<const char *>(bytes.data()), bytes.size()));
     }
-    if (const std::optional<Moments> moments = problem.is_fused() ? problem.fusion().moments : std::nullopt;
+    if (const std::optional<Moments> moments =
+            convolution != nullptr ? convolution->fusion.moments : std::nullopt;
         moments && storages.second_result && report.failure.empty()) {
         const Comparison errors = compare_moments(load(*storages.second_result, results[1]), *moments,
                                                   load(storages.result, results[0]));
         report.failure = errors.failures > 0 ? "in the moments, " + errors.describe_failure() : "";
     }
-    if (problem.is_weight_gradient() && storages.second_result && report.failure.empty()) {
-        const Reference reference = bias_gradient_reference(problem, operands);
+    if (convolution != nullptr && convolution->is_weight_gradient() && storages.second_result &&
+        report.failure.empty()) {
+        const Reference reference = bias_gradient_reference(*convolution, operands);
         const Comparison errors =
             compare({reference.shape(), load(*storages.second_result, results[1]).values}, reference,
-                    problem.bias_type(), Tolerance::summation);
+                    convolution->bias_type(), Tolerance::summation);
         report.failure = errors.failures > 0 ? "in the bias gradient, " + errors.describe_failure() : "";
     }
     return report;
@@ -186,7 +190,7 @@ double error_share(const Array &output, const ExactTensor &exact) {
 double allowed_share(const network::Program &program) {
     double share = 1e-3;
     for (const network::Step &step : program.steps) {
-        for (const Operand &operand : call_operands(step.problem)) {
+        for (const Operand &operand : step.problem->operands()) {
             if (operand.is_written() && element_bytes(operand.type) == 2) {
                 share = std::max(share, operand.type == DataType::bf16 ? 1e-1 : 2e-2);
             }

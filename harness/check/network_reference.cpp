@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "harness/check/ops/ops.h"
 #include "harness/check/storage.h"
-#include "harness/check/streaming_reference.h"
 #include "problem/dynamic.h"
 #include "problem/shapes.h"
 
@@ -45,7 +45,7 @@ ExactTensor exact(const network::Array &array) {
 }
 
 // The element of a pad's input that an element of its output copies, or -1 for the constant.
-int64_t copied_from(const Problem &pad, Index index) {
+int64_t copied_from(const Pad &pad, Index index) {
     for (size_t axis = 0; axis < index.size(); ++axis) {
         // Only a circular pad crops before it copies.
         const auto [begin, end] = pad.padding[axis];
@@ -61,7 +61,7 @@ int64_t copied_from(const Problem &pad, Index index) {
     return flat_index(pad.input, index);
 }
 
-double activated(const Problem &problem, double x) {
+double activated(const Convolution &problem, double x) {
     switch (problem.activation) {
     case Activation::none: break;
     case Activation::relu: return step_value(StepFunction::relu, x, 0, 0);
@@ -164,26 +164,20 @@ struct Evaluation {
     }
 
     ExactTensor operator()(const op::Kernel &kernel) const {
-        const Problem problem = typical(kernel.at(unknowns));
-        switch (problem.op) {
-        case Op::conv:
-        case Op::conv_transpose: return convolved(problem, kernel.input_steps);
-        case Op::conv_grad_input: return exact_input_gradient(problem, input(), input(1));
-        case Op::conv_grad_weight:
+        return std::visit([&](const auto &op) { return computed(op); }, typical(kernel.at(unknowns)));
+    }
+
+    ExactTensor computed(const Convolution &problem) const {
+        if (problem.is_weight_gradient()) {
             second_results[id] = channel_sums(input(1));
             return exact_weight_gradient(problem, input(), input(1));
-        case Op::pad: return padded(problem);
-        case Op::pad_grad: return pad_gradient(problem);
-        case Op::elementwise: return after_steps(node.steps, streamed(problem, 0), shape);
-        case Op::reduce:
-            if (std::get<Reduce>(problem.details).has_second_output()) {
-                second_results[id] = streamed(problem, 1);
-            }
-            return streamed(problem, 0);
-        case Op::max_pool:
-        case Op::avg_pool: return streamed(problem, 0);
         }
-        throw std::logic_error("a kernel has no op");
+        return problem.is_input_gradient() ? exact_input_gradient(problem, input(), input(1))
+                                           : convolved(problem, node.as<op::Kernel>()->input_steps);
+    }
+
+    ExactTensor computed(const Pad &problem) const {
+        return problem.is_gradient() ? pad_gradient(problem) : padded(problem);
     }
 
     ExactTensor after_steps(const network::Steps &steps, const ExactTensor &start, const Shape &whole) const {
@@ -205,8 +199,8 @@ struct Evaluation {
         });
     }
 
-    ExactTensor convolved(const Problem &problem, const network::Steps &input_steps) const {
-        const Fusion &fusion = problem.fusion();
+    ExactTensor convolved(const Convolution &problem, const network::Steps &input_steps) const {
+        const Fusion &fusion = problem.fusion;
         const ExactTensor stepped = after_steps(input_steps, input(), input().shape);
         Shape upsampled = stepped.shape;
         for (size_t axis = 2; axis < upsampled.size(); ++axis) {
@@ -231,14 +225,14 @@ struct Evaluation {
         return result;
     }
 
-    ExactTensor padded(const Problem &problem) const {
+    ExactTensor padded(const Pad &problem) const {
         return tabulated(shape, [&](const Index &index) -> double {
             const int64_t source = copied_from(problem, index);
             return source < 0 ? problem.value : input().values[source];
         });
     }
 
-    ExactTensor pad_gradient(const Problem &problem) const {
+    ExactTensor pad_gradient(const Pad &problem) const {
         ExactTensor sums = {shape, std::vector<double>(element_count(shape))};
         Index index(shape.size());
         for (const double gradient : input().values) {
@@ -295,21 +289,27 @@ struct Evaluation {
         }
     }
 
-    // The kernels' own reference serves for these. It takes its operands in f32, which costs one rounding.
-    ExactTensor streamed(const Problem &problem, int output) const {
-        const auto narrowed = [](const ExactTensor &tensor) {
-            return Tensor{tensor.shape, {tensor.values.begin(), tensor.values.end()}};
-        };
-        Operands operands = {narrowed(input()), {}, {}};
-        if (node.inputs.size() > 1) {
-            operands.others.push_back(narrowed(input(1)));
+    // The kernels' own reference serves for the other ops. It takes its operands in f32, which costs one
+    // rounding.
+    template <typename Kind>
+    ExactTensor computed(const Kind &problem) const {
+        Operands operands;
+        for (size_t i = 0; i < node.inputs.size(); ++i) {
+            (i == 0 ? operands.source : operands.others.emplace_back()) =
+                Tensor{input(i).shape, {input(i).values.begin(), input(i).values.end()}};
         }
-        const StreamingReference reference(problem, operands, output);
-        return tabulated(shape, [&](const Index &index) {
-            const double value = reference.at(index).value;
-            return problem.op == Op::elementwise || is_floating(node.type) ? value
-                                                                           : stored_value(value, node.type);
-        });
+        const auto result = [&](int output) {
+            const Estimator estimate = estimator(problem, operands, output);
+            return tabulated(shape, [&](const Index &index) {
+                const double value = estimate(index).value;
+                return node.is_resampling() || is_floating(node.type) ? value
+                                                                      : stored_value(value, node.type);
+            });
+        };
+        if (problem.operands().back().role == Role::second_result) {
+            second_results[id] = result(1);
+        }
+        return after_steps(node.steps, result(0), shape);
     }
 };
 

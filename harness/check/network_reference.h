@@ -16,12 +16,12 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &s
                                      const std::vector<network::Array> &inputs);
 
 // These problems have no `?`. The source is already upsampled, and the bias may be null.
-ExactTensor convolve_exactly(const Problem &problem, const ExactTensor &source, const ExactTensor &weight,
+ExactTensor convolve_exactly(const Convolution &problem, const ExactTensor &source, const ExactTensor &weight,
                              const ExactTensor *bias);
 
-ExactTensor exact_input_gradient(const Problem &problem, const ExactTensor &grad_output,
+ExactTensor exact_input_gradient(const Convolution &problem, const ExactTensor &grad_output,
                                  const ExactTensor &weight);
-ExactTensor exact_weight_gradient(const Problem &problem, const ExactTensor &input,
+ExactTensor exact_weight_gradient(const Convolution &problem, const ExactTensor &input,
                                   const ExactTensor &grad_output);
 
 // The index that a padded position copies, or -1 for the constant. Position 0 is the first that is not

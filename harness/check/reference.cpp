@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "harness/check/fused_input.h"
+#include "harness/check/ops/streaming.h"
 #include "problem/narrow_float.h"
 
 namespace tilewright {
@@ -34,7 +35,7 @@ std::vector<float> with_channel_last(const std::vector<float> &values, int64_t c
     return moved;
 }
 
-Exact activated(Exact exact, const Problem &problem) {
+Exact activated(Exact exact, const Convolution &problem) {
     const double x = exact.value = exact.sum;
     switch (problem.activation) {
     case Activation::none: break;
@@ -89,13 +90,19 @@ double root_mean_square(const std::vector<float> &values) {
 }  // namespace
 
 Reference::Reference(const Problem &problem, const Operands &operands, int output)
-    : problem_(problem), shape_(reference_shapes(problem).result), bias_(operands.bias.values) {
-    if (problem.is_streaming()) {
-        streaming_.emplace(problem, operands, output);
-        return;
-    }
-    if (problem.fusion().changes_input()) {
-        FusedInput input(problem, operands);
+    : shape_(reference_shapes(problem).result), bias_(operands.bias.values) {
+    std::visit([&](const auto &op) { take(op, operands, output); }, problem);
+}
+
+template <typename Kind>
+void Reference::take(const Kind &op, const Operands &operands, int output) {
+    operands_ = std::make_shared<Operands>(operands);
+    estimator_ = tilewright::estimator(op, *operands_, output);
+}
+
+void Reference::take(const Convolution &op, const Operands &operands, int /*output*/) {
+    if (op.fusion.changes_input()) {
+        FusedInput input(op, operands);
         *this = Reference(input.problem, input.operands);
         if (std::ranges::any_of(input.errors.values, [](float error) { return error != 0; })) {
             input.operands.source = std::move(input.errors);
@@ -103,19 +110,16 @@ Reference::Reference(const Problem &problem, const Operands &operands, int outpu
         }
         return;
     }
+    convolution_ = op;
     step_operands_ = operands.others;
     for (const int64_t extent : shape_) {
         links_.emplace_back(extent);
     }
-    if (problem.is_pad()) {
-        link_pad(operands);
-        return;
-    }
-    window_norms_ = WindowNorms(problem, operands);
-    if (problem.is_weight_gradient()) {
-        link_weight_gradient(operands);
+    window_norms_ = WindowNorms(op, operands);
+    if (op.is_weight_gradient()) {
+        link_weight_gradient(op, operands);
     } else {
-        link_convolution(operands);
+        link_convolution(op, operands);
     }
 }
 
@@ -132,32 +136,33 @@ void Reference::add_link(size_t axis, int64_t index, Link link) {
     links.push_back(link);
 }
 
-void Reference::link_pad(const Operands &operands) {
+void Reference::take(const Pad &op, const Operands &operands, int /*output*/) {
+    fill_ = round_to(op.value, op.dtype);
     source_ = operands.source.values;
     weight_ = {1};
     for (size_t axis = 0; axis < shape_.size(); ++axis) {
+        links_.emplace_back(shape_[axis]);
         const int64_t stride = product_from(operands.source.shape, axis + 1);
-        const std::vector<int64_t> inputs =
-            padded_axis(problem_.input[axis], problem_.padding[axis], problem_.mode);
+        const std::vector<int64_t> inputs = padded_axis(op.input[axis], op.padding[axis], op.mode);
         for (int64_t output = 0; output < std::ssize(inputs); ++output) {
             if (const int64_t input = inputs[output]; input != constant_padding) {
-                add_link(axis, problem_.is_gradient() ? input : output,
-                         {(problem_.is_gradient() ? output : input) * stride, 0});
+                add_link(axis, op.is_gradient() ? input : output,
+                         {(op.is_gradient() ? output : input) * stride, 0});
             }
         }
     }
 }
 
-void Reference::link_convolution(const Operands &operands) {
+void Reference::link_convolution(const Convolution &op, const Operands &operands) {
     const Shape &source = operands.source.shape;
     const int64_t positions = product_from(source, 2);
-    const int64_t taps = product_from(problem_.weight, 2);
-    const int64_t group_results = shape_[1] / problem_.groups;
-    const int64_t group_sources = source[1] / problem_.groups;
+    const int64_t taps = product_from(op.weight, 2);
+    const int64_t group_results = shape_[1] / op.groups;
+    const int64_t group_sources = source[1] / op.groups;
     // These leave [image][group][position][source channel] and [result channel][tap][source channel].
-    source_ = with_channel_last(operands.source.values, group_sources, positions, problem_.math);
+    source_ = with_channel_last(operands.source.values, group_sources, positions, op.math);
     weight_ = with_channel_last(operands.weight.values, group_sources,
-                                problem_.is_transposed() ? group_results * taps : taps, problem_.math);
+                                op.is_transposed() ? group_results * taps : taps, op.math);
     most_products_ = taps * group_sources;
     typical_product_ = root_mean_square(source_) * root_mean_square(weight_);
 
@@ -169,15 +174,15 @@ void Reference::link_convolution(const Operands &operands) {
     }
     for (size_t axis = 2; axis < shape_.size(); ++axis) {
         const int64_t source_stride = group_sources * product_from(source, axis + 1);
-        const int64_t weight_stride = group_sources * product_from(problem_.weight, axis + 1);
-        for_each_tap(problem_, axis, [&](Tap tap) {
+        const int64_t weight_stride = group_sources * product_from(op.weight, axis + 1);
+        for_each_tap(op, axis, [&](Tap tap) {
             add_link(axis, tap.position,
                      {tap.source * source_stride, tap.index * weight_stride, group_sources});
         });
     }
 }
 
-void Reference::link_weight_gradient(const Operands &operands) {
+void Reference::link_weight_gradient(const Convolution &op, const Operands &operands) {
     const Shape &input = operands.source.shape;
     const Shape &output = operands.weight.shape;
     const int64_t images = input[0];
@@ -185,20 +190,20 @@ void Reference::link_weight_gradient(const Operands &operands) {
         return images * product_from(shape, axis + 1);
     };
     // Both become [channel][position][image].
-    source_ = with_channel_last(operands.source.values, images, product_from(input, 1), problem_.math);
-    weight_ = with_channel_last(operands.weight.values, images, product_from(output, 1), problem_.math);
+    source_ = with_channel_last(operands.source.values, images, product_from(input, 1), op.math);
+    weight_ = with_channel_last(operands.weight.values, images, product_from(output, 1), op.math);
     most_products_ = stride(output, 1);
     typical_product_ = root_mean_square(source_) * root_mean_square(weight_);
 
     for (int64_t channel = 0; channel < shape_[0]; ++channel) {
-        const int64_t group = channel / (shape_[0] / problem_.groups);
+        const int64_t group = channel / (shape_[0] / op.groups);
         add_link(0, channel, {group * shape_[1] * stride(input, 1), channel * stride(output, 1)});
     }
     for (int64_t channel = 0; channel < shape_[1]; ++channel) {
         add_link(1, channel, {channel * stride(input, 1), 0});
     }
     for (size_t axis = 2; axis < shape_.size(); ++axis) {
-        for_each_tap(problem_, axis, [&](Tap tap) {
+        for_each_tap(op, axis, [&](Tap tap) {
             add_link(axis, tap.index,
                      {tap.source * stride(input, axis), tap.position * stride(output, axis), images});
         });
@@ -248,17 +253,19 @@ double Reference::input_error(std::span<const int64_t> index) const {
 }
 
 Estimate Reference::after_steps(Estimate before, std::span<const int64_t> index) const {
-    const Chain &chain = problem_.fusion().chain;
+    const Chain &chain = convolution()->fusion.chain;
     return estimate_chain(chain, before,
                           operands_at(std::span(step_operands_).last(chain.operands.size()), index));
 }
 
 Exact Reference::at(std::span<const int64_t> index) const {
     Exact exact = sum_of_products(index);
-    if (problem_.op == Op::pad && exact.terms == 0) {
-        exact.sum = round_to(problem_.value, problem_.dtype);
+    if (!convolution_) {
+        exact.value = exact.sum = exact.terms == 0 ? fill_ : exact.sum;
+        exact.terms = exact.magnitude == 0 ? 0 : exact.terms;
+        return exact;
     }
-    exact.meets_padding = problem_.is_transposed() || exact.terms < most_products_;
+    exact.meets_padding = convolution_->is_transposed() || exact.terms < most_products_;
     if (exact.magnitude == 0) {
         exact.terms = 0;
     }
@@ -267,7 +274,7 @@ Exact Reference::at(std::span<const int64_t> index) const {
         exact.sum += exact.bias;
         ++exact.terms;
     }
-    return activated(exact, problem_);
+    return activated(exact, *convolution_);
 }
 
 double Reference::typical_result() const {
@@ -275,20 +282,18 @@ double Reference::typical_result() const {
 }
 
 Reference moments_reference(const Moments &moments, const Tensor &result, int which) {
-    Problem reduction;
-    reduction.op = Op::reduce;
+    Reduce reduction;
     reduction.input = {result.shape[0], moments.groups, product_from(result.shape, 1) / moments.groups};
-    Reduce &reduce = reduction.details.emplace<Reduce>();
-    reduce.kind = Reduce::moments;
-    reduce.axes = {2};
-    reduce.epsilon = moments.epsilon;
+    reduction.kind = Reduce::moments;
+    reduction.axes = {2};
+    reduction.epsilon = moments.epsilon;
     return {reduction, {{reduction.input, result.values}, {}, {}}, which};
 }
 
-Reference bias_gradient_reference(const Problem &problem, const Operands &operands) {
+Reference bias_gradient_reference(const Convolution &problem, const Operands &operands) {
     const size_t axes = problem.padding.size();
-    Problem sum;
-    sum.op = Op::conv_grad_weight;
+    Convolution sum;
+    sum.kind = Convolution::grad_weight;
     sum.input = operands.weight.shape;
     sum.weight = Shape(sum.input.size(), 1);
     std::swap(sum.input[1], sum.weight[0]);

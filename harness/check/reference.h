@@ -7,9 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "harness/check/reference_axes.h"
-#include "harness/check/streaming_reference.h"
-#include "harness/check/tensor.h"
+#include "harness/check/ops/ops.h"
 #include "harness/check/windows.h"
 
 namespace tilewright {
@@ -29,15 +27,15 @@ struct Exact {
 
 class Reference {
 public:
-    // `output` is 1 for a reduction's second output.
+    // `output` is 1 for an op's second output.
     Reference(const Problem &problem, const Operands &operands, int output = 0);
 
-    const Problem &problem() const { return problem_; }
+    const Convolution *convolution() const { return convolution_ ? &*convolution_ : nullptr; }
     const Shape &shape() const { return shape_; }
     Exact at(std::span<const int64_t> index) const;
 
-    // A streaming op has this in place of `at`.
-    const std::optional<StreamingReference> &streaming() const { return streaming_; }
+    // Any op but a convolution or a pad has this in place of `at`.
+    const Estimator &estimator() const { return estimator_; }
 
     // How far the errors of a convolution's input steps may move one element's sum.
     double input_error(std::span<const int64_t> index) const;
@@ -59,9 +57,13 @@ private:
         int64_t length = 1;
     };
 
-    void link_convolution(const Operands &operands);
-    void link_weight_gradient(const Operands &operands);
-    void link_pad(const Operands &operands);
+    void take(const Convolution &op, const Operands &operands, int output);
+    void take(const Pad &op, const Operands &operands, int output);
+    template <typename Kind>
+    void take(const Kind &op, const Operands &operands, int output);
+
+    void link_convolution(const Convolution &op, const Operands &operands);
+    void link_weight_gradient(const Convolution &op, const Operands &operands);
     void add_link(size_t axis, int64_t index, Link link);
 
     // Visits each run of consecutive products that the links from `axis` on add to one element.
@@ -69,7 +71,8 @@ private:
     void for_each_run(size_t axis, std::span<const int64_t> index, Link from, const Visit &visit) const;
     Exact sum_of_products(std::span<const int64_t> index) const;
 
-    Problem problem_;
+    std::optional<Convolution> convolution_;
+    double fill_ = 0;  // A constant pad gives this where it has no source.
     Shape shape_;
     std::vector<std::vector<std::vector<Link>>> links_;  // By axis, then by result index.
     std::vector<float> source_, weight_, bias_;          // A convolution's have their summed channel last.
@@ -77,7 +80,8 @@ private:
     double typical_product_ = 0;
     WindowNorms window_norms_;
     std::vector<Tensor> step_operands_;
-    std::optional<StreamingReference> streaming_;
+    std::shared_ptr<const Operands> operands_;  // The estimator reads these.
+    Estimator estimator_;
     std::shared_ptr<const Reference> input_errors_;  // It convolves those errors with the weights.
 };
 
@@ -86,6 +90,6 @@ Reference moments_reference(const Moments &moments, const Tensor &result, int wh
 
 // A bias gradient is the weight gradient of one tap, on an input of ones. Its shape has axes of 1 after the
 // first.
-Reference bias_gradient_reference(const Problem &problem, const Operands &operands);
+Reference bias_gradient_reference(const Convolution &problem, const Operands &operands);
 
 }  // namespace tilewright

@@ -2,37 +2,13 @@
 
 #include <algorithm>
 
-#include "harness/check/streaming_reference.h"
+#include "harness/check/ops/ops.h"
 #include "support/integers.h"
 
 namespace tilewright {
 
 ReferenceShapes reference_shapes(const Problem &problem) {
-    if (problem.is_streaming()) {
-        return {problem.input, {}, streaming_result_shape(problem)};
-    }
-    Shape output = problem.input;
-    const size_t first = problem.is_pad() ? 0 : 2;
-    for (size_t axis = first; axis < output.size(); ++axis) {
-        const size_t i = axis - first;
-        const int64_t padding = problem.padding[i].begin + problem.padding[i].end;
-        if (problem.is_pad()) {
-            output[axis] += padding;
-            continue;
-        }
-        output[axis] *= problem.fusion().upsampling_along(i);
-        const int64_t reach = problem.dilation[i] * (problem.weight[axis] - 1);
-        output[axis] =
-            problem.op == Op::conv_transpose
-                ? (output[axis] - 1) * problem.stride[i] - padding + reach + problem.output_padding[i] + 1
-                : (output[axis] + padding - reach - 1) / problem.stride[i] + 1;
-    }
-    if (!problem.is_pad()) {
-        output[1] = problem.op == Op::conv_transpose ? problem.weight[1] * problem.groups : problem.weight[0];
-    }
-    return problem.is_weight_gradient() ? ReferenceShapes{problem.input, output, problem.weight}
-           : problem.is_gradient()      ? ReferenceShapes{output, problem.weight, problem.input}
-                                        : ReferenceShapes{problem.input, problem.weight, output};
+    return std::visit([](const auto &op) { return shapes_of(op); }, problem);
 }
 
 int64_t product_from(const Shape &shape, size_t axis) {
@@ -60,8 +36,8 @@ std::vector<int64_t> padded_axis(int64_t extent, Padding padding, PadMode mode) 
     return indices;
 }
 
-void for_each_tap(const Problem &problem, size_t axis, const std::function<void(Tap)> &visit) {
-    const ReferenceShapes shapes = reference_shapes(problem);
+void for_each_tap(const Convolution &problem, size_t axis, const std::function<void(Tap)> &visit) {
+    const ReferenceShapes shapes = shapes_of(problem);
     const int64_t sources = shapes.source[axis];
     const int64_t positions = (problem.is_weight_gradient() ? shapes.weight : shapes.result)[axis];
     // A transposed op has the windows of its adjoint: one for each source, which slides over the positions.

@@ -32,6 +32,6 @@ struct Tap {
 };
 
 // Visits every tap that meets no constant padding. `axis` counts the batch and the channels too.
-void for_each_tap(const Problem &problem, size_t axis, const std::function<void(Tap)> &visit);
+void for_each_tap(const Convolution &problem, size_t axis, const std::function<void(Tap)> &visit);
 
 }  // namespace tilewright

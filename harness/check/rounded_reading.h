@@ -1,7 +1,7 @@
 // The reference for a resize whose coordinates are rounded to f32.
 #pragma once
 
-#include "problem/streaming.h"
+#include "problem/axis_map.h"
 
 namespace tilewright {
 

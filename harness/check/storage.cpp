@@ -38,7 +38,7 @@ Storage dense_or_view(const Shape &shape, const Shape &strides, Layout layout, D
 // A run of the channels of a dense tensor has that tensor's strides.
 Storage run_of_channels(const Storage &dense, int64_t within, Layout layout) {
     if (within == 0) {
-        return dense;
+        return Storage::of_tensor(dense.shape(), layout, dense.type());
     }
     Shape shape = dense.shape();
     shape[1] = within;
@@ -54,14 +54,14 @@ Storage run_of_channels(const Storage &dense, int64_t within, Layout layout) {
 
 std::vector<Storage> other_storages(const Problem &problem) {
     std::vector<Storage> storages;
-    const std::vector<StepOperand> step_operands = problem.step_operands();
-    auto next = step_operands.begin();
+    const auto *elementwise = problem.as<Elementwise>();
+    size_t step = 0;
     for (const Operand &other : other_operands(problem)) {
-        const StepOperand kind = other.role == Role::step ? *next++ : StepOperand{};
-        storages.push_back(dense_or_view(
-            {other.shape.begin(), other.shape.end()}, kind.strides,
-            kind.kind == StepOperand::full ? problem.layout_of_output() : Layout::channels_first,
-            other.type));
+        const bool may_have_strides = elementwise != nullptr && other.role == Role::step;
+        storages.push_back(
+            dense_or_view({other.shape.begin(), other.shape.end()},
+                          may_have_strides ? elementwise->chain.operands[step++].strides : Shape{},
+                          other.layout, other.type));
     }
     return storages;
 }
@@ -88,7 +88,7 @@ double cast_value(double value, DataType from, DataType to) {
 }
 
 std::vector<Operand> other_operands(const Problem &problem) {
-    std::vector<Operand> operands = call_operands(typical(problem));
+    std::vector<Operand> operands = typical(problem)->operands();
     std::erase_if(operands,
                   [](const Operand &one) { return one.role != Role::indices && one.role != Role::step; });
     return operands;
@@ -243,37 +243,36 @@ bool Storage::has_only_filler_between(std::span<const std::byte> bytes) const {
 }
 
 Storages::Storages(const Problem &problem)
-    : source(Storage::of_tensor(reference_shapes(problem).source, problem.layout_of_source(), problem.dtype)),
-      result(Storage::of_tensor(reference_shapes(problem).result, problem.layout_of_result(),
-                                problem.result_type())),
+    : source(Storage::of_tensor(reference_shapes(problem).source, problem->layout, problem->dtype)),
+      result(Storage::of_tensor(reference_shapes(problem).result, problem->layout, problem->result_type())),
       others(other_storages(problem)) {
-    if (problem.is_streaming()) {
-        const auto &[input_strides, output_strides, output_type] = problem.placement();
-        source = dense_or_view(source.shape(), input_strides, problem.layout, problem.dtype);
-        result = dense_or_view(result.shape(), output_strides, problem.layout, output_type);
-        if (call_operands(problem).back().role == Role::second_result) {
-            second_result = result;
-        }
+    if (const auto *streaming = problem.as<Streaming>()) {
+        source = dense_or_view(source.shape(), streaming->input_strides, problem->layout, source.type());
+        result = dense_or_view(result.shape(), streaming->output_strides, problem->layout, result.type());
     }
-    if (!problem.is_convolution()) {
-        return;
+    if (const auto *convolution = problem.as<Convolution>()) {
+        take_convolution(*convolution);
+    } else if (problem->operands().back().role == Role::second_result) {
+        second_result = result;
     }
-    source = run_of_channels(source, problem.fusion().input_within, problem.layout);
-    result = run_of_channels(result, problem.fusion().output_within, problem.layout_of_output());
-    if (problem.fusion().moments) {
+}
+
+void Storages::take_convolution(const Convolution &op) {
+    source = run_of_channels(source, op.fusion.input_within, op.layout_of_source());
+    result = run_of_channels(result, op.fusion.output_within, op.layout_of_result());
+    if (op.fusion.moments) {
         second_result = Storage::of_tensor({2, result.shape()[0], result.shape()[1]}, Layout::channels_first,
                                            DataType::f32);
     }
-    weight = Storage::of_weight(problem.weight, problem.groups, problem.layout, problem.dtype);
-    if (problem.is_weight_gradient()) {
+    weight = Storage::of_weight(op.weight, op.groups, op.layout, op.dtype);
+    if (op.is_weight_gradient()) {
         result = *weight;
-        weight =
-            Storage::of_tensor(reference_shapes(problem).weight, problem.layout_of_output(), problem.dtype);
+        weight = Storage::of_tensor(reference_shapes(op).weight, op.layout_of_output(), op.dtype);
     }
-    if (problem.bias != Bias::none) {
-        const int64_t channels = result.shape()[problem.is_weight_gradient() ? 0 : 1];
-        (problem.is_weight_gradient() ? second_result : bias) =
-            Storage::of_tensor({channels}, Layout::channels_first, problem.bias_type());
+    if (op.bias != Bias::none) {
+        const int64_t channels = result.shape()[op.is_weight_gradient() ? 0 : 1];
+        (op.is_weight_gradient() ? second_result : bias) =
+            Storage::of_tensor({channels}, Layout::channels_first, op.bias_type());
     }
 }
 

@@ -72,6 +72,9 @@ struct Storages {
     std::vector<Storage> others;
 
     explicit Storages(const Problem &problem);
+
+private:
+    void take_convolution(const Convolution &op);
 };
 
 }  // namespace tilewright

@@ -38,12 +38,13 @@ Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed
 Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
     const ReferenceShapes shapes = reference_shapes(problem);
     Operands operands;
-    operands.source = random_tensor(shapes.source, problem.dtype, fill, 3 * seed);
-    if (problem.is_convolution()) {
-        operands.weight = random_tensor(shapes.weight, problem.dtype, fill, 3 * seed + 1);
+    operands.source = random_tensor(shapes.source, problem->dtype, fill, 3 * seed);
+    const auto *convolution = problem.as<Convolution>();
+    if (convolution != nullptr) {
+        operands.weight = random_tensor(shapes.weight, problem->dtype, fill, 3 * seed + 1);
     }
-    if (problem.bias != Bias::none && !problem.is_weight_gradient()) {
-        operands.bias = random_tensor({shapes.result[1]}, problem.bias_type(), fill, 3 * seed + 2);
+    if (convolution != nullptr && convolution->packs_weights() && convolution->bias != Bias::none) {
+        operands.bias = random_tensor({shapes.result[1]}, convolution->bias_type(), fill, 3 * seed + 2);
     }
     for (const Operand &other : other_operands(problem)) {
         const uint64_t own_seed = seed + ((operands.others.size() + 1) << 32);
@@ -51,9 +52,9 @@ Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
             random_tensor({other.shape.begin(), other.shape.end()}, other.type, fill, own_seed));
         if (other.role == Role::indices) {
             // A few of them lie outside the axis, at either end.
-            const std::vector<AxisMap> &map = std::get<Elementwise>(problem.details).map;
+            const std::vector<AxisMap> &map = problem.get<Elementwise>().map;
             const int64_t extent =
-                problem.input[std::ranges::find(map, MapKind::gather, &AxisMap::kind) - map.begin()];
+                problem->input[std::ranges::find(map, MapKind::gather, &AxisMap::kind) - map.begin()];
             Dice dice(own_seed);
             std::ranges::generate(tensor.values,
                                   [&] { return static_cast<float>(dice.between(-1, extent)); });
@@ -70,7 +71,7 @@ void make_storable(const Problem &problem, Operands &operands) {
         tensor = storage.load(bytes);
     };
     const Storages storages(problem);
-    if (problem.is_streaming()) {
+    if (problem.as<Convolution>() == nullptr && problem.as<Pad>() == nullptr) {
         pass_through(storages.source, operands.source);
     }
     for (size_t i = 0; i < operands.others.size(); ++i) {

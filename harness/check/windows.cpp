@@ -28,7 +28,7 @@ Tensor largest_in_groups(const Tensor &source, int64_t groups) {
     return largest;
 }
 
-Tensor largest_along(const Problem &problem, const Tensor &from, size_t axis, int64_t positions) {
+Tensor largest_along(const Convolution &problem, const Tensor &from, size_t axis, int64_t positions) {
     Shape shape = from.shape;
     const int64_t sources = std::exchange(shape[axis], positions);
     const int64_t inner = product_from(shape, axis + 1);
@@ -48,7 +48,7 @@ Tensor largest_along(const Problem &problem, const Tensor &from, size_t axis, in
 }  // namespace
 
 // A window is a box, so its maximum can be taken along one axis at a time.
-Tensor largest_in_windows(const Problem &problem, const Tensor &source) {
+Tensor largest_in_windows(const Convolution &problem, const Tensor &source) {
     const ReferenceShapes shapes = reference_shapes(problem);
     const Shape &positions = problem.is_weight_gradient() ? shapes.weight : shapes.result;
     Tensor largest = largest_in_groups(source, problem.groups);
@@ -58,7 +58,7 @@ Tensor largest_in_windows(const Problem &problem, const Tensor &source) {
     return largest;
 }
 
-Filters::Filters(const Problem &problem) {
+Filters::Filters(const Convolution &problem) {
     const Shape shape = reference_shapes(problem).weight;
     taps_ = product_from(shape, 2);
     if (problem.is_weight_gradient()) {
@@ -73,7 +73,7 @@ Filters::Filters(const Problem &problem) {
     count_ = shape[0] * shape[1] / rows_;
 }
 
-WindowNorms::WindowNorms(const Problem &problem, const Operands &operands)
+WindowNorms::WindowNorms(const Convolution &problem, const Operands &operands)
     : filter_axis_(problem.is_weight_gradient() ? 0 : 1),
       largest_(largest_in_windows(problem, operands.source)) {
     const Filters filters(problem);
@@ -110,7 +110,7 @@ Norms WindowNorms::at(std::span<const int64_t> index) const {
     return {filter.l1 * largest_.values[window], filter.l2 * largest_.values[window]};
 }
 
-bool is_hand_made(const Problem &problem, const Tensor &weight) {
+bool is_hand_made(const Convolution &problem, const Tensor &weight) {
     constexpr int64_t most_stencil_pairs = 16;
     if (!problem.packs_weights()) {
         return false;

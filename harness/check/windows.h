@@ -13,13 +13,13 @@
 namespace tilewright {
 
 // The largest magnitude in each window, as [image][group][position]. NaN counts as infinite.
-Tensor largest_in_windows(const Problem &problem, const Tensor &source);
+Tensor largest_in_windows(const Convolution &problem, const Tensor &source);
 
 // Where each filter lies in the weights. It has one row of consecutive taps for each source channel, or in a
 // weight gradient one row of positions for each image.
 class Filters {
 public:
-    explicit Filters(const Problem &problem);
+    explicit Filters(const Convolution &problem);
 
     int64_t count() const { return count_; }
     int64_t rows() const { return rows_; }
@@ -54,7 +54,7 @@ struct Norms {
 class WindowNorms {
 public:
     WindowNorms() = default;
-    WindowNorms(const Problem &problem, const Operands &operands);
+    WindowNorms(const Convolution &problem, const Operands &operands);
 
     Norms at(std::span<const int64_t> index) const;
     bool filter_is_finite(std::span<const int64_t> index) const { return is_finite_[index[filter_axis_]]; }
@@ -67,6 +67,6 @@ private:
 };
 
 // Whether `math=fast` owes these weights direct sums: see docs/numerics.md.
-bool is_hand_made(const Problem &problem, const Tensor &weight);
+bool is_hand_made(const Convolution &problem, const Tensor &weight);
 
 }  // namespace tilewright

@@ -112,7 +112,7 @@ double moved_bytes(const Problem &problem) {
     const auto bytes_of = [](const Storage &storage) {
         return std::min(storage.elements(), element_count(storage.shape())) * element_bytes(storage.type());
     };
-    int64_t bytes = problem.is_streaming()
+    int64_t bytes = problem.as<Streaming>() != nullptr
                         ? bytes_of(storages.source) + bytes_of(storages.result)
                         : static_cast<int64_t>(storages.source.bytes() + storages.result.bytes());
     for (const Storage &other : storages.others) {

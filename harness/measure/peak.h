@@ -23,11 +23,11 @@ double moved_bytes(const Problem &problem);
 
 // A convolution's work is the flops of its direct form, and any other op's is the bytes that it moves.
 inline double work_of(const Problem &problem) {
-    return problem.is_convolution() ? flop_count(problem) : moved_bytes(problem);
+    return problem->flops() > 0 ? problem->flops() : moved_bytes(problem);
 }
 
 inline std::string_view rate_unit(const Problem &problem) {
-    return problem.is_convolution() ? "GFLOP/s" : "GB/s";
+    return problem->flops() > 0 ? "GFLOP/s" : "GB/s";
 }
 
 }  // namespace tilewright

@@ -46,15 +46,15 @@ FoldState state_of(const Halide::FuncRef &call) {
 // A fold that finds the centre comes first, with the same loops.
 class ReducePipeline {
 public:
-    ReducePipeline(const Problem &problem, const Plan &plan, const Halide::Target &target)
-        : reduce_(std::get<Reduce>(problem.details)),
-          g_(problem, std::get<ReducePlan>(plan)),
-          target_(target),
-          pipeline_(problem, plan, target),
+    ReducePipeline(const Reduce &problem, const ReducePlan &plan, const PipelineRequest &request)
+        : reduce_(problem),
+          g_(problem, plan),
+          target_(request.target),
+          pipeline_(request),
           input_(pipeline_.in_f32(0)),
           k_(loop_variables(g_.kept.size())) {}
 
-    GeneratedPipeline generate(const std::string &name) {
+    GeneratedPipeline generate() {
         const ReduceDefinition definition = definition_of(reduce_);
         std::vector<FoldStages> folds;
         Func centre("centre");
@@ -80,7 +80,7 @@ public:
             schedule_rows(fold);
             schedule_total(fold, &fold != &folds.back());
         }
-        return pipeline_.compile(output_, name);
+        return pipeline_.compile(output_);
     }
 
 private:
@@ -263,9 +263,9 @@ private:
 
 }  // namespace
 
-GeneratedPipeline generate_reduce(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                  const std::string &name) {
-    return ReducePipeline(problem, plan, target).generate(name);
+GeneratedPipeline generate_reduce(const Reduce &problem, const ReducePlan &plan,
+                                  const PipelineRequest &request) {
+    return ReducePipeline(problem, plan, request).generate();
 }
 
 }  // namespace tilewright

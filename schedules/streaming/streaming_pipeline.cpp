@@ -8,29 +8,25 @@ namespace tilewright {
 using Halide::Func;
 using Halide::Var;
 
-StreamingPipeline::StreamingPipeline(const Problem &problem, const Plan &plan, const Halide::Target &target)
-    : buffers_(make_signature(problem, plan).operands), target_(target) {
-    for (const Operand &operand : call_operands(problem)) {
-        if (!operand.is_written()) {
-            const BufferShape &shape = buffers_[inputs_.size()].shape;
-            set_dense_bounds(
-                inputs_.emplace_back(buffer_type(shape.type), i32(std::ssize(shape.extents)), operand.name),
-                shape);
-        }
+StreamingPipeline::StreamingPipeline(const PipelineRequest &request) : request_(request) {
+    for (const auto &[role, pointer, shape, offset] : request.pipeline.inputs) {
+        set_dense_bounds(inputs_.emplace_back(buffer_type(shape.type), i32(std::ssize(shape.extents)), role),
+                         shape);
     }
 }
 
 Func StreamingPipeline::in_f32(size_t operand) const {
     const std::vector<Var> x = loop_variables(inputs_[operand].dimensions());
-    Func wide(buffers_[operand].name + "_f32");
-    wide(x) = to_f32(inputs_[operand](x), buffers_[operand].shape.type, target_);
+    const PipelineBuffer &buffer = request_.pipeline.inputs[operand];
+    Func wide(buffer.role + "_f32");
+    wide(x) = to_f32(inputs_[operand](x), buffer.shape.type, request_.target);
     return wide;
 }
 
-GeneratedPipeline StreamingPipeline::compile(const Func &output, const std::string &name) const {
+GeneratedPipeline StreamingPipeline::compile(const Func &output) const {
     // Halide holds a second output to the bounds of the first, but not to its strides.
     std::vector<Halide::OutputImageParam> outputs = output.output_buffers();
-    const BufferShape &shape = buffers_.back().shape;
+    const BufferShape &shape = request_.pipeline.outputs.back().shape;
     set_dense_bounds(outputs.front(), shape);
     for (int i = 0; i < std::ssize(shape.strides); ++i) {
         outputs.back().dim(i).set_stride(i32(shape.strides[i]));
@@ -38,14 +34,7 @@ GeneratedPipeline StreamingPipeline::compile(const Func &output, const std::stri
 
     Halide::Pipeline pipeline(output);
     add_peepholes(pipeline);
-    std::vector<Halide::Argument> arguments(inputs_.begin(), inputs_.end());
-    Sizes sizes;
-    for (const auto &[size, parameter] : take_size_parameters()) {
-        arguments.push_back(parameter);
-        sizes.push_back(size);
-    }
-    return {pipeline.compile_to_module(arguments, name, target_, Halide::LinkageType::ExternalPlusArgv),
-            sizes, "", output.outputs() == 2};
+    return compile_pipeline(pipeline, {inputs_.begin(), inputs_.end()}, request_);
 }
 
 std::vector<Var> loop_variables(size_t count) {

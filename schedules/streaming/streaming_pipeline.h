@@ -6,26 +6,31 @@
 
 #include <Halide.h>
 
+#include "problem/problem.h"
 #include "schedules/tiled/kernel_generator.h"
+#include "schedules/tiling/plan/streaming_plan.h"
 
 namespace tilewright {
 
-GeneratePipeline generate_sweep, generate_reduce;
+GeneratedPipeline generate_sweep(const Elementwise &problem, const SweepPlan &plan,
+                                 const PipelineRequest &request);
+GeneratedPipeline generate_sweep(const Pool &problem, const SweepPlan &plan, const PipelineRequest &request);
+GeneratedPipeline generate_reduce(const Reduce &problem, const ReducePlan &plan,
+                                  const PipelineRequest &request);
 
 class StreamingPipeline {
 public:
-    StreamingPipeline(const Problem &problem, const Plan &plan, const Halide::Target &target);
+    explicit StreamingPipeline(const PipelineRequest &request);
 
     // The call's operand at this index, as it is stored, and as f32.
     Halide::Func stored(size_t operand) const { return inputs_[operand]; }
     Halide::Func in_f32(size_t operand) const;
 
-    GeneratedPipeline compile(const Halide::Func &output, const std::string &name) const;
+    GeneratedPipeline compile(const Halide::Func &output) const;
 
 private:
-    std::vector<OperandBuffer> buffers_;
+    const PipelineRequest &request_;
     std::vector<Halide::ImageParam> inputs_;
-    Halide::Target target_;
 };
 
 std::vector<Halide::Var> loop_variables(size_t count);

@@ -22,37 +22,35 @@ using Halide::Var;
 //         store one vector
 class Sweep {
 public:
-    Sweep(const Problem &problem, const Plan &plan, const Halide::Target &target)
+    Sweep(const Streaming &problem, const SweepPlan &plan, const PipelineRequest &request)
         : problem_(problem),
-          plan_(std::get<SweepPlan>(plan)),
-          target_(target),
-          pipeline_(problem, plan, target),
+          plan_(plan),
+          target_(request.target),
+          pipeline_(request),
           loops_(loop_nest(problem)),
           x_(loop_variables(loops_.size())) {}
 
-    GeneratedPipeline generate(const std::string &name) {
-        if (problem_.op == Op::elementwise) {
-            const Func source = define_chain();
-            schedule_output();
-            if (plan_.transposed_loop != 0) {
-                transpose(source);
-            }
-        } else {
-            const PoolStages pool = define_pool();
-            schedule_output();
-            schedule_taps(pool);
+    GeneratedPipeline generate(const Elementwise &elementwise) {
+        const Func source = define_chain(elementwise);
+        schedule_output();
+        if (plan_.transposed_loop != 0) {
+            transpose(source);
         }
-        return pipeline_.compile(output_, name);
+        return pipeline_.compile(output_);
+    }
+
+    GeneratedPipeline generate(const Pool &pool) {
+        const PoolStages stages = define_pool(pool);
+        schedule_output();
+        schedule_taps(stages);
+        return pipeline_.compile(output_);
     }
 
 private:
-    Expr to_output(const Expr &value) const {
-        return from_f32(value, problem_.placement().output_type, target_);
-    }
+    Expr to_output(const Expr &value) const { return from_f32(value, problem_.output_type, target_); }
 
     // It returns the input, as the output's coordinates see it.
-    Func define_chain() {
-        const auto &elementwise = std::get<Elementwise>(problem_.details);
+    Func define_chain(const Elementwise &elementwise) {
         const bool copies_bits =
             elementwise.only_moves() && converts_by_bits(problem_.dtype, elementwise.output_type);
 
@@ -76,13 +74,13 @@ private:
         return source;
     }
 
-    PoolStages define_pool() {
+    PoolStages define_pool(const Pool &problem) {
         std::vector<PooledAxis> axes;
         axes.reserve(loops_.size());
         for (const Loop &loop : loops_) {
             axes.push_back({loop.window, loop.input_extent});
         }
-        const PoolStages pool = pooled(pipeline_.in_f32(0), axes, problem_);
+        const PoolStages pool = pooled(pipeline_.in_f32(0), axes, problem);
         output_(x_) = to_output(pool.output(x_));
         return pool;
     }
@@ -108,7 +106,7 @@ private:
 
         // Only the vectors at a row's ends need masks, or meet a pool's padding along the lanes.
         const Loop &along = loops_[plan_.vector_loop];
-        if (!along.extent.is_known() || along.window != PoolAxis{}) {
+        if (!along.extent.is_known() || along.window != Window{}) {
             output_.partition(vector_loop(), Halide::Partition::Auto);
         }
         run_in_tasks(output_, x_, sweep_steps(loops_, plan_), plan_.task);
@@ -148,7 +146,7 @@ private:
         folding.reorder(order);
     }
 
-    const Problem &problem_;
+    const Streaming &problem_;
     SweepPlan plan_;
     Halide::Target target_;
     StreamingPipeline pipeline_;
@@ -160,9 +158,13 @@ private:
 
 }  // namespace
 
-GeneratedPipeline generate_sweep(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                 const std::string &name) {
-    return Sweep(problem, plan, target).generate(name);
+GeneratedPipeline generate_sweep(const Elementwise &problem, const SweepPlan &plan,
+                                 const PipelineRequest &request) {
+    return Sweep(problem, plan, request).generate(problem);
+}
+
+GeneratedPipeline generate_sweep(const Pool &problem, const SweepPlan &plan, const PipelineRequest &request) {
+    return Sweep(problem, plan, request).generate(problem);
 }
 
 }  // namespace tilewright

@@ -14,11 +14,6 @@ using Halide::RDom;
 
 class BiasGradientGenerator : public KernelGenerator<BiasGradientGenerator, WeightGradientPlan> {
 public:
-    void configure() {
-        grad_output_ = add_dense_input("grad_output", signature_.result);
-        grad_bias_ = add_dense_output("grad_bias", signature_.bias);
-    }
-
     void generate() {
         const BiasSum sizes(problem_, plan_);
         const TensorLayout layout = result_layout(problem_);
@@ -36,7 +31,7 @@ public:
             flat.axes.back().span = is_split ? layout.axes[3].span : layout.axes[2].span;
             const BufferIndex at = element_at(flat, {image, s.channel, is_split ? position / plane : 0,
                                                      is_split ? position % plane : position});
-            return cast<double>(widen((*grad_output_)(at), problem_.dtype, get_target()));
+            return cast<double>(widen(in("grad_output")(at), problem_.dtype, get_target()));
         };
 
         // In a planar tensor, each lane of a vector has a sum of its own.
@@ -53,24 +48,19 @@ public:
         s.parts(s.lane, s.channel, s.part) += gradient(image, position);
 
         const RDom each({{0, lanes}, {0, i32(sizes.parts())}}, "each");
-        (*grad_bias_)(s.channel) = narrow(ieee::to_single(Halide::sum(s.parts(each.x, s.channel, each.y))),
-                                          problem_.bias_type(), get_target());
+        out("grad_bias")(s.channel) = narrow(ieee::to_single(Halide::sum(s.parts(each.x, s.channel, each.y))),
+                                             problem_.bias_type(), get_target());
 
-        set_dense_bounds(*grad_output_, signature_.result);
-        set_dense_bounds(*grad_bias_, signature_.bias);
+        bound({"grad_output", "grad_bias"});
         tilewright::schedule(s, sizes);
     }
-
-private:
-    InputBuffer *grad_output_ = nullptr;
-    OutputBuffer *grad_bias_ = nullptr;
 };
 
 }  // namespace
 
-GeneratedPipeline generate_bias_gradient(const Problem &problem, const Plan &plan,
-                                         const Halide::Target &target, const std::string &name) {
-    return BiasGradientGenerator::build(problem, plan, target, name);
+GeneratedPipeline generate_bias_gradient(const Convolution &problem, const WeightGradientPlan &plan,
+                                         const PipelineRequest &request) {
+    return BiasGradientGenerator::build(problem, plan, request);
 }
 
 }  // namespace tilewright

@@ -51,7 +51,7 @@ SpatialIndex border_tap(const Border &border, const Expr &tap) {
     return unflatten(tap, border.axes[1].conv.kernel, border.axes[2].conv.kernel);
 }
 
-void define_border_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
+void define_border_source(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
                           const ReadElement &read) {
     const Border border(problem, geometry.plan);
     const Position origin = patch_origin(geometry, s.patch);

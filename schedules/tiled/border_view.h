@@ -18,7 +18,7 @@ SpatialIndex border_tap(const Border &border, const Halide::Expr &tap);
 
 // Defines `stages.source`. Its value for one element and one tap is the sum of the output gradients that the
 // tap brings to the element and to each of its copies in the padding. `read` must give an f32.
-void define_border_source(ContractionStages &stages, const Problem &problem, const Geometry &geometry,
+void define_border_source(ContractionStages &stages, const Convolution &problem, const Geometry &geometry,
                           const ReadElement &read);
 
 }  // namespace tilewright

@@ -1,4 +1,4 @@
-// A tuned form sees each tensor as a dense buffer with one axis, as signature.h describes it. A tensor that
+// A tuned form sees each tensor as a dense buffer with one axis, as pipelines.h describes it. A tensor that
 // is too long for a 32-bit index is a *far* buffer, which has two.
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "problem/layout.h"
 #include "schedules/tiled/stages.h"
-#include "schedules/tiling/plan/signature.h"
+#include "schedules/tiling/plan/pipelines.h"
 
 namespace tilewright {
 

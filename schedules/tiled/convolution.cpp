@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "generators/elements.h"
 #include "generators/ieee.h"
+#include "problem/operands.h"
 #include "schedules/passes/skipping.h"
 #include "schedules/tiled/border_view.h"
 #include "schedules/tiled/convolution_stages.h"
@@ -35,46 +35,25 @@ Expr meets_source(const AxisPhase &phase, const Expr &first, const Expr &last, c
 
 class ConvolutionGenerator : public KernelGenerator<ConvolutionGenerator> {
 public:
-    void configure() {
-        source_ = add_dense_input("source", signature_.source);
-        packed_ = add_dense_input("packed", signature_.packed);
-        result_ = add_dense_output("result", signature_.result);
-        if (!signature_.safe_range.empty()) {
-            safe_range_ = add_dense_input("safe_range", signature_.safe_range);
-        }
-        if (!signature_.rejected.empty()) {
-            rejected_ = add_dense_input("rejected", signature_.rejected);
-        }
-        if (plan_.is_fallback()) {
-            marked_ = add_dense_input("marked", signature_.result);
-        }
-        if (problem_.fusion().moments) {
-            marked_moments_ =
-                plan_.is_fallback() ? add_dense_input("marked_moments", signature_.moments) : nullptr;
-            moments_ = add_dense_output("moments", signature_.moments);
-        }
-        for (const OperandBuffer &operand : signature_.operands) {
-            operands_.push_back(
-                add_input<Halide::Buffer<>>(operand.name, buffer_type(operand.shape.type), 1));
-        }
-    }
-
     void generate() {
         geometry_ = std::make_unique<Geometry>(make_contraction(problem_, plan_), plan_);
-        for (size_t i = 0; i < operands_.size(); ++i) {
-            set_dense_bounds(*operands_[i], signature_.operands[i].shape);
+        for (const Operand &operand : problem_.operands()) {
+            if (operand.role == Role::step) {
+                bound({operand.name});
+                operands_.push_back(in(operand.name));
+            }
         }
         const ReadElement source = source_reader(
-            problem_, [&](const BufferIndex &at) -> Expr { return (*source_)(at); }, get_target(),
-            operands());
+            problem_, [&](const BufferIndex &at) -> Expr { return in("source")(at); }, get_target(),
+            operands_);
         if (geometry().is_winograd()) {
-            const auto end = [&](int index) { return Halide::reinterpret<int>((*safe_range_)(index)); };
+            const auto end = [&](int index) { return Halide::reinterpret<int>(in("safe_range")(index)); };
             s_.guard = define_guard(problem_, geometry(), get_target(), source, {end(0), end(1)}, rejected());
         }
         if (plan_.is_fallback()) {
             s_.marks = define_marks(problem_, geometry(),
-                                    [&](const BufferIndex &at) -> Expr { return (*marked_)(at); });
-            set_dense_bounds(*marked_, signature_.result);
+                                    [&](const BufferIndex &at) -> Expr { return in("marked")(at); });
+            bound({"marked"});
         }
         define_source(s_, problem_, geometry(), get_target(), source);
         if (s_.guard) {
@@ -83,14 +62,12 @@ public:
         define_weights();
         define_products();
         define_result();
-        if (const std::optional<Moments> &moments = problem_.fusion().moments) {
+        if (const std::optional<Moments> &moments = problem_.fusion.moments) {
             store_moments(*moments);
         }
 
-        set_dense_bounds(*source_, signature_.source);
-        set_dense_bounds(*packed_, signature_.packed);
-        set_dense_bounds(*result_, signature_.result);
-        packed_->set_host_alignment(packed_alignment_bytes);
+        bound({"source", "packed", "result"});
+        in("packed").set_host_alignment(packed_alignment_bytes);
         if (plan_.block.prefetch && product().reads_source()) {
             prefetch_weights(s_, geometry());
         }
@@ -116,8 +93,8 @@ private:
     // Each tile's packed weights start with a row that holds its bias.
     Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase,
                 const Expr &set) const {
-        return (*packed_)(lane, row, set * i32(geometry().n_tiles) + n_tile, phase % points(),
-                          phase / points());
+        return in("packed")(lane, row, set * i32(geometry().n_tiles) + n_tile, phase % points(),
+                            phase / points());
     }
 
     void skip_rejected_transforms(const GuardStages &guard) {
@@ -163,9 +140,9 @@ private:
     // Tells whether dot products could flush one of the image's subnormals.
     Expr could_flush(const Expr &image) {
         const Size images = product().images;
-        const MagnitudeScan scan(images, ceil_div(signature_.source.elements(), images));
+        const MagnitudeScan scan(images, ceil_div(shape_of("source").elements(), images));
         ScanStages stages;
-        define_least_exponents(stages, scan, [&](const BufferIndex &at) -> Expr { return (*source_)(at); });
+        define_least_exponents(stages, scan, [&](const BufferIndex &at) -> Expr { return in("source")(at); });
         tilewright::schedule(stages, scan);
         const Expr is_safe = stays_normal(stages.exponent(stages.image),
                                           cast<int>(packed(0, i32(geometry().packed_rows()) - 1, 0, 0, 0)));
@@ -175,7 +152,7 @@ private:
         return verdicts(min(image, i32(images) - 1)) != 0;
     }
 
-    Halide::Parameter rejected() const { return Halide::ImageParam(*rejected_).parameter(); }
+    Halide::Parameter rejected() const { return Halide::ImageParam(in("rejected")).parameter(); }
 
     void define_products() {
         const Geometry &g = geometry();
@@ -308,24 +285,17 @@ private:
         const Expr task_is_marked =
             marks.task_is_marked(r.n_tile / i32(g.n_tiles_per_task()),
                                  r.phase / i32(g.phases_together() / g.phases_per_block()), r.set, r.patch);
-        const Expr before = (*marked_)(place);
+        const Expr before = in("marked")(place);
         return skipped_unless(task_is_marked, select(is_marked(before, problem_), value, before));
-    }
-
-    std::vector<Func> operands() const {
-        std::vector<Func> funcs(operands_.size());
-        std::ranges::transform(operands_, funcs.begin(),
-                               [](InputBuffer *operand) -> Func { return *operand; });
-        return funcs;
     }
 
     // Halide takes any Func that it loads from to be aligned for vectors, as its own allocations are. Naming
     // the output's buffer in the load tells it that the memory is the caller's.
     Expr stored_result(const BufferIndex &place) const {
         using Halide::Internal::Call;
-        const Halide::Internal::Function result = Func(*result_).function();
-        return Call::make(result_->type(), result.name(), place, Call::Halide, result.get_contents(), 0, {},
-                          result.output_buffers().front());
+        const Halide::Internal::Function result = Func(out("result")).function();
+        return Call::make(out("result").type(), result.name(), place, Call::Halide, result.get_contents(), 0,
+                          {}, result.output_buffers().front());
     }
 
     // A marked output makes NaN of its group's moments, and the fallback pass replaces only those. Both
@@ -340,58 +310,57 @@ private:
         const std::vector<Halide::Var> index = stages.moments.args();
         Expr value = stages.moments(index);
         value = ieee::choose(ieee::is_nan(value), ieee::constant(NAN), value);
-        if (marked_moments_ != nullptr) {
-            set_dense_bounds(*marked_moments_, signature_.moments);
-            const Expr before = (*marked_moments_)(index);
+        if (has("marked_moments")) {
+            bound({"marked_moments"});
+            const Expr before = in("marked_moments")(index);
             value = ieee::choose(ieee::is_nan(before), value, before);
         }
-        (*moments_)(index) = value;
-        set_dense_bounds(*moments_, signature_.moments);
+        out("moments")(index) = value;
+        bound({"moments"});
     }
 
     Expr finished(const Expr &sum, const ResultIndex &index) {
         const Expr value =
-            apply_fused_steps(problem_, activate(sum, problem_), index, operands(), get_target());
+            apply_fused_steps(problem_, activate(sum, problem_), index, operands_, get_target());
         if (geometry().packs_k() || ((s_.guard || s_.marks) && marks_are_positive(problem_))) {
             const Expr is_rejected = geometry().packs_k() ? could_flush(index.image) : ieee::is_nan(sum);
             return narrow_plain(with_positive_mark(is_rejected, value), problem_.result_type(), get_target());
         }
-        const bool nans_are_plain =
-            problem_.fusion().chain.empty() && problem_.activation != Activation::silu;
+        const bool nans_are_plain = problem_.fusion.chain.empty() && problem_.activation != Activation::silu;
         return (nans_are_plain ? narrow_plain : narrow)(value, problem_.result_type(), get_target());
     }
 
-    void define_result() {
+    RDom store_loops() {
         const Geometry &g = geometry();
         const bool by_row = g.stores_rows();
-        RDom r({{0, i32(g.stored_n())},
-                {0, i32(by_row ? g.stored_columns : plan_.tile.m)},
-                {0, i32(by_row ? patch().planes * patch().rows : g.m_tiles)},
-                {0, i32(g.n_tiles)},
-                {0, i32(ceil_div(product().phases(), g.phases_per_block()))},
-                {0, i32(product().sets)},
-                {0, i32(g.patches.positions())},
-                {0, i32(by_row ? ceil_div(g.row_columns(), g.stored_columns) : plan_.transform.columns)},
-                {0, i32(plan_.transform.rows)},
-                {0, i32(plan_.transform.planes)}},
-               "store");
+        const RDom r(
+            {{0, i32(g.stored_n())},
+             {0, i32(by_row ? g.stored_columns : plan_.tile.m)},
+             {0, i32(by_row ? patch().planes * patch().rows : g.m_tiles)},
+             {0, i32(g.n_tiles)},
+             {0, i32(ceil_div(product().phases(), g.phases_per_block()))},
+             {0, i32(product().sets)},
+             {0, i32(g.patches.positions())},
+             {0, i32(by_row ? ceil_div(g.row_columns(), g.stored_columns) : plan_.transform.columns)},
+             {0, i32(plan_.transform.rows)},
+             {0, i32(plan_.transform.planes)}},
+            "store");
         s_.store = {r[0], r[1], r[2], r[3], r[4], r[5], r[6], {r[7], r[8], r[9]}};
-        const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index, in_tile] = s_.store;
+        return r;
+    }
 
-        const StridePhase phase(product(), phase_index * i32(g.phases_per_block()));
-        const Position origin = patch_origin(geometry(), patch_index);
-        const auto [at, x, sum] = by_row ? stored_by_row(origin) : stored_by_tile(phase, origin);
-        const Expr plane = origin.plane + at.plane;
-        const Expr z = phase.depth.result_index(plane % i32(product().depth.positions), in_tile[2]);
-        const Expr y =
-            phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
-        const Expr n = g.last_tile_moves_back() ? channel_in_tile(g, n_tile, lane).index
-                                                : n_tile * i32(plan_.tile.n) + lane;
-        const Expr channels = i32(product().result_channels);
+    // Where one turn of those loops stores, before any border's positions are mapped to elements.
+    struct StorePlace {
+        Expr plane, z, y, x, n;
+    };
 
-        // Tiles, patches and phases may each reach past the end of what they cut up. Along a vector, the test
-        // for that must be a single condition that is marked as likely, or Halide would store even the whole
-        // vectors a lane at a time.
+    // Tiles, patches and phases may each reach past the end of what they cut up. Along a vector, the test
+    // for that must be a single condition that is marked as likely, or Halide would store even the whole
+    // vectors a lane at a time.
+    void store_only_inside(RDom &r, const StorePlace &place) const {
+        const Geometry &g = geometry();
+        const auto &[plane, z, y, x, n] = place;
+        const bool by_row = g.stores_rows();
         const auto is_below = [](const Expr &index, Size extent, Size covered) {
             return may_be(below(extent, covered)) ? index < i32(extent) : Halide::Internal::const_true();
         };
@@ -403,7 +372,8 @@ private:
                    (axis.result_step - axis.phases);
         };
         if (!g.tiles_stay_in_rows && !by_row) {
-            stay_below(m_tile * i32(plan_.tile.m) + m, patch().positions(), g.m_tiles * plan_.tile.m);
+            stay_below(s_.store.m_tile * i32(plan_.tile.m) + s_.store.m, patch().positions(),
+                       g.m_tiles * plan_.tile.m);
         }
         stay_below(plane, product().planes(), g.patches.planes * patch().planes);
         stay_below(z, product().depth.result_extent, covered(product().depth, product().depth.positions));
@@ -414,7 +384,7 @@ private:
         const Size columns = g.patches.columns * patch().columns;
         if (product().phases_in_n > 1) {
             // With phases in N, a tile's lanes run on through the next pixels of the row.
-            const Expr in_row = x * channels + n;
+            const Expr in_row = x * i32(product().result_channels) + n;
             has_lane = has_lane && is_below(in_row, product().width.result_extent * product().result_channels,
                                             columns * product().width.outputs * product().n);
             if (product().width.result_shift > 0) {
@@ -425,6 +395,25 @@ private:
                 is_below(x, product().width.result_extent, covered(product().width, columns))));
         }
         r.where(Halide::likely(has_lane));
+    }
+
+    void define_result() {
+        const Geometry &g = geometry();
+        RDom r = store_loops();
+        const auto &[lane, m, m_tile, n_tile, phase_index, set, patch_index, in_tile] = s_.store;
+
+        const StridePhase phase(product(), phase_index * i32(g.phases_per_block()));
+        const Position origin = patch_origin(geometry(), patch_index);
+        const auto [at, x, sum] = g.stores_rows() ? stored_by_row(origin) : stored_by_tile(phase, origin);
+        const Expr plane = origin.plane + at.plane;
+        const Expr z = phase.depth.result_index(plane % i32(product().depth.positions), in_tile[2]);
+        const Expr y =
+            phase.height.result_index(origin.row + at.row - at.plane * i32(patch().rows), in_tile[1]);
+        const Expr n = g.last_tile_moves_back() ? channel_in_tile(g, n_tile, lane).index
+                                                : n_tile * i32(plan_.tile.n) + lane;
+        const Expr channels = i32(product().result_channels);
+
+        store_only_inside(r, {plane, z, y, x, n});
 
         const TensorLayout layout = result_layout(problem_);
         const Expr channel = g.is_depthwise() ? n * channels + set : set * channels + n;
@@ -435,13 +424,13 @@ private:
             product().phases_in_n > 1};
         const BufferIndex place = result_element(layout, product().result_channels, index);
 
-        leave_undefined(*result_);
+        leave_undefined(out("result"));
         const Expr value = finished(sum, index);
-        (*result_)(place) = s_.marks ? where_marked(*s_.marks, value, place) : value;
+        out("result")(place) = s_.marks ? where_marked(*s_.marks, value, place) : value;
         if (plan_.is_first_pass()) {
             zero_unused_lanes(layout);
         }
-        s_.result = *result_;
+        s_.result = out("result");
     }
 
     void zero_unused_lanes(const TensorLayout &layout) {
@@ -454,31 +443,21 @@ private:
                           {0, i32(p.depth.result_extent)},
                           {0, i32(p.images)}},
                          "unused");
-            (*result_)(element_at(layout, r[4], r[0], r[3], r[2], r[1])) = cast(result_->type(), 0);
-            Func(*result_).update(1).unscheduled();
+            out("result")(element_at(layout, r[4], r[0], r[3], r[2], r[1])) = cast(out("result").type(), 0);
+            Func(out("result")).update(1).unscheduled();
         }
     }
 
     std::unique_ptr<Geometry> geometry_;
     ConvolutionStages s_;
-    std::vector<InputBuffer *> operands_;  // Those of the fused steps.
-    InputBuffer *source_ = nullptr;
-    InputBuffer *packed_ = nullptr;
-    OutputBuffer *result_ = nullptr;
-    OutputBuffer *moments_ = nullptr;
-    InputBuffer *safe_range_ = nullptr;
-    InputBuffer *rejected_ = nullptr;
-    // A fallback pass gets the result's memory again as this input, since no stage may read the output that
-    // it feeds.
-    InputBuffer *marked_ = nullptr;
-    InputBuffer *marked_moments_ = nullptr;
+    std::vector<Func> operands_;  // Those of the fused steps.
 };
 
 }  // namespace
 
-GeneratedPipeline generate_convolution(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                       const std::string &name) {
-    return ConvolutionGenerator::build(problem, plan, target, name);
+GeneratedPipeline generate_convolution(const Convolution &problem, const ConvolutionPlan &plan,
+                                       const PipelineRequest &request) {
+    return ConvolutionGenerator::build(problem, plan, request);
 }
 
 }  // namespace tilewright

@@ -47,7 +47,7 @@ using Halide::Var;
 class ConvolutionSchedule : ProductSchedule {
 public:
     ConvolutionSchedule(ConvolutionStages &stages, const Geometry &geometry)
-        : ProductSchedule(stages, geometry, geometry.plan, gaps_of(geometry)), own_(stages) {}
+        : ProductSchedule(stages, geometry, geometry.plan.tile, gaps_of(geometry)), own_(stages) {}
 
     void apply() {
         task_level_ = {s_.result, task_};
@@ -85,7 +85,7 @@ private:
         return {s_.result, geometry_.product.result_is_planar ? m_tile_ : inner_tile_loop(m_tile_, n_tile_)};
     }
 
-    Expr m_tiles(Size positions) const { return i32(ceil_div(positions, plan_.tile.m)); }
+    Expr m_tiles(Size positions) const { return i32(ceil_div(positions, tile_.m)); }
 
     // Gives the number of steps in a panel that holds `k` of K.
     Size steps(Size k) const {
@@ -95,9 +95,9 @@ private:
 
     int store_lanes() const {
         const bool transforms = geometry_.is_winograd() && !geometry_.product.result_is_planar &&
-                                geometry_.product.n.is_known() && geometry_.product.n % plan_.tile.n == 0;
-        return i32(transforms ? geometry_.transformed_lanes(plan_.tile.n)
-                              : std::min(plan_.tile.lanes, geometry_.stored_n()));
+                                geometry_.product.n.is_known() && geometry_.product.n % tile_.n == 0;
+        return i32(transforms ? geometry_.transformed_lanes(tile_.n)
+                              : std::min(tile_.lanes, geometry_.stored_n()));
     }
 
     // Each `store_by_` function schedules one way to store a block, and gives its loops.
@@ -208,7 +208,7 @@ private:
             last.compute_at(level)
                 .hoist_storage(s_.result, task_)
                 .bound_extent(s_.lane, store_lanes())
-                .bound(s_.m, 0, i32(plan_.tile.m))
+                .bound(s_.m, 0, i32(tile_.m))
                 .bound_storage(s_.m_tile, m_tiles(geometry_.block_m));
             for (const Var &single : {s_.n_tile, s_.phase, s_.set, s_.patch}) {
                 last.bound_extent(single, 1);
@@ -224,8 +224,8 @@ private:
     //     for a few columns: transpose their pixels in registers
     //     for channel: store the row
     void transpose_pixels() {
-        const int lanes = i32(plan_.tile.lanes);
-        const int64_t together = geometry_.tiles_stay_in_rows && !geometry_.is_winograd() ? plan_.tile.m : 1;
+        const int lanes = i32(tile_.lanes);
+        const int64_t together = geometry_.tiles_stay_in_rows && !geometry_.is_winograd() ? tile_.m : 1;
         const Var position("position");
         const Var in_position("in_position");
         Func &pixels = s_.pixels;
@@ -268,8 +268,8 @@ private:
     void stage_weights() {
         allocate_once_per_task(s_.weights);
         s_.weights.compute_at(panel_level(plan_.panel.weight_k, plan_.panel.source_k, n_panel_))
-            .bound(s_.lane, 0, i32(plan_.tile.width()))
-            .bound(s_.c, 0, i32(plan_.channel_run / plan_.tile.k_lanes))
+            .bound(s_.lane, 0, i32(tile_.width()))
+            .bound(s_.c, 0, i32(plan_.channel_run / tile_.k_lanes))
             .bound_storage(s_.slice, i32(lesser(plan_.panel.weight_k, geometry_.k) / plan_.channel_run))
             .bound_storage(s_.n_tile, n_tiles(geometry_.panel_n))
             .bound_extent(s_.phase, 1)

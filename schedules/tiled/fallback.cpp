@@ -16,7 +16,7 @@ using Halide::Func;
 
 // The guard marks all of a pixel's channels together, so a task looks at the first one that it owns. Where a
 // tile reaches past the result, it looks at some other element, which at worst costs time.
-BufferIndex probed_element(const MarkStages &s, const Problem &problem, const Geometry &g, const Expr &m,
+BufferIndex probed_element(const MarkStages &s, const Convolution &problem, const Geometry &g, const Expr &m,
                            const Expr &pixel) {
     const Contraction &product = g.product;
     const StridePhase phase(product, s.phase);
@@ -48,8 +48,8 @@ BufferIndex probed_element(const MarkStages &s, const Problem &problem, const Ge
 
 }  // namespace
 
-bool marks_are_positive(const Problem &problem) {
-    return !problem.fusion().chain.empty() || problem.dtype == DataType::bf16;
+bool marks_are_positive(const Convolution &problem) {
+    return !problem.fusion.chain.empty() || problem.dtype == DataType::bf16;
 }
 
 Expr with_positive_mark(const Expr &is_rejected, const Expr &value) {
@@ -57,14 +57,14 @@ Expr with_positive_mark(const Expr &is_rejected, const Expr &value) {
                         ieee::choose(ieee::is_nan(value), ieee::constant(-NAN), value));
 }
 
-Expr is_marked(const Expr &stored, const Problem &problem) {
+Expr is_marked(const Expr &stored, const Convolution &problem) {
     const Halide::Type type = Halide::Int(stored.type().bits());
     const Expr bits = reinterpret(type, stored);
     const auto infinity = static_cast<int>(to_bits(INFINITY, problem.result_type()));
     return (marks_are_positive(problem) ? bits : bits & type.max()) > infinity;
 }
 
-MarkStages define_marks(const Problem &problem, const Geometry &g, const Load &load) {
+MarkStages define_marks(const Convolution &problem, const Geometry &g, const Load &load) {
     MarkStages s;
     const Halide::RDom in_tile({{0, i32(g.product.phases_in_n)}, {0, i32(g.plan.tile.m)}}, "probed");
     const Expr probed = load(probed_element(s, problem, g, in_tile[1], in_tile[0]));

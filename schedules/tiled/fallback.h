@@ -18,16 +18,16 @@ struct MarkStages {
 };
 
 // `load` reads the result as the Winograd pass left it.
-MarkStages define_marks(const Problem &problem, const Geometry &geometry, const Load &load);
+MarkStages define_marks(const Convolution &problem, const Geometry &geometry, const Load &load);
 
 // A pass marks the outputs that it rejects with NaN. Usually it has no other NaN to store. But steps can make
 // some, and dot products pass on those of their source, so there a mark is a positive NaN and any other is
 // stored as a negative one.
-bool marks_are_positive(const Problem &problem);
+bool marks_are_positive(const Convolution &problem);
 Halide::Expr with_positive_mark(const Halide::Expr &is_rejected, const Halide::Expr &value);
 
 // `stored` is an element of the result.
-Halide::Expr is_marked(const Halide::Expr &stored, const Problem &problem);
+Halide::Expr is_marked(const Halide::Expr &stored, const Convolution &problem);
 
 // `level` is the loop over the phases that are computed together, and `tile_level` that over register tiles.
 void schedule(MarkStages &stages, const Geometry &geometry, const Halide::LoopLevel &tile_level,

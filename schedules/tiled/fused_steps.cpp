@@ -48,10 +48,10 @@ std::vector<Expr> operand_values(const Chain &chain, const Sizes &shape, Layout 
 
 }  // namespace
 
-ReadElement source_reader(const Problem &problem, const Load &load, const Halide::Target &target,
+ReadElement source_reader(const Convolution &problem, const Load &load, const Halide::Target &target,
                           const std::vector<Halide::Func> &operands) {
     return [=](const ElementIndex &at) {
-        const Fusion &fusion = problem.fusion();
+        const Fusion &fusion = problem.fusion;
         std::vector<int64_t> factors = fusion.upsampling;
         factors.insert(factors.begin(), 3 - factors.size(), 1);
         const auto original = [](const Expr &index, int64_t factor) {
@@ -70,9 +70,9 @@ ReadElement source_reader(const Problem &problem, const Load &load, const Halide
     };
 }
 
-Expr apply_fused_steps(const Problem &problem, const Expr &value, const ResultIndex &index,
+Expr apply_fused_steps(const Convolution &problem, const Expr &value, const ResultIndex &index,
                        const std::vector<Halide::Func> &operands, const Halide::Target &target) {
-    const Chain &chain = problem.fusion().chain;
+    const Chain &chain = problem.fusion.chain;
     if (chain.empty()) {
         return value;
     }

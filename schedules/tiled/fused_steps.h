@@ -2,7 +2,7 @@
 // two tensors and the steps' operands lie.
 #pragma once
 
-#include "problem/problem.h"
+#include "problem/ops/convolution.h"
 #include "schedules/tiled/buffers.h"
 
 namespace tilewright {
@@ -19,11 +19,12 @@ BufferIndex result_element(TensorLayout layout, Size channels, ResultIndex index
 // In both of these, `operands` has a flat buffer for each of the problem's `step_operands`.
 
 // Reads the source as the convolution sees it: upsampled, after its steps, and in the problem's type.
-ReadElement source_reader(const Problem &problem, const Load &load, const Halide::Target &target,
+ReadElement source_reader(const Convolution &problem, const Load &load, const Halide::Target &target,
                           const std::vector<Halide::Func> &operands = {});
 
 // `value` is f32, as the result is.
-Halide::Expr apply_fused_steps(const Problem &problem, const Halide::Expr &value, const ResultIndex &index,
-                               const std::vector<Halide::Func> &operands, const Halide::Target &target);
+Halide::Expr apply_fused_steps(const Convolution &problem, const Halide::Expr &value,
+                               const ResultIndex &index, const std::vector<Halide::Func> &operands,
+                               const Halide::Target &target);
 
 }  // namespace tilewright

@@ -42,23 +42,15 @@ Expr is_drowned(const Expr &signal, const Expr &noise, double ratio) {
 
 class GradientGuardGenerator : public KernelGenerator<GradientGuardGenerator, WeightGradientPlan> {
 public:
-    void configure() {
-        input_ = add_dense_input("input", signature_.source);
-        grad_output_ = add_dense_input("grad_output", signature_.result);
-        rejected_ = add_dense_output("rejected", signature_.rejected);
-    }
-
     void generate() {
         const GradientGeometry geometry(make_contraction(problem_, plan_), plan_);
         const Geometry &forward = geometry.forward;
-        const Load input = [&](const BufferIndex &at) -> Expr { return (*input_)(at); };
+        const Load input = [&](const BufferIndex &at) -> Expr { return in("input")(at); };
         s_ = define_magnitudes(problem_, forward, get_target(), source_reader(problem_, input, get_target()));
         define_scales();
         define_sums(geometry);
         define_verdict(geometry);
-        set_dense_bounds(*input_, signature_.source);
-        set_dense_bounds(*grad_output_, signature_.result);
-        set_dense_bounds(*rejected_, signature_.rejected);
+        bound({"input", "grad_output", "rejected"});
         apply_schedule(forward);
     }
 
@@ -89,7 +81,7 @@ private:
         const RDom &r = output_;
         const Expr stored = gradient_element(
             problem_, forward, {s_.lane, {r[0], r[2], r[3]}, r[1], r[4], n_tile_, s_.set, s_.patch},
-            [&](const BufferIndex &at) -> Expr { return (*grad_output_)(at); });
+            [&](const BufferIndex &at) -> Expr { return in("grad_output")(at); });
         const Expr magnitude = magnitude_of(stored, problem_.dtype, get_target());
         const Tuple scales(scales_(r[1] * i32(tile.columns) + r[0], r[2], r[3], r[4], 0, s_.set, s_.patch));
         const auto square = [&](const Expr &scale) {
@@ -128,7 +120,7 @@ private:
             is_out_of_range || is_drowned(sums[0], sums[1], most_tile_ratio(forward.product));
         totals_() = {0.0F, 0.0F, 0};
         totals_() = added(totals_(), {sums[0], sums[1], cast<int>(is_rejected)});
-        (*rejected_)(Var("element")) =
+        out("rejected")(Var("element")) =
             cast<float>(totals_()[2] != 0 || is_drowned(totals_()[0], totals_()[1], most_overall_ratio));
     }
 
@@ -170,16 +162,13 @@ private:
     RDom output_, step_, channel_;
     Func scales_{"scales"}, patch_sums_{"patch_sums"}, part_sums_{"part_sums"}, sums_{"sums"},
         totals_{"totals"};
-    InputBuffer *input_ = nullptr;
-    InputBuffer *grad_output_ = nullptr;
-    OutputBuffer *rejected_ = nullptr;
 };
 
 }  // namespace
 
-GeneratedPipeline generate_gradient_guard(const Problem &problem, const Plan &plan,
-                                          const Halide::Target &target, const std::string &name) {
-    return GradientGuardGenerator::build(problem, plan, target, name);
+GeneratedPipeline generate_gradient_guard(const Convolution &problem, const WeightGradientPlan &plan,
+                                          const PipelineRequest &request) {
+    return GradientGuardGenerator::build(problem, plan, request);
 }
 
 }  // namespace tilewright

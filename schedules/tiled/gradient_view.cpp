@@ -13,7 +13,7 @@ Expr output_channel(const Geometry &forward, const Expr &n, const Expr &set) {
     return forward.is_depthwise() ? n * channels + set : set * channels + n;
 }
 
-Expr gradient_element(const Problem &problem, const Geometry &forward, const GradientIndex &index,
+Expr gradient_element(const Convolution &problem, const Geometry &forward, const GradientIndex &index,
                       const Load &load) {
     const Contraction &product = forward.product;
     const Position origin = patch_origin(forward, index.patch);

@@ -18,7 +18,7 @@ struct GradientIndex {
 };
 
 // Gives the element as it is stored. A Winograd tile that reaches past the output finds zeros there.
-Halide::Expr gradient_element(const Problem &problem, const Geometry &forward, const GradientIndex &index,
+Halide::Expr gradient_element(const Convolution &problem, const Geometry &forward, const GradientIndex &index,
                               const Load &load);
 
 }  // namespace tilewright

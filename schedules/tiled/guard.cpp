@@ -15,7 +15,7 @@ Expr raise_flag(const Halide::Parameter &flag, const Expr &is_raised) {
     return Call::make(Halide::Int(32), "tw_raise_flag", {buffer, Halide::cast<int>(is_raised)}, Call::Extern);
 }
 
-GuardStages define_guard(const Problem &problem, const Geometry &geometry, const Halide::Target &target,
+GuardStages define_guard(const Convolution &problem, const Geometry &geometry, const Halide::Target &target,
                          const ReadElement &read, const SafeRange &range, const Halide::Parameter &rejected) {
     GuardStages guard = {define_magnitudes(problem, geometry, target, read)};
     const MagnitudeStages &s = guard.magnitudes;

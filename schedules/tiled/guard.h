@@ -37,7 +37,7 @@ struct GuardStages {
 };
 
 // Any rejection is reported in the one element of the input `rejected`.
-GuardStages define_guard(const Problem &problem, const Geometry &geometry, const Halide::Target &target,
+GuardStages define_guard(const Convolution &problem, const Geometry &geometry, const Halide::Target &target,
                          const ReadElement &read, const SafeRange &range, const Halide::Parameter &rejected);
 
 // The convolution's loops that the guard's stages are computed in.

@@ -21,7 +21,7 @@ Expr pair_at(const ReadElement &read, const ElementIndex &at) {
 }
 
 // `at.width` is a position, and `at.channel` counts the pairs in one row of its window.
-Expr pair_in_window_row(const Problem &problem, const Contraction &product, const ProductAxis &width,
+Expr pair_in_window_row(const Convolution &problem, const Contraction &product, const ProductAxis &width,
                         const ReadElement &read, ElementIndex at) {
     const Expr channels = i32(Dimensions(problem).source[1]);
     const Expr extent = i32(width.source_extent);
@@ -58,7 +58,7 @@ Expr k_packed(const Expr &first, const Expr &second) {
     return reinterpret<float>(Halide::concat_bits({first, second}));
 }
 
-ReadElement pair_reader(const Problem &problem, const Contraction &product, const ReadElement &read) {
+ReadElement pair_reader(const Convolution &problem, const Contraction &product, const ReadElement &read) {
     return [=](const ElementIndex &at) {
         return product.width_in_k ? pair_in_window_row(problem, product, *product.width_in_k, read, at)
                                   : pair_at(read, at);

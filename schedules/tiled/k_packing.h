@@ -11,7 +11,7 @@ namespace tilewright {
 Halide::Expr k_packed(const Halide::Expr &first, const Halide::Expr &second);
 
 // Reads the source as the product sees it, in which a channel is a pair. `read` gives a stored element.
-ReadElement pair_reader(const Problem &problem, const Contraction &product, const ReadElement &read);
+ReadElement pair_reader(const Convolution &problem, const Contraction &product, const ReadElement &read);
 
 // Defines `s.exponent`, a lower bound on the exponent field of every bf16 in an image that is not zero.
 void define_least_exponents(ScanStages &s, const MagnitudeScan &scan, const Load &load);

@@ -1,17 +1,20 @@
 // The base of the tuned forms' generators. Each makes one pipeline of a kernel.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include <Halide.h>
 
+#include "generators/elements.h"
 #include "generators/epilogue.h"
 #include "generators/numerics.h"
-#include "problem/problem.h"
+#include "problem/ops/pad.h"
 #include "schedules/passes/peepholes.h"
 #include "schedules/tiled/buffers.h"
 #include "schedules/tiling/plan/merged_rows.h"
-#include "schedules/tiling/plan/plan.h"
+#include "schedules/tiling/plan/pad_plan.h"
+#include "schedules/tiling/plan/weight_gradient_plan.h"
 
 namespace tilewright {
 
@@ -19,32 +22,44 @@ struct GeneratedPipeline {
     Halide::Module module;
     Sizes sizes;               // The function takes an int for each of these, before its output.
     std::string autoschedule;  // The schedule as source text, if an autoscheduler chose it.
-    bool has_second_output = false;
 };
 
-// Such a function takes a valid problem and a valid plan for it. It gives a module with one function, `name`,
-// whose buffers are those of `make_signature`.
-using GeneratePipeline = GeneratedPipeline(const Problem &problem, const Plan &plan,
-                                           const Halide::Target &target, const std::string &name);
-GeneratePipeline generate_convolution, generate_packing, generate_weight_gradient, generate_bias_gradient,
-    generate_safe_range, generate_gradient_guard, generate_pad;
+// Asks for a module with one function, `name`, that takes the pipeline's buffers in their order.
+struct PipelineRequest {
+    const KernelPipeline &pipeline;
+    Halide::Target target;
+    std::string name;
+};
+
+// Each of these takes a valid problem and a valid plan for it.
+using ConvolutionPipeline = GeneratedPipeline(const Convolution &, const ConvolutionPlan &,
+                                              const PipelineRequest &);
+using GradientPipeline = GeneratedPipeline(const Convolution &, const WeightGradientPlan &,
+                                           const PipelineRequest &);
+ConvolutionPipeline generate_convolution, generate_packing, generate_safe_range;
+GradientPipeline generate_weight_gradient, generate_bias_gradient, generate_gradient_guard;
+GeneratedPipeline generate_pad(const Pad &problem, const PadPlan &plan, const PipelineRequest &request);
+
+// The parameters for dynamic sizes are only known once the pipeline has been defined. This adds them after
+// the other `arguments`.
+GeneratedPipeline compile_pipeline(Halide::Pipeline pipeline, std::vector<Halide::Argument> arguments,
+                                   const PipelineRequest &request);
 
 using InputBuffer = Halide::GeneratorInput<Halide::Buffer<>>;
 using OutputBuffer = Halide::GeneratorOutput<Halide::Buffer<>>;
 
-// A generator that is given a problem and a plan, and derives its buffers from them.
-template <typename Derived, typename PlanKind = ConvolutionPlan>
+// A generator that is given a problem and a plan, and has the buffers of one of the kernel's pipelines.
+template <typename Derived, typename PlanKind = ConvolutionPlan, typename Kind = Convolution>
 class KernelGenerator : public Halide::Generator<Derived> {
 public:
-    static GeneratedPipeline build(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                   const std::string &name) {
-        const auto generator = Derived::create(Halide::GeneratorContext(target), name, name);
-        generator->plan_ = std::get<PlanKind>(plan);
-        generator->problem_ = as_seen_by(generator->plan_, problem);
-        generator->signature_ = make_signature(problem, plan);
+    static GeneratedPipeline build(const Kind &problem, const PlanKind &plan,
+                                   const PipelineRequest &request) {
+        const auto generator =
+            Derived::create(Halide::GeneratorContext(request.target), request.name, request.name);
+        generator->plan_ = plan;
+        generator->problem_ = as_seen_by(plan, problem);
+        generator->pipeline_ = request.pipeline;
 
-        // The parameters for dynamic sizes are only known once the generator has run, so `build_module` would
-        // not list them.
         Halide::Internal::AbstractGenerator &made = *generator;
         Halide::Pipeline pipeline = made.build_pipeline();
         generator->add_passes(pipeline);
@@ -59,27 +74,35 @@ public:
                     input.type(), input.dimensions(), input.get_argument_estimates());
             }
         }
-        Sizes sizes;
-        for (const auto &[size, parameter] : take_size_parameters()) {
-            arguments.push_back(parameter);
-            sizes.push_back(size);
+        return compile_pipeline(pipeline, arguments, request);
+    }
+
+    void configure() {
+        for (const auto &[role, pointer, shape, offset] : pipeline_.inputs) {
+            inputs_[role] = this->template add_input<Halide::Buffer<>>(role, buffer_type(shape.type),
+                                                                       i32(std::ssize(shape.axes())));
         }
-        return {pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::ExternalPlusArgv),
-                sizes, "", pipeline.outputs().size() > 1};
+        for (const auto &[role, pointer, shape, offset] : pipeline_.outputs) {
+            outputs_[role] = this->template add_output<Halide::Buffer<>>(role, buffer_type(shape.type),
+                                                                         i32(std::ssize(shape.axes())));
+        }
     }
 
     // A generator whose schedule goes beyond Halide's directives adds its lowering passes here.
     virtual void add_passes(Halide::Pipeline & /*pipeline*/) const {}
 
 protected:
-    InputBuffer *add_dense_input(const std::string &name, const BufferShape &shape) {
-        return this->template add_input<Halide::Buffer<>>(name, storage_type(shape.type),
-                                                          i32(std::ssize(shape.axes())));
-    }
+    bool has(std::string_view role) const { return pipeline_.find(role) != nullptr; }
+    InputBuffer &in(const std::string &role) const { return *inputs_.at(role); }
+    OutputBuffer &out(const std::string &role) const { return *outputs_.at(role); }
+    const BufferShape &shape_of(std::string_view role) const { return pipeline_.find(role)->shape; }
 
-    OutputBuffer *add_dense_output(const std::string &name, const BufferShape &shape) {
-        return this->template add_output<Halide::Buffer<>>(name, storage_type(shape.type),
-                                                           i32(std::ssize(shape.axes())));
+    // Tells Halide the extents and strides of these buffers.
+    void bound(std::initializer_list<std::string> roles) const {
+        for (const std::string &role : roles) {
+            inputs_.contains(role) ? set_dense_bounds(in(role), shape_of(role))
+                                   : set_dense_bounds(out(role), shape_of(role));
+        }
     }
 
     // Gives the buffer an empty pure definition, so that only its updates write to it.
@@ -87,13 +110,16 @@ protected:
         buffer(std::vector<Halide::Var>(buffer.dimensions())) = Halide::undef(buffer.type());
     }
 
-    Problem problem_;
+    Kind problem_;
     PlanKind plan_;
-    Signature signature_;
 
 private:
     friend Derived;
     KernelGenerator() = default;
+
+    KernelPipeline pipeline_;
+    std::map<std::string, InputBuffer *> inputs_;
+    std::map<std::string, OutputBuffer *> outputs_;
 };
 
 }  // namespace tilewright

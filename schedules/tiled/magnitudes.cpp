@@ -88,7 +88,7 @@ private:
 
 class MagnitudeDefinition {
 public:
-    MagnitudeDefinition(const Problem &problem, const Geometry &geometry)
+    MagnitudeDefinition(const Convolution &problem, const Geometry &geometry)
         : problem_(problem),
           geometry_(geometry),
           product_(geometry.product),
@@ -202,7 +202,7 @@ private:
         return width_.tile_maximum(column(), [&](const Expr &x) -> Expr { return along_y(at({x, s_.row})); });
     }
 
-    const Problem &problem_;
+    const Convolution &problem_;
     const Geometry &geometry_;
     const Contraction &product_;
     GuardGeometry guard_;
@@ -218,7 +218,7 @@ Expr magnitude_of(const Expr &stored, DataType type, const Halide::Target &targe
     return without_sign(widen(stored, type, target));
 }
 
-MagnitudeStages define_magnitudes(const Problem &problem, const Geometry &geometry,
+MagnitudeStages define_magnitudes(const Convolution &problem, const Geometry &geometry,
                                   const Halide::Target &target, const ReadElement &read) {
     return MagnitudeDefinition(problem, geometry).define(target, read);
 }

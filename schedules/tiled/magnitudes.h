@@ -58,7 +58,7 @@ inline Halide::Expr log2_of_magnitude(const Halide::Expr &magnitude) {
     return (magnitude >> magnitude_exponent_shift) - magnitude_exponent_bias;
 }
 
-MagnitudeStages define_magnitudes(const Problem &problem, const Geometry &geometry,
+MagnitudeStages define_magnitudes(const Convolution &problem, const Geometry &geometry,
                                   const Halide::Target &target, const ReadElement &read);
 
 // Computes the magnitudes at `level` for `per_output`, a Func of `output_index` that reads them, which is

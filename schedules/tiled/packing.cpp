@@ -18,12 +18,6 @@ using Halide::Expr;
 
 class PackingGenerator : public KernelGenerator<PackingGenerator> {
 public:
-    void configure() {
-        weight_ = add_dense_input("weight", signature_.weight);
-        bias_ = !signature_.bias.empty() ? add_dense_input("bias", signature_.bias) : nullptr;
-        packed_ = add_dense_output("packed", signature_.packed);
-    }
-
     void generate() {
         const Geometry geometry(make_contraction(problem_, plan_), plan_);
         const Contraction &product = geometry.product;
@@ -54,7 +48,7 @@ public:
         // The weight's first axis counts the channels of all groups, and its second those of one group.
         const Expr group_channels = i32(make_contraction(problem_).source_channels);
         const auto offset_of = [&](const Expr &source_channel, const SpatialIndex &tap) {
-            const bool forward = problem_.op == Op::conv;
+            const bool forward = problem_.kind == Convolution::forward;
             return element_at(weight_layout(problem_),
                               forward ? group * i32(product.result_channels) + result_channel
                                       : group * group_channels + source_channel,
@@ -73,12 +67,12 @@ public:
                                 phase.depth.has_tap(z) && phase.height.has_tap(y) && phase.width.has_tap(x);
             const auto stored = [&](const Expr &index) -> Expr {
                 if (!product.width_in_k) {
-                    return (*weight_)(select(exists, offset_of(index, tap), 0));
+                    return in("weight")(select(exists, offset_of(index, tap), 0));
                 }
                 const Expr column = index / group_channels;
                 const Expr is_in_row = exists && column < i32(product.width_in_k->taps);
                 const Expr offset = offset_of(index % group_channels, {tap[0], tap[1], column});
-                return select(is_in_row, (*weight_)(select(is_in_row, offset, 0)), 0);
+                return select(is_in_row, in("weight")(select(is_in_row, offset, 0)), 0);
             };
             return strict_float(
                 select(exists,
@@ -106,41 +100,36 @@ public:
         }
 
         Expr bias = 0.0F;
-        if (bias_ != nullptr) {
+        if (has("bias")) {
             const Expr index =
                 min(group, i32(product.groups) - 1) * i32(product.result_channels) + result_channel;
-            bias = widen((*bias_)(index), problem_.bias_type(), get_target());
+            bias = widen(in("bias")(index), problem_.bias_type(), get_target());
             // The kernel rounds its results with `narrow_plain`, and an f32 bias could hold any NaN.
             bias = ieee::choose(ieee::is_nan(bias), ieee::constant(NAN), bias);
-            set_dense_bounds(*bias_, signature_.bias);
+            bound({"bias"});
         }
-        (*packed_)(s.lane, s.k, s.tile, s.point, s.phase) = strict_float(select(s.k == 0, bias, weight));
+        out("packed")(s.lane, s.k, s.tile, s.point, s.phase) = strict_float(select(s.k == 0, bias, weight));
 
-        set_dense_bounds(*weight_, signature_.weight);
-        set_dense_bounds(*packed_, signature_.packed);
-        s.packed = *packed_;
+        bound({"weight", "packed"});
+        s.packed = out("packed");
         tilewright::schedule(s, geometry);
     }
 
 private:
     Expr least_weight_exponent() {
-        const MagnitudeScan scan(1, signature_.weight.elements());
+        const MagnitudeScan scan(1, shape_of("weight").elements());
         ScanStages stages;
-        define_least_exponents(stages, scan, [&](const BufferIndex &at) -> Expr { return (*weight_)(at); });
+        define_least_exponents(stages, scan, [&](const BufferIndex &at) -> Expr { return in("weight")(at); });
         tilewright::schedule(stages, scan);
         return stages.exponent(0);
     }
-
-    InputBuffer *weight_ = nullptr;
-    InputBuffer *bias_ = nullptr;
-    OutputBuffer *packed_ = nullptr;
 };
 
 }  // namespace
 
-GeneratedPipeline generate_packing(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                   const std::string &name) {
-    return PackingGenerator::build(problem, plan, target, name);
+GeneratedPipeline generate_packing(const Convolution &problem, const ConvolutionPlan &plan,
+                                   const PipelineRequest &request) {
+    return PackingGenerator::build(problem, plan, request);
 }
 
 }  // namespace tilewright

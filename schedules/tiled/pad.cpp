@@ -38,12 +38,11 @@ constexpr int64_t most_terms_written_out = 3;
 // `math=strict`.
 constexpr int64_t most_terms_in_f32 = 32;
 
-class PadGenerator : public KernelGenerator<PadGenerator, PadPlan> {
+class PadGenerator : public KernelGenerator<PadGenerator, PadPlan, Pad> {
 public:
     void configure() {
         pad_block_ = add_input<int>("fold");
-        source_ = add_dense_input("source", signature_.source);
-        result_ = add_dense_output("result", signature_.result);
+        KernelGenerator::configure();
     }
 
     void generate() {
@@ -52,7 +51,7 @@ public:
         if (problem_.is_gradient() && pad_.pixel.is(1) && pad_blocks_[0].count.is(1) && plan_.lanes > 1) {
             blended_row_ = pad_.axes[0].blended(f32_lanes());
         }
-        leave_undefined(*result_);
+        leave_undefined(out("result"));
         Piece piece;
         for (const PadAxis &axis : pad_.axes) {
             piece.push_back(axis.whole());
@@ -62,9 +61,8 @@ public:
         define_piece(piece, equal(is_regular_, 0));
         define_pieces(piece, piece.size());
 
-        set_dense_bounds(*source_, signature_.source);
-        set_dense_bounds(*result_, signature_.result);
-        s_.result = *result_;
+        bound({"source", "result"});
+        s_.result = out("result");
         tilewright::schedule(s_, plan_);
     }
 
@@ -247,7 +245,7 @@ private:
         const Expr value = has_sources ? gathered({piece, index, in_pixel, Index(piece.size()), sums,
                                                    lanes == 1 && surely(below(rows, plan_.lanes / 2))})
                                        : fill();
-        (*result_)(buffer_index(index, in_pixel, &PadAxis::result_extent, signature_.result)) =
+        out("result")(buffer_index(index, in_pixel, &PadAxis::result_extent, shape_of("result"))) =
             sums ? narrow_plain(value, problem_.dtype, get_target()) : value;
         s_.pieces.push_back(
             {.lane = r[0],
@@ -341,8 +339,8 @@ private:
     }
 
     Expr load(const Element &element) const {
-        return (*source_)(
-            buffer_index(element.source, element.in_pixel, &PadAxis::source_extent, signature_.source));
+        return in("source")(
+            buffer_index(element.source, element.in_pixel, &PadAxis::source_extent, shape_of("source")));
     }
 
     BufferIndex buffer_index(const Index &index, const Expr &in_pixel, Size PadAxis::*extent,
@@ -376,8 +374,6 @@ private:
     }
 
     Halide::GeneratorInput<int> *pad_block_ = nullptr;
-    InputBuffer *source_ = nullptr;
-    OutputBuffer *result_ = nullptr;
     PadGeometry pad_;
     std::optional<Segment> blended_row_;
     Size is_regular_ = 1;
@@ -387,9 +383,8 @@ private:
 
 }  // namespace
 
-GeneratedPipeline generate_pad(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                               const std::string &name) {
-    return PadGenerator::build(problem, plan, target, name);
+GeneratedPipeline generate_pad(const Pad &problem, const PadPlan &plan, const PipelineRequest &request) {
+    return PadGenerator::build(problem, plan, request);
 }
 
 }  // namespace tilewright

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "problem/dynamic.h"
 #include "problem/layout.h"
 #include "schedules/passes/prefetch.h"
 #include "schedules/tiled/patches.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/lookahead.h"
 #include "support/integers.h"
 
@@ -39,7 +39,7 @@ Reach result_reach(const ProductAxis &axis, Size positions) {
 
 struct Tensor {
     std::string buffer;
-    TensorLayout (&layout_of)(const Problem &);
+    TensorLayout (&layout_of)(const Convolution &);
     Reach (&reach)(const ProductAxis &, Size);
     DataType type;
 };
@@ -50,7 +50,7 @@ struct Footprint {
     Reach depth, height, width;
     Size rows, segments, pitch = line_bytes, segment_lines = 1;
 
-    Footprint(const Problem &problem, const Geometry &g, const Tensor &tensor)
+    Footprint(const Convolution &problem, const Geometry &g, const Tensor &tensor)
         : depth(tensor.reach(g.product.depth, g.patch.planes)),
           height(tensor.reach(g.product.height, g.patch.rows)),
           width(tensor.reach(g.product.width_in_k.value_or(g.product.width), g.patch.columns)),
@@ -107,12 +107,12 @@ Expr row_in_step(const ContractionStages &s, const Geometry &g) {
     return (s.taps.row * i32(g.row_taps()) + s.taps.column) * i32(g.packed_rows_per_run()) + s.taps.channel;
 }
 
-Geometry at_typical_sizes(const Problem &problem, const Geometry &g) {
+Geometry at_typical_sizes(const Convolution &problem, const Geometry &g) {
     return {make_contraction(planned_as(problem), g.plan), g.plan};
 }
 
 // Gives the offset of the first byte in one row of a patch's footprint.
-Expr row_start(const Problem &problem, const Geometry &g, const Tensor &tensor, const Expr &patch,
+Expr row_start(const Convolution &problem, const Geometry &g, const Tensor &tensor, const Expr &patch,
                const Expr &row) {
     const Footprint footprint(problem, g, tensor);
     const Position origin = patch_origin(g, patch);
@@ -130,7 +130,7 @@ Expr row_start(const Problem &problem, const Geometry &g, const Tensor &tensor, 
 }
 
 // Leaves the fetching to the first of `choices` that can keep up with it at the problem's typical sizes.
-void fetch_footprint(const Problem &problem, const Geometry &g, const std::vector<Stints> &choices,
+void fetch_footprint(const Convolution &problem, const Geometry &g, const std::vector<Stints> &choices,
                      const Tensor &tensor, const Expr &set, const Expr &patch) {
     const Footprint usual(planned_as(problem), at_typical_sizes(problem, g), tensor);
     const auto segments_in = [&](const Stints &stints) -> int64_t {
@@ -170,8 +170,8 @@ void prefetch_weights(ContractionStages &s, const Geometry &g) {
         {"packed", first_prefetched_float(g, place) * i32(f32_bytes), i64(i32(line_bytes)), lines});
 }
 
-void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geometry &g) {
-    if (!g.product.reads_source() || !problem.fusion().upsampling.empty()) {
+void prefetch_tensors(ContractionStages &s, const Convolution &problem, const Geometry &g) {
+    if (!g.product.reads_source() || !problem.fusion.upsampling.empty()) {
         return;
     }
     const Geometry usual = at_typical_sizes(problem, g);
@@ -197,7 +197,7 @@ void prefetch_tensors(ContractionStages &s, const Problem &problem, const Geomet
                     (s.set + 1) % sets, s.patch + (s.set + 1) / sets);
 }
 
-void prefetch_tensors(WeightGradientStages &s, const Problem &problem, const GradientGeometry &geometry) {
+void prefetch_tensors(WeightGradientStages &s, const Convolution &problem, const GradientGeometry &geometry) {
     const Geometry &g = geometry.forward;
     if (!g.product.reads_source()) {
         return;

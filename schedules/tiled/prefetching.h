@@ -12,9 +12,10 @@ void prefetch_weights(ContractionStages &stages, const Geometry &geometry);
 
 // It fetches the lines that the next task will read, and with Winograd those that this one will store, if
 // their channels are last.
-void prefetch_tensors(ContractionStages &stages, const Problem &problem, const Geometry &geometry);
+void prefetch_tensors(ContractionStages &stages, const Convolution &problem, const Geometry &geometry);
 
 // A weight gradient fetches the next patch of both its operands.
-void prefetch_tensors(WeightGradientStages &stages, const Problem &problem, const GradientGeometry &geometry);
+void prefetch_tensors(WeightGradientStages &stages, const Convolution &problem,
+                      const GradientGeometry &geometry);
 
 }  // namespace tilewright

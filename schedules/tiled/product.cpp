@@ -12,7 +12,7 @@ namespace tilewright {
 using Halide::Expr;
 using Halide::Func;
 
-void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
+void define_source(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
                    const Halide::Target &target, const ReadElement &read) {
     const ReadElement widened = [&](const ElementIndex &at) { return operand(read(at), problem, target); };
     if (geometry.plan.is_border_pass()) {
@@ -52,7 +52,7 @@ Expr source_factor(const ContractionStages &s, const Geometry &g, const Expr &pa
                             : s.source(tap.channel, 0, x, y, tap.chunk, panel, s.set, patch);
 }
 
-void define_sums(ContractionStages &s, const ConvolutionPlan::Tile &tile, const Expr &term, Size steps,
+void define_sums(ContractionStages &s, const RegisterTile &tile, const Expr &term, Size steps,
                  const Expr &zero) {
     std::vector<Halide::Var> index = {s.lane, s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch, s.step};
     s.partial = Func("partial");

@@ -9,7 +9,7 @@
 namespace tilewright {
 
 // Defines `s.source`, or with Winograd `s.source_transform`.
-void define_source(ContractionStages &s, const Problem &problem, const Geometry &geometry,
+void define_source(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
                    const Halide::Target &target, const ReadElement &read);
 
 // `source_factor` gives the element of the staged source that a register tile multiplies, for one tap at one
@@ -22,8 +22,8 @@ Halide::Expr source_factor(const ContractionStages &s, const Geometry &geometry,
 
 // Defines `s.partial` as the sum of `term` over `s.taps`, and `s.sum` as that of so many steps of it. Each
 // partial sum starts from `zero`, which may carry a mark for a lowering pass.
-void define_sums(ContractionStages &s, const ConvolutionPlan::Tile &tile, const Halide::Expr &term,
-                 Size steps, const Halide::Expr &zero = 0.0F);
+void define_sums(ContractionStages &s, const RegisterTile &tile, const Halide::Expr &term, Size steps,
+                 const Halide::Expr &zero = 0.0F);
 
 // Defines `s.result_transform`, and gives the finished sum at (lane, in_tile..., m, m_tile, n_tile, phase,
 // set, patch).

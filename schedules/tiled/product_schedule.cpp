@@ -23,27 +23,27 @@ void append(Loops &loops, Order order, const Halide::VarOrRVar &m, const Halide:
 
 // `width` is a tile's N, except for partial sums whose lanes run along K.
 void ProductSchedule::vectorize_tile(Stage stage, int64_t width) const {
-    stage.split(s_.lane, vector_, s_.lane, i32(std::min(plan_.tile.lanes, width)))
+    stage.split(s_.lane, vector_, s_.lane, i32(std::min(tile_.lanes, width)))
         .vectorize(s_.lane)
         .unroll(vector_)
         .unroll(s_.m);
 }
 
 void ProductSchedule::bound_to_tile(Func &func, int64_t width) const {
-    func.bound(s_.lane, 0, i32(width)).bound(s_.m, 0, i32(plan_.tile.m));
+    func.bound(s_.lane, 0, i32(width)).bound(s_.m, 0, i32(tile_.m));
 }
 
 void ProductSchedule::schedule_tile(const LoopLevel &level) {
     const RVar unrolled("unrolled");
-    bound_to_tile(s_.partial, plan_.tile.width());
+    bound_to_tile(s_.partial, tile_.width());
     s_.partial.compute_at(level).store_in(MemoryType::Stack).never_partition_all();
     for (const Var &single : {s_.m_tile, s_.n_tile, s_.step, s_.phase, s_.set, s_.patch}) {
         s_.partial.bound_extent(single, 1);
     }
-    vectorize_tile(s_.partial, plan_.tile.width());
+    vectorize_tile(s_.partial, tile_.width());
 
     Stage update = s_.partial.update();
-    vectorize_tile(update, plan_.tile.width());
+    vectorize_tile(update, tile_.width());
     update.split(s_.taps.channel, s_.taps.channel, unrolled, i32(geometry_.unrolled_channels()))
         .reorder(s_.lane, vector_, s_.m, unrolled, s_.taps.channel, s_.taps.column, s_.taps.row)
         .unroll(unrolled)
@@ -52,25 +52,25 @@ void ProductSchedule::schedule_tile(const LoopLevel &level) {
         update.partition(s_.taps.channel, Halide::Partition::Auto)
             .partition(s_.taps.column, Halide::Partition::Auto);
     }
-    if (plan_.tile.unroll_columns) {
+    if (tile_.unroll_columns) {
         update.unroll(s_.taps.column);
     }
-    if (plan_.tile.unroll_rows) {
+    if (tile_.unroll_rows) {
         update.unroll(s_.taps.row);
     }
 }
 
 Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Box &box) {
-    bound_to_tile(s_.sum, plan_.tile.n);
+    bound_to_tile(s_.sum, tile_.n);
     s_.sum.compute_at(level).hoist_storage(task_level_).never_partition_all();
     store_box(s_.sum, {s_.lane, s_.m, s_.m_tile, s_.n_tile}, box, gaps_.sums);
-    vectorize_tile(s_.sum, plan_.tile.n);
+    vectorize_tile(s_.sum, tile_.n);
     Stage multiplying = s_.sum.has_update_definition() ? s_.sum.update() : Stage(s_.sum);
     Loops loops = {s_.lane, vector_, s_.m};
     append(loops, plan_.block.order, s_.m_tile, s_.n_tile);
     loops.emplace_back(s_.phase);
     if (s_.sum.has_update_definition()) {
-        vectorize_tile(multiplying, plan_.tile.n);
+        vectorize_tile(multiplying, tile_.n);
         loops.emplace_back(s_.steps);
     }
     multiplying.reorder(loops).never_partition_all();
@@ -192,8 +192,7 @@ void ProductSchedule::stage_source() {
             source.partition(s_.x, Halide::Partition::Auto);
         }
         constexpr int few_vectors = 4;
-        if (pixel.is_known() &&
-            pixel <= std::max<int64_t>(plan_.tile.n * plan_.tile.channels, few_vectors * lanes)) {
+        if (pixel.is_known() && pixel <= std::max<int64_t>(tile_.n * tile_.channels, few_vectors * lanes)) {
             source.unroll(vector_);
         }
     }

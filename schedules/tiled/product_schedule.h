@@ -28,11 +28,11 @@ Loops in_tile_loops(const Loop &lane, const std::array<Loop, 3> &in_tile, int ow
 
 class ProductSchedule {
 protected:
-    ProductSchedule(ContractionStages &stages, const Geometry &geometry, const ConvolutionPlan &plan,
+    ProductSchedule(ContractionStages &stages, const Geometry &geometry, const RegisterTile &tile,
                     const Gaps &gaps)
-        : s_(stages), geometry_(geometry), plan_(plan), gaps_(gaps) {}
+        : s_(stages), geometry_(geometry), plan_(geometry.plan), tile_(tile), gaps_(gaps) {}
 
-    Halide::Expr n_tiles(Size channels) const { return i32(ceil_div(channels, plan_.tile.n)); }
+    Halide::Expr n_tiles(Size channels) const { return i32(ceil_div(channels, tile_.n)); }
 
     // Gives the inner of the two loops over a block's tiles.
     template <typename Loop>
@@ -63,7 +63,8 @@ protected:
 
     ContractionStages &s_;
     const Geometry &geometry_;
-    const ConvolutionPlan plan_;
+    const ConvolutionPlan &plan_;
+    const RegisterTile tile_;
     const Gaps gaps_;
     Halide::Var vector_{"vector"};
     Halide::LoopLevel task_level_;

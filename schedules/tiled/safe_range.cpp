@@ -19,11 +19,6 @@ using Halide::Var;
 
 class SafeRangeGenerator : public KernelGenerator<SafeRangeGenerator> {
 public:
-    void configure() {
-        weight_ = add_dense_input("weight", signature_.weight);
-        range_ = add_dense_output("safe_range", signature_.safe_range);
-    }
-
     void generate() {
         const Contraction product = make_contraction(problem_);
         const int64_t taps = product.depth.kernel * product.height.kernel * product.width.kernel;
@@ -63,10 +58,9 @@ public:
         const Expr greatest =
             select(is_safe, magnitude_of_power(greatest_transformed_log2 - extremes()[1]), -1);
         const Var end("end");
-        (*range_)(end) = Halide::reinterpret<float>(mux(end, {least, greatest}));
+        out("safe_range")(end) = Halide::reinterpret<float>(mux(end, {least, greatest}));
 
-        set_dense_bounds(*weight_, signature_.weight);
-        set_dense_bounds(*range_, signature_.safe_range);
+        bound({"weight", "safe_range"});
 
         //   parallel for a few filters:
         //     for filter, for channel, for vector of taps: keep each tap's largest
@@ -98,24 +92,22 @@ private:
         // PyTorch's order keeps a filter's taps together, so that they make dense vectors.
         const TensorLayout layout = weight_layout(problem_);
         if (problem_.layout != Layout::ascend) {
-            return (*weight_)(element_at(layout, first, second, 0, 0, tap_));
+            return in("weight")(element_at(layout, first, second, 0, 0, tap_));
         }
         const Expr columns = i32(product.width.kernel);
         const Expr rows = i32(product.height.kernel);
-        return (*weight_)(element_at(layout, first, second, tap_ / (rows * columns), tap_ / columns % rows,
-                                     tap_ % columns));
+        return in("weight")(element_at(layout, first, second, tap_ / (rows * columns), tap_ / columns % rows,
+                                       tap_ % columns));
     }
 
     Var tap_{"tap"}, filter_{"filter"};
-    InputBuffer *weight_ = nullptr;
-    OutputBuffer *range_ = nullptr;
 };
 
 }  // namespace
 
-GeneratedPipeline generate_safe_range(const Problem &problem, const Plan &plan, const Halide::Target &target,
-                                      const std::string &name) {
-    return SafeRangeGenerator::build(problem, plan, target, name);
+GeneratedPipeline generate_safe_range(const Convolution &problem, const ConvolutionPlan &plan,
+                                      const PipelineRequest &request) {
+    return SafeRangeGenerator::build(problem, plan, request);
 }
 
 }  // namespace tilewright

@@ -22,7 +22,7 @@ Expr window_to_source(const WindowAxis &window, const AxisPhase &phase, const Ex
 
 }  // namespace
 
-PadMode source_padding(const Problem &problem) {
+PadMode source_padding(const Convolution &problem) {
     return problem.is_transposed() ? PadMode::constant : problem.mode;
 }
 
@@ -72,7 +72,7 @@ SourceChannel source_channel(const Geometry &g, const ContractionVars &v) {
     return channel;
 }
 
-TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &g,
+TileFunction define_view(ContractionStages &s, const Convolution &problem, const Geometry &g,
                          const ReadElement &read) {
     const Contraction &product = g.product;
     const SizedPatch &patch = g.patch;

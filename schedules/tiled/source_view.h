@@ -3,7 +3,7 @@
 #pragma once
 
 #include "generators/padding.h"
-#include "problem/problem.h"
+#include "problem/ops/convolution.h"
 #include "schedules/tiled/buffers.h"
 #include "schedules/tiled/stages.h"
 #include "schedules/tiled/transforms.h"
@@ -12,7 +12,7 @@
 namespace tilewright {
 
 // A gradient's `padding_mode` is the concern of its border.
-PadMode source_padding(const Problem &problem);
+PadMode source_padding(const Convolution &problem);
 
 // A ragged axis has patches that reach past its end; what they compute there is not stored.
 Padded pad_index(const Halide::Expr &index, const ProductAxis &axis, bool ragged, PadMode mode);
@@ -31,7 +31,7 @@ SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v)
 
 // Gives a function for the view's element at the variables (c, n_tile, x, y, chunk, phase, set, patch) of
 // `s`. Its argument moves that many elements on along the transformed axes. `read` must give an f32.
-TileFunction define_view(ContractionStages &s, const Problem &problem, const Geometry &geometry,
+TileFunction define_view(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
                          const ReadElement &read);
 
 }  // namespace tilewright

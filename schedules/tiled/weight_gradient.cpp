@@ -24,24 +24,16 @@ using Halide::RDom;
 
 class WeightGradientGenerator : public KernelGenerator<WeightGradientGenerator, WeightGradientPlan> {
 public:
-    void configure() {
-        input_ = add_dense_input("input", signature_.source);
-        grad_output_ = add_dense_input("grad_output", signature_.result);
-        grad_weight_ = add_dense_output("grad_weight", signature_.weight);
-    }
-
     void generate() {
         geometry_ = std::make_unique<GradientGeometry>(make_contraction(problem_, plan_), plan_);
-        const Load input = [&](const BufferIndex &at) -> Expr { return (*input_)(at); };
+        const Load input = [&](const BufferIndex &at) -> Expr { return in("input")(at); };
         define_source(s_, problem_, forward(), get_target(), source_reader(problem_, input, get_target()));
         define_gradient();
         define_products();
         define_share();
         define_result();
 
-        set_dense_bounds(*input_, signature_.source);
-        set_dense_bounds(*grad_output_, signature_.result);
-        set_dense_bounds(*grad_weight_, signature_.weight);
+        bound({"input", "grad_output", "grad_weight"});
         if (plan_.step.prefetch) {
             prefetch_tensors(s_, problem_, *geometry_);
         }
@@ -49,7 +41,7 @@ public:
     }
 
     void add_passes(Halide::Pipeline &pipeline) const override {
-        add_prefetch_passes(pipeline, as_convolution(plan_));
+        add_prefetch_passes(pipeline, staging_plan(plan_));
     }
 
 private:
@@ -58,7 +50,7 @@ private:
 
     void define_gradient() {
         const std::vector<Halide::Var> others = {s_.x, s_.y, s_.n_tile, s_.set, s_.patch};
-        const Load load = [&](const BufferIndex &at) -> Expr { return (*grad_output_)(at); };
+        const Load load = [&](const BufferIndex &at) -> Expr { return in("grad_output")(at); };
         const TileFunction view = [&](const AxisIndices &in_tile) {
             const GradientIndex index = {s_.lane, in_tile, s_.x, s_.y, s_.n_tile, s_.set, s_.patch};
             return operand(gradient_element(problem_, forward(), index, load), problem_, get_target());
@@ -134,7 +126,7 @@ private:
         const AxisIndices point = point_indices(product(), s_.phase);
         const Expr gradient = s_.gradient(s_.lane, point[0], point[1], point[2], position.column,
                                           position.row, s_.n_tile, s_.set, patch);
-        define_sums(s_, as_convolution(plan_).tile, source_factor(s_, g, patch, position, tap) * gradient,
+        define_sums(s_, plan_.tile.in_registers(), source_factor(s_, g, patch, position, tap) * gradient,
                     geometry_->steps);
     }
 
@@ -198,29 +190,26 @@ private:
 
         // Only the Ascend layout pads its weights, so only it has elements that must be zeroed.
         if (problem_.layout == Layout::ascend) {
-            (*grad_weight_)(Halide::Var("element")) = cast(grad_weight_->type(), 0);
+            out("grad_weight")(Halide::Var("element")) = cast(out("grad_weight").type(), 0);
         } else {
-            leave_undefined(*grad_weight_);
+            leave_undefined(out("grad_weight"));
         }
-        (*grad_weight_)(element_at(weight_layout(problem_), output_channel(g, n.index, set), channel.index,
-                                   tap[2], tap[1], tap[0])) =
+        out("grad_weight")(element_at(weight_layout(problem_), output_channel(g, n.index, set), channel.index,
+                                      tap[2], tap[1], tap[0])) =
             narrow(s_.total(lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, set), problem_.dtype,
                    get_target());
-        s_.result = *grad_weight_;
+        s_.result = out("grad_weight");
     }
 
-    InputBuffer *input_ = nullptr;
-    InputBuffer *grad_output_ = nullptr;
-    OutputBuffer *grad_weight_ = nullptr;
     std::unique_ptr<GradientGeometry> geometry_;
     WeightGradientStages s_;
 };
 
 }  // namespace
 
-GeneratedPipeline generate_weight_gradient(const Problem &problem, const Plan &plan,
-                                           const Halide::Target &target, const std::string &name) {
-    return WeightGradientGenerator::build(problem, plan, target, name);
+GeneratedPipeline generate_weight_gradient(const Convolution &problem, const WeightGradientPlan &plan,
+                                           const PipelineRequest &request) {
+    return WeightGradientGenerator::build(problem, plan, request);
 }
 
 }  // namespace tilewright

@@ -1,6 +1,6 @@
 #include "schedules/tiled/product_schedule.h"
 #include "schedules/tiled/scheduler.h"
-#include "schedules/tiling/plan/signature.h"
+#include "schedules/tiling/plan/pipelines.h"
 
 namespace tilewright {
 namespace {
@@ -26,7 +26,7 @@ using Halide::Var;
 class WeightGradientSchedule : ProductSchedule {
 public:
     WeightGradientSchedule(WeightGradientStages &stages, const GradientGeometry &geometry)
-        : ProductSchedule(stages, geometry.forward, as_convolution(geometry.plan), gaps_of(geometry)),
+        : ProductSchedule(stages, geometry.forward, geometry.plan.tile.in_registers(), gaps_of(geometry)),
           own_(stages),
           gradient_(geometry) {}
 
@@ -44,7 +44,7 @@ public:
     }
 
 private:
-    int lanes() const { return i32(plan_.tile.lanes); }
+    int lanes() const { return i32(tile_.lanes); }
 
     // The store may skip some taps of a Winograd tile, but the loops that make them are unrolled.
     void bound_to_whole_tiles(Func &taps) const {
@@ -79,7 +79,7 @@ private:
         if (gradient_.plan.task.parts > 1) {
             own_.total.compute_at(s_.result, m_tile)
                 .hoist_storage(task_level_)
-                .bound(s_.lane, 0, i32(plan_.tile.n))
+                .bound(s_.lane, 0, i32(tile_.n))
                 .vectorize(s_.lane, lanes());
             own_.total.update().vectorize(s_.lane, lanes());
             bound_to_whole_tiles(own_.total);
@@ -89,8 +89,8 @@ private:
     void schedule_share() {
         Func &share = own_.share;
         const int last_axis = geometry_.is_winograd() ? s_.result_transform.back().axis : 0;
-        share.bound(s_.lane, 0, i32(plan_.tile.n))
-            .bound(s_.m, 0, i32(plan_.tile.m))
+        share.bound(s_.lane, 0, i32(tile_.n))
+            .bound(s_.m, 0, i32(tile_.m))
             .vectorize(s_.lane, lanes())
             .never_partition_all();
         bound_to_whole_tiles(share);
@@ -129,12 +129,12 @@ private:
         Func &panel = own_.gradient;
         const bool is_planar = geometry_.product.result_is_planar;
         const int together =
-            geometry_.is_winograd() && !is_planar ? i32(geometry_.transformed_lanes(plan_.tile.n)) : lanes();
+            geometry_.is_winograd() && !is_planar ? i32(geometry_.transformed_lanes(tile_.n)) : lanes();
         Loops loops = {s_.lane, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2], s_.x, s_.y};
         loops.insert(is_planar ? loops.end() : loops.end() - 2, {vector_, s_.n_tile});
         panel.compute_at(level)
             .reorder_storage(s_.lane, s_.x, s_.y, s_.n_tile, s_.in_tile[0], s_.in_tile[1], s_.in_tile[2])
-            .bound(s_.lane, 0, i32(plan_.tile.n))
+            .bound(s_.lane, 0, i32(tile_.n))
             .bound_extent(s_.set, 1)
             .bound_extent(s_.patch, 1)
             .split(s_.lane, vector_, s_.lane, together)

@@ -54,19 +54,11 @@ const Plan *stored_plan(const Problem &problem, const PlanOptions &options) {
                                                                               : nullptr;
 }
 
-// A file spells the plans of a convolution and of a weight gradient alike, so its only plan may serve either.
-Plan lent_to(const Problem &problem, const Plan &plan) {
-    if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan);
-        convolution != nullptr && problem.is_weight_gradient()) {
-        return refusing_at("the plan is invalid", [&] { return as_weight_gradient(*convolution, 1); });
-    }
-    if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan);
-        gradient != nullptr && gradient->task.parts == 1 && !problem.is_weight_gradient()) {
-        WeightGradientPlan levels = *gradient;
-        levels.tactics.reset();
-        return as_convolution(levels);
-    }
-    return plan;
+DefinitionPlan naive_plan(const Convolution & /*problem*/) {
+    return {NaivePlan{}};
+}
+DefinitionPlan naive_plan(const Pad & /*problem*/) {
+    return {NaivePlan{}};
 }
 
 Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
@@ -79,8 +71,7 @@ Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOp
     case Schedule::plain:
     case Schedule::plain_ascend:
     case Schedule::plain_table: return make_plain_plan(problem, machine, options);
-    case Schedule::naive:
-        return problem.is_streaming() ? plan_streaming_naively(problem) : DefinitionPlan{NaivePlan{}};
+    case Schedule::naive: return std::visit([](const auto &op) { return Plan(naive_plan(op)); }, problem);
     case Schedule::adams2019: return DefinitionPlan{AutoschedulerPlan{"Adams2019", machine.cores}};
     case Schedule::mullapudi2016: return DefinitionPlan{AutoschedulerPlan{"Mullapudi2016", machine.cores}};
     case Schedule::ascend:
@@ -91,7 +82,7 @@ Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOp
     case Schedule::file: break;
     }
     if (const Plan *plan = stored_plan(problem, options)) {
-        return lent_to(problem, *plan);
+        return *plan;
     }
     refuse("the plan file holds no plan for this problem");
 }
@@ -130,8 +121,8 @@ Plan make_plan(const Problem &problem, const CpuMachine &machine, const PlanOpti
     if (options.schedule == Schedule::tuned && stored_plan(problem, options) == nullptr) {
         return make_plan(problem, machine);
     }
-    if (problem.is_dynamic() && (options.follows_chip() || options.schedule == Schedule::adams2019 ||
-                                 options.schedule == Schedule::mullapudi2016)) {
+    if (problem->is_dynamic() && (options.follows_chip() || options.schedule == Schedule::adams2019 ||
+                                  options.schedule == Schedule::mullapudi2016)) {
         refuse("--schedule {}: needs every size to be known, with no '?'", name_of(options.schedule));
     }
     Plan plan = run_planner(problem, machine, options);
@@ -149,7 +140,10 @@ DefinitionPlan make_plain_plan(const Problem &problem, const CpuMachine &machine
                name_of(planner));
     }
     Problem strict = problem;
-    strict.math = problem.math == Math::fast && !problem.is_pad() ? Math::strict : problem.math;
+    if (auto *convolution = strict.as<Convolution>();
+        convolution != nullptr && convolution->math == Math::fast) {
+        convolution->math = Math::strict;
+    }
     CpuMachine in_f32 = machine;
     in_f32.bf16_dot = 0;
     DefinitionPlan plan = as_plain(problem, make_plan(strict, in_f32, options), machine);

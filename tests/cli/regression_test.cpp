@@ -46,7 +46,7 @@ TEST_F(Tool, OneKernelsBaselineIsRenewedAlone) {
     const Baseline after = parse_baseline(read_file(path("b.json")));
     EXPECT_EQ(after.seed, 9);
     EXPECT_EQ(after.kernels.at("a").digest, before.kernels.at("a").digest);
-    EXPECT_EQ(after.kernels.at("b").problem.input, Shape{7});
+    EXPECT_EQ(after.kernels.at("b").problem->input, Shape{7});
     EXPECT_TRUE(contains(
         succeed({"check", "--list", "l.txt", "--only", "b", "--against", "b.json", "--cache", "cache"}),
         "same bits"));

@@ -73,10 +73,11 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
                   "")
             << kernel.name;
         EXPECT_TRUE(kernel.name != "k_winograd" || kernel.plan().is_winograd());
-        if (problem.math != Math::hf32) {
+        const auto *convolution = problem.as<Convolution>();
+        if (convolution == nullptr || convolution->math != Math::hf32) {
             expect_subnormals_to_be_kept(problem, load(kernel, problem));
         }
-        if (problem.bias == Bias::f32 && problem.packs_weights()) {
+        if (convolution != nullptr && convolution->bias == Bias::f32 && problem->packs_weights()) {
             expect_a_nan_bias_to_reach_every_output(problem, load(kernel, problem));
         }
     }
@@ -123,12 +124,12 @@ TEST_P(OnTarget, NarrowsToNearestEvenAtEveryBoundary) {
         const Problem &problem = kernel.problem;
         Operands operands = random_operands(problem, Fill::small_integers, 1);
         std::ranges::fill(operands.weight.values, 0.0F);
-        const std::vector<float> values = rounding_boundaries(problem.dtype);
+        const std::vector<float> values = rounding_boundaries(problem->dtype);
         std::ranges::copy(values, operands.bias.values.begin());
         const Tensor result = KernelCall(problem, load(kernel, problem), operands).fresh_result();
         for (size_t i = 0; i < values.size(); ++i) {
             ASSERT_TRUE(std::isnan(values[i]) ? std::isnan(result.values[i])
-                                              : result.values[i] == round_to(values[i], problem.dtype))
+                                              : result.values[i] == round_to(values[i], problem->dtype))
                 << values[i] << " became " << result.values[i];
         }
     }
@@ -149,7 +150,7 @@ TEST_P(OnTarget, ExponentialsKeepTheirBoundsOverTheirWholeRange) {
         }
         const Tensor result = KernelCall(problem, load(kernel, problem), operands).fresh_result();
         const Comparison comparison =
-            compare(result, Reference(problem, operands), problem.dtype, Tolerance::summation);
+            compare(result, Reference(problem, operands), problem->dtype, Tolerance::summation);
         EXPECT_EQ(comparison.failures, 0) << kernel.name << ": " << comparison.describe_failure();
     }
 }

@@ -34,7 +34,7 @@ KernelFunctions as_kernel(const RegisteredCase &generated, const Problem &proble
     const size_t bias_start = round_up(static_cast<int64_t>(weight_bytes), 64);
     const size_t bias_bytes = storages.bias ? storages.bias->bytes() : 0;
     KernelFunctions functions;
-    if (problem.packs_weights()) {
+    if (problem->packs_weights()) {
         functions.packed_size = [=] { return round_up(static_cast<int64_t>(bias_start + bias_bytes), 64); };
         functions.pack = [=](const void *weight, const void *bias, void *packed, const tw_context *) {
             std::memcpy(packed, weight, weight_bytes);
@@ -44,11 +44,11 @@ KernelFunctions as_kernel(const RegisteredCase &generated, const Problem &proble
         };
     }
     functions.compute = [=](const KernelArguments &given, const tw_context *) {
-        const bool is_ascend = problem.layout == Layout::ascend;
+        const bool is_ascend = problem->layout == Layout::ascend;
         std::vector<Halide::Runtime::Buffer<>> buffers = {buffer_over(given.source, storages.source)};
         if (storages.weight) {
             buffers.push_back(
-                buffer_over(given.weights, *storages.weight, is_ascend && problem.packs_weights()));
+                buffer_over(given.weights, *storages.weight, is_ascend && problem->packs_weights()));
         }
         if (storages.bias) {
             buffers.push_back(
@@ -58,7 +58,7 @@ KernelFunctions as_kernel(const RegisteredCase &generated, const Problem &proble
             buffers.push_back(buffer_over(given.others[i], storages.others[i]));
         }
         buffers.push_back(
-            buffer_over(given.result, storages.result, is_ascend && problem.is_weight_gradient()));
+            buffer_over(given.result, storages.result, is_ascend && problem->name() == "conv_grad_weight"));
         if (storages.second_result) {
             buffers.push_back(buffer_over(given.second_result, *storages.second_result));
         }

@@ -2,7 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "harness/check/streaming_reference.h"
+#include "harness/check/reference.h"
 #include "problem/steps_text.h"
 #include "problem/text.h"
 #include "support/integers.h"
@@ -12,7 +12,8 @@ namespace tilewright {
 namespace {
 
 Estimate after(const char *steps, Estimate start) {
-    return estimate_chain(parse_chain(steps, DataType::f32), start, {});
+    return estimate_chain(
+        parse_problem(std::string("elementwise input=1 steps=") + steps).get<Elementwise>().chain, start, {});
 }
 
 bool allows(Estimate estimate, double found, DataType type = DataType::f32) {
@@ -47,12 +48,12 @@ TEST(Estimates, DemandNaNWhereItIsDue) {
 
 std::vector<float> reference_of(const char *text, const std::vector<float> &input, int output = 0) {
     const Problem problem = parse_problem(text);
-    const StreamingReference reference(problem, {{problem.input, input}, {}, {}}, output);
-    const Shape shape = streaming_result_shape(problem);
+    const Reference reference(problem, {{problem->input, input}, {}, {}}, output);
+    const Shape shape = reference.shape();
     std::vector<float> values;
     std::vector<int64_t> index(shape.size());
     for (int64_t i = 0; i < saturating_product(shape); ++i, advance(index, shape)) {
-        values.push_back(static_cast<float>(reference.at(index).value));
+        values.push_back(static_cast<float>(reference.estimator()(index).value));
     }
     return values;
 }

@@ -14,7 +14,8 @@ using Values = std::vector<float>;
 
 Values reference_of(const std::string &text, const Values &source, const Values &weight = {}) {
     const Problem problem = parse_problem(text);
-    const Reference reference(problem, {{source_shape(problem), source}, {problem.weight, weight}, {}});
+    const Reference reference(
+        problem, {{source_shape(problem), source}, {reference_shapes(problem).weight, weight}, {}});
     Values values(element_count(reference.shape()));
     for (size_t i = 0; i < values.size(); ++i) {
         values[i] =
@@ -63,13 +64,15 @@ TEST(Reference, PadsAndCropsAsPyTorchDoes) {
 Norms norms_of(const std::string &text, const Values &source, const Values &weight, const Shape &index) {
     const Problem problem = parse_problem(text);
     const ReferenceShapes shapes = reference_shapes(problem);
-    return WindowNorms(problem, {{shapes.source, source}, {shapes.weight, weight}, {}}).at(index);
+    return WindowNorms(problem.get<Convolution>(), {{shapes.source, source}, {shapes.weight, weight}, {}})
+        .at(index);
 }
 
 TEST(Windows, HoldOnlyWhatReachesAPosition) {
     const auto largest = [](const std::string &text, const Values &source) {
         const Problem problem = parse_problem(text);
-        return largest_in_windows(problem, {reference_shapes(problem).source, source}).values;
+        return largest_in_windows(problem.get<Convolution>(), {reference_shapes(problem).source, source})
+            .values;
     };
     EXPECT_EQ(largest("conv input=1x1x5 weight=1x1x2 dilation=2", {1, -9, 2, NAN, 3}),
               (Values{2, INFINITY, 3}));

@@ -35,7 +35,7 @@ public:
     explicit GuardedWinograd(Fault fault) : fault_(fault) {
         ConvolutionPlan plan;
         plan.transform = {1, 1, tile};
-        tile_ratio_ = most_tile_ratio(make_contraction(problem_, plan));
+        tile_ratio_ = most_tile_ratio(make_contraction(problem_.get<Convolution>(), plan));
     }
 
     std::string failure(Tolerance tolerance = Tolerance::transform) {

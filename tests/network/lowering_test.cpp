@@ -135,7 +135,7 @@ TEST(NetworkLayouts, OnlyTheLastConvolutionLeavesItsResultUnrounded) {
         {.dtype = DataType::bf16});
     std::vector<DataType> types(program.steps.size());
     std::ranges::transform(program.steps, types.begin(),
-                           [](const Step &step) { return step.problem.result_type(); });
+                           [](const Step &step) { return step.problem->result_type(); });
     EXPECT_EQ(types, (std::vector{DataType::bf16, DataType::bf16, DataType::f32}));
 }
 

@@ -115,7 +115,7 @@ TEST(Operands, AreListedInTheOrderOfTheCFunction) {
              {"reduce input=2x3 axes=1 kind=softmax", "input 6, output 2 written, second_output 2 written"},
          }) {
         std::vector<std::string> words;
-        for (const Operand &operand : call_operands(parse_problem(text))) {
+        for (const Operand &operand : parse_problem(text)->operands()) {
             words.push_back(fmt::format("{} {}{}", operand.name, operand.elements,
                                         operand.is_written() ? " written" : ""));
         }

@@ -7,7 +7,6 @@
 #include "harness/check/random_problem.h"
 #include "problem/dimensions.h"
 #include "problem/dynamic.h"
-#include "problem/shape_rules.h"
 #include "problem/validate.h"
 #include "support/refusal.h"
 #include "tests/fixtures.h"
@@ -76,18 +75,16 @@ TEST(RunTimeShapes, AreHeldToTheRulesOfTheText) {
     std::array<int, 2> verdicts{};
     while (verdicts[0] < 1000) {
         Problem problem = random_problem(dice, {.extent = 9, .channels = 8, .has_dynamic_sizes = true});
-        const std::vector<ShapeField> fields = shape_fields(problem);
-        if (fields.empty()) {
+        const std::vector<Number> numbers = dynamic_numbers(problem);
+        if (numbers.empty()) {
             continue;
         }
-        const Slot slot =
-            fields[dice.between(0, std::ssize(fields) - 1)].slot.value_or(problem.dynamic.begin()->first);
-        number_at(problem, slot) = dice.between(0, 9) == 0
-                                       ? dice.size(max_axis_extent)
-                                       : std::max(dice.between(-9, 9), least_number(problem, slot));
-        const Dimensions sizes(problem);
-        for (size_t axis = 0; axis < sizes.weight.size(); ++axis) {
-            problem.weight[axis] = evaluate(sizes.weight[axis], problem);
+        const Number &changed = numbers[dice.between(0, std::ssize(numbers) - 1)];
+        *changed.value = dice.between(0, 9) == 0 ? dice.size(max_axis_extent)
+                                                 : std::max(dice.between(-9, 9), changed.least);
+        if (auto *op = problem.as<Convolution>()) {
+            const size_t linked = op->linked_weight_axis();
+            op->weight[linked] = evaluate(Dimensions(*op).weight[linked], problem);
         }
         const bool holds = std::ranges::all_of(
             shape_rules(problem), [&](const ShapeRule &rule) { return evaluate(rule.holds, problem) != 0; });

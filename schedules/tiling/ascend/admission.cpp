@@ -36,7 +36,7 @@ Wide windows(const ConvAxis &axis) {
 // Checks the rules for one problem. Most apply to every axis, or to the two axes of a plane.
 class Rules {
 public:
-    explicit Rules(const Problem &problem)
+    explicit Rules(const Convolution &problem)
         : problem_(problem), axes_{problem.depth(), problem.height(), problem.width()} {}
 
     std::span<const ConvAxis> all() const { return axes_; }
@@ -57,9 +57,8 @@ public:
              [](const ConvAxis &a) { return a.stride > 0; });
         each(all(), "dilation_not_positive", "dilation", "must be positive",
              [](const ConvAxis &a) { return a.dilation > 0; });
-        require(problem_.mode == PadMode::constant, "padding_mode",
-                "padding_mode={}: the chip pads with zeros only",
-                word_for(problem_.mode, padding_mode_words));
+        require(problem_.mode == PadMode::constant, "padding_mode", "{}: the chip pads with zeros only",
+                key_text(problem_, "padding_mode"));
     }
 
     void shapes_make_sense() const {
@@ -97,16 +96,11 @@ public:
     }
 
     std::string value_of(std::string_view key) const {
-        return key == "input"      ? shape_text(problem_.input)
-               : key == "weight"   ? shape_text(problem_.weight)
-               : key == "padding"  ? padding_text(problem_)
-               : key == "stride"   ? per_axis_text(problem_.stride)
-               : key == "dilation" ? per_axis_text(problem_.dilation)
-                                   : per_axis_text(problem_.output_padding);
+        return key_text(problem_, key).substr(key.size() + 1);
     }
 
 private:
-    const Problem &problem_;
+    const Convolution &problem_;
     std::array<ConvAxis, 3> axes_;
 };
 
@@ -123,9 +117,9 @@ bool bytes_fit_64_bits(std::initializer_list<Wide> factors) {
 
 }  // namespace
 
-void admit_backprop(const Problem &problem) {
+void admit_backprop(const Convolution &problem) {
     const Rules rules(problem);
-    const bool transposed = problem.op == Op::conv_transpose;
+    const bool transposed = problem.kind == Convolution::transpose;
     const auto gradient = [&](const ConvAxis &a) { return transposed ? Wide{a.input} : windows(a); };
     const auto result = [&](const ConvAxis &a) {
         return !transposed ? Wide{a.input}
@@ -174,7 +168,7 @@ void admit_backprop(const Problem &problem) {
     rules.each(rules.depth(), "backprop_pad_before", "dilation", too_many_before, before_fits);
 }
 
-void require_l1_minimum(const Problem &problem, const AscendMachine &chip) {
+void require_l1_minimum(const Convolution &problem, const AscendMachine &chip) {
     const ConvAxis height = problem.height();
     const Wide result_rows = ascend_cube_side / windows(problem.width()) + 2;
     const Wide rows = std::min<Wide>(height.input, (result_rows - 1) * height.stride + window(height));
@@ -186,7 +180,7 @@ void require_l1_minimum(const Problem &problem, const AscendMachine &chip) {
             shape_text(problem.input), chip.l1_bytes - reserved_bytes);
 }
 
-void admit_forward(const Problem &problem, const AscendMachine &chip) {
+void admit_forward(const Convolution &problem, const AscendMachine &chip) {
     const Rules rules(problem);
     require(chip.family == AscendFamily::ascend910b, "machine",
             "--machine {}: the Conv3D tiling is for the 910B and the 910_93", chip.name);
@@ -194,8 +188,8 @@ void admit_forward(const Problem &problem, const AscendMachine &chip) {
     rules.shapes_make_sense();
     const Bias own_bias = problem.dtype == DataType::bf16 ? Bias::f32 : Bias::tensor_type;
     require(problem.dtype != DataType::f32 && (problem.bias == Bias::none || problem.bias == own_bias),
-            "dtype", "dtype={} bias={}: the chip takes f16 with an f16 bias, or bf16 with an f32 bias",
-            word_for(problem.dtype, dtype_words), word_for(problem.bias, bias_words));
+            "dtype", "dtype={} {}: the chip takes f16 with an f16 bias, or bf16 with an f32 bias",
+            word_for(problem.dtype, dtype_words), key_text(problem, "bias"));
     rules.kernel_fits();
     rules.load3d_takes_attributes();
     rules.each(rules.plane(), "load3d_kernel", "weight", "the kernel must be at most 511 in height and width",
@@ -218,13 +212,13 @@ void admit_forward(const Problem &problem, const AscendMachine &chip) {
             rules.value_of("input"), rules.value_of("weight"));
 }
 
-void admit_table(const Problem &problem) {
+void admit_table(const Convolution &problem) {
     const Rules rules(problem);
     rules.attributes_make_sense();
     rules.shapes_make_sense();
     require(problem.dtype == DataType::f16 && problem.bias != Bias::f32, "dtype",
-            "dtype={} bias={}: AKG takes f16 only", word_for(problem.dtype, dtype_words),
-            word_for(problem.bias, bias_words));
+            "dtype={} {}: AKG takes f16 only", word_for(problem.dtype, dtype_words),
+            key_text(problem, "bias"));
     rules.load3d_takes_attributes();
     rules.pads_are_within_kernel();
     rules.kernel_fits();

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "problem/problem.h"
+#include "problem/ops/convolution.h"
 #include "schedules/tiling/plan/machine.h"
 #include "support/refusal.h"
 
@@ -19,13 +19,13 @@ void require(bool holds, std::string_view rule, fmt::format_string<Args...> form
     }
 }
 
-void admit_backprop(const Problem &problem);
-void admit_forward(const Problem &problem, const AscendMachine &chip);
-void admit_table(const Problem &problem);
+void admit_backprop(const Convolution &problem);
+void admit_forward(const Convolution &problem, const AscendMachine &chip);
+void admit_table(const Convolution &problem);
 
 // Refuses a forward convolution unless L1 can hold its smallest input tile and its bias. The problem's
 // extents must be positive.
-void require_l1_minimum(const Problem &problem, const AscendMachine &chip);
+void require_l1_minimum(const Convolution &problem, const AscendMachine &chip);
 
 // The chip's platform reserves this much at the end of L1, and of the unified buffer.
 inline constexpr int64_t reserved_bytes = 256;

@@ -30,10 +30,10 @@ struct Axis : ConvAxis {
     int64_t gradient = 1;
     int64_t result = 1;
 
-    Axis(const ConvAxis &axis, Op op)
+    Axis(const ConvAxis &axis, Convolution::Kind kind)
         : ConvAxis(axis),
-          gradient(op == Op::conv_transpose ? axis.input : conv_output_extent(axis)),
-          result(op == Op::conv_transpose ? transposed_output_extent(axis) : axis.input) {}
+          gradient(kind == Convolution::transpose ? axis.input : conv_output_extent(axis)),
+          result(kind == Convolution::transpose ? transposed_output_extent(axis) : axis.input) {}
 
     int64_t spread() const { return (gradient - 1) * stride + 1; }
     int64_t zeros_before() const { return window() - 1 - padding.begin; }
@@ -59,12 +59,12 @@ struct BackpropTiling {
 
 class BackpropPlanner {
 public:
-    BackpropPlanner(const Problem &problem, const AscendMachine &chip)
+    BackpropPlanner(const Convolution &problem, const AscendMachine &chip)
         : problem_(problem),
           chip_(chip),
-          depth_(problem.depth(), problem.op),
-          height_(problem.height(), problem.op),
-          width_(problem.width(), problem.op),
+          depth_(problem.depth(), problem.kind),
+          height_(problem.height(), problem.kind),
+          width_(problem.width(), problem.kind),
           bytes_(element_bytes(problem.dtype)),
           c0_(ascend_channel_block(problem.dtype)),
           runs_(ceil_div(source_shape(problem)[1] / problem.groups, c0_)),
@@ -254,8 +254,8 @@ private:
 
     // Whether some of the result may get no product, and so must be cleared first.
     bool needs_clearing() const {
-        const bool padded_transpose =
-            problem_.op == Op::conv_transpose && (height_.zeros_after() > 0 || depth_.zeros_before() > 0);
+        const bool padded_transpose = problem_.kind == Convolution::transpose &&
+                                      (height_.zeros_after() > 0 || depth_.zeros_before() > 0);
         return depth_.ends_uncovered() || height_.ends_uncovered() || height_.stride > height_.kernel ||
                depth_.dilation > 1 || padded_transpose;
     }
@@ -301,13 +301,13 @@ private:
                                   : t.k >= window_k_ ? 1
                                                      : 0},
         };
-        if (problem_.op == Op::conv_transpose) {
+        if (problem_.kind == Convolution::transpose) {
             chip.fields["output"] = shape_text(output_shape(problem_));
         }
         return chip;
     }
 
-    const Problem &problem_;
+    const Convolution &problem_;
     const AscendMachine &chip_;
     Axis depth_, height_, width_;
     int64_t bytes_, c0_;
@@ -320,7 +320,7 @@ private:
 
 }  // namespace
 
-ChipPlan plan_backprop(const Problem &problem, const AscendMachine &chip) {
+ChipPlan plan_backprop(const Convolution &problem, const AscendMachine &chip) {
     return BackpropPlanner(problem, chip).plan();
 }
 

@@ -36,9 +36,10 @@ struct TableOverride {
 
 // Each of these takes a problem whose shapes make sense, and tiles one of its groups. It refuses the problem
 // only if no tiling fits the chip's buffers.
-ChipPlan plan_backprop(const Problem &problem, const AscendMachine &chip);
-ChipPlan plan_forward(const Problem &problem, const AscendMachine &chip);
-ChipPlan plan_from_table(const Problem &problem, const AscendMachine &chip, const TableOverride &override);
-ChipPlan plan_pad_grad(const Problem &problem, const AscendMachine &chip, std::optional<bool> pad_flag);
+ChipPlan plan_backprop(const Convolution &problem, const AscendMachine &chip);
+ChipPlan plan_forward(const Convolution &problem, const AscendMachine &chip);
+ChipPlan plan_from_table(const Convolution &problem, const AscendMachine &chip,
+                         const TableOverride &override);
+ChipPlan plan_pad_grad(const Pad &problem, const AscendMachine &chip, std::optional<bool> pad_flag);
 
 }  // namespace tilewright::ascend

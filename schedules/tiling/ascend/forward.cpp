@@ -57,7 +57,7 @@ Choices block_sizes(int64_t extent) {
 
 class ForwardPlanner {
 public:
-    ForwardPlanner(const Problem &problem, const AscendMachine &chip)
+    ForwardPlanner(const Convolution &problem, const AscendMachine &chip)
         : problem_(problem),
           chip_(chip),
           height_(problem.height()),
@@ -304,7 +304,7 @@ private:
         return chip;
     }
 
-    const Problem &problem_;
+    const Convolution &problem_;
     const AscendMachine &chip_;
     ConvAxis height_;
     int64_t rows_, columns_;  // The extents of one plane of the result.
@@ -316,7 +316,7 @@ private:
 
 }  // namespace
 
-ChipPlan plan_forward(const Problem &problem, const AscendMachine &chip) {
+ChipPlan plan_forward(const Convolution &problem, const AscendMachine &chip) {
     require_l1_minimum(problem, chip);
     return ForwardPlanner(problem, chip).plan();
 }

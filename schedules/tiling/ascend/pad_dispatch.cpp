@@ -45,7 +45,7 @@ struct Lifted {
     int64_t columns = 1;
     Padding row_padding;
 
-    explicit Lifted(const Problem &problem) {
+    explicit Lifted(const Pad &problem) {
         const Shape padded = output_shape(problem);
         const size_t rank = padded.size();
         spatial_rank = rank == 5 || (rank >= 3 && problem.padding[rank - 3] != Padding{}) ? 3 : 2;
@@ -58,7 +58,7 @@ struct Lifted {
 };
 
 // Whether the pads suit the AI core, as CANN's public entry points decide it.
-bool derived_pad_flag(const Problem &problem, const Lifted &lifted) {
+bool derived_pad_flag(const Pad &problem, const Lifted &lifted) {
     const auto all_pads = [&](auto holds) {
         return std::ranges::all_of(problem.padding,
                                    [&](const Padding &p) { return holds(p.begin) && holds(p.end); });
@@ -74,7 +74,7 @@ bool derived_pad_flag(const Problem &problem, const Lifted &lifted) {
 }
 
 // The oldest AI core kernel takes small planes of f32 and f16, and does not wrap.
-bool general_kernel_takes(const Problem &problem, const Lifted &lifted) {
+bool general_kernel_takes(const Pad &problem, const Lifted &lifted) {
     const bool fits = problem.dtype == DataType::f32   ? lifted.rows <= 800 && lifted.columns <= 1500
                       : problem.dtype == DataType::f16 ? lifted.rows <= 950 && lifted.columns <= 3000
                                                        : false;
@@ -82,7 +82,7 @@ bool general_kernel_takes(const Problem &problem, const Lifted &lifted) {
 }
 
 // Returns the kernel that the AI core has for this problem, if it has one.
-std::optional<std::string_view> core_kernel(const Problem &problem, const Lifted &lifted, AscendFamily family,
+std::optional<std::string_view> core_kernel(const Pad &problem, const Lifted &lifted, AscendFamily family,
                                             bool pad_flag) {
     for (const Rule &rule : rules) {
         if (family != AscendFamily::ascend910 && rule.mode == problem.mode &&
@@ -116,7 +116,7 @@ std::string_view reflection_path(const Lifted &lifted, DataType type, int64_t ca
 
 }  // namespace
 
-ChipPlan plan_pad_grad(const Problem &problem, const AscendMachine &chip, std::optional<bool> pad_flag) {
+ChipPlan plan_pad_grad(const Pad &problem, const AscendMachine &chip, std::optional<bool> pad_flag) {
     const Lifted lifted(problem);
     const bool flag = pad_flag.value_or(derived_pad_flag(problem, lifted));
     const std::optional<std::string_view> kernel = core_kernel(problem, lifted, chip.family, flag);

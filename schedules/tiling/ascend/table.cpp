@@ -45,15 +45,15 @@ int64_t with_padding(int64_t tile, const ConvAxis &axis) {
     return tile == axis.input ? axis.padded_input() : tile;
 }
 
-Tiles tiles_from(const std::vector<int64_t> &v, const Problem &problem) {
+Tiles tiles_from(const std::vector<int64_t> &v, const Convolution &problem) {
     const ConvAxis width = problem.width();
     return {v[0], v[1],
             v[2], v[3],
             v[4], v.size() > 5 ? with_padding(v[5], width) : input_for(conv_output_extent(width), width)};
 }
 
-std::optional<Tiles> look_up(Problem layer) {
-    const Problem plain;
+std::optional<Tiles> look_up(Convolution layer) {
+    const Convolution plain;
     layer.bias = layer.bias == Bias::none ? Bias::none : Bias::tensor_type;
     layer.mode = plain.mode;
     layer.activation = plain.activation;
@@ -75,7 +75,7 @@ std::optional<Tiles> look_up(Problem layer) {
 
 // A layer that is not in the table takes whole rows. It takes the fewest with which only the last tile reads
 // the bottom padding.
-Tiles fallback(const Problem &problem) {
+Tiles fallback(const Convolution &problem) {
     const ConvAxis height = problem.height();
     const int64_t rows = conv_output_extent(height);
     int64_t tile_rows = 1;
@@ -86,7 +86,7 @@ Tiles fallback(const Problem &problem) {
     return tiles_from({input_for(tile_rows, height), cube, cube, cube, cube}, problem);
 }
 
-Tiles explicit_tiles(std::vector<int64_t> values, const Problem &problem) {
+Tiles explicit_tiles(std::vector<int64_t> values, const Convolution &problem) {
     const std::string setting = fmt::format("--tiles {}", fmt::join(values, ","));
     if (values.size() != 5 && values.size() != 6) {
         refuse("{}: expected h,co,m,k,n or h,co,m,k,n,w", setting);
@@ -105,7 +105,8 @@ Tiles explicit_tiles(std::vector<int64_t> values, const Problem &problem) {
 
 }  // namespace
 
-ChipPlan plan_from_table(const Problem &problem, const AscendMachine &chip, const TableOverride &override) {
+ChipPlan plan_from_table(const Convolution &problem, const AscendMachine &chip,
+                         const TableOverride &override) {
     const std::optional<Tiles> tuned = look_up(problem);
     Tiles t = !override.tiles.empty() ? explicit_tiles(override.tiles, problem)
               : tuned                 ? *tuned

@@ -58,7 +58,7 @@ double share_unskipped(const Geometry &geometry) {
 // early, where the positions' addresses run out of registers.
 bool spills(const Geometry &geometry, const CpuMachine &machine) {
     constexpr int64_t most_addresses = 10;
-    const ConvolutionPlan::Tile &tile = geometry.plan.tile;
+    const RegisterTile &tile = geometry.plan.tile;
     const bool shares = geometry.is_depthwise() && tile.unroll_columns && geometry.product.width.taps > 1;
     const bool lacks_addresses =
         !geometry.tiles_stay_in_rows && !geometry.is_winograd() && tile.m > most_addresses;
@@ -82,14 +82,16 @@ double share_masked(const Geometry &geometry) {
 
 double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
-    const ConvolutionPlan::Tile &tile = geometry.plan.tile;
+    const RegisterTile &tile = geometry.plan.tile;
     const double addressing = geometry.tiles_stay_in_rows ? 0 : costs.position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
     const double masking = share_masked(geometry) * costs.masked_load_cycles * real(tile.m * tile.vectors());
     return (spills(geometry, machine) ? costs.register_spill_factor : 1) * real(geometry.k / tile.k_lanes) *
                share_of_taps(geometry.product) * share_unskipped(geometry) *
-               (multiply_cycles(geometry.plan, streamed_vectors(geometry, machine), machine) + masking) +
+               (multiply_cycles(geometry.plan, geometry.plan.tile, streamed_vectors(geometry, machine),
+                                machine) +
+                masking) +
            rows * (costs.tap_row_cycles + addressing * costs.row_address_share) +
            real(geometry.k_steps) *
                (costs.tile_entry_cycles + addressing +

@@ -7,9 +7,9 @@
 
 namespace tilewright {
 
-double multiply_cycles(const ConvolutionPlan &plan, int64_t streamed_vectors, const CpuMachine &machine) {
+double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, int64_t streamed_vectors,
+                       const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
-    const ConvolutionPlan::Tile &tile = plan.tile;
     const double multiplies = real(tile.m * tile.vectors());
     const double loads =
         real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));

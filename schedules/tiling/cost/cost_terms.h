@@ -17,7 +17,8 @@ inline double transform_passes(const Patch &transform) {
 }
 
 // The time of one step of a tile's sum, when `streamed_vectors` of its loads come from L2.
-double multiply_cycles(const ConvolutionPlan &plan, int64_t streamed_vectors, const CpuMachine &machine);
+double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, int64_t streamed_vectors,
+                       const CpuMachine &machine);
 
 // The time to put each pixel's channels side by side, for `rows` rows of `pixels` pixels. It is zero unless
 // the source is planar.

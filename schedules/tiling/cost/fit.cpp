@@ -17,7 +17,7 @@ using Eigen::VectorXd;
 // Changing a number by some factor is as bad as misjudging one plan by that factor to this power.
 constexpr double prior_weight = 0.25;
 
-std::variant<Geometry, GradientGeometry> geometry_of(const Problem &problem, const Plan &plan) {
+std::variant<Geometry, GradientGeometry> geometry_of(const Convolution &problem, const Plan &plan) {
     if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan)) {
         return GradientGeometry(make_contraction(problem, *gradient), *gradient);
     }
@@ -86,11 +86,11 @@ private:
 }  // namespace
 
 bool has_estimate(const Problem &problem) {
-    return problem.is_convolution() && !problem.is_dynamic();
+    return problem.as<Convolution>() != nullptr && !problem->is_dynamic();
 }
 
 TimedPlan::TimedPlan(const Problem &problem, const Plan &plan, double seconds)
-    : geometry_(geometry_of(problem, plan)), seconds_(seconds) {}
+    : geometry_(geometry_of(problem.get<Convolution>(), plan)), seconds_(seconds) {}
 
 double TimedPlan::estimate(const CpuMachine &machine) const {
     return std::visit([&](const auto &geometry) { return estimated_cycles(geometry, machine); }, geometry_);

@@ -34,12 +34,12 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     // Neighbouring tiles read the same gradients and the same lines of the source, which L1 may not keep.
     const bool stays_in_l1 =
         f32_bytes * plan.step.patch.positions() * (plan.tile.n + line_floats) <= machine.l1_bytes * 3 / 4;
-    const double step =
-        geometry.is_staged()
-            ? multiply_cycles(as_convolution(plan), stays_in_l1 ? 0 : plan.tile.vectors(), machine)
-            : costs.gradient_in_place_factor *
-                      multiply_cycles(as_convolution(plan), plan.tile.vectors(), machine) +
-                  masking;
+    const double step = geometry.is_staged() ? multiply_cycles(forward.plan, plan.tile.in_registers(),
+                                                               stays_in_l1 ? 0 : plan.tile.vectors(), machine)
+                                             : costs.gradient_in_place_factor *
+                                                       multiply_cycles(forward.plan, plan.tile.in_registers(),
+                                                                       plan.tile.vectors(), machine) +
+                                                   masking;
     const double multiplying =
         tiles * (filled * step +
                  real(plan.step.patch.planes * plan.step.patch.rows) *

@@ -59,10 +59,10 @@ double share_from_memory(double bytes, const CpuMachine &machine) {
 
 // The gradient of a transposed convolution is a `conv`. Such a layer's kernel is usually a multiple of its
 // stride, which that of an ordinary strided layer seldom is.
-bool likely_reads_a_gradient(Op op, const Contraction &product) {
+bool likely_reads_a_gradient(Convolution::Kind kind, const Contraction &product) {
     const ProductAxis &width = product.width;
-    return op == Op::conv_grad_input ||
-           (op == Op::conv && width.position_step > 1 && width.kernel % width.position_step == 0);
+    return kind == Convolution::grad_input || (kind == Convolution::forward && width.position_step > 1 &&
+                                               width.kernel % width.position_step == 0);
 }
 
 }  // namespace
@@ -70,9 +70,9 @@ bool likely_reads_a_gradient(Op op, const Contraction &product) {
 // Both curves follow the tensors of U-Nets and a ResNet. An activation's tile is rarely over 6 times its
 // window. But once a network has learnt to segment, its gradient is large only where it is still wrong: about
 // 0.4 / ratio of the outputs are then rejected, and their neighbours are recomputed with them.
-double expected_fallback_share(Op op, const Contraction &product) {
+double expected_fallback_share(Convolution::Kind kind, const Contraction &product) {
     const double ratio = most_tile_ratio(product);
-    return std::min(1.0, likely_reads_a_gradient(op, product) ? 1 / ratio : std::pow(2.5 / ratio, 8));
+    return std::min(1.0, likely_reads_a_gradient(kind, product) ? 1 / ratio : std::pow(2.5 / ratio, 8));
 }
 
 // Winograd's weights and scratch are several times a direct product's, and compete for L2.

@@ -23,7 +23,7 @@ namespace {
 // Plans the other levels around one algorithm and one register tile.
 class TilePlanner {
 public:
-    TilePlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
+    TilePlanner(const Convolution &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), plan_(seed) {}
 
     PricedConvolution plan() {
@@ -180,13 +180,13 @@ private:
         return best;
     }
 
-    const Problem &problem_;
+    const Convolution &problem_;
     const CpuMachine &machine_;
     Contraction product_;
     ConvolutionPlan plan_;
 };
 
-std::vector<PricedConvolution> contraction_candidates(const Problem &problem, const CpuMachine &machine,
+std::vector<PricedConvolution> contraction_candidates(const Convolution &problem, const CpuMachine &machine,
                                                       size_t transforms) {
     std::vector<ConvolutionPlan> seeds;
     const auto add_direct = [&](const Arithmetic &arithmetic) {
@@ -197,7 +197,7 @@ std::vector<PricedConvolution> contraction_candidates(const Problem &problem, co
         }
     };
     // Winograd and dot products mark with NaN the outputs that their fallback must compute again.
-    const bool can_mark = keeps_nan(problem.fusion().chain);
+    const bool can_mark = keeps_nan(problem.fusion.chain);
     add_direct(f32_multiply_add);
     if (machine.bf16_dot != 0 && can_mark && can_pack_k(problem)) {
         add_direct(bf16_dot_product);
@@ -208,8 +208,8 @@ std::vector<PricedConvolution> contraction_candidates(const Problem &problem, co
     std::vector<PricedConvolution> candidates;
     for (ConvolutionPlan &seed : seeds) {
         double least_cycles = std::numeric_limits<double>::max();
-        for (const ConvolutionPlan::Tile &tile : register_tiles(
-                 make_contraction(problem, seed), seed, machine.f32_lanes(), machine.vector_registers)) {
+        for (const RegisterTile &tile : register_tiles(make_contraction(problem, seed), seed,
+                                                       machine.f32_lanes(), machine.vector_registers)) {
             seed.tile = tile;
             candidates.push_back(TilePlanner(problem, machine, seed).plan());
             least_cycles = std::min(least_cycles, candidates.back().cycles);
@@ -226,9 +226,9 @@ std::vector<PricedConvolution> contraction_candidates(const Problem &problem, co
 
 // Runs `search` on the problem's typical sizes, with and without merged rows, and sorts what it finds.
 template <typename Search>
-std::vector<PricedPlan> ranked_candidates(const Problem &problem, const CpuMachine &machine,
+std::vector<PricedPlan> ranked_candidates(const Convolution &problem, const CpuMachine &machine,
                                           const Search &search) {
-    const Problem typical_problem = planned_as(problem);
+    const Convolution typical_problem = planned_as(problem);
     auto found = search(typical_problem);
     if (can_merge_rows(typical_problem)) {
         for (auto &merged : search(with_merged_rows(typical_problem))) {
@@ -256,14 +256,33 @@ std::vector<PricedPlan> ranked_candidates(const Problem &problem, const CpuMachi
     return {candidates.begin(), candidates.end()};
 }
 
+std::vector<PricedPlan> candidates_for(const Convolution &problem, const CpuMachine &machine,
+                                       size_t transforms) {
+    if (problem.is_weight_gradient()) {
+        return ranked_candidates(problem, machine, [&](const Convolution &sized) {
+            return weight_gradient_candidates(sized, machine, transforms);
+        });
+    }
+    return ranked_candidates(problem, machine, [&](const Convolution &sized) {
+        return contraction_candidates(sized, machine, transforms);
+    });
+}
+
+// Any other op has one plan, which is not priced.
+template <typename Kind>
+std::vector<PricedPlan> candidates_for(const Kind &problem, const CpuMachine &machine,
+                                       size_t /*transforms*/) {
+    return {{cpu_plan(planned_as(problem), machine), 0}};
+}
+
 }  // namespace
 
 // A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
 // value so few times that masking its padding, and widening it, may cost less than a copy.
-bool may_read_in_place(const Problem &problem, const Contraction &product, const ConvolutionPlan &plan) {
+bool may_read_in_place(const Convolution &problem, const Contraction &product, const ConvolutionPlan &plan) {
     const bool widens = plan.algorithm == Algorithm::depthwise;
     return (problem.dtype == plan.arithmetic.operand || widens) && !has_lone_half(problem, product) &&
-           !problem.fusion().changes_input() && problem.math != Math::hf32 &&
+           !problem.fusion.changes_input() && problem.math != Math::hf32 &&
            problem.layout_of_source() == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
            product.source_channels % plan.channel_run == 0 &&
            (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
@@ -293,20 +312,7 @@ PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &m
 }
 
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine, size_t transforms) {
-    if (problem.is_streaming()) {
-        return {{plan_streaming(problem, machine), 0}};
-    }
-    if (problem.is_pad()) {
-        return {{plan_cpu_pad(planned_as(problem), machine), 0}};
-    }
-    if (problem.is_weight_gradient()) {
-        return ranked_candidates(problem, machine, [&](const Problem &sized) {
-            return weight_gradient_candidates(sized, machine, transforms);
-        });
-    }
-    return ranked_candidates(problem, machine, [&](const Problem &sized) {
-        return contraction_candidates(sized, machine, transforms);
-    });
+    return std::visit([&](const auto &op) { return candidates_for(op, machine, transforms); }, problem);
 }
 
 }  // namespace tilewright

@@ -17,14 +17,14 @@ std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine 
                                        size_t transforms = 4);
 
 // Each price includes the fallback's expected share of `direct_cycles`.
-std::vector<PricedConvolution> winograd_candidates(const Problem &problem, const CpuMachine &machine,
+std::vector<PricedConvolution> winograd_candidates(const Convolution &problem, const CpuMachine &machine,
                                                    bool has_phases_in_n, size_t transforms,
                                                    double direct_cycles);
 
-std::vector<PricedGradient> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
+std::vector<PricedGradient> weight_gradient_candidates(const Convolution &problem, const CpuMachine &machine,
                                                        size_t transforms);
 
-bool may_read_in_place(const Problem &problem, const Contraction &product, const ConvolutionPlan &plan);
+bool may_read_in_place(const Convolution &problem, const Contraction &product, const ConvolutionPlan &plan);
 
 // Decides what a plan prefetches, which is its last decision, and prices it.
 PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &machine);
@@ -32,12 +32,12 @@ PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &m
 // Of the transforms that are accurate enough, returns the `count` for which `sketch` gives the fewest cycles.
 // Each comes as a plan in which only the algorithm and the transform are set.
 std::vector<ConvolutionPlan> promising_transforms(
-    const Problem &problem, bool has_phases_in_n, size_t count,
+    const Convolution &problem, bool has_phases_in_n, size_t count,
     const std::function<double(const ConvolutionPlan &)> &sketch);
 
-PadPlan plan_cpu_pad(const Problem &problem, const CpuMachine &machine);
+PadPlan cpu_plan(const Pad &problem, const CpuMachine &machine);
 
 // Plans a pad whose blocks hold at most `block_elements`, or one row if that is more.
-PadPlan plan_pad_in_blocks(const Problem &problem, const CpuMachine &machine, int64_t block_elements);
+PadPlan plan_pad_in_blocks(const Pad &problem, const CpuMachine &machine, int64_t block_elements);
 
 }  // namespace tilewright

@@ -36,7 +36,7 @@ void clamp_m_and_n(ConvolutionPlan &plan, const ConvolutionPlan &chip, const Con
     plan.panel.n = round_up(std::min(plan.panel.n, plan.task.n), plan.block.n);
 }
 
-ConvolutionPlan contraction_on_cpu(const Problem &problem, const ConvolutionPlan &chip,
+ConvolutionPlan contraction_on_cpu(const Convolution &problem, const ConvolutionPlan &chip,
                                    const CpuMachine &machine) {
     ConvolutionPlan seed = chip;
     if (problem.groups > 1 && problem.weight[0] == problem.groups && problem.weight[1] == 1) {
@@ -49,7 +49,7 @@ ConvolutionPlan contraction_on_cpu(const Problem &problem, const ConvolutionPlan
 
     // The sides of the chip's blocks are multiples of 8, so narrower vectors may be needed. As a last resort,
     // a scalar tile divides any block.
-    std::vector<ConvolutionPlan::Tile> tiles = {{}};
+    std::vector<RegisterTile> tiles = {{}};
     for (int64_t lanes = machine.f32_lanes(); lanes >= std::min<int64_t>(8, machine.f32_lanes());
          lanes /= 2) {
         tiles.push_back({.n = lanes, .lanes = lanes});
@@ -57,7 +57,7 @@ ConvolutionPlan contraction_on_cpu(const Problem &problem, const ConvolutionPlan
                           std::back_inserter(tiles));
     }
     PricedConvolution cheapest;
-    for (const ConvolutionPlan::Tile &tile : tiles) {
+    for (const RegisterTile &tile : tiles) {
         ConvolutionPlan plan = seed;
         plan.tile = tile;
         clamp_m_and_n(plan, chip, product);
@@ -73,11 +73,12 @@ ConvolutionPlan contraction_on_cpu(const Problem &problem, const ConvolutionPlan
 }  // namespace
 
 Plan plan_on_cpu(const Problem &problem, const ChipPlan &chip, const CpuMachine &machine) {
-    if (!problem.is_pad()) {
-        return contraction_on_cpu(problem, std::get<ConvolutionPlan>(chip.plan), machine);
+    if (const auto *convolution = problem.as<Convolution>()) {
+        return contraction_on_cpu(*convolution, std::get<ConvolutionPlan>(chip.plan), machine);
     }
-    const int64_t channels = problem.layout == Layout::channels_last ? problem.input[1] : 1;
-    return plan_pad_in_blocks(problem, machine, std::get<PadPlan>(chip.plan).block.positions() * channels);
+    const auto &pad = problem.get<Pad>();
+    const int64_t channels = pad.layout == Layout::channels_last ? pad.input[1] : 1;
+    return plan_pad_in_blocks(pad, machine, std::get<PadPlan>(chip.plan).block.positions() * channels);
 }
 
 }  // namespace tilewright::ascend

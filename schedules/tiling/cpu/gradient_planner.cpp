@@ -33,7 +33,7 @@ std::vector<int64_t> even_sizes(int64_t extent, int64_t most, int64_t unit, size
 
 class GradientPlanner {
 public:
-    GradientPlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
+    GradientPlanner(const Convolution &problem, const CpuMachine &machine, const ConvolutionPlan &seed)
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), seed_(seed) {}
 
     // Prices the plan with one typical tile and patch, which is enough to rank transforms.
@@ -93,7 +93,7 @@ private:
     // Masking the padding is only cheap if each row of the tile is the same tap in every tile.
     bool reads_in_place(const WeightGradientPlan &plan) const {
         const int64_t pixel = product_.groups * greater(product_.source_channels, product_.result_channels);
-        return may_read_in_place(problem_, product_, as_convolution(plan)) &&
+        return may_read_in_place(problem_, product_, staging_plan(plan)) &&
                (plan.algorithm == Algorithm::depthwise
                     ? product_.result_channels == 1 && plan.tile.k == plan.task.k &&
                           !window_crowds_l1(product_, plan.tile.lanes)
@@ -161,7 +161,7 @@ private:
         return cheapest;
     }
 
-    const Problem &problem_;
+    const Convolution &problem_;
     const CpuMachine &machine_;
     Contraction product_;
     ConvolutionPlan seed_;  // It gives the algorithm and the transform.
@@ -169,7 +169,7 @@ private:
 
 }  // namespace
 
-std::vector<PricedGradient> weight_gradient_candidates(const Problem &problem, const CpuMachine &machine,
+std::vector<PricedGradient> weight_gradient_candidates(const Convolution &problem, const CpuMachine &machine,
                                                        size_t transforms) {
     // One channel past the guard's ratio sends the whole call to direct sums, and real ones reach 5.
     constexpr double least_ratio = 8;

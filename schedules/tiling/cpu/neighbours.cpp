@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "problem/dynamic.h"
 #include "schedules/tiling/ascend/steps.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/register_tile.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 #include "schedules/tiling/plan/tactics.h"
@@ -36,7 +36,7 @@ std::vector<AnyPlan> each_applied(const Changes<AnyPlan> &changes, const AnyPlan
     return changed;
 }
 
-std::vector<PadPlan> variations(const Problem &problem, const PadPlan &start) {
+std::vector<PadPlan> variations(const Pad &problem, const PadPlan &start) {
     const Patch whole = make_pad_geometry(problem).result_extents();
     Changes<PadPlan> changes = {[](PadPlan &plan) { plan.lanes /= 2; },
                                 [](PadPlan &plan) { plan.prefetch_result = !plan.prefetch_result; }};
@@ -67,7 +67,7 @@ void resize_k_step(ConvolutionPlan &plan, const Contraction &product, bool up) {
     plan.panel.source_k = plan.panel.source_k > 0 ? plan.block.k : 0;
 }
 
-std::vector<ConvolutionPlan> variations(const Problem &problem, const ConvolutionPlan &start) {
+std::vector<ConvolutionPlan> variations(const Convolution &problem, const ConvolutionPlan &start) {
     const Contraction product = make_contraction(problem, start);
     const auto rows = [&](ConvolutionPlan &plan, bool up) {
         scale(plan.task.patch.rows, up, product.height.positions);
@@ -117,7 +117,7 @@ std::vector<ConvolutionPlan> variations(const Problem &problem, const Convolutio
     return plans;
 }
 
-std::vector<WeightGradientPlan> variations(const Problem &problem, const WeightGradientPlan &start) {
+std::vector<WeightGradientPlan> variations(const Convolution &problem, const WeightGradientPlan &start) {
     const Contraction product = make_contraction(problem, start);
     const auto rows = [&](WeightGradientPlan &plan, bool up) {
         scale(plan.step.patch.rows, up, product.height.positions);
@@ -129,7 +129,7 @@ std::vector<WeightGradientPlan> variations(const Problem &problem, const WeightG
         scale(plan.task.n, up, product.n, plan.tile.n);
     };
     const auto task_k = [&](WeightGradientPlan &plan, bool up) {
-        ConvolutionPlan forward = forward_plan(plan);
+        ConvolutionPlan forward = staging_plan(plan);
         resize_k_step(forward, product, up);
         plan.channel_run = forward.channel_run;
         plan.task.k = forward.block.k;
@@ -164,7 +164,8 @@ struct Choices {
         if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
             levels = *convolution;
         } else if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan)) {
-            levels = as_convolution(*gradient);
+            levels = staging_plan(*gradient);
+            levels.tile = gradient->tile.in_registers();
         }
     }
 };
@@ -173,20 +174,20 @@ struct Choices {
 
 std::vector<Plan> neighbours(const Problem &problem, const Plan &plan) {
     std::vector<Plan> found;
-    const auto add_valid_variations = [&](const auto &kind) {
-        if constexpr (requires { variations(problem, kind); }) {
+    const auto add_valid_variations = [&](const auto &op, const auto &kind) {
+        if constexpr (requires { variations(op, kind); }) {
             auto start = kind;
             if constexpr (requires { start.tactics; }) {
                 start.tactics.reset();  // Other sizes may call for other tactics.
             }
-            for (const auto &next : variations(planned_as(problem), start)) {
+            for (const auto &next : variations(planned_as(op), start)) {
                 if (next != start && is_valid(problem, next)) {
                     found.emplace_back(with_tactics(problem, next)).schedule = plan.schedule;
                 }
             }
         }
     };
-    std::visit(add_valid_variations, plan);
+    visit_together(problem, plan, add_valid_variations);
     return found;
 }
 

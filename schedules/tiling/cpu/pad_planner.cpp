@@ -6,7 +6,7 @@
 
 namespace tilewright {
 
-PadPlan plan_cpu_pad(const Problem &problem, const CpuMachine &machine) {
+PadPlan cpu_plan(const Pad &problem, const CpuMachine &machine) {
     // A block and its source share L1.
     const int64_t bytes = element_bytes(problem.dtype);
     PadPlan plan = plan_pad_in_blocks(problem, machine, machine.l1_bytes / 2 / bytes);
@@ -14,7 +14,7 @@ PadPlan plan_cpu_pad(const Problem &problem, const CpuMachine &machine) {
     return plan;
 }
 
-PadPlan plan_pad_in_blocks(const Problem &problem, const CpuMachine &machine, int64_t block_elements) {
+PadPlan plan_pad_in_blocks(const Pad &problem, const CpuMachine &machine, int64_t block_elements) {
     const PadGeometry pad = make_pad_geometry(problem);
     const Patch whole = pad.result_extents();
     const int64_t bytes = element_bytes(problem.dtype);

@@ -15,7 +15,8 @@ namespace {
 // The border is too thin to repay a search, so its pass takes the first pass's register tile, and steps of K
 // of about the same length.
 template <typename AnyBorderPass>
-ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &first, AnyBorderPass pass) {
+ConvolutionPlan plan_border_pass(const Convolution &problem, const ConvolutionPlan &first,
+                                 AnyBorderPass pass) {
     constexpr int64_t tiles_per_task = 8;
     constexpr int64_t least_step = 512;
     ConvolutionPlan plan;
@@ -44,7 +45,7 @@ ConvolutionPlan plan_border_pass(const Problem &problem, const ConvolutionPlan &
 }
 
 // A fallback is what `--schedule direct` would run, so that it is as fast when everything is rejected.
-Plan plan_direct(Problem problem, const CpuMachine &machine) {
+Plan plan_direct(Convolution problem, const CpuMachine &machine) {
     problem.math = Math::strict;
     const std::vector<PricedPlan> candidates = cpu_candidates(problem, machine);
     return std::ranges::find(candidates, "direct",
@@ -52,7 +53,7 @@ Plan plan_direct(Problem problem, const CpuMachine &machine) {
         ->plan;
 }
 
-ConvolutionPlan plan_fallback(const Problem &problem, const ConvolutionPlan &first,
+ConvolutionPlan plan_fallback(const Convolution &problem, const ConvolutionPlan &first,
                               const CpuMachine &machine) {
     if (std::ranges::any_of(Border(problem, first).axes, &BorderAxis::is_absorbed)) {
         return plan_border_pass(problem, first, BorderFallbackPass{});
@@ -64,8 +65,12 @@ ConvolutionPlan plan_fallback(const Problem &problem, const ConvolutionPlan &fir
 
 }  // namespace
 
-std::vector<Plan> passes_of(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
+std::vector<Plan> passes_of(const Problem &any, const Plan &plan, const CpuMachine &machine) {
     std::vector<Plan> passes = {plan};
+    if (any.as<Convolution>() == nullptr) {
+        return passes;
+    }
+    const auto &problem = any.get<Convolution>();
     const auto *first = std::get_if<ConvolutionPlan>(&plan);
     if (plan.has_fallback()) {
         passes.push_back(first != nullptr ? plan_fallback(problem, *first, machine)

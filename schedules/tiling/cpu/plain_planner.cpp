@@ -3,11 +3,11 @@
 #include <bit>
 #include <cmath>
 
-#include "problem/dynamic.h"
 #include "problem/layout.h"
 #include "problem/shapes.h"
 #include "schedules/tiling/plan/contraction.h"
 #include "schedules/tiling/plan/cutting.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 
 namespace tilewright {
@@ -83,7 +83,7 @@ void share_among_cores(Shape &task, const Shape &extents, const Shape &unit, siz
 }
 
 // A panel holds the whole box of the source around its windows. That is a waste where they lie far apart.
-bool is_worth_staging(const Problem &problem, const Shape &positions, int64_t channels) {
+bool is_worth_staging(const Convolution &problem, const Shape &positions, int64_t channels) {
     constexpr double most_waste = 8;
     double held = 1;
     double read = 1;
@@ -97,7 +97,8 @@ bool is_worth_staging(const Problem &problem, const Shape &positions, int64_t ch
     return held <= most_waste * read && held * static_cast<double>(channels) <= most_panel_elements;
 }
 
-DefinitionPlan plain_plan(const Problem &problem, const ConvolutionPlan &tuned, const CpuMachine &machine) {
+DefinitionPlan plain_plan(const Convolution &problem, const ConvolutionPlan &tuned,
+                          const CpuMachine &machine) {
     const Contraction product = make_contraction(problem);
     const size_t c = problem.spatial_rank();
     const int64_t channels = product.source_channels;
@@ -179,7 +180,7 @@ DefinitionPlan plain_plan(const Problem &problem, const ConvolutionPlan &tuned, 
 }
 
 // A task owns a box of the weights, and steps through the rows of one image after another.
-DefinitionPlan plain_plan(const Problem &problem, const WeightGradientPlan &tuned,
+DefinitionPlan plain_plan(const Convolution &problem, const WeightGradientPlan &tuned,
                           const CpuMachine &machine) {
     const Shape extents = innermost_first(problem.weight);
     const Shape positions = innermost_first(output_shape(problem));
@@ -210,7 +211,7 @@ DefinitionPlan plain_plan(const Problem &problem, const WeightGradientPlan &tune
     return {plan};
 }
 
-DefinitionPlan plain_plan(const Problem &problem, const PadPlan &tuned, const CpuMachine & /*machine*/) {
+DefinitionPlan plain_plan(const Pad &problem, const PadPlan &tuned, const CpuMachine & /*machine*/) {
     const Shape result = result_shape(problem);
     const int64_t row = result[memory_order(static_cast<int>(result.size()), problem.layout).back()];
     const int64_t rows =
@@ -221,18 +222,19 @@ DefinitionPlan plain_plan(const Problem &problem, const PadPlan &tuned, const Cp
 
 // Any other kind of plan has no levels to follow. The validator refuses the ops that have no definition.
 template <typename Other>
-DefinitionPlan plain_plan(const Problem & /*problem*/, const Other & /*plan*/,
-                          const CpuMachine & /*machine*/) {
+DefinitionPlan plain_plan(const Op & /*problem*/, const Other & /*plan*/, const CpuMachine & /*machine*/) {
     return {NaivePlan{}};
 }
 
 }  // namespace
 
 DefinitionPlan as_plain(const Problem &problem, const Plan &tuned, const CpuMachine &machine) {
-    DefinitionPlan plan =
-        std::visit([&](const auto &kind) { return plain_plan(planned_as(problem), kind, machine); }, tuned);
+    DefinitionPlan plan = visit_together<DefinitionPlan>(
+        problem, tuned,
+        [&](const auto &op, const auto &kind) { return plain_plan(planned_as(op), kind, machine); });
     // Nothing bounds the panel around windows whose sizes come at run time.
-    if (auto *plain = std::get_if<PlainPlan>(&plan.loops); plain != nullptr && has_dynamic_window(problem)) {
+    if (auto *plain = std::get_if<PlainPlan>(&plan.loops);
+        plain != nullptr && problem.get<Convolution>().has_dynamic_window()) {
         plain->source_staging = Staging::none;
     }
     return plan;

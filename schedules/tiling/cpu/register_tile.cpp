@@ -17,13 +17,13 @@ constexpr int64_t longest_loop_multiplies = 192;
 
 }  // namespace
 
-std::vector<ConvolutionPlan::Tile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
-                                                  int64_t lanes, int64_t registers) {
+std::vector<RegisterTile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
+                                         int64_t lanes, int64_t registers) {
     const int64_t positions = product.sums_positions
                                   ? product.depth.taps * product.window_taps() * product.source_channels
                                   : product.planes() * product.height.positions * product.width.positions;
-    std::vector<ConvolutionPlan::Tile> tiles;
-    const auto add_tiles = [&](ConvolutionPlan::Tile tile) {
+    std::vector<RegisterTile> tiles;
+    const auto add_tiles = [&](RegisterTile tile) {
         const int64_t fitting = (registers - tile.vectors() - 1) / tile.vectors();
         const int64_t most = tile.k_lanes > 1 ? most_lane_sums / tile.vectors() : most_tile_positions;
         const int64_t tallest = std::min({fitting, most, most_tile_positions, positions});
@@ -48,7 +48,7 @@ std::vector<ConvolutionPlan::Tile> register_tiles(const Contraction &product, co
 }
 
 void unroll_tile(ConvolutionPlan &plan, const Contraction &product) {
-    ConvolutionPlan::Tile &tile = plan.tile;
+    RegisterTile &tile = plan.tile;
     const int64_t most = longest_loop_multiplies / (tile.m * tile.vectors());
     const int64_t run = plan.channel_run / tile.k_lanes;
     // If no loop over K were left, LLVM would load a tile's source once for all the tiles along N, and spill

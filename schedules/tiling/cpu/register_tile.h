@@ -9,8 +9,8 @@ namespace tilewright {
 
 // For each width of tile, lists the taller tiles that still leave registers for one row of weights and one
 // source value. `seed` gives the algorithm and the arithmetic.
-std::vector<ConvolutionPlan::Tile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
-                                                  int64_t lanes, int64_t registers);
+std::vector<RegisterTile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
+                                         int64_t lanes, int64_t registers);
 
 // Unrolls as much of a K step as keeps the inner loop short. The plan's tile, `channel_run` and `block.k`
 // must already be set.

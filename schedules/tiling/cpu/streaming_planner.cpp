@@ -88,20 +88,14 @@ int64_t widened_for_steps(int64_t lanes, int64_t extent) {
     return std::max(wide, lanes);
 }
 
-SweepPlan plan_sweep(const Problem &problem, const CpuMachine &machine) {
-    const std::vector<Loop> loops = loop_nest(problem);
+SweepPlan vectorised(const std::vector<Loop> &loops, const CpuMachine &machine) {
     SweepPlan plan;
     plan.vector_loop = choose_vector_loop(loops);
     plan.lanes = lanes_within(loops[plan.vector_loop].typical_extent, machine.f32_lanes());
-    if (const auto *elementwise = std::get_if<Elementwise>(&problem.details)) {
-        consider_transposing(plan, loops);
-        const Loop &inner = loops.front();
-        if (!elementwise->chain.empty() && plan.vector_loop == 0 && plan.transposed_loop == 0 &&
-            inner.reads_in_step() && inner.strides.front().is(1) && inner.strides.back().is(1)) {
-            plan.lanes = widened_for_steps(plan.lanes, inner.typical_extent);
-        }
-    }
+    return plan;
+}
 
+SweepPlan with_tasks(SweepPlan plan, const std::vector<Loop> &loops, const CpuMachine &machine) {
     Shape steps = typical_extents(loops);
     int64_t work = plan.lanes * saturating_product(std::span(steps).first(plan.vector_loop));
     steps[plan.vector_loop] = ceil_div(steps[plan.vector_loop], plan.lanes);
@@ -109,9 +103,7 @@ SweepPlan plan_sweep(const Problem &problem, const CpuMachine &machine) {
         steps[plan.transposed_loop] = ceil_div(steps[plan.transposed_loop], plan.lanes);
         work *= plan.lanes;
     }
-    if (const auto *pool = std::get_if<Pool>(&problem.details)) {
-        work *= pool->taps();
-    }
+    work *= window_taps(loops);
     plan.task = evened(cut_into_tasks(steps, plan.vector_loop, work, machine), sweep_steps(loops, plan));
     return plan;
 }
@@ -159,7 +151,30 @@ int64_t choose_part_length(const ReduceGeometry &g, const CpuMachine &machine) {
     return blocks_suffice ? count : shorter;
 }
 
-ReducePlan plan_reduce(const Problem &problem, const CpuMachine &machine) {
+TaskCut outermost_kept_loop(const Streaming &problem) {
+    return {std::ranges::count(loop_nest(problem), false, &Loop::is_reduced) - 1, 1};
+}
+
+}  // namespace
+
+SweepPlan cpu_plan(const Streaming &problem, const CpuMachine &machine) {
+    const std::vector<Loop> loops = loop_nest(problem);
+    return with_tasks(vectorised(loops, machine), loops, machine);
+}
+
+SweepPlan cpu_plan(const Elementwise &problem, const CpuMachine &machine) {
+    const std::vector<Loop> loops = loop_nest(problem);
+    SweepPlan plan = vectorised(loops, machine);
+    consider_transposing(plan, loops);
+    const Loop &inner = loops.front();
+    if (!problem.chain.empty() && plan.vector_loop == 0 && plan.transposed_loop == 0 &&
+        inner.reads_in_step() && inner.strides.front().is(1) && inner.strides.back().is(1)) {
+        plan.lanes = widened_for_steps(plan.lanes, inner.typical_extent);
+    }
+    return with_tasks(plan, loops, machine);
+}
+
+ReducePlan cpu_plan(const Reduce &problem, const CpuMachine &machine) {
     constexpr int64_t block_columns = 256;
     constexpr int64_t block_rows = 16;
     const int64_t most_lanes = 2 * machine.f32_lanes();  // Independent sums hide each other's latency.
@@ -196,17 +211,12 @@ ReducePlan plan_reduce(const Problem &problem, const CpuMachine &machine) {
     return plan;
 }
 
-}  // namespace
-
-Plan plan_streaming(const Problem &problem, const CpuMachine &machine) {
-    return problem.op == Op::reduce ? Plan(plan_reduce(problem, machine))
-                                    : Plan(plan_sweep(problem, machine));
+SweepPlan naive_plan(const Streaming &problem) {
+    return {.task = outermost_kept_loop(problem)};
 }
 
-Plan plan_streaming_naively(const Problem &problem) {
-    const TaskCut outermost = {std::ranges::count(loop_nest(problem), false, &Loop::is_reduced) - 1, 1};
-    return problem.op == Op::reduce ? Plan(ReducePlan{.task = outermost})
-                                    : Plan(SweepPlan{.task = outermost});
+ReducePlan naive_plan(const Reduce &problem) {
+    return {.task = outermost_kept_loop(problem)};
 }
 
 }  // namespace tilewright

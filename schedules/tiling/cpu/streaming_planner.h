@@ -1,15 +1,18 @@
-// The planner of the streaming ops. Memory sets their speed, so there is nothing to search for: vectors run
-// along what is contiguous, and a task is about as much as L1 holds.
+// The planners of the streaming ops. They follow rules, and have no cost model.
 #pragma once
 
+#include "problem/ops/elementwise.h"
 #include "schedules/tiling/plan/machine.h"
-#include "schedules/tiling/plan/plan.h"
+#include "schedules/tiling/plan/streaming_plan.h"
 
 namespace tilewright {
 
-Plan plan_streaming(const Problem &problem, const CpuMachine &machine);
+SweepPlan cpu_plan(const Streaming &problem, const CpuMachine &machine);
+SweepPlan cpu_plan(const Elementwise &problem, const CpuMachine &machine);
+ReducePlan cpu_plan(const Reduce &problem, const CpuMachine &machine);
 
-// Scalar loops, with one step of the outermost to each task.
-Plan plan_streaming_naively(const Problem &problem);
+// Scalar loops, of which the outermost runs in parallel.
+SweepPlan naive_plan(const Streaming &problem);
+ReducePlan naive_plan(const Reduce &problem);
 
 }  // namespace tilewright

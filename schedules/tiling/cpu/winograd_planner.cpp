@@ -16,36 +16,36 @@ constexpr int64_t most_packed_elements = 1 << 27;
 
 class WinogradPlanner {
 public:
-    WinogradPlanner(const Problem &problem, const CpuMachine &machine, const ConvolutionPlan &seed,
+    WinogradPlanner(const Convolution &problem, const CpuMachine &machine, const ConvolutionPlan &seed,
                     double direct_cycles)
         : machine_(machine),
           product_(make_contraction(problem, seed)),
           seed_(seed),
-          fallback_cycles_(expected_fallback_share(problem.op, product_) * direct_cycles) {
+          fallback_cycles_(expected_fallback_share(problem.kind, product_) * direct_cycles) {
         seed_.panel.order = Order::n_first;
     }
 
     // Prices the plan with one typical tile and a few blocks, which is enough to rank transforms.
     PricedConvolution sketch() const {
-        const std::vector<ConvolutionPlan::Tile> tiles = all_tiles();
-        const auto area = [&](const ConvolutionPlan::Tile &tile) -> int64_t {
+        const std::vector<RegisterTile> tiles = all_tiles();
+        const auto area = [&](const RegisterTile &tile) -> int64_t {
             return (tile.m - (tile.vectors() > 2 ? 1 : 0)) * lesser(tile.n, product_.n) * tile.k_lanes;
         };
         return with_tile(std::ranges::max(tiles, {}, area), {2, 4, 12});
     }
 
     void add_candidates(std::vector<PricedConvolution> &candidates) const {
-        for (const ConvolutionPlan::Tile &tile : all_tiles()) {
+        for (const RegisterTile &tile : all_tiles()) {
             candidates.push_back(with_tile(tile, {1, 2, 3, 4, 6, 8, 16, 32}));
         }
     }
 
 private:
-    std::vector<ConvolutionPlan::Tile> all_tiles() const {
+    std::vector<RegisterTile> all_tiles() const {
         return register_tiles(product_, seed_, machine_.f32_lanes(), machine_.vector_registers);
     }
 
-    PricedConvolution with_tile(const ConvolutionPlan::Tile &tile,
+    PricedConvolution with_tile(const RegisterTile &tile,
                                 std::initializer_list<int64_t> m_tile_counts) const {
         ConvolutionPlan plan = seed_;
         plan.tile = tile;
@@ -114,7 +114,7 @@ std::vector<int64_t> output_counts(const ProductAxis &axis) {
 }  // namespace
 
 std::vector<ConvolutionPlan> promising_transforms(
-    const Problem &problem, bool has_phases_in_n, size_t count,
+    const Convolution &problem, bool has_phases_in_n, size_t count,
     const std::function<double(const ConvolutionPlan &)> &sketch) {
     ConvolutionPlan seed;
     seed.algorithm = Algorithm::winograd;
@@ -140,7 +140,7 @@ std::vector<ConvolutionPlan> promising_transforms(
     return seeds;
 }
 
-std::vector<PricedConvolution> winograd_candidates(const Problem &problem, const CpuMachine &machine,
+std::vector<PricedConvolution> winograd_candidates(const Convolution &problem, const CpuMachine &machine,
                                                    bool has_phases_in_n, size_t transforms,
                                                    double direct_cycles) {
     const auto planner = [&](const ConvolutionPlan &seed) {

@@ -11,10 +11,10 @@ std::string labelled(std::string_view label, std::string_view text) {
     return fmt::format("  {:<12}{}\n", label, text);
 }
 
-std::string loops_text(const Problem &problem, const PlainPlan &plan) {
+std::string loops_text(const Op &problem, const PlainPlan &plan) {
     std::vector<std::string_view> axes = {"x", "y", "z"};
-    axes.resize(problem.spatial_rank());
-    const bool sums_positions = problem.is_weight_gradient();
+    axes.resize(problem.input.size() - 2);
+    const bool sums_positions = dynamic_cast<const Convolution &>(problem).is_weight_gradient();
     axes.insert(axes.end(), {sums_positions ? "i" : "c", sums_positions ? "c" : "n"});
     const auto box = [&](const Shape &sides) {
         std::vector<std::string> named;
@@ -39,23 +39,23 @@ std::string loops_text(const Problem &problem, const PlainPlan &plan) {
            labelled(sums_positions ? "gradient" : "weights", staged(plan.weight_staging, plan.weight_k));
 }
 
-std::string loops_text(const Problem & /*problem*/, const PlainPadPlan &plan) {
+std::string loops_text(const Op & /*problem*/, const PlainPadPlan &plan) {
     return labelled("loops", fmt::format("{} to a task, in vectors of {}", counted(plan.rows_per_task, "row"),
                                          plan.lanes));
 }
 
-std::string loops_text(const Problem &problem, const NaivePlan & /*plan*/) {
+std::string loops_text(const Op &problem, const NaivePlan & /*plan*/) {
     return labelled("loops", fmt::format("{} one element at a time, with a plane to each task",
-                                         problem.is_pad() ? "copy or add" : "multiply and add"));
+                                         problem.flops() == 0 ? "copy or add" : "multiply and add"));
 }
 
-std::string loops_text(const Problem & /*problem*/, const AutoschedulerPlan &plan) {
+std::string loops_text(const Op & /*problem*/, const AutoschedulerPlan &plan) {
     return labelled("loops", "chosen by " + plan.name);
 }
 
 }  // namespace
 
-std::string explain_definition(const Problem &problem, const DefinitionPlan &plan) {
+std::string explain_definition(const Op &problem, const DefinitionPlan &plan) {
     return std::visit([&](const auto &loops) { return loops_text(problem, loops); }, plan.loops);
 }
 

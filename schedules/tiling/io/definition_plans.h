@@ -8,6 +8,6 @@
 namespace tilewright {
 
 // What `tilewright plan` prints.
-std::string explain_definition(const Problem &problem, const DefinitionPlan &plan);
+std::string explain_definition(const Op &problem, const DefinitionPlan &plan);
 
 }  // namespace tilewright

@@ -4,11 +4,11 @@
 
 #include <fmt/format.h>
 
-#include "problem/dynamic.h"
 #include "problem/text.h"
 #include "schedules/tiling/io/definition_plans.h"
 #include "schedules/tiling/io/explain_streaming.h"
 #include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/gaps.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 
@@ -147,7 +147,7 @@ void add_task_loops(Nest &nest, const ConvolutionPlan &plan, const TaskWork &wor
                           work.transposes ? ", transposed" : ""));
 }
 
-std::string explain_kind(const Problem &problem, const PadPlan &plan, const CpuMachine &machine) {
+std::string explain_kind(const Pad &problem, const PadPlan &plan, const CpuMachine &machine) {
     const PadGeometry pad = make_pad_geometry(problem);
     const int64_t pad_blocks = pad_block_count(pad, plan.block);
     Nest nest;
@@ -160,7 +160,7 @@ std::string explain_kind(const Problem &problem, const PadPlan &plan, const CpuM
            memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
-std::string explain_kind(const Problem &problem, const ConvolutionPlan &plan, const CpuMachine &machine) {
+std::string explain_kind(const Convolution &problem, const ConvolutionPlan &plan, const CpuMachine &machine) {
     const Geometry geometry(make_contraction(problem, plan), plan);
     const int64_t border = geometry.product.border_positions;
     const Contraction &product = geometry.product;
@@ -194,7 +194,8 @@ std::string explain_kind(const Problem &problem, const ConvolutionPlan &plan, co
            levels_text(plan) + memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
-std::string explain_kind(const Problem &problem, const WeightGradientPlan &plan, const CpuMachine &machine) {
+std::string explain_kind(const Convolution &problem, const WeightGradientPlan &plan,
+                         const CpuMachine &machine) {
     const GradientGeometry geometry(make_contraction(problem, plan), plan);
     const Contraction &product = geometry.forward.product;
     const bool is_winograd = geometry.forward.is_winograd();
@@ -227,26 +228,26 @@ std::string explain_kind(const Problem &problem, const WeightGradientPlan &plan,
            memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
-std::vector<MemoryUse> uses_of(const Problem &problem, const PadPlan &plan, const CpuMachine &machine) {
+std::vector<MemoryUse> uses_of(const Pad &problem, const PadPlan &plan, const CpuMachine &machine) {
     return {{"L1", "a fold and its source", 2 * plan.block.positions() * element_bytes(problem.dtype),
              machine.l1_bytes}};
 }
 
-MemoryUse register_use(const ConvolutionPlan::Tile &tile, const CpuMachine &machine) {
+MemoryUse register_use(const RegisterTile &tile, const CpuMachine &machine) {
     return {"registers", "a tile, a row of weights, a source value",
             f32_bytes * ((tile.m + 1) * tile.width() + tile.lanes),
             machine.vector_registers * machine.vector_bytes};
 }
 
-std::vector<MemoryUse> uses_of(const Problem &problem, const WeightGradientPlan &plan,
+std::vector<MemoryUse> uses_of(const Convolution &problem, const WeightGradientPlan &plan,
                                const CpuMachine &machine) {
     const GradientGeometry geometry(make_contraction(problem, plan), plan);
-    return {register_use(as_convolution(plan).tile, machine),
+    return {register_use(plan.tile.in_registers(), machine),
             {"L2", "a patch of both operands, and the sums", geometry.panel_bytes() + geometry.sums_bytes(),
              machine.l2_bytes}};
 }
 
-std::vector<MemoryUse> uses_of(const Problem &problem, const ConvolutionPlan &plan,
+std::vector<MemoryUse> uses_of(const Convolution &problem, const ConvolutionPlan &plan,
                                const CpuMachine &machine) {
     const Geometry geometry(make_contraction(problem, plan), plan);
     return {
@@ -258,27 +259,30 @@ std::vector<MemoryUse> uses_of(const Problem &problem, const ConvolutionPlan &pl
     };
 }
 
-std::vector<MemoryUse> uses_of(const Problem & /*problem*/, const DefinitionPlan & /*plan*/,
+std::vector<MemoryUse> uses_of(const Op & /*problem*/, const DefinitionPlan & /*plan*/,
                                const CpuMachine & /*machine*/) {
     return {};
 }
 
-std::string explain_kind(const Problem &problem, const DefinitionPlan &plan, const CpuMachine & /*machine*/) {
+std::string explain_kind(const Op &problem, const DefinitionPlan &plan, const CpuMachine & /*machine*/) {
     return explain_definition(problem, plan);
 }
 
 }  // namespace
 
 std::vector<MemoryUse> memory_use(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
-    return std::visit([&](const auto &kind) { return uses_of(planned_as(problem), kind, machine); }, plan);
+    return visit_together<std::vector<MemoryUse>>(problem, plan, [&](const auto &op, const auto &kind) {
+        return uses_of(planned_as(op), kind, machine);
+    });
 }
 
 std::string explain(const Problem &problem, const Plan &plan, const CpuMachine &machine) {
     return row("machine", fmt::format("{}, {}", machine.name, counted(machine.cores, "core"))) +
            row("schedule", fmt::format("{}, {}", plan.schedule, plan.algorithm_name())) +
-           (problem.is_dynamic() ? row("planned as", to_text(planned_as(problem))) : "") +
-           std::visit([&](const auto &kind) { return explain_kind(planned_as(problem), kind, machine); },
-                      plan);
+           visit_together<std::string>(problem, plan, [&](const auto &op, const auto &kind) {
+               return (op.is_dynamic() ? row("planned as", to_text(planned_as(op))) : "") +
+                      explain_kind(planned_as(op), kind, machine);
+           });
 }
 
 std::string explain(const ascend::ChipPlan &chip, const AscendMachine &machine) {

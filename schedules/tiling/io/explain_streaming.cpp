@@ -35,7 +35,7 @@ private:
 
 }  // namespace
 
-std::string explain_kind(const Problem &problem, const SweepPlan &plan, const CpuMachine & /*machine*/) {
+std::string explain_kind(const Streaming &problem, const SweepPlan &plan, const CpuMachine & /*machine*/) {
     const Sizes steps = sweep_steps(loop_nest(problem), plan);
     LoopLines lines;
     lines.tasks(steps, plan.task, plan.vector_loop, plan.transposed_loop != 0 ? "squares" : "vectors");
@@ -45,14 +45,14 @@ std::string explain_kind(const Problem &problem, const SweepPlan &plan, const Cp
     }
     lines.loop(product_of({steps.begin(), steps.begin() + plan.vector_loop}), "interleaved vectors",
                "unrolled for");
-    const auto *pool = std::get_if<Pool>(&problem.details);
+    const int64_t taps = window_taps(loop_nest(problem));
     lines.line(fmt::format("{}, and store {}",
-                           pool != nullptr ? "combine " + counted(pool->taps(), "tap") : "apply the steps",
+                           taps > 1 ? "combine " + counted(taps, "tap") : "apply the steps",
                            counted(plan.lanes, "lane")));
     return lines.text();
 }
 
-std::string explain_kind(const Problem &problem, const ReducePlan &plan, const CpuMachine &machine) {
+std::string explain_kind(const Reduce &problem, const ReducePlan &plan, const CpuMachine &machine) {
     const ReduceGeometry g(problem, plan);
     const std::string fold = fmt::format("in {} that hold {}", counted(plan.lanes, "lane"),
                                          word_for(plan.lanes_hold, lanes_words));
@@ -73,12 +73,12 @@ std::string explain_kind(const Problem &problem, const ReducePlan &plan, const C
     return memory + lines.text();
 }
 
-std::vector<MemoryUse> uses_of(const Problem & /*problem*/, const SweepPlan & /*plan*/,
+std::vector<MemoryUse> uses_of(const Streaming & /*problem*/, const SweepPlan & /*plan*/,
                                const CpuMachine & /*machine*/) {
     return {};
 }
 
-std::vector<MemoryUse> uses_of(const Problem &problem, const ReducePlan &plan, const CpuMachine &machine) {
+std::vector<MemoryUse> uses_of(const Reduce &problem, const ReducePlan &plan, const CpuMachine &machine) {
     if (!plan.has_parts) {
         return {};
     }

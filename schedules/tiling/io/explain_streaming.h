@@ -11,10 +11,10 @@
 
 namespace tilewright {
 
-std::string explain_kind(const Problem &problem, const SweepPlan &plan, const CpuMachine &machine);
-std::string explain_kind(const Problem &problem, const ReducePlan &plan, const CpuMachine &machine);
+std::string explain_kind(const Streaming &problem, const SweepPlan &plan, const CpuMachine &machine);
+std::string explain_kind(const Reduce &problem, const ReducePlan &plan, const CpuMachine &machine);
 
-std::vector<MemoryUse> uses_of(const Problem &problem, const SweepPlan &plan, const CpuMachine &machine);
-std::vector<MemoryUse> uses_of(const Problem &problem, const ReducePlan &plan, const CpuMachine &machine);
+std::vector<MemoryUse> uses_of(const Streaming &problem, const SweepPlan &plan, const CpuMachine &machine);
+std::vector<MemoryUse> uses_of(const Reduce &problem, const ReducePlan &plan, const CpuMachine &machine);
 
 }  // namespace tilewright

@@ -6,6 +6,7 @@
 #include "problem/text.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
+#include "schedules/tiling/io/product_fields.h"
 #include "support/json_reading.h"
 
 namespace tilewright {
@@ -31,17 +32,8 @@ constexpr auto loops_words =
 constexpr auto optional_fields = std::to_array<std::string_view>(
     {"merge_rows", "task.parts", "block.prefetch", "block.prefetch_result", "block.prefetch_tensors"});
 
-// A file gives a convolution and a weight gradient the same fields.
-struct ProductFields {
-    ConvolutionPlan plan;
-    int64_t parts = 1;
-};
-
 ProductFields fields_of(const ConvolutionPlan &plan) {
     return {plan};
-}
-ProductFields fields_of(const WeightGradientPlan &plan) {
-    return {as_convolution(plan), plan.task.parts};
 }
 template <typename OtherPlan>
 OtherPlan fields_of(const OtherPlan &plan) {
@@ -347,8 +339,8 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
     ProductFields fields = read_fields<ProductFields>(given);
     std::tie(fields.plan.algorithm, fields.plan.arithmetic) = *method;
     return refusing_at("the plan is invalid", [&]() -> Plan {
-        if (problem.is_weight_gradient()) {
-            return with_given_tactics(as_weight_gradient(fields.plan, fields.parts), tactics);
+        if (problem.as<Convolution>() != nullptr && problem.get<Convolution>().is_weight_gradient()) {
+            return with_given_tactics(weight_gradient_in(fields), tactics);
         }
         if (fields.parts != 1) {
             refuse("task.parts={}: must be 1, except in a weight gradient", fields.parts);

@@ -42,12 +42,12 @@ Size length_of(const std::vector<Segment> &segments) {
     return length;
 }
 
-Border::Border(const Problem &problem, const ConvolutionPlan &either_pass) {
+Border::Border(const Convolution &problem, const ConvolutionPlan &either_pass) {
     const auto *second = std::get_if<BorderPass>(&either_pass.pass);
     const Patch transform = second != nullptr ? second->first_transform : either_pass.transform;
     const std::array tile_outputs = {transform.planes, transform.rows, transform.columns};
     const Dimensions sizes(problem);
-    const bool is_input_gradient = problem.op == Op::conv_grad_input;
+    const bool is_input_gradient = problem.kind == Convolution::grad_input;
     for (int i = 0; i < 3; ++i) {
         axes[i] = border_axis(is_input_gradient ? sizes.axes[i] : SizedAxis{}, problem.mode, tile_outputs[i]);
     }

@@ -33,7 +33,7 @@ Size length_of(const std::vector<Segment> &segments);
 struct Border {
     std::array<BorderAxis, 3> axes;  // Depth, height and width.
 
-    Border(const Problem &problem, const ConvolutionPlan &either_pass);
+    Border(const Convolution &problem, const ConvolutionPlan &either_pass);
 
     // Returns the indices that one slab covers, along each axis.
     std::array<std::vector<Segment>, 3> slab(size_t number) const;

@@ -43,11 +43,12 @@ ProductAxis forward_axis(const SizedAxis &conv) {
     return axis;
 }
 
-ProductAxis transposed_axis(const SizedAxis &conv, Op op) {
+ProductAxis transposed_axis(const SizedAxis &conv, Convolution::Kind kind) {
     ProductAxis axis;
     axis.transposed = true;
-    axis.source_extent = op == Op::conv_transpose ? conv.input : greater(conv_output_extent(conv), 1);
-    axis.result_extent = op == Op::conv_transpose ? greater(transposed_output_extent(conv), 1) : conv.input;
+    axis.source_extent = kind == Convolution::transpose ? conv.input : greater(conv_output_extent(conv), 1);
+    axis.result_extent =
+        kind == Convolution::transpose ? greater(transposed_output_extent(conv), 1) : conv.input;
     axis.kernel = conv.kernel;
     axis.dilation = conv.kernel.is(1) ? Size(1) : conv.dilation;
     axis.padding = conv.padding.begin;
@@ -62,7 +63,7 @@ ProductAxis transposed_axis(const SizedAxis &conv, Op op) {
         axis.result_extent.is_known() ? lesser(axis.result_step, axis.result_extent) : axis.result_step;
     axis.positions = ceil_div(axis.result_extent, axis.result_step);
     const bool may_leave_a_remainder =
-        op == Op::conv_transpose ? may_be(conv.output_padding) : !conv.stride.is(1);
+        kind == Convolution::transpose ? may_be(conv.output_padding) : !conv.stride.is(1);
     axis.reads_padding = may_be(axis.padding) || may_be(below(axis.result_step, conv.window())) ||
                          (may_leave_a_remainder && may_be(below(axis.source_extent, axis.positions)));
     axis.reads_source = !conv.window().is_known() || !(conv.stride + axis.padding).is_known() ||
@@ -70,9 +71,10 @@ ProductAxis transposed_axis(const SizedAxis &conv, Op op) {
     return axis;
 }
 
-ProductAxis product_axis(const SizedAxis &conv, Op op) {
-    ProductAxis axis =
-        op == Op::conv || op == Op::conv_grad_weight ? forward_axis(conv) : transposed_axis(conv, op);
+ProductAxis product_axis(const SizedAxis &conv, Convolution::Kind kind) {
+    ProductAxis axis = kind == Convolution::forward || kind == Convolution::grad_weight
+                           ? forward_axis(conv)
+                           : transposed_axis(conv, kind);
     axis.kernel_taps = axis.taps;
     return axis;
 }
@@ -123,9 +125,9 @@ Size Contraction::live_depth_taps() const {
                : depth.taps;
 }
 
-bool can_put_phases_in_n(const Problem &problem) {
+bool can_put_phases_in_n(const Convolution &problem) {
     const Dimensions sizes(problem);
-    const ProductAxis width = product_axis(sizes.axes[2], problem.op);
+    const ProductAxis width = product_axis(sizes.axes[2], problem.kind);
     const Size channels = sizes.result[1];
     const bool rows_are_dense = problem.layout_of_result() == Layout::channels_last ||
                                 (problem.layout_of_result() == Layout::channels_first && channels.is(1));
@@ -134,15 +136,15 @@ bool can_put_phases_in_n(const Problem &problem) {
            (width.result_extent * channels).least() <= max_axis_extent;
 }
 
-Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan) {
+Contraction make_contraction(const Convolution &problem, const ConvolutionPlan &plan) {
     if (plan.merge_rows && can_merge_rows(problem)) {
         return make_contraction(with_merged_rows(problem), plan);
     }
     const Dimensions sizes(problem);
     Contraction product;
-    product.depth = product_axis(sizes.axes[0], problem.op);
-    product.height = product_axis(sizes.axes[1], problem.op);
-    product.width = product_axis(sizes.axes[2], problem.op);
+    product.depth = product_axis(sizes.axes[0], problem.kind);
+    product.height = product_axis(sizes.axes[1], problem.kind);
+    product.width = product_axis(sizes.axes[2], problem.kind);
     product.images = sizes.input[0];
     product.groups = sizes.groups;
     const Size rows = ceil_div(sizes.weight[0], sizes.groups);
@@ -151,7 +153,7 @@ Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan
         if (may_be(product.source_channels % plan.arithmetic.k_per_instruction)) {
             product.width_in_k = product.width;
             product.source_channels = product.source_channels * product.width.taps;
-            product.width = product_axis({.input = product.width.positions}, Op::conv);
+            product.width = product_axis({.input = product.width.positions}, Convolution::forward);
         }
         product.source_channels = ceil_div(product.source_channels, plan.arithmetic.k_per_instruction);
     }
@@ -161,8 +163,8 @@ Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan
     product.pads_with_zeros = problem.is_transposed() || problem.mode == PadMode::constant;
     product.sums_positions = problem.is_weight_gradient();
     product.is_dynamic = problem.is_dynamic();
-    const auto width = problem.dynamic.find({Slot::input, problem.spatial_rank() + 1});
-    product.is_width_guessed = width != problem.dynamic.end() && !width->second;
+    product.is_width_guessed = is_dynamic(problem, problem.input.back()) &&
+                               !problem.dynamic.at(slot_of(problem, problem.input.back()));
     product.source_is_planar =
         problem.layout_of_source() == Layout::channels_first && source_layout(problem).is_planar();
     product.result_is_planar =
@@ -170,11 +172,12 @@ Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan
 
     if (plan.is_border_pass()) {
         const Size taps = product_of({sizes.weight.begin() + 2, sizes.weight.end()});
-        product.depth = product_axis({}, Op::conv);
+        product.depth = product_axis({}, Convolution::forward);
         product.depth.taps = product.depth.kernel_taps = product.depth.kernel = product.depth.source_extent =
             taps;
         product.height = {};
-        product.width = product_axis({.input = greater(Border(problem, plan).positions(), 1)}, Op::conv);
+        product.width =
+            product_axis({.input = greater(Border(problem, plan).positions(), 1)}, Convolution::forward);
     } else {
         product.task_sides = sizes.task_sides;
     }
@@ -190,7 +193,8 @@ Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan
     product.depth = transformed(product.depth, plan.transform.planes);
     product.height = transformed(product.height, plan.transform.rows);
     product.width = transformed(product.width, plan.transform.columns);
-    if (problem.op == Op::conv_grad_input && problem.mode != PadMode::constant && !plan.is_border_pass()) {
+    if (problem.kind == Convolution::grad_input && problem.mode != PadMode::constant &&
+        !plan.is_border_pass()) {
         const Border border(problem, plan);
         product.border_positions = border.positions();
         const std::array axes = {&product.depth, &product.height, &product.width};

@@ -12,8 +12,8 @@
 
 #include <optional>
 
-#include "problem/problem.h"
-#include "schedules/tiling/plan/plan.h"
+#include "problem/ops/convolution.h"
+#include "schedules/tiling/plan/weight_gradient_plan.h"
 
 namespace tilewright {
 
@@ -118,9 +118,9 @@ ProductAxis transformed(ProductAxis axis, int64_t outputs);
 
 // Phases can join N where they read the same window, and where a row's channels and positions are one dense
 // range. Filling a window up with zero weights would be wrong: it would spread NaN.
-bool can_put_phases_in_n(const Problem &problem);
+bool can_put_phases_in_n(const Convolution &problem);
 
 // Of the plan, this reads only the fields that say which product is computed, and none of its sizes.
-Contraction make_contraction(const Problem &problem, const ConvolutionPlan &plan = {});
+Contraction make_contraction(const Convolution &problem, const ConvolutionPlan &plan = {});
 
 }  // namespace tilewright

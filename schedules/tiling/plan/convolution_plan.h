@@ -16,7 +16,7 @@
 #include <string>
 #include <variant>
 
-#include "problem/vocabulary.h"
+#include "problem/ops/convolution.h"
 #include "schedules/tiling/plan/arithmetic.h"
 #include "schedules/tiling/plan/patch.h"
 
@@ -60,7 +60,28 @@ struct BorderFallbackPass {
 };
 using Pass = std::variant<FirstPass, BorderPass, FallbackPass, BorderFallbackPass>;
 
+// The sums that are held in registers: `m` rows, each of which multiplies one value by `n` others.
+struct RegisterTile {
+    int64_t m = 1;
+    int64_t n = 1;
+    int64_t lanes = 1;  // The elements in one vector.
+    // This is 1, unless N is too narrow to fill a vector. Then it is `lanes`, and the lanes run along K.
+    int64_t k_lanes = 1;
+
+    // The inner loop unrolls this many channels, and may also unroll a row of taps, and then all rows.
+    int64_t channels = 1;
+    bool unroll_columns = false;
+    bool unroll_rows = false;
+
+    int64_t width() const { return n * k_lanes; }  // The number of sums in each row.
+    int64_t vectors() const { return width() / lanes; }
+    bool operator==(const RegisterTile &) const = default;
+};
+
 struct ConvolutionPlan {
+    template <typename Kind>
+    static constexpr bool serves = std::same_as<Kind, Convolution>;
+
     // These fields say which product is computed. With `tile`, they fix the layout of the packed weights.
     Algorithm algorithm = Algorithm::direct;
     Arithmetic arithmetic;
@@ -100,22 +121,7 @@ struct ConvolutionPlan {
         bool operator==(const Block &) const = default;
     } block;
 
-    struct Tile {
-        int64_t m = 1;
-        int64_t n = 1;
-        int64_t lanes = 1;  // The elements in one vector.
-        // This is 1, unless N is too narrow to fill a vector. Then it is `lanes`, and the lanes run along K.
-        int64_t k_lanes = 1;
-
-        // The inner loop unrolls this many channels, and may also unroll a row of taps, and then all rows.
-        int64_t channels = 1;
-        bool unroll_columns = false;
-        bool unroll_rows = false;
-
-        int64_t width() const { return n * k_lanes; }  // The number of sums at each position.
-        int64_t vectors() const { return width() / lanes; }
-        bool operator==(const Tile &) const = default;
-    } tile;
+    RegisterTile tile;
 
     // These are the finer choices. Each allows a way of working, which is then used wherever it applies.
     // While a plan has none, it gets those of tactics.h.

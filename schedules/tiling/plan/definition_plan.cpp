@@ -1,6 +1,7 @@
 #include "schedules/tiling/plan/definition_plan.h"
 
-#include "problem/layout.h"
+#include "problem/operands.h"
+#include "problem/ops/pad.h"
 #include "problem/shapes.h"
 #include "problem/validate.h"
 
@@ -18,7 +19,7 @@ void check_within(std::string_view field, int64_t value, int64_t least, int64_t 
     }
 }
 
-void check_box(std::string_view field, const Shape &box, const Problem &problem) {
+void check_box(std::string_view field, const Shape &box, const Op &problem) {
     if (box.size() != problem.input.size()) {
         refuse("{}: has {} sides, but the result has {} axes", field, box.size(), problem.input.size());
     }
@@ -27,10 +28,7 @@ void check_box(std::string_view field, const Shape &box, const Problem &problem)
     }
 }
 
-void check_loops(const Problem &problem, const PlainPlan &plan) {
-    if (problem.is_pad()) {
-        refuse("a pad needs a plan for a pad");
-    }
+void check_loops(const Convolution &problem, const PlainPlan &plan) {
     check_box("task", plan.task, problem);
     check_box("panel", plan.panel, problem);
     check_box("block", plan.block, problem);
@@ -51,33 +49,47 @@ void check_loops(const Problem &problem, const PlainPlan &plan) {
     }
 }
 
-void check_loops(const Problem &problem, const PlainPadPlan &plan) {
-    if (!problem.is_pad()) {
-        refuse("only a pad takes a plan for a pad");
-    }
+void check_loops(const Pad & /*problem*/, const PlainPadPlan &plan) {
     check_within("rows_per_task", plan.rows_per_task, 1, max_axis_extent);
     check_within("lanes", plan.lanes, 1, most_lanes);
 }
 
-void check_loops(const Problem & /*problem*/, const NaivePlan & /*plan*/) {}
+void check_loops(const Pad & /*problem*/, const PlainPlan & /*plan*/) {
+    refuse("a pad needs a plan for a pad");
+}
+void check_loops(const Convolution & /*problem*/, const PlainPadPlan & /*plan*/) {
+    refuse("only a pad takes a plan for a pad");
+}
+
+void check_loops(const Op & /*problem*/, const NaivePlan & /*plan*/) {}
+void check_loops(const Pad & /*problem*/, const AutoschedulerPlan & /*plan*/) {}
 
 // Such a result is stored through a scatter, whose loops Halide does not let an autoscheduler reorder.
-void check_loops(const Problem &problem, const AutoschedulerPlan &plan) {
+void check_loops(const Convolution &problem, const AutoschedulerPlan &plan) {
     if (problem.is_weight_gradient() && problem.layout == Layout::ascend) {
         refuse("{} takes no weight gradient with layout=ascend", plan.name);
     }
 }
 
-}  // namespace
-
-void check_plan(const Problem &problem, const DefinitionPlan &plan) {
-    if (problem.is_streaming()) {
-        refuse("plain and the autoschedulers take only convolutions and pads");
-    }
-    if (greater(source_layout(problem).elements, result_layout(problem).elements) > max_flat_elements) {
-        refuse("a definition takes tensors of at most {} elements; use --schedule cpu", max_flat_elements);
+template <typename Kind>
+void check_definition(const Kind &problem, const DefinitionPlan &plan) {
+    for (const Operand &operand : problem.operands()) {
+        if (operand.elements > max_flat_elements) {
+            refuse("a definition takes tensors of at most {} elements; use --schedule cpu",
+                   max_flat_elements);
+        }
     }
     std::visit([&](const auto &loops) { check_loops(problem, loops); }, plan.loops);
+}
+
+}  // namespace
+
+void check_plan(const Convolution &problem, const DefinitionPlan &plan) {
+    check_definition(problem, plan);
+}
+
+void check_plan(const Pad &problem, const DefinitionPlan &plan) {
+    check_definition(problem, plan);
 }
 
 }  // namespace tilewright

@@ -9,6 +9,8 @@
 
 namespace tilewright {
 
+struct Pad;
+
 // Scalar loops in the order of the formula, with the outermost ones in parallel.
 struct NaivePlan {
     bool operator==(const NaivePlan &) const = default;
@@ -70,11 +72,15 @@ struct PlainPadPlan {
 };
 
 struct DefinitionPlan {
+    template <typename Kind>
+    static constexpr bool serves = std::same_as<Kind, Convolution> || std::same_as<Kind, Pad>;
+
     std::variant<NaivePlan, PlainPlan, PlainPadPlan, AutoschedulerPlan> loops;
     bool operator==(const DefinitionPlan &) const = default;
 };
 
 // Refuses a plan that does not fit the problem.
-void check_plan(const Problem &problem, const DefinitionPlan &plan);
+void check_plan(const Convolution &problem, const DefinitionPlan &plan);
+void check_plan(const Pad &problem, const DefinitionPlan &plan);
 
 }  // namespace tilewright

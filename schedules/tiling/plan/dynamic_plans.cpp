@@ -1,12 +1,26 @@
 #include "schedules/tiling/plan/dynamic_plans.h"
 
-#include "problem/dynamic.h"
 #include "schedules/tiling/plan/winograd.h"
 #include "support/refusal.h"
 
 namespace tilewright {
 
-ConvolutionPlan fitted_to_dynamic_sizes(const Problem &problem, ConvolutionPlan plan) {
+Convolution planned_as(const Convolution &problem) {
+    Convolution planned = typical(problem);
+    for (int i = 0; i < problem.spatial_rank(); ++i) {
+        if (is_dynamic(problem, problem.input[i + 2])) {
+            const ConvAxis axis = problem.axis(i);
+            const int64_t two_windows =
+                problem.kind == Convolution::transpose
+                    ? 2
+                    : axis.window() + axis.stride - (axis.padded_input() - axis.input);
+            planned.input[i + 2] = std::max({problem.input[i + 2], two_windows, int64_t{2}});
+        }
+    }
+    return planned;
+}
+
+ConvolutionPlan fitted_to_dynamic_sizes(const Convolution &problem, ConvolutionPlan plan) {
     ConvolutionPlan direct;
     direct.pass = plan.pass;
     const Contraction product = make_contraction(problem, direct);
@@ -15,24 +29,24 @@ ConvolutionPlan fitted_to_dynamic_sizes(const Problem &problem, ConvolutionPlan 
         plan.tile.unroll_rows = false;
         plan.tile.unroll_columns &= product.width.taps.is_known() && plan.algorithm == Algorithm::depthwise;
     }
-    if (product.has_dynamic_k() || has_dynamic_window(problem)) {
+    if (product.has_dynamic_k() || problem.has_dynamic_window()) {
         plan.panel.source_k = plan.block.k;
     }
     return plan;
 }
 
-WeightGradientPlan fitted_to_dynamic_sizes(const Problem &problem, WeightGradientPlan plan) {
-    plan.step.is_staged |= make_contraction(problem).has_dynamic_k() || has_dynamic_window(problem);
+WeightGradientPlan fitted_to_dynamic_sizes(const Convolution &problem, WeightGradientPlan plan) {
+    plan.step.is_staged |= make_contraction(problem).has_dynamic_k() || problem.has_dynamic_window();
     return plan;
 }
 
-void check_dynamic_plan(const Problem &problem, const WeightGradientPlan &plan) {
-    check_dynamic_plan(problem, as_convolution(plan));
+void check_dynamic_plan(const Convolution &problem, const WeightGradientPlan &plan) {
+    check_dynamic_plan(problem, staging_plan(plan));
 }
 
-void check_dynamic_plan(const Problem &problem, const ConvolutionPlan &plan) {
+void check_dynamic_plan(const Convolution &problem, const ConvolutionPlan &plan) {
     const Contraction product = make_contraction(problem);
-    if (plan.algorithm == Algorithm::winograd && (product.has_dynamic_k() || has_dynamic_window(problem))) {
+    if (plan.algorithm == Algorithm::winograd && (product.has_dynamic_k() || problem.has_dynamic_window())) {
         refuse(
             "algorithm=winograd: its matrices and its error depend on the window and the source's channels, "
             "which must be known");
@@ -50,7 +64,7 @@ void check_dynamic_plan(const Problem &problem, const ConvolutionPlan &plan) {
         refuse("fold_phases=true: needs the width's window and the result's channels to be known");
     }
     if (plan.tile.k_lanes > 1 &&
-        (product.has_dynamic_k() || has_dynamic_window(problem) || !product.n.is_known())) {
+        (product.has_dynamic_k() || problem.has_dynamic_window() || !product.n.is_known())) {
         refuse("tile.k_lanes={}: needs the window and the channels to be known", plan.tile.k_lanes);
     }
     if (plan != fitted_to_dynamic_sizes(problem, plan) ||

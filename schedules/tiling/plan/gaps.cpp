@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "problem/dynamic.h"
+#include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/plan.h"
 
 namespace tilewright {
 namespace {
@@ -72,7 +73,7 @@ Box source_box(const Geometry &g) {
 }
 
 Box sums_box(const Geometry &g) {
-    const ConvolutionPlan::Tile &tile = g.plan.tile;
+    const RegisterTile &tile = g.plan.tile;
     return {tile.n, tile.m, ceil_div(g.block_m, tile.m), ceil_div(g.block_n, tile.n)};
 }
 
@@ -108,10 +109,12 @@ int64_t wanted_scratch_bytes(const GradientGeometry &geometry) {
 int64_t scratch_bytes(const Problem &problem, const Plan &plan) {
     const auto with_gaps = [](const auto &geometry) { return scratch_with(gaps_of(geometry), geometry); };
     if (const auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
-        return with_gaps(Geometry(make_contraction(planned_as(problem), *convolution), *convolution));
+        return with_gaps(
+            Geometry(make_contraction(planned_as(problem.get<Convolution>()), *convolution), *convolution));
     }
     if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan)) {
-        return with_gaps(GradientGeometry(make_contraction(planned_as(problem), *gradient), *gradient));
+        return with_gaps(
+            GradientGeometry(make_contraction(planned_as(problem.get<Convolution>()), *gradient), *gradient));
     }
     return 0;
 }

@@ -12,6 +12,9 @@
 
 namespace tilewright {
 
+struct Plan;
+struct Problem;
+
 // The extents of a buffer's four innermost axes, from the innermost.
 using Box = std::array<Size, 4>;
 

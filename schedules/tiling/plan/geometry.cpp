@@ -34,7 +34,7 @@ WindowAxis for_all_phases(WindowAxis window, const ProductAxis &axis) {
     return window;
 }
 
-int64_t filled_lanes(const ConvolutionPlan::Tile &tile, Size channels) {
+int64_t filled_lanes(const RegisterTile &tile, Size channels) {
     return channels.is_known() ? std::min<int64_t>(tile.lanes, channels) : tile.lanes;
 }
 

@@ -24,18 +24,12 @@ WeightGradientPlan with_short_sums(const Contraction &product, WeightGradientPla
 
 }  // namespace
 
-ConvolutionPlan forward_plan(const WeightGradientPlan &plan) {
-    ConvolutionPlan forward = as_convolution(plan);
-    forward.tile.m = 1;
-    return forward;
-}
-
-Contraction make_contraction(const Problem &problem, const WeightGradientPlan &plan) {
-    return make_contraction(problem, forward_plan(plan));
+Contraction make_contraction(const Convolution &problem, const WeightGradientPlan &plan) {
+    return make_contraction(problem, staging_plan(plan));
 }
 
 GradientGeometry::GradientGeometry(const Contraction &product, const WeightGradientPlan &given)
-    : forward(product, forward_plan(with_short_sums(product, given))),
+    : forward(product, staging_plan(with_short_sums(product, given))),
       plan(with_short_sums(product, given)),
       step_chunks(ceil_div(forward.slices_per_step(), product.window_taps())) {
     const Size run = forward.channel_run;
@@ -91,7 +85,7 @@ int64_t GradientGeometry::scratch_bytes() const {
            share_bytes() * (plan.task.parts > 1 ? tasks() : Size(1));
 }
 
-BiasSum::BiasSum(const Problem &problem, const WeightGradientPlan &plan) : lanes(plan.tile.lanes) {
+BiasSum::BiasSum(const Convolution &problem, const WeightGradientPlan &plan) : lanes(plan.tile.lanes) {
     constexpr int64_t most_parts = 16;
     constexpr int64_t least_part_positions = 1024;
     const Sizes output = Dimensions(problem).output;

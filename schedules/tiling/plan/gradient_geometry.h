@@ -35,10 +35,7 @@ struct GradientGeometry {
     int64_t scratch_bytes() const;  // This is for one thread, which may hold the share of every part.
 };
 
-// The plan by which the source is staged. It is that of a forward convolution whose tiles have one position.
-ConvolutionPlan forward_plan(const WeightGradientPlan &plan);
-
-Contraction make_contraction(const Problem &problem, const WeightGradientPlan &plan);
+Contraction make_contraction(const Convolution &problem, const WeightGradientPlan &plan);
 
 // The bias gradient is a plain sum, over ranges of positions that are added up in order.
 struct BiasSum {
@@ -50,7 +47,7 @@ struct BiasSum {
 
     Size parts() const { return ceil_div(images, part_images) * image_parts; }
 
-    BiasSum(const Problem &problem, const WeightGradientPlan &plan);
+    BiasSum(const Convolution &problem, const WeightGradientPlan &plan);
 };
 
 }  // namespace tilewright

@@ -4,7 +4,7 @@
 
 #include "problem/dimensions.h"
 #include "problem/layout.h"
-#include "schedules/tiling/plan/signature.h"
+#include "schedules/tiling/plan/pipelines.h"
 
 namespace tilewright {
 namespace {
@@ -14,23 +14,23 @@ constexpr int64_t scanned_elements_per_task = 1 << 18;
 
 }  // namespace
 
-bool can_pack_k(const Problem &problem) {
+bool can_pack_k(const Convolution &problem) {
     // Dot products first scan the source from end to end, as it is stored. That would take in the gaps of a
     // run of channels, and miss what the input's steps make of it.
-    if (problem.dtype != DataType::bf16 || !problem.packs_weights() || problem.fusion().input_within != 0 ||
-        !problem.fusion().input_chain.empty()) {
+    if (problem.dtype != DataType::bf16 || !problem.packs_weights() || problem.fusion.input_within != 0 ||
+        !problem.fusion.input_chain.empty()) {
         return false;
     }
     const Contraction product = make_contraction(problem);
-    const bool rows_are_dense = problem.op == Op::conv && problem.layout == Layout::channels_last &&
-                                product.groups.is(1) && product.width.tap_step.is(1) &&
-                                problem.fusion().upsampling.empty();
+    const bool rows_are_dense = problem.kind == Convolution::forward &&
+                                problem.layout == Layout::channels_last && product.groups.is(1) &&
+                                product.width.tap_step.is(1) && problem.fusion.upsampling.empty();
     return !product.has_dynamic_k() && (product.source_channels % 2 == 0 || rows_are_dense) &&
            !is_too_long_for_one_index(source_layout(problem).elements) &&
            !is_too_long_for_one_index(weight_layout(problem).elements);
 }
 
-bool has_lone_half(const Problem &problem, const Contraction &product) {
+bool has_lone_half(const Convolution &problem, const Contraction &product) {
     return product.width_in_k && product.width_in_k->taps * Dimensions(problem).source[1] % 2 != 0;
 }
 

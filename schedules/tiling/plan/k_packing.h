@@ -9,16 +9,16 @@
 // rejects an output (see guard_geometry.h): it is stored as NaN, and the fallback pass recomputes it in f32.
 #pragma once
 
-#include "problem/problem.h"
+#include "problem/ops/convolution.h"
 #include "problem/size.h"
 #include "schedules/tiling/plan/contraction.h"
 
 namespace tilewright {
 
-bool can_pack_k(const Problem &problem);
+bool can_pack_k(const Convolution &problem);
 
 // Whether a row of the window ends in the first half of a pair. The second half is then zero.
-bool has_lone_half(const Problem &problem, const Contraction &product);
+bool has_lone_half(const Convolution &problem, const Contraction &product);
 
 // How the scan of a tensor is cut up. Its images lie one after another, and weights count as one.
 struct MagnitudeScan {

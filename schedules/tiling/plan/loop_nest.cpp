@@ -4,22 +4,18 @@
 #include <map>
 
 #include "problem/dynamic.h"
+#include "problem/problem.h"
 
 namespace tilewright {
 namespace {
 
-Loop loop_of_axis(const Problem &problem, const std::vector<Operand> &operands,
+Loop loop_of_axis(const AxisReading &reading, const std::vector<Operand> &operands,
                   const std::vector<Operand> &typical_operands, size_t axis) {
     Loop loop;
-    const auto *reduce = std::get_if<Reduce>(&problem.details);
-    loop.is_reduced = reduce != nullptr && std::ranges::count(reduce->axes, axis) > 0;
+    static_cast<AxisReading &>(loop) = reading;
     loop.input_extent = operands.front().shape[axis];
     loop.extent = loop.is_reduced ? loop.input_extent : operands.back().shape[axis];
     loop.typical_extent = (loop.is_reduced ? typical_operands.front() : typical_operands.back()).shape[axis];
-    loop.map = sized_map(problem)[axis];
-    if (const auto *pool = std::get_if<Pool>(&problem.details); pool != nullptr && axis >= 2) {
-        loop.window = pool->axes[axis - 2];
-    }
     for (const Operand &operand : operands) {
         const bool varies = operand.role != Role::indices && !operand.shape[axis].is(1);
         loop.strides.push_back(varies ? operand.strides[axis] : Size(0));
@@ -37,14 +33,16 @@ bool continues(const Loop &inner, const Loop &outer) {
 
 }  // namespace
 
-std::vector<Loop> loop_nest(const Problem &problem) {
-    const std::vector<Operand> operands = call_operands(problem);
-    const std::vector<Operand> typical_operands = call_operands(typical(problem));
-    const Operand &leader = problem.op == Op::reduce ? typical_operands.front() : typical_operands.back();
+std::vector<Loop> loop_nest(const Streaming &problem) {
+    const std::vector<Operand> operands = problem.operands();
+    const std::vector<Operand> typical_operands = typical(problem_of(problem))->operands();
+    const std::vector<AxisReading> readings = problem.readings();
+    const bool reduces = std::ranges::any_of(readings, &AxisReading::is_reduced);
+    const Operand &leader = reduces ? typical_operands.front() : typical_operands.back();
 
     std::multimap<int64_t, Loop> by_stride;
     for (size_t axis = problem.input.size(); axis-- > 0;) {
-        const Loop loop = loop_of_axis(problem, operands, typical_operands, axis);
+        const Loop loop = loop_of_axis(readings[axis], operands, typical_operands, axis);
         if (!loop.extent.is(1) || !loop.reads_in_step()) {
             by_stride.emplace(std::abs(int64_t{leader.strides[axis]}), loop);
         }
@@ -67,8 +65,17 @@ std::vector<Loop> loop_nest(const Problem &problem) {
     return loops;
 }
 
-OperandBuffer buffer_over(const std::vector<Loop> &loops, const Operand &operand, size_t index) {
-    OperandBuffer buffer = {operand.name, {operand.type, {}}, operand.origin() * element_bytes(operand.type)};
+int64_t window_taps(const std::vector<Loop> &loops) {
+    int64_t taps = 1;
+    for (const Loop &loop : loops) {
+        taps *= loop.window.kernel;
+    }
+    return taps;
+}
+
+PipelineBuffer buffer_over(const std::vector<Loop> &loops, const Operand &operand, size_t index) {
+    PipelineBuffer buffer = {
+        operand.name, operand.name, {operand.type, {}}, operand.origin() * element_bytes(operand.type)};
     if (operand.role == Role::indices) {
         buffer.shape.extents = operand.shape;
         return buffer;

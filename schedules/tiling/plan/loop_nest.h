@@ -6,31 +6,28 @@
 #include <vector>
 
 #include "problem/operands.h"
-#include "problem/streaming_sizes.h"
-#include "schedules/tiling/plan/signature.h"
+#include "problem/ops/streaming.h"
+#include "schedules/tiling/plan/pipelines.h"
+#include "schedules/tiling/plan/streaming_plan.h"
 
 namespace tilewright {
 
-struct Loop {
+struct Loop : AxisReading {
     Size extent = 1;  // Of the output; but a reduced loop has the input's.
     Size input_extent = 1;
     int64_t typical_extent = 1;
     Sizes strides;  // Each of the call's operands has one. It is zero where the operand does not vary.
-
-    // A loop with any of these does not read the input at its own index.
-    SizedAxisMap map;
-    PoolAxis window;
-    bool is_reduced = false;
-
-    bool reads_in_step() const { return map.kind == MapKind::same && window == PoolAxis{}; }
 };
 
 // They are innermost first: by the output's strides, or for a reduction by the input's. At least one is kept.
-std::vector<Loop> loop_nest(const Problem &problem);
+std::vector<Loop> loop_nest(const Streaming &problem);
+
+// The elements that the windows of all the loops read for one output.
+int64_t window_taps(const std::vector<Loop> &loops);
 
 // An operand as a buffer with one dimension for each of `loops`. `index` is its place among the call's
 // operands.
-OperandBuffer buffer_over(const std::vector<Loop> &loops, const Operand &operand, size_t index);
+PipelineBuffer buffer_over(const std::vector<Loop> &loops, const Operand &operand, size_t index);
 
 // The steps that each loop takes under a plan, where one step of a vectorised loop covers a whole vector.
 Sizes sweep_steps(const std::vector<Loop> &loops, const SweepPlan &plan);

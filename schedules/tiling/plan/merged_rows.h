@@ -2,17 +2,16 @@
 // as one long row. The same tensors then make a 2-D problem, whose panels share each plane among its taps.
 #pragma once
 
-#include "problem/problem.h"
-#include "schedules/tiling/plan/plan.h"
+#include "problem/ops/convolution.h"
 
 namespace tilewright {
 
-bool can_merge_rows(const Problem &problem);
-Problem with_merged_rows(Problem problem);
+bool can_merge_rows(const Convolution &problem);
+Convolution with_merged_rows(Convolution problem);
 
 // Returns the problem that the plan's numbers are for, which has merged rows if the plan says so.
-template <typename AnyPlan>
-Problem as_seen_by(const AnyPlan &plan, const Problem &problem) {
+template <typename AnyPlan, typename Kind>
+Kind as_seen_by(const AnyPlan &plan, const Kind &problem) {
     if constexpr (requires { plan.merge_rows; }) {
         if (plan.merge_rows && can_merge_rows(problem)) {
             return with_merged_rows(problem);

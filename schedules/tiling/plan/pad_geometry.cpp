@@ -143,7 +143,7 @@ PadAxis pad_gradient_axis(Size extent, BasicPadding<Size> padding, PadMode mode)
     return axis;
 }
 
-PadGeometry make_pad_geometry(const Problem &problem) {
+PadGeometry make_pad_geometry(const Pad &problem) {
     std::vector<int> order = memory_order(static_cast<int>(problem.input.size()), problem.layout);
     std::ranges::reverse(order);
 

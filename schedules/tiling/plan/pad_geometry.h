@@ -75,7 +75,7 @@ struct PadGeometry {
     bool is_interior(const std::vector<Segment> &segments, size_t count) const;
 };
 
-PadGeometry make_pad_geometry(const Problem &problem);
+PadGeometry make_pad_geometry(const Pad &problem);
 PadAxis pad_gradient_axis(Size extent, BasicPadding<Size> padding, PadMode mode);
 
 // How blocks tile one axis.

@@ -2,11 +2,18 @@
 // pad_geometry.h.
 #pragma once
 
+#include <concepts>
+
 #include "schedules/tiling/plan/patch.h"
 
 namespace tilewright {
 
+struct Pad;
+
 struct PadPlan {
+    template <typename Kind>
+    static constexpr bool serves = std::same_as<Kind, Pad>;
+
     Patch block;  // This part of the result is finished at once, borders and all, while it is in L1.
     int64_t blocks_per_task = 1;
     int64_t lanes = 1;             // The elements in one vector.

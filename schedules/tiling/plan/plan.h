@@ -1,8 +1,9 @@
 // What every planner returns: the decisions that turn one problem into loops. Each kind of kernel has its own
 // kind of plan.
 //
-// To add a kind, give its struct a header and list it below. Code that handles every kind visits the plan
-// with an overload for each, so the compiler then names each place that needs one more.
+// To add a kind, give its struct a header, say there which ops it `serves`, and list it below. Code that
+// handles every kind has an overload for each op and plan that go together, so the compiler then names each
+// place that needs one more.
 #pragma once
 
 #include <string>
@@ -32,6 +33,20 @@ struct Plan
 
     bool operator==(const Plan &) const = default;
 };
+
+// Calls `visit` with the op and the plan, each in its own type. It refuses a plan that is for other ops.
+template <typename Result = void, typename Visit>
+Result visit_together(const Problem &problem, const Plan &plan, const Visit &visit) {
+    const auto together = [&]<typename Kind, typename PlanKind>(const Kind &op,
+                                                                const PlanKind &own) -> Result {
+        if constexpr (PlanKind::template serves<Kind>) {
+            return visit(op, own);
+        } else {
+            refuse("algorithm={}: is not for {}", plan.algorithm_name(), op.name());
+        }
+    };
+    return std::visit(together, problem, plan);
+}
 
 // A plan that was read from a plan file or a tuning record.
 struct StoredPlan {

@@ -11,7 +11,7 @@ bool can_hold_groups(const std::vector<Loop> &loops) {
            loops[1].strides.front().is_same_as(loops[0].strides.front() * loops[0].extent);
 }
 
-ReduceGeometry::ReduceGeometry(const Problem &problem, const ReducePlan &plan) : plan(plan) {
+ReduceGeometry::ReduceGeometry(const Reduce &problem, const ReducePlan &plan) : plan(plan) {
     for (const Loop &loop : loop_nest(problem)) {
         (loop.is_reduced ? reduced : kept).push_back(loop);
         count = count * (loop.is_reduced ? loop.extent : Size(1));

@@ -20,7 +20,7 @@ struct ReduceGeometry {
     Size count = 1;  // The elements that each output reduces.
 
     // The plan must suit the problem as far as `can_hold_groups` says.
-    ReduceGeometry(const Problem &problem, const ReducePlan &plan);
+    ReduceGeometry(const Reduce &problem, const ReducePlan &plan);
 
     // The dimensions of the input: the columns, the other kept loops, and then the reduced ones.
     std::vector<Loop> input_loops() const;

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "problem/ops/elementwise.h"
 #include "schedules/tiling/plan/reduce_geometry.h"
 
 namespace tilewright {
@@ -27,12 +28,9 @@ void check_task(TaskCut task, int64_t first_loop, size_t loops) {
 
 }  // namespace
 
-void check_plan(const Problem &problem, const SweepPlan &plan) {
+void check_plan(const Streaming &problem, const SweepPlan &plan) {
     constexpr int64_t most_unrolled = 8;
     constexpr int64_t largest_square = 16;
-    if (!problem.is_streaming() || problem.op == Op::reduce) {
-        refuse("algorithm=sweep: is for elementwise and the pools");
-    }
     const std::vector<Loop> loops = loop_nest(problem);
     require_between("vector_loop", plan.vector_loop, 0, std::ssize(loops) - 1);
     require_between("lanes", plan.lanes, 1,
@@ -49,7 +47,8 @@ void check_plan(const Problem &problem, const SweepPlan &plan) {
     if (plan.transposed_loop != 0) {
         require_between("transposed_loop", plan.transposed_loop, 0, std::ssize(loops) - 1);
         const Size shorter = lesser(loops.front().extent, loops[plan.transposed_loop].extent);
-        if (problem.op != Op::elementwise || plan.vector_loop != 0 || !shorter.is_known()) {
+        if (dynamic_cast<const Elementwise *>(&problem) == nullptr || plan.vector_loop != 0 ||
+            !shorter.is_known()) {
             refuse("transposed_loop={}: needs elementwise, vector_loop=0, and known extents",
                    plan.transposed_loop);
         }
@@ -57,13 +56,9 @@ void check_plan(const Problem &problem, const SweepPlan &plan) {
     }
 }
 
-void check_plan(const Problem &problem, const ReducePlan &plan) {
+void check_plan(const Reduce &problem, const ReducePlan &plan) {
     constexpr int64_t most_block_columns = 1024;
-    if (problem.op != Op::reduce) {
-        refuse("algorithm=reduce: is for reductions");
-    }
-    const bool finds_index = std::get<Reduce>(problem.details).finds_index();
-    if (plan.lanes_hold == Lanes::groups && (finds_index || !can_hold_groups(loop_nest(problem)))) {
+    if (plan.lanes_hold == Lanes::groups && (problem.finds_index() || !can_hold_groups(loop_nest(problem)))) {
         refuse("lanes_hold=groups: needs a short reduced axis just inside a kept one, and no index to find");
     }
     const ReduceGeometry g(problem, plan);

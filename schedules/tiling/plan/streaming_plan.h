@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "problem/vocabulary.h"
+#include "problem/ops/reduce.h"
 
 namespace tilewright {
 
@@ -15,8 +15,11 @@ struct TaskCut {
     bool operator==(const TaskCut &) const = default;
 };
 
-// An elementwise chain and a pool both sweep over their output, and finish one vector of it at a time.
+// Every streaming op but a reduction sweeps over its output, and finishes one vector of it at a time.
 struct SweepPlan {
+    template <typename Kind>
+    static constexpr bool serves = std::derived_from<Kind, Streaming> && !std::same_as<Kind, Reduce>;
+
     int64_t vector_loop = 0;  // The loops inside it are short, and are unrolled.
     int64_t lanes = 1;
 
@@ -43,6 +46,9 @@ inline constexpr auto lanes_words = std::to_array<Spelling<Lanes>>({
 
 // reduce_geometry.h describes the columns, rows and parts.
 struct ReducePlan {
+    template <typename Kind>
+    static constexpr bool serves = std::same_as<Kind, Reduce>;
+
     Lanes lanes_hold = Lanes::outputs;
     int64_t lanes = 1;  // They may fill several of the machine's vectors.
     int64_t block = 1;  // The outputs along the first kept loop that are finished together.

@@ -1,5 +1,7 @@
 #include "schedules/tiling/plan/tactics.h"
 
+#include "schedules/tiling/plan/plan.h"
+
 namespace tilewright {
 namespace {
 
@@ -15,7 +17,7 @@ bool window_outspans_two_tiles(const Geometry &geometry) {
 bool has_registers_to_unroll(const Geometry &geometry) {
     constexpr int64_t address_registers = 6;
     constexpr int64_t most_vectors = 18;
-    const ConvolutionPlan::Tile &tile = geometry.plan.tile;
+    const RegisterTile &tile = geometry.plan.tile;
     return tile.m <= address_registers && tile.m * tile.vectors() <= most_vectors &&
            !geometry.product.is_dynamic;
 }
@@ -54,9 +56,11 @@ WeightGradientPlan::Tactics usual_tactics(const GradientGeometry &geometry) {
 
 Plan with_tactics(const Problem &problem, Plan plan) {
     if (auto *convolution = std::get_if<ConvolutionPlan>(&plan)) {
-        convolution->tactics = Geometry(make_contraction(problem, *convolution), *convolution).tactics;
+        convolution->tactics =
+            Geometry(make_contraction(problem.get<Convolution>(), *convolution), *convolution).tactics;
     } else if (auto *gradient = std::get_if<WeightGradientPlan>(&plan)) {
-        gradient->tactics = GradientGeometry(make_contraction(problem, *gradient), *gradient).tactics;
+        gradient->tactics =
+            GradientGeometry(make_contraction(problem.get<Convolution>(), *gradient), *gradient).tactics;
     }
     return plan;
 }

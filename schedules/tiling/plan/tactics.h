@@ -6,6 +6,9 @@
 
 namespace tilewright {
 
+struct Plan;
+struct Problem;
+
 // These read only the sizes of the geometry that do not themselves depend on the tactics.
 ConvolutionPlan::Tactics usual_tactics(const Geometry &geometry);
 WeightGradientPlan::Tactics usual_tactics(const GradientGeometry &geometry);

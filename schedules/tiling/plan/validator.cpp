@@ -45,10 +45,7 @@ void require_multiple(PlanField field, PlanField unit) {
     }
 }
 
-void check_plan(const Problem &problem, const PadPlan &plan) {
-    if (!problem.is_pad()) {
-        refuse("algorithm: pad ops, and only they, take 'gather'");
-    }
+void check_plan(const Pad &problem, const PadPlan &plan) {
     const PadGeometry pad = make_pad_geometry(problem);
     const Patch whole = pad.result_extents();
     for (const Patch &extents : {whole, Patch(pad.source_extents())}) {
@@ -64,7 +61,7 @@ void check_plan(const Problem &problem, const PadPlan &plan) {
     require_within({"the number of folds", pad_block_count(pad, plan.block)}, max_flat_elements);
 }
 
-void check_transform(const Problem &problem, const ConvolutionPlan &plan) {
+void check_transform(const Convolution &problem, const ConvolutionPlan &plan) {
     if ((plan.algorithm == Algorithm::winograd) == (plan.transform == Patch{})) {
         refuse("transform: 'winograd', and only it, has more than one result along some axis");
     }
@@ -86,13 +83,13 @@ void check_transform(const Problem &problem, const ConvolutionPlan &plan) {
     }
 }
 
-void check_algorithm(const Problem &problem, const ConvolutionPlan &plan) {
+void check_algorithm(const Convolution &problem, const ConvolutionPlan &plan) {
     check_transform(problem, plan);
     if (plan.arithmetic != f32_multiply_add &&
         (plan.arithmetic != bf16_dot_product || plan.algorithm != Algorithm::direct)) {
         refuse("the arithmetic must be f32's or, for the direct algorithm, bf16 dot products");
     }
-    if (Plan(plan).has_fallback() && !keeps_nan(problem.fusion().chain)) {
+    if (Plan(plan).has_fallback() && !keeps_nan(problem.fusion.chain)) {
         refuse(
             "algorithm={}: marks outputs with NaN, so its steps must keep NaN, which tests, pow and where "
             "may not",
@@ -113,7 +110,7 @@ void check_algorithm(const Problem &problem, const ConvolutionPlan &plan) {
 }
 
 void check_levels(const Contraction &product, const ConvolutionPlan &plan) {
-    const ConvolutionPlan::Tile &tile = plan.tile;
+    const RegisterTile &tile = plan.tile;
     require_within({"tile.lanes", tile.lanes}, most_vector_lanes);
     if (tile.k_lanes != 1 && (tile.k_lanes != tile.lanes || plan.algorithm == Algorithm::depthwise)) {
         refuse("tile.k_lanes={}: must be 1 or, unless depthwise, tile.lanes={}", tile.k_lanes, tile.lanes);
@@ -170,7 +167,7 @@ void check_staging(const Geometry &geometry) {
 
 void check_sizes(const Geometry &geometry) {
     const ConvolutionPlan &plan = geometry.plan;
-    const ConvolutionPlan::Tile &tile = plan.tile;
+    const RegisterTile &tile = plan.tile;
     const int64_t row_taps = geometry.row_taps();
     require_within(
         {"the unrolled multiplies of a tile",
@@ -192,10 +189,7 @@ void check_sizes(const Geometry &geometry) {
     }
 }
 
-void check_product(const Problem &problem, const ConvolutionPlan &plan) {
-    if (problem.is_pad()) {
-        refuse("algorithm: pad ops, and only they, take 'gather'");
-    }
+void check_product(const Convolution &problem, const ConvolutionPlan &plan) {
     if (plan.merge_rows && !can_merge_rows(problem)) {
         refuse("merge_rows=true: needs a 3-D window that does nothing along the height or the width");
     }
@@ -203,10 +197,7 @@ void check_product(const Problem &problem, const ConvolutionPlan &plan) {
     check_levels(make_contraction(problem, plan), plan);
 }
 
-void check_plan(const Problem &problem, const ConvolutionPlan &plan) {
-    if (problem.is_streaming()) {
-        refuse("algorithm: {} is not a convolution", word_for(problem.op, op_words));
-    }
+void check_plan(const Convolution &problem, const ConvolutionPlan &plan) {
     if (problem.is_weight_gradient()) {
         refuse("conv_grad_weight needs a plan for a weight gradient");
     }
@@ -217,11 +208,11 @@ void check_plan(const Problem &problem, const ConvolutionPlan &plan) {
 }
 
 // Its messages name each field as plan files do.
-void check_plan(const Problem &problem, const WeightGradientPlan &plan) {
+void check_plan(const Convolution &problem, const WeightGradientPlan &plan) {
     if (!problem.is_weight_gradient()) {
         refuse("only conv_grad_weight takes a plan for a weight gradient");
     }
-    check_product(problem, forward_plan(plan));
+    check_product(problem, staging_plan(plan));
     const Contraction product = make_contraction(problem, plan);
     require_within({"task.parts", plan.task.parts}, most_parts);
     require_within({"tile.m", plan.tile.k});
@@ -249,18 +240,18 @@ void check_plan(const Problem &problem, const WeightGradientPlan &plan) {
 }  // namespace
 
 void validate(const Problem &problem, const Plan &plan) {
-    const auto check = [&](const auto &kind) {
-        check_plan(planned_as(problem), kind);
-        if constexpr (requires { check_dynamic_plan(problem, kind); }) {
-            if (problem.is_dynamic()) {
-                check_dynamic_plan(problem, kind);
+    const auto check = [](const auto &op, const auto &kind) {
+        check_plan(planned_as(op), kind);
+        if constexpr (requires { check_dynamic_plan(op, kind); }) {
+            if (op.is_dynamic()) {
+                check_dynamic_plan(op, kind);
             }
         }
     };
-    refusing_at("the plan is invalid", [&] { std::visit(check, plan); });
+    refusing_at("the plan is invalid", [&] { visit_together(problem, plan, check); });
 }
 
-void validate_sizes(const Problem &problem, const Plan &pass) {
+void validate_sizes(const Convolution &problem, const Plan &pass) {
     if (const auto *plan = std::get_if<ConvolutionPlan>(&pass); plan != nullptr) {
         refusing_at("the plan is invalid",
                     [&] { check_sizes({make_contraction(planned_as(problem), *plan), *plan}); });

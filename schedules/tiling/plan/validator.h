@@ -12,6 +12,6 @@ bool is_valid(const Problem &problem, const Plan &plan);
 
 // Checks only the sizes of a pass that we derived from a valid plan. It has the right form, but may still
 // outgrow our limits.
-void validate_sizes(const Problem &problem, const Plan &pass);
+void validate_sizes(const Convolution &problem, const Plan &pass);
 
 }  // namespace tilewright

@@ -15,6 +15,9 @@
 namespace tilewright {
 
 struct WeightGradientPlan {
+    template <typename Kind>
+    static constexpr bool serves = std::same_as<Kind, Convolution>;
+
     // These mean what they do in a ConvolutionPlan.
     Algorithm algorithm = Algorithm::direct;
     bool merge_rows = false;
@@ -41,6 +44,7 @@ struct WeightGradientPlan {
         int64_t n = 1;
         int64_t lanes = 1;  // The elements in one vector, which runs along N.
 
+        RegisterTile in_registers() const { return {.m = k, .n = n, .lanes = lanes}; }
         int64_t vectors() const { return n / lanes; }
         bool operator==(const Tile &) const = default;
     } tile;
@@ -59,13 +63,8 @@ struct WeightGradientPlan {
     bool operator==(const WeightGradientPlan &) const = default;
 };
 
-// A weight gradient stages its source, and runs its register tile, with the code of a convolution. This gives
-// the plan in that code's terms: one panel and one block to a step, and `tile.k` as `tile.m`. Plan files use
-// the same terms, and give the number of parts beside them.
-ConvolutionPlan as_convolution(const WeightGradientPlan &plan);
-
-// This is the inverse, except that it gives no tactics. It refuses a plan that asks for anything that a
-// weight gradient does not do.
-WeightGradientPlan as_weight_gradient(const ConvolutionPlan &plan, int64_t parts);
+// A weight gradient's source is staged just as its forward convolution's would be. This is that convolution's
+// plan: one panel and one block to a patch, and tiles of one position.
+ConvolutionPlan staging_plan(const WeightGradientPlan &plan);
 
 }  // namespace tilewright

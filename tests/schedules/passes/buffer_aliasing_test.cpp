@@ -27,7 +27,7 @@ TEST(BufferAliasing, NeedsTheLargerBufferAndOnePointOfTheOther) {
         const Problem problem = parse_problem(
             fmt::format("conv input=1x{0}x8x10 weight={1}x{0}x3x3 layout=channels_last", channels, n));
         const ConvolutionPlan plan = winograd_plan(channels, n, block_n);
-        const Geometry geometry(make_contraction(problem, plan), plan);
+        const Geometry geometry(make_contraction(problem.get<Convolution>(), plan), plan);
         return (geometry.scratch_bytes() - guard_bytes(geometry)) / f32_bytes / plan.block.m;
     };
     EXPECT_EQ(floats_per_position(40, 8, 8), 16 * 40 + 8);
@@ -40,7 +40,7 @@ TEST(BufferAliasing, LeavesGapsOnlyWherePointsWouldShareCacheSets) {
         const Problem problem =
             parse_problem(fmt::format("conv input=1x{0}x{1} weight={0}x{0}x3x3", channels, input));
         const ConvolutionPlan plan = winograd_plan(channels, channels, channels);
-        return gaps_of(Geometry(make_contraction(problem, plan), plan));
+        return gaps_of(Geometry(make_contraction(problem.get<Convolution>(), plan), plan));
     };
     EXPECT_EQ(gaps("8x10", 48).source, BoxGaps{});  // The points are 36 lines apart.
     EXPECT_EQ(gaps("8x10", 32).source, (BoxGaps{0, 1, 0, 0}));

@@ -9,7 +9,7 @@ namespace {
 
 // Walks the loops of a task, and expects each group of tiles to fetch just what the next group multiplies by.
 void expect_to_fetch_the_next_weights(const Problem &problem, const ConvolutionPlan &plan) {
-    const Geometry g(make_contraction(problem, plan), plan);
+    const Geometry g(make_contraction(problem.get<Convolution>(), plan), plan);
     const int64_t width = plan.tile.width();
     const int64_t rows = plan.block.k;
     const int64_t points = g.product.points();

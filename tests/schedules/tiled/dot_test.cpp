@@ -57,7 +57,7 @@ void expect_no_flushing(const Problem &problem, const KernelFunctions &functions
             (is_last ? operands.source.values.back() : operands.source.values.front()) = source;
             const Tensor result = KernelCall(problem, functions, operands).fresh_result();
             const Comparison comparison =
-                compare(result, Reference(problem, operands), problem.dtype, Tolerance::exact);
+                compare(result, Reference(problem, operands), problem->dtype, Tolerance::exact);
             EXPECT_EQ(comparison.failures, 0) << to_text(problem) << ": " << comparison.describe_failure();
             EXPECT_GT(std::ranges::max(result.values), 0) << to_text(problem);
         }

@@ -163,7 +163,7 @@ TEST(Gradients, AreAdjointToTheirForwardKernels) {
         const auto gradient = std::ranges::find_if(kernels, [&](const BuiltKernel &other) {
             return other.list == forward.list && other.entry.name == forward.entry.name + "_grad";
         });
-        if (gradient == kernels.end() || forward.entry.problem.dtype != DataType::f32) {
+        if (gradient == kernels.end() || forward.entry.problem->dtype != DataType::f32) {
             continue;
         }
         Operands x = random_operands(forward.entry.problem, Fill::small_integers, 1);

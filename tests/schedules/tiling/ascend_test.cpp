@@ -47,7 +47,7 @@ TEST(AscendVectors, PadDispatch) {
 }
 
 // Works the bytes out afresh, from the fields that users see.
-void expect_forward_fits(const Problem &problem, const nlohmann::ordered_json &fields,
+void expect_forward_fits(const Convolution &problem, const nlohmann::ordered_json &fields,
                          const AscendMachine &chip) {
     const auto field = [&](const char *key) { return fields.at(key).get<int64_t>(); };
     const auto copies = [&](int bit) { return 1 + (field("pbuffer_flag") >> bit & 1); };
@@ -98,8 +98,8 @@ TEST(AscendPlans, FitEveryBuffer) {
             for (const MemoryUse &use : plan.buffers) {
                 ASSERT_LE(use.bytes, use.capacity_bytes) << use.level;
             }
-            if (problem.op == Op::conv) {
-                expect_forward_fits(problem, plan.fields, chip);
+            if (problem->name() == "conv") {
+                expect_forward_fits(problem.get<Convolution>(), plan.fields, chip);
                 ++forward_plans;
             }
         }

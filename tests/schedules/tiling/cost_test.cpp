@@ -80,7 +80,7 @@ TEST(CostProfile, AtEitherEndOfItsRangeStillGivesAPlan) {
 // The outer taps meet the source at positions 12 to 32, and 0 to 20.
 TEST(Cost, CountsTheTilesInWhichATapMeetsTheSource) {
     const ProductAxis width =
-        make_contraction(parse_problem("conv input=1x8x33 weight=8x8x3 padding=12 dilation=12")).width;
+        make_contraction(convolution("conv input=1x8x33 weight=8x8x3 padding=12 dilation=12")).width;
     EXPECT_DOUBLE_EQ(share_inside(width, 1), (21 + 33 + 21) / 99.0);
     EXPECT_DOUBLE_EQ(share_inside(width, 5), (5 + 7 + 5) / 21.0);
     EXPECT_DOUBLE_EQ(share_inside(width, 11), (2 + 3 + 2) / 9.0);

@@ -56,20 +56,18 @@ TEST(StoredFiles, OfEachKindOfPlanMeanWhatTheyDid) {
     EXPECT_EQ(kinds.size(), 8);  // Four algorithms for a convolution, three for a weight gradient, and a pad.
 }
 
-TEST(StoredFiles, ALonePlanServesAnotherOp) {
+TEST(StoredFiles, ALonePlanServesAnyProblemThatItIsValidFor) {
     const Problem forward = parse_problem("conv input=1x4x6x6 weight=4x4x3x3");
-    const Problem gradient = parse_problem("conv_grad_weight input=1x4x6x6 weight=4x4x3x3");
     PlanOptions options;
-    WeightGradientPlan scalar;
-    scalar.channel_run = 4;
-    scalar.task.k = 36;
-    options.stored = {{gradient, scalar}};
+    options.stored = {{forward, make_plan(forward, avx2_machine())}};
     options.schedule = Schedule::file;
-    const Plan lent = make_plan(forward, avx2_machine(), options);
-    EXPECT_TRUE(std::holds_alternative<ConvolutionPlan>(lent));
-
-    options.stored = {{forward, lent}};
-    EXPECT_EQ(to_json(make_plan(gradient, avx2_machine(), options))["block"], to_json(lent)["block"]);
+    const auto refusal = [&](const char *text) {
+        return refusal_of([&] { make_plan(parse_problem(text), avx2_machine(), options); });
+    };
+    EXPECT_EQ(refusal("conv input=2x4x6x6 weight=4x4x3x3 bias=true"), "accepted");
+    EXPECT_TRUE(
+        contains(refusal("conv_grad_weight input=1x4x6x6 weight=4x4x3x3"), "a plan for a weight gradient"));
+    EXPECT_TRUE(contains(refusal("max_pool input=1x4x6x6 kernel=2"), "is not for max_pool"));
 }
 
 TEST(PlanJson, RoundTripsEveryPlanAndItsNeighbours) {
@@ -135,7 +133,8 @@ TEST(Shrinking, KeepsOnlyWhatTheFaultNeeds) {
     const Problem drawn = parse_problem(
         "conv input=3x12x9x?31 weight=20x12x3x5 stride=2,3 padding=2 bias=true dtype=f16 layout=ascend");
     const auto fails = [](const Problem &problem) {
-        return problem.dtype == DataType::f16 && problem.stride.back() > 2 && problem.weight[0] > 6;
+        const auto &op = problem.get<Convolution>();
+        return op.dtype == DataType::f16 && op.stride.back() > 2 && op.weight[0] > 6;
     };
     EXPECT_EQ(to_text(shrunk(drawn, fails)), "conv input=1x1x1 weight=7x1x1 stride=3 dtype=f16");
 }

@@ -23,7 +23,7 @@ CpuMachine avx512_machine() {
 Geometry planned(const std::string &text, const CpuMachine &machine = avx2_machine()) {
     const Problem problem = parse_problem(text);
     const auto plan = std::get<ConvolutionPlan>(make_plan(problem, machine));
-    return {make_contraction(problem, plan), plan};
+    return {make_contraction(problem.get<Convolution>(), plan), plan};
 }
 
 class OnMachine : public testing::TestWithParam<size_t> {};
@@ -40,7 +40,7 @@ TEST_P(OnMachine, EveryPlanIsValid) {
             const std::string refusal =
                 refusal_of([&] { validate(problem, make_plan(problem, machine, options)); });
             const bool does_not_apply =
-                options.follows_chip() && (problem.is_dynamic() || contains(refusal, "Ascend rule"));
+                options.follows_chip() && (problem->is_dynamic() || contains(refusal, "Ascend rule"));
             ASSERT_TRUE(refusal == "accepted" || does_not_apply)
                 << refusal << "\n"
                 << to_text(problem) << " by " << name_of(schedule);
@@ -56,12 +56,14 @@ TEST(Planner, TilesFitTheRegistersAndScratchIsSmall) {
     const CpuMachine machine = avx2_machine();
     for (int i = 0; i < 300; ++i) {
         const Problem problem = random_problem(random, {.extent = 3000});
-        if (!problem.is_pad()) {
+        if (problem.as<Convolution>() != nullptr) {
             const Plan plan = make_plan(problem, machine);
             const MemoryUse registers = memory_use(problem, plan, machine).front();
             ASSERT_LE(registers.bytes, registers.capacity_bytes) << to_text(problem);
             ASSERT_LE(scratch_bytes(problem, plan),
-                      plan.is_winograd() || problem.is_weight_gradient() ? 4 << 20 : machine.l2_bytes)
+                      plan.is_winograd() || problem.get<Convolution>().is_weight_gradient()
+                          ? 4 << 20
+                          : machine.l2_bytes)
                 << to_text(problem);
         }
     }
@@ -136,8 +138,8 @@ TEST(Planner, PricesATallTileByItsLoads) {
     geometry.plan.tile.m = 12;
     CpuMachine one_load = avx512_machine();
     one_load.loads_per_cycle = 1;
-    EXPECT_NEAR(multiply_cycles(geometry.plan, 0, one_load), 13, 1);
-    EXPECT_NEAR(multiply_cycles(geometry.plan, 0, avx512_machine()), 6.5, 1);
+    EXPECT_NEAR(multiply_cycles(geometry.plan, geometry.plan.tile, 0, one_load), 13, 1);
+    EXPECT_NEAR(multiply_cycles(geometry.plan, geometry.plan.tile, 0, avx512_machine()), 6.5, 1);
 }
 
 TEST(Planner, StepsAlongALongKSoThatEnoughPositionsFit) {
@@ -155,7 +157,7 @@ TEST(Planner, TransformsWholeCacheLines) {
 }
 
 TEST(Planner, LeavesRegistersBesideAnUnrolledDepthwiseTile) {
-    const ConvolutionPlan::Tile tile =
+    const RegisterTile tile =
         planned("conv input=1x384x14x14 weight=384x1x3x3 padding=1 groups=384 layout=channels_last",
                 avx512_machine())
             .plan.tile;
@@ -197,7 +199,7 @@ TEST(Planner, CountsOnSkippingPaddingInAGradientToo) {
 TEST(Planner, FillsTheLanesOfAHeadAlongK) {
     const std::string head = "conv input=1x128x99x99 weight=3x128x3x3 layout=channels_last";
     EXPECT_EQ(planned(head).plan.tile.k_lanes, 8);
-    const ConvolutionPlan::Tile tile = planned(head, avx512_machine()).plan.tile;
+    const RegisterTile tile = planned(head, avx512_machine()).plan.tile;
     EXPECT_EQ(tile.k_lanes, 16);
     EXPECT_LE(tile.m * tile.vectors(), 16);
 }
@@ -210,7 +212,7 @@ TEST(Planner, GivesEveryCoreWork) {
 
 TEST(Contraction, MultipliesNoInsertedZero) {
     const Contraction product =
-        make_contraction(parse_problem("conv_transpose input=1x8x10x10 weight=8x8x4x6 stride=2,3"));
+        make_contraction(convolution("conv_transpose input=1x8x10x10 weight=8x8x4x6 stride=2,3"));
     EXPECT_EQ(product.phases(), 6);
     EXPECT_EQ(product.window_taps(), 4);
 }

@@ -12,7 +12,8 @@ namespace {
 
 Shape loop_extents(const char *text) {
     Shape extents;
-    for (const Loop &loop : loop_nest(parse_problem(text))) {
+    const Problem problem = parse_problem(text);
+    for (const Loop &loop : loop_nest(problem.get<Streaming>())) {
         extents.push_back(loop.typical_extent);
     }
     return extents;
@@ -46,7 +47,7 @@ TEST(StreamingPlans, GiveManyCoresTasksInSmallOps) {
     const auto mean_of = [&](const std::string &shape) {
         const Problem problem =
             parse_problem("reduce axes=2,3 kind=mean layout=channels_last input=" + shape);
-        return ReduceGeometry(problem, std::get<ReducePlan>(make_plan(problem, machine)));
+        return ReduceGeometry(problem.get<Reduce>(), std::get<ReducePlan>(make_plan(problem, machine)));
     };
     const ReduceGeometry wide = mean_of("1x672x14x14");
     EXPECT_FALSE(wide.plan.has_parts);
@@ -63,7 +64,7 @@ TEST(StreamingPlans, AreValidForAnyProblemAndSurviveAFile) {
     for (size_t planned = 0; planned < 500;) {
         const Problem problem =
             random_problem(dice, {.extent = 300, .has_dynamic_sizes = true, .has_network_steps = true});
-        if (problem.is_streaming()) {
+        if (problem.as<Streaming>() != nullptr) {
             const CpuMachine &machine = machines[planned++ % machines.size()];
             SCOPED_TRACE(to_text(problem));
             const Plan plan = make_plan(problem, machine);
@@ -85,9 +86,10 @@ TEST(StreamingPlans, AreRefusedWhereTheyDoNotFit) {
     };
     EXPECT_TRUE(contains(refusal("elementwise input=5", SweepPlan{.lanes = 8, .task = {}}),
                          "lanes=8: must be from 1 to 5"));
-    EXPECT_TRUE(contains(refusal("elementwise input=5", ReducePlan{}), "is for reductions"));
-    EXPECT_TRUE(contains(refusal("elementwise input=5", ConvolutionPlan{}), "is not a convolution"));
-    EXPECT_TRUE(contains(refusal("pad input=5", SweepPlan{}), "is for elementwise and the pools"));
+    EXPECT_TRUE(
+        contains(refusal("elementwise input=5", ReducePlan{}), "algorithm=reduce: is not for elementwise"));
+    EXPECT_TRUE(contains(refusal("elementwise input=5", ConvolutionPlan{}), "is not for elementwise"));
+    EXPECT_TRUE(contains(refusal("pad input=5", SweepPlan{}), "is not for pad"));
 }
 
 }  // namespace

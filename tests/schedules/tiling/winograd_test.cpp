@@ -37,7 +37,7 @@ TEST(Winograd, IsChosenOnlyWithFastMath) {
     for (ListEntry &entry : read_list(source_path("tests/kernels/winograd.txt"))) {
         const Plan fast = make_plan(entry.problem, avx2_machine());
         EXPECT_EQ(fast.algorithm_name(), "winograd") << entry.name;
-        entry.problem.math = Math::strict;
+        entry.problem.get<Convolution>().math = Math::strict;
         EXPECT_EQ(make_plan(entry.problem, avx2_machine()).algorithm_name(), "direct") << entry.name;
         EXPECT_TRUE(contains(refusal_of([&] { validate(entry.problem, fast); }), "math=strict"));
     }
@@ -48,7 +48,7 @@ TEST(Winograd, AnAxisThatOneTileSpansHasNoBorder) {
         ConvolutionPlan plan;
         plan.transform = transform;
         const std::string gradient = "conv_grad_input weight=8x8x3x3 padding_mode=replicate ";
-        return int64_t{Border(parse_problem(gradient + keys), plan).positions()};
+        return int64_t{Border(convolution(gradient + keys), plan).positions()};
     };
     EXPECT_EQ(border("input=1x8x4x6 padding=1", {1, 2, 2}), 4 * 6 - 2 * 4);
     EXPECT_EQ(border("input=1x8x4x6 padding=1", {1, 4, 2}), 4 * 2);
@@ -59,7 +59,7 @@ TEST(Winograd, AnAxisThatOneTileSpansHasNoBorder) {
 
 TEST(Winograd, TheTestedKernelsAbsorbTheirPadding) {
     for (const ListEntry &entry : read_list(source_path("tests/kernels/winograd.txt"))) {
-        const Border border(entry.problem,
+        const Border border(entry.problem.get<Convolution>(),
                             std::get<ConvolutionPlan>(make_plan(entry.problem, avx2_machine())));
         EXPECT_EQ(std::ranges::any_of(border.axes, &BorderAxis::is_absorbed),
                   entry.name.starts_with("absorbed"))
@@ -70,7 +70,7 @@ TEST(Winograd, TheTestedKernelsAbsorbTheirPadding) {
 // At a depth of 1 two of the three depth taps meet only padding, so the sums are shorter than at any other.
 TEST(Winograd, ADynamicKernelKeepsTheBoundAtEverySize) {
     const auto layer = [](int channels, const char *depth) {
-        return parse_problem(
+        return convolution(
             fmt::format("conv input=1x{0}x{1}x48x48 weight=8x{0}x3x3x3 padding=1", channels, depth));
     };
     ConvolutionPlan plan;
@@ -90,7 +90,7 @@ TEST(Winograd, LongSumsAdmitOnlySmallTransforms) {
         ConvolutionPlan plan;
         plan.transform = {outputs, outputs, outputs};
         return is_accurate_enough(make_contraction(
-            parse_problem("conv input=1x" + channels + "x20x20x20 weight=8x" + channels + "x3x3x3"), plan));
+            convolution("conv input=1x" + channels + "x20x20x20 weight=8x" + channels + "x3x3x3"), plan));
     };
     EXPECT_TRUE(admits("32", 4));
     EXPECT_FALSE(admits("4096", 4));
@@ -101,7 +101,7 @@ TEST(Winograd, LongSumsAdmitOnlySmallTransforms) {
 double tile_ratio(const std::string &problem, Patch transform) {
     ConvolutionPlan plan;
     plan.transform = transform;
-    return most_tile_ratio(make_contraction(parse_problem(problem), plan));
+    return most_tile_ratio(make_contraction(convolution(problem), plan));
 }
 
 // F(2, 3) gives its first output as (d0 - d2) g0 + (d1 + d2) (g0 + g1 + g2) / 2 + (d2 - d1) (g0 - g1 + g2)

@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <numeric>
+
+#include "harness/check/ops/streaming.h"
+
+namespace tilewright {
+namespace {
+
+void draw_fusion(Convolution &op, Dice &dice) {
+    Fusion &fusion = op.fusion;
+    fusion.chain = draw_chain(op.input, dice);
+    for (StepOperand &operand : fusion.chain.operands) {
+        operand = {std::min(operand.kind, StepOperand::full), operand.type, {}};
+    }
+    const int64_t outputs = op.kind == Convolution::forward ? op.weight[0] : op.weight[1] * op.groups;
+    if (dice.one_in(2)) {
+        fusion.input_chain = draw_chain(op.input, dice);
+        for (StepOperand &operand : fusion.input_chain.operands) {
+            operand = {std::min(operand.kind, StepOperand::image_channel), operand.type, {}};
+        }
+    }
+    if (dice.one_in(4)) {
+        fusion.upsampling.resize(op.spatial_rank());
+        std::ranges::generate(fusion.upsampling, [&] { return dice.between(1, 3); });
+        fusion.upsampling.back() = dice.between(2, 3);
+    }
+    if (dice.one_in(3)) {
+        fusion.moments = {std::gcd(outputs, dice.size(outputs)), dice.one_in(2) ? 1e-5F : 0};
+    }
+    fusion.input_within = dice.one_in(3) ? op.input[1] + dice.size(40) : 0;
+    fusion.output_within = dice.one_in(3) ? outputs + dice.size(40) : 0;
+    if (op.dtype != DataType::f32 && dice.one_in(4)) {
+        fusion.output_type = DataType::f32;
+    }
+}
+
+}  // namespace
+
+ReferenceShapes shapes_of(const Convolution &op) {
+    const bool transposed = op.kind == Convolution::transpose;
+    Shape output = op.input;
+    output[1] = transposed ? op.weight[1] * op.groups : op.weight[0];
+    for (size_t i = 0; i < op.padding.size(); ++i) {
+        const int64_t extent = op.input[i + 2] * op.fusion.upsampling_along(i);
+        const int64_t padding = op.padding[i].begin + op.padding[i].end;
+        const int64_t reach = op.dilation[i] * (op.weight[i + 2] - 1);
+        output[i + 2] = transposed ? (extent - 1) * op.stride[i] - padding + reach + op.output_padding[i] + 1
+                                   : (extent + padding - reach - 1) / op.stride[i] + 1;
+    }
+    return op.is_weight_gradient()  ? ReferenceShapes{op.input, output, op.weight}
+           : op.is_input_gradient() ? ReferenceShapes{output, op.weight, op.input}
+                                    : ReferenceShapes{op.input, op.weight, output};
+}
+
+void draw(Convolution &op, Dice &dice, const DrawLimits &limits) {
+    op.groups = dice.mostly_one(std::min<int64_t>(limits.channels, 64));
+    const int64_t inputs = dice.size(limits.channels / op.groups);
+    const int64_t outputs = dice.size(limits.channels / op.groups);
+    const bool transposed = op.kind == Convolution::transpose;
+    op.input = {dice.mostly_one(32), inputs * op.groups};
+    op.weight = transposed ? Shape{inputs * op.groups, outputs} : Shape{outputs * op.groups, inputs};
+    for (int64_t axes = dice.between(1, 3); axes > 0; --axes) {
+        op.input.push_back(dice.size(limits.extent));
+        op.weight.push_back(dice.between(0, 1) == 0 ? 3 : dice.size(9));
+        op.stride.push_back(dice.mostly_one(8));
+        op.dilation.push_back(dice.mostly_one(12));
+        op.padding.push_back({dice.between(0, 3), dice.between(0, 3)});
+        op.output_padding.push_back(transposed ? dice.between(0, op.stride.back() - 1) : 0);
+    }
+    op.mode = transposed ? PadMode::constant : dice.up_to(PadMode::circular);
+    op.bias = op.is_input_gradient() ? Bias::none
+                                     : dice.up_to(op.dtype == DataType::f32 ? Bias::tensor_type : Bias::f32);
+    op.activation = op.is_gradient() ? Activation::none : dice.up_to(Activation::silu);
+    op.slope = op.activation == Activation::leaky_relu ? 1 / static_cast<float>(dice.size(100)) : 0;
+    op.math = dice.up_to(Math::hf32);
+    if (limits.has_network_steps && !op.is_gradient() && dice.between(0, 1) == 0) {
+        draw_fusion(op, dice);
+    }
+    if (dice.between(0, 5) == 0) {
+        op.output_layout =
+            op.layout == Layout::channels_first ? Layout::channels_last : Layout::channels_first;
+    }
+}
+
+}  // namespace tilewright

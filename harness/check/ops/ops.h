@@ -1,0 +1,37 @@
+// What the checker knows of each op: its shapes, its reference, and how to draw one at random. Each op has a
+// file here. None shares any arithmetic with the generators, so that no fault cancels out.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "harness/check/estimate.h"
+#include "harness/check/random_problem.h"
+#include "harness/check/reference_axes.h"
+#include "harness/check/tensor.h"
+
+namespace tilewright {
+
+ReferenceShapes shapes_of(const Convolution &op);
+ReferenceShapes shapes_of(const Pad &op);
+ReferenceShapes shapes_of(const Elementwise &op);
+ReferenceShapes shapes_of(const Reduce &op);
+ReferenceShapes shapes_of(const Pool &op);
+
+// Gives one element of an output in f64, with its bound. It knows nothing of strides, and `operands` must
+// outlive it. Convolutions and pads are sums of products, and reference.h has those.
+using Estimator = std::function<Estimate(std::span<const int64_t> index)>;
+
+// `output` is 1 for an op's second output, and else 0.
+Estimator estimator(const Elementwise &op, const Operands &operands, int output);
+Estimator estimator(const Reduce &op, const Operands &operands, int output);
+Estimator estimator(const Pool &op, const Operands &operands, int output);
+
+// Each gives a blank op its keys. It has a type and a layout already, and the result need not be valid.
+void draw(Convolution &op, Dice &dice, const DrawLimits &limits);
+void draw(Pad &op, Dice &dice, const DrawLimits &limits);
+void draw(Elementwise &op, Dice &dice, const DrawLimits &limits);
+void draw(Reduce &op, Dice &dice, const DrawLimits &limits);
+void draw(Pool &op, Dice &dice, const DrawLimits &limits);
+
+}  // namespace tilewright

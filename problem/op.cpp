@@ -1,0 +1,26 @@
+#include "problem/op.h"
+
+#include "problem/dynamic.h"
+#include "problem/operands.h"
+
+namespace tilewright {
+
+std::vector<ShapeRule> Op::rules() const {
+    return {};
+}
+
+void Op::guess(const Guesser &guesser) {
+    for (size_t axis = 0; axis < input.size(); ++axis) {
+        guesser.guess_extent(axis, 1);
+    }
+}
+
+std::vector<ShapeField> Op::extra_fields() const {
+    return {};
+}
+
+std::vector<Operand> Op::weights() const {
+    return {};
+}
+
+}  // namespace tilewright
