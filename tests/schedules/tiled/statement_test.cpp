@@ -67,7 +67,7 @@ public:
         }
     }
 
-    ConvolutionPlan::Tile tile;
+    RegisterTile tile;
 
 private:
     static std::string loop_pattern(const std::string &name) {
@@ -148,6 +148,32 @@ TEST(Statement, OnlyTheSmallReflectionPathFoldsAWholePlane) {
                           scheduled_by(Schedule::ascend));
     EXPECT_EQ(tiled.word("path"), "mid");
     EXPECT_EQ(tiled.loop(interior_rows), 75);
+}
+
+// These lowering passes find their patterns by Halide's names and forms, and change nothing if those change.
+// So each has a case here that it must rewrite.
+std::string statement_of(const std::string &text) {
+    const Problem problem = parse_problem(text);
+    return statement_of(problem, make_plan(problem, avx2_machine()));
+}
+
+TEST(LoweringPasses, JoinTheMomentsToTheirTasks) {
+    const std::string statement =
+        statement_of("conv input=2x16x32x32 weight=16x16x1x1 moments=4 layout=channels_last");
+    const std::regex launch("halide_do_par_for");
+    EXPECT_EQ(std::distance(std::sregex_iterator(statement.begin(), statement.end(), launch), {}), 1);
+}
+
+TEST(LoweringPasses, InterleaveHalvesWithinWords) {
+    const std::string statement =
+        statement_of("conv_transpose input=1x8x16x64 weight=8x8x2x2 stride=2 dtype=bf16");
+    EXPECT_TRUE(std::regex_search(statement, std::regex(R"(bitwise_or\(uint32x\d+\(.*shift_left\(uint32x)")));
+}
+
+TEST(LoweringPasses, TransposeInRounds) {
+    const std::string statement = statement_of("elementwise input=64x64 input_strides=1,64");
+    EXPECT_TRUE(contains(statement, ", 0, 8, 1, 9, 2, 10, 3, 11)"));
+    EXPECT_FALSE(contains(statement, ", 0, 8, 16, 24,"));
 }
 
 TEST(Statement, StoresWholeVectorsOfARaggedResult) {
