@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .points import USUAL_EXTENT, Point
-from .sizes import LONGEST_AXIS, Assumption, Shape, Size, Symbol, least, product, unknowns_in
+from .sizes import LONGEST_AXIS, Assumption, Shape, Size, Symbol, least, product, terms_of, unknowns_in
 from .values import MOST_FOLDED_ELEMENTS, ModelError, Operation, Value
 
 Numbers = dict[str, int]  # These are keyed by the unknowns' names, in the order of the inputs' axes.
@@ -127,14 +127,21 @@ def modest(numbers: Numbers, free: Sequence[str], shapes: Iterable[Shape]) -> Nu
     return numbers
 
 
+def strictest(needs: Iterable[Assumption]) -> dict[Size, str]:
+    """Labels the rules that are not sure to hold. Of those that differ by a number, one implies the rest."""
+    kept: dict[Size, tuple[int, str]] = {}
+    for label, size in (need for need in needs if least(need[1]) <= 0):
+        number = terms_of(size).get((), 0)
+        if (rest := size - number) not in kept or number < kept[rest][0]:
+            kept[rest] = number, label
+    return {rest + number: label for rest, (number, label) in kept.items()}
+
+
 def typical_sizes(
     inputs: Sequence[Value], given: Mapping[str, int], needs: Iterable[Assumption], values: Sequence[Value]
 ) -> Numbers:
     """Returns a value for each of the inputs' unknowns. Those that the user has `given` stay as they are."""
-    labels: dict[Size, str] = {}
-    for label, size in needs:
-        if least(size) <= 0:
-            labels.setdefault(size, label)
+    labels = strictest(needs)
     # A rule of many unknowns often follows from those of few, so it comes later.
     rules = sorted(labels, key=lambda size: len(unknowns_in(str(size))))
     axes, usual = open_axes(inputs), usual_sizes(inputs, given)
