@@ -55,7 +55,7 @@ Id Builder::add(Operation operation, std::vector<Id> inputs, Sizes shape, DataTy
 
 void Builder::require(Size truth, std::string_view rule, std::string_view status) {
     if (!graph_.unknowns.require(truth, status)) {
-        refuse("{}{}", rule, truth.is_known() ? "" : " at the typical sizes, which ?256 gives in --input");
+        refuse("{}{}", rule, graph_.unknowns.at_typical_sizes(truth));
     }
 }
 

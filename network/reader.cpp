@@ -140,6 +140,9 @@ public:
             } else if (definition.op == "size") {
                 inputs_of(definition, 0, 0);
                 graph_.unknowns.declare(name, parse_integer(definition.take("typical")));
+            } else if (definition.op == "formula") {
+                inputs_of(definition, 0, 0);
+                graph_.unknowns.define(name, definition.take("value"));
             } else if (definition.op == "require") {
                 inputs_of(definition, 0, 0);
                 require_positive(definition.take("positive"));
@@ -200,12 +203,9 @@ private:
     }
 
     void require_positive(std::string_view size) {
-        if (!graph_.unknowns.require(below(0, graph_.unknowns.parse(size)))) {
-            refuse(
-                "it serves only sizes at which {} is positive, and the typical ones are not such. Give "
-                "others, "
-                "as in --input x=?2x3x?x?, or fixed ones",
-                excerpt(size));
+        const Size truth = below(0, graph_.unknowns.parse(size));
+        if (!graph_.unknowns.require(truth)) {
+            refuse("{} must be positive{}", excerpt(size), graph_.unknowns.at_typical_sizes(truth));
         }
     }
 

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t most_unknowns = 32;
 constexpr size_t longest_formula = 2000;
 constexpr int deepest_formula = 64;
-constexpr size_t most_formulas = 256;
+constexpr size_t most_formulas = 1024;
 constexpr int most_printed_operations = 24;
 
 // Counts off the operations of the formula's text. That may be far longer than the formula, which shares its
@@ -283,6 +283,20 @@ std::string Unknowns::text(Size size) const {
         return "?";
     }
     return plain.is_known() ? formula_text(plain) : '{' + formula_text(plain) + '}';
+}
+
+std::string Unknowns::at_typical_sizes(Size truth) const {
+    if (truth.is_known()) {
+        return "";
+    }
+    std::set<std::string> sizes;
+    substituted(truth, [&](int64_t index) {
+        sizes.insert(fmt::format("{}={}", names_.at(index), typical_.at(index)));
+        return typical_.at(index);
+    });
+    return fmt::format(
+        " at the typical sizes, {}; for an ONNX model, give others as in --input x=1x3x?96x?96",
+        fmt::join(sizes, " and "));
 }
 
 std::string Unknowns::shape_text(const Sizes &shape) const {

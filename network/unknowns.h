@@ -35,6 +35,8 @@ public:
     Sizes parse_shape(std::string_view text);
     std::string text(Size size) const;  // A formula that is too long for anyone to read is a `?`.
     std::string shape_text(const Sizes &shape) const;
+    // Ends the refusal of a truth that does not hold, by naming the typical sizes that it follows from.
+    std::string at_typical_sizes(Size truth) const;
 
 private:
     class Parser;

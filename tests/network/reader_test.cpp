@@ -62,7 +62,11 @@ TEST(NetworkReader, RefusesEachBadLineByItsNumberAndCause) {
         {"y = input shape={floor(n)}", "expected a number"},
         {"y = input shape={n}", "no size is called 'n'"},
         {"n = size typical=3\noutput x", "the size {n} is no input's extent"},
-        {"n = size typical=3\nz = input shape={n}\ny = add(x, z)", "at the typical sizes"},
+        {"n = size typical=3\nz = input shape={n}\ny = add(x, z)", "at the typical sizes, n=3;"},
+        {"n = size typical=3\nm = size typical=5\nr = require positive={m-5}", "typical sizes, m=5;"},
+        {"n = size typical=3\nn = formula value={n+1}", "none as it does a size"},
+        {"f = formula value=2\nf = size typical=3", "a formula already has this name"},
+        {"f = formula value={f+1}", "no size is called 'f'"},
         {"y = input shape={" + std::string(100, '(') + "}", "nested more than"},
     };
     for (const auto &[lines, part] : cases) {
@@ -114,6 +118,18 @@ TEST(NetworkReader, AFormulaFillsTheSlotsThatANumberInItsPlaceWould) {
     EXPECT_EQ(problem_at("resize(x) map=same,same,nearest(4),linear({n},2,{2*n},half_pixel)", 5),
               to_text(parse_problem(
                   "elementwise input=5x2x8x9 map=same,same,nearest(4),linear(5,2,10,half_pixel)")));
+}
+
+TEST(NetworkSizes, QuotientsAreJoinedAndKeepTheirValues) {
+    Unknowns unknowns;
+    unknowns.declare("n", 100);
+    EXPECT_EQ(unknowns.text(unknowns.parse("{(((n+1)/2+1)/2+1)/2}")), "{(n+7)/8}");
+    const Size mixed = unknowns.parse("{(2*((n/3+n+5)/4)+7)/6}");
+    const Size through_zero = unknowns.parse("{(min(n-9,n/2)+9)/4}");
+    for (int64_t n = 1; n < 200; ++n) {
+        EXPECT_EQ(value_at(mixed, {n}), (2 * ((n / 3 + n + 5) / 4) + 7) / 6) << n;
+        EXPECT_EQ(value_at(through_zero, {n}), (std::min(n - 9, n / 2) + 9) / 4) << n;
+    }
 }
 
 TEST(NetworkSizes, FormulasThatAreEqualByAlgebraAreTheSame) {

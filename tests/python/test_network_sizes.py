@@ -335,3 +335,21 @@ def test_sizes_must_agree_even_where_only_the_shape_of_their_result_is_used(tmp_
     for extents in ((1, 3), (3, 1)):
         with pytest.raises(ValueError, match="cannot take"):
             network(normal(1), *map(normal, extents))
+
+
+def test_a_formula_that_doubles_with_each_layer_stays_short(tmp_path):
+    """Each extent reads the one before it three times, in a way that no algebra shortens."""
+    nodes = [node("Identity", ["width"], ["w0"])]
+    for i in range(30):
+        nodes += [
+            node("Mod", [f"w{i}", "n3"], [f"rest{i}"]),
+            node("Sub", [f"w{i}", f"rest{i}"], [f"less{i}"]),
+            node("Add", [f"less{i}", "n1"], [f"next{i}"]),
+            node("Min", [f"next{i}", f"w{i}"], [f"low{i}"]),
+            node("Max", [f"low{i}", "n2"], [f"w{i + 1}"]),
+        ]
+    model = model_with([*nodes, node("Slice", ["x", "n0", "w30", "n3"], ["y"])])
+    assert len(network_text(imported(model))[0]) < 20_000
+    network = loaded(model, tmp_path)
+    for width in (1, 3, 8, 30):
+        assert_agrees(network, model, {"x": normal(1, 2, 1, width)}, 0)

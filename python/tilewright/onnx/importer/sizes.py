@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 LONGEST_AXIS = 2**30
 HUGE = 2**63 - 1  # No size is past this.
-LONGEST_ATOM = 1000
+LONGEST_ATOM = 120
 MOST_TERMS = 256
 LARGEST_JOINED_DIVISOR = 2**24  # This is network/polynomial.cpp's, so that both come to the same formulas.
 
