@@ -20,10 +20,12 @@ constexpr int most_printed_operations = 24;
 // Counts off the operations of the formula's text. That may be far longer than the formula, which shares its
 // parts, so we stop once none is left.
 bool fits_within(Size size, int &operations) {
-    return size.is_known() || size.formula()->op == Size::Op::given ||
-           (--operations >= 0 && std::ranges::all_of(size.formula()->operands, [&](Size operand) {
-               return fits_within(operand, operations);
-           }));
+    if (size.is_known() || size.formula()->op == Size::Op::given) {
+        return true;
+    }
+    --operations;
+    const auto fits = [&](Size operand) { return fits_within(operand, operations); };
+    return operations >= 0 && std::ranges::all_of(size.formula()->operands, fits);
 }
 
 }  // namespace
