@@ -353,3 +353,23 @@ def test_a_formula_that_doubles_with_each_layer_stays_short(tmp_path):
     network = loaded(model, tmp_path)
     for width in (1, 3, 8, 30):
         assert_agrees(network, model, {"x": normal(1, 2, 1, width)}, 0)
+
+
+def test_an_extent_that_is_worked_out_ahead_of_its_layers_is_seen_to_be_theirs(tmp_path):
+    """PyTorch's newer exporter writes this. ONNX's Div rounds a negative dividend up, but none can be."""
+    nodes = [
+        node("Shape", ["x"], ["samples"], start=2),
+        node("Sub", ["samples", "n3"], ["slack"]),
+        node("Div", ["slack", "n2"], ["steps"]),
+        node("Add", ["steps", "n1"], ["frames"]),
+        node("Concat", ["frames", "n-1"], ["shape"], axis=0),
+        node("MaxPool", ["x"], ["pooled"], kernel_shape=[3], strides=[2]),
+        node("Reshape", ["pooled", "shape"], ["y"]),
+    ]
+    model = model_of(nodes, {"x": [1, 2, "n"]}, NUMBERS)
+    assert imported(model).outputs[0][1].shape[1] == 2
+    network = loaded(model, tmp_path)
+    for samples in (3, 4, 9):
+        assert_agrees(network, model, {"x": normal(1, 2, samples)}, 0)
+    with pytest.raises(ValueError, match="at least 3"):
+        network(normal(1, 2, 2))

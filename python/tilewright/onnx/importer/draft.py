@@ -1,12 +1,12 @@
 """One walk through a model, with one set of answers to its questions, and the part of it that is wanted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from .inputs import Inputs, Request, input_for
 from .model import Model
 from .questions import Questions
-from .sizes import unknowns_in
-from .typical import open_axes, usual_sizes
+from .sizes import Assumption, Symbol, raise_least, unknowns_in
+from .typical import Place, open_axes, usual_sizes
 from .values import (
     Constant,
     Failure,
@@ -39,11 +39,24 @@ def stages_before(stages: Sequence[Stage], ends: Iterable[str], starts: Iterable
 
 class Draft:
     def __init__(
-        self, model: Model, request: Request, reversed_ones: Sequence[int] = (), keeps_formulas: bool = False
+        self,
+        model: Model,
+        request: Request,
+        reversed_ones: Sequence[int] = (),
+        keeps_formulas: bool = False,
+        floors: Mapping[Place, int] | None = None,
     ) -> None:
-        """With `keeps_formulas`, the tensors of `--from` have the sizes that the model gives them."""
+        """With `keeps_formulas`, the tensors of `--from` have the sizes that the model gives them.
+
+        `floors` has the least extents to serve, for some open axes of the model's own inputs.
+        """
         self.given = given = Inputs(model, request)
         starts = request.starts
+        self.assumptions: list[Assumption] = [
+            (name, raise_least(size, low))
+            for (name, axis), low in (floors or {}).items()
+            if name in given.called and isinstance(size := given.called[name].shape[axis], Symbol)
+        ]
         self.questions = Questions(
             given.typical | usual_sizes(given.called.values(), given.typical), reversed_ones
         )
@@ -60,7 +73,7 @@ class Draft:
                 raise ModelError(f"it has no tensor called '{name}'")
         self.outputs = [self.values[name] for name in self.wanted]
         self.stages = stages_before(walk.stages, self.wanted, starts)
-        self.assumptions = [
+        self.assumptions += [
             (node.label, size) for stage in self.stages for node in stage.nodes for size in node.assumptions
         ]
         # The network computes the first of these. Of the second it needs at least the shapes.

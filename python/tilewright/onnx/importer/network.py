@@ -1,6 +1,7 @@
 """Imports the part of a model that lies between some inputs and some outputs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from .build import SELECTIONS, TRUTHS
@@ -12,8 +13,8 @@ from .model import Model
 from .precision import in_single_precision
 from .refusal import Unimportable
 from .rules import equalities, label_of, rules_of
-from .sizes import Assumption, least, unknowns_in
-from .typical import NoSizesWork, open_axes, typical_sizes
+from .sizes import Assumption, least, names_in, unknowns_in
+from .typical import NoSizesWork, floors_of, open_axes, typical_sizes
 from .values import ModelError, Operation, Value, ancestors
 
 MOST_DRAFTS = 16
@@ -65,7 +66,8 @@ def network_or_draft(model: Model, request: Request) -> Network | Draft:
             asked = min((one.questions for one in draft.faults if one.questions), default=0)
         else:
             try:
-                return network_of(draft)
+                network = network_of(draft)
+                return network if reversed_ones or request.starts else simplified(model, request, network)
             except NoSizesWork as misfit:
                 first_misfit = first_misfit if reversed_ones else misfit
                 asked = len(draft.questions.answers)
@@ -74,6 +76,22 @@ def network_or_draft(model: Model, request: Request) -> Network | Draft:
     if first_misfit is not None:
         raise first_misfit
     return min(refused, key=lambda one: len(one.faults))
+
+
+def simplified(model: Model, request: Request, network: Network) -> Network:
+    """Imports the model again, knowing the least sizes that it takes, if that may shorten its formulas.
+
+    PyTorch's newer exporter works out `(n / 80 - 3) / 2` ahead of the layers that make it positive. Until
+    that is known, its quotient has a case for each sign, and is not seen to be the extent of their result.
+    """
+    values = ancestors(value for _, value in network.outputs)
+    texts = {str(size) for value in values for size in value.shape}
+    if any("max(" in text or names_in(text) != unknowns_in(text) for text in texts):
+        floors = floors_of(network.inputs, [*rules_of(values), *network.assumptions])
+        if floors and not (draft := Draft(model, request, floors=floors)).faults:
+            with suppress(ModelError):
+                return network_of(draft)
+    return network
 
 
 def network_of(draft: Draft) -> Network:

@@ -186,6 +186,13 @@ def unknown() -> Symbol:
     return atom(f"unknown{next(_numbers)}", None, (), 1, LONGEST_AXIS)
 
 
+def raise_least(size: Symbol, low: int) -> Size:
+    """Gives an unknown a bound, before anything is computed from it. Returns what must then be assumed."""
+    (part,) = size.lone_atoms()
+    size.least = part.least = low
+    return Symbol({(part,): 1, (): 1 - low})
+
+
 def names_in(text: str) -> set[str]:
     """Returns the unknowns and the named parts that the formulas in this text need, however indirectly."""
     found: set[str] = set()

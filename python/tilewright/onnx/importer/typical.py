@@ -9,7 +9,9 @@ from .sizes import LONGEST_AXIS, Assumption, Shape, Size, Symbol, least, product
 from .values import MOST_FOLDED_ELEMENTS, ModelError, Operation, Value
 
 Numbers = dict[str, int]  # These are keyed by the unknowns' names, in the order of the inputs' axes.
+Place = tuple[str, int]  # This is the name of an input, and one of its axes.
 
+HIGHEST_FLOOR = 4096
 REACH = 1024  # So many numbers are tried on each side of a likely one.
 MOST_DOUBLINGS = 7
 MODEST_ELEMENTS = 2**26
@@ -135,6 +137,17 @@ def strictest(needs: Iterable[Assumption]) -> dict[Size, str]:
         if (rest := size - number) not in kept or number < kept[rest][0]:
             kept[rest] = number, label
     return {rest + number: label for rest, (number, label) in kept.items()}
+
+
+def floors_of(inputs: Sequence[Value], needs: Iterable[Assumption]) -> dict[Place, int]:
+    """Finds the least extent that the rules allow for each open axis, where that is more than 1."""
+    rules, floors = strictest(needs), {}
+    for name, (x, axis) in open_axes(inputs).items():
+        own = [rule for rule in rules if unknowns_in(str(rule)) == {name}]
+        served = (one for one in range(1, HIGHEST_FLOOR) if first_broken(own, {name: one}) is None)
+        if (low := next(served, HIGHEST_FLOOR)) > 1:
+            floors[x.name, axis] = low
+    return floors
 
 
 def typical_sizes(
