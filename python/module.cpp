@@ -134,7 +134,7 @@ void define_problem(nb::module_ &module) {
     nb::class_<Problem>(module, "Problem")
         .def("__init__",
              [](Problem *self, std::string_view text) { new (self) Problem(parse_problem(text)); })
-        .def("__str__", to_text)
+        .def("__str__", [](const Problem &self) { return to_text(self); })
         .def_prop_ro("op", [](const Problem &self) { return self->name(); })
         .def_prop_ro("is_dynamic", [](const Problem &self) { return self->is_dynamic(); })
         .def_prop_ro("call_operands",
