@@ -61,7 +61,7 @@ ExitStatus run_model_build(const Request &request, const BuildFlags &flags) {
         fmt::print("wrote {}, {} and {}: {} in {}\n", printable(library.header.string()),
                    printable(library.binary.string()),
                    printable((library.header.parent_path() / (flags.name + ".safetensors")).string()),
-                   counted(std::ssize(network.program.steps), "step"),
+                   counted(std::ssize(network.program.calls), "step"),
                    kernels_text(request, network.kernels, library));
     }
     return exit_success;

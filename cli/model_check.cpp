@@ -10,13 +10,13 @@
 namespace tilewright {
 namespace {
 
-// The whole function must give the very bits of its steps, wherever the guard pages are, on one thread or on
+// The whole function must give the very bits of its calls, wherever the guard pages are, on one thread or on
 // all.
 Checked check_whole(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
-                    const std::vector<std::string> &by_steps, bool times) {
+                    const std::vector<std::string> &by_calls, bool times) {
     const tw_context alone = context_with_threads(1);
-    if (loaded.run(inputs, Guard::before) != by_steps ||
-        loaded.run(inputs, Guard::after, &alone) != by_steps) {
+    if (loaded.run(inputs, Guard::before) != by_calls ||
+        loaded.run(inputs, Guard::after, &alone) != by_calls) {
         return {Checked::failed, "its outputs are not those of its steps, run one by one", 0, {}};
     }
     Checked checked = {Checked::passed, "the same bits as its steps", 0, {}};
@@ -48,18 +48,18 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
     const LoadedNetwork loaded(network, request.generation_options(), program.unknowns.typical_values());
     const std::vector<network::Array> inputs = random_inputs(loaded, now.seed);
 
-    const auto label = [&](size_t step) {
-        return fmt::format("step {} {}", step + 1, program.steps[step].name);
+    const auto label = [&](size_t call) {
+        return fmt::format("step {} {}", call + 1, program.calls[call].name);
     };
     size_t width = 0;
-    for (size_t step = 0; step < program.steps.size(); ++step) {
-        width = std::max(width, label(step).size());
+    for (size_t call = 0; call < program.calls.size(); ++call) {
+        width = std::max(width, label(call).size());
     }
     std::optional<size_t> first_wrong;
     const std::vector<std::string> outputs =
-        check_steps(loaded, inputs, [&](size_t step, const CheckReport &report) {
-            const std::string name = fmt::format("step_{}", step + 1);
-            now.kernels[name] = {program.steps[step].problem, report.errors.largest_error,
+        check_calls(loaded, inputs, [&](size_t call, const CheckReport &report) {
+            const std::string name = fmt::format("step_{}", call + 1);
+            now.kernels[name] = {program.calls[call].problem, report.errors.largest_error,
                                  report.errors.rms_error(), report.digest};
             Checked checked = {Checked::failed, report.failure, 0, now.kernels[name]};
             if (report.failure.empty()) {
@@ -68,8 +68,8 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
                     fmt::format("worst error {:3.0f}% of its bound", 100 * report.errors.worst_share);
                 checked = before ? judged(*before, name, checked) : checked;
             }
-            first_wrong = !first_wrong && checked.result == Checked::failed ? step : first_wrong;
-            log.add(label(step), checked, width);
+            first_wrong = !first_wrong && checked.result == Checked::failed ? call : first_wrong;
+            log.add(label(call), checked, width);
         });
     log.add("the whole", check_whole(loaded, bytes_of(inputs), outputs, flags.time), width);
 
@@ -97,7 +97,7 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
     }
     if (first_wrong) {
         fmt::print("the first to go wrong is {}: {}\n", label(*first_wrong),
-                   to_text(program.steps[*first_wrong].problem));
+                   to_text(program.calls[*first_wrong].problem));
     }
     return record_if_passed(log.finish(), flags, now);
 }

@@ -12,18 +12,18 @@ namespace {
 constexpr int network_plan_version = 1;
 
 struct Memory {
-    std::vector<int64_t> live_bytes;  // At each step.
+    std::vector<int64_t> live_bytes;  // At each call.
     int64_t peak_bytes = 0, tensor_bytes = 0, weight_bytes = 0;
 
     explicit Memory(const network::Program &program)
-        : live_bytes(network::live_bytes(program.lifetimes(), program.steps.size())),
+        : live_bytes(network::live_bytes(program.lifetimes(), program.calls.size())),
           peak_bytes(network::peak_live_bytes(program.lifetimes())),
           tensor_bytes(program.unknowns.typical(program.workspace_bytes)),
           weight_bytes(program.weight_bytes()) {}
 };
 
-std::string algorithm_of(const PlannedNetwork &network, size_t step) {
-    return std::string(network.kernels[network.kernel_of_step[step]].plan().algorithm_name());
+std::string algorithm_of(const PlannedNetwork &network, size_t call) {
+    return std::string(network.kernels[network.kernel_of_call[call]].plan().algorithm_name());
 }
 
 // An extent is a number; or the field of the shape struct that gives it; or null, for a formula of those.
@@ -54,22 +54,22 @@ std::string plan_text(const PlannedNetwork &network) {
         }
     }
     size_t width = std::string_view("tensor").size();
-    for (const network::Step &step : program.steps) {
-        width = std::max(width, step.name.size());
+    for (const network::Call &call : program.calls) {
+        width = std::max(width, call.name.size());
     }
     const auto add_row = [&](auto number, auto name, auto algorithm, auto live, auto problem) {
         text +=
             fmt::format("\n{:>4}  {:<{}}  {:<9}  {:>10}  {}", number, name, width, algorithm, live, problem);
     };
     add_row("step", "tensor", "algorithm", "live", "problem");
-    for (size_t i = 0; i < program.steps.size(); ++i) {
-        add_row(i + 1, program.steps[i].name, algorithm_of(network, i), bytes_text(memory.live_bytes[i]),
-                to_text(program.steps[i].problem));
+    for (size_t i = 0; i < program.calls.size(); ++i) {
+        add_row(i + 1, program.calls[i].name, algorithm_of(network, i), bytes_text(memory.live_bytes[i]),
+                to_text(program.calls[i].problem));
     }
     return text + fmt::format(
                       "\n\n{} in {}, and {} of weights\n"
                       "the workspace's tensors take {}{}, and at most {} are live at once\n",
-                      counted(std::ssize(program.steps), "step"),
+                      counted(std::ssize(program.calls), "step"),
                       counted(std::ssize(network.kernels), "kernel"), bytes_text(memory.weight_bytes),
                       bytes_text(memory.tensor_bytes), network.is_dynamic() ? " at the typical sizes" : "",
                       bytes_text(memory.peak_bytes));
@@ -81,10 +81,10 @@ std::string plan_json_text(const PlannedNetwork &network) {
     const network::Program &program = network.program;
     const std::vector<std::string> fields = NetworkPrototypes(network).fields;
     const Memory memory(program);
-    Json steps = Json::array();
-    for (size_t i = 0; i < program.steps.size(); ++i) {
-        steps.push_back({{"tensor", program.steps[i].name},
-                         {"problem", to_text(program.steps[i].problem)},
+    Json calls = Json::array();
+    for (size_t i = 0; i < program.calls.size(); ++i) {
+        calls.push_back({{"tensor", program.calls[i].name},
+                         {"problem", to_text(program.calls[i].problem)},
                          {"algorithm", algorithm_of(network, i)},
                          {"live_bytes", memory.live_bytes[i]}});
     }
@@ -93,7 +93,7 @@ std::string plan_json_text(const PlannedNetwork &network) {
                       {"typical_sizes", program.unknowns.typical_values()},
                       {"inputs", arguments_json(program.inputs, fields)},
                       {"outputs", arguments_json(program.outputs, fields)},
-                      {"steps", steps},
+                      {"steps", calls},
                       {"weight_bytes", memory.weight_bytes},
                       {"tensor_bytes", memory.tensor_bytes},
                       {"peak_live_bytes", memory.peak_bytes}}) +

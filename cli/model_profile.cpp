@@ -13,18 +13,18 @@
 namespace tilewright {
 namespace {
 
-double seconds_on(const std::vector<StepProfile> &steps, int64_t cores) {
-    return std::accumulate(steps.begin(), steps.end(), 0.0,
-                           [&](double sum, const StepProfile &step) { return sum + step.seconds_on(cores); });
+double seconds_on(const std::vector<CallProfile> &calls, int64_t cores) {
+    return std::accumulate(calls.begin(), calls.end(), 0.0,
+                           [&](double sum, const CallProfile &call) { return sum + call.seconds_on(cores); });
 }
 
-// The few steps during which the cores would stand idle longest.
-std::vector<size_t> limiting_steps(const std::vector<StepProfile> &steps, int64_t cores) {
+// The few calls during which the cores would stand idle longest.
+std::vector<size_t> limiting_calls(const std::vector<CallProfile> &calls, int64_t cores) {
     constexpr size_t most = 3;
-    std::vector<size_t> order(steps.size());
+    std::vector<size_t> order(calls.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](size_t step) {
-        return steps[step].seconds / static_cast<double>(cores) - steps[step].seconds_on(cores);
+    std::ranges::sort(order, {}, [&](size_t call) {
+        return calls[call].seconds / static_cast<double>(cores) - calls[call].seconds_on(cores);
     });
     order.resize(std::min(order.size(), most));
     return order;
@@ -41,17 +41,17 @@ ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) 
     const PlannedNetwork network = plan_model(request, lower_model(request), "network");
     const LoadedNetwork loaded(network, request.generation_options(),
                                network.program.unknowns.typical_values());
-    const std::vector<StepProfile> steps =
-        profile_steps(loaded, bytes_of(random_inputs(loaded, 1)), flags.rounds);
-    const double total = seconds_on(steps, 1);
+    const std::vector<CallProfile> calls =
+        profile_calls(loaded, bytes_of(random_inputs(loaded, 1)), flags.rounds);
+    const double total = seconds_on(calls, 1);
 
     constexpr int report_version = 1;
     Json report = {{"version", report_version}, {"milliseconds", 1e3 * total}, {"steps", Json::array()}};
     std::string text = "step        ms  share  GFLOP/s  tasks  algorithm  problem\n";
-    for (size_t i = 0; i < steps.size(); ++i) {
-        const Problem &problem = network.program.steps[i].problem;
-        const std::string_view algorithm = network.kernels[network.kernel_of_step[i]].plan().algorithm_name();
-        const auto &[seconds, loops] = steps[i];
+    for (size_t i = 0; i < calls.size(); ++i) {
+        const Problem &problem = network.program.calls[i].problem;
+        const std::string_view algorithm = network.kernels[network.kernel_of_call[i]].plan().algorithm_name();
+        const auto &[seconds, loops] = calls[i];
         const int64_t tasks = loops.empty() ? 1 : std::ranges::max(loops, {}, &ParallelLoop::seconds).tasks;
         report["steps"].push_back({{"problem", to_text(problem)},
                                    {"algorithm", algorithm},
@@ -64,10 +64,10 @@ ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) 
     text += fmt::format(" all {:9.3f} on one thread\n", 1e3 * total);
 
     for (const int64_t cores : flags.simulated_cores) {
-        const double seconds = seconds_on(steps, cores);
+        const double seconds = seconds_on(calls, cores);
         const double efficiency = total / seconds / static_cast<double>(cores);
-        std::vector<size_t> limiting = limiting_steps(steps, cores);
-        std::ranges::for_each(limiting, [](size_t &step) { ++step; });
+        std::vector<size_t> limiting = limiting_calls(calls, cores);
+        std::ranges::for_each(limiting, [](size_t &call) { ++call; });
         report["simulated"].push_back({{"cores", cores},
                                        {"milliseconds", 1e3 * seconds},
                                        {"efficiency", efficiency},

@@ -6,8 +6,8 @@
 namespace tilewright {
 namespace {
 
-const ComparedProblem &compared_for(const Comparisons &all, const network::Step &step) {
-    return *std::ranges::find(all.problems, step.problem,
+const ComparedProblem &compared_for(const Comparisons &all, const network::Call &call) {
+    return *std::ranges::find(all.problems, call.problem,
                               [](const ComparedProblem &one) { return one.entry.problem; });
 }
 
@@ -18,8 +18,8 @@ double seconds_of(const ComparedProblem &compared, size_t schedule) {
 
 double total_seconds(const Comparisons &all, const network::Program &program, size_t schedule) {
     double seconds = 0;
-    for (const network::Step &step : program.steps) {
-        seconds += seconds_of(compared_for(all, step), schedule);
+    for (const network::Call &call : program.calls) {
+        seconds += seconds_of(compared_for(all, call), schedule);
     }
     return seconds;
 }
@@ -32,15 +32,15 @@ std::string time_table(const Comparisons &all, const network::Program &program) 
     const double total = std::max(total_seconds(all, program, 0), longest);
     std::string html =
         R"(<div class="scrolls"><table id="time"><tr><th>step</th><th></th><th>ms</th><th>share</th><th></th></tr>)";
-    for (size_t i = 0; i < program.steps.size(); ++i) {
-        const network::Step &step = program.steps[i];
-        const double seconds = seconds_of(compared_for(all, step), 0);
+    for (size_t i = 0; i < program.calls.size(); ++i) {
+        const network::Call &call = program.calls[i];
+        const double seconds = seconds_of(compared_for(all, call), 0);
         html += fmt::format(
             R"(<tr><td>{} {}</td><td class="chart"><div class="bar" style="width:{:.1f}%;background:{}"></div></td><td>{:.3f}</td><td>{:.1f}%</td><td class="note">{}</td></tr>)"
             "\n",
-            i + 1, markup_text(step.name), 100 * seconds / longest,
-            step.problem->flops() > 0 ? "#0072b2" : "#e69f00", 1e3 * seconds, 100 * seconds / total,
-            markup_text(to_text(step.problem)));
+            i + 1, markup_text(call.name), 100 * seconds / longest,
+            call.problem->flops() > 0 ? "#0072b2" : "#e69f00", 1e3 * seconds, 100 * seconds / total,
+            markup_text(to_text(call.problem)));
     }
     return html + "</table></div>\n";
 }
@@ -49,7 +49,7 @@ std::string time_table(const Comparisons &all, const network::Program &program) 
 std::string memory_map(const network::Program &program) {
     constexpr double width = 760;
     constexpr double height = 240;
-    const double per_step = width / static_cast<double>(std::max<size_t>(program.steps.size(), 1));
+    const double per_step = width / static_cast<double>(std::max<size_t>(program.calls.size(), 1));
     const double per_byte =
         height / static_cast<double>(program.unknowns.typical(program.workspace_bytes) + 1);
     const std::vector<network::Lifetime> lifetimes = program.lifetimes();
@@ -62,7 +62,7 @@ std::string memory_map(const network::Program &program) {
             svg += fmt::format(
                 R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="#56b4e9" stroke="#fff" stroke-width="0.5"><title>{}: {}, steps {} to {}</title></rect>)",
                 first * per_step, height - static_cast<double>(end) * per_byte, (last - first + 1) * per_step,
-                static_cast<double>(bytes) * per_byte, markup_text(program.steps[first].name),
+                static_cast<double>(bytes) * per_byte, markup_text(program.calls[first].name),
                 bytes_text(bytes), first + 1, last + 1);
         }
     }
@@ -74,11 +74,11 @@ std::string memory_map(const network::Program &program) {
 std::string totals_text(const Comparisons &all, const network::Program &program) {
     std::string text;
     for (size_t i = 0; !all.problems.empty() && i < all.problems.front().schedules.size(); ++i) {
-        const auto untimed = std::ranges::count_if(program.steps, [&](const network::Step &step) {
-            return seconds_of(compared_for(all, step), i) == 0;
+        const auto untimed = std::ranges::count_if(program.calls, [&](const network::Call &call) {
+            return seconds_of(compared_for(all, call), i) == 0;
         });
         text += fmt::format(
-            "all {}, each timed alone, under {}: {:.3f} ms{}\n", counted(std::ssize(program.steps), "step"),
+            "all {}, each timed alone, under {}: {:.3f} ms{}\n", counted(std::ssize(program.calls), "step"),
             printable(all.problems.front().schedules[i].name), 1e3 * total_seconds(all, program, i),
             untimed > 0 ? fmt::format(", but for {} that could not be timed", untimed) : "");
     }

@@ -1,4 +1,4 @@
-// What `compare` shows of a whole network, beside the tables of its steps.
+// What `compare` shows of a whole network, beside the tables of its calls.
 #pragma once
 
 #include "cli/comparison.h"
@@ -6,7 +6,7 @@
 
 namespace tilewright {
 
-// The sum of the steps' times under each schedule. A step that a schedule cannot take counts as under the
+// The sum of the calls' times under each schedule. A call that a schedule cannot take counts as under the
 // first.
 std::string totals_text(const Comparisons &all, const network::Program &program);
 

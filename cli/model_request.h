@@ -16,7 +16,7 @@ Request request_for(Request request, const network::Program &program);
 // Refuses a target that this process cannot call.
 void require_runnable(const Request &request);
 
-// The network's tensors, steps and memory, as `plan --json` prints them.
+// The network's tensors, calls and memory, as `plan --json` prints them.
 std::string plan_json_text(const PlannedNetwork &network);
 
 }  // namespace tilewright

@@ -10,16 +10,16 @@
 namespace tilewright {
 namespace {
 
-// It tells apart all networks whose steps or wiring differ, whatever they are planned for.
+// It tells apart all networks whose calls or wiring differ, whatever they are planned for.
 std::string identity_of(const network::Program &program) {
     std::string text;
-    for (const network::Step &step : program.steps) {
-        Problem problem = step.problem;
+    for (const network::Call &call : program.calls) {
+        Problem problem = call.problem;
         if (auto *convolution = problem.as<Convolution>()) {
             convolution->math = Math::fast;
         }
         text += to_text(problem);
-        for (const std::vector<network::Address> *addresses : {&step.weights, &step.tensors}) {
+        for (const std::vector<network::Address> *addresses : {&call.weights, &call.tensors}) {
             for (const auto &[buffer, offset] : *addresses) {
                 text += fmt::format(" {}+{}", buffer, program.unknowns.typical(offset));
             }
@@ -31,9 +31,9 @@ std::string identity_of(const network::Program &program) {
 std::string source_of(const PlannedNetwork &network, const network::WeightsFile &weights,
                       std::span<const GeneratedKernel> generated) {
     std::vector<bool> packs_in_call(generated.size());
-    for (size_t i = 0; i < network.program.steps.size(); ++i) {
-        if (network.program.steps[i].packs_in_call()) {
-            packs_in_call[network.kernel_of_step[i]] = true;
+    for (size_t i = 0; i < network.program.calls.size(); ++i) {
+        if (network.program.calls[i].packs_in_call()) {
+            packs_in_call[network.kernel_of_call[i]] = true;
         }
     }
     std::string bounds;
@@ -83,13 +83,13 @@ PlannedNetwork plan_network(const std::string &name, network::Program program,
     };
     PlannedNetwork network = {name, std::move(program), {}, {}};
     std::map<std::string, size_t> kernel_of_text;
-    for (const network::Step &step : network.program.steps) {
-        const auto [entry, is_new] = kernel_of_text.emplace(to_text(step.problem), network.kernels.size());
+    for (const network::Call &call : network.program.calls) {
+        const auto [entry, is_new] = kernel_of_text.emplace(to_text(call.problem), network.kernels.size());
         if (is_new) {
-            const std::string kernel = fmt::format("{}_step_{}", name, network.kernel_of_step.size() + 1);
-            network.kernels.push_back(refusing_at(step.name, [&] { return plan(kernel, step.problem); }));
+            const std::string kernel = fmt::format("{}_step_{}", name, network.kernel_of_call.size() + 1);
+            network.kernels.push_back(refusing_at(call.name, [&] { return plan(kernel, call.problem); }));
         }
-        network.kernel_of_step.push_back(entry->second);
+        network.kernel_of_call.push_back(entry->second);
     }
     return network;
 }
@@ -97,10 +97,10 @@ PlannedNetwork plan_network(const std::string &name, network::Program program,
 std::vector<ListEntry> entries_of(const network::Program &program) {
     std::vector<ListEntry> entries;
     std::set<std::string> listed;
-    for (size_t i = 0; i < program.steps.size(); ++i) {
-        const network::Step &step = program.steps[i];
-        if (listed.insert(to_text(step.problem)).second) {
-            entries.push_back({fmt::format("step_{}", i + 1), step.problem, step.name});
+    for (size_t i = 0; i < program.calls.size(); ++i) {
+        const network::Call &call = program.calls[i];
+        if (listed.insert(to_text(call.problem)).second) {
+            entries.push_back({fmt::format("step_{}", i + 1), call.problem, call.name});
         }
     }
     return entries;

@@ -3,9 +3,9 @@
 #include <bit>
 #include <cmath>
 
+#include "generators/chain.h"
 #include "generators/ieee.h"
 #include "generators/numerics.h"
-#include "generators/steps.h"
 #include "generators/transcendental.h"
 #include "problem/nan_flow.h"
 

@@ -1,8 +1,8 @@
 #include "generators/fusion.h"
 
+#include "generators/chain.h"
 #include "generators/ieee.h"
 #include "generators/numerics.h"
-#include "generators/steps.h"
 #include "support/refusal.h"
 
 namespace tilewright {

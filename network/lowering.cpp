@@ -1,8 +1,8 @@
-// Goes through a graph in order, and gives each tensor a view. What a view alone cannot do becomes a step.
+// Goes through a graph in order, and gives each tensor a view. What a view alone cannot do becomes a call.
 #include "network/chains.h"
 #include "network/layouts.h"
 #include "network/nodes.h"
-#include "network/streaming_steps.h"
+#include "network/streaming_calls.h"
 #include "problem/text.h"
 
 namespace tilewright::network {
@@ -87,37 +87,37 @@ private:
     }
 
     View lowered(const op::Elementwise & /*elementwise*/) {
-        return chain(elementwise_step(node().rank()), source().broadcast(node().shape));
+        return chain(elementwise_call(node().rank()), source().broadcast(node().shape));
     }
 
     View lowered(const op::Norm & /*norm*/) { throw std::logic_error("a norm was not spelled out"); }
     View lowered(const op::SecondResult & /*result*/) { return second_results_.at(node().inputs[0]); }
 
     View lowered(const op::Kernel &kernel) {
-        return std::visit([&](const auto &op) { return lowered(op, Step{kernel, "", {}, {}}); },
+        return std::visit([&](const auto &op) { return lowered(op, Call{kernel, "", {}, {}}); },
                           kernel.problem);
     }
 
-    View lowered(const Convolution &op, const Step &step) {
-        return op.is_weight_gradient()  ? weight_gradient(step)
-               : op.is_input_gradient() ? input_gradient(step)
-                                        : convolution(step, node().as<op::Kernel>()->input_steps);
+    View lowered(const Convolution &op, const Call &call) {
+        return op.is_weight_gradient()  ? weight_gradient(call)
+               : op.is_input_gradient() ? input_gradient(call)
+                                        : convolution(call, node().as<op::Kernel>()->input_steps);
     }
 
-    View lowered(const Elementwise & /*op*/, Step step) {
+    View lowered(const Elementwise & /*op*/, Call call) {
         if (node().inputs.size() > 1) {
-            step.tensors.push_back(address_of(dense(node().inputs[1], {{0}, DataType::i32}), unknowns_));
+            call.tensors.push_back(address_of(dense(node().inputs[1], {{0}, DataType::i32}), unknowns_));
         }
-        return chain(step, source());
+        return chain(call, source());
     }
 
-    View lowered(const Streaming & /*op*/, const Step &step) {
+    View lowered(const Streaming & /*op*/, const Call &call) {
         const View result = layouts_.destination(id_, format_like(source()));
-        add(placed(step, source(), {}, result, unknowns_));
+        add(placed(call, source(), {}, result, unknowns_));
         return result;
     }
 
-    View lowered(const Reduce &op, Step step) {
+    View lowered(const Reduce &op, Call call) {
         const Format format = {source().order(unknowns_), node().type};
         View result = layouts_.destination(id_, format);
         std::optional<View> second;
@@ -133,26 +133,26 @@ private:
                 result = layouts_.allocate(node().shape, {second->order(unknowns_), second->type});
             }
         }
-        step = placed(step, source(), {}, result, unknowns_);
+        call = placed(call, source(), {}, result, unknowns_);
         if (second) {
-            step.tensors.push_back(address_of(*second, unknowns_));
+            call.tensors.push_back(address_of(*second, unknowns_));
         }
-        add(step);
+        add(call);
         return result;
     }
 
-    View lowered(const Pad & /*op*/, Step step) {
+    View lowered(const Pad & /*op*/, Call call) {
         const bool is_planar = source().order(unknowns_) == natural_order(node().rank()) || node().rank() < 3;
-        step.problem->layout = is_planar ? Layout::channels_first : Layout::channels_last;
-        const Format format = {order_of(step.problem->layout, node().rank()), node().type};
-        step.tensors.push_back(address_of(dense(node().inputs[0], format), unknowns_));
-        return finish(step, dense_destination(format));
+        call.problem->layout = is_planar ? Layout::channels_first : Layout::channels_last;
+        const Format format = {order_of(call.problem->layout, node().rank()), node().type};
+        call.tensors.push_back(address_of(dense(node().inputs[0], format), unknowns_));
+        return finish(call, dense_destination(format));
     }
 
     // Gives a convolution or a gradient of one its type, its arithmetic and any weights, and returns the
     // format of its tensors.
-    Format prepare_convolution(Step &step) {
-        auto &problem = step.problem.get<Convolution>();
+    Format prepare_convolution(Call &call) {
+        auto &problem = call.problem.get<Convolution>();
         Format format = layouts_.format_of_convolution(id_);
         const std::vector<Id> &inputs = node().inputs;
         problem.dtype = format.type;
@@ -163,28 +163,28 @@ private:
         for (size_t i = 1; i < inputs.size() && problem.packs_weights(); ++i) {
             const Format plain = {natural_order(graph_[inputs[i]].rank()),
                                   i == 1 ? format.type : DataType::f32};
-            step.weights.push_back(address_of(dense(inputs[i], plain), unknowns_));
+            call.weights.push_back(address_of(dense(inputs[i], plain), unknowns_));
         }
         return format;
     }
 
-    View input_gradient(Step step) {
-        const Format format = prepare_convolution(step);
-        step.tensors.push_back(address_of(dense(node().inputs[0], format), unknowns_));
-        return finish(step, dense_destination(format));
+    View input_gradient(Call call) {
+        const Format format = prepare_convolution(call);
+        call.tensors.push_back(address_of(dense(node().inputs[0], format), unknowns_));
+        return finish(call, dense_destination(format));
     }
 
-    View weight_gradient(Step step) {
-        const Format format = prepare_convolution(step);
+    View weight_gradient(Call call) {
+        const Format format = prepare_convolution(call);
         for (const Id input : node().inputs) {
-            step.tensors.push_back(address_of(dense(input, format), unknowns_));
+            call.tensors.push_back(address_of(dense(input, format), unknowns_));
         }
-        return finish(step, dense_destination({natural_order(node().rank()), format.type}));
+        return finish(call, dense_destination({natural_order(node().rank()), format.type}));
     }
 
-    View convolution(Step step, const Steps &input_steps) {
-        auto &problem = step.problem.get<Convolution>();
-        const Format format = prepare_convolution(step);
+    View convolution(Call call, const Steps &input_steps) {
+        auto &problem = call.problem.get<Convolution>();
+        const Format format = prepare_convolution(call);
 
         // A part of a concatenation, or a slice of channels, is read or written where it lies.
         const auto within = [&](const View &view, DataType type) {
@@ -192,10 +192,10 @@ private:
         };
         Fusion &fusion = problem.fusion;
         fusion.input_within = within(source(), format.type);
-        step.tensors.push_back(
+        call.tensors.push_back(
             address_of(fusion.input_within > 0 ? source() : dense(node().inputs[0], format), unknowns_));
-        fusion.input_chain = fused_chain(input_steps, source().shape, format, step);
-        fusion.chain = fused_chain(node().steps, node().shape, format, step);
+        fusion.input_chain = fused_chain(input_steps, source().shape, format, call);
+        fusion.chain = fused_chain(node().steps, node().shape, format, call);
         const View wanted = layouts_.destination(id_, format);
         // A result that is only wanted in f32, as a network's output may be, is not rounded on its way there.
         if (wanted.type == DataType::f32 && format.type != DataType::f32 && readers_[id_].size() == 1) {
@@ -204,15 +204,15 @@ private:
         fusion.output_within = within(wanted, problem.result_type());
         // Where the width is not known, a tile that may cross rows divides to find each of its positions.
         if (problem.is_dynamic()) {
-            step.merge_pointwise_axes(unknowns_);
+            call.merge_pointwise_axes(unknowns_);
         }
-        return finish(step, fusion.output_within > 0
+        return finish(call, fusion.output_within > 0
                                 ? wanted
                                 : dense_destination({format.order, problem.result_type()}));
     }
 
-    // Adds the operands, which a convolution needs dense, to the step's tensors.
-    Chain fused_chain(const Steps &steps, const Sizes &shape, const Format &format, Step &step) {
+    // Adds the operands, which a convolution needs dense, to the call's tensors.
+    Chain fused_chain(const Steps &steps, const Sizes &shape, const Format &format, Call &call) {
         Chain chain = fused_chain_of(graph_, steps, shape);
         auto operand = chain.operands.begin();
         for (const Id id : operands_of(steps)) {
@@ -226,7 +226,7 @@ private:
             }
             const View view = dense(id, {order, views_[id].type});
             (operand++)->type = view.type;
-            step.tensors.push_back(address_of(view, unknowns_));
+            call.tensors.push_back(address_of(view, unknowns_));
         }
         return chain;
     }
@@ -247,25 +247,25 @@ private:
     }
 
     // For a pad or a convolution. A second result, whether moments or a bias's gradient, is dense and f32.
-    View finish(Step step, const View &result) {
-        step.tensors.push_back(address_of(result, unknowns_));
-        if (const std::vector<TensorType> results = step.results(); results.size() > 1) {
+    View finish(Call call, const View &result) {
+        call.tensors.push_back(address_of(result, unknowns_));
+        if (const std::vector<TensorType> results = call.results(); results.size() > 1) {
             const Format plain = {natural_order(std::ssize(results[1].shape)), DataType::f32};
-            step.tensors.push_back(
+            call.tensors.push_back(
                 address_of(second_destination(results[1].shape, plain, lies_as(plain)), unknowns_));
         }
-        add(step);
+        add(call);
         return result;
     }
 
-    View chain(Step step, const View &start) {
-        step.problem.get<Elementwise>().chain = chain_of(graph_, node().steps, node().shape);
+    View chain(Call call, const View &start) {
+        call.problem.get<Elementwise>().chain = chain_of(graph_, node().steps, node().shape);
         std::vector<View> operands;
         for (const Id id : operands_of(node().steps)) {
             operands.push_back(views_[id].broadcast(node().shape));
         }
         const View result = layouts_.destination(id_, format_like(start));
-        add(placed(std::move(step), start, operands, result, unknowns_));
+        add(placed(std::move(call), start, operands, result, unknowns_));
         return result;
     }
 
@@ -300,7 +300,7 @@ private:
 
     View copy(const View &from, const View &to) {
         if (!from.is_same_as(to)) {
-            add(placed(elementwise_step(from.rank()), from, {}, to, unknowns_));
+            add(placed(elementwise_call(from.rank()), from, {}, to, unknowns_));
         }
         return to;
     }
@@ -318,10 +318,10 @@ private:
     }
 
     // Reading the problem back from its text validates it, and shows that a user could build it alone.
-    void add(Step step) {
-        step.name = name_;
-        step.problem = parse_problem(to_text(step.problem));
-        program_.steps.push_back(std::move(step));
+    void add(Call call) {
+        call.name = name_;
+        call.problem = parse_problem(to_text(call.problem));
+        program_.calls.push_back(std::move(call));
     }
 
     const Graph &graph_;
@@ -339,9 +339,9 @@ private:
 // A constant that was only ever read in another type or order is left out of the weights file.
 void drop_unused_constants(Program &program) {
     std::set<int> used;
-    for (const Step &step : program.steps) {
-        std::ranges::transform(step.weights, std::inserter(used, used.end()), &Address::buffer);
-        std::ranges::transform(step.tensors, std::inserter(used, used.end()), &Address::buffer);
+    for (const Call &call : program.calls) {
+        std::ranges::transform(call.weights, std::inserter(used, used.end()), &Address::buffer);
+        std::ranges::transform(call.tensors, std::inserter(used, used.end()), &Address::buffer);
     }
     std::vector<Array> kept;
     for (int i = 0; i < std::ssize(program.buffers); ++i) {

@@ -38,11 +38,11 @@ private:
     std::map<int64_t, int64_t> starts_;  // By their ends.
 };
 
-// The memory that is taken, in two segment trees over the steps. A buffer meets those that are in use at its
-// first step, and those that start during its life. Each tree gives one of these kinds as a few `Ranges`.
+// The memory that is taken, in two segment trees over the calls. A buffer meets those that are in use at its
+// first call, and those that start during its life. Each tree gives one of these kinds as a few `Ranges`.
 class Occupancy {
 public:
-    explicit Occupancy(int steps) : steps_(steps), in_use_(2 * steps_), starting_(2 * steps_) {}
+    explicit Occupancy(int calls) : steps_(calls), in_use_(2 * steps_), starting_(2 * steps_) {}
 
     // Puts the buffer into the lowest gap that the earlier ones leave it, and returns its offset.
     int64_t take(const Lifetime &buffer) {
@@ -75,8 +75,8 @@ private:
 
     // Node n has the children 2n and 2n + 1, and the leaves start at `steps_`.
     template <typename Visit>
-    void for_nodes_above(int step, const Visit &visit) const {
-        for (size_t node = steps_ + step; node > 0; node /= 2) {
+    void for_nodes_above(int call, const Visit &visit) const {
+        for (size_t node = steps_ + call; node > 0; node /= 2) {
             visit(node);
         }
     }
@@ -137,11 +137,11 @@ std::vector<int64_t> place(std::span<const Lifetime> buffers) {
     return best;
 }
 
-std::vector<int64_t> live_bytes(std::span<const Lifetime> buffers, size_t steps) {
-    std::vector<int64_t> bytes(steps + 1);
+std::vector<int64_t> live_bytes(std::span<const Lifetime> buffers, size_t calls) {
+    std::vector<int64_t> bytes(calls + 1);
     for (const Lifetime &buffer : buffers) {
-        bytes[std::min<size_t>(buffer.first, steps)] += buffer.bytes;
-        bytes[std::min<size_t>(buffer.last + 1, steps)] -= buffer.bytes;
+        bytes[std::min<size_t>(buffer.first, calls)] += buffer.bytes;
+        bytes[std::min<size_t>(buffer.last + 1, calls)] -= buffer.bytes;
     }
     bytes.pop_back();
     std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());

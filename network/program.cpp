@@ -6,10 +6,10 @@
 namespace tilewright::network {
 namespace {
 
-// The height of the memory that is taken at each step.
+// The height of the memory that is taken at each call.
 class Skyline {
 public:
-    // Lays a buffer on top of all that its steps hold, and returns where it starts.
+    // Lays a buffer on top of all that its calls hold, and returns where it starts.
     Size stack(Size bytes, int first, int last) {
         const auto begin = split_at(first);
         const auto end = split_at(last + 1);
@@ -26,49 +26,49 @@ public:
     }
 
 private:
-    std::map<int, Size>::iterator split_at(int step) {
-        return heights_.emplace(step, std::prev(heights_.upper_bound(step))->second).first;
+    std::map<int, Size>::iterator split_at(int call) {
+        return heights_.emplace(call, std::prev(heights_.upper_bound(call))->second).first;
     }
 
-    std::map<int, Size> heights_ = {{0, 0}};  // Each holds from its step until the next one's.
+    std::map<int, Size> heights_ = {{0, 0}};  // Each holds from its call until the next one's.
 };
 
-bool can_pack_ahead(const Program &program, const Step &step) {
+bool can_pack_ahead(const Program &program, const Call &call) {
     const auto is_constant = [&](const Address &address) {
         return program.buffers[address.buffer].kind == Buffer::constant && address.offset.is_known();
     };
     const auto varies = [](const ShapeField &field) { return field.slot && field.shapes_weights; };
-    return !step.weights.empty() && std::ranges::all_of(step.weights, is_constant) &&
-           std::ranges::none_of(shape_fields(step.problem), varies);
+    return !call.weights.empty() && std::ranges::all_of(call.weights, is_constant) &&
+           std::ranges::none_of(shape_fields(call.problem), varies);
 }
 
 }  // namespace
 
-// Steps that have one problem have one kernel, and a problem's text holds the typical sizes that it packs
+// Calls that have one problem have one kernel, and a problem's text holds the typical sizes that it packs
 // for.
 void share_packings(Program &program) {
     std::map<std::pair<std::string, Shape>, size_t> packings;
-    for (size_t number = 0; number < program.steps.size(); ++number) {
-        Step &step = program.steps[number];
-        if (!can_pack_ahead(program, step)) {
+    for (size_t number = 0; number < program.calls.size(); ++number) {
+        Call &call = program.calls[number];
+        if (!can_pack_ahead(program, call)) {
             continue;
         }
         Shape places;
-        for (const auto &[buffer, offset] : step.weights) {
+        for (const auto &[buffer, offset] : call.weights) {
             places.insert(places.end(), {buffer, offset});
         }
-        const auto [entry, is_new] = packings.try_emplace({to_text(step.problem), places}, packings.size());
+        const auto [entry, is_new] = packings.try_emplace({to_text(call.problem), places}, packings.size());
         if (is_new) {
             program.packings.push_back(number);
         }
-        step.packing = entry->second;
+        call.packing = entry->second;
     }
 }
 
 std::vector<Lifetime> Program::lifetimes() const {
     std::vector<Lifetime> all(buffers.size());
-    for (int number = 0; number < std::ssize(steps); ++number) {
-        for (const std::vector<Address> *addresses : {&steps[number].weights, &steps[number].tensors}) {
+    for (int number = 0; number < std::ssize(calls); ++number) {
+        for (const std::vector<Address> *addresses : {&calls[number].weights, &calls[number].tensors}) {
             for (const Address &address : *addresses) {
                 const Buffer &buffer = buffers[address.buffer];
                 Lifetime &lifetime = all[address.buffer];
@@ -98,7 +98,7 @@ void place_buffers(Program &program) {
         Buffer &buffer = program.buffers[index];
         buffer.offset = skyline.stack(buffer.bytes, lifetimes[index].first, lifetimes[index].last);
     }
-    program.workspace_bytes = skyline.stack(0, 0, static_cast<int>(program.steps.size()));
+    program.workspace_bytes = skyline.stack(0, 0, static_cast<int>(program.calls.size()));
 }
 
 int64_t Program::weight_bytes() const {

@@ -20,7 +20,7 @@ struct Address {
     Size offset = 0;  // In bytes.
 };
 
-struct Step : SizedProblem {
+struct Call : SizedProblem {
     std::string name;              // Of the tensor that it serves to compute.
     std::vector<Address> weights;  // A convolution's weight, and perhaps its bias.
     std::vector<Address> tensors;  // The pointers of its op's `operands`, without the packed weights.
@@ -56,8 +56,8 @@ struct Program {
     Metadata metadata;
     std::vector<Array> constants;
     std::vector<Buffer> buffers;
-    std::vector<Step> steps;
-    // Constants are packed ahead, once for each kernel that reads them. This has the first step to read each
+    std::vector<Call> calls;
+    // Constants are packed ahead, once for each kernel that reads them. This has the first call to read each
     // such packing.
     std::vector<size_t> packings;
     Size workspace_bytes = 0;  // For the tensors alone.
@@ -68,11 +68,11 @@ struct Program {
     std::vector<Lifetime> lifetimes() const;
 };
 
-// The graph has been through the passes. This chooses layouts, makes a step of each node that is not a view,
+// The graph has been through the passes. This chooses layouts, makes a call of each node that is not a view,
 // and places the buffers.
 Program lower(const Graph &graph);
 
-// Gives a packing to each step whose weights can be packed ahead.
+// Gives a packing to each call whose weights can be packed ahead.
 void share_packings(Program &program);
 
 // Gives each buffer of the workspace its offset.

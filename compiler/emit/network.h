@@ -14,8 +14,8 @@ namespace tilewright {
 struct PlannedNetwork {
     std::string name;
     network::Program program;
-    std::vector<Kernel> kernels;  // Steps that have one problem share a kernel.
-    std::vector<size_t> kernel_of_step;
+    std::vector<Kernel> kernels;  // Calls that have one problem share a kernel.
+    std::vector<size_t> kernel_of_call;
 
     bool is_dynamic() const { return program.unknowns.count() > 0; }
     // Whether an input has an extent that follows from the shape struct, but is not one of its fields.

@@ -13,7 +13,7 @@ namespace {
 
 using network::Address;
 using network::Buffer;
-using network::Step;
+using network::Call;
 
 constexpr int64_t starts_offset = network::buffer_alignment;  // The stamp comes first.
 
@@ -29,10 +29,10 @@ public:
           sizes_(prototypes_.fields.size()),
           kept_end_(starts_offset + round_up(std::ssize(program_.packings) * int64_t{sizeof(uint64_t)},
                                              network::buffer_alignment)) {
-        for (const Step &step : program_.steps) {
-            keep_constants(step.tensors);
-            if (step.packs_in_call()) {
-                keep_constants(step.weights);
+        for (const Call &call : program_.calls) {
+            keep_constants(call.tensors);
+            if (call.packs_in_call()) {
+                keep_constants(call.weights);
             }
         }
     }
@@ -43,7 +43,7 @@ public:
         for (const auto write :
              {&NetworkSource::shape_checks, &NetworkSource::tensor_extents, &NetworkSource::packed_total,
               &NetworkSource::pack_file, &NetworkSource::tensor_bytes, &NetworkSource::scratch_bytes,
-              &NetworkSource::steps}) {
+              &NetworkSource::calls}) {
             inner += (this->*write)();
         }
         return "#include \"runtime/description.h\"\n#include \"runtime/weights.h\"\n#include "
@@ -63,34 +63,34 @@ private:
         }
     }
 
-    const std::string &kernel_of(const Step &step) const {
-        return network_.kernels[network_.kernel_of_step[&step - program_.steps.data()]].name;
+    const std::string &kernel_of(const Call &call) const {
+        return network_.kernels[network_.kernel_of_call[&call - program_.calls.data()]].name;
     }
 
     // The first argument of a kernel's functions, if it takes a shape, and then `rest`.
-    std::string with_shape(const Step &step, const Sizes &fields, std::string_view rest) {
-        if (!step.problem->is_dynamic()) {
+    std::string with_shape(const Call &call, const Sizes &fields, std::string_view rest) {
+        if (!call.problem->is_dynamic()) {
             return std::string(rest);
         }
-        return fmt::format("&(const {}_shape){{{}}}{}{}", kernel_of(step), sizes_.listed(fields),
+        return fmt::format("&(const {}_shape){{{}}}{}{}", kernel_of(call), sizes_.listed(fields),
                            rest.empty() ? "" : ", ", rest);
     }
 
     // Weights that are packed ahead serve every size, so they are packed for the typical ones.
-    Sizes fields_for_packing(const Step &step) const {
-        return step.packing ? sizes_of(program_.unknowns.typical(step.fields())) : step.fields();
+    Sizes fields_for_packing(const Call &call) const {
+        return call.packing ? sizes_of(program_.unknowns.typical(call.fields())) : call.fields();
     }
 
-    std::string packed_bytes(const Step &step) {
-        return fmt::format("{}_packed_size({})", kernel_of(step),
-                           with_shape(step, fields_for_packing(step), ""));
+    std::string packed_bytes(const Call &call) {
+        return fmt::format("{}_packed_size({})", kernel_of(call),
+                           with_shape(call, fields_for_packing(call), ""));
     }
 
-    std::string packing(const Step &step, std::vector<std::string> weights, std::string_view rest) {
+    std::string packing(const Call &call, std::vector<std::string> weights, std::string_view rest) {
         weights.resize(2, "NULL");
         const std::string arguments = fmt::format("{}, {}", fmt::join(weights, ", "), rest);
-        return fmt::format("{}_pack({})", kernel_of(step),
-                           with_shape(step, fields_for_packing(step), arguments));
+        return fmt::format("{}_pack({})", kernel_of(call),
+                           with_shape(call, fields_for_packing(call), arguments));
     }
 
     std::vector<std::string> pointers(const std::vector<Address> &addresses) {
@@ -142,12 +142,12 @@ private:
                 }
             }
         }
-        for (const Step &step : program_.steps) {
-            const std::string call = fmt::format("{}_output_shape({})", kernel_of(step),
-                                                 with_shape(step, step.fields(), "extents"));
-            if (step.problem->is_dynamic() && tests.insert(call).second) {
-                function.add("if ((status = {}) != TW_OK) return {};", call,
-                             fault("status", fmt::format("the step '{}' cannot take its input", step.name)));
+        for (const Call &call : program_.calls) {
+            const std::string test = fmt::format("{}_output_shape({})", kernel_of(call),
+                                                 with_shape(call, call.fields(), "extents"));
+            if (call.problem->is_dynamic() && tests.insert(test).second) {
+                function.add("if ((status = {}) != TW_OK) return {};", test,
+                             fault("status", fmt::format("the step '{}' cannot take its input", call.name)));
             }
         }
         return function.text();
@@ -172,8 +172,8 @@ private:
 
     std::string packed_total() {
         LongFunction function("tw_add_packed_bytes", {{"size_t *", "bytes"}});
-        for (const size_t step : program_.packings) {
-            function.add("*bytes += {};", packed_bytes(program_.steps[step]));
+        for (const size_t call : program_.packings) {
+            function.add("*bytes += {};", packed_bytes(program_.calls[call]));
         }
         return function.text();
     }
@@ -188,17 +188,17 @@ private:
                          program_.constants[constant].bytes().size());
         }
         for (size_t number = 0; number < program_.packings.size(); ++number) {
-            const Step &step = program_.steps[program_.packings[number]];
+            const Call &call = program_.calls[program_.packings[number]];
             function.add("((uint64_t *)(packed + {}))[{}] = (uint64_t)(*next_packed - packed);",
                          starts_offset, number);
             std::vector<std::string> weights;
-            weights.reserve(step.weights.size());
-            for (const auto &[buffer, offset] : step.weights) {
+            weights.reserve(call.weights.size());
+            for (const auto &[buffer, offset] : call.weights) {
                 weights.push_back(fmt::format("(const void *)(file + {})",
                                               offset + weights_.starts[program_.buffers[buffer].index]));
             }
-            function.add_checked(packing(step, weights, "*next_packed, context"));
-            function.add("*next_packed += {};", packed_bytes(step));
+            function.add_checked(packing(call, weights, "*next_packed, context"));
+            function.add("*next_packed += {};", packed_bytes(call));
         }
         Block block;
         block.add("char *next_packed = packed + {};", kept_end_);
@@ -224,23 +224,23 @@ private:
 
     std::string tensor_bytes() {
         std::set<std::string> repacked;
-        for (const Step &step : program_.steps) {
-            if (step.packs_in_call()) {
-                repacked.insert(packed_bytes(step));
+        for (const Call &call : program_.calls) {
+            if (call.packs_in_call()) {
+                repacked.insert(packed_bytes(call));
             }
         }
         return greatest("tw_tensor_bytes", sizes_(program_.workspace_bytes), repacked);
     }
 
     std::string scratch_bytes() {
-        std::set<std::string> calls;
-        for (size_t i = 0; i < program_.steps.size(); ++i) {
-            for (const std::string &symbol : pipelines_[network_.kernel_of_step[i]]) {
-                calls.insert(fmt::format("{}_scratch((const int64_t[]){{{}0}})", symbol,
-                                         sizes_.listed(program_.steps[i].fields())));
+        std::set<std::string> bounds;
+        for (size_t i = 0; i < program_.calls.size(); ++i) {
+            for (const std::string &symbol : pipelines_[network_.kernel_of_call[i]]) {
+                bounds.insert(fmt::format("{}_scratch((const int64_t[]){{{}0}})", symbol,
+                                          sizes_.listed(program_.calls[i].fields())));
             }
         }
-        return greatest("tw_scratch_bytes", "0", calls);
+        return greatest("tw_scratch_bytes", "0", bounds);
     }
 
     // A packing's size depends on the CPU, so its start is noted as it is packed.
@@ -249,7 +249,7 @@ private:
                            starts_offset, number);
     }
 
-    std::string steps() {
+    std::string calls() {
         LongFunction function("tw_run_steps", {{"const int64_t *", "given"},
                                                {"const void *const *", "inputs"},
                                                {"void *const *", "outputs"},
@@ -257,15 +257,15 @@ private:
                                                {"void *", "workspace"},
                                                {"const tw_context *", "context"}});
         const std::string repacked = fmt::format("(char *)workspace + {}", sizes_(program_.workspace_bytes));
-        for (const Step &step : program_.steps) {
-            if (step.packs_in_call()) {
-                function.add_checked(packing(step, pointers(step.weights), repacked + ", context"));
+        for (const Call &call : program_.calls) {
+            if (call.packs_in_call()) {
+                function.add_checked(packing(call, pointers(call.weights), repacked + ", context"));
             }
-            const auto arguments = step.call_arguments<std::string>(
-                pointers(step.tensors), step.packing ? packing_pointer(*step.packing) : repacked, "NULL");
+            const auto arguments = call.call_arguments<std::string>(
+                pointers(call.tensors), call.packing ? packing_pointer(*call.packing) : repacked, "NULL");
             const std::string rest = fmt::format("{}, context", fmt::join(arguments, ", "));
             function.add_checked(
-                fmt::format("{}({})", kernel_of(step), with_shape(step, step.fields(), rest)));
+                fmt::format("{}({})", kernel_of(call), with_shape(call, call.fields(), rest)));
         }
         return function.text();
     }

@@ -22,13 +22,13 @@ LoadedNetwork::LoadedNetwork(const PlannedNetwork &network, const GenerationOpti
     facade_.files.clear();
 }
 
-Problem LoadedNetwork::problem_of(size_t step) const {
-    return network_.program.steps[step].at(sizes_);
+Problem LoadedNetwork::problem_of(size_t call) const {
+    return network_.program.calls[call].at(sizes_);
 }
 
-KernelFunctions LoadedNetwork::kernel_of(size_t step) const {
-    return load_kernel(library_.path(), network_.kernels[network_.kernel_of_step[step]].name,
-                       problem_of(step));
+KernelFunctions LoadedNetwork::kernel_of(size_t call) const {
+    return load_kernel(library_.path(), network_.kernels[network_.kernel_of_call[call]].name,
+                       problem_of(call));
 }
 
 std::shared_ptr<LoadedNetwork::Memory> LoadedNetwork::memory_for(const std::vector<std::string> &inputs,

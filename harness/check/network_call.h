@@ -19,9 +19,9 @@ public:
     int64_t value_of(Size size) const { return network::value_at(size, sizes_); }
     Shape value_of(const Sizes &sizes) const { return network::value_at(sizes, sizes_); }
 
-    // A step's problem at these sizes, and its kernel.
-    Problem problem_of(size_t step) const;
-    KernelFunctions kernel_of(size_t step) const;
+    // A call's problem at these sizes, and its kernel.
+    Problem problem_of(size_t call) const;
+    KernelFunctions kernel_of(size_t call) const;
 
     // The bytes of the outputs for those of the inputs. Every tensor, and the workspace, meets a guard page
     // at that end, and all that the call writes starts as NaN.

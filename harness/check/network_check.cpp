@@ -14,7 +14,7 @@ using network::Address;
 using network::Array;
 using network::Buffer;
 
-// A buffer lives from the first step that uses it to the last, and starts as NaN.
+// A buffer lives from the first call that uses it to the last, and starts as NaN.
 class SeparateBuffers {
 public:
     SeparateBuffers(const LoadedNetwork &loaded, const std::vector<Array> &inputs)
@@ -37,10 +37,10 @@ public:
         return entry->second.bytes().subspan(loaded_.value_of(address.offset));
     }
 
-    void release_after(size_t step) {
+    void release_after(size_t call) {
         std::erase_if(memory_, [&](const auto &entry) {
             return program_.buffers[entry.first].kind != Buffer::output &&
-                   std::cmp_less_equal(lifetimes_[entry.first].last, step);
+                   std::cmp_less_equal(lifetimes_[entry.first].last, call);
         });
     }
 
@@ -63,43 +63,43 @@ private:
     std::map<int, GuardedMemory> memory_;
 };
 
-CheckReport check_step(const LoadedNetwork &loaded, size_t number, SeparateBuffers &buffers) {
+CheckReport check_call(const LoadedNetwork &loaded, size_t number, SeparateBuffers &buffers) {
     const PlannedNetwork &network = loaded.network();
-    const network::Step &step = network.program.steps[number];
+    const network::Call &call = network.program.calls[number];
     const Problem problem = typical(loaded.problem_of(number));
     const Storages storages(problem);
     const auto load = [&](const Storage &storage, const Address &address) {
         return storage.load(buffers.at(address).first(storage.bytes()));
     };
 
-    Operands operands = {load(storages.source, step.tensors[0]), {}, {}};
+    Operands operands = {load(storages.source, call.tensors[0]), {}, {}};
     if (storages.weight) {
         operands.weight =
-            load(*storages.weight, problem->packs_weights() ? step.weights[0] : step.tensors[1]);
+            load(*storages.weight, problem->packs_weights() ? call.weights[0] : call.tensors[1]);
     }
     for (size_t i = 0; i < storages.others.size(); ++i) {
-        operands.others.push_back(load(storages.others[i], step.tensors[i + 1]));
+        operands.others.push_back(load(storages.others[i], call.tensors[i + 1]));
     }
     std::vector<void *> pointers;
-    pointers.reserve(step.tensors.size() + 1);
-    for (const Address &address : step.tensors) {
+    pointers.reserve(call.tensors.size() + 1);
+    for (const Address &address : call.tensors) {
         pointers.push_back(buffers.at(address).data());
     }
     const KernelFunctions functions = loaded.kernel_of(number);
     const GuardedMemory packed(problem->packs_weights() ? functions.packed_size() : 0, Guard::after);
     if (problem->packs_weights()) {
-        operands.bias = storages.bias ? load(*storages.bias, step.weights[1]) : Tensor{};
-        require_ok(functions.pack(buffers.at(step.weights[0]).data(),
-                                  storages.bias ? buffers.at(step.weights[1]).data() : nullptr, packed.data(),
+        operands.bias = storages.bias ? load(*storages.bias, call.weights[1]) : Tensor{};
+        require_ok(functions.pack(buffers.at(call.weights[0]).data(),
+                                  storages.bias ? buffers.at(call.weights[1]).data() : nullptr, packed.data(),
                                   nullptr));
     }
-    require_ok(functions.call(step.call_arguments<void *>(pointers, packed.data(), nullptr), nullptr));
+    require_ok(functions.call(call.call_arguments<void *>(pointers, packed.data(), nullptr), nullptr));
 
     const Tolerance tolerance =
         tolerance_on(problem, operands, DataKind::any,
-                     tolerance_of(network.kernels[network.kernel_of_step[number]].plan()));
+                     tolerance_of(network.kernels[network.kernel_of_call[number]].plan()));
     const auto *convolution = problem.as<Convolution>();
-    const auto results = std::span(step.tensors).last(step.results().size());
+    const auto results = std::span(call.tensors).last(call.results().size());
     CheckReport report;
     for (int output = 0;
          output < (convolution == nullptr ? std::ssize(results) : 1) && report.failure.empty(); ++output) {
@@ -157,12 +157,12 @@ std::vector<std::string> bytes_of(const std::vector<Array> &arrays) {
     return all;
 }
 
-std::vector<std::string> check_steps(const LoadedNetwork &loaded, const std::vector<Array> &inputs,
+std::vector<std::string> check_calls(const LoadedNetwork &loaded, const std::vector<Array> &inputs,
                                      const std::function<void(size_t, const CheckReport &)> &report) {
     SeparateBuffers buffers(loaded, inputs);
-    for (size_t step = 0; step < loaded.network().program.steps.size(); ++step) {
-        report(step, check_step(loaded, step, buffers));
-        buffers.release_after(step);
+    for (size_t call = 0; call < loaded.network().program.calls.size(); ++call) {
+        report(call, check_call(loaded, call, buffers));
+        buffers.release_after(call);
     }
     return buffers.outputs();
 }
@@ -189,8 +189,8 @@ double error_share(const Array &output, const ExactTensor &exact) {
 
 double allowed_share(const network::Program &program) {
     double share = 1e-3;
-    for (const network::Step &step : program.steps) {
-        for (const Operand &operand : step.problem->operands()) {
+    for (const network::Call &call : program.calls) {
+        for (const Operand &operand : call.problem->operands()) {
             if (operand.is_written() && element_bytes(operand.type) == 2) {
                 share = std::max(share, operand.type == DataType::bf16 ? 1e-1 : 2e-2);
             }

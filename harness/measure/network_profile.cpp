@@ -25,9 +25,9 @@ tw_context recording_context(std::vector<ParallelLoop> &loops) {
     return context;
 }
 
-class StepRunner {
+class CallRunner {
 public:
-    StepRunner(const LoadedNetwork &loaded, const std::vector<std::string> &inputs)
+    CallRunner(const LoadedNetwork &loaded, const std::vector<std::string> &inputs)
         : loaded_(loaded),
           program_(loaded.network().program),
           workspace_(loaded.value_of(program_.workspace_bytes), Guard::before) {
@@ -41,32 +41,32 @@ public:
                 std::memcpy(own.data(), bytes.data(), bytes.size());
             }
         }
-        for (size_t step = 0; step < program_.steps.size(); ++step) {
-            const KernelFunctions &kernel = kernels_.emplace_back(loaded.kernel_of(step));
-            const std::optional<size_t> packing = program_.steps[step].packing;
-            if (packing && program_.packings[*packing] < step) {
+        for (size_t call = 0; call < program_.calls.size(); ++call) {
+            const KernelFunctions &kernel = kernels_.emplace_back(loaded.kernel_of(call));
+            const std::optional<size_t> packing = program_.calls[call].packing;
+            if (packing && program_.packings[*packing] < call) {
                 packed_.push_back(packed_[program_.packings[*packing]]);
                 continue;
             }
             packed_.push_back(
                 packings_.emplace_back(kernel.pack ? kernel.packed_size() : 0, Guard::before).data());
             if (packing) {
-                pack(step, nullptr);
+                pack(call, nullptr);
             }
         }
     }
 
-    StepProfile run(size_t number) const {
-        const network::Step &step = program_.steps[number];
-        std::vector<void *> pointers(step.tensors.size());
-        std::ranges::transform(step.tensors, pointers.begin(),
+    CallProfile run(size_t number) const {
+        const network::Call &call = program_.calls[number];
+        std::vector<void *> pointers(call.tensors.size());
+        std::ranges::transform(call.tensors, pointers.begin(),
                                [&](const Address &address) { return at(address); });
-        pointers = step.call_arguments<void *>(pointers, packed_[number], nullptr);
+        pointers = call.call_arguments<void *>(pointers, packed_[number], nullptr);
 
-        StepProfile profile;
+        CallProfile profile;
         const tw_context context = recording_context(profile.loops);
         const double start = now_seconds();
-        if (step.packs_in_call()) {
+        if (call.packs_in_call()) {
             pack(number, &context);
         }
         require_ok(kernels_[number].call(pointers, &context));
@@ -82,23 +82,23 @@ private:
         return memory.bytes().data() + loaded_.value_of(buffer.offset + address.offset);
     }
 
-    void pack(size_t step, const tw_context *context) const {
-        const std::vector<Address> &weights = program_.steps[step].weights;
-        require_ok(kernels_[step].pack(at(weights[0]), weights.size() > 1 ? at(weights[1]) : nullptr,
-                                       packed_[step], context));
+    void pack(size_t call, const tw_context *context) const {
+        const std::vector<Address> &weights = program_.calls[call].weights;
+        require_ok(kernels_[call].pack(at(weights[0]), weights.size() > 1 ? at(weights[1]) : nullptr,
+                                       packed_[call], context));
     }
 
     const LoadedNetwork &loaded_;
     const network::Program &program_;
     GuardedMemory workspace_;
     std::deque<GuardedMemory> buffers_, packings_;
-    std::vector<void *> packed_;  // For each step.
+    std::vector<void *> packed_;  // For each call.
     std::vector<KernelFunctions> kernels_;
 };
 
 }  // namespace
 
-double StepProfile::seconds_on(int64_t cores) const {
+double CallProfile::seconds_on(int64_t cores) const {
     // Our pool takes about this long to hand a loop to spinning threads, and to see them finish.
     constexpr double handover_seconds = 1e-6;
     double total = seconds;
@@ -109,13 +109,13 @@ double StepProfile::seconds_on(int64_t cores) const {
     return total;
 }
 
-std::vector<StepProfile> profile_steps(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
+std::vector<CallProfile> profile_calls(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
                                        int rounds) {
-    const StepRunner runner(loaded, inputs);
-    std::vector<StepProfile> fastest(loaded.network().program.steps.size(), {INFINITY, {}});
+    const CallRunner runner(loaded, inputs);
+    std::vector<CallProfile> fastest(loaded.network().program.calls.size(), {INFINITY, {}});
     for (int round = 0; round < rounds; ++round) {
-        for (size_t step = 0; step < fastest.size(); ++step) {
-            fastest[step] = std::ranges::min(fastest[step], runner.run(step), {}, &StepProfile::seconds);
+        for (size_t call = 0; call < fastest.size(); ++call) {
+            fastest[call] = std::ranges::min(fastest[call], runner.run(call), {}, &CallProfile::seconds);
         }
     }
     return fastest;

@@ -10,7 +10,7 @@ struct ParallelLoop {
     double seconds = 0;  // Of all its tasks, one after another.
 };
 
-struct StepProfile {
+struct CallProfile {
     double seconds = 0;
     std::vector<ParallelLoop> loops;  // What they leave of `seconds` is serial.
 
@@ -18,9 +18,9 @@ struct StepProfile {
     double seconds_on(int64_t cores) const;
 };
 
-// Runs the steps in order on one thread, in one workspace, so that each finds the caches as it does in a real
-// call. It keeps each step's fastest round.
-std::vector<StepProfile> profile_steps(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
+// Runs the calls in order on one thread, in one workspace, so that each finds the caches as it does in a real
+// call. It keeps each call's fastest round.
+std::vector<CallProfile> profile_calls(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
                                        int rounds);
 
 }  // namespace tilewright

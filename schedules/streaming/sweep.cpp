@@ -1,9 +1,9 @@
 // The pipelines of an elementwise chain and of a pool: their definitions between the tensors' types, and one
 // schedule for both.
+#include "generators/chain.h"
 #include "generators/elements.h"
 #include "generators/elementwise.h"
 #include "generators/pool.h"
-#include "generators/steps.h"
 #include "schedules/streaming/streaming_pipeline.h"
 #include "schedules/tiling/plan/loop_nest.h"
 

@@ -158,13 +158,13 @@ private:
         const Geometry &g = geometry();
         const Expr row_taps = i32(g.row_taps());
         const Expr rows_per_kernel_row = i32(ceil_div(product().width.taps, g.row_taps()));
-        const Size step_rows = ceil_div(g.slices_per_step(), g.row_taps());
+        const Size stretch_rows = ceil_div(g.slices_per_stretch(), g.row_taps());
         const Size all_rows = ceil_div(g.slices, g.row_taps());
-        RDom r({{0, run_steps()}, {0, row_taps}, {0, i32(step_rows)}}, "tap");
+        RDom r({{0, run_steps()}, {0, row_taps}, {0, i32(stretch_rows)}}, "tap");
         s_.taps = {r[0], r[1], r[2]};
 
-        Expr tap_row = s_.step * i32(step_rows) + s_.taps.row;
-        if (may_be(all_rows % step_rows)) {
+        Expr tap_row = s_.stretch * i32(stretch_rows) + s_.taps.row;
+        if (may_be(all_rows % stretch_rows)) {
             r.where(tap_row < i32(all_rows));
             tap_row = min(tap_row, i32(all_rows) - 1);
         }
@@ -194,7 +194,7 @@ private:
                           {s_.taps.channel * k_lanes() + s_.lane % k_lanes(), chunk, tap.row, tap.column});
         const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
                                        s_.n_tile, s_.phase, s_.set);
-        define_sums(s_, plan_.tile, g.packs_k() ? dot(source, weight) : source * weight, g.k_steps,
+        define_sums(s_, plan_.tile, g.packs_k() ? dot(source, weight) : source * weight, g.k_stretches,
                     first_partial_sum());
     }
 

@@ -7,7 +7,7 @@
 //         for phase that shares the panel, for block in the panel:
 //           sum = 0
 //           for K panel:                        stage an operand whose panel holds part of K
-//             for K step:
+//             for stretch of K:
 //               for tile in the block:
 //                 partial = 0                   in registers
 //                 for tap, for channel:
@@ -89,7 +89,7 @@ private:
 
     // Gives the number of steps in a panel that holds `k` of K.
     Size steps(Size k) const {
-        return k.is(0) || surely(at_most(geometry_.k, k)) ? geometry_.k_steps
+        return k.is(0) || surely(at_most(geometry_.k, k)) ? geometry_.k_stretches
                                                           : ceil_div(k, geometry_.block_k);
     }
 
@@ -179,14 +179,15 @@ private:
     void schedule_steps() {
         Stage multiplying = schedule_sum(
             {s_.result, plan_.panel.order == Order::m_first ? m_block_ : n_block_}, sums_box(geometry_));
-        if (!geometry_.k_steps.is(1)) {
-            const Size source_steps = steps(geometry_.source_k);
-            const Size weight_steps = steps(plan_.panel.weight_k);
-            const RVar k_step("k_step");
+        if (!geometry_.k_stretches.is(1)) {
+            const Size source_stretches = steps(geometry_.source_k);
+            const Size weight_stretches = steps(plan_.panel.weight_k);
+            const RVar k_stretch("k_step");
             multiplying
-                .split(s_.steps, k_outer_panel_, k_step, i32(greater(source_steps, weight_steps)),
+                .split(s_.stretches, k_outer_panel_, k_stretch,
+                       i32(greater(source_stretches, weight_stretches)), guard_with_if)
+                .split(k_stretch, k_inner_panel_, k_stretch, i32(lesser(source_stretches, weight_stretches)),
                        guard_with_if)
-                .split(k_step, k_inner_panel_, k_step, i32(lesser(source_steps, weight_steps)), guard_with_if)
                 .never_partition_all();
         }
     }
@@ -194,7 +195,7 @@ private:
     // Gives the loop in which an operand's panel is filled. That is the operand's own loop over panels if the
     // panel holds all of K, and otherwise a loop over K.
     LoopLevel panel_level(Size k, Size other_k, const RVar &own_loop) const {
-        if (steps(k).is_same_as(geometry_.k_steps)) {
+        if (steps(k).is_same_as(geometry_.k_stretches)) {
             return {s_.result, own_loop};
         }
         return {s_.sum, surely(below(steps(other_k), steps(k))) ? k_outer_panel_ : k_inner_panel_};

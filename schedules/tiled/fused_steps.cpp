@@ -2,10 +2,10 @@
 
 #include <span>
 
+#include "generators/chain.h"
 #include "generators/elements.h"
 #include "generators/epilogue.h"
 #include "generators/numerics.h"
-#include "generators/steps.h"
 #include "problem/dimensions.h"
 
 namespace tilewright {

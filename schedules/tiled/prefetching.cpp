@@ -103,7 +103,7 @@ Stints in_the_inner_loop(ContractionStages &s, const Geometry &g, const Expr &in
             row / i32(unrolled), ceil_div(usual_rows, unrolled), most_lines};
 }
 
-Expr row_in_step(const ContractionStages &s, const Geometry &g) {
+Expr row_in_stretch(const ContractionStages &s, const Geometry &g) {
     return (s.taps.row * i32(g.row_taps()) + s.taps.column) * i32(g.packed_rows_per_run()) + s.taps.channel;
 }
 
@@ -162,8 +162,8 @@ void fetch_footprint(const Convolution &problem, const Geometry &g, const std::v
 }  // namespace
 
 void prefetch_weights(ContractionStages &s, const Geometry &g) {
-    const ProductPlace<Expr> place = {i64(s.phase), i64(s.set),    i64(s.n_tile),
-                                      i64(s.step),  i64(s.m_tile), i64(row_in_step(s, g))};
+    const ProductPlace<Expr> place = {i64(s.phase),   i64(s.set),    i64(s.n_tile),
+                                      i64(s.stretch), i64(s.m_tile), i64(row_in_stretch(s, g))};
     const int lines = i32(ceil_div(g.unrolled_channels() * prefetched_floats_per_row(g.plan), line_floats));
     multiply_add(s) = prefetching(
         multiply_add(s), copy_in_the_inner_loop(s, g),
@@ -181,16 +181,17 @@ void prefetch_tensors(ContractionStages &s, const Convolution &problem, const Ge
     const Expr count = i32(products(g.product));
     const Expr n_tiles = i32(g.n_tiles_per_task());
     const Expr tile =
-        ((s.step * count + s.phase % count) * n_tiles + s.n_tile % n_tiles) * i32(g.m_tiles) + s.m_tile;
-    const int64_t tiles = products(usual.product) * usual.k_steps * usual.n_tiles_per_task() * usual.m_tiles;
+        ((s.stretch * count + s.phase % count) * n_tiles + s.n_tile % n_tiles) * i32(g.m_tiles) + s.m_tile;
+    const int64_t tiles =
+        products(usual.product) * usual.k_stretches * usual.n_tiles_per_task() * usual.m_tiles;
     std::vector choices = {as_tiles_start(s, tile, tiles)};
     if (g.is_winograd()) {
         fetch_footprint(problem, g, choices,
                         {s.result.name(), result_layout, result_reach, problem.result_type()}, s.set,
                         s.patch);
     } else {
-        choices.push_back(in_the_inner_loop(s, g, tile, tiles, row_in_step(s, g),
-                                            usual.slices_per_step() * usual.packed_rows_per_run()));
+        choices.push_back(in_the_inner_loop(s, g, tile, tiles, row_in_stretch(s, g),
+                                            usual.slices_per_stretch() * usual.packed_rows_per_run()));
     }
     const Expr sets = i32(g.product.sets);
     fetch_footprint(problem, g, choices, {"source", source_layout, source_reach, problem.dtype},
@@ -216,7 +217,7 @@ void prefetch_tensors(WeightGradientStages &s, const Convolution &problem, const
         choices.push_back(
             in_the_inner_loop(s, g, row, tiles * patch.planes * patch.rows, s.taps.channel, patch.columns));
     }
-    const Expr next_patch = s.patch * i32(geometry.steps) + s.step + 1;
+    const Expr next_patch = s.patch * i32(geometry.round_patches) + s.stretch + 1;
     fetch_footprint(problem, g, choices, {"input", source_layout, source_reach, problem.dtype}, s.set,
                     next_patch);
     fetch_footprint(problem, g, choices, {"grad_output", result_layout, result_reach, problem.result_type()},

@@ -52,31 +52,31 @@ Expr source_factor(const ContractionStages &s, const Geometry &g, const Expr &pa
                             : s.source(tap.channel, 0, x, y, tap.chunk, panel, s.set, patch);
 }
 
-void define_sums(ContractionStages &s, const RegisterTile &tile, const Expr &term, Size steps,
+void define_sums(ContractionStages &s, const RegisterTile &tile, const Expr &term, Size stretches,
                  const Expr &zero) {
-    std::vector<Halide::Var> index = {s.lane, s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch, s.step};
+    std::vector<Halide::Var> index = {s.lane, s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch, s.stretch};
     s.partial = Func("partial");
     s.partial(index) = zero;
     s.partial(index) += term;
 
-    const auto partial = [&](const Expr &step) -> Expr {
+    const auto partial = [&](const Expr &stretch) -> Expr {
         Expr total;
         for (int k = 0; k < tile.k_lanes; ++k) {
             const Expr part = s.partial(s.lane * i32(tile.k_lanes) + k, s.m, s.m_tile, s.n_tile, s.phase,
-                                        s.set, s.patch, step);
+                                        s.set, s.patch, stretch);
             total = k == 0 ? part : total + part;
         }
         return total;
     };
     index.pop_back();
     s.sum = Func("sum");
-    if (steps.is(1)) {
+    if (stretches.is(1)) {
         s.sum(index) = partial(0);
     } else {
-        const Halide::RDom step(0, i32(steps), "k");
-        s.steps = step.x;
+        const Halide::RDom stretch(0, i32(stretches), "k");
+        s.stretches = stretch.x;
         s.sum(index) = 0.0F;
-        s.sum(index) += partial(step);
+        s.sum(index) += partial(stretch);
     }
 }
 

@@ -1,5 +1,6 @@
 // Every tuned convolution and gradient shares these stages: a staged source, register tiles of its products,
-// and their sum over the steps of K. Each op says what it multiplies the source by, and where the sums go.
+// and their sum over the stretches of K. Each op says what it multiplies the source by, and where the sums
+// go.
 #pragma once
 
 #include "schedules/tiled/buffers.h"
@@ -20,9 +21,9 @@ struct SourceTap {
 Halide::Expr source_factor(const ContractionStages &s, const Geometry &geometry, const Halide::Expr &patch,
                            const Position &position, const SourceTap &tap);
 
-// Defines `s.partial` as the sum of `term` over `s.taps`, and `s.sum` as that of so many steps of it. Each
-// partial sum starts from `zero`, which may carry a mark for a lowering pass.
-void define_sums(ContractionStages &s, const RegisterTile &tile, const Halide::Expr &term, Size steps,
+// Defines `s.partial` as the sum of `term` over `s.taps`, and `s.sum` as that of so many stretches of it.
+// Each partial sum starts from `zero`, which may carry a mark for a lowering pass.
+void define_sums(ContractionStages &s, const RegisterTile &tile, const Halide::Expr &term, Size stretches,
                  const Halide::Expr &zero = 0.0F);
 
 // Defines `s.result_transform`, and gives the finished sum at (lane, in_tile..., m, m_tile, n_tile, phase,

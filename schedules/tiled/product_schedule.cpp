@@ -37,7 +37,7 @@ void ProductSchedule::schedule_tile(const LoopLevel &level) {
     const RVar unrolled("unrolled");
     bound_to_tile(s_.partial, tile_.width());
     s_.partial.compute_at(level).store_in(MemoryType::Stack).never_partition_all();
-    for (const Var &single : {s_.m_tile, s_.n_tile, s_.step, s_.phase, s_.set, s_.patch}) {
+    for (const Var &single : {s_.m_tile, s_.n_tile, s_.stretch, s_.phase, s_.set, s_.patch}) {
         s_.partial.bound_extent(single, 1);
     }
     vectorize_tile(s_.partial, tile_.width());
@@ -71,7 +71,7 @@ Stage ProductSchedule::schedule_sum(const LoopLevel &level, const Box &box) {
     loops.emplace_back(s_.phase);
     if (s_.sum.has_update_definition()) {
         vectorize_tile(multiplying, tile_.n);
-        loops.emplace_back(s_.steps);
+        loops.emplace_back(s_.stretches);
     }
     multiplying.reorder(loops).never_partition_all();
 

@@ -23,7 +23,7 @@ struct TileVars {
 // docs/internals.md has a glossary of the other words.
 struct ContractionVars : TileVars {
     Halide::Var lane{"lane"}, m{"m"}, m_tile{"m_tile"}, n_tile{"n_tile"};
-    Halide::Var step{"step"}, phase{"phase"}, set{"set"}, patch{"patch"};
+    Halide::Var stretch{"step"}, phase{"phase"}, set{"set"}, patch{"patch"};
     Halide::Var c{"c"}, x{"x"}, y{"y"}, chunk{"chunk"}, slice{"slice"};
 };
 
@@ -52,7 +52,7 @@ struct ContractionStages : ContractionVars {
     std::vector<TransformStage> source_transform;
     // (lane, c, slice, n_tile, phase, set): a view of the packed weights.
     Halide::Func weights;
-    // (lane, m, m_tile, n_tile, phase, set, patch, step): a register tile's sums over one step of K.
+    // (lane, m, m_tile, n_tile, phase, set, patch, step): a register tile's sums over one stretch of K.
     Halide::Func partial;
     // (lane, m, m_tile, n_tile, phase, set, patch): the sums over all of K.
     Halide::Func sum;
@@ -66,12 +66,12 @@ struct ContractionStages : ContractionVars {
     // These are the loops of the updates. In a border pass, `source` adds up an element's `copies`.
     std::vector<Halide::RVar> copies;
     // `partial` adds up `taps`. There `column` counts the neighbouring taps that are taken together, and
-    // `row` counts such groups within a step of K.
+    // `row` counts such groups within a stretch of K.
     struct {
         Halide::RVar channel, column, row;
     } taps;
     // `sum` adds up `steps`, if K takes more than one.
-    Halide::RVar steps;
+    Halide::RVar stretches;
     // The scatter into `result` runs over `store`.
     struct {
         Halide::RVar lane, m, m_tile, n_tile, phase, set, patch;

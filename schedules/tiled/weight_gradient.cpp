@@ -34,7 +34,7 @@ public:
         define_result();
 
         bound({"input", "grad_output", "grad_weight"});
-        if (plan_.step.prefetch) {
+        if (plan_.panel.prefetch) {
             prefetch_tensors(s_, problem_, *geometry_);
         }
         tilewright::schedule(s_, *geometry_);
@@ -69,7 +69,7 @@ private:
     // Gives the tap and the source channel that a tile's row stands for. Rows past the end of a task, or of
     // K, repeat earlier ones.
     SourceTap row_of(const Expr &m, const Expr &tile_in_k) const {
-        const Expr k_step = tile_in_k / i32(geometry_->m_tiles);
+        const Expr k_stretch = tile_in_k / i32(geometry_->m_tiles);
         const Expr m_tile = tile_in_k % i32(geometry_->m_tiles);
         const Size run = forward().channel_run;
         const int tile = i32(plan_.tile.k);
@@ -83,20 +83,20 @@ private:
             slice = row / i32(run);
             channel = row % i32(run);
         }
-        const Expr last_chunk = i32(geometry_->step_chunks) - 1;
-        const Expr chunk =
-            k_step * i32(geometry_->step_chunks) + clamp(slice / i32(product().window_taps()), 0, last_chunk);
-        return {
-            channel,
-            may_be(forward().chunks % geometry_->step_chunks) ? min(chunk, i32(forward().chunks) - 1) : chunk,
-            slice / i32(product().width.taps) % i32(product().height.taps),
-            slice % i32(product().width.taps)};
+        const Expr last_chunk = i32(geometry_->stretch_chunks) - 1;
+        const Expr chunk = k_stretch * i32(geometry_->stretch_chunks) +
+                           clamp(slice / i32(product().window_taps()), 0, last_chunk);
+        return {channel,
+                may_be(forward().chunks % geometry_->stretch_chunks) ? min(chunk, i32(forward().chunks) - 1)
+                                                                     : chunk,
+                slice / i32(product().width.taps) % i32(product().height.taps),
+                slice % i32(product().width.taps)};
     }
 
     void define_products() {
         const Geometry &g = forward();
         const Size patches = g.patches.positions();
-        const Expr patch = s_.patch * i32(geometry_->steps) + s_.step;
+        const Expr patch = s_.patch * i32(geometry_->round_patches) + s_.stretch;
         const Position origin = patch_origin(g, patch);
         const SourceTap tap = row_of(s_.m, s_.m_tile);
 
@@ -111,7 +111,7 @@ private:
         stay_below(origin.column + r[0], product().width.positions, g.patch.columns);
         stay_below(origin.row + r[1], product().height.positions, g.patch.rows);
         stay_below(origin.plane + r[2], product().planes(), g.patch.planes);
-        if (may_be(below(patches, plan_.task.parts * geometry_->rounds * geometry_->steps))) {
+        if (may_be(below(patches, plan_.task.parts * geometry_->rounds * geometry_->round_patches))) {
             r.where(patch < i32(patches));
         }
         if (const ProductAxis &depth = product().depth;
@@ -127,7 +127,7 @@ private:
         const Expr gradient = s_.gradient(s_.lane, point[0], point[1], point[2], position.column,
                                           position.row, s_.n_tile, s_.set, patch);
         define_sums(s_, plan_.tile.in_registers(), source_factor(s_, g, patch, position, tap) * gradient,
-                    geometry_->steps);
+                    geometry_->round_patches);
     }
 
     // A share adds up the rounds of one part, so here the variable `patch` numbers a part.
@@ -152,7 +152,7 @@ private:
         };
         RDom r({{0, i32(g.stored_n())},
                 {0, i32(plan_.tile.k)},
-                {0, i32(g.k_steps * geometry_->m_tiles)},
+                {0, i32(g.k_stretches * geometry_->m_tiles)},
                 {0, i32(g.n_tiles)},
                 {0, i32(product().sets)},
 

@@ -36,10 +36,10 @@ public:
         schedule_sum({own_.share, own_.round}, sums_box(gradient_));
         schedule_tile({s_.sum, inner_tile_loop(s_.m_tile, s_.n_tile)});
         if (gradient_.is_staged()) {
-            const LoopLevel step =
-                gradient_.steps.is(1) ? LoopLevel(own_.share, own_.round) : LoopLevel(s_.sum, s_.steps);
-            schedule_source(step);
-            schedule_gradient(step);
+            const LoopLevel each_patch = gradient_.round_patches.is(1) ? LoopLevel(own_.share, own_.round)
+                                                                       : LoopLevel(s_.sum, s_.stretches);
+            schedule_source(each_patch);
+            schedule_gradient(each_patch);
         }
     }
 

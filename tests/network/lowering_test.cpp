@@ -20,7 +20,7 @@ Program lowered(const std::string &text, const Precision &precision = {}) {
 // The lines compute y from x, which is 1x4x6x6.
 std::vector<std::string> steps_of(const std::string &lines) {
     std::vector<std::string> texts;
-    for (const Step &step :
+    for (const Call &step :
          lowered("tilewright network 1\nx = input shape=1x4x6x6\nw = weight shape=4x4x1x1\n" + lines +
                  "\noutput y")
              .steps) {
@@ -35,7 +35,7 @@ TEST(NetworkPasses, AWeightThatManyLayersShareIsStoredOnce) {
     const Program program = lowered(
         "tilewright network 1\nx = input shape=3x4\nw = weight shape=4x4x1x1\nm = reshape(w) shape=4x4\n"
         "a = linear(x, m)\nb = linear(a, m)\ny = linear(b, m)\noutput y");
-    EXPECT_EQ(program.steps.size(), 3U);
+    EXPECT_EQ(program.calls.size(), 3U);
     EXPECT_EQ(program.weight_bytes(), 64);
 }
 
@@ -46,8 +46,8 @@ TEST(NetworkPacking, StepsShareAPackingOnlyIfTheyShareTheirKernelAndTheirWeights
         "tilewright network 1\nx = input shape=3x4x1\nv = weight shape=4x4x1\nw = weight shape=4x4x1\n"
         "a = conv(x, w)\nb = conv(a, v)\nc = conv(b, w)\nd = conv_grad_input(c, w) input=3x4x1\noutput d",
         weights, ""));
-    std::vector<std::optional<size_t>> packings(program.steps.size());
-    std::ranges::transform(program.steps, packings.begin(), &Step::packing);
+    std::vector<std::optional<size_t>> packings(program.calls.size());
+    std::ranges::transform(program.calls, packings.begin(), &Call::packing);
     EXPECT_EQ(packings, (std::vector<std::optional<size_t>>{0, 1, 0, 2}));
     EXPECT_EQ(program.packings, (std::vector<size_t>{0, 1, 3}));
 }
@@ -133,9 +133,9 @@ TEST(NetworkLayouts, OnlyTheLastConvolutionLeavesItsResultUnrounded) {
         "tilewright network 1\nx = input shape=1x4x1x1\nw = weight shape=4x4x1x1\na = conv(x, w)\n"
         "y = conv(a, w)\noutput y",
         {.dtype = DataType::bf16});
-    std::vector<DataType> types(program.steps.size());
-    std::ranges::transform(program.steps, types.begin(),
-                           [](const Step &step) { return step.problem->result_type(); });
+    std::vector<DataType> types(program.calls.size());
+    std::ranges::transform(program.calls, types.begin(),
+                           [](const Call &step) { return step.problem->result_type(); });
     EXPECT_EQ(types, (std::vector{DataType::bf16, DataType::bf16, DataType::f32}));
 }
 
@@ -152,8 +152,8 @@ TEST(NetworkLayouts, APointwiseConvolutionOfOpenExtentsRunsAlongOneRow) {
         "tilewright network 1\nh = size typical=5\nx = input shape=1x4x{h}x3\nw = weight shape=4x4x1x1\ny = "
         "conv(x, w)\noutput y");
     EXPECT_EQ(
-        std::ranges::count_if(program.steps,
-                              [](const Step &step) {
+        std::ranges::count_if(program.calls,
+                              [](const Call &step) {
                                   return to_text(step.problem).starts_with("conv input=1x4x?15 weight=4x4x1");
                               }),
         1);

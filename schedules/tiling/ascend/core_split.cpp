@@ -1,6 +1,6 @@
 #include "schedules/tiling/ascend/core_split.h"
 
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 
 namespace tilewright::ascend {
 namespace {

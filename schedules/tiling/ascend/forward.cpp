@@ -9,7 +9,7 @@
 #include "schedules/tiling/ascend/admission.h"
 #include "schedules/tiling/ascend/chip_plan.h"
 #include "schedules/tiling/ascend/core_split.h"
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 
 namespace tilewright::ascend {
 namespace {

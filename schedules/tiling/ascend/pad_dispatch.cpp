@@ -7,7 +7,7 @@
 #include "problem/text.h"
 #include "schedules/tiling/ascend/admission.h"
 #include "schedules/tiling/ascend/chip_plan.h"
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 
 namespace tilewright::ascend {
 namespace {

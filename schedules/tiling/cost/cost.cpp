@@ -93,7 +93,7 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
                                 machine) +
                 masking) +
            rows * (costs.tap_row_cycles + addressing * costs.row_address_share) +
-           real(geometry.k_steps) *
+           real(geometry.k_stretches) *
                (costs.tile_entry_cycles + addressing +
                 real(tile.m * tile.vectors()) *
                     (tile.k_lanes > 1 ? costs.lane_sum_cycles : costs.stored_sum_cycles));

@@ -12,7 +12,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const WeightGradientPlan &plan = geometry.plan;
     const double points = real(product.points());
     const double passes = transform_passes(plan.transform);
-    const double positions = real(plan.step.patch.positions());
+    const double positions = real(plan.panel.patch.positions());
     const double n_vectors = real(plan.task.n / plan.tile.lanes);
     const double tile_vectors = real(plan.tile.k * plan.tile.vectors());
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n) * points;
@@ -33,7 +33,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
         masked * costs.gradient_masking_factor * costs.masked_load_cycles * real(plan.tile.k);
     // Neighbouring tiles read the same gradients and the same lines of the source, which L1 may not keep.
     const bool stays_in_l1 =
-        f32_bytes * plan.step.patch.positions() * (plan.tile.n + line_floats) <= machine.l1_bytes * 3 / 4;
+        f32_bytes * plan.panel.patch.positions() * (plan.tile.n + line_floats) <= machine.l1_bytes * 3 / 4;
     const double step = geometry.is_staged() ? multiply_cycles(forward.plan, plan.tile.in_registers(),
                                                                stays_in_l1 ? 0 : plan.tile.vectors(), machine)
                                              : costs.gradient_in_place_factor *
@@ -42,13 +42,13 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
                                                    masking;
     const double multiplying =
         tiles * (filled * step +
-                 real(plan.step.patch.planes * plan.step.patch.rows) *
+                 real(plan.panel.patch.planes * plan.panel.patch.rows) *
                      (costs.tap_row_cycles + addressing * costs.row_address_share) +
                  costs.tile_entry_cycles + addressing + costs.gradient_sum_cycles * tile_vectors);
 
     const int64_t pixel = forward.is_depthwise() ? plan.task.n : plan.channel_run;
     const double pixels =
-        real(forward.columns.extent * forward.staged_rows() * geometry.step_chunks) * points;
+        real(forward.columns.extent * forward.staged_rows() * geometry.stretch_chunks) * points;
     const double vectors = pixels * real(ceil_div(pixel, plan.tile.lanes)) + positions * points * n_vectors;
     const double in_row = real(forward.columns.extent * product.width.points());
     const double gradients = positions * real(plan.transform.positions() * plan.task.n);
@@ -80,7 +80,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const double sums = tiles * tile_vectors;
     const double share = real(geometry.share_bytes() / f32_bytes);
     const double round =
-        real(geometry.steps) * (multiplying + (geometry.is_staged() ? staging : 0) + fetching) +
+        real(geometry.round_patches) * (multiplying + (geometry.is_staged() ? staging : 0) + fetching) +
         sums * costs.transformed_vector_cycles * (1 + passes);
     const double storing = share * costs.scattered_element_cycles * (plan.task.parts > 1 ? 2 : 1);
     const double task =

@@ -5,7 +5,7 @@
 
 #include "problem/dynamic.h"
 #include "problem/nan_flow.h"
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cost/profiles.h"
 #include "schedules/tiling/cpu/patch_search.h"
@@ -27,7 +27,7 @@ public:
         : problem_(problem), machine_(machine), product_(make_contraction(problem, seed)), plan_(seed) {}
 
     PricedConvolution plan() {
-        step_k();
+        cut_k();
         unroll_tile(plan_, product_);
         PricedConvolution best;
         for (const bool in_place : in_place_choices()) {
@@ -66,12 +66,12 @@ private:
                                                              : std::vector{false, true};
     }
 
-    // A step of K is as long as keeps one tile's weights in a quarter of L2. They stream from there as fast
-    // as from L1, and with longer steps the sums go to memory less often. A step is whole windows, of some of
-    // the channels or of several depth taps.
-    void step_k() {
-        // Where windows do not overlap, each position needs a whole step of its own source. Enough positions
-        // must then fit in half of L2.
+    // A stretch of K is as long as keeps one tile's weights in a quarter of L2. They stream from there as
+    // fast as from L1, and with longer stretches the sums go to memory less often. A stretch is whole
+    // windows, of some of the channels or of several depth taps.
+    void cut_k() {
+        // Where windows do not overlap, each position needs a whole stretch of its own source. Enough
+        // positions must then fit in half of L2.
         constexpr int64_t least_positions = 64;
         const int64_t unshared = product_.has_disjoint_windows() ? least_positions / 2 : 0;
         const int64_t capacity = machine_.l2_bytes / 4 / f32_bytes / std::max(plan_.tile.width(), unshared);
@@ -93,9 +93,9 @@ private:
             run = waste(run) == 0 ? Size(run) : even_size(channels, most, plan_.tile.k_lanes);
         }
         const int64_t chunks = product_.depth.taps * ceil_div(channels, run);
-        const int64_t chunks_per_step = step_down(std::min(chunks, capacity / (window * run)), 1,
-                                                  [&](int64_t count) { return chunks % count == 0; });
-        plan_.block.k = chunks_per_step * window * run;
+        const int64_t chunks_per_stretch = step_down(std::min(chunks, capacity / (window * run)), 1,
+                                                     [&](int64_t count) { return chunks % count == 0; });
+        plan_.block.k = chunks_per_stretch * window * run;
     }
 
     // A square block does the most arithmetic for the bytes that it fetches. Where the problem is narrower

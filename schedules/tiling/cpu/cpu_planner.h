@@ -11,8 +11,8 @@
 namespace tilewright {
 
 // Returns the best plan for each algorithm and register tile, with the cheapest first. Direct and depthwise
-// plans come from the method of steps.h, applied to a CPU's registers and caches. Winograd's come from a
-// search, which is made only for the most promising few `transforms`.
+// plans come from the method of ascend/method.h, applied to a CPU's registers and caches. Winograd's come
+// from a search, which is made only for the most promising few `transforms`.
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine,
                                        size_t transforms = 4);
 

@@ -1,6 +1,6 @@
 #include "schedules/tiling/cpu/from_chip.h"
 
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/register_tile.h"

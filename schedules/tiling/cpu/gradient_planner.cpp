@@ -2,7 +2,7 @@
 // less it stages for each multiplication. But its sums and its panels must share L2.
 #include <algorithm>
 
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/patch_search.h"
@@ -116,7 +116,7 @@ private:
                     plan.tile = tile;
                     plan.channel_run = run;
                     plan.task.k = chunks * product_.window_taps() * run;
-                    plan.step.is_staged = !reads_in_place(plan);
+                    plan.panel.is_staged = !reads_in_place(plan);
                     plan.task.n = n;
                     block.consider(split_among_cores(plan, std::ranges::max(patches, {}, &Patch::positions)));
                 }
@@ -140,9 +140,9 @@ private:
     PricedGradient split_among_cores(WeightGradientPlan plan, const Patch &patch) const {
         // A plan with too much scratch is penalised and not dropped, in case none fits.
         constexpr double oversize_penalty = 1e3;
-        plan.step.patch = patch;
+        plan.panel.patch = patch;
         plan.task.parts = 1;
-        plan.step.prefetch = repays_prefetching(plan);
+        plan.panel.prefetch = repays_prefetching(plan);
         const GradientGeometry whole(product_, plan);
         const auto priced = [&](const GradientGeometry &geometry) {
             const double excess =

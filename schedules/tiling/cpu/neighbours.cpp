@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/register_tile.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
@@ -53,9 +53,9 @@ std::vector<PadPlan> variations(const Pad &problem, const PadPlan &start) {
     return each_applied(changes, start);
 }
 
-// A step of K is some whole windows, each of one run of channels. It grows by a longer run until the run has
-// all the channels, and then by more windows; and it shrinks in the opposite order.
-void resize_k_step(ConvolutionPlan &plan, const Contraction &product, bool up) {
+// A stretch of K is some whole windows, each of one run of channels. It grows by a longer run until the run
+// has all the channels, and then by more windows; and it shrinks in the opposite order.
+void resize_k_stretch(ConvolutionPlan &plan, const Contraction &product, bool up) {
     const int64_t channels = round_up(product.source_channels, plan.tile.k_lanes);
     int64_t chunks = plan.block.k / (product.window_taps() * plan.channel_run);
     if (plan.algorithm != Algorithm::depthwise && (up ? plan.channel_run < channels : chunks == 1)) {
@@ -89,7 +89,7 @@ std::vector<ConvolutionPlan> variations(const Convolution &problem, const Convol
                 [&, up](auto &plan) { rows(plan, up); },
                 [&, up](auto &plan) { task_n(plan, up); },
                 [&, up](auto &plan) { columns(plan, up); },
-                [&, up](auto &plan) { resize_k_step(plan, product, up), unroll_tile(plan, product); },
+                [&, up](auto &plan) { resize_k_stretch(plan, product, up), unroll_tile(plan, product); },
                 [&, up](auto &plan) { rows(plan, !up), columns(plan, up); },
                 [&, up](auto &plan) { rows(plan, !up), task_n(plan, up); },
                 [&, up](auto &plan) { scale(plan.block.n, up, plan.task.n, plan.tile.n); },
@@ -120,17 +120,17 @@ std::vector<ConvolutionPlan> variations(const Convolution &problem, const Convol
 std::vector<WeightGradientPlan> variations(const Convolution &problem, const WeightGradientPlan &start) {
     const Contraction product = make_contraction(problem, start);
     const auto rows = [&](WeightGradientPlan &plan, bool up) {
-        scale(plan.step.patch.rows, up, product.height.positions);
+        scale(plan.panel.patch.rows, up, product.height.positions);
     };
     const auto columns = [&](WeightGradientPlan &plan, bool up) {
-        scale(plan.step.patch.columns, up, product.width.positions);
+        scale(plan.panel.patch.columns, up, product.width.positions);
     };
     const auto task_n = [&](WeightGradientPlan &plan, bool up) {
         scale(plan.task.n, up, product.n, plan.tile.n);
     };
     const auto task_k = [&](WeightGradientPlan &plan, bool up) {
         ConvolutionPlan forward = staging_plan(plan);
-        resize_k_step(forward, product, up);
+        resize_k_stretch(forward, product, up);
         plan.channel_run = forward.channel_run;
         plan.task.k = forward.block.k;
     };
@@ -144,12 +144,12 @@ std::vector<WeightGradientPlan> variations(const Convolution &problem, const Wei
                            [&, up](auto &plan) { task_k(plan, up); },
                            [&, up](auto &plan) { rows(plan, !up), columns(plan, up); },
                            [&, up](auto &plan) { rows(plan, !up), task_n(plan, up); },
-                           [&, up](auto &plan) { scale(plan.step.patch.planes, up, product.planes()); },
+                           [&, up](auto &plan) { scale(plan.panel.patch.planes, up, product.planes()); },
                        });
     }
     changes.insert(changes.end(), {
-                                      [](auto &plan) { plan.step.order = reversed(plan.step.order); },
-                                      [](auto &plan) { plan.step.is_staged = !plan.step.is_staged; },
+                                      [](auto &plan) { plan.panel.order = reversed(plan.panel.order); },
+                                      [](auto &plan) { plan.panel.is_staged = !plan.panel.is_staged; },
                                       [](auto &plan) { plan.task.parts *= 2; },
                                   });
     return each_applied(changes, start);

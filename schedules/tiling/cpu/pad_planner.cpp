@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 

@@ -12,13 +12,13 @@
 namespace tilewright {
 namespace {
 
-// The border is too thin to repay a search, so its pass takes the first pass's register tile, and steps of K
-// of about the same length.
+// The border is too thin to repay a search, so its pass takes the first pass's register tile, and stretches
+// of K of about the same length.
 template <typename AnyBorderPass>
 ConvolutionPlan plan_border_pass(const Convolution &problem, const ConvolutionPlan &first,
                                  AnyBorderPass pass) {
     constexpr int64_t tiles_per_task = 8;
-    constexpr int64_t least_step = 512;
+    constexpr int64_t least_stretch = 512;
     ConvolutionPlan plan;
     plan.pass = pass;
     plan.algorithm = first.algorithm == Algorithm::depthwise ? Algorithm::depthwise : Algorithm::direct;
@@ -29,7 +29,7 @@ ConvolutionPlan plan_border_pass(const Convolution &problem, const ConvolutionPl
     const Contraction product = make_contraction(planned_as(problem), plan);
     const int64_t chunks = product.depth.taps * ceil_div(product.source_channels, plan.channel_run);
     plan.block.k = plan.panel.source_k =
-        plan.channel_run * even_size(chunks, std::max(first.block.k, least_step) / plan.channel_run);
+        plan.channel_run * even_size(chunks, std::max(first.block.k, least_stretch) / plan.channel_run);
     plan.block.m = plan.panel.m = plan.task.patch.columns =
         even_size(product.width.positions, tiles_per_task * plan.tile.m, plan.tile.m);
     plan.block.n = plan.panel.n = plan.task.n =

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 
 namespace tilewright {
 namespace {

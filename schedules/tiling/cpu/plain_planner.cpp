@@ -201,7 +201,7 @@ DefinitionPlan plain_plan(const Convolution &problem, const WeightGradientPlan &
 
     Shape step(positions.begin(), positions.begin() + problem.spatial_rank());
     const int64_t slice = element_count(step) / step.back();
-    step.back() = step_near(tuned.step.patch.positions() / slice, step.back());
+    step.back() = step_near(tuned.panel.patch.positions() / slice, step.back());
     plan.block_k = plan.weight_k = plan.source_k = step.back();
     plan.source_is_planar = problem.layout == Layout::channels_first && extents[i] > 1;
     plan.source_staging =

@@ -1,6 +1,6 @@
 #include "schedules/tiling/cpu/register_tile.h"
 
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 
 namespace tilewright {
 namespace {

@@ -12,8 +12,8 @@ namespace tilewright {
 std::vector<RegisterTile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
                                          int64_t lanes, int64_t registers);
 
-// Unrolls as much of a K step as keeps the inner loop short. The plan's tile, `channel_run` and `block.k`
-// must already be set.
+// Unrolls as much of a stretch of K as keeps the inner loop short. The plan's tile, `channel_run` and
+// `block.k` must already be set.
 void unroll_tile(ConvolutionPlan &plan, const Contraction &product);
 
 }  // namespace tilewright

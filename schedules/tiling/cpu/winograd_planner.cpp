@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/patch_search.h"
 #include "schedules/tiling/cpu/register_tile.h"

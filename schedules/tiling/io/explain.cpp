@@ -203,14 +203,14 @@ std::string explain_kind(const Convolution &problem, const WeightGradientPlan &p
     nest.loop(geometry.tasks(), "tasks", "parallel for");
     nest.loop(geometry.rounds, "rounds");
     const int round_depth = nest.depth();
-    nest.loop(geometry.steps, "patches");
+    nest.loop(geometry.round_patches, "patches");
     if (geometry.is_staged()) {
         nest.line(fmt::format("{} the input and the output's gradient", is_winograd ? "transform" : "stage"));
     }
     nest.loop(product.points(), "points");
     nest.loop(geometry.m_tiles * (plan.task.n / plan.tile.n), "tiles");
     nest.line(fmt::format("multiply {0} x {1} by {1} x {2} in registers", plan.tile.k,
-                          plan.step.patch.positions(), plan.tile.n));
+                          plan.panel.patch.positions(), plan.tile.n));
     nest.return_to(round_depth);
     nest.line(is_winograd ? "transform the sums back" : "keep the sums");
     nest.return_to(1);
@@ -223,7 +223,8 @@ std::string explain_kind(const Convolution &problem, const WeightGradientPlan &p
            merging_text(geometry.forward.plan) + transform_text(geometry.forward.plan) + "\nlevels\n" +
            row("task", fmt::format("K {}, N {}, M in {}", plan.task.k, plan.task.n,
                                    counted(plan.task.parts, "part"))) +
-           row("step", fmt::format("M {}  ({})", plan.step.patch.positions(), patch_text(plan.step.patch))) +
+           row("step",
+               fmt::format("M {}  ({})", plan.panel.patch.positions(), patch_text(plan.panel.patch))) +
            row("tile", fmt::format("K {}, N {}", plan.tile.k, plan.tile.n)) +
            memory_text(memory_use(problem, plan, machine)) + nest.text();
 }

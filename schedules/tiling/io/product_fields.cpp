@@ -34,10 +34,10 @@ WeightGradientPlan weight_gradient_in(const ProductFields &fields) {
             .channel_run = plan.channel_run,
             .transform = plan.transform,
             .task = {.k = block.k, .n = task.n, .parts = parts},
-            .step = {.patch = task.patch,
-                     .is_staged = panel.source_k > 0,
-                     .order = block.order,
-                     .prefetch = block.prefetch_tensors},
+            .panel = {.patch = task.patch,
+                      .is_staged = panel.source_k > 0,
+                      .order = block.order,
+                      .prefetch = block.prefetch_tensors},
             .tile = {.k = tile.m, .n = tile.n, .lanes = tile.lanes}};
 }
 

@@ -5,7 +5,7 @@
 //
 //   task   a patch of positions and a range of N; tasks run in parallel
 //   panel  the operands that are staged (copied to scratch) together; it stays in L2
-//   block  the sums that are finished together, one step of K after another
+//   block  the sums that are finished together, one stretch of K after another
 //   tile   the sums that are held in registers
 //
 // Each level is a whole number of the one below, except that a task may end in part of a panel. All sizes

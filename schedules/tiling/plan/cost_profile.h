@@ -31,7 +31,7 @@ struct CostProfile {
 
     // --- The loops around it.
 
-    // Starting a tile on a step of K takes this long.
+    // Starting a tile on a stretch of K takes this long.
     double tile_entry_cycles = 16;
     // Finishing a step takes this long for each vector of sums.
     double stored_sum_cycles = 1;

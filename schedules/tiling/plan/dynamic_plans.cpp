@@ -36,7 +36,7 @@ ConvolutionPlan fitted_to_dynamic_sizes(const Convolution &problem, ConvolutionP
 }
 
 WeightGradientPlan fitted_to_dynamic_sizes(const Convolution &problem, WeightGradientPlan plan) {
-    plan.step.is_staged |= make_contraction(problem).has_dynamic_k() || problem.has_dynamic_window();
+    plan.panel.is_staged |= make_contraction(problem).has_dynamic_k() || problem.has_dynamic_window();
     return plan;
 }
 

@@ -73,7 +73,7 @@ Geometry::Geometry(const Contraction &contraction, const ConvolutionPlan &plan)
     chunks = product.depth.taps * runs;
     slices = chunks * product.window_taps();
     k = slices * channel_run;
-    k_steps = ceil_div(k, block_k);
+    k_stretches = ceil_div(k, block_k);
     m_tiles = ceil_div(patch.positions(), plan.tile.m);
     n_tiles = ceil_div(product.n, plan.tile.n);
 
@@ -131,7 +131,7 @@ bool Geometry::can_share_panel() const {
            is_plain(product.height) && is_plain(product.width);
 }
 
-// Fits a step of K to dynamic sizes. It holds whole windows, and is about as long as the plan's.
+// Fits a stretch of K to dynamic sizes. It holds whole windows, and is about as long as the plan's.
 void Geometry::fit_k() {
     if (!product.has_dynamic_k()) {
         return;
@@ -141,9 +141,9 @@ void Geometry::fit_k() {
     const int64_t lanes = plan.tile.lanes;
     const Size most = greater(lesser(plan.block.k / window, plan.channel_run), lanes);
     channel_run = is_depthwise() ? Size(1) : lesser(channels, even_size(channels, most, lanes));
-    const Size step_chunks =
+    const Size stretch_chunks =
         even_size(product.depth.taps * ceil_div(channels, channel_run), plan.channel_run / channel_run);
-    source_k = block_k = step_chunks * window * channel_run;
+    source_k = block_k = stretch_chunks * window * channel_run;
 }
 
 // Fits the patch to dynamic sizes. A task that is one block keeps its area, in whatever shape cuts the result
@@ -305,7 +305,7 @@ int64_t Geometry::tile_source_bytes() const {
     const int64_t pixel = is_depthwise() ? plan.tile.n : plan.channel_run;
     const int64_t shared =
         (plan.tile.m - 1) * columns.position_step + (row_taps() - 1) * columns.tap_step + 1;
-    return f32_bytes * pixel * lesser(shared, plan.tile.m * row_taps()) * (slices_per_step() / row_taps());
+    return f32_bytes * pixel * lesser(shared, plan.tile.m * row_taps()) * (slices_per_stretch() / row_taps());
 }
 
 int64_t Geometry::sums_bytes() const {

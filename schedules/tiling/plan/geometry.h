@@ -66,7 +66,7 @@ struct Geometry {
     Size runs;  // The number of runs in a group's channels.
     Size chunks, slices;
     Size k;  // This counts the last run of channels as a full one.
-    Size k_steps;
+    Size k_stretches;
 
     Size m_tiles;  // The number of tiles in a patch.
     Size n_tiles;
@@ -81,7 +81,7 @@ struct Geometry {
     // Whether a block's sums are kept in scratch. If they are not, tiles go straight from registers to the
     // result.
     bool keeps_sums() const {
-        return !k_steps.is(1) || is_winograd() || stores_rows() ||
+        return !k_stretches.is(1) || is_winograd() || stores_rows() ||
                (product.result_is_planar && !block_m.is(plan.tile.m));
     }
     // Winograd's sums may overwrite a source panel that no other block will read.
@@ -127,12 +127,12 @@ struct Geometry {
     int64_t stored_n() const {
         return product.n.is_known() ? std::min<int64_t>(plan.tile.n, product.n) : plan.tile.n;
     }
-    Size slices_per_step() const { return ceil_div(block_k, channel_run); }
-    // A step of K is laid out as rows of this many taps. They are the kernel's own rows, if the step holds
+    Size slices_per_stretch() const { return ceil_div(block_k, channel_run); }
+    // A stretch of K is laid out as rows of this many taps. They are the kernel's own rows, if the step holds
     // those whole.
     Size row_taps() const {
-        return product.has_dynamic_k() || slices_per_step() % product.width.taps == 0 ? product.width.taps
-                                                                                      : Size(1);
+        return product.has_dynamic_k() || slices_per_stretch() % product.width.taps == 0 ? product.width.taps
+                                                                                         : Size(1);
     }
     Size tasks() const;
 

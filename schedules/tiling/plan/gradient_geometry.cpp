@@ -12,7 +12,7 @@ namespace {
 // Cuts a patch that is too long to be added up in a row. A dynamic one is cut as it is fitted, at run time.
 WeightGradientPlan with_short_sums(const Contraction &product, WeightGradientPlan plan) {
     const Size longest = longest_direct_sum(product);
-    Patch &patch = plan.step.patch;
+    Patch &patch = plan.panel.patch;
     if (plan.algorithm != Algorithm::winograd && longest.is_known() && patch.positions() > longest) {
         patch.columns = even_size(product.width.positions, lesser(patch.columns, longest));
         patch.rows = even_size(product.height.positions, lesser(patch.rows, longest / patch.columns));
@@ -31,12 +31,12 @@ Contraction make_contraction(const Convolution &problem, const WeightGradientPla
 GradientGeometry::GradientGeometry(const Contraction &product, const WeightGradientPlan &given)
     : forward(product, staging_plan(with_short_sums(product, given))),
       plan(with_short_sums(product, given)),
-      step_chunks(ceil_div(forward.slices_per_step(), product.window_taps())) {
+      stretch_chunks(ceil_div(forward.slices_per_stretch(), product.window_taps())) {
     const Size run = forward.channel_run;
     const int64_t tile = plan.tile.k;
     tactics = plan.tactics ? *plan.tactics : usual_tactics(*this);
     tiles_stay_in_runs = tactics.keep_tiles_in_runs && run.is_known() && run >= tile;
-    m_tiles = tiles_stay_in_runs ? forward.slices_per_step() * ceil_div(run, tile)
+    m_tiles = tiles_stay_in_runs ? forward.slices_per_stretch() * ceil_div(run, tile)
                                  : ceil_div(forward.block_k, tile);
 
     const Size patches = ceil_div(forward.patches.positions(), plan.task.parts);
@@ -44,7 +44,7 @@ GradientGeometry::GradientGeometry(const Contraction &product, const WeightGradi
                                    ? Size(longest_transformed_sum)
                                    : lesser(longest_transformed_sum, longest_direct_sum(product) / 4);
     rounds = ceil_div(patches, longest_round);
-    steps = ceil_div(patches, rounds);
+    round_patches = ceil_div(patches, rounds);
 }
 
 int64_t GradientGeometry::tile_taps() const {
@@ -55,7 +55,7 @@ int64_t GradientGeometry::tile_taps() const {
 }
 
 Size GradientGeometry::tasks() const {
-    return plan.task.parts * forward.k_steps * ceil_div(forward.product.n, forward.task_n) *
+    return plan.task.parts * forward.k_stretches * ceil_div(forward.product.n, forward.task_n) *
            forward.product.sets;
 }
 
@@ -69,7 +69,7 @@ Size GradientGeometry::guard_parts() const {
 int64_t GradientGeometry::panel_bytes() const {
     return forward.source_panel_bytes() +
            saturating_product({is_staged() ? f32_bytes : 0, forward.product.points(),
-                               plan.step.patch.positions(), plan.task.n});
+                               plan.panel.patch.positions(), plan.task.n});
 }
 
 int64_t GradientGeometry::sums_bytes() const {

@@ -13,17 +13,17 @@ struct GradientGeometry {
     WeightGradientPlan plan;
     WeightGradientPlan::Tactics tactics;  // They are the plan's own, or else the usual ones.
 
-    Size step_chunks;         // The chunks in a task's range of K.
+    Size stretch_chunks;      // The chunks in a task's range of K.
     bool tiles_stay_in_runs;  // If they do, the last tile of a run moves back to end with the run.
     Size m_tiles;             // The tiles along a task's range of K.
 
-    // A task's steps come in rounds. After each round, the sums are added to the task's share of the result,
-    // and start afresh.
-    Size steps, rounds;
+    // A task's patches come in rounds. After each round, the sums are added to the task's share of the
+    // result, and start afresh.
+    Size round_patches, rounds;
 
     GradientGeometry(const Contraction &product, const WeightGradientPlan &plan);
 
-    bool is_staged() const { return plan.step.is_staged; }
+    bool is_staged() const { return plan.panel.is_staged; }
     int64_t tile_taps() const;  // The taps that one row of sums yields, which is more than one with Winograd.
     Size tasks() const;
     Size guard_parts() const;  // The ranges of patches that a Winograd gradient's guard adds up apart.

@@ -11,10 +11,10 @@
 namespace tilewright {
 
 // The indices of a task's loops at one moment. `phase` counts Winograd's points as well, and `row` counts the
-// rows of weights within a step of K.
+// rows of weights within a stretch of K.
 template <typename Index>
 struct ProductPlace {
-    Index phase, set, n_tile, step, m_tile, row;
+    Index phase, set, n_tile, stretch, m_tile, row;
 };
 
 inline int64_t prefetched_floats_per_row(const ConvolutionPlan &plan) {
@@ -24,7 +24,7 @@ inline int64_t prefetched_floats_per_row(const ConvolutionPlan &plan) {
 template <typename Index>
 Index first_prefetched_float(const Geometry &g, const ProductPlace<Index> &at) {
     const Size width = g.plan.tile.width();
-    const Size step_rows = g.slices_per_step() * g.packed_rows_per_run();
+    const Size stretch_rows = g.slices_per_stretch() * g.packed_rows_per_run();
     const Size tile_floats = g.packed_rows() * width;
     const Size block_tiles = ceil_div(g.block_n, g.plan.tile.n);
 
@@ -40,9 +40,9 @@ Index first_prefetched_float(const Geometry &g, const ProductPlace<Index> &at) {
     };
     count_on(at.n_tile, block_tiles, tile_floats);
     count_on(at.phase, g.product.points(), g.product.sets * g.n_tiles * tile_floats);
-    count_on(at.step, g.k_steps, step_rows * width);
+    count_on(at.stretch, g.k_stretches, stretch_rows * width);
 
-    const Index rows_passed = Index(at.m_tile % Size(g.plan.block.m / g.plan.tile.m) * step_rows + at.row);
+    const Index rows_passed = Index(at.m_tile % Size(g.plan.block.m / g.plan.tile.m) * stretch_rows + at.row);
     return Index(first + carry * block_tiles * tile_floats +
                  rows_passed * Size(prefetched_floats_per_row(g.plan)));
 }

@@ -157,7 +157,8 @@ void check_staging(const Geometry &geometry) {
         require_multiple(source.value > weight.value ? source : weight,
                          source.value > weight.value ? weight : source);
     }
-    if (geometry.is_winograd() && (geometry.k_steps > 1 || source.value < geometry.k || weight.value != 0)) {
+    if (geometry.is_winograd() &&
+        (geometry.k_stretches > 1 || source.value < geometry.k || weight.value != 0)) {
         refuse("algorithm=winograd: takes K in one step, from a staged source and unstaged weights");
     }
     if (geometry.is_depthwise() && plan.panel.order != Order::m_first) {
@@ -172,7 +173,7 @@ void check_sizes(const Geometry &geometry) {
     require_within(
         {"the unrolled multiplies of a tile",
          saturating_product({tile.m * tile.vectors(), tile.channels, tile.unroll_columns ? row_taps : 1,
-                             tile.unroll_rows ? geometry.slices_per_step() / row_taps : Size(1)})},
+                             tile.unroll_rows ? geometry.slices_per_stretch() / row_taps : Size(1)})},
         most_unrolled_multiplies);
     require_within({"block.k", plan.block.k}, geometry.k);
     require_within({"the planes of the result", geometry.product.planes()});
@@ -220,15 +221,15 @@ void check_plan(const Convolution &problem, const WeightGradientPlan &plan) {
     require_multiple({"block.k", plan.task.k},
                      {"a window of channel_run", product.window_taps() * plan.channel_run});
     if (plan.algorithm == Algorithm::winograd) {
-        if (!plan.step.is_staged) {
+        if (!plan.panel.is_staged) {
             refuse("panel.source_k=0: a Winograd weight gradient has source_k=block.k");
         }
-        require_within({"block.m", plan.step.patch.positions()}, longest_transformed_sum);
+        require_within({"block.m", plan.panel.patch.positions()}, longest_transformed_sum);
     }
 
     const GradientGeometry geometry(product, plan);
     check_sizes(geometry.forward);
-    require_within({"the number of rounds", plan.task.parts * geometry.rounds * geometry.forward.k_steps},
+    require_within({"the number of rounds", plan.task.parts * geometry.rounds * geometry.forward.k_stretches},
                    max_flat_elements);
     require_within({"the number of tasks", geometry.tasks()}, max_flat_elements);
     for (const int64_t bytes : {geometry.panel_bytes(), geometry.sums_bytes(), geometry.share_bytes()}) {

@@ -4,7 +4,7 @@
 // channels. But its result is K by N, and it sums along M, which it cuts at three levels:
 //
 //   task  a range of K, a range of N, and one part of the patches; tasks run in parallel
-//   step  one patch of that part
+//   panel one patch of that part, of both operands
 //   tile  the sums that are held in registers
 //
 // The parts are added up in order, so the bits of the result depend on the plan and not on the threads.
@@ -31,13 +31,13 @@ struct WeightGradientPlan {
         bool operator==(const Task &) const = default;
     } task;
 
-    struct Step {
+    struct Panel {
         Patch patch;
         bool is_staged = false;        // Both operands are copied to scratch, instead of being read in place.
         Order order = Order::m_first;  // With `m_first`, tiles advance along K before they do along N.
         bool prefetch = false;         // The tiles fetch the next patch of both operands.
-        bool operator==(const Step &) const = default;
-    } step;
+        bool operator==(const Panel &) const = default;
+    } panel;
 
     struct Tile {
         int64_t k = 1;

@@ -13,7 +13,7 @@ void expect_to_fetch_the_next_weights(const Problem &problem, const ConvolutionP
     const int64_t width = plan.tile.width();
     const int64_t rows = plan.block.k;
     const int64_t points = g.product.points();
-    const int64_t steps = g.k_steps;
+    const int64_t steps = g.k_stretches;
     const int64_t block_tiles = plan.block.n / plan.tile.n;
     ProductPlace<int64_t> before{};
     for (int64_t turn = 0; turn < g.n_tiles * points * steps; ++turn) {

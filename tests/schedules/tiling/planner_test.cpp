@@ -4,7 +4,7 @@
 
 #include "harness/check/random_problem.h"
 #include "problem/text.h"
-#include "schedules/tiling/ascend/steps.h"
+#include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cost/cost_terms.h"
 #include "schedules/tiling/io/explain.h"

@@ -1,5 +1,5 @@
-// The steps that the chip's planners share with the CPU's direct planner. Their method is that of Huawei's
-// CANN: take the base block with the most arithmetic per byte, fit it to the problem, make a step of K as
+// The parts of a method that the chip's planners share with the CPU's direct planner. It is that of Huawei's
+// CANN: take the base block with the most arithmetic per byte, fit it to the problem, make a stretch of K as
 // long as the next level of memory holds, shrink the block until it is legal, and then split the work so that
 // the cores finish together.
 #pragma once

@@ -1,4 +1,4 @@
-#include "network/streaming_steps.h"
+#include "network/streaming_calls.h"
 
 #include "network/chains.h"
 #include "network/nodes.h"
@@ -36,17 +36,17 @@ Address address_of(const View &view, const Unknowns &unknowns) {
     return {view.buffer, view.first_byte(unknowns)};
 }
 
-Step elementwise_step(int64_t rank) {
+Call elementwise_call(int64_t rank) {
     Elementwise elementwise;
     elementwise.map.resize(std::max<int64_t>(rank, 1));
     return {{elementwise}, "", {}, {}};
 }
 
-Step placed(Step step, const View &source, const std::vector<View> &operands, const View &result,
+Call placed(Call call, const View &source, const std::vector<View> &operands, const View &result,
             const Unknowns &unknowns) {
     const View from = with_an_axis(source);
     const View to = with_an_axis(result);
-    auto &problem = step.problem.get<Streaming>();
+    auto &problem = call.problem.get<Streaming>();
     const auto dense_views = [&](Layout layout) {
         const Shape order = order_of(layout, from.rank());
         return (from.is_dense(order) ? 1 : 0) + (to.is_dense(order) ? 2 : 0);
@@ -57,28 +57,28 @@ Step placed(Step step, const View &source, const std::vector<View> &operands, co
             : Layout::channels_first;
     problem.dtype = from.type;
     problem.output_type = to.type;
-    step.set(problem.input, from.shape, unknowns);
+    call.set(problem.input, from.shape, unknowns);
 
     const auto place = [&](Shape &strides, const View &view) {
         if (!view.is_dense(order_of(problem.layout, view.rank()))) {
-            step.set(strides, plain_strides(view), unknowns);
+            call.set(strides, plain_strides(view), unknowns);
         }
     };
     place(problem.input_strides, from);
     place(problem.output_strides, to);
 
-    step.tensors.insert(step.tensors.begin(), address_of(from, unknowns));
+    call.tensors.insert(call.tensors.begin(), address_of(from, unknowns));
     for (size_t i = 0; i < operands.size(); ++i) {
         const View view = with_an_axis(operands[i]);
-        StepOperand &operand = step.problem.get<Elementwise>().chain.operands[i];
+        StepOperand &operand = call.problem.get<Elementwise>().chain.operands[i];
         operand = {kind_of(view, problem.layout), view.type, {}};
         if (operand.kind == StepOperand::strided) {
-            step.set(operand.strides, plain_strides(view), unknowns);
+            call.set(operand.strides, plain_strides(view), unknowns);
         }
-        step.tensors.push_back(address_of(view, unknowns));
+        call.tensors.push_back(address_of(view, unknowns));
     }
-    step.tensors.push_back(address_of(to, unknowns));
-    return step;
+    call.tensors.push_back(address_of(to, unknowns));
+    return call;
 }
 
 }  // namespace tilewright::network

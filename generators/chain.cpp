@@ -1,4 +1,4 @@
-#include "generators/steps.h"
+#include "generators/chain.h"
 
 #include <cmath>
 #include <numbers>
