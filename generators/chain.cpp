@@ -3,7 +3,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "generators/elements.h"
 #include "generators/ieee.h"
+#include "generators/integer_steps.h"
 #include "generators/transcendental.h"
 
 namespace tilewright {
@@ -45,7 +47,7 @@ Expr floored_remainder(const Expr &x, const Expr &y) {
     return ieee::choose(keeps, remainder, ieee::add(remainder, y));
 }
 
-Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
+Expr apply_real_step(StepFunction function, const std::vector<Expr> &arguments) {
     namespace math = transcendental;
     using F = StepFunction;
     const Expr &x = arguments.front();
@@ -58,7 +60,10 @@ Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
     const auto if_negative = [&](const Expr &value) { return ieee::choose(ieee::less(x, 0.0F), value, x); };
 
     switch (function) {
-    case F::identity: break;
+    case F::identity:
+    case F::bit_and:
+    case F::bit_or:
+    case F::bit_xor: break;
     case F::neg: return ieee::negate(x);
     case F::abs: return ieee::magnitude(x);
     case F::sign: return ieee::choose(ieee::less(0.0F, x), 1.0F, if_negative(-1.0F));
@@ -73,6 +78,15 @@ Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
     case F::log: return math::log(x);
     case F::sin: return math::sin(x);
     case F::cos: return math::cos(x);
+    case F::tan: return math::tan(x);
+    case F::asin: return math::asin(x);
+    case F::acos: return math::acos(x);
+    case F::atan: return math::atan(x);
+    case F::sinh: return math::sinh(x);
+    case F::cosh: return math::cosh(x);
+    case F::asinh: return math::asinh(x);
+    case F::acosh: return math::acosh(x);
+    case F::atanh: return math::atanh(x);
     case F::erf: return math::erf(x);
     case F::tanh: return math::tanh(x);
     case F::sigmoid: return math::sigmoid(x);
@@ -108,6 +122,7 @@ Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
     case F::logical_or: return truth(!ieee::is_zero(x) || !ieee::is_zero(y));
     case F::logical_xor: return truth(ieee::is_zero(x) != ieee::is_zero(y));
     case F::leaky_relu: return if_negative(ieee::multiply(x, y));
+    case F::atan2: return math::atan2(x, y);
     case F::elu: return if_negative(ieee::multiply(math::expm1_of_negative(x), y));
 
     case F::clamp: return clamped(x, y, z);
@@ -117,6 +132,20 @@ Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
     return x;
 }
 
+Expr apply_step(const ChainStep &step, std::vector<Expr> arguments) {
+    if (is_integer(step.type)) {
+        return apply_integer_step(step, arguments);
+    }
+    std::ranges::transform(arguments, arguments.begin(),
+                           [](const Expr &x) { return Halide::cast<float>(x); });
+    return apply_real_step(step.function, arguments);
+}
+
+Expr number(double value, DataType type) {
+    return is_integer(type) ? Halide::Internal::make_const(integer_type(type), static_cast<int64_t>(value))
+                            : ieee::constant(static_cast<float>(value));
+}
+
 }  // namespace
 
 // Steps mention their arguments several times. Naming what is shared keeps the expression's size from growing
@@ -124,7 +153,7 @@ Expr apply_step(StepFunction function, const std::vector<Expr> &arguments) {
 Expr apply_chain(const Chain &chain, const Expr &start, const std::vector<Expr> &operands) {
     return chain.empty() ? start
                          : Halide::Internal::common_subexpression_elimination(
-                               chain.evaluate(start, operands, ieee::constant, apply_step));
+                               chain.evaluate(start, operands, number, apply_step));
 }
 
 }  // namespace tilewright

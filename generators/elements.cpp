@@ -10,11 +10,6 @@ namespace {
 
 using Halide::Expr;
 
-Halide::Type integer_type(DataType type) {
-    return element_bytes(type) == 1 ? Halide::UInt(8)
-                                    : Halide::Int(8 * static_cast<int>(element_bytes(type)));
-}
-
 Expr truncated(const Expr &value, Halide::Type type) {
     const float limit = std::ldexp(1.0F, type.bits() - (type.is_int() ? 1 : 0));
     const Expr inside = ieee::bounded(value, type.is_int() ? -limit : 0.0F, std::nextafter(limit, 0.0F));
@@ -26,6 +21,28 @@ Expr truncated(const Expr &value, Halide::Type type) {
 
 Halide::Type buffer_type(DataType type) {
     return element_bytes(type) == f32_bytes ? Halide::Float(32) : Halide::UInt(integer_type(type).bits());
+}
+
+Halide::Type integer_type(DataType type) {
+    return element_bytes(type) == 1 ? Halide::UInt(8)
+                                    : Halide::Int(8 * static_cast<int>(element_bytes(type)));
+}
+
+Expr to_value(const Expr &stored, DataType type, const Halide::Target &target) {
+    return is_integer(type) ? reinterpret(integer_type(type), stored) : to_f32(stored, type, target);
+}
+
+Expr from_value(const Expr &value, DataType type, const Halide::Target &target) {
+    return value.type().is_float() || !is_integer(type)
+               ? from_f32(Halide::cast<float>(value), type, target)
+               : reinterpret(buffer_type(type), to_integer(value, integer_type(type)));
+}
+
+// Halide takes a narrowing to a signed type never to overflow, so this narrows to an unsigned one.
+Expr to_integer(const Expr &value, Halide::Type type) {
+    return value.type().is_float() ? truncated(value, type)
+           : value.type() == type  ? value
+                                   : reinterpret(type, cast(Halide::UInt(type.bits()), value));
 }
 
 Expr to_f32(const Expr &stored, DataType type, const Halide::Target &target) {
@@ -55,13 +72,8 @@ Expr converted_bits(const Expr &stored, DataType from, DataType to) {
     if (from == to) {
         return stored;
     }
-    // Halide takes a narrowing to a signed type never to overflow, so the result is unsigned.
     return reinterpret(buffer_type(to),
-                       cast(Halide::UInt(integer_type(to).bits()), reinterpret(integer_type(from), stored)));
-}
-
-Expr from_index(const Expr &index, DataType type) {
-    return reinterpret(buffer_type(type), cast(integer_type(type), index));
+                       to_integer(reinterpret(integer_type(from), stored), integer_type(to)));
 }
 
 }  // namespace tilewright

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "generators/elements.h"
 #include "generators/ieee.h"
 #include "generators/transcendental.h"
 
@@ -63,6 +64,42 @@ Fold search_fold(bool wants_largest, bool wants_last) {
     return {{-INT32_MAX, 0}, of_element, combine};
 }
 
+// Sums and products are on the bits, so that they wrap around. The result sticks at the ends of its type.
+ReduceDefinition of_integers(const Reduce &reduce) {
+    using Kind = Reduce::Kind;
+    const Kind kind = reduce.kind;
+    const auto bits = [](const Expr &x) { return Halide::reinterpret<uint64_t>(x); };
+    const auto term = [=](const Expr &value, const Expr & /*centre*/, const Expr &position) {
+        const Expr x = cast<int64_t>(value);
+        if (reduce.finds_index()) {
+            return FoldState{kind == Kind::argmax || kind == Kind::argmax_last ? x : ~x, position};
+        }
+        const Expr own = kind == Kind::l1 ? abs(x) : kind == Kind::sum_square ? bits(x) * bits(x) : bits(x);
+        return FoldState{Halide::reinterpret<int64_t>(own)};
+    };
+    const auto combine = [=](const FoldState &a, const FoldState &b) {
+        const Expr both = kind == Kind::product ? bits(a[0]) * bits(b[0]) : bits(a[0]) + bits(b[0]);
+        return FoldState{kind == Kind::max   ? max(a[0], b[0])
+                         : kind == Kind::min ? min(a[0], b[0])
+                                             : Halide::reinterpret<int64_t>(both)};
+    };
+    const Halide::Type i64 = Halide::Int(64);
+    Fold fold = {{kind == Kind::max   ? i64.min()
+                  : kind == Kind::min ? i64.max()
+                                      : cast(i64, kind == Kind::product ? 1 : 0)},
+                 term,
+                 combine};
+    if (reduce.finds_index()) {
+        fold = {{i64.min(), 0}, term, search_fold(true, kind >= Kind::argmax_last).combine};
+    }
+    return {Centre::none, fold, [=](const FoldState &total, const Expr & /*centre*/, const Expr &count) {
+                const Halide::Type stored = integer_type(reduce.output_type);
+                const Expr value =
+                    kind == Kind::mean ? div_round_to_zero(total[0], cast(i64, count)) : total.back();
+                return FoldState{Halide::saturating_cast(stored, value)};
+            }};
+}
+
 // `value` gives the output from the fold's one part and the number of elements.
 template <typename Value>
 ReduceDefinition finished_by(const Fold &fold, Value value) {
@@ -117,6 +154,9 @@ FoldState moments_about(const Expr &centre, const FoldState &state, const Expr &
 }
 
 ReduceDefinition definition_of(const Reduce &reduce) {
+    if (reduce.is_exact()) {
+        return of_integers(reduce);
+    }
     const auto as_it_is = [](const Expr &total, const Expr & /*count*/) { return total; };
     const auto rounded = [](const Expr &total, const Expr & /*count*/) { return ieee::to_single(total); };
     const Fold sum = sum_of(f64);

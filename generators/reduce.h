@@ -33,7 +33,7 @@ struct ReduceDefinition {
     Centre centre = Centre::none;
     Fold fold;
 
-    // It gives one or two outputs from the state of all `count` elements. Each is an f32, or an i32 index.
+    // It gives one or two outputs from the state of all `count` elements. Each is an f32, or an integer.
     std::function<FoldState(const FoldState &total, const Halide::Expr &centre, const Halide::Expr &count)>
         finish;
 };

@@ -170,6 +170,56 @@ Expr one_plus_exp_of_minus(const Expr &x) {
         ieee::multiply(series(r, fit.size(), [&](int n) { return alternating(n) * fit[n]; }), power), 1.0F);
 }
 
+// The rarer functions below are worked out in f64, which leaves one rounding and needs no more care than
+// this.
+
+// The angle of the point (x, y), whose sides are f64, finite and not negative. The smaller angle is halved
+// twice, after which the series is short.
+Expr angle_of(const Expr &y, const Expr &x) {
+    const Expr one = like(x, 1);
+    Expr t = ieee::divide(min(x, y), max(max(x, y), like(x, DBL_MIN)));
+    for (int halving = 0; halving < 2; ++halving) {
+        t = ieee::divide(t, ieee::add(one, ieee::sqrt(ieee::add(one, ieee::multiply(t, t)))));
+    }
+    const Expr smaller = 4 * t * series(t * t, 7, [](int n) { return alternating(n) / (2 * n + 1); });
+    return choose(ieee::less(x, y), ieee::subtract(like(x, std::numbers::pi / 2), smaller), smaller);
+}
+
+// The same on either side of the y axis.
+Expr angle_from_right(const Expr &y, const Expr &x, const Expr &is_left) {
+    const Expr angle = angle_of(y, x);
+    return ieee::to_single(choose(is_left, ieee::subtract(like(angle, std::numbers::pi), angle), angle));
+}
+
+// The magnitude of an f32 in f64, but no more than `most`.
+Expr magnitude_up_to(const Expr &x, float most) {
+    return cast<double>(bounded(magnitude(x), 0.0F, most));
+}
+
+// sqrt(1 - a^2), for an a from 0 to 1.
+Expr other_side(const Expr &a) {
+    return ieee::sqrt(ieee::multiply(ieee::subtract(like(a, 1), a), ieee::add(like(a, 1), a)));
+}
+
+// exp(a) - 1, for an f64 from 0 to 90.
+Expr expm1_in_f64(const Expr &a) {
+    const Exponential e(a);
+    const Expr scale = reinterpret<double>(cast<int64_t>(e.exponent + 1023) << 52);
+    return ieee::add(ieee::multiply(scale, e.rest), ieee::subtract(scale, like(a, 1)));
+}
+
+// log(1 + u) as an f32, for an f64 from 0 to twice the largest f32.
+Expr log1p_of_f64(const Expr &u) {
+    const Expr near_zero = log_of_ratio(ieee::divide(u, ieee::add(u, like(u, 2))), 9);
+    const Expr quarter = ieee::to_single(ieee::multiply(ieee::add(u, like(u, 1)), like(u, 0.25)));
+    const Expr elsewhere = ieee::add(log_of_positive(quarter, u.type()), like(u, 2 * std::numbers::ln2));
+    return ieee::to_single(choose(ieee::less(u, like(u, 1)), near_zero, elsewhere));
+}
+
+Expr only_if(const Expr &has_value, const Expr &value) {
+    return choose(has_value, value, ieee::constant(NAN));
+}
+
 Expr unless_nan(const Expr &x, const Expr &value) {
     return choose(ieee::is_nan(x), x, value);
 }
@@ -227,6 +277,70 @@ Expr sin(const Expr &x) {
 
 Expr cos(const Expr &x) {
     return sine(x, 0.25);
+}
+
+Expr tan(const Expr &x) {
+    return ieee::divide(sine(x, 0), sine(x, 0.25));
+}
+
+Expr asin(const Expr &x) {
+    const Expr a = magnitude_up_to(x, 1);
+    return only_if(!ieee::is_nan(x) && ieee::at_most(magnitude(x), 1.0F),
+                   ieee::times_sign_of(ieee::to_single(angle_of(a, other_side(a))), x));
+}
+
+Expr acos(const Expr &x) {
+    const Expr a = magnitude_up_to(x, 1);
+    return only_if(!ieee::is_nan(x) && ieee::at_most(magnitude(x), 1.0F),
+                   angle_from_right(other_side(a), a, ieee::has_sign_bit(x)));
+}
+
+Expr atan(const Expr &x) {
+    return unless_nan(
+        x, ieee::times_sign_of(ieee::to_single(angle_of(magnitude_up_to(x, FLT_MAX), Expr(1.0))), x));
+}
+
+Expr atan2(const Expr &y, const Expr &x) {
+    constexpr double past_any_ratio = 1e150;
+    const auto side = [&](const Expr &value) {
+        return choose(ieee::is_finite(value), magnitude_up_to(value, FLT_MAX), Expr(past_any_ratio));
+    };
+    return only_if(!ieee::is_nan(x) && !ieee::is_nan(y),
+                   ieee::times_sign_of(angle_from_right(side(y), side(x), ieee::has_sign_bit(x)), y));
+}
+
+Expr sinh(const Expr &x) {
+    const Expr e = expm1_in_f64(magnitude_up_to(x, 90));
+    const Expr twice = ieee::add(e, ieee::divide(e, ieee::add(e, like(e, 1))));
+    return unless_nan(x, ieee::times_sign_of(ieee::to_single(ieee::multiply(twice, like(e, 0.5))), x));
+}
+
+Expr cosh(const Expr &x) {
+    const Expr e = ieee::add(expm1_in_f64(magnitude_up_to(x, 90)), Expr(1.0));
+    return unless_nan(
+        x, ieee::to_single(ieee::multiply(ieee::add(e, ieee::divide(like(e, 1), e)), like(e, 0.5))));
+}
+
+Expr asinh(const Expr &x) {
+    const Expr a = magnitude_up_to(x, FLT_MAX);
+    const Expr square = ieee::multiply(a, a);
+    const Expr u =
+        ieee::add(a, ieee::divide(square, ieee::add(like(a, 1), ieee::sqrt(ieee::add(like(a, 1), square)))));
+    return choose(ieee::is_finite(x), ieee::times_sign_of(log1p_of_f64(u), x), x);
+}
+
+Expr acosh(const Expr &x) {
+    const Expr t = ieee::subtract(cast<double>(bounded(x, 1.0F, FLT_MAX)), Expr(1.0));
+    const Expr value = log1p_of_f64(ieee::add(t, ieee::sqrt(ieee::multiply(t, ieee::add(t, like(t, 2))))));
+    return only_if(!ieee::is_nan(x) && ieee::at_most(1.0F, x), choose(ieee::is_finite(x), value, x));
+}
+
+Expr atanh(const Expr &x) {
+    const Expr a = magnitude_up_to(x, std::nextafter(1.0F, 0.0F));
+    const Expr twice = log1p_of_f64(ieee::divide(ieee::add(a, a), ieee::subtract(like(a, 1), a)));
+    const Expr value =
+        choose(ieee::less(magnitude(x), 1.0F), ieee::multiply(twice, 0.5F), ieee::constant(INFINITY));
+    return only_if(!ieee::is_nan(x) && ieee::at_most(magnitude(x), 1.0F), ieee::times_sign_of(value, x));
 }
 
 Expr tanh(const Expr &x) {

@@ -37,7 +37,7 @@ std::optional<std::vector<double>> per_channel(const Graph &graph, const Node &n
 // weights out of their type's range, stays a step. In f16 an ordinary one could, so there every factor does:
 // the steps must not depend on how the model was trained.
 std::optional<Affine> after_step(const Graph &graph, const Node &node, Affine affine) {
-    const auto &[function, arguments] = node.steps[0];
+    const auto &[function, arguments, type] = node.steps[0];
     const bool commutes = function == StepFunction::add || function == StepFunction::mul;
     if (!commutes && function != StepFunction::sub && function != StepFunction::div) {
         return std::nullopt;

@@ -8,12 +8,8 @@
 namespace tilewright::network {
 namespace {
 
-// These take an instruction or two, where the others take dozens.
 bool is_cheap(const ChainStep &step) {
-    using enum StepFunction;
-    constexpr std::array cheap = {identity, neg, abs, relu, relu6,      hardswish, add,
-                                  sub,      mul, min, max,  leaky_relu, clamp,     hardsigmoid};
-    return std::ranges::count(cheap, step.function) > 0;
+    return traits_of(step.function).sort == StepTraits::cheap;
 }
 
 // A convolution applies its input's steps each time that it stages an element, which where windows overlap is

@@ -115,7 +115,7 @@ void fuse_activations(Graph &graph) {
             return std::nullopt;
         }
         convolution->activation = *activation;
-        convolution->slope = consumer.steps[0].arguments.back().constant;
+        convolution->slope = static_cast<float>(consumer.steps[0].arguments.back().constant);
         return node;
     });
 }

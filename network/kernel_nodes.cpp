@@ -136,11 +136,13 @@ std::vector<Id> Builder::kernel(SizedProblem sized, const std::vector<Id> &argum
         const Operand &operand = wanted[i];
         const Node &given = graph_[arguments[i]];
         const bool is_step = operand.role == Role::step;
-        if (problem.as<Elementwise>() == nullptr) {
+        // Lowering converts between the floating types. A step's operand that names no type may have any.
+        const bool may_differ = (is_floating(operand.type) && is_floating(given.type) && !is_step) ||
+                                (is_step && operand.type == problem->dtype);
+        if (problem.as<Convolution>() != nullptr) {
             check_floating(arguments[i]);
         }
-        if ((operand.role == Role::indices || (is_step && operand.type != problem->dtype)) &&
-            given.type != operand.type) {
+        if (given.type != operand.type && !may_differ) {
             refuse("{} must be {}", given.name, word_for(operand.type, dtype_words));
         }
         const bool is_full = is_step && kinds[step_operands.size()].kind == StepOperand::full;
@@ -183,7 +185,9 @@ Id Builder::mapped(SizedProblem sized, Steps steps, const std::vector<Id> &input
                        });
     const bool is_truth =
         result.type == DataType::boolean && !steps.empty() && gives_truth(steps.back().function);
-    const DataType type = moves                                                        ? source
+    const bool is_whole = !steps.empty() && is_integer(steps.back().type) && !gives_truth(steps.back().function);
+    const DataType type = moves      ? source
+                          : is_whole ? steps.back().type
                           : is_truth || (result.type == source && is_floating(source)) ? result.type
                                                                                        : DataType::f32;
     const bool is_chain = !steps.empty() && elementwise.map == std::vector<AxisMap>(elementwise.map.size());

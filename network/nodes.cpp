@@ -1,5 +1,6 @@
 #include "network/nodes.h"
 
+#include "problem/steps_text.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
 
@@ -16,11 +17,6 @@ int length_of(Size size, int depth = 6) {
 }
 
 }  // namespace
-
-bool gives_truth(StepFunction function) {
-    return (function >= StepFunction::logical_not && function <= StepFunction::is_inf) ||
-           (function >= StepFunction::eq && function <= StepFunction::logical_xor);
-}
 
 Sizes at_rank(Sizes shape, int64_t rank) {
     shape.insert(shape.begin(), std::max<int64_t>(rank - std::ssize(shape), 0), Size(1));
@@ -107,6 +103,11 @@ Id Builder::number(float value) {
     return add(op::Constant{{{}, std::array{value}}, true}, {}, {}, DataType::f32);
 }
 
+Id Builder::whole_number(int64_t value) {
+    const Array array({}, DataType::i64, std::string(reinterpret_cast<const char *>(&value), sizeof value));
+    return add(op::Constant{array, true}, {}, {}, DataType::i64);
+}
+
 Id Builder::reshape(Id x, const Sizes &shape) {
     const Node &from = graph_[x];
     if (same(from.shape, shape)) {
@@ -184,6 +185,17 @@ Id Builder::concat(const std::vector<Id> &parts, int64_t axis) {
     return add(op::Concat{axis}, parts, shape, graph_[parts.front()].type);
 }
 
+// A step is exact if its tensors hold integers of one type, and each of its numbers is one of those.
+DataType Builder::step_type(std::span<const Id> arguments) const {
+    const auto is_number = [&](Id id) { return graph_[id].is<op::Constant>() && graph_[id].as<op::Constant>()->is_number; };
+    const auto tensor = std::ranges::find_if_not(arguments, is_number);
+    const DataType type = tensor == arguments.end() ? DataType::f32 : graph_[*tensor].type;
+    const auto has_type = [&](Id id) {
+        return graph_[id].type == type || (is_number(id) && is_value_of(graph_.constant(id)->at(0), type));
+    };
+    return is_integer(type) && std::ranges::all_of(arguments, has_type) ? type : DataType::f32;
+}
+
 // A number stands in the step itself, and so does a lone integer, which no training changes. The chain starts
 // from the first argument that has the result's shape and is not a constant, if there is one.
 Id Builder::apply(StepFunction function, const std::vector<Id> &arguments) {
@@ -197,23 +209,32 @@ Id Builder::apply(StepFunction function, const std::vector<Id> &arguments) {
     const auto data = std::span(arguments).subspan(function == StepFunction::where ? 1 : 0);
     const Id typed = *std::ranges::min_element(data, {}, is_constant);
 
-    ChainStep step = {function, {}};
+    ChainStep step = {function, {}, step_type(data)};
+    const StepTraits::Takes takes = traits_of(function).takes;
+    step.type = takes == StepTraits::reals ? DataType::f32 : step.type;
+    if (takes == StepTraits::integers && !is_integer(step.type)) {
+        refuse("{} takes integers", traits_of(function).word);
+    }
     for (const Id id : arguments) {
         const auto *given = graph_[id].as<op::Constant>();
-        const bool is_fixed = given != nullptr && given->array.elements() == 1 &&
-                              (given->is_number || !is_floating(given->array.type()));
+        const double number = given != nullptr && given->array.elements() == 1 ? given->array.at(0) : 0;
+        // A double may have rounded the largest integers.
+        const bool is_fixed =
+            given != nullptr && given->array.elements() == 1 &&
+            (given->is_number || !is_floating(given->array.type())) &&
+            (!is_integer(step.type) || (is_value_of(number, step.type) && std::abs(number) < largest_step_integer));
         step.arguments.push_back(
             id == start ? StepArgument{StepArgument::value, 0}
-            : is_fixed  ? StepArgument{StepArgument::number, 0, static_cast<float>(given->array.at(0))}
+            : is_fixed  ? StepArgument{StepArgument::number, 0, is_integer(step.type) ? number : static_cast<float>(number)}
                         : StepArgument{StepArgument::operand, id});
     }
     const bool selects = function == StepFunction::where || function == StepFunction::min ||
                          function == StepFunction::max || function == StepFunction::clamp;
-    if (!gives_truth(function) && !selects) {
+    if (!gives_truth(function) && !selects && !is_integer(step.type)) {
         check_floating(typed);
     }
     const Id id = add(op::Elementwise{}, {start}, shape,
-                      gives_truth(function) ? DataType::boolean : graph_[typed].type);
+                      gives_truth(function) ? DataType::boolean : is_integer(step.type) ? step.type : graph_[typed].type);
     graph_[id].steps = {step};
     return id;
 }

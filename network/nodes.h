@@ -13,6 +13,7 @@ public:
     Id input(const Sizes &shape, DataType type);
     Id constant(const Array &array);
     Id number(float value);
+    Id whole_number(int64_t value);
 
     // A view of a view becomes one view, or none, where it can.
     Id reshape(Id x, const Sizes &shape);
@@ -43,6 +44,7 @@ private:
     void check_problem(const SizedProblem &sized);
     Id as_operand(Id x, const Operand &operand, const Sizes &shape, bool is_full);
     Id mapped(SizedProblem sized, Steps steps, const std::vector<Id> &inputs, const TensorType &result);
+    DataType step_type(std::span<const Id> arguments) const;
     Id pointwise(const std::vector<Id> &inputs, Size groups);
 
     Id add(Operation operation, std::vector<Id> inputs, Sizes shape, DataType type);
@@ -56,8 +58,6 @@ private:
     Graph &graph_;
     std::string name_;
 };
-
-bool gives_truth(StepFunction function);
 
 // The shape with axes of 1 in front, to make up that rank.
 Sizes at_rank(Sizes shape, int64_t rank);

@@ -16,10 +16,10 @@ std::string steps_text(std::string_view key, const Steps &steps) {
         words.reserve(step.arguments.size());
         for (const auto &[kind, index, number] : step.arguments) {
             words.push_back(kind == StepArgument::number
-                                ? fmt::to_string(number)
+                                ? number_text(number, step)
                                 : fmt::format("{}{}", kind == StepArgument::value ? '_' : '%', index));
         }
-        calls.push_back(fmt::format("{}({})", word_for(step.function, step_words), fmt::join(words, ",")));
+        calls.push_back(fmt::format("{}({})", step_name(step), fmt::join(words, ",")));
     }
     return steps.empty() ? "" : fmt::format(" {}={}", key, fmt::join(calls, ","));
 }

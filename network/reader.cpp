@@ -231,6 +231,13 @@ private:
         std::vector<Id> ids;
         ids.reserve(definition.arguments.size());
         for (const std::string_view word : definition.arguments) {
+            // An integer's step is exact, so its number must be too. Version 1 rounds every number to f32.
+            const bool is_whole = version_ > 1 && word.find_first_not_of("+-0123456789") == std::string_view::npos;
+            if (is_number(word) && is_whole && word.size() < 19 &&
+                static_cast<int64_t>(parse_real(word)) != parse_integer(word)) {
+                ids.push_back(Builder(graph_, std::string(word)).whole_number(parse_integer(word)));
+                continue;
+            }
             ids.push_back(is_number(word) ? Builder(graph_, std::string(word)).number(parse_real(word))
                                           : find(word));
         }
@@ -290,7 +297,7 @@ private:
             kind != norm_words.end()) {
             return build.norm(only_input(), norm(kind->value, definition));
         }
-        const StepFunction function = value_for(op, step_words, "op");
+        const StepFunction function = step_named(op, "op");
         return build.apply(function, inputs_of(definition, arity(function), arity(function)));
     }
 

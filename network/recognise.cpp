@@ -110,7 +110,7 @@ private:
             for (const auto &[kind, index, number] : node->steps[0].arguments) {
                 const Id tensor = kind == StepArgument::value ? node->inputs[0] : index;
                 const Array *weight = kind == StepArgument::operand ? graph_.constant(tensor) : nullptr;
-                terms.push_back(kind == StepArgument::number ? Term{std::nullopt, number}
+                terms.push_back(kind == StepArgument::number ? Term{std::nullopt, static_cast<float>(number)}
                                 : weight != nullptr && weight->shape().empty()
                                     ? Term{std::nullopt, static_cast<float>(weight->at(0))}
                                     : Term{tensor});

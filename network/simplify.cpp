@@ -14,7 +14,7 @@ bool changes_nothing(const Graph &graph, const Node &node) {
         graph[node.inputs[0]].type != node.type || !same(graph[node.inputs[0]].shape, node.shape)) {
         return false;
     }
-    const auto &[function, arguments] = node.steps[0];
+    const auto &[function, arguments, type] = node.steps[0];
     if (std::ranges::count(arguments, StepArgument::value, &StepArgument::kind) == 0) {
         return false;
     }

@@ -12,9 +12,12 @@ constexpr bool is_floating(DataType type) {
     return type <= DataType::bf16;
 }
 
+constexpr bool is_integer(DataType type) {
+    return type >= DataType::u8;
+}
+
 // Whether an element that is only moved between these types does without f32, and so stays exact.
 constexpr bool converts_by_bits(DataType from, DataType to) {
-    const auto is_integer = [](DataType type) { return !is_floating(type) && type != DataType::boolean; };
     return from == to || (is_integer(from) && is_integer(to));
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -77,6 +78,11 @@ struct Op {
 
     // Two for each multiplication, or 0 if the op's speed is that of memory.
     virtual double flops() const { return 0; }
+
+    // Most kernels need every extent to be positive, so a network skips them where a tensor turns out to be empty.
+    // If the result is not empty too, it is then filled with the second of these, or there is no result.
+    virtual bool takes_empty_tensors() const { return false; }
+    virtual std::optional<float> result_of_nothing() const { return std::nullopt; }
 
     // Such an op reads a tensor of the output's shape, and writes one of the input's.
     virtual bool is_input_gradient() const { return false; }

@@ -1,5 +1,7 @@
 #include "problem/steps_text.h"
 
+#include <cmath>
+
 namespace tilewright {
 namespace {
 
@@ -30,7 +32,8 @@ StepOperand parse_operand(std::string_view text, DataType type, Keys &keys) {
 }
 
 // The argument is one of the step that comes next in `chain`.
-StepArgument parse_argument(std::string_view text, DataType type, Keys &keys, Chain &chain) {
+StepArgument parse_argument(std::string_view text, DataType type, DataType step_type, Keys &keys,
+                            Chain &chain) {
     const int64_t latest = std::ssize(chain.steps);
     if (text.starts_with('_')) {
         const int64_t index = text == "_" ? latest : parse_integer(text.substr(1));
@@ -40,7 +43,15 @@ StepArgument parse_argument(std::string_view text, DataType type, Keys &keys, Ch
         return {StepArgument::value, static_cast<int>(index)};
     }
     if (text.find_first_of("+-.0123456789") == 0 || text == "inf" || text == "nan") {
-        return {StepArgument::number, 0, parse_real(text)};
+        if (!is_integer(step_type)) {
+            return {StepArgument::number, 0, parse_real(text)};
+        }
+        const int64_t whole = parse_integer(text);
+        if (std::abs(whole) > largest_step_integer || !is_value_of(static_cast<double>(whole), step_type)) {
+            refuse("{} is no {} that a step can state; pass it as an operand", whole,
+                   word_for(step_type, dtype_words));
+        }
+        return {StepArgument::number, 0, static_cast<double>(whole)};
     }
     if (chain.operands.size() == most_step_operands) {
         refuse("too many operands; the limit is {}", most_step_operands);
@@ -49,7 +60,54 @@ StepArgument parse_argument(std::string_view text, DataType type, Keys &keys, Ch
     return {StepArgument::operand, static_cast<int>(chain.operands.size() - 1)};
 }
 
+ChainStep named_step(std::string_view name) {
+    const size_t dot = name.find('.');
+    ChainStep step = {step_named(name.substr(dot + 1)), {}};
+    step.type =
+        dot == std::string_view::npos ? step.type : value_for(name.substr(0, dot), dtype_words, "type");
+    const StepTraits::Takes takes = traits_of(step.function).takes;
+    if (is_integer(step.type) ? takes == StepTraits::reals
+                              : step.type != DataType::f32 || takes == StepTraits::integers) {
+        refuse("{}: this step computes in {}", excerpt(name),
+               takes == StepTraits::reals      ? "f32"
+               : takes == StepTraits::integers ? "u8, i32 or i64, as in i64.bit_and"
+                                               : "f32, u8, i32 or i64");
+    }
+    return step;
+}
+
 }  // namespace
+
+StepFunction step_named(std::string_view word, std::string_view what) {
+    static constexpr auto words = [] {
+        std::array<Spelling<StepFunction>, step_traits.size()> all{};
+        std::ranges::transform(step_traits, all.begin(), [](const StepTraits &traits) {
+            return Spelling<StepFunction>{traits.word, traits.function};
+        });
+        return all;
+    }();
+    static_assert(std::ranges::is_sorted(words, {}, &Spelling<StepFunction>::value));
+    return value_for(word, words, what);
+}
+
+std::string step_name(const ChainStep &step) {
+    const std::string_view word = traits_of(step.function).word;
+    return is_integer(step.type) ? fmt::format("{}.{}", word_for(step.type, dtype_words), word)
+                                 : std::string(word);
+}
+
+std::string number_text(double number, const ChainStep &step) {
+    return is_integer(step.type) ? std::to_string(static_cast<int64_t>(number))
+                                 : fmt::to_string(static_cast<float>(number));
+}
+
+bool is_value_of(double number, DataType type) {
+    const double least = type == DataType::u8 ? 0 : type == DataType::i32 ? INT32_MIN : -largest_step_integer;
+    const double most = type == DataType::u8    ? UINT8_MAX
+                        : type == DataType::i32 ? INT32_MAX
+                                                : largest_step_integer;
+    return number == std::trunc(number) && number >= least && number <= most;
+}
 
 std::vector<WrittenCall> parse_calls(std::string_view text) {
     std::vector<WrittenCall> calls;
@@ -72,7 +130,7 @@ Chain parse_chain(std::string_view text, DataType type, Keys &keys) {
     }
     Chain chain;
     for (auto [name, arguments] : calls) {
-        ChainStep step = {value_for(name, step_words, "step"), {}};
+        ChainStep step = named_step(name);
         const int wanted = arity(step.function);
         if (std::ssize(arguments) == wanted - 1) {
             arguments.insert(arguments.begin(), "_");
@@ -82,7 +140,7 @@ Chain parse_chain(std::string_view text, DataType type, Keys &keys) {
                    counted(wanted, "argument"));
         }
         for (const std::string_view argument : arguments) {
-            step.arguments.push_back(parse_argument(argument, type, keys, chain));
+            step.arguments.push_back(parse_argument(argument, type, step.type, keys, chain));
         }
         chain.steps.push_back(step);
     }
@@ -102,7 +160,7 @@ std::string chain_text(const Chain &chain, DataType type, const Keys &keys) {
         std::vector<std::string> words;
         words.reserve(step.arguments.size());
         for (const auto &[kind, index, constant] : step.arguments) {
-            words.push_back(kind == StepArgument::number    ? fmt::to_string(constant)
+            words.push_back(kind == StepArgument::number    ? number_text(constant, step)
                             : kind == StepArgument::operand ? operand_text(chain.operands[index])
                             : index == std::ssize(entries)  ? "_"
                                                             : fmt::format("_{}", index));
@@ -110,8 +168,8 @@ std::string chain_text(const Chain &chain, DataType type, const Keys &keys) {
         if (words.front() == "_") {
             words.erase(words.begin());
         }
-        const std::string_view name = word_for(step.function, step_words);
-        entries.push_back(words.empty() ? std::string(name) : fmt::format("{}({})", name, joined(words)));
+        const std::string name = step_name(step);
+        entries.push_back(words.empty() ? name : fmt::format("{}({})", name, joined(words)));
     }
     return joined(entries);
 }

@@ -47,6 +47,7 @@ public:
     Allowance(const Reference &reference, std::span<const int64_t> index, DataType type, Tolerance tolerance);
 
     double exact_value() const { return estimate_ ? estimate_->value : exact_.value; }
+    std::optional<int64_t> exact_whole() const { return estimate_ ? estimate_->whole : std::nullopt; }
     double bound() const;
 
     // The error of `value` as a share of its bound. Above 1, it is wrong.

@@ -25,9 +25,9 @@ std::string second_output_failure(const KernelCall &call, const Problem &problem
         return "";
     }
     const Comparison comparison =
-        compare(*output, Reference(problem, operands, 1), problem->result_type(), Tolerance::summation);
+        compare(*output, Reference(problem, operands, 1), problem->operands().back().type, Tolerance::summation);
     return comparison.failures > 0 ? "in the second output, " + comparison.describe_failure()
-           : !call.result_storage().gaps_are_untouched(call.second_result_bytes())
+           : problem.as<Streaming>() != nullptr && !call.result_storage().gaps_are_untouched(call.second_result_bytes())
                ? "memory between the second output's elements was written"
                : "";
 }
@@ -75,7 +75,7 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
 // bits of the other images' results.
 std::string batch_failure(const Problem &problem, const KernelFunctions &functions, const Operands &normal) {
     const int64_t images = normal.source.shape.front();
-    if (!problem->packs_weights() || images == 1) {
+    if (problem.as<Convolution>() == nullptr || !problem->packs_weights() || images == 1) {
         return "";
     }
     const Tensor before = KernelCall(problem, functions, normal).fresh_result();

@@ -16,7 +16,7 @@ namespace {
 // A step near `count / wanted` that shares no factor with any extent, so that it favours no row or channel.
 int64_t sampling_step(int64_t count, int64_t wanted) {
     int64_t step = std::max<int64_t>(count / wanted, 1);
-    while (std::gcd(step, count) != 1) {
+    while (step > 1 && std::gcd(step, count) != 1) {
         --step;
     }
     return step;
@@ -25,6 +25,9 @@ int64_t sampling_step(int64_t count, int64_t wanted) {
 template <typename IsChosen>
 Comparison compare_where(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance,
                          const IsChosen &is_chosen) {
+    if (result.values.empty()) {
+        return {};
+    }
     const auto compare_range = [&](int64_t begin, int64_t end) {
         Comparison part;
         std::vector<int64_t> index = unflatten(begin, result.shape);
@@ -32,7 +35,13 @@ Comparison compare_where(const Tensor &result, const Reference &reference, DataT
             if (is_chosen(flat)) {
                 const float value = result.values[flat];
                 const Allowance allowance(reference, index, type, tolerance);
-                part.add(index, value, allowance.exact_value(), allowance.share_of(value));
+                const std::optional<int64_t> whole = result.wholes.empty() ? std::nullopt : allowance.exact_whole();
+                if (whole) {
+                    part.add(index, static_cast<double>(result.wholes[flat]), static_cast<double>(*whole),
+                             result.wholes[flat] == *whole ? 0 : INFINITY);
+                } else {
+                    part.add(index, value, allowance.exact_value(), allowance.share_of(value));
+                }
             }
         }
         return part;

@@ -39,7 +39,10 @@ double exact_step(StepFunction function, double x, double y, double z) {
         return smaller(high, larger(low, value));
     };
     switch (function) {
-    case F::identity: break;
+    case F::identity:
+    case F::bit_and:
+    case F::bit_or:
+    case F::bit_xor: break;
     case F::neg: return -x;
     case F::abs: return std::abs(x);
     case F::sign: return x > 0 ? 1 : x < 0 ? -1 : x;
@@ -54,6 +57,16 @@ double exact_step(StepFunction function, double x, double y, double z) {
     case F::log: return std::log(x);
     case F::sin: return std::sin(x);
     case F::cos: return std::cos(x);
+    case F::tan: return std::tan(x);
+    case F::asin: return std::asin(x);
+    case F::acos: return std::acos(x);
+    case F::atan: return std::atan(x);
+    case F::sinh: return std::sinh(x);
+    case F::cosh: return std::cosh(x);
+    case F::asinh: return std::asinh(x);
+    case F::acosh: return std::acosh(x);
+    case F::atanh: return std::atanh(x);
+    case F::atan2: return std::atan2(x, y);
     case F::erf: return std::erf(x);
     case F::tanh: return std::tanh(x);
     case F::sigmoid: return 1 / (1 + std::exp(-x));
@@ -113,7 +126,17 @@ double own_error(StepFunction function, double x, double value) {
     case F::softplus:
     case F::softsign:
     case F::mish:
+    case F::asin:
+    case F::acos:
+    case F::atan:
+    case F::sinh:
+    case F::cosh:
+    case F::asinh:
+    case F::acosh:
+    case F::atanh:
+    case F::atan2:
     case F::pow: return usual;
+    case F::tan: return 2 * usual + 0x1p-49 * (1 + value * value);
     case F::elu: return x < 0 ? usual : 0;
     case F::sin:
     case F::cos: return usual + 0x1p-49;
@@ -181,6 +204,7 @@ bool may_jump(StepFunction function, Estimate x, Estimate y) {
     switch (function) {
     case StepFunction::eq: return slack > 0 && std::abs(x.value - y.value) <= slack;
     case StepFunction::pow: return y.error > 0 && x.value - x.error <= 0;
+    case StepFunction::tan: return x.error > 0 && std::abs(std::cos(x.value)) <= x.error;
     case StepFunction::sin:
     case StepFunction::cos: return x.error > 0x1p-12;
     case StepFunction::fmod:
@@ -191,7 +215,83 @@ bool may_jump(StepFunction function, Estimate x, Estimate y) {
     }
 }
 
+int64_t integer_power(int64_t base, int64_t exponent) {
+    if (exponent < 0) {
+        return base == 1 || base == -1 ? integer_power(base, exponent & 1) : 0;
+    }
+    const auto root = static_cast<uint64_t>(exponent > 1 ? integer_power(base, exponent / 2) : 1);
+    return static_cast<int64_t>(root * root * (exponent % 2 == 1 ? base : 1));
+}
+
+Estimate estimate_integer_step(const ChainStep &step, std::span<const Estimate> arguments) {
+    std::array<int64_t, 3> wholes{};
+    for (size_t i = 0; i < arguments.size(); ++i) {
+        const auto &[value, error, whole] = arguments[i];
+        const bool is_condition = step.function == StepFunction::where && i == 0;
+        const auto converted = [&](double real) { return is_condition ? (real != 0 ? 1 : 0) : truncated_to(real, step.type); };
+        if (std::isinf(error) || converted(value - error) != converted(value + error) ||
+            (is_condition && error > 0 && std::abs(value) <= error)) {
+            return anything;
+        }
+        wholes[i] = whole && !is_condition ? wrapped_to(*whole, step.type) : converted(value);
+    }
+    const int64_t result = integer_step_value(step, wholes[0], wholes[1], wholes[2]);
+    return gives_truth(step.function) ? Estimate{static_cast<double>(result)} : Estimate::exactly(result);
+}
+
 }  // namespace
+
+int64_t truncated_to(double value, DataType integer_type) {
+    const double whole = std::isnan(value) ? 0 : std::trunc(value);
+    const int64_t most = integer_type == DataType::u8 ? UINT8_MAX : integer_type == DataType::i32 ? INT32_MAX : INT64_MAX;
+    const int64_t least = integer_type == DataType::u8 ? 0 : -most - 1;
+    return whole >= static_cast<double>(most) ? most : whole <= static_cast<double>(least) ? least : static_cast<int64_t>(whole);
+}
+
+int64_t wrapped_to(int64_t whole, DataType integer_type) {
+    return integer_type == DataType::u8 ? static_cast<uint8_t>(whole)
+           : integer_type == DataType::i32 ? static_cast<int32_t>(whole)
+                                           : whole;
+}
+
+int64_t integer_step_value(const ChainStep &step, int64_t x, int64_t y, int64_t z) {
+    using F = StepFunction;
+    __extension__ using Wide = __int128;
+    const Wide rest = y == 0 ? 0 : Wide{x} % y;
+    const auto wide = [&]() -> Wide {
+        switch (step.function) {
+        case F::neg: return -Wide{x};
+        case F::abs: return x < 0 ? -Wide{x} : x;
+        case F::sign: return x < 0 ? -1 : x > 0 ? 1 : 0;
+        case F::relu: return std::max<int64_t>(x, 0);
+        case F::add: return Wide{x} + y;
+        case F::sub: return Wide{x} - y;
+        case F::mul: return Wide{x} * y;
+        case F::div: return y == 0 ? 0 : Wide{x} / y;
+        case F::fmod: return rest;
+        case F::mod: return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+        case F::pow: return integer_power(x, y);
+        case F::min: return std::min(x, y);
+        case F::max: return std::max(x, y);
+        case F::bit_and: return x & y;
+        case F::bit_or: return x | y;
+        case F::bit_xor: return x ^ y;
+        case F::eq: return x == y;
+        case F::lt: return x < y;
+        case F::le: return x <= y;
+        case F::gt: return x > y;
+        case F::ge: return x >= y;
+        case F::logical_not: return x == 0;
+        case F::logical_and: return x != 0 && y != 0;
+        case F::logical_or: return x != 0 || y != 0;
+        case F::logical_xor: return (x != 0) != (y != 0);
+        case F::clamp: return std::min(std::max(x, y), z);
+        case F::where: return x != 0 ? y : z;
+        default: return x;
+        }
+    };
+    return wrapped_to(static_cast<int64_t>(wide()), step.type);
+}
 
 Estimate Estimate::rounded(double value, double error) {
     Outcomes outcomes;
@@ -259,9 +359,13 @@ Estimate estimate_step(StepFunction function, std::span<const Estimate> argument
 }
 
 Estimate estimate_chain(const Chain &chain, Estimate start, const std::vector<Estimate> &operands) {
-    return chain.empty() ? start
-                         : chain.evaluate(
-                               start, operands, [](float number) { return Estimate{number}; }, estimate_step);
+    const auto number = [](double value, DataType type) {
+        return is_integer(type) ? Estimate::exactly(static_cast<int64_t>(value)) : Estimate{value};
+    };
+    const auto apply = [](const ChainStep &step, std::span<const Estimate> arguments) {
+        return is_integer(step.type) ? estimate_integer_step(step, arguments) : estimate_step(step.function, arguments);
+    };
+    return chain.empty() ? start : chain.evaluate(start, operands, number, apply);
 }
 
 }  // namespace tilewright

@@ -70,6 +70,9 @@ public:
 
     // A kernel that reads past the end of a row or of a tensor, and multiplies by zero, shows here too.
     void nan_and_inf() {
+        if (source_.values.empty()) {
+            return;
+        }
         any_of(source_) = NAN;
         any_of(source_) = INFINITY;
         any_of(source_) = -INFINITY;
@@ -263,7 +266,7 @@ private:
             change_each(source_);
         }
         for (size_t i = 0; i < others.size(); ++i) {
-            if (others[i].role == Role::step) {
+            if (others[i].role != Role::indices) {
                 change_each(operands_.others[i]);
             }
         }

@@ -27,7 +27,7 @@ FusedInput::FusedInput(const Convolution &fused, const Operands &given) : proble
     std::vector<int64_t> index(problem.input.size());
     for (size_t flat = 0; flat < errors.values.size(); ++flat, advance(index, problem.input)) {
         // Rounding keeps order, so the kernel's element lies between the roundings of the estimate's ends.
-        const auto [value, error] = estimate(index);
+        const auto [value, error, whole] = estimate(index);
         const auto stored = [&](double number) {
             return stored_value(stored_value(number, DataType::f32), fused.dtype);
         };

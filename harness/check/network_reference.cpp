@@ -72,6 +72,16 @@ double activated(const Convolution &problem, double x) {
     return x;
 }
 
+double value_of_step(const ChainStep &step, const std::array<double, 3> &arguments) {
+    const auto [x, y, z] = arguments;
+    if (!is_integer(step.type)) {
+        return step_value(step.function, x, y, z);
+    }
+    const auto whole = [&](double value) { return wrapped_to(truncated_to(value, DataType::i64), step.type); };
+    const int64_t first = step.function == StepFunction::where ? (x != 0 ? 1 : 0) : whole(x);
+    return static_cast<double>(integer_step_value(step, first, whole(y), whole(z)));
+}
+
 ExactTensor exact_moments(const Moments &moments, const ExactTensor &tensor) {
     const int64_t sets = tensor.shape[0] * moments.groups;
     const int64_t count = std::ssize(tensor.values) / sets;
@@ -193,7 +203,7 @@ struct Evaluation {
                                                       ? running[argument.index]
                                                       : element(values[argument.index], index);
                                        });
-                running[i + 1] = step_value(steps[i].function, arguments[0], arguments[1], arguments[2]);
+                running[i + 1] = value_of_step(steps[i], arguments);
             }
             return running.back();
         });

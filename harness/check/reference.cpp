@@ -96,6 +96,9 @@ Reference::Reference(const Problem &problem, const Operands &operands, int outpu
 
 template <typename Kind>
 void Reference::take(const Kind &op, const Operands &operands, int output) {
+    if (const Shape second = shapes_of(op).second_result; output == 1 && !second.empty()) {
+        shape_ = second;
+    }
     operands_ = std::make_shared<Operands>(operands);
     estimator_ = tilewright::estimator(op, *operands_, output);
 }

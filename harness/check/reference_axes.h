@@ -11,6 +11,7 @@ namespace tilewright {
 
 struct ReferenceShapes {
     Shape source, weight, result;  // As `Operands` has them.
+    Shape second_result = {};      // Only an op whose two results differ in shape gives this.
 };
 
 ReferenceShapes reference_shapes(const Problem &problem);

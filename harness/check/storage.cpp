@@ -25,12 +25,6 @@ void copy_element(void *to, const void *from, DataType type) {
     }
 }
 
-float element_value(uint64_t bits, DataType type) {
-    return is_floating(type)       ? from_bits(static_cast<uint32_t>(bits), type)
-           : type == DataType::i32 ? static_cast<float>(static_cast<int32_t>(bits))
-                                   : static_cast<float>(static_cast<int64_t>(bits));
-}
-
 Storage dense_or_view(const Shape &shape, const Shape &strides, Layout layout, DataType type) {
     return strides.empty() ? Storage::of_tensor(shape, layout, type) : Storage::of_view(shape, strides, type);
 }
@@ -72,25 +66,20 @@ uint64_t element_bits(double value, DataType type) {
     if (is_floating(type)) {
         return to_bits(value, type);
     }
-    const double whole = stored_value(value, type);
-    const int64_t most = type == DataType::i32 ? INT32_MAX : INT64_MAX;
-    return whole >= static_cast<double>(most) ? most : static_cast<int64_t>(whole);
+    return type == DataType::boolean ? (value != 0 ? 1 : 0) : truncated_to(value, type);
 }
 
 double cast_value(double value, DataType from, DataType to) {
     if (from == to || !converts_by_bits(from, to)) {
         return stored_value(value, to);
     }
-    const uint64_t bits = element_bits(value, from);
-    return to == DataType::u8    ? static_cast<uint8_t>(bits)
-           : to == DataType::i32 ? static_cast<int32_t>(bits)
-                                 : value;
+    return static_cast<double>(wrapped_to(truncated_to(value, from), to));
 }
 
 std::vector<Operand> other_operands(const Problem &problem) {
     std::vector<Operand> operands = typical(problem)->operands();
     std::erase_if(operands,
-                  [](const Operand &one) { return one.role != Role::indices && one.role != Role::step; });
+                  [](const Operand &one) { return one.role != Role::indices && one.role != Role::step && one.role != Role::other; });
     return operands;
 }
 
@@ -209,17 +198,23 @@ void Storage::for_each_offset(Visit visit) const {
 void Storage::store(const Tensor &tensor, std::span<std::byte> bytes) const {
     std::ranges::fill(bytes, filler());
     for_each_offset([&](int64_t flat, int64_t byte) {
-        const uint64_t bits = element_bits(tensor.values[flat], type_);
+        const uint64_t bits = tensor.wholes.empty() ? element_bits(tensor.values[flat], type_) : tensor.wholes[flat];
         copy_element(&bytes[byte], &bits, type_);
     });
 }
 
 Tensor Storage::load(std::span<const std::byte> bytes) const {
     Tensor tensor{shape_, std::vector<float>(saturating_product(shape_))};
+    tensor.wholes.resize(is_integer(type_) ? tensor.values.size() : 0);
     for_each_offset([&](int64_t flat, int64_t byte) {
         uint64_t bits = 0;
         copy_element(&bits, &bytes[byte], type_);
-        tensor.values[flat] = element_value(bits, type_);
+        if (is_integer(type_)) {
+            tensor.wholes[flat] = wrapped_to(static_cast<int64_t>(bits), type_);
+        }
+        tensor.values[flat] = is_floating(type_)  ? from_bits(static_cast<uint32_t>(bits), type_)
+                              : is_integer(type_) ? static_cast<float>(tensor.wholes[flat])
+                                                  : static_cast<float>(bits);
     });
     return tensor;
 }
@@ -252,8 +247,10 @@ Storages::Storages(const Problem &problem)
     }
     if (const auto *convolution = problem.as<Convolution>()) {
         take_convolution(*convolution);
-    } else if (problem->operands().back().role == Role::second_result) {
-        second_result = result;
+    } else if (const Operand last = problem->operands().back(); last.role == Role::second_result) {
+        second_result = problem.as<Streaming>() != nullptr
+                            ? result
+                            : Storage::of_tensor(reference_shapes(problem).second_result, problem->layout, last.type);
     }
 }
 

@@ -62,7 +62,7 @@ uint64_t element_bits(double value, DataType type);
 // What a cast gives. Between integers it keeps the low bits, where `stored_value` would stick at an end.
 double cast_value(double value, DataType from, DataType to);
 
-// The indices and the steps' operands, at the problem's typical sizes.
+// The tensors that it reads beside its source and its weights, at the problem's typical sizes.
 std::vector<Operand> other_operands(const Problem &problem);
 
 // Of all of a problem's tensors, named as in `Operands`.

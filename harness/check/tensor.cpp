@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "harness/check/dice.h"
-#include "harness/check/estimate.h"
-#include "harness/check/reference_axes.h"
+#include "harness/check/ops/ops.h"
 #include "harness/check/storage.h"
 #include "problem/operands.h"
 #include "support/integers.h"
@@ -67,6 +66,12 @@ Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
 void make_storable(const Problem &problem, Operands &operands) {
     const auto pass_through = [](const Storage &storage, Tensor &tensor) {
         std::vector<std::byte> bytes(storage.bytes());
+        tensor.wholes.clear();
+        // A large integer gets low bits that no f32 has, to show a kernel that computes in f32.
+        for (size_t i = 0; is_integer(storage.type()) && i < tensor.values.size(); ++i) {
+            const int64_t whole = truncated_to(tensor.values[i], storage.type());
+            tensor.wholes.push_back(std::abs(tensor.values[i]) > 0x1p25F && whole > 0 ? whole ^ static_cast<int64_t>(i % 2) : whole);
+        }
         storage.store(tensor, bytes);
         tensor = storage.load(bytes);
     };
@@ -77,6 +82,7 @@ void make_storable(const Problem &problem, Operands &operands) {
     for (size_t i = 0; i < operands.others.size(); ++i) {
         pass_through(storages.others[i], operands.others[i]);
     }
+    std::visit([&](const auto &op) { bring_into_range(op, operands); }, problem);
 }
 
 std::vector<int64_t> unflatten(int64_t flat, const Shape &shape) {

@@ -3,21 +3,25 @@
 #include <cstdint>
 #include <vector>
 
+#include "harness/check/estimate.h"
 #include "problem/problem.h"
 
 namespace tilewright {
 
-// Values in logical, row-major order. A float holds each of our types exactly.
+// Values in logical, row-major order. A float holds any of them exactly, but for a large integer.
 struct Tensor {
     Shape shape;
     std::vector<float> values;
+    std::vector<int64_t> wholes = {};  // A tensor of integers that was loaded from memory has these too.
+
+    Estimate at(int64_t flat) const { return wholes.empty() ? Estimate{values[flat]} : Estimate::exactly(wholes[flat]); }
 };
 
 // What a kernel reads. `weight` and `bias` are empty where the problem has none. A weight gradient
 // convolves its input with the output's gradient, so that is its `weight`.
 struct Operands {
     Tensor source, weight, bias;
-    std::vector<Tensor> others = {};  // The indices and the steps' operands, in the order of the call.
+    std::vector<Tensor> others = {};  // Any other tensors, in the order of the call.
 };
 
 enum class Fill {
@@ -29,7 +33,7 @@ Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed
 Operands random_operands(const Problem &problem, Fill fill, uint64_t seed);
 
 // Changes the source and the other operands to what the kernel can be given: each value is one of its
-// tensor's type, and elements that strides put in one place are equal.
+// tensor's type, elements that strides put in one place are equal, and indices are in range.
 void make_storable(const Problem &problem, Operands &operands);
 
 // The logical index of element `flat`, and the step to the next one.

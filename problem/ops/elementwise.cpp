@@ -7,10 +7,8 @@
 
 namespace tilewright {
 
-bool Elementwise::only_moves() const {
-    return chain.empty() && std::ranges::none_of(map, [](const AxisMap &axis) {
-               return axis.kind == MapKind::linear || axis.crops();
-           });
+bool Elementwise::blends() const {
+    return std::ranges::any_of(map, [](const AxisMap &axis) { return axis.kind == MapKind::linear || axis.crops(); });
 }
 
 void Elementwise::visit_own(Keys &keys) {

@@ -10,7 +10,8 @@ struct Elementwise : Streaming {
     std::vector<AxisMap> map;  // One for each axis.
     Chain chain;
 
-    bool only_moves() const;  // Whether each element of the output is one of the input's.
+    bool blends() const;  // Whether the map gives values that are not the input's own, which are then f32.
+    bool only_moves() const { return chain.empty() && !blends(); }
     bool operator==(const Elementwise &) const = default;
 
     std::string_view name() const override { return "elementwise"; }

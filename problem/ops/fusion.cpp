@@ -81,6 +81,9 @@ void check_fusion(const Convolution &convolution) {
     if (fusion.operand_count() > most_step_operands) {
         refuse("input_steps and steps have too many operands; the limit is {} in all", most_step_operands);
     }
+    if (fusion.chain.has_integer_steps() || fusion.input_chain.has_integer_steps()) {
+        refuse("a convolution's steps compute in f32");
+    }
     require(convolution, fusion.output_type.value_or(DataType::f32) == DataType::f32, "output_dtype",
             "a convolution stores its own type, or f32");
     const Dimensions sizes(convolution);

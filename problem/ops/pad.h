@@ -33,6 +33,9 @@ struct Pad : Op {
     std::vector<Operand> operands() const override;
     std::vector<ShapeRule> rules() const override;
     void guess(const Guesser &guesser) override;
+    std::optional<float> result_of_nothing() const override {
+        return mode == PadMode::constant ? std::optional(value) : std::nullopt;
+    }
     bool is_input_gradient() const override { return is_gradient(); }
 };
 

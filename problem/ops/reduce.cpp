@@ -73,6 +73,14 @@ std::vector<Operand> Reduce::operands() const {
     return all;
 }
 
+std::optional<float> Reduce::result_of_nothing() const {
+    if (kind == mean || finds_index()) {
+        return std::nullopt;
+    }
+    const bool is_least = kind == max ? output_type != DataType::boolean : kind == log_sum || kind == log_sum_exp;
+    return serves_a_norm() ? NAN : is_least ? -INFINITY : kind == min ? INFINITY : kind == product ? 1.0F : 0.0F;
+}
+
 std::vector<AxisReading> Reduce::readings() const {
     std::vector<AxisReading> all(input.size());
     for (const int64_t axis : axes) {

@@ -20,6 +20,10 @@ struct Reduce : Streaming {
     bool serves_a_norm() const { return kind >= inverse_rms; }
     bool has_epsilon() const { return kind == inverse_rms || kind == moments; }
     bool has_second_output() const { return kind == moments || kind == softmax; }
+    // Such a reduction computes in i64.
+    bool is_exact() const {
+        return is_integer(dtype) && is_integer(output_type) && (kind <= l1 || kind == sum_square || finds_index());
+    }
     bool operator==(const Reduce &) const = default;
 
     std::string_view name() const override { return "reduce"; }
@@ -28,6 +32,7 @@ struct Reduce : Streaming {
     Sizes output_sizes() const override;
     std::vector<Operand> operands() const override;
     std::vector<AxisReading> readings() const override;
+    std::optional<float> result_of_nothing() const override;
     DataType default_output_type() const override {
         return finds_index() ? DataType::i64 : serves_a_norm() ? DataType::f32 : dtype;
     }

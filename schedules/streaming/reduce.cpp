@@ -51,7 +51,7 @@ public:
           g_(problem, plan),
           target_(request.target),
           pipeline_(request),
-          input_(pipeline_.in_f32(0)),
+          input_(problem.is_exact() ? pipeline_.as_value(0) : pipeline_.in_f32(0)),
           k_(loop_variables(g_.kept.size())) {}
 
     GeneratedPipeline generate() {
@@ -70,8 +70,7 @@ public:
 
         FoldState outputs = definition.finish(state_of(folds.back().total(k_)), centre(k_), i32(g_.count));
         for (Expr &value : outputs) {
-            value = reduce_.finds_index() ? from_index(value, reduce_.output_type)
-                                          : from_f32(value, reduce_.output_type, target_);
+            value = from_value(value, reduce_.output_type, target_);
         }
         output_(k_) = Tuple(outputs);
 

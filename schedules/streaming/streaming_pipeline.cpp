@@ -23,6 +23,17 @@ Func StreamingPipeline::in_f32(size_t operand) const {
     return wide;
 }
 
+Func StreamingPipeline::as_value(size_t operand) const {
+    const PipelineBuffer &buffer = request_.pipeline.inputs[operand];
+    if (!is_integer(buffer.shape.type)) {
+        return in_f32(operand);
+    }
+    const std::vector<Var> x = loop_variables(inputs_[operand].dimensions());
+    Func whole(buffer.role + "_whole");
+    whole(x) = to_value(inputs_[operand](x), buffer.shape.type, request_.target);
+    return whole;
+}
+
 GeneratedPipeline StreamingPipeline::compile(const Func &output) const {
     // Halide holds a second output to the bounds of the first, but not to its strides.
     std::vector<Halide::OutputImageParam> outputs = output.output_buffers();

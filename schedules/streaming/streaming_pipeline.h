@@ -22,9 +22,10 @@ class StreamingPipeline {
 public:
     explicit StreamingPipeline(const PipelineRequest &request);
 
-    // The call's operand at this index, as it is stored, and as f32.
+    // The call's operand at this index, as it is stored, as f32, and as a value; see elements.h.
     Halide::Func stored(size_t operand) const { return inputs_[operand]; }
     Halide::Func in_f32(size_t operand) const;
+    Halide::Func as_value(size_t operand) const;
 
     GeneratedPipeline compile(const Halide::Func &output) const;
 

@@ -47,7 +47,7 @@ public:
     }
 
 private:
-    Expr to_output(const Expr &value) const { return from_f32(value, problem_.output_type, target_); }
+    Expr to_output(const Expr &value) const { return from_value(value, problem_.output_type, target_); }
 
     // It returns the input, as the output's coordinates see it.
     Func define_chain(const Elementwise &elementwise) {
@@ -60,15 +60,18 @@ private:
             indices(x_[0]) = Halide::reinterpret<int>(pipeline_.stored(next_operand++)(x_[0]));
         }
         std::vector<Expr> operands(elementwise.chain.operands.size());
-        std::ranges::generate(operands, [&]() -> Expr { return pipeline_.in_f32(next_operand++)(x_); });
+        std::ranges::generate(operands, [&]() -> Expr { return pipeline_.as_value(next_operand++)(x_); });
         std::vector<MappedAxis> axes;
         axes.reserve(loops_.size());
         for (const Loop &loop : loops_) {
             axes.push_back({loop.map, loop.input_extent});
         }
 
+        const Func input = copies_bits                                                     ? pipeline_.stored(0)
+                           : elementwise.chain.has_integer_steps() && !elementwise.blends() ? pipeline_.as_value(0)
+                                                                                           : pipeline_.in_f32(0);
         Func source("source");
-        source(x_) = mapped(copies_bits ? pipeline_.stored(0) : pipeline_.in_f32(0), axes, indices)(x_);
+        source(x_) = mapped(input, axes, indices)(x_);
         output_(x_) = copies_bits ? converted_bits(source(x_), problem_.dtype, elementwise.output_type)
                                   : to_output(apply_chain(elementwise.chain, source(x_), operands));
         return source;

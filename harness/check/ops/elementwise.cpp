@@ -48,17 +48,15 @@ Estimate chain_at(const Elementwise &op, const Operands &operands, std::span<con
         ++linear_axes;
     }
     const std::vector<double> terms = reach.terms(operands.source);
-    if (op.only_moves() && op.dtype != op.output_type && converts_by_bits(op.dtype, op.output_type)) {
-        return {cast_value(terms.front(), op.dtype, op.output_type)};
-    }
     const Estimate start =
         outside ? Estimate{*outside}
         : linear_axes == 0
-            ? Estimate{terms.front()}
+            ? (op.blends() ? Estimate{terms.front()} : operands.source.at(reach.elements().front().flat))
             : Estimate::rounded(plain_sum(terms),
                                 3 * linear_axes * (f32_epsilon * finite_magnitude(terms) + FLT_TRUE_MIN));
-    return estimate_chain(op.chain, start,
+    const Estimate last = estimate_chain(op.chain, start,
                           operands_at(std::span(operands.others).last(op.chain.operands.size()), index));
+    return last.whole && is_integer(op.output_type) ? Estimate::exactly(wrapped_to(*last.whole, op.output_type)) : last;
 }
 
 }  // namespace

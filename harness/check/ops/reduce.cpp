@@ -90,6 +90,32 @@ private:
     double count_, slack_;
 };
 
+Estimate reduce_integers(const Reduce &op, const Tensor &source, const Reach &reach) {
+    std::vector<int64_t> x;
+    uint64_t total = op.kind == Reduce::product ? 1 : 0;
+    for (const Reach::Element &element : reach.elements()) {
+        const Estimate own = source.at(element.flat);
+        const int64_t whole = x.emplace_back(own.whole.value_or(truncated_to(own.value, op.dtype)));
+        const auto bits = static_cast<uint64_t>(whole);
+        total = op.kind == Reduce::product      ? total * bits
+                : op.kind == Reduce::sum_square ? total + bits * bits
+                : op.kind == Reduce::l1 && whole < 0 ? total - bits
+                                                     : total + bits;
+    }
+    auto result = static_cast<int64_t>(total);
+    switch (op.kind) {
+    case Reduce::mean: result /= std::ssize(x); break;
+    case Reduce::max: result = std::ranges::max(x); break;
+    case Reduce::min: result = std::ranges::min(x); break;
+    case Reduce::argmax: result = std::ranges::max_element(x) - x.begin(); break;
+    case Reduce::argmin: result = std::ranges::min_element(x) - x.begin(); break;
+    case Reduce::argmax_last: result = x.rend() - std::max_element(x.rbegin(), x.rend()) - 1; break;
+    case Reduce::argmin_last: result = x.rend() - std::min_element(x.rbegin(), x.rend()) - 1; break;
+    default: break;
+    }
+    return Estimate::exactly(std::clamp(result, truncated_to(-HUGE_VAL, op.output_type), truncated_to(HUGE_VAL, op.output_type)));
+}
+
 }  // namespace
 
 ReferenceShapes shapes_of(const Reduce &op) {
@@ -114,6 +140,9 @@ Estimator estimator(const Reduce &op, const Operands &operands, int output) {
                 all[i].flat = i;
             }
             reach.extend(extent, all);
+        }
+        if (op.is_exact()) {
+            return reduce_integers(op, operands.source, reach);
         }
         return Reducer(reach.terms(operands.source))(op, output);
     };

@@ -61,7 +61,7 @@ std::vector<Estimate> operands_at(std::span<const Tensor> tensors, std::span<con
         for (size_t axis = 0; axis < index.size(); ++axis) {
             flat = flat * tensor.shape[axis] + (tensor.shape[axis] == 1 ? 0 : index[axis]);
         }
-        values.push_back({tensor.values[flat]});
+        values.push_back(tensor.at(flat));
     }
     return values;
 }
@@ -88,10 +88,14 @@ Chain draw_chain(const Shape &shape, Dice &dice) {
         const int latest = static_cast<int>(chain.steps.size());
         int next_operand = static_cast<int>(chain.operands.size());
         ChainStep step = {dice.up_to(StepFunction::where), {{StepArgument::value, latest}}};
+        const StepTraits::Takes takes = traits_of(step.function).takes;
+        if (takes == StepTraits::integers || (takes == StepTraits::both && dice.one_in(4))) {
+            step.type = std::array{DataType::u8, DataType::i32, DataType::i64}[dice.between(0, 2)];
+        }
         while (std::ssize(step.arguments) < arity(step.function)) {
             StepArgument argument = {dice.up_to(StepArgument::operand)};
             if (argument.kind == StepArgument::number) {
-                argument.constant = static_cast<float>(dice.between(-8, 8)) / 4;
+                argument.constant = static_cast<double>(dice.between(step.type == DataType::u8 ? 0 : -8, 8)) / (is_integer(step.type) ? 1 : 4);
             } else if (argument.kind == StepArgument::value) {
                 argument.index = static_cast<int>(dice.between(0, latest));
             } else {

@@ -37,6 +37,8 @@ public:
         }
     }
 
+    const std::vector<Element> &elements() const { return elements_; }
+
     std::vector<double> terms(const Tensor &tensor) const {
         std::vector<double> terms(elements_.size());
         std::ranges::transform(elements_, terms.begin(), [&](const Element &element) {
