@@ -70,8 +70,14 @@ void Builder::check_problem(const SizedProblem &sized) {
         refuse("a network's operands have no strides; a full one may be any tensor that broadcasts");
     }
     validate(problem);
+    const Emptiness empty = sized.emptiness(graph_.unknowns);
     for (const auto &[holds, status] : shape_rules(problem)) {
-        require(sized.in_network(holds), "it is too large", status);
+        const Size rule = sized.in_network(holds);
+        require(graph_.unknowns.stage(rule) > 0 ? greater(rule, empty.of_any) : rule, "its sizes do not fit",
+                status);
+    }
+    if (!problem->result_of_nothing()) {
+        require(at_most(empty.of_any, empty.of_result), "it has no result for an empty tensor");
     }
     if (const auto *convolution = problem.as<Convolution>()) {
         // The kernel takes this extent of the weight on trust, and works it out from the input's channels.
@@ -185,9 +191,10 @@ Id Builder::mapped(SizedProblem sized, Steps steps, const std::vector<Id> &input
                        });
     const bool is_truth =
         result.type == DataType::boolean && !steps.empty() && gives_truth(steps.back().function);
-    const bool is_whole = !steps.empty() && is_integer(steps.back().type) && !gives_truth(steps.back().function);
-    const DataType type = moves      ? source
-                          : is_whole ? steps.back().type
+    const bool is_whole =
+        !steps.empty() && is_integer(steps.back().type) && !gives_truth(steps.back().function);
+    const DataType type = moves                                                        ? source
+                          : is_whole                                                   ? steps.back().type
                           : is_truth || (result.type == source && is_floating(source)) ? result.type
                                                                                        : DataType::f32;
     const bool is_chain = !steps.empty() && elementwise.map == std::vector<AxisMap>(elementwise.map.size());

@@ -79,10 +79,11 @@ void Keys::shape(std::string_view name, Shape &extents, std::string_view example
     }
 }
 
-void Keys::allow_dynamic_extents(Shape &extents, std::string_view prefix) {
+void Keys::allow_dynamic_extents(Shape &extents, std::string_view prefix, int64_t least) {
     for (size_t axis = 0; axis < extents.size(); ++axis) {
-        allow_dynamic(extents[axis],
-                      {.name = fmt::format("{}_{}", prefix, axis), .needs_typical_value = true});
+        allow_dynamic(
+            extents[axis],
+            {.name = fmt::format("{}_{}", prefix, axis), .least = least, .needs_typical_value = true});
     }
 }
 
@@ -90,6 +91,7 @@ void visit_keys(Op &op, Keys &keys) {
     keys.shape("input", op.input, "1x3x224x224", op.is_input_gradient() ? -1 : 0);
     for (size_t axis = 0; axis < op.input.size(); ++axis) {
         keys.allow_dynamic(op.input[axis], {.name = axis_name(op.input.size(), axis),
+                                            .least = op.takes_empty_tensors() ? 0 : 1,
                                             .shapes_weights = axis == 1 && op.packs_weights()});
     }
     keys.type("dtype", op.dtype, DataType::f32, 0);

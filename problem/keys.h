@@ -77,7 +77,7 @@ public:
     // it does not read. A field of the shape struct is named by `prefix` and its axis.
     void type(std::string_view name, DataType &value, DataType unstated, int argument);
     void shape(std::string_view name, Shape &extents, std::string_view example, int argument);
-    void allow_dynamic_extents(Shape &extents, std::string_view prefix);
+    void allow_dynamic_extents(Shape &extents, std::string_view prefix, int64_t least = 1);
 
 protected:
     virtual const GivenTensor *given(int /*argument*/) const { return nullptr; }

@@ -79,8 +79,9 @@ struct Op {
     // Two for each multiplication, or 0 if the op's speed is that of memory.
     virtual double flops() const { return 0; }
 
-    // Most kernels need every extent to be positive, so a network skips them where a tensor turns out to be empty.
-    // If the result is not empty too, it is then filled with the second of these, or there is no result.
+    // Most kernels need every extent to be positive, so a network skips them where a tensor turns out to be
+    // empty. If the result is not empty too, it is then filled with the second of these, or there is no
+    // result.
     virtual bool takes_empty_tensors() const { return false; }
     virtual std::optional<float> result_of_nothing() const { return std::nullopt; }
 

@@ -17,7 +17,7 @@ enum class Role {
     bias,
     packed,
     indices,
-    step,  // It is read by one of the elementwise steps.
+    step,   // It is read by one of the elementwise steps.
     other,  // Any further tensor that it reads.
     result,
     second_result,  // A bias gradient, a convolution's moments, or a reduction's second output.

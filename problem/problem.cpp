@@ -29,6 +29,13 @@ Problem problem_of(const Op &op) {
                       *blank);
 }
 
+Problem with_math(Problem problem, Math math) {
+    if (auto *convolution = problem.as<Convolution>()) {
+        convolution->math = math;
+    }
+    return problem;
+}
+
 const std::vector<Problem> &blank_problems() {
     static const std::vector<Problem> blanks = blanks_of(Problem{});
     return blanks;

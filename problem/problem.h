@@ -9,13 +9,22 @@
 
 #include "problem/ops/convolution.h"
 #include "problem/ops/elementwise.h"
+#include "problem/ops/indexing.h"
 #include "problem/ops/pad.h"
 #include "problem/ops/pool.h"
 #include "problem/ops/reduce.h"
+#include "problem/ops/selection.h"
+#include "problem/ops/series.h"
 
 namespace tilewright {
 
-struct Problem : std::variant<Convolution, Pad, Elementwise, Reduce, Pool> {
+// clang-format off
+struct Problem : std::variant<
+    Convolution, Pad,
+    Elementwise, Reduce, Pool,
+    Take, Put, TopK, NonZero, Suppress, Range, CumSum, Random
+> {
+    // clang-format on
     using variant::variant;
 
     // What every op has is reached through these, as in `problem->input`.
@@ -57,6 +66,9 @@ struct Problem : std::variant<Convolution, Pad, Elementwise, Reduce, Pool> {
 
 // A copy of an op whose own type is not known.
 Problem problem_of(const Op &op);
+
+// The same problem with another arithmetic, if it has a choice of them.
+Problem with_math(Problem problem, Math math);
 
 // A problem for each op's name, with none of its keys given.
 const std::vector<Problem> &blank_problems();

@@ -21,6 +21,8 @@ static inline const char *tw_status_text(tw_status status) {
     case TW_BAD_WINDOW: return "a window is larger than its padded input";
     case TW_TOO_LARGE: return "a tensor would be too large";
     case TW_WRONG_WEIGHTS: return "the weights file is cut short, or belongs to another network";
+    case TW_BAD_INDEX: return "an index that comes from the data lies outside its axis";
+    case TW_NEEDS_MORE: return "a size that comes from the data is more than the shape allows";
     case TW_STATUS_IS_INT_SIZED: break;
     }
     return "the status is not one that this library knows";

@@ -21,6 +21,8 @@ typedef enum tw_status {
     TW_BAD_WINDOW = 11,  /* The kernel is larger than the padded input. */
     TW_TOO_LARGE = 12,
     TW_WRONG_WEIGHTS = 13, /* The weights file is cut short, or belongs to another network. */
+    TW_BAD_INDEX = 14,     /* An index that comes from the data lies outside its axis. */
+    TW_NEEDS_MORE = 15,    /* A size that comes from the data is more than the shape allows. */
     TW_STATUS_IS_INT_SIZED = 0x7fffffff
 } tw_status;
 
@@ -36,6 +38,7 @@ typedef struct tw_context {
     /* Scratch memory. Both may be called from several threads at once. */
     void *(*allocate)(void *user, size_t bytes, size_t alignment);
     void (*release)(void *user, void *memory);
+    int64_t seed; /* A network draws its random numbers from this. */
 } tw_context;
 
 #endif

@@ -151,7 +151,8 @@ tw_status tw_open_workspace(tw_workspace *workspace, void *memory, size_t tensor
         return status;
     }
     workspace->context = (tw_context){
-        sizeof(tw_context), worker_count(&workspace->callers), workspace, parallel_for, allocate, release};
+        sizeof(tw_context),     worker_count(&workspace->callers), workspace, parallel_for, allocate, release,
+        workspace->callers.seed};
     for (int number = 0; number < workspace->context.threads; ++number) {
         atomic_init(&worker_at(workspace, number)->thread, 0);
         worker_at(workspace, number)->top = NULL;

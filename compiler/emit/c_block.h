@@ -37,7 +37,8 @@ public:
             const std::string value = fmt::format("tw_{}({})", functions.at(static_cast<size_t>(formula.op)),
                                                   fmt::join(arguments, ", "));
             // Only integers are stored. A real number is written out inside the floor that it is part of.
-            names_.emplace(&formula, Size::gives_real(formula.op) ? value : define(names_.size(), value));
+            names_.emplace(&formula,
+                           Size::gives_real(formula.op) ? value : define(names_.size(), formula, value));
         });
         return name_of(size);
     }
@@ -53,7 +54,7 @@ public:
 
 private:
     // Adds a statement that stores the value of the formula with this number, and returns where it is stored.
-    virtual std::string define(size_t number, std::string_view value) = 0;
+    virtual std::string define(size_t number, const Formula &formula, std::string_view value) = 0;
 
     std::string name_of(Size size) const {
         if (size.is_known()) {
@@ -78,7 +79,7 @@ public:
     std::string after(std::string_view opening) const { return fmt::format("{} {{\n{}}}\n", opening, text_); }
 
 private:
-    std::string define(size_t number, std::string_view value) override {
+    std::string define(size_t number, const Formula & /*formula*/, std::string_view value) override {
         add("const int64_t size{} = {};", number, value);
         return fmt::format("size{}", number);
     }

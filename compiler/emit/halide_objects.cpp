@@ -91,6 +91,9 @@ struct Generate {
         }
         return generate_definition(op, plan, request);
     }
+    GeneratedPipeline operator()(const Sequential & /*op*/, const SequentialPlan & /*plan*/) const {
+        throw std::logic_error("a sequential op has no pipeline");
+    }
 
     bool does(KernelPipeline::Job job) const { return request.pipeline.job == job; }
 };
@@ -103,6 +106,7 @@ void write_pipeline(const GeneratedPipeline &pipeline, size_t output_count, cons
     write_file(folder / (symbol + ".c"), caller_text(symbol, pipeline.sizes, output_count));
     if (const std::optional<Size> bytes = scratch_bound(pipeline.module, pipeline.sizes)) {
         write_file(folder / (symbol + scratch_suffix), scratch_text(symbol, *bytes));
+        write_file(folder / (symbol + most_scratch_suffix), most_scratch_text(symbol, *bytes));
     }
     if (!pipeline.autoschedule.empty()) {
         write_file(folder / autoschedule_file, pipeline.autoschedule);

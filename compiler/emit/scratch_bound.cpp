@@ -3,6 +3,7 @@
 #include <Halide.h>
 
 #include "compiler/emit/c_block.h"
+#include "problem/size_bounds.h"
 #include "runtime/workspace.h"
 
 namespace tilewright {
@@ -14,7 +15,7 @@ using Halide::Expr;
 struct Unbounded : std::exception {};
 
 // The least and the most that an expression can be, as formulas of the problem's `?`s.
-struct Range {
+struct Span {
     Size least, most;
 
     bool is_point() const { return least.is_same_as(most); }
@@ -48,7 +49,7 @@ private:
     struct Binding {
         std::string name;
         Expr first, last;
-        std::optional<Range> range = {};
+        std::optional<Span> range = {};
     };
 
     void visit(const ir::LetStmt *let) override {
@@ -95,26 +96,26 @@ private:
         bindings_.pop_back();
     }
 
-    Range range_of(const std::string &name, size_t visible) {
+    Span range_of(const std::string &name, size_t visible) {
         while (visible > 0 && bindings_[visible - 1].name != name) {
             --visible;
         }
         if (visible == 0) {
-            return parameters_.contains(name) ? Range{parameters_[name], parameters_[name]}
+            return parameters_.contains(name) ? Span{parameters_[name], parameters_[name]}
                                               : throw Unbounded();
         }
         Binding &binding = bindings_[visible - 1];
         if (!binding.range) {
-            const Range first = range_of(binding.first, visible - 1);
+            const Span first = range_of(binding.first, visible - 1);
             binding.range = {first.least, binding.first.same_as(binding.last)
                                               ? first.most
                                               : range_of(binding.last, visible - 1).most};
         }
-        return binding.range.value_or(Range{});
+        return binding.range.value_or(Span{});
     }
 
     // The expression can mention the first `visible` bindings.
-    Range range_of(const Expr &expression, size_t visible) {
+    Span range_of(const Expr &expression, size_t visible) {
         const auto of = [&](const Expr &part) { return range_of(part, visible); };
         if (const std::optional<int64_t> number = ir::as_const_int(expression)) {
             return {*number, *number};
@@ -160,8 +161,8 @@ private:
         throw Unbounded();
     }
 
-    static Range product_range(Range a, Range b) {
-        Range range = {a.least * b.least, a.least * b.least};
+    static Span product_range(Span a, Span b) {
+        Span range = {a.least * b.least, a.least * b.least};
         for (const Size corner : {a.least * b.most, a.most * b.least, a.most * b.most}) {
             range = {lesser(range.least, corner), greater(range.most, corner)};
         }
@@ -169,7 +170,7 @@ private:
     }
 
     // Halide's quotients round down, and those of `Size`s toward zero.
-    static Range quotient_range(Range a, Range b) {
+    static Span quotient_range(Span a, Span b) {
         if (!b.is_point() || !surely(b.least)) {
             throw Unbounded();
         }
@@ -195,6 +196,14 @@ std::string scratch_text(const std::string &symbol, Size bytes) {
     Block block;
     block.add("return {};", block(bytes));
     return block.after(fmt::format("static int64_t {}_scratch(const int64_t *given)", symbol));
+}
+
+std::string most_scratch_text(const std::string &symbol, Size bytes) {
+    SizeBounds bounds([](Size field) {
+        const int64_t index = field.formula()->operands[0];
+        return SizeRange{Size::given(2 * index, field.least()), Size::given(2 * index + 1, field.least())};
+    });
+    return scratch_text(symbol + "_most", bounds.of(bytes).most);
 }
 
 }  // namespace tilewright

@@ -21,4 +21,9 @@ std::optional<Size> scratch_bound(const Halide::Module &module, const Sizes &siz
 inline constexpr const char *scratch_suffix = ".scratch";
 std::string scratch_text(const std::string &symbol, Size bytes);
 
+// SYMBOL.most_scratch defines SYMBOL_most_scratch, which takes the least and the most of each field in turn,
+// and gives a bound for all the shapes between them.
+inline constexpr const char *most_scratch_suffix = ".most_scratch";
+std::string most_scratch_text(const std::string &symbol, Size bytes);
+
 }  // namespace tilewright

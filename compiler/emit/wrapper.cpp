@@ -4,6 +4,7 @@
 
 #include "compiler/emit/c_block.h"
 #include "compiler/emit/header.h"
+#include "compiler/emit/sequential_call.h"
 #include "problem/dynamic.h"
 #include "problem/operands.h"
 #include "problem/validate.h"
@@ -59,6 +60,22 @@ private:
         return function_opening(fields_.size(), problem_.is_dynamic() ? read_shape : "TW_OK", if_bad);
     }
 
+    // Where no field shapes the weights, the shape may be NULL, and the typical one stands in.
+    Block packing_opening(std::string_view if_bad) const {
+        if (!problem_.is_dynamic() || std::ranges::any_of(fields_, &ShapeField::shapes_weights)) {
+            return opening(if_bad);
+        }
+        std::string values;
+        for (const ShapeField &field : fields_) {
+            values += fmt::format("{}, ", field.value);
+        }
+        return function_opening(
+            fields_.size(),
+            fmt::format("tw_shape_of_{0}(shape != NULL ? shape : &(const {0}_shape){{{1}}}, given)",
+                        kernel_.name, values),
+            if_bad);
+    }
+
     std::string output_shape() const {
         Block block = opening();
         block.add("if (extents == NULL) return TW_NULL_ARGUMENT;");
@@ -76,16 +93,18 @@ private:
         for (const Variant &variant : kernel_.variants) {
             bytes = greater(bytes, packed_bytes(pipelines_of(kernel_.problem, variant.passes)));
         }
-        Block block = opening("0");
+        Block block = packing_opening("0");
         block.add("return (size_t){};", block(bytes));
         return block.after(prototypes_.packed_size);
     }
 
     std::string dispatching(const std::string &prototype, Function which) const {
-        Block function = opening();
+        Block function = which == Function::pack ? packing_opening("status") : opening();
         for (const Operand &operand : which == Function::pack ? problem_.weights() : problem_.operands()) {
             if (!operand.is_absent()) {
-                function.add("if ({} == NULL) return TW_NULL_ARGUMENT;", operand.name);
+                const Size is_needed = problem_.takes_empty_tensors() ? operand.elements : Size(1);
+                function.add("if ({} == NULL && {} > 0) return TW_NULL_ARGUMENT;", operand.name,
+                             function(is_needed));
             }
         }
         for (const Variant &variant : kernel_.variants) {
@@ -107,6 +126,9 @@ private:
         }
         if (!packs && variant.plan.has_fallback()) {
             block.add("float rejected = 0;");
+        }
+        if (std::holds_alternative<SequentialPlan>(variant.plan)) {
+            add_sequential_call(block, kernel_.problem);
         }
         for (const Variant::Pipeline &pipeline : variant.pipelines(kernel_.problem)) {
             if ((pipeline.when == KernelPipeline::packing) == packs) {
@@ -178,8 +200,11 @@ std::string caller_text(const std::string &symbol, const Sizes &sizes, size_t ou
 std::string wrapper_text(std::string_view header_file, std::string_view callers,
                          std::span<const Kernel> kernels) {
     std::string text;
-    for (const std::string_view file :
-         {header_file, {"runtime/call.h"}, {"runtime/isa.h"}, {"runtime/sizes.h"}}) {
+    for (const std::string_view file : {header_file,
+                                        {"runtime/call.h"},
+                                        {"runtime/isa.h"},
+                                        {"runtime/sequential.h"},
+                                        {"runtime/sizes.h"}}) {
         text += fmt::format("#include \"{}\"\n", file);
     }
     text += callers;

@@ -4,6 +4,7 @@ tilewright_library(reference
             reference_axes.cpp storage.cpp tensor.cpp tensor_file.cpp windows.cpp
             estimate.cpp fused_input.cpp rounded_reading.cpp
             ops/convolution.cpp ops/elementwise.cpp ops/pad.cpp ops/pool.cpp ops/reduce.cpp ops/streaming.cpp
+            ops/indexing.cpp ops/selection.cpp ops/series.cpp
     USES tilewright_tiling_io)
 
 tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")

@@ -52,12 +52,7 @@ Verdict judge(const Baseline &baseline, const std::string &name, const Figures &
         return {Verdict::unrecorded, "the baseline does not have it; record that again"};
     }
     const Figures &before = found->second;
-    Problem same_data = before.problem;
-    if (auto *convolution = same_data.as<Convolution>();
-        convolution != nullptr && now.problem.as<Convolution>() != nullptr) {
-        convolution->math = now.problem.get<Convolution>().math;
-    }
-    if (same_data != now.problem) {
+    if (with_math(before.problem, Math::fast) != with_math(now.problem, Math::fast)) {
         return {Verdict::unrecorded,
                 fmt::format("the baseline has it as {}; record that again", to_text(before.problem))};
     }

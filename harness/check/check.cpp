@@ -24,10 +24,11 @@ std::string second_output_failure(const KernelCall &call, const Problem &problem
     if (!output) {
         return "";
     }
-    const Comparison comparison =
-        compare(*output, Reference(problem, operands, 1), problem->operands().back().type, Tolerance::summation);
+    const Comparison comparison = compare(*output, Reference(problem, operands, 1),
+                                          problem->operands().back().type, Tolerance::summation);
     return comparison.failures > 0 ? "in the second output, " + comparison.describe_failure()
-           : problem.as<Streaming>() != nullptr && !call.result_storage().gaps_are_untouched(call.second_result_bytes())
+           : problem.as<Streaming>() != nullptr &&
+                   !call.result_storage().gaps_are_untouched(call.second_result_bytes())
                ? "memory between the second output's elements was written"
                : "";
 }

@@ -35,7 +35,8 @@ Comparison compare_where(const Tensor &result, const Reference &reference, DataT
             if (is_chosen(flat)) {
                 const float value = result.values[flat];
                 const Allowance allowance(reference, index, type, tolerance);
-                const std::optional<int64_t> whole = result.wholes.empty() ? std::nullopt : allowance.exact_whole();
+                const std::optional<int64_t> whole =
+                    result.wholes.empty() ? std::nullopt : allowance.exact_whole();
                 if (whole) {
                     part.add(index, static_cast<double>(result.wholes[flat]), static_cast<double>(*whole),
                              result.wholes[flat] == *whole ? 0 : INFINITY);

@@ -228,7 +228,9 @@ Estimate estimate_integer_step(const ChainStep &step, std::span<const Estimate> 
     for (size_t i = 0; i < arguments.size(); ++i) {
         const auto &[value, error, whole] = arguments[i];
         const bool is_condition = step.function == StepFunction::where && i == 0;
-        const auto converted = [&](double real) { return is_condition ? (real != 0 ? 1 : 0) : truncated_to(real, step.type); };
+        const auto converted = [&](double real) {
+            return is_condition ? (real != 0 ? 1 : 0) : truncated_to(real, step.type);
+        };
         if (std::isinf(error) || converted(value - error) != converted(value + error) ||
             (is_condition && error > 0 && std::abs(value) <= error)) {
             return anything;
@@ -243,13 +245,17 @@ Estimate estimate_integer_step(const ChainStep &step, std::span<const Estimate> 
 
 int64_t truncated_to(double value, DataType integer_type) {
     const double whole = std::isnan(value) ? 0 : std::trunc(value);
-    const int64_t most = integer_type == DataType::u8 ? UINT8_MAX : integer_type == DataType::i32 ? INT32_MAX : INT64_MAX;
+    const int64_t most = integer_type == DataType::u8    ? UINT8_MAX
+                         : integer_type == DataType::i32 ? INT32_MAX
+                                                         : INT64_MAX;
     const int64_t least = integer_type == DataType::u8 ? 0 : -most - 1;
-    return whole >= static_cast<double>(most) ? most : whole <= static_cast<double>(least) ? least : static_cast<int64_t>(whole);
+    return whole >= static_cast<double>(most)    ? most
+           : whole <= static_cast<double>(least) ? least
+                                                 : static_cast<int64_t>(whole);
 }
 
 int64_t wrapped_to(int64_t whole, DataType integer_type) {
-    return integer_type == DataType::u8 ? static_cast<uint8_t>(whole)
+    return integer_type == DataType::u8    ? static_cast<uint8_t>(whole)
            : integer_type == DataType::i32 ? static_cast<int32_t>(whole)
                                            : whole;
 }
@@ -363,7 +369,8 @@ Estimate estimate_chain(const Chain &chain, Estimate start, const std::vector<Es
         return is_integer(type) ? Estimate::exactly(static_cast<int64_t>(value)) : Estimate{value};
     };
     const auto apply = [](const ChainStep &step, std::span<const Estimate> arguments) {
-        return is_integer(step.type) ? estimate_integer_step(step, arguments) : estimate_step(step.function, arguments);
+        return is_integer(step.type) ? estimate_integer_step(step, arguments)
+                                     : estimate_step(step.function, arguments);
     };
     return chain.empty() ? start : chain.evaluate(start, operands, number, apply);
 }

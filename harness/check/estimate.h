@@ -29,8 +29,8 @@ struct Estimate {
 // What an element of `type` holds after `value` is stored in it.
 double stored_value(double value, DataType type);
 
-// What it holds after a number is converted to it, and after an integer is: the first sticks at the ends of the
-// range, and the second keeps its low bits.
+// What it holds after a number is converted to it, and after an integer is: the first sticks at the ends of
+// the range, and the second keeps its low bits.
 int64_t truncated_to(double value, DataType integer_type);
 int64_t wrapped_to(int64_t whole, DataType integer_type);
 

@@ -160,7 +160,9 @@ std::vector<Problem> other_sizes(const Problem &problem, Dice &dice, size_t coun
         if (convolution != nullptr) {
             draw_channels(*convolution, dice, most);
         }
-        if (is_valid(other) && work_of(other) <= most_work) {
+        // Nothing can be taken from an axis that is empty.
+        const bool is_hollow = other.as<Indexing>() != nullptr && std::ranges::count(other->input, 0) > 0;
+        if (!is_hollow && is_valid(other) && work_of(other) <= most_work) {
             found.push_back(other);
         }
     }

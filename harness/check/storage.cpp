@@ -70,16 +70,17 @@ uint64_t element_bits(double value, DataType type) {
 }
 
 double cast_value(double value, DataType from, DataType to) {
-    if (from == to || !converts_by_bits(from, to)) {
-        return stored_value(value, to);
+    if (!is_integer(from) || !is_integer(to)) {
+        return is_integer(to) ? static_cast<double>(truncated_to(value, to)) : stored_value(value, to);
     }
     return static_cast<double>(wrapped_to(truncated_to(value, from), to));
 }
 
 std::vector<Operand> other_operands(const Problem &problem) {
     std::vector<Operand> operands = typical(problem)->operands();
-    std::erase_if(operands,
-                  [](const Operand &one) { return one.role != Role::indices && one.role != Role::step && one.role != Role::other; });
+    std::erase_if(operands, [](const Operand &one) {
+        return one.role != Role::indices && one.role != Role::step && one.role != Role::other;
+    });
     return operands;
 }
 
@@ -198,7 +199,8 @@ void Storage::for_each_offset(Visit visit) const {
 void Storage::store(const Tensor &tensor, std::span<std::byte> bytes) const {
     std::ranges::fill(bytes, filler());
     for_each_offset([&](int64_t flat, int64_t byte) {
-        const uint64_t bits = tensor.wholes.empty() ? element_bits(tensor.values[flat], type_) : tensor.wholes[flat];
+        const uint64_t bits =
+            tensor.wholes.empty() ? element_bits(tensor.values[flat], type_) : tensor.wholes[flat];
         copy_element(&bytes[byte], &bits, type_);
     });
 }
@@ -248,9 +250,10 @@ Storages::Storages(const Problem &problem)
     if (const auto *convolution = problem.as<Convolution>()) {
         take_convolution(*convolution);
     } else if (const Operand last = problem->operands().back(); last.role == Role::second_result) {
-        second_result = problem.as<Streaming>() != nullptr
-                            ? result
-                            : Storage::of_tensor(reference_shapes(problem).second_result, problem->layout, last.type);
+        second_result =
+            problem.as<Streaming>() != nullptr
+                ? result
+                : Storage::of_tensor(reference_shapes(problem).second_result, problem->layout, last.type);
     }
 }
 

@@ -49,7 +49,7 @@ Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
         const uint64_t own_seed = seed + ((operands.others.size() + 1) << 32);
         Tensor &tensor = operands.others.emplace_back(
             random_tensor({other.shape.begin(), other.shape.end()}, other.type, fill, own_seed));
-        if (other.role == Role::indices) {
+        if (other.role == Role::indices && problem.as<Elementwise>() != nullptr) {
             // A few of them lie outside the axis, at either end.
             const std::vector<AxisMap> &map = problem.get<Elementwise>().map;
             const int64_t extent =
@@ -70,7 +70,9 @@ void make_storable(const Problem &problem, Operands &operands) {
         // A large integer gets low bits that no f32 has, to show a kernel that computes in f32.
         for (size_t i = 0; is_integer(storage.type()) && i < tensor.values.size(); ++i) {
             const int64_t whole = truncated_to(tensor.values[i], storage.type());
-            tensor.wholes.push_back(std::abs(tensor.values[i]) > 0x1p25F && whole > 0 ? whole ^ static_cast<int64_t>(i % 2) : whole);
+            tensor.wholes.push_back(std::abs(tensor.values[i]) > 0x1p25F && whole > 0
+                                        ? whole ^ static_cast<int64_t>(i % 2)
+                                        : whole);
         }
         storage.store(tensor, bytes);
         tensor = storage.load(bytes);

@@ -14,7 +14,9 @@ struct Tensor {
     std::vector<float> values;
     std::vector<int64_t> wholes = {};  // A tensor of integers that was loaded from memory has these too.
 
-    Estimate at(int64_t flat) const { return wholes.empty() ? Estimate{values[flat]} : Estimate::exactly(wholes[flat]); }
+    Estimate at(int64_t flat) const {
+        return wholes.empty() ? Estimate{values[flat]} : Estimate::exactly(wholes[flat]);
+    }
 };
 
 // What a kernel reads. `weight` and `bias` are empty where the problem has none. A weight gradient

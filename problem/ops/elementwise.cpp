@@ -8,7 +8,8 @@
 namespace tilewright {
 
 bool Elementwise::blends() const {
-    return std::ranges::any_of(map, [](const AxisMap &axis) { return axis.kind == MapKind::linear || axis.crops(); });
+    return std::ranges::any_of(
+        map, [](const AxisMap &axis) { return axis.kind == MapKind::linear || axis.crops(); });
 }
 
 void Elementwise::visit_own(Keys &keys) {

@@ -77,8 +77,13 @@ std::optional<float> Reduce::result_of_nothing() const {
     if (kind == mean || finds_index()) {
         return std::nullopt;
     }
-    const bool is_least = kind == max ? output_type != DataType::boolean : kind == log_sum || kind == log_sum_exp;
-    return serves_a_norm() ? NAN : is_least ? -INFINITY : kind == min ? INFINITY : kind == product ? 1.0F : 0.0F;
+    const bool is_least =
+        kind == max ? output_type != DataType::boolean : kind == log_sum || kind == log_sum_exp;
+    return serves_a_norm()   ? NAN
+           : is_least        ? -INFINITY
+           : kind == min     ? INFINITY
+           : kind == product ? 1.0F
+                             : 0.0F;
 }
 
 std::vector<AxisReading> Reduce::readings() const {

@@ -22,7 +22,8 @@ struct Reduce : Streaming {
     bool has_second_output() const { return kind == moments || kind == softmax; }
     // Such a reduction computes in i64.
     bool is_exact() const {
-        return is_integer(dtype) && is_integer(output_type) && (kind <= l1 || kind == sum_square || finds_index());
+        return is_integer(dtype) && is_integer(output_type) &&
+               (kind <= l1 || kind == sum_square || finds_index());
     }
     bool operator==(const Reduce &) const = default;
 

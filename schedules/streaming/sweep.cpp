@@ -67,9 +67,10 @@ private:
             axes.push_back({loop.map, loop.input_extent});
         }
 
-        const Func input = copies_bits                                                     ? pipeline_.stored(0)
-                           : elementwise.chain.has_integer_steps() && !elementwise.blends() ? pipeline_.as_value(0)
-                                                                                           : pipeline_.in_f32(0);
+        const Func input = copies_bits ? pipeline_.stored(0)
+                           : elementwise.chain.has_integer_steps() && !elementwise.blends()
+                               ? pipeline_.as_value(0)
+                               : pipeline_.in_f32(0);
         Func source("source");
         source(x_) = mapped(input, axes, indices)(x_);
         output_(x_) = copies_bits ? converted_bits(source(x_), problem_.dtype, elementwise.output_type)

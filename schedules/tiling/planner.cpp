@@ -61,6 +61,10 @@ DefinitionPlan naive_plan(const Pad & /*problem*/) {
     return {NaivePlan{}};
 }
 
+SequentialPlan naive_plan(const Sequential & /*problem*/) {
+    return {};
+}
+
 Plan run_planner(const Problem &problem, const CpuMachine &machine, const PlanOptions &options) {
     switch (options.schedule) {
     case Schedule::cpu: return cpu_candidates(problem, machine).front().plan;

@@ -54,9 +54,11 @@ Estimate chain_at(const Elementwise &op, const Operands &operands, std::span<con
             ? (op.blends() ? Estimate{terms.front()} : operands.source.at(reach.elements().front().flat))
             : Estimate::rounded(plain_sum(terms),
                                 3 * linear_axes * (f32_epsilon * finite_magnitude(terms) + FLT_TRUE_MIN));
-    const Estimate last = estimate_chain(op.chain, start,
-                          operands_at(std::span(operands.others).last(op.chain.operands.size()), index));
-    return last.whole && is_integer(op.output_type) ? Estimate::exactly(wrapped_to(*last.whole, op.output_type)) : last;
+    const Estimate last = estimate_chain(
+        op.chain, start, operands_at(std::span(operands.others).last(op.chain.operands.size()), index));
+    return last.whole && is_integer(op.output_type)
+               ? Estimate::exactly(wrapped_to(*last.whole, op.output_type))
+               : last;
 }
 
 }  // namespace

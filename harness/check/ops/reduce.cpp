@@ -97,8 +97,8 @@ Estimate reduce_integers(const Reduce &op, const Tensor &source, const Reach &re
         const Estimate own = source.at(element.flat);
         const int64_t whole = x.emplace_back(own.whole.value_or(truncated_to(own.value, op.dtype)));
         const auto bits = static_cast<uint64_t>(whole);
-        total = op.kind == Reduce::product      ? total * bits
-                : op.kind == Reduce::sum_square ? total + bits * bits
+        total = op.kind == Reduce::product           ? total * bits
+                : op.kind == Reduce::sum_square      ? total + bits * bits
                 : op.kind == Reduce::l1 && whole < 0 ? total - bits
                                                      : total + bits;
     }
@@ -113,7 +113,8 @@ Estimate reduce_integers(const Reduce &op, const Tensor &source, const Reach &re
     case Reduce::argmin_last: result = x.rend() - std::min_element(x.rbegin(), x.rend()) - 1; break;
     default: break;
     }
-    return Estimate::exactly(std::clamp(result, truncated_to(-HUGE_VAL, op.output_type), truncated_to(HUGE_VAL, op.output_type)));
+    return Estimate::exactly(
+        std::clamp(result, truncated_to(-HUGE_VAL, op.output_type), truncated_to(HUGE_VAL, op.output_type)));
 }
 
 }  // namespace

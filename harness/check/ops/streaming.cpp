@@ -95,7 +95,8 @@ Chain draw_chain(const Shape &shape, Dice &dice) {
         while (std::ssize(step.arguments) < arity(step.function)) {
             StepArgument argument = {dice.up_to(StepArgument::operand)};
             if (argument.kind == StepArgument::number) {
-                argument.constant = static_cast<double>(dice.between(step.type == DataType::u8 ? 0 : -8, 8)) / (is_integer(step.type) ? 1 : 4);
+                argument.constant = static_cast<double>(dice.between(step.type == DataType::u8 ? 0 : -8, 8)) /
+                                    (is_integer(step.type) ? 1 : 4);
             } else if (argument.kind == StepArgument::value) {
                 argument.index = static_cast<int>(dice.between(0, latest));
             } else {

@@ -268,6 +268,10 @@ std::vector<PricedPlan> candidates_for(const Convolution &problem, const CpuMach
     });
 }
 
+SequentialPlan cpu_plan(const Sequential & /*problem*/, const CpuMachine & /*machine*/) {
+    return {};
+}
+
 // Any other op has one plan, which is not priced.
 template <typename Kind>
 std::vector<PricedPlan> candidates_for(const Kind &problem, const CpuMachine &machine,

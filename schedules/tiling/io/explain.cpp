@@ -260,6 +260,16 @@ std::vector<MemoryUse> uses_of(const Convolution &problem, const ConvolutionPlan
     };
 }
 
+std::vector<MemoryUse> uses_of(const Op & /*problem*/, const SequentialPlan & /*plan*/,
+                               const CpuMachine & /*machine*/) {
+    return {};
+}
+
+std::string explain_kind(const Op & /*problem*/, const SequentialPlan & /*plan*/,
+                         const CpuMachine & /*machine*/) {
+    return row("loops", "plain C, on one thread");
+}
+
 std::vector<MemoryUse> uses_of(const Op & /*problem*/, const DefinitionPlan & /*plan*/,
                                const CpuMachine & /*machine*/) {
     return {};

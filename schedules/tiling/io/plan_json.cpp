@@ -22,6 +22,7 @@ constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
     {"gather", std::nullopt},
     {"sweep", std::nullopt},
     {"reduce", std::nullopt},
+    {"sequential", std::nullopt},
 });
 
 // These are in the order of the alternatives of a `DefinitionPlan`'s loops.
@@ -55,6 +56,9 @@ void for_each_field(PadPlan &plan, Visit visit) {
     visit("block.prefetch_result", plan.prefetch_result);
     visit("tile.lanes", plan.lanes);
 }
+
+template <typename Visit>
+void for_each_field(SequentialPlan & /*plan*/, Visit /*visit*/) {}
 
 template <typename Visit>
 void for_each_field(SweepPlan &plan, Visit visit) {
@@ -325,9 +329,10 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
     const std::string word = lowercase(take_word(given, "algorithm"));
     const std::optional<Method> method = value_for(word, method_words, "algorithm");
     if (!method) {
-        return word == "sweep"    ? Plan(read_fields<SweepPlan>(given))
-               : word == "reduce" ? Plan(read_fields<ReducePlan>(given))
-                                  : Plan(read_fields<PadPlan>(given));
+        return word == "sequential" ? Plan(read_fields<SequentialPlan>(given))
+               : word == "sweep"    ? Plan(read_fields<SweepPlan>(given))
+               : word == "reduce"   ? Plan(read_fields<ReducePlan>(given))
+                                    : Plan(read_fields<PadPlan>(given));
     }
     Json tactics = Json::object();
     for (const auto &[name, value] : values) {

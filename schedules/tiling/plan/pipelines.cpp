@@ -164,6 +164,8 @@ public:
         add_streaming(problem, geometry.input_loops(), geometry.kept).allocates = plan.has_parts;
     }
 
+    void operator()(const Sequential & /*problem*/, const SequentialPlan & /*plan*/) {}
+
 private:
     using ShapeOf = BufferShape (*)(const Operand &);
 

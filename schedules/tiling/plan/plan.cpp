@@ -29,6 +29,10 @@ std::string_view algorithm_word(const ReducePlan & /*plan*/) {
     return "reduce";
 }
 
+std::string_view algorithm_word(const SequentialPlan & /*plan*/) {
+    return "sequential";
+}
+
 std::string_view algorithm_word(const DefinitionPlan & /*plan*/) {
     return "definition";
 }

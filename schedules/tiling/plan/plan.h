@@ -14,13 +14,20 @@
 #include "schedules/tiling/plan/convolution_plan.h"
 #include "schedules/tiling/plan/definition_plan.h"
 #include "schedules/tiling/plan/pad_plan.h"
+#include "schedules/tiling/plan/sequential_plan.h"
 #include "schedules/tiling/plan/streaming_plan.h"
 #include "schedules/tiling/plan/weight_gradient_plan.h"
 
 namespace tilewright {
 
-struct Plan
-    : std::variant<ConvolutionPlan, WeightGradientPlan, PadPlan, SweepPlan, ReducePlan, DefinitionPlan> {
+// clang-format off
+struct Plan : std::variant<
+    ConvolutionPlan, WeightGradientPlan, PadPlan,
+    SweepPlan, ReducePlan,
+    SequentialPlan,
+    DefinitionPlan
+> {
+    // clang-format on
     using variant::variant;
 
     std::string schedule;  // The name of the planner that made it.

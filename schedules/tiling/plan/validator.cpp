@@ -45,6 +45,8 @@ void require_multiple(PlanField field, PlanField unit) {
     }
 }
 
+void check_plan(const Sequential & /*problem*/, const SequentialPlan & /*plan*/) {}
+
 void check_plan(const Pad &problem, const PadPlan &plan) {
     const PadGeometry pad = make_pad_geometry(problem);
     const Patch whole = pad.result_extents();

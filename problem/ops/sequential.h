@@ -1,0 +1,35 @@
+// What the sequential ops share. They index, select and count, which is cheap but does not suit vectors, so
+// they are plain C on one thread; see runtime/sequential.h. Their tensors are dense and row-major, and may be
+// empty.
+#pragma once
+
+#include "problem/keys.h"
+
+namespace tilewright {
+
+struct Sequential : Op {
+    // One statement of a rule serves both the text and a dynamic kernel.
+    struct Rule {
+        Size holds;
+        std::string_view key, words;
+    };
+    virtual std::vector<Rule> own_rules() const = 0;
+
+    bool operator==(const Sequential &) const = default;
+
+    void check(int64_t most_elements) const final;
+    std::vector<ShapeRule> rules() const final;
+    Sizes output_sizes() const final;
+    DataType result_type() const final;
+    bool takes_empty_tensors() const final { return true; }
+
+protected:
+    // The type must be f32 or an integer's.
+    Rule computes() const;
+};
+
+// A key of one number, which may be left to run time.
+void visit_count(Keys &keys, std::string_view name, int64_t &count, std::string_view example,
+                 int64_t least = 0);
+
+}  // namespace tilewright
