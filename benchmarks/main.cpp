@@ -66,9 +66,7 @@ std::optional<Kernel> plan_variant(const ListEntry &entry, const std::string &va
     } else if (variant.starts_with("open_")) {
         problem = with_dynamic_sizes(problem, variant == "open_all");
     } else if (variant != "cpu" && variant != "rejected") {
-        if (auto *convolution = problem.as<Convolution>()) {
-            convolution->math = Math::strict;
-        }
+        problem = with_math(problem, Math::strict);
         options.schedule = variant == "strict" ? Schedule::cpu : schedule_named(variant);
     }
     std::optional<Kernel> kernel;

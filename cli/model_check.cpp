@@ -3,6 +3,7 @@
 #include "cli/model_request.h"
 #include "compiler/toolchain/host.h"
 #include "harness/check/network_check.h"
+#include "harness/check/storage.h"
 #include "harness/measure/timing.h"
 #include "problem/text.h"
 #include "runtime/cpus.h"
@@ -13,10 +14,10 @@ namespace {
 // The whole function must give the very bits of its calls, wherever the guard pages are, on one thread or on
 // all.
 Checked check_whole(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
-                    const std::vector<std::string> &by_calls, bool times) {
+                    const std::vector<network::Array> &by_calls, bool times) {
     const tw_context alone = context_with_threads(1);
-    if (loaded.run(inputs, Guard::before) != by_calls ||
-        loaded.run(inputs, Guard::after, &alone) != by_calls) {
+    if (bytes_of(loaded.run(inputs, Guard::before)) != bytes_of(by_calls) ||
+        bytes_of(loaded.run(inputs, Guard::after, &alone)) != bytes_of(by_calls)) {
         return {Checked::failed, "its outputs are not those of its steps, run one by one", 0, {}};
     }
     Checked checked = {Checked::passed, "the same bits as its steps", 0, {}};
@@ -26,6 +27,19 @@ Checked check_whole(const LoadedNetwork &loaded, const std::vector<std::string> 
                                     counted(tw_default_threads(), "thread"));
     }
     return checked;
+}
+
+// A network that chooses among near ties, or that is chaotic, magnifies even this without limit. It is about
+// the error of one of Winograd's convolutions.
+constexpr double rounding_noise = 1e-5;
+
+double distance_between(const ExactTensor &a, const ExactTensor &b, DataType type) {
+    std::string bytes;
+    for (const double value : a.values) {
+        const uint64_t bits = element_bits(value, type);
+        bytes.append(reinterpret_cast<const char *>(&bits), element_bytes(type));
+    }
+    return error_share({a.shape, type, bytes}, b);
 }
 
 }  // namespace
@@ -45,7 +59,7 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
     };
     const PlannedNetwork network = plan_model(request, lower_model(request, keep_first), "network");
     const network::Program &program = network.program;
-    const LoadedNetwork loaded(network, request.generation_options(), program.unknowns.typical_values());
+    LoadedNetwork loaded(network, request.generation_options(), program.unknowns.typical_values());
     const std::vector<network::Array> inputs = random_inputs(loaded, now.seed);
 
     const auto label = [&](size_t call) {
@@ -56,7 +70,7 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
         width = std::max(width, label(call).size());
     }
     std::optional<size_t> first_wrong;
-    const std::vector<std::string> outputs =
+    const std::vector<network::Array> outputs =
         check_calls(loaded, inputs, [&](size_t call, const CheckReport &report) {
             const std::string name = fmt::format("step_{}", call + 1);
             now.kernels[name] = {program.calls[call].problem, report.errors.largest_error,
@@ -77,15 +91,29 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
     const std::vector<ExactTensor> exact =
         run_exactly(as_read.value_or(network::Graph{}), program.unknowns.typical_values(), inputs);
     const double allowed = allowed_share(program);
+    std::vector<ExactTensor> disturbed;
     for (size_t i = 0; i < outputs.size(); ++i) {
         const network::Argument &output = program.outputs[i];
-        const double share = error_share({exact[i].shape, output.type, outputs[i]}, exact[i]);
+        const double share = error_share(outputs[i], exact[i]);
         const auto is_finite = [](double value) { return std::isfinite(value); };
         if (2 * std::ranges::count_if(exact[i].values, is_finite) < std::ssize(exact[i].values)) {
             warn(
                 fmt::format("on unit-normal inputs most of {} is NaN or infinite, so this says little of the "
                             "steps that make it; start later, with --from",
                             output.name));
+        }
+        if (share > allowed && disturbed.empty()) {
+            disturbed = run_exactly(as_read.value_or(network::Graph{}), program.unknowns.typical_values(),
+                                    inputs, rounding_noise);
+        }
+        if (const double moved =
+                disturbed.empty() ? 0 : distance_between(disturbed[i], exact[i], output.type);
+            share > allowed && moved > allowed) {
+            warn(
+                fmt::format("{} is not compared: in f64 too, an error of {:.0e} in the convolutions moves it "
+                            "by {:.2g}, so only the steps can be judged",
+                            output.name, rounding_noise, moved));
+            continue;
         }
         log.add("output " + output.name,
                 {share <= allowed ? Checked::passed : Checked::failed,

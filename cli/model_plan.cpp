@@ -59,7 +59,7 @@ std::string plan_text(const PlannedNetwork &network) {
     }
     const auto add_row = [&](auto number, auto name, auto algorithm, auto live, auto problem) {
         text +=
-            fmt::format("\n{:>4}  {:<{}}  {:<9}  {:>10}  {}", number, name, width, algorithm, live, problem);
+            fmt::format("\n{:>4}  {:<{}}  {:<10}  {:>10}  {}", number, name, width, algorithm, live, problem);
     };
     add_row("step", "tensor", "algorithm", "live", "problem");
     for (size_t i = 0; i < program.calls.size(); ++i) {
@@ -81,6 +81,10 @@ std::string plan_json_text(const PlannedNetwork &network) {
     const network::Program &program = network.program;
     const std::vector<std::string> fields = NetworkPrototypes(network).fields;
     const Memory memory(program);
+    std::vector<std::string> capacities;
+    for (int64_t i = 0; i < std::ssize(fields); ++i) {
+        capacities.insert(capacities.end(), program.unknowns.is_capacity(i) ? 1 : 0, fields[i]);
+    }
     Json calls = Json::array();
     for (size_t i = 0; i < program.calls.size(); ++i) {
         calls.push_back({{"tensor", program.calls[i].name},
@@ -93,6 +97,9 @@ std::string plan_json_text(const PlannedNetwork &network) {
                       {"typical_sizes", program.unknowns.typical_values()},
                       {"inputs", arguments_json(program.inputs, fields)},
                       {"outputs", arguments_json(program.outputs, fields)},
+                      {"capacity_fields", capacities},
+                      {"finds_sizes", program.finds_sizes()},
+                      {"takes_seed", program.takes_seed()},
                       {"steps", calls},
                       {"weight_bytes", memory.weight_bytes},
                       {"tensor_bytes", memory.tensor_bytes},

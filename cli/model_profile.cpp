@@ -39,17 +39,16 @@ ExitStatus run_profile(const Request & /*request*/, const ProfileFlags & /*flags
 ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) {
     require_runnable(request);
     const PlannedNetwork network = plan_model(request, lower_model(request), "network");
-    const LoadedNetwork loaded(network, request.generation_options(),
-                               network.program.unknowns.typical_values());
+    LoadedNetwork loaded(network, request.generation_options(), network.program.unknowns.typical_values());
     const std::vector<CallProfile> calls =
         profile_calls(loaded, bytes_of(random_inputs(loaded, 1)), flags.rounds);
     const double total = seconds_on(calls, 1);
 
     constexpr int report_version = 1;
     Json report = {{"version", report_version}, {"milliseconds", 1e3 * total}, {"steps", Json::array()}};
-    std::string text = "step        ms  share  GFLOP/s  tasks  algorithm  problem\n";
+    std::string text = "step        ms  share  GFLOP/s  tasks  algorithm   problem\n";
     for (size_t i = 0; i < calls.size(); ++i) {
-        const Problem &problem = network.program.calls[i].problem;
+        const Problem problem = loaded.is_needed(i) ? loaded.problem_of(i) : network.program.calls[i].problem;
         const std::string_view algorithm = network.kernels[network.kernel_of_call[i]].plan().algorithm_name();
         const auto &[seconds, loops] = calls[i];
         const int64_t tasks = loops.empty() ? 1 : std::ranges::max(loops, {}, &ParallelLoop::seconds).tasks;
@@ -57,7 +56,7 @@ ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) 
                                    {"algorithm", algorithm},
                                    {"milliseconds", 1e3 * seconds},
                                    {"tasks", tasks}});
-        text += fmt::format("{:4} {:9.3f} {:5.1f}% {:8.0f} {:6}  {:<9}  {}\n", i + 1, 1e3 * seconds,
+        text += fmt::format("{:4} {:9.3f} {:5.1f}% {:8.0f} {:6}  {:<10}  {}\n", i + 1, 1e3 * seconds,
                             100 * seconds / total, problem->flops() / seconds / 1e9, tasks, algorithm,
                             to_text(problem));
     }

@@ -109,13 +109,17 @@ ExitStatus run_model_run(const Request &request, const RunFlags &flags) {
             return read_input(input_files[i], shape_of(input), input.type);
         }));
     }
-    const std::vector<std::string> outputs =
-        LoadedNetwork(network, request.generation_options(), sizes).run(inputs);
+    LoadedNetwork loaded(network, request.generation_options(), sizes);
+    if (program.finds_sizes()) {
+        loaded.make_room_for(inputs);
+    }
+    const std::vector<network::Array> outputs = loaded.run(inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
         const Argument &output = program.outputs[i];
         const bool is_npy = lowercase(output_files[i]).ends_with(".npy");
+        const std::string bytes(outputs[i].bytes());
         replace_file(output_files[i],
-                     is_npy ? npy_bytes({shape_of(output), npy_type(output.type), outputs[i]}) : outputs[i]);
+                     is_npy ? npy_bytes({outputs[i].shape(), npy_type(output.type), bytes}) : bytes);
     }
     return exit_success;
 }

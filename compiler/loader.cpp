@@ -155,8 +155,14 @@ size_t NetworkFunctions::workspace_bytes(const tw_context *context) const {
     return bound("_workspace_size").call<size_t>(context);
 }
 
-void NetworkFunctions::call(std::span<void *const> pointers, const tw_context *context) const {
-    require_ok(compute_.call<tw_status>(pointers, context));
+bool NetworkFunctions::call(std::span<void *const> pointers, const tw_context *context) const {
+    const tw_status status = compute_.call<tw_status>(pointers, context);
+    // The shape has been checked, so these are the data's doing.
+    if (status >= TW_BAD_SIZE && status <= TW_TOO_LARGE) {
+        refuse("with a size that comes from the data, {}", tw_status_text(status));
+    }
+    require_ok(status == TW_NEEDS_MORE ? TW_OK : status);
+    return status == TW_OK;
 }
 
 std::vector<Shape> NetworkFunctions::shapes(const char *suffix, const Shape &ranks) const {
@@ -211,6 +217,9 @@ tw_context context_with_threads(int threads) {
 void require_ok(tw_status status) {
     if (status == TW_OUT_OF_MEMORY) {
         throw std::bad_alloc();
+    }
+    if (status == TW_BAD_INDEX) {
+        refuse("{}", tw_status_text(status));
     }
     if (status != TW_OK) {
         throw std::runtime_error(tw_status_text(status));

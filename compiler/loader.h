@@ -79,8 +79,9 @@ public:
     void pack(std::string_view weights_file, void *packed, const tw_context *context) const;
     size_t workspace_bytes(const tw_context *context) const;
 
-    // The pointers are those of the C function, between the shape and the context.
-    void call(std::span<void *const> pointers, const tw_context *context) const;
+    // The pointers are those of the C function, between the shape and the context. It returns false if a size
+    // that comes from the data needs more room than the shape gives it.
+    [[nodiscard]] bool call(std::span<void *const> pointers, const tw_context *context) const;
 
     // Each takes the ranks of the tensors. Only a library that has the C function can answer.
     std::vector<Shape> input_shapes(const Shape &ranks) const { return shapes("_input_shape", ranks); }

@@ -14,11 +14,7 @@ namespace {
 std::string identity_of(const network::Program &program) {
     std::string text;
     for (const network::Call &call : program.calls) {
-        Problem problem = call.problem;
-        if (auto *convolution = problem.as<Convolution>()) {
-            convolution->math = Math::fast;
-        }
-        text += to_text(problem);
+        text += to_text(with_math(call.problem, Math::fast));
         for (const std::vector<network::Address> *addresses : {&call.weights, &call.tensors}) {
             for (const auto &[buffer, offset] : *addresses) {
                 text += fmt::format(" {}+{}", buffer, program.unknowns.typical(offset));
@@ -51,6 +47,9 @@ std::string source_of(const PlannedNetwork &network, const network::WeightsFile 
                 }
                 if (std::ranges::count(pipelines[i], pipeline.symbol) == 0) {
                     bounds += bound->second;
+                    bounds += network.program.finds_sizes()
+                                  ? generated[i].files.at(pipeline.symbol + most_scratch_suffix)
+                                  : "";
                     pipelines[i].push_back(pipeline.symbol);
                 }
             }

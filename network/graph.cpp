@@ -103,7 +103,7 @@ void Graph::replace_extent(Size formula, Size replacement) {
 void Graph::tidy() {
     std::vector<bool> is_needed(nodes.size());
     std::vector<Id> waiting;
-    for (const std::vector<Port> *ports : {&inputs, &outputs}) {
+    for (const std::vector<Port> *ports : {&inputs, &outputs, &findings}) {
         std::ranges::transform(*ports, std::back_inserter(waiting), &Port::id);
     }
     while (!waiting.empty()) {
@@ -137,7 +137,7 @@ void Graph::tidy() {
     }
     nodes = std::move(ordered);
     holders_ = {};
-    for (std::vector<Port> *ports : {&inputs, &outputs}) {
+    for (std::vector<Port> *ports : {&inputs, &outputs, &findings}) {
         for (Port &port : *ports) {
             port.id = place[port.id];
         }

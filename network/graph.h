@@ -26,6 +26,14 @@ using Steps = std::vector<ChainStep>;
 namespace op {
 
 struct Input {};
+struct Seed {};  // It is the one i64 in the caller's context.
+
+// It reads one of the found sizes from its input, which is one integer. Nothing reads the node itself, and
+// every node whose shape depends on that size comes after it.
+struct Finding {
+    int number = 0;
+};
+
 struct Constant {
     Array array;
     // A number is part of the network itself. Any other floating constant may be trained again, so a library
@@ -79,8 +87,9 @@ inline constexpr auto norm_words = std::to_array<Spelling<op::Norm::Kind>>({
     {"log_softmax", op::Norm::log_softmax},
 });
 
-using Operation = std::variant<op::Input, op::Constant, op::Reshape, op::Expand, op::Transpose, op::Slice,
-                               op::Concat, op::Elementwise, op::Cast, op::Kernel, op::SecondResult, op::Norm>;
+using Operation =
+    std::variant<op::Input, op::Seed, op::Finding, op::Constant, op::Reshape, op::Expand, op::Transpose,
+                 op::Slice, op::Concat, op::Elementwise, op::Cast, op::Kernel, op::SecondResult, op::Norm>;
 
 struct Node {
     std::string name;
@@ -151,7 +160,7 @@ struct Precision {
 class Graph {
 public:
     std::deque<Node> nodes;
-    std::vector<Port> inputs, outputs;
+    std::vector<Port> inputs, outputs, findings;
     Unknowns unknowns;
     std::vector<RuleOrigin> rule_origins;  // The rules that passes add come later, and have none.
     Metadata metadata;

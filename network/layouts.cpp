@@ -36,7 +36,9 @@ Layouts::Layouts(const Graph &graph, Program &program) : graph_(graph), program_
         if (const auto *concat = node.as<op::Concat>()) {
             Size start = 0;
             for (size_t part = 0; part < node.inputs.size(); ++part) {
-                parts_[node.inputs[part]] = {id, part};
+                if (is_known_as_soon(id, node.inputs[part])) {
+                    parts_[node.inputs[part]] = {id, part};
+                }
                 starts_[id].push_back(start);
                 start = canonical(start + graph[node.inputs[part]].shape[concat->axis]);
             }
@@ -44,10 +46,16 @@ Layouts::Layouts(const Graph &graph, Program &program) : graph_(graph), program_
     }
 }
 
+// A tensor can be written into a later one only if the sizes of that have been found by then.
+bool Layouts::is_known_as_soon(Id later, Id earlier) const {
+    return graph_.unknowns.stage(graph_[later].shape) <= graph_.unknowns.stage(graph_[earlier].shape);
+}
+
 // If an output is only a view of a tensor, that tensor can be written straight into the caller's memory.
 void Layouts::pass_destination_back(Id id) {
     const Node &node = graph_[id];
-    if (!destinations_.contains(id) || !node.is<op::Transpose, op::Reshape>()) {
+    if (!destinations_.contains(id) || !node.is<op::Transpose, op::Reshape>() ||
+        !is_known_as_soon(id, node.inputs[0])) {
         return;
     }
     const auto *transpose = node.as<op::Transpose>();

@@ -32,6 +32,7 @@ public:
     View allocate(const Sizes &shape, const Format &format);
 
 private:
+    bool is_known_as_soon(Id later, Id earlier) const;
     void pass_destination_back(Id id);
 
     const Graph &graph_;

@@ -4,6 +4,7 @@
 #include "network/nodes.h"
 #include "network/streaming_calls.h"
 #include "problem/text.h"
+#include "problem/validate.h"
 
 namespace tilewright::network {
 namespace {
@@ -30,10 +31,22 @@ public:
             copy(views_[graph_.outputs[i].id], layouts_.output(i));
         }
         const auto argument = [&](const Port &port) {
-            return Argument{port.name, graph_[port.id].shape, graph_[port.id].type};
+            Sizes shape = graph_[port.id].shape;
+            std::ranges::transform(shape, shape.begin(),
+                                   [&](Size extent) { return most_of(extent, max_axis_extent); });
+            return Argument{port.name, shape, graph_[port.id].type};
         };
         std::ranges::transform(graph_.inputs, std::back_inserter(program_.inputs), argument);
         std::ranges::transform(graph_.outputs, std::back_inserter(program_.outputs), argument);
+        for (const Port &output : graph_.outputs) {
+            program_.found_shapes.push_back(graph_[output.id].shape);
+        }
+        for (Buffer &buffer : program_.buffers) {
+            const Size bytes = most_of(buffer.bytes, max_flat_elements * int64_t{sizeof(int64_t)});
+            buffer.bytes = buffer.kind == Buffer::workspace && !bytes.is_same_as(buffer.bytes)
+                               ? round_up(bytes, buffer_alignment)
+                               : bytes;
+        }
         program_.unknowns = unknowns_;
         program_.rule_origins = graph_.rule_origins;
         program_.metadata = graph_.metadata;
@@ -48,6 +61,21 @@ private:
     View lowered(const op::Input & /*input*/) {
         const auto index = std::ranges::find(graph_.inputs, id_, &Port::id) - graph_.inputs.begin();
         return given(Buffer::input, index, node().shape, node().type);
+    }
+
+    // Memory is planned for the most that can be found. The network's rules hold each size within its
+    // `limit`.
+    Size most_of(Size size, int64_t limit) const {
+        return unknowns_.stage(size) == 0 ? size : greater(lesser(unknowns_.range(size).most, limit), 0);
+    }
+
+    View lowered(const op::Seed & /*seed*/) { return given(Buffer::seed, 0, node().shape, node().type); }
+
+    View lowered(const op::Finding &finding) {
+        const View count =
+            copy(source(), layouts_.allocate(node().shape, {natural_order(node().rank()), node().type}));
+        program_.calls.back().finds = finding.number;
+        return count;
     }
 
     View lowered(const op::Constant &constant) { return stored(constant.array); }
@@ -138,7 +166,19 @@ private:
             call.tensors.push_back(address_of(*second, unknowns_));
         }
         add(call);
+        fill_if_skipped(call, result);
+        if (second) {
+            fill_if_skipped(call, *second);
+        }
         return result;
+    }
+
+    View lowered(const Sequential & /*op*/, Call call) {
+        for (const Id input : node().inputs) {
+            call.tensors.push_back(address_of(
+                dense(input, {natural_order(graph_[input].rank()), graph_[input].type}), unknowns_));
+        }
+        return finish(call, dense_destination({natural_order(node().rank()), node().type}));
     }
 
     View lowered(const Pad & /*op*/, Call call) {
@@ -246,16 +286,26 @@ private:
         return layouts_.allocate(shape, format);
     }
 
-    // For a pad or a convolution. A second result, whether moments or a bias's gradient, is dense and f32.
+    // For an op whose results are dense. The second is row-major.
     View finish(Call call, const View &result) {
         call.tensors.push_back(address_of(result, unknowns_));
         if (const std::vector<TensorType> results = call.results(); results.size() > 1) {
-            const Format plain = {natural_order(std::ssize(results[1].shape)), DataType::f32};
+            const Format plain = {natural_order(std::ssize(results[1].shape)), results[1].type};
             call.tensors.push_back(
                 address_of(second_destination(results[1].shape, plain, lies_as(plain)), unknowns_));
         }
         add(call);
+        fill_if_skipped(call, result);
         return result;
+    }
+
+    void fill_if_skipped(const Call &skipped, const View &result) {
+        const Emptiness empty = skipped.emptiness(unknowns_);
+        if (const std::optional<float> value = skipped.problem->result_of_nothing();
+            value && !empty.of_any.is_same_as(empty.of_result)) {
+            copy(stored({{}, std::array{*value}}).broadcast(result.shape), result);
+            program_.calls.back().is_needed = program_.calls.back().is_needed * empty.of_any;
+        }
     }
 
     View chain(Call call, const View &start) {
@@ -320,6 +370,7 @@ private:
     // Reading the problem back from its text validates it, and shows that a user could build it alone.
     void add(Call call) {
         call.name = name_;
+        call.is_needed = equal(call.emptiness(unknowns_).of_any, 0);
         call.problem = parse_problem(to_text(call.problem));
         program_.calls.push_back(std::move(call));
     }

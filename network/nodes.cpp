@@ -41,7 +41,10 @@ Id Builder::add(Operation operation, std::vector<Id> inputs, Sizes shape, DataTy
     }
     for (Size &extent : shape) {
         extent = canonical(extent);
-        require(below(0, extent), "every extent must be positive");
+        require(below(may_be_zero(extent) ? -1 : 0, extent), "every extent must be positive");
+        if (graph_.unknowns.typical(extent) == 0) {
+            refuse("it is empty at the typical sizes; give those that are found other typical values");
+        }
         require(at_most(extent, max_axis_extent), "an axis has at most 2^30 elements", "TW_TOO_LARGE");
     }
     require(at_most(product_of(shape), max_flat_elements), "a tensor has fewer than 2^31 elements",
@@ -61,7 +64,10 @@ Size Builder::agreed(Size a, Size b, std::string_view rule) {
         return a;
     }
     require(equal(a, b), rule);
-    const auto [simpler, other] = length_of(b) < length_of(a) ? std::pair(b, a) : std::pair(a, b);
+    const auto difficulty = [&](Size size) {
+        return std::pair(graph_.unknowns.stage(size), length_of(size));
+    };
+    const auto [simpler, other] = difficulty(b) < difficulty(a) ? std::pair(b, a) : std::pair(a, b);
     graph_.replace_extent(other, simpler);
     return simpler;
 }
@@ -93,6 +99,19 @@ void Builder::check_floating(Id x) const {
 
 Id Builder::input(const Sizes &shape, DataType type) {
     return add(op::Input{}, {}, shape, type);
+}
+
+Id Builder::seed() {
+    return add(op::Seed{}, {}, {1}, DataType::i64);
+}
+
+void Builder::find(Id count, Size typical, std::optional<Size> most) {
+    if (!is_integer(graph_[count].type) || !product_of(graph_[count].shape).is(1)) {
+        refuse("a size is found in one integer, and {} is {} {}", graph_[count].name, shape_text(count),
+               word_for(graph_[count].type, dtype_words));
+    }
+    const op::Finding finding = {graph_.unknowns.declare_found(name_, typical, most)};
+    graph_.findings.push_back({name_, add(finding, {count}, graph_[count].shape, DataType::i64)});
 }
 
 Id Builder::constant(const Array &array) {
@@ -161,7 +180,8 @@ Id Builder::slice(Id x, int64_t axis, Size start, Size count, int64_t step) {
             "a slice's numbers must be within 2^30, and its step not zero");
     Sizes shape = graph_[x].shape;
     for (const Size end : {start, canonical(start + (count - 1) * step)}) {
-        require(at_most(0, end) * below(0, canonical(shape[axis] - end)),
+        const Size is_within = at_most(0, end) * below(0, canonical(shape[axis] - end));
+        require(may_be_zero(count) ? greater(is_within, equal(count, 0)) : is_within,
                 fmt::format("the slice must lie within {}", shape_text(x)));
     }
     shape[axis] = count;
@@ -187,7 +207,9 @@ Id Builder::concat(const std::vector<Id> &parts, int64_t axis) {
 
 // A step is exact if its tensors hold integers of one type, and each of its numbers is one of those.
 DataType Builder::step_type(std::span<const Id> arguments) const {
-    const auto is_number = [&](Id id) { return graph_[id].is<op::Constant>() && graph_[id].as<op::Constant>()->is_number; };
+    const auto is_number = [&](Id id) {
+        return graph_[id].is<op::Constant>() && graph_[id].as<op::Constant>()->is_number;
+    };
     const auto tensor = std::ranges::find_if_not(arguments, is_number);
     const DataType type = tensor == arguments.end() ? DataType::f32 : graph_[*tensor].type;
     const auto has_type = [&](Id id) {
@@ -219,13 +241,14 @@ Id Builder::apply(StepFunction function, const std::vector<Id> &arguments) {
         const auto *given = graph_[id].as<op::Constant>();
         const double number = given != nullptr && given->array.elements() == 1 ? given->array.at(0) : 0;
         // A double may have rounded the largest integers.
-        const bool is_fixed =
-            given != nullptr && given->array.elements() == 1 &&
-            (given->is_number || !is_floating(given->array.type())) &&
-            (!is_integer(step.type) || (is_value_of(number, step.type) && std::abs(number) < largest_step_integer));
+        const bool is_fixed = given != nullptr && given->array.elements() == 1 &&
+                              (given->is_number || !is_floating(given->array.type())) &&
+                              (!is_integer(step.type) ||
+                               (is_value_of(number, step.type) && std::abs(number) < largest_step_integer));
         step.arguments.push_back(
             id == start ? StepArgument{StepArgument::value, 0}
-            : is_fixed  ? StepArgument{StepArgument::number, 0, is_integer(step.type) ? number : static_cast<float>(number)}
+            : is_fixed  ? StepArgument{StepArgument::number, 0,
+                                       is_integer(step.type) ? number : static_cast<float>(number)}
                         : StepArgument{StepArgument::operand, id});
     }
     const bool selects = function == StepFunction::where || function == StepFunction::min ||
@@ -234,7 +257,9 @@ Id Builder::apply(StepFunction function, const std::vector<Id> &arguments) {
         check_floating(typed);
     }
     const Id id = add(op::Elementwise{}, {start}, shape,
-                      gives_truth(function) ? DataType::boolean : is_integer(step.type) ? step.type : graph_[typed].type);
+                      gives_truth(function)   ? DataType::boolean
+                      : is_integer(step.type) ? step.type
+                                              : graph_[typed].type);
     graph_[id].steps = {step};
     return id;
 }

@@ -11,6 +11,8 @@ public:
     Builder(Graph &graph, std::string name) : graph_(graph), name_(std::move(name)) {}
 
     Id input(const Sizes &shape, DataType type);
+    Id seed();
+    void find(Id count, Size typical, std::optional<Size> most);  // The size takes the builder's name.
     Id constant(const Array &array);
     Id number(float value);
     Id whole_number(int64_t value);
@@ -51,6 +53,7 @@ private:
     void require(Size truth, std::string_view rule, std::string_view status = "TW_BAD_SIZE");
     Size agreed(Size a, Size b, std::string_view rule);
     Sizes broadcast(Sizes a, Sizes b);
+    bool may_be_zero(Size extent) const { return graph_.unknowns.stage(extent) > 0; }
     void check_axes(Id x, const Shape &axes) const;
     void check_floating(Id x) const;
     std::string shape_text(Id x) const { return graph_.unknowns.shape_text(graph_[x].shape); }

@@ -7,9 +7,8 @@
 
 namespace tilewright::network {
 
-// What a node computes, and from what. Two nodes that have one text have one result, unless they are inputs
-// or constants.
-std::string definition_text(const Graph &graph, Id id);
+// Two nodes have the same text here only if they compute the same tensor, or are constants or inputs.
+std::string identity_of(const Graph &graph, Id id);
 
 std::string to_text(const Graph &graph);
 

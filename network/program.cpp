@@ -73,8 +73,8 @@ std::vector<Lifetime> Program::lifetimes() const {
                 const Buffer &buffer = buffers[address.buffer];
                 Lifetime &lifetime = all[address.buffer];
                 if (buffer.kind == Buffer::workspace) {
-                    lifetime = {unknowns.typical(buffer.bytes), lifetime.bytes > 0 ? lifetime.first : number,
-                                number};
+                    lifetime = {std::max<int64_t>(unknowns.typical(buffer.bytes), 1),
+                                lifetime.bytes > 0 ? lifetime.first : number, number};
                 }
             }
         }

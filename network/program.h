@@ -9,7 +9,7 @@ namespace tilewright::network {
 inline constexpr int64_t buffer_alignment = 64;
 
 struct Buffer {
-    enum Kind { input, output, constant, workspace } kind = workspace;
+    enum Kind { input, output, constant, seed, workspace } kind = workspace;
     int index = 0;    // Among the inputs, the outputs or the constants.
     Size bytes = 0;   // In the workspace it is a multiple of the alignment.
     Size offset = 0;  // In the workspace.
@@ -26,6 +26,9 @@ struct Call : SizedProblem {
     std::vector<Address> tensors;  // The pointers of its op's `operands`, without the packed weights.
     // Its place among the program's `packings`. Without one, any weights are packed in every call.
     std::optional<size_t> packing = {};
+
+    Size is_needed = 1;             // It may be zero where a tensor turns out to be empty.
+    std::optional<int> finds = {};  // The found size that its result is.
 
     bool packs_in_call() const { return !weights.empty() && !packing; }
 
@@ -45,12 +48,13 @@ struct Call : SizedProblem {
 // An input or an output, as the caller sees it.
 struct Argument {
     std::string name;
-    Sizes shape;
+    Sizes shape;  // Where an output's depends on found sizes, this is the most that it can be.
     DataType type = DataType::f32;
 };
 
 struct Program {
     std::vector<Argument> inputs, outputs;
+    std::vector<Sizes> found_shapes;  // Each output's own.
     Unknowns unknowns;
     std::vector<RuleOrigin> rule_origins;
     Metadata metadata;
@@ -63,6 +67,8 @@ struct Program {
     Size workspace_bytes = 0;  // For the tensors alone.
 
     int64_t weight_bytes() const;
+    bool finds_sizes() const { return !unknowns.found().empty(); }
+    bool takes_seed() const { return std::ranges::count(buffers, Buffer::seed, &Buffer::kind) > 0; }
 
     // Of each buffer, at the typical sizes. One that is unused, or is not in the workspace, has no bytes.
     std::vector<Lifetime> lifetimes() const;

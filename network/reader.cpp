@@ -143,6 +143,8 @@ public:
             } else if (definition.op == "formula") {
                 inputs_of(definition, 0, 0);
                 graph_.unknowns.define(name, definition.take("value"));
+            } else if (definition.op == "find") {
+                find_size(name, definition);
             } else if (definition.op == "require") {
                 inputs_of(definition, 0, 0);
                 require_positive(definition.take("positive"));
@@ -167,7 +169,7 @@ public:
                 return std::ranges::any_of(graph_[input.id].shape,
                                            [&](Size size) { return size.is_same_as(Unknowns::size(index)); });
             };
-            if (std::ranges::none_of(graph_.inputs, has_it)) {
+            if (!graph_.unknowns.is_capacity(index) && std::ranges::none_of(graph_.inputs, has_it)) {
                 refuse("the size {} is no input's extent", graph_.unknowns.text(Unknowns::size(index)));
             }
         }
@@ -202,6 +204,15 @@ private:
         }
     }
 
+    void find_size(std::string_view name, Definition &definition) {
+        const Id count = inputs_of(definition, 1, 1).front();
+        const Size typical = graph_.unknowns.parse(definition.take("typical"));
+        const WrittenKeys most = definition.take_only("most");
+        Builder(graph_, std::string(name))
+            .find(count, typical,
+                  most.empty() ? std::nullopt : std::optional(graph_.unknowns.parse(most.at("most"))));
+    }
+
     void require_positive(std::string_view size) {
         const Size truth = below(0, graph_.unknowns.parse(size));
         if (!graph_.unknowns.require(truth)) {
@@ -232,7 +243,8 @@ private:
         ids.reserve(definition.arguments.size());
         for (const std::string_view word : definition.arguments) {
             // An integer's step is exact, so its number must be too. Version 1 rounds every number to f32.
-            const bool is_whole = version_ > 1 && word.find_first_not_of("+-0123456789") == std::string_view::npos;
+            const bool is_whole =
+                version_ > 1 && word.find_first_not_of("+-0123456789") == std::string_view::npos;
             if (is_number(word) && is_whole && word.size() < 19 &&
                 static_cast<int64_t>(parse_real(word)) != parse_integer(word)) {
                 ids.push_back(Builder(graph_, std::string(word)).whole_number(parse_integer(word)));
@@ -255,8 +267,16 @@ private:
         if (op == "input" || op == "weight") {
             inputs_of(definition, 0, 0);
             const DataType type = value_for(definition.take("dtype", "f32"), dtype_words, "type");
-            return op == "input" ? add_port(graph_.inputs, name, build.input(shape(), type))
-                                 : build.constant(weight(name, shape(), type));
+            const Sizes extents = shape();
+            if (graph_.unknowns.stage(extents) > 0) {
+                refuse("its shape may not depend on a size that is found");
+            }
+            return op == "input" ? add_port(graph_.inputs, name, build.input(extents, type))
+                                 : build.constant(weight(name, extents, type));
+        }
+        if (op == "seed") {
+            inputs_of(definition, 0, 0);
+            return build.seed();
         }
         if (op == "reshape" || op == "expand") {
             const Id x = only_input();

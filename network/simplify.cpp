@@ -79,7 +79,7 @@ void simplify(Graph &graph) {
             return node.inputs[0];
         }
         const Array *array = graph.constant(id);
-        const std::pair definition(definition_text(graph, id),
+        const std::pair definition(identity_of(graph, id),
                                    array != nullptr ? array->bytes().data() : nullptr);
         return node.is<op::Input>() ? id : first_with_definition.emplace(definition, id).first->second;
     });

@@ -78,6 +78,31 @@ std::vector<TensorType> SizedProblem::results() const {
     return all;
 }
 
+bool SizedProblem::depends_on_found(const Unknowns &unknowns) const {
+    return std::ranges::any_of(sizes, [&](const auto &entry) { return unknowns.stage(entry.second) > 0; });
+}
+
+Emptiness SizedProblem::emptiness(const Unknowns &unknowns) const {
+    Emptiness empty;
+    if (problem->takes_empty_tensors() || !depends_on_found(unknowns)) {
+        return empty;
+    }
+    std::vector<Operand> tensors = problem->operands();
+    std::ranges::copy(problem->weights(), std::back_inserter(tensors));
+    std::set<const Formula *> seen;
+    // The results come first, so that an op whose other extents are all theirs gets the same formula twice.
+    std::ranges::stable_partition(tensors, &Operand::is_written);
+    for (const Operand &tensor : tensors) {
+        for (const Size extent : shape_of(tensor)) {
+            if (unknowns.stage(extent) > 0 && seen.insert(extent.formula()).second) {
+                empty.of_any = greater(empty.of_any, below(extent, 1));
+            }
+        }
+        empty.of_result = tensor.is_written() ? empty.of_any : empty.of_result;
+    }
+    return empty;
+}
+
 void SizedProblem::merge_pointwise_axes(const Unknowns &unknowns) {
     const auto is_one = [](int64_t number) { return number == 1; };
     const auto is_input = [](const auto &entry) { return entry.first.key == "input"; };

@@ -14,6 +14,12 @@ struct TensorType {
     DataType type = DataType::f32;
 };
 
+// Whether a kernel meets a tensor that has turned out to be empty, and that it cannot take.
+struct Emptiness {
+    Size of_any = 0;
+    Size of_result = 0;
+};
+
 struct SizedProblem {
     Problem problem;
     std::map<Slot, Size> sizes = {};  // Of the slots that are dynamic.
@@ -32,6 +38,9 @@ struct SizedProblem {
 
     // What it writes, in the order of the call.
     std::vector<TensorType> results() const;
+
+    Emptiness emptiness(const Unknowns &unknowns) const;
+    bool depends_on_found(const Unknowns &unknowns) const;
 
     // Turns a convolution whose window is one element into a 1-D one on the same tensors. Any other stays as
     // it is.

@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "problem/formula_walk.h"
 #include "problem/keys.h"
 #include "problem/list.h"
 #include "problem/validate.h"
@@ -11,7 +12,8 @@
 namespace tilewright::network {
 namespace {
 
-constexpr int64_t most_unknowns = 32;
+constexpr int64_t most_unknowns = Unknowns::first_found;
+constexpr size_t most_found = 4096;
 constexpr size_t longest_formula = 2000;
 constexpr int deepest_formula = 64;
 constexpr size_t most_formulas = 1024;
@@ -122,6 +124,9 @@ private:
         if (const auto named = unknowns_.formulas_.find(word); named != unknowns_.formulas_.end()) {
             return named->second;
         }
+        if (const auto named = unknowns_.found_names_.find(word); named != unknowns_.found_names_.end()) {
+            return named->second;
+        }
         const auto found = std::ranges::find(unknowns_.names_, word);
         if (found == unknowns_.names_.end()) {
             refuse("no size is called '{}'", excerpt(word));
@@ -190,8 +195,8 @@ private:
 
 void Unknowns::check_name(std::string_view name) const {
     check_identifier(name);
-    if (formulas_.contains(name)) {
-        refuse("a formula already has this name");
+    if (formulas_.contains(name) || found_names_.contains(name)) {
+        refuse("a formula or a found size already has this name");
     }
 }
 
@@ -213,11 +218,77 @@ void Unknowns::declare(std::string_view name, int64_t typical) {
     }
     names_.emplace_back(name);
     typical_.push_back(typical);
+    all_typical_.resize(first_found + found_.size());
+    all_typical_[count() - 1] = typical;
+}
+
+int Unknowns::declare_found(std::string_view name, Size typical_size, std::optional<Size> most) {
+    check_name(name);
+    if (found_.size() == most_found || std::ranges::count(names_, name) > 0) {
+        refuse("a network finds at most {} sizes, each with a name of its own", most_found);
+    }
+    const int64_t usual = typical(typical_size);
+    if (usual < 1 || usual > (most ? typical(*most) : max_axis_extent)) {
+        refuse("typical={}: must be positive, and within its limit", usual);
+    }
+    Found one = {std::string(name), most.value_or(0)};
+    if (!most) {
+        // By default there is room for this many times the typical size.
+        constexpr int64_t room = 4;
+        declare(fmt::format("most_{}", name), std::min(room * usual, max_axis_extent));
+        capacities_.insert(*(one.capacity = count() - 1));
+        one.most = size(count() - 1);
+    }
+    all_typical_.resize(first_found + found_.size());
+    all_typical_.push_back(usual);
+    found_names_.emplace(name, Size::given(first_found + std::ssize(found_), 0));
+    found_.push_back(one);
+    ranges_.push_back({0, range(one.most).most});
+    return static_cast<int>(found_.size() - 1);
+}
+
+int Unknowns::stage(Size size) const {
+    if (size.is_known() || found_.empty()) {
+        return 0;
+    }
+    const auto is_done = [&](const Formula &formula) { return stages_.contains(&formula); };
+    visit_formulas(size, is_done, [&](const Formula &formula) {
+        int &latest = stages_[&formula];
+        if (formula.op == Size::Op::given) {
+            latest = static_cast<int>(std::max<int64_t>(formula.operands[0] - first_found + 1, 0));
+        }
+        for (const Size operand : formula.operands) {
+            latest = std::max(latest, operand.is_known() ? 0 : stages_.at(operand.formula()));
+        }
+    });
+    return stages_.at(size.formula());
+}
+
+int Unknowns::stage(const Sizes &sizes) const {
+    int latest = 0;
+    for (const Size size : sizes) {
+        latest = std::max(latest, stage(size));
+    }
+    return latest;
+}
+
+Shape Unknowns::with_found(Shape fields) const {
+    if (!found_.empty()) {
+        fields.insert(fields.end(), all_typical_.begin() + std::ssize(fields), all_typical_.end());
+    }
+    return fields;
+}
+
+SizeRange Unknowns::range(Size size) const {
+    const auto of_unknown = [&](Size unknown) {
+        return stage(unknown) == 0 ? SizeRange{unknown, unknown} : ranges_[stage(unknown) - 1];
+    };
+    return stage(size) == 0 ? SizeRange{size, size} : SizeBounds(of_unknown).of(size);
 }
 
 bool Unknowns::require(Size truth, std::string_view status) {
     if (!surely(truth) && required_.insert(truth.formula()).second) {
-        rules_.push_back({truth, status});
+        (stage(truth) == 0 ? rules_ : rules_of_found_).push_back({truth, status});
     }
     return typical(truth) != 0;
 }
@@ -249,7 +320,7 @@ std::string Unknowns::formula_text(Size size) const {
     }
     const auto &[op, operands] = *size.formula();
     if (op == Size::Op::given) {
-        return names_.at(operands[0]);
+        return stage(size) == 0 ? names_.at(operands[0]) : found_[stage(size) - 1].name;
     }
     if (const std::optional<double> real = size.real_value()) {
         return fmt::to_string(*real);

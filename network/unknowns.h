@@ -1,4 +1,7 @@
 // The extents that a network leaves to run time, and what they must satisfy.
+//
+// Most are *fields* of the shape struct, which the caller gives. Others are *found* in the data during a
+// call, and may be zero. A size's *stage* is the number of findings that must be made before it is known.
 #pragma once
 
 #include <map>
@@ -9,6 +12,7 @@
 
 #include "network/polynomial.h"
 #include "problem/dynamic.h"
+#include "problem/size_bounds.h"
 
 namespace tilewright::network {
 
@@ -18,17 +22,44 @@ public:
     // Gives a formula a name that later ones can use, so that they need not spell it out again and again.
     void define(std::string_view name, std::string_view formula);
 
-    int64_t count() const { return std::ssize(typical_); }
+    // Declares a size that is found, and returns its number. It has a limit of its own, or else gets a field
+    // for the most that the caller allows, which is a *capacity*.
+    int declare_found(std::string_view name, Size typical, std::optional<Size> most);
+
+    int64_t count() const { return std::ssize(typical_); }  // Of the fields.
+    bool is_capacity(int64_t field) const { return capacities_.contains(field); }
     static Size size(int64_t index) { return Size::given(index, 1); }
+
+    // A list of values has the fields first, and the found sizes from this index on.
+    static constexpr int64_t first_found = 32;
+    struct Found {
+        std::string name;
+        Size most;
+        std::optional<int64_t> capacity = {};  // The field that `most` is.
+    };
+    const std::vector<Found> &found() const { return found_; }
+    int stage(Size size) const;
+    int stage(const Sizes &sizes) const;
+
+    // Gives a list of the fields' values room for the found sizes, which start at their typical values.
+    Shape with_found(Shape fields) const;
+
+    // Whatever is found, the size lies within these formulas of the fields.
+    SizeRange range(Size size) const;
 
     // Kernels are planned, and buffers ordered, for the typical values.
     const Shape &typical_values() const { return typical_; }
-    int64_t typical(Size size) const { return value_at(size, typical_); }
-    Shape typical(const Sizes &sizes) const { return value_at(sizes, typical_); }
+    int64_t typical(Size size) const { return value_at(size, found_.empty() ? typical_ : all_typical_); }
+    Shape typical(const Sizes &sizes) const {
+        return value_at(sizes, found_.empty() ? typical_ : all_typical_);
+    }
 
     // The network's functions return `status` unless the truth holds. Returns whether it typically does.
     [[nodiscard]] bool require(Size truth, std::string_view status = "TW_BAD_SIZE");
     const std::vector<ShapeRule> &rules() const { return rules_; }
+    const std::vector<ShapeRule> &rules_of_found() const {
+        return rules_of_found_;
+    }  // `rules` has none of these.
 
     // A size is written as an integer, or as a formula in braces, such as {2*(height/2)+1}.
     Size parse(std::string_view text);
@@ -46,7 +77,13 @@ private:
     std::vector<std::string> names_;
     std::vector<int64_t> typical_;
     std::map<std::string, Size, std::less<>> formulas_;
-    std::vector<ShapeRule> rules_;
+    std::set<int64_t> capacities_;
+    std::vector<Found> found_;
+    std::map<std::string, Size, std::less<>> found_names_;
+    std::vector<SizeRange> ranges_;  // Of the found sizes.
+    Shape all_typical_;
+    mutable std::map<const Formula *, int> stages_;
+    std::vector<ShapeRule> rules_, rules_of_found_;
     std::set<const Formula *> required_;  // The rules' truths.
 };
 

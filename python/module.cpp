@@ -184,9 +184,11 @@ void define_network(nb::module_ &module) {
              })
         .def(
             "call",
-            [](const NetworkFunctions &self, const std::vector<Address> &addresses, Threads threads) {
-                const tw_context context = context_for(threads);
-                self.call(pointers(addresses), &context);
+            [](const NetworkFunctions &self, const std::vector<Address> &addresses, Threads threads,
+               int64_t seed) {
+                tw_context context = context_for(threads);
+                context.seed = seed;
+                return self.call(pointers(addresses), &context);
             },
             Released())
         .def("input_shapes", &NetworkFunctions::input_shapes)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/emit/c_block.h"
+#include "network/unknowns.h"
 
 namespace tilewright {
 
@@ -65,24 +66,41 @@ private:
     std::vector<std::string> statements_;
 };
 
-// All of a network's formulas. One function stores their values in `given`, after the shape's fields, where
-// every part of the other functions finds them.
+// All of a network's formulas. Their values are stored in `given`, after those of the unknowns, where every
+// part of the other functions finds them. There is a function to do that for each stage.
 class SizeTable : public Formulas {
 public:
-    explicit SizeTable(size_t fields) : fields_(fields), entries_(fields) {}
-
-    size_t entries() const { return entries_; }
-    std::string text() const { return function_.text(); }
-
-private:
-    std::string define(size_t number, std::string_view value) override {
-        entries_ = fields_ + number + 1;
-        function_.add("given[{}] = {};", fields_ + number, value);
-        return fmt::format("given[{}]", fields_ + number);
+    explicit SizeTable(const network::Unknowns &unknowns)
+        : unknowns_(unknowns),
+          first_(unknowns.with_found(unknowns.typical_values()).size()),
+          entries_(first_) {
+        for (size_t stage = 0; stage <= unknowns.found().size(); ++stage) {
+            functions_.push_back({function_of(stage), {{"int64_t *", "given"}}});
+        }
     }
 
-    size_t fields_, entries_;
-    LongFunction function_ = {"tw_work_out_sizes", {{"int64_t *", "given"}}};
+    static std::string function_of(size_t stage) { return fmt::format("tw_work_out_sizes_{}", stage); }
+    size_t entries() const { return entries_; }
+
+    std::string text() const {
+        std::string all;
+        for (const LongFunction &function : functions_) {
+            all += function.text();
+        }
+        return all;
+    }
+
+private:
+    std::string define(size_t number, const Formula &formula, std::string_view value) override {
+        entries_ = first_ + number + 1;
+        functions_[unknowns_.stage(Sizes(formula.operands.begin(), formula.operands.end()))].add(
+            "given[{}] = {};", first_ + number, value);
+        return fmt::format("given[{}]", first_ + number);
+    }
+
+    const network::Unknowns &unknowns_;
+    size_t first_, entries_;
+    std::vector<LongFunction> functions_;
 };
 
 }  // namespace tilewright

@@ -34,8 +34,14 @@ std::string field_for(Size unknown, const std::vector<network::Argument> &inputs
 
 std::string shape_struct(const PlannedNetwork &network, const NetworkPrototypes &prototypes) {
     std::string fields;
-    for (const std::string &field : prototypes.fields) {
-        fields += fmt::format("    int64_t {};\n", field);
+    for (int64_t i = 0; i < std::ssize(prototypes.fields); ++i) {
+        const network::Unknowns &unknowns = network.program.unknowns;
+        fields +=
+            fmt::format("    int64_t {};{}\n", prototypes.fields[i],
+                        unknowns.is_capacity(i)
+                            ? fmt::format(" /* The most that a size from the data may be; 0 means {}. */",
+                                          unknowns.typical_values()[i])
+                            : "");
     }
     std::string rules;
     for (const PlainRule &rule : plain_rules(network.program.unknowns, prototypes.fields)) {
@@ -59,6 +65,27 @@ std::string shape_struct(const PlannedNetwork &network, const NetworkPrototypes 
         fmt::arg("output_shape", prototypes.output_shape));
 }
 
+std::string found_struct(const PlannedNetwork &network, const NetworkPrototypes &prototypes) {
+    std::string members =
+        network.is_dynamic()
+            ? fmt::format(
+                  "    {}_shape shape; /* After TW_NEEDS_MORE, this one has the room that was lacking. */\n",
+                  network.name)
+            : "";
+    for (size_t i = 0; i < prototypes.outputs.size(); ++i) {
+        members += fmt::format("    int64_t {}[{}];\n", prototypes.outputs[i],
+                               std::max<size_t>(network.program.outputs[i].shape.size(), 1));
+    }
+    return fmt::format(
+        R"(/* Some sizes come from the data. The shapes above are the most that the outputs can be, and so what to allocate.
+ * A call writes each output densely from its start, and gives its extents here. They may be zero. */
+typedef struct {0}_found {{
+{1}}} {0}_found;
+
+)",
+        network.name, members);
+}
+
 }  // namespace
 
 bool PlannedNetwork::has_derived_input() const {
@@ -74,8 +101,12 @@ NetworkPrototypes::NetworkPrototypes(const PlannedNetwork &network)
     : inputs(numbered("input", network.program.inputs.size())),
       outputs(numbered("output", network.program.outputs.size())) {
     const network::Program &program = network.program;
-    for (int64_t i = 0; i < program.unknowns.count(); ++i) {
-        fields.push_back(field_for(network::Unknowns::size(i), program.inputs));
+    for (int64_t i = 0, capacities = 0; i < program.unknowns.count(); ++i) {
+        capacities += program.unknowns.is_capacity(i) ? 1 : 0;
+        fields.push_back(!program.unknowns.is_capacity(i)
+                             ? field_for(network::Unknowns::size(i), program.inputs)
+                         : capacities == 1 ? "most_found"
+                                           : fmt::format("most_found_{}", capacities));
     }
     const std::string shape = fmt::format("const {}_shape *shape", network.name);
     const std::string first = network.is_dynamic() ? shape + ", " : "";
@@ -86,6 +117,9 @@ NetworkPrototypes::NetworkPrototypes(const PlannedNetwork &network)
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
         written += fmt::format("{} *{}, ", c_element(program.outputs[i].type), outputs[i]);
+    }
+    if (program.finds_sizes()) {
+        written += network.name + "_found *found, ";
     }
     const auto shape_function = [&](std::string_view side, const std::vector<network::Argument> &tensors) {
         const std::vector<std::string> extents = numbered("extents", tensors.size());
@@ -146,7 +180,7 @@ std::string network_header(const PlannedNetwork &network) {
  *
 {comment} */
 {macros}
-{shape}/* Pack the whole of {name}.safetensors once. Any number of threads can then share the packed weights. */
+{shape}{found}/* Pack the whole of {name}.safetensors once. Any number of threads can then share the packed weights. */
 {packed_size};
 {pack};
 
@@ -166,6 +200,7 @@ std::string network_header(const PlannedNetwork &network) {
         fmt::arg("metadata", prototypes.metadata), fmt::arg("metadata_entry", prototypes.metadata_entry),
         fmt::arg("name", network.name), fmt::arg("comment", comment), fmt::arg("macros", macros),
         fmt::arg("shape", network.is_dynamic() ? shape_struct(network, prototypes) + '\n' : ""),
+        fmt::arg("found", network.program.finds_sizes() ? found_struct(network, prototypes) : ""),
         fmt::arg("packed_size", prototypes.packed_size), fmt::arg("pack", prototypes.pack),
         fmt::arg("workspace_size", prototypes.workspace_size), fmt::arg("compute", prototypes.compute));
     return whole_header(network.name, declarations);

@@ -26,7 +26,7 @@ public:
           weights_(weights),
           pipelines_(pipelines),
           prototypes_(network),
-          sizes_(prototypes_.fields.size()),
+          sizes_(program_.unknowns),
           kept_end_(starts_offset + round_up(std::ssize(program_.packings) * int64_t{sizeof(uint64_t)},
                                              network::buffer_alignment)) {
         for (const Call &call : program_.calls) {
@@ -46,11 +46,12 @@ public:
               &NetworkSource::calls}) {
             inner += (this->*write)();
         }
+        const std::string report = program_.finds_sizes() ? found_report() : "";
         return "#include \"runtime/description.h\"\n#include \"runtime/weights.h\"\n#include "
                "\"runtime/workspace.h\"\n" +
                sizes_.text() + inner +
                (network_.is_dynamic() ? shape_reader() + check_shape() + shape_functions() : "") +
-               packed_size() + pack() + workspace_size() + compute() + metadata();
+               packed_size() + pack() + workspace_size() + compute(report) + metadata();
     }
 
 private:
@@ -101,6 +102,7 @@ private:
                                      : buffer.kind == Buffer::output
                                          ? fmt::format("outputs[{}]", buffer.index)
                                      : buffer.kind == Buffer::constant ? "packed"
+                                     : buffer.kind == Buffer::seed     ? "&context->seed"
                                                                        : "workspace";
             const Size start = buffer.kind == Buffer::constant ? Size(kept_.at(buffer.index)) : buffer.offset;
             texts.push_back(fmt::format("(void *)((char *){} + {})", base, sizes_(start + offset)));
@@ -145,7 +147,8 @@ private:
         for (const Call &call : program_.calls) {
             const std::string test = fmt::format("{}_output_shape({})", kernel_of(call),
                                                  with_shape(call, call.fields(), "extents"));
-            if (call.problem->is_dynamic() && tests.insert(test).second) {
+            if (call.problem->is_dynamic() && !call.depends_on_found(program_.unknowns) &&
+                tests.insert(test).second) {
                 function.add("if ((status = {}) != TW_OK) return {};", test,
                              fault("status", fmt::format("the step '{}' cannot take its input", call.name)));
             }
@@ -222,11 +225,38 @@ private:
         return function.text() + block.after(fmt::format("static size_t {}(const int64_t *given)", name));
     }
 
+    // A kernel is only called with fields that it takes.
+    std::vector<SizeRange> field_ranges(const Call &call) const {
+        const std::vector<ShapeField> fields = shape_fields(call.problem);
+        std::vector<SizeRange> ranges;
+        for (const Size value : call.fields()) {
+            const auto taken = [&, least = fields[ranges.size()].least](Size end) {
+                return lesser(greater(end, least), max_axis_extent);
+            };
+            const auto [least, most] = program_.unknowns.range(value);
+            ranges.push_back({taken(least), taken(most)});
+        }
+        return ranges;
+    }
+
+    Size most_packed_bytes(const Call &call) const {
+        const std::vector<SizeRange> ranges = field_ranges(call);
+        SizeBounds bounds([&](Size field) { return ranges[field.formula()->operands[0]]; });
+        Size bytes = 0;
+        for (const Variant &variant :
+             network_.kernels[network_.kernel_of_call[&call - program_.calls.data()]].variants) {
+            bytes = greater(
+                bytes, bounds.of(tilewright::packed_bytes(pipelines_of(call.problem, variant.passes))).most);
+        }
+        return round_up(bytes, network::buffer_alignment);
+    }
+
     std::string tensor_bytes() {
         std::set<std::string> repacked;
         for (const Call &call : program_.calls) {
             if (call.packs_in_call()) {
-                repacked.insert(packed_bytes(call));
+                repacked.insert(call.depends_on_found(program_.unknowns) ? sizes_(most_packed_bytes(call))
+                                                                         : packed_bytes(call));
             }
         }
         return greatest("tw_tensor_bytes", sizes_(program_.workspace_bytes), repacked);
@@ -236,8 +266,14 @@ private:
         std::set<std::string> bounds;
         for (size_t i = 0; i < program_.calls.size(); ++i) {
             for (const std::string &symbol : pipelines_[network_.kernel_of_call[i]]) {
-                bounds.insert(fmt::format("{}_scratch((const int64_t[]){{{}0}})", symbol,
-                                          sizes_.listed(program_.calls[i].fields())));
+                const Call &call = program_.calls[i];
+                const bool is_open = call.depends_on_found(program_.unknowns);
+                Sizes fields = is_open ? Sizes{} : call.fields();
+                for (const auto &[least, most] : is_open ? field_ranges(call) : std::vector<SizeRange>{}) {
+                    fields.insert(fields.end(), {least, most});
+                }
+                bounds.insert(fmt::format("{}{}_scratch((const int64_t[]){{{}0}})", symbol,
+                                          is_open ? "_most" : "", sizes_.listed(fields)));
             }
         }
         return greatest("tw_scratch_bytes", "0", bounds);
@@ -250,7 +286,7 @@ private:
     }
 
     std::string calls() {
-        LongFunction function("tw_run_steps", {{"const int64_t *", "given"},
+        LongFunction function("tw_run_steps", {{"int64_t *", "given"},
                                                {"const void *const *", "inputs"},
                                                {"void *const *", "outputs"},
                                                {"const void *", "packed"},
@@ -258,16 +294,60 @@ private:
                                                {"const tw_context *", "context"}});
         const std::string repacked = fmt::format("(char *)workspace + {}", sizes_(program_.workspace_bytes));
         for (const Call &call : program_.calls) {
+            const auto add_if_needed = [&](const std::string &text) {
+                function.add("if ({}) {}", sizes_(call.is_needed), LongFunction::checked(text));
+            };
             if (call.packs_in_call()) {
-                function.add_checked(packing(call, pointers(call.weights), repacked + ", context"));
+                add_if_needed(packing(call, pointers(call.weights), repacked + ", context"));
             }
             const auto arguments = call.call_arguments<std::string>(
                 pointers(call.tensors), call.packing ? packing_pointer(*call.packing) : repacked, "NULL");
             const std::string rest = fmt::format("{}, context", fmt::join(arguments, ", "));
-            function.add_checked(
-                fmt::format("{}({})", kernel_of(call), with_shape(call, call.fields(), rest)));
+            add_if_needed(fmt::format("{}({})", kernel_of(call), with_shape(call, call.fields(), rest)));
+            if (call.finds) {
+                add_finding(function, *call.finds, arguments.back());
+            }
         }
         return function.text();
+    }
+
+    // What follows from a found size is worked out, and checked, before any kernel uses it.
+    void add_finding(LongFunction &function, int number, const std::string &pointer) {
+        const network::Unknowns &unknowns = program_.unknowns;
+        const network::Unknowns::Found &found = unknowns.found()[number];
+        const std::string size = fmt::format("given[{}]", network::Unknowns::first_found + number);
+        function.add("{} = *(const int64_t *){};", size, pointer);
+        function.add("if ({0} < 0 || {0} > {1}) return {0} < 0 ? TW_BAD_SIZE : TW_TOO_LARGE;", size,
+                     max_axis_extent);
+        function.add("if ({} > {}) return {};", size, sizes_(found.most),
+                     found.capacity ? "TW_NEEDS_MORE" : "TW_BAD_SIZE");
+        function.add("{}(given);", SizeTable::function_of(number + 1));
+        for (const auto &[holds, status] : unknowns.rules_of_found()) {
+            if (unknowns.stage(holds) == number + 1) {
+                function.add("if (!{}) return {};", sizes_(holds), status);
+            }
+        }
+    }
+
+    // Statements that fill in the `found` struct, whatever the call's status.
+    std::string found_report() {
+        Block block;
+        if (network_.is_dynamic()) {
+            block.add("found->shape = *shape;");
+        }
+        for (size_t i = 0; i < program_.unknowns.found().size(); ++i) {
+            if (const std::optional<int64_t> field = program_.unknowns.found()[i].capacity) {
+                block.add("found->shape.{} = tw_greater(given[{}], given[{}]);", prototypes_.fields[*field],
+                          *field, network::Unknowns::first_found + i);
+            }
+        }
+        for (size_t i = 0; i < program_.found_shapes.size(); ++i) {
+            for (size_t axis = 0; axis < program_.found_shapes[i].size(); ++axis) {
+                block.add("found->{}[{}] = status == TW_OK ? {} : 0;", prototypes_.outputs[i], axis,
+                          sizes_(program_.found_shapes[i][axis]));
+            }
+        }
+        return block.after("");
     }
 
     std::string shape_reader() const {
@@ -277,11 +357,14 @@ private:
         for (size_t i = 0; i < prototypes_.fields.size(); ++i) {
             const std::string &field = prototypes_.fields[i];
             block.add("given[{}] = shape->{};", i, field);
+            if (program_.unknowns.is_capacity(static_cast<int64_t>(i))) {
+                block.add("if (given[{0}] == 0) given[{0}] = {1};", i, program_.unknowns.typical_values()[i]);
+            }
             block.add("if (given[{}] < 1) return {};", i, fault("TW_BAD_SIZE", field + " must be positive"));
             block.add("if (given[{}] > {}) return {};", i, max_axis_extent,
                       fault("TW_TOO_LARGE", fmt::format("{} must be at most {}", field, max_axis_extent)));
         }
-        block.add("tw_work_out_sizes(given);");
+        block.add("{}(given);", SizeTable::function_of(0));
         block.add("return tw_check_sizes(given, extents, fault);");
         return block.after(fmt::format(
             "static tw_status tw_read_shape(const {}_shape *shape, int64_t *given, tw_fault *fault)",
@@ -304,7 +387,7 @@ private:
             formats.push_back(field + "=%lld");
             values.push_back("(long long)shape->" + field);
             are_in_range.push_back(
-                fmt::format("shape->{0} >= 1 && shape->{0} <= {1}", field, max_axis_extent));
+                fmt::format("given[{0}] >= 1 && given[{0}] <= {1}", values.size() - 1, max_axis_extent));
         }
         block.add(R"(snprintf(why, bytes, "the network cannot take {}: ", {});)", fmt::join(formats, ", "),
                   fmt::join(values, ", "));
@@ -375,8 +458,11 @@ private:
         return block.after(prototypes_.workspace_size);
     }
 
-    std::string compute() const {
+    std::string compute(const std::string &report) const {
         Block block = opening("status");
+        if (program_.finds_sizes()) {
+            block.add("if (found == NULL) return TW_NULL_ARGUMENT;");
+        }
         const auto add_list = [&](std::string_view declaration, const std::vector<std::string> &names) {
             std::string list;
             for (const std::string &name : names) {
@@ -395,7 +481,9 @@ private:
             LongFunction::checked(
                 "tw_open_workspace(&opened, workspace, tw_tensor_bytes(given), tw_scratch_bytes(given), "
                 "context)"));
-        block.add("return tw_run_steps(given, all_inputs, all_outputs, packed, workspace, &opened.context);");
+        block.add(
+            "status = tw_run_steps(given, all_inputs, all_outputs, packed, workspace, &opened.context);");
+        block.add("{}return status;", report);
         return block.after(prototypes_.compute);
     }
 

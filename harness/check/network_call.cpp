@@ -7,19 +7,34 @@ namespace tilewright {
 // The list follows the order of the function's parameters.
 struct LoadedNetwork::Memory {
     std::list<GuardedMemory> inputs, written;
+    Shape found;
     std::vector<void *> list;
 };
 
 LoadedNetwork::LoadedNetwork(const PlannedNetwork &network, const GenerationOptions &options, Shape sizes)
     : network_(network),
-      sizes_(std::move(sizes)),
+      sizes_(network.program.unknowns.with_found(std::move(sizes))),
       facade_(network_facade(network)),
       library_(network.kernels, options, &facade_),
-      functions_(SharedLibrary(library_.path()), network.name, sizes_),
+      functions_(SharedLibrary(library_.path()), network.name, fields()),
       packed_(functions_.packed_bytes(), Guard::after) {
     functions_.pack(facade_.files.begin()->second, packed_.data(), nullptr);
     packed_.make_read_only();
     facade_.files.clear();
+}
+
+void LoadedNetwork::make_room_for(const std::vector<std::string> &inputs) {
+    for (auto memory = memory_for(inputs, Guard::after, nullptr); !functions_.call(memory->list, nullptr);
+         memory = memory_for(inputs, Guard::after, nullptr)) {
+        std::copy_n(memory->found.begin(), fields().size(), sizes_.begin());
+        functions_ = NetworkFunctions(SharedLibrary(library_.path()), network_.name, fields());
+    }
+}
+
+void LoadedNetwork::note_result(size_t call, const void *result) {
+    if (const std::optional<int> number = network_.program.calls[call].finds) {
+        std::memcpy(&sizes_[network::Unknowns::first_found + *number], result, sizeof(int64_t));
+    }
 }
 
 Problem LoadedNetwork::problem_of(size_t call) const {
@@ -48,18 +63,30 @@ std::shared_ptr<LoadedNetwork::Memory> LoadedNetwork::memory_for(const std::vect
     add_written(functions_.workspace_bytes(context));
     for (const network::Argument &output : network_.program.outputs) {
         add_written(value_of(product_of(output.shape)) * element_bytes(output.type));
+        memory->found.resize(memory->found.size() + std::max<size_t>(output.shape.size(), 1));
+    }
+    memory->found.resize(memory->found.size() + fields().size());
+    if (network_.program.finds_sizes()) {
+        memory->list.push_back(memory->found.data());
     }
     return memory;
 }
 
-std::vector<std::string> LoadedNetwork::run(const std::vector<std::string> &inputs, Guard guard,
-                                            const tw_context *context) const {
+std::vector<network::Array> LoadedNetwork::run(const std::vector<std::string> &inputs, Guard guard,
+                                               const tw_context *context) const {
     const std::shared_ptr<Memory> memory = memory_for(inputs, guard, context);
-    functions_.call(memory->list, context);
-    memory->written.pop_front();
-    std::vector<std::string> outputs;
-    for (const GuardedMemory &output : memory->written) {
-        outputs.emplace_back(static_cast<const char *>(output.data()), output.bytes().size());
+    require_ok(functions_.call(memory->list, context) ? TW_OK : TW_NEEDS_MORE);
+    const network::Program &program = network_.program;
+    auto extents = memory->found.begin() + std::ssize(fields());
+    auto written = memory->written.begin();
+    std::vector<network::Array> outputs;
+    for (const auto &[name, most, type] : program.outputs) {
+        const Shape shape =
+            program.finds_sizes() ? Shape(extents, extents + std::ssize(most)) : value_of(most);
+        extents += std::max<int64_t>(std::ssize(most), 1);
+        const auto *bytes = static_cast<const char *>((++written)->data());
+        outputs.emplace_back(shape, type,
+                             std::string(bytes, saturating_product(shape) * element_bytes(type)));
     }
     return outputs;
 }
@@ -68,7 +95,7 @@ std::function<void()> LoadedNetwork::repeatable_call(const std::vector<std::stri
                                                      int threads) const {
     const tw_context context = context_with_threads(threads);
     return [this, context, memory = memory_for(inputs, Guard::before, &context)] {
-        functions_.call(memory->list, &context);
+        std::ignore = functions_.call(memory->list, &context);
     };
 }
 

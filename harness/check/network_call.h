@@ -19,25 +19,33 @@ public:
     int64_t value_of(Size size) const { return network::value_at(size, sizes_); }
     Shape value_of(const Sizes &sizes) const { return network::value_at(sizes, sizes_); }
 
+    // Runs the network once, and gives its capacities the room that these inputs need.
+    void make_room_for(const std::vector<std::string> &inputs);
+
+    // Whoever runs the calls one by one tells this of each that it has run, with that call's result.
+    void note_result(size_t call, const void *result);
+    bool is_needed(size_t call) const { return value_of(network_.program.calls[call].is_needed) != 0; }
+
     // A call's problem at these sizes, and its kernel.
     Problem problem_of(size_t call) const;
     KernelFunctions kernel_of(size_t call) const;
 
-    // The bytes of the outputs for those of the inputs. Every tensor, and the workspace, meets a guard page
+    // The outputs for the bytes of the inputs. Every tensor, and the workspace, meets a guard page
     // at that end, and all that the call writes starts as NaN.
-    std::vector<std::string> run(const std::vector<std::string> &inputs, Guard guard = Guard::after,
-                                 const tw_context *context = nullptr) const;
+    std::vector<network::Array> run(const std::vector<std::string> &inputs, Guard guard = Guard::after,
+                                    const tw_context *context = nullptr) const;
 
     // Something to time, with memory of its own.
     std::function<void()> repeatable_call(const std::vector<std::string> &inputs, int threads) const;
 
 private:
     struct Memory;
+    Shape fields() const { return {sizes_.begin(), sizes_.begin() + network_.program.unknowns.count()}; }
     std::shared_ptr<Memory> memory_for(const std::vector<std::string> &inputs, Guard guard,
                                        const tw_context *context) const;
 
     const PlannedNetwork &network_;
-    Shape sizes_;
+    Shape sizes_;  // With the found ones.
     Facade facade_;
     TemporaryLibrary library_;
     NetworkFunctions functions_;

@@ -34,7 +34,12 @@ public:
             std::memcpy(entry->second.data(), bytes.data(), bytes.size());
             entry->second.make_read_only();
         }
-        return entry->second.bytes().subspan(loaded_.value_of(address.offset));
+        if (buffer.kind == Buffer::seed) {
+            std::ranges::fill(entry->second.bytes(), std::byte{0});
+        }
+        // An empty view may start anywhere.
+        const std::span<std::byte> bytes = entry->second.bytes();
+        return bytes.subspan(std::clamp<int64_t>(loaded_.value_of(address.offset), 0, std::ssize(bytes)));
     }
 
     void release_after(size_t call) {
@@ -44,12 +49,15 @@ public:
         });
     }
 
-    std::vector<std::string> outputs() {
-        std::vector<std::string> all;
+    std::vector<Array> outputs() {
+        std::vector<Array> all;
         for (int i = 0; i < std::ssize(program_.buffers); ++i) {
-            if (program_.buffers[i].kind == Buffer::output) {
-                const std::span<std::byte> bytes = at({i, 0});
-                all.emplace_back(reinterpret_cast<const char *>(bytes.data()), bytes.size());
+            if (const Buffer &buffer = program_.buffers[i]; buffer.kind == Buffer::output) {
+                const Shape shape = loaded_.value_of(program_.found_shapes[buffer.index]);
+                const DataType type = program_.outputs[buffer.index].type;
+                all.emplace_back(shape, type,
+                                 std::string(reinterpret_cast<const char *>(at({i, 0}).data()),
+                                             element_count(shape) * element_bytes(type)));
             }
         }
         return all;
@@ -103,7 +111,9 @@ CheckReport check_call(const LoadedNetwork &loaded, size_t number, SeparateBuffe
     CheckReport report;
     for (int output = 0;
          output < (convolution == nullptr ? std::ssize(results) : 1) && report.failure.empty(); ++output) {
-        const Tensor result = load(storages.result, results[output]);
+        const Tensor result =
+            load(output == 0 ? storages.result : storages.second_result.value_or(storages.result),
+                 results[output]);
         report.errors.merge(compare_sample(result, Reference(problem, operands, output), problem, tolerance));
         report.failure = report.errors.failures > 0 ? report.errors.describe_failure() : "";
         const auto bytes = std::as_bytes(std::span(result.values));
@@ -128,9 +138,8 @@ CheckReport check_call(const LoadedNetwork &loaded, size_t number, SeparateBuffe
     return report;
 }
 
-}  // namespace
-
-std::vector<Array> random_inputs(const LoadedNetwork &loaded, uint64_t seed) {
+// Integers are the floors of unit-normal magnitudes times `spread`, or with none are all 1.
+std::vector<Array> drawn_inputs(const LoadedNetwork &loaded, uint64_t seed, float spread) {
     std::vector<Array> inputs;
     for (const auto &[name, sizes, type] : loaded.network().program.inputs) {
         const Shape shape = loaded.value_of(sizes);
@@ -138,13 +147,29 @@ std::vector<Array> random_inputs(const LoadedNetwork &loaded, uint64_t seed) {
             random_tensor({element_count(shape)}, DataType::f32, Fill::unit_normal, seed + inputs.size());
         std::string bytes;
         for (const float number : numbers.values) {
-            const double whole =
-                type == DataType::boolean ? (number > 0 ? 1.0 : 0.0) : std::floor(std::abs(number) * 32);
+            const double whole = type == DataType::boolean ? (number > 0 ? 1.0 : 0.0)
+                                 : spread == 0             ? 1
+                                                           : std::floor(std::abs(number) * spread);
             const uint64_t bits = element_bits(is_floating(type) ? number : whole, type);
             bytes.append(reinterpret_cast<const char *>(&bits), element_bytes(type));
         }
         inputs.emplace_back(shape, type, bytes);
     }
+    return inputs;
+}
+
+}  // namespace
+
+std::vector<Array> random_inputs(LoadedNetwork &loaded, uint64_t seed) {
+    std::vector<Array> inputs;
+    for (const float spread : {32.0F, 0.0F}) {
+        inputs = drawn_inputs(loaded, seed, spread);
+        if (is_accepted([&] { loaded.make_room_for(bytes_of(inputs)); })) {
+            return inputs;
+        }
+    }
+    inputs = drawn_inputs(loaded, seed, 0x1p-30F);
+    refusing_at("on random inputs", [&] { loaded.make_room_for(bytes_of(inputs)); });
     return inputs;
 }
 
@@ -157,22 +182,30 @@ std::vector<std::string> bytes_of(const std::vector<Array> &arrays) {
     return all;
 }
 
-std::vector<std::string> check_calls(const LoadedNetwork &loaded, const std::vector<Array> &inputs,
-                                     const std::function<void(size_t, const CheckReport &)> &report) {
+std::vector<Array> check_calls(LoadedNetwork &loaded, const std::vector<Array> &inputs,
+                               const std::function<void(size_t, const CheckReport &)> &report) {
     SeparateBuffers buffers(loaded, inputs);
     for (size_t call = 0; call < loaded.network().program.calls.size(); ++call) {
-        report(call, check_call(loaded, call, buffers));
+        report(call, loaded.is_needed(call) ? check_call(loaded, call, buffers) : CheckReport{});
+        if (const network::Call &own = loaded.network().program.calls[call]; own.finds) {
+            loaded.note_result(call, buffers.at(own.tensors.back()).data());
+        }
         buffers.release_after(call);
     }
     return buffers.outputs();
 }
 
 double error_share(const Array &output, const ExactTensor &exact) {
+    if (output.shape() != exact.shape) {
+        return INFINITY;
+    }
     double errors = 0;
     double squares = 0;
     for (int64_t i = 0; i < std::ssize(exact.values); ++i) {
         const double found = output.at(i);
-        const double stored = stored_value(exact.values[i], output.type());
+        const double stored = is_integer(output.type())
+                                  ? static_cast<double>(truncated_to(exact.values[i], output.type()))
+                                  : stored_value(exact.values[i], output.type());
         if (!is_floating(output.type())) {
             errors += found != stored ? 1 : 0;
         } else if (std::isfinite(found) && std::isfinite(stored)) {
@@ -182,9 +215,9 @@ double error_share(const Array &output, const ExactTensor &exact) {
             return INFINITY;
         }
     }
-    return !is_floating(output.type()) ? errors / static_cast<double>(exact.values.size())
-           : errors == 0               ? 0
-                                       : std::sqrt(errors / squares);
+    return errors == 0                   ? 0
+           : !is_floating(output.type()) ? errors / static_cast<double>(exact.values.size())
+                                         : std::sqrt(errors / squares);
 }
 
 double allowed_share(const network::Program &program) {

@@ -8,13 +8,13 @@
 namespace tilewright {
 
 // Unit-normal numbers; or for a tensor of another type, small whole ones.
-std::vector<network::Array> random_inputs(const LoadedNetwork &loaded, uint64_t seed);
+std::vector<network::Array> random_inputs(LoadedNetwork &loaded, uint64_t seed);
 std::vector<std::string> bytes_of(const std::vector<network::Array> &arrays);
 
 // Runs the calls one at a time, each buffer in memory of its own, and reports on each with the operands that
 // it really got. Gives the outputs.
-std::vector<std::string> check_calls(const LoadedNetwork &loaded, const std::vector<network::Array> &inputs,
-                                     const std::function<void(size_t call, const CheckReport &)> &report);
+std::vector<network::Array> check_calls(LoadedNetwork &loaded, const std::vector<network::Array> &inputs,
+                                        const std::function<void(size_t call, const CheckReport &)> &report);
 
 // For a floating output, the L2 norm of its error over that of the exact one. For any other, the share of its
 // elements that differ. It is infinite unless the two have the same NaNs and infinities.

@@ -77,7 +77,9 @@ double value_of_step(const ChainStep &step, const std::array<double, 3> &argumen
     if (!is_integer(step.type)) {
         return step_value(step.function, x, y, z);
     }
-    const auto whole = [&](double value) { return wrapped_to(truncated_to(value, DataType::i64), step.type); };
+    const auto whole = [&](double value) {
+        return wrapped_to(truncated_to(value, DataType::i64), step.type);
+    };
     const int64_t first = step.function == StepFunction::where ? (x != 0 ? 1 : 0) : whole(x);
     return static_cast<double>(integer_step_value(step, first, whole(y), whole(z)));
 }
@@ -113,17 +115,23 @@ ExactTensor channel_sums(const ExactTensor &tensor) {
 
 // Works out one node from the values of those before it.
 struct Evaluation {
+    const network::Graph &graph;
     const network::Node &node;
     const std::vector<ExactTensor> &values;
-    const Shape &unknowns;
+    Shape &unknowns;
     Shape shape;
-    DataType input_type;
     std::map<Id, ExactTensor> &second_results;  // By their kernels.
     Id id;
 
     const ExactTensor &input(size_t number = 0) const { return values[node.inputs[number]]; }
 
     ExactTensor operator()(const op::Input & /*input*/) const { throw std::logic_error("an input is given"); }
+    ExactTensor operator()(const op::Seed & /*seed*/) const { return {shape, {0}}; }
+    ExactTensor operator()(const op::Finding &finding) const {
+        unknowns[network::Unknowns::first_found + finding.number] =
+            static_cast<int64_t>(input().values.front());
+        return input();
+    }
     ExactTensor operator()(const op::Constant &constant) const { return exact(constant.array); }
     ExactTensor operator()(const op::Reshape & /*reshape*/) const { return {shape, input().values}; }
 
@@ -161,7 +169,7 @@ struct Evaluation {
 
     ExactTensor operator()(const op::Cast & /*cast*/) const {
         return tabulated(shape, [&](const Index &index) {
-            return cast_value(element(input(), index), input_type, node.type);
+            return cast_value(element(input(), index), graph[node.inputs[0]].type, node.type);
         });
     }
 
@@ -174,6 +182,13 @@ struct Evaluation {
     }
 
     ExactTensor operator()(const op::Kernel &kernel) const {
+        const Op &own = kernel.problem;
+        if (!own.takes_empty_tensors() && (input().values.empty() || element_count(shape) == 0)) {
+            const ExactTensor filled = {
+                shape, std::vector<double>(element_count(shape),
+                                           stored_value(own.result_of_nothing().value_or(NAN), node.type))};
+            return second_results[id] = filled;
+        }
         return std::visit([&](const auto &op) { return computed(op); }, typical(kernel.at(unknowns)));
     }
 
@@ -256,6 +271,9 @@ struct Evaluation {
 
     ExactTensor operator()(const op::Norm &norm) const {
         ExactTensor x = input();
+        if (x.values.empty()) {
+            return x;
+        }
         Shape reduced = shape;
         for (const int64_t axis : norm.axes) {
             reduced[axis] = 1;
@@ -305,15 +323,21 @@ struct Evaluation {
     ExactTensor computed(const Kind &problem) const {
         Operands operands;
         for (size_t i = 0; i < node.inputs.size(); ++i) {
-            (i == 0 ? operands.source : operands.others.emplace_back()) =
-                Tensor{input(i).shape, {input(i).values.begin(), input(i).values.end()}};
+            Tensor &tensor = i == 0 ? operands.source : operands.others.emplace_back();
+            tensor = {input(i).shape, {input(i).values.begin(), input(i).values.end()}};
+            if (is_integer(graph[node.inputs[i]].type)) {
+                std::ranges::transform(input(i).values, std::back_inserter(tensor.wholes),
+                                       [](double value) { return truncated_to(value, DataType::i64); });
+            }
         }
         const auto result = [&](int output) {
             const Estimator estimate = estimator(problem, operands, output);
-            return tabulated(shape, [&](const Index &index) {
-                const double value = estimate(index).value;
-                return node.is_resampling() || is_floating(node.type) ? value
-                                                                      : stored_value(value, node.type);
+            const Shape second = shapes_of(problem).second_result;
+            return tabulated(output == 1 && !second.empty() ? second : shape, [&](const Index &index) {
+                const auto [value, error, whole] = estimate(index);
+                return whole                                            ? static_cast<double>(*whole)
+                       : node.is_resampling() || is_floating(node.type) ? value
+                                                                        : stored_value(value, node.type);
             });
         };
         if (problem.operands().back().role == Role::second_result) {
@@ -325,8 +349,10 @@ struct Evaluation {
 
 }  // namespace
 
-std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &sizes,
-                                     const std::vector<network::Array> &inputs) {
+std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &fields,
+                                     const std::vector<network::Array> &inputs, double noise) {
+    Shape sizes = graph.unknowns.with_found(fields);
+    Dice dice(1);
     std::vector<ExactTensor> values(graph.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
         values[graph.inputs[i].id] = exact(inputs[i]);
@@ -339,9 +365,12 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &s
             continue;
         }
         const Shape shape = network::value_at(node.shape, sizes);
-        const DataType input_type = node.inputs.empty() ? node.type : graph[node.inputs[0]].type;
-        values[id] = std::visit(Evaluation{node, values, sizes, shape, input_type, second_results, id},
-                                node.operation);
+        values[id] =
+            std::visit(Evaluation{graph, node, values, sizes, shape, second_results, id}, node.operation);
+        if (noise > 0 && node.problem<Convolution>() != nullptr) {
+            std::ranges::for_each(values[id].values,
+                                  [&](double &value) { value *= 1 + noise * (2 * dice.fraction() - 1); });
+        }
         for (const Id read : node.reads()) {
             if (readers[read].erase(id) > 0 && readers[read].empty()) {
                 values[read] = {};

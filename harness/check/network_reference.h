@@ -11,9 +11,11 @@ struct ExactTensor {
     std::vector<double> values;
 };
 
-// Gives the outputs. `sizes` has a value for each unknown.
-std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &sizes,
-                                     const std::vector<network::Array> &inputs);
+// Gives the outputs. `fields` has a value for each of the shape struct's. With `noise`, each element of a
+// convolution's result is moved by about that share of itself, which shows how much a network magnifies
+// rounding.
+std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &fields,
+                                     const std::vector<network::Array> &inputs, double noise = 0);
 
 // These problems have no `?`. The source is already upsampled, and the bias may be null.
 ExactTensor convolve_exactly(const Convolution &problem, const ExactTensor &source, const ExactTensor &weight,

@@ -27,13 +27,16 @@ tw_context recording_context(std::vector<ParallelLoop> &loops) {
 
 class CallRunner {
 public:
-    CallRunner(const LoadedNetwork &loaded, const std::vector<std::string> &inputs)
+    CallRunner(LoadedNetwork &loaded, const std::vector<std::string> &inputs)
         : loaded_(loaded),
           program_(loaded.network().program),
           workspace_(loaded.value_of(program_.workspace_bytes), Guard::before) {
         for (const Buffer &buffer : program_.buffers) {
             const GuardedMemory &own = buffers_.emplace_back(
                 buffer.kind == Buffer::workspace ? 0 : loaded.value_of(buffer.bytes), Guard::before);
+            if (buffer.kind == Buffer::seed) {
+                std::ranges::fill(own.bytes(), std::byte{0});
+            }
             if (buffer.kind == Buffer::input || buffer.kind == Buffer::constant) {
                 const std::string_view bytes = buffer.kind == Buffer::input
                                                    ? inputs[buffer.index]
@@ -41,22 +44,31 @@ public:
                 std::memcpy(own.data(), bytes.data(), bytes.size());
             }
         }
+        // A kernel's shape may depend on what the calls before it find, so each is run as it is loaded.
+        std::map<size_t, void *> by_packing;
         for (size_t call = 0; call < program_.calls.size(); ++call) {
-            const KernelFunctions &kernel = kernels_.emplace_back(loaded.kernel_of(call));
+            const KernelFunctions &kernel =
+                kernels_.emplace_back(loaded.is_needed(call) ? loaded.kernel_of(call) : KernelFunctions{});
             const std::optional<size_t> packing = program_.calls[call].packing;
-            if (packing && program_.packings[*packing] < call) {
-                packed_.push_back(packed_[program_.packings[*packing]]);
-                continue;
+            void *&packed = packed_.emplace_back(packing ? by_packing[*packing] : nullptr);
+            if (kernel.pack && packed == nullptr) {
+                packed = packings_.emplace_back(kernel.packed_size(), Guard::before).data();
+                if (packing) {
+                    by_packing[*packing] = packed;
+                    pack(call, nullptr);
+                }
             }
-            packed_.push_back(
-                packings_.emplace_back(kernel.pack ? kernel.packed_size() : 0, Guard::before).data());
-            if (packing) {
-                pack(call, nullptr);
+            if (program_.finds_sizes()) {
+                run(call);
+                loaded.note_result(call, at(program_.calls[call].tensors.back()));
             }
         }
     }
 
     CallProfile run(size_t number) const {
+        if (!kernels_[number].call) {
+            return {};
+        }
         const network::Call &call = program_.calls[number];
         std::vector<void *> pointers(call.tensors.size());
         std::ranges::transform(call.tensors, pointers.begin(),
@@ -109,7 +121,7 @@ double CallProfile::seconds_on(int64_t cores) const {
     return total;
 }
 
-std::vector<CallProfile> profile_calls(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
+std::vector<CallProfile> profile_calls(LoadedNetwork &loaded, const std::vector<std::string> &inputs,
                                        int rounds) {
     const CallRunner runner(loaded, inputs);
     std::vector<CallProfile> fastest(loaded.network().program.calls.size(), {INFINITY, {}});

@@ -20,7 +20,7 @@ struct CallProfile {
 
 // Runs the calls in order on one thread, in one workspace, so that each finds the caches as it does in a real
 // call. It keeps each call's fastest round.
-std::vector<CallProfile> profile_calls(const LoadedNetwork &loaded, const std::vector<std::string> &inputs,
+std::vector<CallProfile> profile_calls(LoadedNetwork &loaded, const std::vector<std::string> &inputs,
                                        int rounds);
 
 }  // namespace tilewright

@@ -1,5 +1,7 @@
 """A whole network's library, as a function of arrays."""
 
+import math
+import secrets
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -31,6 +33,15 @@ def ranks_of(tensors: Sequence[Mapping[str, Any]]) -> list[int]:
     return [len(one["shape"]) for one in tensors]
 
 
+def trimmed(results: Sequence[_arrays.Array], extents: Sequence[int]) -> list[_arrays.Array]:
+    """Each result is dense at the start of an array that had room for the most that it could be."""
+    exact = []
+    for room in results:
+        shape, extents = tuple(extents[: room.ndim]), extents[max(room.ndim, 1) :]
+        exact.append(room if shape == room.shape else room.ravel()[: math.prod(shape)].reshape(shape).copy())
+    return exact
+
+
 def decoded(text: bytes) -> str:
     return text.decode(errors="surrogateescape")
 
@@ -49,6 +60,13 @@ class Network:
         self.inputs: list[dict[str, Any]] = description["inputs"]
         self.outputs: list[dict[str, Any]] = description["outputs"]
         self._fields: list[str] = description["shape_fields"]
+        self._finds_sizes: bool = description["finds_sizes"]
+        self._takes_seed: bool = description["takes_seed"]
+        self._capacities: dict[str, int] = {
+            field: typical
+            for field, typical in zip(self._fields, description["typical_sizes"], strict=True)
+            if field in description["capacity_fields"]
+        }
         self._calls: dict[tuple[tuple[Shape, ...], Threads], Call] = {}
         self._local = threading.local()
         self._has_derived_input = any(None in one["shape"] for one in self.inputs)
@@ -60,8 +78,11 @@ class Network:
         self._packed_address = self._packed.ctypes.data
         typical.pack(weights, self._packed_address, threads)
 
-    def __call__(self, *inputs: Any, threads: int = 0) -> Any:
-        """Gives the output, or a tuple of several, as arrays of the first input's library."""
+    def __call__(self, *inputs: Any, threads: int = 0, seed: int | None = None) -> Any:
+        """Gives the output, or a tuple of several, as arrays of the first input's library.
+
+        A model with random numbers draws them from `seed`, or afresh for each call if there is none.
+        """
         if len(inputs) != len(self.inputs):
             names = ", ".join(one["name"] for one in self.inputs)
             raise TypeError(f"the network takes {len(self.inputs)} ({names}), not {len(inputs)} inputs")
@@ -71,37 +92,78 @@ class Network:
             np.require(_arrays.view(wanted["name"], given, wanted["dtype"]), requirements=["C", "A"])
             for wanted, given in zip(self.inputs, inputs, strict=True)
         ]
-        call = self.prepare(tuple(array.shape for array in arrays), (threads, False))
-        results = [
-            np.empty(shape, _arrays.STORED_TYPES[output["dtype"]])
-            for output, shape in zip(self.outputs, call.output_shapes, strict=True)
-        ]
-        self.run(call, [one.ctypes.data for one in arrays], [one.ctypes.data for one in results])
+        results = self.compute(
+            tuple(array.shape for array in arrays),
+            [one.ctypes.data for one in arrays],
+            (threads, False),
+            seed,
+        )
         if inputs and not isinstance(inputs[0], np.ndarray):
             results = [_arrays.like(inputs[0], one) for one in results]
         return results[0] if len(results) == 1 else tuple(results)
+
+    def compute(
+        self, shapes: tuple[Shape, ...], inputs: Sequence[int], threads: Threads, seed: int | None
+    ) -> list[_arrays.Array]:
+        """Gives the outputs for dense inputs at these addresses, with the room that the data needs."""
+        if seed is None:
+            seed = secrets.randbits(63) if self._takes_seed else 0
+        elif not -(2**63) <= seed < 2**63:
+            raise ValueError(f"seed={seed}: must fit in 64 bits, with a sign")
+        while True:
+            call = self.prepare(shapes, threads)
+            results = [
+                np.empty(shape, _arrays.STORED_TYPES[output["dtype"]])
+                for output, shape in zip(self.outputs, call.output_shapes, strict=True)
+            ]
+            outputs = [one.ctypes.data for one in results]
+            if not self._finds_sizes:
+                self.run(call, inputs, outputs, seed)
+                return results
+            # The `found` struct holds a shape struct, and then each output's extents.
+            found = np.zeros(len(self._fields) + sum(max(one.ndim, 1) for one in results), np.int64)
+            is_done = self.run(call, inputs, [*outputs, found.ctypes.data], seed)
+            numbers = found.tolist()
+            if is_done:
+                return trimmed(results, numbers[len(self._fields) :])
+            self._raise_capacities(dict(zip(self._fields, numbers, strict=False)))
+
+    def _raise_capacities(self, needs: Mapping[str, int]) -> None:
+        """Leaves room to spare, so that a run of slightly longer results does not repeat each call."""
+        self._capacities = {
+            field: most if needs[field] <= most else min(needs[field] * 3 // 2, 2**30)
+            for field, most in self._capacities.items()
+        }
+        self._calls = {}
 
     def prepare(self, shapes: tuple[Shape, ...], threads: Threads) -> Call:
         """Works out what `run` needs. Raises a ValueError unless the network takes inputs of these shapes."""
         if (call := self._calls.get((shapes, threads))) is None:
             sizes = self._sizes(shapes)
-            functions = _core.NetworkFunctions(self._library, NAME, [sizes[field] for field in self._fields])
+            functions = _core.NetworkFunctions(
+                self._library, NAME, [(self._capacities | sizes)[field] for field in self._fields]
+            )
             if self._has_derived_input:
                 self._check_derived_extents(functions, shapes)
             fixed = [one["shape"] for one in self.outputs]
-            outputs = functions.output_shapes(ranks_of(self.outputs)) if sizes else fixed
+            outputs = functions.output_shapes(ranks_of(self.outputs)) if self._fields else fixed
             call = Call(functions, threads, functions.workspace_bytes(threads), list(map(tuple, outputs)))
             remember(self._calls, (shapes, threads), call)
         return call
 
-    def run(self, call: Call, inputs: Sequence[int], outputs: Sequence[int]) -> None:
-        """Runs the network on dense tensors at these addresses, which it does not check."""
+    def run(self, call: Call, inputs: Sequence[int], outputs: Sequence[int], seed: int = 0) -> bool:
+        """Runs the network on dense tensors at these addresses, which it does not check.
+
+        It returns False if a size that comes from the data needs more room than the call has.
+        """
         # Each thread keeps its own workspace, at the largest size that it has needed.
         local = self._local
         if getattr(local, "size", -1) < call.workspace_bytes:
             local.workspace = _arrays.aligned_bytes(call.workspace_bytes)
             local.address, local.size = local.workspace.ctypes.data, call.workspace_bytes
-        call.functions.call([*inputs, self._packed_address, local.address, *outputs], call.threads)
+        return call.functions.call(
+            [*inputs, self._packed_address, local.address, *outputs], call.threads, seed
+        )
 
     def _sizes(self, shapes: Sequence[Shape]) -> dict[str, int]:
         """Reads the extents that are left to run time from the inputs' shapes, and checks the fixed ones."""
