@@ -18,13 +18,13 @@ Program lowered(const std::string &text, const Precision &precision = {}) {
 }
 
 // The lines compute y from x, which is 1x4x6x6.
-std::vector<std::string> steps_of(const std::string &lines) {
+std::vector<std::string> calls_of(const std::string &lines) {
     std::vector<std::string> texts;
-    for (const Call &step :
+    for (const Call &call :
          lowered("tilewright network 1\nx = input shape=1x4x6x6\nw = weight shape=4x4x1x1\n" + lines +
                  "\noutput y")
-             .steps) {
-        texts.push_back(to_text(step.problem));
+             .calls) {
+        texts.push_back(to_text(call.problem));
     }
     return texts;
 }
@@ -53,76 +53,76 @@ TEST(NetworkPacking, StepsShareAPackingOnlyIfTheyShareTheirKernelAndTheirWeights
 }
 
 TEST(NetworkPasses, WhatIsUnusedRepeatedOrIdleCostsNothing) {
-    EXPECT_EQ(steps_of("a = exp(x)\nb = exp(x)\nc = mul(b, 1)\nunused = log(x)\ny = add(a, c)"),
+    EXPECT_EQ(calls_of("a = exp(x)\nb = exp(x)\nc = mul(b, 1)\nunused = log(x)\ny = add(a, c)"),
               Texts{"elementwise input=1x4x6x6 steps=exp,add(_)"});
 }
 
 TEST(NetworkPasses, WhatExportersSpellOutIsRecognised) {
-    EXPECT_EQ(steps_of("a = div(x, 1.4142135)\nb = erf(a)\nc = add(b, 1)\nd = mul(x, c)\ny = mul(d, 0.5)"),
+    EXPECT_EQ(calls_of("a = div(x, 1.4142135)\nb = erf(a)\nc = add(b, 1)\nd = mul(x, c)\ny = mul(d, 0.5)"),
               Texts{"elementwise input=1x4x6x6 steps=gelu"});
     EXPECT_TRUE(
-        contains(steps_of("a = pow(x, 2)\nb = reduce(a) kind=mean axes=1\nc = add(b, 0.25)\nd = sqrt(c)\n"
+        contains(calls_of("a = pow(x, 2)\nb = reduce(a) kind=mean axes=1\nc = add(b, 0.25)\nd = sqrt(c)\n"
                           "y = div(x, d)")[0],
                  "kind=inverse_rms epsilon=0.25"));
-    EXPECT_TRUE(contains(steps_of("a = reshape(x) shape=1x2x72\nb = group_norm(a) groups=2\n"
+    EXPECT_TRUE(contains(calls_of("a = reshape(x) shape=1x2x72\nb = group_norm(a) groups=2\n"
                                   "y = reshape(b) shape=1x4x6x6")[0],
                          "reduce input=1x2x2x36"));
 }
 
-// Gives the steps between the first and the last, which only change the layout.
-Texts inner_steps_of(const std::string &lines) {
-    const Texts steps = steps_of(lines);
-    return {steps.begin() + 1, steps.end() - 1};
+// Gives the calls between the first and the last, which only change the layout.
+Texts inner_calls_of(const std::string &lines) {
+    const Texts calls = calls_of(lines);
+    return {calls.begin() + 1, calls.end() - 1};
 }
 
 TEST(NetworkPasses, ANormBetweenConvolutionsCostsNoPassOfItsOwn) {
-    const Texts steps =
-        inner_steps_of("a = conv(x, w)\nb = group_norm(a) groups=2\nc = relu(b)\ny = conv(c, w)");
-    ASSERT_EQ(steps.size(), 2U);
-    EXPECT_TRUE(contains(steps[0], "moments=2"));
-    EXPECT_TRUE(contains(steps[1], "input_steps=sub(channel),mul(channel),relu"));
+    const Texts calls =
+        inner_calls_of("a = conv(x, w)\nb = group_norm(a) groups=2\nc = relu(b)\ny = conv(c, w)");
+    ASSERT_EQ(calls.size(), 2U);
+    EXPECT_TRUE(contains(calls[0], "moments=2"));
+    EXPECT_TRUE(contains(calls[1], "input_steps=sub(channel),mul(channel),relu"));
 }
 
 TEST(NetworkPasses, AnUpsamplingIsFusedOnlyIfEveryReaderCanDoWithoutIt) {
     const std::string upsampled =
         "a = conv(x, w)\nb = resize(a) map=same,same,nearest(12,1,0,2),nearest(12,1,0,2)\n";
-    const Texts steps = inner_steps_of(upsampled + "y = conv(b, w)");
-    ASSERT_EQ(steps.size(), 2U);
-    EXPECT_TRUE(contains(steps[1], "upsample=2"));
-    for (const std::string &step : steps_of(upsampled + "c = conv(b, w)\ny = add(b, c)")) {
-        EXPECT_FALSE(contains(step, "upsample"));
+    const Texts calls = inner_calls_of(upsampled + "y = conv(b, w)");
+    ASSERT_EQ(calls.size(), 2U);
+    EXPECT_TRUE(contains(calls[1], "upsample=2"));
+    for (const std::string &call : calls_of(upsampled + "c = conv(b, w)\ny = add(b, c)")) {
+        EXPECT_FALSE(contains(call, "upsample"));
     }
 }
 
 TEST(NetworkLayouts, ViewsAndConcatenationsMoveNothing) {
     EXPECT_EQ(
-        steps_of(
+        calls_of(
             "a = slice(x) axis=1 start=3 count=2 step=-2\nb = exp(a)\nc = neg(x)\ny = concat(b, c) axis=1"),
         (Texts{"elementwise input=1x2x6x6 input_strides=0,-72,6,1 steps=exp",
                "elementwise input=1x4x6x6 steps=neg"}));
 }
 
 TEST(NetworkLayouts, AnOperandHasStridesOnlyWhereNoKindDescribesIt) {
-    EXPECT_EQ(steps_of("c = input shape=4x1x1\nr = input shape=6\na = add(x, c)\ny = mul(a, r)"),
+    EXPECT_EQ(calls_of("c = input shape=4x1x1\nr = input shape=6\na = add(x, c)\ny = mul(a, r)"),
               Texts{"elementwise input=1x4x6x6 steps=add(channel),mul(strides[0,0,0,1])"});
 }
 
 TEST(NetworkLayouts, AConvolutionAddsItsResidualAndWritesIntoAConcatenation) {
-    const Texts steps = steps_of(
+    const Texts calls = calls_of(
         "a = conv(x, w)\nb = conv(a, w)\nc = add(a, b)\nd = tanh(c)\n"
         "e = concat(a, d) axis=1\ny = reduce(e) kind=max axes=1");
     const std::string fused = "steps=add(full,_),tanh input_within=8 output_within=8";
     EXPECT_EQ(std::ranges::count_if(
-                  steps, [&](const std::string &step) { return step.find(fused) != std::string::npos; }),
+                  calls, [&](const std::string &call) { return call.find(fused) != std::string::npos; }),
               1);
 }
 
 TEST(NetworkLayouts, AConvolutionsOperandMayHaveAnotherFormulaForTheSameExtent) {
-    const Texts steps = steps_of(
+    const Texts calls = calls_of(
         "n = size typical=6\nr = input shape=1x4x{n}x6\na = relu(x)\ny = conv(a, w, r) steps=add(full)");
-    EXPECT_EQ(std::ranges::count_if(steps,
-                                    [](const std::string &step) {
-                                        return step.find("input_steps=relu steps=add(full)") !=
+    EXPECT_EQ(std::ranges::count_if(calls,
+                                    [](const std::string &call) {
+                                        return call.find("input_steps=relu steps=add(full)") !=
                                                std::string::npos;
                                     }),
               1);
@@ -135,16 +135,16 @@ TEST(NetworkLayouts, OnlyTheLastConvolutionLeavesItsResultUnrounded) {
         {.dtype = DataType::bf16});
     std::vector<DataType> types(program.calls.size());
     std::ranges::transform(program.calls, types.begin(),
-                           [](const Call &step) { return step.problem->result_type(); });
+                           [](const Call &call) { return call.problem->result_type(); });
     EXPECT_EQ(types, (std::vector{DataType::bf16, DataType::bf16, DataType::f32}));
 }
 
 TEST(NetworkLayouts, AShuffleBetweenConvolutionsIsOneCopy) {
-    const Texts steps = steps_of(
+    const Texts calls = calls_of(
         "a = conv(x, w)\nb = reshape(a) shape=1x2x2x6x6\nc = transpose(b) order=0,2,1,3,4\n"
         "d = reshape(c) shape=1x4x6x6\ny = conv(d, w)");
-    ASSERT_EQ(steps.size(), 5U);
-    EXPECT_TRUE(contains(steps[2], "elementwise input=1x2x2x6x6"));
+    ASSERT_EQ(calls.size(), 5U);
+    EXPECT_TRUE(contains(calls[2], "elementwise input=1x2x2x6x6"));
 }
 
 TEST(NetworkLayouts, APointwiseConvolutionOfOpenExtentsRunsAlongOneRow) {
@@ -153,8 +153,8 @@ TEST(NetworkLayouts, APointwiseConvolutionOfOpenExtentsRunsAlongOneRow) {
         "conv(x, w)\noutput y");
     EXPECT_EQ(
         std::ranges::count_if(program.calls,
-                              [](const Call &step) {
-                                  return to_text(step.problem).starts_with("conv input=1x4x?15 weight=4x4x1");
+                              [](const Call &call) {
+                                  return to_text(call.problem).starts_with("conv input=1x4x?15 weight=4x4x1");
                               }),
         1);
 }

@@ -65,7 +65,7 @@ TEST(NetworkReader, RefusesEachBadLineByItsNumberAndCause) {
         {"n = size typical=3\nz = input shape={n}\ny = add(x, z)", "at the typical sizes, n=3;"},
         {"n = size typical=3\nm = size typical=5\nr = require positive={m-5}", "typical sizes, m=5;"},
         {"n = size typical=3\nn = formula value={n+1}", "none as it does a size"},
-        {"f = formula value=2\nf = size typical=3", "a formula already has this name"},
+        {"f = formula value=2\nf = size typical=3", "a formula or a found size already has this name"},
         {"f = formula value={f+1}", "no size is called 'f'"},
         {"y = input shape={" + std::string(100, '(') + "}", "nested more than"},
     };

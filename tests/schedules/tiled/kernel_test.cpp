@@ -127,7 +127,8 @@ TEST_P(BothPathsOfAConvolution, RunInOneCall) {
     EXPECT_TRUE(mostly_differ(guarded, direct));
 
     // One filter that is made by hand sends every element to direct sums.
-    Filters(problem).for_each_weight(operands.weight, 0, [](float &weight, int64_t, int64_t) { weight = 1; });
+    Filters(problem.get<Convolution>())
+        .for_each_weight(operands.weight, 0, [](float &weight, int64_t, int64_t) { weight = 1; });
     EXPECT_TRUE(by_winograd() == by_direct_sums());
 }
 

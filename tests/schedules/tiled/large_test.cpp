@@ -63,7 +63,7 @@ TEST_P(Large, GivesRightResults) {
     Tensor expected = {reference.shape(), std::vector<float>(element_count(reference.shape()))};
     for (int64_t i = 0; i < std::ssize(expected.values); ++i) {
         expected.values[i] =
-            static_cast<float>(round_to(reference.at(unflatten(i, expected.shape)).value, small.dtype));
+            static_cast<float>(round_to(reference.at(unflatten(i, expected.shape)).value, small->dtype));
     }
     like.storages.result.store(expected, like.result.bytes());
 
@@ -83,8 +83,8 @@ TEST_P(Large, GivesRightResults) {
     for_each_period(
         storages.result, like.storages.result, axis, [&](int64_t at, int64_t from, int64_t bytes) {
             // The sign of a zero sum is unspecified, so bytes that differ are compared again as numbers.
-            const Storage run =
-                Storage::of_tensor({bytes / element_bytes(small.dtype)}, Layout::channels_first, small.dtype);
+            const Storage run = Storage::of_tensor({bytes / element_bytes(small->dtype)},
+                                                   Layout::channels_first, small->dtype);
             ASSERT_TRUE(std::memcmp(&result.bytes()[at], &like.result.bytes()[from], bytes) == 0 ||
                         run.load(result.bytes().subspan(at)).values ==
                             run.load(like.result.bytes().subspan(from)).values)

@@ -166,7 +166,7 @@ TEST(LoweringPasses, JoinTheMomentsToTheirTasks) {
 
 TEST(LoweringPasses, InterleaveHalvesWithinWords) {
     const std::string statement =
-        statement_of("conv_transpose input=1x8x16x64 weight=8x8x2x2 stride=2 dtype=bf16");
+        statement_of("pad_grad input=1x64x16x16 padding=1,1 mode=reflect dtype=bf16 layout=channels_last");
     EXPECT_TRUE(std::regex_search(statement, std::regex(R"(bitwise_or\(uint32x\d+\(.*shift_left\(uint32x)")));
 }
 

@@ -169,7 +169,7 @@ TEST(Planner, ReadsADepthwiseWeightGradientInPlace) {
     const std::string layer =
         "conv_grad_weight input=1x64x28x28 weight=64x1x3x3 groups=64 layout=channels_last";
     const auto is_staged = [](const std::string &text) {
-        return std::get<WeightGradientPlan>(make_plan(parse_problem(text), avx2_machine())).step.is_staged;
+        return std::get<WeightGradientPlan>(make_plan(parse_problem(text), avx2_machine())).panel.is_staged;
     };
     EXPECT_FALSE(is_staged(layer));
     EXPECT_FALSE(is_staged(layer + " padding=1"));
