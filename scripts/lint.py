@@ -42,6 +42,7 @@ CONSUMERS = ["tests", "benchmarks", "examples"]
 NEED_A_NETWORK = [
     "examples/classify/classify.c",
     "examples/saliency/saliency.c",
+    "examples/speak/speak.c",
     "tests/data/network_caller.c",
 ]
 MAY_USE_HALIDE = [
@@ -71,8 +72,12 @@ def sources(*suffixes: str) -> list[Path]:
 
 
 def layer_of(path: Path) -> str | None:
-    """Returns the file's layer. Each folder is its own, so that a new one must be given its place."""
-    return str(path.parent) if str(path.parent) in LAYERS else None
+    """Returns the file's layer. Each folder is its own, so that a new one must be given its place.
+
+    A folder called `ops` only gathers its parent's files for each op.
+    """
+    folder = str(path.parent).removesuffix("/ops")
+    return folder if folder in LAYERS else None
 
 
 def misplaced_includes() -> Iterator[str]:
