@@ -22,6 +22,7 @@ constexpr const char *problem_help =
   pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
       mode=constant|reflect|replicate|circular|symmetric  value=0
   elementwise, reduce, max_pool, avg_pool  input=SHAPE ...; see docs/streaming.md
+  take, put, top_k, nonzero, suppress, range, cumsum, random  input=SHAPE ...; see docs/indexing.md
   every op               dtype=f32|f16|bf16  layout=channels_first|channels_last, or for a convolution ascend
 
 A ? in place of a number leaves it to run time, and ?56 also gives its typical value.

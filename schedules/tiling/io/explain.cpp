@@ -129,7 +129,7 @@ void add_task_loops(Nest &nest, const ConvolutionPlan &plan, const TaskWork &wor
             outer_k = panel_k;
         }
     }
-    nest.loop(ceil_div(outer_k, block.k), "K steps");
+    nest.loop(ceil_div(outer_k, block.k), "stretches of K");
     nest.loop(work.phases_per_block, "stride phases of a row");
     nest.loop(points, "points");
     in_order(
