@@ -60,8 +60,8 @@ class Network:
         self.inputs: list[dict[str, Any]] = description["inputs"]
         self.outputs: list[dict[str, Any]] = description["outputs"]
         self._fields: list[str] = description["shape_fields"]
-        self._finds_sizes: bool = description["finds_sizes"]
-        self._takes_seed: bool = description["takes_seed"]
+        self.finds_sizes: bool = description["finds_sizes"]
+        self.takes_seed: bool = description["takes_seed"]
         self._capacities: dict[str, int] = {
             field: typical
             for field, typical in zip(self._fields, description["typical_sizes"], strict=True)
@@ -107,7 +107,7 @@ class Network:
     ) -> list[_arrays.Array]:
         """Gives the outputs for dense inputs at these addresses, with the room that the data needs."""
         if seed is None:
-            seed = secrets.randbits(63) if self._takes_seed else 0
+            seed = secrets.randbits(63) if self.takes_seed else 0
         elif not -(2**63) <= seed < 2**63:
             raise ValueError(f"seed={seed}: must fit in 64 bits, with a sign")
         while True:
@@ -117,7 +117,7 @@ class Network:
                 for output, shape in zip(self.outputs, call.output_shapes, strict=True)
             ]
             outputs = [one.ctypes.data for one in results]
-            if not self._finds_sizes:
+            if not self.finds_sizes:
                 self.run(call, inputs, outputs, seed)
                 return results
             # The `found` struct holds a shape struct, and then each output's extents.

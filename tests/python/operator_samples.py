@@ -13,7 +13,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_unflatten
 
 from tilewright.torch._aten.table import TABLE, name_of
-from tilewright.torch._aten.values import Failure, Graph, ancestors
+from tilewright.torch._aten.values import Failure, Graph, Operation, ancestors, findings_of
 from tilewright.torch._aten.walk import Walk
 from tilewright.torch._export import exported
 
@@ -45,7 +45,7 @@ MAGNITUDES += [1e4, 1e8, 1e10, 1e20, 3e38, math.inf]
 EXTREMES = torch.tensor([*MAGNITUDES, *(-one for one in MAGNITUDES), math.nan])
 
 # These formulas can be arranged in several ways, which turn an infinity into NaN in different places.
-REARRANGED = "upsample_.*linear|(batch|group|instance|layer)_norm|(var|std)_mean|stft"
+REARRANGED = "upsample_.*linear|(batch|group|instance|layer)_norm|(var|std)_mean"
 # One of PyTorch's kernels lets a masked key's NaN through, and one does not. A product that overflows before
 # it meets a zero is NaN only in some orders.
 UNSETTLED = "attention|prod"
@@ -67,10 +67,21 @@ class Call:
 
     @classmethod
     def of(cls, function, *args, **kwargs):
-        """Tensors of the first one's type, and floating ones, are inputs."""
+        """Tensors of the first one's type, and floating ones, are inputs. Indices and masks are constants."""
+        first = next((one.dtype for one in tree_leaves((args, kwargs)) if is_filled(one)), None)
+        return cls.with_inputs(
+            lambda one: one.is_floating_point() or one.dtype == first, function, args, kwargs
+        )
+
+    @classmethod
+    def of_data(cls, function, *args, **kwargs):
+        """Every tensor is an input."""
+        return cls.with_inputs(lambda _: True, function, args, kwargs)
+
+    @classmethod
+    def with_inputs(cls, is_input, function, args, kwargs):
         leaves, structure = tree_flatten((args, kwargs))
-        tensors = [one for one in leaves if isinstance(one, Tensor) and one.numel() > 0]
-        inputs = {id(one): one for one in tensors if one.is_floating_point() or one.dtype == tensors[0].dtype}
+        inputs = {id(one): one for one in leaves if is_filled(one) and is_input(one)}
         places = {key: index for index, key in enumerate(inputs)}
         leaves = [Place(places[id(one)]) if id(one) in places else one for one in leaves]
         dense = [one.detach().clone(memory_format=torch.contiguous_format) for one in inputs.values()]
@@ -87,6 +98,10 @@ class Call:
             return f"{tensor.dtype}{list(tensor.shape)}" if isinstance(tensor, Tensor) else leaf
 
         return str(tree_map(brief, tree_unflatten(self.leaves, self.structure)))
+
+
+def is_filled(leaf):
+    return isinstance(leaf, Tensor) and leaf.numel() > 0
 
 
 @dataclass
@@ -122,6 +137,7 @@ def translated(calls):
         return translated(calls[:half]) + translated(calls[half:]) if half else []
     walk = Walk(program, str)
     whole = walk.graph([f"x{index}" for index in range(len(inputs))], inputs)
+    assumptions = walk.assumptions()
     ends = program.graph.find_nodes(op="output")[0].args[0]
     rest, outputs, found = iter(whole.inputs), iter(zip(whole.outputs, ends, strict=True)), []
     for call in calls:
@@ -129,8 +145,10 @@ def translated(calls):
         places = [index for index, (value, _) in enumerate(results) if is_whole(value)]
         if places:
             nodes = {node for index in places for node in sources_of(results[index][1])}
-            margins = [one for one in walk.assumptions() if not isinstance(one, int)]
-            graph = Graph(own, [results[index][0] for index in places], whole.typical, margins)
+            values = ancestors(kept := [results[index][0] for index in places])
+            margins = [one for one in assumptions if set(findings_of(one)) <= set(values)]
+            margins += [one for value in values if isinstance(value, Operation) for one in value.margins]
+            graph = Graph(own, kept, whole.typical, [one for one in margins if not isinstance(one, int)])
             used = frozenset({name_of(node.target) for node in nodes} & TABLE.keys())
             found.append((replace(call, function=picking(call.function, places), entries=used), graph))
     return found
@@ -170,11 +188,21 @@ def variations(call):
     changes = [lambda x, factor=factor: x * factor for factor in (1e12, 1e30, 1e-12, 1e-30, 0)]
     changes += [lambda x, one=one: sprinkled(x, one) for one in (math.inf, -math.inf, math.nan)]
     for change in changes if any(one.dtype == torch.float32 for one in call.inputs) else ():
-        yield [change(x) if index == 0 else x for index, x in enumerate(call.inputs)]
-        if len(call.inputs) > 1:
-            yield [
-                change(x) if index > 0 and x.is_floating_point() else x for index, x in enumerate(call.inputs)
-            ]
+        first, *others = (change(x) if x.is_floating_point() else x for x in call.inputs)
+        yield [first, *call.inputs[1:]]
+        if others:
+            yield [call.inputs[0], *others]
+
+
+def integer_variations(call):
+    """Each integer input in turn is too long for f32, negative, one more, or zero; and a mask is uniform."""
+    for index, x in enumerate(call.inputs):
+        changed = []
+        if x.dtype == torch.int64:
+            changed = [x * (2**40 + 1) + 1, -1 - x, x + 1, x * 0]
+        elif x.dtype == torch.bool:
+            changed = [x & ~x, x | ~x]
+        yield from ([*call.inputs[:index], one, *call.inputs[index + 1 :]] for one in changed)
 
 
 def references(call, inputs):
@@ -192,7 +220,8 @@ def wrong_elements(call, ours, theirs):
     Where terms are added up, rounding goes by the whole result. Elsewhere it goes by the element alone.
     """
     dtype = theirs[0].dtype
-    if not dtype.is_floating_point:
+    theirs = [one for one in theirs if one.shape == ours.shape]  # In f64, it may find other sizes.
+    if not dtype.is_floating_point or ours.numel() == 0:
         return torch.stack([ours != one for one in theirs]).all(0)
     share = max(2e-5, 4 * torch.finfo(dtype).eps)
     ours, theirs = ours.to(dtype).double(), torch.stack([one.to(dtype).double() for one in theirs])
@@ -210,18 +239,37 @@ def wrong_elements(call, ours, theirs):
 
 
 def faults(call, run):
-    """Describes the first result of `run` that is not PyTorch's."""
-    for number, inputs in enumerate(variations(call)):
-        if not (expected := references(call, inputs)):
+    """Describes the first result of `run` that is not PyTorch's. Where PyTorch refuses integers, it must."""
+    integers = list(integer_variations(call))
+    for number, inputs in enumerate([*integers, *variations(call)], -len(integers)):
+        expected = references(call, inputs)
+        if not expected and number >= 0:
             continue
-        for ours, *theirs in zip(run(inputs), *expected, strict=True):
+        must_fail = not expected or ("stft" in call.entries and not all(x.isfinite().all() for x in inputs))
+        try:
+            results = run(inputs)
+        except (ValueError, RuntimeError, IndexError) as error:
+            if must_fail:
+                continue
+            return [f"{call}, variation {number}: {error}"]
+        if must_fail:
+            return [f"{call}, variation {number}: it raises no error"]
+        for ours, *theirs in zip(results, *expected, strict=True):
             if ours.shape != theirs[0].shape:
                 return [f"{call}: the shape is {ours.shape}, not {theirs[0].shape}"]
             if (wrong := wrong_elements(call, ours, theirs)).any():
                 given = [x.expand(ours.shape) for x in inputs] if call.is_pointwise else []
-                shown = [one[wrong][:4].tolist() for one in (ours, *theirs, *given)]
+                shown = [
+                    one[wrong][:4].tolist() for one in (ours, *theirs, *given) if one.shape == ours.shape
+                ]
                 return [f"{call}, variation {number}: {shown[0]}, not {shown[1:]}"]
     return []
+
+
+def settled_top_k(x, k, dim=-1, largest=True, _=True):
+    """PyTorch promises no order among ties, so the indices are judged by what they point to."""
+    values, indices = x.topk(k, dim, largest)
+    return values, x.gather(dim, indices)
 
 
 def sampled(info, dtype, most):
@@ -229,11 +277,12 @@ def sampled(info, dtype, most):
     if dtype not in info.supported_dtypes("cpu"):
         return []
     torch.manual_seed(0)
-    calls = []
+    calls, op = [], settled_top_k if info.name == "topk" else info.op
     for sample in info.sample_inputs("cpu", dtype):
         with suppress(Exception):
-            call = Call.of(info.op, sample.input, *sample.args, **sample.kwargs)
-            calls += [call] if call.inputs and call(call.inputs) else []
+            both = [of(op, sample.input, *sample.args, **sample.kwargs) for of in (Call.of, Call.of_data)]
+            differs = len(both[0].inputs) < len(both[1].inputs)
+            calls += [call for call in both[: 1 + differs] if call.inputs and call(call.inputs)]
     return random.Random(0).sample(calls, most) if most and len(calls) > most else calls
 
 
@@ -277,11 +326,6 @@ def spectrum(*args, **kwargs):
     return torch.stft(*args, **kwargs, return_complex=True)
 
 
-def whole(pairs):
-    """Which part of a bin an infinite sample spoils depends on the FFT's order, so here it spoils both."""
-    return pairs + 0 * pairs.flip(-1)
-
-
 def with_open_sizes(function):
     return replace(Call.of(function, normal(2, 4, 14, 16)), other_shapes=((3, 4, 10, 30), (5, 4, 90, 12)))
 
@@ -299,7 +343,50 @@ OF_ANY_SIZE = [
     lambda x: functional.pixel_shuffle(functional.max_pool2d(x, 3, 2, 1), 2),
     lambda x: (functional.adaptive_avg_pool2d(x, (3, 2)), functional.avg_pool2d(x, 2, divisor_override=3)),
     lambda x: functional.scaled_dot_product_attention(x, x, x),
+    lambda x: (x.tril(1), x.triu(-x.shape[0]), x.cumsum(2), x.sort(3).values, x[:, :, [-1, 2], [0, -3]]),
+    lambda x: (
+        torch.arange(x.shape[3]) * (2**40 + 1) // x.shape[0]
+        - torch.scalar_tensor(5 - x.shape[2], dtype=torch.int64),
+        torch.arange(x.shape[2], -3, -2),
+        torch.arange(2, x.shape[3], dtype=torch.float16),
+    ),
+    lambda x: x.scatter(3, x[:, :2].argmax(3, keepdim=True), 7.0)[x[:, 0, 0, 0] > 0],
 ]
+
+# Each of these takes the rows of a matrix whose first element is positive, of which there may be none.
+OF_FOUND_ROWS = [
+    lambda y: (y.sum(0), y.mean(0), y.prod(0), (y > 1).any(), (y > 0).all(0), (y > 0).sum()),
+    lambda y: (y[:2], y[1:], y[-2:], y[::2], y.flip(0), y.t(), y.flatten(), torch.cat([y, y * 2])),
+    lambda y: (
+        y.softmax(1),
+        y @ torch.ones(6, 3).tril(),
+        y.cumsum(0),
+        y.argmax(1),
+        y.sort(0).values,
+        y / y.shape[0],
+    ),
+    lambda y: (y[y[:, 1] < 1], torch.arange(y.shape[0]), y.topk(torch.sym_min(y.shape[0], 2), 0).values),
+]
+
+
+def on_found_rows(function):
+    return Call.of(lambda x: function(x[x[:, 0] > 0]), normal(9, 6))
+
+
+def boxes_calls():
+    """Some boxes have their corners swapped, and two overlap by just what f32 makes of the threshold."""
+    try:
+        from torchvision.ops import nms
+    except ImportError:
+        return {}
+    corners = normal(60, 2)
+    boxes = torch.cat([corners, corners + normal(61, 2)[1:] + 1.5], 1)
+    pair = torch.tensor([[0.0, 0, 10, 1], [0, 0, 3, 1]])
+    return {
+        "boxes": [Call.of(nms, boxes, normal(60).round(decimals=1), share) for share in (0, 0.3, 1)]
+        + [Call.of(nms, pair, torch.tensor([2.0, 1]), share) for share in (0.3, 0.3000001)]
+        + [Call.of(lambda x, y: nms(x[y > 0], y[y > 0], 0.2)[:9], boxes, normal(60))]
+    }
 
 
 def own_calls():
@@ -307,7 +394,28 @@ def own_calls():
     x, image, heads = normal(4, 6), normal(2, 3, 9, 7), normal(2, 2, 5, 4)
     masked = torch.ones(5, 5, dtype=torch.bool).tril(-2)
     large = torch.tensor([0, 1, -1, 255, 256, 2**24, 2**24 + 1, 2**31, -(2**40) - 1])
-    return {
+    rows, columns, ids = torch.tensor([[1], [0]]), torch.tensor([2, 0, 5]), torch.tensor([3, 0, 3, 1])
+    counts = torch.tensor([0, 1, 7, 8, 30, 31, 32, 62, 63, 64, -1])
+    return boxes_calls() | {
+        "indices from data": [
+            Call.of_data(lambda x, i, j: (x[i, :, j], x[:, i, j], x[..., j]), image, rows, columns),
+            Call.of_data(lambda x, i, j: assigned(x, (i, slice(None), j), x[0, :, 0]), image, rows, columns),
+            Call.of_data(lambda x, i: x.index_put((i,), x, accumulate=True), x, ids),
+            Call.of_data(
+                lambda x, m: (x[m], x[m, 1:], assigned(x.clone(), m, x[m] * 2)), image, image[..., 0, 0] > 0
+            ),
+            Call.of_data(lambda x, m: assigned(x, m, x[0].clone()), x, ids > 0),
+            Call.of_data(lambda x, i: functional.embedding(i.int(), x), x, ids),
+            Call.of_data(functional.one_hot, ids, 4),
+        ],
+        "sizes from data": [
+            *map(on_found_rows, OF_FOUND_ROWS),
+            Call.of(lambda x: (x[:, 1 : (n := (x > 1).sum().item())], torch.arange(n), x * n), x),
+        ],
+        "shifts": [
+            Call.of(lambda x, n: (x << n, x >> n, x << 3, x >> 1), large[:, None].to(dtype), counts.to(dtype))
+            for dtype in (torch.uint8, torch.int32, torch.int64)
+        ],
         "activations": [
             pointwise(functional.gelu),
             pointwise(lambda x: functional.gelu(x, approximate="tanh")),
@@ -324,7 +432,8 @@ def own_calls():
         "casts": [pointwise(lambda x, to=to: x.to(to)) for to in (*OTHER_TYPES, torch.int32, torch.float16)]
         + [Call.of(Tensor.to, large, to) for to in (torch.bool, torch.uint8, torch.int32, torch.float32)]
         + [Call.of(lambda x: x[:, None] * torch.ones(2, dtype=torch.int64) + 0, large)]
-        + [Call.of(compare, large, 2**24 - 1) for compare in (torch.eq, torch.gt)],
+        + [Call.of(compare, large, 2**24 + 1) for compare in (torch.eq, torch.gt)]
+        + [Call.of(lambda x: (x.sum(dtype=torch.int32), x.cumsum(0, dtype=torch.uint8), x.max()), large)],
         "assignments": [
             Call.of(assigned, x, (slice(None), slice(1, None, 2)), normal(4, 3)),
             Call.of(assigned, x, -1, normal(6)),
@@ -356,15 +465,13 @@ def own_calls():
             Call.of(
                 lambda x: spectrum(x, 16, 5, window=torch.hann_window(16))[..., :-1].abs(), normal(2, 50)
             ),
-            Call.of(
-                lambda x: whole(torch.view_as_real(spectrum(x, 15, None, 8, normalized=True).mT)), normal(40)
-            ),
+            Call.of(lambda x: torch.view_as_real(spectrum(x, 15, None, 8, normalized=True).mT), normal(40)),
             Call.of(
                 lambda x, w: (z := spectrum(x, 12, 3, 7, w, False, onesided=False)[0]).imag - 2 * z.real,
                 normal(2, 30),
                 normal(7),
             ),
-            Call.of(lambda x: whole(torch.stft(x, 8, return_complex=False)), normal(3, 20)),
+            Call.of(lambda x: torch.stft(x, 8, return_complex=False), normal(3, 20)),
         ],
         "statistics": [
             Call.of(torch.var, x + 1000, 1),

@@ -198,7 +198,7 @@ def test_a_shorter_batch_gets_what_the_model_gives_for_it(code):
     ("code", "words"),
     [
         (lambda x: x * (3 if len(x) == 2 else 2), "frozen for 5x4; its code fixes the batch"),
-        (lambda x: x + torch.arange(x.shape[0])[:, None], "frozen for 5x4; for a shorter batch, .* arange"),
+        (lambda x: x + torch.eye(x.shape[0], 4), "frozen for 5x4; for a shorter batch, .* eye"),
         (lambda x: x if x.shape[0] > 3 else -x, "another path"),
     ],
 )
@@ -313,12 +313,12 @@ class Counting(nn.Module):
     ("model", "words"),
     [
         (
-            nn.Sequential(Code(lambda x: x.cumsum(1)), nn.ReLU(), nn.Sequential(Code(torch.atan))),
-            r"freeze 0 \(Code\).*cumsum.*; 2\.0 \(Code\).*atan",
+            nn.Sequential(Code(lambda x: x.cumprod(1)), nn.ReLU(), nn.Sequential(Code(torch.lgamma))),
+            r"freeze 0 \(Code\).*cumprod.*; 2\.0 \(Code\).*lgamma",
         ),
         (nn.Sequential(nn.ReLU(), Code(lambda x: x if x.sum() > 0 else -x)), r"freeze 1 \(Code\): PyTorch"),
         (nn.Sequential(Code(torch.digamma), nn.ReLU()), r"freeze 0 \(Code\) at digamma"),
-        (Code(lambda x: x + torch.randn(4)), "random numbers"),
+        (Code(lambda x: x + torch.poisson(x.abs())), "random numbers"),
         (nn.Sequential(nn.ReLU(), Counting()), r"freeze 1 \(Counting\): a call changes 1\.calls"),
     ],
 )

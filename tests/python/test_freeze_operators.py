@@ -16,7 +16,8 @@ torch = pytest.importorskip("torch")
 
 import sampling  # noqa: E402
 import tilewright  # noqa: E402
-from operator_samples import ENTRIES, calls_of, faults, own_calls, translated  # noqa: E402
+from operator_samples import ENTRIES, Call, calls_of, faults, own_calls, translated  # noqa: E402
+from tilewright.torch._aten import chance  # noqa: E402
 from tilewright.torch._aten.evaluation import evaluate  # noqa: E402
 from tilewright.torch._aten.table import TABLE  # noqa: E402
 from tilewright.torch._aten.values import TYPE_WORDS, Graph  # noqa: E402
@@ -43,6 +44,12 @@ ELSEWHERE = {
     "rrelu_with_noise_functional": "activations",
     "special_entr": "special.entr",
     "stft": "spectra",
+    "torchvision": "boxes",
+    "one_hot": "indices from data",
+    "arange": "run-time sizes",
+    "scalar_tensor": "run-time sizes",
+    "__lshift__": "shifts",
+    "__rshift__": "shifts",
     "upsample_linear1d": "nn.functional.interpolate.linear",
     "upsample_bilinear2d": "nn.functional.interpolate.bilinear",
     "upsample_trilinear3d": "nn.functional.interpolate.trilinear",
@@ -69,8 +76,10 @@ def witness_of(operator):
 
 
 WITNESSED = defaultdict(set)
-for entry in TABLE:
-    WITNESSED[witness_of(operator_of(entry))].add(operator_of(entry))
+for entry, translation in TABLE.items():
+    # Random numbers have a test of their own, and torchvision may not be installed.
+    if translation.__module__ != chance.__name__ and ("boxes" in OWN_CALLS or "torchvision" not in entry):
+        WITNESSED[witness_of(operator_of(entry))].add(operator_of(entry))
 
 
 def test_every_translated_operator_has_samples():
@@ -96,6 +105,7 @@ def in_batches(graphs):
             batch = Graph([], [], {}, [])
         batch.inputs += graph.inputs
         batch.outputs += graph.outputs
+        batch.margins += graph.margins
     yield from [batch] if batch.outputs else []
 
 
@@ -125,8 +135,9 @@ def test_a_sample_is_refused_or_gets_pytorchs_result(group, tmp_path):
     taken = translated(OWN_CALLS[group] if group in OWN_CALLS else calls_of(ENTRIES[group], MOST_SAMPLES))
     assert len(taken) == len(OWN_CALLS.get(group, taken))
     assert WITNESSED.get(group, set()) <= {operator_of(entry) for call, _ in taken for entry in call.entries}
+    certain = [(call, graph) for call, graph in taken if not graph.draws()]
     assert not [
-        one for call, graph in taken for one in faults(call, lambda x, graph=graph: evaluate(graph, x))
+        one for call, graph in certain for one in faults(call, lambda x, graph=graph: evaluate(graph, x))
     ]
 
     path = tmp_path / "samples.network"
@@ -135,3 +146,42 @@ def test_a_sample_is_refused_or_gets_pytorchs_result(group, tmp_path):
     if RUNS_ALL and group in (*OWN_CALLS, *WITNESSED):
         for call, graph in taken if group in OWN_CALLS else (taken[0], taken[len(taken) // 2]):
             assert not faults(call, on_kernels(graph, path))
+
+
+DRAWS = [
+    lambda x: torch.rand(x.shape),
+    lambda x: torch.rand_like(x.bfloat16()),
+    lambda x: torch.randn(x.shape, generator=None),
+    lambda x: torch.randn_like(x) - torch.randn_like(x),
+    lambda x: x.uniform_(-3, 5),
+    lambda x: x.half().uniform_(1, 2),
+    lambda x: x.normal_(2, 3),
+    lambda x: torch.normal(x, 4 * x),
+    lambda x: x.exponential_(3),
+    lambda x: x.bernoulli(),
+    lambda x: x.bernoulli_(0.9),
+    lambda x: torch.nn.functional.dropout(x, 0.75),
+    lambda x: torch.randint(-2, 5, x.shape),
+    lambda x: torch.randint(2**50, x.shape) % 4,
+    lambda x: torch.randint_like(x, 3),
+]
+
+
+def test_random_numbers_have_pytorchs_distributions(tmp_path):
+    """By the test of Kolmogorov and Smirnov, which equal distributions fail once in a million times."""
+    count = 40_000
+    torch.manual_seed(0)
+    taken = translated([Call.of(draw, torch.full([count], 0.25)) for draw in DRAWS])
+    assert len(taken) == len(DRAWS)
+    drawing = {operator_of(entry) for entry, one in TABLE.items() if one.__module__ == chance.__name__}
+    assert drawing <= {operator_of(entry) for call, _ in taken for entry in call.entries}
+    for number, (call, graph) in enumerate(taken):
+        (ours,), (theirs,) = evaluate(graph, call.inputs, seed=7), call(call.inputs)
+        if theirs.dtype != torch.float32:
+            ours = ours.to(theirs.dtype)
+        ours, theirs = ours.double().sort().values, theirs.double().sort().values
+        both = torch.cat([ours, theirs])
+        gap = (torch.searchsorted(ours, both) - torch.searchsorted(theirs, both)).abs().max() / count
+        assert gap < 2.7 * (2 / count) ** 0.5, number
+    for graph in in_batches(graph for _, graph in taken):
+        assert_tool_agrees(graph, tmp_path / "draws.network")

@@ -23,6 +23,10 @@ from tilewright.torch._trials import try_graph
 class Served(NamedTuple):
     graph: Graph
     extents: Extents
+    trace: Trace
+
+    def with_batch(self, inputs: Sequence[int], batches: range) -> "Served":
+        return self._replace(extents=self.extents.with_batch(inputs, batches))
 
 
 def graphs_for(flat: Flat, trace: Trace, example: Sequence[Tensor]) -> tuple[list[Served], str]:
@@ -46,8 +50,7 @@ def graphs_for(flat: Flat, trace: Trace, example: Sequence[Tensor]) -> tuple[lis
             return found, "its code fixes the batch"
         found.append(tried(flat, one_sample(flat, shorter, opened), trace))
         if batch > 2:
-            graph, extents = tried(flat, shorter, trace)
-            found.append(Served(graph, extents.with_batch(opened, range(2, batch))))
+            found.append(tried(flat, shorter, trace).with_batch(opened, range(2, batch)))
     except Refusal as refusal:
         return found, f"for a shorter batch, we {refusal}"
     return found, ""
@@ -61,12 +64,12 @@ def tried(flat: Flat, trace: Trace, first: Trace) -> Served:
     if not trace.structure.is_like(first.structure):
         raise flat.refusal("more than the tensors of its result depend on the batch")
     found = served(trace)
-    try_graph(flat, found.graph, trace.example)
+    try_graph(flat, trace, found.graph, trace.example)
     return found
 
 
 def served(trace: Trace) -> Served:
-    return Served(trace.graph(), Extents.of([one.shape for one in trace.example], trace.open_axes))
+    return Served(trace.graph(), Extents.of([one.shape for one in trace.example], trace.open_axes), trace)
 
 
 def one_sample(flat: Flat, trace: Trace, opened: Sequence[int]) -> Trace:
@@ -79,8 +82,8 @@ def one_sample(flat: Flat, trace: Trace, opened: Sequence[int]) -> Trace:
 def with_any_batch(flat: Flat, trace: Trace, many: Served, opened: Sequence[int], batch: int) -> list[Served]:
     """If one sample takes the same path as many, then one network serves both."""
     if batch == 1:
-        try_graph(flat, many.graph, trace.example)
-    several = Served(many.graph, many.extents.with_batch(opened, ANY_EXTENT[1:]))
+        try_graph(flat, trace, many.graph, trace.example)
+    several = many.with_batch(opened, ANY_EXTENT[1:])
     with suppress(Refusal) if batch > 1 else nullcontext():
         one = tried(flat, one_sample(flat, trace, opened), trace)
         symbols = [many.graph.inputs[index].shape[0] for index in opened]
@@ -88,7 +91,7 @@ def with_any_batch(flat: Flat, trace: Trace, many: Served, opened: Sequence[int]
             return [one, several] if batch == 1 else [several, one]
         typical = many.graph.typical | dict.fromkeys(symbols, batch)
         margins = joined_margins(many.graph.margins, one.graph.margins, symbols)
-        return [Served(replace(many.graph, typical=typical, margins=margins), many.extents)]
+        return [many._replace(graph=replace(many.graph, typical=typical, margins=margins))]
     return [several]
 
 

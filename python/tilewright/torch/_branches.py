@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from tilewright.torch._aten.walk import leaves
 from tilewright.torch._export import refusing, traceable
-from tilewright.torch._flat import Flat
+from tilewright.torch._flat import Flat, seeded
 from tilewright.torch._held import contents
 
 QUESTIONS = ("__bool__", "__contains__", "is_nonzero", "equal", "allclose")
@@ -58,7 +58,7 @@ def require_one_path(flat: Flat, inputs: Sequence[Tensor]) -> None:
 
     def course(questions: Questions) -> Any:
         twin = traceable(flat)
-        with questions:
+        with seeded(), questions:
             outputs = twin.outputs(inputs)
         return questions.functions, contents(outputs)
 

@@ -4,19 +4,20 @@ import io
 import logging
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.export.graph_signature import OutputKind
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Interpreter, Node
 
 from tilewright._core import Refusal
 from tilewright.torch._aten import private, sizes
 from tilewright.torch._aten.sizes import Unsupported
-from tilewright.torch._aten.values import Failure, Graph, Input, Operation, Value, ancestors
+from tilewright.torch._aten.values import Failure, Graph, Input, Operation, Value, ancestors, findings_of
 from tilewright.torch._aten.walk import Walk, decompositions
 from tilewright.torch._flat import Flat
 from tilewright.torch._transformers import make_traceable
@@ -55,16 +56,48 @@ def refusing(flat: Flat, what: str) -> Iterator[None]:
         ) from caught
 
 
-def exported(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> Any:
+def traced(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> Any:
     """The module takes one tuple of tensors. The `axes` are left to run time, unless it fixes them."""
     shapes = (tuple(dict.fromkeys(some, torch.export.Dim.AUTO) for some in axes),) if any(axes) else None
     with quietly():
         # The exporter marks the tensors that it is given, and a later trace would heed the marks.
-        program = torch.export.export(
+        return torch.export.export(
             module, (tuple(one.clone() for one in example),), dynamic_shapes=shapes, strict=False
         )
-        with private.without_python_twins(node.target for node in program.graph.nodes):
-            return program.run_decompositions(dict(decompositions()))
+
+
+def decomposed(program: Any) -> Any:
+    with quietly(), private.without_python_twins(node.target for node in program.graph.nodes):
+        return program.run_decompositions(dict(decompositions()))
+
+
+def exported(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> Any:
+    return decomposed(traced(module, example, axes))
+
+
+class Replay(Interpreter):
+    """Runs a program in PyTorch, but gives some of its nodes the results that are `decided` for them."""
+
+    def __init__(self, program: Any, decided: Mapping[Node, Tensor]) -> None:
+        super().__init__(program.graph_module)
+        self._program = program
+        self._decided = decided
+
+    def outputs(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        held, given = self._program.state_dict | self._program.constants, iter(inputs)
+        specs = self._program.graph_signature.input_specs
+        return list(
+            self.run(
+                *(next(given) if one.kind == InputKind.USER_INPUT else held[one.target] for one in specs)
+            )
+        )
+
+    def run_node(self, node: Node) -> Any:
+        own = super().run_node(node)
+        if (decided := self._decided.get(node)) is None:
+            return own
+        # Later views rely on the strides that PyTorch gave it.
+        return torch.empty_like(own).copy_(decided) if own.shape == decided.shape else decided.contiguous()
 
 
 def traceable(flat: Flat) -> Flat:
@@ -81,7 +114,9 @@ class Trace:
         self.example = example
         self._flat = flat = traceable(settled)
         with refusing(flat, "PyTorch cannot export it"):
-            self._program = exported(flat, example, axes)
+            self._whole = traced(flat, example, axes)
+            self._program = decomposed(self._whole)
+        self.decisions: dict[Node, Value] = {}  # `graph` finds them.
         self.structure = flat.findings.structure
 
         signature = self._program.graph_signature
@@ -99,15 +134,26 @@ class Trace:
             walk = Walk(self._program, self._flat.describe)
             graph = walk.graph(self._flat.arguments.names, self.example)
             outputs = self._models_own(graph.outputs)
-            needed = [
-                one for value in ancestors(outputs) if isinstance(value, Operation) for one in value.margins
-            ]
-            margins = dict.fromkeys(map(sizes.plain, (*graph.margins, *walk.assumptions(), *needed)))
+            assumed = [*graph.margins, *walk.assumptions()]
+            values = ancestors([*outputs, *findings_of(assumed)])
+            needed = [one for value in values if isinstance(value, Operation) for one in value.margins]
+            margins = dict.fromkeys(map(sizes.plain, (*assumed, *needed)))
         except Unsupported as error:
             raise self._flat.refusal(f"{error}; leave fewer axes to run time") from None
-        return replace(
-            graph, outputs=outputs, margins=[one for one in margins if not sizes.is_never_negative(one - 1)]
-        )
+        self.decisions = walk.decisions()
+        kept = [one for one in margins if sizes.found_in(one) or not sizes.is_never_negative(one - 1)]
+        return replace(graph, outputs=outputs, margins=kept)
+
+    def outputs(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """The trace calls the model's very operators, so it rounds, and draws, just as the model does."""
+        return self._without_kept(Replay(self._whole, {}).outputs(inputs))
+
+    def outputs_after(self, decided: Mapping[Node, Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+        """What PyTorch computes if its `decisions` have these results."""
+        return self._without_kept(Replay(self._program, decided).outputs(inputs))
+
+    def _without_kept(self, outputs: list[Tensor]) -> list[Tensor]:
+        return outputs[: len(outputs) - len(self._flat.findings.kept)]
 
     def _models_own(self, outputs: list[Value]) -> list[Value]:
         """A running maximum, for one, is state even if no call that we make should change it."""

@@ -14,6 +14,9 @@ from tilewright.torch._aten.private import tracing_through_compiled_code
 from tilewright.torch._held import copied, tensors_in
 from tilewright.torch._structure import Structure, taken_apart
 
+# No model is likely to choose either of these for itself.
+SEED, OTHER_SEED = 0x5EED_7113, 0x5EED_7114
+
 
 class Findings:
     """Of the last call."""
@@ -94,6 +97,14 @@ class Flat(nn.Module):
 
     def refusal_of_state(self, path: str) -> Refusal:
         return self.refusal(f"a call changes {path}, and a network cannot keep state between calls", path)
+
+
+@contextmanager
+def seeded(seed: int = SEED) -> Iterator[None]:
+    """Calls in this context draw the same random numbers, and leave the user's generator as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 @contextmanager

@@ -38,6 +38,8 @@ def freeze(
     `tilewright.load`. Raises a Refusal that names the modules at fault. The model is left as it was.
     """
     # These take a second to import, which a program that only trains or unpickles need not spend.
+    from sympy.core.cache import clear_cache
+
     from tilewright.torch import _batches, _branches, _trials
     from tilewright.torch._aten.writer import Writer
     from tilewright.torch._export import Trace
@@ -58,9 +60,11 @@ def freeze(
         require_open(dynamic, names, given, trace.open_axes)
         graphs, why_no_short_batch = _batches.graphs_for(flat, trace, given)
         _branches.require_one_path(flat, _trials.varied(given))
-        rounds = word not in (None, "f32") or math == "hf32" or _trials.is_narrow(graphs[0].graph)
-        if rounds:
-            _trials.try_graph(flat, graphs[0].graph, given)
+        graph = graphs[0].graph
+        _trials.require_chance_in_trace(flat, graph, given)
+        rounds = word not in (None, "f32") or math == "hf32" or _trials.is_narrow(graph)
+        if rounds or _trials.leaps(graph):
+            _trials.try_graph(flat, graphs[0].trace, graph, given)
 
         writer = Writer()
         texts = [writer.text(one.graph) for one in graphs]
@@ -69,7 +73,8 @@ def freeze(
             Variant(replace(source, text=text), one.extents) for text, one in zip(texts, graphs, strict=True)
         ]
         runner = Runner(names, variants, why_no_short_batch)
-        _trials.try_network(flat, runner.run, given, rounds)
+        _trials.try_network(flat, graph, runner.run, given, rounds)
+    clear_cache()  # A size that is found leads to its graph, and so to a copy of the weights.
     return Frozen(flat.arguments, runner, trace.structure)
 
 

@@ -22,7 +22,18 @@ from tilewright.torch._memory import Threads, address, in_huge_pages, threads
 from tilewright.torch._shapes import Extents
 
 PICKLE_VERSION = 2
+# Under this key, a network's metadata says what else it reports as an index out of range.
+OTHER_FAULTS = "other faults"
 TYPES = {word: getattr(torch, name) for word, name in _arrays.TYPE_NAMES.items()}
+
+
+class BadData(IndexError, RuntimeError, ValueError):
+    """An operator cannot take the values that a call gave it. PyTorch's own raise any of these errors."""
+
+
+def drawn_seed() -> int:
+    """It comes from PyTorch's generator, so that `torch.manual_seed` repeats a network's random numbers."""
+    return int(torch.randint(2**63 - 1, (), device="cpu"))
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,12 +101,12 @@ class Runner:
         key = tuple([tensor.shape for tensor in tensors]), threads()
         network, call = self._routes.get(key) or self._route(*key)
         inputs = [tensor.resolve_neg().contiguous() for tensor in tensors]
-        outputs = [
-            in_huge_pages(torch.empty(shape, dtype=TYPES[output["dtype"]], device="cpu"))
-            for shape, output in zip(call.output_shapes, network.outputs, strict=True)
-        ]
-        network.run(call, list(map(address, inputs)), list(map(address, outputs)))
-        return tuple(outputs)
+        addresses, seed = list(map(address, inputs)), drawn_seed() if network.takes_seed else 0
+        try:
+            return computed(network, call, key[0], addresses, seed)
+        except ValueError as error:
+            others = network.metadata.get(OTHER_FAULTS)
+            raise BadData(f"{error}, or {others}" if others else str(error)) from None
 
     def _route(self, given: tuple[Shape, ...], team: Threads) -> tuple[Network, Call]:
         shapes, cause = tuple(map(tuple, given)), None
@@ -133,6 +144,23 @@ class Runner:
             f"{self.names[index]} has shape {shape_text(shape) or 'scalar'}, "
             f"and the model was frozen for {extents.text(index)}; {advice}"
         )
+
+
+def computed(
+    network: Network, call: Call, shapes: tuple[Shape, ...], inputs: Sequence[int], seed: int
+) -> tuple[Tensor, ...]:
+    if network.finds_sizes:
+        arrays = network.compute(tuple(map(tuple, shapes)), inputs, call.threads, seed)
+        return tuple(
+            torch.from_numpy(array).view(TYPES[output["dtype"]])
+            for array, output in zip(arrays, network.outputs, strict=True)
+        )
+    outputs = [
+        in_huge_pages(torch.empty(shape, dtype=TYPES[output["dtype"]], device="cpu"))
+        for shape, output in zip(call.output_shapes, network.outputs, strict=True)
+    ]
+    network.run(call, inputs, list(map(address, outputs)), seed)
+    return tuple(outputs)
 
 
 def unpickled_runner(version: int, *parts: Any) -> Runner:

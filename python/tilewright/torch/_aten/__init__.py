@@ -6,6 +6,9 @@ every entry of the table to PyTorch.
 """
 
 from tilewright.torch._aten import (
+    chance,
+    comparisons,
+    divisions,
     elementwise,
     indexing,
     losses,
@@ -13,11 +16,17 @@ from tilewright.torch._aten import (
     products,
     reductions,
     resizes,
+    scatters,
+    selections,
+    series,
     spectra,
     windows,
 )
 
 __all__ = [
+    "chance",
+    "comparisons",
+    "divisions",
     "elementwise",
     "indexing",
     "losses",
@@ -25,6 +34,9 @@ __all__ = [
     "products",
     "reductions",
     "resizes",
+    "scatters",
+    "selections",
+    "series",
     "spectra",
     "windows",
 ]

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from tilewright.torch._aten import sizes
-from tilewright.torch._aten.evaluation import computed
+from tilewright.torch._aten.evaluation import INTEGER_STEPS, computed
 from tilewright.torch._aten.sizes import Shape, Size, Unsupported
-from tilewright.torch._aten.values import TYPE_WORDS, Constant, Number, Operation, Value
+from tilewright.torch._aten.values import INTEGER_TYPES, TYPE_WORDS, Constant, Number, Operation, Value
 
 MOST_AXES = 8
 TESTS = ("eq", "lt", "le", "gt", "ge", "and", "or", "xor", "not", "is_nan", "is_inf")
@@ -48,19 +48,41 @@ def line(op: str, arguments: Sequence[Value], shape: Iterable[Size], dtype: Any,
     return value
 
 
-def exact(value: Value, is_exact: bool = True) -> Value:
-    """Notes that f32 holds each of its integers."""
-    if isinstance(value, Operation):
-        value.is_exact = is_exact
+def both_results(op: str, arguments: Sequence[Value], *results: tuple[Shape, Any], **keys: Any) -> list[Operation]:
+    """A line with two results, of which each is given as its shape and its type."""
+    pair = Operation(op, arguments, (), None, keys)
+    parts = [Operation("result", [pair], *result, {"index": index}) for index, result in enumerate(results)]
+    for one in (*arguments, *parts):
+        require_storable(one)
+    return parts
+
+
+def assuming(value: Value, margin: Size, otherwise: str = "it takes no such sizes") -> Value:
+    """The value is what PyTorch computes only where the margin is positive."""
+    if not sizes.is_open(margin) and margin < 1:
+        raise Unsupported(otherwise)
+    if isinstance(value, Operation) and sizes.is_open(margin):
+        value.margins.append(margin)
     return value
 
 
+def counting(count: Size, first: Size = 0) -> Value:
+    """Consecutive integers, in i64."""
+    count, first = sizes.plain(count), sizes.plain(first)
+    return line("range", [Constant(torch.tensor([0, 1]))], [count], torch.int64, count=count, first=first)
+
+
+def integer(given: Operand, dtype: Any = torch.int64) -> Value:
+    if isinstance(given, Value):
+        return cast(given, dtype)
+    return cast(reshape(counting(1, given), ()) if sizes.is_open(given) else Constant(torch.tensor(given)), dtype)
+
+
 def number(given: Operand) -> Value:
-    """A size becomes data as a sum of so many ones."""
     if isinstance(given, Value):
         return given
     if sizes.is_open(given):
-        return reshape(reduce(expand(number(1), [given]), "sum", [0]), ())
+        return integer(given, torch.float32)
     return Number(torch.tensor(float(given), dtype=torch.float64).float())
 
 
@@ -71,17 +93,26 @@ def broadcast(*shapes: Shape) -> Shape:
     return tuple(next((size for size in column if size != 1), 1) for column in columns)
 
 
+def integer_type_of(data: Sequence[Operand]) -> Any:
+    """The type of the tensors, if they share an integer one and no number is a float; or else None."""
+    types = {one.dtype if isinstance(one, Value) else None for one in data if isinstance(one, Value | float)}
+    return next(iter(types)) if len(types) == 1 and types <= set(INTEGER_TYPES) else None
+
+
 def step(function: str, *given: Operand) -> Value:
-    """One elementwise step. As in the file, its type is that of its first datum that is not a constant."""
-    arguments = list(map(number, given))
-    data = arguments[function == "where" :]
-    typed = next((one for one in data if not isinstance(one, Constant)), data[0])
-    if function in CHOICES and not all(one.fits_f32 for one in data):
-        raise Unsupported(f"kernels choose between numbers in f32, which may not hold those of {typed.dtype}")
-    if function not in (*TESTS, *CHOICES):
+    """One elementwise step. As in the file, its type is that of its first datum that is not a constant.
+
+    On integers of one type it is exact. Any other step computes in f32.
+    """
+    conditions, data = given[: function == "where"], given[function == "where" :]
+    exact = integer_type_of(data) if function in INTEGER_STEPS else None
+    values = [integer(one, exact) if exact else number(one) for one in data]
+    typed = next((one for one in values if not isinstance(one, Constant)), values[0])
+    if not exact and function not in TESTS and not (function in CHOICES and typed.dtype == torch.bool):
         require_float(typed)
+    arguments = [*map(number, conditions), *values]
     shape = broadcast(*(one.shape for one in arguments))
-    return exact(line(function, arguments, shape, torch.bool if function in TESTS else typed.dtype))
+    return line(function, arguments, shape, torch.bool if function in TESTS else typed.dtype)
 
 
 def cast(x: Value, dtype: Any) -> Value:
@@ -94,7 +125,7 @@ def cast(x: Value, dtype: Any) -> Value:
         return step("not", step("not", x))
     if x.is_float and not dtype.is_floating_point:
         x = within(cast(x, torch.float32), dtype)
-    return exact(line("cast", [x], x.shape, dtype, dtype=dtype), x.fits_f32)
+    return line("cast", [x], x.shape, dtype, dtype=dtype)
 
 
 def within(x: Value, dtype: Any) -> Value:
@@ -110,13 +141,22 @@ def within(x: Value, dtype: Any) -> Value:
 
 def moved(op: str, arguments: Sequence[Value], result: Iterable[Size], /, **keys: Any) -> Value:
     """A line that only moves elements."""
-    value = line(op, arguments, result, arguments[0].dtype, **keys)
-    return exact(value, isinstance(value, Operation) and all(one.fits_f32 for one in arguments))
+    return line(op, arguments, result, arguments[0].dtype, **keys)
 
 
 def reshape(x: Value, to: Iterable[Size]) -> Value:
     shape = tuple(map(sizes.plain, to))
     return x if shape == x.shape else moved("reshape", [x], shape, shape=shape)
+
+
+def flattened(x: Value) -> Value:
+    return reshape(x, [math.prod(x.shape)])
+
+
+def around(x: Value, axis: int) -> Value:
+    """With three axes: all those before this one, itself, and all those after it."""
+    shape = x.shape or (1,)
+    return reshape(x, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])))
 
 
 def transpose(x: Value, order: Sequence[int]) -> Value:
@@ -164,12 +204,37 @@ def concatenate(given: Sequence[Value], axis: int) -> Value:
 
 def reduce(x: Value, kind: str, axes: Sequence[int]) -> Value:
     """The axes stay, with an extent of 1. With no axes, each element is reduced alone."""
-    require_float(x)
     if not axes:
         return reshape(reduce(reshape(x, (*x.shape, 1)), kind, [x.rank]), x.shape)
-    shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+    if kind not in ("sum", "product", "max", "min", "argmax", "argmin"):
+        require_float(x)
     dtype = torch.int64 if kind.startswith("arg") else x.dtype
+    # A kernel's result would stick at the ends of a smaller type, where PyTorch's wraps around.
+    if x.dtype == torch.bool or (kind in ("sum", "product") and x.dtype in (torch.uint8, torch.int32)):
+        return cast(reduce(cast(x, torch.int64), kind, axes), dtype)
+    # A kernel has no mean of nothing, for which PyTorch gives NaN.
+    if kind == "mean" and sizes.found_in(count := math.prod(x.shape[axis] for axis in axes)):
+        return cast(step("div", reduce(cast(x, torch.float32), "sum", axes), count), dtype)
+    shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
     return line("reduce", [x], shape, dtype, kind=kind, axes=tuple(sorted(axes)))
+
+
+def truth_of(x: Value, kind: str, axes: Sequence[int]) -> Value:
+    """With `max`, whether any element is not zero; and with `min`, whether all are. There may be none."""
+    return step("gt", reduce(cast(cast(x, torch.bool), torch.float32), kind, axes), 0)
+
+
+def checked(x: Value, is_wrong: Value, fault: str) -> Value:
+    """Gives `x`, but fails the call if any of `is_wrong` is true, by then reading out of range."""
+    if isinstance(is_wrong, Constant):
+        if is_wrong.tensor.any():
+            raise Unsupported(fault)
+        return x
+    index = cast(truth_of(is_wrong, "max", range(is_wrong.rank)), torch.int32)
+    row = reshape(x, (1, 1, math.prod(x.shape)))
+    read = Operation("take", [row, reshape(index, (1, 1, 1, 1))], row.shape, x.dtype, {})
+    read.fault = fault
+    return reshape(read, x.shape)
 
 
 def axis_of(dim: int, x: Value) -> int:

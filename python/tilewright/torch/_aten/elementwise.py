@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons and activations."""
+"""Arithmetic and activations."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tilewright.torch._aten import sizes
-from tilewright.torch._aten.build import Operand, cast, expand, number, reshape, step
+from tilewright.torch._aten.build import Operand, cast, integer, number, reshape, step
 from tilewright.torch._aten.sizes import Unsupported
 from tilewright.torch._aten.table import Result, translates
 from tilewright.torch._aten.values import Constant, Value
@@ -16,8 +16,8 @@ from tilewright.torch._aten.values import Constant, Value
 LINEAR_SOFTPLUS = 17
 # Each of these is the step of the same name.
 NAMESAKES = (
-    "neg abs floor ceil round trunc sqrt reciprocal exp log sin cos erf tanh sigmoid relu silu hardswish "
-    "mish leaky_relu"
+    "neg abs sqrt reciprocal exp log sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf "
+    "sigmoid relu silu hardswish mish leaky_relu"
 )
 
 
@@ -31,7 +31,9 @@ def promoted(given: Operand, dtype: Any) -> Value:
 
 
 def rounded(given: Operand, dtype: Any) -> Value:
-    if isinstance(given, Value) or sizes.is_open(given) or dtype == torch.float32:
+    if sizes.is_open(given):
+        return integer(given, dtype)
+    if isinstance(given, Value) or dtype == torch.float32:
         return cast(number(given), dtype)
     return Constant(torch.tensor(given, dtype=torch.float64 if isinstance(given, float) else None).to(dtype))
 
@@ -66,11 +68,15 @@ def formula(names: str) -> Callable[[Callable[..., Value]], Callable[..., Value]
     return add
 
 
+def as_rounding(name: str) -> None:
+    translates(name)(lambda _, x: step(name, x) if x.is_float else x)
+
+
 for name in NAMESAKES.split():
     as_step(name, name)
+for name in ("floor", "ceil", "round", "trunc"):
+    as_rounding(name)
 as_step("hardsigmoid", "hardsigmoid", 1 / 6, 0.5)
-as_step("fmod.Tensor fmod.Scalar", "fmod")
-as_step("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", "mod")
 as_step("pow.Tensor_Tensor pow.Scalar", "pow")
 as_step("minimum clamp_max clamp_max.Tensor", "min")
 as_step("maximum clamp_min clamp_min.Tensor", "max")
@@ -80,18 +86,11 @@ def scaled(x: Value, factor: Operand) -> Value:
     return x if factor == 1 else step("mul", x, factor)
 
 
-def is_all(x: Value, integer: int) -> bool:
-    """Models broadcast integers by arithmetic that changes nothing, and so needs no kernel."""
-    return isinstance(x, Constant) and not x.is_float and bool((x.tensor == integer).all())
-
-
 @translates("add.Tensor add.Scalar")
 def add(result: Result, a: Operand, b: Operand, alpha: Operand) -> Value:
     a, b = promoted(a, result.dtype), promoted(b, result.dtype)
     if result.dtype == torch.bool:
         return step("or", a, b if alpha else 0)
-    if is_all(b, 0):
-        return expand(a, result.shape)
     return step("add", a, scaled(b, alpha))
 
 
@@ -119,28 +118,7 @@ def true_divide(result: Result, a: Operand, b: Operand) -> Value:
 @translates("mul.Tensor mul.Scalar")
 def multiply(result: Result, a: Operand, b: Operand) -> Value:
     a, b = promoted(a, result.dtype), factor_of(b, result.dtype)
-    if is_all(a, 1) or is_all(b, 1):
-        return expand(b if is_all(a, 1) else a, result.shape)
     return step("and" if result.dtype == torch.bool else "mul", a, b)
-
-
-@formula("floor_divide")
-def floor_divide(a: Value, b: Operand) -> Value:
-    """Python's `//` is not the floor of the rounded quotient: 1 // 0.1 is 9."""
-    rest = step("fmod", a, b)
-    whole = step("div", step("sub", a, rest), b)
-    is_above = step("and", rest, step("xor", step("lt", b, 0), step("lt", rest, 0)))
-    whole = step("sub", whole, wide(is_above))
-    below = step("floor", whole)
-    nearest = step("add", below, wide(step("gt", step("sub", whole, below), 0.5)))
-    return step("where", b, nearest, step("div", a, b))
-
-
-@formula("div.Tensor_mode div.Scalar_mode")
-def divide(a: Value, b: Operand, rounding: str | None) -> Value:
-    if rounding == "floor":
-        return floor_divide(a, b)
-    return step("trunc", step("div", a, b)) if rounding else step("div", a, b)
 
 
 @translates("rsqrt")
@@ -160,9 +138,11 @@ def power(result: Result, x: Value, exponent: Operand) -> Value:
     return step("pow", x, exponent)
 
 
-@formula("sign sgn")
-def sign(x: Value) -> Value:
+@translates("sign sgn")
+def sign(result: Result, x: Value) -> Value:
     """PyTorch gives 0 for NaN."""
+    if not x.is_float:
+        return x if x.dtype == torch.bool else step("sign", x)
     return step("where", step("lt", x, 0), -1, wide(step("gt", x, 0)))
 
 
@@ -185,7 +165,6 @@ def expm1(x: Value) -> Value:
 formula("exp2")(lambda x: step("pow", 2, x))
 formula("log2")(lambda x: step("div", step("log", x), math.log(2)))
 formula("log10")(lambda x: step("div", step("log", x), math.log(10)))
-formula("tan")(lambda x: step("div", step("sin", x), step("cos", x)))
 formula("frac")(lambda x: step("sub", x, step("trunc", x)))
 formula("deg2rad")(lambda x: step("mul", x, math.pi / 180))
 formula("rad2deg")(lambda x: step("mul", x, 180 / math.pi))
@@ -341,46 +320,3 @@ def where(result: Result, condition: Value, a: Operand, b: Operand) -> Value:
 @translates("masked_fill.Scalar masked_fill.Tensor")
 def masked_fill(result: Result, x: Value, mask: Value, fill: Operand) -> Value:
     return where(result, mask, fill, x)
-
-
-def stand_in(given: Operand) -> Any:
-    """Something that PyTorch promotes as it would the operand."""
-    if isinstance(given, Value):
-        return torch.empty([1] * given.rank, dtype=given.dtype)
-    return 1 if sizes.is_open(given) else given
-
-
-def compared(function: str, a: Operand, b: Operand) -> Value:
-    """Rounding an integer to f32 cannot take it to, or past, a constant that is smaller than 2^24."""
-    dtype = torch.result_type(stand_in(a), stand_in(b))
-    a, b = rounded(a, dtype), rounded(b, dtype)
-    if not (a.fits_f32 and b.fits_f32) and not any(isinstance(x, Constant) and x.fits_f32 for x in (a, b)):
-        raise Unsupported(f"kernels compare numbers in f32, which may not hold those of {dtype}")
-    return step(function, a, b)
-
-
-def as_comparison(function: str) -> None:
-    translates(f"{function}.Tensor {function}.Scalar")(lambda _, a, b: compared(function, a, b))
-
-
-def as_logic(function: str) -> None:
-    translates(f"logical_{function}")(lambda _, *given: step(function, *(cast(x, torch.bool) for x in given)))
-
-    @translates(
-        "bitwise_not" if function == "not" else f"bitwise_{function}.Tensor bitwise_{function}.Scalar"
-    )
-    def bitwise(result: Result, *given: Operand) -> Value:
-        if result.dtype != torch.bool:
-            raise Unsupported(f"kernels do no arithmetic on {result.dtype}")
-        return step(function, *given)
-
-
-for name in ("eq", "lt", "le", "gt", "ge"):
-    as_comparison(name)
-for name in ("not", "and", "or", "xor"):
-    as_logic(name)
-translates("ne.Tensor ne.Scalar")(lambda _, a, b: step("not", compared("eq", a, b)))
-translates("isnan")(lambda _, x: step("is_nan", x))
-translates("isinf")(lambda _, x: step("is_inf", x))
-translates("isposinf")(lambda _, x: step("eq", x, math.inf))
-translates("isneginf")(lambda _, x: step("eq", x, -math.inf))

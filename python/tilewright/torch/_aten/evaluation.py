@@ -1,5 +1,6 @@
 """What each line of a network file means, in PyTorch. This runs a network without generating its kernels."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,21 +9,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tilewright.torch._aten import sizes
+from tilewright.torch._aten import sequential, sizes
 from tilewright.torch._aten.values import (
+    INTEGER_TYPES,
     NARROW_TYPES,
     Constant,
     Ends,
+    Finding,
     Graph,
     Mapped,
     Operation,
     Value,
-    ancestors,
     with_sizes,
 )
 
 NAMESAKES = (
-    "neg abs floor ceil round trunc sqrt reciprocal exp log sin cos erf tanh sigmoid relu add sub mul div"
+    "neg abs floor ceil round trunc sqrt reciprocal exp log sin cos tan asin acos atan atan2 sinh cosh tanh "
+    "asinh acosh atanh erf sigmoid relu add sub mul div"
 )
 STEPS: dict[str, Callable[..., Tensor]] = {
     **{name: getattr(torch, name) for name in f"{NAMESAKES} pow clamp eq lt le gt ge".split()},
@@ -42,6 +45,15 @@ STEPS: dict[str, Callable[..., Tensor]] = {
     "hardsigmoid": lambda x, slope, offset: (x * slope + offset).clamp(0, 1),
     "where": lambda condition, a, b: torch.where(condition != 0, a, b),
 }
+SAME_ON_INTEGERS = "neg abs relu add sub mul pow min max clamp where eq lt le gt ge"
+INTEGER_STEPS: dict[str, Callable[..., Tensor]] = {
+    **{name: STEPS[name] for name in SAME_ON_INTEGERS.split()},
+    **{f"bit_{name}": getattr(torch, f"bitwise_{name}") for name in ("and", "or", "xor")},
+    "sign": torch.sign,
+    "div": lambda x, y: torch.div(x, y, rounding_mode="trunc"),
+    "fmod": torch.fmod,
+    "mod": torch.remainder,
+}
 
 
 def cast(x: Tensor, dtype: Any) -> Tensor:
@@ -53,7 +65,9 @@ def cast(x: Tensor, dtype: Any) -> Tensor:
 
 
 def reduce(x: Tensor, kind: str, axes: Sequence[int]) -> Tensor:
-    x = x.double()
+    x = x.double() if x.is_floating_point() else x
+    if kind in ("max", "min") and x.numel() == 0 and x.is_floating_point():
+        return x.sum(axes, keepdim=True) + (-math.inf if kind == "max" else math.inf)
     if kind in ("argmax", "argmin"):
         return getattr(x, kind)(axes[0], keepdim=True)
     if kind == "product":
@@ -132,6 +146,7 @@ def resize(x: Tensor, map: Sequence[Mapped]) -> Tensor:
 LINES: dict[str, Callable[..., Tensor]] = {
     **{name: windowed(name) for name in ("conv", "conv_transpose", "max_pool", "avg_pool")},
     **{function.__name__: function for function in (cast, reduce, layer_norm, rms_norm, pad, resize)},
+    **sequential.LINES,
     "linear": functional.linear,
     "matmul": torch.matmul,
     "reshape": lambda x, shape: x.reshape(shape),
@@ -149,6 +164,9 @@ LINES: dict[str, Callable[..., Tensor]] = {
 
 
 def computed(op: str, arguments: Sequence[Tensor], keys: dict[str, Any], dtype: Any) -> Tensor:
+    types = {one.dtype for one in arguments[op == "where" :]}
+    if op in INTEGER_STEPS and len(types) == 1 and types <= set(INTEGER_TYPES):
+        return INTEGER_STEPS[op](*arguments)
     if op in STEPS:
         return cast(STEPS[op](*(one.float() for one in arguments)), dtype)
     return LINES[op](*arguments, **keys).to(dtype)
@@ -158,30 +176,48 @@ def widened(dtype: Any) -> Any:
     return torch.float32 if dtype in NARROW_TYPES else dtype
 
 
-def evaluate(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+def evaluate(graph: Graph, inputs: Sequence[Tensor], seed: int = 0) -> list[Tensor]:
     """With f32 in the place of narrower types. Raises a ValueError for sizes that it does not serve."""
     pairs = zip(graph.inputs, inputs, strict=True)
     known = {size: held for value, one in pairs for size, held in zip(value.shape, one.shape, strict=True)}
     known = {size: known[size] for size in graph.typical}
-    if any(sizes.at(margin, known) < 1 for margin in graph.margins):
-        raise ValueError("the graph does not serve these sizes")
+    margins = unsettled(graph.margins, known)
 
-    tensors: dict[Value, Tensor] = dict(zip(graph.inputs, inputs, strict=True))
-    values = ancestors(graph.outputs)
+    tensors: dict[Value, Any] = dict(zip(graph.inputs, inputs, strict=True))
+    values = graph.values()
     readers = Counter[Value](one for value in values for one in value.arguments)
     readers.update(graph.outputs)
 
-    def taken(value: Value) -> Tensor:
+    def taken(value: Value) -> Any:
         readers[value] -= 1
-        tensor = value.tensor if isinstance(value, Constant) else tensors[value]
+        held = value.tensor if isinstance(value, Constant) else tensors[value]
         if readers[value] == 0:
             tensors.pop(value, None)
-        return tensor.to(widened(tensor.dtype))
+        return held.to(widened(held.dtype)) if isinstance(held, Tensor) else held
 
     for value in values:
-        if isinstance(value, Operation):
-            keys = with_sizes(value.keys, known)
+        if not isinstance(value, Operation):
+            continue
+        arguments, keys = list(map(taken, value.arguments)), with_sizes(value.keys, known)
+        if isinstance(value, Finding):
+            known[value.size] = count = int(arguments[0])
+            margins = unsettled([*margins, count + 1], known)
+        elif value.op == "seed":
+            tensors[value] = torch.tensor([seed])
+        elif value.op in sequential.PAIRS:
+            tensors[value] = sequential.PAIRS[value.op](*arguments, **keys)
+        elif value.op == "result":
+            tensors[value] = arguments[0][keys["index"]]
+        else:
             if "dtype" in keys:
                 keys["dtype"] = widened(value.dtype)
-            tensors[value] = computed(value.op, list(map(taken, value.arguments)), keys, widened(value.dtype))
+            tensors[value] = computed(value.op, arguments, keys, widened(value.dtype))
     return list(map(taken, graph.outputs))
+
+
+def unsettled(margins: Sequence[sizes.Size], known: dict[sizes.Size, int]) -> list[sizes.Size]:
+    """The margins that wait for a size to be found. Raises a ValueError if another is not positive."""
+    margins = [sizes.at(margin, known) for margin in margins]
+    if any(not sizes.is_open(margin) and margin < 1 for margin in margins):
+        raise ValueError("the graph does not serve these sizes")
+    return list(filter(sizes.is_open, margins))

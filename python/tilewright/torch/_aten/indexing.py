@@ -1,4 +1,4 @@
-"""Operators that pick elements by constant indices."""
+"""Operators that pick elements by indices. Constant ones make slices or vector gathers where they can."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,29 +9,26 @@ from torch import Tensor
 
 from tilewright.torch._aten import sizes
 from tilewright.torch._aten.build import (
-    Operand,
     axis_of,
+    broadcast,
     concatenate,
     empty,
+    expand,
+    flattened,
     moved,
     reshape,
     take,
     transpose,
     with_extent,
 )
-from tilewright.torch._aten.elementwise import rounded, where
+from tilewright.torch._aten.elementwise import rounded
 from tilewright.torch._aten.moves import filled
+from tilewright.torch._aten.places import MASK_TYPES, Places, unsigned
 from tilewright.torch._aten.sizes import Unsupported
-from tilewright.torch._aten.table import Result, translates
+from tilewright.torch._aten.table import Result, finds_size, translates
 from tilewright.torch._aten.values import Constant, Value
 
 aten = torch.ops.aten
-
-
-def known(indices: Value) -> Tensor:
-    if not isinstance(indices, Constant):
-        raise Unsupported("its indices are known only at run time")
-    return indices.tensor
 
 
 def positions(shape: Sequence[Any], first: int = 0) -> Tensor:
@@ -46,8 +43,6 @@ def gather(x: Value, axis: int, indices: Tensor) -> Value:
     flat = indices.flatten()
     if len(flat) == 0:
         return empty(with_extent(x.shape, axis, *indices.shape), x.dtype)
-    if flat.min() < 0 or (not sizes.is_open(x.shape[axis]) and flat.max() >= x.shape[axis]):
-        raise Unsupported("an index is out of range, or counts from an end that is known only at run time")
     strides = flat.diff().unique().tolist() or [1]
     if len(strides) == 1 and strides != [0]:
         picked = take(x, axis, int(flat[0]), len(flat), strides[0])
@@ -63,28 +58,39 @@ def gather_over(x: Value, first: int, count: int, pick: Callable[[Tensor], Tenso
     return gather(reshape(x, (*x.shape[:first], math.prod(inner), *x.shape[first + count :])), first, indices)
 
 
+def along_axis(x: Value, axis: int, indices: Value) -> Value:
+    """The axes of the indices take the place of `axis`. None may be negative."""
+    indices = unsigned(indices)
+    if isinstance(indices, Constant) and not sizes.found_in(x.shape[axis]):
+        return gather(x, axis, indices.tensor)
+    return Places.of(x, [*[None] * axis, indices]).read(x)
+
+
 @translates("index_select")
 def index_select(result: Result, x: Value, dim: int, indices: Value) -> Value:
-    return gather(reshape(x, x.shape or [1]), axis_of(dim, x), known(indices).flatten())
+    return along_axis(reshape(x, x.shape or [1]), axis_of(dim, x), flattened(indices))
 
 
 @translates("embedding")
 def embedding(result: Result, table: Value, indices: Value, *_: Any) -> Value:
-    return gather(table, 0, known(indices))
+    return along_axis(table, 0, indices)
 
 
-@translates("index.Tensor")
-def index(result: Result, x: Value, given: Sequence[Value | None]) -> Value:
+@finds_size("index.Tensor")
+def index(result: Result | None, x: Value, given: Sequence[Value | None]) -> Value:
     """As in NumPy, the indices' axes come first if the indexed axes are not neighbours."""
+    if any(one is not None and not isinstance(one, Constant) for one in given):
+        return Places.of(x, given).read(x)
     axes: list[int] = []
-    indices, axis = [known(one) for one in given if one is not None], 0
+    indices, axis = [one.tensor for one in given if isinstance(one, Constant)], 0
     for one in given:
-        width = one.rank if one is not None and one.dtype in (torch.bool, torch.uint8) else 1
+        width = one.rank if one is not None and one.dtype in MASK_TYPES else 1
         axes += range(axis, axis + width) if one is not None else ()
         axis += width
-    if len(axes) == 1 and sizes.is_open(x.shape[axes[0]]) and indices[0].dtype in (torch.int32, torch.int64):
-        return gather(x, axes[0], indices[0])
     first = axes[0]
+    if any(sizes.is_open(x.shape[axis]) for axis in axes):
+        is_plain = len(axes) == 1 and indices[0].dtype not in MASK_TYPES and (indices[0] >= 0).all()
+        return along_axis(x, first, Constant(indices[0])) if is_plain else Places.of(x, given).read(x)
     if axes[-1] - first >= len(axes):
         x, first = transpose(x, axes + [axis for axis in range(x.rank) if axis not in axes]), 0
     return gather_over(x, first, len(axes), lambda at: aten.index(at, indices))
@@ -92,12 +98,19 @@ def index(result: Result, x: Value, given: Sequence[Value | None]) -> Value:
 
 @translates("gather")
 def gather_elements(result: Result, x: Value, dim: int, indices: Value, _: bool) -> Value:
-    return gather_over(x, 0, x.rank, lambda at: at.gather(dim, known(indices)))
+    if isinstance(indices, Constant) and not any(map(sizes.is_open, x.shape)):
+        return gather_over(x, 0, x.rank, lambda at: at.gather(dim, indices.tensor))
+    x = reshape(x, x.shape or [1])
+    return Places.of_elements(x, axis_of(dim, x), indices).read(x)
 
 
-@translates("take")
-def take_elements(result: Result, x: Value, indices: Value) -> Value:
-    return gather_over(x, 0, x.rank, lambda at: at.take(known(indices)))
+translates("take")(lambda result, x, indices: index(result, flattened(x), [indices]))
+
+
+@finds_size("masked_select")
+def masked_select(result: Result | None, x: Value, mask: Value) -> Value:
+    shape = broadcast(x.shape, mask.shape)
+    return index(result, flattened(expand(x, shape)), [flattened(expand(mask, shape))])
 
 
 @translates("diagonal")
@@ -121,51 +134,6 @@ def columns(result: Result, x: Value, *window: Sequence[int]) -> Value:
     flat = reshape(x, (*x.shape[:-2], math.prod(x.shape[-2:])))
     zeros = filled(Result((*x.shape[:-2], 1), x.dtype), 0)
     return reshape(gather(concatenate([zeros, flat], flat.rank - 1), flat.rank - 1, indices), result.shape)
-
-
-def written(x: Value, new: Operand, write: Callable[[Tensor, Tensor], Tensor]) -> Value:
-    """Does what `write` does, which puts elements of its second argument into a copy of its first."""
-    new, count = rounded(new, x.dtype), math.prod(x.shape)
-    indices = write(positions(x.shape), positions(new.shape, count))
-    both = concatenate([reshape(x, [count]), reshape(new, [math.prod(new.shape)])], 0)
-    return gather(both, 0, indices)
-
-
-@translates("index_put")
-def index_put(result: Result, x: Value, given: Sequence[Value | None], new: Value, adds: bool) -> Value:
-    if adds:
-        raise Unsupported("it accumulates")
-    indices = [one for one in given if one is not None]
-    if len(indices) == 1 and indices[0].dtype == torch.bool and all(size == 1 for size in new.shape):
-        mask = reshape(
-            indices[0], indices[0].shape + (1,) * (x.rank - given.index(indices[0]) - indices[0].rank)
-        )
-        return where(result, mask, reshape(new, ()), x)
-    constants = [None if one is None else known(one) for one in given]
-    return written(x, new, lambda old, fresh: aten.index_put(old, constants, fresh))
-
-
-@translates("index_copy")
-def index_copy(result: Result, x: Value, dim: int, indices: Value, new: Value) -> Value:
-    return written(x, new, lambda old, fresh: old.index_copy(dim, known(indices), fresh))
-
-
-@translates("index_fill.int_Scalar index_fill.int_Tensor")
-def index_fill(result: Result, x: Value, dim: int, indices: Value, new: Operand) -> Value:
-    return written(x, new, lambda old, fresh: old.index_fill(dim, known(indices), fresh))
-
-
-@translates("scatter.src scatter.value")
-def scatter(result: Result, x: Value, dim: int, indices: Value, new: Operand) -> Value:
-    is_tensor = isinstance(new, Value)
-    return written(
-        x, new, lambda old, fresh: old.scatter(dim, known(indices), fresh if is_tensor else int(fresh))
-    )
-
-
-@translates("diagonal_scatter")
-def diagonal_scatter(result: Result, x: Value, new: Value, *place: int) -> Value:
-    return written(x, new, lambda old, fresh: old.diagonal_scatter(fresh, *place))
 
 
 @translates("diag_embed")

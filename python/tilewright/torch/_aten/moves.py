@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from tilewright.torch._aten import sizes
 from tilewright.torch._aten.build import (
     Operand,
+    assuming,
     axis_of,
     cast,
     concatenate,
+    counting,
     expand,
     move_axis,
     reshape,
@@ -22,8 +22,8 @@ from tilewright.torch._aten.build import (
 )
 from tilewright.torch._aten.elementwise import rounded
 from tilewright.torch._aten.sizes import Size, Unsupported
-from tilewright.torch._aten.table import Result, translates
-from tilewright.torch._aten.values import Constant, Value
+from tilewright.torch._aten.table import Result, finds_size, translates
+from tilewright.torch._aten.values import Value
 
 # A slice's open end is a number at least this large.
 OPEN_END = 2**31
@@ -35,9 +35,17 @@ translates("permute")(lambda _, x, order: transpose(x, [axis_of(dim, x) for dim 
 translates("t")(lambda _, x: transpose(x, range(x.rank)[::-1]))
 
 
-@translates("view _unsafe_view squeeze squeeze.dim squeeze.dims unsqueeze")
-def reshaped(result: Result, x: Value, *_: Any) -> Value:
-    return reshape(x, result.shape)
+translates("view _unsafe_view unsqueeze")(lambda result, x, _: reshape(x, result.shape))
+
+
+@translates("squeeze squeeze.dim squeeze.dims")
+def squeezed(result: Result, x: Value, dims: int | Sequence[int] | None = None) -> Value:
+    """The trace keeps an axis whose extent comes from the data, though PyTorch drops it if that is 1."""
+    named = range(x.rank) if dims is None else [dims] if isinstance(dims, int) else dims
+    y = reshape(x, result.shape)
+    for extent in filter(sizes.found_in, (x.shape[dim] for dim in named if x.rank > 0)):
+        y = assuming(y, sizes.apart(extent, 1))
+    return y
 
 
 @translates("expand")
@@ -54,6 +62,7 @@ translates("zeros empty.memory_format")(lambda result, *_: filled(result, 0))
 translates("zeros_like new_zeros zero empty_like new_empty")(lambda result, *_: filled(result, 0))
 translates("ones ones_like new_ones")(lambda result, *_: filled(result, 1))
 translates("full full_like fill.Scalar fill.Tensor")(lambda result, _, fill, *__: filled(result, fill))
+translates("scalar_tensor")(lambda result, fill, _: filled(result, fill))
 translates("new_full")(lambda result, _, __, fill, ___: filled(result, fill))
 
 
@@ -80,13 +89,23 @@ def first_of(start: Size | None, end: Size | None, extent: Size, count: Size, st
     return start if sizes.is_never_negative(start) else sizes.greater(from_the_front(start, extent), 0)
 
 
-@translates("slice.Tensor")
-def sliced(result: Result, x: Value, dim: int, start: Size | None, end: Size | None, stride: Size) -> Value:
+def length_of(start: Size | None, end: Size | None, extent: Size, stride: int) -> Size:
+    def bounded(index: Size) -> Size:
+        if is_open_end(index):
+            return extent if index > 0 else 0
+        return sizes.lesser(sizes.greater(from_the_front(index, extent), 0), extent)
+
+    span = (extent if end is None else bounded(end)) - bounded(start or 0)
+    return sizes.quotient(sizes.greater(span, 0) + stride - 1, stride)
+
+
+@finds_size("slice.Tensor")
+def sliced(result: Result | None, x: Value, dim: int, start: Any, end: Any, stride: Size) -> Value:
     axis = axis_of(dim, x)
     if sizes.is_open(stride):
         raise Unsupported("its step is known only at run time")
-    first = first_of(start, end, x.shape[axis], result.shape[axis], stride)
-    return take(x, axis, first, result.shape[axis], stride)
+    count = result.shape[axis] if result else length_of(start, end, x.shape[axis], stride)
+    return take(x, axis, first_of(start, end, x.shape[axis], count, stride), count, stride)
 
 
 @translates("select.int")
@@ -217,14 +236,13 @@ def overwritten_at(result: Result, x: Value, part: Value, dim: int, index: Size)
     return spliced(x, axis_of(dim, x), first, cast(part, x.dtype))
 
 
-def as_triangle(name: str) -> None:
+def as_triangle(name: str, comparison: str) -> None:
     @translates(name)
     def triangle(result: Result, x: Value, diagonal: Size) -> Value:
-        if any(map(sizes.is_open, (*x.shape[-2:], diagonal))):
-            raise Unsupported("it needs extents that are known before run time")
-        mask = getattr(torch, name)(torch.ones(x.shape[-2:], dtype=torch.bool), diagonal)
-        return step("where", Constant(mask), x, 0)
+        rows, columns = x.shape[-2:]
+        on_diagonal = step("add", reshape(counting(rows), (rows, 1)), diagonal)
+        return step("where", step(comparison, counting(columns), on_diagonal), x, 0)
 
 
-as_triangle("tril")
-as_triangle("triu")
+as_triangle("tril", "le")
+as_triangle("triu", "ge")

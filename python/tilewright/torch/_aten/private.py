@@ -3,7 +3,7 @@
 `dev.py test --pytorch VERSION` tests them on any version.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -72,8 +72,11 @@ def expression_of(traced: Any) -> Any:
     return traced.node.expr if isinstance(traced, torch.SymInt) else sympy.Integer(traced)
 
 
-def assumptions(size: Any) -> list[Any]:
-    """All that the trace to which this `torch.SymInt` belongs has taken to be true, as SymPy's conditions."""
+def assumptions(size: Any, known: Container[Any]) -> list[Any]:
+    """All that the trace to which this `torch.SymInt` belongs has taken to be true, as SymPy's conditions.
+
+    A condition on a number from the data is left out unless its symbol is `known`, since no result needs it.
+    """
     trace = size.node.shape_env
     found = [trace.replace(guard.expr) for guard in trace.guards]
     found += [trace.replace(one.expr) for some in trace.deferred_runtime_asserts.values() for one in some]
@@ -85,7 +88,11 @@ def assumptions(size: Any) -> list[Any]:
                 for pair, end in zip(pairs, (ends.lower, ends.upper), strict=True)
                 if end.is_Integer
             ]
-    return found
+
+    def is_needed(symbol: Any) -> bool:
+        return symbol in known or (symbol.is_integer and not trace.is_unbacked_symint(symbol))
+
+    return [one for one in found if all(map(is_needed, one.free_symbols))]
 
 
 def meets_conditions(conditions: str, sizes: list[int]) -> bool:

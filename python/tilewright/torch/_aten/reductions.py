@@ -9,9 +9,10 @@ import torch
 from tilewright.torch._aten import sizes
 from tilewright.torch._aten.build import (
     Operand,
+    assuming,
     axis_of,
     cast,
-    exact,
+    flattened,
     line,
     move_axis,
     reduce,
@@ -19,11 +20,12 @@ from tilewright.torch._aten.build import (
     reshape,
     step,
     take,
+    truth_of,
 )
 from tilewright.torch._aten.elementwise import wide
 from tilewright.torch._aten.sizes import Size, Unsupported
 from tilewright.torch._aten.table import TABLE, Result, translates
-from tilewright.torch._aten.values import LARGEST_EXACT, Operation, Value
+from tilewright.torch._aten.values import Value
 
 Dims = int | Sequence[int] | None
 
@@ -38,27 +40,9 @@ def count_of(x: Value, axes: Sequence[int]) -> Size:
     return sizes.plain(math.prod(x.shape[axis] for axis in axes))
 
 
-def assuming(value: Value, margin: Size, otherwise: str) -> Value:
-    if not sizes.is_open(margin) and margin < 1:
-        raise Unsupported(otherwise)
-    if isinstance(value, Operation) and sizes.is_open(margin):
-        value.margins.append(margin)
-    return value
-
-
-def whole(x: Value, dtype: Any) -> Value:
-    """Casts an f32 that is known to hold an integer of that type."""
-    return x if dtype == x.dtype else exact(line("cast", [x], x.shape, dtype, dtype=dtype))
-
-
 @translates("sum sum.dim_IntList")
 def total(result: Result, x: Value, *others: Any) -> Value:
-    axes = axes_of(others[0] if len(others) > 1 else None, x)
-    if result.dtype != torch.int64 or x.dtype not in (torch.bool, torch.uint8):
-        return reduce(cast(x, result.dtype), "sum", axes)
-    largest = count_of(x, axes) * (1 if x.dtype == torch.bool else 255)
-    counted = whole(reduce(wide(x), "sum", axes), result.dtype)
-    return assuming(counted, LARGEST_EXACT + 1 - largest, "f32 may not hold its sum")
+    return reduce(cast(x, result.dtype), "sum", axes_of(others[0] if len(others) > 1 else None, x))
 
 
 @translates("nansum")
@@ -84,26 +68,22 @@ as_reduction("prod.dim_int", "product")
 as_reduction("logsumexp", "log_sum_exp")
 
 
-def ordered(x: Value) -> Value:
-    if not x.fits_f32:
-        raise Unsupported(f"kernels compare numbers in f32, which may not hold those of {x.dtype}")
-    return x if x.is_float else wide(x)
+def extreme_of(x: Value, kind: str, axes: Sequence[int]) -> Value:
+    """PyTorch has no extreme of nothing, where a kernel gives an infinity."""
+    found, count = reduce(x, kind, axes), count_of(x, axes)
+    return assuming(found, count) if sizes.found_in(count) else found
 
 
 def as_extreme(kind: str, logical: str) -> None:
     @translates(f"{kind} a{kind}")
     def extreme(result: Result, x: Value, dims: Dims = None, _: bool = False) -> Value:
-        return whole(reduce(ordered(x), kind, axes_of(dims, x)), x.dtype)
+        return extreme_of(x, kind, axes_of(dims, x))
 
     @translates(f"arg{kind}")
     def position(result: Result, x: Value, dim: int | None, _: bool) -> Value:
         if dim is None or x.rank == 0:
-            x, dim = reshape(x, [math.prod(x.shape)]), 0
-        extent = x.shape[axis_of(dim, x)]
-        found = reduce(ordered(x), f"arg{kind}", [axis_of(dim, x)])
-        if sizes.is_open(extent):
-            return assuming(exact(found), LARGEST_EXACT + 1 - extent, "")
-        return exact(found, extent <= LARGEST_EXACT)
+            x, dim = flattened(x), 0
+        return extreme_of(x, f"arg{kind}", [axis_of(dim, x)])
 
     @translates(f"{kind}.dim")
     def both(result: Result, x: Value, *others: Any) -> list[Value]:
@@ -111,8 +91,7 @@ def as_extreme(kind: str, logical: str) -> None:
 
     @translates(f"{logical} {logical}.dim {logical}.dims")
     def truth(result: Result, x: Value, dims: Dims = None, _: bool = False) -> Value:
-        axes = [] if dims == [] else axes_of(dims, x)
-        return whole(reduce(wide(cast(x, torch.bool)), kind, axes), result.dtype)
+        return cast(truth_of(x, kind, [] if dims == [] else axes_of(dims, x)), result.dtype)
 
 
 as_extreme("max", "any")
@@ -148,7 +127,7 @@ def length(result: Result, x: Value, order: float | None, dims: Dims = None, *_:
     if order in (1, 2):
         return reduce(x, f"l{int(order)}", axes)
     if math.isinf(order):
-        return reduce(step("abs", x), "max" if order > 0 else "min", axes)
+        return extreme_of(step("abs", x), "max" if order > 0 else "min", axes)
     if order == 0:
         return reduce(wide(cast(x, torch.bool)), "sum", axes)
     if count_of(x, axes) == 1:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilewright.torch._aten import sizes
-from tilewright.torch._aten.build import moved, require_float
-from tilewright.torch._aten.reductions import assuming
+from tilewright.torch._aten.build import assuming, moved, require_float
 from tilewright.torch._aten.sizes import Size, Unsupported
 from tilewright.torch._aten.table import Result, translates
 from tilewright.torch._aten.values import Mapped, Value

@@ -83,6 +83,19 @@ def symbol(name: str) -> Size:
     return sympy.Symbol(name, integer=True, positive=True)
 
 
+class Found(sympy.Dummy):
+    """A size that comes from the data, and so may be 0. `finding` is the value that sets it."""
+
+    finding: Any
+
+
+def found_in(part: Any) -> set[Found]:
+    """The found sizes that a size, a shape or any nest of them mentions."""
+    if isinstance(part, list | tuple):
+        return set().union(*map(found_in, part))
+    return part.atoms(Found) if is_open(part) else set()
+
+
 def is_open(size: Any) -> bool:
     return isinstance(size, sympy.Basic) and not size.is_Number
 
@@ -98,7 +111,7 @@ def at(size: Size, values: Mapping[Any, Any]) -> Size:
 
 
 def is_never_negative(size: Size) -> bool:
-    """Every symbol is at least 1, which SymPy is apt to forget in a sum."""
+    """An input's extent is at least 1, which SymPy is apt to forget in a sum."""
     if not is_open(size):
         return bool(size >= 0)
     constant, terms = plain(size).as_coeff_add()
@@ -213,6 +226,9 @@ class Reader:
     def __init__(self) -> None:
         self.symbols: dict[Any, Size] = {}
         self._known: dict[Any, Size] = {}
+
+    def knows(self, traced: Any) -> bool:
+        return traced.free_symbols <= self.symbols.keys()
 
     def size(self, traced: Any) -> Size:
         if traced not in self._known:

@@ -7,7 +7,7 @@ import torch
 
 from tilewright.onnx.importer.rotations import LONGEST_TRANSFORM, fourier_filters
 from tilewright.torch._aten import sizes
-from tilewright.torch._aten.build import concatenate, line, reshape, step, take, transpose
+from tilewright.torch._aten.build import checked, concatenate, line, reshape, step, take, transpose
 from tilewright.torch._aten.sizes import Size, Unsupported
 from tilewright.torch._aten.table import TABLE, Result, translates
 from tilewright.torch._aten.values import Constant, Value
@@ -24,6 +24,11 @@ class Complex(Value):
         super().__init__(real.shape, torch.complex64, (real, imaginary))
 
 
+def finite(x: Value) -> Value:
+    """Which parts of the bins an infinity or a NaN spoils depends on the order of PyTorch's FFT."""
+    return checked(x, step("not", step("lt", step("abs", x), math.inf)), "an stft's input is not finite")
+
+
 @translates("stft")
 def stft(result: Result, x: Value, length: Size, hop: Any, taps: Any, window: Any, *others: Any) -> Value:
     is_normalized, _, _, *aligns_to_window = others
@@ -36,11 +41,11 @@ def stft(result: Result, x: Value, length: Size, hop: Any, taps: Any, window: An
     # A window that is shorter than the transform stands in its middle.
     taps = length if taps is None else taps
     before, after = (Constant(torch.zeros((length - taps + extra) // 2)) for extra in (0, 1))
-    window = concatenate([before, window or Constant(torch.ones(taps)), after], 0)
+    window = concatenate([before, finite(window or Constant(torch.ones(taps))), after], 0)
 
     batch, (bins, frames) = x.shape[0] if x.rank == 2 else 1, result.shape[x.rank - 1 : x.rank + 1]
     filters = torch.from_numpy(fourier_filters(length, bins, 1)) / (math.sqrt(length) if is_normalized else 1)
-    arguments = [reshape(x, (batch, 1, x.shape[-1])), step("mul", Constant(filters), window)]
+    arguments = [reshape(finite(x), (batch, 1, x.shape[-1])), step("mul", Constant(filters), window)]
     keys = {"stride": (hop or length // 4,), "padding": both_ends([0], 1), "dilation": (1,), "groups": 1}
     spectra = line("conv", arguments, (batch, 2 * bins, frames), x.dtype, **keys)
     if not result.dtype.is_complex:

@@ -13,6 +13,7 @@ from tilewright.torch._aten.sizes import Shape
 Translation = Callable[..., Any]
 
 TABLE: dict[str, Translation] = {}
+SELF_SIZED: set[str] = set()
 
 # A translation is not given these arguments, since they change no value.
 IGNORED = ("memory_format", "layout", "device", "pin_memory", "non_blocking", "cudnn_enable", "cudnn_enabled")
@@ -32,6 +33,12 @@ def translates(names: str) -> Callable[[Translation], Translation]:
         return translation
 
     return add
+
+
+def finds_size(names: str) -> Callable[[Translation], Translation]:
+    """As `translates`, where the trace may not know the result's shape. The first argument is then None."""
+    SELF_SIZED.update(names.split())
+    return translates(names)
 
 
 def name_of(operator: Any) -> str:

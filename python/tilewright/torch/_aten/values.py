@@ -14,7 +14,7 @@ from tilewright.torch._aten.sizes import Shape, Size
 
 TYPE_WORDS = {getattr(torch, name): word for word, name in _arrays.TYPE_NAMES.items()}
 NARROW_TYPES = (torch.float16, torch.bfloat16)
-LARGEST_EXACT = 2**24  # Kernels compute in f32, which holds every integer up to this.
+INTEGER_TYPES = (torch.uint8, torch.int32, torch.int64)
 
 _numbers = itertools.count()
 
@@ -24,6 +24,7 @@ class Value:
         self.shape: Shape = tuple(map(sizes.plain, shape))
         self.dtype = dtype
         self.arguments = tuple(arguments)
+        self.sources = self.arguments  # An operation adds the findings of the sizes in its keys.
         self.name = ""
         self.number = next(_numbers)  # Values are made after their arguments, so this sorts them.
 
@@ -35,10 +36,6 @@ class Value:
     def is_float(self) -> bool:
         return self.dtype.is_floating_point
 
-    @property
-    def fits_f32(self) -> bool:
-        return self.dtype not in (torch.int32, torch.int64)
-
 
 class Input(Value):
     """A tensor that the caller gives."""
@@ -48,10 +45,6 @@ class Constant(Value):
     def __init__(self, tensor: Tensor) -> None:
         super().__init__(tensor.shape, tensor.dtype)
         self.tensor = tensor
-
-    @property
-    def fits_f32(self) -> bool:
-        return super().fits_f32 or bool((self.tensor.double().abs() < LARGEST_EXACT).all())
 
 
 class Number(Constant):
@@ -64,11 +57,23 @@ class Operation(Value):
         self.op = op
         self.keys = keys
         self.margins: list[Size] = []  # It is what PyTorch computes only where all of these are positive.
-        self.is_exact = False  # Whether f32 is known to hold its integers.
+        self.sources += findings_of(list(keys.values()))
+        self.is_arbitrary = False  # Whether PyTorch is as right to give other elements, or another order.
+        self.fault = ""  # What it fails a call for, unless that is an index out of range.
 
-    @property
-    def fits_f32(self) -> bool:
-        return super().fits_f32 or self.is_exact
+
+class Finding(Operation):
+    """Makes a size of a tensor's one integer."""
+
+    def __init__(self, count: Value, most: Size | None) -> None:
+        super().__init__("find", [count], (), torch.int64, {} if most is None else {"most": most})
+        self.size = sizes.Found("found", integer=True, nonnegative=True)
+        self.size.finding = self
+
+
+def findings_of(part: Any) -> tuple[Finding, ...]:
+    """Those of the found sizes that `part` mentions, in the order in which they were made."""
+    return tuple(sorted((size.finding for size in sizes.found_in(part)), key=lambda one: one.number))
 
 
 class Failure(Value):
@@ -100,13 +105,20 @@ class Graph:
     typical: dict[Size, int]  # For each extent that is left to run time.
     margins: list[Size]  # It serves only the sizes at which all of these are positive.
 
+    def values(self) -> list[Value]:
+        """All that a call computes, which includes any size that only a margin needs."""
+        return ancestors([*self.outputs, *findings_of(self.margins)])
+
+    def draws(self) -> bool:
+        return any(isinstance(one, Operation) and one.op == "random" for one in self.values())
+
 
 def ancestors(values: Iterable[Value], is_wanted: Callable[[Value], bool] = lambda _: True) -> list[Value]:
     """These values and all that they are computed from, in the order in which they were made."""
     found = set(filter(is_wanted, values))
     waiting = list(found)
     while waiting:
-        fresh = set(filter(is_wanted, waiting.pop().arguments)) - found
+        fresh = set(filter(is_wanted, waiting.pop().sources)) - found
         found |= fresh
         waiting += fresh
     return sorted(found, key=lambda value: value.number)

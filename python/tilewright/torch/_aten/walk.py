@@ -1,6 +1,7 @@
 """Goes through an exported program, node by node, and gives the graph of a network."""
 
 import functools
+import itertools
 import operator
 import re
 from collections.abc import Callable, Sequence
@@ -17,13 +18,23 @@ from tilewright.torch._aten import private, sizes
 from tilewright.torch._aten.build import cast, empty, has_symbols, require_storable, reshape
 from tilewright.torch._aten.sizes import Size, Unsupported
 from tilewright.torch._aten.spectra import Complex, on_complex
-from tilewright.torch._aten.table import IGNORED, TABLE, Result, name_of
-from tilewright.torch._aten.values import Constant, Failure, Graph, Input, Value, ancestors
+from tilewright.torch._aten.table import IGNORED, SELF_SIZED, TABLE, Result, name_of
+from tilewright.torch._aten.values import (
+    Constant,
+    Failure,
+    Finding,
+    Graph,
+    Input,
+    Operation,
+    Value,
+    ancestors,
+)
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 # These are translated even on constants. Unwritten memory would make a build unrepeatable, and a view needs
 # the strides that its tensor had in the trace.
 NEVER_RUN = "empty|^(_unsafe_)?view$"
+OWN_GENERATOR = "it draws random numbers from a generator of its own"
 
 
 @functools.cache
@@ -65,6 +76,9 @@ class Walk:
         self._describe = describe
         self._reader = sizes.Reader()
         self._results: dict[Node, Any] = {}
+        self._margins: list[Size] = []
+        self._streams = itertools.count()
+        self._decisions: set[Value] = set()
 
     def graph(self, names: Sequence[str], example: Sequence[Tensor]) -> Graph:
         """Its margins lack the trace's `assumptions`."""
@@ -88,13 +102,21 @@ class Walk:
 
     def assumptions(self) -> list[Size]:
         """As margins. Raises Unsupported if a network file cannot state one."""
-        fakes = [node.meta.get("val") for node in self._program.graph.find_nodes(op="placeholder")]
-        extents = (size for one in fakes for size in getattr(one, "shape", ()))
-        traced = next((size for size in extents if isinstance(size, torch.SymInt)), None)
-        return [] if traced is None else list(map(self._reader.margin, private.assumptions(traced)))
+        fakes = leaves([node.meta.get("val") for node in self._program.graph.nodes])
+        numbers = (size for one in fakes for size in getattr(one, "shape", [one]))
+        traced = next((size for size in numbers if isinstance(size, torch.SymInt)), None)
+        conditions = [] if traced is None else private.assumptions(traced, self._reader.symbols)
+        return [*map(self._reader.margin, conditions), *self._margins]
+
+    def decisions(self) -> dict[Node, Value]:
+        """The nodes whose results a rounding can change at a stroke, and those that are left to chance."""
+        results = self._results.items()
+        return {node: one for node, one in results if isinstance(one, Value) and one in self._decisions}
 
     def _held(self, target: str | None) -> Value:
         held = self._program.state_dict.get(target, self._program.constants.get(target))
+        if isinstance(held, torch.Generator):
+            return Failure(f"{self._describe('')}: {OWN_GENERATOR}", [])
         is_plain = isinstance(held, Tensor) and holds_its_elements(held)
         if not is_plain or not held.is_cpu or held.layout != torch.strided:
             return Failure(f"{self._describe('')}: {target} is not a dense tensor on the cpu", [])
@@ -148,10 +170,25 @@ class Walk:
                 raise Unsupported("we have no translation of it")
             result = self._computed(node, args, kwargs)
         except Unsupported as error:
-            return self._failure(node, str(error), given)
-        for value in ancestors(leaves(result), lambda one: not one.name):
-            value.name = "/".join(filter(None, (path_of(node), node.name)))
+            is_consequence = isinstance(traced, SYMBOLIC) and any(isinstance(one, Failure) for one in given)
+            return Failure("", given) if is_consequence else self._failure(node, str(error), given)
+        self._note(node, given, leaves(result))
         return result
+
+    def _note(self, node: Node, given: Sequence[Value], results: Sequence[Value]) -> None:
+        """Names the values that a node has made, gives each draw its own stream, and notes any decision."""
+        fresh = ancestors(results, lambda one: not one.name)
+        for value in fresh:
+            value.name = "/".join(filter(None, (path_of(node), node.name)))
+            if isinstance(value, Operation) and value.op == "random":
+                value.keys["stream"] = next(self._streams)
+        is_arbitrary = any(isinstance(one, Operation) and one.is_arbitrary for one in fresh)
+        reads_floats = any(not isinstance(one, Failure) and one.is_float for one in given)
+        self._decisions.update(
+            one
+            for one in results
+            if isinstance(one, Operation) and (is_arbitrary or (reads_floats and not one.is_float))
+        )
 
     def _failure(self, node: Node, reason: str, given: Sequence[Value]) -> Failure:
         what = getattr(node.target, "__name__", str(node.target)).partition(".")[0]
@@ -165,9 +202,18 @@ class Walk:
         if are_known(given):
             self._learn(traced, number := self._run(node, args, kwargs))
             return number
-        if isinstance(traced, torch.SymInt):
-            return self._reader.size(private.expression_of(traced))
-        raise Unsupported("it gives a number that is known only at run time")
+        if not isinstance(traced, torch.SymInt):
+            raise Unsupported("it gives a number that is known only at run time")
+        if name_of(node.target) in ("item", "_local_scalar_dense"):
+            self._find(traced, args[0])
+        return self._reader.size(private.expression_of(traced))
+
+    def _find(self, traced: Any, count: Value) -> None:
+        """Formulas rely on a found size's not being negative, so a margin keeps it even if they drop it."""
+        require_storable(count)
+        size = Finding(count, None).size
+        self._learn(traced, size)
+        self._margins += [size + 1, 1 - sizes.apart(size, self._reader.size(private.expression_of(traced)))]
 
     def _learn(self, traced: Any, number: Any) -> None:
         if isinstance(traced, torch.SymInt) and (symbol := private.expression_of(traced)).is_Symbol:
@@ -205,29 +251,30 @@ class Walk:
             raise Unsupported("its result is not a dense tensor on the cpu")
         if any(isinstance(one, complex) for one in leaves(arguments)):
             raise Unsupported("it takes a complex number")
+        if arguments.pop("generator", None) is not None:
+            raise Unsupported(OWN_GENERATOR)
         name, has_complex = name_of(node.target), any(isinstance(one, Complex) for one in given)
-        if name == "index.Tensor" and not has_complex:
-            # The trace could not count the elements that a mask picks.
-            picked = TABLE["index.Tensor"](None, *arguments.values())
-            self._learn_shape(fakes[0], picked)
-            return [picked]
-        wanted = [
-            Result(
-                tuple(self._reader.size(private.expression_of(size)) for size in one.shape),
-                one.dtype,
-                len(fakes),
-            )
-            for one in fakes
-        ]
+        translation = functools.partial(on_complex, name) if has_complex else TABLE[name]
+        taken = [one for key, one in arguments.items() if key not in IGNORED]
+        is_sized = all(self._reader.knows(private.expression_of(size)) for size in fakes[0].shape)
+        if not is_sized and name in SELF_SIZED and not has_complex:
+            self._learn_shape(fakes[0], value := TABLE[name](None, *taken))
+            return [fitted(value, self._wanted(fakes)[0])]
+        wanted = self._wanted(fakes)
         if all(0 in one.shape for one in wanted):
             return [empty(one.shape, one.dtype) for one in wanted]
         if any(0 in one.shape for one in given) and name not in ("cat", "slice_scatter"):
             raise Unsupported("a tensor has no element")
-        translation = functools.partial(on_complex, name) if has_complex else TABLE[name]
-        made = translation(wanted[0], *(one for key, one in arguments.items() if key not in IGNORED))
+        made = translation(wanted[0], *taken)
         values = list(map(fitted, made if isinstance(made, list) else [made], wanted))
         lacking = self._failure(node, "we give only its first result", given)
         return values + [lacking] * (len(wanted) - len(values))
+
+    def _wanted(self, fakes: Sequence[Tensor]) -> list[Result]:
+        shapes = (
+            tuple(self._reader.size(private.expression_of(size)) for size in one.shape) for one in fakes
+        )
+        return [Result(shape, one.dtype, len(fakes)) for shape, one in zip(shapes, fakes, strict=True)]
 
 
 def fitted(value: Value, result: Result) -> Value:

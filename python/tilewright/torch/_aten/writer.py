@@ -5,24 +5,29 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import sympy
 import torch
 from torch import Tensor
 
 from tilewright.onnx.importer.writing import HEADING, Names, safetensors_parts
-from tilewright.torch._aten import sizes
+from tilewright.torch._aten import sequential, sizes
 from tilewright.torch._aten.sizes import Size
+from tilewright.torch._aten.typical import typical_counts
 from tilewright.torch._aten.values import (
     TYPE_WORDS,
     Constant,
     Ends,
+    Finding,
     Graph,
     Mapped,
     Number,
     Operation,
     Value,
     ancestors,
+    findings_of,
     with_sizes,
 )
+from tilewright.torch._runner import OTHER_FAULTS
 
 
 def bytes_of(tensor: Tensor) -> Any:
@@ -64,15 +69,23 @@ class Writer:
         names = Names()
         lines = [HEADING]
         lines += [f"{names.fresh(str(size))} = size typical={value}" for size, value in graph.typical.items()]
-        lines += [f"{names.fresh('assumed')} = require positive={word(one)}" for one in graph.margins]
+        found: dict[Size, Size] = {}  # Each found size has a symbol of the name that its line gets.
+
+        def requirements(latest: tuple[Finding, ...]) -> list[str]:
+            """A margin stands after the last finding that it needs."""
+            margins = (sizes.at(one, found) for one in graph.margins if findings_of(one)[-1:] == latest)
+            return [f"{names.fresh('assumed')} = require positive={word(one)}" for one in margins]
+
+        lines += requirements(())
         spelled = {value: names.fresh(value.name) for value in graph.inputs}
         lines += [
             f"{spelled[one]} = input{keys_text(shape=one.shape, dtype=one.dtype)}" for one in graph.inputs
         ]
         outputs = [names.fresh("output") for _ in graph.outputs]
 
-        declared = set()
-        for value in ancestors(graph.outputs):
+        values, declared, typical = graph.values(), set(), typical_counts(graph)
+        pairs: dict[Value, tuple[str, str]] = {}
+        for value in values:
             if isinstance(value, Number):
                 spelled[value] = word(value.tensor.item())
             elif isinstance(value, Constant):
@@ -80,12 +93,25 @@ class Writer:
                 if name not in declared:
                     lines.append(f"{name} = weight{keys_text(shape=value.shape, dtype=value.dtype)}")
                     declared.add(name)
+            elif isinstance(value, Operation) and value.op == "result":
+                spelled[value] = pairs[value.arguments[0]][value.keys["index"]]
             elif isinstance(value, Operation):
-                spelled[value] = names.fresh(value.name or value.op)
+                name = names.fresh("found" if isinstance(value, Finding) else value.name or value.op)
+                spelled[value], keys = name, with_sizes(value.keys, found)
+                if value.op in sequential.PAIRS:
+                    pairs[value] = name, names.fresh(name)
+                    name = ", ".join(pairs[value])
                 arguments = ", ".join(spelled[one] for one in value.arguments)
-                lines.append(f"{spelled[value]} = {value.op}({arguments}){keys_text(**value.keys)}")
+                lines.append(f"{name} = {value.op}{arguments and f'({arguments})'}{keys_text(**keys)}")
+                if isinstance(value, Finding):
+                    found[value.size] = sympy.Symbol(name, integer=True, nonnegative=True)
+                    lines[-1] += keys_text(typical=typical[value.size])
+                    lines += requirements((value,))
         for name, value in zip(outputs, graph.outputs, strict=True):
-            lines += [f"{name} = reshape({spelled[value]}){keys_text(shape=value.shape)}", f"output {name}"]
+            shape = with_sizes(value.shape, found)
+            lines += [f"{name} = reshape({spelled[value]}){keys_text(shape=shape)}", f"output {name}"]
+        if faults := dict.fromkeys(one.fault for one in values if isinstance(one, Operation) and one.fault):
+            lines.append(f'metadata "{OTHER_FAULTS}" "{", or ".join(faults)}"')
         return "".join(f"{line}\n" for line in lines)
 
     def weights(self) -> bytes:
@@ -120,7 +146,9 @@ def are_alike(a: Graph, b: Graph, known: Mapping[Size, int]) -> bool:
             found[value] = numbers.setdefault((key, value.dtype), len(numbers)), shape
         return [found[value] for value in (*graph.inputs, *graph.outputs)]
 
-    return outline(a) == outline(b)
+    # Each graph has its own symbols for the sizes that it finds, so their margins could not be joined.
+    finds_sizes = any(isinstance(one, Finding) for one in (*a.values(), *b.values()))
+    return not finds_sizes and outline(a) == outline(b)
 
 
 def only_reshapes(value: Operation, known: Mapping[Size, int]) -> bool:
