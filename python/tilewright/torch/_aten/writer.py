@@ -1,7 +1,8 @@
 """Writes network files and their weights. docs/network-file.md describes both."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from torch import Tensor
 
 from tilewright.onnx.importer.writing import HEADING, Names, safetensors_parts
 from tilewright.torch._aten import sequential, sizes
-from tilewright.torch._aten.sizes import Size
+from tilewright.torch._aten.build import line
+from tilewright.torch._aten.sizes import Size, Unsupported
 from tilewright.torch._aten.typical import typical_counts
 from tilewright.torch._aten.values import (
     TYPE_WORDS,
@@ -134,21 +136,39 @@ def are_alike(a: Graph, b: Graph, known: Mapping[Size, int]) -> bool:
 
     def outline(graph: Graph) -> list[Any]:
         found: dict[Value, Any] = {}  # A value is what it was before any reshapes, and its shape.
-        for value in ancestors([*graph.inputs, *graph.outputs]):
+        values = ancestors([*graph.inputs, *graph.outputs])
+        constants = constants_at(values, known)
+        for value in values:
             shape, arguments = with_sizes(value.shape, known), tuple(found[one] for one in value.arguments)
-            if isinstance(value, Operation) and only_reshapes(value, known):
+            if value in constants:
+                key: Any = fingerprint(constants[value].tensor.flatten())
+            elif not isinstance(value, Operation):
+                key = graph.inputs.index(value)
+            elif only_reshapes(value, known):
                 found[value] = arguments[0][0], shape
                 continue
-            if isinstance(value, Operation):
-                key: Any = value.op, arguments, tuple(with_sizes(value.keys, known).items())
             else:
-                key = fingerprint(value.tensor) if isinstance(value, Constant) else graph.inputs.index(value)
+                key = value.op, arguments, tuple(with_sizes(value.keys, known).items())
             found[value] = numbers.setdefault((key, value.dtype), len(numbers)), shape
         return [found[value] for value in (*graph.inputs, *graph.outputs)]
 
     # Each graph has its own symbols for the sizes that it finds, so their margins could not be joined.
     finds_sizes = any(isinstance(one, Finding) for one in (*a.values(), *b.values()))
     return not finds_sizes and outline(a) == outline(b)
+
+
+def constants_at(values: Sequence[Value], known: Mapping[Size, int]) -> dict[Value, Constant]:
+    """A graph for these very sizes holds as constants the lines that depend on nothing else."""
+    folded: dict[Value, Constant] = {one: one for one in values if isinstance(one, Constant)}
+    for value in (one for one in values if isinstance(one, Operation)):
+        if value.op not in ("seed", *sequential.PAIRS) and all(one in folded for one in value.arguments):
+            shape, keys = with_sizes((value.shape, value.keys), known)
+            # The line may have no meaning at sizes that its own trace does not serve.
+            with suppress(IndexError, RuntimeError, ValueError, Unsupported):
+                again = line(value.op, [folded[one] for one in value.arguments], shape, value.dtype, **keys)
+                if isinstance(again, Constant):
+                    folded[value] = again
+    return folded
 
 
 def only_reshapes(value: Operation, known: Mapping[Size, int]) -> bool:
