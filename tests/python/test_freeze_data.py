@@ -42,6 +42,31 @@ def test_a_text_encoder_takes_any_length_and_only_the_words_that_it_has():
                 function(ids)
 
 
+class Shortcut(nn.Module):
+    def __init__(self, is_full, factor=1):
+        super().__init__()
+        self.is_full, self.factor = is_full, factor
+
+    def forward(self, x, mask):
+        if not torch.compiler.is_compiling() and self.is_full(mask.bool()):
+            return x * self.factor
+        return x * mask
+
+
+@pytest.mark.parametrize("is_full", [torch.all, lambda mask: mask[:, :4].sum() == 4])
+def test_a_model_may_skip_a_full_mask_if_that_changes_nothing(is_full):
+    x, mask = normal(1, 4), torch.tensor([[1, 0, 1, 1]])
+    assert torch.equal(freeze(Shortcut(is_full), (x, mask * 0 + 1))(x, mask), x * mask)
+    with pytest.raises(tilewright.Refusal, match="off by"):
+        freeze(Shortcut(is_full, 2), (x, mask))
+
+
+@pytest.mark.parametrize("is_full", [lambda mask: mask[:, 1:].all(), lambda mask: mask.sum() == 3, torch.any])
+def test_any_other_question_about_a_mask_is_refused(is_full):
+    with pytest.raises(tilewright.Refusal, match="branches on a tensor's values"):
+        freeze(Shortcut(is_full), (normal(1, 4), torch.ones(1, 4, dtype=torch.int64)))
+
+
 def detections(x):
     scores, places = x[:, 4:].flatten().topk(8)
     boxes, labels, is_sure = x[places // 3, :4], places % 3, scores > 1

@@ -59,8 +59,9 @@ def freeze(
         trace = Trace(flat, list(map(widened, given, axes)), axes)
         require_open(dynamic, names, given, trace.open_axes)
         graphs, why_no_short_batch = _batches.graphs_for(flat, trace, given)
-        _branches.require_one_path(flat, _trials.varied(given))
         graph = graphs[0].graph
+        for inputs in _branches.other_paths(flat, _trials.varied(given)):
+            _trials.try_graph(flat, graphs[0].trace, graph, inputs)
         _trials.require_chance_in_trace(flat, graph, given)
         rounds = word not in (None, "f32") or math == "hf32" or _trials.is_narrow(graph)
         if rounds or _trials.leaps(graph):
