@@ -385,7 +385,7 @@ def boxes_calls():
     return {
         "boxes": [Call.of(nms, boxes, normal(60).round(decimals=1), share) for share in (0, 0.3, 1)]
         + [Call.of(nms, pair, torch.tensor([2.0, 1]), share) for share in (0.3, 0.3000001)]
-        + [Call.of(lambda x, y: nms(x[y > 0], y[y > 0], 0.2)[:9], boxes, normal(60))]
+        + [Call.of(lambda x, y: nms(x[y > 0], y[y > 0], 0.2)[:2], boxes, normal(60))]
     }
 
 

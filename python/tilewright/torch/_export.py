@@ -59,7 +59,7 @@ def refusing(flat: Flat, what: str) -> Iterator[None]:
 def traced(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> Any:
     """The module takes one tuple of tensors. The `axes` are left to run time, unless it fixes them."""
     shapes = (tuple(dict.fromkeys(some, torch.export.Dim.AUTO) for some in axes),) if any(axes) else None
-    with quietly():
+    with quietly(), private.finding_any_size():
         # The exporter marks the tensors that it is given, and a later trace would heed the marks.
         return torch.export.export(
             module, (tuple(one.clone() for one in example),), dynamic_shapes=shapes, strict=False
@@ -67,7 +67,8 @@ def traced(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> An
 
 
 def decomposed(program: Any) -> Any:
-    with quietly(), private.without_python_twins(node.target for node in program.graph.nodes):
+    operators = [node.target for node in program.graph.nodes]
+    with quietly(), private.finding_any_size(), private.without_python_twins(operators):
         return program.run_decompositions(dict(decompositions()))
 
 

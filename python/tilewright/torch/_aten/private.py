@@ -6,6 +6,7 @@
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import sympy
 import torch
@@ -49,6 +50,12 @@ def without_python_twins(operators: Iterable[Any]) -> Iterator[None]:
             one._dispatch_cache.clear()
 
 
+def finding_any_size() -> Any:
+    """Outside this context, a trace takes torchvision's `nms` to keep at least two boxes."""
+    context = torch._library.fake_impl.FakeImplCtx
+    return mock.patch.object(context, "create_unbacked_symint", context.new_dynamic_size, create=True)
+
+
 def composite_code(operator: Any) -> Any:
     """The code that a call runs."""
     return lambda *args, **kwargs: operator._op_dk(COMPOSITE, *args, **kwargs)
@@ -81,7 +88,7 @@ def assumptions(size: Any, known: Container[Any]) -> list[Any]:
     found = [trace.replace(guard.expr) for guard in trace.guards]
     found += [trace.replace(one.expr) for some in trace.deferred_runtime_asserts.values() for one in some]
     for symbol, ends in trace.var_to_range.items():
-        if not trace.is_unbacked_symint(symbol) and symbol.is_integer:
+        if symbol.is_integer:
             pairs = (ends.lower, trace.replace(symbol)), (trace.replace(symbol), ends.upper)
             found += [
                 sympy.Le(*pair, evaluate=False)
