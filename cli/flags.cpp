@@ -23,6 +23,7 @@ constexpr const char *problem_help =
       mode=constant|reflect|replicate|circular|symmetric  value=0
   elementwise, reduce, max_pool, avg_pool  input=SHAPE ...; see docs/streaming.md
   take, put, top_k, nonzero, suppress, range, cumsum, random  input=SHAPE ...; see docs/indexing.md
+  rnn, gru, lstm, grid_sample, resample  input=SHAPE ...; see docs/layers.md
   every op               dtype=f32|f16|bf16  layout=channels_first|channels_last, or for a convolution ascend
 
 A ? in place of a number leaves it to run time, and ?56 also gives its typical value.

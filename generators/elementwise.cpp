@@ -35,10 +35,6 @@ InputCoordinate exact_coordinate(const MappedAxis &axis, const Expr &i) {
     return {cast<int>(numerator / wide(map.divisor)), share(i32(map.divisor) - remainder), share(remainder)};
 }
 
-Expr scale_of(const SizedAxisMap &map) {
-    return ieee::divide(f32(map.scale), f32(map.divisor));
-}
-
 Expr by_rule(const MappedAxis &axis, const RoundedCoordinate &rounded, const Expr &index) {
     using ieee::add, ieee::subtract, ieee::multiply, ieee::divide;
     using enum RoundedCoordinate::Rule;
@@ -132,6 +128,14 @@ Func filled_outside(const Func &inside, size_t dimension, const MappedAxis &axis
 }
 
 }  // namespace
+
+Expr scale_of(const SizedAxisMap &map) {
+    return ieee::divide(f32(map.scale), f32(map.divisor));
+}
+
+Expr coordinate_by_rule(const MappedAxis &axis, const RoundedCoordinate &rounded, const Expr &index) {
+    return ieee::choose(is_unscaled(axis.map), cast<float>(index), by_rule(axis, rounded, index));
+}
 
 Func mapped(const Func &input, const std::vector<MappedAxis> &axes, const Func &indices) {
     Func output = input;

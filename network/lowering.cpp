@@ -173,7 +173,10 @@ private:
         return result;
     }
 
-    View lowered(const Sequential & /*op*/, Call call) {
+    View lowered(const Sequential & /*op*/, const Call &call) { return row_major(call); }
+    View lowered(const Recurrent & /*op*/, const Call &call) { return row_major(call); }
+
+    View row_major(Call call) {
         for (const Id input : node().inputs) {
             call.tensors.push_back(address_of(
                 dense(input, {natural_order(graph_[input].rank()), graph_[input].type}), unknowns_));
@@ -186,6 +189,20 @@ private:
         call.problem->layout = is_planar ? Layout::channels_first : Layout::channels_last;
         const Format format = {order_of(call.problem->layout, node().rank()), node().type};
         call.tensors.push_back(address_of(dense(node().inputs[0], format), unknowns_));
+        return finish(call, dense_destination(format));
+    }
+
+    // The result lies as the source does, and a grid is row-major.
+    View lowered(const Interpolation & /*op*/, Call call) {
+        const int64_t rank = node().rank();
+        const bool is_planar = source().order(unknowns_) == natural_order(rank) || rank < 3 || rank > 5;
+        call.problem->layout = is_planar ? Layout::channels_first : Layout::channels_last;
+        const Format format = {order_of(call.problem->layout, rank), format_like(source()).type};
+        call.problem->dtype = format.type;
+        call.tensors.push_back(address_of(dense(node().inputs[0], format), unknowns_));
+        for (const Id grid : std::span(node().inputs).subspan(1)) {
+            call.tensors.push_back(address_of(dense(grid, {natural_order(rank), DataType::f32}), unknowns_));
+        }
         return finish(call, dense_destination(format));
     }
 

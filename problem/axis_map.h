@@ -38,6 +38,19 @@ struct RoundedCoordinate {
     bool operator==(const RoundedCoordinate &) const = default;
 };
 
+inline constexpr auto rule_words = std::to_array<Spelling<RoundedCoordinate::Rule>>({
+    {"asymmetric", RoundedCoordinate::asymmetric},
+    {"half_pixel", RoundedCoordinate::half_pixel},
+    {"pytorch_half_pixel", RoundedCoordinate::pytorch_half_pixel},
+    {"tf_half_pixel_for_nn", RoundedCoordinate::tf_half_pixel_for_nn},
+    {"half_pixel_symmetric", RoundedCoordinate::half_pixel_symmetric},
+    {"align_corners", RoundedCoordinate::align_corners},
+    {"product", RoundedCoordinate::product},
+    {"centred_product", RoundedCoordinate::centred_product},
+    {"half_pixel_product", RoundedCoordinate::half_pixel_product},
+    {"tf_crop_and_resize", RoundedCoordinate::tf_crop_and_resize},
+});
+
 template <typename Number>
 struct BasicAxisMap {
     MapKind kind = MapKind::same;

@@ -10,8 +10,10 @@
 #include "problem/ops/convolution.h"
 #include "problem/ops/elementwise.h"
 #include "problem/ops/indexing.h"
+#include "problem/ops/interpolation.h"
 #include "problem/ops/pad.h"
 #include "problem/ops/pool.h"
+#include "problem/ops/recurrent.h"
 #include "problem/ops/reduce.h"
 #include "problem/ops/selection.h"
 #include "problem/ops/series.h"
@@ -22,6 +24,7 @@ namespace tilewright {
 struct Problem : std::variant<
     Convolution, Pad,
     Elementwise, Reduce, Pool,
+    GridSample, Resample, Recurrent,
     Take, Put, TopK, NonZero, Suppress, Range, CumSum, Random
 > {
     // clang-format on

@@ -3,6 +3,6 @@ add_subdirectory(passes)
 add_subdirectory(tiled)
 add_subdirectory(streaming)
 tilewright_library(schedules
-    SOURCES autoscheduler.cpp definition.cpp plain.cpp
-    USES tilewright_tiled)
+    SOURCES autoscheduler.cpp definition.cpp plain.cpp recurrent.cpp
+    USES tilewright_streaming)
 tilewright_uses_halide(tilewright_schedules)

@@ -11,6 +11,7 @@
 #include "compiler/emit/scratch_bound.h"
 #include "compiler/emit/wrapper.h"
 #include "schedules/definition.h"
+#include "schedules/recurrent.h"
 #include "schedules/streaming/streaming_pipeline.h"
 #include "schedules/tiled/kernel_generator.h"
 #include "support/files.h"
@@ -84,6 +85,12 @@ struct Generate {
     }
     GeneratedPipeline operator()(const Reduce &op, const ReducePlan &plan) const {
         return generate_reduce(op, plan, request);
+    }
+    GeneratedPipeline operator()(const auto &op, const InterpolationPlan &plan) const {
+        return generate_interpolation(op, plan, request);
+    }
+    GeneratedPipeline operator()(const Recurrent &op, const RecurrentPlan &plan) const {
+        return generate_recurrent(op, plan, request);
     }
     GeneratedPipeline operator()(const auto &op, const DefinitionPlan &plan) const {
         if (const auto *autoscheduler = std::get_if<AutoschedulerPlan>(&plan.loops)) {

@@ -167,7 +167,7 @@ private:
                                       : pipeline.when == KernelPipeline::unless_rejected
                                           ? "rejected == 0"
                                           : block(pipeline.is_needed) + " != 0";
-        const std::string pad_blocks = block(pipeline.pad_blocks);
+        const std::string pad_blocks = block(pipeline.blocks);
         block.add(
             "if (status == TW_OK && {}) status = {}_call(given, {}, {}, (const tw_buffer[]){{{}}}, {}, "
             "context);",

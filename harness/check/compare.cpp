@@ -28,13 +28,14 @@ Comparison compare_where(const Tensor &result, const Reference &reference, DataT
     if (result.values.empty()) {
         return {};
     }
+    const std::optional<Reference> closer = reference.following(result);
     const auto compare_range = [&](int64_t begin, int64_t end) {
         Comparison part;
         std::vector<int64_t> index = unflatten(begin, result.shape);
         for (int64_t flat = begin; flat < end; ++flat, advance(index, result.shape)) {
             if (is_chosen(flat)) {
                 const float value = result.values[flat];
-                const Allowance allowance(reference, index, type, tolerance);
+                const Allowance allowance(closer ? *closer : reference, index, type, tolerance);
                 const std::optional<int64_t> whole =
                     result.wholes.empty() ? std::nullopt : allowance.exact_whole();
                 if (whole) {

@@ -92,6 +92,18 @@ double root_mean_square(const std::vector<float> &values) {
 Reference::Reference(const Problem &problem, const Operands &operands, int output)
     : shape_(reference_shapes(problem).result), bias_(operands.bias.values) {
     std::visit([&](const auto &op) { take(op, operands, output); }, problem);
+    if (const auto *recurrent = problem.as<Recurrent>()) {
+        recurrent_ = *recurrent;
+    }
+}
+
+std::optional<Reference> Reference::following(const Tensor &result) const {
+    if (!recurrent_) {
+        return std::nullopt;
+    }
+    Operands operands = *operands_;
+    operands.result = result;
+    return Reference(*recurrent_, operands);
 }
 
 template <typename Kind>

@@ -37,6 +37,9 @@ public:
     // Any op but a convolution or a pad has this in place of `at`.
     const Estimator &estimator() const { return estimator_; }
 
+    // A recurrent op reads its own earlier results, and has a closer reference once the kernel's are known.
+    std::optional<Reference> following(const Tensor &result) const;
+
     // How far the errors of a convolution's input steps may move one element's sum.
     double input_error(std::span<const int64_t> index) const;
 
@@ -72,6 +75,7 @@ private:
     Exact sum_of_products(std::span<const int64_t> index) const;
 
     std::optional<Convolution> convolution_;
+    std::optional<Recurrent> recurrent_;
     double fill_ = 0;  // A constant pad gives this where it has no source.
     Shape shape_;
     std::vector<std::vector<std::vector<Link>>> links_;  // By axis, then by result index.

@@ -37,15 +37,22 @@ double coordinate(const RoundedCoordinate &rounded, double s, int64_t extent, in
                              f32(f32(f32(i * f32(rounded.end - rounded.start)) * last) / gaps));
 }
 
+double ratio_of(const AxisMap &map) {
+    return f32(f32(map.scale) / f32(map.divisor));
+}
+
 }  // namespace
+
+double rounded_coordinate(const AxisMap &map, const RoundedCoordinate &rounded, int64_t extent, int64_t i) {
+    return ratio_of(map) == 1 ? f32(i) : coordinate(rounded, ratio_of(map), extent, map.extent, f32(i));
+}
 
 RoundedReading rounded_reading(const AxisMap &map, const RoundedCoordinate &rounded, int64_t extent,
                                int64_t i) {
-    const double s = f32(f32(map.scale) / f32(map.divisor));
-    if (s == 1) {
+    if (ratio_of(map) == 1) {
         return {i};
     }
-    const double given = coordinate(rounded, s, extent, map.extent, f32(i));
+    const double given = rounded_coordinate(map, rounded, extent, i);
     const double at = std::clamp(given, 0.0, map.kind == MapKind::linear ? f32(extent - 1) : 0x1p30);
     const double past = at - std::floor(at);
     const bool is_tie = std::abs(past - 0.5) <= RoundedCoordinate::tie_width;

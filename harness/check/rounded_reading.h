@@ -11,6 +11,9 @@ struct RoundedReading {
     bool is_outside = false;
 };
 
+// The coordinate in the input of index `i` of the output, which may lie outside.
+double rounded_coordinate(const AxisMap &map, const RoundedCoordinate &rounded, int64_t extent, int64_t i);
+
 // What index `i` of the output reads, of an input with `extent` elements.
 RoundedReading rounded_reading(const AxisMap &map, const RoundedCoordinate &rounded, int64_t extent,
                                int64_t i);

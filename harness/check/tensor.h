@@ -24,6 +24,9 @@ struct Tensor {
 struct Operands {
     Tensor source, weight, bias;
     std::vector<Tensor> others = {};  // Any other tensors, in the order of the call.
+
+    // What the kernel gave, if that is known. A recurrent op reads its own earlier results.
+    Tensor result = {};
 };
 
 enum class Fill {

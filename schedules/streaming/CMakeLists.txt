@@ -1,4 +1,4 @@
 tilewright_library(streaming
-    SOURCES reduce.cpp streaming_pipeline.cpp sweep.cpp
+    SOURCES interpolation.cpp reduce.cpp streaming_pipeline.cpp sweep.cpp
     USES tilewright_tiled)
 tilewright_uses_halide(tilewright_streaming)

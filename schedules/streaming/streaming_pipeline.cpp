@@ -34,7 +34,12 @@ Func StreamingPipeline::as_value(size_t operand) const {
     return whole;
 }
 
-GeneratedPipeline StreamingPipeline::compile(const Func &output) const {
+Func StreamingPipeline::named(std::string_view role) const {
+    return stored(request_.pipeline.find(role) - request_.pipeline.inputs.data());
+}
+
+GeneratedPipeline StreamingPipeline::compile(const Func &output,
+                                             std::vector<Halide::Argument> arguments) const {
     // Halide holds a second output to the bounds of the first, but not to its strides.
     std::vector<Halide::OutputImageParam> outputs = output.output_buffers();
     const BufferShape &shape = request_.pipeline.outputs.back().shape;
@@ -45,7 +50,8 @@ GeneratedPipeline StreamingPipeline::compile(const Func &output) const {
 
     Halide::Pipeline pipeline(output);
     add_peepholes(pipeline);
-    return compile_pipeline(pipeline, {inputs_.begin(), inputs_.end()}, request_);
+    arguments.insert(arguments.end(), inputs_.begin(), inputs_.end());
+    return compile_pipeline(pipeline, arguments, request_);
 }
 
 std::vector<Var> loop_variables(size_t count) {

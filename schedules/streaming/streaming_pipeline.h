@@ -8,6 +8,7 @@
 
 #include "problem/problem.h"
 #include "schedules/tiled/kernel_generator.h"
+#include "schedules/tiling/plan/interpolation_plan.h"
 #include "schedules/tiling/plan/streaming_plan.h"
 
 namespace tilewright {
@@ -17,6 +18,10 @@ GeneratedPipeline generate_sweep(const Elementwise &problem, const SweepPlan &pl
 GeneratedPipeline generate_sweep(const Pool &problem, const SweepPlan &plan, const PipelineRequest &request);
 GeneratedPipeline generate_reduce(const Reduce &problem, const ReducePlan &plan,
                                   const PipelineRequest &request);
+GeneratedPipeline generate_interpolation(const GridSample &problem, const InterpolationPlan &plan,
+                                         const PipelineRequest &request);
+GeneratedPipeline generate_interpolation(const Resample &problem, const InterpolationPlan &plan,
+                                         const PipelineRequest &request);
 
 class StreamingPipeline {
 public:
@@ -27,7 +32,10 @@ public:
     Halide::Func in_f32(size_t operand) const;
     Halide::Func as_value(size_t operand) const;
 
-    GeneratedPipeline compile(const Halide::Func &output) const;
+    Halide::Func named(std::string_view role) const;  // As it is stored.
+
+    // The function takes `arguments` before its buffers.
+    GeneratedPipeline compile(const Halide::Func &output, std::vector<Halide::Argument> arguments = {}) const;
 
 private:
     const PipelineRequest &request_;

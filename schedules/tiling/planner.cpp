@@ -8,6 +8,7 @@
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/from_chip.h"
 #include "schedules/tiling/cpu/plain_planner.h"
+#include "schedules/tiling/cpu/recurrent_planner.h"
 #include "schedules/tiling/cpu/streaming_planner.h"
 #include "schedules/tiling/plan/tactics.h"
 #include "schedules/tiling/plan/validator.h"

@@ -9,6 +9,7 @@
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cost/profiles.h"
 #include "schedules/tiling/cpu/patch_search.h"
+#include "schedules/tiling/cpu/recurrent_planner.h"
 #include "schedules/tiling/cpu/register_tile.h"
 #include "schedules/tiling/cpu/streaming_planner.h"
 #include "schedules/tiling/plan/dynamic_plans.h"

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "problem/dynamic.h"
+#include "problem/problem.h"
 #include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/reduce_geometry.h"
 
@@ -209,6 +211,40 @@ ReducePlan cpu_plan(const Reduce &problem, const CpuMachine &machine) {
     const int64_t work = plan.block * share * (plan.has_parts ? ceil_div(steps, plan.part_steps) : count);
     plan.task = evened(cut_into_tasks(kept_steps, 0, work, machine), g.kept_steps());
     return plan;
+}
+
+InterpolationPlan cpu_plan(const Interpolation &problem, const CpuMachine &machine) {
+    constexpr int64_t least_inner = 4;
+    constexpr int64_t least_rows = 32;  // With fewer, making the table takes much of the time.
+    constexpr int64_t most_positions = 256;
+    constexpr int64_t tap_bytes = 16;  // In the table, and in the stages before it.
+    const Interpolation::Extents extents = problem.extents();
+    const Interpolation::Extents usual = typical(problem_of(problem)).get<Interpolation>().extents();
+    const int64_t work = usual.inner * usual.taps;  // Of one position of one row.
+    const int64_t task = usual_task_elements(machine);
+
+    InterpolationPlan plan;
+    plan.gathers = usual.inner < least_inner;
+    const int64_t unit = plan.gathers ? lanes_within(usual.positions, machine.f32_lanes()) : 1;
+    const int64_t room = std::min({most_positions, machine.l1_bytes / 2 / tap_bytes / int64_t{usual.taps},
+                                   plan.gathers ? most_positions : task / work});
+    plan.positions = even_size(usual.positions, room, unit);
+    if (extents.positions.is_known()) {
+        plan.positions = lesser(plan.positions, extents.positions);
+    }
+    plan.rows =
+        even_size(usual.outer, std::max(task / (plan.positions * work), plan.gathers ? least_rows : 1));
+    plan.table_lanes = lanes_within(plan.positions, machine.f32_lanes());
+    plan.lanes = plan.gathers ? unit : lanes_within(usual.inner, 2 * machine.f32_lanes());
+    const Sizes steps = plan.steps(usual);
+    plan.task =
+        evened(cut_into_tasks({steps.begin(), steps.end()}, 0, plan.positions * plan.rows * work, machine),
+               plan.steps(extents));
+    return plan;
+}
+
+InterpolationPlan naive_plan(const Interpolation & /*problem*/) {
+    return {};
 }
 
 SweepPlan naive_plan(const Streaming &problem) {

@@ -73,6 +73,40 @@ std::string explain_kind(const Reduce &problem, const ReducePlan &plan, const Cp
     return memory + lines.text();
 }
 
+std::string explain_kind(const Interpolation &problem, const InterpolationPlan &plan,
+                         const CpuMachine & /*machine*/) {
+    LoopLines lines;
+    lines.tasks(plan.steps(problem.extents()), plan.task, 0, "blocks");
+    lines.line("make a table of the taps of " + counted(plan.positions, "position"));
+    lines.loop(plan.rows, "rows");
+    lines.line(fmt::format("add up the taps, which {} {}", counted(plan.lanes, "lane"),
+                           plan.gathers ? "gather" : "load whole"));
+    return lines.text();
+}
+
+std::string explain_kind(const Recurrent &problem, const RecurrentPlan &plan,
+                         const CpuMachine & /*machine*/) {
+    LoopLines lines;
+    lines.loop(task_count(problem, plan), "tasks", "parallel for");
+    lines.loop(problem.output_sizes()[1], "time steps");
+    lines.loop(ceil_div(problem.units(), plan.lanes), "vectors of units");
+    lines.line(fmt::format("multiply the weights of {} at a time by {}, in {} along K",
+                           counted(plan.tile.units, "unit"), counted(plan.tile.sequences, "sequence"),
+                           counted(plan.tile.k_lanes, "lane")));
+    lines.line("apply the gates, and store " + counted(plan.lanes, "lane"));
+    return lines.text();
+}
+
+std::vector<MemoryUse> uses_of(const Interpolation & /*problem*/, const InterpolationPlan & /*plan*/,
+                               const CpuMachine & /*machine*/) {
+    return {};
+}
+
+std::vector<MemoryUse> uses_of(const Recurrent & /*problem*/, const RecurrentPlan & /*plan*/,
+                               const CpuMachine & /*machine*/) {
+    return {};
+}
+
 std::vector<MemoryUse> uses_of(const Streaming & /*problem*/, const SweepPlan & /*plan*/,
                                const CpuMachine & /*machine*/) {
     return {};

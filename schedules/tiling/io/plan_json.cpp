@@ -21,6 +21,8 @@ constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
     {"dot", Method{Algorithm::direct, bf16_dot_product}},
     {"gather", std::nullopt},
     {"sweep", std::nullopt},
+    {"interpolate", std::nullopt},
+    {"recur", std::nullopt},
     {"reduce", std::nullopt},
     {"sequential", std::nullopt},
 });
@@ -78,6 +80,25 @@ void for_each_field(ReducePlan &plan, Visit visit) {
     visit("task.steps", plan.task.steps);
     visit("has_parts", plan.has_parts);
     visit("part_steps", plan.part_steps);
+}
+
+template <typename Visit>
+void for_each_field(InterpolationPlan &plan, Visit visit) {
+    visit("positions", plan.positions);
+    visit("rows", plan.rows);
+    visit("table_lanes", plan.table_lanes);
+    visit("gathers", plan.gathers);
+    visit("lanes", plan.lanes);
+    visit("task.loop", plan.task.loop);
+    visit("task.steps", plan.task.steps);
+}
+
+template <typename Visit>
+void for_each_field(RecurrentPlan &plan, Visit visit) {
+    visit("lanes", plan.lanes);
+    visit("tile.units", plan.tile.units);
+    visit("tile.sequences", plan.tile.sequences);
+    visit("tile.k_lanes", plan.tile.k_lanes);
 }
 
 template <typename Visit>
@@ -328,6 +349,10 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
     given.take("schedule");
     const std::string word = lowercase(take_word(given, "algorithm"));
     const std::optional<Method> method = value_for(word, method_words, "algorithm");
+    if (word == "interpolate" || word == "recur") {
+        return word == "recur" ? Plan(read_fields<RecurrentPlan>(given))
+                               : Plan(read_fields<InterpolationPlan>(given));
+    }
     if (!method) {
         return word == "sequential" ? Plan(read_fields<SequentialPlan>(given))
                : word == "sweep"    ? Plan(read_fields<SweepPlan>(given))

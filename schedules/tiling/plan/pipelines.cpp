@@ -145,11 +145,11 @@ public:
             add(compute, always, {{"source", tensors[0].name, buffer(pad.source_extents())}},
                 {{"result", tensors[1].name, buffer(pad.result_extents())}});
         pipeline.allocates = false;
-        pipeline.pad_blocks = pad_block_count(pad, plan.block);
+        pipeline.blocks = pad_block_count(pad, plan.block);
         pipeline.blocks_per_task =
             !problem.is_dynamic()
                 ? Size(plan.blocks_per_task)
-                : ceil_div(pipeline.pad_blocks,
+                : ceil_div(pipeline.blocks,
                            ceil_div(pad_block_count(make_pad_geometry(typical(problem)), plan.block),
                                     plan.blocks_per_task));
     }
@@ -162,6 +162,45 @@ public:
     void operator()(const Reduce &problem, const ReducePlan &plan) {
         const ReduceGeometry geometry(problem, plan);
         add_streaming(problem, geometry.input_loops(), geometry.kept).allocates = plan.has_parts;
+    }
+
+    void operator()(const Interpolation &problem, const InterpolationPlan & /*plan*/) {
+        const auto [images, outer, elements, positions, inner, taps] = problem.extents();
+        KernelPipeline &pipeline =
+            add(compute, always, {{"input", "input", {problem.dtype, {inner, elements, outer, images}}}},
+                {{"output", "output", {problem.dtype, {inner, positions, outer, images}}}});
+        for (const Operand &tensor : problem.operands()) {
+            if (tensor.role == Role::other) {
+                pipeline.inputs.push_back(
+                    {tensor.name, tensor.name, {tensor.type, {tensor.shape.back(), positions, images}}});
+            }
+        }
+    }
+
+    void operator()(const Recurrent &problem, const RecurrentPlan &plan) {
+        const Sizes output = problem.output_sizes();
+        const Size sequences = output[0];
+        const Size length = output[1];
+        const Size units = problem.units();
+        const Size directions = problem.directions();
+        const BufferShape states = {problem.dtype, {units, directions, problem.parts(), length, sequences}};
+        const std::map<std::string, Sizes> axes = {
+            {"input", {units, problem.gates(), directions, length, sequences}},
+            {"hidden_weight", {units, units, problem.gates(), directions}},
+            {"hidden_bias", {units, problem.gates(), directions}},
+            {"initial", {units, directions, problem.parts(), sequences}},
+            {"peepholes", {units, 3, directions}},
+            {"mask", {length, sequences}},
+        };
+        KernelPipeline &pipeline =
+            add(compute, always, {{"earlier", "output", states}}, {{"output", "output", states}});
+        for (const Operand &tensor : problem.operands()) {
+            if (!tensor.is_written()) {
+                pipeline.inputs.push_back({tensor.name, tensor.name, {tensor.type, axes.at(tensor.name)}});
+            }
+        }
+        pipeline.blocks = task_count(problem, plan) * length;
+        pipeline.blocks_per_task = length;
     }
 
     void operator()(const Sequential & /*problem*/, const SequentialPlan & /*plan*/) {}

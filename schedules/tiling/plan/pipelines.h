@@ -58,8 +58,10 @@ struct KernelPipeline {
     Size is_needed = 1;     // A dynamic problem may turn out to have no border.
     bool allocates = true;  // A pipeline that does not cannot fail, so it needs no assertions.
 
-    // A pad's pipeline has no parallel loop of its own. The runtime calls it for each block.
-    Size pad_blocks = 0;
+    // A pipeline may do one block of the work, and have no parallel loop of its own. The runtime then calls
+    // it for each block, in order within a task. A block is a part of a pad, or a time step of a recurrent
+    // op.
+    Size blocks = 0;
     Size blocks_per_task = 0;
 
     std::vector<PipelineBuffer> buffers() const;  // The inputs, and then the outputs.

@@ -25,6 +25,14 @@ std::string_view algorithm_word(const SweepPlan & /*plan*/) {
     return "sweep";
 }
 
+std::string_view algorithm_word(const InterpolationPlan & /*plan*/) {
+    return "interpolate";
+}
+
+std::string_view algorithm_word(const RecurrentPlan & /*plan*/) {
+    return "recur";
+}
+
 std::string_view algorithm_word(const ReducePlan & /*plan*/) {
     return "reduce";
 }

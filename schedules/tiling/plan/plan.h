@@ -13,7 +13,9 @@
 #include "problem/problem.h"
 #include "schedules/tiling/plan/convolution_plan.h"
 #include "schedules/tiling/plan/definition_plan.h"
+#include "schedules/tiling/plan/interpolation_plan.h"
 #include "schedules/tiling/plan/pad_plan.h"
+#include "schedules/tiling/plan/recurrent_plan.h"
 #include "schedules/tiling/plan/sequential_plan.h"
 #include "schedules/tiling/plan/streaming_plan.h"
 #include "schedules/tiling/plan/weight_gradient_plan.h"
@@ -23,7 +25,7 @@ namespace tilewright {
 // clang-format off
 struct Plan : std::variant<
     ConvolutionPlan, WeightGradientPlan, PadPlan,
-    SweepPlan, ReducePlan,
+    SweepPlan, ReducePlan, InterpolationPlan, RecurrentPlan,
     SequentialPlan,
     DefinitionPlan
 > {

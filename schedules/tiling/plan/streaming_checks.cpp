@@ -73,4 +73,28 @@ void check_plan(const Reduce &problem, const ReducePlan &plan) {
     require_between("part_steps", plan.part_steps, 1, int64_t{1} << 24);
 }
 
+void check_plan(const Interpolation &problem, const InterpolationPlan &plan) {
+    constexpr int64_t most_positions = 1024;
+    const Interpolation::Extents extents = problem.extents();
+    require_between("positions", plan.positions, 1, limit_within(extents.positions, most_positions));
+    require_between("rows", plan.rows, 1, int64_t{1} << 24);
+    const int64_t most_table_lanes = std::min(plan.positions, most_streaming_lanes);
+    require_between("table_lanes", plan.table_lanes, 1, most_table_lanes);
+    require_between("lanes", plan.lanes, 1,
+                    plan.gathers ? most_table_lanes : limit_within(extents.inner, most_streaming_lanes));
+    check_task(plan.task, 0, plan.steps(extents).size());
+}
+
+void check_plan(const Recurrent &problem, const RecurrentPlan &plan) {
+    constexpr int64_t longest_side = 16;
+    const int64_t most_lanes = std::min(problem.units(), most_streaming_lanes);
+    require_between("lanes", plan.lanes, 1, most_lanes);
+    require_between("tile.k_lanes", plan.tile.k_lanes, 1, most_lanes);
+    require_between("tile.sequences", plan.tile.sequences, 1, longest_side);
+    require_between("tile.units", plan.tile.units, 1, longest_side);
+    if (plan.lanes % plan.tile.units != 0) {
+        refuse("tile.units={}: must divide lanes={}", plan.tile.units, plan.lanes);
+    }
+}
+
 }  // namespace tilewright

@@ -32,7 +32,7 @@ struct BuiltKernel {
 std::vector<BuiltKernel> built_kernels() {
     std::vector<BuiltKernel> kernels;
     for (const std::string list : {"cpu", "winograd", "gradient", "dynamic", "streaming", "steps", "fused",
-                                   "plain", "naive", "ascend", "table", "awkward", "edges"}) {
+                                   "layers", "plain", "naive", "ascend", "table", "awkward", "edges"}) {
         const std::filesystem::path written = source_path("tests/kernels/" + list + ".txt");
         for (const ListEntry &entry :
              read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {
