@@ -27,7 +27,7 @@ FIRST_SETTING = {
     "ConstantOfShape": 0,
     **dict.fromkeys(("Reshape", "Squeeze", "Unsqueeze", "Expand", "Tile", "Split", "Slice", "Pad"), 1),
     **dict.fromkeys(("Gather", "GatherND", "Resize", "Upsample", "Dropout"), 1),
-    **dict.fromkeys(("DFT", "SplitToSequence"), 1),
+    **dict.fromkeys(("DFT", "SplitToSequence", "AffineGrid"), 1),
     **dict.fromkeys((op for op in IMPORTERS if op.startswith("Reduce")), 1),
 }
 
@@ -38,7 +38,6 @@ SETTINGS = {"STFT": (1, 3), **dict.fromkeys(("Scatter", "ScatterElements", "Scat
 REASONS = {
     "a type that no kernel has, or arithmetic on integers": "its type is|it casts|not a tensor",
     "a tensor with no element": "has no element|crops away",
-    "cubic or antialiased resizing": "mode is cubic|antialiases",
     "training": "training mode",
     "a max pool's indices": "only its first",
     "a scatter that takes a mean, or reduces several updates into one": "reduces several|reduction is mean",

@@ -11,8 +11,8 @@ from .build import fits_f32, moved
 from .folding import exact_limit, on_element
 from .node import Node, axis_of, imports
 from .reals import Ratio, Real, floor, real, single, truncated
-from .sizes import LONGEST_AXIS, Size, Symbol, below, choose, least, lesser, magnitude, most
-from .values import Unsupported, Value, require_float
+from .sizes import LONGEST_AXIS, Size, Symbol, below, choose, equal, least, lesser, magnitude, most
+from .values import Operation, Unsupported, Value, require_float
 
 MOST_LINEAR_AXES = 3
 F32 = np.dtype(np.float32)
@@ -147,10 +147,37 @@ def mapped(x: Value, axes: dict[int, Axis], entries: dict[int, str]) -> Value:
     return moved("resize", [x], shape, map=[entries.get(i, "same") for i in range(x.rank)]) if entries else x
 
 
+def filtered(node: Node, axes: dict[int, Axis], kind: str, rule: str) -> Value:
+    """Resamples each axis in turn. The last is the slowest to read, so it goes while the rest are short."""
+    x, antialias = node[0], bool(node.get("antialias"))
+    keys = {"coefficient": node.get("cubic_coeff_a", -0.75)} if kind == "cubic" else {}
+    keys |= {"rule": rule, "filter": kind, "antialias": antialias}
+    grows = all(least(axis.dividend - axis.divisor) >= 0 for axis in axes.values())
+    for i, axis in sorted(axes.items(), reverse=grows):
+        require_float(x)
+        if rule == CROP:
+            raise Unsupported("it crops, and is cubic or antialiased")
+        # With antialiasing, ONNX Runtime copies each axis that keeps its extent.
+        is_copied = equal(axis.result, axis.extent) if antialias else 0
+        x = Operation(
+            "resample",
+            [x],
+            (*x.shape[:i], axis.result, *x.shape[i + 1 :]),
+            x.dtype,
+            axis=i,
+            extent=axis.result,
+            scale=choose(is_copied, axis.divisor, axis.dividend),
+            divisor=axis.divisor,
+            exclude_outside=bool(node.get("exclude_outside")),
+            **keys,
+        )
+    return x
+
+
 @imports("Resize", "Upsample")
 def resize(node: Node) -> Value:
     x, kind, is_old = node[0], node.get("mode", "nearest"), node.opset < 11 or node.op == "Upsample"
-    if kind not in ("nearest", "linear"):
+    if kind not in ("nearest", "linear", "cubic"):
         raise Unsupported(f"its mode is {kind}")
     rule = "asymmetric" if is_old else node.get("coordinate_transformation_mode", "half_pixel")
     if rule not in RULES:
@@ -159,13 +186,13 @@ def resize(node: Node) -> Value:
     axes = {
         i: axis for i, axis in given.items() if (axis.dividend, axis.result) != (axis.divisor, axis.extent)
     }
+    if kind == "cubic" or (kind == "linear" and node.get("antialias")):
+        return filtered(node, axes, kind, rule)
     entries = {}
     if axes and (kind == "linear" or (rule == CROP and not fits_f32(x))):
         require_float(x)
     for i, axis in axes.items():
         words: list[Any] = [axis.result, axis.dividend, axis.divisor, rule]
-        if node.get("antialias") and kind == "linear" and shrinks(node, axis):
-            raise Unsupported("it antialiases")
         if kind == "nearest":
             words.append(rounding_of(node, axis, is_old))
         if rule == CROP:
