@@ -1,3 +1,5 @@
+#include <utility>
+
 #include <fmt/ranges.h>
 
 #include "cli/model_request.h"
@@ -26,33 +28,61 @@ std::string algorithm_of(const PlannedNetwork &network, size_t call) {
     return std::string(network.kernels[network.kernel_of_call[call]].plan().algorithm_name());
 }
 
-// An extent is a number; or the field of the shape struct that gives it; or null, for a formula of those.
+// An extent is a number; or the field of the shape struct that gives it; or null, for a formula of those and
+// for one that comes from the data.
+Json extents_json(const Sizes &shape, const std::vector<std::string> &fields) {
+    Json extents = Json::array();
+    for (const Size extent : shape) {
+        const Formula *formula = extent.formula();
+        const bool is_field =
+            formula != nullptr && formula->op == Size::Op::given && formula->operands[0] < std::ssize(fields);
+        extents.push_back(formula == nullptr ? Json(int64_t{extent})
+                          : is_field         ? Json(fields[formula->operands[0]])
+                                             : Json());
+    }
+    return extents;
+}
+
 Json arguments_json(const std::vector<network::Argument> &arguments, const std::vector<std::string> &fields) {
     Json list = Json::array();
     for (const auto &[name, shape, type] : arguments) {
-        Json extents = Json::array();
-        for (const Size extent : shape) {
-            const Formula *formula = extent.formula();
-            extents.push_back(formula == nullptr               ? Json(int64_t{extent})
-                              : formula->op == Size::Op::given ? Json(fields.at(formula->operands[0]))
-                                                               : Json());
-        }
-        list.push_back({{"name", name}, {"shape", extents}, {"dtype", word_for(type, dtype_words)}});
+        list.push_back(
+            {{"name", name}, {"shape", extents_json(shape, fields)}, {"dtype", word_for(type, dtype_words)}});
     }
     return list;
+}
+
+Json outputs_json(const network::Program &program, const std::vector<std::string> &fields) {
+    Json list = arguments_json(program.outputs, fields);
+    for (size_t i = 0; i < list.size(); ++i) {
+        if (program.unknowns.stage(program.found_shapes[i]) > 0) {
+            list[i]["most"] = std::exchange(list[i]["shape"], extents_json(program.found_shapes[i], fields));
+        }
+    }
+    return list;
+}
+
+std::string arguments_text(const network::Program &program) {
+    const network::Unknowns &unknowns = program.unknowns;
+    std::string text;
+    for (const auto &[name, shape, type] : program.inputs) {
+        text +=
+            fmt::format("input  {}: {} {}\n", name, unknowns.shape_text(shape), word_for(type, dtype_words));
+    }
+    for (size_t i = 0; i < program.outputs.size(); ++i) {
+        const auto &[name, most, type] = program.outputs[i];
+        const Sizes &shape = program.found_shapes[i];
+        text +=
+            fmt::format("output {}: {} {}{}\n", name, unknowns.shape_text(shape), word_for(type, dtype_words),
+                        unknowns.stage(shape) > 0 ? ", and at most " + unknowns.shape_text(most) : "");
+    }
+    return text;
 }
 
 std::string plan_text(const PlannedNetwork &network) {
     const network::Program &program = network.program;
     const Memory memory(program);
-    std::string text;
-    for (const auto &[role, arguments] :
-         {std::pair("input", &program.inputs), std::pair("output", &program.outputs)}) {
-        for (const auto &[name, shape, type] : *arguments) {
-            text += fmt::format("{:<7}{}: {} {}\n", role, name, program.unknowns.shape_text(shape),
-                                word_for(type, dtype_words));
-        }
-    }
+    std::string text = arguments_text(program);
     size_t width = std::string_view("tensor").size();
     for (const network::Call &call : program.calls) {
         width = std::max(width, call.name.size());
@@ -96,7 +126,7 @@ std::string plan_json_text(const PlannedNetwork &network) {
                       {"shape_fields", fields},
                       {"typical_sizes", program.unknowns.typical_values()},
                       {"inputs", arguments_json(program.inputs, fields)},
-                      {"outputs", arguments_json(program.outputs, fields)},
+                      {"outputs", outputs_json(program, fields)},
                       {"capacity_fields", capacities},
                       {"finds_sizes", program.finds_sizes()},
                       {"takes_seed", program.takes_seed()},

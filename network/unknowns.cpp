@@ -364,8 +364,10 @@ std::string Unknowns::at_typical_sizes(Size truth) const {
     }
     std::set<std::string> sizes;
     substituted(truth, [&](int64_t index) {
-        sizes.insert(fmt::format("{}={}", names_.at(index), typical_.at(index)));
-        return typical_.at(index);
+        const std::string &name =
+            index < first_found ? names_.at(index) : found_.at(index - first_found).name;
+        sizes.insert(fmt::format("{}={}", name, all_typical_.at(index)));
+        return all_typical_.at(index);
     });
     return fmt::format(
         " at the typical sizes, {}; for an ONNX model, give others as in --input x=1x3x?96x?96",

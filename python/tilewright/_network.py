@@ -50,8 +50,8 @@ class Network:
     """A whole model as one function, which `load` makes. Any number of threads can call it at once.
 
     `inputs` and `outputs` list each tensor's `name`, `shape` and `dtype`. An extent that is left to run time
-    appears as its name, or as None if it is a formula of others. `metadata` is what the model says about
-    itself, such as the names of its classes.
+    appears as its name, or as None if it is a formula of others or comes from the data. `metadata` is what
+    the model says about itself, such as the names of its classes.
     """
 
     def __init__(
@@ -145,7 +145,7 @@ class Network:
             )
             if self._has_derived_input:
                 self._check_derived_extents(functions, shapes)
-            fixed = [one["shape"] for one in self.outputs]
+            fixed = [one.get("most", one["shape"]) for one in self.outputs]
             outputs = functions.output_shapes(ranks_of(self.outputs)) if self._fields else fixed
             call = Call(functions, threads, functions.workspace_bytes(threads), list(map(tuple, outputs)))
             remember(self._calls, (shapes, threads), call)
