@@ -69,7 +69,7 @@ def assert_agrees(network, model, inputs, share=1e-4):
     results = as_list(network(*inputs.values()))
     for found, expected in zip(results, runtime_results(model, inputs), strict=True):
         np.testing.assert_allclose(
-            found, expected, 0, share * np.abs(expected.astype(float)).max(), strict=True
+            found, expected, 0, share * np.abs(expected.astype(float)).max(initial=0), strict=True
         )
 
 

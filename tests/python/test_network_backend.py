@@ -1,7 +1,8 @@
 """ONNX's own cases for every operator that the importer knows, read from the installed package.
 
-Each runs with inputs of fixed sizes, with run-time sizes, and with constants in their place. It generates a
-kernel or more each time, so only a sample runs unless TILEWRIGHT_TEST_ALL is set.
+Each runs with inputs of fixed sizes, with run-time sizes, and with constants in their place. Where its
+settings, such as indices, may come from data, it runs that way too. It generates a kernel or more each time,
+so only a sample runs unless TILEWRIGHT_TEST_ALL is set.
 """
 
 import re
@@ -20,36 +21,48 @@ from tilewright.onnx.importer.files import network_text
 from tilewright.onnx.importer.node import IMPORTERS
 from tilewright.onnx.importer.values import ModelError, arrays_of
 
-WAYS = ("fixed", "run_time", "constant")
+# Their cases hold numbers that no other generator draws.
+RANDOM = {op for op in IMPORTERS if op.startswith(("Random", "Bernoulli", "Multinomial"))}
+
+WAYS = ("fixed", "run_time", "constant", "data")
 
 # From this input on, an operator's inputs are settings, which a real model holds as constants.
 FIRST_SETTING = {
     "ConstantOfShape": 0,
+    "NonMaxSuppression": 2,
     **dict.fromkeys(("Reshape", "Squeeze", "Unsqueeze", "Expand", "Tile", "Split", "Slice", "Pad"), 1),
     **dict.fromkeys(("Gather", "GatherND", "Resize", "Upsample", "Dropout"), 1),
-    **dict.fromkeys(("DFT", "SplitToSequence", "AffineGrid"), 1),
+    **dict.fromkeys(("DFT", "SplitToSequence", "AffineGrid", "CumSum", "TopK", "Trilu", "Compress"), 1),
     **dict.fromkeys((op for op in IMPORTERS if op.startswith("Reduce")), 1),
 }
 
 # These have data after their settings.
-SETTINGS = {"STFT": (1, 3), **dict.fromkeys(("Scatter", "ScatterElements", "ScatterND"), (1,))}
+SETTINGS = {"STFT": (1, 3), **dict.fromkeys(("Scatter", "ScatterElements", "ScatterND", "OneHot"), (1,))}
+SETTINGS["Range"] = (0, 2)
+
+# These can take so many of their inputs from data.
+FROM_DATA = {
+    "Slice": 3,
+    **dict.fromkeys(("Gather", "GatherND", "Scatter", "ScatterElements", "ScatterND"), 3),
+}
+FROM_DATA |= dict.fromkeys(("TopK", "Trilu", "Compress", "OneHot", "NonMaxSuppression"), 5)
 
 # Every refusal must be one of these.
 REASONS = {
-    "a type that no kernel has, or arithmetic on integers": "its type is|it casts|not a tensor",
+    "a type that no kernel has": "its type is|it casts|not a tensor",
     "a tensor with no element": "has no element|crops away",
     "training": "training mode",
     "a max pool's indices": "only its first",
-    "a scatter that takes a mean, or reduces several updates into one": "reduces several|reduction is mean",
+    "a scatter that takes a mean": "reduction is mean",
 }
 
 # These need an extent that the other two ways know.
-RUN_TIME_REASONS = "indexes an axis whose extent|its length is known only"
+RUN_TIME_REASONS = "its length is known only|length of its indices|length of one of its lists"
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     SINGLE = [case for case in collect_testcases(None) if case.model and len(case.model.graph.node) == 1]
-CASES = [case for case in SINGLE if case.model.graph.node[0].op_type in IMPORTERS]
+CASES = [case for case in SINGLE if case.model.graph.node[0].op_type in IMPORTERS.keys() - RANDOM]
 
 
 def array_of(value):
@@ -69,6 +82,7 @@ def prepared(case, way):
     settings = [
         name for i, name in enumerate(node.input) if i >= first or i in SETTINGS.get(node.op_type, ())
     ]
+    settings = node.input[FROM_DATA[node.op_type] :] if way == "data" else settings
     for name in dict.fromkeys(filter(None, settings)):
         model.graph.initializer.append(onnx.numpy_helper.from_array(given.pop(name), name))
     # An extent of 1 stays fixed, since it may be there to broadcast.
@@ -94,6 +108,12 @@ def refusal_of(case, way):
 
 REFUSALS = {case.name: refusal_of(case, "fixed") for case in CASES}
 TAKEN = [case for case in CASES if not REFUSALS[case.name]]
+RUNS = [
+    (case, way)
+    for case in TAKEN
+    for way in WAYS
+    if way != "data" or case.model.graph.node[0].op_type in FROM_DATA
+]
 
 
 def assert_right(results, case):
@@ -126,16 +146,17 @@ def test_each_refusal_has_a_known_reason():
         for reason in reasons[:1]:
             counts[reason] += 1
     print(f"{len(CASES)} cases, of which {len(TAKEN)} are taken; refused: {counts}")
-    assert len(TAKEN) >= 500
+    assert len(TAKEN) >= 700
 
 
 def test_a_case_that_is_taken_is_taken_in_the_other_ways(monkeypatch):
     monkeypatch.setattr(walk, "has_runtime", lambda: False)
     assert {case.name: refusal for case in TAKEN if (refusal := refusal_of(case, "constant"))} == {}
+    assert {case.name: text for case, way in RUNS if way == "data" and (text := refusal_of(case, way))} == {}
     refusals = {case.name: refusal for case in TAKEN if (refusal := refusal_of(case, "run_time"))}
     print(f"{len(refusals)} are refused at run-time sizes: {list(refusals)}")
     assert all(re.search(RUN_TIME_REASONS, refusal) for refusal in refusals.values())
-    assert len(refusals) <= 25
+    assert len(refusals) <= 12
 
 
 def test_all_that_the_importer_folds_by_itself_is_right(monkeypatch):
@@ -156,8 +177,7 @@ def test_all_that_the_importer_folds_by_itself_is_right(monkeypatch):
     assert folded >= 400
 
 
-@pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("case", sample(TAKEN, 4), ids=lambda case: case.name)
+@pytest.mark.parametrize(("case", "way"), sample(RUNS, 12), ids=lambda one: getattr(one, "name", one))
 def test_backend_case(case, way, tmp_path):
     if way == "run_time" and (refusal := refusal_of(case, way)):
         pytest.skip(refusal)

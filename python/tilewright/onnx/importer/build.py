@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec
 import numpy as np
 
 from .folding import ON_NUMBERS, Unfoldable, folded_cast, folded_step
-from .sizes import Shape, Size, Symbol, differ, product, shape_text, simplest
+from .sizes import Shape, Size, Symbol, differ, product, shape_text, simplest, total
 from .values import (
     TYPES,
     Constant,
@@ -18,11 +18,16 @@ from .values import (
     Value,
     arrays_of,
     constant,
+    empty,
     require_float,
 )
 
 TRUTHS = ("eq", "lt", "le", "gt", "ge", "and", "or", "xor", "not", "is_nan", "is_inf")
 SELECTIONS = ("where", "min", "max", "clamp")
+ON_INTEGERS = (
+    *("add", "sub", "mul", "div", "pow", "mod", "fmod", "neg", "abs", "sign", "relu"),
+    *("bit_and", "bit_or", "bit_xor"),
+)
 
 Settings = ParamSpec("Settings")
 
@@ -62,29 +67,34 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 
 def fits_f32(value: Value) -> bool:
-    if isinstance(value, Constant) and not value.fits_f32:
-        return value.array.dtype != object and bool(np.all(abs(value.array.astype(float)) <= 2**24))
-    return value.fits_f32
+    return value.dtype.name not in ("int32", "int64")
+
+
+def operation(op: str, arguments: Sequence[Value], shape: Sequence[Size], dtype: Any, /, **keys: Any) -> Value:
+    """Makes an operation, unless its result is surely empty."""
+    return empty(tuple(shape), dtype) if 0 in shape else Operation(op, arguments, shape, dtype, **keys)
 
 
 def apply(function: str, *given: Value | float) -> Value:
-    """Applies one elementwise step. A plain number becomes an f32, which is what kernels compute in."""
-    arguments = [one if isinstance(one, Value) else Number(one) for one in given]
+    """Applies one elementwise step. A plain number takes the type of integers, and is otherwise an f32."""
     data = [one for one in given[function == "where" :] if isinstance(one, Value)]
-    typed = next((one for one in data if not isinstance(one, Constant)), data[0] if data else arguments[-1])
+    typed = next((one for one in data if not isinstance(one, Constant)), data[0] if data else Number(0))
+    is_whole = typed.dtype.kind in "iu"
+    arguments = [
+        one if isinstance(one, Value) else constant(one, typed.dtype) if is_whole else Number(one)
+        for one in given
+    ]
     dtype = np.bool_ if function in TRUTHS else typed.dtype
     shape = broadcast_shapes(*(one.shape for one in arguments))
     if function in ON_NUMBERS and (arrays := arrays_of(arguments)):
         wide = [array.astype(np.float32) if array.dtype == np.float16 else array for array in arrays]
         with suppress(Unfoldable):
             return constant(folded_step(function, wide, typed.dtype), dtype)
-    if function not in (*TRUTHS, *SELECTIONS):
+    if function not in (*TRUTHS, *SELECTIONS, *(ON_INTEGERS if is_whole else ())):
         require_float(typed)
-    elif not all(map(fits_f32, arguments)):
-        raise Unsupported(f"its type is {typed.dtype.name}")
-    result = Step(function, arguments, shape, dtype)
-    result.fits_f32 = True
-    return result
+    if is_whole and any(one.dtype != typed.dtype for one in data):
+        raise Unsupported(f"it mixes {' and '.join(dict.fromkeys(one.dtype.name for one in data))}")
+    return empty(shape, dtype) if 0 in shape else Step(function, arguments, shape, dtype)
 
 
 @shared
@@ -97,16 +107,12 @@ def cast(x: Value, to: Any) -> Value:
         return constant(folded_cast(x.array, dtype), dtype)
     if dtype == np.bool_:
         return apply("not", apply("eq", cast(x, np.float32), 0))
-    result = Operation("cast", [x], x.shape, dtype, dtype=TYPES.get(dtype.name))
-    result.fits_f32 = result.fits_f32 or x.fits_f32
-    return result
+    return operation("cast", [x], x.shape, dtype, dtype=TYPES.get(dtype.name))
 
 
 def moved(op: str, arguments: Sequence[Value], result: Sequence[Size], **keys: Any) -> Value:
-    """Makes an operation that only moves elements, so that whatever fitted an f32 still does."""
-    value = Operation(op, arguments, result, arguments[0].dtype, **keys)
-    value.fits_f32 = all(map(fits_f32, arguments))
-    return value
+    """Makes an operation that only moves elements."""
+    return operation(op, arguments, result, arguments[0].dtype, **keys)
 
 
 @shared
@@ -148,8 +154,6 @@ def take(x: Value, axis: int, start: Size, count: Size, step: int = 1) -> Value:
     shape: Any = (*x.shape[:axis], count, *x.shape[axis + 1 :])
     if shape == x.shape and step == 1:
         return x
-    if count == 0:
-        return constant(np.zeros([size if isinstance(size, int) else 1 for size in shape], x.dtype))
     if isinstance(x, Constant) and isinstance(start, int) and isinstance(count, int):
         return constant(np.take(x.array, start + step * np.arange(count), axis), x.dtype)
     return moved("slice", [x], shape, axis=axis, start=start, count=count, step=step)
@@ -167,6 +171,28 @@ def gather(x: Value, axis: int, indices: Any) -> Value:
     return moved("gather", [x, constant(indices, np.int32)], shape, axis=axis)
 
 
+def counting(count: Size) -> Value:
+    """Makes the i64 numbers from 0 on."""
+    if isinstance(count, int):
+        return constant(np.arange(count, dtype=np.int64))
+    return Operation("range", [constant([0, 1], np.int64)], [count], np.int64, count=count)
+
+
+def counting_along(shape: Sequence[Size], axis: int) -> Value:
+    """Makes each element's position along an axis, as a tensor that broadcasts to the shape."""
+    return reshape(counting(shape[axis]), [size if i == axis else 1 for i, size in enumerate(shape)])
+
+
+def around(shape: Sequence[Size], first: int, end: int | None = None) -> Shape:
+    """Joins the axes before one axis, or before several, and those after. Sequential ops take that form."""
+    end = first + 1 if end is None else end
+    return product(shape[:first]), *shape[first:end], product(shape[end:])
+
+
+def as_size(size: Size) -> Value:
+    return constant(np.array(size, object), np.int64)
+
+
 def concatenate(given: Sequence[Value], axis: int) -> Value:
     parts = [part for part in given if 0 not in part.shape] or given
     if len(parts) == 1:
@@ -174,7 +200,7 @@ def concatenate(given: Sequence[Value], axis: int) -> Value:
     if arrays := arrays_of(parts):
         return constant(np.concatenate(arrays, axis), parts[0].dtype)
     shape = list(parts[0].shape)
-    shape[axis] = sum(part.shape[axis] for part in parts)
+    shape[axis] = total(part.shape[axis] for part in parts)
     for part in parts:
         pairs = enumerate(zip(part.shape, shape, strict=False))
         if part.rank != len(shape) or any(differ(a, b) for i, (a, b) in pairs if i != axis):

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from .inputs import Inputs, Request, input_for
 from .model import Model
 from .questions import Questions
-from .sizes import Assumption, Symbol, raise_least, unknowns_in
+from .rules import equalities
+from .sizes import Assumption, Symbol, found_in, least, raise_least, unknowns_in
 from .typical import Place, open_axes, usual_sizes
 from .values import (
     Constant,
@@ -76,11 +77,13 @@ class Draft:
         self.assumptions += [
             (node.label, size) for stage in self.stages for node in stage.nodes for size in node.assumptions
         ]
-        # The network computes the first of these. Of the second it needs at least the shapes.
-        self.needed = ancestors(self.outputs)
+        # The network needs at least the shapes of these, and so needs their arguments to agree.
         self.consulted = ancestors(
             [*self.outputs, *(self.values[name] for one in self.stages for name in one.writes)]
         )
+        self.agreements = {one: equalities(one) for one in self.consulted if isinstance(one, Operation)}
+        self.findings = self._findings(walk.findings.lines)
+        self.needed = ancestors([*self.outputs, *self.findings])  # These are what it computes.
 
         needed = set(self.needed)
         self.inputs = [self.values[name] for name in dict.fromkeys(starts)]
@@ -92,11 +95,23 @@ class Draft:
         self.inputs += [one for one in others if one in read or not self.loose.isdisjoint(open_axes([one]))]
         self.faults = self._faults()
 
+    def _findings(self, lines: Mapping[str, Value]) -> list[Value]:
+        """Returns the lines that find the sizes which the outputs follow from, or which must keep a rule."""
+        rules = [size for _, size in self.assumptions]
+        rules += [size for sizes in self.agreements.values() for size in sizes]
+        names = found_in(str([size for size in rules if least(size) <= 0]))
+        seen: set[Value] = set()
+        while lines and (fresh := set(ancestors([*self.outputs, *map(lines.__getitem__, names)])) - seen):
+            names |= found_in(" ".join(map(sizes_text, fresh)))
+            seen |= fresh
+        return [line for name, line in lines.items() if name in names]
+
     def _unknowns(self) -> set[str]:
         """Returns those that the network's lines hold, and those that its form was chosen by."""
         answers = self.questions.answers
         asked = [size for _, size in self.assumptions if size in answers or 1 - size in answers]
-        return unknowns_in(" ".join([*map(sizes_text, [*self.inputs, *self.needed]), *map(str, asked)]))
+        text = " ".join([*map(sizes_text, [*self.inputs, *self.needed]), *map(str, asked)])
+        return unknowns_in(text) - found_in(text)
 
     def _faults(self) -> list[Fault]:
         """A node that failed is no fault if only its shape is needed, and ONNX has worked that out."""

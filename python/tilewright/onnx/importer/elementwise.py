@@ -11,9 +11,9 @@ import onnx
 from .build import Step, apply, cast, expand
 from .folding import is_integral
 from .node import IMPORTERS, Node, imports
-from .precision import cast_to_half
+from .precision import as_result
 from .reals import Real
-from .sizes import Symbol, magnitude
+from .sizes import Symbol, follows_data, magnitude
 from .values import Constant, Unsupported, Value, arrays_of, constant
 
 # Each of these is one step, which is applied from the left where there are more than two inputs.
@@ -24,6 +24,8 @@ STEPS = {
     },
     **{op: op.lower() for op in ("Softsign", "Tanh", "HardSwish", "Add", "Sub", "Mul", "Div", "Min", "Max")},
     **{op: op.lower() for op in ("And", "Or", "Xor")},
+    **{op: op.lower() for op in ("Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh")},
+    **{f"Bitwise{op}": f"bit_{op.lower()}" for op in ("And", "Or", "Xor")},
     "Sum": "add",
     "IsNaN": "is_nan",
     "PRelu": "leaky_relu",
@@ -47,7 +49,10 @@ def step(node: Node) -> Value:
 
 @imports("Equal")
 def equal(node: Node) -> Value:
-    """Models choose their shapes by this, so it is answered now: sizes whose formulas differ usually do."""
+    """Models choose their shapes by this, so it is answered now: sizes whose formulas differ usually do.
+
+    One that comes from the data stays open, since no caller can see to it.
+    """
     arrays = arrays_of(node.given())
     if not arrays or all(one.dtype != object for one in arrays) or node[0].dtype == np.bool_:
         return apply("eq", node[0], node[1])
@@ -55,6 +60,8 @@ def equal(node: Node) -> Value:
     assert isinstance(gaps, Constant)
     if any(isinstance(gap, Real) for gap in gaps.array.flat):
         return Step("eq", node.given(), gaps.shape, np.bool_)
+    if follows_data(gaps.array.tolist()):
+        return apply("eq", node[0], node[1])
     answers = [
         not node.is_positive(magnitude(gap), usually=True) if isinstance(gap, Symbol) else gap == 0
         for gap in gaps.array.flat
@@ -95,7 +102,7 @@ SPELLED: dict[str, Callable[[Node], Value]] = {
     "HardSigmoid": lambda node: apply("hardsigmoid", node[0], node.get("alpha", 0.2), node.get("beta", 0.5)),
     "Gelu": lambda node: apply("gelu_tanh" if node.get("approximate") == "tanh" else "gelu", node[0]),
     "ThresholdedRelu": lambda node: apply("where", apply("gt", node[0], node.get("alpha", 1.0)), node[0], 0),
-    "Tan": lambda node: apply("div", apply("sin", node[0]), apply("cos", node[0])),
+    "BitwiseNot": lambda node: apply("bit_xor", node[0], constant(~np.zeros((), node[0].dtype))),
     "Mean": lambda node: apply("div", from_the_left("add", node), len(node.inputs)),
     "Selu": selu,
     "Celu": celu,
@@ -106,11 +113,20 @@ SPELLED: dict[str, Callable[[Node], Value]] = {
 IMPORTERS.update(SPELLED)
 
 
+def whole_exponent(exponent: Value, dtype: Any) -> Value:
+    """A floating power of an integer would be rounded before it is cut to an integer, so we refuse it."""
+    if not is_integral(exponent.dtype):
+        is_known = isinstance(exponent, Constant) and not exponent.holds_sizes
+        if not is_known or not all(np.all(one % 1 == 0) for one in arrays_of([exponent]) or ()):
+            raise Unsupported(f"its type is {dtype.name}, and its exponent may be a fraction")
+    return cast(exponent, dtype)
+
+
 @imports("Pow")
 def power(node: Node) -> Value:
     x, exponent = node[0], node[1]
     if is_integral(x.dtype) and not arrays_of([x, exponent]):
-        raise Unsupported(f"its type is {x.dtype.name}")
+        return apply("pow", x, whole_exponent(exponent, x.dtype))
     if exponent.dtype != x.dtype and x.dtype != np.float64 and not arrays_of([x, exponent]):
         return cast(apply("pow", cast(x, np.float32), cast(exponent, np.float32)), x.dtype)
     return apply("pow", x, exponent)
@@ -119,6 +135,23 @@ def power(node: Node) -> Value:
 @imports("Mod")
 def remainder(node: Node) -> Value:
     return apply("fmod" if node.get("fmod") else "mod", node[0], node[1])
+
+
+@imports("BitShift")
+def shift(node: Node) -> Value:
+    """A power of two that the type cannot hold is zero, and so is a quotient by that."""
+    x, places, is_left = node[0], node[1], node.require("direction") == "LEFT"
+    if isinstance(places, Constant) and not places.holds_sizes:
+        if isinstance(x, Constant) and not x.holds_sizes:
+            return constant((np.left_shift if is_left else np.right_shift)(x.array, places.array))
+        factor: Value = constant(np.left_shift(np.ones_like(places.array), places.array))
+    else:
+        factor = apply("pow", 2, places)
+    if is_left or x.dtype.kind == "u":
+        return apply("mul" if is_left else "div", x, factor)
+    # A quotient rounds toward zero, so a negative number is shifted as its complement.
+    signs = apply("clamp", x, -1, 0)
+    return apply("bit_xor", apply("div", apply("bit_xor", x, signs), factor), signs)
 
 
 @imports("Where")
@@ -165,7 +198,7 @@ def convert(node: Node) -> Value:
         x = within_range(x if x.dtype == np.float64 else cast(x, np.float32), to)
         if isinstance(x, Constant) and to.itemsize < 4:
             x = constant(np.nan_to_num(x.array), np.int32)
-    return cast_to_half(x) if to == np.float16 else cast(x, to)
+    return as_result(x, to)
 
 
 @imports("Identity")

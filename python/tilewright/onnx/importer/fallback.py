@@ -79,9 +79,12 @@ class Deferred:
         self._waiting: list[tuple[Node, Mapping[str, Any], list[Value]]] = []
 
     def note(self, node: Node, attributes: Mapping[str, Any], results: list[Value]) -> None:
-        if not all(isinstance(one, Constant) for one in results) and is_settled(node, self._values):
+        if not all(isinstance(one, Constant) for one in results) and self.settles(node):
             self._waiting.append((node, attributes, results))
             self._values.update({one: one for one in results if one not in self._values})
+
+    def settles(self, node: Node) -> bool:
+        return is_settled(node, self._values)
 
     def are_read_by(self, node: Node) -> bool:
         return any(one in self._values for one in node.given())

@@ -64,7 +64,13 @@ ON_NUMBERS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("mod", "fmod")},
     **{name: getattr(operator, name) for name in ("sub", "mul", "neg", "eq", "lt", "le", "gt", "ge")},
     **{name: getattr(np, f"logical_{name}") for name in ("not", "and", "or", "xor")},
-    **{name: in_f64(getattr(np, name)) for name in ("exp", "log", "sin", "cos", "tanh")},
+    **{name: in_f64(getattr(np, name)) for name in ("exp", "log", "sin", "cos", "tan", "tanh")},
+    **{name: in_f64(getattr(np, name)) for name in ("sinh", "cosh")},
+    **{
+        f"a{name}": in_f64(getattr(np, f"arc{name}"))
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+    **{f"bit_{name}": getattr(np, f"bitwise_{name}") for name in ("and", "or", "xor")},
     "div": divide,
     "pow": power,
     "round": np.rint,

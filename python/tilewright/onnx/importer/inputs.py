@@ -10,7 +10,7 @@ import numpy as np
 
 from .fallback import described
 from .model import Model
-from .sizes import Shape, Size, Symbol, shape_text, unknown
+from .sizes import Shape, Size, Symbol, follows_data, shape_text, unknown
 from .values import Failure, Fault, Input, ModelError, Value, constant, has_shape
 
 NO_NAMES = ("", "?")  # Paddle's exporter calls any open axis "?".
@@ -74,7 +74,10 @@ def input_for(name: str, value: Value, shapes: Mapping[str, Shape], keeps_formul
         raise ModelError(f"the shape of {name} is unknown; give --input {name}=SHAPE")
     if name in shapes and has_shape(value) and len(shapes[name]) != value.rank:
         raise ModelError(f"--input {name}=...: the tensor has {value.rank} axes, not {len(shapes[name])}")
-    own = [unknown() if isinstance(size, Symbol) and not keeps_formulas else size for size in value.shape]
+    own = [
+        unknown() if isinstance(size, Symbol) and (follows_data(size) or not keeps_formulas) else size
+        for size in value.shape
+    ]
     result = Input(shapes.get(name, own), "float32" if value.dtype == object else value.dtype)
     result.name = name
     return result

@@ -2,55 +2,47 @@
 
 import numpy as np
 
-from .build import apply, cast, concatenate, expand, reshape
-from .reals import Real, is_symbolic
-from .reductions import reduce
-from .sizes import Assumption, Size, Symbol, greater
-from .values import Constant, Number, Value, ancestors, constant
-
-LARGEST_COUNT = 2**24  # An f32 holds every whole number up to this.
+from .build import apply, cast, concatenate, reshape
+from .reals import Real
+from .sizes import Size, Symbol
+from .values import Constant, Number, Operation, Value, ancestors, constant
 
 
 class Measures:
     def __init__(self) -> None:
-        self.assumptions: list[Assumption] = []
         self._tensors: dict[Constant, Value] = {}
-        self._counts: dict[Size, Value] = {}
+        self._sizes: dict[Symbol, Value] = {}
 
     def as_data(self, value: Value) -> Value:
         if not isinstance(value, Constant) or not value.holds_sizes:
             return value
         if value not in self._tensors:
-            parts = [reshape(self._element(one, value), (1,)) for one in value.array.flat]
+            parts = [reshape(self._element(one, value.dtype), (1,)) for one in value.array.flat]
             self._tensors[value] = reshape(concatenate(parts, 0), value.shape)
         return self._tensors[value]
 
-    def _element(self, number: Size | Real | float, of: Constant) -> Value:
-        return (
-            cast(self._real(number, of.name), of.dtype) if is_symbolic(number) else constant(number, of.dtype)
-        )
+    def _element(self, number: Size | Real | float, dtype: np.dtype) -> Value:
+        if isinstance(number, Symbol):
+            return cast(self._size(number), dtype)
+        return cast(self._real(number), dtype) if isinstance(number, Real) else constant(number, dtype)
 
-    def _real(self, number: Size | Real | float, label: str) -> Value:
+    def _real(self, number: Size | Real | float) -> Value:
         if isinstance(number, Real):
-            operands = [self._real(one, label) for one in number.operands]
+            operands = list(map(self._real, number.operands))
             return operands[0] if len(operands) == 1 else apply(number.step, *operands)
-        if not isinstance(number, Symbol):
-            return Number(number)
-        if number.least > 0:
-            return self._count(number, label)
-        return apply("sub", *(self._count(greater(side, 0) + 1, label) for side in (number, -number)))
+        return cast(self._size(number), np.float32) if isinstance(number, Symbol) else Number(number)
 
-    def _count(self, size: Size, label: str) -> Value:
-        """No kernel takes a size as a number, but one can add up so many ones."""
-        if size not in self._counts:
-            self.assumptions.append((label or "size", LARGEST_COUNT + 1 - size))
-            self._counts[size] = reduce(expand(constant(1, np.float32), [size]), [0], "sum", keeps_axes=False)
-        return self._counts[size]
+    def _size(self, size: Symbol) -> Value:
+        """It is the element at that place in the series 0, 1, 2 and so on."""
+        if size not in self._sizes:
+            series = constant([0, 1], np.int64)
+            self._sizes[size] = Operation("range", [series], (1,), np.int64, count=1, first=size)
+        return self._sizes[size]
 
 
-def with_sizes_as_data(outputs: list[Value]) -> tuple[list[Value], list[Assumption]]:
-    """Changes the operations that read sizes to read tensors. Returns the outputs, and what that assumes."""
+def with_sizes_as_data(results: list[Value]) -> list[Value]:
+    """Changes the operations that read sizes to read tensors, and returns the results."""
     measures = Measures()
-    for value in ancestors(outputs):
+    for value in ancestors(results):
         value.reread(map(measures.as_data, value.arguments))
-    return list(map(measures.as_data, outputs)), measures.assumptions
+    return list(map(measures.as_data, results))

@@ -1,30 +1,13 @@
 """Operators that make constants, read shapes, or move elements without changing them."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 
-from .build import concatenate, expand, gather, reshape, take, transpose
+from .build import concatenate, expand, reshape, take, transpose
 from .node import Node, axis_of, imports
-from .sizes import (
-    Shape,
-    Size,
-    Symbol,
-    differ,
-    exact_quotient,
-    greater,
-    is_negative,
-    least,
-    lesser,
-    most,
-    product,
-)
+from .sizes import Shape, Size, differ, exact_quotient, follows_data, greater, least, magnitude, product
 from .values import Constant, Unsupported, Value, constant
-
-# Exporters write an open end of a slice as a number at least this large.
-OPEN_END = 2**31 - 1
-MOST_JOINED_PARTS = 64
 
 
 @imports("Constant")
@@ -57,6 +40,11 @@ def reshaped(node: Node) -> Value:
     x, shape = node[0], node.sizes(1, "extents")
     if not node.get("allowzero"):
         shape = [x.shape[axis_of(i, x.rank)] if size == 0 else size for i, size in enumerate(shape)]
+        # A size that turns out to be 0 stands for the input's extent too. That gives a result only if
+        # another entry makes it empty.
+        if sum(least(size) <= 0 for size in shape) > 1:
+            pairs = zip(shape, x.shape, strict=False)
+            node.assumptions += [greater(a, 1 - b) for a, b in pairs if a != b and follows_data(a)]
     if shape.count(-1) == 1 and 0 not in shape:
         shape[shape.index(-1)] = missing_extent(x.shape, [size for size in shape if size != -1])
     return reshape(x, shape)
@@ -85,7 +73,9 @@ def squeezed(node: Node) -> Value:
     x = node[0]
     axes = [axis_of(axis, x.rank) for axis in node.numbers(1, "axes")]
     if not axes:
-        return reshape(x, [size for size in x.shape if size == 0 or node.is_positive(size - 1, usually=True)])
+        gaps = (magnitude(size - 1) if size == 0 or follows_data(size) else size - 1 for size in x.shape)
+        kept = [size for size, gap in zip(x.shape, gaps, strict=True) if node.is_positive(gap, usually=True)]
+        return reshape(x, kept)
     for axis in axes:
         node.agreed(x.shape[axis], 1)
     return reshape(x, [size for i, size in enumerate(x.shape) if i not in axes])
@@ -140,81 +130,6 @@ def parts_of(node: Node, x: Value, axis: int, counts: list[Size]) -> list[Value]
     node.agreed(sum(counts), x.shape[axis])
     starts = itertools.accumulate(counts, initial=0)
     return [take(x, axis, start, count) for start, count in zip(starts, counts, strict=False)]
-
-
-def from_the_front(node: Node, index: Size, extent: Size) -> Size:
-    """A negative index counts from the end. The form of a symbol says whether it is usually negative."""
-    return index + extent if node.is_positive(-index, usually=is_negative(index)) else index
-
-
-def slice_end(node: Node, index: Size, extent: Size) -> Size:
-    """Returns where a slice starts or ends, which may be past either end of the axis."""
-    if isinstance(index, int) and abs(index) >= OPEN_END and isinstance(extent, Symbol):
-        return extent if index > 0 else -1
-    return from_the_front(node, index, extent)
-
-
-@imports("Slice")
-def sliced(node: Node) -> Value:
-    """An end that lies past the other end of the axis leaves no element, so each is clamped on one side."""
-    x, starts, ends = node[0], node.sizes(1, "starts"), node.sizes(2, "ends")
-    axes = node.numbers(3, "axes") or range(len(starts))
-    steps = node.numbers(4, "steps") or [1] * len(starts)
-    extents = node.extents()
-    for given, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        axis = axis_of(given, x.rank)
-        extent = extents[axis]
-        start = greater(slice_end(node, start, extent), 0)
-        if step > 0:
-            end = lesser(slice_end(node, end, extent), extent)
-        else:
-            # ONNX Runtime reads the largest integer as an open end in either direction.
-            end = -1 if end in (2**31 - 1, 2**63 - 1) else greater(slice_end(node, end, extent), -1)
-            start = lesser(start, extent - 1)
-        count = ((end - start if step > 0 else start - end) + abs(step) - 1) // abs(step)
-        count = 0 if most(count) <= 0 or extent == 0 else count
-        x = take(x, axis, start, count, step if count != 1 else 1)
-    return x
-
-
-def indices_of(node: Node, extents: Any) -> Any:
-    """Returns the second input's indices, counted from the front of axes that have these extents."""
-    shape: Any = node[1].shape
-    indices = np.array(node.numbers(1, "indices"), np.int64).reshape(shape)
-    if any(isinstance(extent, Symbol) for extent in np.ravel(extents)):
-        if np.ndim(extents) > 0 or (indices < 0).any():
-            raise Unsupported("it indexes an axis whose extent is known only at run time")
-        return indices
-    if ((indices < np.negative(extents)) | (indices >= extents)).any():
-        raise Unsupported("one of its indices is out of range")
-    return indices % extents
-
-
-@imports("Gather")
-def gathered(node: Node) -> Value:
-    x = node[0]
-    axis = axis_of(node.get("axis", 0), x.rank)
-    listed = node.sizes(1, "indices")
-    has_sizes = any(isinstance(index, Symbol) for index in listed)
-    counts_back = isinstance(x.shape[axis], Symbol) and any(least(index) < 0 for index in listed)
-    if (has_sizes or counts_back) and len(listed) <= MOST_JOINED_PARTS:
-        parts = [take(x, axis, from_the_front(node, index, x.shape[axis]), 1) for index in listed]
-        return reshape(concatenate(parts, axis), (*x.shape[:axis], *node[1].shape, *x.shape[axis + 1 :]))
-    indices = indices_of(node, x.shape[axis])
-    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
-    return reshape(gather(x, axis, indices.reshape(-1)), shape)
-
-
-@imports("GatherND")
-def gathered_by_tuples(node: Node) -> Value:
-    x, batches = node[0], node.get("batch_dims", 0)
-    depth: Any = batches + node[1].shape[-1]
-    indexed: Any = x.shape[:depth]
-    indices = indices_of(node, indexed[batches:])
-    coordinates = (*np.indices(indices.shape[:-1])[:batches], *np.moveaxis(indices, -1, 0))
-    rows = np.ravel(np.ravel_multi_index(coordinates, indexed))
-    flat = reshape(x, (product(indexed), *x.shape[depth:]))
-    return reshape(gather(flat, 0, rows), (*indices.shape[:-1], *x.shape[depth:]))
 
 
 @imports("DepthToSpace")

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from .build import SELECTIONS, TRUTHS
 from .cuts import cuts_of
 from .draft import Draft
+from .findings import name_found_by
 from .inputs import Request
 from .measures import with_sizes_as_data
 from .model import Model
 from .precision import in_single_precision
 from .refusal import Unimportable
-from .rules import equalities, label_of, rules_of
-from .sizes import Assumption, least, names_in, unknowns_in
+from .rules import label_of, rules_of
+from .sizes import Assumption, follows_data, least, names_in, unknowns_in
 from .typical import NoSizesWork, floors_of, open_axes, typical_sizes
-from .values import ModelError, Operation, Value, ancestors
+from .values import ModelError, Value, ancestors
 
 MOST_DRAFTS = 16
 
@@ -24,9 +24,14 @@ MOST_DRAFTS = 16
 class Network:
     inputs: list[Value]
     outputs: list[tuple[str, Value]]
-    typical: dict[str, int]  # This has a value for each unknown, by its name.
+    findings: list[Value]
+    typical: dict[str, int]  # This has a value for each unknown and each found size, by its name.
     assumptions: list[Assumption]
     metadata: dict[str | bytes, str | bytes] = field(default_factory=dict)
+
+    def values(self) -> list[Value]:
+        """Lists all that it computes, each after what it reads, and after the finding of its sizes."""
+        return ancestors([*(value for _, value in self.outputs), *self.findings])
 
 
 def import_network(model: Model, request: Request) -> Network:
@@ -84,8 +89,8 @@ def simplified(model: Model, request: Request, network: Network) -> Network:
     PyTorch's newer exporter works out `(n / 80 - 3) / 2` ahead of the layers that make it positive. Until
     that is known, its quotient has a case for each sign, and is not seen to be the extent of their result.
     """
-    values = ancestors(value for _, value in network.outputs)
-    texts = {str(size) for value in values for size in value.shape}
+    values = network.values()
+    texts = {str(size) for value in values for size in value.shape if not follows_data(size)}
     if any("max(" in text or names_in(text) != unknowns_in(text) for text in texts):
         floors = floors_of(network.inputs, [*rules_of(values), *network.assumptions])
         if floors and not (draft := Draft(model, request, floors=floors)).faults:
@@ -95,30 +100,23 @@ def simplified(model: Model, request: Request, network: Network) -> Network:
 
 
 def network_of(draft: Draft) -> Network:
-    # Where only a tensor's shape is used, no line of the network says that its arguments must agree.
     needed = set(draft.needed)
-    unseen = (one for one in draft.consulted if isinstance(one, Operation) and one not in needed)
-    assumptions = draft.assumptions + [(label_of(one), size) for one in unseen for size in equalities(one)]
-    outputs, limits = with_sizes_as_data(draft.outputs)
-    values = ancestors(outputs)
-    own = open_axes(draft.inputs).keys()
+    unseen = [
+        (label_of(one), size)
+        for one, sizes in draft.agreements.items()
+        if one not in needed
+        for size in sizes
+    ]
+    results = with_sizes_as_data([*draft.outputs, *draft.findings])
+    values = ancestors(results)
+    own = {*open_axes(draft.inputs), *map(name_found_by, draft.findings)}
     assumptions = [
         (label, size)
-        for label, size in (*assumptions, *limits, *index_assumptions(values))
+        for label, size in (*draft.assumptions, *unseen)
         if least(size) <= 0 and unknowns_in(str(size)) <= own  # The others are of what is cut off.
     ]
     rules = [*rules_of([*draft.inputs, *values]), *assumptions]
     typical = typical_sizes(draft.inputs, draft.given.typical, rules, values)
-    named = list(zip(draft.wanted, in_single_precision(outputs), strict=True))
-    return Network(draft.inputs, named, typical, assumptions)
-
-
-def index_assumptions(needed: list[Value]) -> list[Assumption]:
-    """Steps compute in f32, so one that compares or selects an ArgMax's result needs its axis to be short."""
-    steps = (one for one in needed if isinstance(one, Operation) and one.op in (*TRUTHS, *SELECTIONS))
-    integers = [argument for step in steps for argument in step.arguments if argument.dtype.kind == "i"]
-    return [
-        (one.name or one.op, 2**24 + 1 - one.arguments[0].shape[one.keys["axes"][0]])
-        for one in ancestors(integers)
-        if isinstance(one, Operation) and one.op == "reduce" and one.dtype.kind == "i" and one.fits_f32
-    ]
+    results, count = in_single_precision(results), len(draft.outputs)
+    named = list(zip(draft.wanted, results[:count], strict=True))
+    return Network(draft.inputs, named, results[count:], typical, assumptions)

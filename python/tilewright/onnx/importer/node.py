@@ -4,9 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from .findings import Findings
 from .questions import Questions
 from .reals import is_symbolic
-from .sizes import LONGEST_AXIS, Size, Symbol, between, both_ways, least, most, simplest, tightened
+from .sizes import (
+    LONGEST_AXIS,
+    Size,
+    Symbol,
+    between,
+    both_ways,
+    follows_data,
+    least,
+    most,
+    simplest,
+    tightened,
+)
 from .values import Constant, Unsupported, Value
 
 
@@ -21,6 +33,8 @@ class Node:
     # The node's importer assumed that these are positive, so the network's functions check that they are.
     assumptions: list[Size] = field(default_factory=list)
     questions: Questions = field(default_factory=Questions)
+    findings: Findings = field(default_factory=Findings)
+    number: int = 0  # No other node of the walk has it.
 
     def __getitem__(self, index: int) -> Value:
         if (value := self.optional(index)) is None:
@@ -42,15 +56,20 @@ class Node:
         return self.attributes[name]
 
     def sizes(self, index: int, name: str, what: str = "") -> list[Any]:
-        """Reads a list, perhaps empty, that older opsets give as an attribute and newer ones as an input."""
+        """Reads a list, perhaps empty, that older opsets give as an attribute and newer ones as an input.
+
+        Integers that come from the data become sizes that are found.
+        """
         if name in self.attributes:
             given = self.attributes[name]
             return list(given) if isinstance(given, list) else [given]
         if (value := self.optional(index)) is None:
             return []
-        if not isinstance(value, Constant):
+        if isinstance(value, Constant):
+            return list(value.array.reshape(-1).tolist())
+        if (sizes := self.findings.sizes_in(value)) is None:
             raise Unsupported(f"its {what or name} are known only at run time")
-        return list(value.array.reshape(-1).tolist())
+        return sizes
 
     def numbers(self, index: int, name: str, what: str = "") -> list[Any]:
         """Reads a list as `sizes` does, but refuses any entry that is known only at run time."""
@@ -60,9 +79,10 @@ class Node:
         return found
 
     def extents(self) -> list[Size]:
-        """Returns the first input's extents, and assumes that those left to run time are positive."""
-        self.assumptions += [size for size in self[0].shape if isinstance(size, Symbol)]
-        return [between(size, 1, LONGEST_AXIS) for size in self[0].shape]
+        """Returns the first input's extents, and assumes them positive unless they follow the data."""
+        lows = [(size, int(not follows_data(size))) for size in self[0].shape]
+        self.assumptions += [size + 1 - low for size, low in lows if isinstance(size, Symbol)]
+        return [between(size, low, LONGEST_AXIS) for size, low in lows]
 
     def is_positive(self, size: Size, usually: bool | None = None) -> bool:
         """Answers a question on which the network's form depends. It then serves only sizes with that answer.

@@ -13,7 +13,7 @@ import onnx
 
 from .build import cast, shared
 from .node import Node
-from .values import Constant, Operation, Value, ancestors, constant
+from .values import Constant, Operation, Value, ancestors, constant, is_float
 
 # ONNX Runtime runs these in f16, from these opsets on.
 READS_HALVES = {
@@ -23,6 +23,7 @@ READS_HALVES = {
     **dict.fromkeys(
         ("Scatter", "ScatterElements", "SplitToSequence", "SequenceConstruct", "SequenceInsert"), 1
     ),
+    **dict.fromkeys(("GatherElements", "Compress"), 1),
     **dict.fromkeys(("LayerNormalization", "RMSNormalization"), 1),
     "Clip": 12,
 }
@@ -44,6 +45,16 @@ def cast_to_half(x: Value) -> Value:
     result = constant(wide.array, np.float16) if isinstance(wide, Constant) else Unrounded(wide)
     result.rounded = cast(x, np.float16)
     return result
+
+
+def for_computing(x: Value) -> Value:
+    """Sequential ops compute in f32, or in integers."""
+    return cast(x, np.float32) if is_float(x) else x
+
+
+def as_result(x: Value, dtype: Any) -> Value:
+    """Gives what was computed in f32 its operator's own type."""
+    return cast_to_half(x) if dtype == np.float16 else cast(x, dtype)
 
 
 def as_read(node: Node) -> Node:

@@ -8,7 +8,7 @@ import numpy as np
 from .build import apply, cast, expand, reshape
 from .folding import folded_reduction
 from .node import Node, axis_of, imports
-from .sizes import differ, least, product
+from .sizes import differ, product
 from .values import Constant, Operation, Unsupported, Value, constant, require_float
 from .windows import at_least_finite
 
@@ -24,6 +24,7 @@ KINDS = {
     "ReduceLogSum": "log_sum",
     "ReduceLogSumExp": "log_sum_exp",
 }
+INEXACT = ("l2", "log_sum", "log_sum_exp")
 
 
 def reduce(x: Value, over: Iterable[int], kind: str, keeps_axes: bool = True) -> Value:
@@ -40,15 +41,14 @@ def reduce(x: Value, over: Iterable[int], kind: str, keeps_axes: bool = True) ->
 def reduce_in_place(x: Value, axes: list[int], kind: str) -> Value:
     if isinstance(x, Constant) and (folded := folded_reduction(kind, x.array, x.dtype, axes)) is not None:
         return constant(folded, x.dtype)
-    if kind in ("max", "min") and x.dtype.name in ("bool", "uint8"):
+    if kind in ("max", "min") and x.dtype == np.bool_:
         return cast(reduce_in_place(cast(x, np.float32), axes, kind), x.dtype)
-    require_float(x)
+    if x.dtype.kind not in "iu" or kind in INEXACT:
+        require_float(x)
     shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-    is_index = kind.startswith("arg")
-    result = Operation("reduce", [x], shape, np.int64 if is_index else x.dtype, axes=axes, kind=kind)
-    if is_index:
-        result.fits_f32 = least(x.shape[axes[0]]) <= 2**24
-    return result
+    return Operation(
+        "reduce", [x], shape, np.int64 if kind.startswith("arg") else x.dtype, axes=axes, kind=kind
+    )
 
 
 @imports(*KINDS)

@@ -7,7 +7,8 @@ before that, to choose typical sizes that work.
 from collections.abc import Iterable, Iterator
 
 from .build import Step
-from .sizes import Assumption, Size, both_ways, product
+from .findings import FIND
+from .sizes import LONGEST_AXIS, Assumption, Size, Symbol, both_ways, product
 from .values import MOST_FOLDED_ELEMENTS, Constant, Operation, Value
 from .windows import Padded
 
@@ -44,6 +45,10 @@ def positive_sizes(operation: Operation) -> Iterator[Size]:
         reach = int(keys["mode"] == "circular")
         for extent, ends in zip(source, operation.amounts, strict=True):
             yield from (extent + reach - amount for amount in ends)
+    elif operation.op == FIND:
+        # The bounds that the size carries would make these seem sure.
+        size = Symbol(keys["size"].terms)
+        yield from (size, keys.get("most", LONGEST_AXIS) + 1 - size)
     elif operation.op == "gather" and isinstance(indices := operation.arguments[1], Constant):
         yield source[keys["axis"]] - int(indices.array.max())
 

@@ -1,35 +1,54 @@
-"""Scatters with constant indices, as exporters write `y[:, :2] = ...`. These only join slices."""
+"""Scatters. Exporters write `y[:, :2] = ...` as one whose indices form a box, and that only joins slices."""
 
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from .build import apply, concatenate, gather, reshape, take
+from .build import apply, around, cast, concatenate, counting_along, expand, gather, operation, reshape, take
+from .gathers import depth_of, fixed_indices, gather_along, require_indices
 from .node import Node, axis_of, imports
-from .sizes import Shape, Symbol
-from .values import Constant, Operation, Unsupported, Value
+from .precision import as_result, for_computing
+from .sizes import Shape, Symbol, product
+from .values import Constant, Operation, Unsupported, Value, constant
 
 MOST_RUNS = 16
 REDUCTIONS = ("add", "mul", "min", "max")
 
+# This has some positions for each of some axes. It takes every combination, and the other axes whole.
+Box: TypeAlias = Sequence[tuple[int, Any]]
 
-def picked(x: Value, axis: int, positions: Any) -> Value:
-    """Positions are negative only along an axis of a run-time extent, and are then consecutive."""
-    if positions[0] < 0:
-        return take(x, axis, x.shape[axis] + int(positions[0]), len(positions))
-    return gather(x, axis, positions)
+
+def reduction_of(node: Node) -> str | None:
+    if (reduction := node.get("reduction", "none")) not in ("none", *REDUCTIONS):
+        raise Unsupported(f"its reduction is {reduction}")
+    return None if reduction == "none" else str(reduction)
+
+
+def put(x: Value, axes: tuple[int, int], indices: Value, updates: Value, reduction: str | None) -> Value:
+    """Indexes the axes from the first of `axes` up to the second, as the op `put` does."""
+    require_indices(indices)
+    if 0 in indices.shape:
+        return x
+    shape = around(x.shape, *axes)
+    source, updates = reshape(x, shape), reshape(updates, (shape[0], indices.shape[1], shape[-1]))
+    if reduction is None:
+        return reshape(operation("put", [source, indices, updates], shape, x.dtype), x.shape)
+    if x.dtype == np.bool_:
+        raise Unsupported("its type is bool")
+    source, updates = for_computing(source), for_computing(updates)
+    result = operation("put", [source, indices, updates], shape, source.dtype, combine=reduction)
+    return as_result(reshape(result, x.shape), x.dtype)
 
 
 def replaced(x: Value, axis: int, positions: Any, updates: Value) -> Value:
     """Returns the tensor with the updates at these positions of an axis. The last of several wins."""
     extent = x.shape[axis]
     if isinstance(extent, Symbol):
-        start = int(positions[0]) + (extent if positions[0] < 0 else 0)
-        end = start + len(positions)
-        return concatenate([take(x, axis, 0, start), updates, take(x, axis, end, extent - end)], axis)
+        return put(x, (axis, axis + 1), constant(positions.reshape(1, -1, 1, 1)), updates, None)
+    positions = fixed_indices(constant(positions), (extent,))
     written = np.full(extent, -1)
     np.maximum.at(written, positions, np.arange(len(positions)))
     is_new = written >= 0
@@ -43,53 +62,107 @@ def replaced(x: Value, axis: int, positions: Any, updates: Value) -> Value:
     )
 
 
-def written(node: Node, x: Value, box: Sequence[tuple[int, Any]], updates: Value) -> Value:
-    """Writes to every combination of positions, of which `box` has some for each of some axes."""
+def written(node: Node, x: Value, box: Box, updates: Value) -> Value:
+    """The updates have the box's shape."""
     if not box:
-        reduction = node.get("reduction", "none")
-        return updates if reduction == "none" else apply(reduction, x, updates)
+        reduction = reduction_of(node)
+        return updates if reduction is None else apply(reduction, x, updates)
     (axis, positions), *inner = box
-    if node.get("reduction", "none") != "none" and len(np.unique(positions)) < len(positions):
-        raise Unsupported("it reduces several updates into one element")
-    if isinstance(x.shape[axis], Symbol) and (
-        (np.diff(positions) != 1).any() or positions[0] < 0 <= positions[-1]
+    picked = gather_along(node, x, axis, constant(positions))
+    return replaced(x, axis, positions, written(node, picked, inner, updates))
+
+
+def written_to_box(node: Node, x: Value, box: Box, updates: Value) -> Value | None:
+    """Returns None for a reduction that may have several updates for one element."""
+    shape = list(x.shape)
+    for axis, positions in box:
+        shape[axis] = len(positions)
+        if reduction_of(node) is not None and len(positions) > 1:
+            fixed = fixed_indices(constant(positions), x.shape[axis : axis + 1])
+            if fixed is None or len(np.unique(fixed)) < len(fixed):
+                return None
+    return written(node, x, box, reshape(updates, shape))
+
+
+def long_axes(shape: Shape) -> list[int]:
+    return [axis for axis, size in enumerate(shape) if size != 1]
+
+
+def line_in(indices: Value) -> tuple[Value, list[int]] | None:
+    """If the tensor only repeats one line of numbers, returns that, and any axis that it lies along."""
+    if isinstance(indices, Operation) and indices.op in ("reshape", "expand"):
+        (source,) = indices.arguments
+        before, after = long_axes(source.shape), long_axes(indices.shape)
+        if indices.op == "expand":
+            after = [axis + indices.rank - source.rank for axis in before]
+        keeps_axes = [source.shape[i] for i in before] == [indices.shape[i] for i in after]
+        if keeps_axes and (line := line_in(source)):
+            return line[0], [after[before.index(axis)] for axis in line[1]]
+        return None
+    return (indices, long_axes(indices.shape)) if len(long_axes(indices.shape)) <= 1 else None
+
+
+def is_fixed(value: Value) -> bool:
+    return isinstance(value, Constant) and not value.holds_sizes
+
+
+def counts_through(line: Value, extent: Any) -> bool:
+    """Tells whether the numbers are the positions of a whole axis, in order."""
+    if not isinstance(line, Operation) or line.op != "range" or line.keys != {"count": extent}:
+        return False
+    return isinstance(steps := line.arguments[0], Constant) and steps.array.tolist() == [0, 1]
+
+
+def box_of_lines(indices: Value, shape: Shape) -> Box | None:
+    """Where sizes are left to run time, exporters join a line of positions for each axis."""
+    if (
+        not isinstance(indices, Operation)
+        or indices.op != "concat"
+        or indices.keys["axis"] != indices.rank - 1
     ):
-        raise Unsupported("it indexes an axis whose extent is known only at run time")
-    return replaced(x, axis, positions, written(node, picked(x, axis, positions), inner, updates))
+        return None
+    box, axes = [], []
+    for axis, column in enumerate(indices.arguments):
+        if column.shape[-1] != 1 or (found := line_in(column)) is None:
+            return None
+        line, along = found
+        axes += along
+        if isinstance(line, Constant) and is_fixed(line):
+            box.append((axis, line.array.astype(np.int64).reshape(-1)))
+        elif not counts_through(line, shape[axis]):
+            return None
+    return box if axes == long_axes(indices.shape[:-1]) else None
 
 
-def scattered(node: Node, x: Value, coordinates: Any, updates: Value) -> Value:
-    """`coordinates` has a row for each of the first axes of `x`, and a column for each update."""
-    indexed: Any = x.shape[: len(coordinates)]
-    inner = x.shape[len(coordinates) :]
-    coordinates = np.array([in_range(row, extent) for row, extent in zip(coordinates, indexed, strict=True)])
-    sides = [np.unique(row) for row in coordinates]
-    counts = [len(side) for side in sides]
-    if math.prod(counts) == coordinates.shape[1]:
-        grid = np.reshape(np.meshgrid(*sides, indexing="ij"), coordinates.shape)
-        if np.array_equal(grid, coordinates):
-            return written(node, x, list(enumerate(sides)), reshape(updates, (*counts, *inner)))
-    if any(isinstance(extent, Symbol) for extent in indexed):
-        raise Unsupported("it indexes an axis whose extent is known only at run time")
-    rows = np.ravel_multi_index(tuple(coordinates), indexed)
-    flat = reshape(x, (math.prod(indexed), *inner))
-    return reshape(written(node, flat, [(0, rows)], reshape(updates, (len(rows), *inner))), x.shape)
+def box_of_constant(indices: Constant) -> Box | None:
+    coordinates = indices.array.astype(np.int64).reshape(-1, indices.array.shape[-1]).T
+    sides = [row[np.sort(np.unique(row, return_index=True)[1])] for row in coordinates]
+    if math.prod(map(len, sides)) != coordinates.shape[1]:
+        return None
+    grid = np.reshape(np.meshgrid(*sides, indexing="ij"), coordinates.shape)
+    return list(enumerate(sides)) if np.array_equal(grid, coordinates) else None
 
 
-def in_range(positions: Any, extent: Any) -> Any:
-    if isinstance(extent, Symbol):
-        return positions
-    if ((positions < -extent) | (positions >= extent)).any():
-        raise Unsupported("one of its indices is out of range")
-    return positions % extent
-
-
-def constant_indices(node: Node, indices: Value) -> Any:
-    if node.get("reduction", "none") not in ("none", *REDUCTIONS):
-        raise Unsupported(f"its reduction is {node.get('reduction')}")
-    if not isinstance(indices, Constant) or indices.holds_sizes:
-        raise Unsupported("its indices are known only at run time")
-    return indices.array.astype(np.int64)
+def scattered(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+    """The last axis of the indices has a position for each of the first axes of `x`."""
+    depth = depth_of(indices, x.rank)
+    if 0 in indices.shape:
+        return x
+    fixed = fixed_indices(indices, x.shape[:depth])
+    if isinstance(indices, Constant) and is_fixed(indices):
+        box = box_of_constant(indices if fixed is None else constant(fixed))
+    else:
+        box = box_of_lines(indices, x.shape)
+    if box is not None and (result := written_to_box(node, x, box, updates)):
+        return result
+    if fixed is not None:
+        indexed: Any = x.shape[:depth]
+        rows = np.ravel_multi_index(tuple(fixed.reshape(-1, depth).T), indexed)
+        flat = reshape(x, (math.prod(indexed), *x.shape[depth:]))
+        if result := written_to_box(node, flat, [(0, rows)], updates):
+            return reshape(result, x.shape)
+    tuples = reshape(indices, (1, product(indices.shape[:-1]), 1, depth))
+    return put(x, (0, depth), tuples, updates, reduction_of(node))
 
 
 def with_shape(node: Node, value: Value, shape: Shape) -> Value:
@@ -98,30 +171,36 @@ def with_shape(node: Node, value: Value, shape: Shape) -> Value:
 
 @imports("ScatterND")
 def scattered_by_tuples(node: Node) -> Value:
-    x, indices = node[0], constant_indices(node, node[1])
-    depth = indices.shape[-1]
-    updates = with_shape(node, node[2], (*indices.shape[:-1], *x.shape[depth:]))
-    return scattered(node, x, indices.reshape(-1, depth).T, updates) if indices.size else x
+    x, indices = node[0], node[1]
+    updates = with_shape(node, node[2], (*indices.shape[:-1], *x.shape[depth_of(indices, x.rank) :]))
+    return scattered(node, x, indices, updates)
+
+
+def repeated_line(indices: Value, axis: int) -> Any:
+    """For `y[:, 5] = ...`, PyTorch expands one index to the shape of the updates. Returns that, or None."""
+    if isinstance(indices, Constant) and is_fixed(indices):
+        lines = np.moveaxis(indices.array, axis, -1).reshape(-1, indices.array.shape[axis])
+        return lines[0].astype(np.int64) if (lines == lines[0]).all() else None
+    line, along = line_in(indices) or (None, [])
+    if isinstance(line, Constant) and is_fixed(line) and along == [axis] * (indices.shape[axis] != 1):
+        return line.array.astype(np.int64).reshape(-1)
+    return None
 
 
 @imports("ScatterElements", "Scatter")
 def scattered_by_elements(node: Node) -> Value:
-    x, source = node[0], node[1]
-    axis, updates = axis_of(node.get("axis", 0), x.rank), with_shape(node, node[2], source.shape)
-    # For `y[:, 5] = ...`, PyTorch expands one index to the shape of the updates.
-    is_expanded = isinstance(source, Operation) and source.op == "expand"
-    indices = constant_indices(node, source.arguments[0] if is_expanded else source)
-    indices = indices.reshape((1,) * (x.rank - indices.ndim) + indices.shape)
-    if indices.size == 0:
+    x, indices = node[0], node[1]
+    axis, updates = axis_of(node.get("axis", 0), x.rank), with_shape(node, node[2], indices.shape)
+    if 0 in indices.shape:
         return x
-    lines = np.moveaxis(indices, axis, -1).reshape(-1, indices.shape[axis])
-    covers_the_rest = all(
-        a == b for i, (a, b) in enumerate(zip(x.shape, source.shape, strict=True)) if i != axis
+    if all(a == b for i, (a, b) in enumerate(zip(x.shape, indices.shape, strict=True)) if i != axis):
+        line = repeated_line(indices, axis)
+        if line is not None and (result := written_to_box(node, x, [(axis, line)], updates)):
+            return result
+        own = reshape(indices, (*around(indices.shape, axis), 1))
+        return put(x, (axis, axis + 1), own, updates, reduction_of(node))
+    lines = (
+        cast(indices, np.int64) if i == axis else counting_along(indices.shape, i) for i in range(x.rank)
     )
-    if covers_the_rest and (lines == lines[0]).all() and lines.shape[1] == source.shape[axis]:
-        return written(node, x, [(axis, in_range(lines[0], x.shape[axis]))], updates)
-    if is_expanded:
-        raise Unsupported("its indices are known only at run time")
-    coordinates = np.indices(indices.shape)
-    coordinates[axis] = indices
-    return scattered(node, x, coordinates.reshape(x.rank, -1), updates)
+    columns = [reshape(expand(one, indices.shape), (*indices.shape, 1)) for one in lines]
+    return scattered(node, x, concatenate(columns, x.rank), updates)

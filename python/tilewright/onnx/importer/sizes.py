@@ -17,7 +17,7 @@ LARGEST_JOINED_DIVISOR = 2**24  # This is network/polynomial.cpp's, so that both
 # An atom whose text would be long goes by a name, so that a formula does not double with each layer.
 PART_NAMES: dict[str, str] = {}
 PART_TEXTS: dict[str, str] = {}
-NAME = r"(?:unknown|part)\d+"
+NAME = r"(?:unknown|found|part)\d+"
 
 
 class Atom(str):
@@ -186,6 +186,11 @@ def unknown() -> Symbol:
     return atom(f"unknown{next(_numbers)}", None, (), 1, LONGEST_AXIS)
 
 
+def found(usual: Size, limit: Size = LONGEST_AXIS) -> Symbol:
+    """Makes a size that a call finds in its data, which may be zero. At a `Point` it is the `usual` one."""
+    return atom(f"found{next(_numbers)}", operator.pos, (usual,), 0, min(most(limit), LONGEST_AXIS))
+
+
 def raise_least(size: Symbol, low: int) -> Size:
     """Gives an unknown a bound, before anything is computed from it. Returns what must then be assumed."""
     (part,) = size.lone_atoms()
@@ -195,17 +200,26 @@ def raise_least(size: Symbol, low: int) -> Size:
 
 def names_in(text: str) -> set[str]:
     """Returns the unknowns and the named parts that the formulas in this text need, however indirectly."""
-    found: set[str] = set()
+    names: set[str] = set()
     waiting = [text]
     while waiting:
-        fresh = set(re.findall(NAME, waiting.pop())) - found
-        found |= fresh
+        fresh = set(re.findall(NAME, waiting.pop())) - names
+        names |= fresh
         waiting += [PART_TEXTS[name] for name in fresh if name in PART_TEXTS]
-    return found
+    return names
 
 
 def unknowns_in(text: str) -> set[str]:
     return {name for name in names_in(text) if name not in PART_TEXTS}
+
+
+def found_in(text: str) -> set[str]:
+    return {name for name in names_in(text) if name.startswith("found")}
+
+
+def follows_data(*sizes: Any) -> bool:
+    """Tells whether any of these depends on a found size. Only such an extent may be zero."""
+    return bool(found_in(str(sizes)))
 
 
 def terms_of(size: Any) -> dict[Term, int]:
@@ -370,7 +384,7 @@ def simplest_last(*sizes: Size) -> tuple[Size, ...]:
 
 def simplest(sizes: Iterable[Size]) -> Size:
     """Picks the size that stands for several which the network requires to be equal."""
-    return min(sizes, key=complexity)
+    return min(sizes, key=lambda size: (follows_data(size), complexity(size)))
 
 
 def lesser(a: Size, b: Size) -> Size:
@@ -414,6 +428,16 @@ def product(sizes: Any) -> Size:
     for size in sizes:
         total = total * size
     return total
+
+
+def total(sizes: Iterable[Size]) -> Size:
+    """A detector may find a size for each of its classes. Their sum goes by a name once it is long."""
+    result: Size = 0
+    for size in sizes:
+        result += size
+        if len(str(result)) > 2 * LONGEST_ATOM and follows_data(result):
+            result = atom("({})", operator.pos, (result,), least(result), most(result))
+    return result
 
 
 def differ(a: Size, b: Size) -> bool:

@@ -4,8 +4,20 @@ import bisect
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from .findings import FIND, name_found_by
 from .points import USUAL_EXTENT, Point
-from .sizes import LONGEST_AXIS, Assumption, Shape, Size, Symbol, least, product, terms_of, unknowns_in
+from .sizes import (
+    LONGEST_AXIS,
+    Assumption,
+    Shape,
+    Size,
+    Symbol,
+    follows_data,
+    least,
+    product,
+    terms_of,
+    unknowns_in,
+)
 from .values import MOST_FOLDED_ELEMENTS, ModelError, Operation, Value
 
 Numbers = dict[str, int]  # These are keyed by the unknowns' names, in the order of the inputs' axes.
@@ -153,8 +165,26 @@ def floors_of(inputs: Sequence[Value], needs: Iterable[Assumption]) -> dict[Plac
 def typical_sizes(
     inputs: Sequence[Value], given: Mapping[str, int], needs: Iterable[Assumption], values: Sequence[Value]
 ) -> Numbers:
-    """Returns a value for each of the inputs' unknowns. Those that the user has `given` stay as they are."""
+    """Returns a value for each unknown, be it found or an input's. Those that are `given` stay so."""
     labels = strictest(needs)
+    plain = {size: label for size, label in labels.items() if not follows_data(size)}
+    numbers = sizes_of_inputs(inputs, given, plain, values)
+    lines = [one for one in values if isinstance(one, Operation) and one.op == FIND]
+    point = Point(numbers)
+    found = {name_found_by(line): max(point.value(line.keys["size"]), 1) for line in lines}
+    rules = list(labels) if found else []
+    usual = modest(numbers | found, list(found), {one.shape for one in values})
+    numbers = working_sizes(rules, usual, [name for name in usual if name not in given])
+    if (broken := first_broken(rules, numbers)) is not None:
+        raise NoSizesWork(
+            f"{labels[rules[broken]]} cannot run at any of the sizes that were tried for its data"
+        )
+    return numbers
+
+
+def sizes_of_inputs(
+    inputs: Sequence[Value], given: Mapping[str, int], labels: Mapping[Size, str], values: Sequence[Value]
+) -> Numbers:
     # A rule of many unknowns often follows from those of few, so it comes later.
     rules = sorted(labels, key=lambda size: len(unknowns_in(str(size))))
     axes, usual = open_axes(inputs), usual_sizes(inputs, given)
@@ -180,7 +210,7 @@ def typical_sizes(
         raise ModelError(f"{fault}; {spelled(others, changed)} would do")
 
     products = (one for one in values if isinstance(one, Operation) and one.op in ("linear", "matmul"))
-    extents = {size for one in products for size in one.shape}
+    extents = {size for one in products for size in one.shape if not follows_data(size)}
     for name, (x, axis) in axes.items():
         if numbers[name] > usual[name] and axis > 0 and x.rank <= 3:
             numbers = lengthened(numbers, name, extents, rules)

@@ -13,6 +13,7 @@ from .sizes import Shape, Symbol, shape_text
 
 FLOAT_TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
 TYPES = {**FLOAT_TYPES, "bool": "bool", "uint8": "u8", "int32": "i32", "int64": "i64"}
+SECOND = "second_result"
 MOST_AXES = 8
 MOST_FOLDED_ELEMENTS = 2**31 - 1
 
@@ -34,10 +35,10 @@ class Value:
         self.arguments = tuple(arguments)
         self.name = ""
         self.number = next(_numbers)  # Values are made after their arguments, so this sorts them.
-        # Kernels compute in f32, which holds an integer exactly only up to 2^24.
-        self.fits_f32 = self.dtype.name not in ("int32", "int64")
         # A Cast to f16 keeps its rounded value here, for the operators that see its rounding.
         self.rounded: Value | None = None
+        # Given a count, this makes a tensor that costs less, and is the same up to so many rows.
+        self.shortened: Callable[[int], Value] | None = None
 
     @property
     def rank(self) -> int:
@@ -81,6 +82,11 @@ class Operation(Value):
         self.keys = keys
         for value in (*self.arguments, self):
             require_storable(value)
+
+
+def second_result(first: Operation, shape: Iterable[Any], dtype: Any) -> Value:
+    """Stands for the other result of an operation that has two. The file names both on one line."""
+    return Operation(SECOND, [first], shape, dtype)
 
 
 class Input(Value):
@@ -144,6 +150,12 @@ def constant(content: Any, dtype: Any = None) -> Constant:
     if array.dtype != dtype:
         array = array.astype(np.float32 if dtype == np.float16 else dtype, copy=False)
     return Constant(array.shape, dtype, lambda: array)
+
+
+def empty(shape: Shape, dtype: Any) -> Value:
+    """Makes a tensor that has an extent of 0 in every call. No line of a network can read or write one."""
+    numbers = [size for size in shape if isinstance(size, int)]
+    return constant(np.zeros(numbers, dtype)) if len(numbers) == len(shape) else Value(shape, dtype)
 
 
 def arrays_of(values: Iterable[Value]) -> list[Any] | None:

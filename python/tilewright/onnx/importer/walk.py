@@ -5,6 +5,7 @@ the layers after it can still be listed.
 """
 
 import heapq
+import itertools
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,24 +18,31 @@ from . import (  # noqa: F401
     einsum,
     elementwise,
     fourier,
+    gathers,
     grids,
     movement,
+    noise,
     products,
     recurrent,
     reductions,
     resize,
     scatters,
+    selections,
     sequences,
+    series,
+    slices,
     windows,
 )
+from .branches import can_be_joined, either
 from .constants import ON_CONSTANTS
 from .fallback import Deferred, described, evaluated, has_runtime, inferred, is_settled
+from .findings import Findings
 from .folding import exact_limit
 from .model import Model
 from .node import IMPORTERS, Node
 from .precision import as_read
 from .questions import Questions
-from .sizes import Size, Symbol, most, product
+from .sizes import Size, Symbol, follows_data, most, product
 from .values import (
     Constant,
     Failure,
@@ -47,6 +55,7 @@ from .values import (
     arrays_of,
     constant,
     has_shape,
+    is_float,
 )
 
 OLDEST_OPSET = 7  # Before it, operators broadcast by other rules.
@@ -127,8 +136,10 @@ class Walk:
         self.stages: list[Stage] = []
         self._noted = {one.name: one.type.tensor_type for one in model.proto.graph.value_info}
         self.lost: set[Value] = set()  # These would be constants, but for a node that failed.
+        self.findings = Findings(self.lost)
         self._substitute = substitute
         self._deferred = Deferred()
+        self._numbers = itertools.count()
         self._functions = {(one.domain, one.name, one.overload): one for one in model.proto.functions}
 
     def run(self, inputs: Mapping[str, Value]) -> Mapping[str, Value]:
@@ -172,14 +183,11 @@ class Walk:
             inner.prefix = f"{label}/"
             results = self._call(function, inputs, inner)
         elif op == "If" and inputs and isinstance(inputs[0], Constant):
-            branch = self._branch(label, inputs[0], attributes)
-            inner.values = ChainMap({}, scope.values)
-            self._graph(branch, inner)
-            results = [value_of(output.name, inner) for output in branch.output]
+            results = self._if(label, inputs[0], attributes, inner)
         else:
             plain = {name: self._plain(attribute) for name, attribute in attributes.items()}
             node = Node(op, label, scope.opsets.get(domain, 0), inputs, plain, len(proto.output))
-            node.questions = self.questions
+            node.questions, node.findings, node.number = self.questions, self.findings, next(self._numbers)
             self.nodes.append(node)
             results = self._results(node, attributes, scope)
             if scope.depth == 0:
@@ -188,14 +196,33 @@ class Walk:
             if name:
                 self._define(name, value, scope)
 
-    def _branch(self, label: str, condition: Constant, attributes: Mapping[str, Any]) -> Any:
+    def _if(
+        self, label: str, condition: Constant, attributes: Mapping[str, Any], scope: Scope
+    ) -> list[Value]:
         if condition.array.size != 1 or not {"then_branch", "else_branch"} <= attributes.keys():
             raise ModelError(f"{label} (If): it needs one condition and two branches")
         truth = condition.array.item()
+        graphs = {True: attributes["then_branch"].g, False: attributes["else_branch"].g}
+        tried = {}
+        if follows_data(truth):
+            tried = {answer: self._branch(graph, scope) for answer, graph in graphs.items()}
+            (first, first_nodes), (second, second_nodes) = tried.values()
+            if can_be_joined(first, second):
+                self.nodes += first_nodes + second_nodes
+                return [either(truth, a, b) for a, b in zip(first, second, strict=True)]
         if condition.holds_sizes:
             self.nodes.append(node := Node("If", label, 0, [condition], {}, 0, questions=self.questions))
             truth = node.is_positive(truth)
-        return attributes["then_branch" if truth else "else_branch"].g
+        results, nodes = tried.get(bool(truth)) or self._branch(graphs[bool(truth)], scope)
+        self.nodes += nodes
+        return results
+
+    def _branch(self, graph: Any, outer: Scope) -> tuple[list[Value], list[Node]]:
+        """Returns the branch's results, and its nodes, which are not yet among the walk's."""
+        first, scope = len(self.nodes), replace(outer, values=ChainMap({}, outer.values))
+        self._graph(graph, scope)
+        nodes, self.nodes[first:] = self.nodes[first:], []
+        return [value_of(output.name, scope) for output in graph.output], nodes
 
     def _as_noted(self, name: str, value: Value) -> Value:
         """Gives a failure the shape that the file notes, so that the nodes after it can be judged."""
@@ -235,6 +262,7 @@ class Walk:
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             reason = f"its inputs or attributes are not as its operator needs them ({error})"
         if len(results) >= node.output_count:
+            results = self._worked_out(node, attributes, results)
             self._deferred.note(node, attributes, results)
             self._note_lost(node, results)
             return results
@@ -260,13 +288,26 @@ class Walk:
         self._note_lost(node, failures)
         return results + failures
 
+    def _worked_out(self, node: Node, attributes: Mapping[str, Any], results: list[Value]) -> list[Value]:
+        """What follows from constants is not left to the kernels if it may be an index, a mask or a size."""
+        is_plain = (
+            isinstance(one, Constant) or (is_float(one) and not follows_data(one.shape)) for one in results
+        )
+        if not self._deferred.settles(node) or all(is_plain) or not has_runtime():
+            return results
+        known = replace(node, inputs=self._deferred.inputs_of(node))
+        if is_settled(known) and (constants := evaluated(known, attributes)):
+            node.assumptions = []
+            return constants
+        return results
+
     def _note_lost(self, node: Node, results: list[Value]) -> None:
         given = node.given()
         is_foldable = given and all(isinstance(one, Constant) or one in self.lost for one in given)
         is_sized = any(isinstance(one, Constant) and one.holds_sizes for one in given)
         for result in results:
             if isinstance(result, Failure):
-                # From sizes, a node may also make data, as a Range does.
+                # From sizes, a node may also make data, as a HannWindow does.
                 is_data = is_sized and any(isinstance(size, Symbol) for size in result.shape)
                 is_lost = node.op in ("Shape", "Size") or (is_foldable and not is_data)
             else:
