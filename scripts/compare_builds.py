@@ -29,7 +29,18 @@ def code(tool: str, problems: dict[str, str]) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         listing = Path(folder, "list.txt")
         listing.write_text("".join(f"k_{name}: {text}\n" for name, text in problems.items()))
-        build = [tool, "build", "--list", listing, "--name", "k", "-o", folder, "--emit", "asm"]
+        build: list[str | Path] = [
+            tool,
+            "build",
+            "--list",
+            listing,
+            "--name",
+            "k",
+            "-o",
+            folder,
+            "--emit",
+            "asm",
+        ]
         subprocess.run(build, check=True, capture_output=True)
         return {file.name: without_names(file.read_text()) for file in Path(folder).glob("*.s")}
 
