@@ -45,7 +45,7 @@ MAGNITUDES += [1e4, 1e8, 1e10, 1e20, 3e38, math.inf]
 EXTREMES = torch.tensor([*MAGNITUDES, *(-one for one in MAGNITUDES), math.nan])
 
 # These formulas can be arranged in several ways, which turn an infinity into NaN in different places.
-REARRANGED = "upsample_.*linear|(batch|group|instance|layer)_norm|(var|std)_mean"
+REARRANGED = "upsample_.*(linear|cubic)|grid|(batch|group|instance|layer)_norm|(var|std)_mean"
 # One of PyTorch's kernels lets a masked key's NaN through, and one does not. A product that overflows before
 # it meets a zero is NaN only in some orders.
 UNSETTLED = "attention|prod"
@@ -326,6 +326,17 @@ def spectrum(*args, **kwargs):
     return torch.stft(*args, **kwargs, return_complex=True)
 
 
+def sampled_at(grid, mode, padding, corners=False, function=torch.grid_sampler):
+    """The grid is no input, since PyTorch's kernels disagree on coordinates that are not finite."""
+    return lambda x: function(x, grid.to(x.dtype), mode, padding, corners)
+
+
+def recurring(layer, *inputs):
+    for index, weight in enumerate(layer.requires_grad_(False).parameters()):
+        weight.copy_(normal(index + 1, *weight.shape)[0] / 3)
+    return Call.of(lambda *given: layer(*given), *inputs)
+
+
 def with_open_sizes(function):
     return replace(Call.of(function, normal(2, 4, 14, 16)), other_shapes=((3, 4, 10, 30), (5, 4, 90, 12)))
 
@@ -460,6 +471,45 @@ def own_calls():
             Call.of(functional.interpolate, normal(1, 2, 50, 41), size, factor, mode)
             for mode in ("nearest", "nearest-exact", "bilinear", "area")
             for size, factor in ((None, 0.7), (None, 2), (None, 3), ((82, 26), None), ((30, 41), None))
+        ],
+        "filters": [
+            Call.of(
+                functional.interpolate, normal(1, 2, 20, 11), size, factor, mode, corners, antialias=antialias
+            )
+            for mode, antialias in (("bicubic", False), ("bicubic", True), ("bilinear", True))
+            for size, factor, corners in (
+                (None, 0.7, False),
+                (None, 3, True),
+                ((6, 26), None, False),
+                ((1, 7), None, True),
+            )
+        ],
+        "grids": [
+            *(
+                Call.of(
+                    sampled_at(normal(2, *[5] * axes, axes).mul(8).round() / 8, mode, padding),
+                    normal(2, 3, *[4] * axes),
+                )
+                for axes, modes in ((2, range(3)), (3, range(2)))
+                for mode in modes
+                for padding in range(3)
+            ),
+            Call.of(sampled_at(normal(2, 4, 3, 2), 0, 2, True, aten.grid_sampler_2d), image),
+            Call.of(
+                sampled_at(normal(1, 2, 4, 3, 3), 0, 1, True, aten.grid_sampler_3d), normal(1, 2, 3, 4, 5)
+            ),
+            Call.of(functional.affine_grid, normal(2, 2, 3), (2, 1, 5, 4), False),
+            Call.of(functional.affine_grid, normal(1, 3, 4), (1, 1, 1, 5, 4), True),
+        ],
+        "recurrent layers": [
+            recurring(
+                nn.LSTM(4, 5, 2, bidirectional=True), normal(6, 2, 4), (normal(4, 2, 5), normal(4, 2, 5) / 2)
+            ),
+            recurring(nn.LSTM(4, 3, proj_size=2), normal(3, 4)),
+            recurring(nn.GRU(4, 9, batch_first=True, bias=False), normal(2, 5, 4)),
+            recurring(nn.RNN(4, 3, 2, nonlinearity="relu"), normal(5, 4)),
+            recurring(nn.RNN(4, 3, bidirectional=True), normal(5, 1, 4), normal(2, 1, 3)),
+            *(recurring(cell(4, 3), normal(2, 4)) for cell in (nn.LSTMCell, nn.GRUCell, nn.RNNCell)),
         ],
         "spectra": [
             Call.of(

@@ -16,6 +16,7 @@ from torch.fx import Interpreter, Node
 
 from tilewright._core import Refusal
 from tilewright.torch._aten import private, sizes
+from tilewright.torch._aten.recurrent import StandingIn
 from tilewright.torch._aten.sizes import Unsupported
 from tilewright.torch._aten.values import Failure, Graph, Input, Operation, Value, ancestors, findings_of
 from tilewright.torch._aten.walk import Walk, decompositions
@@ -59,7 +60,7 @@ def refusing(flat: Flat, what: str) -> Iterator[None]:
 def traced(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> Any:
     """The module takes one tuple of tensors. The `axes` are left to run time, unless it fixes them."""
     shapes = (tuple(dict.fromkeys(some, torch.export.Dim.AUTO) for some in axes),) if any(axes) else None
-    with quietly(), private.finding_any_size():
+    with quietly(), private.finding_any_size(), StandingIn():
         # The exporter marks the tensors that it is given, and a later trace would heed the marks.
         return torch.export.export(
             module, (tuple(one.clone() for one in example),), dynamic_shapes=shapes, strict=False

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tilewright.torch._aten import sequential, sizes
+from tilewright.torch._aten import layers, sequential, sizes
 from tilewright.torch._aten.values import (
     INTEGER_TYPES,
     NARROW_TYPES,
@@ -147,6 +147,7 @@ LINES: dict[str, Callable[..., Tensor]] = {
     **{name: windowed(name) for name in ("conv", "conv_transpose", "max_pool", "avg_pool")},
     **{function.__name__: function for function in (cast, reduce, layer_norm, rms_norm, pad, resize)},
     **sequential.LINES,
+    **layers.LINES,
     "linear": functional.linear,
     "matmul": torch.matmul,
     "reshape": lambda x, shape: x.reshape(shape),
