@@ -94,6 +94,19 @@ def test_a_length_outside_the_sequence_fails_the_call(tmp_path):
             network(inputs["x"], np.int32(lengths))
 
 
+def test_a_layer_takes_a_length_that_was_found_in_the_data(tmp_path):
+    (layer,), weights = plain_layer("LSTM", direction="bidirectional")
+    picking = [
+        node("NonZero", ["keep"], ["at"]),
+        node("Squeeze", ["at", "first"], ["rows"]),
+        node("Gather", ["all", "rows"], ["x"]),
+    ]
+    inputs = {"all": normal(9, 2, 2), "keep": np.arange(9) % 3 > 0}
+    model = model_of([*picking, layer], inputs, weights | {"first": np.int64([0])})
+    assert_agrees(network := loaded(model, tmp_path), model, inputs)
+    assert network(inputs["all"], np.zeros(9, bool)).shape == (0, 2, 2, 3)
+
+
 def test_a_long_sequence_takes_no_more_kernels(tmp_path):
     nodes, weights = plain_layer("LSTM", direction="bidirectional")
     short, long = (steps_of(tmp_path, nodes, [length, 1, 2], weights) for length in (3, 100_000))

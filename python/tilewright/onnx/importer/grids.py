@@ -4,11 +4,10 @@ import functools
 
 import numpy as np
 
-from .build import apply, reshape, take
+from .build import apply, as_size, cast, counting, reshape, take
 from .node import Node, imports
-from .recurrent import counted
 from .sizes import Size, greater, shape_text
-from .values import Operation, Unsupported, Value, constant, require_float
+from .values import Operation, Unsupported, Value, require_float
 
 MODES = {"nearest": "nearest", "linear": "linear", "bilinear": "linear", "cubic": "cubic", "bicubic": "cubic"}
 PADDINGS = ("zeros", "border", "reflection")
@@ -41,12 +40,8 @@ def grid_sample(node: Node) -> Value:
 def positions(extent: Size, aligns_corners: bool) -> Value:
     """Gives each element's coordinate, where the axis runs from -1 to 1. A lone corner is at -1."""
     span = greater(extent - 1, 1) if aligns_corners else extent
-    start = 0 if aligns_corners else 1
-    if isinstance(extent, int) and isinstance(span, int):
-        return constant((2 * np.arange(extent) + start) / span - 1, np.float32)
-    return apply(
-        "sub", apply("div", apply("add", apply("mul", counted(extent), 2), start), counted(1, span)), 1
-    )
+    doubled = apply("add", apply("mul", counting(extent), 2), 0 if aligns_corners else 1)
+    return apply("sub", apply("div", cast(doubled, np.float32), cast(as_size(span), np.float32)), 1)
 
 
 @imports("AffineGrid")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .build import apply, cast, concatenate, expand, gather, reshape, take, transpose
+from .build import apply, as_size, cast, concatenate, counting, expand, gather, reshape, take, transpose
 from .node import Node, imports
 from .products import multiply
 from .sizes import Size
@@ -70,24 +70,18 @@ def activations_of(node: Node, directions: int) -> list[dict[str, str]]:
     return keys
 
 
-def counted(count: Size, first: Size = 0) -> Value:
-    """Consecutive numbers in f32."""
-    return Operation("range", [constant([0, 1], np.float32)], [count], np.float32, count=count, first=first)
-
-
 def lengths_of(node: Node, batch: Size, longest: Size) -> Value | None:
-    """Gives them in f32 and as a column, unless no sequence is cut short. A wrong one fails the call."""
+    """Gives them as a column, unless no sequence is cut short. A wrong one fails the call."""
     given = node.optional(4)
     if given is None:
         return None
     node.agreed(*given.shape, batch)
     if isinstance(given, Constant) and all(one == longest for one in given.array.flat):
         return None
-    node.assumptions.append(2**24 - longest)
-    lengths = reshape(cast(given, np.float32), (batch, 1, 1))
-    is_wrong = apply("or", apply("lt", lengths, 0), apply("gt", lengths, counted(1, longest)))
+    lengths = reshape(cast(given, np.int64), (batch, 1, 1))
+    is_wrong = apply("or", apply("lt", lengths, 0), apply("gt", lengths, as_size(longest)))
     index = reshape(cast(is_wrong, np.int32), (batch, 1, 1, 1))
-    return reshape(Operation("take", [lengths, index], lengths.shape, np.float32), (batch, 1))
+    return reshape(Operation("take", [lengths, index], lengths.shape, np.int64), (batch, 1))
 
 
 class Layer:
@@ -104,7 +98,7 @@ class Layer:
             raise Unsupported("its hidden size is known only at run time")
         self.directions, self.units = directions, units
         self.lengths = lengths_of(node, self.batch, self.length)
-        self.mask = self.lengths and apply("lt", counted(self.length), self.lengths)
+        self.mask = self.lengths and apply("lt", counting(self.length), self.lengths)
 
     def batch_first(self, x: Value) -> Value:
         return x if self.node.get("layout") else transpose(x, (1, 0, 2))
