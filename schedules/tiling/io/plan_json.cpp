@@ -21,7 +21,7 @@ constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
     {"dot", Method{Algorithm::direct, bf16_dot_product}},
     {"gather", std::nullopt},
     {"sweep", std::nullopt},
-    {"interpolate", std::nullopt},
+    {"taps", std::nullopt},
     {"recur", std::nullopt},
     {"reduce", std::nullopt},
     {"sequential", std::nullopt},
@@ -349,7 +349,7 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
     given.take("schedule");
     const std::string word = lowercase(take_word(given, "algorithm"));
     const std::optional<Method> method = value_for(word, method_words, "algorithm");
-    if (word == "interpolate" || word == "recur") {
+    if (word == "taps" || word == "recur") {
         return word == "recur" ? Plan(read_fields<RecurrentPlan>(given))
                                : Plan(read_fields<InterpolationPlan>(given));
     }

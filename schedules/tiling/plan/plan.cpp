@@ -26,7 +26,7 @@ std::string_view algorithm_word(const SweepPlan & /*plan*/) {
 }
 
 std::string_view algorithm_word(const InterpolationPlan & /*plan*/) {
-    return "interpolate";
+    return "taps";
 }
 
 std::string_view algorithm_word(const RecurrentPlan & /*plan*/) {

@@ -186,7 +186,9 @@ def resize(node: Node) -> Value:
     axes = {
         i: axis for i, axis in given.items() if (axis.dividend, axis.result) != (axis.divisor, axis.extent)
     }
-    if kind == "cubic" or (kind == "linear" and node.get("antialias")):
+    # Antialiasing changes only an axis that shrinks, and only a map can crop.
+    widens = kind == "linear" and node.get("antialias")
+    if kind == "cubic" or (widens and (rule != CROP or any(shrinks(node, one) for one in axes.values()))):
         return filtered(node, axes, kind, rule)
     entries = {}
     if axes and (kind == "linear" or (rule == CROP and not fits_f32(x))):
