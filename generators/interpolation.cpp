@@ -19,10 +19,12 @@ using Halide::Var;
 // A coordinate beyond this is past the end of any axis, and its taps still have 32-bit indices.
 constexpr float farthest = 0x1.8p30F;
 
-// A coordinate that is not NaN, as the element at or below it and the distance past that.
+// A coordinate that is not NaN, as the element at or below it and the distance past that. Halide
+// would take the element to be any integer, and refuse sums with it that might overflow, unless it is
+// clamped.
 Tuple whole_and_past(const Expr &coordinate) {
     const Expr near = ieee::bounded(coordinate, -farthest, farthest);
-    const Expr truncated = cast<int>(near);
+    const Expr truncated = clamp(cast<int>(near), -static_cast<int>(farthest), static_cast<int>(farthest));
     const Expr whole = truncated - cast<int>(ieee::less(near, cast<float>(truncated)));
     return {whole, ieee::subtract(near, cast<float>(whole))};
 }
@@ -36,14 +38,14 @@ Expr cubic_weight(const Expr &distance, float slope) {
 // The element that an index stands for, where it may lie outside the axis.
 Expr padded_index(const GridSample &problem, const Expr &index, const Expr &extent) {
     if (problem.padding_mode != GridSample::reflection) {
-        return problem.padding_mode == GridSample::border ? clamp(index, 0, extent - 1)
-                                                          : select(index >= 0 && index < extent, index, -1);
+        const Expr nearest = clamp(index, 0, extent - 1);
+        return problem.padding_mode == GridSample::border ? nearest : select(nearest == index, nearest, -1);
     }
     // The mirrors stand on the end elements, or else beside them, so that those are seen twice.
     const int twice = problem.align_corners ? 0 : 1;
     const Expr period = cast<uint32_t>(extent - 1 + twice) * 2;
     const Expr within = cast<uint32_t>(select(index < 0, -index - twice, index)) % max(period, 1);
-    return cast<int>(min(within, period - twice - within));
+    return clamp(cast<int>(min(within, period - twice - within)), 0, extent - 1);
 }
 
 // It adds the stages of one axis, and returns the last, which has the form of a table.
@@ -129,7 +131,8 @@ TapTable taps_of(const Resample &problem) {
 
     Func place("place");
     const Tuple centre = whole_and_past(coordinate_by_rule(axis, {problem.rule}, position));
-    place(position) = {centre[0], centre[1], whole_and_past(ieee::subtract(centre[1], reach))[0] + 1};
+    const Expr first = whole_and_past(ieee::subtract(centre[1], reach))[0] + 1;
+    place(position) = {centre[0], centre[1], clamp(first, -i32(extents.taps), 1)};
 
     const Expr offset = place(position)[2] + tap;
     const Expr index = place(position)[0] + offset;
