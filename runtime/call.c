@@ -35,22 +35,22 @@ tw_status tw_read_context(const tw_context *given, tw_context *context) {
                : TW_OK;
 }
 
-typedef struct pad_block_loop {
+typedef struct block_loop {
     tw_pipeline pipeline;
     void **arguments; /* The first two are each task's own. */
     int count;
-} pad_block_loop;
+} block_loop;
 
-static int run_pad_blocks(void *user_context, int task, uint8_t *closure) {
-    const pad_block_loop *loop = (const pad_block_loop *)closure;
-    int pad_block = task * loop->pipeline.blocks_per_task;
+static int run_blocks(void *user_context, int task, uint8_t *closure) {
+    const block_loop *loop = (const block_loop *)closure;
+    int block = task * loop->pipeline.blocks_per_task;
     void *arguments[MOST_ARGUMENTS];
     memcpy((void *)arguments, (const void *)loop->arguments, (size_t)loop->count * sizeof *arguments);
     arguments[0] = (void *)&user_context;
-    arguments[1] = &pad_block;
+    arguments[1] = &block;
     int error = 0;
-    for (int i = 0; i < loop->pipeline.blocks_per_task && pad_block < loop->pipeline.pad_blocks && error == 0;
-         ++i, ++pad_block) {
+    for (int i = 0; i < loop->pipeline.blocks_per_task && block < loop->pipeline.blocks && error == 0;
+         ++i, ++block) {
         error = loop->pipeline.argv_function(arguments);
     }
     return error;
@@ -70,7 +70,7 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
     void *arguments[MOST_ARGUMENTS];
     arguments[0] = (void *)&user_context;
     arguments[1] = NULL;
-    int next = pipeline.pad_blocks == 0 ? 1 : 2;
+    int next = pipeline.blocks == 0 ? 1 : 2;
     for (int i = 0; i < count; ++i) {
         const tw_buffer *buffer = &buffers[i];
         if (buffer->data == NULL) {
@@ -98,12 +98,12 @@ tw_status tw_call(tw_pipeline pipeline, const tw_buffer *buffers, int count, con
         arguments[next++] = &described[i];
     }
 
-    pad_block_loop loop = {pipeline, arguments, next};
+    block_loop loop = {pipeline, arguments, next};
     const int error =
-        pipeline.pad_blocks == 0
+        pipeline.blocks == 0
             ? pipeline.argv_function(arguments)
-            : halide_do_par_for(user_context, run_pad_blocks, 0,
-                                (pipeline.pad_blocks - 1) / pipeline.blocks_per_task + 1, (uint8_t *)&loop);
+            : halide_do_par_for(user_context, run_blocks, 0,
+                                (pipeline.blocks - 1) / pipeline.blocks_per_task + 1, (uint8_t *)&loop);
     tw_scratch_return(caller.scratch);
     return error == 0                                 ? TW_OK
            : error == halide_error_code_out_of_memory ? TW_OUT_OF_MEMORY

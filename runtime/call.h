@@ -19,12 +19,12 @@ typedef struct tw_buffer {
 } tw_buffer;
 
 typedef struct tw_pipeline {
-    /* This takes a user context, the number of a pad's block if there are any, its inputs, its sizes and its
+    /* This takes a user context, the number of a block if there are any, its inputs, its sizes and its
      * output. */
     int (*argv_function)(void **arguments);
     const int *sizes;
     int size_count;
-    int pad_blocks; /* If there are any, the function is called once for each. */
+    int blocks; /* If there are any, the function is called once for each, in order within a task. */
     int blocks_per_task;
     int output_count; /* The outputs are the last of the buffers. */
 } tw_pipeline;

@@ -167,12 +167,12 @@ private:
                                       : pipeline.when == KernelPipeline::unless_rejected
                                           ? "rejected == 0"
                                           : block(pipeline.is_needed) + " != 0";
-        const std::string pad_blocks = block(pipeline.blocks);
+        const std::string blocks = block(pipeline.blocks);
         block.add(
             "if (status == TW_OK && {}) status = {}_call(given, {}, {}, (const tw_buffer[]){{{}}}, {}, "
             "context);",
-            condition, pipeline.symbol, pad_blocks, block(pipeline.blocks_per_task),
-            fmt::join(described, ", "), described.size());
+            condition, pipeline.symbol, blocks, block(pipeline.blocks_per_task), fmt::join(described, ", "),
+            described.size());
     }
 
     const Kernel &kernel_;
@@ -188,11 +188,11 @@ std::string caller_text(const std::string &symbol, const Sizes &sizes, size_t ou
     block.add("_Static_assert({} <= TW_MOST_SIZES, \"\");", sizes.size());
     block.add("const int sizes[] = {{{}0}};", block.listed(sizes));
     block.add("int {}_argv(void **);", symbol);
-    block.add("const tw_pipeline pipeline = {{{}_argv, sizes, {}, pad_blocks, blocks_per_task, {}}};", symbol,
+    block.add("const tw_pipeline pipeline = {{{}_argv, sizes, {}, blocks, blocks_per_task, {}}};", symbol,
               sizes.size(), output_count);
     block.add("return tw_call(pipeline, buffers, count, context);");
     return block.after(
-        fmt::format("static tw_status {}_call(const int64_t *given, int pad_blocks, int blocks_per_task, "
+        fmt::format("static tw_status {}_call(const int64_t *given, int blocks, int blocks_per_task, "
                     "const tw_buffer *buffers, int count, const tw_context *context)",
                     symbol));
 }

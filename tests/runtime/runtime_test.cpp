@@ -41,7 +41,7 @@ TEST(Runtime, ServesManyCallersAtOnce) {
             const tw_pipeline pipeline = {.argv_function = fill_by_tasks,
                                           .sizes = &factor,
                                           .size_count = 1,
-                                          .pad_blocks = 0,
+                                          .blocks = 0,
                                           .blocks_per_task = 0,
                                           .output_count = 1};
             for (int count = 1; count < 300; count += 7) {
