@@ -6,17 +6,27 @@ namespace tilewright {
 namespace {
 
 LibraryOptions options_for(const Request &request, const BuildFlags &flags, bool &with_json) {
-    LibraryOptions options = {flags.name, flags.folder, flags.shared, false, request.generation_options()};
+    LibraryOptions options = {flags.name, flags.folder, flags.shared,
+                              false,      false,        request.generation_options()};
     const auto emit_words = std::to_array<Spelling<bool *>>({
         {"stmt", &options.generation.with_stmt},
         {"asm", &options.generation.with_assembly},
         {"obj", &options.with_object},
         {"json", &with_json},
+        {"project", &options.as_project},
     });
     for (const std::string &kind : flags.emit) {
         *value_for(kind, emit_words, "--emit kind") = true;
     }
     return options;
+}
+
+std::string files_text(const std::vector<std::filesystem::path> &files) {
+    std::string text;
+    for (const std::filesystem::path &file : files) {
+        text += (text.empty() ? "" : &file == &files.back() ? " and " : ", ") + printable(file.string());
+    }
+    return text;
 }
 
 std::string kernels_text(const Request &request, std::span<const Kernel> kernels, const Library &library) {
@@ -42,8 +52,7 @@ ExitStatus run_build(const Request &request, const BuildFlags &flags) {
     }
     const Library library = build_library(kernels, options);
     if (!flags.quiet) {
-        fmt::print("wrote {} and {}: {}\n", printable(library.header.string()),
-                   printable(library.binary.string()), kernels_text(request, kernels, library));
+        fmt::print("wrote {}: {}\n", files_text(library.files), kernels_text(request, kernels, library));
     }
     return exit_success;
 }
@@ -56,11 +65,10 @@ ExitStatus run_model_build(const Request &request, const BuildFlags &flags) {
     if (with_json) {
         facade.files[flags.name + ".json"] = plan_json_text(network);
     }
-    const Library library = build_library(network.kernels, options, &facade);
+    Library library = build_library(network.kernels, options, &facade);
     if (!flags.quiet) {
-        fmt::print("wrote {}, {} and {}: {} in {}\n", printable(library.header.string()),
-                   printable(library.binary.string()),
-                   printable((library.header.parent_path() / (flags.name + ".safetensors")).string()),
+        library.files.push_back(options.folder / (flags.name + ".safetensors"));
+        fmt::print("wrote {}: {} in {}\n", files_text(library.files),
                    counted(std::ssize(network.program.calls), "step"),
                    kernels_text(request, network.kernels, library));
     }

@@ -154,7 +154,9 @@ void add_planning_flags(CLI::App &verb, Request &request) {
     verb.add_flag("--cold-weights", request.cold_weights,
                   "Plan for a layer of a whole model, whose weights come from memory");
     verb.add_option("--target", request.target,
-                    "host, portable, x86-64, x86-64-avx2, x86-64-avx512, x86-64-zen4 or aarch64")
+                    "host, portable, x86-64, x86-64-avx2, x86-64-avx512, x86-64-zen4, aarch64 or wasm32")
+        ->type_name("NAME");
+    verb.add_option("--system", request.system, "linux, the default, web, windows, macos or android")
         ->type_name("NAME");
     verb.add_option("--cc", request.c_compiler,
                     "The C compiler and its flags, or @FILE that holds them; $CC by default")
@@ -163,7 +165,8 @@ void add_planning_flags(CLI::App &verb, Request &request) {
 }
 
 void add_emulator_flag(CLI::App &verb, Request &request) {
-    verb.add_option("--emulator", request.emulator, "Run kernels under this command, such as qemu-aarch64")
+    verb.add_option("--emulator", request.emulator,
+                    "Run kernels under this command, such as node, wine or qemu-aarch64")
         ->type_name("WORDS");
 }
 
@@ -186,9 +189,9 @@ void add_flags(CLI::App &verb, BuildFlags &flags) {
         ->required();
     verb.add_option("-o,--output", flags.folder, "Where NAME.h and the library go; here by default")
         ->type_name("DIR");
-    verb.add_flag("--shared", flags.shared, "Write libNAME.so, not libNAME.a");
+    verb.add_flag("--shared", flags.shared, "Write a shared library, not a static one");
     add_words(verb, "--emit", flags.emit,
-              "Also write any of stmt,asm (for each kernel), obj, and json (for a model)");
+              "Also write any of stmt,asm (for each kernel), obj and json (for a model); or a CMake project");
     verb.add_flag("-q,--quiet", flags.quiet, "Print nothing on success");
 }
 

@@ -1,6 +1,7 @@
 #include "cli/baselines.h"
 #include "cli/console.h"
 #include "cli/model_request.h"
+#include "cli/runnable.h"
 #include "compiler/toolchain/host.h"
 #include "harness/check/network_check.h"
 #include "harness/check/storage.h"
@@ -45,7 +46,10 @@ double distance_between(const ExactTensor &a, const ExactTensor &b, DataType typ
 }  // namespace
 
 ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
-    require_runnable(request);
+    if (flags.time && !request.emulator.empty()) {
+        refuse("--time: under --emulator, it would time the copying of tensors");
+    }
+    const std::unique_ptr<Emulator> emulator = emulator_for(request);
     const std::optional<Baseline> before = baseline_to_meet(flags);
     Baseline now = {before ? before->seed : flags.seed.value_or(1), host_machine().name, {}};
     require_writable(flags.record_file);
@@ -59,7 +63,8 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
     };
     const PlannedNetwork network = plan_model(request, lower_model(request, keep_first), "network");
     const network::Program &program = network.program;
-    LoadedNetwork loaded(network, request.generation_options(), program.unknowns.typical_values());
+    LoadedNetwork loaded(network, request.generation_options(), program.unknowns.typical_values(),
+                         emulator.get());
     const std::vector<network::Array> inputs = random_inputs(loaded, now.seed);
 
     const auto label = [&](size_t call) {

@@ -37,7 +37,9 @@ ExitStatus run_profile(const Request & /*request*/, const ProfileFlags & /*flags
 }
 
 ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) {
-    require_runnable(request);
+    if (const Target target = request.planning().target; !target.is_native()) {
+        refuse("profile times a network in this process, which cannot run code for {}", target.description());
+    }
     const PlannedNetwork network = plan_model(request, lower_model(request), "network");
     LoadedNetwork loaded(network, request.generation_options(), network.program.unknowns.typical_values());
     const std::vector<CallProfile> calls =

@@ -38,12 +38,4 @@ PlannedNetwork plan_model(const Request &request, network::Program program, cons
     return network;
 }
 
-void require_runnable(const Request &request) {
-    if (!request.emulator.empty() || !is_native(request.planning().target.isa)) {
-        refuse(
-            "--model: a network runs only in this process, so neither under --emulator nor for another "
-            "architecture; build it, and call it from a program");
-    }
-}
-
 }  // namespace tilewright

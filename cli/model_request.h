@@ -13,9 +13,6 @@ PlannedNetwork plan_model(const Request &request, network::Program program, cons
 // The request with what follows from the program: weights that outgrow the caches are cold.
 Request request_for(Request request, const network::Program &program);
 
-// Refuses a target that this process cannot call.
-void require_runnable(const Request &request);
-
 // The network's tensors, calls and memory, as `plan --json` prints them.
 std::string plan_json_text(const PlannedNetwork &network);
 

@@ -2,6 +2,7 @@
 #include <regex>
 
 #include "cli/model_request.h"
+#include "cli/runnable.h"
 #include "cli/verbs.h"
 #include "harness/check/network_call.h"
 #include "harness/check/tensor_file.h"
@@ -86,7 +87,7 @@ ExitStatus run_model_run(const Request &request, const RunFlags &flags) {
         !flags.operands.empty()) {
         refuse("--model: run takes only --input and --output for a network's tensors");
     }
-    require_runnable(request);
+    const std::unique_ptr<Emulator> emulator = emulator_for(request);
     Request shaped = request;
     std::vector<std::string> input_words;
     static const std::regex shape_pattern(R"((.*=)?(\?[0-9]*|[0-9]+)([x,](\?[0-9]*|[0-9]+))*)");
@@ -109,7 +110,7 @@ ExitStatus run_model_run(const Request &request, const RunFlags &flags) {
             return read_input(input_files[i], shape_of(input), input.type);
         }));
     }
-    LoadedNetwork loaded(network, request.generation_options(), sizes);
+    LoadedNetwork loaded(network, request.generation_options(), sizes, emulator.get());
     if (program.finds_sizes()) {
         loaded.make_room_for(inputs);
     }

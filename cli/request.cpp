@@ -141,7 +141,7 @@ std::vector<ListEntry> Request::entries(Validation validation) const {
 
 std::vector<Planning> Request::plannings() const {
     std::vector<Planning> all;
-    for (const Target &variant : targets_named(target)) {
+    for (const Target &variant : targets_named(target, system)) {
         all.push_back(planning_for(variant));
     }
     return all;
@@ -224,6 +224,7 @@ GenerationOptions Request::generation_options() const {
     options.jobs = jobs.value_or(tw_usable_cpus());
     options.cache = cache();
     options.c_compiler = c_compiler;
+    options.target = targets_named(target, system).front();
     options.progress = show_progress;
     return options;
 }

@@ -35,7 +35,8 @@ struct Request {
     std::optional<bool> bypass;
     std::optional<bool> pad_flag;
 
-    std::string target = "host";
+    std::string target;  // If this is empty, it is the system's usual one.
+    std::string system = "linux";
     std::string c_compiler;
     std::string emulator;
     std::optional<int> jobs;

@@ -1,27 +1,21 @@
 #include "cli/runnable.h"
 
 namespace tilewright {
-namespace {
 
-std::unique_ptr<Emulator> emulator_for(Isa isa, const Request &request) {
-    if (request.emulator.empty()) {
-        if (!is_native(isa)) {
-            refuse(
-                "--target {}: cannot run here; give --emulator, as in \"qemu-aarch64 -L "
-                "/usr/aarch64-linux-gnu\"",
-                excerpt(request.target));
-        }
-        return nullptr;
+std::unique_ptr<Emulator> emulator_for(const Request &request) {
+    const GenerationOptions options = request.generation_options();
+    if (!request.emulator.empty()) {
+        return std::make_unique<Emulator>(shell_words(request.emulator), options.target, options);
     }
-    return std::make_unique<Emulator>(shell_words(request.emulator), isa, request.generation_options());
+    if (!options.target.is_native()) {
+        refuse("code for {} cannot run here; give --emulator, as in \"{}\"", options.target.description(),
+               facts_of(options.target.system).usual_emulator);
+    }
+    return nullptr;
 }
 
-}  // namespace
-
 RunnableKernels::RunnableKernels(std::span<const Kernel> kernels, const Request &request)
-    : kernels_(kernels),
-      emulator_(emulator_for(kernels.front().variants.front().target.isa, request)),
-      library_(kernels, request.generation_options()) {}
+    : kernels_(kernels), emulator_(emulator_for(request)), library_(kernels, request.generation_options()) {}
 
 KernelFunctions RunnableKernels::load(size_t kernel, const Problem &problem) const {
     require_generated(kernels_[kernel], library_.generated(kernel));

@@ -20,6 +20,7 @@ struct GenerationOptions {
     double limit_seconds = 0;  // The time limit for each kernel. Zero means no limit.
     Cache cache;
     std::string c_compiler;  // The value of --cc, which compiles the runtime and links.
+    Target target;           // Each kernel names its own, but a network may have none.
     Progress progress;
 };
 

@@ -10,7 +10,8 @@
 #include "compiler/emit/names.h"
 #include "compiler/emit/wrapper.h"
 #include "compiler/loader.h"
-#include "compiler/toolchain/toolchain.h"
+#include "compiler/toolchain/linking.h"
+#include "compiler/toolchain/project.h"
 #include "problem/text.h"
 #include "support/words.h"
 
@@ -18,9 +19,6 @@ namespace tilewright {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char *header_file = "interface.h";
-constexpr const char *object_file = "kernels.o";
 
 std::vector<std::string> exported_symbols(std::span<const Kernel> kernels) {
     SymbolTable table;
@@ -30,9 +28,8 @@ std::vector<std::string> exported_symbols(std::span<const Kernel> kernels) {
     return table.functions();
 }
 
-// Leaves `header_file` and `object_file` in the toolchain's folder.
-void link_kernels(const Toolchain &toolchain, const std::string &name, std::span<const Kernel> kernels,
-                  std::span<const GeneratedKernel> generated, const Facade *facade, bool hides_kernels) {
+LibraryParts parts_of(const std::string &name, std::span<const Kernel> kernels,
+                      std::span<const GeneratedKernel> generated, const Facade *facade, bool hides_kernels) {
     std::vector<Kernel> linked;
     Bundle pipelines;
     for (size_t i = 0; i < kernels.size(); ++i) {
@@ -41,33 +38,70 @@ void link_kernels(const Toolchain &toolchain, const std::string &name, std::span
             pipelines.insert(generated[i].files.begin(), generated[i].files.end());
         }
     }
-    std::vector<std::string> objects;
+    LibraryParts parts;
+    parts.name = name;
     std::string callers;
-    for (const auto &[file, bytes] : pipelines) {
+    for (auto &[file, bytes] : pipelines) {
         if (file.ends_with(".o")) {
-            write_file(toolchain.folder() / objects.emplace_back(file), bytes);
+            parts.objects[file] = std::move(bytes);
+        } else if (file.ends_with(".ll")) {
+            parts.llvm_assembly[file] = std::move(bytes);
         } else if (file.ends_with(".c")) {
             callers += bytes;
         }
     }
-    std::string header = header_text(name, linked);
-    std::string source = wrapper_text(header_file, callers, linked) + status_function_source(name);
-    std::vector<std::string> exported = hides_kernels ? std::vector<std::string>{} : exported_symbols(linked);
-    exported.push_back(status_function(name));
+    parts.interface = header_text(name, linked);
+    parts.wrapper = wrapper_text(interface_file, callers, linked) + status_function_source(name);
+    parts.exported = hides_kernels ? std::vector<std::string>{} : exported_symbols(linked);
+    parts.exported.push_back(status_function(name));
     if (facade != nullptr) {
-        header = header_text(name + "_kernels", linked) + facade->header;
-        source += facade->source(generated);
-        exported.insert(exported.end(), facade->functions.begin(), facade->functions.end());
+        parts.interface = header_text(name + "_kernels", linked) + facade->header;
+        parts.wrapper += facade->source(generated);
+        parts.exported.insert(parts.exported.end(), facade->functions.begin(), facade->functions.end());
     }
-    write_file(toolchain.folder() / header_file, header);
-    write_file(toolchain.folder() / "wrapper.c", source);
-    toolchain.link_object("wrapper.c", header_file, objects, exported, object_file);
+    return parts;
 }
 
-Toolchain toolchain_for(std::span<const Kernel> kernels, const fs::path &folder,
-                        const GenerationOptions &options) {
-    return {folder, options.cache, kernels.empty() ? host_isa() : kernels.front().variants.front().target.isa,
-            options.c_compiler};
+Target target_of(std::span<const Kernel> kernels, const GenerationOptions &options) {
+    return kernels.empty() ? options.target : kernels.front().variants.front().target;
+}
+
+void check_options(const LibraryOptions &options, const Target &target) {
+    if (target.system == System::web && (options.shared || options.as_project)) {
+        refuse("{}: --system web writes only a module", options.shared ? "--shared" : "--emit project");
+    }
+    if (options.with_object && (options.as_project || target.format() != ObjectFormat::elf)) {
+        refuse(
+            "--emit obj: only a library for Linux or Android is one object; a project has one for each "
+            "pipeline");
+    }
+    if (const fs::path lists = options.folder / "CMakeLists.txt";
+        options.as_project && fs::is_regular_file(lists) && !read_file(lists).starts_with(project_heading)) {
+        refuse("--emit project: would replace {}; give --output a folder of its own",
+               printable(lists.string()));
+    }
+}
+
+// Files by name, in the order in which the user is told of them.
+using Products = std::vector<std::pair<std::string, std::string>>;
+
+Products read_products(const Toolchain &toolchain, const std::vector<std::string> &files) {
+    Products products;
+    for (const std::string &file : files) {
+        products.emplace_back(file, read_file(toolchain.folder() / file));
+    }
+    return products;
+}
+
+Products web_products(const Toolchain &toolchain, LibraryParts parts, const WebInterface &web, int jobs) {
+    parts.wrapper += web.source;
+    parts.exported.insert(parts.exported.end(), web.functions.begin(), web.functions.end());
+    Products products = read_products(toolchain, link_wasm_modules(toolchain, parts, jobs));
+    const std::string module =
+        web_module_text(parts.name, web, products[0].second.size(), products[1].second.size());
+    products.insert(products.begin(),
+                    {{parts.name + ".mjs", module}, {parts.name + ".d.mts", web_types_text(web)}});
+    return products;
 }
 
 }  // namespace
@@ -87,13 +121,17 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
                status_function(options.name));
     }
 
+    const Target target = target_of(kernels, options.generation);
+    check_options(options, target);
+
     const InterruptScope interrupt_scope;
     OutputFolder output(options.folder);
-    const std::string binary = fmt::format("lib{}.{}", options.name, options.shared ? "so" : "a");
-    const fs::path staged_header = output.add(options.name + ".h", true);
-    const fs::path staged_binary = output.add(binary);
     const TemporaryFolder work;
-    const Toolchain toolchain = toolchain_for(kernels, work.path(), options.generation);
+    // A compiler that is missing is named before the slow work.
+    std::optional<Toolchain> toolchain;
+    if (!options.as_project) {
+        toolchain.emplace(work.path(), options.generation.cache, target, options.generation.c_compiler);
+    }
 
     const std::vector<GeneratedKernel> generated = generate_kernels(kernels, options.generation);
     for (size_t i = 0; i < kernels.size(); ++i) {
@@ -105,39 +143,57 @@ Library build_library(std::span<const Kernel> kernels, const LibraryOptions &opt
             }
         }
     }
-    link_kernels(toolchain, options.name, kernels, generated, facade, facade != nullptr);
-    if (options.shared) {
-        toolchain.make_shared_library(object_file, binary);
+    const LibraryParts parts = parts_of(options.name, kernels, generated, facade, facade != nullptr);
+    Products products;
+    Bundle others = facade != nullptr ? facade->files : Bundle{};
+    if (!toolchain) {
+        others.merge(project_files(parts, target, options.shared));
+        products.emplace_back("CMakeLists.txt", others.extract("CMakeLists.txt").mapped());
+    } else if (target.system == System::web) {
+        products = web_products(*toolchain, parts, facade != nullptr ? facade->web : web_interface(kernels),
+                                options.generation.jobs);
     } else {
-        toolchain.make_static_library(object_file, binary);
+        products = read_products(
+            *toolchain, (options.shared ? link_shared_library : link_static_library)(*toolchain, parts));
     }
-    write_file(staged_header, facade != nullptr ? facade->header : read_file(work.path() / header_file));
-    if (facade != nullptr) {
-        for (const auto &[file, bytes] : facade->files) {
-            write_file(output.add(file), bytes);
-        }
+    if (target.system != System::web) {
+        products.emplace(products.begin(), options.name + ".h",
+                         facade != nullptr ? facade->header : parts.interface);
     }
-    fs::copy_file(work.path() / binary, staged_binary);
     if (options.with_object) {
-        fs::copy_file(work.path() / object_file, output.add(options.name + ".o"));
+        others[options.name + ".o"] = read_file(work.path() / whole_object_file);
     }
 
-    const std::vector<fs::path> paths = output.commit();
-    return {paths[0], paths[1], generated};
+    Library library = {{}, generated};
+    for (const auto &[file, bytes] : products) {
+        const fs::path staged = output.add(file, file.ends_with(".h"));
+        write_file(staged, bytes);
+        if (const fs::path linked = work.path() / file; fs::exists(linked) && !file.ends_with(".h")) {
+            fs::permissions(staged, fs::status(linked).permissions());
+        }
+        library.files.push_back(options.folder / file);
+    }
+    for (const auto &[file, bytes] : others) {
+        write_file(output.add(file), bytes);
+    }
+    output.commit();
+    return library;
 }
 
 TemporaryLibrary::TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options,
-                                   const Facade *facade)
-    : path_(folder_.path() / "kernels.so") {
+                                   const Facade *facade) {
+    const Toolchain toolchain(folder_.path(), options.cache, target_of(kernels, options), options.c_compiler);
     require_loadable_in(folder_.path());
-    const Toolchain toolchain = toolchain_for(kernels, folder_.path(), options);
     lowered_ = generate_kernels(kernels, options);
     for (size_t i = 0; facade != nullptr && i < kernels.size(); ++i) {
         require_generated(kernels[i], lowered_[i]);
     }
-    if (std::ranges::any_of(lowered_, &Outcome::succeeded, &GeneratedKernel::outcome)) {
-        link_kernels(toolchain, "kernels", kernels, lowered_, facade, false);
-        toolchain.make_shared_library(object_file, path_.filename());
+    if (facade != nullptr || std::ranges::any_of(lowered_, &Outcome::succeeded, &GeneratedKernel::outcome)) {
+        const LibraryParts parts = parts_of("kernels", kernels, lowered_, facade, false);
+        path_ = folder_.path() / (toolchain.target().system == System::web
+                                      ? link_wasm_modules(toolchain, parts, options.jobs)
+                                      : link_shared_library(toolchain, parts))
+                                     .front();
     }
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/emit/web_interface.h"
 #include "compiler/generation.h"
 #include "support/files.h"
 
@@ -16,12 +17,12 @@ struct LibraryOptions {
     std::filesystem::path folder;
     bool shared = false;
     bool with_object = false;      // It also writes NAME.o, which is the library's whole content.
+    bool as_project = false;       // It writes a CMake project in place of the library.
     GenerationOptions generation;  // Each kernel's statement and assembly become KERNEL.stmt and KERNEL.s.
 };
 
 struct Library {
-    std::filesystem::path header;
-    std::filesystem::path binary;
+    std::vector<std::filesystem::path> files;  // Those that a user needs to know of.
     std::vector<GeneratedKernel> kernels;
 };
 
@@ -31,14 +32,16 @@ struct Facade {
     std::vector<std::string> functions;
     std::function<std::string(std::span<const GeneratedKernel>)> source;  // It follows the kernels' own C.
     Bundle files;                                                         // They go beside the library.
+    WebInterface web;
 };
 
 // Writes every file, or none.
 Library build_library(std::span<const Kernel> kernels, const LibraryOptions &options,
                       const Facade *facade = nullptr);
 
-// Holds the same code as `build_library` writes, in a shared library that is deleted with this object. It
-// lacks the kernels that could not be generated. With a facade it needs them all, and exports them too.
+// Holds the same code as `build_library` writes, in a shared library or wasm module that is deleted with this
+// object. It lacks the kernels that could not be generated. With a facade it needs them all, and exports them
+// too.
 class TemporaryLibrary {
 public:
     TemporaryLibrary(std::span<const Kernel> kernels, const GenerationOptions &options,

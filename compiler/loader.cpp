@@ -156,7 +156,10 @@ size_t NetworkFunctions::workspace_bytes(const tw_context *context) const {
 }
 
 bool NetworkFunctions::call(std::span<void *const> pointers, const tw_context *context) const {
-    const tw_status status = compute_.call<tw_status>(pointers, context);
+    return had_room(compute_.call<tw_status>(pointers, context));
+}
+
+bool had_room(tw_status status) {
     // The shape has been checked, so these are the data's doing.
     if (status >= TW_BAD_SIZE && status <= TW_TOO_LARGE) {
         refuse("with a size that comes from the data, {}", tw_status_text(status));

@@ -99,6 +99,9 @@ private:
     BoundFunction compute_;
 };
 
+// Reads the status of a network's call, as `NetworkFunctions::call` does.
+bool had_room(tw_status status);
+
 // The same arguments, in the order of the operands.
 std::vector<void *> pointers_of(KernelArguments arguments, std::span<const Operand> operands);
 

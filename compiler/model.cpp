@@ -1,10 +1,11 @@
 #include "compiler/model.h"
 
-#include <cstdlib>
 #include <fstream>
 
+#include "compiler/toolchain/programs.h"
 #include "network/reader.h"
 #include "support/files.h"
+#include "support/json_reading.h"
 #include "support/processes.h"
 
 namespace tilewright {
@@ -30,18 +31,6 @@ from importer.command import main
 sys.exit(main())
 )";
 
-// A wheel puts the tool at PREFIX/lib/pythonX.Y/site-packages/tilewright/bin/tilewright.
-fs::path find_python() {
-    if (const char *named = std::getenv("TILEWRIGHT_PYTHON"); named != nullptr && *named != '\0') {
-        return find_program(named);
-    }
-    const fs::path version =
-        (fs::read_symlink("/proc/self/exe") / "../../../..").lexically_normal().parent_path();
-    const fs::path own = version.parent_path().parent_path() / "bin" / version.filename();
-    return version.filename().string().starts_with("python") && fs::exists(own) ? own
-                                                                                : find_program("python3");
-}
-
 // Python may have printed warnings before it.
 [[noreturn]] void pass_on_refusal(const std::string &printed) {
     constexpr std::string_view heading = "\ntilewright: ";
@@ -54,7 +43,8 @@ fs::path find_python() {
     throw Refusal(message);
 }
 
-network::Graph import_onnx(const ModelRequest &request) {
+// It also gives the model's own names for its inputs and outputs.
+network::Graph import_onnx(const ModelRequest &request, std::vector<std::string> &names) {
     const fs::path python = find_python();
     if (python.empty()) {
         refuse("{}: reading ONNX needs python3 on the PATH, or a Python that TILEWRIGHT_PYTHON names",
@@ -66,7 +56,8 @@ network::Graph import_onnx(const ModelRequest &request) {
     write_embedded(importer_files(), work.path());
     write_file(work.path() / "__main__.py", importer_main);
 
-    std::vector<std::string> command = {python, work.path(), "--network=" + written.string()};
+    std::vector<std::string> command = {python, work.path(), "--network=" + written.string(),
+                                        "--names=" + (work.path() / "names.json").string()};
     for (const auto &[flag, values] :
          {std::pair("--input=", &request.shapes), std::pair("--constant=", &request.constants),
           std::pair("--from=", &request.starts), std::pair("--to=", &request.ends)}) {
@@ -88,6 +79,7 @@ network::Graph import_onnx(const ModelRequest &request) {
     if (!outcome.succeeded()) {
         throw std::runtime_error(fmt::format("the importer failed: {}", trimmed(outcome.text)));
     }
+    Json::parse(read_file(work.path() / "names.json")).get_to(names);
     return refusing_at(printable(request.file), [&] { return network::read_network(written, ""); });
 }
 
@@ -98,9 +90,9 @@ bool is_onnx(const fs::path &path) {
            (fs::is_regular_file(path) && std::ifstream(path).get() == first_field);
 }
 
-network::Graph read_model(const ModelRequest &request) {
+network::Graph read_model(const ModelRequest &request, std::vector<std::string> &names) {
     if (is_onnx(request.file)) {
-        return import_onnx(request);
+        return import_onnx(request, names);
     }
     if (!request.shapes.empty() || !request.starts.empty() || !request.ends.empty()) {
         refuse("{}: --input NAME=SHAPE, --from and --to are for ONNX models; a network file states its own",
@@ -117,9 +109,13 @@ network::Graph read_model(const ModelRequest &request) {
 
 network::Program lower_model(const ModelRequest &request, const network::Precision &precision,
                              const network::GraphObserver &observe) {
-    network::Graph graph = read_model(request);
+    std::vector<std::string> names;
+    network::Graph graph = read_model(request, names);
     graph.precision = precision;
-    return refusing_at(printable(request.file), [&] { return network::compile(std::move(graph), observe); });
+    network::Program program =
+        refusing_at(printable(request.file), [&] { return network::compile(std::move(graph), observe); });
+    program.model_names = std::move(names);
+    return program;
 }
 
 }  // namespace tilewright

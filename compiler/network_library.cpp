@@ -112,7 +112,8 @@ Facade network_facade(const PlannedNetwork &network) {
                      {name, name + "_pack", name + "_packed_size", name + "_workspace_size",
                       name + "_metadata", name + "_metadata_entry"},
                      [&network, weights](auto generated) { return source_of(network, weights, generated); },
-                     {}};
+                     {},
+                     web_interface(network, weights.bytes)};
     facade.files[name + ".safetensors"] = weights.content(network.program.constants);
     if (network.is_dynamic()) {
         facade.functions.insert(facade.functions.end(), {name + "_check_shape", name + "_output_shape"});

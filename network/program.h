@@ -54,6 +54,8 @@ struct Argument {
 
 struct Program {
     std::vector<Argument> inputs, outputs;
+    // What an ONNX model calls the inputs and then the outputs, which a network file cannot always spell.
+    std::vector<std::string> model_names;
     std::vector<Sizes> found_shapes;  // Each output's own.
     Unknowns unknowns;
     std::vector<RuleOrigin> rule_origins;

@@ -25,6 +25,7 @@
 #include "python/norms.h"
 #include "python/openmp.h"
 #include "runtime/cpus.h"
+#include "runtime/os_linux.h"
 
 namespace tilewright {
 namespace {

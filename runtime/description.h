@@ -2,7 +2,6 @@
 #ifndef TILEWRIGHT_DESCRIPTION_H
 #define TILEWRIGHT_DESCRIPTION_H
 
-#include <stdio.h>
 #include <string.h>
 
 #include "runtime/status.h"
@@ -37,7 +36,7 @@ static inline int tw_copy_entry(const tw_entry *entry, const char *texts[2], siz
 /* A rule that a shape has broken. `need` is a format for the two numbers. */
 typedef struct tw_fault {
     const char *subject, *need;
-    long long first, second;
+    int64_t numbers[2];
 } tw_fault;
 
 /* A large network has thousands of calls of this, which would be slow to compile if they were inlined. */
@@ -45,20 +44,46 @@ __attribute__((noinline, cold, unused)) static tw_status tw_note_fault(tw_fault 
                                                                        const char *subject, const char *need,
                                                                        int64_t first, int64_t second) {
     if (fault != NULL) {
-        *fault = (tw_fault){subject, need, first, second};
+        *fault = (tw_fault){subject, need, {first, second}};
     }
     return status;
 }
 
-/* Appends the fault to the string in `text`, as far as there is room. */
+/* Appends to the string in `text`, as far as there is room. Unless `numbers` is NULL, each "%lld" stands for
+ * the next of them. This avoids snprintf, which Windows' C libraries have under different names. */
+static inline void tw_append(char *text, size_t bytes, const char *words, const int64_t *numbers) {
+    size_t used = strlen(text);
+    for (; *words != 0 && used + 1 < bytes; ++words) {
+        if (numbers == NULL || strncmp(words, "%lld", 4) != 0) {
+            text[used++] = *words;
+            continue;
+        }
+        const int64_t number = *numbers++;
+        char backwards[24];
+        int count = 0;
+        for (int64_t rest = number; count == 0 || rest != 0; rest /= 10) {
+            backwards[count++] = (char)('0' + (number < 0 ? -(rest % 10) : rest % 10));
+        }
+        if (number < 0) {
+            backwards[count++] = '-';
+        }
+        while (count > 0 && used + 1 < bytes) {
+            text[used++] = backwards[--count];
+        }
+        words += 3;
+    }
+    text[used] = 0;
+}
+
 static inline void tw_append_fault(char *text, size_t bytes, tw_status status, tw_fault fault) {
-    char need[128];
-    snprintf(need, sizeof need, fault.need, fault.first, fault.second);
     /* The text of TW_BAD_SIZE is so general that it would add nothing. */
-    const int says_status = status != TW_BAD_SIZE;
-    const size_t used = strlen(text);
-    snprintf(text + used, bytes - used, "%s%s%s%s%s", says_status ? tw_status_text(status) : "",
-             says_status ? "; " : "", fault.subject, *need != 0 ? " " : "", need);
+    if (status != TW_BAD_SIZE) {
+        tw_append(text, bytes, tw_status_text(status), NULL);
+        tw_append(text, bytes, "; ", NULL);
+    }
+    tw_append(text, bytes, fault.subject, NULL);
+    tw_append(text, bytes, *fault.need != 0 ? " " : "", NULL);
+    tw_append(text, bytes, fault.need, fault.numbers);
 }
 
 #endif

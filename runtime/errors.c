@@ -1,36 +1,42 @@
 /* What a Halide pipeline calls when an assertion fails. Halide's own versions print and abort; these return a
- * code. They ignore their arguments, so this file must not see Halide's prototypes. */
+ * code. WebAssembly traps on a call through any other prototype, so each spells out what it ignores. */
+#include <HalideRuntime.h>
 
-enum { OUT_OF_MEMORY = -11, FAILED_ASSERTION = -1 }; /* From halide_error_code_t. */
+#if defined(__GNUC__) || defined(__clang__)
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#endif
 
-int halide_error_out_of_memory(void) {
-    return OUT_OF_MEMORY;
-}
+typedef const char *text;
 
-int halide_error_buffer_allocation_too_large(void) {
-    return OUT_OF_MEMORY;
-}
+#define NO_MEMORY(function)                     \
+    int function {                              \
+        return halide_error_code_out_of_memory; \
+    }
+#define FAULT(function)                         \
+    int function {                              \
+        return halide_error_code_generic_error; \
+    }
 
-int tw_failed_assertion(void) {
-    return FAILED_ASSERTION;
-}
+/* NOLINTBEGIN(misc-unused-parameters) */
+NO_MEMORY(halide_error_out_of_memory(void *user))
+NO_MEMORY(halide_error_buffer_allocation_too_large(void *user, text a, uint64_t b, uint64_t c))
 
-#define ASSERTION(name) int halide_error_##name(void) __attribute__((alias("tw_failed_assertion")))
-
-ASSERTION(access_out_of_bounds);
-ASSERTION(bad_dimensions);
-ASSERTION(bad_extern_fold);
-ASSERTION(bad_fold);
-ASSERTION(bad_type);
-ASSERTION(buffer_argument_is_null);
-ASSERTION(buffer_extents_negative);
-ASSERTION(buffer_extents_too_large);
-ASSERTION(constraint_violated);
-ASSERTION(constraints_make_required_region_smaller);
-ASSERTION(device_dirty_with_no_device_support);
-ASSERTION(explicit_bounds_too_small);
-ASSERTION(fold_factor_too_small);
-ASSERTION(host_is_null);
-ASSERTION(split_factor_not_positive);
-ASSERTION(storage_bound_too_small);
-ASSERTION(unaligned_host_ptr);
+FAULT(halide_error_access_out_of_bounds(void *user, text a, int b, int c, int d, int e, int f))
+FAULT(halide_error_bad_dimensions(void *user, text a, int32_t b, int32_t c))
+FAULT(halide_error_bad_extern_fold(void *user, text a, int b, int c, int d, int e, int f))
+FAULT(halide_error_bad_fold(void *user, text a, text b, text c))
+FAULT(halide_error_bad_type(void *user, text a, uint32_t b, uint32_t c))
+FAULT(halide_error_buffer_argument_is_null(void *user, text a))
+FAULT(halide_error_buffer_extents_negative(void *user, text a, int b, int c))
+FAULT(halide_error_buffer_extents_too_large(void *user, text a, int64_t b, int64_t c))
+FAULT(halide_error_constraint_violated(void *user, text a, int b, text c, int d))
+FAULT(halide_error_constraints_make_required_region_smaller(void *user, text a, int b, int c, int d, int e,
+                                                            int f))
+FAULT(halide_error_device_dirty_with_no_device_support(void *user, text a))
+FAULT(halide_error_explicit_bounds_too_small(void *user, text a, text b, int c, int d, int e, int f))
+FAULT(halide_error_fold_factor_too_small(void *user, text a, text b, int c, text d, int e))
+FAULT(halide_error_host_is_null(void *user, text a))
+FAULT(halide_error_split_factor_not_positive(void *user, text a, text b, text c, text d, text e, int f))
+FAULT(halide_error_storage_bound_too_small(void *user, text a, text b, int c, int d))
+FAULT(halide_error_unaligned_host_ptr(void *user, text a, int b))
+/* NOLINTEND(misc-unused-parameters) */

@@ -1,22 +1,42 @@
 #include "runtime/isa.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdlib.h>
-#include <strings.h>
 
-#ifdef __x86_64__
-#include <cpuid.h>
+#include "runtime/os.h"
 
+#if defined(__x86_64__) || defined(_M_X64)
 typedef struct cpuid_leaf {
     unsigned a, b, c, d;
 } cpuid_leaf;
+
+#ifdef __x86_64__
+#include <cpuid.h>
 
 static cpuid_leaf read_subleaf(unsigned number, unsigned subleaf) {
     cpuid_leaf leaf = {0};
     __get_cpuid_count(number, subleaf, &leaf.a, &leaf.b, &leaf.c, &leaf.d);
     return leaf;
 }
+
+static unsigned saved_registers(void) {
+    unsigned saved = 0;
+    __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+    return saved;
+}
+#else
+#include <intrin.h>
+
+/* Leaf 7 is read only where there is FMA, and every CPU with that has the leaf. */
+static cpuid_leaf read_subleaf(unsigned number, unsigned subleaf) {
+    int words[4];
+    __cpuidex(words, (int)number, (int)subleaf);
+    return (cpuid_leaf){words[0], words[1], words[2], words[3]};
+}
+
+static unsigned saved_registers(void) {
+    return (unsigned)_xgetbv(0);
+}
+#endif
 
 static cpuid_leaf read_leaf(unsigned number) {
     return read_subleaf(number, 0);
@@ -26,34 +46,61 @@ static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
-/* The <cpuid.h> of GCC 9 does not name this bit. */
+/* Each enum has the bits of one register of one leaf. Compilers' headers name only some, or none. */
+enum {
+    FMA = 1 << 12,
+    SSE4_2 = 1 << 20,
+    MOVBE = 1 << 22,
+    POPCNT = 1 << 23,
+    OSXSAVE = 1 << 27,
+    AVX = 1 << 28,
+    F16C = 1 << 29
+};
+enum {
+    BMI = 1 << 3,
+    AVX2 = 1 << 5,
+    BMI2 = 1 << 8,
+    AVX512F = 1 << 16,
+    AVX512DQ = 1 << 17,
+    AVX512IFMA = 1 << 21,
+    AVX512CD = 1 << 28,
+    AVX512BW = 1 << 30,
+    AVX512VL = INT32_MIN
+};
+enum {
+    AVX512VBMI = 1 << 1,
+    AVX512VBMI2 = 1 << 6,
+    GFNI = 1 << 8,
+    AVX512VNNI = 1 << 11,
+    AVX512BITALG = 1 << 12,
+    AVX512VPOPCNTDQ = 1 << 14
+};
 enum { AVX512_BF16 = 1 << 5 };
+enum { LZCNT = 1 << 5, SSE4A = 1 << 6 };
 
 /* Only AMD has SSE4a. That leaves out Intel's cores, whose bf16 dot products are slower than FMA. */
 static bool has_zen4_extensions(void) {
-    return has_all(read_subleaf(7, 1).a, AVX512_BF16) && has_all(read_leaf(0x80000001).c, bit_SSE4a) &&
-           has_all(read_leaf(7).b, bit_AVX512IFMA) &&
-           has_all(read_leaf(7).c, bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG |
-                                       bit_AVX512VPOPCNTDQ | bit_GFNI);
+    return has_all(read_subleaf(7, 1).a, AVX512_BF16) && has_all(read_leaf(0x80000001).c, SSE4A) &&
+           has_all(read_leaf(7).b, AVX512IFMA) &&
+           has_all(read_leaf(7).c,
+                   AVX512VBMI | AVX512VBMI2 | AVX512VNNI | AVX512BITALG | AVX512VPOPCNTDQ | GFNI);
 }
 
 /* LLVM takes AVX2 for a Haswell and AVX-512 for a Skylake, so each needs that CPU's other instructions too.
  * And the system must save the wider registers. */
 int tw_cpu_level(void) {
     enum { YMM_STATE = 0x6, ZMM_STATE = 0xe6 };
-    if (!has_all(read_leaf(1).c,
-                 bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_POPCNT | bit_SSE4_2)) {
+    if (!has_all(read_leaf(1).c, OSXSAVE | AVX | FMA | F16C | MOVBE | POPCNT | SSE4_2)) {
         return TW_BASELINE;
     }
-    unsigned saved = 0;
-    __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+    const unsigned saved = saved_registers();
     const unsigned extended = read_leaf(7).b;
-    if (!has_all(saved, YMM_STATE) || !has_all(extended, bit_AVX2 | bit_BMI | bit_BMI2) ||
-        !has_all(read_leaf(0x80000001).c, bit_LZCNT)) {
+    if (!has_all(saved, YMM_STATE) || !has_all(extended, AVX2 | BMI | BMI2) ||
+        !has_all(read_leaf(0x80000001).c, LZCNT)) {
         return TW_BASELINE;
     }
     if (!has_all(saved, ZMM_STATE) ||
-        !has_all(extended, bit_AVX512F | bit_AVX512CD | bit_AVX512VL | bit_AVX512BW | bit_AVX512DQ)) {
+        !has_all(extended, AVX512F | AVX512CD | AVX512VL | AVX512BW | AVX512DQ)) {
         return TW_AVX2;
     }
     return has_zen4_extensions() ? TW_ZEN4 : TW_AVX512;
@@ -64,15 +111,23 @@ int tw_cpu_level(void) {
 }
 #endif
 
+/* The word is in lower case, and the text may be in either. */
+static bool spells(const char *text, const char *word) {
+    while (*word != 0 && *word == (*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text)) {
+        ++word, ++text;
+    }
+    return *word == 0 && *text == 0;
+}
+
 int tw_usable_level(void) {
     static _Atomic int known = -1;
     if (known < 0) {
-        const char *setting = getenv("TILEWRIGHT_MAX_ISA");
-        const int cap = setting == NULL                        ? TW_ZEN4
-                        : strcasecmp(setting, "baseline") == 0 ? TW_BASELINE
-                        : strcasecmp(setting, "avx2") == 0     ? TW_AVX2
-                        : strcasecmp(setting, "avx512") == 0   ? TW_AVX512
-                                                               : TW_ZEN4;
+        const char *setting = tw_setting("TILEWRIGHT_MAX_ISA");
+        const int cap = setting == NULL               ? TW_ZEN4
+                        : spells(setting, "baseline") ? TW_BASELINE
+                        : spells(setting, "avx2")     ? TW_AVX2
+                        : spells(setting, "avx512")   ? TW_AVX512
+                                                      : TW_ZEN4;
         const int level = tw_cpu_level();
         known = level < cap ? level : cap;
     }

@@ -7,7 +7,7 @@ extern "C" {
 #endif
 
 /* Each level has all the instructions of the one before it. An aarch64 CPU is at the baseline, which there
- * includes NEON. */
+ * includes NEON, and so is WebAssembly. */
 enum { TW_BASELINE, TW_AVX2, TW_AVX512, TW_ZEN4 };
 
 int tw_cpu_level(void);

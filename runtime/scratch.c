@@ -2,9 +2,11 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdlib.h>
 
-#include "runtime/cpus.h"
+#include "runtime/os.h"
+
+_Static_assert((int)TW_SCRATCH_ALIGNMENT == (int)TW_MEMORY_ALIGNMENT,
+               "scratch comes straight from the system");
 
 enum { BLOCKS = 16 }; /* No task of ours holds more blocks at once. */
 
@@ -41,14 +43,14 @@ void *tw_scratch_allocate(tw_scratch *scratch, size_t bytes) {
             continue;
         }
         if (scratch->blocks[i].bytes < bytes) {
-            free(scratch->blocks[i].memory);
-            scratch->blocks[i].memory = aligned_alloc(TW_SCRATCH_ALIGNMENT, bytes);
+            tw_free(scratch->blocks[i].memory);
+            scratch->blocks[i].memory = tw_allocate(bytes);
             scratch->blocks[i].bytes = scratch->blocks[i].memory != NULL ? bytes : 0;
         }
         scratch->blocks[i].in_use = scratch->blocks[i].memory != NULL;
         return scratch->blocks[i].memory;
     }
-    return aligned_alloc(TW_SCRATCH_ALIGNMENT, bytes);
+    return tw_allocate(bytes);
 }
 
 void tw_scratch_release(tw_scratch *scratch, void *memory) {
@@ -58,7 +60,7 @@ void tw_scratch_release(tw_scratch *scratch, void *memory) {
             return;
         }
     }
-    free(memory);
+    tw_free(memory);
 }
 
 /* The freed blocks stay marked as borrowed, so any later call uses malloc. */
@@ -66,7 +68,7 @@ __attribute__((destructor)) static void free_kept_blocks(void) {
     for (int thread = 0; thread < TW_MOST_THREADS; ++thread) {
         if (!atomic_exchange(&kept[thread].borrowed, true)) {
             for (int i = 0; i < BLOCKS; ++i) {
-                free(kept[thread].blocks[i].memory);
+                tw_free(kept[thread].blocks[i].memory);
             }
         }
     }

@@ -3,6 +3,7 @@
 #ifndef TILEWRIGHT_SIZES_H
 #define TILEWRIGHT_SIZES_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -44,6 +45,11 @@ static inline int64_t tw_multiply(int64_t a, int64_t b) {
     int64_t product = 0;
     return __builtin_mul_overflow(a, b, &product) ? TW_HUGE
                                                   : tw_greater(tw_lesser(product, TW_HUGE), -TW_HUGE);
+}
+
+/* Gives zero for more bytes than one object can have, which with 32 bits is soon reached. */
+static inline size_t tw_addressable(int64_t bytes) {
+    return (uint64_t)bytes <= PTRDIFF_MAX ? (size_t)bytes : 0;
 }
 
 static inline int64_t tw_gcd(int64_t a, int64_t b) {

@@ -1,9 +1,9 @@
 #include "runtime/weights.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/call.h"
+#include "runtime/os.h"
 
 static uint64_t digest_of(const unsigned char *bytes, size_t count) {
     uint64_t digest = 0xcbf29ce484222325U;
@@ -16,13 +16,13 @@ static uint64_t digest_of(const unsigned char *bytes, size_t count) {
 /* A file that was linked in as an array of bytes may lie at any address. */
 static tw_status pack_a_copy(const tw_weights_file *expected, const void *weights, void *packed,
                              const tw_context *context) {
-    char *copy = malloc(expected->bytes);
+    char *copy = tw_allocate(((size_t)expected->bytes / TW_MEMORY_ALIGNMENT + 1) * TW_MEMORY_ALIGNMENT);
     if (copy == NULL) {
         return TW_OUT_OF_MEMORY;
     }
-    memcpy(copy, weights, expected->bytes);
+    memcpy(copy, weights, (size_t)expected->bytes);
     const tw_status status = expected->pack(copy, packed, context);
-    free(copy);
+    tw_free(copy);
     return status;
 }
 

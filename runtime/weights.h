@@ -5,7 +5,7 @@
 #include "runtime/types.h"
 
 typedef struct tw_weights_file {
-    size_t bytes;
+    uint64_t bytes;
     size_t header_bytes;
     uint64_t header_digest; /* 64-bit FNV-1a. */
     uint64_t stamp;         /* It marks the packed weights as this network's. */

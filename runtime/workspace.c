@@ -1,12 +1,12 @@
 #include "runtime/workspace.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
 #include "runtime/call.h"
 #include "runtime/cpus.h"
 #include "runtime/pool.h"
+#include "runtime/sizes.h"
 
 enum { ALIGNMENT = TW_PACKED_ALIGNMENT };
 
@@ -30,7 +30,7 @@ static worker *worker_at(const tw_workspace *workspace, int number) {
 
 /* Outside a parallel loop the calling thread uses worker 0's stack. Whatever it holds stays at the bottom. */
 static worker *own_worker(const tw_workspace *workspace) {
-    const uintptr_t self = (uintptr_t)pthread_self();
+    const uintptr_t self = tw_this_thread();
     int number = workspace->context.threads - 1;
     while (number > 0 && worker_at(workspace, number)->thread != self) {
         --number;
@@ -102,7 +102,7 @@ typedef struct loop {
 static void work(void *closure, int index) {
     const loop *shared = closure;
     worker *own = worker_at(shared->workspace, index);
-    own->thread = (uintptr_t)pthread_self();
+    own->thread = tw_this_thread();
     shared->task(shared->closure, index);
     own->thread = 0;
 }
@@ -130,25 +130,33 @@ static int worker_count(const tw_context *context) {
     return default_threads;
 }
 
-size_t tw_workspace_size(size_t tensor_bytes, size_t scratch_bytes, const tw_context *context) {
+static size_t total_bytes(int64_t tensor_bytes, int64_t scratch_bytes, int workers) {
+    const int64_t worker_lines = tw_ceil_div(scratch_bytes + (int64_t)sizeof(worker), ALIGNMENT);
+    const int64_t lines = tw_add(tw_ceil_div(tensor_bytes, ALIGNMENT), tw_multiply(workers, worker_lines));
+    return tw_addressable(tw_multiply(lines, ALIGNMENT));
+}
+
+size_t tw_workspace_size(int64_t tensor_bytes, int64_t scratch_bytes, const tw_context *context) {
     tw_context settings = {0};
     if (tw_read_context(context, &settings) != TW_OK) {
         return 0;
     }
-    return aligned(tensor_bytes) +
-           (size_t)worker_count(&settings) * (sizeof(worker) + aligned(scratch_bytes));
+    return total_bytes(tensor_bytes, scratch_bytes, worker_count(&settings));
 }
 
-tw_status tw_open_workspace(tw_workspace *workspace, void *memory, size_t tensor_bytes, size_t scratch_bytes,
-                            const tw_context *context) {
+tw_status tw_open_workspace(tw_workspace *workspace, void *memory, int64_t tensor_bytes,
+                            int64_t scratch_bytes, const tw_context *context) {
     if (memory == NULL || (uintptr_t)memory % ALIGNMENT != 0) {
         return memory == NULL ? TW_NULL_ARGUMENT : TW_MISALIGNED;
     }
-    *workspace = (tw_workspace){.scratch = (char *)memory + aligned(tensor_bytes),
-                                .worker_bytes = sizeof(worker) + aligned(scratch_bytes)};
+    *workspace = (tw_workspace){.scratch = (char *)memory + aligned((size_t)tensor_bytes),
+                                .worker_bytes = sizeof(worker) + aligned((size_t)scratch_bytes)};
     const tw_status status = tw_read_context(context, &workspace->callers);
     if (status != TW_OK) {
         return status;
+    }
+    if (total_bytes(tensor_bytes, scratch_bytes, worker_count(&workspace->callers)) == 0) {
+        return TW_TOO_LARGE;
     }
     workspace->context = (tw_context){
         sizeof(tw_context),     worker_count(&workspace->callers), workspace, parallel_for, allocate, release,

@@ -17,11 +17,12 @@ typedef struct tw_workspace {
     size_t worker_bytes;
 } tw_workspace;
 
-/* `scratch_bytes` is for one worker. The size is zero if the context is not valid. */
-size_t tw_workspace_size(size_t tensor_bytes, size_t scratch_bytes, const tw_context *context);
+/* `scratch_bytes` is for one worker. The size is zero if the context is not valid, or if it would be past
+ * what this system can address. */
+size_t tw_workspace_size(int64_t tensor_bytes, int64_t scratch_bytes, const tw_context *context);
 
 /* The workspace must stay where it is while its context is in use. */
-tw_status tw_open_workspace(tw_workspace *workspace, void *memory, size_t tensor_bytes, size_t scratch_bytes,
-                            const tw_context *context);
+tw_status tw_open_workspace(tw_workspace *workspace, void *memory, int64_t tensor_bytes,
+                            int64_t scratch_bytes, const tw_context *context);
 
 #endif

@@ -117,10 +117,17 @@ fs::path OutputFolder::add(const std::string &name, bool keep_if_same) {
         refuse("cannot write {}: it is a folder", printable((folder_ / name).string()));
     }
     files_.emplace_back(name, keep_if_same);
+    fs::create_directories((staging_->path() / name).parent_path());
     return staging_->path() / name;
 }
 
 std::vector<fs::path> OutputFolder::commit() {
+    // A file may lie in a folder of its own, and those are made before anything moves.
+    for (const auto &[name, keep_if_same] : files_) {
+        if (fs::path(name).has_parent_path()) {
+            fs::create_directories((folder_ / name).parent_path());
+        }
+    }
     std::vector<fs::path> paths;
     for (const auto &[name, keep_if_same] : files_) {
         const fs::path &path = paths.emplace_back(folder_ / name);

@@ -24,7 +24,9 @@ using Halide::OutputFileType;
 using Outputs = std::map<OutputFileType, std::string>;
 
 Halide::Target halide_target(const Target &target) {
-    Halide::Target made{std::string(facts_of(target.isa).halide_target)};
+    Halide::Target made{fmt::format("{}-{}{}", facts_of(target.architecture()).halide_name,
+                                    facts_of(target.system).halide_name,
+                                    facts_of(target.isa).halide_features)};
     made.set_features(
         {Halide::Target::NoRuntime, Halide::Target::UserContext, Halide::Target::NoBoundsQuery});
     if (target.is_host) {
@@ -42,7 +44,7 @@ Halide::Target halide_target(const Target &target, const KernelPipeline &pipelin
         const bool is_large = buffer.shape.strides.empty()
                                   ? surely(below(std::numeric_limits<int32_t>::max(), buffer.shape.bytes()))
                                   : pipeline.allocates;
-        if (is_large) {
+        if (is_large && made.bits == 64) {
             made.set_feature(Halide::Target::LargeBuffers);
         }
     }
@@ -59,8 +61,13 @@ void load_autoscheduler(const std::string &name) {
 // Both options concern the addresses of a tile's positions. Without the first, LLVM would pack them into a
 // vector and unpack them at every step, on the ports that multiply. Without the second, it can take hours to
 // compare them where a tile crosses rows. Halide reads the variable once, before it first generates code.
-void restrain_llvm() {
-    setenv("HL_LLVM_ARGS", "-vectorize-slp=false -scalar-evolution-huge-expr-threshold=32", 1);
+void restrain_llvm(const Target &target) {
+    std::string flags = "-vectorize-slp=false -scalar-evolution-huge-expr-threshold=32";
+    if (const std::string_view more = facts_of(target.system).aarch64_llvm_flags;
+        target.architecture() == Architecture::aarch64 && !more.empty()) {
+        flags += fmt::format(" {}", more);
+    }
+    setenv("HL_LLVM_ARGS", flags.c_str(), 1);
 }
 
 // There is one of these for each op and each kind of plan that serves it.
@@ -109,6 +116,9 @@ void write_pipeline(const GeneratedPipeline &pipeline, size_t output_count, cons
                     Outputs outputs) {
     const std::string &symbol = pipeline.module.name();
     outputs[OutputFileType::object] = folder / (symbol + ".o");
+    if (pipeline.module.target().arch == Halide::Target::WebAssembly) {
+        outputs[OutputFileType::llvm_assembly] = folder / (symbol + ".ll");
+    }
     pipeline.module.compile(outputs);
     write_file(folder / (symbol + ".c"), caller_text(symbol, pipeline.sizes, output_count));
     if (const std::optional<Size> bytes = scratch_bound(pipeline.module, pipeline.sizes)) {
@@ -128,7 +138,7 @@ std::string halide_target_name(const Target &target) {
 
 void lower_kernel(const Kernel &kernel, const fs::path &folder, bool with_stmt, bool with_assembly) try {
     const Problem &problem = kernel.problem;
-    restrain_llvm();
+    restrain_llvm(kernel.variants.front().target);
     Outputs listings;
     if (with_stmt) {
         listings[OutputFileType::stmt] = folder / stmt_file;

@@ -12,7 +12,8 @@ namespace tilewright {
 Target Variant::needed_target() const {
     const auto *convolution = std::get_if<ConvolutionPlan>(&plan);
     const bool uses_dot_products = convolution != nullptr && convolution->arithmetic == bf16_dot_product;
-    return target.isa == Isa::zen4 && !uses_dot_products ? Target{Isa::avx512, target.is_host} : target;
+    return target.isa == Isa::zen4 && !uses_dot_products ? Target{Isa::avx512, target.is_host, target.system}
+                                                         : target;
 }
 
 std::string Variant::recipe(const Problem &problem) const {

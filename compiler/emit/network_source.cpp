@@ -83,7 +83,7 @@ private:
     }
 
     std::string packed_bytes(const Call &call) {
-        return fmt::format("{}_packed_size({})", kernel_of(call),
+        return fmt::format("tw_packed_bytes_of_{}({})", kernel_of(call),
                            with_shape(call, fields_for_packing(call), ""));
     }
 
@@ -174,7 +174,7 @@ private:
     }
 
     std::string packed_total() {
-        LongFunction function("tw_add_packed_bytes", {{"size_t *", "bytes"}});
+        LongFunction function("tw_add_packed_bytes", {{"int64_t *", "bytes"}});
         for (const size_t call : program_.packings) {
             function.add("*bytes += {};", packed_bytes(program_.calls[call]));
         }
@@ -221,8 +221,8 @@ private:
         Block block;
         block.add("int64_t most = 0;");
         block.add("{}_raise(given, &most);", name);
-        block.add("return (size_t)({} + most);", base);
-        return function.text() + block.after(fmt::format("static size_t {}(const int64_t *given)", name));
+        block.add("return {} + most;", base);
+        return function.text() + block.after(fmt::format("static int64_t {}(const int64_t *given)", name));
     }
 
     // A kernel is only called with fields that it takes.
@@ -378,19 +378,20 @@ private:
         block.add("tw_fault noted, *fault = &noted;");
         block.add("const tw_status status = tw_read_shape(shape, given, fault);");
         block.add("if (why == NULL || bytes == 0) return status;");
-        block.add(R"(snprintf(why, bytes, "%s", shape == NULL ? tw_status_text(status) : "");)");
+        block.add("*why = 0;");
+        block.add("if (shape == NULL) tw_append(why, bytes, tw_status_text(status), NULL);");
         block.add("if (shape == NULL || status == TW_OK) return status;");
         std::vector<std::string> formats;
         std::vector<std::string> values;
         std::vector<std::string> are_in_range;
         for (const std::string &field : prototypes_.fields) {
             formats.push_back(field + "=%lld");
-            values.push_back("(long long)shape->" + field);
+            values.push_back("shape->" + field);
             are_in_range.push_back(
                 fmt::format("given[{0}] >= 1 && given[{0}] <= {1}", values.size() - 1, max_axis_extent));
         }
-        block.add(R"(snprintf(why, bytes, "the network cannot take {}: ", {});)", fmt::join(formats, ", "),
-                  fmt::join(values, ", "));
+        block.add(R"(tw_append(why, bytes, "the network cannot take {}: ", (const int64_t[]){{{}}});)",
+                  fmt::join(formats, ", "), fmt::join(values, ", "));
         Block plain;
         for (const auto &[holds, words] : plain_rules(program_.unknowns, prototypes_.fields)) {
             plain.add("if (cause == TW_OK && !{}) cause = {};", plain(holds), fault("TW_BAD_SIZE", words));
@@ -430,9 +431,9 @@ private:
 
     std::string packed_size() const {
         Block block = packing_opening("0");
-        block.add("size_t bytes = {};", kept_end_);
+        block.add("int64_t bytes = {};", kept_end_);
         block.add("tw_add_packed_bytes(&bytes);");
-        block.add("return bytes;");
+        block.add("return tw_addressable(bytes);");
         return block.after(prototypes_.packed_size);
     }
 

@@ -87,15 +87,21 @@ private:
         return block.after(prototypes_.output_shape);
     }
 
-    // The same on every CPU, and a whole number of alignments, as aligned_alloc demands.
+    // The same on every CPU, and a whole number of alignments, as aligned_alloc demands. A network adds these
+    // up, so it needs them in 64 bits.
     std::string packed_size() const {
         Size bytes = 0;
         for (const Variant &variant : kernel_.variants) {
             bytes = greater(bytes, packed_bytes(pipelines_of(kernel_.problem, variant.passes)));
         }
         Block block = packing_opening("0");
-        block.add("return (size_t){};", block(bytes));
-        return block.after(prototypes_.packed_size);
+        block.add("return {};", block(bytes));
+        const bool takes_shape = problem_.is_dynamic();
+        return block.after(
+                   fmt::format("static int64_t tw_packed_bytes_of_{}({})", kernel_.name,
+                               takes_shape ? fmt::format("const {}_shape *shape", kernel_.name) : "void")) +
+               fmt::format("{} {{ return tw_addressable(tw_packed_bytes_of_{}({})); }}\n",
+                           prototypes_.packed_size, kernel_.name, takes_shape ? "shape" : "");
     }
 
     std::string dispatching(const std::string &prototype, Function which) const {

@@ -1,6 +1,5 @@
-set(runtime_files call.c call.h cpus.c cpus.h description.h errors.c isa.c isa.h pool.c pool.h scratch.c
-    scratch.h sequential.h sizes.h stamp.c status.h types.h weights.c weights.h workspace.c workspace.h)
-list(TRANSFORM runtime_files PREPEND runtime/)
+file(GLOB runtime_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+     "${PROJECT_SOURCE_DIR}/runtime/*.[ch]" "${PROJECT_SOURCE_DIR}/runtime/web/*.m[jt]s")
 list(TRANSFORM runtime_files PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE runtime_paths)
 get_target_property(halide_headers Halide::Runtime INTERFACE_INCLUDE_DIRECTORIES)
 tilewright_embed(tilewright runtime_files
@@ -8,5 +7,5 @@ tilewright_embed(tilewright runtime_files
     PATHS "${halide_headers}/HalideRuntime.h" ${runtime_paths})
 
 tilewright_library(toolchain
-    SOURCES host.cpp programs.cpp target.cpp toolchain.cpp runtime_files.cpp
+    SOURCES host.cpp linking.cpp programs.cpp project.cpp relaxed_simd.cpp symbols.cpp target.cpp toolchain.cpp runtime_files.cpp
     USES tilewright_bundle tilewright_plan tilewright_runtime)

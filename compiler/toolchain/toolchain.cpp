@@ -5,7 +5,6 @@
 
 #include <fmt/ranges.h>
 
-#include "compiler/cache/bundle.h"
 #include "compiler/toolchain/runtime_files.h"
 #include "support/files.h"
 #include "support/processes.h"
@@ -26,33 +25,41 @@ bool asks_for_coverage(const std::string &flag) {
 
 }  // namespace
 
-Toolchain::Toolchain(std::filesystem::path folder, Cache cache, Isa isa, const std::string &c_compiler)
+Toolchain::Toolchain(std::filesystem::path folder, Cache cache, const Target &target,
+                     const std::string &c_compiler)
     : folder_(std::move(folder)),
       cache_(std::move(cache)),
-      isa_(isa),
-      programs_(find_programs(isa, c_compiler)) {}
+      target_(target),
+      programs_(find_programs(target, c_compiler)) {}
 
 // These come after the user's own flags, and undo those that would break the library: symbols must be visible
 // to be exported, a partial link needs machine code, and our folder's name must not reach debugging data.
-void Toolchain::compile(const std::string &source) const {
-    run_compiler({"-c", "-xc", "-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-iquote.", "-I.",
-                  "-ffunction-sections", "-fdata-sections", "-fvisibility=default", "-fno-lto",
-                  "-fno-fast-math", "-fdebug-prefix-map=" + canonical(folder_).string() + "=.", source});
+std::vector<std::string> Toolchain::c_flags() const {
+    std::vector<std::string> flags = {"-c",
+                                      "-xc",
+                                      "-std=c11",
+                                      "-D_GNU_SOURCE",
+                                      "-O2",
+                                      "-iquote.",
+                                      "-I.",
+                                      "-fvisibility=default",
+                                      "-fno-lto",
+                                      "-fno-fast-math",
+                                      "-ffp-contract=off",
+                                      "-fdebug-prefix-map=" + canonical(folder_).string() + "=."};
+    switch (target_.format()) {
+    case ObjectFormat::elf:
+        flags.insert(flags.end(), {"-fPIC", "-ffunction-sections", "-fdata-sections"});
+        break;
+    // MinGW would reach other objects' functions through pointers that all of a program's libraries share.
+    case ObjectFormat::coff: flags.insert(flags.end(), {"-mcmodel=small", "-fno-function-sections"}); break;
+    case ObjectFormat::mach_o: break;
+    case ObjectFormat::wasm: flags.insert(flags.end(), {"-matomics", "-mbulk-memory", "-msimd128"}); break;
+    }
+    return flags;
 }
 
-// Returns the objects' names. `recipe` tells these sources from any others in the cache.
-std::vector<std::string> Toolchain::compile_cached(const std::vector<std::string> &sources,
-                                                   const Cache &cache, const std::string &recipe) const {
-    const std::string key = fmt::format("{}\n{}", programs_.compiler_identity, recipe);
-    Bundle objects = find_bundle(cache, key).value_or(Bundle{});
-    if (objects.empty()) {
-        for (const std::string &source : sources) {
-            compile(source);
-            objects[object_name(source)] = read_file(folder_ / object_name(source));
-        }
-        keep_bundle(cache, key, objects);
-        cache.trim();
-    }
+std::vector<std::string> Toolchain::write_objects(const Bundle &objects) const {
     std::vector<std::string> names;
     for (const auto &[name, bytes] : objects) {
         write_file(folder_ / names.emplace_back(name), bytes);
@@ -60,62 +67,53 @@ std::vector<std::string> Toolchain::compile_cached(const std::vector<std::string
     return names;
 }
 
-std::vector<std::string> Toolchain::compile_runtime() const {
-    write_embedded(runtime_files(), folder_);
-    std::vector<std::string> sources;
-    for (const EmbeddedFile &file : runtime_files()) {
-        if (file.path.ends_with(".c")) {
-            sources.emplace_back(file.path);
+std::vector<std::string> Toolchain::cached_objects(
+    const std::string &recipe, const std::function<std::vector<std::string>()> &make) const {
+    const std::string key = fmt::format("{}\n{}", programs_.compiler_identity, recipe);
+    Bundle objects = find_bundle(cache_, key).value_or(Bundle{});
+    if (objects.empty()) {
+        for (const std::string &name : make()) {
+            objects[name] = read_file(folder_ / name);
         }
+        keep_bundle(cache_, key, objects);
+        cache_.trim();
     }
-    return compile_cached(sources, cache_, "runtime");
+    return write_objects(objects);
+}
+
+std::vector<std::string> Toolchain::compile(const std::vector<std::string> &sources) const {
+    std::vector<std::string> objects;
+    for (const std::string &source : sources) {
+        std::vector<std::string> arguments = c_flags();
+        arguments.insert(arguments.end(), {source, "-o", objects.emplace_back(object_name(source))});
+        run_compiler(arguments);
+    }
+    return objects;
 }
 
 // A network's wrapper takes about a second, which is much of a build that has nothing else to generate.
-void Toolchain::compile_wrapper(const std::string &wrapper, const std::string &header) const {
+std::vector<std::string> Toolchain::compile_c(const LibraryParts &parts) const {
     constexpr size_t least_cached_bytes = 64 << 10;
-    const std::string text = read_file(folder_ / header) + read_file(folder_ / wrapper);
-    compile_cached({wrapper}, text.size() < least_cached_bytes ? Cache() : cache_, wrapper + "\n" + text);
-}
-
-void Toolchain::link_object(const std::string &wrapper, const std::string &header,
-                            const std::vector<std::string> &objects, const std::vector<std::string> &exported,
-                            const std::string &output) const {
-    const std::vector<std::string> runtime = compile_runtime();
-    compile_wrapper(wrapper, header);
-
-    // A list can outgrow a command line.
-    const std::string inputs =
-        fmt::format("{}\n{}\n{}\n-u {}\n", fmt::join(objects, "\n"), object_name(wrapper),
-                    fmt::join(runtime, "\n"), fmt::join(exported, "\n-u "));
-    write_file(folder_ / "link-inputs.txt", inputs);
-    write_file(folder_ / "exported.txt", fmt::format("{}\n", fmt::join(exported, "\n")));
-    std::vector<std::string> link = {programs_.linker, "-r", "@link-inputs.txt", "-o", output};
-    // Gold can do neither of these in a partial link.
-    if (!programs_.linker_is_gold) {
-        link.emplace_back("--gc-sections");
-        // Halide marks nothing, though its functions and ours return only to their callers, as a shadow stack
-        // demands. IBT's mark would be false: its tasks are called through pointers, and have no `endbr64`.
-        if (isa_ != Isa::aarch64) {
-            link.insert(link.end(), {"-z", "shstk"});
-        }
-    }
-    run(link);
-    // COMDAT groups are dissolved, or a later link would discard sections that local symbols refer to.
-    run({programs_.objcopy, "--remove-section=.group", "--keep-global-symbols=exported.txt", output});
+    write_embedded(runtime_files(), folder_);
+    write_file(folder_ / interface_file, parts.interface);
+    write_file(folder_ / wrapper_file, parts.wrapper);
+    const auto compile_wrapper = [&] { return compile({wrapper_file}); };
+    const std::string text = parts.interface + parts.wrapper;
+    std::vector<std::string> objects =
+        text.size() < least_cached_bytes ? compile_wrapper() : cached_objects(text, compile_wrapper);
+    std::ranges::copy(cached_objects(fmt::format("runtime for {}", facts_of(target_.system).name),
+                                     [&] { return compile(runtime_sources(target_.system)); }),
+                      std::back_inserter(objects));
+    return objects;
 }
 
 void Toolchain::make_program(const std::string &source, const std::string &output) const {
-    run_compiler({"-xc", "-std=c11", "-D_GNU_SOURCE", "-iquote.", source, "-o", output, "-ldl"});
-}
-
-void Toolchain::make_static_library(const std::string &object, const std::string &output) const {
-    run({programs_.archiver, "rcsD", output, object});
-}
-
-void Toolchain::make_shared_library(const std::string &object, const std::string &output) const {
-    run_compiler({"-shared", object, "-o", output, "-Wl,-soname," + output, "-Wl,--no-undefined",
-                  "-Wl,--as-needed", "-lpthread", "-lm"});
+    std::vector<std::string> arguments = {"-std=c11", "-D_GNU_SOURCE", "-O2", "-iquote.",
+                                          "-xc",      source,          "-o",  output};
+    if (target_.format() == ObjectFormat::elf) {
+        arguments.emplace_back("-ldl");
+    }
+    run_compiler(arguments);
 }
 
 // The user's warnings are for the user's code, and might be errors.
@@ -123,13 +121,13 @@ void Toolchain::run_compiler(const std::vector<std::string> &arguments) const {
     std::vector<std::string> command = programs_.compiler;
     std::erase_if(command, asks_for_coverage);
     command.emplace_back("-w");
-    command.insert(command.end(), arguments.begin(), arguments.end());
-    run(command);
+    run(command, arguments);
 }
 
-void Toolchain::run(const std::vector<std::string> &arguments) const {
-    if (const Outcome outcome = run_program(arguments, folder_); !outcome.succeeded()) {
-        throw std::runtime_error(fmt::format("{} failed: {}", arguments[0], trimmed(outcome.text)));
+void Toolchain::run(std::vector<std::string> program, const std::vector<std::string> &arguments) const {
+    program.insert(program.end(), arguments.begin(), arguments.end());
+    if (const Outcome outcome = run_program(program, folder_); !outcome.succeeded()) {
+        throw std::runtime_error(fmt::format("{} failed: {}", program[0], trimmed(outcome.text)));
     }
 }
 

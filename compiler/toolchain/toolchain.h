@@ -1,11 +1,12 @@
-// The system's C compiler and binutils, which join kernels, wrappers and runtime into one library.
+// Runs the target's C compiler, and the programs that go with it.
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "compiler/cache/cache.h"
+#include "compiler/toolchain/library_parts.h"
 #include "compiler/toolchain/programs.h"
 
 namespace tilewright {
@@ -14,33 +15,31 @@ namespace tilewright {
 class Toolchain {
 public:
     // `c_compiler` is as `find_programs` takes it.
-    Toolchain(std::filesystem::path folder, Cache cache, Isa isa, const std::string &c_compiler);
+    Toolchain(std::filesystem::path folder, Cache cache, const Target &target, const std::string &c_compiler);
 
     const std::filesystem::path &folder() const { return folder_; }
+    const Target &target() const { return target_; }
+    const Programs &programs() const { return programs_; }
 
-    // Compiles the runtime and `wrapper`, and links them with `objects` into one object, in which every
-    // symbol but `exported` is local. Any number of such objects, and of other Halide runtimes, can share a
-    // program.
-    void link_object(const std::string &wrapper, const std::string &header,
-                     const std::vector<std::string> &objects, const std::vector<std::string> &exported,
-                     const std::string &output) const;
+    // Each of these returns the names of the objects that it leaves in the folder.
+    std::vector<std::string> write_objects(const Bundle &objects) const;
+    std::vector<std::string> compile_c(const LibraryParts &parts) const;  // The wrapper, and the runtime.
+    // `make` compiles some objects, unless the cache has them. `recipe` tells them from any others there.
+    std::vector<std::string> cached_objects(const std::string &recipe,
+                                            const std::function<std::vector<std::string>()> &make) const;
 
     void make_program(const std::string &source, const std::string &output) const;
-    void make_static_library(const std::string &object, const std::string &output) const;
-    void make_shared_library(const std::string &object, const std::string &output) const;
+
+    void run_compiler(const std::vector<std::string> &arguments) const;
+    void run(std::vector<std::string> program, const std::vector<std::string> &arguments) const;
 
 private:
-    void compile(const std::string &source) const;
-    std::vector<std::string> compile_cached(const std::vector<std::string> &sources, const Cache &cache,
-                                            const std::string &recipe) const;
-    std::vector<std::string> compile_runtime() const;
-    void compile_wrapper(const std::string &wrapper, const std::string &header) const;
-    void run_compiler(const std::vector<std::string> &arguments) const;
-    void run(const std::vector<std::string> &arguments) const;
+    std::vector<std::string> c_flags() const;
+    std::vector<std::string> compile(const std::vector<std::string> &sources) const;
 
     std::filesystem::path folder_;
     Cache cache_;
-    Isa isa_;
+    Target target_;
     Programs programs_;
 };
 

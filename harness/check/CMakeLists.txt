@@ -8,9 +8,10 @@ tilewright_library(reference
             ops/interpolation.cpp ops/recurrent.cpp
     USES tilewright_tiling_io)
 
-tilewright_embed(tilewright emulation_files NAMES driver.c PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c")
+tilewright_embed(tilewright emulation_files NAMES driver.c driver.mjs
+    PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c" "${CMAKE_CURRENT_SOURCE_DIR}/driver.mjs")
 tilewright_library(check
-    SOURCES check.cpp compare.cpp emulation.cpp emulation_files.cpp guarded_memory.cpp loaded_kernel.cpp
+    SOURCES check.cpp compare.cpp conversation.cpp emulation.cpp emulation_files.cpp guarded_memory.cpp loaded_kernel.cpp
             exact_convolution.cpp network_call.cpp network_check.cpp network_reference.cpp
     USES tilewright_reference tilewright_loader tilewright_compiler Threads::Threads)
 tilewright_optimise(

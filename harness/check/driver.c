@@ -1,116 +1,186 @@
-/* Runs one kernel of a shared library on the files of the current folder, for a CPU that is emulated.
+/* Calls the functions of a shared library, on a CPU or a system that is emulated.
  *
- *   driver LIBRARY NAME THREADS OPERAND_COUNT [SHAPE_FIELD...]
+ *   driver LIBRARY
  *
- * Each of the kernel's operands is in a file that is named for its index, and is written back afterwards. An
- * empty file stands for NULL. A missing one stands for packed weights, which are made from the files "weight"
- * and "bias". It prints the kernel's status. With one thread each tensor ends at a guard page, and otherwise
- * it begins at one. */
-#include <dlfcn.h>
+ * For each byte of its input it makes the call that the file "request" describes, writes the file "reply",
+ * and prints the byte 6. Both files are of 64-bit words, and of bytes with no padding:
+ *
+ *   request: threads, the name's length, the name, the number of arguments; and for each of those its kind,
+ * its value or its size, and its bytes if it is read or written reply:   the function's result, and the bytes
+ * of each argument that is written
+ *
+ * With one thread each tensor ends at a guard page, and otherwise it begins at one. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "runtime/types.h"
 
-enum { FIRST_FIELD = 5, MOST_FIELDS = 128, MOST_POINTERS = 14 };
+enum { NUMBER, READ, WRITTEN, SCRATCH, THE_CONTEXT };
+enum { MOST_ARGUMENTS = 136, PAGE_BYTES = 1 << 16 }; /* No system has larger pages. */
 
-static tw_context context = {.size = sizeof context};
+typedef void *any;
 
-static void *require(void *pointer, const char *what) {
-    if (pointer == NULL || pointer == MAP_FAILED) {
+#ifdef _WIN32
+#include <windows.h>
+
+enum { READ_ONLY = PAGE_READONLY, WRITABLE = PAGE_READWRITE };
+
+static char *reserve(size_t bytes) {
+    return VirtualAlloc(NULL, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_NOACCESS);
+}
+
+static void protect(char *start, size_t bytes, int access) {
+    DWORD before = 0;
+    VirtualProtect(start, bytes, (DWORD)access, &before);
+}
+
+static void unreserve(char *start, size_t bytes) {
+    VirtualFree(start, 0, MEM_RELEASE);
+}
+
+/* Left alone, a crash would start a debugger. */
+static LONG WINAPI report_crash(EXCEPTION_POINTERS *crash) {
+    if (crash->ExceptionRecord->ExceptionCode < ERROR_SEVERITY_ERROR) {
+        return EXCEPTION_CONTINUE_SEARCH;
+    }
+    fprintf(stderr, "crashed with exception %#lx\n", crash->ExceptionRecord->ExceptionCode);
+    fflush(stderr);
+    return TerminateProcess(GetCurrentProcess(), 1);
+}
+
+static any open_library(const char *path) {
+    AddVectoredExceptionHandler(0, report_crash);
+    return LoadLibraryA(path);
+}
+
+static any find_function(any library, const char *name) {
+    return GetProcAddress(library, name);
+}
+#else
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+enum { READ_ONLY = PROT_READ, WRITABLE = PROT_READ | PROT_WRITE };
+
+static char *reserve(size_t bytes) {
+    char *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+static void protect(char *start, size_t bytes, int access) {
+    mprotect(start, bytes, access);
+}
+
+static void unreserve(char *start, size_t bytes) {
+    munmap(start, bytes);
+}
+
+static any open_library(const char *path) {
+    return dlopen(path, RTLD_NOW);
+}
+
+static any find_function(any library, const char *name) {
+    return dlsym(library, name);
+}
+#endif
+
+static void require(int holds, const char *what) {
+    if (!holds) {
         fprintf(stderr, "the driver failed at %s\n", what);
         exit(1);
     }
-    return pointer;
 }
 
-static void *guarded(size_t bytes) {
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    const size_t usable = (bytes + page - 1) / page * page;
-    char *start = (char *)require(
-                      mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), "mmap") +
-                  page;
-    mprotect(start, usable, PROT_READ | PROT_WRITE);
-    memset(start, 0xff, usable);
-    return context.threads == 1 ? start + usable - bytes : start;
+static void read_bytes(FILE *file, void *bytes, size_t count) {
+    require(fread(bytes, 1, count, file) == count, "reading the request");
 }
 
-typedef struct tensor {
-    void *data;
-    size_t bytes;
-} tensor;
+static size_t read_word(FILE *file) {
+    uint64_t word = 0;
+    read_bytes(file, &word, sizeof word);
+    return word;
+}
 
-static tensor read_tensor(const char *name) {
-    struct stat status;
-    if (stat(name, &status) != 0 || status.st_size == 0) {
-        return (tensor){NULL, 0};
+typedef struct argument {
+    size_t kind, value;
+    char *pages; /* With a guard page at each end. */
+    size_t page_bytes;
+} argument;
+
+static any read_argument(FILE *file, argument *one, tw_context *context) {
+    *one = (argument){.kind = read_word(file)};
+    one->value = read_word(file);
+    if (one->kind == NUMBER || one->kind == THE_CONTEXT) {
+        return one->kind == NUMBER ? (any)one->value : context; /* NOLINT(performance-no-int-to-ptr) */
     }
-    FILE *file = require(fopen(name, "rb"), name);
-    const tensor read = {guarded((size_t)status.st_size), (size_t)status.st_size};
-    require(fread(read.data, read.bytes, 1, file) == 1 ? read.data : NULL, name);
-    fclose(file);
-    return read;
+    const size_t usable = (one->value + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    one->page_bytes = usable + 2 * PAGE_BYTES;
+    one->pages = reserve(one->page_bytes);
+    require(one->pages != NULL, "allocating");
+    char *start = one->pages + PAGE_BYTES;
+    protect(start, usable, WRITABLE);
+    memset(start, 0xff, usable);
+    char *data = context->threads == 1 ? start + usable - one->value : start;
+    read_bytes(file, data, one->kind == SCRATCH ? 0 : one->value);
+    protect(start, usable, one->kind == READ ? READ_ONLY : WRITABLE);
+    return data;
 }
 
-static void write_tensor(const char *name, tensor written) {
-    FILE *file = require(fopen(name, "wb"), name);
-    require(fwrite(written.data, written.bytes, 1, file) == 1 && fclose(file) == 0 ? written.data : NULL,
-            name);
-}
+/* Every function takes only pointers and sizes, and on all of our systems may be handed more than it takes.
+ */
+#define EIGHT(each, i)                                                                                 \
+    each(i), each((i) + 1), each((i) + 2), each((i) + 3), each((i) + 4), each((i) + 5), each((i) + 6), \
+        each((i) + 7)
+#define THIRTY_TWO(each, i) EIGHT(each, i), EIGHT(each, (i) + 8), EIGHT(each, (i) + 16), EIGHT(each, (i) + 24)
+#define ALL(each) \
+    THIRTY_TWO(each, 0), THIRTY_TWO(each, 32), THIRTY_TWO(each, 64), THIRTY_TWO(each, 96), EIGHT(each, 128)
+#define TYPE(i) any
+#define VALUE(i) values[i]
 
-/* Every function takes only pointers, and on both architectures may be handed more than it takes. The first
- * argument is the shape, which is left out if it is NULL. */
-static size_t call(void *library, const char *name, const char *suffix, void **arguments) {
-    typedef void *any;
-    char symbol[256];
-    snprintf(symbol, sizeof symbol, "%s%s", name, suffix);
-    size_t (*function)(any, any, any, any, any, any, any, any, any, any, any, any, any, any) = NULL;
-    *(void **)&function = require(dlsym(library, symbol), symbol);
-    void **p = arguments[0] == NULL ? arguments + 1 : arguments;
-    return function(p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], p[9], p[10], p[11], p[12], p[13]);
+static void answer(any library) {
+    FILE *request = fopen("request", "rb");
+    require(request != NULL, "opening the request");
+    tw_context context = {.size = sizeof context, .threads = (int)read_word(request)};
+    char name[256] = {0};
+    const size_t length = read_word(request);
+    require(length < sizeof name, "the function's name");
+    read_bytes(request, name, length);
+    const size_t count = read_word(request);
+    require(count <= MOST_ARGUMENTS, "the number of arguments");
+    argument arguments[MOST_ARGUMENTS];
+    any values[MOST_ARGUMENTS] = {NULL};
+    for (size_t i = 0; i < count; ++i) {
+        values[i] = read_argument(request, &arguments[i], &context);
+    }
+    fclose(request);
+
+    uint64_t (*function)(ALL(TYPE)) = NULL;
+    *(any *)&function = find_function(library, name);
+    require(function != NULL, name);
+    const uint64_t result = function(ALL(VALUE));
+
+    FILE *reply = fopen("reply", "wb");
+    require(reply != NULL && fwrite(&result, sizeof result, 1, reply) == 1, "writing the reply");
+    for (size_t i = 0; i < count; ++i) {
+        if (arguments[i].kind == WRITTEN) {
+            require(fwrite(values[i], 1, arguments[i].value, reply) == arguments[i].value,
+                    "writing the reply");
+        }
+        if (arguments[i].pages != NULL) {
+            unreserve(arguments[i].pages, arguments[i].page_bytes);
+        }
+    }
+    require(fclose(reply) == 0, "writing the reply");
 }
 
 int main(int argc, char **argv) {
-    int64_t fields[MOST_FIELDS];
-    require(argc >= FIRST_FIELD && argc - FIRST_FIELD <= MOST_FIELDS ? fields : NULL, "its arguments");
-    for (int i = FIRST_FIELD; i < argc; ++i) {
-        fields[i - FIRST_FIELD] = strtoll(argv[i], NULL, 10);
+    any library = open_library(argv[argc - 1]);
+    require(library != NULL, "loading the library");
+    while (getchar() != EOF) {
+        answer(library);
+        putchar(6);
+        fflush(stdout);
     }
-    void *shape = argc > FIRST_FIELD ? fields : NULL;
-    void *library = require(dlopen(argv[1], RTLD_NOW), argv[1]);
-    const char *name = argv[2];
-    context.threads = (int)strtol(argv[3], NULL, 10);
-    const int count = (int)strtol(argv[4], NULL, 10);
-    require(count + 2 <= MOST_POINTERS ? fields : NULL, "the number of operands");
-
-    int status = TW_OK;
-    char files[MOST_POINTERS][16];
-    tensor tensors[MOST_POINTERS];
-    void *arguments[MOST_POINTERS + 1] = {shape};
-    for (int i = 0; i < count; ++i) {
-        snprintf(files[i], sizeof files[i], "%d", i);
-        tensors[i] = read_tensor(files[i]);
-        arguments[i + 1] = tensors[i].data;
-        if (access(files[i], F_OK) != 0) {
-            void *packed = guarded(call(library, name, "_packed_size", (void * [MOST_POINTERS + 1]){shape}));
-            status = (int)call(library, name, "_pack",
-                               (void * [MOST_POINTERS + 1]){shape, read_tensor("weight").data,
-                                                            read_tensor("bias").data, packed, &context});
-            arguments[i + 1] = packed;
-        }
-    }
-    arguments[count + 1] = &context;
-    status = status != TW_OK ? status : (int)call(library, name, "", arguments);
-
-    for (int i = 0; i < count; ++i) {
-        if (tensors[i].data != NULL) {
-            write_tensor(files[i], tensors[i]);
-        }
-    }
-    printf("status %d\n", status);
     return 0;
 }

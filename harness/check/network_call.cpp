@@ -8,26 +8,47 @@ namespace tilewright {
 struct LoadedNetwork::Memory {
     std::list<GuardedMemory> inputs, written;
     Shape found;
-    std::vector<void *> list;
+    std::vector<Passed> list;
+    std::vector<void *> pointers;  // The same, so that a call in this process takes no time over them.
+
+    void add(Passed::Kind kind, std::span<std::byte> bytes) {
+        list.push_back({kind, bytes.size(), bytes.data()});
+        pointers.push_back(bytes.data());
+    }
 };
 
-LoadedNetwork::LoadedNetwork(const PlannedNetwork &network, const GenerationOptions &options, Shape sizes)
+LoadedNetwork::LoadedNetwork(const PlannedNetwork &network, const GenerationOptions &options, Shape sizes,
+                             const Emulator *emulator)
     : network_(network),
       sizes_(network.program.unknowns.with_found(std::move(sizes))),
       facade_(network_facade(network)),
       library_(network.kernels, options, &facade_),
-      functions_(SharedLibrary(library_.path()), network.name, fields()),
-      packed_(functions_.packed_bytes(), Guard::after) {
-    functions_.pack(facade_.files.begin()->second, packed_.data(), nullptr);
+      emulator_(emulator),
+      functions_(bind()),
+      packed_(std::visit([](const auto &any) { return any.packed_bytes(); }, functions_), Guard::after) {
+    std::visit([&](const auto &any) { any.pack(facade_.files.begin()->second, packed_.data(), nullptr); },
+               functions_);
     packed_.make_read_only();
     facade_.files.clear();
 }
 
+LoadedNetwork::Functions LoadedNetwork::bind() const {
+    if (emulator_ != nullptr) {
+        return EmulatedNetwork(*emulator_, library_.path(), network_.name, fields());
+    }
+    return NetworkFunctions(SharedLibrary(library_.path()), network_.name, fields());
+}
+
+bool LoadedNetwork::call(const Memory &memory, const tw_context *context) const {
+    return emulator_ != nullptr ? std::get<EmulatedNetwork>(functions_).call(memory.list, context)
+                                : std::get<NetworkFunctions>(functions_).call(memory.pointers, context);
+}
+
 void LoadedNetwork::make_room_for(const std::vector<std::string> &inputs) {
-    for (auto memory = memory_for(inputs, Guard::after, nullptr); !functions_.call(memory->list, nullptr);
+    for (auto memory = memory_for(inputs, Guard::after, nullptr); !call(*memory, nullptr);
          memory = memory_for(inputs, Guard::after, nullptr)) {
         std::copy_n(memory->found.begin(), fields().size(), sizes_.begin());
-        functions_ = NetworkFunctions(SharedLibrary(library_.path()), network_.name, fields());
+        functions_ = bind();
     }
 }
 
@@ -42,8 +63,9 @@ Problem LoadedNetwork::problem_of(size_t call) const {
 }
 
 KernelFunctions LoadedNetwork::kernel_of(size_t call) const {
-    return load_kernel(library_.path(), network_.kernels[network_.kernel_of_call[call]].name,
-                       problem_of(call));
+    const std::string &name = network_.kernels[network_.kernel_of_call[call]].name;
+    return emulator_ != nullptr ? emulator_->load(library_.path(), name, problem_of(call))
+                                : load_kernel(library_.path(), name, problem_of(call));
 }
 
 std::shared_ptr<LoadedNetwork::Memory> LoadedNetwork::memory_for(const std::vector<std::string> &inputs,
@@ -54,20 +76,21 @@ std::shared_ptr<LoadedNetwork::Memory> LoadedNetwork::memory_for(const std::vect
         const GuardedMemory &input = memory->inputs.emplace_back(bytes.size(), guard);
         std::memcpy(input.data(), bytes.data(), bytes.size());
         input.make_read_only();
-        memory->list.push_back(input.data());
+        memory->add(Passed::read, input.bytes());
     }
-    memory->list.push_back(packed_.data());
-    const auto add_written = [&](size_t bytes) {
-        memory->list.push_back(memory->written.emplace_back(bytes, guard).data());
+    memory->add(Passed::read, packed_.bytes());
+    const auto add_written = [&](Passed::Kind kind, size_t bytes) {
+        memory->add(kind, memory->written.emplace_back(bytes, guard).bytes());
     };
-    add_written(functions_.workspace_bytes(context));
+    add_written(Passed::scratch,
+                std::visit([&](const auto &any) { return any.workspace_bytes(context); }, functions_));
     for (const network::Argument &output : network_.program.outputs) {
-        add_written(value_of(product_of(output.shape)) * element_bytes(output.type));
+        add_written(Passed::written, value_of(product_of(output.shape)) * element_bytes(output.type));
         memory->found.resize(memory->found.size() + std::max<size_t>(output.shape.size(), 1));
     }
     memory->found.resize(memory->found.size() + fields().size());
     if (network_.program.finds_sizes()) {
-        memory->list.push_back(memory->found.data());
+        memory->add(Passed::written, std::as_writable_bytes(std::span(memory->found)));
     }
     return memory;
 }
@@ -75,7 +98,7 @@ std::shared_ptr<LoadedNetwork::Memory> LoadedNetwork::memory_for(const std::vect
 std::vector<network::Array> LoadedNetwork::run(const std::vector<std::string> &inputs, Guard guard,
                                                const tw_context *context) const {
     const std::shared_ptr<Memory> memory = memory_for(inputs, guard, context);
-    require_ok(functions_.call(memory->list, context) ? TW_OK : TW_NEEDS_MORE);
+    require_ok(call(*memory, context) ? TW_OK : TW_NEEDS_MORE);
     const network::Program &program = network_.program;
     auto extents = memory->found.begin() + std::ssize(fields());
     auto written = memory->written.begin();
@@ -95,7 +118,7 @@ std::function<void()> LoadedNetwork::repeatable_call(const std::vector<std::stri
                                                      int threads) const {
     const tw_context context = context_with_threads(threads);
     return [this, context, memory = memory_for(inputs, Guard::before, &context)] {
-        std::ignore = functions_.call(memory->list, &context);
+        std::ignore = call(*memory, &context);
     };
 }
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <list>
+#include <variant>
 
 #include "compiler/loader.h"
 #include "compiler/network_library.h"
+#include "harness/check/emulation.h"
 #include "harness/check/guarded_memory.h"
 
 namespace tilewright {
@@ -12,8 +14,9 @@ namespace tilewright {
 // A network's library, which also exports its kernels, with its weights packed for some sizes.
 class LoadedNetwork {
 public:
-    // `sizes` has a value for each unknown. Refuses sizes that do not work.
-    LoadedNetwork(const PlannedNetwork &network, const GenerationOptions &options, Shape sizes);
+    // `sizes` has a value for each unknown. Refuses sizes that do not work. An emulator must outlive this.
+    LoadedNetwork(const PlannedNetwork &network, const GenerationOptions &options, Shape sizes,
+                  const Emulator *emulator = nullptr);
 
     const PlannedNetwork &network() const { return network_; }
     int64_t value_of(Size size) const { return network::value_at(size, sizes_); }
@@ -40,6 +43,10 @@ public:
 
 private:
     struct Memory;
+    using Functions = std::variant<NetworkFunctions, EmulatedNetwork>;
+
+    Functions bind() const;
+    bool call(const Memory &memory, const tw_context *context) const;
     Shape fields() const { return {sizes_.begin(), sizes_.begin() + network_.program.unknowns.count()}; }
     std::shared_ptr<Memory> memory_for(const std::vector<std::string> &inputs, Guard guard,
                                        const tw_context *context) const;
@@ -48,7 +55,8 @@ private:
     Shape sizes_;  // With the found ones.
     Facade facade_;
     TemporaryLibrary library_;
-    NetworkFunctions functions_;
+    const Emulator *emulator_;
+    Functions functions_;
     GuardedMemory packed_;
 };
 

@@ -1,7 +1,7 @@
 # ThreadSanitizer cannot share a program with the other sanitizers, so this folder drops their flags and has its own
 # copy of the runtime.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
-set(sources call.c cpus.c pool.c scratch.c workspace.c)
+set(sources call.c cpus.c os_linux.c os_posix.c pool.c scratch.c workspace.c)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/runtime/")
 add_executable(tilewright_races EXCLUDE_FROM_ALL races.c ${sources})
 tilewright_target_defaults(tilewright_races)

@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include "runtime/cpus.h"
+#include "runtime/os_linux.h"
 #include "support/files.h"
 
 extern "C" {

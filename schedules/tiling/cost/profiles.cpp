@@ -32,6 +32,9 @@ constexpr BuiltInProfile amd_avx512 = {"amd-avx512", intel_avx512.costs};
 constexpr BuiltInProfile neon = {"neon", avx2.costs};
 constexpr BuiltInProfile sse2 = {"sse2", avx2.costs};
 
+// WebAssembly has no masked load, so each lane is tested and loaded alone. The rest is borrowed.
+constexpr BuiltInProfile webassembly = {"wasm", {.masked_load_cycles = 4}};
+
 }  // namespace
 
 const BuiltInProfile &built_in_profile(const CpuMachine &machine) {
@@ -41,7 +44,7 @@ const BuiltInProfile &built_in_profile(const CpuMachine &machine) {
     if (machine.vector_bytes == 32) {
         return avx2;
     }
-    return machine.vector_registers > 16 ? neon : sse2;
+    return is_webassembly(machine) ? webassembly : machine.vector_registers > 16 ? neon : sse2;
 }
 
 }  // namespace tilewright

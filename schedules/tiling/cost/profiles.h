@@ -10,6 +10,11 @@ struct BuiltInProfile {
     CostProfile costs;
 };
 
+// WebAssembly has fewer registers to count on than any CPU.
+inline bool is_webassembly(const CpuMachine &machine) {
+    return machine.vector_bytes == 16 && machine.vector_registers <= 12;
+}
+
 // The kind of core follows from the machine's vectors and its L3, so a machine file need not name it.
 const BuiltInProfile &built_in_profile(const CpuMachine &machine);
 

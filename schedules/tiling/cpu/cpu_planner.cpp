@@ -29,7 +29,7 @@ public:
 
     PricedConvolution plan() {
         cut_k();
-        unroll_tile(plan_, product_);
+        unroll_tile(plan_, product_, machine_);
         PricedConvolution best;
         for (const bool in_place : in_place_choices()) {
             plan_.panel.source_k = in_place ? 0 : plan_.block.k;

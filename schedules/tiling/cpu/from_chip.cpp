@@ -63,7 +63,7 @@ ConvolutionPlan contraction_on_cpu(const Convolution &problem, const Convolution
         clamp_m_and_n(plan, chip, product);
         if (plan.block.m % tile.m == 0 && plan.block.n % tile.n == 0 && plan.task.n % tile.n == 0 &&
             plan.channel_run % tile.k_lanes == 0) {
-            unroll_tile(plan, product);
+            unroll_tile(plan, product, machine);
             cheapest.consider({plan, estimated_cycles(Geometry(product, plan), machine)});
         }
     }

@@ -1,6 +1,7 @@
 #include "schedules/tiling/cpu/register_tile.h"
 
 #include "schedules/tiling/ascend/method.h"
+#include "schedules/tiling/cost/profiles.h"
 
 namespace tilewright {
 namespace {
@@ -71,6 +72,15 @@ void unroll_tile(ConvolutionPlan &plan, const Contraction &product) {
     const int64_t longest = (plan.algorithm == Algorithm::depthwise ? 2 : 1) * longest_loop_multiplies;
     tile.unroll_rows =
         tile.unroll_columns && plan.block.k / tile.k_lanes <= longest / (tile.m * tile.vectors());
+}
+
+// A WebAssembly engine issues all the loads of an unrolled loop first, and spills the tile to hold them.
+void unroll_tile(ConvolutionPlan &plan, const Contraction &product, const CpuMachine &machine) {
+    unroll_tile(plan, product);
+    if (is_webassembly(machine) && plan.algorithm != Algorithm::depthwise) {
+        plan.tile.channels = 1;
+        plan.tile.unroll_columns = plan.tile.unroll_rows = false;
+    }
 }
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "schedules/tiling/plan/contraction.h"
+#include "schedules/tiling/plan/machine.h"
 
 namespace tilewright {
 
@@ -15,5 +16,8 @@ std::vector<RegisterTile> register_tiles(const Contraction &product, const Convo
 // Unrolls as much of a stretch of K as keeps the inner loop short. The plan's tile, `channel_run` and
 // `block.k` must already be set.
 void unroll_tile(ConvolutionPlan &plan, const Contraction &product);
+
+// The same, as far as the machine gains by it.
+void unroll_tile(ConvolutionPlan &plan, const Contraction &product, const CpuMachine &machine);
 
 }  // namespace tilewright

@@ -51,7 +51,7 @@ private:
         plan.tile = tile;
         plan.channel_run = round_up(product_.source_channels, tile.k_lanes);
         plan.block.k = plan.panel.source_k = product_.depth.taps * product_.window_taps() * plan.channel_run;
-        unroll_tile(plan, product_);
+        unroll_tile(plan, product_, machine_);
         PricedConvolution cheapest;
         for (const int64_t m_tiles : m_tile_counts) {
             for (const Patch &patch : candidate_patches(product_, m_tiles * tile.m, tile.m, true)) {

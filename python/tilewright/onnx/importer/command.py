@@ -1,6 +1,7 @@
 """The importer's flags, which the tool and `python -m tilewright.onnx` share."""
 
 import argparse
+import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,8 @@ from .values import ModelError, Unsupported
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL.onnx")
     parser.add_argument("--network", metavar="FILE", type=Path, help="write a network file, and its weights")
+    # The tool asks for the model's own names of its inputs and outputs, which a network file may respell.
+    parser.add_argument("--names", type=Path, help=argparse.SUPPRESS)
     for flag, dest, kind, what in (
         ("--input", "shapes", "NAME=SHAPE", "the shape of one of the network's inputs"),
         ("--constant", "constants", "NAME=VALUE", "pin an input to a value"),
@@ -33,7 +36,11 @@ def write_files(arguments: argparse.Namespace) -> None:
         [name for text in texts for name in text.split(",")] for texts in (arguments.starts, arguments.ends)
     )
     request = Request(shapes, constants, starts, ends)
-    write_network(import_network(Model(arguments.model), request), arguments.network)
+    network = import_network(Model(arguments.model), request)
+    write_network(network, arguments.network)
+    if arguments.names:
+        names = [value.name for value in network.inputs] + [name for name, _ in network.outputs]
+        arguments.names.write_text(json.dumps(names))
 
 
 def exit_status(action: Callable[[argparse.Namespace], None], arguments: argparse.Namespace) -> int:

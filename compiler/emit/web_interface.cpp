@@ -1,0 +1,170 @@
+#include "compiler/emit/web_interface.h"
+
+#include "compiler/emit/c_block.h"
+#include "compiler/toolchain/runtime_files.h"
+#include "problem/dynamic.h"
+#include "problem/operands.h"
+#include "support/json_reading.h"
+#include "support/words.h"
+
+namespace tilewright {
+namespace {
+
+// These are the words of ONNX Runtime Web.
+std::string_view web_type(DataType type) {
+    switch (type) {
+    case DataType::f32: return "float32";
+    case DataType::f16: return "float16";
+    case DataType::bf16: return "bfloat16";
+    case DataType::boolean: return "bool";
+    case DataType::u8: return "uint8";
+    case DataType::i32: return "int32";
+    case DataType::i64: return "int64";
+    }
+    throw std::logic_error("a type has no word on the web");
+}
+
+// A string in JSON is one in JavaScript and in TypeScript too, whatever it holds.
+std::string web_string(const std::string &text) {
+    return json_text(text, -1);
+}
+
+// An extent is a number; or the field of the shape struct that gives it; or null, for a formula of those.
+Json port_json(const std::string &name, const network::Argument &argument,
+               const std::vector<std::string> &fields) {
+    Json extents = Json::array();
+    for (const Size extent : argument.shape) {
+        const Formula *formula = extent.formula();
+        extents.push_back(formula == nullptr               ? Json(int64_t{extent})
+                          : formula->op == Size::Op::given ? Json(fields.at(formula->operands[0]))
+                                                           : Json());
+    }
+    return {{"name", name}, {"type", web_type(argument.type)}, {"dims", extents}};
+}
+
+// JavaScript cannot work out a kernel's formulas, so this function tells it each operand's elements.
+std::string counting_function(const Kernel &kernel, const std::string &name,
+                              const std::vector<Operand> &operands) {
+    Block block = function_opening(
+        shape_fields(kernel.problem).size(),
+        kernel.problem->is_dynamic() ? fmt::format("tw_shape_of_{}(shape, given)", kernel.name) : "TW_OK",
+        "status");
+    for (size_t i = 0; i < operands.size(); ++i) {
+        block.add("elements[{}] = {};", i, block(operands[i].elements));
+    }
+    block.add("return TW_OK;");
+    return block.after(fmt::format("tw_status {}(const void *shape, int64_t *elements)", name));
+}
+
+}  // namespace
+
+WebInterface web_interface(const PlannedNetwork &network, int64_t weights_file_bytes) {
+    const network::Program &program = network.program;
+    const std::vector<std::string> names = NetworkPrototypes(network).fields;
+    Json description = {{"fields", Json::array()},
+                        {"inputs", Json::array()},
+                        {"outputs", Json::array()},
+                        {"metadata", Json::array()},
+                        {"findsSizes", program.finds_sizes()},
+                        {"weightsBytes", weights_file_bytes}};
+    for (int64_t i = 0; i < std::ssize(names); ++i) {
+        description["fields"].push_back(
+            {{"name", names[i]},
+             {"capacity", program.unknowns.is_capacity(i) ? program.unknowns.typical_values()[i] : 0}});
+    }
+    for (const auto &[key, value] : program.metadata) {
+        description["metadata"].push_back(Json::array({key, value}));
+    }
+    size_t ports = 0;
+    const auto describe = [&](const char *side, std::string_view kind,
+                              const std::vector<network::Argument> &all) {
+        std::string members;
+        for (const network::Argument &argument : all) {
+            const std::string &name =
+                program.model_names.empty() ? argument.name : program.model_names.at(ports++);
+            description[side].push_back(port_json(name, argument, names));
+            members += fmt::format("  {}: {}<\"{}\">;\n", web_string(name), kind, web_type(argument.type));
+        }
+        return members;
+    };
+    const std::string inputs = describe("inputs", "Input", program.inputs);
+    const std::string outputs = describe("outputs", "Output", program.outputs);
+    return {
+        "network",
+        json_text(description, -1),
+        fmt::format("export interface Inputs {{\n{}}}\n\nexport interface Outputs {{\n{}}}\n\n"
+                    "export function load(options?: NetworkOptions): Promise<Network<Inputs, Outputs>>;\n",
+                    inputs, outputs),
+        {},
+        {}};
+}
+
+WebInterface web_interface(std::span<const Kernel> kernels) {
+    WebInterface web = {"kernels", {}, {}, {}, {}};
+    Json described = Json::array();
+    std::vector<std::string> names;
+    for (const Kernel &kernel : kernels) {
+        std::vector<Operand> operands = kernel.problem->weights();
+        const size_t weights = operands.size();
+        std::ranges::copy(kernel.problem->operands(), std::back_inserter(operands));
+        Json one = {{"name", kernel.name}, {"fields", Json::array()}, {"operands", Json::array()}};
+        for (const ShapeField &field : shape_fields(kernel.problem)) {
+            one["fields"].push_back({{"name", field.name}, {"typical", field.value}});
+        }
+        for (size_t i = 0; i < operands.size(); ++i) {
+            one["operands"].push_back({{"name", operands[i].name},
+                                       {"type", web_type(operands[i].type)},
+                                       {"role", i < weights                        ? "weight"
+                                                : operands[i].role == Role::packed ? "packed"
+                                                : operands[i].is_written()         ? "output"
+                                                                                   : "input"}});
+        }
+        described.push_back(one);
+        names.push_back(web_string(kernel.name));
+        web.source +=
+            counting_function(kernel, web.functions.emplace_back("tw_count_for_" + kernel.name), operands);
+    }
+    web.description = json_text({{"kernels", described}}, -1);
+    web.types = fmt::format("export function load(options?: Options): Promise<Kernels<{}>>;\n",
+                            fmt::join(names, " | "));
+    return web;
+}
+
+std::string joined_modules(std::initializer_list<std::string_view> texts) {
+    constexpr std::string_view exporting = "export ";
+    std::string joined;
+    for (const std::string_view text : texts) {
+        for (const std::string_view line : split(text, "\n")) {
+            if (!line.starts_with("import {")) {
+                joined.append(line.substr(line.starts_with(exporting) ? exporting.size() : 0))
+                    .push_back('\n');
+            }
+        }
+    }
+    return joined;
+}
+
+std::string web_module_text(const std::string &name, const WebInterface &web, size_t plain_bytes,
+                            size_t relaxed_bytes) {
+    const auto part = [](std::string_view file) {
+        return runtime_file(fmt::format("runtime/web/{}.mjs", file));
+    };
+    return fmt::format(
+        "// Generated by Tilewright. {0}.d.mts says how to use it. It is also the script of its own "
+        "Workers.\n{1}"
+        "const library = {2};\nconst description = {3};\n\n"
+        "export const load = (options = {{}}) => open(library, description, options);\n"
+        "serve(library.name, description);\n",
+        name,
+        joined_modules(
+            {part("workers"), part("instance"), part("loading"), part("tensors"), part(web.driver)}),
+        json_text({{"name", name}, {"plainBytes", plain_bytes}, {"relaxedBytes", relaxed_bytes}}, -1),
+        web.description);
+}
+
+std::string web_types_text(const WebInterface &web) {
+    return fmt::format("// Generated by Tilewright.\n{}\n{}", runtime_file("runtime/web/types.d.mts"),
+                       web.types);
+}
+
+}  // namespace tilewright
