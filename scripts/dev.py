@@ -21,6 +21,7 @@ from environment import (
     BUILD,
     TEST_PROGRAMS,
     TOOL,
+    WINDOWS_PROGRAMS,
     SetupError,
     build,
     core_count,
@@ -52,6 +53,11 @@ def test(arguments: argparse.Namespace) -> None:
     if arguments.networks or arguments.freeze:
         os.environ["TILEWRIGHT_TEST_ALL"] = "1"
         python_package.test("test_network" if arguments.networks else "test_freeze")
+        return
+    if arguments.systems:
+        install_programs(TEST_PROGRAMS | WINDOWS_PROGRAMS)
+        os.environ["TILEWRIGHT_TEST_ALL"] = "1"
+        python_package.test(f"(test_systems or test_web) and ({arguments.only or 'test'})")
         return
     if arguments.pytorch:
         python_package.test_on_pypi_pytorch(arguments.pytorch, arguments.only or "")
@@ -107,6 +113,9 @@ def parse_arguments() -> argparse.Namespace:
         "--networks", action="store_true", help="all of ONNX's backend cases, and many random graphs"
     )
     kinds.add_argument("--freeze", action="store_true", help="all of PyTorch's operator samples, frozen")
+    kinds.add_argument(
+        "--systems", action="store_true", help="Windows and macOS, and many random problems on each system"
+    )
     tests.set_defaults(action=test)
 
     linters = commands.add_parser("lint", help="run the formatters, linters and the include check")

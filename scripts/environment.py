@@ -38,7 +38,9 @@ TEST_PROGRAMS = {
     "ld.gold": ["binutils-gold"],
     "musl-gcc": ["musl-tools"],
     "make": ["make"],
+    "node": ["nodejs"],
 }
+WINDOWS_PROGRAMS = {"wine": ["wine", "wine64"], "x86_64-w64-mingw32-gcc": ["gcc-mingw-w64-x86-64-win32"]}
 
 
 class SetupError(Exception):

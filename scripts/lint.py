@@ -2,13 +2,25 @@
 
 import json
 import re
+import shutil
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import peers
-from environment import BUILD, ROOT, VENV, build, core_count, install_tools, run, say, tool_environment
+from environment import (
+    BUILD,
+    ROOT,
+    VENV,
+    build,
+    core_count,
+    install_programs,
+    install_tools,
+    run,
+    say,
+    tool_environment,
+)
 
 # A folder may include from itself and those before it.
 LAYERS = [
@@ -45,6 +57,8 @@ NEED_A_NETWORK = [
     "examples/speak/speak.c",
     "tests/data/network_caller.c",
 ]
+# Nor can it read these, which need another system's headers.
+NEED_ANOTHER_SYSTEM = ["runtime/os_web.c", "runtime/os_windows.c"]
 MAY_USE_HALIDE = [
     "generators",
     "schedules/passes",
@@ -135,7 +149,36 @@ def translation_units(files: list[Path]) -> list[Path]:
     return units + [path for path in files if f'"{ROOT / path}"' not in included]
 
 
+def run_biome(*arguments: str) -> None:
+    """Biome formats and lints JavaScript."""
+    biome = BUILD / "biome" / "bin" / "biome"
+    if not biome.exists():
+        peers.install_from_conda_forge(BUILD / "biome", "biome=2.4.10")
+    if biome.exists():
+        run(biome, *arguments, *sources(".mjs", ".mts"))
+    else:
+        say("without micromamba or conda to install Biome, JavaScript is neither formatted nor linted")
+
+
+def check_javascript() -> None:
+    run_biome("check", "--error-on-warnings")
+    install_programs({"tsc": ["node-typescript"]})
+    if shutil.which("tsc") is not None:
+        options = [
+            "--noEmit",
+            "--allowJs",
+            "--checkJs",
+            "--strict",
+            "--target",
+            "es2022",
+            "--module",
+            "node16",
+        ]
+        run("tsc", *options, *sources(".mjs", ".mts"))
+
+
 def reformat() -> None:
+    run_biome("check", "--write", "--linter-enabled=false")
     install_tools("requirements-lint.txt")
     run("clang-format", "-i", *sources(".h", ".c", ".cpp"))
     run("ruff", "check", "--select", "I", "--fix", "--quiet")
@@ -151,13 +194,15 @@ def check() -> None:
     run("ruff", "check")
     run("ruff", "format", "--check")
     run("mypy", "scripts", "python/tilewright", "benchmarks", "examples")
+    say("checking JavaScript with Biome and TypeScript")
+    check_javascript()
 
     try:
         onednn = peers.install_onednn()
     except subprocess.CalledProcessError:
         onednn = None
     write_compile_commands(onednn)
-    files = [path for path in sources(".c", ".cpp") if str(path) not in NEED_A_NETWORK]
+    files = [path for path in sources(".c", ".cpp") if str(path) not in NEED_A_NETWORK + NEED_ANOTHER_SYSTEM]
     if onednn is None:
         say("oneDNN's headers cannot be installed here, so clang-tidy leaves out benchmarks/peers.cpp")
         files.remove(Path("benchmarks/peers.cpp"))
