@@ -45,7 +45,7 @@ MAGNITUDES += [1e4, 1e8, 1e10, 1e20, 3e38, math.inf]
 EXTREMES = torch.tensor([*MAGNITUDES, *(-one for one in MAGNITUDES), math.nan])
 
 # These formulas can be arranged in several ways, which turn an infinity into NaN in different places.
-REARRANGED = "upsample_.*(linear|cubic)|grid|(batch|group|instance|layer)_norm|(var|std)_mean"
+REARRANGED = "upsample_.*(linear|cubic)|affine_grid|(batch|group|instance|layer)_norm|(var|std)_mean"
 # One of PyTorch's kernels lets a masked key's NaN through, and one does not. A product that overflows before
 # it meets a zero is NaN only in some orders.
 UNSETTLED = "attention|prod"
@@ -186,11 +186,15 @@ def variations(call):
         )
 
     changes = [lambda x, factor=factor: x * factor for factor in (1e12, 1e30, 1e-12, 1e-30, 0)]
-    changes += [lambda x, one=one: sprinkled(x, one) for one in (math.inf, -math.inf, math.nan)]
+    # Kernels differ in which taps of no weight they read, and so in how far they spread a NaN.
+    if not any(re.search("_aa.vec|grid_sampler", entry) for entry in call.entries):
+        changes += [lambda x, one=one: sprinkled(x, one) for one in (math.inf, -math.inf, math.nan)]
+    # PyTorch's kernels disagree on a grid that is huge or not finite.
+    has_grid = any("grid_sampler" in entry for entry in call.entries)
     for change in changes if any(one.dtype == torch.float32 for one in call.inputs) else ():
         first, *others = (change(x) if x.is_floating_point() else x for x in call.inputs)
         yield [first, *call.inputs[1:]]
-        if others:
+        if others and not has_grid:
             yield [call.inputs[0], *others]
 
 
@@ -327,7 +331,6 @@ def spectrum(*args, **kwargs):
 
 
 def sampled_at(grid, mode, padding, corners=False, function=torch.grid_sampler):
-    """The grid is no input, since PyTorch's kernels disagree on coordinates that are not finite."""
     return lambda x: function(x, grid.to(x.dtype), mode, padding, corners)
 
 
@@ -497,6 +500,11 @@ def own_calls():
             Call.of(sampled_at(normal(2, 4, 3, 2), 0, 2, True, aten.grid_sampler_2d), image),
             Call.of(
                 sampled_at(normal(1, 2, 4, 3, 3), 0, 1, True, aten.grid_sampler_3d), normal(1, 2, 3, 4, 5)
+            ),
+            *(
+                Call.of(torch.grid_sampler, image, normal(2, 4, 3, 2).sqrt(), mode, padding, False)
+                for mode in (0, 1)
+                for padding in (1, 2)
             ),
             Call.of(functional.affine_grid, normal(2, 2, 3), (2, 1, 5, 4), False),
             Call.of(functional.affine_grid, normal(1, 3, 4), (1, 1, 1, 5, 4), True),

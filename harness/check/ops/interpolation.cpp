@@ -85,7 +85,9 @@ Estimate grid_sample_at(const GridSample &op, const Operands &operands, std::spa
                 const double size = (std::abs(a.value) + a.error) * (std::abs(b.value) + b.error);
                 const double error =
                     size - std::abs(a.value * b.value) + (size > 0 ? size * f32_epsilon + FLT_TRUE_MIN : 0);
-                longer.push_back({outer && inner ? std::optional(*outer * extent + *inner) : std::nullopt,
+                longer.push_back({outer && inner
+                                      ? std::optional(outer.value_or(0) * extent + inner.value_or(0))
+                                      : std::nullopt,
                                   {a.value * b.value, error}});
             }
         }

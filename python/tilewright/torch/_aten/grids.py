@@ -20,6 +20,9 @@ def grid_sample(
     result: Result, x: Value, grid: Value, mode: int, padding: int, aligns_corners: bool
 ) -> Value:
     require_float(x, grid)
+    # PyTorch's manual says that NaN counts as -1. Its kernels do that only where they clamp the coordinate.
+    if PADDINGS[padding] != "zeros" and MODES[mode] != "cubic":
+        grid = cast(step("where", step("is_nan", grid), -1.0, grid), grid.dtype)
     keys = {"mode": MODES[mode], "padding_mode": PADDINGS[padding], "align_corners": aligns_corners}
     return line("grid_sample", [x, grid], result.shape, x.dtype, size=grid.shape[1:-1], **keys)
 
