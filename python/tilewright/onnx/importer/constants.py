@@ -1,4 +1,4 @@
-"""Works out operators that no kernel computes, but that exporters use to make masks, grids and weights."""
+"""Works out, on constants of any type, the operators with which exporters make grids and weights."""
 
 import math
 from collections.abc import Callable
@@ -31,10 +31,6 @@ def running_sum(node: Node, x: Any, axis: Any) -> Any:
     return np.moveaxis(np.cumsum(terms, 0, x.dtype)[order], 0, axis.item())
 
 
-def triangle(node: Node, x: Any, diagonal: Any = None) -> Any:
-    return (np.triu if node.get("upper", 1) else np.tril)(x, 0 if diagonal is None else diagonal.item())
-
-
 def dequantized(node: Node, x: Any, scale: Any, zero: Any = None) -> Any:
     if (
         x.dtype.kind not in "iu"
@@ -54,7 +50,5 @@ def dequantized(node: Node, x: Any, scale: Any, zero: Any = None) -> Any:
 ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Range": counted,
     "CumSum": running_sum,
-    "Trilu": triangle,
     "DequantizeLinear": dequantized,
-    "NonZero": lambda _, x: np.array(np.nonzero(np.atleast_1d(x)), np.int64),
 }

@@ -1,7 +1,7 @@
 """The sizes that a network finds in its data, such as how many boxes pass a threshold."""
 
 from collections.abc import Callable, Hashable, Set
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,25 +16,16 @@ USUAL_COUNT = 256
 MOST_OPEN_ENTRIES = 2
 LONGEST_LIST = 64
 
+Made = TypeVar("Made")
+
 
 def name_found_by(line: Value) -> str:
     assert isinstance(line, Operation)
     return str(line.keys["size"].formula())
 
 
-def elements_of(listed: Value) -> list[Value]:
-    """Takes a short list apart. What was joined from single integers gives those very values."""
-    count = product(listed.shape)
-    if not isinstance(count, int) or count > LONGEST_LIST:
-        raise Unsupported("the length of one of its lists is too great, or is known only at run time")
-    if isinstance(listed, Operation):
-        source = listed.arguments[0] if listed.arguments else listed
-        widens = listed.op == "cast" and source.dtype.kind in "iu" and listed.dtype == np.int64
-        if widens or listed.op == "reshape" or (listed.op == "concat" and listed.rank == 1):
-            return [one for part in listed.arguments for one in elements_of(part)]
-    if count == 1:
-        return [listed]
-    return [take(reshape(listed, [count]), 0, i, 1) for i in range(count)]
+def is_short(listed: Value) -> bool:
+    return isinstance(count := product(listed.shape), int) and count <= LONGEST_LIST
 
 
 class Findings:
@@ -59,15 +50,33 @@ class Findings:
         self.lines[size.formula()] = Operation(FIND, [count], (), np.int64, size=size, **keys)
         return size
 
-    def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """Exporters repeat a search for each tensor that it serves. All of them then get the same size."""
         if key not in self._made:
             self._made[key] = make()
-        return self._made[key]
+        made: Made = self._made[key]
+        return made
+
+    def elements_of(self, listed: Value) -> list[Value]:
+        """Takes a short list apart. What was joined from single integers gives those very values."""
+        if not is_short(listed):
+            raise Unsupported("the length of one of its lists is too great, or is known only at run time")
+        if isinstance(listed, Operation):
+            widens = (
+                listed.op == "cast" and listed.dtype == np.int64 and listed.arguments[0].dtype.kind in "iu"
+            )
+            if widens or listed.op == "reshape" or (listed.op == "concat" and listed.rank == 1):
+                return [one for part in listed.arguments for one in self.elements_of(part)]
+        count: Any = product(listed.shape)
+        if count == 1:
+            return [listed]
+        return self.once(
+            ("elements", listed), lambda: [take(reshape(listed, [count]), 0, i, 1) for i in range(count)]
+        )
 
     def known(self, element: Value) -> Value:
         """Returns one integer as a constant, if it follows from the sizes that have been found."""
-        (element,) = elements_of(element)
+        (element,) = self.elements_of(element)
         if element in self._sizes:
             return as_size(self._sizes[element])
         if isinstance(element, Step) and element.op in ("add", "sub", "mul") and element.dtype == np.int64:
@@ -83,10 +92,9 @@ class Findings:
 
     def sizes_in(self, listed: Value) -> list[Size] | None:
         """Returns None unless the tensor is a list of integers, of which few have yet to be found."""
-        count = product(listed.shape)
-        if listed.dtype.kind not in "iu" or not isinstance(count, int) or count > LONGEST_LIST:
+        if listed.dtype.kind not in "iu" or not is_short(listed):
             return None
-        elements = list(map(self.known, elements_of(listed)))
+        elements = list(map(self.known, self.elements_of(listed)))
         if len({one for one in elements if not isinstance(one, Constant)}) > MOST_OPEN_ENTRIES:
             return None
         return list(map(self.size_of, elements))

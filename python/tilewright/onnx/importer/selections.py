@@ -54,8 +54,7 @@ def places_in(node: Node, x: Value) -> Value:
             return constant(np.argwhere(mask.array), np.int64)
         return found_rows(node, Operation("nonzero", [mask], (product(mask.shape), mask.rank), np.int64))
 
-    places: Value = node.findings.once(("nonzero", x), search)
-    return places
+    return node.findings.once(("nonzero", x), search)
 
 
 @imports("NonZero")
@@ -115,8 +114,7 @@ def suppressed(node: Node) -> Value:
 
     def shortened(rows: int) -> Value:
         """The time grows with the boxes that are kept, and detectors drop all but the first few hundred."""
-        short: Value = node.findings.once((result, rows), partial(with_at_most, lesser(kept, rows)))
-        return short
+        return node.findings.once((result, rows), partial(with_at_most, lesser(kept, rows)))
 
     result = with_at_most(kept)
     result.shortened = shortened

@@ -3,7 +3,6 @@
 import numpy as np
 
 from .build import apply, as_size, cast, reshape, take
-from .findings import elements_of
 from .node import Node, axis_of, imports
 from .sizes import Size, Symbol, follows_data, greater, is_negative, lesser, most
 from .values import Constant, Operation, Value
@@ -68,7 +67,8 @@ def span_of_data(node: Node, start: Value, end: Value, step: int, extent: Size) 
 def ends_of(node: Node, index: int, name: str) -> list[Value]:
     if name in node.attributes:
         return list(map(as_size, node.sizes(index, name)))
-    return [reshape(cast(node.findings.known(one), np.int64), ()) for one in elements_of(node[index])]
+    ends = map(node.findings.known, node.findings.elements_of(node[index]))
+    return [reshape(cast(one, np.int64), ()) for one in ends]
 
 
 def up_to(x: Value, rows: int) -> Value:
