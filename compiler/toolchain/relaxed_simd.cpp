@@ -1,9 +1,11 @@
 // Relaxed SIMD leaves some results to the engine. That does no harm in a multiply-add, where Halide has
 // marked the sums that may be fused or not. But LLVM has one switch for all of these instructions, and then
-// takes a minimum that may lose a NaN for one that must keep it. So its assembly is read before it is used.
+// takes a minimum that may lose a NaN for one that must keep it. So its code is read, and mended, before it
+// is used. That is done in the object, since LLVM cannot read all of the assembly that it writes.
 #include "compiler/toolchain/relaxed_simd.h"
 
-#include <fmt/format.h>
+#include <map>
+#include <stdexcept>
 
 #include "support/files.h"
 #include "support/processes.h"
@@ -12,41 +14,117 @@
 namespace tilewright {
 namespace {
 
-std::string replaced(std::string_view text, std::string_view old, std::string_view fresh) {
-    std::string result;
-    for (size_t at = text.find(old); at != std::string_view::npos; at = text.find(old)) {
-        result.append(text.substr(0, at)).append(fresh);
-        text.remove_prefix(at + old.size());
-    }
-    return result.append(text);
-}
+// Walks through an object's instructions. The numbers are those of WebAssembly's binary format.
+class Mender {
+public:
+    explicit Mender(std::string &object) : object_(object) {}
 
-bool relaxes_only_multiply_adds(std::string_view assembly) {
-    return replaced(replaced(assembly, ".relaxed_madd", ""), ".relaxed_nmadd", "").find(".relaxed_") ==
-           std::string::npos;
-}
+    // Returns whether multiply-adds are then the only relaxed instructions.
+    bool mend() {
+        constexpr int code_section = 10;
+        while (next_ < object_.size()) {
+            const int section = byte();
+            const size_t end = end_of_part();
+            for (size_t functions = section == code_section ? number() : 0; functions > 0; --functions) {
+                function();
+            }
+            next_ = end;
+        }
+        return is_sound_;
+    }
+
+private:
+    int byte() { return static_cast<uint8_t>(object_.at(next_++)); }
+
+    // Each byte has seven bits, and a top one that says whether more follow.
+    uint64_t number() {
+        uint64_t value = 0;
+        for (int shift = 0, last = 0x80; last >= 0x80; shift += 7) {
+            last = byte();
+            value |= static_cast<uint64_t>(last & 0x7f) << (shift % 64);
+        }
+        return value;
+    }
+
+    void skip_numbers(uint64_t count) {
+        for (; count > 0; --count) {
+            number();
+        }
+    }
+
+    size_t end_of_part() {
+        const size_t bytes = number();
+        return next_ + bytes;
+    }
+
+    void function() {
+        const size_t end = end_of_part();
+        skip_numbers(2 * number());  // Its locals.
+        while (next_ < end) {
+            instruction();
+        }
+        if (next_ != end) {
+            throw std::runtime_error("the compiler wrote WebAssembly that we cannot read");
+        }
+    }
+
+    void instruction() {
+        const int code = byte();
+        const auto in = [&](int first, int last) { return code >= first && code <= last; };
+        if (code == 0xfd) {
+            vector_instruction();
+        } else if (code == 0xfc) {  // Saturating conversions, and bulk memory.
+            const uint64_t kind = number();
+            skip_numbers(kind < 8 ? 0 : kind == 8 || kind == 10 ? 2 : 1);
+        } else if (code == 0xfe) {  // A fence, or an atomic access.
+            skip_numbers(number() == 3 ? 1 : 2);
+        } else if (code == 0x0e || code == 0x1c) {  // A table of branches, or a typed selection.
+            skip_numbers(number() + (code == 0x0e ? 1 : 0));
+        } else if (in(0x43, 0x44)) {  // Floating constants.
+            next_ += code == 0x43 ? 4 : 8;
+        } else if (code == 0x11 || code == 0x13 || in(0x28, 0x3e)) {  // Indirect calls, loads and stores.
+            skip_numbers(2);
+        } else if (in(0x02, 0x04) || in(0x0c, 0x0d) || code == 0x10 || code == 0x12 || in(0x20, 0x26) ||
+                   in(0x3f, 0x42)) {  // Blocks, branches, calls, variables and integers.
+            skip_numbers(1);
+        }
+    }
+
+    void vector_instruction() {
+        // Without the switch, LLVM would have chosen `pmin` and `pmax` for these, with the same operands.
+        static const std::map<uint64_t, std::string_view> exact = {
+            {0x10d, "\xea\x01"}, {0x10e, "\xeb\x01"}, {0x10f, "\xf6\x01"}, {0x110, "\xf7\x01"}};
+        const uint64_t code = number();
+        const auto in = [&](uint64_t first, uint64_t last) { return code >= first && code <= last; };
+        if (in(0x00, 0x0b) || in(0x54, 0x5d)) {  // Loads and stores, some of them of one lane.
+            skip_numbers(in(0x54, 0x5b) ? 3 : 2);
+        } else if (in(0x0c, 0x0d) || in(0x15, 0x22)) {  // Constants, shuffles and single lanes.
+            next_ += code <= 0x0d ? 16 : 1;
+        } else if (exact.contains(code)) {
+            object_.replace(next_ - 2, 2, exact.at(code));
+        } else if (code >= 0x100 && !in(0x105, 0x108)) {
+            is_sound_ = false;
+        }
+    }
+
+    std::string &object_;
+    size_t next_ = 8;  // The sections follow a magic number and a version.
+    bool is_sound_ = true;
+};
 
 // Halide has optimised the code already, and each of its functions lists the instructions that it may use.
 void compile_relaxed(const Toolchain &toolchain, const LibraryParts &parts, const std::string &symbol,
                      const std::string &object) {
-    const std::filesystem::path &folder = toolchain.folder();
-    write_file(folder / (symbol + ".ll"),
-               replaced(parts.llvm_assembly.at(symbol + ".ll"), R"("target-features"=")",
-                        R"("target-features"="+relaxed-simd,)"));
-    const auto compile = [&](std::vector<std::string> arguments) {
-        arguments.insert(arguments.end(), {"-matomics", "-mbulk-memory", "-msimd128", "-mrelaxed-simd"});
-        toolchain.run_compiler(arguments);
-    };
-    compile({"-S", "-O3", "-Xclang", "-disable-llvm-passes", symbol + ".ll", "-o", symbol + ".s"});
-    // These are the instructions that it would have chosen without the switch, with their operands in order.
-    const std::string assembly = replaced(
-        replaced(read_file(folder / (symbol + ".s")), ".relaxed_min", ".pmin"), ".relaxed_max", ".pmax");
-    if (relaxes_only_multiply_adds(assembly)) {
-        write_file(folder / (symbol + ".s"), assembly);
-        compile({"-c", symbol + ".s", "-o", object});
-    } else {
-        write_file(folder / object, parts.objects.at(symbol + ".o"));
+    constexpr std::string_view features = R"("target-features"=")";
+    std::string source = parts.llvm_assembly.at(symbol + ".ll");
+    for (size_t at = source.find(features); at != std::string::npos; at = source.find(features, at + 1)) {
+        source.insert(at + features.size(), "+relaxed-simd,");
     }
+    write_file(toolchain.folder() / (symbol + ".ll"), source);
+    toolchain.run_compiler({"-c", "-O3", "-Xclang", "-disable-llvm-passes", "-matomics", "-mbulk-memory",
+                            "-msimd128", "-mrelaxed-simd", symbol + ".ll", "-o", object});
+    std::string bytes = read_file(toolchain.folder() / object);
+    write_file(toolchain.folder() / object, Mender(bytes).mend() ? bytes : parts.objects.at(symbol + ".o"));
 }
 
 }  // namespace
