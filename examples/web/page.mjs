@@ -77,6 +77,8 @@ async function loadAll() {
   if (!labels.ok) {
     throw new Error("labels.txt is missing");
   }
+  // An engine first runs code that it compiled in haste, and optimises what it then finds to be hot.
+  await net.run({ picture: { data: new Float32Array(3 * SIDE * SIDE), dims: [1, 3, SIDE, SIDE] } });
   the("progress").hidden = true;
   say("Ready.");
   return { net, labels: (await labels.text()).split("\n") };
