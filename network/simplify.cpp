@@ -60,6 +60,10 @@ Id with_views_sunk(Graph &graph, Id id) {
     Node inner = graph[id];
     inner.shape = graph[view.inputs[0]].shape;
     inner.change_reads([&](Id read) {
+        // A scalar keeps its shape, by which `recognise` knows it for a number.
+        if (graph[read].shape.empty()) {
+            return read;
+        }
         const Id widened = build.reshape(read, at_rank(graph[read].shape, inner.rank()));
         return transpose != nullptr ? build.transpose(widened, inverse_order(transpose->order)) : widened;
     });
