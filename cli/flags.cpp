@@ -21,6 +21,7 @@ constexpr const char *problem_help =
       steps=  input_steps=  upsample=  moments=  (what it fuses; see docs/problems.md)
   pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
       mode=constant|reflect|replicate|circular|symmetric  value=0
+  attention  input=SHAPE key=SHAPE value=SHAPE ...; see docs/attention.md
   elementwise, reduce, max_pool, avg_pool  input=SHAPE ...; see docs/streaming.md
   take, put, top_k, nonzero, suppress, range, cumsum, random  input=SHAPE ...; see docs/indexing.md
   rnn, gru, lstm, grid_sample, resample  input=SHAPE ...; see docs/layers.md

@@ -1,5 +1,5 @@
 tilewright_library(generators
-    SOURCES conv.cpp conv_grad_input.cpp conv_grad_weight.cpp pad.cpp pad_grad.cpp
+    SOURCES attention.cpp conv.cpp conv_grad_input.cpp conv_grad_weight.cpp pad.cpp pad_grad.cpp
             coordinates.cpp epilogue.cpp fusion.cpp memory.cpp numerics.cpp on_buffers.cpp padding.cpp phases.cpp sizes.cpp
             elements.cpp elementwise.cpp ieee.cpp integer_steps.cpp pool.cpp reduce.cpp chain.cpp transcendental.cpp
             interpolation.cpp recurrent.cpp

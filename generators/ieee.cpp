@@ -81,8 +81,12 @@ Expr minimum(const Expr &a, const Expr &b) {
     return choose(ieee::is_nan(a), a, choose(less(a, b), a, b));
 }
 
+Expr at_least(const Expr &x, const Expr &least) {
+    return intrinsic(x.type(), Call::strict_max, x, least);
+}
+
 Expr bounded(const Expr &x, const Expr &least, const Expr &most) {
-    return intrinsic(x.type(), Call::strict_min, intrinsic(x.type(), Call::strict_max, x, least), most);
+    return intrinsic(x.type(), Call::strict_min, at_least(x, least), most);
 }
 
 // LLVM would merge this rounding with a later one to f16, and leave the two to a function of libgcc. Setting

@@ -22,7 +22,8 @@ Expr equal(const Expr &a, const Expr &b);
 Expr maximum(const Expr &a, const Expr &b);
 Expr minimum(const Expr &a, const Expr &b);
 
-// This is faster than those two, but it may lose a NaN.
+// These are faster than those two, but they may lose a NaN.
+Expr at_least(const Expr &x, const Expr &least);
 Expr bounded(const Expr &x, const Expr &least, const Expr &most);
 
 Expr to_single(const Expr &x);  // It rounds an f64 to f32.

@@ -60,9 +60,11 @@ Expr power_of_two(const Expr &exponent) {
     return reinterpret<float>((exponent + f32_bias) << f32_fraction);
 }
 
-// x - k ln 2, for a whole k. One part of ln 2 has so few bits that its multiples are exact.
+// This part of ln 2 has so few bits that its multiples are exact.
+constexpr double coarse_ln2 = 0x1.62ep-1;
+
+// x - k ln 2, for a whole k.
 Expr minus_multiple_of_ln2(const Expr &x, const Expr &k) {
-    constexpr double coarse_ln2 = 0x1.62ep-1;
     return ieee::subtract(ieee::subtract(x, k * like(x, coarse_ln2)),
                           k * like(x, std::numbers::ln2 - coarse_ln2));
 }
@@ -236,6 +238,19 @@ Expr sigmoid(const Expr &x) {
 
 Expr times_sigmoid(const Expr &factor, const Expr &x) {
     return ieee::divide(factor, one_plus_exp_of_minus(x));
+}
+
+// The bound of `exp` lets a result under 2^-120 be zero, so the power of two is one normal number. The
+// polynomial is a minimax fit within ln 2 / 2 of zero, with a relative error of 2^-23.3.
+Expr exp_of_negative(const Expr &x) {
+    constexpr std::array coefficients = {1.0, 0.9999997, 0.49999148, 0.16667637, 0.041898023, 0.008290297};
+    const Expr biased_shift = 0x1.8p23F + f32_bias;
+    const Expr shifted = x * like(x, std::numbers::log2e) + biased_shift;
+    const Expr k = ieee::subtract(shifted, biased_shift);
+    const Expr r = ieee::subtract(x - k * like(x, coarse_ln2), k * like(x, std::numbers::ln2 - coarse_ln2));
+    const Expr scale = reinterpret<float>(reinterpret<uint32_t>(shifted) << f32_fraction);
+    const Expr power = series(r, coefficients.size(), [&](int n) { return coefficients.at(n); });
+    return choose(ieee::less(x, -83.2F), ieee::constant(0), ieee::multiply(power, scale));
 }
 
 Expr expm1_of_negative(const Expr &x) {

@@ -31,6 +31,9 @@ Expr sigmoid(const Expr &x);
 // The factor must be NaN wherever x is.
 Expr times_sigmoid(const Expr &factor, const Expr &x);
 
+// The same as `exp`, in half the instructions, for an x that is not positive. It may be NaN.
+Expr exp_of_negative(const Expr &x);
+
 // exp(x) - 1, for an x that is not positive and not NaN.
 Expr expm1_of_negative(const Expr &x);
 

@@ -1,7 +1,7 @@
 tilewright_library(network
-    SOURCES array.cpp chains.cpp fold.cpp fuse_inputs.cpp fuse_results.cpp graph.cpp kernel_nodes.cpp
+    SOURCES array.cpp chains.cpp find_attention.cpp fold.cpp fuse_inputs.cpp fuse_results.cpp graph.cpp kernel_nodes.cpp
             layouts.cpp lowering.cpp nodes.cpp norms.cpp passes.cpp placer.cpp polynomial.cpp printer.cpp
-            problem_line.cpp program.cpp reader.cpp recognise.cpp safetensors.cpp simplify.cpp
+            problem_line.cpp products.cpp program.cpp reader.cpp recognise.cpp safetensors.cpp simplify.cpp
             sized_problem.cpp streaming_calls.cpp unknowns.cpp view.cpp
     USES tilewright_problem)
 tilewright_optimise(array.cpp)

@@ -60,14 +60,17 @@ struct Elementwise {};  // Its input, broadcast to its shape, is where its steps
 struct Cast {};         // Unlike a step, it rounds.
 
 // Any problem. Its inputs are the tensors that the problem's call reads, with the weight and perhaps the bias
-// in the place of the packed weights. The operands of steps are not among them: a convolution's `input_steps`
-// are here, and any other steps are the node's.
+// in the place of the packed weights. The operands of steps are not among them: the steps that come before a
+// product, on a convolution's input or on attention's scores, are here, and any others are the node's.
 struct Kernel : SizedProblem {
     Steps input_steps = {};
 };
 
 // It names the second of the `results` of the kernel that is its input, and computes nothing.
 struct SecondResult {};
+
+// `find_attention` takes some of these, and `spell_out_products` turns the rest into convolutions.
+struct Matmul {};
 
 // `spell_out_norms` turns this into a reduction and steps.
 struct Norm {
@@ -87,9 +90,9 @@ inline constexpr auto norm_words = std::to_array<Spelling<op::Norm::Kind>>({
     {"log_softmax", op::Norm::log_softmax},
 });
 
-using Operation =
-    std::variant<op::Input, op::Seed, op::Finding, op::Constant, op::Reshape, op::Expand, op::Transpose,
-                 op::Slice, op::Concat, op::Elementwise, op::Cast, op::Kernel, op::SecondResult, op::Norm>;
+using Operation = std::variant<op::Input, op::Seed, op::Finding, op::Constant, op::Reshape, op::Expand,
+                               op::Transpose, op::Slice, op::Concat, op::Elementwise, op::Cast, op::Kernel,
+                               op::SecondResult, op::Matmul, op::Norm>;
 
 struct Node {
     std::string name;
@@ -98,6 +101,9 @@ struct Node {
     Sizes shape;
     DataType type = DataType::f32;
     Steps steps = {};  // They are applied to the operation's result.
+
+    // Attention's scores are never stored, so the limit on such a tensor's elements waits for that pass.
+    bool may_be_scores = false;
 
     template <typename Kind>
     const Kind *as() const {

@@ -124,6 +124,9 @@ Id Builder::as_operand(Id x, const Operand &operand, const Sizes &shape, bool is
 
 std::vector<Id> Builder::kernel(SizedProblem sized, const std::vector<Id> &arguments) {
     Problem &problem = sized.problem;
+    if (problem.as<Attention>() != nullptr) {
+        return {attention_line(std::move(sized), arguments)};
+    }
     check_problem(sized);
     const std::vector<Operand> wanted = read_operands(problem);
     if (arguments.size() != wanted.size()) {
@@ -174,6 +177,62 @@ std::vector<Id> Builder::kernel(SizedProblem sized, const std::vector<Id> &argum
     const Id id = add(op::Kernel{std::move(sized), input_steps}, inputs, results[0].shape, results[0].type);
     graph_[id].steps = steps;
     return results.size() == 1 ? std::vector{id} : std::vector{id, second_result(id)};
+}
+
+// The steps' operands are not expanded, since the scores may have more elements than a tensor can.
+Id Builder::attention_line(SizedProblem sized, const std::vector<Id> &arguments) {
+    Chain &chain = sized.problem.get<Attention>().chain;
+    const size_t count = Attention::first_step_operand + chain.operands.size();
+    if (arguments.size() != count) {
+        refuse("attention cannot take {}; it takes the queries, the keys, the values and {}",
+               counted(std::ssize(arguments), "argument"), counted(std::ssize(chain.operands), "operand"));
+    }
+    if (std::ranges::count(chain.operands, StepOperand::full, &StepOperand::kind) <
+        std::ssize(chain.operands)) {
+        refuse("in a network each operand of attention is full, and may be any tensor that broadcasts");
+    }
+    const auto inputs = std::span(arguments).first(Attention::first_step_operand);
+    std::span<const Id> operands = std::span(arguments).subspan(inputs.size());
+    const Steps steps = take_steps(chain, operands);
+    check_problem(sized);
+    const std::vector<Operand> wanted = read_operands(sized.problem);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        check_floating(inputs[i]);
+        as_operand(inputs[i], wanted[i], sized.shape_of(wanted[i]), false);
+    }
+    require(below(0, graph_[inputs[0]].shape.back()), "the queries need a channel");
+    const TensorType result = sized.results().front();
+    return with_score_steps(
+        add(op::Kernel{std::move(sized)}, {inputs.begin(), inputs.end()}, result.shape, result.type), steps);
+}
+
+Id Builder::with_score_steps(Id attention, const Steps &steps) {
+    Node &node = graph_[attention];
+    Sizes scores = node.shape;
+    scores.back() = graph_[node.inputs[Attention::key_operand]].shape.rbegin()[1];
+    for (const Id operand : operands_of(steps)) {
+        const std::string rule =
+            fmt::format("{} is {}, which must broadcast to the scores' {}", graph_[operand].name,
+                        shape_text(operand), graph_.unknowns.shape_text(scores));
+        const Sizes shape = at_rank(graph_[operand].shape, node.rank());
+        require(shape.size() == scores.size() ? 1 : 0, rule);
+        for (size_t axis = 0; axis < shape.size(); ++axis) {
+            agreed(shape[axis].is(1) ? scores[axis] : shape[axis], scores[axis], rule);
+        }
+    }
+    std::get<op::Kernel>(node.operation).input_steps = steps;
+    return attention;
+}
+
+Id Builder::attention(const Attention &problem, const std::vector<Id> &inputs, const Steps &score_steps) {
+    SizedProblem sized = {problem};
+    auto &own = sized.problem.get<Attention>();
+    own.dtype = graph_[inputs[Attention::value_operand]].type;
+    own.input = own.key = own.value = Shape(graph_[inputs[0]].shape.size());
+    sized.set(own.input, graph_[inputs[Attention::query_operand]].shape, graph_.unknowns);
+    sized.set(own.key, graph_[inputs[Attention::key_operand]].shape, graph_.unknowns);
+    sized.set(own.value, graph_[inputs[Attention::value_operand]].shape, graph_.unknowns);
+    return with_score_steps(attention_line(sized, inputs), score_steps);
 }
 
 Id Builder::second_result(Id kernel) {

@@ -118,6 +118,7 @@ private:
         return chain(elementwise_call(node().rank()), source().broadcast(node().shape));
     }
 
+    View lowered(const op::Matmul & /*matmul*/) { throw std::logic_error("a product was not spelled out"); }
     View lowered(const op::Norm & /*norm*/) { throw std::logic_error("a norm was not spelled out"); }
     View lowered(const op::SecondResult & /*result*/) { return second_results_.at(node().inputs[0]); }
 
@@ -130,6 +131,47 @@ private:
         return op.is_weight_gradient()  ? weight_gradient(call)
                : op.is_input_gradient() ? input_gradient(call)
                                         : convolution(call, node().as<op::Kernel>()->input_steps);
+    }
+
+    // The queries, keys and values are read where they lie, and the result lies as the queries do. That
+    // undoes the transposes around the heads.
+    View lowered(const Attention & /*op*/, Call call) {
+        const std::vector<Id> &inputs = node().inputs;
+        const bool have_one_type =
+            std::ranges::all_of(inputs, [&](Id id) { return views_[id].type == source().type; });
+        const Format format = {source().order(unknowns_), have_one_type ? source().type : DataType::f32};
+        std::vector<View> views;
+        for (const Id id : inputs) {
+            const View &view = views_[id];
+            views.push_back(view.type == format.type ? view
+                                                     : dense(id, {view.order(unknowns_), format.type}));
+        }
+        Sizes scores = node().shape;
+        scores.back() = views[Attention::key_operand].shape.rbegin()[1];
+        const Steps &steps = node().as<op::Kernel>()->input_steps;
+        call.problem.get<Attention>().chain = chain_of(graph_, steps, scores);
+        for (const Id id : operands_of(steps)) {
+            views.push_back(along_queries(id).broadcast(scores));
+        }
+        views.push_back(destination_if(format, [&](const View &view) { return view.type == format.type; }));
+        call = placed_attention(std::move(call), views, unknowns_);
+        add(call);
+        fill_if_skipped(call, views.back());
+        return views.back();
+    }
+
+    // Attention's vectors hold queries. One copy of a mask in that order serves every head and every layer.
+    View along_queries(Id id) {
+        const View &view = views_[id];
+        Shape order = natural_order(view.rank());
+        const auto varies = [&](int64_t axis) {
+            return !view.shape[axis].is(1) && !view.strides[axis].is(0);
+        };
+        if (view.rank() < 2 || !varies(view.rank() - 2) || !varies(view.rank() - 1)) {
+            return view;
+        }
+        std::swap(order.rbegin()[0], order.rbegin()[1]);
+        return dense(id, {order, view.type});
     }
 
     View lowered(const Elementwise & /*op*/, Call call) {

@@ -47,9 +47,19 @@ Id Builder::add(Operation operation, std::vector<Id> inputs, Sizes shape, DataTy
         }
         require(at_most(extent, max_axis_extent), "an axis has at most 2^30 elements", "TW_TOO_LARGE");
     }
+    Node node = {name_, std::move(operation), std::move(inputs), std::move(shape), type};
+    node.may_be_scores = node.is<op::Matmul, op::Expand>() ||
+                         (node.is<op::Elementwise, op::Cast, op::Norm, op::Reshape, op::Transpose>() &&
+                          graph_[node.inputs[0]].may_be_scores);
+    if (!node.may_be_scores) {
+        limit_elements(node.shape);
+    }
+    return graph_.add(std::move(node));
+}
+
+void Builder::limit_elements(const Sizes &shape) {
     require(at_most(product_of(shape), max_flat_elements), "a tensor has fewer than 2^31 elements",
             "TW_TOO_LARGE");
-    return graph_.add({name_, std::move(operation), std::move(inputs), std::move(shape), type});
 }
 
 void Builder::require(Size truth, std::string_view rule, std::string_view status) {
@@ -305,13 +315,24 @@ Id Builder::linear(const std::vector<Id> &inputs) {
     return reshape(transpose(pointwise(operands, 1), inverse_order(order)), shape);
 }
 
-// Each left matrix is the weight of one group, whose source is the right matrix as it lies.
 Id Builder::matmul(Id left, Id right) {
     const Sizes a = graph_[left].shape;
     const Sizes b = graph_[right].shape;
     if (a.size() < 2 || b.size() < 2) {
         refuse("both factors need at least two axes");
     }
+    check_floating(left);
+    check_floating(right);
+    agreed(a.back(), b[b.size() - 2], "the factors' inner extents must be equal");
+    Sizes shape = broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+    shape.insert(shape.end(), {graph_[left].shape[a.size() - 2], graph_[right].shape.back()});
+    return add(op::Matmul{}, {left, right}, shape, graph_[right].type);
+}
+
+// Each left matrix is the weight of one group, whose source is the right matrix as it lies.
+Id Builder::matmul_as_convolution(Id left, Id right) {
+    const Sizes a = graph_[left].shape;
+    const Sizes b = graph_[right].shape;
     const Size rows = a[a.size() - 2];
     const Size columns = b.back();
     const Size depth = agreed(a.back(), b[b.size() - 2], "the factors' inner extents must be equal");

@@ -36,9 +36,16 @@ public:
 
     Id gather(Id x, Id indices, int64_t axis);
 
+    // The problem takes its shapes and its type from the queries, keys and values.
+    Id attention(const Attention &problem, const std::vector<Id> &inputs, const Steps &score_steps);
+
+    Id matmul(Id left, Id right);
+
     // Both of these become convolutions with a window of one.
     Id linear(const std::vector<Id> &inputs);
-    Id matmul(Id left, Id right);
+    Id matmul_as_convolution(Id left, Id right);
+
+    void limit_elements(const Sizes &shape);
 
 private:
     template <typename Kind>
@@ -47,6 +54,8 @@ private:
     Id as_operand(Id x, const Operand &operand, const Sizes &shape, bool is_full);
     Id mapped(SizedProblem sized, Steps steps, const std::vector<Id> &inputs, const TensorType &result);
     DataType step_type(std::span<const Id> arguments) const;
+    Id attention_line(SizedProblem sized, const std::vector<Id> &arguments);
+    Id with_score_steps(Id attention, const Steps &steps);
     Id pointwise(const std::vector<Id> &inputs, Size groups);
 
     Id add(Operation operation, std::vector<Id> inputs, Sizes shape, DataType type);

@@ -12,6 +12,8 @@ struct Pass {
 
 constexpr auto passes = std::to_array<Pass>({
     {"simplify", simplify},
+    {"find attention", find_attention},
+    {"spell out products", spell_out_products},
     {"sink transposes", sink_transposes},
     {"recognise", recognise},
     {"fold into convolutions", fold_into_convolutions},

@@ -11,6 +11,12 @@ namespace tilewright::network {
 // Drops multiplications by one and additions of zero, and shares what is computed twice.
 void simplify(Graph &graph);
 
+// Makes one op of a product, steps on its result, their softmax, and the product of that with some values.
+void find_attention(Graph &graph);
+
+// Turns each product of matrices that is left into a convolution.
+void spell_out_products(Graph &graph);
+
 // Moves transposes from before elementwise steps to after them, where they may cancel. That leaves the steps
 // next to the convolution, in a model that keeps its channels last.
 void sink_transposes(Graph &graph);

@@ -37,6 +37,7 @@ struct OperationText {
     std::string operator()(const op::Reshape & /*reshape*/) const { return "reshape"; }
     std::string operator()(const op::Expand & /*expand*/) const { return "expand"; }
     std::string operator()(const op::Elementwise & /*elementwise*/) const { return "elementwise"; }
+    std::string operator()(const op::Matmul & /*matmul*/) const { return "matmul"; }
     std::string operator()(const op::Cast & /*cast*/) const { return "cast"; }
     std::string operator()(const op::Concat &concat) const {
         return fmt::format("concat axis={}", concat.axis);

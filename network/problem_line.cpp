@@ -7,8 +7,9 @@ namespace tilewright::network {
 namespace {
 
 // These say where elements lie, which is for lowering to choose.
-constexpr auto placing_keys = std::to_array<std::string_view>(
-    {"layout", "output_layout", "input_strides", "output_strides", "input_within", "output_within"});
+constexpr auto placing_keys =
+    std::to_array<std::string_view>({"layout", "output_layout", "input_strides", "key_strides",
+                                     "value_strides", "output_strides", "input_within", "output_within"});
 
 std::string keys_text(std::string_view op, const WrittenKeys &keys) {
     std::string text;

@@ -81,4 +81,27 @@ Call placed(Call call, const View &source, const std::vector<View> &operands, co
     return call;
 }
 
+Call placed_attention(Call call, const std::vector<View> &views, const Unknowns &unknowns) {
+    auto &problem = call.problem.get<Attention>();
+    problem.dtype = views.front().type;
+    const auto place = [&](Shape &strides, const View &view) {
+        if (!view.is_dense(natural_order(view.rank()))) {
+            call.set(strides, plain_strides(view), unknowns);
+        }
+    };
+    place(problem.input_strides, views[Attention::query_operand]);
+    place(problem.key_strides, views[Attention::key_operand]);
+    place(problem.value_strides, views[Attention::value_operand]);
+    place(problem.output_strides, views.back());
+    for (size_t i = 0; i < problem.chain.operands.size(); ++i) {
+        const View &view = views[Attention::first_step_operand + i];
+        problem.chain.operands[i] = {StepOperand::strided, view.type, {}};
+        call.set(problem.chain.operands[i].strides, plain_strides(view), unknowns);
+    }
+    for (const View &view : views) {
+        call.tensors.push_back(address_of(view, unknowns));
+    }
+    return call;
+}
+
 }  // namespace tilewright::network

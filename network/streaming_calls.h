@@ -1,4 +1,5 @@
-// The calls that read and write tensors wherever they lie: elementwise chains, reductions and pools.
+// The calls that read and write tensors wherever they lie: elementwise chains, reductions, pools and
+// attention.
 #pragma once
 
 #include "network/program.h"
@@ -10,6 +11,9 @@ namespace tilewright::network {
 // `operands` are those of its chain, if it has one, and have the result's shape.
 Call placed(Call call, const View &source, const std::vector<View> &operands, const View &result,
             const Unknowns &unknowns);
+
+// The same for attention, with a view for each of its operands.
+Call placed_attention(Call call, const std::vector<View> &views, const Unknowns &unknowns);
 
 // A call with no map and no chain yet, which so far only copies.
 Call elementwise_call(int64_t rank);

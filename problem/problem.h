@@ -7,6 +7,7 @@
 #include <utility>
 #include <variant>
 
+#include "problem/ops/attention.h"
 #include "problem/ops/convolution.h"
 #include "problem/ops/elementwise.h"
 #include "problem/ops/indexing.h"
@@ -22,7 +23,7 @@ namespace tilewright {
 
 // clang-format off
 struct Problem : std::variant<
-    Convolution, Pad,
+    Convolution, Pad, Attention,
     Elementwise, Reduce, Pool,
     GridSample, Resample, Recurrent,
     Take, Put, TopK, NonZero, Suppress, Range, CumSum, Random

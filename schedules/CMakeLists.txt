@@ -1,6 +1,7 @@
 add_subdirectory(tiling)
 add_subdirectory(passes)
 add_subdirectory(tiled)
+add_subdirectory(attention)
 add_subdirectory(streaming)
 tilewright_library(schedules
     SOURCES autoscheduler.cpp definition.cpp plain.cpp recurrent.cpp

@@ -10,6 +10,7 @@
 #include "compiler/cache/identity.h"
 #include "compiler/emit/scratch_bound.h"
 #include "compiler/emit/wrapper.h"
+#include "schedules/attention/pipelines.h"
 #include "schedules/definition.h"
 #include "schedules/recurrent.h"
 #include "schedules/streaming/streaming_pipeline.h"
@@ -86,6 +87,9 @@ struct Generate {
     }
     GeneratedPipeline operator()(const Pad &op, const PadPlan &plan) const {
         return generate_pad(op, plan, request);
+    }
+    GeneratedPipeline operator()(const Attention &op, const AttentionPlan &plan) const {
+        return generate_attention(op, plan, request);
     }
     GeneratedPipeline operator()(const auto &op, const SweepPlan &plan) const {
         return generate_sweep(op, plan, request);

@@ -3,7 +3,7 @@ tilewright_library(reference
     SOURCES baseline.cpp bounds.cpp fills.cpp memory_need.cpp npy.cpp random_problem.cpp reference.cpp
             reference_axes.cpp storage.cpp tensor.cpp tensor_file.cpp windows.cpp
             estimate.cpp fused_input.cpp rounded_reading.cpp
-            ops/convolution.cpp ops/elementwise.cpp ops/pad.cpp ops/pool.cpp ops/reduce.cpp ops/streaming.cpp
+            ops/attention.cpp ops/convolution.cpp ops/elementwise.cpp ops/pad.cpp ops/pool.cpp ops/reduce.cpp ops/streaming.cpp
             ops/indexing.cpp ops/selection.cpp ops/series.cpp
             ops/interpolation.cpp ops/recurrent.cpp
     USES tilewright_tiling_io)
@@ -17,7 +17,7 @@ tilewright_library(check
 tilewright_optimise(
     bounds.cpp check.cpp compare.cpp fills.cpp guarded_memory.cpp loaded_kernel.cpp reference.cpp storage.cpp
     tensor.cpp tensor_file.cpp windows.cpp estimate.cpp fused_input.cpp network_reference.cpp
-    ops/interpolation.cpp ops/recurrent.cpp
+    ops/attention.cpp ops/interpolation.cpp ops/recurrent.cpp
     ops/elementwise.cpp ops/pool.cpp ops/reduce.cpp ops/streaming.cpp)
 # Only this level vectorises a loop whose length is not known.
 set_source_files_properties(exact_convolution.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

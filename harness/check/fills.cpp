@@ -254,6 +254,35 @@ public:
         change_all([&](float value) { return mean + value; });
     }
 
+    // The next three are for attention. Its maxima then differ widely from one block of keys to the next.
+    void sharp_scores() { scale(source_, 40); }
+
+    // Runs of the steps' operands hide their keys, whether they are added or are conditions.
+    void masks() {
+        const std::vector<Operand> others = other_operands(problem_);
+        for (size_t i = 0; i < others.size(); ++i) {
+            std::vector<float> &values = operands_.others[i].values;
+            const int64_t longest = 3 * operands_.others[i].shape.back();
+            for (auto run = values.begin(); others[i].role == Role::step && run != values.end();) {
+                const int64_t length = std::min<int64_t>(dice_.between(1, longest), values.end() - run);
+                const float hiding = !is_floating(others[i].type) ? 0
+                                     : dice_.one_in(3)            ? -FLT_MAX
+                                                                  : -INFINITY;
+                run = dice_.one_in(2) ? std::fill_n(run, length, hiding) : run + length;
+            }
+        }
+    }
+
+    void a_few_special_keys_and_values() {
+        masks();
+        Tensor &values = operands_.others[1];
+        any_of(source_) = NAN;
+        any_of(values) = NAN;
+        any_of(values) = INFINITY;
+        values.values.back() = -INFINITY;
+        operands_.others[0].values.back() = dice_.one_in(2) ? NAN : INFINITY;
+    }
+
 private:
     template <typename Change>
     void change_all(Change change) {
@@ -438,12 +467,19 @@ std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_dat
     using enum DataKind;
     const auto *convolution = problem.as<Convolution>();
     if (convolution == nullptr && problem.as<Pad>() == nullptr) {
-        return {{"small integers", whole, &Filler::small_integers},
-                {"normal data", normal, &Filler::normal_data},
-                {"NaN and Inf", any, &Filler::nan_and_inf},
-                {"special values", any, &Filler::special_values},
-                {"every magnitude", any, &Filler::every_magnitude},
-                {"a large mean", any, &Filler::large_mean}};
+        std::vector<NamedFill> fills = {{"small integers", whole, &Filler::small_integers},
+                                        {"normal data", normal, &Filler::normal_data},
+                                        {"NaN and Inf", any, &Filler::nan_and_inf},
+                                        {"special values", any, &Filler::special_values},
+                                        {"every magnitude", any, &Filler::every_magnitude},
+                                        {"a large mean", any, &Filler::large_mean}};
+        if (problem.as<Attention>() != nullptr) {
+            fills.insert(fills.end(),
+                         {{"sharp scores", any, &Filler::sharp_scores},
+                          {"masks", any, &Filler::masks},
+                          {"a few special keys and values", any, &Filler::a_few_special_keys_and_values}});
+        }
+        return fills;
     }
     std::vector<NamedFill> fills;
     const auto add_if = [&](bool applies, std::initializer_list<NamedFill> more) {

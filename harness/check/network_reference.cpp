@@ -5,6 +5,7 @@
 
 #include "harness/check/ops/ops.h"
 #include "harness/check/storage.h"
+#include "network/chains.h"
 #include "problem/dynamic.h"
 #include "problem/shapes.h"
 
@@ -167,6 +168,23 @@ struct Evaluation {
         });
     }
 
+    ExactTensor operator()(const op::Matmul & /*matmul*/) const {
+        const size_t rows = shape.size() - 2;
+        const int64_t depth = input(0).shape.back();
+        return tabulated(shape, [&](Index index) {
+            const int64_t column = std::exchange(index.back(), 0);
+            const int64_t left = flat_index(input(0).shape, index);
+            index[rows] = 0;
+            index.back() = column;
+            const int64_t right = flat_index(input(1).shape, index);
+            double sum = 0;
+            for (int64_t k = 0; k < depth; ++k) {
+                sum += input(0).values[left + k] * input(1).values[right + k * shape.back()];
+            }
+            return sum;
+        });
+    }
+
     ExactTensor operator()(const op::Cast & /*cast*/) const {
         return tabulated(shape, [&](const Index &index) {
             return cast_value(element(input(), index), graph[node.inputs[0]].type, node.type);
@@ -203,6 +221,25 @@ struct Evaluation {
 
     ExactTensor computed(const Pad &problem) const {
         return problem.is_gradient() ? pad_gradient(problem) : padded(problem);
+    }
+
+    ExactTensor computed(Attention problem) const {
+        const auto in_f32 = [&](Id read) {
+            Tensor tensor = {values[read].shape, {values[read].values.begin(), values[read].values.end()}};
+            tensor.shape.insert(tensor.shape.begin(), shape.size() - tensor.shape.size(), 1);
+            if (is_integer(graph[read].type)) {
+                std::ranges::transform(values[read].values, std::back_inserter(tensor.wholes),
+                                       [](double value) { return truncated_to(value, DataType::i64); });
+            }
+            return tensor;
+        };
+        const std::vector<Id> reads = node.reads();
+        Operands operands = {in_f32(reads.front()), {}, {}};
+        std::transform(reads.begin() + 1, reads.end(), std::back_inserter(operands.others), in_f32);
+        problem.chain = network::chain_of(graph, node.as<op::Kernel>()->input_steps, node.shape);
+        const Estimator estimate = estimator(problem, operands, 0);
+        return tabulated(
+            shape, [&](const Index &index) { return input(1).values.empty() ? 0 : estimate(index).value; });
     }
 
     ExactTensor after_steps(const network::Steps &steps, const ExactTensor &start, const Shape &whole) const {
@@ -367,7 +404,8 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &f
         const Shape shape = network::value_at(node.shape, sizes);
         values[id] =
             std::visit(Evaluation{graph, node, values, sizes, shape, second_results, id}, node.operation);
-        if (noise > 0 && node.problem<Convolution>() != nullptr) {
+        if (noise > 0 && (node.problem<Convolution>() != nullptr || node.problem<Attention>() != nullptr ||
+                          node.is<op::Matmul>())) {
             std::ranges::for_each(values[id].values,
                                   [&](double &value) { value *= 1 + noise * (2 * dice.fraction() - 1); });
         }

@@ -134,6 +134,27 @@ void draw_channels(Convolution &op, Dice &dice, int64_t most) {
     set(op.weight[op.linked_weight_axis()], transposed ? channels : channels / groups);
 }
 
+// Sets the dynamic extents of the keys and values so that they agree with the others.
+void match_extents(Attention &op) {
+    const auto match = [&](int64_t &one, int64_t &other) {
+        if (is_dynamic(op, one)) {
+            one = other;
+        } else if (is_dynamic(op, other)) {
+            other = one;
+        }
+    };
+    const size_t rows = op.input.size() - 2;
+    for (size_t axis = 0; axis < rows; ++axis) {
+        for (Shape *shape : {&op.key, &op.value}) {
+            if (op.input[axis] % std::max<int64_t>((*shape)[axis], 1) != 0) {
+                match((*shape)[axis], op.input[axis]);
+            }
+        }
+    }
+    match(op.value[rows], op.key[rows]);
+    match(op.key.back(), op.input.back());
+}
+
 }  // namespace
 
 std::vector<Problem> other_sizes(const Problem &problem, Dice &dice, size_t count) {
@@ -153,12 +174,16 @@ std::vector<Problem> other_sizes(const Problem &problem, Dice &dice, size_t coun
             }
             const int64_t least = std::max<int64_t>(number.least, dice.between(0, 5) == 0 ? -2 : 0);
             const bool is_extent =
-                number.slot.key == "input" && (number.slot.index > 0 || convolution == nullptr);
+                number.slot.key == "key" ||
+                (number.slot.key == "input" && (number.slot.index > 0 || convolution == nullptr));
             *number.value = least + dice.size(is_extent ? most : std::min<int64_t>(most, 5)) - 1;
             other->dynamic[number.slot] = true;
         }
         if (convolution != nullptr) {
             draw_channels(*convolution, dice, most);
+        }
+        if (auto *attention = other.as<Attention>()) {
+            match_extents(*attention);
         }
         // Nothing can be taken from an axis that is empty.
         const bool is_hollow = other.as<Indexing>() != nullptr && std::ranges::count(other->input, 0) > 0;

@@ -49,13 +49,20 @@ Storage run_of_channels(const Storage &dense, int64_t within, Layout layout) {
 std::vector<Storage> other_storages(const Problem &problem) {
     std::vector<Storage> storages;
     const auto *elementwise = problem.as<Elementwise>();
+    const auto *attention = problem.as<Attention>();
+    const Chain *chain = elementwise != nullptr ? &elementwise->chain
+                         : attention != nullptr ? &attention->chain
+                                                : nullptr;
     size_t step = 0;
     for (const Operand &other : other_operands(problem)) {
-        const bool may_have_strides = elementwise != nullptr && other.role == Role::step;
+        Shape strides;
+        if (chain != nullptr && other.role == Role::step) {
+            strides = chain->operands[step++].strides;
+        } else if (attention != nullptr) {
+            strides = storages.empty() ? attention->key_strides : attention->value_strides;
+        }
         storages.push_back(
-            dense_or_view({other.shape.begin(), other.shape.end()},
-                          may_have_strides ? elementwise->chain.operands[step++].strides : Shape{},
-                          other.layout, other.type));
+            dense_or_view({other.shape.begin(), other.shape.end()}, strides, other.layout, other.type));
     }
     return storages;
 }
@@ -243,10 +250,14 @@ Storages::Storages(const Problem &problem)
     : source(Storage::of_tensor(reference_shapes(problem).source, problem->layout, problem->dtype)),
       result(Storage::of_tensor(reference_shapes(problem).result, problem->layout, problem->result_type())),
       others(other_storages(problem)) {
-    if (const auto *streaming = problem.as<Streaming>()) {
-        source = dense_or_view(source.shape(), streaming->input_strides, problem->layout, source.type());
-        result = dense_or_view(result.shape(), streaming->output_strides, problem->layout, result.type());
-    }
+    const auto take_strides = [&](const auto *op) {
+        if (op != nullptr) {
+            source = dense_or_view(source.shape(), op->input_strides, problem->layout, source.type());
+            result = dense_or_view(result.shape(), op->output_strides, problem->layout, result.type());
+        }
+    };
+    take_strides(problem.as<Streaming>());
+    take_strides(problem.as<Attention>());
     if (const auto *convolution = problem.as<Convolution>()) {
         take_convolution(*convolution);
     } else if (const Operand last = problem->operands().back(); last.role == Role::second_result) {

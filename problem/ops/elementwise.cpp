@@ -2,7 +2,6 @@
 
 #include "problem/dynamic.h"
 #include "problem/operands.h"
-#include "problem/steps_text.h"
 #include "problem/validate.h"
 
 namespace tilewright {
@@ -14,18 +13,7 @@ bool Elementwise::blends() const {
 
 void Elementwise::visit_own(Keys &keys) {
     visit_map(map, input, keys);
-    const auto read_steps = [&](std::string_view text) {
-        chain = parse_chain(text, dtype, keys);
-        for (const StepOperand &operand : chain.operands) {
-            if (operand.kind == StepOperand::strided) {
-                refusing_at("strides", [&] { check_one_per_axis(operand.strides.size(), input); });
-            }
-        }
-    };
-    keys.key({"steps", "", read_steps, [&] { return chain_text(chain, dtype, keys); }});
-    for (size_t i = 0; i < chain.operands.size(); ++i) {
-        allow_dynamic_strides(chain.operands[i].strides, fmt::format("operand_{}", i + 1), keys);
-    }
+    visit_steps(chain, *this, keys);
 }
 
 void Elementwise::check_own() const {

@@ -2,10 +2,10 @@
 
 #include "problem/dynamic.h"
 #include "problem/operands.h"
+#include "problem/steps_text.h"
 #include "problem/validate.h"
 
 namespace tilewright {
-namespace {
 
 void visit_strides(std::string_view name, Shape &strides, const Shape &input, Keys &keys) {
     const auto read = [&](std::string_view text) {
@@ -32,7 +32,20 @@ bool has_distinct_elements(const Operand &output) {
     return true;
 }
 
-}  // namespace
+void visit_steps(Chain &chain, const Op &op, Keys &keys) {
+    const auto read = [&](std::string_view text) {
+        chain = parse_chain(text, op.dtype, keys);
+        for (const StepOperand &operand : chain.operands) {
+            if (operand.kind == StepOperand::strided) {
+                refusing_at("strides", [&] { check_one_per_axis(operand.strides.size(), op.input); });
+            }
+        }
+    };
+    keys.key({"steps", "", read, [&] { return chain_text(chain, op.dtype, keys); }});
+    for (size_t i = 0; i < chain.operands.size(); ++i) {
+        allow_dynamic_strides(chain.operands[i].strides, fmt::format("operand_{}", i + 1), keys);
+    }
+}
 
 void Streaming::visit(Keys &keys) {
     check_rank("input", input, 1, most_streaming_axes, "no tensor has more than 8 axes");

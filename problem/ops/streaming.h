@@ -4,6 +4,7 @@
 #pragma once
 
 #include "problem/axis_map.h"
+#include "problem/steps.h"
 
 namespace tilewright {
 
@@ -49,5 +50,12 @@ struct Streaming : Op {
 
 // A field for each stride, named by `prefix` and its axis.
 void allow_dynamic_strides(Shape &strides, std::string_view prefix, Keys &keys);
+
+// The keys of a tensor's strides, and of steps whose operands may have strides. Attention has them too.
+void visit_strides(std::string_view name, Shape &strides, const Shape &input, Keys &keys);
+void visit_steps(Chain &chain, const Op &op, Keys &keys);
+
+// Whether no two of its elements lie in one place.
+bool has_distinct_elements(const Operand &output);
 
 }  // namespace tilewright

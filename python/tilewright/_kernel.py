@@ -95,7 +95,7 @@ class Kernel:
         """
         weight, bias, given = self._sorted_out([one for one in others if one is not None], bias)
         if self._takes_any_size:
-            return self._sized_for(source, weight)(
+            return self._sized_for(source, weight, given)(
                 source, weight, *given, bias=bias, out=out, threads=threads
             )
 
@@ -167,10 +167,13 @@ class Kernel:
         batch, _, *extents = self._forward_shape("input")
         return self.at(input=(batch, self._input_channels(shape), *extents), weight=shape)
 
-    def _sized_for(self, source: Any, weight: Any) -> "Kernel":
+    def _sized_for(self, source: Any, weight: Any, others: list[Any]) -> "Kernel":
         """Returns this kernel with as many of its `?`s filled in as the arrays' shapes show."""
         shape = self._shape_of(self._read[0], source)
         keys = {} if weight is None else {"weight": self._shape_of(self._weights["weight"], weight)}
+        for tensor, array in zip(self._read[1:], others, strict=True):
+            if tensor.name in keys_of(self._problem):
+                keys[tensor.name] = self._shape_of(tensor, array)
         if self._read[0].name == "input":
             return self.at(input=shape, **keys)
         if "stride" in keys_of(self._problem):

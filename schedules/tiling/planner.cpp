@@ -61,6 +61,9 @@ DefinitionPlan naive_plan(const Convolution & /*problem*/) {
 DefinitionPlan naive_plan(const Pad & /*problem*/) {
     return {NaivePlan{}};
 }
+DefinitionPlan naive_plan(const Attention & /*problem*/) {
+    return {NaivePlan{}};
+}
 
 SequentialPlan naive_plan(const Sequential & /*problem*/) {
     return {};

@@ -14,6 +14,7 @@ namespace tilewright {
 
 ReferenceShapes shapes_of(const Convolution &op);
 ReferenceShapes shapes_of(const Pad &op);
+ReferenceShapes shapes_of(const Attention &op);
 ReferenceShapes shapes_of(const Elementwise &op);
 ReferenceShapes shapes_of(const Reduce &op);
 ReferenceShapes shapes_of(const Pool &op);
@@ -34,6 +35,7 @@ ReferenceShapes shapes_of(const Random &op);
 using Estimator = std::function<Estimate(std::span<const int64_t> index)>;
 
 // `output` is 1 for an op's second output, and else 0.
+Estimator estimator(const Attention &op, const Operands &operands, int output);
 Estimator estimator(const Elementwise &op, const Operands &operands, int output);
 Estimator estimator(const Reduce &op, const Operands &operands, int output);
 Estimator estimator(const Pool &op, const Operands &operands, int output);
@@ -57,6 +59,7 @@ void bring_into_range(const Suppress &op, Operands &operands);
 // Each gives a blank op its keys. It has a type and a layout already, and the result need not be valid.
 void draw(Convolution &op, Dice &dice, const DrawLimits &limits);
 void draw(Pad &op, Dice &dice, const DrawLimits &limits);
+void draw(Attention &op, Dice &dice, const DrawLimits &limits);
 void draw(Elementwise &op, Dice &dice, const DrawLimits &limits);
 void draw(Reduce &op, Dice &dice, const DrawLimits &limits);
 void draw(Pool &op, Dice &dice, const DrawLimits &limits);

@@ -10,8 +10,8 @@ DataType draw_type(Dice &dice) {
     return dice.up_to(dice.one_in(6) ? DataType::i64 : dice.one_in(2) ? DataType::bf16 : DataType::f32);
 }
 
-// A view of a larger tensor whose axes lie in any order. Some are sliced, stepped over or reversed, and in a
-// view that is only read, some are broadcast.
+}  // namespace
+
 Shape draw_strides(const Shape &shape, Dice &dice, bool may_repeat) {
     Shape order(shape.size());
     std::iota(order.rbegin(), order.rend(), 0);
@@ -30,8 +30,6 @@ Shape draw_strides(const Shape &shape, Dice &dice, bool may_repeat) {
     }
     return strides;
 }
-
-}  // namespace
 
 double plain_sum(const std::vector<double> &values) {
     return sum_over(values, std::identity());

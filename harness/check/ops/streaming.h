@@ -73,6 +73,10 @@ std::vector<Estimate> operands_at(std::span<const Tensor> tensors, std::span<con
 void draw_input(Streaming &op, int64_t rank, int64_t most_extent, Dice &dice);
 void draw_placing(Streaming &op, const Shape &output, Dice &dice);
 
+// A view of a larger tensor whose axes lie in any order. Some are sliced, stepped over or reversed, and in a
+// view that is only read, some are broadcast.
+Shape draw_strides(const Shape &shape, Dice &dice, bool may_repeat);
+
 Chain draw_chain(const Shape &shape, Dice &dice);
 
 }  // namespace tilewright

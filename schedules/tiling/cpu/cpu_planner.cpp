@@ -8,6 +8,7 @@
 #include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cost/profiles.h"
+#include "schedules/tiling/cpu/attention_planner.h"
 #include "schedules/tiling/cpu/patch_search.h"
 #include "schedules/tiling/cpu/recurrent_planner.h"
 #include "schedules/tiling/cpu/register_tile.h"

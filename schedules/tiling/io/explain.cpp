@@ -6,6 +6,7 @@
 
 #include "problem/text.h"
 #include "schedules/tiling/io/definition_plans.h"
+#include "schedules/tiling/io/explain_attention.h"
 #include "schedules/tiling/io/explain_streaming.h"
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/dynamic_plans.h"

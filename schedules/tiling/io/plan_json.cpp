@@ -20,6 +20,7 @@ constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
     {"winograd", Method{Algorithm::winograd, f32_multiply_add}},
     {"dot", Method{Algorithm::direct, bf16_dot_product}},
     {"gather", std::nullopt},
+    {"online_softmax", std::nullopt},
     {"sweep", std::nullopt},
     {"taps", std::nullopt},
     {"recur", std::nullopt},
@@ -57,6 +58,16 @@ void for_each_field(PadPlan &plan, Visit visit) {
     visit("folds_per_task", plan.blocks_per_task);
     visit("block.prefetch_result", plan.prefetch_result);
     visit("tile.lanes", plan.lanes);
+}
+
+template <typename Visit>
+void for_each_field(AttentionPlan &plan, Visit visit) {
+    visit("task.tiles", plan.task_tiles);
+    visit("block.keys", plan.block_keys);
+    visit("tile.queries", plan.tile.queries);
+    visit("tile.keys", plan.tile.keys);
+    visit("tile.channels", plan.tile.channels);
+    visit("tile.lanes", plan.tile.lanes);
 }
 
 template <typename Visit>
@@ -349,6 +360,9 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
     given.take("schedule");
     const std::string word = lowercase(take_word(given, "algorithm"));
     const std::optional<Method> method = value_for(word, method_words, "algorithm");
+    if (word == "online_softmax") {
+        return read_fields<AttentionPlan>(given);
+    }
     if (word == "taps" || word == "recur") {
         return word == "recur" ? Plan(read_fields<RecurrentPlan>(given))
                                : Plan(read_fields<InterpolationPlan>(given));

@@ -92,4 +92,10 @@ void check_plan(const Pad &problem, const DefinitionPlan &plan) {
     check_definition(problem, plan);
 }
 
+void check_plan(const Attention & /*problem*/, const DefinitionPlan &plan) {
+    if (!std::holds_alternative<NaivePlan>(plan.loops)) {
+        refuse("the definition of attention takes only the naive loops");
+    }
+}
+
 }  // namespace tilewright

@@ -9,6 +9,7 @@
 
 namespace tilewright {
 
+struct Attention;
 struct Pad;
 
 // Scalar loops in the order of the formula, with the outermost ones in parallel.
@@ -73,7 +74,8 @@ struct PlainPadPlan {
 
 struct DefinitionPlan {
     template <typename Kind>
-    static constexpr bool serves = std::same_as<Kind, Convolution> || std::same_as<Kind, Pad>;
+    static constexpr bool serves =
+        std::same_as<Kind, Convolution> || std::same_as<Kind, Pad> || std::same_as<Kind, Attention>;
 
     std::variant<NaivePlan, PlainPlan, PlainPadPlan, AutoschedulerPlan> loops;
     bool operator==(const DefinitionPlan &) const = default;
@@ -82,5 +84,6 @@ struct DefinitionPlan {
 // Refuses a plan that does not fit the problem.
 void check_plan(const Convolution &problem, const DefinitionPlan &plan);
 void check_plan(const Pad &problem, const DefinitionPlan &plan);
+void check_plan(const Attention &problem, const DefinitionPlan &plan);
 
 }  // namespace tilewright

@@ -154,6 +154,9 @@ public:
                                     plan.blocks_per_task));
     }
 
+    void operator()(const Attention &problem, const AttentionPlan & /*plan*/) { add_flat(problem); }
+    void operator()(const Attention &problem, const DefinitionPlan & /*plan*/) { add_flat(problem); }
+
     void operator()(const Streaming &problem, const SweepPlan & /*plan*/) {
         const std::vector<Loop> loops = loop_nest(problem);
         add_streaming(problem, loops, loops).allocates = false;
@@ -258,6 +261,13 @@ private:
             {{"grad_weight", "grad_weight", grad_weight}});
         if (pass_ == 0 && !tensors[3].is_absent()) {
             add(bias, always, {grad_output}, {named(tensors[3], flat)});
+        }
+    }
+
+    void add_flat(const Op &problem) {
+        KernelPipeline &pipeline = add(compute, always, {}, {});
+        for (const Operand &tensor : problem.operands()) {
+            (tensor.is_written() ? pipeline.outputs : pipeline.inputs).push_back(named(tensor, flat));
         }
     }
 

@@ -21,6 +21,10 @@ std::string_view algorithm_word(const PadPlan & /*plan*/) {
     return "gather";
 }
 
+std::string_view algorithm_word(const AttentionPlan & /*plan*/) {
+    return "online_softmax";
+}
+
 std::string_view algorithm_word(const SweepPlan & /*plan*/) {
     return "sweep";
 }

@@ -11,6 +11,7 @@
 #include <variant>
 
 #include "problem/problem.h"
+#include "schedules/tiling/plan/attention_plan.h"
 #include "schedules/tiling/plan/convolution_plan.h"
 #include "schedules/tiling/plan/definition_plan.h"
 #include "schedules/tiling/plan/interpolation_plan.h"
@@ -24,7 +25,7 @@ namespace tilewright {
 
 // clang-format off
 struct Plan : std::variant<
-    ConvolutionPlan, WeightGradientPlan, PadPlan,
+    ConvolutionPlan, WeightGradientPlan, PadPlan, AttentionPlan,
     SweepPlan, ReducePlan, InterpolationPlan, RecurrentPlan,
     SequentialPlan,
     DefinitionPlan

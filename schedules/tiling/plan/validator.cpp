@@ -6,6 +6,7 @@
 #include "problem/nan_flow.h"
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
+#include "schedules/tiling/plan/attention_geometry.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/plan/k_packing.h"

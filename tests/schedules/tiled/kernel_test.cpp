@@ -31,8 +31,9 @@ struct BuiltKernel {
 
 std::vector<BuiltKernel> built_kernels() {
     std::vector<BuiltKernel> kernels;
-    for (const std::string list : {"cpu", "winograd", "gradient", "dynamic", "streaming", "steps", "fused",
-                                   "layers", "plain", "naive", "ascend", "table", "awkward", "edges"}) {
+    for (const std::string list :
+         {"cpu", "winograd", "gradient", "dynamic", "streaming", "steps", "fused", "layers", "attention",
+          "plain", "naive", "ascend", "table", "awkward", "edges"}) {
         const std::filesystem::path written = source_path("tests/kernels/" + list + ".txt");
         for (const ListEntry &entry :
              read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {
