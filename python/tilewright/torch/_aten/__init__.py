@@ -6,6 +6,7 @@ every entry of the table to PyTorch.
 """
 
 from tilewright.torch._aten import (
+    attention,
     chance,
     comparisons,
     divisions,
@@ -26,6 +27,7 @@ from tilewright.torch._aten import (
 )
 
 __all__ = [
+    "attention",
     "chance",
     "comparisons",
     "divisions",

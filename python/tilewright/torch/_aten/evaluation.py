@@ -143,11 +143,26 @@ def resize(x: Tensor, map: Sequence[Mapped]) -> Tensor:
     return x
 
 
+def attention(query: Tensor, key: Tensor, value: Tensor, *bias: Tensor, causal: bool, **keys: Any) -> Tensor:
+    """Of the op's steps and rules for rows, it knows only those that PyTorch's own has."""
+
+    def repeated(x: Tensor) -> Tensor:
+        for axis, extent in enumerate(query.shape[:-2]):
+            x = x.repeat_interleave(extent // x.shape[axis], axis)
+        return x.float()
+
+    scores = query.float() * keys.get("scale", query.shape[-1] ** -0.5) @ repeated(key).mT + sum(bias)
+    if causal:
+        scores = scores.masked_fill(torch.ones(scores.shape[-2:], dtype=torch.bool).triu(1), -torch.inf)
+    return scores.softmax(-1).masked_fill(scores.amax(-1, keepdim=True) == -torch.inf, 0) @ repeated(value)
+
+
 LINES: dict[str, Callable[..., Tensor]] = {
     **{name: windowed(name) for name in ("conv", "conv_transpose", "max_pool", "avg_pool")},
     **{function.__name__: function for function in (cast, reduce, layer_norm, rms_norm, pad, resize)},
     **sequential.LINES,
     **layers.LINES,
+    "attention": attention,
     "linear": functional.linear,
     "matmul": torch.matmul,
     "reshape": lambda x, shape: x.reshape(shape),

@@ -1,26 +1,19 @@
-"""Matrix products, and attention."""
+"""Matrix products."""
 
-import math
 from typing import Any
 
-import torch
-
-from tilewright.torch._aten import sizes
 from tilewright.torch._aten.build import (
     Operand,
     broadcast,
     cast,
-    expand,
     line,
     move_axis,
     require_float,
     reshape,
     step,
-    with_extent,
 )
 from tilewright.torch._aten.elementwise import scaled, wide
 from tilewright.torch._aten.moves import rolled
-from tilewright.torch._aten.reductions import safe_softmax
 from tilewright.torch._aten.sizes import Unsupported
 from tilewright.torch._aten.table import Result, translates
 from tilewright.torch._aten.values import Constant, Value
@@ -89,34 +82,3 @@ def cross(result: Result, a: Value, b: Value, dim: int) -> Value:
     require_float(a, b)
     a, b = wide(a), wide(b)
     return step("sub", term(1, 2), term(2, 1))
-
-
-def with_heads(x: Value, heads: Any) -> Value:
-    """Each head of the keys or the values serves several neighbouring ones of the queries."""
-    axis, own = x.rank - 3, x.shape[-3]
-    shape = with_extent(x.shape, axis, own, sizes.quotient(heads, own))
-    return reshape(
-        expand(reshape(x, with_extent(x.shape, axis, own, 1)), shape), with_extent(x.shape, axis, heads)
-    )
-
-
-@translates("scaled_dot_product_attention")
-def attention(result: Result, query: Value, key: Value, value: Value, mask: Any, *others: Any) -> Value:
-    dropout, is_causal, scale, shares_heads = others
-    if dropout > 0:
-        raise Unsupported("it drops weights at random")
-    if shares_heads:
-        key, value = (with_heads(one, query.shape[-3]) for one in (key, value))
-    if scale is None:
-        scale = step("reciprocal", step("sqrt", query.shape[-1]))
-    # As in PyTorch's kernels, the scores are f32, which they cannot overflow as they can f16.
-    scores = product(step("mul", wide(query), scale), move_axis(wide(key), -1, -2))
-    if is_causal:
-        if any(map(sizes.is_open, scores.shape[-2:])):
-            raise Unsupported("a causal mask needs lengths that are known before run time")
-        scores = step(
-            "where", Constant(torch.ones(scores.shape[-2:], dtype=torch.bool).tril()), scores, -math.inf
-        )
-    if mask is not None:
-        scores = step("add", scores, mask if mask.is_float else step("where", mask, 0, -math.inf))
-    return product(safe_softmax(Result(scores.shape, scores.dtype), scores, -1), wide(value))
