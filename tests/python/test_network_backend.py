@@ -116,8 +116,25 @@ RUNS = [
 ]
 
 
+def in_single_precision(case):
+    """The runtime's results for the case with f32 in the place of bf16, before they are rounded."""
+    model, inputs, _ = prepared(case, "fixed")
+    for port in (*model.graph.input, *model.graph.output):
+        if port.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16:
+            port.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    wide = {name: x.astype(np.float32) if x.dtype.name == "bfloat16" else x for name, x in inputs.items()}
+    return runtime_results(model, wide)
+
+
 def assert_right(results, case):
     """ONNX Runtime is the judge. The case's own result serves only where that has no kernel for it."""
+    # Attention's own cases round each of its steps to bf16, where we round only the result.
+    if case.model.graph.node[0].op_type == "Attention" and case.name.endswith("bf16"):
+        for found, exact, own in zip(results, in_single_precision(case), case.data_sets[0][1], strict=True):
+            np.testing.assert_allclose(
+                found.view(own.dtype).astype(float), exact, 2**-8, 1e-6, err_msg=case.name
+            )
+        return
     try:
         model, inputs, _ = prepared(case, "fixed")
         wanted = runtime_results(model, inputs)

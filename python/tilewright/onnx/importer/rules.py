@@ -57,12 +57,26 @@ def equalities(operation: Operation) -> list[Size]:
     return [size for a, b in equal_extents(operation) if a != b for size in both_ways(a, b)]
 
 
+def may_be_scores(value: Value, earlier: set[Value]) -> bool:
+    """Attention's scores are never stored, so they may have any number of elements.
+
+    The tool finds which tensors those are, and limits the rest.
+    """
+    op = value.op if isinstance(value, Operation) else ""
+    passes_on = isinstance(value, Step) or op in ("cast", "softmax", "reshape", "transpose")
+    return op in ("matmul", "expand") or (passes_on and not earlier.isdisjoint(value.arguments))
+
+
 def rules_of(values: Iterable[Value]) -> list[Assumption]:
     """Returns the sizes that must be positive for these tensors to be computed, in their order."""
-    rules, shapes = [], set()
+    rules, shapes, scores = [], set(), set[Value]()
     for value in values:
+        if may_be_scores(value, scores):
+            scores.add(value)
         sizes = [*equalities(value), *positive_sizes(value)] if isinstance(value, Operation) else []
-        if value.shape not in shapes:
+        if value in scores:
+            sizes += value.shape
+        elif value.shape not in shapes:
             shapes.add(value.shape)
             sizes += [*value.shape, MOST_FOLDED_ELEMENTS + 1 - product(value.shape)]
         rules += [(label_of(value), size) for size in sizes]

@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 
 from . import (  # noqa: F401
+    attention,
     einsum,
     elementwise,
     fourier,
