@@ -49,7 +49,7 @@ constexpr float lowest_maximum = -FLT_MAX;
 class TiledAttention {
 public:
     TiledAttention(const Attention &problem, const AttentionPlan &plan, const PipelineRequest &request)
-        : problem_(problem), g_(problem, plan), buffers_(problem, request) {}
+        : problem_(problem), g_(problem, plan), target_(request.target), buffers_(problem, request) {}
 
     GeneratedPipeline generate() {
         define_panels();
@@ -367,9 +367,9 @@ private:
         for_each_tile(scores_).bound(j_, 0, block_keys());
         Halide::Stage multiplying = tile_product(products_, scores_, j_, tile_keys(), key_channel_);
         // If no loop over the channels were left, LLVM would keep the queries in registers, and spill the
-        // tile.
-        if (g_.key_channels.is_known() && g_.key_channels > unrolled_channels &&
-            g_.key_channels % unrolled_channels == 0) {
+        // tile. A WebAssembly engine does the like with any loop that is unrolled.
+        if (target_.arch != Halide::Target::WebAssembly && g_.key_channels.is_known() &&
+            g_.key_channels > unrolled_channels && g_.key_channels % unrolled_channels == 0) {
             multiplying.unroll(key_channel_, unrolled_channels);
         }
         // An operand's lanes are neighbours in memory only if the tile repeats no query.
@@ -394,6 +394,7 @@ private:
 
     const Attention &problem_;
     AttentionGeometry g_;
+    Halide::Target target_;
     AttentionBuffers buffers_;
 
     Var lane_{"lane"}, vector_{"vector"}, tile_{"tile"}, task_{"task"};  // These count queries.
