@@ -18,7 +18,7 @@ struct Estimate {
     std::optional<int64_t> whole = {};
     static Estimate exactly(int64_t whole) { return {static_cast<float>(whole), 0, whole}; }
 
-    // The f32 that is nearest to some number within `error` of `value`.
+    // The f32 that is nearest to some number within `error` of `value`. So `error` leaves out that rounding.
     static Estimate rounded(double value, double error = 0);
 
     // The error of an element of `type` that holds `found`, as a share of its bound. Above 1, it is wrong.

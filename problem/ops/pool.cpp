@@ -79,7 +79,7 @@ void Pool::check_own() const {
     }
 }
 
-// A dynamic extent is checked to be positive before it is used.
+// The rules refuse an extent below 1. Holding it there too tells later formulas that it is positive.
 Sizes Pool::output_sizes() const {
     Sizes output = SizeOf(*this)(input);
     for (size_t i = 0; i < windows.size(); ++i) {
