@@ -2,21 +2,16 @@
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
-import openvino
 
-from tilewright._network import NAME, Network
-from tilewright._tool import TOOL, tool_environment
+from contestants import Built, onnx_runtime, open_vino, peer_versions, run_tool
 from turns import time_in_turns
 
 # These limit the difference from ONNX Runtime in f32, as a share of the norm. `check --model` allows the
@@ -24,74 +19,9 @@ from turns import time_in_turns
 MOST_ERRORS = {"f32": 1e-3, "bf16": 1e-1}
 ENOUGH_SECONDS = 2
 
-Runner = Callable[[Any], Any]
-
 
 class InaccurateError(Exception):
     """A network's result is too far off to be timed."""
-
-
-def onnx_runtime(path: Path, threads: int) -> Runner:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Its threads spin within a call, but must not go on into another contestant's turn.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(path, options)
-    name = session.get_inputs()[0].name
-    return lambda x: session.run(None, {name: x})[0]
-
-
-def open_vino(path: Path, threads: int, dtype: str) -> Runner:
-    settings = {
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": dtype,
-        "PERFORMANCE_HINT": "LATENCY",
-    }
-    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
-    return lambda x: request.infer([x], share_inputs=True, share_outputs=True)[0]
-
-
-def seconds_of(action: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def run_tool(*arguments: str) -> bytes:
-    return subprocess.check_output([TOOL, *arguments], env=tool_environment())
-
-
-class Built:
-    """A network's C library, as `tilewright build` writes it into a folder with a cache of its own."""
-
-    def __init__(self, folder: Path, *flags: str) -> None:
-        self.folder = folder
-        command = [
-            "build",
-            *flags,
-            f"--name={NAME}",
-            "--shared",
-            "--emit=json",
-            "--quiet",
-            f"--output={folder}",
-        ]
-        self.build = partial(run_tool, *command, f"--cache={folder / 'cache'}")
-        self.generation_seconds = seconds_of(self.build)
-        self.library = folder / f"lib{NAME}.so"
-        self.description = json.loads((folder / f"{NAME}.json").read_text())
-
-    def runner(self, threads: int) -> Runner:
-        """Reads and packs the weights file, and returns a function that runs the network."""
-        weights = np.memmap(self.folder / f"{NAME}.safetensors", np.uint8, "r")
-        return partial(Network(self.library, self.description, weights, (threads, False)), threads=threads)
-
-    def figures(self) -> dict[str, float]:
-        return {
-            "generation_seconds": self.generation_seconds,
-            "cached_seconds": seconds_of(self.build),
-            "library_bytes": self.library.stat().st_size,
-            "workspace_share": self.description["tensor_bytes"] / self.description["peak_live_bytes"],
-        }
 
 
 def with_open_extents(path: Path, folder: Path, source: dict[str, Any]) -> Built:
@@ -108,7 +38,7 @@ def measure(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
         built["open_extents"] = with_open_extents(dynamic, folder / "dynamic", source)
     figures = {name: one.figures() for name, one in built.items()}
     x = np.random.default_rng(0).standard_normal(source["shape"], np.float32)
-    expected = onnx_runtime(path, 0)(x)
+    (expected,) = onnx_runtime(path, 0)(x)
 
     for threads in map(int, arguments.threads.split(",")):
         makers = {name: partial(one.runner, threads) for name, one in built.items()}
@@ -119,7 +49,7 @@ def measure(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
         for name, make in makers.items():
             start = time.perf_counter()
             runners[name] = make()
-            result = runners[name](x)
+            (result,) = runners[name](x)
             results[name] = {
                 "first_call_seconds": time.perf_counter() - start,
                 "error": float(np.linalg.norm(result - expected) / np.linalg.norm(expected)),
@@ -135,12 +65,7 @@ def measure(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
         ours = {name: results.pop(name) | figures[name] for name in built}
         peer = min(results, key=lambda name: results[name]["seconds"])
         line = {"name": path.stem, "threads": threads, "peer": peer, "peer_seconds": results[peer]["seconds"]}
-        setting = {
-            "onnxruntime": onnxruntime.__version__,
-            "openvino": openvino.__version__.partition("-")[0],
-            "has_bf16": "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
-        }
-        print(json.dumps({**line, **setting, "peers": results, "schedules": ours}), flush=True)
+        print(json.dumps({**line, **peer_versions(), "peers": results, "schedules": ours}), flush=True)
 
 
 def simulate(path: Path, folder: Path, counts: list[int]) -> None:

@@ -16,7 +16,7 @@ import performance_page
 import python_package
 from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, run, say
 from page_tables import spread_table
-from suites import SUITES, Kind, Measurement, Suite
+from suites import DEPLOYED, SUITES, Kind, Measurement, Suite
 
 SCRIPTS = ROOT / "benchmarks"
 RESULTS = BUILD / "benchmark"
@@ -45,6 +45,23 @@ def python_for_models() -> Path:
     return python
 
 
+def deployed_command(listing: Path) -> list[str | Path]:
+    """Fetches or exports the models of a list, and gives the start of the command that runs them."""
+    python = python_for_models()
+    python_package.pip(python, "install", "transformers", "scikit-image")
+    # Its exporter needs few of its dependencies, and one of the others would replace our PyTorch.
+    python_package.pip(python, "install", "--no-deps", "ultralytics", "opencv-python-headless", "psutil")
+    run(python, SCRIPTS / "deployed_models.py", RESULTS / "deployed", listing)
+    return [python, SCRIPTS / "deployed.py", RESULTS / "deployed"]
+
+
+def check_deployed(pattern: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        listing = Path(folder, "models.txt")
+        listing.write_text("".join(f"{name}\n" for name in DEPLOYED if re.search(pattern, name)))
+        run(*deployed_command(listing), listing)
+
+
 def records_of(command: list[str | Path], rounds: int) -> Iterator[Record]:
     command = [*command, f"--rounds={rounds}"]
     variables = {**os.environ, "PYTHONPATH": str(ROOT / "examples")}
@@ -66,6 +83,8 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
         command = [peers.python_with_pytorch(), SCRIPTS / "pytorch_peer.py", f"--tool={TOOL}"]
     elif suite.kind == Kind.WHOLE_MODELS:
         command = [python_for_models(), SCRIPTS / "models.py", schedules]
+    elif suite.kind == Kind.DEPLOYED:
+        command = deployed_command(listing)
     elif suite.has_models:
         run(python_for_models(), SCRIPTS / "network_models.py", RESULTS / "networks", listing)
         command = [python_for_models(), SCRIPTS / "networks.py", *suite.keys.split(), RESULTS / "networks"]

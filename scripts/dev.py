@@ -59,6 +59,9 @@ def test(arguments: argparse.Namespace) -> None:
         os.environ["TILEWRIGHT_TEST_ALL"] = "1"
         python_package.test(f"(test_systems or test_web) and ({arguments.only or 'test'})")
         return
+    if arguments.deployed:
+        bench.check_deployed(arguments.only or "")
+        return
     if arguments.pytorch:
         python_package.test_on_pypi_pytorch(arguments.pytorch, arguments.only or "")
         return
@@ -115,6 +118,9 @@ def parse_arguments() -> argparse.Namespace:
     kinds.add_argument("--freeze", action="store_true", help="all of PyTorch's operator samples, frozen")
     kinds.add_argument(
         "--systems", action="store_true", help="Windows and macOS, and many random problems on each system"
+    )
+    kinds.add_argument(
+        "--deployed", action="store_true", help="real models from their hubs, in Python and in C"
     )
     tests.set_defaults(action=test)
 

@@ -92,6 +92,16 @@ def network_table(measurements: list[Measurement]) -> str:
     return table(header, (row(*item) for item in by_name(measurements).items()))
 
 
+def deployed_table(measurements: list[Measurement]) -> str:
+    def row(name: str, own: list[Measurement]) -> list[str]:
+        peers = " and ".join(dict.fromkeys(m.record["peer"] for m in own))
+        error, seconds = own[0].figure("error"), own[0].figure("generation_seconds")
+        return [name, *map(timed_cell, own), peers, f"{error:.0e}", f"{seconds:.0f} s"]
+
+    header = ["model", *thread_headers(measurements), "faster peer", "error", "generation"]
+    return table(header, (row(*item) for item in by_name(measurements).items()))
+
+
 def shipping_table(measurements: list[Measurement]) -> str:
     on_all_cores = [m for m in measurements if m.threads == thread_counts(measurements)[-1]]
     figures: dict[str, tuple[Ratio, str]] = {

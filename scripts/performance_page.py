@@ -145,6 +145,14 @@ class Figures:
         }
 
     @property
+    def deployed(self) -> dict[str, Any]:
+        rows = self._of(Kind.DEPLOYED)
+        return flattened(rows)[0].record | {
+            "means": spread_table(rows),
+            "each": tables.deployed_table(flattened(rows)),
+        }
+
+    @property
     def simulation(self) -> str:
         return tables.simulation_table(flattened(self._of(Kind.SIMULATED)))
 

@@ -10,6 +10,7 @@ class Kind(Enum):
 
     NETWORKS = auto()
     NETWORKS_IN_BF16 = auto()
+    DEPLOYED = auto()
     SIMULATED = auto()
     ONEDNN = auto()
     ONEDNN_IN_BF16 = auto()
@@ -38,6 +39,7 @@ class Suite:
         return self.kind in (
             Kind.NETWORKS,
             Kind.NETWORKS_IN_BF16,
+            Kind.DEPLOYED,
             Kind.SIMULATED,
             Kind.WHOLE_MODELS,
             Kind.OVERHEAD,
@@ -54,6 +56,12 @@ GROUPS = {
     "light": ("mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0", "convnext_tiny"),
 }
 NETWORKS = sum(GROUPS.values(), ())
+DEPLOYED = (
+    *("piper", "kokoro", "silero_vad", "whisper_encoder", "wav2vec2", "minilm", "magika"),
+    *("ocr_detector", "ocr_reader", "dinov2", "detr", "raft", "image_decoder"),
+    *("yolo11_any_size", "yolo10_top_k", "yolo8_with_nms", "ssdlite"),
+)
+ENCODERS = ("encoder_128", "encoder_256_narrow", "encoder_512", "encoder_1024_narrow", "encoder_2048")
 
 
 def convolutions(name: str, workload: str, op: str = "conv") -> Suite:
@@ -75,6 +83,8 @@ FORWARD = CONVOLUTIONS[:3]
 SUITES = [
     Suite("networks", "networks", Kind.NETWORKS, NETWORKS, ""),
     Suite("networks_bf16", "networks in bf16", Kind.NETWORKS_IN_BF16, NETWORKS, "--dtype=bf16"),
+    Suite("deployed", "deployed models", Kind.DEPLOYED, DEPLOYED, ""),
+    Suite("encoders", "encoders", Kind.DEPLOYED, ENCODERS, ""),
     Suite("more_cores", "simulated", Kind.SIMULATED, NETWORKS, "--simulate=8,16,64"),
     *CONVOLUTIONS,
     *(
