@@ -5,6 +5,7 @@
 // may then have any number of channels, and a softmax never has to combine the lanes of a vector.
 #include <bit>
 #include <cfloat>
+#include <cmath>
 
 #include "generators/attention.h"
 #include "generators/ieee.h"
@@ -194,13 +195,14 @@ private:
     }
 
     // The sum of the values from key `first` on, with weights of zero. It is NaN where one is not finite.
+    // Halide would drop a loop that added such zeros up.
     Func unweighted_values(const Expr &first) {
         RDom key(0, i32(g_.keys), "unweighted_key");
         key.where(key >= first);
         const Expr value = read(Attention::value_operand, key, c_);
         Func sums("unweighted_values");
         sums(c_, task_) = 0.0F;
-        sums(c_, task_) = ieee::add(sums(c_, task_), ieee::subtract(value, value));
+        sums(c_, task_) = ieee::choose(ieee::is_finite(value), sums(c_, task_), ieee::constant(NAN));
         sums.bound(c_, 0, i32(g_.value_channels)).never_partition_all();
         sums.update().reorder(c_, key).vectorize(c_, lanes(), TailStrategy::GuardWithIf);
         return of_task_.emplace_back(sums);
