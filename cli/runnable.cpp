@@ -3,13 +3,14 @@
 namespace tilewright {
 
 std::unique_ptr<Emulator> emulator_for(const Request &request) {
-    const GenerationOptions options = request.generation_options();
+    const Target target = targets_named(request.target, request.system).front();
     if (!request.emulator.empty()) {
-        return std::make_unique<Emulator>(shell_words(request.emulator), options.target, options);
+        return std::make_unique<Emulator>(shell_words(request.emulator), target,
+                                          request.generation_options());
     }
-    if (!options.target.is_native()) {
-        refuse("code for {} cannot run here; give --emulator, as in \"{}\"", options.target.description(),
-               facts_of(options.target.system).usual_emulator);
+    if (!target.is_native()) {
+        refuse("code for {} cannot run here; give --emulator, as in \"{}\"", target.description(),
+               facts_of(target.system).usual_emulator);
     }
     return nullptr;
 }

@@ -167,7 +167,7 @@ size_t EmulatedNetwork::packed_bytes() const {
 
 void EmulatedNetwork::pack(std::string_view weights_file, void *packed, const tw_context *context) const {
     require_ok(as_status(emulator_->call(library_, name_ + "_pack", shape_,
-                                         {{Passed::read, weights_file.size(), weights_file.data()},
+                                         {{Passed::read, weights_file.size(), std::span(weights_file).data()},
                                           {Passed::number, weights_file.size()},
                                           {Passed::written, packed_bytes(), packed},
                                           {Passed::context}},
