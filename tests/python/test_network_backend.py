@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
 
 from onnx_models import as_list, imported, loaded, runtime_results
 from sampling import sample
@@ -117,13 +118,13 @@ RUNS = [
 
 
 def in_single_precision(case):
-    """The runtime's results for the case with f32 in the place of bf16, before they are rounded."""
+    """The results of ONNX's own evaluator, with f32 in the place of the case's bf16."""
     model, inputs, _ = prepared(case, "fixed")
     for port in (*model.graph.input, *model.graph.output):
         if port.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16:
             port.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
     wide = {name: x.astype(np.float32) if x.dtype.name == "bfloat16" else x for name, x in inputs.items()}
-    return runtime_results(model, wide)
+    return ReferenceEvaluator(model).run(None, wide)
 
 
 def assert_right(results, case):
@@ -142,7 +143,11 @@ def assert_right(results, case):
         wanted = map(array_of, case.data_sets[0][1])
     # Where the terms of a bin cancel, the runtime leaves more noise than we do, so the exact result judges.
     is_transform = case.model.graph.node[0].op_type in ("DFT", "STFT")
-    wanted = map(array_of, case.data_sets[0][1]) if is_transform else wanted
+    # Among Attention's scores, the runtime shows a causal mask as the lowest number, and the standard as -Inf.
+    shows_scores = (
+        case.model.graph.node[0].op_type == "Attention" and len(case.model.graph.node[0].output) > 3
+    )
+    wanted = map(array_of, case.data_sets[0][1]) if is_transform or shows_scores else wanted
     for found, expected in zip(results, wanted, strict=True):
         found = found.view(expected.dtype) if expected.dtype.name == "bfloat16" else found
         assert (found.shape, found.dtype) == (expected.shape, expected.dtype), case.name
