@@ -240,17 +240,19 @@ Expr times_sigmoid(const Expr &factor, const Expr &x) {
     return ieee::divide(factor, one_plus_exp_of_minus(x));
 }
 
-// The bound of `exp` lets a result under 2^-120 be zero, so the power of two is one normal number. The
-// polynomial is a minimax fit within ln 2 / 2 of zero, with a relative error of 2^-23.3.
+// The bound of `exp` lets any result under 2^-120 stand for another, so the power of two is one normal
+// number. The result is still zero only where it underflows, since an infinity that it multiplies shows that.
+// The polynomial is a minimax fit within ln 2 / 2 of zero, with a relative error of 2^-23.3.
 Expr exp_of_negative(const Expr &x) {
     constexpr std::array coefficients = {1.0, 0.9999997, 0.49999148, 0.16667637, 0.041898023, 0.008290297};
     const Expr biased_shift = 0x1.8p23F + f32_bias;
     const Expr shifted = x * like(x, std::numbers::log2e) + biased_shift;
     const Expr k = ieee::subtract(shifted, biased_shift);
     const Expr r = ieee::subtract(x - k * like(x, coarse_ln2), k * like(x, std::numbers::ln2 - coarse_ln2));
-    const Expr scale = reinterpret<float>(reinterpret<uint32_t>(shifted) << f32_fraction);
+    const Expr exponent = ieee::at_least(shifted, 0x1.8p23F + f32_bias - 121);
+    const Expr scale = reinterpret<float>(reinterpret<uint32_t>(exponent) << f32_fraction);
     const Expr power = series(r, coefficients.size(), [&](int n) { return coefficients.at(n); });
-    return choose(ieee::less(x, -83.2F), ieee::constant(0), ieee::multiply(power, scale));
+    return choose(ieee::less(x, -103.972F), ieee::constant(0), ieee::multiply(power, scale));
 }
 
 Expr expm1_of_negative(const Expr &x) {

@@ -127,7 +127,7 @@ private:
 
     // A value that is not finite gives NaN where its weight is zero, which a small weight may turn out to be.
     std::optional<Estimate> special_mean(const RowWeights &row, const float *values) const {
-        constexpr double least_sure_weight = 0x1p-80;
+        constexpr double least_sure_weight = 0x1p-125;
         double sum = 0;
         bool is_sure = true;
         const double greatest = row.most.empty() ? 0 : std::ranges::max(row.most);
