@@ -73,6 +73,7 @@ def test_an_exported_model_gives_onnx_runtimes_results_at_any_size(kind, dynamo,
     module, path = kind().eval(), tmp_path / "exported.onnx"
     if dynamo:
         pytest.importorskip("onnxscript")
+        pytest.importorskip("torch", "2.9")
         sizes = {"dynamic_shapes": [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)]}
     else:
         sizes = {"dynamic_axes": {"x": {0: "batch", 1: "length"}}}
