@@ -8,6 +8,7 @@
 #include "network/chains.h"
 #include "problem/dynamic.h"
 #include "problem/shapes.h"
+#include "support/processes.h"
 
 namespace tilewright {
 namespace {
@@ -397,6 +398,7 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &f
     std::map<Id, ExactTensor> second_results;
     std::vector<std::set<Id>> readers = graph.readers();
     for (Id id = 0; id < graph.size(); ++id) {
+        throw_if_interrupted();
         const network::Node &node = graph[id];
         if (node.is<op::Input>()) {
             continue;
