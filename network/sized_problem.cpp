@@ -91,7 +91,7 @@ Emptiness SizedProblem::emptiness(const Unknowns &unknowns) const {
     std::ranges::copy(problem->weights(), std::back_inserter(tensors));
     std::set<const Formula *> seen;
     // The results come first, so that an op whose other extents are all theirs gets the same formula twice.
-    std::ranges::stable_partition(tensors, &Operand::is_written);
+    std::ranges::partition(tensors, &Operand::is_written);
     for (const Operand &tensor : tensors) {
         for (const Size extent : shape_of(tensor)) {
             if (unknowns.stage(extent) > 0 && seen.insert(extent.formula()).second) {
