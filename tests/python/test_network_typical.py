@@ -54,6 +54,19 @@ def test_a_size_that_must_equal_the_batch_follows_it():
     assert list(imported(model, {"state": "2x?5x4"}).typical.values()) == [5, 5]
 
 
+def test_a_batch_grows_until_enough_can_be_found_in_it(tmp_path):
+    nodes = [
+        node("Slice", ["x", "start", "end"], ["rest"]),
+        node("Slice", ["rest", "third_last", "last"], ["y"]),
+    ]
+    constants = {"end": [2**63 - 1], "third_last": [-3], "last": [-1]}
+    model = model_of(nodes, {"x": ["n", 2], "start": np.array([0])}, constants)
+    assert imported(model)
+    network = loaded(model, tmp_path)
+    for rows, start in (1, 0), (7, -2), (7, 1), (7, 9):
+        assert_agrees(network, model, {"x": normal(rows, 2), "start": np.array([start])})
+
+
 def test_a_refusal_names_the_typical_size():
     model = model_of(SKIP, {"x": ["n", 1, "h", "w"]}, CONSTANTS)
     with pytest.raises(ModelError, match=r"^y cannot .* size of 30 for axis 2 of x; 28 for axis 2 of x"):

@@ -168,26 +168,33 @@ def typical_sizes(
     """Returns a value for each unknown, be it found or an input's. Those that are `given` stay so."""
     labels = strictest(needs)
     plain = {size: label for size, label in labels.items() if not follows_data(size)}
-    numbers = sizes_of_inputs(inputs, given, plain, values)
     lines = [one for one in values if isinstance(one, Operation) and one.op == FIND]
-    point = Point(numbers)
-    found = {name_found_by(line): max(point.value(line.keys["size"]), 1) for line in lines}
-    rules = list(labels) if found else []
-    usual = modest(numbers | found, list(found), {one.shape for one in values})
-    numbers = working_sizes(rules, usual, [name for name in usual if name not in given])
-    if (broken := first_broken(rules, numbers)) is not None:
-        raise NoSizesWork(
-            f"{labels[rules[broken]]} cannot run at any of the sizes that were tried for its data"
-        )
-    return numbers
+    rules = list(labels) if lines else []
+    usual = usual_sizes(inputs, given)
+    # At most one row is found in a batch of 1, which is too few for a model that then drops a row.
+    roomy = {name: given.get(name, max(number, USUAL_EXTENT)) for name, number in usual.items()}
+    for start in (usual, roomy):
+        numbers = sizes_of_inputs(inputs, start, given, plain, values)
+        point = Point(numbers)
+        found = {name_found_by(line): max(point.value(line.keys["size"]), 1) for line in lines}
+        numbers = modest(numbers | found, list(found), {one.shape for one in values})
+        numbers = working_sizes(rules, numbers, [name for name in numbers if name not in given])
+        if (broken := first_broken(rules, numbers)) is None:
+            return numbers
+        fault = labels[rules[broken]]
+    raise NoSizesWork(f"{fault} cannot run at any of the sizes that were tried for its data")
 
 
 def sizes_of_inputs(
-    inputs: Sequence[Value], given: Mapping[str, int], labels: Mapping[Size, str], values: Sequence[Value]
+    inputs: Sequence[Value],
+    usual: Numbers,
+    given: Mapping[str, int],
+    labels: Mapping[Size, str],
+    values: Sequence[Value],
 ) -> Numbers:
     # A rule of many unknowns often follows from those of few, so it comes later.
     rules = sorted(labels, key=lambda size: len(unknowns_in(str(size))))
-    axes, usual = open_axes(inputs), usual_sizes(inputs, given)
+    axes = open_axes(inputs)
 
     def spelled(numbers: Numbers, names: Iterable[str]) -> str:
         return ", ".join(
