@@ -397,6 +397,19 @@ def test_an_encoder_gives_pytorchs_values_at_the_padding_too(mask_check):
             torch.testing.assert_close(run(*inputs), [model(*inputs)])
 
 
+def test_a_sequence_that_is_all_padding_attends_to_nothing():
+    class Padded(nn.MultiheadAttention):
+        def forward(self, x, padding):
+            return super().forward(x, x, x, padding, need_weights=False)[0]
+
+    model, x = Padded(8, 2, batch_first=True).eval(), normal(2, 5, 8)
+    padding = torch.arange(5) >= torch.tensor([[3], [0]])
+    with torch.enable_grad():
+        expected = model(x, padding).detach()
+    assert expected.isfinite().all()
+    torch.testing.assert_close(evaluated(model, x, padding)(x, padding), [expected])
+
+
 def test_a_transformer_takes_causal_masks_with_no_hint():
     class Causal(nn.Transformer):
         def forward(self, x):
