@@ -43,14 +43,14 @@ private:
 std::string to_text(const Op &op) {
     // Other keys take their defaults from these, so they are read early, but they are printed last.
     constexpr auto last_keys = std::to_array<std::string_view>({"dtype", "layout", "output_layout", "math"});
-    std::vector<KeyPrinter::Written> keys = KeyPrinter(op).written;
-    std::ranges::stable_partition(
-        keys, [&](const auto &key) { return std::ranges::count(last_keys, key.name) == 0; });
-    std::string text(op.name());
-    for (const auto &[name, value, is_default] : keys) {
+    std::string first(op.name());
+    std::string last;
+    const KeyPrinter printer(op);
+    for (const auto &[name, value, is_default] : printer.written) {
+        std::string &text = std::ranges::count(last_keys, name) == 0 ? first : last;
         text += is_default ? "" : fmt::format(" {}={}", name, value);
     }
-    return text;
+    return first + last;
 }
 
 std::string key_text(const Op &op, std::string_view name) {

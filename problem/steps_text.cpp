@@ -102,10 +102,9 @@ std::string number_text(double number, const ChainStep &step) {
 }
 
 bool is_value_of(double number, DataType type) {
-    const double least = type == DataType::u8 ? 0 : type == DataType::i32 ? INT32_MIN : -largest_step_integer;
-    const double most = type == DataType::u8    ? UINT8_MAX
-                        : type == DataType::i32 ? INT32_MAX
-                                                : largest_step_integer;
+    const auto largest = static_cast<double>(largest_step_integer);
+    const double least = type == DataType::u8 ? 0 : type == DataType::i32 ? INT32_MIN : -largest;
+    const double most = type == DataType::u8 ? UINT8_MAX : type == DataType::i32 ? INT32_MAX : largest;
     return number == std::trunc(number) && number >= least && number <= most;
 }
 

@@ -77,7 +77,7 @@ public:
         return compile_pipeline(pipeline, arguments, request);
     }
 
-    void configure() {
+    virtual void configure() {
         for (const auto &[role, pointer, shape, offset] : pipeline_.inputs) {
             inputs_[role] = this->template add_input<Halide::Buffer<>>(role, buffer_type(shape.type),
                                                                        i32(std::ssize(shape.axes())));

@@ -40,7 +40,7 @@ constexpr int64_t most_terms_in_f32 = 32;
 
 class PadGenerator : public KernelGenerator<PadGenerator, PadPlan, Pad> {
 public:
-    void configure() {
+    void configure() override {
         pad_block_ = add_input<int>("fold");
         KernelGenerator::configure();
     }

@@ -49,7 +49,7 @@ TEST(Estimates, DemandNaNWhereItIsDue) {
 std::vector<float> reference_of(const char *text, const std::vector<float> &input, int output = 0) {
     const Problem problem = parse_problem(text);
     const Reference reference(problem, {{problem->input, input}, {}, {}}, output);
-    const Shape shape = reference.shape();
+    const Shape &shape = reference.shape();
     std::vector<float> values;
     std::vector<int64_t> index(shape.size());
     for (int64_t i = 0; i < saturating_product(shape); ++i, advance(index, shape)) {

@@ -62,8 +62,10 @@ Estimator estimator(const TopK &op, const Operands &operands, int output) {
         };
         Shape order(op.input[1]);
         std::iota(order.begin(), order.end(), 0);
-        std::ranges::stable_sort(
-            order, [&](int64_t i, int64_t j) { return op.largest ? key(j) < key(i) : key(i) < key(j); });
+        std::ranges::sort(order, [&](int64_t i, int64_t j) {
+            return op.largest ? std::pair(key(j), i) < std::pair(key(i), j)
+                              : std::pair(key(i), i) < std::pair(key(j), j);
+        });
         for (int64_t i = 0; i < op.k; ++i) {
             result[(line / inner * op.k + i) * inner + line % inner] =
                 output == 0 ? element(order[i]) : Estimate::exactly(order[i]);

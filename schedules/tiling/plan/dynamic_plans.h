@@ -16,7 +16,7 @@ inline Pad planned_as(const Pad &problem) {
     return typical(problem);
 }
 template <std::derived_from<Op> Kind>
-const Kind &planned_as(const Kind &problem) {
+Kind planned_as(const Kind &problem) {
     return problem;
 }
 
