@@ -143,7 +143,7 @@ def assert_right(results, case):
         wanted = map(array_of, case.data_sets[0][1])
     # Where the terms of a bin cancel, the runtime leaves more noise than we do, so the exact result judges.
     is_transform = case.model.graph.node[0].op_type in ("DFT", "STFT")
-    # Among Attention's scores, the runtime shows a causal mask as the lowest number, and the standard as -Inf.
+    # In Attention's scores, the runtime shows a causal mask as the lowest number, and the standard as -Inf.
     shows_scores = (
         case.model.graph.node[0].op_type == "Attention" and len(case.model.graph.node[0].output) > 3
     )
