@@ -46,7 +46,8 @@ Phases::Phases(const Convolution &problem, const Expr &phase) {
     Expr remaining = phase;
     for (int i = 0; i < problem.spatial_rank(); ++i) {
         SizedAxis axis = sizes.axes.rbegin()[i];
-        const Size source_extent = sizes.source.rbegin()[i];
+        const Size source_extent =
+            sizes.source.rbegin()[i] * problem.fusion.upsampling_along(problem.spatial_rank() - 1 - i);
         Size result_extent = sizes.result.rbegin()[i];
         if (problem.mode != PadMode::constant) {
             result_extent = axis.padded_input();
