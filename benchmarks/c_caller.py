@@ -69,7 +69,8 @@ def program_for(description: dict[str, Any], inputs: Sequence[Any]) -> str:
         if isinstance(field, str)
     }
     names = ["output"] if len(outputs) == 1 else [f"output_{i + 1}" for i in each]
-    fixed = ([one if isinstance(one, int) else 0 for one in output["shape"]] or [1] for output in outputs)
+    bounds = (output.get("most", output["shape"]) for output in outputs)
+    fixed = ([one if isinstance(one, int) else 0 for one in shape] or [1] for shape in bounds)
     text = PROGRAM.format(
         ranks=listed(len(one["shape"]) for one in outputs),
         widths=listed(np.dtype(STORED_TYPES[one["dtype"]]).itemsize for one in outputs),
