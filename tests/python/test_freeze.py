@@ -353,12 +353,40 @@ def test_a_branch_on_values_that_the_trace_does_not_show_is_refused(code):
         freeze(Code(code), normal(3, 4))
 
 
+@pytest.mark.parametrize(
+    "is_rare",
+    [
+        lambda x: x.max().item() > 100,
+        lambda x: 2 * x.argmax().item() + 1 > 100,
+        lambda x: x.isnan().any().item(),
+        lambda x: float(x.max()) > 100,
+        lambda x: x[0].tolist()[1] > 100,
+        lambda x: x.numpy().max() > 100,
+        lambda x: len(x[x > 100]) > 0,
+        lambda x: (x[x > 100] * 2).shape[0] > 0,
+        lambda x: x.gt(100).nonzero().numel() != 0,
+        lambda x: torch.ones(x.gt(100).sum().item()).size(0) > 0,
+        lambda x: len(x.round().unique()) > 10,
+        lambda x: any(True for _ in x[x > 100]),
+    ],
+)
+def test_a_branch_on_a_number_from_the_data_that_the_trace_does_not_show_is_refused(is_rare):
+    with pytest.raises(tilewright.Refusal, match="but not while it is traced"):
+        freeze(
+            Code(lambda x: x / 255 if not torch.compiler.is_compiling() and is_rare(x) else -x), normal(1, 4)
+        )
+
+
 def test_a_check_of_values_that_the_trace_does_not_show_is_allowed():
     def checked(x):
         if not torch.compiler.is_compiling():
             assert x.isfinite().all()
+            assert x.min().item() > -100, f"{x} is out of range"
+            assert x[x > 100].numel() == 0
             if x.max() > 100:
                 print("large")
+            if len(x) != 1 or x.nonzero().shape[1] != 2:  # Neither comes from the data.
+                return x
         return -x
 
     x = normal(1, 4)

@@ -12,11 +12,13 @@ from weakref import WeakKeyDictionary
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from tilewright.torch._aten import private
 from tilewright.torch._aten.walk import leaves
-from tilewright.torch._export import refusing, traceable
+from tilewright.torch._export import quietly, refusing, traceable
 from tilewright.torch._flat import Flat, seeded
 from tilewright.torch._held import contents
 from tilewright.torch._masks import Masks, with_masks
+from tilewright.torch._numbers import SYMBOLIC, Numbers, is_symbolic
 
 QUESTIONS = ("__bool__", "__contains__", "is_nonzero", "equal", "allclose")
 
@@ -33,28 +35,38 @@ class Questions(TorchFunctionMode):
         self.masks = Masks({index: inputs[index] for index in masks})
         self.calls: list[Any] = []  # Each is the name of a function, and where its arguments come from.
         self.has_failed = False  # Whether the last function raised an error.
+        self.numbers = Numbers(self._answer, self._varies)
         self._wrong = wrong
         # This is the memory whose contents may depend on the inputs. It is not kept alive. Each has the
         # number of the call that last gave it, or a negative one for an input.
         self._reached = WeakKeyDictionary({one.untyped_storage(): ~at for at, one in enumerate(inputs)})
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        given = args, kwargs or {}
+        args, kwargs = self.numbers.real(given) if is_symbolic(given) else given
         self.has_failed = True
-        result = function(*args, **kwargs or {})
+        result = function(*args, **kwargs)
         self.has_failed = False
+        if not self._varies(given):
+            return result
         name = getattr(function, "__name__", "")
-        if any(one in self._reached for one in storages_in((args, kwargs))):
-            self.calls.append((name, list(map(self._origin, leaves((args, kwargs))))))
-            written = storages_in(args[0] if name == "__setitem__" else result)
-            self._reached.update(dict.fromkeys(written, len(self.calls)))
-            self.masks.follow(name, args, result)
-            if name in QUESTIONS and not self.masks.is_asked_by(name, args[0]):
-                self.count += 1
-                return result != (self.count - 1 == self._wrong)
-        return result
+        self.calls.append((name, list(map(self._origin, leaves(given)))))
+        written = storages_in(args[0] if name == "__setitem__" else result)
+        self._reached.update(dict.fromkeys(written, len(self.calls)))
+        self.masks.follow(name, args, result)
+        if name not in QUESTIONS:
+            return self.numbers.disguised(result, function, *given)
+        return result if self.masks.is_asked_by(name, args[0]) else self._answer(result)
+
+    def _answer(self, truth: bool) -> bool:
+        self.count += 1
+        return truth != (self.count - 1 == self._wrong)
+
+    def _varies(self, part: Any) -> bool:
+        return is_symbolic(part) or any(one in self._reached for one in storages_in(part))
 
     def _origin(self, argument: Any) -> Any:
-        if isinstance(argument, int | float | str):
+        if isinstance(argument, (int, float, str, *SYMBOLIC)):
             return repr(argument)
         return [self._reached.get(one) for one in storages_in(argument)]
 
@@ -69,7 +81,7 @@ def storages_in(part: Any) -> list[Any]:
 
 def course(flat: Flat, inputs: Sequence[Tensor], questions: Questions) -> Any:
     twin = traceable(flat)
-    with seeded(), questions:
+    with seeded(), quietly(), private.finding_any_size(), private.with_symbolic_builtins(), questions:
         outputs = twin.outputs(inputs)
     return questions.calls, contents(outputs)
 
@@ -79,12 +91,16 @@ def asked_masks(flat: Flat, inputs: Sequence[Tensor], masks: Collection[int]) ->
 
     On the other side of a check, the model raises an error, or computes just the same.
     """
-    with refusing(flat, "it fails"):
+    with refusing(flat, "it fails when the numbers that it takes from tensors are symbols"):
         usual = course(flat, inputs, truthful := Questions(inputs, masks, None))
+    if truthful.numbers.has_lost_one:
+        raise flat.refusal(
+            "it takes a tensor's values, or their count, into Python, but not while it is traced"
+        )
     for wrong in range(truthful.count):
         questions = Questions(inputs, masks, wrong)
         try:
-            is_check = course(flat, inputs, questions) == usual
+            is_check = course(flat, inputs, questions) == usual and not questions.numbers.has_lost_one
         except (Exception, SystemExit):
             # An error of PyTorch's shows only that these inputs do not suit the other side.
             is_check = not questions.has_failed

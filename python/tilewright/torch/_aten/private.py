@@ -4,14 +4,27 @@
 """
 
 from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from unittest import mock
 
 import sympy
 import torch
+from torch._subclasses import fake_tensor
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+# Within this mode, operators work out only the shapes of their results.
+FakeTensorMode = fake_tensor.FakeTensorMode
+# It raises one of these where it cannot go on without a tensor's elements.
+NEEDS_DATA = (
+    fake_tensor.DataDependentOutputException,
+    fake_tensor.DynamicOutputShapeException,
+    GuardOnDataDependentSymNode,
+)
+# Takes a condition on symbols to be true.
+assume = torch._check
 
 
 def is_operator(target: Any) -> bool:
@@ -75,8 +88,16 @@ def was_written(tensor: Any) -> bool:
 
 
 def expression_of(traced: Any) -> Any:
-    """Of a number, or of a `torch.SymInt`."""
-    return traced.node.expr if isinstance(traced, torch.SymInt) else sympy.Integer(traced)
+    """Of a whole number, or of a symbolic number of any type."""
+    is_symbolic = isinstance(traced, torch.SymInt | torch.SymFloat | torch.SymBool)
+    return traced.node.expr if is_symbolic else sympy.Integer(traced)
+
+
+def with_symbolic_builtins() -> Any:
+    """In this context `max` and `min` take symbols without comparing them, if they do so in a trace."""
+    from torch._export import non_strict_utils
+
+    return getattr(non_strict_utils, "_override_builtin_ops", nullcontext)()
 
 
 def assumptions(size: Any, known: Container[Any]) -> list[Any]:
