@@ -107,6 +107,14 @@ def test_a_size_at_which_the_model_would_differ_from_its_trace_is_an_error():
             frozen(x)
 
 
+def test_one_sample_may_hold_too_little_to_leave_anything():
+    model, x = Code(lambda x: x[x[:, 0] > 0][:-1] * 2), torch.ones(2, 4)
+    with pytest.raises(tilewright.Refusal, match="inputs of 1x4 hold too little data"):
+        freeze(model, x[:1])
+    with pytest.raises(ValueError, match=r"for a shorter batch.*inputs of 1x4 hold too little data"):
+        freeze(model, x)(x[:1])
+
+
 def test_noise_is_fresh_for_each_call_and_follows_pytorchs_seed():
     x, state = torch.full((1, 20_000), 3.0), torch.get_rng_state()
     with pytest.warns(UserWarning, match="others of the same distributions"):

@@ -14,10 +14,12 @@ from torch import Tensor
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Interpreter, Node
 
+from tilewright._arrays import shape_text
 from tilewright._core import Refusal
 from tilewright.torch._aten import private, sizes
 from tilewright.torch._aten.recurrent import StandingIn
 from tilewright.torch._aten.sizes import Unsupported
+from tilewright.torch._aten.typical import always_empty
 from tilewright.torch._aten.values import Failure, Graph, Input, Operation, Value, ancestors, findings_of
 from tilewright.torch._aten.walk import Walk, decompositions
 from tilewright.torch._flat import Flat
@@ -144,7 +146,13 @@ class Trace:
             raise self._flat.refusal(f"{error}; leave fewer axes to run time") from None
         self.decisions = walk.decisions()
         kept = [one for one in margins if sizes.found_in(one) or not sizes.is_never_negative(one - 1)]
-        return replace(graph, outputs=outputs, margins=kept)
+        graph = replace(graph, outputs=outputs, margins=kept)
+        if always_empty(graph):
+            shapes = " and ".join(shape_text(one.shape) for one in self.example)
+            raise self._flat.refusal(
+                f"inputs of {shapes} hold too little data to leave any element in one of its tensors"
+            )
+        return graph
 
     def outputs(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """The trace calls the model's very operators, so it rounds, and draws, just as the model does."""

@@ -57,3 +57,12 @@ def typical_counts(graph: Graph) -> dict[Size, int]:
         )
         known[size] = next(fitting, most)
     return known
+
+
+def always_empty(graph: Graph) -> Operation | None:
+    """The first tensor that has no element even at the best counts that we can find."""
+    if not any(isinstance(one, Finding) for one in graph.values()):
+        return None
+    known = typical_counts(graph)
+    operations = (one for one in graph.values() if isinstance(one, Operation))
+    return next((one for one in operations if 0 in [sizes.at(size, known) for size in one.shape]), None)
