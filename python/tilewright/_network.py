@@ -3,7 +3,7 @@
 import math
 import secrets
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from tilewright._memo import remember
 Shape = tuple[int, ...]
 # This holds the number of threads, or 0 for the default, and whether they are OpenMP's.
 Threads = tuple[int, bool]
+# This gives a new, dense tensor of some library for a shape and a type, and its address.
+Allocate = Callable[[Shape, str], tuple[Any, int]]
 
 NAME = "network"
 OWN_THREADS = 0, False
@@ -24,7 +26,6 @@ class Call(NamedTuple):
     """Holds all that depends only on the inputs' shapes and the threads, so that calls can share it."""
 
     functions: _core.NetworkFunctions
-    threads: Threads
     workspace_bytes: int
     output_shapes: list[Shape]
 
@@ -33,13 +34,9 @@ def ranks_of(tensors: Sequence[Mapping[str, Any]]) -> list[int]:
     return [len(one["shape"]) for one in tensors]
 
 
-def trimmed(results: Sequence[_arrays.Array], extents: Sequence[int]) -> list[_arrays.Array]:
-    """Each result is dense at the start of an array that had room for the most that it could be."""
-    exact = []
-    for room in results:
-        shape, extents = tuple(extents[: room.ndim]), extents[max(room.ndim, 1) :]
-        exact.append(room if shape == room.shape else room.ravel()[: math.prod(shape)].reshape(shape).copy())
-    return exact
+def new_array(shape: Shape, dtype: str) -> tuple[_arrays.Array, int]:
+    array = np.empty(shape, _arrays.STORED_TYPES[dtype])
+    return array, array.ctypes.data
 
 
 def decoded(text: bytes) -> str:
@@ -60,7 +57,8 @@ class Network:
         self.inputs: list[dict[str, Any]] = description["inputs"]
         self.outputs: list[dict[str, Any]] = description["outputs"]
         self._fields: list[str] = description["shape_fields"]
-        self.finds_sizes: bool = description["finds_sizes"]
+        self._output_types = [one["dtype"] for one in self.outputs]
+        self._finds_sizes: bool = description["finds_sizes"]
         self.takes_seed: bool = description["takes_seed"]
         self._capacities: dict[str, int] = {
             field: typical
@@ -103,30 +101,40 @@ class Network:
         return results[0] if len(results) == 1 else tuple(results)
 
     def compute(
-        self, shapes: tuple[Shape, ...], inputs: Sequence[int], threads: Threads, seed: int | None
-    ) -> list[_arrays.Array]:
-        """Gives the outputs for dense inputs at these addresses, with the room that the data needs."""
+        self,
+        shapes: tuple[Shape, ...],
+        inputs: Sequence[int],
+        threads: Threads,
+        seed: int | None,
+        allocate: Allocate = new_array,
+    ) -> Sequence[Any]:
+        """Gives the outputs for dense inputs at these addresses, which it does not check."""
         if seed is None:
             seed = secrets.randbits(63) if self.takes_seed else 0
         elif not -(2**63) <= seed < 2**63:
             raise ValueError(f"seed={seed}: must fit in 64 bits, with a sign")
         while True:
             call = self.prepare(shapes, threads)
-            results = [
-                np.empty(shape, _arrays.STORED_TYPES[output["dtype"]])
-                for output, shape in zip(self.outputs, call.output_shapes, strict=True)
-            ]
-            outputs = [one.ctypes.data for one in results]
-            if not self.finds_sizes:
-                self.run(call, inputs, outputs, seed)
+            results, outputs = zip(*map(allocate, call.output_shapes, self._output_types), strict=True)
+            pointers = [*inputs, self._packed_address, self._workspace(call.workspace_bytes), *outputs]
+            if not self._finds_sizes:
+                call.functions.call(pointers, threads, seed)
                 return results
             # The `found` struct holds a shape struct, and then each output's extents.
             found = np.zeros(len(self._fields) + sum(max(one.ndim, 1) for one in results), np.int64)
-            is_done = self.run(call, inputs, [*outputs, found.ctypes.data], seed)
-            numbers = found.tolist()
-            if is_done:
-                return trimmed(results, numbers[len(self._fields) :])
-            self._raise_capacities(dict(zip(self._fields, numbers, strict=False)))
+            if call.functions.call([*pointers, found.ctypes.data], threads, seed):
+                return self._trimmed(results, found[len(self._fields) :].tolist(), allocate)
+            self._raise_capacities(dict(zip(self._fields, found.tolist(), strict=False)))
+
+    def _trimmed(self, results: Sequence[Any], extents: Sequence[int], allocate: Allocate) -> list[Any]:
+        """Each result is dense at the start of a tensor that had room for the most that it could be."""
+        exact = list(results)
+        for index, room in enumerate(results):
+            shape, extents = tuple(extents[: room.ndim]), extents[max(room.ndim, 1) :]
+            if shape != room.shape:
+                exact[index], _ = allocate(shape, self._output_types[index])
+                exact[index][...] = room.ravel()[: math.prod(shape)].reshape(shape)
+        return exact
 
     def _raise_capacities(self, needs: Mapping[str, int]) -> None:
         """Leaves room to spare, so that a run of slightly longer results does not repeat each call."""
@@ -137,7 +145,7 @@ class Network:
         self._calls = {}
 
     def prepare(self, shapes: tuple[Shape, ...], threads: Threads) -> Call:
-        """Works out what `run` needs. Raises a ValueError unless the network takes inputs of these shapes."""
+        """Works out what a call needs. Raises a ValueError unless the network takes these shapes."""
         if (call := self._calls.get((shapes, threads))) is None:
             sizes = self._sizes(shapes)
             functions = _core.NetworkFunctions(
@@ -147,23 +155,17 @@ class Network:
                 self._check_derived_extents(functions, shapes)
             fixed = [one.get("most", one["shape"]) for one in self.outputs]
             outputs = functions.output_shapes(ranks_of(self.outputs)) if self._fields else fixed
-            call = Call(functions, threads, functions.workspace_bytes(threads), list(map(tuple, outputs)))
+            call = Call(functions, functions.workspace_bytes(threads), list(map(tuple, outputs)))
             remember(self._calls, (shapes, threads), call)
         return call
 
-    def run(self, call: Call, inputs: Sequence[int], outputs: Sequence[int], seed: int = 0) -> bool:
-        """Runs the network on dense tensors at these addresses, which it does not check.
-
-        It returns False if a size that comes from the data needs more room than the call has.
-        """
-        # Each thread keeps its own workspace, at the largest size that it has needed.
+    def _workspace(self, size: int) -> int:
+        """Each thread keeps its own, at the largest size that it has needed."""
         local = self._local
-        if getattr(local, "size", -1) < call.workspace_bytes:
-            local.workspace = _arrays.aligned_bytes(call.workspace_bytes)
-            local.address, local.size = local.workspace.ctypes.data, call.workspace_bytes
-        return call.functions.call(
-            [*inputs, self._packed_address, local.address, *outputs], call.threads, seed
-        )
+        if getattr(local, "size", -1) < size:
+            local.workspace = _arrays.aligned_bytes(size)
+            local.address, local.size = local.workspace.ctypes.data, size
+        return local.address
 
     def _sizes(self, shapes: Sequence[Shape]) -> dict[str, int]:
         """Reads the extents that are left to run time from the inputs' shapes, and checks the fixed ones."""

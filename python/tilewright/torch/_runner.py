@@ -14,7 +14,7 @@ from tilewright._arrays import shape_text
 from tilewright._core import Refusal
 from tilewright._loading import open_network, weights_path
 from tilewright._memo import remember
-from tilewright._network import Call, Network, Shape
+from tilewright._network import Network, Shape
 from tilewright._tool import Options, library_folder
 from tilewright.torch import _private
 from tilewright.torch._admission import holds_its_elements
@@ -81,7 +81,7 @@ class Runner:
         self._networks = {0: self.network}
         self._building = threading.Lock()
         self._input_types = [TYPES[one["dtype"]] for one in self.network.inputs]
-        self._routes: dict[Any, tuple[Network, Call]] = {}
+        self._routes: dict[tuple[Shape, ...], Network] = {}
 
     def __deepcopy__(self, _: Any) -> "Runner":
         return self
@@ -98,18 +98,18 @@ class Runner:
         if torch.jit.is_tracing() or _private.dispatch_modes() or _private.is_transforming():
             raise RuntimeError("a frozen module has no operators to trace, watch or differentiate")
 
-        key = tuple([tensor.shape for tensor in tensors]), threads()
-        network, call = self._routes.get(key) or self._route(*key)
+        shapes, team = tuple([tuple(tensor.shape) for tensor in tensors]), threads()
+        network = self._routes.get(shapes) or self._route(shapes, team)
         inputs = [tensor.resolve_neg().contiguous() for tensor in tensors]
         addresses, seed = list(map(address, inputs)), drawn_seed() if network.takes_seed else 0
         try:
-            return computed(network, call, key[0], addresses, seed)
+            return tuple(network.compute(shapes, addresses, team, seed, new_tensor))
         except ValueError as error:
             others = network.metadata.get(OTHER_FAULTS)
             raise BadData(f"{error}, or {others}" if others else str(error)) from None
 
-    def _route(self, given: tuple[Shape, ...], team: Threads) -> tuple[Network, Call]:
-        shapes, cause = tuple(map(tuple, given)), None
+    def _route(self, shapes: tuple[Shape, ...], team: Threads) -> Network:
+        cause = None
         fitting = [at for at, one in enumerate(self.variants) if one.extents.first_misfit(shapes) is None]
         if not fitting:
             raise ValueError(self._why_undeclared(shapes))
@@ -117,12 +117,12 @@ class Runner:
             if (old := self.variants[index].extents.old) is None or old.meet_conditions(shapes):
                 network = self._built(index)
                 try:
-                    route = network, network.prepare(shapes, team)
+                    network.prepare(shapes, team)
                 except ValueError as error:
                     cause = error
                 else:
-                    remember(self._routes, (given, team), route)
-                    return route
+                    remember(self._routes, shapes, network)
+                    return network
         text = ", ".join(f"{name} of {shape_text(one)}" for name, one in zip(self.names, shapes, strict=True))
         raise ValueError(
             f"the model may take another path for {text} than for its example; freeze it for that shape"
@@ -146,21 +146,9 @@ class Runner:
         )
 
 
-def computed(
-    network: Network, call: Call, shapes: tuple[Shape, ...], inputs: Sequence[int], seed: int
-) -> tuple[Tensor, ...]:
-    if network.finds_sizes:
-        arrays = network.compute(tuple(map(tuple, shapes)), inputs, call.threads, seed)
-        return tuple(
-            torch.from_numpy(array).view(TYPES[output["dtype"]])
-            for array, output in zip(arrays, network.outputs, strict=True)
-        )
-    outputs = [
-        in_huge_pages(torch.empty(shape, dtype=TYPES[output["dtype"]], device="cpu"))
-        for shape, output in zip(call.output_shapes, network.outputs, strict=True)
-    ]
-    network.run(call, inputs, list(map(address, outputs)), seed)
-    return tuple(outputs)
+def new_tensor(shape: Shape, dtype: str) -> tuple[Tensor, int]:
+    tensor = in_huge_pages(torch.empty(shape, dtype=TYPES[dtype], device="cpu"))
+    return tensor, tensor.data_ptr()
 
 
 def unpickled_runner(version: int, *parts: Any) -> Runner:
