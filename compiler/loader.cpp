@@ -55,6 +55,37 @@ private:
     size_t count_ = 0;
 };
 
+// One of a kernel's C functions, with its shape struct, if it takes one. It keeps its library loaded.
+class BoundFunction {
+public:
+    BoundFunction(SharedLibrary library, const std::string &name, std::vector<int64_t> shape)
+        : library_(std::move(library)), function_(library_.function(name)), shape_(std::move(shape)) {}
+
+    // The arguments follow the shape. Each is a pointer, or a range of pointers.
+    template <typename Result>
+    Result call(const auto &...arguments) const {
+        ArgumentList list;
+        if (!shape_.empty()) {
+            list.add(shape_.data());
+        }
+        (list.add(arguments), ...);
+        return list.call<Result>(function_);
+    }
+
+private:
+    SharedLibrary library_;
+    void *function_;
+    std::vector<int64_t> shape_;
+};
+
+// The shape has been checked, so a size of zero means that the target cannot address it.
+size_t as_size(uint64_t result) {
+    if (result == 0) {
+        refuse("the network needs more memory than the target can address");
+    }
+    return result;
+}
+
 // Returns the pointer for a role. For the indices or an operand, it pops the next of `arguments.others`.
 const void *take_pointer(KernelArguments &arguments, Role role) {
     switch (role) {
@@ -87,14 +118,17 @@ void *SharedLibrary::function(const std::string &name) const {
     return require_found(dlsym(handle_.get(), name.c_str()));
 }
 
-template <typename Result, typename... Arguments>
-Result BoundFunction::call(const Arguments &...arguments) const {
-    ArgumentList list;
-    if (!shape_.empty()) {
-        list.add(shape_.data());
-    }
-    (list.add(arguments), ...);
-    return list.call<Result>(function_);
+LibraryCaller caller_of(SharedLibrary library) {
+    return [library = std::move(library)](const std::string &function, const std::vector<Passed> &arguments,
+                                          const tw_context *context) {
+        ArgumentList list;
+        for (const auto &[kind, value, data] : arguments) {
+            list.add(kind == Passed::number
+                         ? value
+                         : std::bit_cast<uint64_t>(kind == Passed::context ? context : data));
+        }
+        return list.call<uint64_t>(library.function(function));
+    };
 }
 
 void require_loadable_in(const std::filesystem::path &temporary_folder) {
@@ -135,31 +169,44 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
     return functions;
 }
 
-NetworkFunctions::NetworkFunctions(SharedLibrary library, std::string name, Shape shape)
-    : library_(std::move(library)), name_(std::move(name)), shape_(std::move(shape)), compute_(bound("")) {
+NetworkFunctions::NetworkFunctions(LibraryCaller library, std::string name, Shape shape)
+    : library_(std::move(library)), name_(std::move(name)), shape_(std::move(shape)) {
     std::array<char, 4096> why{};
-    if (!shape_.empty() && bound("_check_shape").call<tw_status>(why.data(), why.size()) != TW_OK) {
+    const std::vector<Passed> room = {{Passed::written, why.size(), why.data()},
+                                      {Passed::number, why.size()}};
+    if (!shape_.empty() && as_status(result_of("_check_shape", room, nullptr)) != TW_OK) {
         refuse("{}", why.data());
     }
 }
 
+uint64_t NetworkFunctions::result_of(const char *suffix, std::vector<Passed> arguments,
+                                     const tw_context *context) const {
+    if (!shape_.empty()) {
+        arguments.insert(arguments.begin(), {Passed::read, shape_.size() * sizeof(int64_t), shape_.data()});
+    }
+    return library_(name_ + suffix, std::move(arguments), context);
+}
+
 size_t NetworkFunctions::packed_bytes() const {
-    return bound("_packed_size").call<size_t>();
+    return as_size(result_of("_packed_size", {}, nullptr));
 }
 
 void NetworkFunctions::pack(std::string_view weights_file, void *packed, const tw_context *context) const {
-    require_ok(bound("_pack").call<tw_status>(weights_file.data(), weights_file.size(), packed, context));
+    require_ok(as_status(result_of("_pack",
+                                   {{Passed::read, weights_file.size(), std::span(weights_file).data()},
+                                    {Passed::number, weights_file.size()},
+                                    {Passed::written, packed_bytes(), packed},
+                                    {Passed::context}},
+                                   context)));
 }
 
 size_t NetworkFunctions::workspace_bytes(const tw_context *context) const {
-    return bound("_workspace_size").call<size_t>(context);
+    return as_size(result_of("_workspace_size", {{Passed::context}}, context));
 }
 
-bool NetworkFunctions::call(std::span<void *const> pointers, const tw_context *context) const {
-    return had_room(compute_.call<tw_status>(pointers, context));
-}
-
-bool had_room(tw_status status) {
+bool NetworkFunctions::call(std::vector<Passed> arguments, const tw_context *context) const {
+    arguments.push_back({Passed::context});
+    const tw_status status = as_status(result_of("", std::move(arguments), context));
     // The shape has been checked, so these are the data's doing.
     if (status >= TW_BAD_SIZE && status <= TW_TOO_LARGE) {
         refuse("with a size that comes from the data, {}", tw_status_text(status));
@@ -170,20 +217,21 @@ bool had_room(tw_status status) {
 
 std::vector<Shape> NetworkFunctions::shapes(const char *suffix, const Shape &ranks) const {
     std::vector<Shape> all;
-    std::vector<void *> arrays;
+    std::vector<Passed> arrays;
     for (const int64_t rank : ranks) {
-        arrays.push_back(all.emplace_back(rank + 1).data());  // Even a scalar's array must not be NULL.
+        const Shape &room = all.emplace_back(rank + 1);  // Even a scalar's array must not be NULL.
+        arrays.push_back({Passed::written, room.size() * sizeof(int64_t), room.data()});
     }
-    require_ok(bound(suffix).call<tw_status>(arrays));
+    require_ok(as_status(result_of(suffix, arrays, nullptr)));
     for (Shape &shape : all) {
         shape.pop_back();
     }
     return all;
 }
 
-std::map<std::string, std::string> NetworkFunctions::metadata() const {
+std::map<std::string, std::string> network_metadata(const SharedLibrary &library, const std::string &name) {
     const auto entry = reinterpret_cast<int (*)(size_t, const char **, size_t *)>(
-        library_.function(name_ + "_metadata_entry"));
+        library.function(name + "_metadata_entry"));
     std::map<std::string, std::string> all;
     std::array<const char *, 2> texts{};
     std::array<size_t, 2> bytes{};

@@ -26,21 +26,24 @@ private:
     std::shared_ptr<void> handle_;
 };
 
-// One of a library's C functions, with its shape struct, if it takes one. It keeps its library loaded.
-class BoundFunction {
-public:
-    BoundFunction(SharedLibrary library, const std::string &name, std::vector<int64_t> shape)
-        : library_(std::move(library)), function_(library_.function(name)), shape_(std::move(shape)) {}
-
-    // The arguments follow the shape. Each is a pointer, a number of 64 bits, or a range of pointers.
-    template <typename Result, typename... Arguments>
-    Result call(const Arguments &...arguments) const;
-
-private:
-    SharedLibrary library_;
-    void *function_;
-    std::vector<int64_t> shape_;
+// An argument of a C function. An emulated program has its own memory, so each says what must be copied.
+struct Passed {
+    enum Kind : uint64_t { number, read, written, scratch, context } kind = number;  // As driver.c has them.
+    uint64_t value = 0;  // A number, or a count of bytes.
+    const void *data = nullptr;
 };
+
+// Calls a library's function by its name, in this process or under an emulator. The result is a status or a
+// size.
+using LibraryCaller =
+    std::function<uint64_t(const std::string &function, std::vector<Passed> arguments, const tw_context *)>;
+
+LibraryCaller caller_of(SharedLibrary library);
+
+// The upper half of a register that returns a status holds nothing.
+inline tw_status as_status(uint64_t result) {
+    return static_cast<tw_status>(static_cast<uint32_t>(result));
+}
 
 // What one call takes, whatever the op. A pad has only `source` and `result`.
 struct KernelArguments {
@@ -73,34 +76,30 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
 class NetworkFunctions {
 public:
     // `shape` has a value for each field of the shape struct. Refuses one that does not work, and says why.
-    NetworkFunctions(SharedLibrary library, std::string name, Shape shape);
+    NetworkFunctions(LibraryCaller library, std::string name, Shape shape);
 
     size_t packed_bytes() const;
     void pack(std::string_view weights_file, void *packed, const tw_context *context) const;
     size_t workspace_bytes(const tw_context *context) const;
 
-    // The pointers are those of the C function, between the shape and the context. It returns false if a size
-    // that comes from the data needs more room than the shape gives it.
-    [[nodiscard]] bool call(std::span<void *const> pointers, const tw_context *context) const;
+    // The arguments are those of the C function, between the shape and the context. It returns false if a
+    // size that comes from the data needs more room than the shape gives it.
+    [[nodiscard]] bool call(std::vector<Passed> arguments, const tw_context *context) const;
 
     // Each takes the ranks of the tensors. Only a library that has the C function can answer.
     std::vector<Shape> input_shapes(const Shape &ranks) const { return shapes("_input_shape", ranks); }
     std::vector<Shape> output_shapes(const Shape &ranks) const { return shapes("_output_shape", ranks); }
 
-    std::map<std::string, std::string> metadata() const;
-
 private:
-    BoundFunction bound(const char *suffix) const { return {library_, name_ + suffix, shape_}; }
+    uint64_t result_of(const char *suffix, std::vector<Passed> arguments, const tw_context *context) const;
     std::vector<Shape> shapes(const char *suffix, const Shape &ranks) const;
 
-    SharedLibrary library_;
+    LibraryCaller library_;
     std::string name_;
     Shape shape_;
-    BoundFunction compute_;
 };
 
-// Reads the status of a network's call, as `NetworkFunctions::call` does.
-bool had_room(tw_status status);
+std::map<std::string, std::string> network_metadata(const SharedLibrary &library, const std::string &name);
 
 // The same arguments, in the order of the operands.
 std::vector<void *> pointers_of(KernelArguments arguments, std::span<const Operand> operands);

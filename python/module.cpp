@@ -74,6 +74,12 @@ std::vector<void *> pointers(const std::vector<Address> &addresses) {
     return all;
 }
 
+std::vector<Passed> passed(const std::vector<Address> &addresses) {
+    std::vector<Passed> all(addresses.size());
+    std::ranges::transform(addresses, all.begin(), [](Address one) { return Passed{Passed::number, one}; });
+    return all;
+}
+
 tw_context context_for(Threads threads) {
     tw_context context = context_with_threads(threads.first);
     share_scratch(context);
@@ -167,9 +173,19 @@ void define_functions(nb::module_ &module) {
 }
 
 void define_network(nb::module_ &module) {
-    nb::class_<SharedLibrary>(module, "SharedLibrary").def(nb::init<const std::filesystem::path &>());
+    nb::class_<SharedLibrary>(module, "SharedLibrary")
+        .def(nb::init<const std::filesystem::path &>())
+        .def("metadata", [](const SharedLibrary &self, const std::string &name) {
+            nb::dict all;
+            for (const auto &[key, value] : network_metadata(self, name)) {
+                all[nb::bytes(key.data(), key.size())] = nb::bytes(value.data(), value.size());
+            }
+            return all;
+        });
     nb::class_<NetworkFunctions>(module, "NetworkFunctions")
-        .def(nb::init<SharedLibrary, std::string, Shape>())
+        .def("__init__",
+             [](NetworkFunctions *self, const SharedLibrary &library, const std::string &name,
+                const Shape &shape) { new (self) NetworkFunctions(caller_of(library), name, shape); })
         .def("packed_bytes", &NetworkFunctions::packed_bytes)
         .def(
             "pack",
@@ -189,18 +205,11 @@ void define_network(nb::module_ &module) {
                int64_t seed) {
                 tw_context context = context_for(threads);
                 context.seed = seed;
-                return self.call(pointers(addresses), &context);
+                return self.call(passed(addresses), &context);
             },
             Released())
         .def("input_shapes", &NetworkFunctions::input_shapes)
-        .def("output_shapes", &NetworkFunctions::output_shapes)
-        .def("metadata", [](const NetworkFunctions &self) {
-            nb::dict all;
-            for (const auto &[key, value] : self.metadata()) {
-                all[nb::bytes(key.data(), key.size())] = nb::bytes(value.data(), value.size());
-            }
-            return all;
-        });
+        .def("output_shapes", &NetworkFunctions::output_shapes);
 }
 
 // If there is no cache that can be used, the tool will say why when it runs.

@@ -14,19 +14,6 @@ std::span<const EmbeddedFile> emulation_files();
 
 namespace {
 
-// The upper half of a register that returns a status holds nothing.
-tw_status as_status(uint64_t result) {
-    return static_cast<tw_status>(static_cast<uint32_t>(result));
-}
-
-// The shape has been checked, so a size of zero means that the target cannot address it.
-size_t as_size(uint64_t result) {
-    if (result == 0) {
-        refuse("the network needs more memory than the target can address");
-    }
-    return result;
-}
-
 Passed passed_operand(const Operand &operand, const void *pointer) {
     return {operand.is_written() ? Passed::written : Passed::read,
             static_cast<uint64_t>(int64_t{operand.elements} * element_bytes(operand.type)), pointer};
@@ -150,38 +137,10 @@ KernelFunctions Emulator::load(const std::filesystem::path &library, const std::
     return functions;
 }
 
-EmulatedNetwork::EmulatedNetwork(const Emulator &emulator, std::filesystem::path library, std::string name,
-                                 Shape shape)
-    : emulator_(&emulator), library_(std::move(library)), name_(std::move(name)), shape_(std::move(shape)) {
-    std::array<char, 4096> why{};
-    if (!shape_.empty() && as_status(emulator.call(library_, name_ + "_check_shape", shape_,
-                                                   {{Passed::written, why.size(), why.data()},
-                                                    {Passed::number, why.size()}})) != TW_OK) {
-        refuse("{}", why.data());
-    }
-}
-
-size_t EmulatedNetwork::packed_bytes() const {
-    return as_size(emulator_->call(library_, name_ + "_packed_size", shape_, {}));
-}
-
-void EmulatedNetwork::pack(std::string_view weights_file, void *packed, const tw_context *context) const {
-    require_ok(as_status(emulator_->call(library_, name_ + "_pack", shape_,
-                                         {{Passed::read, weights_file.size(), std::span(weights_file).data()},
-                                          {Passed::number, weights_file.size()},
-                                          {Passed::written, packed_bytes(), packed},
-                                          {Passed::context}},
-                                         context)));
-}
-
-size_t EmulatedNetwork::workspace_bytes(const tw_context *context) const {
-    return as_size(
-        emulator_->call(library_, name_ + "_workspace_size", shape_, {{Passed::context}}, context));
-}
-
-bool EmulatedNetwork::call(std::vector<Passed> arguments, const tw_context *context) const {
-    arguments.push_back({Passed::context});
-    return had_room(as_status(emulator_->call(library_, name_, shape_, std::move(arguments), context)));
+LibraryCaller Emulator::caller_of(const std::filesystem::path &library) const {
+    return [=, this](const std::string &function, std::vector<Passed> arguments, const tw_context *context) {
+        return call(library, function, {}, std::move(arguments), context);
+    };
 }
 
 }  // namespace tilewright

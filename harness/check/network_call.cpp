@@ -9,11 +9,9 @@ struct LoadedNetwork::Memory {
     std::list<GuardedMemory> inputs, written;
     Shape found;
     std::vector<Passed> list;
-    std::vector<void *> pointers;  // The same, so that a call in this process takes no time over them.
 
     void add(Passed::Kind kind, std::span<std::byte> bytes) {
         list.push_back({kind, bytes.size(), bytes.data()});
-        pointers.push_back(bytes.data());
     }
 };
 
@@ -25,27 +23,20 @@ LoadedNetwork::LoadedNetwork(const PlannedNetwork &network, const GenerationOpti
       library_(network.kernels, options, &facade_),
       emulator_(emulator),
       functions_(bind()),
-      packed_(std::visit([](const auto &any) { return any.packed_bytes(); }, functions_), Guard::after) {
-    std::visit([&](const auto &any) { any.pack(facade_.files.begin()->second, packed_.data(), nullptr); },
-               functions_);
+      packed_(functions_.packed_bytes(), Guard::after) {
+    functions_.pack(facade_.files.begin()->second, packed_.data(), nullptr);
     packed_.make_read_only();
     facade_.files.clear();
 }
 
-LoadedNetwork::Functions LoadedNetwork::bind() const {
-    if (emulator_ != nullptr) {
-        return EmulatedNetwork(*emulator_, library_.path(), network_.name, fields());
-    }
-    return NetworkFunctions(SharedLibrary(library_.path()), network_.name, fields());
-}
-
-bool LoadedNetwork::call(const Memory &memory, const tw_context *context) const {
-    return emulator_ != nullptr ? std::get<EmulatedNetwork>(functions_).call(memory.list, context)
-                                : std::get<NetworkFunctions>(functions_).call(memory.pointers, context);
+NetworkFunctions LoadedNetwork::bind() const {
+    return {emulator_ != nullptr ? emulator_->caller_of(library_.path())
+                                 : caller_of(SharedLibrary(library_.path())),
+            network_.name, fields()};
 }
 
 void LoadedNetwork::make_room_for(const std::vector<std::string> &inputs) {
-    for (auto memory = memory_for(inputs, Guard::after, nullptr); !call(*memory, nullptr);
+    for (auto memory = memory_for(inputs, Guard::after, nullptr); !functions_.call(memory->list, nullptr);
          memory = memory_for(inputs, Guard::after, nullptr)) {
         std::copy_n(memory->found.begin(), fields().size(), sizes_.begin());
         functions_ = bind();
@@ -82,8 +73,7 @@ std::shared_ptr<LoadedNetwork::Memory> LoadedNetwork::memory_for(const std::vect
     const auto add_written = [&](Passed::Kind kind, size_t bytes) {
         memory->add(kind, memory->written.emplace_back(bytes, guard).bytes());
     };
-    add_written(Passed::scratch,
-                std::visit([&](const auto &any) { return any.workspace_bytes(context); }, functions_));
+    add_written(Passed::scratch, functions_.workspace_bytes(context));
     for (const network::Argument &output : network_.program.outputs) {
         add_written(Passed::written, value_of(product_of(output.shape)) * element_bytes(output.type));
         memory->found.resize(memory->found.size() + std::max<size_t>(output.shape.size(), 1));
@@ -98,7 +88,7 @@ std::shared_ptr<LoadedNetwork::Memory> LoadedNetwork::memory_for(const std::vect
 std::vector<network::Array> LoadedNetwork::run(const std::vector<std::string> &inputs, Guard guard,
                                                const tw_context *context) const {
     const std::shared_ptr<Memory> memory = memory_for(inputs, guard, context);
-    require_ok(call(*memory, context) ? TW_OK : TW_NEEDS_MORE);
+    require_ok(functions_.call(memory->list, context) ? TW_OK : TW_NEEDS_MORE);
     const network::Program &program = network_.program;
     auto extents = memory->found.begin() + std::ssize(fields());
     auto written = memory->written.begin();
@@ -118,7 +108,7 @@ std::function<void()> LoadedNetwork::repeatable_call(const std::vector<std::stri
                                                      int threads) const {
     const tw_context context = context_with_threads(threads);
     return [this, context, memory = memory_for(inputs, Guard::before, &context)] {
-        std::ignore = call(*memory, &context);
+        std::ignore = functions_.call(memory->list, &context);
     };
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <list>
-#include <variant>
 
 #include "compiler/loader.h"
 #include "compiler/network_library.h"
@@ -43,10 +42,8 @@ public:
 
 private:
     struct Memory;
-    using Functions = std::variant<NetworkFunctions, EmulatedNetwork>;
 
-    Functions bind() const;
-    bool call(const Memory &memory, const tw_context *context) const;
+    NetworkFunctions bind() const;
     Shape fields() const { return {sizes_.begin(), sizes_.begin() + network_.program.unknowns.count()}; }
     std::shared_ptr<Memory> memory_for(const std::vector<std::string> &inputs, Guard guard,
                                        const tw_context *context) const;
@@ -56,7 +53,7 @@ private:
     Facade facade_;
     TemporaryLibrary library_;
     const Emulator *emulator_;
-    Functions functions_;
+    NetworkFunctions functions_;
     GuardedMemory packed_;
 };
 

@@ -71,7 +71,7 @@ class Network:
         self._library = _core.SharedLibrary(library)
 
         typical = _core.NetworkFunctions(self._library, NAME, description["typical_sizes"])
-        self.metadata = {decoded(key): decoded(value) for key, value in typical.metadata().items()}
+        self.metadata = {decoded(key): decoded(value) for key, value in self._library.metadata(NAME).items()}
         self._packed = _arrays.aligned_bytes(typical.packed_bytes())
         self._packed_address = self._packed.ctypes.data
         typical.pack(weights, self._packed_address, threads)
