@@ -1,9 +1,14 @@
 #include "schedules/tiled/kernel_generator.h"
 
+#include "schedules/passes/keep_uneven_shuffles.h"
+
 namespace tilewright {
 
 GeneratedPipeline compile_pipeline(Halide::Pipeline pipeline, std::vector<Halide::Argument> arguments,
                                    const PipelineRequest &request) {
+    if (request.target.arch == Halide::Target::ARM) {
+        add_keep_uneven_shuffles_pass(pipeline);
+    }
     Sizes sizes;
     for (const auto &[size, parameter] : take_size_parameters()) {
         arguments.push_back(parameter);
