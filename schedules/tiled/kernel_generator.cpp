@@ -1,6 +1,7 @@
 #include "schedules/tiled/kernel_generator.h"
 
 #include "schedules/passes/keep_uneven_shuffles.h"
+#include "schedules/passes/mask_before_scaling.h"
 #include "schedules/passes/multiply_by_element.h"
 
 namespace tilewright {
@@ -9,6 +10,7 @@ GeneratedPipeline compile_pipeline(Halide::Pipeline pipeline, std::vector<Halide
                                    const PipelineRequest &request) {
     if (request.target.arch == Halide::Target::ARM) {
         add_multiply_by_element_pass(pipeline);
+        add_mask_before_scaling_pass(pipeline);
         add_keep_uneven_shuffles_pass(pipeline);
     }
     Sizes sizes;
