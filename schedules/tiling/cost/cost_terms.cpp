@@ -11,8 +11,9 @@ double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, in
                        const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
     const double multiplies = real(tile.m * tile.vectors());
-    const double loads =
-        real(tile.vectors()) + (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m));
+    const double rows_per_load = is_neon(machine) && tile.k_lanes == 1 ? real(machine.f32_lanes()) : 1;
+    const double loads = real(tile.vectors()) +
+                         (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m) / rows_per_load);
     return std::max({multiplies / costs.multiplies_per_cycle, loads / real(machine.loads_per_cycle),
                      real(streamed_vectors) * costs.l2_vector_cycles,
                      plan.arithmetic.packs_k() ? costs.dot_latency_cycles : costs.multiply_latency_cycles}) +

@@ -3,6 +3,7 @@
 // - Those for Winograd's weights and scratch were fitted to 2,500 timed plans of 69 layers on an Intel
 //   Emerald Rapids. Every profile borrows them, scaled by the machine's own cache sizes and L3 rate.
 // - Those for Winograd's guard were set by hand from timings on AMD's Zen 3, and every profile borrows them.
+// - NEON's follow from llvm-mca's model of its core, and from AVX2's.
 // - The others were set by hand, and checked with `scripts/dev.py bench` on the CPUs that each profile names.
 #include "schedules/tiling/cost/profiles.h"
 
@@ -28,8 +29,29 @@ constexpr BuiltInProfile intel_avx512 = {"intel-avx512",
 // This borrows Intel's numbers, which were checked on Zen 4.
 constexpr BuiltInProfile amd_avx512 = {"amd-avx512", intel_avx512.costs};
 
-// These two borrow the numbers for AVX2, and have never been compared with timings.
-constexpr BuiltInProfile neon = {"neon", avx2.costs};
+// This describes a Neoverse V2, and has never been compared with timings. That core multiplies as many floats
+// in a cycle as one with AVX2, in vectors of half the width and with twice the ports. So the time for a
+// vector is half of AVX2's, and the time for a byte is the same. A load takes one or two of a cycle's six
+// instructions.
+constexpr BuiltInProfile neon = {"neon",
+                                 {
+                                     .multiplies_per_cycle = 4,
+                                     .multiply_latency_cycles = 4,
+                                     .l2_vector_cycles = 1.1,
+                                     .load_contention_cycles = 0.1,
+                                     .masked_load_cycles = 0.25,
+                                     .stored_sum_cycles = 0.5,
+                                     .lane_sum_cycles = 2,
+                                     .staged_vector_cycles = 1,
+                                     .transposed_vector_cycles = 3.5,
+                                     .transformed_vector_cycles = 0.8,
+                                     .in_place_pass_cycles = 1.25,
+                                     .guard_vector_cycles = 0.5,
+                                     .gradient_sum_cycles = 1,
+                                     .gradient_guard_cycles = 5,
+                                 }};
+
+// This borrows the numbers for AVX2, and has never been compared with timings.
 constexpr BuiltInProfile sse2 = {"sse2", avx2.costs};
 
 // WebAssembly has no masked load, so each lane is tested and loaded alone. The rest is borrowed.
@@ -44,7 +66,7 @@ const BuiltInProfile &built_in_profile(const CpuMachine &machine) {
     if (machine.vector_bytes == 32) {
         return avx2;
     }
-    return is_webassembly(machine) ? webassembly : machine.vector_registers > 16 ? neon : sse2;
+    return is_webassembly(machine) ? webassembly : is_neon(machine) ? neon : sse2;
 }
 
 }  // namespace tilewright

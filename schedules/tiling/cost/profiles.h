@@ -15,6 +15,11 @@ inline bool is_webassembly(const CpuMachine &machine) {
     return machine.vector_bytes == 16 && machine.vector_registers <= 12;
 }
 
+// NEON multiplies by one lane of a vector, so a tile loads the values that it broadcasts four at a time.
+inline bool is_neon(const CpuMachine &machine) {
+    return machine.vector_bytes == 16 && machine.vector_registers > 16;
+}
+
 // The kind of core follows from the machine's vectors and its L3, so a machine file need not name it.
 const BuiltInProfile &built_in_profile(const CpuMachine &machine);
 

@@ -3,6 +3,8 @@
 #include <bit>
 
 #include "problem/dynamic.h"
+#include "schedules/tiling/cost/profiles.h"
+#include "schedules/tiling/cpu/register_tile.h"
 #include "schedules/tiling/plan/attention_geometry.h"
 
 namespace tilewright {
@@ -30,7 +32,9 @@ AttentionPlan::Tile attention_tile(const AttentionGeometry &sizes, const CpuMach
         vectors /= 2;
     }
     const int64_t most = std::clamp<int64_t>((machine.vector_registers - vectors - 1) / vectors, 1, tallest);
-    return {lanes, vectors * lanes, tile_height(sizes.keys, most),
+    const int64_t most_keys =
+        is_neon(machine) ? std::min(most, rows_by_element(vectors, false, machine)) : most;
+    return {lanes, vectors * lanes, tile_height(sizes.keys, most_keys),
             tile_height(sizes.value_channels + 1, most)};
 }
 

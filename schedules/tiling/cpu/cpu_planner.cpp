@@ -210,8 +210,8 @@ std::vector<PricedConvolution> contraction_candidates(const Convolution &problem
     std::vector<PricedConvolution> candidates;
     for (ConvolutionPlan &seed : seeds) {
         double least_cycles = std::numeric_limits<double>::max();
-        for (const RegisterTile &tile : register_tiles(make_contraction(problem, seed), seed,
-                                                       machine.f32_lanes(), machine.vector_registers)) {
+        for (const RegisterTile &tile :
+             register_tiles(make_contraction(problem, seed), seed, machine.f32_lanes(), machine)) {
             seed.tile = tile;
             candidates.push_back(TilePlanner(problem, machine, seed).plan());
             least_cycles = std::min(least_cycles, candidates.back().cycles);
@@ -246,7 +246,7 @@ std::vector<PricedPlan> ranked_candidates(const Convolution &problem, const CpuM
         }
         const auto fitted = problem.is_dynamic() ? fitted_to_dynamic_sizes(problem, plan) : plan;
         if (!problem.is_dynamic() || is_accepted([&] { check_dynamic_plan(problem, fitted); })) {
-            candidates.push_back({fitted, cycles});
+            candidates.push_back({is_neon(machine) ? with_neon_tactics(problem, fitted) : fitted, cycles});
         }
     }
     // A stencil gets direct sums, so its Winograd plans are only for those who ask for them by name.

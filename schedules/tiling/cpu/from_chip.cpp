@@ -53,8 +53,7 @@ ConvolutionPlan contraction_on_cpu(const Convolution &problem, const Convolution
     for (int64_t lanes = machine.f32_lanes(); lanes >= std::min<int64_t>(8, machine.f32_lanes());
          lanes /= 2) {
         tiles.push_back({.n = lanes, .lanes = lanes});
-        std::ranges::copy(register_tiles(product, seed, lanes, machine.vector_registers),
-                          std::back_inserter(tiles));
+        std::ranges::copy(register_tiles(product, seed, lanes, machine), std::back_inserter(tiles));
     }
     PricedConvolution cheapest;
     for (const RegisterTile &tile : tiles) {

@@ -55,8 +55,7 @@ public:
 private:
     std::vector<WeightGradientPlan::Tile> all_tiles() const {
         std::vector<WeightGradientPlan::Tile> tiles;
-        for (const auto &tile :
-             register_tiles(product_, seed_, machine_.f32_lanes(), machine_.vector_registers)) {
+        for (const auto &tile : register_tiles(product_, seed_, machine_.f32_lanes(), machine_)) {
             tiles.push_back({.k = tile.m, .n = tile.n, .lanes = tile.lanes});
         }
         return tiles;

@@ -2,6 +2,7 @@
 
 #include "schedules/tiling/ascend/method.h"
 #include "schedules/tiling/cost/profiles.h"
+#include "schedules/tiling/plan/tactics.h"
 
 namespace tilewright {
 namespace {
@@ -15,20 +16,39 @@ constexpr int64_t most_tile_positions = 12;  // Each position may need an addres
 constexpr int64_t most_lane_sums = 16;
 // This limit keeps the inner loop within the cache of decoded instructions.
 constexpr int64_t longest_loop_multiplies = 192;
+constexpr int64_t least_neon_rows = 5;
+
+// Whether each row of the tile multiplies its vectors by a single value of the source.
+bool broadcasts(const ConvolutionPlan &plan, const RegisterTile &tile) {
+    return plan.algorithm != Algorithm::depthwise && tile.k_lanes == 1;
+}
 
 }  // namespace
 
+int64_t rows_by_element(int64_t vectors, bool rows_are_neighbours, const CpuMachine &machine) {
+    constexpr int64_t spare = 2;  // LLVM spills with fewer.
+    const int64_t room = machine.vector_registers - spare - vectors;
+    return std::max<int64_t>(rows_are_neighbours ? (room - 1) / vectors : room / (vectors + 1), 1);
+}
+
 std::vector<RegisterTile> register_tiles(const Contraction &product, const ConvolutionPlan &seed,
-                                         int64_t lanes, int64_t registers) {
+                                         int64_t lanes, const CpuMachine &machine) {
     const int64_t positions = product.sums_positions
                                   ? product.depth.taps * product.window_taps() * product.source_channels
                                   : product.planes() * product.height.positions * product.width.positions;
     std::vector<RegisterTile> tiles;
     const auto add_tiles = [&](RegisterTile tile) {
-        const int64_t fitting = (registers - tile.vectors() - 1) / tile.vectors();
-        const int64_t most = tile.k_lanes > 1 ? most_lane_sums / tile.vectors() : most_tile_positions;
+        const bool by_element = is_neon(machine) && broadcasts(seed, tile);
+        const int64_t fitting = by_element ? rows_by_element(tile.vectors(), product.sums_positions, machine)
+                                           : (machine.vector_registers - tile.vectors() - 1) / tile.vectors();
+        const int64_t most =
+            tile.k_lanes > 1 && !is_neon(machine) ? most_lane_sums / tile.vectors() : most_tile_positions;
         const int64_t tallest = std::min({fitting, most, most_tile_positions, positions});
-        for (tile.m = tallest; 2 * tile.m > tallest; --tile.m) {
+        // A NEON core starts only one other instruction for every two multiplies, and loading the weights of
+        // a shorter tile would take them all.
+        const int64_t shortest =
+            std::max(tallest / 2 + 1, by_element ? std::min(tallest, least_neon_rows) : 1);
+        for (tile.m = tallest; tile.m >= shortest; --tile.m) {
             tiles.push_back(tile);
         }
     };
@@ -74,13 +94,36 @@ void unroll_tile(ConvolutionPlan &plan, const Contraction &product) {
         tile.unroll_columns && plan.block.k / tile.k_lanes <= longest / (tile.m * tile.vectors());
 }
 
-// A WebAssembly engine issues all the loads of an unrolled loop first, and spills the tile to hold them.
 void unroll_tile(ConvolutionPlan &plan, const Contraction &product, const CpuMachine &machine) {
     unroll_tile(plan, product);
+    // NEON takes one vector of the source at a time. Where that does not divide the run, the pass that loads
+    // those vectors does the unrolling, since it can leave a remainder.
+    if (is_neon(machine) && broadcasts(plan, plan.tile)) {
+        const int64_t lanes = machine.f32_lanes();
+        const int64_t run = plan.channel_run;
+        plan.tile.channels = run < lanes ? run : run % lanes == 0 ? lanes : 1;
+        plan.tile.unroll_columns = plan.tile.unroll_rows = false;
+    }
+    // A WebAssembly engine issues all the loads of an unrolled loop first, and spills the tile to hold them.
     if (is_webassembly(machine) && plan.algorithm != Algorithm::depthwise) {
         plan.tile.channels = 1;
         plan.tile.unroll_columns = plan.tile.unroll_rows = false;
     }
+}
+
+// NEON has an address register for each position of any tile. But a transform of two vectors at a time would
+// spill, since its constants cannot be operands in memory.
+Plan with_neon_tactics(const Problem &problem, const Plan &usual) {
+    Plan plan = with_tactics(problem, usual);
+    if (auto *convolution = std::get_if<ConvolutionPlan>(&plan);
+        convolution != nullptr && convolution->tactics) {
+        convolution->tactics->unroll_across_rows |= broadcasts(*convolution, convolution->tile);
+        convolution->tactics->transform_two_vectors = false;
+    } else if (auto *gradient = std::get_if<WeightGradientPlan>(&plan);
+               gradient != nullptr && gradient->tactics) {
+        gradient->tactics->transform_two_vectors = false;
+    }
+    return plan;
 }
 
 }  // namespace tilewright

@@ -42,7 +42,7 @@ public:
 
 private:
     std::vector<RegisterTile> all_tiles() const {
-        return register_tiles(product_, seed_, machine_.f32_lanes(), machine_.vector_registers);
+        return register_tiles(product_, seed_, machine_.f32_lanes(), machine_);
     }
 
     PricedConvolution with_tile(const RegisterTile &tile,
