@@ -12,6 +12,7 @@ import python_version
 if __name__ == "__main__":
     python_version.switch(Path(__file__).resolve().parent.parent / ".venv")
 
+import arm_model
 import bench
 import fuzz
 import lint
@@ -133,6 +134,7 @@ def parse_arguments() -> argparse.Namespace:
     fuzzing.set_defaults(action=lambda arguments: fuzz.run_all(arguments.seconds))
 
     bench.add_arguments(commands.add_parser("bench", help="time our networks and kernels beside others'"))
+    arm_model.add_arguments(commands.add_parser("model-arm", help="model the product loops on a Neoverse V2"))
 
     return parser.parse_args()
 
