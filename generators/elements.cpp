@@ -10,9 +10,22 @@ namespace {
 
 using Halide::Expr;
 
+// Quantising ends in this, so it takes few instructions. A NaN fails the first test, which makes it zero in a
+// u8.
+Expr truncated_to_byte(const Expr &value, Halide::Type type) {
+    const Expr least = ieee::constant(type.is_int() ? INT8_MIN : 0);
+    const Expr most = ieee::constant(type.is_int() ? INT8_MAX : UINT8_MAX);
+    const Expr number = type.is_int() ? ieee::choose(ieee::is_nan(value), 0.0F, value) : value;
+    const Expr raised = ieee::choose(ieee::less(least, number), number, least);
+    return saturating_cast(type, Halide::cast<int32_t>(ieee::choose(ieee::less(raised, most), raised, most)));
+}
+
 Expr truncated(const Expr &value, Halide::Type type) {
-    const float limit = std::ldexp(1.0F, type.bits() - (type.is_int() ? 1 : 0));
-    const Expr inside = ieee::bounded(value, type.is_int() ? -limit : 0.0F, std::nextafter(limit, 0.0F));
+    if (type.bits() == 8) {
+        return truncated_to_byte(value, type);
+    }
+    const float limit = std::ldexp(1.0F, type.bits() - 1);
+    const Expr inside = ieee::bounded(value, -limit, std::nextafter(limit, 0.0F));
     return select(ieee::is_nan(value), cast(type, 0), ieee::at_most(limit, value), type.max(),
                   cast(type, inside));
 }
@@ -24,8 +37,9 @@ Halide::Type buffer_type(DataType type) {
 }
 
 Halide::Type integer_type(DataType type) {
-    return element_bytes(type) == 1 ? Halide::UInt(8)
-                                    : Halide::Int(8 * static_cast<int>(element_bytes(type)));
+    return type == DataType::boolean || type == DataType::u8
+               ? Halide::UInt(8)
+               : Halide::Int(8 * static_cast<int>(element_bytes(type)));
 }
 
 Expr to_value(const Expr &stored, DataType type, const Halide::Target &target) {

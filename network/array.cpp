@@ -42,6 +42,7 @@ double Array::at(int64_t index) const {
     case DataType::f32: return load<float>(data, index);
     case DataType::f16:
     case DataType::bf16: return from_bits(load<uint16_t>(data, index), type_);
+    case DataType::i8: return load<int8_t>(data, index);
     case DataType::i32: return load<int32_t>(data, index);
     case DataType::i64: return static_cast<double>(load<int64_t>(data, index));
     default: return load<uint8_t>(data, index);

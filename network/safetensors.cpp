@@ -21,6 +21,7 @@ constexpr auto safetensors_types = std::to_array<Spelling<DataType>>({
     {"BF16", DataType::bf16},
     {"BOOL", DataType::boolean},
     {"U8", DataType::u8},
+    {"I8", DataType::i8},
     {"I32", DataType::i32},
     {"I64", DataType::i64},
 });

@@ -70,8 +70,8 @@ ChainStep named_step(std::string_view name) {
                               : step.type != DataType::f32 || takes == StepTraits::integers) {
         refuse("{}: this step computes in {}", excerpt(name),
                takes == StepTraits::reals      ? "f32"
-               : takes == StepTraits::integers ? "u8, i32 or i64, as in i64.bit_and"
-                                               : "f32, u8, i32 or i64");
+               : takes == StepTraits::integers ? "u8, i8, i32 or i64, as in i64.bit_and"
+                                               : "f32, u8, i8, i32 or i64");
     }
     return step;
 }
@@ -102,9 +102,8 @@ std::string number_text(double number, const ChainStep &step) {
 }
 
 bool is_value_of(double number, DataType type) {
-    const auto largest = static_cast<double>(largest_step_integer);
-    const double least = type == DataType::u8 ? 0 : type == DataType::i32 ? INT32_MIN : -largest;
-    const double most = type == DataType::u8 ? UINT8_MAX : type == DataType::i32 ? INT32_MAX : largest;
+    const auto least = static_cast<double>(std::max(least_of(type), -largest_step_integer));
+    const auto most = static_cast<double>(std::min(most_of(type), largest_step_integer));
     return number == std::trunc(number) && number >= least && number <= most;
 }
 

@@ -19,22 +19,12 @@ struct Spelling {
 };
 
 inline constexpr auto dtype_words = std::to_array<Spelling<DataType>>({
-    {"f32", DataType::f32},
-    {"fp32", DataType::f32},
-    {"float32", DataType::f32},
-    {"float", DataType::f32},
-    {"f16", DataType::f16},
-    {"fp16", DataType::f16},
-    {"float16", DataType::f16},
-    {"half", DataType::f16},
-    {"bf16", DataType::bf16},
-    {"bfloat16", DataType::bf16},
-    {"bool", DataType::boolean},
-    {"u8", DataType::u8},
-    {"uint8", DataType::u8},
-    {"i32", DataType::i32},
-    {"int32", DataType::i32},
-    {"i64", DataType::i64},
+    {"f32", DataType::f32},       {"fp32", DataType::f32},     {"float32", DataType::f32},
+    {"float", DataType::f32},     {"f16", DataType::f16},      {"fp16", DataType::f16},
+    {"float16", DataType::f16},   {"half", DataType::f16},     {"bf16", DataType::bf16},
+    {"bfloat16", DataType::bf16}, {"bool", DataType::boolean}, {"u8", DataType::u8},
+    {"uint8", DataType::u8},      {"i8", DataType::i8},        {"int8", DataType::i8},
+    {"i32", DataType::i32},       {"int32", DataType::i32},    {"i64", DataType::i64},
     {"int64", DataType::i64},
 });
 

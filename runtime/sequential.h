@@ -10,7 +10,14 @@
 #define TW_INLINE static inline __attribute__((always_inline))
 
 /* An op that only moves elements takes any type of the right size. */
-typedef enum tw_type { TW_U8 = 1, TW_TWO_BYTES = 2, TW_I32 = 4, TW_I64 = 8, TW_F32 = 16 + 4 } tw_type;
+typedef enum tw_type {
+    TW_U8 = 1,
+    TW_TWO_BYTES = 2,
+    TW_I32 = 4,
+    TW_I64 = 8,
+    TW_I8 = 16 + 1,
+    TW_F32 = 16 + 4
+} tw_type;
 
 TW_INLINE size_t tw_bytes(tw_type type, int64_t elements) {
     return (size_t)elements * (type % 16);
@@ -18,13 +25,14 @@ TW_INLINE size_t tw_bytes(tw_type type, int64_t elements) {
 
 TW_INLINE int64_t tw_whole_at(tw_type type, const void *tensor, int64_t i) {
     return type == TW_U8    ? ((const uint8_t *)tensor)[i]
+           : type == TW_I8  ? ((const int8_t *)tensor)[i]
            : type == TW_I32 ? ((const int32_t *)tensor)[i]
                             : ((const int64_t *)tensor)[i];
 }
 
 /* It keeps the low bits. */
 TW_INLINE void tw_store_whole(tw_type type, void *tensor, int64_t i, uint64_t bits) {
-    if (type == TW_U8) {
+    if (type == TW_U8 || type == TW_I8) {
         ((uint8_t *)tensor)[i] = (uint8_t)bits;
     } else if (type == TW_I32) {
         ((uint32_t *)tensor)[i] = (uint32_t)bits;

@@ -12,6 +12,7 @@ namespace tilewright {
 std::string_view c_element(DataType type) {
     switch (type) {
     case DataType::f32: return "float";
+    case DataType::i8: return "int8_t";
     case DataType::i32: return "int32_t";
     case DataType::i64: return "int64_t";
     default: return element_bytes(type) == 1 ? "uint8_t" : "uint16_t";

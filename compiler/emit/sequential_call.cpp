@@ -8,11 +8,12 @@ namespace {
 
 std::string_view c_type(DataType type) {
     const int64_t bytes = element_bytes(type);
-    return type == DataType::f32 ? "TW_F32"
-           : bytes == 1          ? "TW_U8"
-           : bytes == 2          ? "TW_TWO_BYTES"
-           : bytes == 4          ? "TW_I32"
-                                 : "TW_I64";
+    return type == DataType::f32  ? "TW_F32"
+           : type == DataType::i8 ? "TW_I8"
+           : bytes == 1           ? "TW_U8"
+           : bytes == 2           ? "TW_TWO_BYTES"
+           : bytes == 4           ? "TW_I32"
+                                  : "TW_I64";
 }
 
 class SequentialCall {

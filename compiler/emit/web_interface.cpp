@@ -18,6 +18,7 @@ std::string_view web_type(DataType type) {
     case DataType::bf16: return "bfloat16";
     case DataType::boolean: return "bool";
     case DataType::u8: return "uint8";
+    case DataType::i8: return "int8";
     case DataType::i32: return "int32";
     case DataType::i64: return "int64";
     }

@@ -245,10 +245,8 @@ Estimate estimate_integer_step(const ChainStep &step, std::span<const Estimate> 
 
 int64_t truncated_to(double value, DataType integer_type) {
     const double whole = std::isnan(value) ? 0 : std::trunc(value);
-    const int64_t most = integer_type == DataType::u8    ? UINT8_MAX
-                         : integer_type == DataType::i32 ? INT32_MAX
-                                                         : INT64_MAX;
-    const int64_t least = integer_type == DataType::u8 ? 0 : -most - 1;
+    const int64_t most = most_of(integer_type);
+    const int64_t least = least_of(integer_type);
     return whole >= static_cast<double>(most)    ? most
            : whole <= static_cast<double>(least) ? least
                                                  : static_cast<int64_t>(whole);
@@ -256,6 +254,7 @@ int64_t truncated_to(double value, DataType integer_type) {
 
 int64_t wrapped_to(int64_t whole, DataType integer_type) {
     return integer_type == DataType::u8    ? static_cast<uint8_t>(whole)
+           : integer_type == DataType::i8  ? static_cast<int8_t>(whole)
            : integer_type == DataType::i32 ? static_cast<int32_t>(whole)
                                            : whole;
 }
@@ -335,10 +334,7 @@ double stored_value(double value, DataType type) {
     if (type == DataType::boolean) {
         return value != 0;
     }
-    const double limit = type == DataType::u8 ? 255 : type == DataType::i32 ? 0x1p31 : 0x1p63;
-    return std::isnan(value)
-               ? 0
-               : in_f32(std::clamp(std::trunc(value), type == DataType::u8 ? 0 : -limit, limit));
+    return in_f32(static_cast<double>(truncated_to(value, type)));
 }
 
 double step_value(StepFunction function, double x, double y, double z) {

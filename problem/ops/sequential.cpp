@@ -33,7 +33,7 @@ DataType Sequential::result_type() const {
 }
 
 Sequential::Rule Sequential::computes() const {
-    return {dtype == DataType::f32 || is_integer(dtype) ? 1 : 0, "dtype", "must be f32, u8, i32 or i64"};
+    return {dtype == DataType::f32 || is_integer(dtype) ? 1 : 0, "dtype", "must be f32, u8, i8, i32 or i64"};
 }
 
 void visit_count(Keys &keys, std::string_view name, int64_t &count, std::string_view example, int64_t least) {

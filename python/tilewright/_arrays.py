@@ -14,9 +14,9 @@ Array = NDArray[Any]
 
 # NumPy has no bfloat16, so we hold its bits.
 STORED_TYPES: dict[str, Any] = {"f32": np.float32, "f16": np.float16, "bf16": np.uint16}
-STORED_TYPES |= {"bool": np.bool_, "u8": np.uint8, "i32": np.int32, "i64": np.int64}
+STORED_TYPES |= {"bool": np.bool_, "u8": np.uint8, "i8": np.int8, "i32": np.int32, "i64": np.int64}
 TYPE_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
-TYPE_NAMES |= {"bool": "bool", "u8": "uint8", "i32": "int32", "i64": "int64"}
+TYPE_NAMES |= {"bool": "bool", "u8": "uint8", "i8": "int8", "i32": "int32", "i64": "int64"}
 DLPACK_CPU = 1
 ALIGNMENT_BYTES = 64
 
@@ -138,7 +138,7 @@ class Tensor(NamedTuple):
 
     def checked(self, given: Any) -> Array:
         array = view(self.name, given, self.dtype)
-        if "operand" in self.name and lacks_only_ones(array.shape, self.shape):
+        if ("operand" in self.name or "zero_point" in self.name) and lacks_only_ones(array.shape, self.shape):
             return array.reshape(self.shape)
         if array.shape != self.shape:
             held, wanted = shape_text(array.shape), shape_text(self.shape)

@@ -8,6 +8,7 @@ export const ARRAYS = {
   bfloat16: Uint16Array,
   bool: Uint8Array,
   uint8: Uint8Array,
+  int8: Int8Array,
   int32: Int32Array,
   int64: BigInt64Array,
 };

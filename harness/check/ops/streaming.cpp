@@ -88,7 +88,8 @@ Chain draw_chain(const Shape &shape, Dice &dice) {
         ChainStep step = {dice.up_to(StepFunction::where), {{StepArgument::value, latest}}};
         const StepTraits::Takes takes = traits_of(step.function).takes;
         if (takes == StepTraits::integers || (takes == StepTraits::both && dice.one_in(4))) {
-            step.type = std::array{DataType::u8, DataType::i32, DataType::i64}[dice.between(0, 2)];
+            step.type =
+                std::array{DataType::u8, DataType::i8, DataType::i32, DataType::i64}[dice.between(0, 3)];
         }
         while (std::ssize(step.arguments) < arity(step.function)) {
             StepArgument argument = {dice.up_to(StepArgument::operand)};
