@@ -19,6 +19,7 @@ constexpr const char *problem_help =
       padding_mode=zeros|reflect|replicate|circular  (not for conv_transpose)
       activation=none|relu|relu6|leaky_relu:SLOPE|silu  (not for a gradient)
       steps=  input_steps=  upsample=  moments=  (what it fuses; see docs/problems.md)
+      dtype=u8|i8  weight_dtype=  input_zero_point=  weight_zero_point=  (see docs/quantised.md)
   pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
       mode=constant|reflect|replicate|circular|symmetric  value=0
   attention  input=SHAPE key=SHAPE value=SHAPE ...; see docs/attention.md
@@ -261,8 +262,10 @@ void add_flags(CLI::App &verb, RunFlags &flags) {
     add_file(verb, "--grad-output", flags.grad_output, "The output's gradient, which a gradient reads");
     verb.add_option("-w,--weight", flags.weight, "A convolution's weights")->type_name("FILE");
     verb.add_option("-b,--bias", flags.bias, "Its bias, if it has one")->type_name("FILE");
-    verb.add_option("--operand", flags.operands,
-                    "Given once for the indices, and once for each operand of the steps")
+    add_file(verb, "--weight-zero-point", flags.weight_zero_point, "With weight_zero_point=channel");
+    verb.add_option(
+            "--operand", flags.operands,
+            "Given once for the indices or the input's zero point, and once for each operand of the steps")
         ->type_name("FILE")
         ->allow_extra_args(false);
     add_tensors("-o,--output", flags.output, flags.outputs,

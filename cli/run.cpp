@@ -82,7 +82,9 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     require_memory(entries, flags.expect.empty() ? copies_to_run : copies_to_run_and_compare);
     const Problem &problem = entries.front().problem;
     const Storages storages(problem);
-    const Operands operands = read_operands(flags, problem, storages);
+    Operands operands = read_operands(flags, problem, storages);
+    operands.weight_zero_point =
+        read_operand("--weight-zero-point", flags.weight_zero_point, storages.weight_zero_point);
     if (!flags.grad_bias.empty() && !(storages.second_result && is_weight_gradient(problem))) {
         refuse("--grad-bias is given, but the problem has no such tensor");
     }

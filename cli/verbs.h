@@ -51,7 +51,7 @@ struct FitFlags {
 };
 
 struct RunFlags {
-    std::string input, grad_output, weight, bias, output, grad_bias, second_output, expect;
+    std::string input, grad_output, weight, bias, weight_zero_point, output, grad_bias, second_output, expect;
     std::vector<std::string> operands;
     std::vector<std::string> inputs, outputs;  // A network may have several of each.
 };

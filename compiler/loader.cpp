@@ -161,9 +161,10 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
     };
     if (problem->packs_weights()) {
         functions.packed_size = [size = bind("_packed_size")] { return size.call<size_t>(); };
-        functions.pack = [pack = bind("_pack")](const void *weight, const void *bias, const void *packed,
-                                                const tw_context *context) {
-            return pack.call<tw_status>(weight, bias, packed, context);
+        functions.pack = [pack = bind("_pack"), count = problem->weights().size()](
+                             const KernelWeights &weights, const void *packed, const tw_context *context) {
+            const std::array pointers = weights.in_order();
+            return pack.call<tw_status>(std::span(pointers).first(count), packed, context);
         };
     }
     return functions;

@@ -1,6 +1,7 @@
 // Loads the C functions of a generated kernel or network from a shared library.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -54,11 +55,20 @@ struct KernelArguments {
     std::span<const void *const> others = {};  // The indices and the steps' operands, in order.
 };
 
+// What packing takes, in the order of the op's `weights`.
+struct KernelWeights {
+    const void *weight = nullptr;
+    const void *bias = nullptr;
+    const void *zero_point = nullptr;
+
+    std::array<const void *, 3> in_order() const { return {weight, bias, zero_point}; }
+};
+
 // The first two are empty for an op that packs nothing. The last two call the same C function: `call` takes
 // its pointers in the order of the op's `operands`.
 struct KernelFunctions {
     std::function<size_t()> packed_size;
-    std::function<tw_status(const void *weight, const void *bias, void *packed, const tw_context *)> pack;
+    std::function<tw_status(const KernelWeights &, void *packed, const tw_context *)> pack;
     std::function<tw_status(const KernelArguments &, const tw_context *)> compute;
     std::function<tw_status(std::span<void *const> pointers, const tw_context *)> call;
 };

@@ -18,17 +18,17 @@ using Halide::Func;
 using Halide::Var;
 
 SumOfProducts conv(const Problem &given, const Func &input, const Func &weight, const Func &bias,
-                   const StepOperands &operands) {
+                   const StepOperands &operands, const ZeroPoints &zero_points) {
     const auto &problem = given.get<Convolution>();
     const ConvShape shape(problem);
     const Point x = variables(problem.spatial_rank());
     const Var c("c"), i("i"), n("n");
 
-    // Both factors are widened to f32, and the input continues beyond its edges.
+    // Both factors are widened to f32, or lose their zero points. The input continues beyond its edges.
     Func source("source"), weights("weights");
-    const Func image = fused_input(problem, input, operands);
+    const Func image = centred_input(problem, fused_input(problem, input, operands), zero_points);
     source(at(x, c, n)) = factor(padded(image, shape.input, problem.mode)(at(x, c, n)), problem);
-    weights(at(x, i, c)) = factor(weight(at(x, i, c)), problem);
+    weights(at(x, i, c)) = factor(centred_weight(problem, weight(at(x, i, c)), zero_points, c), problem);
 
     // The sum runs over the taps, `r.point`, and the channels of one group, `r.index`.
     const SumDomain r(shape.kernel, shape.group_columns);
@@ -41,8 +41,7 @@ SumOfProducts conv(const Problem &given, const Func &input, const Func &weight, 
 
     const std::vector<Expr> element = at(x, c, n);
     Func output("output");
-    output(element) =
-        rounded(epilogue(problem, sum(element), bias, operands, element), problem.result_type());
+    output(element) = epilogue(problem, sum(element), bias, operands, element, problem.result_type());
     return {source, weights, sum, r.domain, output, output};
 }
 

@@ -24,7 +24,7 @@ using Halide::Var;
 
 // The formula above, followed by the epilogue of a `conv_transpose`.
 SumOfProducts spread(const Convolution &problem, const Func &tensor, const Func &weight, const Func &bias,
-                     const StepOperands &operands, DataType result_type) {
+                     const StepOperands &operands, const ZeroPoints &zero_points, DataType result_type) {
     const ConvShape shape(problem);
     const Point x = variables(problem.spatial_rank());
     const Point q = variables(problem.spatial_rank());
@@ -41,7 +41,8 @@ SumOfProducts spread(const Convolution &problem, const Func &tensor, const Func 
     const Point k = phases.kernel_index(t);
     const Expr group_start = c / shape.group_columns * shape.group_rows;
     Func weights("weights");
-    weights(at(t, i, c, phase)) = factor(weight(at(k, c % shape.group_columns, group_start + i)), problem);
+    const Expr stored = weight(at(k, c % shape.group_columns, group_start + i));
+    weights(at(t, i, c, phase)) = factor(centred_weight(problem, stored, zero_points, c), problem);
 
     // The sum runs over the taps of the phase, `r.point`, and the channels of one group, `r.index`. Some
     // phases have fewer taps than others, and some have none.
@@ -55,27 +56,27 @@ SumOfProducts spread(const Convolution &problem, const Func &tensor, const Func 
     // The phases take turns along the result.
     const Expr total = sum(at(phases.position_of(x), c, n, phases.phase_of(x)));
     Func result("result");
-    result(at(x, c, n)) = rounded(epilogue(problem, total, bias, operands, at(x, c, n)), result_type);
+    result(at(x, c, n)) = epilogue(problem, total, bias, operands, at(x, c, n), result_type);
     return {source, weights, sum, r.domain, result, result};
 }
 
 }  // namespace
 
 SumOfProducts conv_transpose(const Problem &given, const Func &input, const Func &weight, const Func &bias,
-                             const StepOperands &operands) {
+                             const StepOperands &operands, const ZeroPoints &zero_points) {
     const auto &problem = given.get<Convolution>();
-    return spread(problem, fused_input(problem, input, operands), weight, bias, operands,
-                  problem.result_type());
+    const Func image = centred_input(problem, fused_input(problem, input, operands), zero_points);
+    return spread(problem, image, weight, bias, operands, zero_points, problem.result_type());
 }
 
 SumOfProducts conv_grad_input(const Problem &given, const Func &grad_output, const Func &weight) {
     const auto &problem = given.get<Convolution>();
     if (problem.mode == PadMode::constant) {
-        return spread(problem, grad_output, weight, Func(), {}, problem.dtype);
+        return spread(problem, grad_output, weight, Func(), {}, {}, problem.dtype);
     }
     // With a `padding_mode`, the forward op is a pad and then a convolution without padding. By the chain
     // rule, its gradient is that convolution's gradient, which stays in f32, and then the pad's.
-    SumOfProducts stages = spread(problem, grad_output, weight, Func(), {}, DataType::f32);
+    SumOfProducts stages = spread(problem, grad_output, weight, Func(), {}, {}, DataType::f32);
     stages.output = sum_of_copies(Dimensions(problem), problem.mode, problem.dtype, stages.result);
     return stages;
 }

@@ -6,13 +6,15 @@
 //   an image   (x, y, channel, image)
 //   a weight   (x, y, its second axis, its first axis)
 //
-// The Funcs that it takes may hold float, float16_t or bfloat16_t, and its output has the problem's `dtype`.
+// The Funcs that it takes may hold float, float16_t or bfloat16_t, or for a quantised convolution
+// uint8_t or int8_t, and its output has the problem's `result_type`.
 // It comes with no schedule, so it also hands back the stages that a schedule will want to name.
 #pragma once
 
 #include <Halide.h>
 
 #include "generators/fusion.h"
+#include "generators/quantisation.h"
 #include "problem/problem.h"
 
 namespace tilewright {
@@ -30,9 +32,11 @@ struct SumOfProducts {
 // `bias` is a Func of the channel alone, and is read only if the problem has one. fusion.h describes the
 // operands.
 SumOfProducts conv(const Problem &problem, const Halide::Func &input, const Halide::Func &weight,
-                   const Halide::Func &bias = Halide::Func(), const StepOperands &operands = {});
+                   const Halide::Func &bias = Halide::Func(), const StepOperands &operands = {},
+                   const ZeroPoints &zero_points = {});
 SumOfProducts conv_transpose(const Problem &problem, const Halide::Func &input, const Halide::Func &weight,
-                             const Halide::Func &bias = Halide::Func(), const StepOperands &operands = {});
+                             const Halide::Func &bias = Halide::Func(), const StepOperands &operands = {},
+                             const ZeroPoints &zero_points = {});
 SumOfProducts conv_grad_input(const Problem &problem, const Halide::Func &grad_output,
                               const Halide::Func &weight);
 SumOfProducts conv_grad_weight(const Problem &problem, const Halide::Func &input,

@@ -6,6 +6,7 @@
 #include "generators/chain.h"
 #include "generators/ieee.h"
 #include "generators/numerics.h"
+#include "generators/quantisation.h"
 #include "generators/transcendental.h"
 #include "problem/nan_flow.h"
 
@@ -15,13 +16,18 @@ using Halide::Expr;
 using Halide::reinterpret;
 
 Expr epilogue(const Convolution &problem, const Expr &sum, const Halide::Func &bias,
-              const StepOperands &operands, const std::vector<Expr> &element) {
+              const StepOperands &operands, const std::vector<Expr> &element, DataType type) {
     const Expr &channel = element.rbegin()[1];
-    const Expr value =
-        activate(problem.bias == Bias::none ? sum : add_bias(sum, widened(bias(channel))), problem);
     const Chain &chain = problem.fusion.chain;
-    const std::span own = std::span(operands).last(chain.operands.size());
-    return chain.empty() ? value : apply_steps_to_sum(chain, value, operands_at(chain, own, element));
+    const std::vector<Expr> values =
+        operands_at(chain, std::span(operands).last(chain.operands.size()), element);
+    const bool has_bias = problem.bias != Bias::none;
+    if (problem.is_quantised()) {
+        return reinterpret(element_type(type),
+                           requantised(problem, has_bias ? sum + wrapping(bias(channel)) : sum, values));
+    }
+    const Expr value = activate(has_bias ? add_bias(sum, widened(bias(channel))) : sum, problem);
+    return rounded(chain.empty() ? value : apply_steps_to_sum(chain, value, values), type);
 }
 
 // Without `strict_float`, LLVM would start an unrolled sum from the bias.

@@ -9,9 +9,10 @@
 
 namespace tilewright {
 
-// The whole epilogue of one element: the bias, if the problem has one, the activation, and the `steps`.
+// The whole epilogue of one element: the bias, if the problem has one, the activation, the `steps`, and the
+// conversion to `element_type(type)`.
 Halide::Expr epilogue(const Convolution &problem, const Halide::Expr &sum, const Halide::Func &bias,
-                      const StepOperands &operands, const std::vector<Halide::Expr> &element);
+                      const StepOperands &operands, const std::vector<Halide::Expr> &element, DataType type);
 
 // The bias comes after all the products. If the sum began with a large bias, every step would round at its
 // size.

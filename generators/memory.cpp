@@ -61,11 +61,11 @@ Func weight_in(const Func &buffer, const Convolution &problem) {
     return weight;
 }
 
-Func bias_in(const Func &buffer, const Convolution &problem) {
+Func by_channel_in(const Func &buffer, const Convolution &problem) {
     const Point c = variables(1);
-    Func bias("bias");
-    bias(c) = buffer(clamped(c, {Dimensions(problem).result[1]}));
-    return bias;
+    Func values("by_channel");
+    values(c) = buffer(clamped(c, {Dimensions(problem).result[1]}));
+    return values;
 }
 
 Func stored_tensor(const Func &tensor, const Sizes &shape, Layout layout, DataType type) {

@@ -19,7 +19,7 @@ namespace tilewright {
 // These read a buffer in logical coordinates. A schedule may round its loops up, so they clamp every index.
 Halide::Func tensor_in(const Halide::Func &buffer, const Sizes &shape, Layout layout, DataType type);
 Halide::Func weight_in(const Halide::Func &buffer, const Convolution &problem);
-Halide::Func bias_in(const Halide::Func &buffer, const Convolution &problem);
+Halide::Func by_channel_in(const Halide::Func &buffer, const Convolution &problem);  // Such as the bias.
 
 // These give the Func that fills a buffer. It keeps the names of the tensor's variables, and it is the tensor
 // itself if the two have the same axes. Lanes of an Ascend layout that hold no element get zeros.

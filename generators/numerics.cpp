@@ -1,5 +1,6 @@
 #include "generators/numerics.h"
 
+#include "generators/elements.h"
 #include "problem/narrow_float.h"
 
 namespace tilewright {
@@ -80,8 +81,7 @@ Halide::Type element_type(DataType type) {
     const int bits = 8 * static_cast<int>(element_bytes(type));
     return type == DataType::bf16 ? Halide::BFloat(bits)
            : is_floating(type)    ? Halide::Float(bits)
-           : bits == 8            ? Halide::UInt(bits)
-                                  : Halide::Int(bits);
+                                  : integer_type(type);
 }
 
 Expr widened(const Expr &value) {
@@ -98,6 +98,9 @@ Expr rounded(const Expr &value, DataType type) {
 }
 
 Expr factor(const Expr &value, const Convolution &problem) {
+    if (problem.is_quantised()) {
+        return value;
+    }
     return problem.math == Math::hf32 ? rounded_to_hf32(widened(value)) : widened(value);
 }
 

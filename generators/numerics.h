@@ -19,6 +19,7 @@ Halide::Expr widened(const Halide::Expr &value);
 Halide::Expr rounded(const Halide::Expr &value, DataType type);
 
 // A factor of a convolution's products, in f32. With `math=hf32` it is rounded as an Ascend 910B rounds it.
+// A quantised one stays the integer that it is.
 Halide::Expr factor(const Halide::Expr &value, const Convolution &problem);
 
 // Like Halide's `select`, but it moves bits, and so keeps a NaN. `fill` is rounded to the type of `value`.

@@ -38,12 +38,17 @@ Definition define_on_buffers(const Convolution &problem, const std::vector<Func>
         return definition;
     }
     const Func weight = weight_in(inputs[1], problem);
-    const Func bias = problem.bias == Bias::none ? Func() : bias_in(inputs[2], problem);
+    auto next = inputs.begin() + 2;
+    const Func bias = problem.bias == Bias::none ? Func() : by_channel_in(*next++, problem);
+    ZeroPoints zero_points;
+    zero_points.weight = problem.quantisation.weight_zero_point ? Func() : by_channel_in(*next++, problem);
+    zero_points.input = problem.quantisation.input_zero_point ? Func() : *next;
     const StepOperands operands = step_operands_in(inputs, problem);
-    const SumOfProducts stages =
-        problem.kind == Convolution::forward     ? conv(problem, source, weight, bias, operands)
-        : problem.kind == Convolution::transpose ? conv_transpose(problem, source, weight, bias, operands)
-                                                 : conv_grad_input(problem, source, weight);
+    const SumOfProducts stages = problem.kind == Convolution::forward
+                                     ? conv(problem, source, weight, bias, operands, zero_points)
+                                 : problem.kind == Convolution::transpose
+                                     ? conv_transpose(problem, source, weight, bias, operands, zero_points)
+                                     : conv_grad_input(problem, source, weight);
     return {stages, {stored_tensor(stages.output, sizes.result, problem.layout_of_result(), problem.dtype)}};
 }
 

@@ -14,7 +14,8 @@ struct Definition {
     std::vector<Halide::Func> outputs;    // One for each buffer that is written.
 };
 
-// `inputs` are the buffers that the op reads, in the order in which its definition takes them.
+// `inputs` are the buffers that the op reads, in the order of its C functions' parameters, with
+// those of NAME_pack() in place of the packed weights. A bias that it lacks is left out.
 Definition define_on_buffers(const Convolution &problem, const std::vector<Halide::Func> &inputs);
 Definition define_on_buffers(const Pad &problem, const std::vector<Halide::Func> &inputs);
 

@@ -4,7 +4,7 @@ tilewright_library(problem
             steps_text.cpp validate.cpp
             ops/attention.cpp ops/convolution.cpp ops/elementwise.cpp ops/fusion.cpp ops/pad.cpp ops/pool.cpp ops/reduce.cpp
             ops/indexing.cpp ops/selection.cpp ops/sequential.cpp ops/series.cpp ops/streaming.cpp size_bounds.cpp
-            ops/interpolation.cpp ops/recurrent.cpp
+            ops/interpolation.cpp ops/quantisation.cpp ops/recurrent.cpp
     USES tilewright_support)
 target_link_libraries(tilewright_problem PRIVATE Eigen3::Eigen)
 tilewright_optimise(narrow_float.cpp)

@@ -156,9 +156,10 @@ void define_functions(nb::module_ &module) {
         .def("packed_bytes", [](const KernelFunctions &self) { return self.packed_size(); })
         .def(
             "pack",
-            [](const KernelFunctions &self, Address weight, Address bias, Address packed, Threads threads) {
+            [](const KernelFunctions &self, std::array<Address, 3> weights, Address packed, Threads threads) {
                 const tw_context context = context_for(threads);
-                require_ok(self.pack(pointer(weight), pointer(bias), pointer(packed), &context));
+                require_ok(self.pack({pointer(weights[0]), pointer(weights[1]), pointer(weights[2])},
+                                     pointer(packed), &context));
             },
             Released())
         .def(

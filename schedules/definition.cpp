@@ -65,7 +65,7 @@ public:
     Func output(const Func &values) {
         const BufferShape &shape = request_.pipeline.outputs[outputs_.size()].shape;
         Func stored("written");
-        stored(values.args()) = reinterpret(storage_type(shape.type), values(values.args()));
+        stored(values.args()) = reinterpret(buffer_type(shape.type), values(values.args()));
         Halide::OutputImageParam buffer = stored.output_buffer();
         set_dense_bounds(buffer, shape);
         return outputs_.emplace_back(stored);
@@ -95,27 +95,46 @@ private:
     std::string chosen_;
 };
 
+// The packed weights hold each tensor in turn, in f32 or as the bits of an i32.
 void define_packing(const Convolution &problem, PipelineBuilder &builder) {
-    const std::vector<Operand> tensors = problem.weights();
     const Halide::Var i("i");
-    const Expr weights = i32(tensors[0].elements);
-    Expr value = widened(builder.inputs[0](min(i, weights - 1)));
-    if (problem.bias != Bias::none) {
-        const Expr channel = clamp(i - weights, 0, i32(tensors[1].elements) - 1);
-        value = strict_float(select(i < weights, value, widened(builder.inputs[1](channel))));
+    auto input = builder.inputs.begin();
+    Expr bits;
+    Size first = 0;
+    for (const Operand &tensor : problem.weights()) {
+        if (!tensor.is_absent()) {
+            const Expr value = (*input++)(clamp(i - i32(first), 0, i32(tensor.elements) - 1));
+            const Expr own =
+                problem.is_quantised() ? wrapping(value) : Halide::reinterpret<uint32_t>(widened(value));
+            bits = bits.defined() ? select(i < i32(first), bits, own) : own;
+            first = first + tensor.elements;
+        }
     }
     Func packed("packed");
-    packed(i) = value;
+    packed(i) = bits;
     builder.output(packed);
+}
+
+std::vector<Func> unpacked(const Convolution &problem, const Func &packed) {
+    const Halide::Var i("i");
+    std::vector<Func> tensors;
+    Size first = 0;
+    for (const Operand &tensor : problem.weights()) {
+        if (!tensor.is_absent()) {
+            const Expr value = packed(i32(first) + i);
+            tensors.emplace_back("packed_" + tensor.name)(i) =
+                problem.is_quantised() ? Halide::reinterpret<int32_t>(value) : value;
+            first = first + tensor.elements;
+        }
+    }
+    return tensors;
 }
 
 void define_computing(const Convolution &problem, const DefinitionPlan &plan, PipelineBuilder &builder) {
     std::vector<Func> inputs = builder.inputs;
     if (problem.packs_weights()) {
-        const Halide::Var i("i");
-        Func bias("bias");
-        bias(i) = inputs[1](i32(problem.weights().front().elements) + i);
-        inputs.insert(inputs.begin() + 2, bias);
+        const std::vector<Func> weights = unpacked(problem, inputs[1]);
+        inputs.insert(inputs.erase(inputs.begin() + 1), weights.begin(), weights.end());
     }
     const Func output = builder.scheduled_output(problem, plan, define_on_buffers(problem, inputs));
     if (problem.fusion.moments) {

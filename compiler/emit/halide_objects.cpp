@@ -76,9 +76,10 @@ struct Generate {
     const PipelineRequest &request;
 
     GeneratedPipeline operator()(const Convolution &op, const ConvolutionPlan &plan) const {
-        return (does(KernelPipeline::pack)    ? generate_packing
-                : does(KernelPipeline::guard) ? generate_safe_range
-                                              : generate_convolution)(op, plan, request);
+        return (does(KernelPipeline::pack) ? generate_packing
+                : does(KernelPipeline::guard)
+                    ? op.is_quantised() ? generate_filter_loads : generate_safe_range
+                    : generate_convolution)(op, plan, request);
     }
     GeneratedPipeline operator()(const Convolution &op, const WeightGradientPlan &plan) const {
         return (does(KernelPipeline::bias)    ? generate_bias_gradient

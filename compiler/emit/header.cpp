@@ -37,7 +37,10 @@ std::string order_text(const Problem &problem, const Operand &operand) {
     if (operand.role == (is_gradient ? Role::result : Role::weight)) {
         return operand.layout == Layout::ascend ? "FRACTAL_Z" : "in this order";
     }
-    if (operand.role == Role::bias || is_gradient) {
+    if (operand.name == "input_zero_point") {
+        return "one for the tensor";
+    }
+    if (operand.role == Role::bias || operand.name == "weight_zero_point" || is_gradient) {
         return "one for each output channel";
     }
     const bool is_plain = convolution != nullptr ? !convolution->is_fused() : problem.as<Pad>() != nullptr;

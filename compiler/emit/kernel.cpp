@@ -11,7 +11,7 @@ namespace tilewright {
 
 Target Variant::needed_target() const {
     const auto *convolution = std::get_if<ConvolutionPlan>(&plan);
-    const bool uses_dot_products = convolution != nullptr && convolution->arithmetic == bf16_dot_product;
+    const bool uses_dot_products = convolution != nullptr && convolution->arithmetic != f32_multiply_add;
     return target.isa == Isa::zen4 && !uses_dot_products ? Target{Isa::avx512, target.is_host, target.system}
                                                          : target;
 }

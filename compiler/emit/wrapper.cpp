@@ -136,7 +136,16 @@ private:
         if (std::holds_alternative<SequentialPlan>(variant.plan)) {
             add_sequential_call(block, kernel_.problem);
         }
-        for (const Variant::Pipeline &pipeline : variant.pipelines(kernel_.problem)) {
+        const std::vector<Variant::Pipeline> pipelines = variant.pipelines(kernel_.problem);
+        for (const KernelPipeline &pipeline : pipelines) {
+            // A guard that judges only the weights leaves its verdict among them.
+            if (const PipelineBuffer *verdict = pipeline.find("rejected");
+                !packs && verdict != nullptr && pipeline.when == KernelPipeline::packing) {
+                block.add("const float rejected = status == TW_OK ? ((const float *)packed)[{}] : 0;",
+                          block(verdict->offset_bytes / f32_bytes));
+            }
+        }
+        for (const Variant::Pipeline &pipeline : pipelines) {
             if ((pipeline.when == KernelPipeline::packing) == packs) {
                 add_call(block, pipeline);
             }

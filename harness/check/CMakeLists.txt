@@ -2,7 +2,7 @@
 tilewright_library(reference
     SOURCES baseline.cpp bounds.cpp fills.cpp memory_need.cpp npy.cpp random_problem.cpp reference.cpp
             reference_axes.cpp storage.cpp tensor.cpp tensor_file.cpp windows.cpp
-            estimate.cpp fused_input.cpp rounded_reading.cpp
+            estimate.cpp fused_input.cpp quantised_fills.cpp rounded_reading.cpp
             ops/attention.cpp ops/convolution.cpp ops/elementwise.cpp ops/pad.cpp ops/pool.cpp ops/reduce.cpp ops/streaming.cpp
             ops/indexing.cpp ops/selection.cpp ops/series.cpp
             ops/interpolation.cpp ops/recurrent.cpp

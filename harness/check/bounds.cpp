@@ -109,6 +109,10 @@ Allowance::Allowance(const Reference &reference, std::span<const int64_t> index,
         return;
     }
     const Convolution *convolution = reference.convolution();
+    if (convolution != nullptr && convolution->is_quantised()) {
+        estimate_ = reference.after_steps(reference.whole_sum(index), index);
+        return;
+    }
     exact_ = reference.at(index);
     in_sum_ = tolerance < Tolerance::transform
                   ? direct_bound(exact_, convolution, tolerance)

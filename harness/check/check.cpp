@@ -76,7 +76,8 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
 // bits of the other images' results.
 std::string batch_failure(const Problem &problem, const KernelFunctions &functions, const Operands &normal) {
     const int64_t images = normal.source.shape.front();
-    if (problem.as<Convolution>() == nullptr || !problem->packs_weights() || images == 1) {
+    if (problem.as<Convolution>() == nullptr || !problem->packs_weights() || !is_floating(problem->dtype) ||
+        images == 1) {
         return "";
     }
     const Tensor before = KernelCall(problem, functions, normal).fresh_result();

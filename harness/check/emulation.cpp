@@ -125,13 +125,14 @@ KernelFunctions Emulator::load(const std::filesystem::path &library, const std::
     if (problem->packs_weights()) {
         functions.packed_size = [=] { return packed_bytes; };
         functions.pack = [=, this, weights = typical(problem)->weights()](
-                             const void *weight, const void *bias, void *packed, const tw_context *context) {
-            return as_status(call(library, name + "_pack", shape,
-                                  {passed_operand(weights.at(0), weight),
-                                   passed_operand(weights.at(1), bias),
-                                   {Passed::written, packed_bytes, packed},
-                                   {Passed::context}},
-                                  context));
+                             const KernelWeights &given, void *packed, const tw_context *context) {
+            std::vector<Passed> arguments;
+            arguments.reserve(weights.size() + 2);
+            for (size_t i = 0; i < weights.size(); ++i) {
+                arguments.push_back(passed_operand(weights[i], given.in_order().at(i)));
+            }
+            arguments.insert(arguments.end(), {{Passed::written, packed_bytes, packed}, {Passed::context}});
+            return as_status(call(library, name + "_pack", shape, arguments, context));
         };
     }
     return functions;

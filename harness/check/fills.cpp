@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "harness/check/dice.h"
+#include "harness/check/quantised_fills.h"
 #include "harness/check/storage.h"
 #include "problem/narrow_float.h"
 #include "support/integers.h"
@@ -453,7 +454,11 @@ private:
 Operands NamedFill::operands(const Problem &problem, const Operands &normal, double tile_ratio,
                              uint64_t seed) const {
     Operands operands = normal;
-    (Filler(problem, operands, tile_ratio, seed).*shape)();
+    if (shape.index() == 0) {
+        (Filler(problem, operands, tile_ratio, seed).*std::get<0>(shape))();
+    } else {
+        (QuantisedFiller(problem.get<Convolution>(), operands, seed).*std::get<1>(shape))();
+    }
     round_all(operands.source, problem->dtype);
     round_all(operands.weight, problem->dtype);
     if (const auto *convolution = problem.as<Convolution>()) {
@@ -488,6 +493,19 @@ std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_dat
         }
     };
     const bool transforms = on_normal_data == Tolerance::transform;
+    if (convolution != nullptr && convolution->is_quantised()) {
+        add_if(true, {{"small integers", whole, &Filler::small_integers},
+                      {"evenly spread data", normal, &Filler::normal_data},
+                      {"the ends of the ranges", any, &QuantisedFiller::ends_of_ranges},
+                      {"the largest sums", any, &QuantisedFiller::largest_sums<1>}});
+        add_if(!convolution->fusion.chain.operands.empty(),
+               {{"special operands", any, &Filler::special_values}});
+        add_if(transforms, {{"stripes", any, &QuantisedFiller::stripes},
+                            {"half the largest sums", any, &QuantisedFiller::largest_sums<2>},
+                            {"a quarter of the largest sums", any, &QuantisedFiller::largest_sums<4>},
+                            {"an eighth of the largest sums", any, &QuantisedFiller::largest_sums<8>}});
+        return fills;
+    }
     add_if(true, {{"small integers", whole, &Filler::small_integers},
                   {"normal data", normal, &Filler::normal_data},
                   {"NaN and Inf", diffuse, &Filler::nan_and_inf},

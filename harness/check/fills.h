@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "harness/check/bounds.h"
@@ -10,11 +11,12 @@
 namespace tilewright {
 
 class Filler;
+class QuantisedFiller;
 
 struct NamedFill {
     std::string_view name;  // A failure begins with "on" and this.
     DataKind kind = DataKind::any;
-    void (Filler::*shape)() = nullptr;
+    std::variant<void (Filler::*)(), void (QuantisedFiller::*)()> shape;
 
     // `normal` is the problem's unit-normal data for this seed, from which the fills are made.
     // `tile_ratio` is that of the kernel's Promise.

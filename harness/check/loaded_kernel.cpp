@@ -18,6 +18,7 @@ GuardedTensors::GuardedTensors(const Problem &problem, const Operands &operands,
       source(storages.source.bytes(), guard),
       weight(storages.weight ? storages.weight->bytes() : 0, guard),
       bias(storages.bias ? storages.bias->bytes() : 0, guard),
+      weight_zero_point(storages.weight_zero_point ? storages.weight_zero_point->bytes() : 0, guard),
       result(storages.result.bytes(), guard, sharing),
       second_result(storages.second_result ? storages.second_result->bytes() : 0, guard) {
     fill(source, storages.source, operands.source);
@@ -26,6 +27,9 @@ GuardedTensors::GuardedTensors(const Problem &problem, const Operands &operands,
     }
     if (storages.bias) {
         fill(bias, *storages.bias, operands.bias);
+    }
+    if (storages.weight_zero_point) {
+        fill(weight_zero_point, *storages.weight_zero_point, operands.weight_zero_point);
     }
     for (size_t i = 0; i < storages.others.size(); ++i) {
         fill(others.emplace_back(storages.others[i].bytes(), guard), storages.others[i], operands.others[i]);
@@ -38,7 +42,9 @@ KernelCall::KernelCall(std::shared_ptr<const GuardedTensors> tensors, KernelFunc
       tensors_(std::move(tensors)),
       packed_(functions_.pack ? functions_.packed_size() : 0, tensors_->guard) {
     if (functions_.pack) {
-        require_ok(functions_.pack(tensors_->weight.data(), tensors_->bias.data(), packed_.data(), nullptr));
+        require_ok(functions_.pack(
+            {tensors_->weight.data(), tensors_->bias.data(), tensors_->weight_zero_point.data()},
+            packed_.data(), nullptr));
         packed_.make_read_only();
     }
 }

@@ -14,7 +14,7 @@ namespace tilewright {
 struct GuardedTensors {
     Storages storages;
     Guard guard;
-    GuardedMemory source, weight, bias, result, second_result;
+    GuardedMemory source, weight, bias, weight_zero_point, result, second_result;
     std::list<GuardedMemory> others;
     std::vector<const void *> other_pointers;
 

@@ -97,9 +97,13 @@ CheckReport check_call(const LoadedNetwork &loaded, size_t number, SeparateBuffe
     const GuardedMemory packed(problem->packs_weights() ? functions.packed_size() : 0, Guard::after);
     if (problem->packs_weights()) {
         operands.bias = storages.bias ? load(*storages.bias, call.weights[1]) : Tensor{};
-        require_ok(functions.pack(buffers.at(call.weights[0]).data(),
-                                  storages.bias ? buffers.at(call.weights[1]).data() : nullptr, packed.data(),
-                                  nullptr));
+        if (storages.weight_zero_point) {
+            operands.weight_zero_point = load(*storages.weight_zero_point, call.weights.back());
+        }
+        require_ok(functions.pack(
+            {buffers.at(call.weights[0]).data(), storages.bias ? buffers.at(call.weights[1]).data() : nullptr,
+             buffers.at(call.weights.back()).data()},
+            packed.data(), nullptr));
     }
     require_ok(functions.call(call.call_arguments<void *>(pointers, packed.data(), nullptr), nullptr));
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "harness/check/fused_input.h"
+#include "harness/check/ops/sequential.h"
 #include "harness/check/ops/streaming.h"
 #include "problem/narrow_float.h"
 
@@ -87,6 +88,23 @@ double root_mean_square(const std::vector<float> &values) {
     return std::sqrt(sum / static_cast<double>(values.size()));
 }
 
+Operands without_zero_points(const Convolution &op, Operands operands) {
+    const Quantisation &stated = op.quantisation;
+    for (float &value : operands.source.values) {
+        value -= stated.input_zero_point ? static_cast<float>(*stated.input_zero_point)
+                                         : operands.others.front().values.front();
+    }
+    const Filters filters(op);
+    for (int64_t filter = 0; filter < filters.count(); ++filter) {
+        const float zero_point = stated.weight_zero_point ? static_cast<float>(*stated.weight_zero_point)
+                                                          : operands.weight_zero_point.values[filter];
+        filters.for_each_weight(
+            operands.weight, filter,
+            [&](float &weight, int64_t /*row*/, int64_t /*tap*/) { weight -= zero_point; });
+    }
+    return operands;
+}
+
 }  // namespace
 
 Reference::Reference(const Problem &problem, const Operands &operands, int output)
@@ -129,6 +147,11 @@ void Reference::take(const Convolution &op, const Operands &operands, int /*outp
     step_operands_ = operands.others;
     for (const int64_t extent : shape_) {
         links_.emplace_back(extent);
+    }
+    if (op.is_quantised()) {
+        whole_bias_ = operands.bias;
+        link_convolution(op, without_zero_points(op, operands));
+        return;
     }
     window_norms_ = WindowNorms(op, operands);
     if (op.is_weight_gradient()) {
@@ -260,6 +283,13 @@ Exact Reference::sum_of_products(std::span<const int64_t> index) const {
         exact.magnitude += std::reduce(partial->magnitudes.begin(), partial->magnitudes.end());
     }
     return exact;
+}
+
+// A double holds the sum of any number of these products that a tensor can have.
+Estimate Reference::whole_sum(std::span<const int64_t> index) const {
+    const int64_t bias = whole_bias_.values.empty() ? 0 : whole_at(whole_bias_, index[1]);
+    return Estimate::exactly(
+        wrapped_to(static_cast<int64_t>(sum_of_products(index).sum) + bias, DataType::i32));
 }
 
 double Reference::input_error(std::span<const int64_t> index) const {

@@ -40,6 +40,9 @@ public:
     // A recurrent op reads its own earlier results, and has a closer reference once the kernel's are known.
     std::optional<Reference> following(const Tensor &result) const;
 
+    Estimate whole_sum(
+        std::span<const int64_t> index) const;  // That of a quantised convolution, with its bias.
+
     // How far the errors of a convolution's input steps may move one element's sum.
     double input_error(std::span<const int64_t> index) const;
 
@@ -80,6 +83,7 @@ private:
     Shape shape_;
     std::vector<std::vector<std::vector<Link>>> links_;  // By axis, then by result index.
     std::vector<float> source_, weight_, bias_;          // A convolution's have their summed channel last.
+    Tensor whole_bias_;                                  // A float would round a large one.
     int64_t most_products_ = 0;
     double typical_product_ = 0;
     WindowNorms window_norms_;

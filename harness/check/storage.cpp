@@ -275,7 +275,10 @@ void Storages::take_convolution(const Convolution &op) {
         second_result = Storage::of_tensor({2, result.shape()[0], result.shape()[1]}, Layout::channels_first,
                                            DataType::f32);
     }
-    weight = Storage::of_weight(op.weight, op.groups, op.layout, op.dtype);
+    weight = Storage::of_weight(op.weight, op.groups, op.layout, op.weight_type());
+    if (!op.quantisation.weight_zero_point) {
+        weight_zero_point = Storage::of_tensor({result.shape()[1]}, Layout::channels_first, op.weight_type());
+    }
     if (op.is_weight_gradient()) {
         result = *weight;
         weight = Storage::of_tensor(reference_shapes(op).weight, op.layout_of_output(), op.dtype);

@@ -68,7 +68,7 @@ std::vector<Operand> other_operands(const Problem &problem);
 // Of all of a problem's tensors, named as in `Operands`.
 struct Storages {
     Storage source, result;
-    std::optional<Storage> weight, bias, second_result;
+    std::optional<Storage> weight, bias, weight_zero_point, second_result;
     std::vector<Storage> others;
 
     explicit Storages(const Problem &problem);

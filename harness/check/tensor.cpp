@@ -4,6 +4,7 @@
 
 #include "harness/check/dice.h"
 #include "harness/check/ops/ops.h"
+#include "harness/check/quantised_fills.h"
 #include "harness/check/storage.h"
 #include "problem/operands.h"
 #include "support/integers.h"
@@ -40,7 +41,7 @@ Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
     operands.source = random_tensor(shapes.source, problem->dtype, fill, 3 * seed);
     const auto *convolution = problem.as<Convolution>();
     if (convolution != nullptr) {
-        operands.weight = random_tensor(shapes.weight, problem->dtype, fill, 3 * seed + 1);
+        operands.weight = random_tensor(shapes.weight, convolution->weight_type(), fill, 3 * seed + 1);
     }
     if (convolution != nullptr && convolution->packs_weights() && convolution->bias != Bias::none) {
         operands.bias = random_tensor({shapes.result[1]}, convolution->bias_type(), fill, 3 * seed + 2);
@@ -58,6 +59,10 @@ Operands random_operands(const Problem &problem, Fill fill, uint64_t seed) {
             std::ranges::generate(tensor.values,
                                   [&] { return static_cast<float>(dice.between(-1, extent)); });
         }
+    }
+    if (convolution != nullptr && convolution->is_quantised()) {
+        QuantisedFiller filler(*convolution, operands, seed);
+        fill == Fill::small_integers ? filler.near_zero_points() : filler.whole_ranges();
     }
     make_storable(problem, operands);
     return operands;
@@ -78,8 +83,16 @@ void make_storable(const Problem &problem, Operands &operands) {
         tensor = storage.load(bytes);
     };
     const Storages storages(problem);
-    if (problem.as<Convolution>() == nullptr && problem.as<Pad>() == nullptr) {
+    if (!is_floating(problem->dtype) ||
+        (problem.as<Convolution>() == nullptr && problem.as<Pad>() == nullptr)) {
         pass_through(storages.source, operands.source);
+    }
+    for (const auto &[storage, tensor] :
+         {std::pair(&storages.weight, &operands.weight), std::pair(&storages.bias, &operands.bias),
+          std::pair(&storages.weight_zero_point, &operands.weight_zero_point)}) {
+        if (*storage && is_integer((*storage)->type())) {
+            pass_through(**storage, *tensor);
+        }
     }
     for (size_t i = 0; i < operands.others.size(); ++i) {
         pass_through(storages.others[i], operands.others[i]);

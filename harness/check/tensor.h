@@ -27,6 +27,8 @@ struct Operands {
 
     // What the kernel gave, if that is known. A recurrent op reads its own earlier results.
     Tensor result = {};
+
+    Tensor weight_zero_point = {};  // It is empty unless packing takes it.
 };
 
 enum class Fill {
@@ -37,8 +39,8 @@ enum class Fill {
 Tensor random_tensor(const Shape &shape, DataType type, Fill fill, uint64_t seed);
 Operands random_operands(const Problem &problem, Fill fill, uint64_t seed);
 
-// Changes the source and the other operands to what the kernel can be given: each value is one of its
-// tensor's type, elements that strides put in one place are equal, and indices are in range.
+// Changes the source, any integer weights and the other operands to what the kernel can be given: each value
+// is one of its tensor's type, elements that strides put in one place are equal, and indices are in range.
 void make_storable(const Problem &problem, Operands &operands);
 
 // The logical index of element `flat`, and the step to the next one.

@@ -96,8 +96,12 @@ private:
 
     void pack(size_t call, const tw_context *context) const {
         const std::vector<Address> &weights = program_.calls[call].weights;
-        require_ok(kernels_[call].pack(at(weights[0]), weights.size() > 1 ? at(weights[1]) : nullptr,
-                                       packed_[call], context));
+        // A bias that is left out has no address, and zero points come last.
+        const auto &problem = program_.calls[call].problem.get<Convolution>();
+        require_ok(
+            kernels_[call].pack({at(weights[0]), problem.bias != Bias::none ? at(weights[1]) : nullptr,
+                                 problem.quantisation.weight_zero_point ? nullptr : at(weights.back())},
+                                packed_[call], context));
     }
 
     const LoadedNetwork &loaded_;

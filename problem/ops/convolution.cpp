@@ -204,7 +204,7 @@ void guess_channels(Convolution &conv, const Guesser &guesser) {
 }
 
 Operand weight_operand(const Convolution &conv, const Dimensions &sizes, std::string name, Role role) {
-    return laid_out_operand(std::move(name), role, conv.dtype, sizes.weight,
+    return laid_out_operand(std::move(name), role, conv.weight_type(), sizes.weight,
                             conv.layout == Layout::ascend ? Layout::ascend : Layout::channels_first,
                             weight_layout(sizes.weight, sizes.groups, conv.layout, conv.dtype));
 }
@@ -246,6 +246,9 @@ void Convolution::drop_last_axis() {
 void Convolution::visit(Keys &keys) {
     check_rank("input", input, 3, 5, "a convolution's input has 3 to 5 axes, NxCx[Dx][Hx]W");
     visit_weight(*this, keys);
+    if (is_quantised() && !is_gradient()) {
+        visit_quantisation(*this, keys);
+    }
     visit_window(*this, keys);
     keys.key({"groups", "1", [&](std::string_view text) { groups = keys.read_number(text); },
               [&] { return keys.number_text(groups); }});
@@ -268,7 +271,13 @@ void Convolution::visit(Keys &keys) {
 }
 
 void Convolution::check(int64_t most_elements) const {
-    check_floating(*this);
+    if (is_gradient()) {
+        check_floating(*this);
+    } else if (is_quantised()) {
+        check_quantisation(*this);
+    } else {
+        require(*this, is_floating(dtype), "dtype", fmt::format("{} takes f32, f16, bf16, u8 or i8", name()));
+    }
     if (output_layout && (layout == Layout::ascend || output_layout == Layout::ascend)) {
         refuse("output_layout: changes between channels_first and channels_last only");
     }
@@ -309,6 +318,9 @@ std::vector<Operand> Convolution::operands() const {
                 bias_operand(*this, sizes, "grad_bias", Role::second_result)};
     }
     std::vector<Operand> all = {source, {"packed", Role::packed, DataType::f32, {}, {}}};
+    if (!quantisation.input_zero_point) {
+        all.push_back(dense_operand("input_zero_point", Role::other, dtype, {1}));
+    }
     if (fusion.operand_count() > 0) {
         const SizeOf size(*this);
         add_step_operands(all, "input_operand", fusion.input_chain, sizes.source, layout_of_output(), size);
@@ -327,8 +339,12 @@ std::vector<Operand> Convolution::weights() const {
         return {};
     }
     const Dimensions sizes(*this);
-    return {weight_operand(*this, sizes, "weight", Role::weight),
-            bias_operand(*this, sizes, "bias", Role::bias)};
+    std::vector<Operand> all = {weight_operand(*this, sizes, "weight", Role::weight),
+                                bias_operand(*this, sizes, "bias", Role::bias)};
+    if (!quantisation.weight_zero_point) {
+        all.push_back(dense_operand("weight_zero_point", Role::other, weight_type(), {sizes.result[1]}));
+    }
+    return all;
 }
 
 std::vector<ShapeRule> Convolution::rules() const {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "problem/ops/fusion.h"
+#include "problem/ops/quantisation.h"
 #include "problem/padding.h"
 
 namespace tilewright {
@@ -69,13 +70,17 @@ struct Convolution : Op {
     std::optional<Layout> output_layout;  // It is empty unless the output has another layout.
     Math math = Math::fast;
     Fusion fusion;
+    Quantisation quantisation;  // It keeps its defaults in a floating-point convolution.
 
     bool is_weight_gradient() const { return kind == grad_weight; }
     bool is_gradient() const { return is_input_gradient() || is_weight_gradient(); }
     bool is_transposed() const { return kind == grad_input || kind == transpose; }
     bool is_fused() const { return fusion != Fusion{}; }
     bool has_dynamic_window() const;  // Whether a kernel size, stride, padding or dilation is dynamic.
-    DataType bias_type() const { return bias == Bias::f32 ? DataType::f32 : dtype; }
+    bool is_quantised() const { return is_byte_integer(dtype); }
+    DataType weight_type() const { return is_quantised() ? quantisation.weight_type : dtype; }
+    DataType bias_type() const { return bias == Bias::f32 ? DataType::f32 : plain_result_type(); }
+    DataType plain_result_type() const { return is_quantised() ? DataType::i32 : dtype; }
     Layout layout_of_output() const { return output_layout.value_or(layout); }
     Layout layout_of_source() const { return is_input_gradient() ? layout_of_output() : layout; }
     Layout layout_of_result() const { return is_input_gradient() ? layout : layout_of_output(); }
@@ -99,7 +104,7 @@ struct Convolution : Op {
     void check(int64_t most_elements) const override;
     Sizes output_sizes() const override;
     std::vector<Operand> operands() const override;
-    DataType result_type() const override { return fusion.output_type.value_or(dtype); }
+    DataType result_type() const override { return fusion.output_type.value_or(plain_result_type()); }
     std::vector<ShapeRule> rules() const override;
     void guess(const Guesser &guesser) override;
     void check_dynamic() const override { check_fusion(*this); }

@@ -42,7 +42,8 @@ void check_within(const Op &op, std::string_view key, int64_t within, Size chann
 
 void visit_fusion(Convolution &convolution, Keys &keys) {
     Fusion &fusion = convolution.fusion;
-    const DataType type = convolution.dtype;
+    const DataType type = convolution.is_quantised() ? DataType::f32 : convolution.dtype;
+    const DataType plain = convolution.plain_result_type();
     visit_chain(keys, "input_steps", fusion.input_chain, type, StepOperand::image_channel,
                 "the input's operands are scalar, channel or image_channel");
     const auto read_factors = [&](std::string_view text) {
@@ -63,9 +64,9 @@ void visit_fusion(Convolution &convolution, Keys &keys) {
     }
     const auto read_type = [&](std::string_view word) {
         const DataType stored = value_for(word, dtype_words, "value");
-        fusion.output_type = stored == type ? std::nullopt : std::optional(stored);
+        fusion.output_type = stored == plain ? std::nullopt : std::optional(stored);
     };
-    keys.key({"output_dtype", std::string(word_for(type, dtype_words)), read_type,
+    keys.key({"output_dtype", std::string(word_for(plain, dtype_words)), read_type,
               [&] { return std::string(word_for(convolution.result_type(), dtype_words)); }});
     visit_within(keys, "input_within", fusion.input_within);
     visit_within(keys, "output_within", fusion.output_within);
@@ -84,8 +85,9 @@ void check_fusion(const Convolution &convolution) {
     if (fusion.chain.has_integer_steps() || fusion.input_chain.has_integer_steps()) {
         refuse("a convolution's steps compute in f32");
     }
-    require(convolution, fusion.output_type.value_or(DataType::f32) == DataType::f32, "output_dtype",
-            "a convolution stores its own type, or f32");
+    require(convolution,
+            convolution.is_quantised() || fusion.output_type.value_or(DataType::f32) == DataType::f32,
+            "output_dtype", "a convolution stores its own type, or f32");
     const Dimensions sizes(convolution);
     if (const std::optional<Moments> &moments = fusion.moments) {
         const Size channels = sizes.output[1];

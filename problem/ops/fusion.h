@@ -26,7 +26,7 @@ struct Fusion {
 
     Chain chain;  // It is applied to each result, after the bias and the activation.
     std::optional<Moments> moments;
-    std::optional<DataType> output_type;  // It is empty if the output has the problem's own type.
+    std::optional<DataType> output_type;  // It is empty if the output has its `plain_result_type`.
 
     // If one of these is not zero, the tensor is a run of the channels of a dense one that has this many.
     int64_t input_within = 0, output_within = 0;

@@ -67,33 +67,46 @@ class Kernel:
         """Fills in `?`s that arrays cannot show, as in `at(stride=2)` or `at(input=(1, 8, 20, 20))`."""
         return Kernel(self._generated, self._keys | keys)
 
-    def pack(self, weight: Any, bias: Any = None, *, threads: int | None = None) -> Packed:
-        """Packs a weight and a bias once, so that the calls which share them need not."""
+    def pack(
+        self, weight: Any, bias: Any = None, weight_zero_point: Any = None, *, threads: int | None = None
+    ) -> Packed:
+        """Packs a weight, its bias and its zero points once, so that the calls which share them need not."""
         if not self._weights:
             raise TypeError(f"{self._problem.op} has no weights to pack")
-        if (bias is None) == ("bias" in self._weights):
-            raise TypeError(
-                f"{'no' if bias is None else 'a'} bias is given, and the kernel is for {self.problem}"
-            )
+        given = {"weight": weight, "bias": bias, "weight_zero_point": weight_zero_point}
+        for name, array in given.items():
+            if (array is None) == (name in self._weights):
+                raise TypeError(
+                    f"{'no' if array is None else 'a'} {name} is given, and the kernel is for {self.problem}"
+                )
         if self._takes_any_size:
             return self._at_weight(self._shape_of(self._weights["weight"], weight)).pack(
-                weight, bias, threads=threads
+                **given, threads=threads
             )
-        weights = self._weights["weight"].dense(weight)
-        biases = None if bias is None else self._weights["bias"].dense(bias)
+        arrays = {name: tensor.dense(given[name]) for name, tensor in self._weights.items()}
         memory = aligned_bytes(self._functions.packed_bytes())
-        addresses = weights.ctypes.data, 0 if biases is None else biases.ctypes.data, memory.ctypes.data
-        self._functions.pack(*addresses, thread_count(threads))
-        return Packed(self._generated, weights.shape, memory)
+        addresses = [arrays[name].ctypes.data if name in arrays else 0 for name in given]
+        self._functions.pack(addresses, memory.ctypes.data, thread_count(threads))
+        return Packed(self._generated, arrays["weight"].shape, memory)
 
     def __call__(
-        self, source: Any, *others: Any, bias: Any = None, out: Any = None, threads: int | None = None
+        self,
+        source: Any,
+        *others: Any,
+        bias: Any = None,
+        weight_zero_point: Any = None,
+        out: Any = None,
+        threads: int | None = None,
     ) -> Any:
         """Takes the tensors that the C function reads, in order, with a weight and a bias or else a `Packed`.
 
         Gives an array of the first one's library, or a pair of them. `out` is for the first result.
         """
         weight, bias, given = self._sorted_out([one for one in others if one is not None], bias)
+        if weight_zero_point is not None:
+            if isinstance(weight, Packed):
+                raise TypeError("zero points go only with a weight that is not yet packed")
+            weight, bias = self.pack(weight, bias, weight_zero_point, threads=threads), None
         if self._takes_any_size:
             return self._sized_for(source, weight, given)(
                 source, weight, *given, bias=bias, out=out, threads=threads
@@ -127,7 +140,8 @@ class Kernel:
         allowed = range(1, 3 if bias is None else 2) if self._weights else range(1 if bias is None else 0)
         if count not in allowed:
             source, *names = (one.name for one in self._read)
-            raise TypeError(f"{self._problem.op} takes {', '.join([source, *self._weights, *names])}")
+            weights = (name for name in self._weights if name != "weight_zero_point")
+            raise TypeError(f"{self._problem.op} takes {', '.join([source, *weights, *names])}")
         return given[0] if count else None, given[1] if count == 2 else bias, given[count:]
 
     def _packed(self, weight: Any, bias: Any, threads: int | None) -> Packed:
@@ -172,7 +186,7 @@ class Kernel:
         shape = self._shape_of(self._read[0], source)
         keys = {} if weight is None else {"weight": self._shape_of(self._weights["weight"], weight)}
         for tensor, array in zip(self._read[1:], others, strict=True):
-            if tensor.name in keys_of(self._problem):
+            if tensor.name in keys_of(self._problem) and tensor.name != "input_zero_point":
                 keys[tensor.name] = self._shape_of(tensor, array)
         if self._read[0].name == "input":
             return self.at(input=shape, **keys)

@@ -1,5 +1,6 @@
 tilewright_library(tiled
     SOURCES bias_gradient.cpp border_view.cpp buffers.cpp convolution.cpp convolution_schedule.cpp
+            exact_arithmetic.cpp filter_loads.cpp weight_reader.cpp
             fallback.cpp fused_steps.cpp gradient_guard.cpp gradient_view.cpp guard.cpp k_packing.cpp kernel_generator.cpp
             magnitudes.cpp magnitudes_schedule.cpp moments.cpp packing.cpp packing_schedule.cpp pad.cpp
             pad_schedule.cpp pad_terms.cpp patches.cpp phases.cpp prefetching.cpp product.cpp

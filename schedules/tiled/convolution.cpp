@@ -7,6 +7,7 @@
 
 #include "generators/ieee.h"
 #include "problem/operands.h"
+#include "schedules/passes/dot_products.h"
 #include "schedules/passes/skipping.h"
 #include "schedules/tiled/border_view.h"
 #include "schedules/tiled/convolution_stages.h"
@@ -46,7 +47,7 @@ public:
         const ReadElement source = source_reader(
             problem_, [&](const BufferIndex &at) -> Expr { return in("source")(at); }, get_target(),
             operands_);
-        if (geometry().is_winograd()) {
+        if (geometry().is_guarded()) {
             const auto end = [&](int index) { return Halide::reinterpret<int>(in("safe_range")(index)); };
             s_.guard = define_guard(problem_, geometry(), get_target(), source, {end(0), end(1)}, rejected());
         }
@@ -55,7 +56,12 @@ public:
                                     [&](const BufferIndex &at) -> Expr { return in("marked")(at); });
             bound({"marked"});
         }
-        define_source(s_, problem_, geometry(), get_target(), source);
+        if (geometry().is_exact()) {
+            exact_.emplace(problem_, plan_.arithmetic, get_target(), in_if_any("input_zero_point"));
+            define_source(s_, problem_, geometry(), *exact_, source);
+        } else {
+            define_source(s_, problem_, geometry(), get_target(), source);
+        }
         if (s_.guard) {
             skip_rejected_transforms(*s_.guard);
         }
@@ -79,6 +85,7 @@ public:
 
     void add_passes(Halide::Pipeline &pipeline) const override {
         add_lowering_passes(pipeline, s_, geometry());
+        add_dot_products_pass(pipeline, get_target());
     }
 
 private:
@@ -93,8 +100,9 @@ private:
     // Each tile's packed weights start with a row that holds its bias.
     Expr packed(const Expr &lane, const Expr &row, const Expr &n_tile, const Expr &phase,
                 const Expr &set) const {
-        return in("packed")(lane, row, set * i32(geometry().n_tiles) + n_tile, phase % points(),
-                            phase / points());
+        const Expr element = in("packed")(lane, row, set * i32(geometry().n_tiles) + n_tile, phase % points(),
+                                          phase / points());
+        return exact_ ? Halide::reinterpret<uint32_t>(element) : element;
     }
 
     void skip_rejected_transforms(const GuardStages &guard) {
@@ -130,7 +138,13 @@ private:
         }
     }
 
-    Expr dot(const Expr &source, const Expr &weight) const {
+    Expr multiplied(const Expr &source, const Expr &weight) const {
+        if (exact_) {
+            return exact_->product(source, weight);
+        }
+        if (!geometry().packs_k()) {
+            return source * weight;
+        }
         constexpr int narrowest_dot_lanes = 4;
         const bool has_instruction = get_target().has_feature(Halide::Target::AVX512_Zen4) &&
                                      plan_.tile.lanes % narrowest_dot_lanes == 0;
@@ -194,8 +208,7 @@ private:
                           {s_.taps.channel * k_lanes() + s_.lane % k_lanes(), chunk, tap.row, tap.column});
         const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
                                        s_.n_tile, s_.phase, s_.set);
-        define_sums(s_, plan_.tile, g.packs_k() ? dot(source, weight) : source * weight, g.k_stretches,
-                    first_partial_sum());
+        define_sums(s_, plan_.tile, multiplied(source, weight), g.k_stretches, first_partial_sum());
     }
 
     // A partial sum starts from zero. That zero also tells the skipping pass when a tile need not be
@@ -208,7 +221,7 @@ private:
             return skipped_unless(s_.marks->tile_is_marked(s_.m_tile, s_.n_tile, s_.phase, s_.set, s_.patch),
                                   0.0F);
         }
-        return 0.0F;
+        return exact_ ? Expr(0U) : Expr(0.0F);
     }
 
     // Gives the guard's factor for an output, which turns its transformed sum into zero or NaN, or leaves it
@@ -229,6 +242,16 @@ private:
                     const Expr &n_tile, const Expr &phase, const Expr &set, const Expr &patch) {
         Expr sum = finished_sum(
             s_, geometry(), {lane, in_tile[0], in_tile[1], in_tile[2], m, m_tile, n_tile, phase, set, patch});
+        if (exact_) {
+            const auto in_row = [&](Size row) {
+                return packed(lane, i32(row), n_tile, phase * points(), set);
+            };
+            sum = unscaled(sum, product());
+            if (plan_.arithmetic.multiplies_bytes()) {
+                sum -= exact_->share_of_zero_point(in_row(geometry().packed_rows() - 1));
+            }
+            return problem_.bias == Bias::none ? sum : sum + in_row(0);
+        }
         const Expr bias = problem_.bias == Bias::none ? 0.0F : packed(lane, 0, n_tile, phase * points(), set);
         if (s_.guard) {
             // An ordinary addition may be regrouped with the transform's, and then rounds more than once.
@@ -320,6 +343,9 @@ private:
     }
 
     Expr finished(const Expr &sum, const ResultIndex &index) {
+        if (exact_) {
+            return requantised(problem_, sum, index, operands_, get_target());
+        }
         const Expr value =
             apply_fused_steps(problem_, activate(sum, problem_), index, operands_, get_target());
         if (geometry().packs_k() || ((s_.guard || s_.marks) && marks_are_positive(problem_))) {
@@ -450,7 +476,8 @@ private:
 
     std::unique_ptr<Geometry> geometry_;
     ConvolutionStages s_;
-    std::vector<Func> operands_;  // Those of the fused steps.
+    std::optional<ExactArithmetic> exact_;  // A quantised convolution has it.
+    std::vector<Func> operands_;            // Those of the fused steps.
 };
 
 }  // namespace

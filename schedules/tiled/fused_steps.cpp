@@ -6,6 +6,7 @@
 #include "generators/elements.h"
 #include "generators/epilogue.h"
 #include "generators/numerics.h"
+#include "generators/quantisation.h"
 #include "problem/dimensions.h"
 
 namespace tilewright {
@@ -46,6 +47,13 @@ std::vector<Expr> operand_values(const Chain &chain, const Sizes &shape, Layout 
     return values;
 }
 
+std::vector<Expr> result_operands(const Convolution &problem, const ResultIndex &index,
+                                  std::span<const Halide::Func> operands, const Halide::Target &target) {
+    const Chain &chain = problem.fusion.chain;
+    return operand_values(chain, Dimensions(problem).result, problem.layout_of_result(), index,
+                          operands.last(chain.operands.size()), target);
+}
+
 }  // namespace
 
 ReadElement source_reader(const Convolution &problem, const Load &load, const Halide::Target &target,
@@ -73,12 +81,14 @@ ReadElement source_reader(const Convolution &problem, const Load &load, const Ha
 Expr apply_fused_steps(const Convolution &problem, const Expr &value, const ResultIndex &index,
                        const std::vector<Halide::Func> &operands, const Halide::Target &target) {
     const Chain &chain = problem.fusion.chain;
-    if (chain.empty()) {
-        return value;
-    }
-    return apply_steps_to_sum(chain, value,
-                              operand_values(chain, Dimensions(problem).result, problem.layout_of_result(),
-                                             index, std::span(operands).last(chain.operands.size()), target));
+    return chain.empty()
+               ? value
+               : apply_steps_to_sum(chain, value, result_operands(problem, index, operands, target));
+}
+
+Expr requantised(const Convolution &problem, const Expr &sum, const ResultIndex &index,
+                 const std::vector<Halide::Func> &operands, const Halide::Target &target) {
+    return requantised(problem, sum, result_operands(problem, index, operands, target));
 }
 
 }  // namespace tilewright

@@ -1,7 +1,6 @@
 #include "schedules/tiled/k_packing.h"
 
 #include "generators/padding.h"
-#include "problem/dimensions.h"
 
 namespace tilewright {
 namespace {
@@ -13,56 +12,95 @@ using Halide::reinterpret;
 constexpr int bf16_fraction_bits = 7;
 constexpr int bf16_exponent_bias = 127;
 
-Expr pair_at(const ReadElement &read, const ElementIndex &at) {
-    const auto half = [&](int which) {
-        return read({at.image, 2 * at.channel + which, at.depth, at.height, at.width});
-    };
-    return k_packed(half(0), half(1));
-}
-
-// `at.width` is a position, and `at.channel` counts the pairs in one row of its window.
-Expr pair_in_window_row(const Convolution &problem, const Contraction &product, const ProductAxis &width,
-                        const ReadElement &read, ElementIndex at) {
-    const Expr channels = i32(Dimensions(problem).source[1]);
-    const Expr extent = i32(width.source_extent);
-    const bool ends_in_a_half = has_lone_half(problem, product);
-    at.width = at.width * i32(width.position_step) - i32(width.padding);
-
-    // The index of a channel runs on into the next pixels.
-    Expr dense = pair_at(read, at);
-    if (!width.reads_padding && !ends_in_a_half) {
-        return dense;
-    }
-    const Expr gathered = pair_at(
-        [&](const ElementIndex &in_row) {
-            const Padded column = pad_index(at.width + in_row.channel / channels, extent, problem.mode);
-            return select(column.is_inside,
-                          read({at.image, in_row.channel % channels, at.depth, at.height,
-                                clamp(column.index, 0, extent - 1)}),
-                          0);
-        },
-        at);
-
-    // Unlike `select`, this evaluates only the side that it takes.
+// Unlike `select`, this evaluates only the side that it takes.
+Expr branch(const Expr &condition, const Expr &if_true, const Expr &if_false) {
     using Halide::Internal::Call;
-    const Expr is_dense = at.width >= 0 && at.width + i32(width.taps) + (ends_in_a_half ? 1 : 0) <= extent;
-    const Expr pair =
-        Call::make(dense.type(), Call::if_then_else, {is_dense, dense, gathered}, Call::PureIntrinsic);
-    const Expr is_lone = at.channel == i32(product.source_channels) - (ends_in_a_half ? 1 : 0);
-    return reinterpret<float>(reinterpret<int>(pair) & select(is_lone, 0xffff, -1));
+    return Call::make(if_true.type(), Call::if_then_else, {condition, if_true, if_false},
+                      Call::PureIntrinsic);
 }
+
+class PackedSource {
+public:
+    PackedSource(const Convolution &problem, const Geometry &geometry, ReadElement read, Expr padding)
+        : product_(geometry.product),
+          k_(i32(geometry.plan.arithmetic.k_per_instruction)),
+          channels_(make_contraction(problem).source_channels),
+          mode_(problem.mode),
+          read_(std::move(read)),
+          padding_(std::move(padding)) {}
+
+    Expr operator()(const ElementIndex &at) const {
+        return product_.width_in_k ? in_window_row(*product_.width_in_k, at) : in_pixel(at);
+    }
+
+private:
+    // Joins what `read` gives for each of the channels of one element.
+    Expr joined(const Expr &element, const std::function<Expr(const Expr &)> &read) const {
+        std::vector<Expr> parts;
+        parts.reserve(k_);
+        for (int which = 0; which < k_; ++which) {
+            parts.push_back(read(k_ * element + which));
+        }
+        return k_ == 1 ? parts.front() : Halide::concat_bits(parts);
+    }
+
+    Expr read(const ElementIndex &at, const Expr &channel, const Expr &width) const {
+        return read_({at.image, channel, at.depth, at.height, width});
+    }
+
+    // A spare channel repeats the last of its group. Only integers have one, which its zero weight cancels.
+    Expr in_pixel(const ElementIndex &at) const {
+        Expr dense = joined(at.channel, [&](const Expr &channel) { return read(at, channel, at.width); });
+        if (!may_be(product_.spare_channels)) {
+            return dense;
+        }
+        const Expr elements = i32(product_.source_channels);
+        const Expr first = at.channel / elements * i32(channels_);
+        const Expr gathered = joined(at.channel % elements, [&](const Expr &channel) {
+            return read(at, first + min(channel, i32(channels_) - 1), at.width);
+        });
+        return channels_.is_known() ? gathered : branch(i32(product_.spare_channels) == 0, dense, gathered);
+    }
+
+    // `at.width` is a position, and `at.channel` counts the elements in one row of its window.
+    Expr in_window_row(const ProductAxis &width, const ElementIndex &at) const {
+        const Expr channels = i32(channels_);
+        const Expr extent = i32(width.source_extent);
+        const Expr first = at.width * i32(width.position_step) - i32(width.padding);
+        const int64_t spare = product_.spare_channels;
+
+        // The index of a channel runs on into the next pixels.
+        Expr dense = joined(at.channel, [&](const Expr &in_row) { return read(at, in_row, first); });
+        if (!width.reads_padding && spare == 0) {
+            return dense;
+        }
+        const Expr gathered = joined(at.channel, [&](const Expr &in_row) {
+            const Padded column = pad_index(first + in_row / channels, extent, mode_);
+            return select(column.is_inside, read(at, in_row % channels, clamp(column.index, 0, extent - 1)),
+                          padding_);
+        });
+        Expr element = branch(first >= 0 && first + i32(width.taps + ceil_div(spare, channels_)) <= extent,
+                              dense, gathered);
+        if (product_.is_exact || spare == 0) {
+            return element;
+        }
+        // A zero weight would not cancel a NaN.
+        return element & select(at.channel == i32(product_.source_channels) - 1, Expr(0xffffU), Expr(~0U));
+    }
+
+    Contraction product_;
+    int k_;
+    Size channels_;  // In one group.
+    PadMode mode_;
+    ReadElement read_;
+    Expr padding_;
+};
 
 }  // namespace
 
-Expr k_packed(const Expr &first, const Expr &second) {
-    return reinterpret<float>(Halide::concat_bits({first, second}));
-}
-
-ReadElement pair_reader(const Convolution &problem, const Contraction &product, const ReadElement &read) {
-    return [=](const ElementIndex &at) {
-        return product.width_in_k ? pair_in_window_row(problem, product, *product.width_in_k, read, at)
-                                  : pair_at(read, at);
-    };
+ReadElement k_packed_reader(const Convolution &problem, const Geometry &geometry, const ReadElement &read,
+                            const Expr &padding) {
+    return PackedSource(problem, geometry, read, padding);
 }
 
 void define_least_exponents(ScanStages &s, const MagnitudeScan &scan, const Load &load) {

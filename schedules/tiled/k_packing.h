@@ -1,17 +1,18 @@
-// K packing puts two neighbouring bf16 channels into each 32-bit element, as
-// schedules/tiling/plan/k_packing.h explains. Such a pair travels through the product as the bits of an f32.
+// K packing puts two or four neighbouring channels into each 32-bit element, as
+// schedules/tiling/plan/k_packing.h explains. A pair of bf16 travels through the product as the bits of an
+// f32.
 #pragma once
 
 #include "schedules/tiled/buffers.h"
+#include "schedules/tiling/plan/geometry.h"
 #include "schedules/tiling/plan/k_packing.h"
 
 namespace tilewright {
 
-// Packs two bf16 values, as they are stored, into one element.
-Halide::Expr k_packed(const Halide::Expr &first, const Halide::Expr &second);
-
-// Reads the source as the product sees it, in which a channel is a pair. `read` gives a stored element.
-ReadElement pair_reader(const Convolution &problem, const Contraction &product, const ReadElement &read);
+// Reads the source as the product sees it. A channel is then one unsigned integer, which holds the stored
+// elements of all that share it. `read` gives one of those, and `padding` is the one that stands for zero.
+ReadElement k_packed_reader(const Convolution &problem, const Geometry &geometry, const ReadElement &read,
+                            const Halide::Expr &padding);
 
 // Defines `s.exponent`, a lower bound on the exponent field of every bf16 in an image that is not zero.
 void define_least_exponents(ScanStages &s, const MagnitudeScan &scan, const Load &load);

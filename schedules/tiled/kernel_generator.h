@@ -36,7 +36,7 @@ using ConvolutionPipeline = GeneratedPipeline(const Convolution &, const Convolu
                                               const PipelineRequest &);
 using GradientPipeline = GeneratedPipeline(const Convolution &, const WeightGradientPlan &,
                                            const PipelineRequest &);
-ConvolutionPipeline generate_convolution, generate_packing, generate_safe_range;
+ConvolutionPipeline generate_convolution, generate_packing, generate_safe_range, generate_filter_loads;
 GradientPipeline generate_weight_gradient, generate_bias_gradient, generate_gradient_guard;
 GeneratedPipeline generate_pad(const Pad &problem, const PadPlan &plan, const PipelineRequest &request);
 
@@ -103,6 +103,15 @@ protected:
             inputs_.contains(role) ? set_dense_bounds(in(role), shape_of(role))
                                    : set_dense_bounds(out(role), shape_of(role));
         }
+    }
+
+    // Bounds an input and gives it, or gives an undefined Func if the pipeline has no such input.
+    Halide::Func in_if_any(const std::string &role) const {
+        if (!has(role)) {
+            return {};
+        }
+        bound({role});
+        return in(role);
     }
 
     // Gives the buffer an empty pure definition, so that only its updates write to it.

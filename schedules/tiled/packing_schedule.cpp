@@ -23,6 +23,10 @@ void schedule(PackingStages &s, const Geometry &geometry) {
         .fuse(s.tile, s.phase, task)
         .parallel(task)
         .never_partition_all();
+    if (s.filter_sums.defined()) {
+        s.filter_sums.compute_at(s.packed, task).never_partition_all();
+        s.filter_sums.update().never_partition_all();
+    }
     if (!geometry.is_winograd()) {
         s.packed.split(s.k, s.k, row, rows_per_visit, Halide::TailStrategy::GuardWithIf)
             .reorder(row, s.lane)

@@ -12,6 +12,20 @@ namespace tilewright {
 using Halide::Expr;
 using Halide::Func;
 
+namespace {
+
+void stage_or_transform(ContractionStages &s, const Geometry &geometry, const TileFunction &view) {
+    if (geometry.is_winograd()) {
+        s.source_transform = define_transform("source", geometry.product, &WinogradMatrices::source, s, s.c,
+                                              {s.x, s.y, s.chunk, s.phase, s.set, s.patch}, view);
+    } else {
+        s.source = Func("source_panel");
+        s.source(s.c, s.n_tile, s.x, s.y, s.chunk, s.phase, s.set, s.patch) = view({0, 0, 0});
+    }
+}
+
+}  // namespace
+
 void define_source(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
                    const Halide::Target &target, const ReadElement &read) {
     const ReadElement widened = [&](const ElementIndex &at) { return operand(read(at), problem, target); };
@@ -19,14 +33,26 @@ void define_source(ContractionStages &s, const Convolution &problem, const Geome
         define_border_source(s, problem, geometry, widened);
         return;
     }
-    const TileFunction view = define_view(
-        s, problem, geometry, geometry.packs_k() ? pair_reader(problem, geometry.product, read) : widened);
+    const ReadElement pairs = [&](const ElementIndex &at) {
+        return Halide::reinterpret<float>(
+            k_packed_reader(problem, geometry, read, Halide::cast<uint16_t>(0))(at));
+    };
+    stage_or_transform(s, geometry,
+                       define_view(s, problem, geometry, geometry.packs_k() ? pairs : widened, 0.0F));
+}
+
+// A source that is transformed stays summable until the transform's last stage.
+void define_source(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
+                   const ExactArithmetic &arithmetic, const ReadElement &read) {
+    const ReadElement bytes = k_packed_reader(problem, geometry, read, arithmetic.stored_zero_point());
+    const ReadElement converted = [&](const ElementIndex &at) {
+        return geometry.is_winograd() ? arithmetic.summable_source(bytes(at))
+                                      : arithmetic.source_element(bytes(at));
+    };
+    stage_or_transform(s, geometry, define_view(s, problem, geometry, converted, arithmetic.padding()));
     if (geometry.is_winograd()) {
-        s.source_transform = define_transform("source", geometry.product, &WinogradMatrices::source, s, s.c,
-                                              {s.x, s.y, s.chunk, s.phase, s.set, s.patch}, view);
-    } else {
-        s.source = Func("source_panel");
-        s.source(s.c, s.n_tile, s.x, s.y, s.chunk, s.phase, s.set, s.patch) = view({0, 0, 0});
+        Expr &value = s.source_transform.back().func.function().definition().values().front();
+        value = arithmetic.element(value);
     }
 }
 
@@ -75,7 +101,7 @@ void define_sums(ContractionStages &s, const RegisterTile &tile, const Expr &ter
     } else {
         const Halide::RDom stretch(0, i32(stretches), "k");
         s.stretches = stretch.x;
-        s.sum(index) = 0.0F;
+        s.sum(index) = Halide::Internal::make_zero(term.type());
         s.sum(index) += partial(stretch);
     }
 }

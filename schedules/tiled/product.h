@@ -4,12 +4,15 @@
 #pragma once
 
 #include "schedules/tiled/buffers.h"
+#include "schedules/tiled/exact_arithmetic.h"
 #include "schedules/tiled/patches.h"
 #include "schedules/tiled/transforms.h"
 
 namespace tilewright {
 
-// Defines `s.source`, or with Winograd `s.source_transform`.
+// Each of these defines `s.source`, or with Winograd `s.source_transform`. `read` gives a stored element.
+void define_source(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
+                   const ExactArithmetic &arithmetic, const ReadElement &read);
 void define_source(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
                    const Halide::Target &target, const ReadElement &read);
 

@@ -73,7 +73,7 @@ SourceChannel source_channel(const Geometry &g, const ContractionVars &v) {
 }
 
 TileFunction define_view(ContractionStages &s, const Convolution &problem, const Geometry &g,
-                         const ReadElement &read) {
+                         const ReadElement &read, const Expr &padding) {
     const Contraction &product = g.product;
     const SizedPatch &patch = g.patch;
     const StridePhase phase(product, s.phase * i32(g.phases_per_panel));
@@ -123,12 +123,12 @@ TileFunction define_view(ContractionStages &s, const Convolution &problem, const
             has_row = has_row && z.is_inside;
         }
         if (!g.splits_off_borders()) {
-            return select(has_row && column.is_inside, in_row(in_tile, column.index), 0.0F);
+            return select(has_row && column.is_inside, in_row(in_tile, column.index), padding);
         }
         // Halide gives a loop of its own to the range in which all that is `likely` holds.
         const Expr x = window_to_source(g.columns, phase.width, origin.column, s.x, in_tile[0]);
         const Expr value = in_row(in_tile, clamp(likely(x), 0, i32(g.product.width.source_extent) - 1));
-        return select(has_row, likely(select(column.is_inside, likely(value), 0.0F)), 0.0F);
+        return select(has_row, likely(select(column.is_inside, likely(value), padding)), padding);
     };
 }
 

@@ -30,8 +30,9 @@ SourceChannel channel_in_tile(const Geometry &geometry, const Halide::Expr &n_ti
 SourceChannel source_channel(const Geometry &geometry, const ContractionVars &v);
 
 // Gives a function for the view's element at the variables (c, n_tile, x, y, chunk, phase, set, patch) of
-// `s`. Its argument moves that many elements on along the transformed axes. `read` must give an f32.
+// `s`. Its argument moves that many elements on along the transformed axes. `read` must give an element
+// of the plan's arithmetic, and `padding` is the one that stands for zero.
 TileFunction define_view(ContractionStages &s, const Convolution &problem, const Geometry &geometry,
-                         const ReadElement &read);
+                         const ReadElement &read, const Halide::Expr &padding);
 
 }  // namespace tilewright

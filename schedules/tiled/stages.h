@@ -45,7 +45,8 @@ struct ContractionStages : ContractionVars {
     std::vector<Halide::Func> padded_places;
     // (tap, m_tile, patch): in a border pass, this is zero where a tap meets nothing throughout a tile.
     Halide::Func meetings;
-    // (c, n_tile, x, y, chunk, phase, set, patch): all that a patch reads of the source, padded and in f32.
+    // (c, n_tile, x, y, chunk, phase, set, patch): all that a patch reads of the source, padded, and in the
+    // elements of the plan's arithmetic.
     Halide::Func source;
     // (c, in_tile..., x, y, chunk, phase, set, patch): with Winograd, these stages replace `source`. The
     // variable `phase` then counts the transform's points as well, from `weights` to `sum`.
@@ -104,6 +105,7 @@ struct PackingStages : TileVars {
     Halide::Var lane{"lane"}, k{"k"}, tile{"tile"}, point{"point"}, phase{"phase"};
     Halide::Func taps;  // (lane, in_tile..., k, tile, phase), as are the transform's stages.
     std::vector<TransformStage> transform;  // This is empty without Winograd.
+    Halide::Func filter_sums;               // (lane, tile, phase), if the arithmetic multiplies bytes.
     Halide::Func packed;                    // (lane, k, tile, point, phase)
 };
 

@@ -14,7 +14,10 @@ Expr add_term(const Expr &sum, double coefficient, const Expr &value) {
     if (coefficient == 0) {
         return sum;
     }
-    const Expr term = coefficient == 1 ? value : value * cast(value.type(), Expr(coefficient));
+    // A negative factor of an unsigned integer wraps around, as the sums do.
+    const Expr factor = value.type().is_float() ? cast(value.type(), Expr(coefficient))
+                                                : Expr(static_cast<uint32_t>(std::llround(coefficient)));
+    const Expr term = coefficient == 1 ? value : value * factor;
     return sum.defined() ? sum + term : term;
 }
 
@@ -45,7 +48,10 @@ Expr parity_sum(const std::vector<double> &row, const std::vector<Expr> &values)
         --leading;
     }
     std::array<Expr, 2> parts;
-    const double scale = leading == 0 || row[leading - 1] == 0 ? 1 : row[leading - 1];
+    double scale = leading == 0 || row[leading - 1] == 0 ? 1 : row[leading - 1];
+    for (size_t j = 1 - leading % 2; j < leading && !values[j].type().is_float(); j += 2) {
+        scale = std::fmod(row[j], scale) == 0 ? scale : 1;  // Integers can share only a whole factor.
+    }
     for (size_t j = leading + 1; j-- > 0;) {
         const size_t part = (leading - j) % 2;
         parts[part] = add_term(parts[part], part == 0 ? row[j] : row[j] / scale, values[j]);
@@ -79,7 +85,9 @@ std::vector<TransformStage> define_transform(const std::string &name, const Cont
     const bool forward = matrix != &WinogradMatrices::result;
     const std::array<ProductAxis, 3> axes = axes_of(product);
     const auto matrix_of = [&](const ProductAxis &axis) {
-        return winograd_matrices(axis, product.sums_positions).*matrix;
+        return (product.is_exact ? whole_winograd_matrices(axis.outputs, axis.kernel_taps)
+                                 : winograd_matrices(axis, product.sums_positions)).*
+               matrix;
     };
     const auto inputs = [&](const ProductAxis &axis) {
         return axis.is_transformed() ? std::ssize(matrix_of(axis).front()) : 1;

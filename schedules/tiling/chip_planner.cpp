@@ -20,6 +20,8 @@ void require_planner(const Problem &problem, const PlanOptions &options) {
     require(pad == nullptr || pad->is_gradient(), "op", "pad: only its gradient has an Ascend plan");
     require(pad != nullptr || (convolution != nullptr && !convolution->is_weight_gradient()), "op",
             "{}: has no Ascend plan", problem->name());
+    require(is_floating(problem->dtype), "dtype", "dtype={}: a quantised convolution has no Ascend plan",
+            word_for(problem->dtype, dtype_words));
 }
 
 }  // namespace

@@ -147,10 +147,15 @@ DefinitionPlan make_plain_plan(const Problem &problem, const CpuMachine &machine
         refuse("schedule={}: the plain schedule follows cpu, direct, depthwise, ascend or table",
                name_of(planner));
     }
+    // A definition sums one channel at a time, so it takes the plan of direct sums in f32.
     Problem strict = problem;
-    if (auto *convolution = strict.as<Convolution>();
-        convolution != nullptr && convolution->math == Math::fast) {
-        convolution->math = Math::strict;
+    if (auto *convolution = strict.as<Convolution>()) {
+        convolution->math = convolution->math == Math::fast ? Math::strict : convolution->math;
+        if (convolution->is_quantised()) {
+            convolution->dtype = DataType::f32;
+            convolution->quantisation = {};
+            convolution->fusion.output_type.reset();
+        }
     }
     CpuMachine in_f32 = machine;
     in_f32.bf16_dot = 0;

@@ -36,9 +36,9 @@ KernelFunctions as_kernel(const RegisteredCase &generated, const Problem &proble
     KernelFunctions functions;
     if (problem->packs_weights()) {
         functions.packed_size = [=] { return round_up(static_cast<int64_t>(bias_start + bias_bytes), 64); };
-        functions.pack = [=](const void *weight, const void *bias, void *packed, const tw_context *) {
-            std::memcpy(packed, weight, weight_bytes);
-            std::copy_n(static_cast<const char *>(bias), bias_bytes,
+        functions.pack = [=](const KernelWeights &given, void *packed, const tw_context *) {
+            std::memcpy(packed, given.weight, weight_bytes);
+            std::copy_n(static_cast<const char *>(given.bias), bias_bytes,
                         static_cast<char *>(packed) + bias_start);
             return TW_OK;
         };

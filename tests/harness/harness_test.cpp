@@ -122,8 +122,8 @@ struct Handwritten {
     std::string failure() const {
         KernelFunctions functions;
         functions.packed_size = [] { return 64; };
-        functions.pack = [](const void *weight, const void *, void *packed, const tw_context *) {
-            std::memcpy(packed, weight, 3 * sizeof(uint16_t));
+        functions.pack = [](const KernelWeights &given, void *packed, const tw_context *) {
+            std::memcpy(packed, given.weight, 3 * sizeof(uint16_t));
             return TW_OK;
         };
         functions.compute = [this](const KernelArguments &arguments, const tw_context *) {

@@ -42,9 +42,9 @@ public:
         transforms_ = tolerance == Tolerance::transform;
         KernelFunctions functions;
         functions.packed_size = [] { return 64; };
-        functions.pack = [this](const void *weight, const void *bias, void *, const tw_context *) {
-            std::memcpy(weights_.data(), weight, sizeof weights_);
-            std::memcpy(bias_.data(), bias, sizeof bias_);
+        functions.pack = [this](const KernelWeights &given, void *, const tw_context *) {
+            std::memcpy(weights_.data(), given.weight, sizeof weights_);
+            std::memcpy(bias_.data(), given.bias, sizeof bias_);
             return TW_OK;
         };
         functions.compute = [this](const KernelArguments &arguments, const tw_context *context) {

@@ -34,6 +34,45 @@ void draw_fusion(Convolution &op, Dice &dice) {
     }
 }
 
+// This keeps whatever else has been drawn, if a quantised convolution takes it.
+void draw_quantisation(Convolution &op, Dice &dice) {
+    const auto byte_type = [&] { return dice.one_in(2) ? DataType::u8 : DataType::i8; };
+    const auto zero_point = [&](DataType type) -> std::optional<int64_t> {
+        switch (dice.between(0, 4)) {
+        case 0: return std::nullopt;
+        case 1: return dice.one_in(2) ? least_of(type) : most_of(type);
+        case 2: return dice.between(least_of(type), most_of(type));
+        default: return most_of(type) - INT8_MAX;
+        }
+    };
+    op.dtype = byte_type();
+    const DataType weight_type = byte_type();
+    op.quantisation = {weight_type, zero_point(op.dtype), zero_point(weight_type)};
+    op.bias = std::min(op.bias, Bias::tensor_type);
+    op.activation = Activation::none;
+    op.slope = 0;
+
+    Fusion &fusion = op.fusion;
+    fusion.input_chain = {};
+    fusion.moments.reset();
+    fusion.output_type = dice.one_in(2) ? std::nullopt : std::optional(DataType::f32);
+    if (dice.one_in(2)) {
+        // The sums are scaled by channel first, and rounded last.
+        Chain &chain = fusion.chain;
+        for (ChainStep &step : chain.steps) {
+            for (StepArgument &argument : step.arguments) {
+                argument.index += argument.kind == StepArgument::number ? 0 : 1;
+            }
+        }
+        chain.operands.insert(chain.operands.begin(), {StepOperand::channel, DataType::f32, {}});
+        chain.steps.insert(chain.steps.begin(),
+                           {StepFunction::mul, {{StepArgument::value, 0}, {StepArgument::operand, 0}}});
+        chain.steps.push_back(
+            {StepFunction::round, {{StepArgument::value, static_cast<int>(chain.steps.size())}}});
+        fusion.output_type = byte_type();
+    }
+}
+
 }  // namespace
 
 ReferenceShapes shapes_of(const Convolution &op) {
@@ -75,6 +114,9 @@ void draw(Convolution &op, Dice &dice, const DrawLimits &limits) {
     op.math = dice.up_to(Math::hf32);
     if (limits.has_network_steps && !op.is_gradient() && dice.between(0, 1) == 0) {
         draw_fusion(op, dice);
+    }
+    if (limits.has_network_steps && !op.is_gradient() && dice.one_in(3)) {
+        draw_quantisation(op, dice);
     }
     if (dice.between(0, 5) == 0) {
         op.output_layout =

@@ -63,5 +63,5 @@ def pack(
     copies = snapshot(weight), None if bias is None else snapshot(bias)
     dense = [None if copy is None else copy.to(dtype).contiguous() for copy in copies]
     packed = in_huge_pages(torch.empty(functions.packed_bytes(), dtype=torch.uint8, device="cpu"))
-    functions.pack(address(dense[0]), address(dense[1]), address(packed), team)
+    functions.pack([address(dense[0]), address(dense[1]), 0], address(packed), team)
     return fingerprint(copies[0], team), fingerprint(copies[1], team), packed

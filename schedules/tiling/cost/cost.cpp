@@ -234,7 +234,7 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double task =
         (std::max(product, writing) + unhidden) * real(geometry.product.phases()) * real(plan.task.sets);
     // A kernel with bf16 dot products first looks for subnormals in its whole source.
-    const double scan = geometry.packs_k() ? scan_cycles(source_bytes(geometry.product), machine) : 0;
+    const double scan = plan.arithmetic.flushes() ? scan_cycles(source_bytes(geometry.product), machine) : 0;
     const double cycles =
         std::hypot(until_the_last_core(task, geometry.tasks(), machine), cold_cycles(geometry, machine)) +
         border_cycles(geometry.product, machine) + scan;

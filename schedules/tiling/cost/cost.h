@@ -30,7 +30,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
 
 // The time that a Winograd kernel's fallback should be expected to take on a network's real tensors, as a
 // share of the time of direct sums. The estimates above are for data on which the guard rejects nothing.
-double expected_fallback_share(Convolution::Kind kind, const Contraction &product);
+double expected_fallback_share(const Convolution &problem, const Contraction &product);
 
 double source_bytes(const Contraction &product);
 

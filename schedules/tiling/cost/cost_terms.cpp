@@ -14,16 +14,23 @@ double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, in
     const double rows_per_load = is_neon(machine) && tile.k_lanes == 1 ? real(machine.f32_lanes()) : 1;
     const double loads = real(tile.vectors()) +
                          (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m) / rows_per_load);
-    return std::max({multiplies / costs.multiplies_per_cycle, loads / real(machine.loads_per_cycle),
-                     real(streamed_vectors) * costs.l2_vector_cycles,
-                     plan.arithmetic.packs_k() ? costs.dot_latency_cycles : costs.multiply_latency_cycles}) +
+    const bool is_unfused =
+        plan.arithmetic.is_exact() && machine.u8_dot == 0 && !plan.arithmetic.multiplies_bytes();
+    return std::max(
+               {multiplies / costs.multiplies_per_cycle * (is_unfused ? costs.unfused_product_factor : 1),
+                loads / real(machine.loads_per_cycle), real(streamed_vectors) * costs.l2_vector_cycles,
+                plan.arithmetic.flushes() ? costs.dot_latency_cycles : costs.multiply_latency_cycles}) +
            loads * costs.load_contention_cycles;
 }
 
 double interleaving_cycles(const Geometry &geometry, double rows, double pixels, const CostProfile &costs) {
     const int64_t channels = geometry.is_depthwise() ? geometry.plan.task.n : geometry.plan.channel_run;
     if (!geometry.product.source_is_planar) {
-        return 0;
+        // Where channels do not fill whole elements, each is loaded alone.
+        const bool gathers = may_be(geometry.product.spare_channels) && !geometry.product.width_in_k;
+        return gathers ? costs.scattered_element_cycles * rows * pixels *
+                             real(channels * geometry.plan.arithmetic.k_per_instruction)
+                       : 0;
     }
     if (geometry.strip_columns == 0) {
         return costs.scattered_element_cycles * rows * pixels * real(channels);

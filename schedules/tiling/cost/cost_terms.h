@@ -20,8 +20,8 @@ inline double transform_passes(const Patch &transform) {
 double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, int64_t streamed_vectors,
                        const CpuMachine &machine);
 
-// The time to put each pixel's channels side by side, for `rows` rows of `pixels` pixels. It is zero unless
-// the source is planar.
+// The time to put each pixel's channels side by side, for `rows` rows of `pixels` pixels. It is zero if they
+// can be loaded in vectors as they lie.
 double interleaving_cycles(const Geometry &geometry, double rows, double pixels, const CostProfile &costs);
 
 // The share of an axis's taps that meet the source and not its padding, when `together` neighbouring

@@ -3,6 +3,7 @@
 
 #include "schedules/tiling/cost/cost.h"
 #include "schedules/tiling/cost/cost_terms.h"
+#include "schedules/tiling/plan/exact_winograd.h"
 #include "schedules/tiling/plan/guard_geometry.h"
 #include "schedules/tiling/plan/winograd.h"
 #include "support/integers.h"
@@ -70,9 +71,13 @@ bool likely_reads_a_gradient(Convolution::Kind kind, const Contraction &product)
 // Both curves follow the tensors of U-Nets and a ResNet. An activation's tile is rarely over 6 times its
 // window. But once a network has learnt to segment, its gradient is large only where it is still wrong: about
 // 0.4 / ratio of the outputs are then rejected, and their neighbours are recomputed with them.
-double expected_fallback_share(Convolution::Kind kind, const Contraction &product) {
+double expected_fallback_share(const Convolution &problem, const Contraction &product) {
+    if (product.is_exact) {
+        return is_likely_too_heavy(problem, product) ? 1 : 0;
+    }
     const double ratio = most_tile_ratio(product);
-    return std::min(1.0, likely_reads_a_gradient(kind, product) ? 1 / ratio : std::pow(2.5 / ratio, 8));
+    return std::min(1.0,
+                    likely_reads_a_gradient(problem.kind, product) ? 1 / ratio : std::pow(2.5 / ratio, 8));
 }
 
 // Winograd's weights and scratch are several times a direct product's, and compete for L2.
@@ -100,7 +105,7 @@ double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, doub
         real(geometry.phases_per_block());
 
     return (plan.block.prefetch ? std::hypot(multiplying, fetching) : multiplying + fetching) +
-           transform_cycles(geometry, machine) + guard_cycles(geometry, costs) +
+           transform_cycles(geometry, machine) + (geometry.is_guarded() ? guard_cycles(geometry, costs) : 0) +
            spilled * moved * l3_cycles_per_byte;
 }
 

@@ -188,39 +188,53 @@ private:
     ConvolutionPlan plan_;
 };
 
+// Lists those that a direct product might use. Winograd and bf16's dot products mark with NaN the outputs
+// that their fallback must compute again.
+std::vector<Arithmetic> direct_arithmetics(const Convolution &problem, const CpuMachine &machine) {
+    if (!problem.is_quantised()) {
+        return machine.bf16_dot != 0 && keeps_nan(problem.fusion.chain) && can_pack_bf16(problem)
+                   ? std::vector{f32_multiply_add, bf16_dot_product}
+                   : std::vector{f32_multiply_add};
+    }
+    std::vector all = {i16_dot_product};
+    if (make_contraction(problem).source_channels % 2 != 0) {
+        all.push_back(i32_multiply_add);
+    }
+    if (machine.has_byte_dot() && weights_fit_bytes(problem)) {
+        all.push_back(machine.u8_dot != 0 ? u8_dot_product : i8_dot_product);
+    }
+    return all;
+}
+
 std::vector<PricedConvolution> contraction_candidates(const Convolution &problem, const CpuMachine &machine,
                                                       size_t transforms) {
     std::vector<ConvolutionPlan> seeds;
-    const auto add_direct = [&](const Arithmetic &arithmetic) {
+    for (const Arithmetic &arithmetic : direct_arithmetics(problem, machine)) {
         seeds.emplace_back().arithmetic = arithmetic;
         if (can_put_phases_in_n(problem)) {
             seeds.emplace_back().arithmetic = arithmetic;
             seeds.back().has_phases_in_n = true;
         }
-    };
-    // Winograd and dot products mark with NaN the outputs that their fallback must compute again.
-    const bool can_mark = keeps_nan(problem.fusion.chain);
-    add_direct(f32_multiply_add);
-    if (machine.bf16_dot != 0 && can_mark && can_pack_k(problem)) {
-        add_direct(bf16_dot_product);
     }
     if (problem.groups > 1) {
         seeds.emplace_back().algorithm = Algorithm::depthwise;
+        seeds.back().arithmetic = problem.is_quantised() ? i32_multiply_add : f32_multiply_add;
     }
+    const bool may_round = problem.math == Math::fast && keeps_nan(problem.fusion.chain);
     std::vector<PricedConvolution> candidates;
-    for (ConvolutionPlan &seed : seeds) {
+    for (const ConvolutionPlan &seed : seeds) {
         double least_cycles = std::numeric_limits<double>::max();
         for (const RegisterTile &tile :
              register_tiles(make_contraction(problem, seed), seed, machine.f32_lanes(), machine)) {
-            seed.tile = tile;
-            candidates.push_back(TilePlanner(problem, machine, seed).plan());
+            ConvolutionPlan tiled = seed;
+            tiled.tile = tile;
+            candidates.push_back(TilePlanner(problem, machine, tiled).plan());
             least_cycles = std::min(least_cycles, candidates.back().cycles);
         }
-        if (seed.algorithm == Algorithm::direct && !seed.arithmetic.packs_k() && problem.math == Math::fast &&
-            can_mark) {
-            std::ranges::copy(
-                winograd_candidates(problem, machine, seed.has_phases_in_n, transforms, least_cycles),
-                std::back_inserter(candidates));
+        if (seed.algorithm == Algorithm::direct &&
+            (seed.arithmetic == i16_dot_product || (seed.arithmetic == f32_multiply_add && may_round))) {
+            std::ranges::copy(winograd_candidates(problem, machine, seed, transforms, least_cycles),
+                              std::back_inserter(candidates));
         }
     }
     return candidates;
@@ -287,7 +301,7 @@ std::vector<PricedPlan> candidates_for(const Kind &problem, const CpuMachine &ma
 // value so few times that masking its padding, and widening it, may cost less than a copy.
 bool may_read_in_place(const Convolution &problem, const Contraction &product, const ConvolutionPlan &plan) {
     const bool widens = plan.algorithm == Algorithm::depthwise;
-    return (problem.dtype == plan.arithmetic.operand || widens) && !has_lone_half(problem, product) &&
+    return (problem.dtype == plan.arithmetic.operand || widens) && !may_be(product.spare_channels) &&
            !problem.fusion.changes_input() && problem.math != Math::hf32 &&
            problem.layout_of_source() == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
            product.source_channels % plan.channel_run == 0 &&

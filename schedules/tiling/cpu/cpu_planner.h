@@ -16,9 +16,10 @@ namespace tilewright {
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine,
                                        size_t transforms = 4);
 
-// Each price includes the fallback's expected share of `direct_cycles`.
+// These transform the product of `direct`. Each price includes the fallback's expected share of
+// `direct_cycles`.
 std::vector<PricedConvolution> winograd_candidates(const Convolution &problem, const CpuMachine &machine,
-                                                   bool has_phases_in_n, size_t transforms,
+                                                   const ConvolutionPlan &direct, size_t transforms,
                                                    double direct_cycles);
 
 std::vector<PricedGradient> weight_gradient_candidates(const Convolution &problem, const CpuMachine &machine,
@@ -30,9 +31,9 @@ bool may_read_in_place(const Convolution &problem, const Contraction &product, c
 PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &machine);
 
 // Of the transforms that are accurate enough, returns the `count` for which `sketch` gives the fewest cycles.
-// Each comes as a plan in which only the algorithm and the transform are set.
+// Each comes as `seed`, with its algorithm and its transform set.
 std::vector<ConvolutionPlan> promising_transforms(
-    const Convolution &problem, bool has_phases_in_n, size_t count,
+    const Convolution &problem, ConvolutionPlan seed, size_t count,
     const std::function<double(const ConvolutionPlan &)> &sketch);
 
 PadPlan cpu_plan(const Pad &problem, const CpuMachine &machine);

@@ -178,7 +178,7 @@ std::vector<PricedGradient> weight_gradient_candidates(const Convolution &proble
                    : GradientPlanner(problem, machine, seed).sketch();
     };
     std::vector<ConvolutionPlan> seeds = problem.math == Math::fast
-                                             ? promising_transforms(problem, false, transforms, sketch)
+                                             ? promising_transforms(problem, {}, transforms, sketch)
                                              : std::vector<ConvolutionPlan>{};
     seeds.emplace_back().algorithm = Algorithm::direct;
     if (problem.groups > 1) {

@@ -206,7 +206,8 @@ std::vector<Plan> runners_up(const Problem &problem, const CpuMachine &machine) 
         }
     };
     add_best_of_each([](const Choices &of) {
-        return std::tuple(of.algorithm, of.levels.has_phases_in_n, of.levels.merge_rows);
+        return std::tuple(of.algorithm, of.levels.arithmetic, of.levels.has_phases_in_n,
+                          of.levels.merge_rows);
     });
     add_best_of_each([](const Choices &of) { return of.levels.tile.n; });
     add_best_of_each([](const Choices &of) { return of.levels.transform; });

@@ -7,6 +7,7 @@
 #include "schedules/tiling/plan/contraction.h"
 #include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/exact_winograd.h"
 #include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
@@ -75,6 +76,9 @@ std::vector<Plan> passes_of(const Problem &any, const Plan &plan, const CpuMachi
     if (plan.has_fallback()) {
         passes.push_back(first != nullptr ? plan_fallback(problem, *first, machine)
                                           : plan_direct(problem, machine));
+    }
+    if (first != nullptr && must_weigh_filters(problem, *first)) {
+        passes.push_back(plan_direct(problem, machine));
     }
     if (first != nullptr && may_be(Border(problem, *first).positions())) {
         passes.emplace_back(plan_border_pass(problem, *first, BorderPass{first->transform}));

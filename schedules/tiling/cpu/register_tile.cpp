@@ -23,6 +23,13 @@ bool broadcasts(const ConvolutionPlan &plan, const RegisterTile &tile) {
     return plan.algorithm != Algorithm::depthwise && tile.k_lanes == 1;
 }
 
+// An integer product that is added by an instruction of its own needs a register to wait in. Machines that
+// have no fused multiply-add at all already count one less.
+int64_t free_registers(const ConvolutionPlan &seed, const CpuMachine &machine) {
+    const bool needs_one = seed.arithmetic.is_exact() && !machine.has_byte_dot() && machine.vector_bytes > 16;
+    return machine.vector_registers - (needs_one ? 1 : 0);
+}
+
 }  // namespace
 
 int64_t rows_by_element(int64_t vectors, bool rows_are_neighbours, const CpuMachine &machine) {
@@ -39,8 +46,9 @@ std::vector<RegisterTile> register_tiles(const Contraction &product, const Convo
     std::vector<RegisterTile> tiles;
     const auto add_tiles = [&](RegisterTile tile) {
         const bool by_element = is_neon(machine) && broadcasts(seed, tile);
-        const int64_t fitting = by_element ? rows_by_element(tile.vectors(), product.sums_positions, machine)
-                                           : (machine.vector_registers - tile.vectors() - 1) / tile.vectors();
+        const int64_t fitting = by_element
+                                    ? rows_by_element(tile.vectors(), product.sums_positions, machine)
+                                    : (free_registers(seed, machine) - tile.vectors() - 1) / tile.vectors();
         const int64_t most =
             tile.k_lanes > 1 && !is_neon(machine) ? most_lane_sums / tile.vectors() : most_tile_positions;
         const int64_t tallest = std::min({fitting, most, most_tile_positions, positions});

@@ -7,6 +7,7 @@
 #include "schedules/tiling/cpu/cpu_planner.h"
 #include "schedules/tiling/cpu/patch_search.h"
 #include "schedules/tiling/cpu/register_tile.h"
+#include "schedules/tiling/plan/exact_winograd.h"
 #include "schedules/tiling/plan/winograd.h"
 
 namespace tilewright {
@@ -21,7 +22,7 @@ public:
         : machine_(machine),
           product_(make_contraction(problem, seed)),
           seed_(seed),
-          fallback_cycles_(expected_fallback_share(problem.kind, product_) * direct_cycles) {
+          fallback_cycles_(expected_fallback_share(problem, product_) * direct_cycles) {
         seed_.panel.order = Order::n_first;
     }
 
@@ -114,11 +115,9 @@ std::vector<int64_t> output_counts(const ProductAxis &axis) {
 }  // namespace
 
 std::vector<ConvolutionPlan> promising_transforms(
-    const Convolution &problem, bool has_phases_in_n, size_t count,
+    const Convolution &problem, ConvolutionPlan seed, size_t count,
     const std::function<double(const ConvolutionPlan &)> &sketch) {
-    ConvolutionPlan seed;
     seed.algorithm = Algorithm::winograd;
-    seed.has_phases_in_n = has_phases_in_n;
     const Contraction direct = make_contraction(problem, seed);
 
     std::vector<PricedConvolution> sketches;
@@ -126,8 +125,10 @@ std::vector<ConvolutionPlan> promising_transforms(
         for (const int64_t height : output_counts(direct.height)) {
             for (const int64_t width : output_counts(direct.width)) {
                 seed.transform = {depth, height, width};
+                const Contraction product = make_contraction(problem, seed);
                 if (seed.transform != Patch{} && direct.reads_source() &&
-                    is_accurate_enough(make_contraction(problem, seed))) {
+                    (product.is_exact ? transforms_fit_16_bits(problem, product)
+                                      : is_accurate_enough(product))) {
                     sketches.push_back({seed, sketch(seed)});
                 }
             }
@@ -141,14 +142,14 @@ std::vector<ConvolutionPlan> promising_transforms(
 }
 
 std::vector<PricedConvolution> winograd_candidates(const Convolution &problem, const CpuMachine &machine,
-                                                   bool has_phases_in_n, size_t transforms,
+                                                   const ConvolutionPlan &direct, size_t transforms,
                                                    double direct_cycles) {
     const auto planner = [&](const ConvolutionPlan &seed) {
         return WinogradPlanner(problem, machine, seed, direct_cycles);
     };
     const auto sketch = [&](const ConvolutionPlan &seed) { return planner(seed).sketch().cycles; };
     std::vector<PricedConvolution> candidates;
-    for (const ConvolutionPlan &seed : promising_transforms(problem, has_phases_in_n, transforms, sketch)) {
+    for (const ConvolutionPlan &seed : promising_transforms(problem, direct, transforms, sketch)) {
         planner(seed).add_candidates(candidates);
     }
     return candidates;

@@ -10,6 +10,7 @@
 #include "schedules/tiling/io/explain_streaming.h"
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/exact_winograd.h"
 #include "schedules/tiling/plan/gaps.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 
@@ -161,6 +162,24 @@ std::string explain_kind(const Pad &problem, const PadPlan &plan, const CpuMachi
            memory_text(memory_use(problem, plan, machine)) + nest.text();
 }
 
+std::string arithmetic_text(const Convolution &problem, const Geometry &geometry) {
+    const Arithmetic &arithmetic = geometry.plan.arithmetic;
+    const std::string_view what =
+        geometry.product.width_in_k ? "neighbours in a row of the window" : "channels";
+    if (!arithmetic.is_exact()) {
+        return arithmetic.packs_k() ? row("pairs", fmt::format("each of K is two bf16 {}", what)) : "";
+    }
+    const std::string_view word = word_for(arithmetic, exact_arithmetic_words);
+    return row("integers", arithmetic.packs_k() ? fmt::format("each of K is {} {} {}",
+                                                              arithmetic.k_per_instruction, word, what)
+                                                : fmt::format("each of K is one {}", word)) +
+           (must_weigh_filters(problem, geometry.plan)
+                ? row("fallback",
+                      fmt::format("direct sums, if a filter's weights of one sign add up to more than {}",
+                                  WinogradScale(geometry.product).most_load()))
+                : "");
+}
+
 std::string explain_kind(const Convolution &problem, const ConvolutionPlan &plan, const CpuMachine &machine) {
     const Geometry geometry(make_contraction(problem, plan), plan);
     const int64_t border = geometry.product.border_positions;
@@ -184,11 +203,7 @@ std::string explain_kind(const Convolution &problem, const ConvolutionPlan &plan
                    product.planes() * product.height.positions * product.width.positions, product.n,
                    geometry.k, counted(product.sets, "set"), counted(product.phases(), "phase"),
                    plan.has_phases_in_n ? fmt::format(" and {} more in N", product.phases_in_n) : "")) +
-           merging_text(plan) + transform_text(plan) +
-           (geometry.packs_k()
-                ? row("pairs", product.width_in_k ? "each of K is two bf16 neighbours in a row of the window"
-                                                  : "each of K is two bf16 channels")
-                : "") +
+           merging_text(plan) + transform_text(plan) + arithmetic_text(problem, geometry) +
            (border > 0 ? row("border", fmt::format("a second pass redoes {} of each image",
                                                    counted(border, "position")))
                        : "") +

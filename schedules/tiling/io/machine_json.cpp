@@ -31,6 +31,8 @@ constexpr auto cpu_fields = std::to_array<Field<CpuMachine>>({
     {"loads_per_cycle", &CpuMachine::loads_per_cycle, 1, 8},
     {"cold_weights", &CpuMachine::cold_weights, 0, 1},
     {"bf16_dot", &CpuMachine::bf16_dot, 0, 1},
+    {"u8_dot", &CpuMachine::u8_dot, 0, 1},
+    {"i8_dot", &CpuMachine::i8_dot, 0, 1},
 });
 
 constexpr auto ascend_fields = std::to_array<Field<AscendMachine>>({

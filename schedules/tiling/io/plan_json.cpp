@@ -12,7 +12,8 @@
 namespace tilewright {
 namespace {
 
-// In a file, one word gives both the algorithm and the arithmetic of a product.
+// In a file, one word gives both the algorithm and the arithmetic of a product. Only a quantised one has a
+// field for its arithmetic.
 using Method = std::pair<Algorithm, Arithmetic>;
 constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
     {"direct", Method{Algorithm::direct, f32_multiply_add}},
@@ -318,6 +319,10 @@ StoredPlan read_stored_plan(const Json &json) {
 
 Json to_json(const Plan &plan) {
     Json json = {{"schedule", plan.schedule}, {"algorithm", plan.algorithm_name()}};
+    if (const auto *product = std::get_if<ConvolutionPlan>(&plan);
+        product != nullptr && product->arithmetic.is_exact()) {
+        json["arithmetic"] = word_for(product->arithmetic, exact_arithmetic_words);
+    }
     const auto write = [&](const auto &kind) {
         if constexpr (std::same_as<decltype(kind), const DefinitionPlan &>) {
             json["definition"]["loops"] = word_for(kind.loops.index(), loops_words);
@@ -380,8 +385,13 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
             given.take(name);
         }
     }
+    const std::optional<Json> exact = word == "dot" ? std::nullopt : given.take("arithmetic");
     ProductFields fields = read_fields<ProductFields>(given);
     std::tie(fields.plan.algorithm, fields.plan.arithmetic) = *method;
+    if (exact) {
+        fields.plan.arithmetic =
+            value_for(read_string(*exact, "arithmetic"), exact_arithmetic_words, "arithmetic");
+    }
     return refusing_at("the plan is invalid", [&]() -> Plan {
         if (problem.as<Convolution>() != nullptr && problem.get<Convolution>().is_weight_gradient()) {
             return with_given_tactics(weight_gradient_in(fields), tactics);

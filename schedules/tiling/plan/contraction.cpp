@@ -8,6 +8,7 @@
 #include "problem/shapes.h"
 #include "problem/validate.h"
 #include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/k_packing.h"
 #include "schedules/tiling/plan/merged_rows.h"
 
 namespace tilewright {
@@ -149,14 +150,16 @@ Contraction make_contraction(const Convolution &problem, const ConvolutionPlan &
     product.groups = sizes.groups;
     const Size rows = ceil_div(sizes.weight[0], sizes.groups);
     product.source_channels = problem.is_transposed() ? rows : sizes.weight[1];
-    if (plan.arithmetic.packs_k()) {
-        if (may_be(product.source_channels % plan.arithmetic.k_per_instruction)) {
+    if (const int64_t k = plan.arithmetic.k_per_instruction; k > 1) {
+        if (may_be(product.source_channels % k) && has_dense_window_rows(problem)) {
             product.width_in_k = product.width;
             product.source_channels = product.source_channels * product.width.taps;
             product.width = product_axis({.input = product.width.positions}, Convolution::forward);
         }
-        product.source_channels = ceil_div(product.source_channels, plan.arithmetic.k_per_instruction);
+        product.spare_channels = round_up(product.source_channels, k) - product.source_channels;
+        product.source_channels = ceil_div(product.source_channels, k);
     }
+    product.is_exact = plan.arithmetic.is_exact();
     product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
     product.result_element_bytes = element_bytes(problem.result_type());
     product.source_element_bytes = element_bytes(problem.dtype) * plan.arithmetic.k_per_instruction;

@@ -69,6 +69,8 @@ struct Contraction {
     // K packing may take a whole row of the window for one pixel's channels; see k_packing.h. This is then
     // the problem's own width, and `width` has one tap.
     std::optional<ProductAxis> width_in_k;
+    Size spare_channels = 0;  // The last element of K has room for this many more. Their weights are zero.
+    bool is_exact = false;    // Whether its arithmetic is.
 
     // This says whether reads outside the source give zero. It is always true of an input gradient, whose
     // border pass deals with `padding_mode`.

@@ -9,6 +9,7 @@ std::span<const CostField> cost_fields() {
         {"multiplies_per_cycle", &CostProfile::multiplies_per_cycle},
         {"multiply_latency_cycles", &CostProfile::multiply_latency_cycles},
         {"dot_latency_cycles", &CostProfile::dot_latency_cycles},
+        {"unfused_product_factor", &CostProfile::unfused_product_factor},
         {"l2_vector_cycles", &CostProfile::l2_vector_cycles},
         {"load_contention_cycles", &CostProfile::load_contention_cycles},
         {"masked_load_cycles", &CostProfile::masked_load_cycles},

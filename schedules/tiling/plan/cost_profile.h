@@ -18,6 +18,8 @@ struct CostProfile {
     double multiply_latency_cycles = 4.5;
     // The same bound holds for bf16 dot products.
     double dot_latency_cycles = 6.5;
+    // An integer product takes this many times as long, where adding it takes an instruction of its own.
+    double unfused_product_factor = 1.25;
     // Each vector that streams from L2 takes this long.
     double l2_vector_cycles = 2.2;
     // Each load adds this, even where loads are not the limit.

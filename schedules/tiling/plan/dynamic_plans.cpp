@@ -51,11 +51,15 @@ void check_dynamic_plan(const Convolution &problem, const ConvolutionPlan &plan)
             "algorithm=winograd: its matrices and its error depend on the window and the source's channels, "
             "which must be known");
     }
-    if (plan.algorithm == Algorithm::winograd && !is_accurate_enough(make_contraction(problem, plan))) {
+    const Contraction own = make_contraction(problem, plan);
+    if (plan.algorithm == Algorithm::winograd && !own.is_exact && !is_accurate_enough(own)) {
         refuse("algorithm=winograd: this transform keeps the error bound only at the typical sizes");
     }
-    if (plan.arithmetic.packs_k() && product.has_dynamic_k()) {
+    if (plan.arithmetic.flushes() && product.has_dynamic_k()) {
         refuse("algorithm=dot: needs the kernel's size and the source's channels to be known");
+    }
+    if (own.width_in_k.has_value() != make_contraction(planned_as(problem), plan).width_in_k.has_value()) {
+        refuse("arithmetic: packs whole rows of the window, which must then be known to be dense");
     }
     if (plan.merge_rows) {
         refuse("merge_rows=true: needs every size to be known");

@@ -219,7 +219,7 @@ bool Geometry::splits_off_borders() const {
 
 bool Geometry::skips_padding() const {
     return product.pads_with_zeros && !is_stacked() && !product.depth.is_transformed() &&
-           !product.sums_positions;
+           !product.sums_positions && !plan.arithmetic.multiplies_bytes();
 }
 
 bool Geometry::skips_rows() const {
@@ -291,7 +291,7 @@ int64_t Geometry::weight_panel_bytes() const {
 int64_t Geometry::scratch_bytes(int64_t source, int64_t sums) const {
     const int64_t lesser_kept = std::min(source, sums) / (aliases_sums() ? product.points() : 1);
     return std::max(source, sums) + lesser_kept + weight_panel_bytes() + transposing_bytes() +
-           (is_winograd() ? guard_bytes(*this) : 0);
+           (is_guarded() ? guard_bytes(*this) : 0);
 }
 
 int64_t Geometry::working_bytes() const {

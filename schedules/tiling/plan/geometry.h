@@ -76,6 +76,8 @@ struct Geometry {
     bool is_depthwise() const { return plan.algorithm == Algorithm::depthwise; }
     bool is_winograd() const { return plan.algorithm == Algorithm::winograd; }
     bool packs_k() const { return plan.arithmetic.packs_k(); }
+    bool is_exact() const { return plan.arithmetic.is_exact(); }
+    bool is_guarded() const { return is_winograd() && !is_exact(); }  // See guard_geometry.h.
     bool is_direct() const { return !is_depthwise() && !is_winograd(); }
     bool is_stacked() const { return !patch.planes.is(1); }
     // Whether a block's sums are kept in scratch. If they are not, tiles go straight from registers to the
@@ -137,9 +139,13 @@ struct Geometry {
     Size tasks() const;
 
     // The packed weights are indexed by [phase][point][set][tile along N][row][tile.width()]. Each tile has a
-    // row for its bias, and then its weights in the order in which it reads them. With dot products, a last
-    // row holds the least magnitude of all the weights.
-    Size packed_rows() const { return 1 + ceil_div(k, plan.tile.k_lanes) + (packs_k() ? 1 : 0); }
+    // row for its bias, and then its weights in the order in which it reads them. With dot products of bf16,
+    // a last row holds the least magnitude of all the weights, and with those of bytes the sum of each
+    // filter.
+    Size packed_rows() const {
+        const bool has_last_row = plan.arithmetic.flushes() || plan.arithmetic.multiplies_bytes();
+        return 1 + ceil_div(k, plan.tile.k_lanes) + (has_last_row ? 1 : 0);
+    }
     Size packed_rows_per_run() const { return ceil_div(channel_run, plan.tile.k_lanes); }
     Size packed_elements() const;
 

@@ -14,7 +14,14 @@ constexpr int64_t scanned_elements_per_task = 1 << 18;
 
 }  // namespace
 
-bool can_pack_k(const Convolution &problem) {
+bool has_dense_window_rows(const Convolution &problem) {
+    const Contraction product = make_contraction(problem);
+    return problem.kind == Convolution::forward && problem.layout == Layout::channels_last &&
+           product.groups.is(1) && product.width.tap_step.is(1) && !product.has_dynamic_k() &&
+           problem.fusion.upsampling.empty() && problem.fusion.input_within == 0;
+}
+
+bool can_pack_bf16(const Convolution &problem) {
     // Dot products first scan the source from end to end, as it is stored. That would take in the gaps of a
     // run of channels, and miss what the input's steps make of it.
     if (problem.dtype != DataType::bf16 || !problem.packs_weights() || problem.fusion.input_within != 0 ||
@@ -22,16 +29,13 @@ bool can_pack_k(const Convolution &problem) {
         return false;
     }
     const Contraction product = make_contraction(problem);
-    const bool rows_are_dense = problem.kind == Convolution::forward &&
-                                problem.layout == Layout::channels_last && product.groups.is(1) &&
-                                product.width.tap_step.is(1) && problem.fusion.upsampling.empty();
-    return !product.has_dynamic_k() && (product.source_channels % 2 == 0 || rows_are_dense) &&
+    return !product.has_dynamic_k() && (product.source_channels % 2 == 0 || has_dense_window_rows(problem)) &&
            !is_too_long_for_one_index(source_layout(problem).elements) &&
            !is_too_long_for_one_index(weight_layout(problem).elements);
 }
 
-bool has_lone_half(const Convolution &problem, const Contraction &product) {
-    return product.width_in_k && product.width_in_k->taps * Dimensions(problem).source[1] % 2 != 0;
+bool weights_fit_bytes(const Convolution &problem) {
+    return problem.quantisation.least_weight() >= INT8_MIN && problem.quantisation.most_weight() <= INT8_MAX;
 }
 
 MagnitudeScan::MagnitudeScan(Size images, Size elements)

@@ -1,12 +1,14 @@
-// With `bf16_dot_product`, each 32-bit element holds two neighbouring bf16 channels, and one instruction
-// multiplies and adds both. A plan then counts K in such elements.
+// With a dot product, each 32-bit element holds two or four neighbouring channels, and one instruction
+// multiplies and adds them all. A plan then counts K in such elements.
 //
-// An odd number of channels, such as an image's three, does not make pairs. But with channels last, a row of
-// the window is one dense range of taps times channels, and that is paired instead.
+// Some numbers of channels, such as an image's three, do not fill whole elements. But with channels last, a
+// row of the window is one dense range of taps times channels, and that is packed instead. Failing that,
+// integers leave part of the last element spare.
 //
-// The instruction takes a subnormal for zero, among its operands or its sums. So the weights and each image
-// are scanned for their least magnitude. An image in which one could arise is rejected as Winograd's guard
-// rejects an output (see guard_geometry.h): it is stored as NaN, and the fallback pass recomputes it in f32.
+// bf16's instruction takes a subnormal for zero, among its operands or its sums. So the weights and each
+// image are scanned for their least magnitude. An image in which one could arise is rejected as Winograd's
+// guard rejects an output (see guard_geometry.h): it is stored as NaN, and the fallback pass recomputes it in
+// f32.
 #pragma once
 
 #include "problem/ops/convolution.h"
@@ -15,10 +17,11 @@
 
 namespace tilewright {
 
-bool can_pack_k(const Convolution &problem);
+bool has_dense_window_rows(const Convolution &problem);
+bool can_pack_bf16(const Convolution &problem);
 
-// Whether a row of the window ends in the first half of a pair. The second half is then zero.
-bool has_lone_half(const Convolution &problem, const Contraction &product);
+// Whether any quantised weight, less its zero point, is a signed byte.
+bool weights_fit_bytes(const Convolution &problem);
 
 // How the scan of a tensor is cut up. Its images lie one after another, and weights count as one.
 struct MagnitudeScan {

@@ -31,11 +31,15 @@ struct CpuMachine {
     int64_t cold_weights = 0;           // It is 1 if other layers evict the weights between calls.
     int64_t loads_per_cycle = 2;        // The whole vectors that it loads in the time of two multiplies.
     int64_t l3_bytes = usual_l3_bytes;  // As much of L3 as one core can reach.
+    // Each of these is 1 if one instruction multiplies four such bytes by signed ones, and adds up the
+    // products.
+    int64_t u8_dot = 0, i8_dot = 0;
 
     // Without a profile of its own, the machine has the built-in one for its kind of core.
     std::optional<CostProfile> costs = std::nullopt;
 
     int64_t f32_lanes() const { return vector_bytes / 4; }
+    bool has_byte_dot() const { return u8_dot != 0 || i8_dot != 0; }
 };
 
 // The family decides which operators a chip has.

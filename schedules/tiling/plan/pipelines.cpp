@@ -4,6 +4,7 @@
 #include "problem/layout.h"
 #include "problem/validate.h"
 #include "schedules/tiling/plan/border.h"
+#include "schedules/tiling/plan/exact_winograd.h"
 #include "schedules/tiling/plan/geometry.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 #include "schedules/tiling/plan/plan.h"
@@ -48,9 +49,9 @@ using Pipelines = std::vector<KernelPipeline>;
 using enum KernelPipeline::Job;
 using enum KernelPipeline::When;
 
-// Packed weights start with a line for their stamp and a line for the guard's safe range.
-constexpr int64_t safe_range_offset_bytes = packed_alignment_bytes;
-constexpr int64_t first_packed_byte = safe_range_offset_bytes + packed_alignment_bytes;
+// Packed weights start with a line for their stamp, and a line for what a guard has found in them.
+constexpr int64_t guard_offset_bytes = packed_alignment_bytes;
+constexpr int64_t first_packed_byte = guard_offset_bytes + packed_alignment_bytes;
 
 // A tuned form sees a tensor as one axis.
 BufferShape flat(const Operand &tensor) {
@@ -79,12 +80,12 @@ public:
         const PipelineBuffer packed =
             next_packed({plan.tile.width(), geometry.packed_rows(), geometry.product.sets * geometry.n_tiles,
                          geometry.product.points(), geometry.product.phases()});
-        const PipelineBuffer weight = add_packing(problem, packed);
+        std::vector<PipelineBuffer> weights = add_packing(problem, packed);
+        std::erase_if(weights, [](const PipelineBuffer &buffer) { return buffer.role == "bias"; });
         std::vector<PipelineBuffer> before_operands = {packed};
-        if (geometry.is_winograd()) {
-            const PipelineBuffer range = {
-                "safe_range", "packed", {DataType::f32, {2}}, safe_range_offset_bytes};
-            add(guard, packing, {weight}, {range});
+        if (geometry.is_guarded()) {
+            const PipelineBuffer range = {"safe_range", "packed", {DataType::f32, {2}}, guard_offset_bytes};
+            add(guard, packing, weights, {range});
             before_operands.push_back(range);
         }
         if (Plan(plan).has_fallback()) {
@@ -92,7 +93,12 @@ public:
         }
         KernelPipeline &computing = add_product(problem, flat, before_operands);
         computing.is_needed = plan.is_border_pass() ? Border(problem, plan).positions() : Size(1);
-        if (plan.is_fallback()) {
+        if (must_weigh_filters(problem, plan)) {
+            computing.when = unless_rejected;
+            add(guard, packing, weights, {{"rejected", "packed", rejected().shape, guard_offset_bytes}});
+        } else if (geometry.is_exact() && pass_ > 0) {
+            computing.when = if_rejected;
+        } else if (plan.is_fallback()) {
             // No stage may read the output that it feeds, so what the first pass marked is an input too.
             computing.when = if_rejected;
             auto place = computing.inputs.begin() + 2;
@@ -116,15 +122,18 @@ public:
                                         : always);
     }
 
-    // A definition's packed weights are the weights in f32, and then the bias.
+    // A definition's packed weights are those tensors, one after another, in 32 bits for each element.
     void operator()(const Convolution &problem, const DefinitionPlan & /*plan*/) {
         if (problem.is_weight_gradient()) {
             add_weight_gradient(problem, with_own_axes, {problem.dtype, weight_extents_in_memory(problem)},
                                 always);
             return;
         }
-        const std::vector<Operand> weights = problem.weights();
-        const PipelineBuffer packed = next_packed({weights[0].elements + weights[1].elements});
+        Size elements = 0;
+        for (const Operand &tensor : problem.weights()) {
+            elements = elements + tensor.elements;
+        }
+        const PipelineBuffer packed = next_packed({elements});
         add_packing(problem, packed);
         add_product(problem, with_own_axes, {packed});
     }
@@ -225,15 +234,15 @@ private:
         return {"packed", "packed", {DataType::f32, extents}, packed_bytes(all_)};
     }
 
-    // Returns the buffer of the weights.
-    PipelineBuffer add_packing(const Convolution &problem, const PipelineBuffer &packed) {
+    // Returns the buffers that it reads.
+    std::vector<PipelineBuffer> add_packing(const Convolution &problem, const PipelineBuffer &packed) {
         KernelPipeline &pipeline = add(pack, packing, {}, {packed});
         for (const Operand &tensor : problem.weights()) {
             if (!tensor.is_absent()) {
                 pipeline.inputs.push_back(named(tensor, flat));
             }
         }
-        return pipeline.inputs.front();
+        return pipeline.inputs;
     }
 
     KernelPipeline &add_product(const Convolution &problem, ShapeOf shape_of,
@@ -242,7 +251,7 @@ private:
         for (const Operand &tensor : problem.operands()) {
             if (tensor.role == Role::source) {
                 pipeline.inputs.insert(pipeline.inputs.begin(), {"source", tensor.name, shape_of(tensor)});
-            } else if (tensor.role == Role::step) {
+            } else if (tensor.role == Role::step || tensor.role == Role::other) {
                 pipeline.inputs.push_back(named(tensor, shape_of));
             } else if (tensor.role == Role::result) {
                 pipeline.outputs.push_back({"result", tensor.name, shape_of(tensor)});

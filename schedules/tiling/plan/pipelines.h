@@ -50,7 +50,7 @@ struct KernelPipeline {
     size_t pass = 0;  // The plan that it follows, among the kernel's passes.
 
     // NAME_pack() runs the first kind, and NAME() the others. A guard *rejects* data on which a plan is not
-    // safe; see guard_geometry.h.
+    // safe; see guard_geometry.h and exact_winograd.h.
     enum When { packing, always, if_rejected, unless_rejected } when = always;
 
     std::vector<PipelineBuffer> inputs, outputs;

@@ -57,7 +57,8 @@ std::string_view Plan::algorithm_name() const {
 
 bool Plan::has_fallback() const {
     const auto *convolution = std::get_if<ConvolutionPlan>(this);
-    return is_winograd() || (convolution != nullptr && convolution->arithmetic.packs_k());
+    const Arithmetic arithmetic = convolution != nullptr ? convolution->arithmetic : f32_multiply_add;
+    return arithmetic.flushes() || (is_winograd() && !arithmetic.is_exact());
 }
 
 bool Plan::is_winograd() const {

@@ -38,7 +38,7 @@ struct Plan : std::variant<
     // The word that users know its algorithm by, as in `direct` or `gather`.
     std::string_view algorithm_name() const;
     bool is_winograd() const;
-    bool has_fallback() const;  // Whether some data needs a second pass, of direct sums in f32.
+    bool has_fallback() const;  // Whether some sources need a second pass, of direct sums in f32.
     bool is_autoscheduled() const;
 
     bool operator==(const Plan &) const = default;

@@ -8,6 +8,7 @@
 #include "problem/vocabulary.h"
 #include "schedules/tiling/plan/attention_geometry.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
+#include "schedules/tiling/plan/exact_winograd.h"
 #include "schedules/tiling/plan/gradient_geometry.h"
 #include "schedules/tiling/plan/k_packing.h"
 #include "schedules/tiling/plan/merged_rows.h"
@@ -68,7 +69,9 @@ void check_transform(const Convolution &problem, const ConvolutionPlan &plan) {
     if ((plan.algorithm == Algorithm::winograd) == (plan.transform == Patch{})) {
         refuse("transform: 'winograd', and only it, has more than one result along some axis");
     }
-    const Contraction direct = make_contraction(problem);
+    ConvolutionPlan untransformed;
+    untransformed.arithmetic = plan.arithmetic;
+    const Contraction direct = make_contraction(problem, untransformed);
     for (const auto &[axis, outputs] :
          {std::pair(direct.depth, plan.transform.planes), std::pair(direct.height, plan.transform.rows),
           std::pair(direct.width, plan.transform.columns)}) {
@@ -79,26 +82,46 @@ void check_transform(const Convolution &problem, const ConvolutionPlan &plan) {
                 outputs, most_winograd_points);
         }
     }
-    if (plan.algorithm == Algorithm::winograd &&
-        (problem.math != Math::fast || !is_accurate_enough(make_contraction(problem, plan)))) {
+    if (plan.algorithm != Algorithm::winograd) {
+        return;
+    }
+    const Contraction product = make_contraction(problem, plan);
+    if (product.is_exact && !transforms_fit_16_bits(problem, product)) {
+        refuse("algorithm=winograd: this transform could take the source or the weights past 16 bits");
+    }
+    if (!product.is_exact && (problem.math != Math::fast || !is_accurate_enough(product))) {
         refuse("algorithm=winograd: this transform would break the error bound of math={}",
                word_for(problem.math, math_words));
     }
 }
 
-void check_algorithm(const Convolution &problem, const ConvolutionPlan &plan) {
-    check_transform(problem, plan);
-    if (plan.arithmetic != f32_multiply_add &&
-        (plan.arithmetic != bf16_dot_product || plan.algorithm != Algorithm::direct)) {
-        refuse("the arithmetic must be f32's or, for the direct algorithm, bf16 dot products");
+void check_arithmetic(const Convolution &problem, const ConvolutionPlan &plan) {
+    const Arithmetic &arithmetic = plan.arithmetic;
+    if (arithmetic.is_exact() != problem.is_quantised()) {
+        refuse("arithmetic: a quantised convolution, and only it, needs one of i32, i16, u8 and i8");
     }
+    const bool suits = plan.algorithm == Algorithm::direct ||
+                       arithmetic == (!arithmetic.is_exact()                  ? f32_multiply_add
+                                      : plan.algorithm == Algorithm::winograd ? i16_dot_product
+                                                                              : i32_multiply_add);
+    if (!suits) {
+        refuse("arithmetic: depthwise takes only f32's or i32, and winograd only f32's or i16");
+    }
+    if (arithmetic.multiplies_bytes() && !weights_fit_bytes(problem)) {
+        refuse("arithmetic: u8 and i8 need weights of i8 with the zero point 0, or of u8 with 128");
+    }
+}
+
+void check_algorithm(const Convolution &problem, const ConvolutionPlan &plan) {
+    check_arithmetic(problem, plan);
+    check_transform(problem, plan);
     if (Plan(plan).has_fallback() && !keeps_nan(problem.fusion.chain)) {
         refuse(
             "algorithm={}: marks outputs with NaN, so its steps must keep NaN, which tests, pow and where "
             "may not",
             Plan(plan).algorithm_name());
     }
-    if (plan.arithmetic.packs_k() && !can_pack_k(problem)) {
+    if (plan.arithmetic.flushes() && !can_pack_bf16(problem)) {
         refuse(
             "algorithm=dot: needs packed bf16 weights, an even number of channels to sum over or a window "
             "whose "

@@ -153,10 +153,24 @@ WinogradMatrices absorbing_padding(WinogradMatrices forward, const ProductAxis &
     return {source, forward.weight, result};
 }
 
-}  // namespace
+// These are the least whole numbers, which keep the transformed values the smallest.
+std::vector<double> whole_points(int64_t points) {
+    std::vector<double> all = {0, 1, -1, 2, -2, 3, -3};
+    all.resize(points - 1);
+    return all;
+}
 
-WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
-    const std::vector<double> points = finite_points(outputs + taps - 1);
+// Interpolation divides the product at each point by this.
+double divisor_at(double point, const std::vector<double> &points) {
+    double divisor = 1;
+    for (const double other : points) {
+        divisor *= other == point ? 1 : point - other;
+    }
+    return divisor;
+}
+
+// These matrices still lack that division.
+WinogradMatrices undivided_matrices(const std::vector<double> &points, int64_t outputs, int64_t taps) {
     const size_t count = points.size() + 1;
     WinogradMatrices matrices{
         {}, Matrix(count, std::vector<double>(taps)), Matrix(outputs, std::vector<double>(count))};
@@ -164,12 +178,8 @@ WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
         std::vector<double> others = points;
         std::erase(others, points[p]);
         matrices.source.push_back(polynomial(others, count));
-        double scale = 1;
-        for (const double other : others) {
-            scale *= points[p] - other;
-        }
         for (int64_t tap = 0; tap < taps; ++tap) {
-            matrices.weight[p][tap] = std::pow(points[p], tap) / scale;
+            matrices.weight[p][tap] = std::pow(points[p], tap);
         }
         for (int64_t output = 0; output < outputs; ++output) {
             matrices.result[output][p] = std::pow(points[p], output);
@@ -179,6 +189,41 @@ WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
     matrices.weight.back().back() = 1;
     matrices.result.back().back() = 1;
     return matrices;
+}
+
+}  // namespace
+
+WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps) {
+    const std::vector<double> points = finite_points(outputs + taps - 1);
+    WinogradMatrices matrices = undivided_matrices(points, outputs, taps);
+    for (size_t p = 0; p < points.size(); ++p) {
+        for (double &coefficient : matrices.weight[p]) {
+            coefficient /= divisor_at(points[p], points);
+        }
+    }
+    return matrices;
+}
+
+// The division moves to the result's transform, which is scaled until it is whole again.
+WinogradMatrices whole_winograd_matrices(int64_t outputs, int64_t taps) {
+    const std::vector<double> points = whole_points(outputs + taps - 1);
+    const auto scale = static_cast<double>(whole_winograd_scale(outputs + taps - 1));
+    WinogradMatrices matrices = undivided_matrices(points, outputs, taps);
+    for (std::vector<double> &row : matrices.result) {
+        for (size_t p = 0; p < row.size(); ++p) {
+            row[p] *= p < points.size() ? scale / divisor_at(points[p], points) : scale;
+        }
+    }
+    return matrices;
+}
+
+int64_t whole_winograd_scale(int64_t points) {
+    const std::vector<double> all = whole_points(points);
+    int64_t scale = 1;
+    for (const double point : all) {
+        scale = std::lcm(scale, static_cast<int64_t>(divisor_at(point, all)));
+    }
+    return scale;
 }
 
 WinogradMatrices winograd_matrices(const ProductAxis &axis, bool is_adjoint) {

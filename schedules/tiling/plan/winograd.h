@@ -29,6 +29,10 @@ inline constexpr int64_t longest_transformed_sum = 128;
 
 WinogradMatrices winograd_matrices(int64_t outputs, int64_t taps);
 
+// These matrices hold only whole numbers, and give the outputs times a scale. See exact_winograd.h.
+WinogradMatrices whole_winograd_matrices(int64_t outputs, int64_t taps);
+int64_t whole_winograd_scale(int64_t points);
+
 // A weight gradient takes the adjoint transform, whose `weight` maps m gradients to the points, and whose
 // `result` maps the points to r taps. Where an input gradient's axis absorbs its padding (see border.h),
 // `result` includes the pad gradient.

@@ -32,8 +32,8 @@ struct BuiltKernel {
 std::vector<BuiltKernel> built_kernels() {
     std::vector<BuiltKernel> kernels;
     for (const std::string list :
-         {"cpu", "winograd", "gradient", "dynamic", "streaming", "steps", "fused", "layers", "attention",
-          "plain", "naive", "ascend", "table", "awkward", "edges"}) {
+         {"cpu", "winograd", "gradient", "dynamic", "streaming", "steps", "fused", "quantised", "layers",
+          "attention", "plain", "naive", "ascend", "table", "awkward", "edges"}) {
         const std::filesystem::path written = source_path("tests/kernels/" + list + ".txt");
         for (const ListEntry &entry :
              read_list(std::filesystem::exists(written) ? written : built_path(list + ".txt"))) {

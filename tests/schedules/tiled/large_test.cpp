@@ -76,9 +76,9 @@ TEST_P(Large, GivesRightResults) {
         storages.source, like.storages.source, axis, [&](int64_t at, int64_t from, int64_t bytes) {
             std::ranges::copy(like.source.bytes().subspan(from, bytes), source.bytes().begin() + at);
         });
-    ASSERT_EQ(
-        functions.pack ? functions.pack(like.weight.data(), like.bias.data(), packed.data(), nullptr) : TW_OK,
-        TW_OK);
+    ASSERT_EQ(functions.pack ? functions.pack({like.weight.data(), like.bias.data()}, packed.data(), nullptr)
+                             : TW_OK,
+              TW_OK);
     ASSERT_EQ(functions.compute({source.data(), packed.data(), result.data()}, nullptr), TW_OK);
     for_each_period(
         storages.result, like.storages.result, axis, [&](int64_t at, int64_t from, int64_t bytes) {
