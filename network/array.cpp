@@ -28,6 +28,27 @@ Array::Array(Shape shape, std::span<const float> values)
     : Array(std::move(shape), DataType::f32,
             std::string(reinterpret_cast<const char *>(values.data()), values.size_bytes())) {}
 
+Array Array::decoded(const Array &codes, int64_t run, std::span<const float> scales,
+                     std::span<const float> zero_points) {
+    std::vector<float> values = codes.floats();
+    for (int64_t i = 0; i * run < std::ssize(values); ++i) {
+        const size_t entry = i % scales.size();
+        for (float &value : std::span(values).subspan(i * run, run)) {
+            value = (value - zero_points[entry]) * scales[entry];
+        }
+    }
+    std::vector<float> table;
+    for (size_t entry = 0; entry < scales.size(); ++entry) {
+        table.insert(table.end(), {scales[entry], zero_points[entry]});
+    }
+    Array array(codes.shape(), values);
+    if (codes.bytes().size() + std::span(table).size_bytes() < array.bytes().size()) {
+        array.coding_ = std::make_shared<const Coding>(
+            Coding{codes.reshaped({codes.elements() / run, run}), Array({std::ssize(scales), 2}, table)});
+    }
+    return array;
+}
+
 int64_t Array::elements() const {
     return element_count(shape_);
 }
@@ -68,7 +89,9 @@ bool Array::is_all(double value) const {
 }
 
 Array Array::reshaped(Shape shape) const {
-    return {std::move(shape), type_, owner_, offset_};
+    Array array = *this;
+    array.shape_ = std::move(shape);
+    return array;
 }
 
 Array Array::transposed(const Shape &order) const {
@@ -81,9 +104,21 @@ Array Array::transposed(const Shape &order) const {
         shape.push_back(shape_[axis]);
         strides.push_back(element_count({shape_.begin() + axis + 1, shape_.end()}));
     }
+    return strided(shape, strides);
+}
+
+Array Array::expanded(const Shape &shape) const {
+    Shape strides(shape.size());
+    for (int64_t back = 0, stride = 1; back < std::ssize(shape_); stride *= shape_.rbegin()[back++]) {
+        strides.rbegin()[back] = shape_.rbegin()[back] == 1 ? 0 : stride;
+    }
+    return strided(shape, strides);
+}
+
+Array Array::strided(const Shape &shape, const Shape &strides) const {
     const std::string_view from = bytes();
     const int64_t width = element_bytes(type_);
-    std::string to(from.size(), '\0');
+    std::string to(element_count(shape) * width, '\0');
     for (int64_t i = 0; i * width < std::ssize(to); ++i) {
         int64_t offset = 0;
         for (int64_t axis = std::ssize(shape) - 1, rest = i; axis >= 0; rest /= shape[axis--]) {

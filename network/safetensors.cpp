@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "problem/validate.h"
 #include "problem/vocabulary.h"
@@ -111,7 +112,15 @@ const Array &Weights::at(std::string_view name) const {
 }
 
 // The format allows no gaps, so the widest types come first.
-WeightsFile::WeightsFile(const std::vector<Array> &arrays, std::string_view network) : starts(arrays.size()) {
+WeightsFile::WeightsFile(const std::vector<Array> &given, std::string_view network) {
+    std::vector<Array> arrays = given;
+    for (size_t i = 0; i < given.size(); ++i) {
+        if (const Coding *coding = given[i].coding()) {
+            arrays[i] = coding->codes;
+            arrays.push_back(coding->table);
+        }
+    }
+    starts.resize(arrays.size());
     std::vector<size_t> order(arrays.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-element_bytes(arrays[i].type()), i); });
@@ -133,13 +142,32 @@ WeightsFile::WeightsFile(const std::vector<Array> &arrays, std::string_view netw
     for (int64_t &start : starts) {
         start += std::ssize(header);
     }
+    decoded_bytes = bytes;
+    for (size_t i = 0; i < given.size(); ++i) {
+        if (const Coding *coding = given[i].coding()) {
+            const int64_t start = round_up(decoded_bytes, 64);
+            decodings.push_back(
+                {start, std::exchange(starts[i], start), starts[given.size() + decodings.size()], *coding});
+            decoded_bytes = start + std::ssize(given[i].bytes());
+        }
+    }
+    starts.resize(given.size());
 }
 
 std::string WeightsFile::content(const std::vector<Array> &arrays) const {
     std::string file = header;
     file.resize(bytes);
+    const auto put = [&](const Array &array, int64_t start) {
+        array.bytes().copy(file.data() + start, std::string_view::npos);
+    };
     for (size_t i = 0; i < arrays.size(); ++i) {
-        arrays[i].bytes().copy(file.data() + starts[i], std::string_view::npos);
+        if (arrays[i].coding() == nullptr) {
+            put(arrays[i], starts[i]);
+        }
+    }
+    for (const Decoding &decoding : decodings) {
+        put(decoding.coding.codes, decoding.codes_start);
+        put(decoding.coding.table, decoding.table_start);
     }
     return file;
 }

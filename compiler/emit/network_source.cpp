@@ -88,7 +88,9 @@ private:
     }
 
     std::string packing(const Call &call, std::vector<std::string> weights, std::string_view rest) {
-        weights.resize(2, "NULL");
+        if (call.problem->weights()[1].is_absent()) {
+            weights.insert(weights.begin() + 1, "NULL");
+        }
         const std::string arguments = fmt::format("{}, {}", fmt::join(weights, ", "), rest);
         return fmt::format("{}_pack({})", kernel_of(call),
                            with_shape(call, fields_for_packing(call), arguments));
@@ -447,8 +449,16 @@ private:
 
     std::string pack() const {
         Block block = packing_opening("status");
-        block.add("const tw_weights_file file = {{{}, {}, 0x{}u, {}, tw_pack_file}};", weights_.bytes,
-                  weights_.header.size(), digest_of(weights_.header), stamp());
+        std::string coded;
+        for (const auto &[start, codes_start, table_start, coding] : weights_.decodings) {
+            coded += fmt::format("{{{}, {}, {}, {}, {}, {:d}}},\n", start, codes_start, table_start,
+                                 fmt::join(coding.codes.shape(), ", "), coding.table.shape()[0],
+                                 coding.codes.type() == DataType::i8);
+        }
+        block.add("static const tw_coded_weights coded[] = {{{}{{0}}}};", coded);
+        block.add("const tw_weights_file file = {{{}, {}, 0x{}u, {}, tw_pack_file, {}, coded}};",
+                  weights_.bytes, weights_.header.size(), digest_of(weights_.header), stamp(),
+                  weights_.decoded_bytes);
         block.add("return tw_pack_weights(&file, weights, bytes, packed, context);");
         return block.after(prototypes_.pack);
     }
