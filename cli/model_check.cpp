@@ -34,6 +34,9 @@ Checked check_whole(const LoadedNetwork &loaded, const std::vector<std::string> 
 // the error of one of Winograd's convolutions.
 constexpr double rounding_noise = 1e-5;
 
+// Three times any more would let a wrong output pass.
+constexpr double most_spread_by_ties = 0.1;
+
 double distance_between(const ExactTensor &a, const ExactTensor &b, DataType type) {
     std::string bytes;
     for (const double value : a.values) {
@@ -95,7 +98,7 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
     show_status("running the graph in f64");
     const std::vector<ExactTensor> exact =
         run_exactly(as_read.value_or(network::Graph{}), program.unknowns.typical_values(), inputs);
-    const double allowed = allowed_share(program);
+    const double usual = allowed_share(program);
     std::vector<ExactTensor> disturbed;
     for (size_t i = 0; i < outputs.size(); ++i) {
         const network::Argument &output = program.outputs[i];
@@ -107,13 +110,15 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
                             "steps that make it; start later, with --from",
                             output.name));
         }
-        if (share > allowed && disturbed.empty()) {
+        if (share > usual && disturbed.empty()) {
             disturbed = run_exactly(as_read.value_or(network::Graph{}), program.unknowns.typical_values(),
                                     inputs, rounding_noise);
         }
-        if (const double moved =
-                disturbed.empty() ? 0 : distance_between(disturbed[i], exact[i], output.type);
-            share > allowed && moved > allowed) {
+        const double moved = disturbed.empty() ? 0 : distance_between(disturbed[i], exact[i], output.type);
+        // A value that is quantised the other way is off by a whole step, and later layers spread that.
+        const bool spreads_ties = as_read && as_read->is_quantised() && moved < most_spread_by_ties;
+        const double allowed = spreads_ties ? std::max(usual, 3 * moved) : usual;
+        if (share > allowed && moved > allowed) {
             warn(
                 fmt::format("{} is not compared: in f64 too, an error of {:.0e} in the convolutions moves it "
                             "by {:.2g}, so only the steps can be judged",
@@ -122,7 +127,7 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
         }
         log.add("output " + output.name,
                 {share <= allowed ? Checked::passed : Checked::failed,
-                 fmt::format("off by {:.2g} of its {} in f64; {:g} is allowed", share,
+                 fmt::format("off by {:.2g} of its {} in f64; {:.2g} is allowed", share,
                              is_floating(output.type) ? "norm" : "elements", allowed),
                  0,
                  {}},

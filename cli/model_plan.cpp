@@ -98,11 +98,12 @@ std::string plan_text(const PlannedNetwork &network) {
     }
     return text + fmt::format(
                       "\n\n{} in {}, and {} of weights\n"
-                      "the workspace's tensors take {}{}, and at most {} are live at once\n",
+                      "the workspace's tensors take {}{}, and at most {} are live at once\n{}{}",
                       counted(std::ssize(program.calls), "step"),
                       counted(std::ssize(network.kernels), "kernel"), bytes_text(memory.weight_bytes),
                       bytes_text(memory.tensor_bytes), network.is_dynamic() ? " at the typical sizes" : "",
-                      bytes_text(memory.peak_bytes));
+                      bytes_text(memory.peak_bytes), fmt::join(program.notes, "\n"),
+                      program.notes.empty() ? "" : "\n");
 }
 
 }  // namespace
@@ -131,6 +132,7 @@ std::string plan_json_text(const PlannedNetwork &network) {
                       {"finds_sizes", program.finds_sizes()},
                       {"takes_seed", program.takes_seed()},
                       {"steps", calls},
+                      {"notes", program.notes},
                       {"weight_bytes", memory.weight_bytes},
                       {"tensor_bytes", memory.tensor_bytes},
                       {"peak_live_bytes", memory.peak_bytes}}) +

@@ -1,3 +1,5 @@
+#include "network/fold.h"
+
 #include <cmath>
 #include <optional>
 
@@ -129,8 +131,10 @@ void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &rea
     graph[last] = std::move(convolution);
 }
 
+}  // namespace
+
 // Zeros add to a convolution's own zeros. Another mode can only take the place of no padding at all.
-void fold_pad(const Graph &graph, Node &node) {
+bool fold_pad(const Graph &graph, Node &node) {
     const Node &source = graph[node.inputs[0]];
     const auto *pad = source.problem<Pad>();
     op::Kernel folded = std::get<op::Kernel>(node.operation);
@@ -142,7 +146,7 @@ void fold_pad(const Graph &graph, Node &node) {
     if (pad == nullptr || pad->is_gradient() || problem.kind != Convolution::forward ||
         has_open_padding(*pad) || has_open_padding(problem) || !folded.input_steps.empty() ||
         !problem.fusion.upsampling.empty()) {
-        return;
+        return false;
     }
     const std::vector<Padding> &added = pad->padding;
     const bool is_unpadded = problem.padding == std::vector<Padding>(problem.padding.size());
@@ -150,7 +154,7 @@ void fold_pad(const Graph &graph, Node &node) {
     const auto crops = [](const Padding &ends) { return ends.begin < 0 || ends.end < 0; };
     if (!(is_unpadded || both_are_zeros) || pad->value != 0 || pad->mode == PadMode::symmetric ||
         added[0] != Padding{} || added[1] != Padding{} || std::ranges::any_of(added, crops)) {
-        return;
+        return false;
     }
     problem.mode = pad->mode;
     for (size_t axis = 0; axis < problem.padding.size(); ++axis) {
@@ -158,18 +162,18 @@ void fold_pad(const Graph &graph, Node &node) {
         problem.padding[axis].end += added[axis + 2].end;
     }
     folded.set(problem.input, graph[source.inputs[0]].shape, graph.unknowns);
-    if (is_accepted([&] { validate(problem); })) {
-        node.operation = folded;
-        node.inputs[0] = source.inputs[0];
+    if (!is_accepted([&] { validate(problem); })) {
+        return false;
     }
+    node.operation = folded;
+    node.inputs[0] = source.inputs[0];
+    return true;
 }
-
-}  // namespace
 
 void fold_into_convolutions(Graph &graph) {
     const std::vector<std::set<Id>> readers = graph.readers();
     for (Id id = static_cast<Id>(readers.size()) - 1; id >= 0; --id) {
-        if (graph[id].is_forward_convolution()) {
+        if (graph[id].is_forward_convolution() && !graph[id].is_quantised_convolution()) {
             fold_pad(graph, graph[id]);
             fold_affine_steps(graph, id, readers);
         }

@@ -30,6 +30,9 @@ Node joined(const Graph &graph, Id producer, const Node &consumer) {
     }
     node.name = node.is<op::Elementwise>() ? consumer.name : node.name;
     node.type = consumer.type;
+    if (node.is_quantised_convolution()) {
+        node.problem<Convolution>()->fusion.output_type = node.type;
+    }
     return node;
 }
 
@@ -56,12 +59,15 @@ bool is_one_kernel(const Graph &graph, const Node &node) {
     auto problem = convolution.problem.get<Convolution>();
     problem.fusion.input_chain = fused_chain_of(graph, convolution.input_steps, graph[node.inputs[0]].shape);
     const Chain &chain = problem.fusion.chain = chain_of(graph, node.steps, node.shape);
-    const auto is_plain = [](const StepOperand &operand) {
-        return operand.kind != StepOperand::strided && is_floating(operand.type);
+    const auto is_plain = [&](const StepOperand &operand) {
+        return operand.kind != StepOperand::strided &&
+               (is_floating(operand.type) || (problem.is_quantised() && is_byte_integer(operand.type)));
     };
-    // Steps that lose NaN would rule out Winograd, which gains more than fusing them does.
-    return node.type == problem.dtype && keeps_nan(chain) && std::ranges::all_of(chain.operands, is_plain) &&
-           is_accepted([&] { validate(problem); });
+    // Steps that lose NaN would rule out Winograd, which gains more than fusing them does. In integers it
+    // needs no guard.
+    const bool suits = problem.is_quantised() ? node.type == DataType::f32 || is_byte_integer(node.type)
+                                              : node.type == problem.dtype && keeps_nan(chain);
+    return suits && std::ranges::all_of(chain.operands, is_plain) && is_accepted([&] { validate(problem); });
 }
 
 class Fuser {
@@ -126,6 +132,10 @@ void append_chains(Graph &graph, bool (*takes_them)(const Node &)) {
     });
 }
 
+bool takes_steps(const Node &node) {
+    return node.is_forward_convolution() || node.is_resampling();
+}
+
 // A chain broadcasts by itself, and an expanded operand would hide its kind.
 void read_through_expansions(Graph &graph) {
     for (Node &node : graph.nodes) {
@@ -141,9 +151,14 @@ void read_through_expansions(Graph &graph) {
 void fuse_results(Graph &graph) {
     read_through_expansions(graph);
     fuse_activations(graph);
-    append_chains(graph, [](const Node &node) { return node.is<op::Elementwise>(); });
     append_chains(graph,
-                  [](const Node &node) { return node.is_forward_convolution() || node.is_resampling(); });
+                  [](const Node &node) { return node.is<op::Elementwise>() && !is_byte_integer(node.type); });
+    append_chains(graph, takes_steps);
+}
+
+void fuse_across_bytes(Graph &graph) {
+    append_chains(graph, [](const Node &node) { return node.is<op::Elementwise>(); });
+    append_chains(graph, takes_steps);
 }
 
 }  // namespace tilewright::network

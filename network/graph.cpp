@@ -54,6 +54,12 @@ const Array *Graph::constant(Id id) const {
     return held != nullptr ? &held->array : nullptr;
 }
 
+bool Graph::is_quantised() const {
+    return std::ranges::any_of(nodes, [](const Node &node) {
+        return node.is<op::Quantise, op::Dequantise>() || node.is_quantised_convolution();
+    });
+}
+
 std::vector<std::set<Id>> Graph::readers() const {
     std::vector<std::set<Id>> sets(nodes.size());
     for (Id id = 0; id < size(); ++id) {

@@ -69,6 +69,11 @@ struct Kernel : SizedProblem {
 // It names the second of the `results` of the kernel that is its input, and computes nothing.
 struct SecondResult {};
 
+// The inputs of these two are a tensor, a scale and a zero point. Each of the last two is a scalar, or has
+// several elements and broadcasts to the tensor. `spell_out_quantisers` turns those that are left into steps.
+struct Quantise {};    // It gives the byte that is nearest to round(x / scale) + zero point.
+struct Dequantise {};  // It gives (byte - zero point) * scale, in f32.
+
 // `find_attention` takes some of these, and `spell_out_products` turns the rest into convolutions.
 struct Matmul {};
 
@@ -92,7 +97,7 @@ inline constexpr auto norm_words = std::to_array<Spelling<op::Norm::Kind>>({
 
 using Operation = std::variant<op::Input, op::Seed, op::Finding, op::Constant, op::Reshape, op::Expand,
                                op::Transpose, op::Slice, op::Concat, op::Elementwise, op::Cast, op::Kernel,
-                               op::SecondResult, op::Matmul, op::Norm>;
+                               op::SecondResult, op::Quantise, op::Dequantise, op::Matmul, op::Norm>;
 
 struct Node {
     std::string name;
@@ -134,6 +139,10 @@ struct Node {
     }
     bool is_resampling() const { return problem<Elementwise>() != nullptr; }
 
+    bool is_quantised_convolution() const {
+        return problem<Convolution>() != nullptr && problem<Convolution>()->is_quantised();
+    }
+
     int64_t rank() const { return std::ssize(shape); }
 
     // Its inputs, and then the operands of its steps.
@@ -171,6 +180,7 @@ public:
     std::vector<RuleOrigin> rule_origins;  // The rules that passes add come later, and have none.
     Metadata metadata;
     Precision precision;
+    std::vector<std::string> notes;  // What the passes could not do, for `plan` to show.
 
     Node &operator[](Id id) { return nodes[id]; }
     const Node &operator[](Id id) const { return nodes[id]; }
@@ -179,6 +189,9 @@ public:
 
     // Null unless the node is a constant.
     const Array *constant(Id id) const;
+
+    // Whether any node quantises, dequantises or convolves bytes.
+    bool is_quantised() const;
 
     // The nodes that read each node. The network's caller reads its outputs, and counts as `caller`.
     static constexpr Id caller = -1;

@@ -148,7 +148,7 @@ std::vector<Id> Builder::kernel(SizedProblem sized, const std::vector<Id> &argum
         // Lowering converts between the floating types. A step's operand that names no type may have any.
         const bool may_differ = (is_floating(operand.type) && is_floating(given.type) && !is_step) ||
                                 (is_step && operand.type == problem->dtype);
-        if (problem.as<Convolution>() != nullptr) {
+        if (problem.as<Convolution>() != nullptr && is_floating(problem->dtype)) {
             check_floating(arguments[i]);
         }
         if (given.type != operand.type && !may_differ) {
@@ -170,13 +170,20 @@ std::vector<Id> Builder::kernel(SizedProblem sized, const std::vector<Id> &argum
     Steps steps;
     if (auto *convolution = problem.as<Convolution>()) {
         convolution->layout = Layout::channels_last;
-        convolution->bias = convolution->is_weight_gradient() ? convolution->bias : Bias::none;
+        if (!convolution->is_weight_gradient() && !convolution->is_quantised()) {
+            convolution->bias = Bias::none;
+        }
         input_steps = take_steps(convolution->fusion.input_chain, operands);
         steps = take_steps(convolution->fusion.chain, operands);
     }
-    const Id id = add(op::Kernel{std::move(sized), input_steps}, inputs, results[0].shape, results[0].type);
+    // As in `mapped`, a conversion that changes the steps' result is a cast of its own.
+    const DataType type = !steps.empty() && is_integer(results[0].type) ? DataType::f32 : results[0].type;
+    if (type != results[0].type) {
+        problem.get<Convolution>().fusion.output_type = type;
+    }
+    const Id id = add(op::Kernel{std::move(sized), input_steps}, inputs, results[0].shape, type);
     graph_[id].steps = steps;
-    return results.size() == 1 ? std::vector{id} : std::vector{id, second_result(id)};
+    return results.size() == 1 ? std::vector{cast(id, results[0].type)} : std::vector{id, second_result(id)};
 }
 
 // The steps' operands are not expanded, since the scores may have more elements than a tensor can.

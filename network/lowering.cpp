@@ -50,6 +50,7 @@ public:
         program_.unknowns = unknowns_;
         program_.rule_origins = graph_.rule_origins;
         program_.metadata = graph_.metadata;
+        program_.notes = graph_.notes;
         place_buffers(program_);
         return std::move(program_);
     }
@@ -120,6 +121,8 @@ private:
 
     View lowered(const op::Matmul & /*matmul*/) { throw std::logic_error("a product was not spelled out"); }
     View lowered(const op::Norm & /*norm*/) { throw std::logic_error("a norm was not spelled out"); }
+    View lowered(const op::Quantise & /*op*/) { throw std::logic_error("a quantiser was not spelled out"); }
+    View lowered(const op::Dequantise & /*op*/) { return lowered(op::Quantise{}); }
     View lowered(const op::SecondResult & /*result*/) { return second_results_.at(node().inputs[0]); }
 
     View lowered(const op::Kernel &kernel) {
@@ -218,10 +221,13 @@ private:
     View lowered(const Sequential & /*op*/, const Call &call) { return row_major(call); }
     View lowered(const Recurrent & /*op*/, const Call &call) { return row_major(call); }
 
+    Address row_major_address(Id id) {
+        return address_of(dense(id, {natural_order(graph_[id].rank()), graph_[id].type}), unknowns_);
+    }
+
     View row_major(Call call) {
         for (const Id input : node().inputs) {
-            call.tensors.push_back(address_of(
-                dense(input, {natural_order(graph_[input].rank()), graph_[input].type}), unknowns_));
+            call.tensors.push_back(row_major_address(input));
         }
         return finish(call, dense_destination({natural_order(node().rank()), node().type}));
     }
@@ -255,6 +261,13 @@ private:
         Format format = layouts_.format_of_convolution(id_);
         const std::vector<Id> &inputs = node().inputs;
         problem.dtype = format.type;
+        if (problem.is_quantised()) {
+            // After the source come the weights, and last any zero point that comes with each call.
+            const size_t count = inputs.size() - (problem.quantisation.input_zero_point ? 1 : 2);
+            std::ranges::transform(std::span(inputs).subspan(1, count), std::back_inserter(call.weights),
+                                   [&](Id id) { return row_major_address(id); });
+            return format;
+        }
         problem.math = graph_.precision.math != Math::fast ? graph_.precision.math : problem.math;
         if (inputs.size() > 2 || problem.bias != Bias::none) {
             problem.bias = format.type == DataType::f32 ? Bias::tensor_type : Bias::f32;
@@ -293,11 +306,15 @@ private:
         fusion.input_within = within(source(), format.type);
         call.tensors.push_back(
             address_of(fusion.input_within > 0 ? source() : dense(node().inputs[0], format), unknowns_));
+        if (!problem.quantisation.input_zero_point) {
+            call.tensors.push_back(row_major_address(node().inputs.back()));
+        }
         fusion.input_chain = fused_chain(input_steps, source().shape, format, call);
         fusion.chain = fused_chain(node().steps, node().shape, format, call);
-        const View wanted = layouts_.destination(id_, format);
+        const View wanted =
+            layouts_.destination(id_, {format.order, problem.is_quantised() ? node().type : format.type});
         // A result that is only wanted in f32, as a network's output may be, is not rounded on its way there.
-        if (wanted.type == DataType::f32 && format.type != DataType::f32 && readers_[id_].size() == 1) {
+        if (wanted.type == DataType::f32 && element_bytes(format.type) == 2 && readers_[id_].size() == 1) {
             fusion.output_type = DataType::f32;
         }
         fusion.output_within = within(wanted, problem.result_type());

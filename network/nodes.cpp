@@ -282,6 +282,40 @@ Id Builder::cast(Id x, DataType type) {
     return add(type == DataType::f32 ? Operation(op::Elementwise{}) : op::Cast{}, {x}, graph_[x].shape, type);
 }
 
+std::vector<Id> Builder::quantiser_inputs(Id x, Id scale, Id zero_point, DataType byte_type) {
+    if (!is_byte_integer(byte_type)) {
+        refuse("a quantised tensor is u8 or i8, not {}", word_for(byte_type, dtype_words));
+    }
+    const auto *given = graph_[zero_point].as<op::Constant>();
+    if (given != nullptr && given->is_number ? !is_value_of(given->array.at(0), byte_type)
+                                             : graph_[zero_point].type != byte_type) {
+        refuse("the zero point must be {}", word_for(byte_type, dtype_words));
+    }
+    check_floating(scale);
+    std::vector<Id> inputs = {x, scale, zero_point};
+    for (Id &input : std::span(inputs).subspan(1)) {
+        const std::string rule = fmt::format("{} must broadcast to {}", shape_text(input), shape_text(x));
+        const Sizes own = at_rank(graph_[input].shape, graph_[x].rank());
+        require(std::ssize(own) == graph_[x].rank() ? 1 : 0, rule);
+        for (size_t axis = 0; axis < own.size(); ++axis) {
+            agreed(own[axis].is(1) ? graph_[x].shape[axis] : own[axis], graph_[x].shape[axis], rule);
+        }
+        input = product_of(own).is(1) ? reshape(input, {}) : input;
+    }
+    return inputs;
+}
+
+Id Builder::quantise(Id x, Id scale, Id zero_point, DataType type) {
+    check_floating(x);
+    const std::vector<Id> inputs = quantiser_inputs(x, scale, zero_point, type);
+    return add(op::Quantise{}, inputs, graph_[x].shape, type);
+}
+
+Id Builder::dequantise(Id x, Id scale, Id zero_point) {
+    const std::vector<Id> inputs = quantiser_inputs(x, scale, zero_point, graph_[x].type);
+    return add(op::Dequantise{}, inputs, graph_[x].shape, DataType::f32);
+}
+
 Id Builder::norm(Id x, op::Norm norm) {
     check_floating(x);
     check_axes(x, norm.kind == op::Norm::group ? Shape{1} : norm.axes);

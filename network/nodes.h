@@ -26,6 +26,8 @@ public:
     Id concat(const std::vector<Id> &parts, int64_t axis);
     Id apply(StepFunction function, const std::vector<Id> &arguments);
     Id cast(Id x, DataType type);
+    Id quantise(Id x, Id scale, Id zero_point, DataType type);
+    Id dequantise(Id x, Id scale, Id zero_point);
     Id norm(Id x, op::Norm norm);
 
     // These give a tensor for each of the problem's results. The arguments are those of its call, with the
@@ -56,6 +58,7 @@ private:
     DataType step_type(std::span<const Id> arguments) const;
     Id attention_line(SizedProblem sized, const std::vector<Id> &arguments);
     Id with_score_steps(Id attention, const Steps &steps);
+    std::vector<Id> quantiser_inputs(Id x, Id scale, Id zero_point, DataType byte_type);
     Id pointwise(const std::vector<Id> &inputs, Size groups);
 
     Id add(Operation operation, std::vector<Id> inputs, Sizes shape, DataType type);

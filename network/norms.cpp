@@ -2,6 +2,7 @@
 
 #include "network/nodes.h"
 #include "network/passes.h"
+#include "network/quantisers.h"
 
 namespace tilewright::network {
 namespace {
@@ -13,9 +14,9 @@ std::pair<Id, Id> halves(Builder &build, Id both, Size extent) {
 
 // A convolution takes only one set of moments, and only of known groups.
 bool takes_moments(const Graph &graph, Id x, const op::Norm &norm) {
-    return graph[x].is_forward_convolution() && !graph[x].problem<Convolution>()->fusion.moments &&
-           norm.groups.is_known() && graph[x].shape[1].is_known() && std::isfinite(norm.epsilon) &&
-           norm.epsilon >= 0;
+    return graph[x].is_forward_convolution() && !graph[x].is_quantised_convolution() &&
+           !graph[x].problem<Convolution>()->fusion.moments && norm.groups.is_known() &&
+           graph[x].shape[1].is_known() && std::isfinite(norm.epsilon) && norm.epsilon >= 0;
 }
 
 // Gives the moments for each image and channel, which is how a convolution's steps can read them.
@@ -47,7 +48,9 @@ Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op:
                                        0);
     const auto [centre, scale] =
         halves(build, both, std::ranges::count(norm.axes, 0) > 0 ? Size(1) : shape[0]);
-    const Id centred = build.apply(sub, {x, centre});
+    // `normalise_bytes` may have given the norm bytes to read.
+    const Id centred =
+        build.apply(sub, {is_byte_integer(graph[x].type) ? build.cast(x, DataType::f32) : x, centre});
     switch (norm.kind) {
     case op::Norm::softmax: return build.apply(div, {build.apply(exp, {centred}), scale});
     case op::Norm::log_softmax: return build.apply(sub, {centred, build.apply(log, {scale})});
@@ -56,6 +59,25 @@ Id spelled_out(Graph &graph, Builder &build, Id x, const Sizes &shape, const op:
 }
 
 }  // namespace
+
+// A norm that subtracts the mean undoes any zero point, and any scale but for its epsilon.
+void normalise_bytes(Graph &graph) {
+    for (Node &node : graph.nodes) {
+        auto *norm = node.as<op::Norm>();
+        const bool centres =
+            norm != nullptr && (norm->kind == op::Norm::layer || norm->kind == op::Norm::group);
+        const std::optional<Quantiser> input = centres ? dequantiser_of(graph, node.inputs[0]) : std::nullopt;
+        if (!input || !input->is_per_tensor || !input->sound_scale) {
+            continue;
+        }
+        const auto epsilon = static_cast<float>(norm->epsilon / *input->sound_scale / *input->sound_scale);
+        if (std::isnormal(epsilon)) {
+            norm->epsilon = epsilon;
+            node.inputs[0] = input->source;
+        }
+    }
+    graph.tidy();
+}
 
 void spell_out_norms(Graph &graph) {
     graph.rewrite([&](Id id) {

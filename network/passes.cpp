@@ -15,12 +15,19 @@ constexpr auto passes = std::to_array<Pass>({
     {"find attention", find_attention},
     {"spell out products", spell_out_products},
     {"sink transposes", sink_transposes},
+    {"keep bytes", keep_bytes},
     {"recognise", recognise},
     {"fold into convolutions", fold_into_convolutions},
+    {"keep more bytes", keep_bytes},
+    {"find integer convolutions", find_integer_convolutions},
+    {"normalise bytes", normalise_bytes},
+    {"spell out quantisers", spell_out_quantisers},
     {"fuse results", fuse_results},
     {"spell out norms", spell_out_norms},
     {"fuse the norms' steps", fuse_results},
+    {"fuse across bytes", fuse_across_bytes},
     {"fuse inputs", fuse_inputs},
+    {"shorten requantising", shorten_requantising},
 });
 
 }  // namespace

@@ -28,13 +28,35 @@ void recognise(Graph &graph);
 // Folds per-channel scales and shifts, and so batch norms, into weights; and pads into convolutions.
 void fold_into_convolutions(Graph &graph);
 
+// Lets views, concatenations, pools and resizes read bytes in the place of dequantised values, and drops
+// each `quantise` that only undoes a `dequantise`.
+void keep_bytes(Graph &graph);
+
+// Makes a quantised convolution of each whose input and weights are dequantised, and notes why any other is
+// not one.
+void find_integer_convolutions(Graph &graph);
+
+// Lets layer norms and group norms read bytes too.
+void normalise_bytes(Graph &graph);
+
+// Turns the nodes that quantise and dequantise into steps, or into constants that are stored as bytes.
+void spell_out_quantisers(Graph &graph);
+
+// Drops the steps of quantising that a store does anyway, and folds a division into the factor before it. No
+// steps may be joined after this.
+void shorten_requantising(Graph &graph);
+
 // Joins steps into chains, and gives each chain to the convolution or the resize before it, if that can take
-// it.
+// it. A chain ends at a tensor of bytes.
 void fuse_results(Graph &graph);
 
 // A norm or a softmax becomes a reduction and then steps. A convolution takes the moments for a group norm
 // itself.
 void spell_out_norms(Graph &graph);
+
+// Joins chains across tensors of bytes too. This comes later, so that where a kernel cannot take all the
+// steps, it is bytes that it stores.
+void fuse_across_bytes(Graph &graph);
 
 // Gives a chain, or an upsampling, to the convolutions that read it, where that costs less than a pass of its
 // own.

@@ -38,6 +38,8 @@ struct OperationText {
     std::string operator()(const op::Expand & /*expand*/) const { return "expand"; }
     std::string operator()(const op::Elementwise & /*elementwise*/) const { return "elementwise"; }
     std::string operator()(const op::Matmul & /*matmul*/) const { return "matmul"; }
+    std::string operator()(const op::Quantise & /*quantise*/) const { return "quantise"; }
+    std::string operator()(const op::Dequantise & /*dequantise*/) const { return "dequantise"; }
     std::string operator()(const op::Cast & /*cast*/) const { return "cast"; }
     std::string operator()(const op::Concat &concat) const {
         return fmt::format("concat axis={}", concat.axis);

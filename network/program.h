@@ -60,6 +60,7 @@ struct Program {
     Unknowns unknowns;
     std::vector<RuleOrigin> rule_origins;
     Metadata metadata;
+    std::vector<std::string> notes;
     std::vector<Array> constants;
     std::vector<Buffer> buffers;
     std::vector<Call> calls;

@@ -301,6 +301,13 @@ private:
         if (op == "linear") {
             return build.linear(inputs_of(definition, 2, 3));
         }
+        if (op == "quantise" || op == "dequantise") {
+            const std::vector<Id> three = inputs_of(definition, 3, 3);
+            return op == "dequantise"
+                       ? build.dequantise(three[0], three[1], three[2])
+                       : build.quantise(three[0], three[1], three[2],
+                                        value_for(definition.take("dtype"), dtype_words, "type"));
+        }
         if (op == "cast") {
             const Id x = only_input();
             const DataType type = value_for(definition.take("dtype"), dtype_words, "type");

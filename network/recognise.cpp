@@ -4,6 +4,7 @@
 
 #include "network/nodes.h"
 #include "network/passes.h"
+#include "network/quantisers.h"
 
 namespace tilewright::network {
 namespace {
@@ -84,20 +85,23 @@ public:
     }
 
     // An instance norm of each image's groups, with a scale of ones and a shift of zeros, between two
-    // reshapes.
+    // reshapes. Its result may be quantised before the second.
     Found group_norm() {
         const Node &node = graph_[id_];
         if (!node.is<op::Reshape>() || node.rank() < 2) {
             return std::nullopt;
         }
-        const Node &inner =
-            graph_[without(without(node.inputs[0], StepFunction::add, 0), StepFunction::mul, 1)];
+        const Node &last = graph_[node.inputs[0]];
+        const bool is_quantised = last.is<op::Quantise>() && Quantiser(graph_, last).is_per_tensor;
+        const Id shifted = is_quantised ? last.inputs[0] : node.inputs[0];
+        const Node &inner = graph_[without(without(shifted, StepFunction::add, 0), StepFunction::mul, 1)];
         const auto *norm = inner.as<op::Norm>();
         if (norm == nullptr || norm->kind != op::Norm::group || !same(inner.shape[0], node.shape[0]) ||
             !(node.shape[1] % norm->groups).is(0)) {
             return std::nullopt;
         }
-        return build_.norm(build_.reshape(inner.inputs[0], node.shape), *norm);
+        const Id normal = build_.norm(build_.reshape(inner.inputs[0], node.shape), *norm);
+        return is_quantised ? build_.quantise(normal, last.inputs[1], last.inputs[2], last.type) : normal;
     }
 
 private:

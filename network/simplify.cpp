@@ -30,6 +30,10 @@ bool changes_nothing(const Graph &graph, const Node &node) {
     }
 }
 
+bool works_by_element(const Node &node) {
+    return node.is<op::Elementwise, op::Quantise, op::Dequantise>();
+}
+
 // The view that hides a computed tensor of the node's shape from it, if there is one: a transpose, or a
 // reshape that only drops axes of 1 from the front.
 std::optional<Id> view_to_sink(const Graph &graph, const Node &node) {
@@ -39,7 +43,7 @@ std::optional<Id> view_to_sink(const Graph &graph, const Node &node) {
             continue;
         }
         const Node &source = graph[view.inputs[0]];
-        if (view.is<op::Transpose>() ? source.is_forward_convolution() || source.is<op::Elementwise>()
+        if (view.is<op::Transpose>() ? source.is_forward_convolution() || works_by_element(source)
                                      : same(source.shape, at_rank(view.shape, source.rank()))) {
             return id;
         }
@@ -50,7 +54,7 @@ std::optional<Id> view_to_sink(const Graph &graph, const Node &node) {
 // Gives a tensor equal to the node's, in which its views come last.
 Id with_views_sunk(Graph &graph, Id id) {
     const std::optional<Id> found =
-        graph[id].is<op::Elementwise>() ? view_to_sink(graph, graph[id]) : std::nullopt;
+        works_by_element(graph[id]) ? view_to_sink(graph, graph[id]) : std::nullopt;
     if (!found) {
         return id;
     }

@@ -124,6 +124,7 @@ struct Evaluation {
     Shape shape;
     std::map<Id, ExactTensor> &second_results;  // By their kernels.
     Id id;
+    const std::function<double(double)> &disturbed;
 
     const ExactTensor &input(size_t number = 0) const { return values[node.inputs[number]]; }
 
@@ -194,6 +195,23 @@ struct Evaluation {
 
     ExactTensor operator()(const op::Elementwise & /*elementwise*/) const {
         return after_steps(node.steps, input(), shape);
+    }
+
+    // The quotient is rounded to f32 first, as the op says.
+    ExactTensor operator()(const op::Quantise & /*quantise*/) const {
+        const auto least = static_cast<double>(least_of(node.type));
+        return tabulated(shape, [&](const Index &index) {
+            const auto steps =
+                static_cast<float>(disturbed(element(input(), index) / element(input(1), index)));
+            const double whole = std::nearbyint(steps) + element(input(2), index);
+            return whole > least ? std::min(whole, static_cast<double>(most_of(node.type))) : least;
+        });
+    }
+
+    ExactTensor operator()(const op::Dequantise & /*dequantise*/) const {
+        return tabulated(shape, [&](const Index &index) {
+            return (element(input(), index) - element(input(2), index)) * element(input(1), index);
+        });
     }
 
     ExactTensor operator()(const op::SecondResult & /*result*/) const {
@@ -277,7 +295,9 @@ struct Evaluation {
             return element(stepped, from);
         });
         ExactTensor result =
-            convolve_exactly(problem, source, input(1), node.inputs.size() > 2 ? &input(2) : nullptr);
+            problem.is_quantised()
+                ? integer_sums(problem, source)
+                : convolve_exactly(problem, source, input(1), node.inputs.size() > 2 ? &input(2) : nullptr);
         for (double &value : result.values) {
             value = activated(problem, value);
         }
@@ -286,6 +306,28 @@ struct Evaluation {
             second_results[id] = exact_moments(*fusion.moments, result);
         }
         return result;
+    }
+
+    // The zero points that are tensors come last among the inputs: the weights', and then the source's.
+    ExactTensor integer_sums(const Convolution &problem, ExactTensor source) const {
+        const auto &[type, source_zero, weight_zero] = problem.quantisation;
+        const bool has_bias = problem.bias != Bias::none;
+        for (double &value : source.values) {
+            value -= source_zero ? static_cast<double>(*source_zero) : values[node.inputs.back()].values[0];
+        }
+        const Shape &extents = input(1).shape;
+        const ExactTensor weight = tabulated(extents, [&](const Index &index) {
+            const int64_t channel = problem.kind == Convolution::transpose
+                                        ? index[0] / (extents[0] / problem.groups) * extents[1] + index[1]
+                                        : index[0];
+            return element(input(1), index) - (weight_zero ? static_cast<double>(*weight_zero)
+                                                           : input(has_bias ? 3 : 2).values[channel]);
+        });
+        ExactTensor sums = convolve_exactly(problem, source, weight, has_bias ? &input(2) : nullptr);
+        for (double &sum : sums.values) {
+            sum = static_cast<double>(wrapped_to(static_cast<int64_t>(sum), DataType::i32));
+        }
+        return sums;
     }
 
     ExactTensor padded(const Pad &problem) const {
@@ -391,6 +433,9 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &f
                                      const std::vector<network::Array> &inputs, double noise) {
     Shape sizes = graph.unknowns.with_found(fields);
     Dice dice(1);
+    const std::function<double(double)> disturbed = [&](double value) {
+        return value * (1 + noise * (2 * dice.fraction() - 1));
+    };
     std::vector<ExactTensor> values(graph.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
         values[graph.inputs[i].id] = exact(inputs[i]);
@@ -404,12 +449,12 @@ std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &f
             continue;
         }
         const Shape shape = network::value_at(node.shape, sizes);
-        values[id] =
-            std::visit(Evaluation{graph, node, values, sizes, shape, second_results, id}, node.operation);
-        if (noise > 0 && (node.problem<Convolution>() != nullptr || node.problem<Attention>() != nullptr ||
-                          node.is<op::Matmul>())) {
-            std::ranges::for_each(values[id].values,
-                                  [&](double &value) { value *= 1 + noise * (2 * dice.fraction() - 1); });
+        values[id] = std::visit(Evaluation{graph, node, values, sizes, shape, second_results, id, disturbed},
+                                node.operation);
+        if (noise > 0 && is_floating(node.type) &&
+            (node.problem<Convolution>() != nullptr || node.problem<Attention>() != nullptr ||
+             node.is<op::Matmul>())) {
+            std::ranges::transform(values[id].values, values[id].values.begin(), disturbed);
         }
         for (const Id read : node.reads()) {
             if (readers[read].erase(id) > 0 && readers[read].empty()) {

@@ -12,8 +12,8 @@ struct ExactTensor {
 };
 
 // Gives the outputs. `fields` has a value for each of the shape struct's. With `noise`, each element of a
-// convolution's result is moved by about that share of itself, which shows how much a network magnifies
-// rounding.
+// convolution's result, and of what is quantised, is moved by about that share of itself, which shows how
+// much a network magnifies rounding.
 std::vector<ExactTensor> run_exactly(const network::Graph &graph, const Shape &fields,
                                      const std::vector<network::Array> &inputs, double noise = 0);
 
