@@ -1,4 +1,4 @@
-"""Works out, on constants of any type, the operators with which exporters make grids and weights."""
+"""Works out, on constants of any type, the operators with which exporters make grids."""
 
 import math
 from collections.abc import Callable
@@ -31,24 +31,8 @@ def running_sum(node: Node, x: Any, axis: Any) -> Any:
     return np.moveaxis(np.cumsum(terms, 0, x.dtype)[order], 0, axis.item())
 
 
-def dequantized(node: Node, x: Any, scale: Any, zero: Any = None) -> Any:
-    if (
-        x.dtype.kind not in "iu"
-        or scale.dtype != np.float32
-        or node.get("block_size")
-        or node.get("output_dtype")
-    ):
-        raise Unsupported("only whole bytes are dequantized, to f32, by tensor or by axis")
-    along = [1] * x.ndim
-    if scale.size > 1:
-        along[axis_of(node.get("axis", 1), x.ndim)] = -1
-    centred = x.astype(np.int64) - (0 if zero is None else zero.reshape(along))
-    return np.asarray(centred.astype(np.float32) * scale.reshape(along))
-
-
 # Each takes the node, and the arrays of its inputs.
 ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Range": counted,
     "CumSum": running_sum,
-    "DequantizeLinear": dequantized,
 }

@@ -15,7 +15,8 @@ from .sizes import Size, product
 from .values import Constant, Failure
 from .walk import Stage
 
-PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum")
+CONVOLUTIONS = ("Conv", "ConvInteger", "ConvTranspose")
+PRODUCTS = (*CONVOLUTIONS, "MatMul", "MatMulInteger", "Gemm", "Einsum")
 MOST_CUTS = 4
 FEW_ENDS = 8
 MOST_PORTS = 64
@@ -27,8 +28,8 @@ def work_of(node: Node) -> Size:
     if node.op not in PRODUCTS or len(node.given()) < 2 or min(node[0].rank, node[1].rank) < 2:
         return 0
     x, weight = node[0].shape, node[1].shape
-    if node.op in ("Conv", "ConvTranspose"):
-        strides = product(node.get("strides", ())) if node.op == "Conv" else 1
+    if node.op in CONVOLUTIONS:
+        strides = product(node.get("strides", ())) if node.op != "ConvTranspose" else 1
         return product((x[0], *x[2:], *weight)) // strides
     return product(x) * weight[0 if node.get("transB") else -1]
 

@@ -198,6 +198,8 @@ def convert(node: Node) -> Value:
         x = within_range(x if x.dtype == np.float64 else cast(x, np.float32), to)
         if isinstance(x, Constant) and to.itemsize < 4:
             x = constant(np.nan_to_num(x.array), np.int32)
+        elif to == np.int8:
+            x = cast(x, np.uint8)
     return as_result(x, to)
 
 

@@ -23,7 +23,7 @@ READS_HALVES = {
     **dict.fromkeys(
         ("Scatter", "ScatterElements", "SplitToSequence", "SequenceConstruct", "SequenceInsert"), 1
     ),
-    **dict.fromkeys(("GatherElements", "Compress"), 1),
+    **dict.fromkeys(("GatherElements", "Compress", "QuantizeLinear"), 1),
     **dict.fromkeys(("LayerNormalization", "RMSNormalization"), 1),
     "Clip": 12,
 }

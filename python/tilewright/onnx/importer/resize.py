@@ -12,7 +12,7 @@ from .folding import exact_limit, on_element
 from .node import Node, axis_of, imports
 from .reals import Ratio, Real, floor, real, single, truncated
 from .sizes import LONGEST_AXIS, Size, Symbol, below, choose, equal, least, lesser, magnitude, most
-from .values import Operation, Unsupported, Value, require_float
+from .values import Operation, Unsupported, Value, is_byte, require_float
 
 MOST_LINEAR_AXES = 3
 F32 = np.dtype(np.float32)
@@ -191,7 +191,9 @@ def resize(node: Node) -> Value:
     if kind == "cubic" or (widens and (rule != CROP or any(shrinks(node, one) for one in axes.values()))):
         return filtered(node, axes, kind, rule)
     entries = {}
-    if axes and (kind == "linear" or (rule == CROP and not fits_f32(x))):
+    # As in ONNX Runtime, a blend of bytes is truncated, so it must be done in one go.
+    blends_bytes = is_byte(x) and len(axes) <= MOST_LINEAR_AXES
+    if axes and ((kind == "linear" and not blends_bytes) or (rule == CROP and not fits_f32(x))):
         require_float(x)
     for i, axis in axes.items():
         words: list[Any] = [axis.result, axis.dividend, axis.divisor, rule]

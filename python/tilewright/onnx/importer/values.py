@@ -12,7 +12,8 @@ from .reals import is_symbolic
 from .sizes import Shape, Symbol, shape_text
 
 FLOAT_TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
-TYPES = {**FLOAT_TYPES, "bool": "bool", "uint8": "u8", "int32": "i32", "int64": "i64"}
+BYTE_TYPES = {"uint8": "u8", "int8": "i8"}
+TYPES = {**FLOAT_TYPES, **BYTE_TYPES, "bool": "bool", "int32": "i32", "int64": "i64"}
 SECOND = "second_result"
 MOST_AXES = 8
 MOST_FOLDED_ELEMENTS = 2**31 - 1
@@ -120,6 +121,10 @@ def has_shape(value: Value) -> bool:
 
 def is_float(value: Value) -> bool:
     return value.dtype.name in FLOAT_TYPES
+
+
+def is_byte(value: Value) -> bool:
+    return value.dtype.name in BYTE_TYPES
 
 
 def require_float(*values: Value) -> None:

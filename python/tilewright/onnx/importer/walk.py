@@ -21,9 +21,12 @@ from . import (  # noqa: F401
     fourier,
     gathers,
     grids,
+    integer_products,
     movement,
     noise,
     products,
+    qlinear,
+    quantisers,
     recurrent,
     reductions,
     resize,
@@ -351,7 +354,7 @@ def imported(node: Node) -> list[Value]:
         return [constant(array, np.float16 if stays_half else None)]
     if node.op not in IMPORTERS:
         raise Unsupported(open_condition(node[0]) if node.op == "If" else "no kernel computes it")
-    if node.opset < OLDEST_OPSET and has_changed_since(node):
+    if node.opset < OLDEST_OPSET and onnx.defs.has(node.op) and has_changed_since(node):
         raise Unsupported(f"it is of opset {node.opset}; convert the model to {OLDEST_OPSET} or later")
     if not all(map(has_shape, node.given())):
         raise Unsupported("the shape of an input is unknown")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .build import apply, concatenate, expand, gather, take
+from .build import apply, cast, concatenate, expand, gather, take
 from .node import Node, axis_of, imports
 from .sizes import Shape, Size, Symbol, differ, greater, least, lesser, most, shape_text
-from .values import Constant, Operation, Unsupported, Value, constant, is_float, require_float
+from .values import Constant, Operation, Unsupported, Value, constant, is_byte, is_float, require_float
 
 MOST_PADDED_AXES = 5
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
@@ -111,12 +111,11 @@ def window_keys(axes: list[Axis]) -> dict[str, Any]:
     }
 
 
-@imports("Conv", "ConvTranspose")
-def convolution(node: Node) -> Value:
-    x, weight, groups = node[0], node[1], node.get("group", 1)
-    require_float(*node.given())
+def convolved(node: Node, arguments: list[Value], dtype: Any, **keys: Any) -> Value:
+    """The arguments start with the input and the weight."""
+    (x, weight, *others), groups = arguments, node.get("group", 1)
     axes = axes_of(node, x.shape, weight.shape[2:])
-    keys = {**window_keys(axes), "groups": groups}
+    keys |= {**window_keys(axes), "groups": groups}
     if node.op == "Conv":
         op, reads = "conv", weight.shape[1] * groups
         shape = (x.shape[0], weight.shape[0], *(axis.positions() for axis in axes))
@@ -126,7 +125,13 @@ def convolution(node: Node) -> Value:
         keys["output_padding"] = [axis.output_padding for axis in axes]
     if differ(reads, x.shape[1]):
         raise Unsupported(f"its input of {shape_text(x.shape)} does not have {reads} channels")
-    return Operation(op, [without_skipped(x, axes), *node.given()[1:]], shape, x.dtype, **keys)
+    return Operation(op, [without_skipped(x, axes), weight, *others], shape, dtype, **keys)
+
+
+@imports("Conv", "ConvTranspose")
+def convolution(node: Node) -> Value:
+    require_float(*node.given())
+    return convolved(node, node.given(), node[0].dtype)
 
 
 def pooled(op: str, x: Value, axes: list[Axis], rounds_up: bool, **keys: Any) -> Value:
@@ -149,7 +154,7 @@ def is_bounded_below(x: Value) -> bool:
     """Tells whether `x` surely holds no minus infinity. If so, a max pool of it needs no step after it."""
     while isinstance(x, Operation) and x.op in ("max_pool", "reshape", "transpose"):
         x = x.arguments[0]
-    return isinstance(x, Operation) and x.op in ("relu", "sigmoid", "tanh")
+    return isinstance(x, Operation) and x.op in ("relu", "sigmoid", "tanh", "dequantise")
 
 
 def at_least_finite(maxima: Value) -> Value:
@@ -169,7 +174,8 @@ def with_overhang(axis: Axis) -> Axis:
 @imports("MaxPool", "AveragePool")
 def pool(node: Node) -> Value:
     x = node[0]
-    require_float(x)
+    if node.op != "MaxPool" or not is_byte(x):
+        require_float(x)
     axes = axes_of(node, x.shape, node.require("kernel_shape"))
     x = without_skipped(x, axes)
     rounds_up, counts_padding = bool(node.get("ceil_mode")), bool(node.get("count_include_pad"))
@@ -181,6 +187,10 @@ def pool(node: Node) -> Value:
 
     # A dilated window may step over the whole of a short axis. ONNX Runtime then gives a finite number.
     may_miss = any(max(least(axis.extent), 1) < axis.dilation and axis.begin != 0 for axis in axes)
+    if is_byte(x):
+        # Minus infinity is stored as the least byte. Only floating-point tensors can be padded with it.
+        ahead = padded_ahead(cast(x, np.float32), axes, -math.inf) if varies else (x, axes)
+        return cast(slide("max_pool", *ahead), x.dtype)
     if node.op == "MaxPool":
         result = slide("max_pool", *(padded_ahead(x, axes, -math.inf) if varies else (x, axes)))
         return result if is_bounded_below(x) and not may_miss else at_least_finite(result)

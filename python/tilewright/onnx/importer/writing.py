@@ -10,7 +10,7 @@ from typing import Any
 HEADING = "tilewright network 2"
 LONGEST_NAME = 120
 RESERVED = ("inf", "nan")
-WIDTHS = {"i64": 8, "f32": 4, "i32": 4, "f16": 2, "bf16": 2, "u8": 1, "bool": 1}
+WIDTHS = {"i64": 8, "f32": 4, "i32": 4, "f16": 2, "bf16": 2, "u8": 1, "i8": 1, "bool": 1}
 
 
 class Names:
