@@ -59,7 +59,10 @@ def check_deployed(pattern: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         listing = Path(folder, "models.txt")
         listing.write_text("".join(f"{name}\n" for name in DEPLOYED if re.search(pattern, name)))
-        run(*deployed_command(listing), listing)
+        command = deployed_command(listing)
+        run(*command, listing)
+    quantised = [name for name in ("resnet18", "resnet50") if re.search(pattern, name)]
+    run(command[0], SCRIPTS / "int8_accuracy.py", *quantised)
 
 
 def records_of(command: list[str | Path], rounds: int) -> Iterator[Record]:
