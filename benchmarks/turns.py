@@ -1,7 +1,8 @@
 """Times contestants in alternation, as harness/measure/timing.cpp does."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -23,11 +24,15 @@ def turn(call: Call, least_calls: int) -> float:
     return min(times)
 
 
-def time_in_turns(calls: list[Call], rounds: int, enough_seconds: float, least_calls: int = 1) -> list[float]:
-    """Returns each call's median turn. A call takes no more turns once they add up to `enough_seconds`."""
-    turns: list[list[float]] = [[] for _ in calls]
+def alternate(turns: Sequence[Callable[[], float]], rounds: int, enough_seconds: float) -> list[float]:
+    """Returns each contestant's median turn. One takes no more turns once they add up to `enough_seconds`."""
+    times: list[list[float]] = [[] for _ in turns]
     for _ in range(rounds):
-        for call, own in zip(calls, turns, strict=True):
+        for take, own in zip(turns, times, strict=True):
             if sum(own) < enough_seconds:
-                own.append(turn(call, least_calls))
-    return [median(own) for own in turns]
+                own.append(take())
+    return [median(own) for own in times]
+
+
+def time_in_turns(calls: list[Call], rounds: int, enough_seconds: float, least_calls: int = 1) -> list[float]:
+    return alternate([partial(turn, call, least_calls) for call in calls], rounds, enough_seconds)

@@ -14,7 +14,7 @@ from typing import Any
 import peers
 import performance_page
 import python_package
-from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, run, say
+from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, install_programs, run, say
 from page_tables import spread_table
 from suites import DEPLOYED, SUITES, Kind, Measurement, Suite
 
@@ -90,7 +90,11 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
         command = deployed_command(listing)
     elif suite.has_models:
         run(python_for_models(), SCRIPTS / "network_models.py", RESULTS / "networks", listing)
-        command = [python_for_models(), SCRIPTS / "networks.py", *suite.keys.split(), RESULTS / "networks"]
+        script = "networks.py"
+        if suite.kind == Kind.WEB:
+            install_programs({"chromium": ["chromium"]})
+            script = "web.py"
+        command = [python_for_models(), SCRIPTS / script, *suite.keys.split(), RESULTS / "networks"]
     else:
         command = [BUILD / "bin" / "tilewright_benchmark", schedules]
         if arguments.release and suite.kind == Kind.ONEDNN:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import starmap
 from statistics import geometric_mean, median
 
 from suites import GROUPS, Measurement
@@ -129,6 +130,20 @@ def shipping_table(measurements: list[Measurement]) -> str:
         ]
 
     return table(["", "median", "worst"], (row(title, *how) for title, how in figures.items()))
+
+
+def gain_table(measurements: list[Measurement]) -> str:
+    """Tabulates how many times as fast all threads are as one, for us and for the peer."""
+
+    def row(group: str, own: list[Measurement]) -> list[str]:
+        pairs = [(each[0], each[-1]) for each in by_name(own).values()]
+        ours = geometric_mean(one.figure("seconds") / all_.figure("seconds") for one, all_ in pairs)
+        share = geometric_mean(all_.speed() / one.speed() for one, all_ in pairs)
+        return [group, f"{ours:.2f}x", f"{ours / share:.2f}x", f"**{share:.2f}**"]
+
+    return table(
+        ["workload", "in Chromium", "natively", "share"], starmap(row, by_group(measurements).items())
+    )
 
 
 def simulation_table(measurements: list[Measurement]) -> str:

@@ -153,6 +153,14 @@ class Figures:
         }
 
     @property
+    def web(self) -> dict[str, Any]:
+        measurements = flattened(self._of(Kind.WEB))
+        return measurements[0].record | {
+            "groups": spread_table(tables.by_group(measurements)),
+            "gains": tables.gain_table(measurements),
+        }
+
+    @property
     def simulation(self) -> str:
         return tables.simulation_table(flattened(self._of(Kind.SIMULATED)))
 

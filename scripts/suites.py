@@ -11,6 +11,7 @@ class Kind(Enum):
     NETWORKS = auto()
     NETWORKS_IN_BF16 = auto()
     DEPLOYED = auto()
+    WEB = auto()
     SIMULATED = auto()
     ONEDNN = auto()
     ONEDNN_IN_BF16 = auto()
@@ -40,6 +41,7 @@ class Suite:
             Kind.NETWORKS,
             Kind.NETWORKS_IN_BF16,
             Kind.DEPLOYED,
+            Kind.WEB,
             Kind.SIMULATED,
             Kind.WHOLE_MODELS,
             Kind.OVERHEAD,
@@ -85,6 +87,7 @@ SUITES = [
     Suite("networks_bf16", "networks in bf16", Kind.NETWORKS_IN_BF16, NETWORKS, "--dtype=bf16"),
     Suite("deployed", "deployed models", Kind.DEPLOYED, DEPLOYED, ""),
     Suite("encoders", "encoders", Kind.DEPLOYED, ENCODERS, ""),
+    Suite("web", "networks in Chromium", Kind.WEB, NETWORKS, ""),
     Suite("more_cores", "simulated", Kind.SIMULATED, NETWORKS, "--simulate=8,16,64"),
     *CONVOLUTIONS,
     *(
