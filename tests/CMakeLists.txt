@@ -92,6 +92,7 @@ tilewright_tests(tilewright_tests
     schedules/tiled/statement_test.cpp
     compiler/interface_test.cpp
     compiler/target_test.cpp
+    compiler/wasm_code_test.cpp
     harness/harness_test.cpp
     harness/planted_faults_test.cpp
     cli/cli_test.cpp

@@ -7,5 +7,6 @@ tilewright_embed(tilewright runtime_files
     PATHS "${halide_headers}/HalideRuntime.h" ${runtime_paths})
 
 tilewright_library(toolchain
-    SOURCES host.cpp linking.cpp programs.cpp project.cpp relaxed_simd.cpp symbols.cpp target.cpp toolchain.cpp runtime_files.cpp
+    SOURCES host.cpp linking.cpp programs.cpp project.cpp symbols.cpp target.cpp toolchain.cpp
+            wasm_code.cpp wasm_objects.cpp runtime_files.cpp
     USES tilewright_bundle tilewright_plan tilewright_runtime)

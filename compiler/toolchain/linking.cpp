@@ -2,8 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include "compiler/toolchain/relaxed_simd.h"
 #include "compiler/toolchain/symbols.h"
+#include "compiler/toolchain/wasm_code.h"
+#include "compiler/toolchain/wasm_objects.h"
 #include "runtime/os.h"
 #include "support/files.h"
 #include "support/words.h"
@@ -94,7 +95,7 @@ Words link_shared_library(const Toolchain &toolchain, const LibraryParts &parts)
 }
 
 // Kernels index with signed 32-bit offsets in bytes. With no more memory than 2 GiB, no tensor can be too
-// large for that.
+// large for that. The linker puts the stack first, and its lowest addresses are more than any call needs.
 Words link_wasm_modules(const Toolchain &toolchain, const LibraryParts &parts, int jobs) {
     Words common = toolchain.compile_c(parts);
     for (const std::string &symbol :
@@ -103,14 +104,14 @@ Words link_wasm_modules(const Toolchain &toolchain, const LibraryParts &parts, i
         common.push_back("-Wl,--export=" + symbol);
     }
     const auto link = [&](const std::string &file, const Words &pipelines) {
-        toolchain.run_compiler({"-mexec-model=reactor", "-matomics", "-mbulk-memory", "-msimd128", "-O2",
-                                "-s", "-o", file,
-                                "-Wl,--shared-memory,--import-memory,--max-memory=2147483648",
-                                fmt::format("-Wl,-z,stack-size={}", int{TW_LEAST_STACK_BYTES}),
-                                response_file(toolchain, joined(pipelines, common))});
+        toolchain.run_compiler(
+            {"-mexec-model=reactor", "-matomics", "-mbulk-memory", "-msimd128", "-O2", "-s", "-o", file,
+             "-Wl,--shared-memory,--import-memory,--max-memory=2147483648",
+             fmt::format("-Wl,-z,stack-size={}", lowest_wasm_address + TW_LEAST_STACK_BYTES),
+             response_file(toolchain, joined(pipelines, common))});
         return file;
     };
-    return {link(parts.name + ".wasm", toolchain.write_objects(parts.objects)),
+    return {link(parts.name + ".wasm", plain_objects(toolchain, parts)),
             link(parts.name + ".relaxed.wasm", relaxed_objects(toolchain, parts, jobs))};
 }
 

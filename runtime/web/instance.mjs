@@ -59,8 +59,8 @@ export class Instance {
 
   /** @param {WebAssembly.Module} module @param {number} moduleBytes @param {number} threads */
   static async create(module, moduleBytes, threads) {
-    // That is room for the stack, the module's data, and as much again as the stack for its zeroed data.
-    const memory = sharedMemory(2 * STACK_BYTES + moduleBytes);
+    // That is room for the stack and what lies below it, the module's data, and its zeroed data.
+    const memory = sharedMemory(3 * STACK_BYTES + moduleBytes);
     const instance = new Instance(module, memory, await exportsOf(module, memory), threads);
     instance.call("_initialize");
     instance.call("tw_set_cpus", threads);

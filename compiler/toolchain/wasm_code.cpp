@@ -1,18 +1,21 @@
-// Relaxed SIMD leaves some results to the engine. That does no harm in a multiply-add, where Halide has
-// marked the sums that may be fused or not. But LLVM has one switch for all of these instructions, and then
-// takes a minimum that may lose a NaN for one that must keep it. So its code is read, and mended, before it
-// is used. That is done in the object, since LLVM cannot read all of the assembly that it writes.
-#include "compiler/toolchain/relaxed_simd.h"
+#include "compiler/toolchain/wasm_code.h"
 
+#include <cstdint>
 #include <map>
 #include <stdexcept>
 
-#include "support/files.h"
-#include "support/processes.h"
-#include "support/words.h"
-
 namespace tilewright {
 namespace {
+
+constexpr char nop = 0x01;
+
+std::string encoded(int64_t number) {
+    std::string bytes;
+    for (; number >= 0x80; number >>= 7) {
+        bytes += static_cast<char>(number | 0x80);
+    }
+    return bytes + static_cast<char>(number);
+}
 
 // Walks through an object's instructions. The numbers are those of WebAssembly's binary format.
 class Mender {
@@ -61,11 +64,48 @@ private:
         const size_t end = end_of_part();
         skip_numbers(2 * number());  // Its locals.
         while (next_ < end) {
+            fold_offset();
             instruction();
         }
         if (next_ != end) {
             throw std::runtime_error("the compiler wrote WebAssembly that we cannot read");
         }
+    }
+
+    // A load adds an offset of its own to its address, which costs an engine nothing. But that sum traps
+    // where `i32.add` would wrap, so LLVM leaves most constants to `i32.add`, and a product's loop spends a
+    // quarter of its instructions on them. Had the sum wrapped, the load would read below the new offset. So
+    // it cannot have, if nothing is kept that low.
+    void fold_offset() {
+        const size_t start = next_;
+        const int64_t constant = byte() == 0x41 ? small_number() : -1;
+        if (const size_t load = next_ + 1; constant > 0 && byte() == 0x6a && is_plain_load()) {
+            number();  // Its alignment.
+            std::string folded = object_.substr(load, next_ - load);
+            const int64_t offset = small_number();
+            if (offset >= 0 && constant + offset <= lowest_wasm_address) {
+                folded += encoded(constant + offset);
+                const size_t bytes = next_ - start;
+                object_.replace(start, bytes, std::string(bytes - folded.size(), nop) + folded);
+            }
+        }
+        next_ = start;
+    }
+
+    // Gives -1 for one that may be negative, or that has the five bytes which the linker fills in.
+    int64_t small_number() {
+        const size_t start = next_;
+        const uint64_t value = number();
+        return next_ - start < 5 && (object_[next_ - 1] & 0x40) == 0 ? static_cast<int64_t>(value) : -1;
+    }
+
+    // Such a load takes nothing from the stack but its address.
+    bool is_plain_load() {
+        if (const int code = byte(); code != 0xfd) {
+            return code >= 0x28 && code <= 0x35;
+        }
+        const uint64_t code = number();
+        return code <= 0x0a || code == 0x5c || code == 0x5d;
     }
 
     void instruction() {
@@ -90,6 +130,9 @@ private:
         }
     }
 
+    // Relaxed SIMD leaves some results to the engine. That does no harm in a multiply-add, where Halide has
+    // marked the sums that may be fused or not. But LLVM has one switch for all of these instructions, and
+    // then takes a minimum that may lose a NaN for one that must keep it.
     void vector_instruction() {
         // Without the switch, LLVM would have chosen `pmin` and `pmax` for these, with the same operands.
         static const std::map<uint64_t, std::string_view> exact = {
@@ -112,43 +155,10 @@ private:
     bool is_sound_ = true;
 };
 
-// Halide has optimised the code already, and each of its functions lists the instructions that it may use.
-void compile_relaxed(const Toolchain &toolchain, const LibraryParts &parts, const std::string &symbol,
-                     const std::string &object) {
-    constexpr std::string_view features = R"("target-features"=")";
-    std::string source = parts.llvm_assembly.at(symbol + ".ll");
-    for (size_t at = source.find(features); at != std::string::npos; at = source.find(features, at + 1)) {
-        source.insert(at + features.size(), "+relaxed-simd,");
-    }
-    write_file(toolchain.folder() / (symbol + ".ll"), source);
-    toolchain.run_compiler({"-c", "-O3", "-Xclang", "-disable-llvm-passes", "-matomics", "-mbulk-memory",
-                            "-msimd128", "-mrelaxed-simd", symbol + ".ll", "-o", object});
-    std::string bytes = read_file(toolchain.folder() / object);
-    write_file(toolchain.folder() / object, Mender(bytes).mend() ? bytes : parts.objects.at(symbol + ".o"));
-}
-
 }  // namespace
 
-std::vector<std::string> relaxed_objects(const Toolchain &toolchain, const LibraryParts &parts, int jobs) {
-    std::vector<std::string> symbols;
-    std::vector<std::string> objects;
-    for (const auto &[file, text] : parts.llvm_assembly) {
-        objects.push_back(symbols.emplace_back(std::filesystem::path(file).stem()) + ".relaxed.o");
-    }
-    // A pipeline's symbol holds the digest of its recipe.
-    const auto compile = [&](size_t job) {
-        toolchain.cached_objects(objects[job], [&] {
-            compile_relaxed(toolchain, parts, symbols[job], objects[job]);
-            return std::vector{objects[job]};
-        });
-        return std::string();
-    };
-    run_forked(objects.size(), jobs, compile, [](size_t /*job*/, const Outcome &outcome) {
-        if (!outcome.succeeded()) {
-            throw std::runtime_error(outcome.text);
-        }
-    });
-    return objects;
+std::optional<std::string> mended_wasm(std::string object) {
+    return Mender(object).mend() ? std::optional(std::move(object)) : std::nullopt;
 }
 
 }  // namespace tilewright
