@@ -17,6 +17,7 @@ from scipy.spatial.distance import cdist
 
 import tilewright
 from c_caller import run_from_c
+from command import parser_for
 from contestants import Built, Runner, onnx_runtime, open_vino, ours, peer_versions
 from turns import time_in_turns
 
@@ -66,12 +67,13 @@ class Case:
 
         self.ends = BEFORE_CHAOS.get(self.name, [])
         model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, self.ends))
-        plain, optimised = (
-            onnx_runtime(model.SerializeToString(), 0, optimises)(*self.inputs) for optimises in (False, True)
-        )
-        self.shapes = [one.shape for one in plain[: len(plain) - len(self.ends)]]
-        self.expected = plain[-len(self.ends) :]
-        self.most_error = max(MOST_ERROR, 3 * self.error_of(optimised[-len(self.ends) :]))
+        content = model.SerializeToString()
+        plain, optimised = (onnx_runtime(content, 0, optimises)(*self.inputs) for optimises in (False, True))
+        own_outputs = len(plain) - len(self.ends)
+        compared = slice(own_outputs if self.ends else 0, None)
+        self.shapes = [one.shape for one in plain[:own_outputs]]
+        self.expected = plain[compared]
+        self.most_error = max(MOST_ERROR, 3 * self.error_of(optimised[compared]))
 
     def error_of(self, results: Tensors) -> float:
         return (distance_as_sets if self.name in DETECTORS else distance)(results, self.expected)
@@ -109,7 +111,7 @@ def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> None:
     if not arguments.rounds:
         print(f"{case.name}: off by {figures['error']:.1e}; generated in {built.generation_seconds:.0f} s")
         return
-    for threads in map(int, arguments.threads.split(",")):
+    for threads in arguments.threads:
         peers = case.peers(threads)
         calls = [partial(run, *case.inputs) for run in peers.values()]
         own = partial(network, *case.open_inputs, threads=threads)
@@ -121,13 +123,8 @@ def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", type=Path, help="the folder that deployed_models.py filled")
-    parser.add_argument("list", type=Path, help="a file that names some of those models")
-    parser.add_argument("--threads", default="1")
-    parser.add_argument("--rounds", type=int, default=0)
-    arguments = parser.parse_args()
-    for name in arguments.list.read_text().split():
+    arguments = parser_for(__doc__).parse_args()
+    for name in arguments.names:
         with tempfile.TemporaryDirectory() as folder:
             measure(Case(arguments.models / f"{name}.onnx"), Path(folder), arguments)
 

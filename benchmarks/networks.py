@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from command import parser_for
 from contestants import Built, onnx_runtime, open_vino, peer_versions, run_tool
 from turns import time_in_turns
 
@@ -40,7 +41,7 @@ def measure(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
     x = np.random.default_rng(0).standard_normal(source["shape"], np.float32)
     (expected,) = onnx_runtime(path, 0)(x)
 
-    for threads in map(int, arguments.threads.split(",")):
+    for threads in arguments.threads:
         makers = {name: partial(one.runner, threads) for name, one in built.items()}
         makers["OpenVINO"] = partial(open_vino, path, threads, arguments.dtype)
         if arguments.dtype == "f32":  # ONNX Runtime has no bf16 convolution for x86.
@@ -81,15 +82,11 @@ def simulate(path: Path, folder: Path, counts: list[int]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", type=Path, help="the folder that network_models.py filled")
-    parser.add_argument("list", type=Path, help="a file that names some of those models")
+    parser = parser_for(__doc__)
     parser.add_argument("--dtype", choices=MOST_ERRORS, default="f32", help="ours and OpenVINO's")
     parser.add_argument("--simulate", metavar="CORES,...", help="time no peer, but simulate so many cores")
-    parser.add_argument("--threads", required=True)
-    parser.add_argument("--rounds", type=int, required=True)
     arguments = parser.parse_args()
-    for name in arguments.list.read_text().split():
+    for name in arguments.names:
         path = arguments.models / f"{name}.onnx"
         with tempfile.TemporaryDirectory() as folder:
             if arguments.simulate:

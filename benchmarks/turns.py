@@ -34,5 +34,7 @@ def alternate(turns: Sequence[Callable[[], float]], rounds: int, enough_seconds:
     return [median(own) for own in times]
 
 
-def time_in_turns(calls: list[Call], rounds: int, enough_seconds: float, least_calls: int = 1) -> list[float]:
+def time_in_turns(
+    calls: Sequence[Call], rounds: int, enough_seconds: float, least_calls: int = 1
+) -> list[float]:
     return alternate([partial(turn, call, least_calls) for call in calls], rounds, enough_seconds)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from browser import Page, chromium, served
+from command import parser_for
 from contestants import Built, onnx_runtime, run_tool
 from turns import TURN_SECONDS, alternate, turn
 
@@ -60,7 +61,7 @@ def measure(path: Path, page: Page, arguments: argparse.Namespace) -> None:
 
     with served(site, is_isolated=True) as url:
         page.open(url)
-        for threads in map(int, arguments.threads.split(",")):
+        for threads in arguments.threads:
             error, started = page.evaluate(LOAD.replace("THREADS", str(threads)))
             if error is None or error > MOST_ERROR or started != threads:
                 raise SystemExit(f"{path.stem}: on {started} threads, it is off by {error} of its norm")
@@ -76,14 +77,9 @@ def measure(path: Path, page: Page, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", type=Path, help="the folder that network_models.py filled")
-    parser.add_argument("list", type=Path, help="a file that names some of those models")
-    parser.add_argument("--threads", required=True)
-    parser.add_argument("--rounds", type=int, required=True)
-    arguments = parser.parse_args()
+    arguments = parser_for(__doc__).parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile, chromium(Path(profile)) as page:
-        for name in arguments.list.read_text().split():
+        for name in arguments.names:
             measure(arguments.models / f"{name}.onnx", page, arguments)
 
 
