@@ -184,6 +184,9 @@ MODELS = {
     "minilm": Model(
         FromHub("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), lambda: padded_sentences([128, 119])
     ),
+    "minilm_int8": Model(
+        FromHub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), lambda: padded_sentences([128, 119])
+    ),
     "magika": Model(
         FromWheel("magika==1.0.3", "model.onnx"), lambda: [tokens(256, 1, 2048).astype(np.int32)]
     ),

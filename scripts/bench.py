@@ -88,6 +88,8 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
         command = [python_for_models(), SCRIPTS / "models.py", schedules]
     elif suite.kind == Kind.DEPLOYED:
         command = deployed_command(listing)
+    elif suite.kind == Kind.INT8:
+        command = [python_for_models(), SCRIPTS / "quantised.py", RESULTS / "networks"]
     elif suite.has_models:
         run(python_for_models(), SCRIPTS / "network_models.py", RESULTS / "networks", listing)
         script = "networks.py"

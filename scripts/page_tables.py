@@ -103,6 +103,25 @@ def deployed_table(measurements: list[Measurement]) -> str:
     return table(header, (row(*item) for item in by_name(measurements).items()))
 
 
+def int8_table(measurements: list[Measurement]) -> str:
+    def row(name: str, own: list[Measurement]) -> list[str]:
+        gains = ", ".join(f"{m.speed() / m.speed('f32'):.2f}x" for m in own)
+        errors = (
+            own[0].figure("error"),
+            own[0].record["plain_error"],
+            own[0].record["peers"]["OpenVINO"]["error"],
+        )
+        return [name, *map(timed_cell, own), gains, ", ".join(f"{error:.2g}" for error in errors)]
+
+    header = [
+        "network",
+        *thread_headers(measurements),
+        "against our f32",
+        "errors: ours, ONNX Runtime's, OpenVINO's",
+    ]
+    return table(header, (row(*item) for item in by_name(measurements).items()))
+
+
 def shipping_table(measurements: list[Measurement]) -> str:
     on_all_cores = [m for m in measurements if m.threads == thread_counts(measurements)[-1]]
     figures: dict[str, tuple[Ratio, str]] = {

@@ -153,6 +153,14 @@ class Figures:
         }
 
     @property
+    def int8(self) -> dict[str, Any]:
+        measurements = flattened(self._of(Kind.INT8))
+        return measurements[0].record | {
+            "groups": spread_table(tables.by_group(measurements)),
+            "each": tables.int8_table(measurements),
+        }
+
+    @property
     def web(self) -> dict[str, Any]:
         measurements = flattened(self._of(Kind.WEB))
         return measurements[0].record | {

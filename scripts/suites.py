@@ -12,6 +12,7 @@ class Kind(Enum):
     NETWORKS_IN_BF16 = auto()
     DEPLOYED = auto()
     WEB = auto()
+    INT8 = auto()
     SIMULATED = auto()
     ONEDNN = auto()
     ONEDNN_IN_BF16 = auto()
@@ -42,6 +43,7 @@ class Suite:
             Kind.NETWORKS_IN_BF16,
             Kind.DEPLOYED,
             Kind.WEB,
+            Kind.INT8,
             Kind.SIMULATED,
             Kind.WHOLE_MODELS,
             Kind.OVERHEAD,
@@ -88,6 +90,7 @@ SUITES = [
     Suite("deployed", "deployed models", Kind.DEPLOYED, DEPLOYED, ""),
     Suite("encoders", "encoders", Kind.DEPLOYED, ENCODERS, ""),
     Suite("web", "networks in Chromium", Kind.WEB, NETWORKS, ""),
+    Suite("int8", "networks in int8", Kind.INT8, (*NETWORKS, "minilm"), ""),
     Suite("more_cores", "simulated", Kind.SIMULATED, NETWORKS, "--simulate=8,16,64"),
     *CONVOLUTIONS,
     *(

@@ -1,0 +1,101 @@
+"""Times quantised networks beside the peers' int8 and our own f32, and prints JSON lines."""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnxruntime import quantization
+
+import network_models
+from command import parser_for
+from contestants import Built, onnx_runtime, open_vino, peer_versions
+from deployed_models import MODELS
+from turns import time_in_turns
+
+# One rounding that falls the other way changes all that follows it, so two right results differ by about as
+# much as each does from f32. It is their distances from f32 that can be compared.
+MOST_ERROR_RATIO = 1.2
+CALIBRATION_INPUTS = 2
+ENOUGH_SECONDS = 2
+
+
+class Noise(quantization.CalibrationDataReader):
+    def __init__(self, model: Path, shape: tuple[int, ...]) -> None:
+        name = onnx.load(model, load_external_data=False).graph.input[0].name
+        draw = np.random.default_rng(1).standard_normal
+        self.feeds: Iterator[Any] = ({name: draw(shape, np.float32)} for _ in range(CALIBRATION_INPUTS))
+
+    def get_next(self) -> Any:
+        return next(self.feeds, None)
+
+
+def quantise(exact: Path, quantised: Path, shape: tuple[int, ...]) -> None:
+    """ONNX Runtime is fastest on x86 with u8 tensors, and i8 weights with a scale for each channel."""
+    with tempfile.TemporaryDirectory() as folder:
+        # Its quantiser loses weights that are in a file of their own.
+        onnx.save(onnx.load(exact), simplified := Path(folder, "model.onnx"))
+        quantization.quant_pre_process(simplified, simplified, skip_symbolic_shape=True)
+        options = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8}
+        quantization.quantize_static(simplified, quantised, Noise(simplified, shape), **options)
+
+
+def prepared(name: str, folder: Path) -> tuple[Path, Path, list[Any]]:
+    """Gives the model in f32, the same in int8, and their inputs. Authors' own int8 files come first."""
+    exact, quantised = folder / f"{name}.onnx", folder / f"{name}_int8.onnx"
+    if quantised.stem in MODELS:
+        for path in (exact, quantised):
+            MODELS[path.stem].write(path)
+        return exact, quantised, list(MODELS[name].inputs())
+    _, shape = network_models.NETWORKS[name]
+    if not exact.exists():
+        network_models.export(name, exact, is_dynamic=False)
+    if not quantised.exists():
+        quantise(exact, quantised, shape)
+    return exact, quantised, [np.random.default_rng(0).standard_normal(shape, np.float32)]
+
+
+def measure(name: str, arguments: argparse.Namespace) -> None:
+    exact, quantised, inputs = prepared(name, arguments.models)
+    built = {
+        "cpu": Built(quantised.with_suffix(".built"), f"--model={quantised}"),
+        "f32": Built(exact.with_suffix(".built"), f"--model={exact}"),
+    }
+    (expected,) = onnx_runtime(exact, 0)(*inputs)
+
+    def error_of(run: Any) -> float:
+        return float(np.linalg.norm(run(*inputs)[0] - expected) / np.linalg.norm(expected))
+
+    plain_error = error_of(onnx_runtime(quantised, 0, optimises=False))
+    for threads in arguments.threads:
+        runners = {key: one.runner(threads) for key, one in built.items()}
+        runners["ONNX Runtime"] = onnx_runtime(quantised, threads)
+        runners["OpenVINO"] = open_vino(quantised, threads, "f32")
+        results = {key: {"error": error_of(run)} for key, run in runners.items()}
+        if not (error := results["cpu"]["error"]) <= MOST_ERROR_RATIO * plain_error:
+            raise SystemExit(f"{name}: it is {error:.2g} from f32, and ONNX Runtime {plain_error:.2g}")
+        calls = [partial(run, *inputs) for run in runners.values()]
+        times = time_in_turns(calls, arguments.rounds, ENOUGH_SECONDS)
+        for one, seconds in zip(results.values(), times, strict=True):
+            one["seconds"] = seconds
+        ours = {key: results.pop(key) for key in built}
+        peer = min(results, key=lambda key: results[key]["seconds"])
+        line = {"name": name, "threads": threads, "peer": peer, "peer_seconds": results[peer]["seconds"]}
+        more = {"plain_error": plain_error, "peers": results, "schedules": ours}
+        print(json.dumps({**line, **peer_versions(), **more}), flush=True)
+
+
+def main() -> None:
+    arguments = parser_for(__doc__).parse_args()
+    arguments.models.mkdir(parents=True, exist_ok=True)
+    for name in arguments.names:
+        measure(name, arguments)
+
+
+if __name__ == "__main__":
+    main()
