@@ -54,8 +54,11 @@ constexpr BuiltInProfile neon = {"neon",
 // This borrows the numbers for AVX2, and has never been compared with timings.
 constexpr BuiltInProfile sse2 = {"sse2", avx2.costs};
 
-// WebAssembly has no masked load, so each lane is tested and loaded alone. The rest is borrowed.
-constexpr BuiltInProfile webassembly = {"wasm", {.masked_load_cycles = 4}};
+// This was checked in Chromium, on AMD's Zen 2. WebAssembly has no masked load, so each lane is tested and
+// loaded alone, and most loads need an instruction for their address. Its tiles are so small that a
+// multiply's latency bounds them. The rest is borrowed.
+constexpr BuiltInProfile webassembly = {
+    "wasm", {.multiply_latency_cycles = 5, .load_contention_cycles = 0.3, .masked_load_cycles = 4}};
 
 }  // namespace
 

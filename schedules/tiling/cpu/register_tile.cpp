@@ -23,11 +23,16 @@ bool broadcasts(const ConvolutionPlan &plan, const RegisterTile &tile) {
     return plan.algorithm != Algorithm::depthwise && tile.k_lanes == 1;
 }
 
-// An integer product that is added by an instruction of its own needs a register to wait in. Machines that
-// have no fused multiply-add at all already count one less.
-int64_t free_registers(const ConvolutionPlan &seed, const CpuMachine &machine) {
-    const bool needs_one = seed.arithmetic.is_exact() && !machine.has_byte_dot() && machine.vector_bytes > 16;
-    return machine.vector_registers - (needs_one ? 1 : 0);
+// A tile usually needs its sums, its vectors of weights, and one register for the source.
+int64_t fitting_rows(const ConvolutionPlan &seed, int64_t vectors, const CpuMachine &machine) {
+    // For WebAssembly LLVM may go through the tile by columns, and keep each row's value instead.
+    if (is_webassembly(machine) && vectors > 1) {
+        return machine.vector_registers / (vectors + 1);
+    }
+    // An integer product that is added by an instruction of its own needs a register to wait in. Machines
+    // that have no fused multiply-add at all already count one less.
+    const bool waits = seed.arithmetic.is_exact() && !machine.has_byte_dot() && machine.vector_bytes > 16;
+    return (machine.vector_registers - (waits ? 1 : 0) - vectors - 1) / vectors;
 }
 
 }  // namespace
@@ -46,9 +51,8 @@ std::vector<RegisterTile> register_tiles(const Contraction &product, const Convo
     std::vector<RegisterTile> tiles;
     const auto add_tiles = [&](RegisterTile tile) {
         const bool by_element = is_neon(machine) && broadcasts(seed, tile);
-        const int64_t fitting = by_element
-                                    ? rows_by_element(tile.vectors(), product.sums_positions, machine)
-                                    : (free_registers(seed, machine) - tile.vectors() - 1) / tile.vectors();
+        const int64_t fitting = by_element ? rows_by_element(tile.vectors(), product.sums_positions, machine)
+                                           : fitting_rows(seed, tile.vectors(), machine);
         const int64_t most =
             tile.k_lanes > 1 && !is_neon(machine) ? most_lane_sums / tile.vectors() : most_tile_positions;
         const int64_t tallest = std::min({fitting, most, most_tile_positions, positions});
@@ -112,10 +116,14 @@ void unroll_tile(ConvolutionPlan &plan, const Contraction &product, const CpuMac
         plan.tile.channels = run < lanes ? run : run % lanes == 0 ? lanes : 1;
         plan.tile.unroll_columns = plan.tile.unroll_rows = false;
     }
-    // A WebAssembly engine issues all the loads of an unrolled loop first, and spills the tile to hold them.
-    if (is_webassembly(machine) && plan.algorithm != Algorithm::depthwise) {
-        plan.tile.channels = 1;
-        plan.tile.unroll_columns = plan.tile.unroll_rows = false;
+    // For WebAssembly LLVM issues all the loads of an unrolled loop first, and the engine spills to hold
+    // them. One row of a depthwise window is few enough.
+    if (is_webassembly(machine)) {
+        plan.tile.unroll_rows = false;
+        if (plan.algorithm != Algorithm::depthwise) {
+            plan.tile.channels = 1;
+            plan.tile.unroll_columns = false;
+        }
     }
 }
 
