@@ -29,6 +29,9 @@ int64_t fitting_rows(const ConvolutionPlan &seed, int64_t vectors, const CpuMach
     if (is_webassembly(machine) && vectors > 1) {
         return machine.vector_registers / (vectors + 1);
     }
+    if (is_neon(machine) && seed.algorithm != Algorithm::depthwise) {
+        return rows_by_element(vectors, true, machine);  // Each row's source is used up at once.
+    }
     // An integer product that is added by an instruction of its own needs a register to wait in. Machines
     // that have no fused multiply-add at all already count one less.
     const bool waits = seed.arithmetic.is_exact() && !machine.has_byte_dot() && machine.vector_bytes > 16;
@@ -115,6 +118,13 @@ void unroll_tile(ConvolutionPlan &plan, const Contraction &product, const CpuMac
         const int64_t run = plan.channel_run;
         plan.tile.channels = run < lanes ? run : run % lanes == 0 ? lanes : 1;
         plan.tile.unroll_columns = plan.tile.unroll_rows = false;
+    }
+    // Where its lanes run along K, a tile loads so much that the loop's counters need many steps to hide in.
+    if (RegisterTile &tile = plan.tile; is_neon(machine) && tile.k_lanes > 1 && !plan.arithmetic.packs_k()) {
+        const int64_t run = plan.channel_run / tile.k_lanes;
+        const int64_t most = std::min(longest_loop_multiplies / (tile.m * tile.vectors()), run / 2);
+        tile.channels =
+            std::max(tile.channels, step_down(most, 1, [&](int64_t count) { return run % count == 0; }));
     }
     // For WebAssembly LLVM issues all the loads of an unrolled loop first, and the engine spills to hold
     // them. One row of a depthwise window is few enough.
