@@ -56,7 +56,7 @@ public:
                                     [&](const BufferIndex &at) -> Expr { return in("marked")(at); });
             bound({"marked"});
         }
-        if (geometry().is_exact()) {
+        if (problem_.is_quantised()) {
             exact_.emplace(problem_, plan_.arithmetic, get_target(), in_if_any("input_zero_point"));
             define_source(s_, problem_, geometry(), *exact_, source);
         } else {
@@ -221,7 +221,7 @@ private:
             return skipped_unless(s_.marks->tile_is_marked(s_.m_tile, s_.n_tile, s_.phase, s_.set, s_.patch),
                                   0.0F);
         }
-        return exact_ ? Expr(0U) : Expr(0.0F);
+        return geometry().is_exact() ? Expr(0U) : Expr(0.0F);
     }
 
     // Gives the guard's factor for an output, which turns its transformed sum into zero or NaN, or leaves it
@@ -246,7 +246,7 @@ private:
             const auto in_row = [&](Size row) {
                 return packed(lane, i32(row), n_tile, phase * points(), set);
             };
-            sum = unscaled(sum, product());
+            sum = unscaled(exact_->whole(sum), product());
             if (plan_.arithmetic.multiplies_bytes()) {
                 sum -= exact_->share_of_zero_point(in_row(geometry().packed_rows() - 1));
             }

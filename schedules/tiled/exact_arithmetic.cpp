@@ -1,6 +1,7 @@
 #include "schedules/tiled/exact_arithmetic.h"
 
 #include "generators/elements.h"
+#include "generators/ieee.h"
 #include "generators/sizes.h"
 #include "schedules/passes/dot_products.h"
 #include "schedules/tiling/plan/exact_winograd.h"
@@ -41,10 +42,17 @@ Expr ExactArithmetic::stored_zero_point() const {
 
 Expr ExactArithmetic::padding() const {
     return arithmetic_.multiplies_bytes() ? source_element(cast<uint32_t>(stored_zero_point()) * 0x01010101)
-                                          : cast<uint32_t>(0);
+           : arithmetic_.is_exact()       ? Expr(0U)
+                                          : Expr(0.0F);
 }
 
 Expr ExactArithmetic::source_element(const Expr &bytes) const {
+    if (!arithmetic_.is_exact()) {
+        const auto in_f32 = [&](const Expr &byte) {
+            return cast<float>(reinterpret(integer_type(source_type_), byte));
+        };
+        return ieee::subtract(in_f32(bytes), in_f32(stored_zero_point()));
+    }
     return arithmetic_.multiplies_bytes() ? restated(bytes, arithmetic_.operand.value_or(source_type_))
                                           : element(summable_source(bytes));
 }
@@ -66,6 +74,9 @@ Expr ExactArithmetic::summable_weights(const std::vector<Expr> &weights) const {
 
 // With half of its range added, no field is negative. Flipping its top bit takes that half away again.
 Expr ExactArithmetic::element(const Expr &summable) const {
+    if (!arithmetic_.is_exact()) {
+        return cast<float>(reinterpret<int32_t>(summable));
+    }
     uint32_t halves = 0;
     for (int end = field_bits(); end < 32; end += field_bits()) {
         halves |= 1U << (end - 1);
@@ -74,6 +85,9 @@ Expr ExactArithmetic::element(const Expr &summable) const {
 }
 
 Expr ExactArithmetic::product(const Expr &source, const Expr &weights) const {
+    if (!arithmetic_.is_exact()) {
+        return source * reinterpret<float>(weights);
+    }
     if (arithmetic_.multiplies_bytes()) {
         return integer_dot(source, weights, integer_type(arithmetic_.operand.value_or(source_type_)));
     }
@@ -87,6 +101,12 @@ Expr ExactArithmetic::product(const Expr &source, const Expr &weights) const {
             widening_mul(lowest_field(source >> shift, 16), lowest_field(weights >> shift, 16)));
     };
     return arithmetic_.packs_k() ? of_halves(0) + of_halves(16) : source * weights;
+}
+
+// The two complements cancel. Without them, Halide would merge the conversions into one to an unsigned
+// integer, which has no value for a negative sum.
+Expr ExactArithmetic::whole(const Expr &sum) const {
+    return arithmetic_.is_exact() ? sum : ~reinterpret<uint32_t>(~cast<int32_t>(sum));
 }
 
 Expr ExactArithmetic::sum_of_bytes(const Expr &weights) {

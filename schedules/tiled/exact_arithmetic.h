@@ -3,7 +3,7 @@
 // An element is a uint32_t, with a field of 32, 16 or 8 bits for each of the channels that share it. On the
 // way there, it is *summable*: it holds the sum of the channels' values, each shifted to its field, so that a
 // negative value borrows from the field above. Winograd's transforms can then treat two channels as one
-// number.
+// number. If the sums are short enough to be exact in f32, an element may be one of those instead.
 #pragma once
 
 #include "generators/quantisation.h"
@@ -31,6 +31,8 @@ public:
     Halide::Expr element(const Halide::Expr &summable) const;
 
     Halide::Expr product(const Halide::Expr &source, const Halide::Expr &weights) const;
+    // Gives a sum of those products as a uint32_t.
+    Halide::Expr whole(const Halide::Expr &sum) const;
 
     // These two serve an arithmetic that multiplies bytes. The first adds up the weights of one element. The
     // second gives what the source's zero point has added to the sum of a filter's products.

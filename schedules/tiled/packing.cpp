@@ -63,7 +63,7 @@ public:
                                 phase.depth.has_tap(z) && phase.height.has_tap(y) && phase.width.has_tap(x);
             const std::vector<Expr> weights = weights_of_element(
                 geometry, {group, result_channel, channel.index}, tap, exists, output_channel);
-            if (geometry.is_exact()) {
+            if (problem_.is_quantised()) {
                 return exact.summable_weights(weights);
             }
             return geometry.packs_k() ? Halide::reinterpret<float>(Halide::concat_bits(weights))
@@ -86,7 +86,7 @@ public:
                                 : s.taps(at({0, 0, 0}));
 
         // The rows are chosen by their bits, since Halide would not keep a NaN.
-        Expr bits = geometry.is_exact() ? exact.element(weight) : bits_of(cast<float>(weight));
+        Expr bits = bits_of(problem_.is_quantised() ? exact.element(weight) : cast<float>(weight));
         const Expr is_last_row = s.k == i32(geometry.packed_rows()) - 1;
         if (plan_.arithmetic.flushes()) {
             bits = select(is_last_row, bits_of(cast<float>(least_weight_exponent())), bits);

@@ -32,11 +32,12 @@ constexpr BuiltInProfile amd_avx512 = {"amd-avx512", intel_avx512.costs};
 // This describes a Neoverse V2, and has never been compared with timings. That core multiplies as many floats
 // in a cycle as one with AVX2, in vectors of half the width and with twice the ports. So the time for a
 // vector is half of AVX2's, and the time for a byte is the same. A load takes one or two of a cycle's six
-// instructions.
+// instructions. Without sdot, a pair of integers takes three, and only half of the ports multiply integers.
 constexpr BuiltInProfile neon = {"neon",
                                  {
                                      .multiplies_per_cycle = 4,
                                      .multiply_latency_cycles = 4,
+                                     .unfused_product_factor = 3,
                                      .l2_vector_cycles = 1.1,
                                      .load_contention_cycles = 0.1,
                                      .masked_load_cycles = 0.25,

@@ -188,18 +188,27 @@ private:
     ConvolutionPlan plan_;
 };
 
-// Lists those that a direct product might use. Winograd and bf16's dot products mark with NaN the outputs
-// that their fallback must compute again.
+// Lists those that give each channel an element of its own, as a depthwise product does.
+std::vector<Arithmetic> unpacked_arithmetics(const Convolution &problem) {
+    return !problem.is_quantised() ? std::vector{f32_multiply_add}
+           : sums_fit_f32(problem) ? std::vector{f32_multiply_add, i32_multiply_add}
+                                   : std::vector{i32_multiply_add};
+}
+
+// Winograd and bf16's dot products mark with NaN the outputs that their fallback must compute again.
 std::vector<Arithmetic> direct_arithmetics(const Convolution &problem, const CpuMachine &machine) {
+    std::vector all = unpacked_arithmetics(problem);
     if (!problem.is_quantised()) {
-        return machine.bf16_dot != 0 && keeps_nan(problem.fusion.chain) && can_pack_bf16(problem)
-                   ? std::vector{f32_multiply_add, bf16_dot_product}
-                   : std::vector{f32_multiply_add};
+        if (machine.bf16_dot != 0 && keeps_nan(problem.fusion.chain) && can_pack_bf16(problem)) {
+            all.push_back(bf16_dot_product);
+        }
+        return all;
     }
-    std::vector all = {i16_dot_product};
-    if (make_contraction(problem).source_channels % 2 != 0) {
-        all.push_back(i32_multiply_add);
+    // Pairs never lose to single integers, if the channels make whole ones.
+    if (make_contraction(problem).source_channels % 2 == 0) {
+        all.pop_back();
     }
+    all.push_back(i16_dot_product);
     if (machine.has_byte_dot() && weights_fit_bytes(problem)) {
         all.push_back(machine.u8_dot != 0 ? u8_dot_product : i8_dot_product);
     }
@@ -216,11 +225,14 @@ std::vector<PricedConvolution> contraction_candidates(const Convolution &problem
             seeds.back().has_phases_in_n = true;
         }
     }
-    if (problem.groups > 1) {
-        seeds.emplace_back().algorithm = Algorithm::depthwise;
-        seeds.back().arithmetic = problem.is_quantised() ? i32_multiply_add : f32_multiply_add;
+    for (const Arithmetic &arithmetic : unpacked_arithmetics(problem)) {
+        if (problem.groups > 1) {
+            seeds.emplace_back().algorithm = Algorithm::depthwise;
+            seeds.back().arithmetic = arithmetic;
+        }
     }
-    const bool may_round = problem.math == Math::fast && keeps_nan(problem.fusion.chain);
+    const bool may_round =
+        !problem.is_quantised() && problem.math == Math::fast && keeps_nan(problem.fusion.chain);
     std::vector<PricedConvolution> candidates;
     for (const ConvolutionPlan &seed : seeds) {
         double least_cycles = std::numeric_limits<double>::max();
@@ -298,13 +310,14 @@ std::vector<PricedPlan> candidates_for(const Kind &problem, const CpuMachine &ma
 }  // namespace
 
 // A source that is already what a panel would hold can be read where it lies. A depthwise product uses each
-// value so few times that masking its padding, and widening it, may cost less than a copy.
+// value so few times that masking its padding, and widening it, may cost less than a copy. Arm's
+// sdot loads four elements at once only from a panel, where they are words.
 bool may_read_in_place(const Convolution &problem, const Contraction &product, const ConvolutionPlan &plan) {
     const bool widens = plan.algorithm == Algorithm::depthwise;
     return (problem.dtype == plan.arithmetic.operand || widens) && !may_be(product.spare_channels) &&
-           !problem.fusion.changes_input() && problem.math != Math::hf32 &&
-           problem.layout_of_source() == Layout::channels_last && plan.algorithm != Algorithm::winograd &&
-           product.source_channels % plan.channel_run == 0 &&
+           plan.arithmetic != i8_dot_product && !problem.fusion.changes_input() &&
+           problem.math != Math::hf32 && problem.layout_of_source() == Layout::channels_last &&
+           plan.algorithm != Algorithm::winograd && product.source_channels % plan.channel_run == 0 &&
            (plan.algorithm == Algorithm::depthwise ? product.source_channels == 1 && product.n >= plan.tile.n
                                                    : product.has_disjoint_windows());
 }
@@ -320,13 +333,16 @@ PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &m
             : std::min(machine.l2_bytes / 2, machine.l2_bytes - geometry.scratch_bytes());
     block.prefetch = block.order == Order::m_first && block.m >= least_positions &&
                      !geometry.is_depthwise() && f32_bytes * geometry.packed_elements() > room_bytes;
-    block.prefetch_result =
-        !geometry.is_depthwise() && geometry.product.result_elements() > machine.l2_bytes / f32_bytes;
+    // A result of bytes takes many stores to fill a line, and each would fetch it.
+    const bool stores_bytes = geometry.product.result_element_bytes == 1;
+    const bool is_large =
+        geometry.product.result_elements() > machine.l2_bytes / (stores_bytes ? 1 : f32_bytes);
+    block.prefetch_result = !geometry.is_depthwise() && is_large && !stores_bytes;
     // The hardware foresees a dense source, until it comes from memory. It never foresees a group's channels.
     const double foreseen_bytes = geometry.product.sets.is(1) ? costs_of(machine).shared_cache_bytes
                                                               : static_cast<double>(machine.l2_bytes);
     block.prefetch_tensors = geometry.is_winograd()
-                                 ? block.prefetch_result
+                                 ? is_large
                                  : geometry.is_direct() && source_bytes(geometry.product) > foreseen_bytes;
     return {geometry.plan, estimated_cycles(geometry, machine)};
 }

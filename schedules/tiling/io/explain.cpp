@@ -166,6 +166,9 @@ std::string arithmetic_text(const Convolution &problem, const Geometry &geometry
     const Arithmetic &arithmetic = geometry.plan.arithmetic;
     const std::string_view what =
         geometry.product.width_in_k ? "neighbours in a row of the window" : "channels";
+    if (!arithmetic.is_exact() && problem.is_quantised()) {
+        return row("integers", "each of K is one f32, which holds sums of so few exactly");
+    }
     if (!arithmetic.is_exact()) {
         return arithmetic.packs_k() ? row("pairs", fmt::format("each of K is two bf16 {}", what)) : "";
     }

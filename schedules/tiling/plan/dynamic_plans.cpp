@@ -1,5 +1,6 @@
 #include "schedules/tiling/plan/dynamic_plans.h"
 
+#include "schedules/tiling/plan/k_packing.h"
 #include "schedules/tiling/plan/winograd.h"
 #include "support/refusal.h"
 
@@ -57,6 +58,9 @@ void check_dynamic_plan(const Convolution &problem, const ConvolutionPlan &plan)
     }
     if (plan.arithmetic.flushes() && product.has_dynamic_k()) {
         refuse("algorithm=dot: needs the kernel's size and the source's channels to be known");
+    }
+    if (problem.is_quantised() && !own.is_exact && !sums_fit_f32(problem)) {
+        refuse("arithmetic: f32 holds these sums exactly only at the typical sizes");
     }
     if (own.width_in_k.has_value() != make_contraction(planned_as(problem), plan).width_in_k.has_value()) {
         refuse("arithmetic: packs whole rows of the window, which must then be known to be dense");

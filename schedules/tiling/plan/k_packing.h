@@ -23,6 +23,10 @@ bool can_pack_bf16(const Convolution &problem);
 // Whether any quantised weight, less its zero point, is a signed byte.
 bool weights_fit_bytes(const Convolution &problem);
 
+// Whether a quantised sum is so short that f32 holds it, and every part of it, exactly. Where each element
+// would hold only one channel anyway, f32's multiply-add is then the faster.
+bool sums_fit_f32(const Convolution &problem);
+
 // How the scan of a tensor is cut up. Its images lie one after another, and weights count as one.
 struct MagnitudeScan {
     Size images;

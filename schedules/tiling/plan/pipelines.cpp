@@ -96,7 +96,7 @@ public:
         if (must_weigh_filters(problem, plan)) {
             computing.when = unless_rejected;
             add(guard, packing, weights, {{"rejected", "packed", rejected().shape, guard_offset_bytes}});
-        } else if (geometry.is_exact() && pass_ > 0) {
+        } else if (problem.is_quantised() && pass_ > 0) {
             computing.when = if_rejected;
         } else if (plan.is_fallback()) {
             // No stage may read the output that it feeds, so what the first pass marked is an input too.

@@ -97,8 +97,12 @@ void check_transform(const Convolution &problem, const ConvolutionPlan &plan) {
 
 void check_arithmetic(const Convolution &problem, const ConvolutionPlan &plan) {
     const Arithmetic &arithmetic = plan.arithmetic;
-    if (arithmetic.is_exact() != problem.is_quantised()) {
-        refuse("arithmetic: a quantised convolution, and only it, needs one of i32, i16, u8 and i8");
+    if (arithmetic.is_exact() && !problem.is_quantised()) {
+        refuse("arithmetic: only a quantised convolution has it");
+    }
+    if (problem.is_quantised() && !arithmetic.is_exact() &&
+        (plan.algorithm == Algorithm::winograd || arithmetic != f32_multiply_add || !sums_fit_f32(problem))) {
+        refuse("arithmetic: must be i32, i16, u8 or i8, since floats would round these sums");
     }
     const bool suits = plan.algorithm == Algorithm::direct ||
                        arithmetic == (!arithmetic.is_exact()                  ? f32_multiply_add
