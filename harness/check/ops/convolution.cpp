@@ -57,7 +57,7 @@ void draw_quantisation(Convolution &op, Dice &dice) {
     fusion.moments.reset();
     fusion.output_type = dice.one_in(2) ? std::nullopt : std::optional(DataType::f32);
     if (dice.one_in(2)) {
-        // The sums are scaled by channel first, and rounded last.
+        // The sums are scaled by channel first, and at the end rounded and perhaps moved.
         Chain &chain = fusion.chain;
         for (ChainStep &step : chain.steps) {
             for (StepArgument &argument : step.arguments) {
@@ -69,6 +69,17 @@ void draw_quantisation(Convolution &op, Dice &dice) {
                            {StepFunction::mul, {{StepArgument::value, 0}, {StepArgument::operand, 0}}});
         chain.steps.push_back(
             {StepFunction::round, {{StepArgument::value, static_cast<int>(chain.steps.size())}}});
+        if (dice.one_in(2)) {
+            const bool is_operand = dice.one_in(2);
+            const StepArgument zero =
+                is_operand
+                    ? StepArgument{StepArgument::operand, static_cast<int>(chain.operands.size())}
+                    : StepArgument{StepArgument::number, 0, static_cast<double>(dice.between(-600, 600)) / 2};
+            chain.operands.resize(chain.operands.size() + (is_operand ? 1 : 0),
+                                  {dice.up_to(StepOperand::full), dice.up_to(DataType::i32), {}});
+            chain.steps.push_back(
+                {StepFunction::add, {{StepArgument::value, static_cast<int>(chain.steps.size())}, zero}});
+        }
         fusion.output_type = byte_type();
     }
 }
