@@ -19,7 +19,7 @@ constexpr const char *problem_help =
       padding_mode=zeros|reflect|replicate|circular  (not for conv_transpose)
       activation=none|relu|relu6|leaky_relu:SLOPE|silu  (not for a gradient)
       steps=  input_steps=  upsample=  moments=  (what it fuses; see docs/problems.md)
-      dtype=u8|i8  weight_dtype=  input_zero_point=  weight_zero_point=  (see docs/quantised.md)
+      dtype=u8|i8  weight_dtype=  input_zero_point=  weight_zero_point=  (see docs/integers.md)
   pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
       mode=constant|reflect|replicate|circular|symmetric  value=0
   attention  input=SHAPE key=SHAPE value=SHAPE ...; see docs/attention.md
@@ -156,7 +156,8 @@ void add_planning_flags(CLI::App &verb, Request &request) {
     verb.add_flag("--cold-weights", request.cold_weights,
                   "Plan for a layer of a whole model, whose weights come from memory");
     verb.add_option("--target", request.target,
-                    "host, portable, x86-64, x86-64-avx2, x86-64-avx512, x86-64-zen4, aarch64 or wasm32")
+                    "host, portable, x86-64, x86-64-avx2, x86-64-avx512, x86-64-zen4, "
+                    "x86-64-sapphirerapids, aarch64, aarch64-dotprod or wasm32")
         ->type_name("NAME");
     verb.add_option("--system", request.system, "linux, the default, web, windows, macos or android")
         ->type_name("NAME");

@@ -75,15 +75,23 @@ enum {
     AVX512BITALG = 1 << 12,
     AVX512VPOPCNTDQ = 1 << 14
 };
-enum { AVX512_BF16 = 1 << 5 };
+enum { AVX512_FP16 = 1 << 23 };
+enum { AVX_VNNI = 1 << 4, AVX512_BF16 = 1 << 5 };
 enum { LZCNT = 1 << 5, SSE4A = 1 << 6 };
 
-/* Only AMD has SSE4a. That leaves out Intel's cores, whose bf16 dot products are slower than FMA. */
-static bool has_zen4_extensions(void) {
-    return has_all(read_subleaf(7, 1).a, AVX512_BF16) && has_all(read_leaf(0x80000001).c, SSE4A) &&
-           has_all(read_leaf(7).b, AVX512IFMA) &&
-           has_all(read_leaf(7).c,
-                   AVX512VBMI | AVX512VBMI2 | AVX512VNNI | AVX512BITALG | AVX512VPOPCNTDQ | GFNI);
+/* Halide has dot products only for two CPUs, and LLVM may then use any of that one's instructions. */
+static int avx512_level(void) {
+    if (!has_all(read_subleaf(7, 1).a, AVX512_BF16) || !has_all(read_leaf(7).b, AVX512IFMA) ||
+        !has_all(read_leaf(7).c,
+                 AVX512VBMI | AVX512VBMI2 | AVX512VNNI | AVX512BITALG | AVX512VPOPCNTDQ | GFNI)) {
+        return TW_AVX512;
+    }
+    if (has_all(read_leaf(0x80000001).c, SSE4A)) {
+        return TW_ZEN4;
+    }
+    return has_all(read_subleaf(7, 1).a, AVX_VNNI) && has_all(read_leaf(7).d, AVX512_FP16)
+               ? TW_SAPPHIRE_RAPIDS
+               : TW_AVX512;
 }
 
 /* LLVM takes AVX2 for a Haswell and AVX-512 for a Skylake, so each needs that CPU's other instructions too.
@@ -103,7 +111,18 @@ int tw_cpu_level(void) {
         !has_all(extended, AVX512F | AVX512CD | AVX512VL | AVX512BW | AVX512DQ)) {
         return TW_AVX2;
     }
-    return has_zen4_extensions() ? TW_ZEN4 : TW_AVX512;
+    return avx512_level();
+}
+#elif defined(__aarch64__) && defined(__APPLE__)
+int tw_cpu_level(void) {
+    return TW_ARM_DOT;
+}
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+int tw_cpu_level(void) {
+    enum { ASIMDDP = 1 << 20 };
+    return (getauxval(AT_HWCAP) & ASIMDDP) != 0 ? TW_ARM_DOT : TW_BASELINE;
 }
 #else
 int tw_cpu_level(void) {
@@ -123,13 +142,12 @@ int tw_usable_level(void) {
     static _Atomic int known = -1;
     if (known < 0) {
         const char *setting = tw_setting("TILEWRIGHT_MAX_ISA");
-        const int cap = setting == NULL               ? TW_ZEN4
+        const int cap = setting == NULL               ? ~0
                         : spells(setting, "baseline") ? TW_BASELINE
                         : spells(setting, "avx2")     ? TW_AVX2
                         : spells(setting, "avx512")   ? TW_AVX512
-                                                      : TW_ZEN4;
-        const int level = tw_cpu_level();
-        known = level < cap ? level : cap;
+                                                      : ~0;
+        known = tw_cpu_level() & cap;
     }
     return known;
 }

@@ -6,9 +6,20 @@
 extern "C" {
 #endif
 
-/* Each level has all the instructions of the one before it. An aarch64 CPU is at the baseline, which there
- * includes NEON, and so is WebAssembly. */
-enum { TW_BASELINE, TW_AVX2, TW_AVX512, TW_ZEN4 };
+/* A level has all the bits of each level whose instructions it has. On aarch64 the baseline includes NEON,
+ * and WebAssembly has no other level. */
+enum {
+    TW_BASELINE = 0,
+    TW_AVX2 = 1,
+    TW_AVX512 = TW_AVX2 | 2,
+    TW_ZEN4 = TW_AVX512 | 4,
+    TW_SAPPHIRE_RAPIDS = TW_AVX512 | 8,
+    TW_ARM_DOT = 16
+};
+
+static inline int tw_level_includes(int level, int other) {
+    return (level & other) == other;
+}
 
 int tw_cpu_level(void);
 

@@ -10,10 +10,12 @@
 namespace tilewright {
 
 Target Variant::needed_target() const {
-    const auto *convolution = std::get_if<ConvolutionPlan>(&plan);
-    const bool uses_dot_products = convolution != nullptr && convolution->arithmetic != f32_multiply_add;
-    return target.isa == Isa::zen4 && !uses_dot_products ? Target{Isa::avx512, target.is_host, target.system}
-                                                         : target;
+    const bool uses_dot_products = std::ranges::any_of(passes, [](const Plan &pass) {
+        const auto *convolution = std::get_if<ConvolutionPlan>(&pass);
+        return convolution != nullptr && convolution->arithmetic != f32_multiply_add;
+    });
+    const Isa plain = facts_of(target.isa).without_dots.value_or(target.isa);
+    return uses_dot_products ? target : Target{plain, target.is_host, target.system};
 }
 
 std::string Variant::recipe(const Problem &problem) const {
@@ -57,7 +59,7 @@ std::string Kernel::recipe() const {
 
 const Plan &Kernel::plan() const {
     const auto runs_here = [](const Variant &variant) {
-        return facts_of(variant.needed_target().isa).level <= tw_usable_level();
+        return tw_level_includes(tw_usable_level(), facts_of(variant.needed_target().isa).level);
     };
     return std::find_if(variants.begin(), variants.end() - 1, runs_here)->plan;
 }

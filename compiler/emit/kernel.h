@@ -16,7 +16,7 @@ struct Variant {
     // If this is left empty, a `Kernel` fills it with the plan's passes for the target's usual machine.
     std::vector<Plan> passes = {};
 
-    // Only dot products gain from a Zen 4's instructions, so other plans run on any CPU with AVX-512.
+    // A plan that has no use for the target's dot products also runs on CPUs that lack them.
     Target needed_target() const;
 
     // Returns text that describes all that the variant's code depends on. Kernels with the same recipe share

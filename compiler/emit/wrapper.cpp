@@ -115,7 +115,7 @@ private:
         }
         for (const Variant &variant : kernel_.variants) {
             function.add("{}", calls(variant, which)
-                                   .after(fmt::format("if (tw_usable_level() >= {})",
+                                   .after(fmt::format("if (tw_level_includes(tw_usable_level(), {}))",
                                                       facts_of(variant.needed_target().isa).level)));
         }
         function.add("return TW_UNSUPPORTED_CPU;");

@@ -60,16 +60,16 @@ CpuMachine host_machine() {
     CpuInfo cpu = first_cpu();
     const bool is_intel_server = cpu["vendor_id"] == "GenuineIntel" && facts.vector_bytes == 64;
     const bool is_ice_lake = is_intel_server && (cpu["model"] == "106" || cpu["model"] == "108");
-    return {.name = model_name(cpu),
-            .cores = tw_usable_cpus(),
-            .vector_bytes = facts.vector_bytes,
-            .vector_registers = facts.vector_registers,
-            .l1_bytes = data_cache_bytes(1, 32 * kib),
-            .l2_bytes = data_cache_bytes(2, 512 * kib),
-            .bf16_dot = host_isa() == Isa::zen4 ? 1 : 0,
-            .l3_bytes_per_cycle = is_intel_server ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle,
-            .loads_per_cycle = is_ice_lake ? 1 : 2,
-            .l3_bytes = data_cache_bytes(3, usual_l3_bytes)};
+    return with_dot_products_of(
+        facts.isa, {.name = model_name(cpu),
+                    .cores = tw_usable_cpus(),
+                    .vector_bytes = facts.vector_bytes,
+                    .vector_registers = facts.vector_registers,
+                    .l1_bytes = data_cache_bytes(1, 32 * kib),
+                    .l2_bytes = data_cache_bytes(2, 512 * kib),
+                    .l3_bytes_per_cycle = is_intel_server ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle,
+                    .loads_per_cycle = is_ice_lake ? 1 : 2,
+                    .l3_bytes = data_cache_bytes(3, usual_l3_bytes)});
 }
 
 }  // namespace tilewright

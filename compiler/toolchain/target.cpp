@@ -23,8 +23,13 @@ constexpr auto all_facts = std::to_array<IsaFacts>({
      TW_AVX512, 64, 32, 1024 << 10},
     {Isa::zen4, Architecture::x86_64, "x86-64-zen4",
      "-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake-avx512_cannonlake-avx512_zen4", TW_ZEN4, 64, 32,
-     1024 << 10},
+     1024 << 10, Isa::avx512},
+    {Isa::sapphire_rapids, Architecture::x86_64, "x86-64-sapphirerapids",
+     "-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake-avx512_cannonlake-avx512_sapphirerapids",
+     TW_SAPPHIRE_RAPIDS, 64, 32, 2048 << 10, Isa::avx512},
     {Isa::aarch64, Architecture::aarch64, "aarch64", "", TW_BASELINE, 16, 32, 512 << 10},
+    {Isa::aarch64_dot, Architecture::aarch64, "aarch64-dotprod", "-arm_dot_prod", TW_ARM_DOT, 16, 32,
+     512 << 10, Isa::aarch64},
     {Isa::wasm32, Architecture::wasm32, "wasm32", "-wasm_simd128-wasm_threads", TW_BASELINE, 16, 12,
      512 << 10},
 });
@@ -139,11 +144,19 @@ const SystemFacts &facts_of(System system) {
 
 Isa host_isa() {
 #ifdef __aarch64__
-    return Isa::aarch64;
+    return tw_cpu_level() == TW_ARM_DOT ? Isa::aarch64_dot : Isa::aarch64;
 #else
     static const Isa isa = std::ranges::find(all_facts, tw_cpu_level(), &IsaFacts::level)->isa;
     return isa;
 #endif
+}
+
+// Intel's bf16 dot products are slower than its f32 multiply-adds.
+CpuMachine with_dot_products_of(Isa isa, CpuMachine machine) {
+    machine.bf16_dot = isa == Isa::zen4 ? 1 : 0;
+    machine.u8_dot = isa == Isa::zen4 || isa == Isa::sapphire_rapids ? 1 : 0;
+    machine.i8_dot = isa == Isa::aarch64_dot ? 1 : 0;
+    return machine;
 }
 
 CpuMachine Target::machine() const {
@@ -152,14 +165,15 @@ CpuMachine Target::machine() const {
     if (is_host) {
         return host_machine();
     }
-    return {.name = std::string(facts.name),
-            .cores = cores,
-            .vector_bytes = facts.vector_bytes,
-            .vector_registers = facts.vector_registers,
-            .l1_bytes = 32 << 10,
-            .l2_bytes = facts.l2_bytes,
-            .bf16_dot = isa == Isa::zen4 ? 1 : 0,
-            .l3_bytes_per_cycle = isa == Isa::avx512 ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle};
+    const bool is_intel_server = isa == Isa::avx512 || isa == Isa::sapphire_rapids;
+    return with_dot_products_of(
+        isa, {.name = std::string(facts.name),
+              .cores = cores,
+              .vector_bytes = facts.vector_bytes,
+              .vector_registers = facts.vector_registers,
+              .l1_bytes = 32 << 10,
+              .l2_bytes = facts.l2_bytes,
+              .l3_bytes_per_cycle = is_intel_server ? far_l3_bytes_per_cycle : near_l3_bytes_per_cycle});
 }
 
 std::string Target::description() const {

@@ -1,6 +1,7 @@
 // What kernels are generated for: an instruction set and a system.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +10,7 @@
 namespace tilewright {
 
 enum class Architecture { x86_64, aarch64, wasm32 };
-enum class Isa { x86_64, avx2, avx512, zen4, aarch64, wasm32 };
+enum class Isa { x86_64, avx2, avx512, zen4, sapphire_rapids, aarch64, aarch64_dot, wasm32 };
 enum class System { linux_os, web, windows, macos, android };  // Compilers may define `linux` as a macro.
 enum class ObjectFormat { elf, coff, mach_o, wasm };
 
@@ -28,6 +29,9 @@ struct IsaFacts {
     int level;  // It is one of the levels in runtime/isa.h.
     int64_t vector_bytes, vector_registers;
     int64_t l2_bytes;  // The L2 of a modest CPU that has these instructions.
+
+    // This is for a set that we want only for its dot products. It is the set that those are added to.
+    std::optional<Isa> without_dots = {};
 };
 
 struct SystemFacts {
@@ -50,6 +54,9 @@ const ArchitectureFacts &facts_of(Architecture architecture);
 const IsaFacts &facts_of(Isa isa);
 const SystemFacts &facts_of(System system);
 Isa host_isa();
+
+// Tells the machine which dot products are worth using with these instructions.
+CpuMachine with_dot_products_of(Isa isa, CpuMachine machine);
 
 struct Target {
     Isa isa = host_isa();

@@ -33,9 +33,11 @@ private:
         const auto *call = expression.as<Call>();
         for (const Type narrow : {Halide::Int(16), Halide::Int(8), Halide::UInt(8)}) {
             if (call != nullptr && call->name == integer_placeholder(narrow)) {
-                const Expr products =
-                    widening_mul(split_into(narrow, mutate(call->args[0])),
-                                 split_into(Halide::Int(narrow.bits()), mutate(call->args[1])));
+                const Expr a = split_into(narrow, mutate(call->args[0]));
+                const Expr b = split_into(Halide::Int(narrow.bits()), mutate(call->args[1]));
+                // Arm's sdot can take one lane of a vector in place of a broadcast, but only as its last
+                // operand.
+                const Expr products = narrow == Halide::Int(8) ? widening_mul(b, a) : widening_mul(a, b);
                 return VectorReduce::make(VectorReduce::Add,
                                           cast(Halide::Int(32, products.type().lanes()), products),
                                           call->type.lanes());

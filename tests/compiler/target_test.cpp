@@ -26,7 +26,7 @@ protected:
             SKIP_WITHOUT(GetParam().emulator.front());
             SKIP_WITHOUT(target_.isa == Isa::aarch64 ? "aarch64-linux-gnu-gcc" : "cc");
             emulator_ = std::make_unique<Emulator>(GetParam().emulator, target_, GenerationOptions{});
-        } else if (facts_of(target_.isa).level > tw_cpu_level()) {
+        } else if (!tw_level_includes(tw_cpu_level(), facts_of(target_.isa).level)) {
             GTEST_SKIP() << "this CPU cannot run " << GetParam().target;
         }
     }

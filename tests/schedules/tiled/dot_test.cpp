@@ -92,7 +92,7 @@ TEST(Dot, KeepsThePromises) {
 }
 
 TEST(Dot, AvoidsTheInstructionWhereItWouldFlush) {
-    if (tw_cpu_level() < TW_ZEN4) {
+    if (tw_cpu_level() != TW_ZEN4) {
         GTEST_SKIP() << "needs a CPU with bf16 dot products, since nothing else flushes subnormals";
     }
     for_each_dot_kernel(
@@ -119,7 +119,7 @@ TEST_F(DotTarget, UsesTheInstruction) {
 }
 
 TEST_F(DotTarget, OnlyDotProductsNeedAZen4) {
-    if (tw_cpu_level() < TW_AVX512) {
+    if (!tw_level_includes(tw_cpu_level(), TW_AVX512)) {
         GTEST_SKIP() << "needs AVX-512, without which both kernels are refused alike";
     }
     EXPECT_EQ(status_with_avx512(layer), TW_NULL_ARGUMENT);
