@@ -22,6 +22,7 @@ tilewright_tests(tilewright_unit_tests
     schedules/tiling/cost_test.cpp
     schedules/tiling/formats_test.cpp
     schedules/tiling/planner_test.cpp
+    schedules/tiling/quantised_test.cpp
     schedules/tiling/streaming_planner_test.cpp
     schedules/tiling/winograd_test.cpp
     harness/estimate_test.cpp
