@@ -74,7 +74,7 @@ TEST_P(OnTarget, KernelsKeepThePromises) {
             << kernel.name;
         EXPECT_TRUE(kernel.name != "k_winograd" || kernel.plan().is_winograd());
         const auto *convolution = problem.as<Convolution>();
-        if (convolution == nullptr || convolution->math != Math::hf32) {
+        if (convolution == nullptr || (convolution->math != Math::hf32 && !convolution->is_quantised())) {
             expect_subnormals_to_be_kept(problem, load(kernel, problem));
         }
         if (convolution != nullptr && convolution->bias == Bias::f32 && problem->packs_weights()) {

@@ -90,7 +90,7 @@ TEST(StreamingText, RefusalsNameTheKeyTheValueAndTheRule) {
              {"conv input=1x1x4 weight=8x1x3 output_within=7", "output_within=7: must be from 8"},
              {"conv input=1x?x4 weight=8x?x3 input_within=999", "needs the tensor's channels to be known"},
              {"conv_grad_input input=1x1x4 weight=1x1x3 steps=relu", "does not take this key"},
-             {"conv input=1x1x4 weight=1x1x3 dtype=i32", "conv takes f32, f16 or bf16"},
+             {"conv input=1x1x4 weight=1x1x3 dtype=i32", "conv takes f32, f16, bf16, u8 or i8"},
          }) {
         EXPECT_TRUE(contains(refusal_of([&text = text] { parse_problem(text); }), expected)) << text;
     }

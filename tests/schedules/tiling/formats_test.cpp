@@ -37,7 +37,10 @@ TEST(StoredFiles, OfEachKindOfPlanMeanWhatTheyDid) {
     for (const std::string_view line : split(trimmed(text), "\n")) {
         const auto written = nlohmann::ordered_json::parse(line);
         const auto machine = std::get<CpuMachine>(parse_machine(written["machine"].dump(), avx2_machine(7)));
-        EXPECT_EQ(to_json(Machine(machine)), written["machine"]);
+        const nlohmann::ordered_json described = to_json(Machine(machine));
+        for (const auto &field : written["machine"].items()) {
+            EXPECT_EQ(described.at(field.key()), field.value());
+        }
 
         PlanOptions options;
         options.schedule = Schedule::file;

@@ -163,7 +163,8 @@ TEST(Quantised, EveryProblemHasAPlanThatSurvivesItsFile) {
             const CpuMachine &machine = machines[planned++ % machines.size()];
             const Plan plan = make_plan(problem, machine);
             ASSERT_EQ(parse_problem(to_text(problem)), problem);
-            ASSERT_EQ(plan_from_json(to_json(plan), problem), plan);
+            ASSERT_EQ(std::get<ConvolutionPlan>(plan_from_json(to_json(plan), problem)),
+                      std::get<ConvolutionPlan>(plan));
             for (const Plan &pass : passes_of(problem, plan, machine)) {
                 ASSERT_EQ(refusal_of([&] { validate(problem, pass); }), "accepted");
             }
