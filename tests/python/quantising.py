@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
@@ -63,6 +63,24 @@ def quantised(model, inputs, way, folder, **options):
     return onnx.load(path)
 
 
+def with_nudged_blends(node, model, share):
+    """A linear Resize of bytes truncates, so its ties are at the whole numbers."""
+    if node.op_type != "Resize" or not node.output[0].endswith("_quantized"):
+        return [node]
+    source, result = node.input[0], node.output[0]
+    node.input[0], node.output[0], factor, nudged = (f"{result}_{step}" for step in range(4))
+    is_linear = any(one.s == b"linear" for one in node.attribute)
+    model.graph.initializer.append(
+        numpy_helper.from_array(np.array(1 + share * is_linear, np.float32), factor)
+    )
+    return [
+        helper.make_node("Cast", [source], node.input[:1], to=onnx.TensorProto.FLOAT),
+        node,
+        helper.make_node("Mul", [node.output[0], factor], [nudged]),
+        helper.make_node("CastLike", [nudged, source], [result]),
+    ]
+
+
 def nudged_results(model, inputs, share):
     """What the runtime gives if each value that lies very near a tie is rounded the other way."""
     model = onnx.ModelProto.FromString(model.SerializeToString())
@@ -73,6 +91,9 @@ def nudged_results(model, inputs, share):
             scale = numpy_helper.to_array(constants[node.input[index]]) * np.float32(1 + share)
             node.input[index] = f"nudged_{number}"
             model.graph.initializer.append(numpy_helper.from_array(np.asarray(scale), node.input[index]))
+    nodes = [one for node in model.graph.node for one in with_nudged_blends(node, model, share)]
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
     noise = np.random.default_rng(int(share > 0))
     shaken = {
         name: x * noise.uniform(1 - abs(share), 1 + abs(share), x.shape).astype(x.dtype)

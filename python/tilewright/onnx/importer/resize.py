@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .build import fits_f32, moved
+from .build import apply, fits_f32, moved
 from .folding import exact_limit, on_element
 from .node import Node, axis_of, imports
+from .quantisers import dequantised, quantised
 from .reals import Ratio, Real, floor, real, single, truncated
 from .sizes import LONGEST_AXIS, Size, Symbol, below, choose, equal, least, lesser, magnitude, most
-from .values import Operation, Unsupported, Value, is_byte, require_float
+from .values import Number, Operation, Unsupported, Value, constant, is_byte, require_float
 
 MOST_LINEAR_AXES = 3
 F32 = np.dtype(np.float32)
@@ -174,11 +175,20 @@ def filtered(node: Node, axes: dict[int, Axis], kind: str, rule: str) -> Value:
     return x
 
 
+def blended_bytes(node: Node) -> Value:
+    """ONNX Runtime truncates a blend. The factor keeps a whole one from falling a step by rounding."""
+    blends = resize(replace(node, inputs=[dequantised(node[0], Number(1)), *node.inputs[1:]]))
+    whole = apply("trunc", apply("mul", blends, 1 + 2**-21))
+    return quantised(whole, Number(1), constant(0, node[0].dtype))
+
+
 @imports("Resize", "Upsample")
 def resize(node: Node) -> Value:
     x, kind, is_old = node[0], node.get("mode", "nearest"), node.opset < 11 or node.op == "Upsample"
     if kind not in ("nearest", "linear", "cubic"):
         raise Unsupported(f"its mode is {kind}")
+    if kind == "linear" and is_byte(x) and not node.get("antialias"):
+        return blended_bytes(node)
     rule = "asymmetric" if is_old else node.get("coordinate_transformation_mode", "half_pixel")
     if rule not in RULES:
         raise Unsupported(f"its coordinate_transformation_mode is {rule}")
@@ -191,9 +201,7 @@ def resize(node: Node) -> Value:
     if kind == "cubic" or (widens and (rule != CROP or any(shrinks(node, one) for one in axes.values()))):
         return filtered(node, axes, kind, rule)
     entries = {}
-    # As in ONNX Runtime, a blend of bytes is truncated, so it must be done in one go.
-    blends_bytes = is_byte(x) and len(axes) <= MOST_LINEAR_AXES
-    if axes and ((kind == "linear" and not blends_bytes) or (rule == CROP and not fits_f32(x))):
+    if axes and (kind == "linear" or (rule == CROP and not fits_f32(x))):
         require_float(x)
     for i, axis in axes.items():
         words: list[Any] = [axis.result, axis.dividend, axis.divisor, rule]
