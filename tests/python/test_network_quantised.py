@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 
+import tilewright
 from onnx_models import (
     as_list,
     assert_agrees,
@@ -121,6 +122,59 @@ def test_only_bytes_pass_between_a_classifiers_layers(way, tmp_path):
     assert "div" not in convolutions[0]
 
 
+def test_a_decoders_norm_and_upsampling_read_bytes(tmp_path):
+    """The group norm is as PyTorch exports it."""
+    nodes = [
+        node("Conv", ["x", "w"], ["c"], pads=[1] * 4),
+        node("Reshape", ["c", "groups"], ["grouped"]),
+        node("InstanceNormalization", ["grouped", "ones", "zeros"], ["normal"], epsilon=0.1),
+        node("Reshape", ["normal", "shape"], ["n"]),
+        node("Resize", ["n", "", "twice"], ["large"]),
+        node("Conv", ["large", "w"], ["y"], pads=[1] * 4),
+    ]
+    constants = {"w": normal(8, 8, 3, 3), "ones": np.ones(2, np.float32), "zeros": np.zeros(2, np.float32)}
+    constants |= {
+        "groups": np.int64([0, 2, -1]),
+        "shape": np.int64([1, 8, 5, 7]),
+        "twice": np.float32([1, 1, 2, 2]),
+    }
+    inputs = {"x": normal(1, 8, 5, 7)}
+    model = quantised(model_of(nodes, inputs, constants), inputs, "qdq_u8", tmp_path)
+    steps = plan_of(model, tmp_path)[0]
+    assert any("kind=moments" in step and " dtype=u8" in step for step in steps)
+    assert any("upsample=2" in step and " dtype=u8" in step for step in steps)
+    assert not any("x140" in step for step in steps)
+    if RUNS_ALL:
+        assert_agrees_but_for_ties(loaded(model, tmp_path), model, inputs)
+
+
+@long
+def test_a_depthwise_layer_takes_a_scale_for_each_channel_of_its_input(tmp_path):
+    """NNCF writes this. It keeps the activation, too."""
+    nodes = [
+        node("QuantizeLinear", ["x", "sx", "zx"], ["q"]),
+        node("DequantizeLinear", ["q", "sx", "zx"], ["a"]),
+        node("DequantizeLinear", ["w", "sw"], ["b"], axis=0),
+        node("Conv", ["a", "b"], ["c"], group=4),
+        node("Clip", ["c", "low", "high"], ["r"]),
+        node("QuantizeLinear", ["r", "sy"], ["y"]),
+    ]
+    constants = {
+        "sx": np.float32([1, 2, 4, 8]) / 64,
+        "zx": np.zeros(4, np.int8),
+        "w": integers(np.int8, 4, 1, 3),
+    }
+    constants |= {
+        "sw": np.float32([4, 1, 2, 1]) / 64,
+        "low": np.float32(0),
+        "high": np.float32(6),
+        "sy": np.float32(1 / 32),
+    }
+    model = model_of(nodes, inputs := {"x": normal(2, 4, 50)}, constants)
+    assert plan_of(model, tmp_path)[1] == []
+    assert_equals_runtime(model, inputs, tmp_path)
+
+
 @pytest.mark.parametrize("seed", sample(range(120), 1))
 def test_random_graph_from_the_runtimes_quantiser(seed, tmp_path):
     """Some nodes are left in f32, so that quantised tensors meet others in every way."""
@@ -197,6 +251,26 @@ def test_dynamic_quantising_gives_the_runtimes_very_bytes(x, tmp_path):
     assert_equals_runtime(model, {"x": x}, tmp_path)
 
 
+@long
+def test_a_linear_resize_of_bytes_truncates_and_keeps_flat_parts_flat(tmp_path):
+    x = np.repeat(np.arange(-128, 128, dtype=np.int8), 6).reshape(1, 256, 2, 3)
+    x[..., 2] = integers(np.int8, 256, 2)
+    nodes = [
+        node(
+            "Resize",
+            ["x", "", "", "sizes"],
+            ["y"],
+            mode="linear",
+            coordinate_transformation_mode="asymmetric",
+        )
+    ]
+    model = model_of(nodes, {"x": x}, {"sizes": np.int64([1, 256, 7, 9])})
+    found, (expected,) = loaded(model, tmp_path)(x), runtime_results(model, {"x": x})
+    assert (found[..., :4] == x[..., :1, :1]).all()
+    assert np.abs(found - np.int32(expected)).max() <= 1
+    assert np.mean(found[..., 4:] != expected[..., 4:]) < 0.05
+
+
 def scaled(*names):
     return [word for name in names for word in (name, f"s{name}", f"z{name}")]
 
@@ -205,7 +279,7 @@ OWN_OPERATORS = {
     "where": own("QLinearWhere", ["mask", *scaled("a", "b"), "sy", "zy"], ["y"]),
     "softmax": own("QLinearSoftmax", [*scaled("a"), "fine", "zero"], ["y"], axis=1, opset=11),
     "pool": own("QLinearAveragePool", [*scaled("a"), "sy", "zy"], ["y"], kernel_shape=[3], channels_last=1),
-    "sum": own("QLinearAdd", ["a", "sa", "", *scaled("b"), "sy"], ["y"]),
+    "sum": own("QLinearAdd", [*scaled("a", "b"), "sy"], ["y"]),
     "gemm": own("QGemm", [*scaled("m", "w"), "addend"], ["y"], alpha=0.5, transA=1),
     "to_float": own("MatMulIntegerToFloat", ["a", "w", "sa", "sw", "za", "zw", "bias"], ["y"]),
     "dynamic": own("DynamicQuantizeMatMul", ["x", *scaled("w"), "bias"], ["y"]),
@@ -287,6 +361,50 @@ def test_plan_says_why_a_convolution_stays_in_floating_point(
     assert f"in floating point, since {reason}: y" in tool("plan", "--model", saved(model, tmp_path))
     if RUNS_ALL:
         assert_agrees(loaded(model, tmp_path), model, inputs)
+
+
+@long
+def test_a_float_that_is_cast_to_i8_keeps_its_low_bits(tmp_path):
+    inputs = {"x": np.float32([-300.7, -129, -128, -1.5, 0.9, 127, 128, 1000])}
+    model = model_of([node("Cast", ["x"], ["y"], to=onnx.TensorProto.INT8)], inputs)
+    assert_equals_runtime(model, inputs, tmp_path)
+
+
+BYTES = """tilewright network 2
+x = input shape=1x2x9 dtype=u8
+w = input shape=3x2x1 dtype=i8
+f = input shape=3
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("dequantise(f, 1, 0)", "a quantised tensor is u8 or i8, not f32"),
+        ("quantise(f, 1, 0) dtype=i32", "a quantised tensor is u8 or i8, not i32"),
+        ("quantise(x, 1, 0) dtype=u8", "x is u8, not f32"),
+        ("dequantise(x, 1, -1)", "the zero point must be u8"),
+        ("dequantise(x, 1, 0.5)", "the zero point must be u8"),
+        ("dequantise(x, 1, w)", "the zero point must be u8"),
+        ("dequantise(x, f, 0)", "3 must broadcast to 1x2x9"),
+        ("conv(x, w) input_zero_point=scalar", "cannot take 2 arguments"),
+        ("conv(x, w, f)", "f must be i32"),
+    ],
+)
+def test_a_wrong_line_is_refused(line, reason, tmp_path):
+    (path := tmp_path / "model.network").write_text(f"{BYTES}y = {line}\noutput y")
+    with pytest.raises(ValueError, match=reason):
+        tilewright.load(path)
+
+
+@long
+def test_a_line_that_stores_bytes_truncates_them_before_the_next_reads_them(tmp_path):
+    lines = "c = conv(x, w, f) steps=mul(channel) output_dtype=i8\ny = dequantise(c, 2, 1)\noutput y"
+    (path := tmp_path / "model.network").write_text(BYTES + lines)
+    x, w, factors = integers(np.uint8, 1, 2, 9), integers(np.int8, 3, 2, 1), np.float32([1, 2, 64]) / 256
+    sums = w[..., 0].astype(np.float32) @ x
+    expected = (np.clip(np.trunc(sums * factors[:, None]), -128, 127) - 1) * 2
+    np.testing.assert_array_equal(tilewright.load(path)(x, w, factors), expected)
 
 
 def test_integers_that_no_kernel_has_can_only_be_dequantised():
