@@ -203,6 +203,10 @@ void guess_channels(Convolution &conv, const Guesser &guesser) {
                                                                             : round_up(ample, groups));
 }
 
+bool is_of_window(const Slot &slot) {
+    return slot.key == "weight" ? slot.index > 1 : slot.key != "input" && slot.key != "groups";
+}
+
 Operand weight_operand(const Convolution &conv, const Dimensions &sizes, std::string name, Role role) {
     return laid_out_operand(std::move(name), role, conv.weight_type(), sizes.weight,
                             conv.layout == Layout::ascend ? Layout::ascend : Layout::channels_first,
@@ -217,11 +221,18 @@ Operand bias_operand(const Convolution &conv, const Dimensions &sizes, std::stri
 
 }  // namespace
 
+// The padding of a forward convolution only shifts where it reads, so a kernel that serves every band of a
+// tensor loses nothing by leaving that of one axis open.
 bool Convolution::has_dynamic_window() const {
-    return std::ranges::any_of(dynamic, [](const auto &entry) {
-        const auto &[key, index] = entry.first;
-        return key == "weight" ? index > 1 : key != "input" && key != "groups";
-    });
+    std::set<int> padded_axes;
+    for (const auto &[slot, is_given] : dynamic) {
+        if (slot.key == "padding" && kind == forward) {
+            padded_axes.insert(slot.index / 2);
+        } else if (is_of_window(slot)) {
+            return true;
+        }
+    }
+    return padded_axes.size() > 1;
 }
 
 ConvAxis Convolution::axis(int index) const {
@@ -299,6 +310,13 @@ void Convolution::check(int64_t most_elements) const {
     check_size("output", output, tensor_layout(sizes_of(output), layout_of_output(), dtype).elements,
                most_elements);
     check_fusion(*this);
+    for (const Operand &operand :
+         is_fused() && most_elements != most_planned_elements ? operands() : std::vector<Operand>{}) {
+        if (operand.elements > max_flat_elements) {
+            refuse("{} is too large; a fused convolution's tensors span at most {} elements", operand.name,
+                   max_flat_elements);
+        }
+    }
 }
 
 Sizes Convolution::output_sizes() const {
@@ -385,7 +403,7 @@ void Convolution::guess(const Guesser &guesser) {
 
 // With a dynamic window, the caller may choose the sides of a task.
 std::vector<ShapeField> Convolution::extra_fields() const {
-    if (!has_dynamic_window()) {
+    if (std::ranges::none_of(dynamic, [](const auto &entry) { return is_of_window(entry.first); })) {
         return {};
     }
     return {{{"tile_rows", 0}}, {{"tile_columns", 0}}, {{"tile_channels", 0}}};

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "problem/dimensions.h"
-#include "problem/operands.h"
 #include "problem/steps_text.h"
 #include "problem/validate.h"
 
@@ -99,12 +98,6 @@ void check_fusion(const Convolution &convolution) {
     }
     check_within(convolution, "input_within", fusion.input_within, sizes.input[1]);
     check_within(convolution, "output_within", fusion.output_within, sizes.output[1]);
-    for (const Operand &operand : convolution.operands()) {
-        if (surely(below(max_flat_elements, operand.elements))) {
-            refuse("{} is too large; a fused convolution's tensors span at most {} elements", operand.name,
-                   max_flat_elements);
-        }
-    }
 }
 
 }  // namespace tilewright

@@ -55,9 +55,11 @@ void Streaming::visit(Keys &keys) {
     keys.word("output_dtype", output_type, dtype_words, default_output_type());
 }
 
-void Streaming::check(int64_t /*most_elements*/) const {
+void Streaming::check(int64_t most_elements) const {
     check_own();
-    check_operands_are_flat(*this);
+    if (most_elements != most_planned_elements) {
+        check_operands_are_flat(*this);
+    }
     require(*this, has_distinct_elements(operands().back()), "output_strides", "the output's axes overlap");
 }
 
