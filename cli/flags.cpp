@@ -76,6 +76,24 @@ void add_cores_flag(CLI::App &verb, Request &request) {
         ->check(from_one_to(most_cores));
 }
 
+int64_t memory_limit(const std::string &text) {
+    constexpr auto units = std::to_array<Spelling<int64_t>>(
+        {{"", 1}, {"b", 1}, {"kib", 1 << 10}, {"mib", 1 << 20}, {"gib", 1 << 30}});
+    const std::string plain = lowercase(text);
+    if (plain == "none") {
+        return network::Cutting::no_limit;
+    }
+    const size_t digits = std::min(plain.find_first_not_of("0123456789"), plain.size());
+    const auto *unit =
+        std::ranges::find(units, trimmed(std::string_view(plain).substr(digits)), &Spelling<int64_t>::word);
+    constexpr size_t most_digits = 18;
+    if (digits == 0 || digits > most_digits || unit == units.end()) {
+        refuse("--memory {}: must be a whole number of bytes, KiB, MiB or GiB, as in 64MiB, or none",
+               excerpt(text));
+    }
+    return std::min(saturating_multiply(std::stoll(plain), unit->value), largest_number);
+}
+
 // `run` has an --input of its own, which takes both files and shapes.
 void add_model_flags(CLI::App &verb, Request &request) {
     CLI::Option *model =
@@ -98,6 +116,12 @@ void add_model_flags(CLI::App &verb, Request &request) {
     for_model(verb.add_option("--dtype", request.dtype, "f32, f16 or bf16 inside; by default the model's"),
               "TYPE");
     for_model(verb.add_option("--math", request.math, "fast, the default, strict or hf32"), "MATH");
+    network::Cutting &cutting = request.model.cutting;
+    for_model(verb.add_option_function<std::string>(
+                  "--memory", [&](const std::string &text) { cutting.memory = memory_limit(text); },
+                  "Run in bands where the tensors would take more; 256MiB by default, or none"),
+              "BYTES");
+    for_model(verb.add_flag("--stream", cutting.streams, "Also take the input in pieces along time"), "");
 }
 
 CLI::App &add_verb(CLI::App &app, const std::string &name, const std::string &summary,

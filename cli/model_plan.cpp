@@ -5,6 +5,7 @@
 #include "cli/model_request.h"
 #include "cli/verbs.h"
 #include "network/printer.h"
+#include "network/route.h"
 #include "problem/text.h"
 #include "support/json_reading.h"
 
@@ -20,7 +21,7 @@ struct Memory {
     explicit Memory(const network::Program &program)
         : live_bytes(network::live_bytes(program.lifetimes(), program.calls.size())),
           peak_bytes(network::peak_live_bytes(program.lifetimes())),
-          tensor_bytes(program.unknowns.typical(program.workspace_bytes)),
+          tensor_bytes(network::tensor_bytes_at(program, program.unknowns.typical_values())),
           weight_bytes(program.weight_bytes()) {}
 };
 
@@ -79,31 +80,135 @@ std::string arguments_text(const network::Program &program) {
     return text;
 }
 
+// A table of steps. Those that run in bands have no memory of their own.
+class StepTable {
+public:
+    explicit StepTable(const PlannedNetwork &network) : network_(network) {
+        for (size_t i = 0; i < network.program.call_count(); ++i) {
+            width_ = std::max(width_, network.program.call(i).name.size());
+        }
+    }
+
+    std::string heading() const { return row("step", "tensor", "algorithm", "live", "problem"); }
+
+    std::string step(size_t number, const std::string &live = "") const {
+        const network::Call &call = network_.program.call(number);
+        return row(std::to_string(number + 1), call.name, algorithm_of(network_, number), live,
+                   to_text(call.problem));
+    }
+
+    // They are numbered as in `band_calls`.
+    std::string band_steps(size_t first, size_t end) const {
+        std::string text;
+        for (size_t i = first; i < end; ++i) {
+            text += step(network_.program.calls.size() + i);
+        }
+        return text;
+    }
+
+private:
+    std::string row(std::string_view number, std::string_view name, std::string_view algorithm,
+                    std::string_view live, std::string_view problem) const {
+        return fmt::format("{:>4}  {:<{}}  {:<10}  {:>10}  {}\n", number, name, width_, algorithm, live,
+                           problem);
+    }
+
+    const PlannedNetwork &network_;
+    size_t width_ = std::string_view("tensor").size();
+};
+
+std::string spans_text(const network::Program &program, const StepTable &table) {
+    std::string text;
+    size_t next = program.banded->first_call;
+    const auto add_whole = [&](size_t end) {
+        text += next < end ? "whole:\n" + table.band_steps(next, end) : "";
+    };
+    int number = 0;
+    for (const network::SpanSummary &span : network::spans_at(program, program.unknowns.typical_values())) {
+        add_whole(span.first_call);
+        text += fmt::format("span {}: {} in bands of {}, with {} live\n{}", ++number,
+                            counted(span.rows, "row"), span.band_rows, bytes_text(span.bytes),
+                            table.band_steps(span.first_call, span.end_call));
+        next = span.end_call;
+    }
+    add_whole(program.banded->end_call);
+    return text;
+}
+
+std::string stream_text(const network::Program &program) {
+    const network::Stream &stream = program.streamed->stream.value();
+    std::string text;
+    for (size_t i = 0; i < stream.outputs.size(); ++i) {
+        const network::StreamOutput &output = stream.outputs[i];
+        text +=
+            fmt::format("as a stream, {} gets {} along axis {} for each {} of input, with a delay of {}\n",
+                        program.outputs[i].name, output.rows, output.axis, output.period, output.delay);
+    }
+    return text;
+}
+
 std::string plan_text(const PlannedNetwork &network) {
     const network::Program &program = network.program;
     const Memory memory(program);
-    std::string text = arguments_text(program);
-    size_t width = std::string_view("tensor").size();
-    for (const network::Call &call : program.calls) {
-        width = std::max(width, call.name.size());
+    const StepTable table(network);
+    const bool is_banded = network::is_banded_at(program, program.unknowns.typical_values());
+    std::string text = arguments_text(program) + '\n' + table.heading();
+    for (size_t i = 0; i < program.calls.size() && !is_banded; ++i) {
+        text += table.step(i, bytes_text(memory.live_bytes[i]));
     }
-    const auto add_row = [&](auto number, auto name, auto algorithm, auto live, auto problem) {
-        text +=
-            fmt::format("\n{:>4}  {:<{}}  {:<10}  {:>10}  {}", number, name, width, algorithm, live, problem);
-    };
-    add_row("step", "tensor", "algorithm", "live", "problem");
-    for (size_t i = 0; i < program.calls.size(); ++i) {
-        add_row(i + 1, program.calls[i].name, algorithm_of(network, i), bytes_text(memory.live_bytes[i]),
-                to_text(program.calls[i].problem));
+    const size_t steps =
+        is_banded ? program.banded->end_call - program.banded->first_call : program.calls.size();
+    text +=
+        fmt::format("{}\n{} in {}, and {} of weights\nthe workspace's tensors take {}{}",
+                    is_banded ? spans_text(program, table) : "", counted(static_cast<int64_t>(steps), "step"),
+                    counted(std::ssize(network.kernels), "kernel"), bytes_text(memory.weight_bytes),
+                    bytes_text(memory.tensor_bytes), network.is_dynamic() ? " at the typical sizes" : "");
+    text += is_banded ? fmt::format(", in bands for a limit of {}\n", bytes_text(program.cutting.limit()))
+                      : fmt::format(", and at most {} are live at once\n", bytes_text(memory.peak_bytes));
+    if (program.banded && !is_banded) {
+        text += fmt::format("at sizes where they would take more than {}, it runs in bands, in {}\n",
+                            bytes_text(program.cutting.limit()),
+                            counted(std::ssize(program.banded->spans), "span"));
     }
-    return text + fmt::format(
-                      "\n\n{} in {}, and {} of weights\n"
-                      "the workspace's tensors take {}{}, and at most {} are live at once\n{}{}",
-                      counted(std::ssize(program.calls), "step"),
-                      counted(std::ssize(network.kernels), "kernel"), bytes_text(memory.weight_bytes),
-                      bytes_text(memory.tensor_bytes), network.is_dynamic() ? " at the typical sizes" : "",
-                      bytes_text(memory.peak_bytes), fmt::join(program.notes, "\n"),
-                      program.notes.empty() ? "" : "\n");
+    text += program.streamed ? stream_text(program) : "";
+    return fmt::format("{}{}{}", text, fmt::join(program.notes, "\n"), program.notes.empty() ? "" : "\n");
+}
+
+Json step_json(const PlannedNetwork &network, size_t number) {
+    const network::Call &call = network.program.call(number);
+    return {{"tensor", call.name},
+            {"problem", to_text(call.problem)},
+            {"algorithm", algorithm_of(network, number)}};
+}
+
+Json spans_json(const network::Program &program) {
+    Json list = Json::array();
+    for (const network::SpanSummary &span : network::spans_at(program, program.unknowns.typical_values())) {
+        list.push_back({{"first_step", span.first_call + 1},
+                        {"last_step", span.end_call},
+                        {"first_tensor", program.band_calls[span.first_call].name},
+                        {"last_tensor", program.band_calls[span.end_call - 1].name},
+                        {"rows", span.rows},
+                        {"band_rows", span.band_rows},
+                        {"bytes", span.bytes}});
+    }
+    return list;
+}
+
+Json stream_json(const network::Stream &stream, const std::vector<std::string> &fields) {
+    Json all;
+    for (const int64_t field : stream.time_fields) {
+        all["time_fields"].push_back(fields[field]);
+    }
+    for (const std::optional<int64_t> &axis : stream.input_axes) {
+        all["input_axes"].push_back(axis ? Json(*axis) : Json());
+    }
+    for (const network::StreamOutput &output : stream.outputs) {
+        all["output_axes"].push_back(output.axis);
+        all["delays"].push_back(output.delay);
+        all["rates"].push_back(Shape{output.rows, output.period});
+    }
+    return all;
 }
 
 }  // namespace
@@ -118,25 +223,34 @@ std::string plan_json_text(const PlannedNetwork &network) {
     }
     Json calls = Json::array();
     for (size_t i = 0; i < program.calls.size(); ++i) {
-        calls.push_back({{"tensor", program.calls[i].name},
-                         {"problem", to_text(program.calls[i].problem)},
-                         {"algorithm", algorithm_of(network, i)},
-                         {"live_bytes", memory.live_bytes[i]}});
+        calls.push_back(step_json(network, i));
+        calls.back()["live_bytes"] = memory.live_bytes[i];
     }
-    return json_text({{"version", network_plan_version},
-                      {"shape_fields", fields},
-                      {"typical_sizes", program.unknowns.typical_values()},
-                      {"inputs", arguments_json(program.inputs, fields)},
-                      {"outputs", outputs_json(program, fields)},
-                      {"capacity_fields", capacities},
-                      {"finds_sizes", program.finds_sizes()},
-                      {"takes_seed", program.takes_seed()},
-                      {"steps", calls},
-                      {"notes", program.notes},
-                      {"weight_bytes", memory.weight_bytes},
-                      {"tensor_bytes", memory.tensor_bytes},
-                      {"peak_live_bytes", memory.peak_bytes}}) +
-           '\n';
+    Json band_calls = Json::array();
+    for (size_t i = program.calls.size(); i < program.call_count(); ++i) {
+        band_calls.push_back(step_json(network, i));
+    }
+    const int64_t limit = program.cutting.limit();
+    Json all = {{"version", network_plan_version},
+                {"shape_fields", fields},
+                {"typical_sizes", program.unknowns.typical_values()},
+                {"inputs", arguments_json(program.inputs, fields)},
+                {"outputs", outputs_json(program, fields)},
+                {"capacity_fields", capacities},
+                {"finds_sizes", program.finds_sizes()},
+                {"takes_seed", program.takes_seed()},
+                {"steps", calls},
+                {"notes", program.notes},
+                {"weight_bytes", memory.weight_bytes},
+                {"tensor_bytes", memory.tensor_bytes},
+                {"peak_live_bytes", memory.peak_bytes},
+                {"memory", limit == network::Cutting::no_limit ? Json() : Json(limit)},
+                {"spans", spans_json(program)},
+                {"band_steps", band_calls}};
+    if (program.streamed) {
+        all["stream"] = stream_json(program.streamed->stream.value(), fields);
+    }
+    return json_text(all) + '\n';
 }
 
 ExitStatus run_model_plan(const Request &request, const PlanFlags &flags) {

@@ -112,8 +112,9 @@ network::Program lower_model(const ModelRequest &request, const network::Precisi
     std::vector<std::string> names;
     network::Graph graph = read_model(request, names);
     graph.precision = precision;
-    network::Program program =
-        refusing_at(printable(request.file), [&] { return network::compile(std::move(graph), observe); });
+    network::Program program = refusing_at(printable(request.file), [&] {
+        return network::compile(std::move(graph), observe, request.cutting);
+    });
     program.model_names = std::move(names);
     return program;
 }

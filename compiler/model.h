@@ -13,6 +13,7 @@ namespace tilewright {
 struct ModelRequest {
     std::string file;
     std::vector<std::string> shapes, constants, starts, ends;
+    network::Cutting cutting = {};
 };
 
 // The importer's account of all that it cannot take. Unlike other refusals it has several lines, and the user

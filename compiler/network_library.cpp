@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "compiler/emit/names.h"
+#include "compiler/emit/network_route.h"
 #include "compiler/emit/scratch_bound.h"
 #include "problem/text.h"
 #include "support/digest.h"
@@ -12,12 +13,16 @@ namespace {
 
 // It tells apart all networks whose calls or wiring differ, whatever they are planned for.
 std::string identity_of(const network::Program &program) {
+    const network::Unknowns &unknowns = program.unknowns;
+    Shape fields = unknowns.with_found(unknowns.typical_values());
+    fields.resize(fields.size() + network::Unknowns::band_fields, 1);
     std::string text;
-    for (const network::Call &call : program.calls) {
+    for (size_t number = 0; number < program.call_count(); ++number) {
+        const network::Call &call = program.call(number);
         text += to_text(with_math(call.problem, Math::fast));
         for (const std::vector<network::Address> *addresses : {&call.weights, &call.tensors}) {
             for (const auto &[buffer, offset] : *addresses) {
-                text += fmt::format(" {}+{}", buffer, program.unknowns.typical(offset));
+                text += fmt::format(" {}+{}", buffer, network::value_at(offset, fields));
             }
         }
     }
@@ -27,8 +32,8 @@ std::string identity_of(const network::Program &program) {
 std::string source_of(const PlannedNetwork &network, const network::WeightsFile &weights,
                       std::span<const GeneratedKernel> generated) {
     std::vector<bool> packs_in_call(generated.size());
-    for (size_t i = 0; i < network.program.calls.size(); ++i) {
-        if (network.program.calls[i].packs_in_call()) {
+    for (size_t i = 0; i < network.program.call_count(); ++i) {
+        if (network.program.call(i).packs_in_call()) {
             packs_in_call[network.kernel_of_call[i]] = true;
         }
     }
@@ -47,7 +52,7 @@ std::string source_of(const PlannedNetwork &network, const network::WeightsFile 
                 }
                 if (std::ranges::count(pipelines[i], pipeline.symbol) == 0) {
                     bounds += bound->second;
-                    bounds += network.program.finds_sizes()
+                    bounds += network.program.finds_sizes() || !network.program.band_calls.empty()
                                   ? generated[i].files.at(pipeline.symbol + most_scratch_suffix)
                                   : "";
                     pipelines[i].push_back(pipeline.symbol);
@@ -82,7 +87,8 @@ PlannedNetwork plan_network(const std::string &name, network::Program program,
     };
     PlannedNetwork network = {name, std::move(program), {}, {}};
     std::map<std::string, size_t> kernel_of_text;
-    for (const network::Call &call : network.program.calls) {
+    for (size_t number = 0; number < network.program.call_count(); ++number) {
+        const network::Call &call = network.program.call(number);
         const auto [entry, is_new] = kernel_of_text.emplace(to_text(call.problem), network.kernels.size());
         if (is_new) {
             const std::string kernel = fmt::format("{}_step_{}", name, network.kernel_of_call.size() + 1);
@@ -96,8 +102,8 @@ PlannedNetwork plan_network(const std::string &name, network::Program program,
 std::vector<ListEntry> entries_of(const network::Program &program) {
     std::vector<ListEntry> entries;
     std::set<std::string> listed;
-    for (size_t i = 0; i < program.calls.size(); ++i) {
-        const network::Call &call = program.calls[i];
+    for (size_t i = 0; i < program.call_count(); ++i) {
+        const network::Call &call = program.call(i);
         if (listed.insert(to_text(call.problem)).second) {
             entries.push_back({fmt::format("step_{}", i + 1), call.problem, call.name});
         }
@@ -120,6 +126,9 @@ Facade network_facade(const PlannedNetwork &network) {
     }
     if (network.has_derived_input()) {
         facade.functions.push_back(name + "_input_shape");
+    }
+    if (network.program.streamed) {
+        std::ranges::copy(stream_functions(network), std::back_inserter(facade.functions));
     }
     return facade;
 }

@@ -5,7 +5,6 @@
 
 #include "network/nodes.h"
 #include "network/passes.h"
-#include "problem/validate.h"
 #include "support/refusal.h"
 
 namespace tilewright::network {
@@ -162,7 +161,7 @@ bool fold_pad(const Graph &graph, Node &node) {
         problem.padding[axis].end += added[axis + 2].end;
     }
     folded.set(problem.input, graph[source.inputs[0]].shape, graph.unknowns);
-    if (!is_accepted([&] { validate(problem); })) {
+    if (!is_accepted([&] { validate_layer(problem); })) {
         return false;
     }
     node.operation = folded;

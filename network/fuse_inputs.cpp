@@ -2,7 +2,6 @@
 
 #include "network/chains.h"
 #include "network/passes.h"
-#include "problem/validate.h"
 #include "support/refusal.h"
 
 namespace tilewright::network {
@@ -119,7 +118,7 @@ std::optional<Node> with_input_fused(const Graph &graph, Node reader, Id input) 
     const auto is_per_channel = [](const StepOperand &operand) {
         return operand.kind < StepOperand::full && is_floating(operand.type);
     };
-    return std::ranges::all_of(chain.operands, is_per_channel) && is_accepted([&] { validate(whole); })
+    return std::ranges::all_of(chain.operands, is_per_channel) && is_accepted([&] { validate_layer(whole); })
                ? std::optional(reader)
                : std::nullopt;
 }

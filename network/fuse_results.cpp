@@ -3,7 +3,6 @@
 #include "network/chains.h"
 #include "network/passes.h"
 #include "problem/nan_flow.h"
-#include "problem/validate.h"
 
 namespace tilewright::network {
 namespace {
@@ -67,7 +66,8 @@ bool is_one_kernel(const Graph &graph, const Node &node) {
     // needs no guard.
     const bool suits = problem.is_quantised() ? node.type == DataType::f32 || is_byte_integer(node.type)
                                               : node.type == problem.dtype && keeps_nan(chain);
-    return suits && std::ranges::all_of(chain.operands, is_plain) && is_accepted([&] { validate(problem); });
+    return suits && std::ranges::all_of(chain.operands, is_plain) &&
+           is_accepted([&] { validate_layer(problem); });
 }
 
 class Fuser {

@@ -69,12 +69,16 @@ void Builder::check_problem(const SizedProblem &sized) {
     if (std::ranges::count(step_operands_of(problem), StepOperand::strided, &StepOperand::kind) > 0) {
         refuse("a network's operands have no strides; a full one may be any tensor that broadcasts");
     }
-    validate(problem);
+    validate_layer(problem);
     const Emptiness empty = sized.emptiness(graph_.unknowns);
-    for (const auto &[holds, status] : shape_rules(problem)) {
-        const Size rule = sized.in_network(holds);
-        require(graph_.unknowns.stage(rule) > 0 ? greater(rule, empty.of_any) : rule, "its sizes do not fit",
-                status);
+    const std::vector<ShapeRule> rules = shape_rules(problem);
+    const size_t own_rules = problem->rules().size();  // The others limit its tensors' elements.
+    for (size_t i = 0; i < rules.size(); ++i) {
+        const Size rule = sized.in_network(rules[i].holds);
+        const bool is_found = graph_.unknowns.stage(rule) > 0;
+        if (i < own_rules || is_found || !graph_.unknowns.require_flat(rule)) {
+            require(is_found ? greater(rule, empty.of_any) : rule, "its sizes do not fit", rules[i].status);
+        }
     }
     if (!problem->result_of_nothing()) {
         require(at_most(empty.of_any, empty.of_result), "it has no result for an empty tensor");

@@ -6,14 +6,14 @@
 
 namespace tilewright::network {
 
-Layouts::Layouts(const Graph &graph, Program &program) : graph_(graph), program_(program) {
-    for (const Port &output : graph.outputs) {
-        const Node &node = graph[output.id];
-        const int buffer = static_cast<int>(program.buffers.size());
-        program.buffers.push_back({Buffer::output, static_cast<int>(outputs_.size()),
-                                   product_of(node.shape) * element_bytes(node.type)});
-        outputs_.push_back(View::dense(buffer, node.type, node.shape, natural_order(node.rank())));
-        destinations_.emplace(output.id, outputs_.back());
+Layouts::Layouts(const Graph &graph, Program &program, const std::vector<Destination> &outputs)
+    : graph_(graph), program_(program) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        if (const auto &[place, wish] = outputs[i]; place) {
+            destinations_.emplace(graph.outputs[i].id, *place);
+        } else if (wish) {
+            wanted_.emplace(graph.outputs[i].id, *wish);
+        }
     }
 
     // This goes backwards, so that the first reader has the last word, and a wish passes through a transpose.
@@ -102,10 +102,13 @@ View Layouts::part_of(const View &whole, Id concatenation, size_t part) const {
     return whole.sliced(axis, starts_.at(concatenation)[part], graph_[node.inputs[part]].shape[axis]);
 }
 
-View Layouts::allocate(const Sizes &shape, const Format &format) {
-    const Size bytes = canonical(round_up(product_of(shape) * element_bytes(format.type), buffer_alignment));
-    program_.buffers.push_back({Buffer::workspace, 0, bytes});
-    return View::dense(static_cast<int>(program_.buffers.size() - 1), format.type, shape, format.order);
+Size bytes_for(const Sizes &shape, DataType type) {
+    return canonical(round_up(product_of(shape) * element_bytes(type), buffer_alignment));
+}
+
+View allocate(const Sizes &shape, const Format &format, Program &program) {
+    program.buffers.push_back({Buffer::workspace, 0, bytes_for(shape, format.type)});
+    return View::dense(static_cast<int>(program.buffers.size() - 1), format.type, shape, format.order);
 }
 
 }  // namespace tilewright::network

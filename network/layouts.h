@@ -14,10 +14,20 @@ struct Format {
     DataType type = DataType::f32;
 };
 
+// Where one of a graph's outputs must be written; or else how it had best lie, if that is known.
+struct Destination {
+    std::optional<View> place = {};
+    std::optional<Format> wish = {};
+};
+
+// A new buffer of the workspace, and its size.
+View allocate(const Sizes &shape, const Format &format, Program &program);
+Size bytes_for(const Sizes &shape, DataType type);
+
 class Layouts {
 public:
     // It adds buffers to the program.
-    Layouts(const Graph &graph, Program &program);
+    Layouts(const Graph &graph, Program &program, const std::vector<Destination> &outputs);
 
     // The type in which convolutions hold what the model holds in `type`.
     DataType inner_type(DataType type) const;
@@ -27,9 +37,11 @@ public:
     // the format of the convolution that reads it, and failing that in the `natural` one.
     View destination(Id id, const Format &natural);
 
-    View output(size_t index) const { return outputs_[index]; }
+    const std::map<Id, Format> &wishes() const { return wanted_; }
     View part_of(const View &whole, Id concatenation, size_t part) const;
-    View allocate(const Sizes &shape, const Format &format);
+    View allocate(const Sizes &shape, const Format &format) {
+        return network::allocate(shape, format, program_);
+    }
 
 private:
     bool is_known_as_soon(Id later, Id earlier) const;
@@ -38,7 +50,6 @@ private:
     const Graph &graph_;
 
     Program &program_;
-    std::vector<View> outputs_;
     std::map<Id, Format> wanted_;
     std::map<Id, std::pair<Id, size_t>> parts_;  // A concatenation, and a place among its inputs.
     std::map<Id, Sizes> starts_;                 // Of each part of a concatenation, along its axis.

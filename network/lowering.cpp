@@ -1,6 +1,7 @@
 // Goes through a graph in order, and gives each tensor a view. What a view alone cannot do becomes a call.
+#include "network/lowering.h"
+
 #include "network/chains.h"
-#include "network/layouts.h"
 #include "network/nodes.h"
 #include "network/streaming_calls.h"
 #include "problem/text.h"
@@ -13,12 +14,49 @@ auto lies_as(const Format &format) {
     return [format](const View &view) { return view.type == format.type && view.is_dense(format.order); };
 }
 
+// Memory is planned for the most that can be found. The network's rules hold each size within its `limit`.
+Size most_found(Size size, int64_t limit, const Unknowns &unknowns) {
+    return unknowns.stage(size) == 0 ? size : greater(lesser(unknowns.range(size).most, limit), 0);
+}
+
+void bound_buffers(std::span<Buffer> buffers, const Unknowns &unknowns) {
+    for (Buffer &buffer : buffers) {
+        const Size bytes = most_found(buffer.bytes, max_flat_elements * int64_t{sizeof(int64_t)}, unknowns);
+        buffer.bytes = buffer.kind == Buffer::workspace && !bytes.is_same_as(buffer.bytes)
+                           ? round_up(bytes, buffer_alignment)
+                           : bytes;
+    }
+}
+
+View given(Buffer::Kind kind, size_t index, const Sizes &shape, DataType type, Program &program) {
+    program.buffers.push_back({kind, static_cast<int>(index), product_of(shape) * element_bytes(type)});
+    return View::dense(static_cast<int>(program.buffers.size() - 1), type, shape,
+                       natural_order(std::ssize(shape)));
+}
+
+// Reading the problem back from its text validates it, and shows that a user could build it alone.
+void add_call(Call call, const std::string &name, const Unknowns &unknowns, Program &program) {
+    call.name = name;
+    call.is_needed = equal(call.emptiness(unknowns).of_any, 0);
+    call.problem = parse_problem(to_text(call.problem));
+    program.calls.push_back(std::move(call));
+}
+
 class Lowering {
 public:
-    explicit Lowering(const Graph &graph)
-        : graph_(graph), unknowns_(graph.unknowns), readers_(graph.readers()), layouts_(graph, program_) {}
+    Lowering(const Graph &graph, const std::vector<View> &inputs, const std::vector<Destination> &outputs,
+             Draft &draft)
+        : graph_(graph),
+          unknowns_(graph.unknowns),
+          readers_(graph.readers()),
+          inputs_(inputs),
+          outputs_(outputs),
+          draft_(draft),
+          program_(draft.program),
+          layouts_(graph, program_, outputs) {}
 
-    Program run() {
+    std::vector<View> run() {
+        const size_t first_buffer = program_.buffers.size();
         for (id_ = 0; id_ < graph_.size(); ++id_) {
             name_ = node().name;
             refusing_at(name_, [&] {
@@ -26,33 +64,15 @@ public:
                     std::visit([&](const auto &operation) { return lowered(operation); }, node().operation));
             });
         }
+        std::vector<View> results;
         for (size_t i = 0; i < graph_.outputs.size(); ++i) {
             name_ = graph_.outputs[i].name;
-            copy(views_[graph_.outputs[i].id], layouts_.output(i));
+            const View &view = views_[graph_.outputs[i].id];
+            results.push_back(
+                refusing_at(name_, [&] { return copy(view, outputs_[i].place.value_or(view)); }));
         }
-        const auto argument = [&](const Port &port) {
-            Sizes shape = graph_[port.id].shape;
-            std::ranges::transform(shape, shape.begin(),
-                                   [&](Size extent) { return most_of(extent, max_axis_extent); });
-            return Argument{port.name, shape, graph_[port.id].type};
-        };
-        std::ranges::transform(graph_.inputs, std::back_inserter(program_.inputs), argument);
-        std::ranges::transform(graph_.outputs, std::back_inserter(program_.outputs), argument);
-        for (const Port &output : graph_.outputs) {
-            program_.found_shapes.push_back(graph_[output.id].shape);
-        }
-        for (Buffer &buffer : program_.buffers) {
-            const Size bytes = most_of(buffer.bytes, max_flat_elements * int64_t{sizeof(int64_t)});
-            buffer.bytes = buffer.kind == Buffer::workspace && !bytes.is_same_as(buffer.bytes)
-                               ? round_up(bytes, buffer_alignment)
-                               : bytes;
-        }
-        program_.unknowns = unknowns_;
-        program_.rule_origins = graph_.rule_origins;
-        program_.metadata = graph_.metadata;
-        program_.notes = graph_.notes;
-        place_buffers(program_);
-        return std::move(program_);
+        bound_buffers(std::span(program_.buffers).subspan(first_buffer), unknowns_);
+        return results;
     }
 
 private:
@@ -60,17 +80,12 @@ private:
     const View &source() const { return views_[node().inputs[0]]; }
 
     View lowered(const op::Input & /*input*/) {
-        const auto index = std::ranges::find(graph_.inputs, id_, &Port::id) - graph_.inputs.begin();
-        return given(Buffer::input, index, node().shape, node().type);
+        return inputs_[std::ranges::find(graph_.inputs, id_, &Port::id) - graph_.inputs.begin()];
     }
 
-    // Memory is planned for the most that can be found. The network's rules hold each size within its
-    // `limit`.
-    Size most_of(Size size, int64_t limit) const {
-        return unknowns_.stage(size) == 0 ? size : greater(lesser(unknowns_.range(size).most, limit), 0);
+    View lowered(const op::Seed & /*seed*/) {
+        return given(Buffer::seed, 0, node().shape, node().type, program_);
     }
-
-    View lowered(const op::Seed & /*seed*/) { return given(Buffer::seed, 0, node().shape, node().type); }
 
     View lowered(const op::Finding &finding) {
         const View count =
@@ -418,43 +433,40 @@ private:
             return *found;
         }
         if (const Array *array = graph_.constant(id)) {
-            const View view = stored(array->converted(format.type).transposed(format.order));
-            return copies.emplace_back(view.transposed(inverse_order(format.order)));
+            return copies.emplace_back(stored(*array, format));
         }
         return copies.emplace_back(copy(views_[id], layouts_.allocate(graph_[id].shape, format)));
     }
 
-    View copy(const View &from, const View &to) {
-        if (!from.is_same_as(to)) {
-            add(placed(elementwise_call(from.rank()), from, {}, to, unknowns_));
-        }
-        return to;
-    }
-
-    View given(Buffer::Kind kind, int64_t index, const Sizes &shape, DataType type) {
-        program_.buffers.push_back({kind, static_cast<int>(index), product_of(shape) * element_bytes(type)});
-        return View::dense(static_cast<int>(program_.buffers.size() - 1), type, shape,
-                           natural_order(std::ssize(shape)));
-    }
+    View copy(const View &from, const View &to) { return copy_view(from, to, name_, unknowns_, program_); }
 
     View stored(const Array &array) {
-        program_.constants.push_back(array);
-        return given(Buffer::constant, std::ssize(program_.constants) - 1, sizes_of(array.shape()),
-                     array.type());
+        return stored(array, {natural_order(std::ssize(array.shape())), array.type()});
     }
 
-    // Reading the problem back from its text validates it, and shows that a user could build it alone.
-    void add(Call call) {
-        call.name = name_;
-        call.is_needed = equal(call.emptiness(unknowns_).of_any, 0);
-        call.problem = parse_problem(to_text(call.problem));
-        program_.calls.push_back(std::move(call));
+    View stored(const Array &array, const Format &format) {
+        const auto [entry, is_new] = draft_.constants.try_emplace(
+            {array.bytes().data(), array.shape(), array.type(), format.type, format.order});
+        if (is_new) {
+            const Array converted = array.converted(format.type);
+            const Array &own = program_.constants.emplace_back(
+                std::ranges::is_sorted(format.order) ? converted : converted.transposed(format.order));
+            entry->second = given(Buffer::constant, program_.constants.size() - 1, sizes_of(own.shape()),
+                                  own.type(), program_)
+                                .transposed(inverse_order(format.order));
+        }
+        return entry->second;
     }
+
+    void add(Call call) { add_call(std::move(call), name_, unknowns_, program_); }
 
     const Graph &graph_;
     const Unknowns &unknowns_;
     std::vector<std::set<Id>> readers_;
-    Program program_;
+    const std::vector<View> &inputs_;
+    const std::vector<Destination> &outputs_;
+    Draft &draft_;
+    Program &program_;
     Layouts layouts_;
     std::deque<View> views_;
     std::map<Id, std::vector<View>> copies_;
@@ -463,33 +475,41 @@ private:
     std::string name_;
 };
 
-// A constant that was only ever read in another type or order is left out of the weights file.
-void drop_unused_constants(Program &program) {
-    std::set<int> used;
-    for (const Call &call : program.calls) {
-        std::ranges::transform(call.weights, std::inserter(used, used.end()), &Address::buffer);
-        std::ranges::transform(call.tensors, std::inserter(used, used.end()), &Address::buffer);
-    }
-    std::vector<Array> kept;
-    for (int i = 0; i < std::ssize(program.buffers); ++i) {
-        Buffer &buffer = program.buffers[i];
-        if (buffer.kind == Buffer::constant && used.contains(i)) {
-            kept.push_back(program.constants[buffer.index]);
-            buffer.index = static_cast<int>(kept.size() - 1);
-        } else if (buffer.kind == Buffer::constant) {
-            buffer = {};
-        }
-    }
-    program.constants = std::move(kept);
-}
-
 }  // namespace
 
-Program lower(const Graph &graph) {
-    Program program = Lowering(graph).run();
-    drop_unused_constants(program);
-    share_packings(program);
-    return program;
+Draft::Draft(const Graph &graph) {
+    const auto add_arguments = [&](Buffer::Kind kind, const std::vector<Port> &ports,
+                                   std::vector<View> &views, std::vector<Argument> &arguments) {
+        for (const auto &[name, id] : ports) {
+            Sizes shape = graph[id].shape;
+            views.push_back(given(kind, views.size(), shape, graph[id].type, program));
+            std::ranges::transform(shape, shape.begin(), [&](Size extent) {
+                return most_found(extent, max_axis_extent, graph.unknowns);
+            });
+            arguments.push_back({name, shape, graph[id].type});
+        }
+    };
+    add_arguments(Buffer::output, graph.outputs, outputs, program.outputs);
+    add_arguments(Buffer::input, graph.inputs, inputs, program.inputs);
+    bound_buffers(program.buffers, graph.unknowns);
+    std::ranges::transform(outputs, std::back_inserter(program.found_shapes), &View::shape);
+    program.unknowns = graph.unknowns;
+    program.rule_origins = graph.rule_origins;
+    program.metadata = graph.metadata;
+    program.notes = graph.notes;
+}
+
+std::vector<View> lower_part(const Graph &graph, const std::vector<View> &inputs,
+                             const std::vector<Destination> &outputs, Draft &draft) {
+    return Lowering(graph, inputs, outputs, draft).run();
+}
+
+View copy_view(const View &from, const View &to, const std::string &name, const Unknowns &unknowns,
+               Program &program) {
+    if (!from.is_same_as(to)) {
+        add_call(placed(elementwise_call(from.rank()), from, {}, to, unknowns), name, unknowns, program);
+    }
+    return to;
 }
 
 }  // namespace tilewright::network

@@ -58,8 +58,13 @@ Id Builder::add(Operation operation, std::vector<Id> inputs, Sizes shape, DataTy
 }
 
 void Builder::limit_elements(const Sizes &shape) {
-    require(at_most(product_of(shape), max_flat_elements), "a tensor has fewer than 2^31 elements",
-            "TW_TOO_LARGE");
+    constexpr int64_t most_elements_in_bands = int64_t{1} << 40;
+    const Size is_flat = at_most(product_of(shape), max_flat_elements);
+    if (graph_.unknowns.typical(product_of(shape)) > most_elements_in_bands ||
+        !graph_.unknowns.require_flat(is_flat)) {
+        refuse("a tensor has fewer than 2^31 elements, or in bands at most 2^40{}",
+               graph_.unknowns.at_typical_sizes(is_flat));
+    }
 }
 
 void Builder::require(Size truth, std::string_view rule, std::string_view status) {

@@ -32,14 +32,14 @@ constexpr auto passes = std::to_array<Pass>({
 
 }  // namespace
 
-Program compile(Graph graph, const GraphObserver &observe) {
+Program compile(Graph graph, const GraphObserver &observe, const Cutting &cutting) {
     const auto show = [&](std::string_view pass) { observe ? observe(pass, graph) : void(); };
     show("read");
     for (const auto &[name, run] : passes) {
         run(graph);
         show(name);
     }
-    return lower(graph);
+    return lower(graph, cutting);
 }
 
 }  // namespace tilewright::network

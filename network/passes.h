@@ -66,6 +66,6 @@ void fuse_inputs(Graph &graph);
 using GraphObserver = std::function<void(std::string_view pass, const Graph &)>;
 
 // Runs the passes, and lowers what they leave.
-Program compile(Graph graph, const GraphObserver &observe = {});
+Program compile(Graph graph, const GraphObserver &observe = {}, const Cutting &cutting = {});
 
 }  // namespace tilewright::network

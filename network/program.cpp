@@ -48,8 +48,9 @@ bool can_pack_ahead(const Program &program, const Call &call) {
 // for.
 void share_packings(Program &program) {
     std::map<std::pair<std::string, Shape>, size_t> packings;
-    for (size_t number = 0; number < program.calls.size(); ++number) {
-        Call &call = program.calls[number];
+    for (size_t number = 0; number < program.call_count(); ++number) {
+        const size_t whole = program.calls.size();
+        Call &call = number < whole ? program.calls[number] : program.band_calls[number - whole];
         if (!can_pack_ahead(program, call)) {
             continue;
         }
@@ -65,27 +66,43 @@ void share_packings(Program &program) {
     }
 }
 
-std::vector<Lifetime> Program::lifetimes() const {
-    std::vector<Lifetime> all(buffers.size());
-    for (int number = 0; number < std::ssize(calls); ++number) {
-        for (const std::vector<Address> *addresses : {&calls[number].weights, &calls[number].tensors}) {
-            for (const Address &address : *addresses) {
-                const Buffer &buffer = buffers[address.buffer];
-                Lifetime &lifetime = all[address.buffer];
-                if (buffer.kind == Buffer::workspace) {
-                    lifetime = {std::max<int64_t>(unknowns.typical(buffer.bytes), 1),
-                                lifetime.bytes > 0 ? lifetime.first : number, number};
-                }
-            }
+void Lifetimes::note(const Address &address, size_t first_call, size_t last_call) {
+    const size_t index = address.buffer - first_;
+    if (index < buffers_.size() && buffers_[index].kind == Buffer::workspace) {
+        const auto first = static_cast<int>(first_call);
+        Lifetime &lifetime = all[index];
+        lifetime = {std::max<int64_t>(unknowns_.typical(buffers_[index].bytes), 1),
+                    lifetime.bytes > 0 ? std::min(lifetime.first, first) : first,
+                    std::max(lifetime.last, static_cast<int>(last_call))};
+    }
+}
+
+void Lifetimes::note(const Call &call, size_t first_call, size_t last_call) {
+    for (const std::vector<Address> *addresses : {&call.weights, &call.tensors}) {
+        for (const Address &address : *addresses) {
+            note(address, first_call, last_call);
         }
     }
+}
+
+std::vector<Lifetime> Program::lifetimes() const {
+    Lifetimes lifetimes(buffers, 0, unknowns);
+    for (size_t number = 0; number < calls.size(); ++number) {
+        lifetimes.note(calls[number], number, number);
+    }
+    return lifetimes.all;
+}
+
+std::vector<const Route *> Program::routes() const {
+    std::vector<const Route *> all = {banded.get(), streamed.get()};
+    std::erase(all, nullptr);
     return all;
 }
 
 // The placer works at the typical sizes. At any other, buffers keep that order: each starts where the highest
 // of those below it, and in use with it, ends.
-void place_buffers(Program &program) {
-    const std::vector<Lifetime> lifetimes = program.lifetimes();
+Sizes place_buffers(std::span<Buffer> buffers, std::span<const Lifetime> lifetimes,
+                    const std::vector<std::pair<size_t, size_t>> &runs) {
     const std::vector<int64_t> offsets = place(lifetimes);
     std::multimap<int64_t, size_t> from_lowest;
     for (size_t i = 0; i < lifetimes.size(); ++i) {
@@ -95,10 +112,14 @@ void place_buffers(Program &program) {
     }
     Skyline skyline;
     for (const auto &[typical_offset, index] : from_lowest) {
-        Buffer &buffer = program.buffers[index];
+        Buffer &buffer = buffers[index];
         buffer.offset = skyline.stack(buffer.bytes, lifetimes[index].first, lifetimes[index].last);
     }
-    program.workspace_bytes = skyline.stack(0, 0, static_cast<int>(program.calls.size()));
+    Sizes heights;
+    for (const auto &[first, end] : runs) {
+        heights.push_back(skyline.stack(0, static_cast<int>(first), static_cast<int>(end) - 1));
+    }
+    return heights;
 }
 
 int64_t Program::weight_bytes() const {

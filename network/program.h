@@ -9,8 +9,9 @@ namespace tilewright::network {
 inline constexpr int64_t buffer_alignment = 64;
 
 struct Buffer {
-    enum Kind { input, output, constant, seed, workspace } kind = workspace;
-    int index = 0;    // Among the inputs, the outputs or the constants.
+    // The last two belong to a stage: the rows that one of its ports gives it, and a tensor of its own.
+    enum Kind { input, output, constant, seed, workspace, port, band } kind = workspace;
+    int index = 0;    // Among the inputs, the outputs, the constants or the stage's ports.
     Size bytes = 0;   // In the workspace it is a multiple of the alignment.
     Size offset = 0;  // In the workspace.
 };
@@ -52,6 +53,23 @@ struct Argument {
     DataType type = DataType::f32;
 };
 
+// What the user asks of bands and streams.
+struct Cutting {
+    static constexpr int64_t default_memory = int64_t{256} << 20, no_limit = INT64_MAX;
+
+    // The most bytes that the workspace's tensors may take. Only the default may be passed.
+    std::optional<int64_t> memory = {};
+    bool streams = false;
+
+    // To test bands, a check takes them wherever the limit is passed, even if they miss it too.
+    bool is_advice = false;
+
+    int64_t limit() const { return memory.value_or(default_memory); }
+    bool must_be_met() const { return memory && *memory != no_limit && !is_advice; }
+};
+
+struct Route;
+
 struct Program {
     std::vector<Argument> inputs, outputs;
     // What an ONNX model calls the inputs and then the outputs, which a network file cannot always spell.
@@ -63,11 +81,26 @@ struct Program {
     std::vector<std::string> notes;
     std::vector<Array> constants;
     std::vector<Buffer> buffers;
-    std::vector<Call> calls;
+    std::vector<Call> calls;  // They run the network whole.
+    bool has_whole_route = false;
+
+    Cutting cutting;
+    std::shared_ptr<const Route> banded, streamed;
+    std::vector<Call> band_calls;  // Those of these two routes.
+
     // Constants are packed ahead, once for each kernel that reads them. This has the first call to read each
     // such packing.
     std::vector<size_t> packings;
     Size workspace_bytes = 0;  // For the tensors alone.
+
+    bool runs_whole() const { return has_whole_route; }
+    std::vector<const Route *> routes() const;
+
+    // This numbers the `calls`, and then the `band_calls`.
+    size_t call_count() const { return calls.size() + band_calls.size(); }
+    const Call &call(size_t number) const {
+        return number < calls.size() ? calls[number] : band_calls[number - calls.size()];
+    }
 
     int64_t weight_bytes() const;
     bool finds_sizes() const { return !unknowns.found().empty(); }
@@ -79,12 +112,31 @@ struct Program {
 
 // The graph has been through the passes. This chooses layouts, makes a call of each node that is not a view,
 // and places the buffers.
-Program lower(const Graph &graph);
+Program lower(const Graph &graph, const Cutting &cutting);
 
 // Gives a packing to each call whose weights can be packed ahead.
 void share_packings(Program &program);
 
-// Gives each buffer of the workspace its offset.
-void place_buffers(Program &program);
+// Gathers the lifetimes of some of a program's buffers, the first of which has that number.
+class Lifetimes {
+public:
+    Lifetimes(std::span<const Buffer> buffers, size_t first, const Unknowns &unknowns)
+        : all(buffers.size()), buffers_(buffers), first_(first), unknowns_(unknowns) {}
+
+    void note(const Address &address, size_t first_call, size_t last_call);
+    void note(const Call &call, size_t first_call, size_t last_call);
+
+    std::vector<Lifetime> all;
+
+private:
+    std::span<const Buffer> buffers_;
+    size_t first_;
+    const Unknowns &unknowns_;
+};
+
+// Gives each buffer that has a lifetime its offset. It returns the bytes that are taken during each run of
+// calls, of which only the last may overlap another.
+Sizes place_buffers(std::span<Buffer> buffers, std::span<const Lifetime> lifetimes,
+                    const std::vector<std::pair<size_t, size_t>> &runs);
 
 }  // namespace tilewright::network

@@ -2,8 +2,16 @@
 
 #include "problem/dynamic.h"
 #include "problem/shapes.h"
+#include "problem/validate.h"
 
 namespace tilewright::network {
+
+void validate_layer(const Op &op) {
+    validate(typical(problem_of(op)), most_planned_elements);
+    if (op.is_dynamic()) {
+        op.check_dynamic();
+    }
+}
 
 Size SizedProblem::get(const int64_t &number) const {
     const auto found = sizes.empty() ? sizes.end() : sizes.find(slot_of(problem, number));

@@ -20,6 +20,9 @@ struct Emptiness {
     Size of_result = 0;
 };
 
+// As `validate`, but a layer that runs in bands may have larger tensors than a kernel.
+void validate_layer(const Op &op);
+
 struct SizedProblem {
     Problem problem;
     std::map<Slot, Size> sizes = {};  // Of the slots that are dynamic.

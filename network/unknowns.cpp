@@ -293,6 +293,24 @@ bool Unknowns::require(Size truth, std::string_view status) {
     return typical(truth) != 0;
 }
 
+bool Unknowns::require_flat(Size truth) {
+    const size_t place = rules_.size();
+    const bool holds = truth.is_known() || require(truth, "TW_TOO_LARGE");
+    if (rules_.size() > place) {
+        flat_rules_.insert(place);
+    }
+    return holds || stage(truth) == 0;
+}
+
+Unknowns Unknowns::for_band(int64_t rows, Padding padding) const {
+    Unknowns band;
+    band.names_ = names_;
+    band.names_.insert(band.names_.end(), {"rows", "padding_begin", "padding_end"});
+    band.typical_ = typical_;
+    band.typical_.insert(band.typical_.end(), {rows, padding.begin, padding.end});
+    return band;
+}
+
 Size Unknowns::parse(std::string_view text) {
     if (!text.starts_with('{')) {
         return parse_integer(text);

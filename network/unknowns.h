@@ -12,6 +12,7 @@
 
 #include "network/polynomial.h"
 #include "problem/dynamic.h"
+#include "problem/padding.h"
 #include "problem/size_bounds.h"
 
 namespace tilewright::network {
@@ -61,6 +62,21 @@ public:
         return rules_of_found_;
     }  // `rules` has none of these.
 
+    // A kernel's tensors have fewer than 2^31 elements. That binds only those that are whole, so such a rule
+    // need not hold even at the typical sizes. This returns false only if it must, and does not.
+    [[nodiscard]] bool require_flat(Size truth);
+    const std::set<size_t> &flat_rules() const { return flat_rules_; }  // Their places among the `rules`.
+
+    // The unknowns of a stage, which has three more fields: the rows of a band, and the padding that they
+    // meet.
+    static constexpr int64_t band_fields = 3;
+    bool has_room_for_band() const { return count() + band_fields <= first_found; }
+    Unknowns for_band(int64_t rows, Padding padding) const;
+    Size band_rows() const { return size(count() - band_fields); }
+    BasicPadding<Size> band_padding() const {
+        return {Size::given(count() - 2, 0), Size::given(count() - 1, 0)};
+    }
+
     // A size is written as an integer, or as a formula in braces, such as {2*(height/2)+1}.
     Size parse(std::string_view text);
     Sizes parse_shape(std::string_view text);
@@ -84,6 +100,7 @@ private:
     Shape all_typical_;
     mutable std::map<const Formula *, int> stages_;
     std::vector<ShapeRule> rules_, rules_of_found_;
+    std::set<size_t> flat_rules_;
     std::set<const Formula *> required_;  // The rules' truths.
 };
 

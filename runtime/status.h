@@ -23,6 +23,9 @@ static inline const char *tw_status_text(tw_status status) {
     case TW_WRONG_WEIGHTS: return "the weights file is cut short, or belongs to another network";
     case TW_BAD_INDEX: return "an index that comes from the data lies outside its axis";
     case TW_NEEDS_MORE: return "a size that comes from the data is more than the shape allows";
+    case TW_OVER_LIMIT: return "the network needs more memory than its limit";
+    case TW_CANCELLED: return "the call was cancelled";
+    case TW_BAD_STREAM: return "the stream has not been started, or has finished or failed";
     case TW_STATUS_IS_INT_SIZED: break;
     }
     return "the status is not one that this library knows";

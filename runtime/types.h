@@ -23,6 +23,9 @@ typedef enum tw_status {
     TW_WRONG_WEIGHTS = 13, /* The weights file is cut short, or belongs to another network. */
     TW_BAD_INDEX = 14,     /* An index that comes from the data lies outside its axis. */
     TW_NEEDS_MORE = 15,    /* A size that comes from the data is more than the shape allows. */
+    TW_OVER_LIMIT = 16,    /* Even in its thinnest bands, a network needs more memory than its limit. */
+    TW_CANCELLED = 17,     /* The context's `progress` asked for that. */
+    TW_BAD_STREAM = 18,    /* The stream has not been started, or has finished or failed. */
     TW_STATUS_IS_INT_SIZED = 0x7fffffff
 } tw_status;
 
@@ -39,6 +42,14 @@ typedef struct tw_context {
     void *(*allocate)(void *user, size_t bytes, size_t alignment);
     void (*release)(void *user, void *memory);
     int64_t seed; /* A network draws its random numbers from this. */
+    /* A network calls this on the calling thread, with the share of its work that is done. To cancel the
+     * call, return anything but zero. */
+    int (*progress)(void *user, double done);
 } tw_context;
 
+#endif
+
+/* This stands apart, since an older library's header may have given the types above. */
+#ifndef TW_STREAM_END
+#define TW_STREAM_END (-1) /* In the place of the length of a stream's next piece. */
 #endif

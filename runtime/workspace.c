@@ -117,6 +117,11 @@ static void parallel_for(void *user, int count, void (*task)(void *closure, int 
     }
 }
 
+static int progress(void *user, double done) {
+    const tw_context *callers = &((const tw_workspace *)user)->callers;
+    return callers->progress != NULL ? callers->progress(callers->user, done) : 0;
+}
+
 /* The default is settled once, because a workspace that was sized for it must go on being large enough. */
 static int worker_count(const tw_context *context) {
     static _Atomic int default_threads;
@@ -158,9 +163,14 @@ tw_status tw_open_workspace(tw_workspace *workspace, void *memory, int64_t tenso
     if (total_bytes(tensor_bytes, scratch_bytes, worker_count(&workspace->callers)) == 0) {
         return TW_TOO_LARGE;
     }
-    workspace->context = (tw_context){
-        sizeof(tw_context),     worker_count(&workspace->callers), workspace, parallel_for, allocate, release,
-        workspace->callers.seed};
+    workspace->context = (tw_context){sizeof(tw_context),
+                                      worker_count(&workspace->callers),
+                                      workspace,
+                                      parallel_for,
+                                      allocate,
+                                      release,
+                                      workspace->callers.seed,
+                                      progress};
     for (int number = 0; number < workspace->context.threads; ++number) {
         atomic_init(&worker_at(workspace, number)->thread, 0);
         worker_at(workspace, number)->top = NULL;

@@ -66,13 +66,14 @@ private:
     std::vector<std::string> statements_;
 };
 
-// All of a network's formulas. Their values are stored in `given`, after those of the unknowns, where every
-// part of the other functions finds them. There is a function to do that for each stage.
+// All of a network's formulas. Their values are stored in `given`, after those of the unknowns and of a band,
+// where every part of the other functions finds them. There is a function to do that for each stage.
 class SizeTable : public Formulas {
 public:
     explicit SizeTable(const network::Unknowns &unknowns)
         : unknowns_(unknowns),
-          first_(unknowns.with_found(unknowns.typical_values()).size()),
+          first_(std::max<size_t>(unknowns.with_found(unknowns.typical_values()).size(),
+                                  unknowns.count() + network::Unknowns::band_fields)),
           entries_(first_) {
         for (size_t stage = 0; stage <= unknowns.found().size(); ++stage) {
             functions_.push_back({function_of(stage), {{"int64_t *", "given"}}});

@@ -2,6 +2,7 @@
 
 #include "compiler/emit/header_parts.h"
 #include "compiler/emit/network.h"
+#include "compiler/emit/network_route.h"
 #include "compiler/emit/network_rules.h"
 
 namespace tilewright {
@@ -189,13 +190,14 @@ std::string network_header(const PlannedNetwork &network) {
 {workspace_size};
 {compute};
 
-/* The model's metadata has {entries}. The first function gives a key's value, or NULL if there is none.
+{stream}/* The model's metadata has {entries}. The first function gives a key's value, or NULL if there is none.
  * The second gives an entry's key and value, or returns 0 past the last one. Each text ends with a NUL, and may
  * hold others, so `bytes` gets its length, unless that is NULL. */
 {metadata};
 {metadata_entry};
 
 )",
+        fmt::arg("stream", network.program.streamed ? stream_declarations(network) : ""),
         fmt::arg("entries", counted(std::ssize(network.program.metadata), "key")),
         fmt::arg("metadata", prototypes.metadata), fmt::arg("metadata_entry", prototypes.metadata_entry),
         fmt::arg("name", network.name), fmt::arg("comment", comment), fmt::arg("macros", macros),

@@ -4,18 +4,14 @@
 //     workspace:  | tensors | weights that are packed during the call | each worker's scratch |
 #include "compiler/emit/header_parts.h"
 #include "compiler/emit/network.h"
-#include "compiler/emit/network_function.h"
+#include "compiler/emit/network_route.h"
 #include "compiler/emit/network_rules.h"
 #include "support/digest.h"
 
 namespace tilewright {
 namespace {
 
-using network::Address;
-using network::Buffer;
 using network::Call;
-
-constexpr int64_t starts_offset = network::buffer_alignment;  // The stamp comes first.
 
 class NetworkSource {
 public:
@@ -24,100 +20,35 @@ public:
         : network_(network),
           program_(network.program),
           weights_(weights),
-          pipelines_(pipelines),
           prototypes_(network),
-          sizes_(program_.unknowns),
-          kept_end_(starts_offset + round_up(std::ssize(program_.packings) * int64_t{sizeof(uint64_t)},
-                                             network::buffer_alignment)) {
-        for (const Call &call : program_.calls) {
-            keep_constants(call.tensors);
-            if (call.packs_in_call()) {
-                keep_constants(call.weights);
-            }
-        }
-    }
+          writer_(network, pipelines),
+          sizes_(writer_.sizes) {}
 
-    // The inner functions are written first, since the public ones must know how many formulas there are.
+    // The table of formulas comes first, but is only complete once all the rest is written.
     std::string text() {
-        std::string inner;
+        std::string rest = program_.banded ? route_source("banded", *program_.banded, writer_) : "";
+        rest += program_.streamed ? route_source("streamed", *program_.streamed, writer_) : "";
         for (const auto write :
-             {&NetworkSource::shape_checks, &NetworkSource::tensor_extents, &NetworkSource::packed_total,
-              &NetworkSource::pack_file, &NetworkSource::tensor_bytes, &NetworkSource::scratch_bytes,
-              &NetworkSource::calls}) {
-            inner += (this->*write)();
+             {&NetworkSource::shape_checks, &NetworkSource::whole_checks, &NetworkSource::tensor_extents,
+              &NetworkSource::packed_total, &NetworkSource::pack_file, &NetworkSource::whole_needs,
+              &NetworkSource::calls, &NetworkSource::way_chooser}) {
+            rest += (this->*write)();
         }
-        const std::string report = program_.finds_sizes() ? found_report() : "";
-        return "#include \"runtime/description.h\"\n#include \"runtime/weights.h\"\n#include "
-               "\"runtime/workspace.h\"\n" +
-               sizes_.text() + inner +
-               (network_.is_dynamic() ? shape_reader() + check_shape() + shape_functions() : "") +
-               packed_size() + pack() + workspace_size() + compute(report) + metadata();
+        rest += (network_.is_dynamic() ? shape_reader() + check_shape() + shape_functions() : "") +
+                packed_size() + pack() + workspace_size() + metadata();
+        rest += compute(program_.finds_sizes() ? found_report() : "");
+        rest += program_.streamed ? stream_source(writer_, stamp()) : "";
+        std::string includes;
+        for (const std::string_view file :
+             {"bands", "description", "frame", "progress", "streams", "weights", "workspace"}) {
+            includes += fmt::format("#include \"runtime/{}.h\"\n", file);
+        }
+        return fmt::format("{}enum {{ TW_SIZES = {} }};\n{}{}", includes, sizes_.entries() + 1, sizes_.text(),
+                           rest);
     }
 
 private:
-    void keep_constants(const std::vector<Address> &addresses) {
-        for (const Address &address : addresses) {
-            const Buffer &buffer = program_.buffers[address.buffer];
-            if (buffer.kind == Buffer::constant && kept_.emplace(buffer.index, kept_end_).second) {
-                kept_end_ += round_up(buffer.bytes, network::buffer_alignment);
-            }
-        }
-    }
-
-    const std::string &kernel_of(const Call &call) const {
-        return network_.kernels[network_.kernel_of_call[&call - program_.calls.data()]].name;
-    }
-
-    // The first argument of a kernel's functions, if it takes a shape, and then `rest`.
-    std::string with_shape(const Call &call, const Sizes &fields, std::string_view rest) {
-        if (!call.problem->is_dynamic()) {
-            return std::string(rest);
-        }
-        return fmt::format("&(const {}_shape){{{}}}{}{}", kernel_of(call), sizes_.listed(fields),
-                           rest.empty() ? "" : ", ", rest);
-    }
-
-    // Weights that are packed ahead serve every size, so they are packed for the typical ones.
-    Sizes fields_for_packing(const Call &call) const {
-        return call.packing ? sizes_of(program_.unknowns.typical(call.fields())) : call.fields();
-    }
-
-    std::string packed_bytes(const Call &call) {
-        return fmt::format("tw_packed_bytes_of_{}({})", kernel_of(call),
-                           with_shape(call, fields_for_packing(call), ""));
-    }
-
-    std::string packing(const Call &call, std::vector<std::string> weights, std::string_view rest) {
-        if (call.problem->weights()[1].is_absent()) {
-            weights.insert(weights.begin() + 1, "NULL");
-        }
-        const std::string arguments = fmt::format("{}, {}", fmt::join(weights, ", "), rest);
-        return fmt::format("{}_pack({})", kernel_of(call),
-                           with_shape(call, fields_for_packing(call), arguments));
-    }
-
-    std::vector<std::string> pointers(const std::vector<Address> &addresses) {
-        std::vector<std::string> texts;
-        for (const auto &[index, offset] : addresses) {
-            const Buffer &buffer = program_.buffers[index];
-            const std::string base = buffer.kind == Buffer::input ? fmt::format("inputs[{}]", buffer.index)
-                                     : buffer.kind == Buffer::output
-                                         ? fmt::format("outputs[{}]", buffer.index)
-                                     : buffer.kind == Buffer::constant ? "packed"
-                                     : buffer.kind == Buffer::seed     ? "&context->seed"
-                                                                       : "workspace";
-            const Size start = buffer.kind == Buffer::constant ? Size(kept_.at(buffer.index)) : buffer.offset;
-            texts.push_back(fmt::format("(void *)((char *){} + {})", base, sizes_(start + offset)));
-        }
-        return texts;
-    }
-
-    // An expression that notes why the shape does not work, and gives the status.
-    static std::string fault(std::string_view status, std::string_view subject, std::string_view need = "",
-                             std::string_view numbers = "0, 0") {
-        return fmt::format("tw_note_fault(fault, {}, {}, {}, {})", status, c_string(subject), c_string(need),
-                           numbers);
-    }
+    static constexpr auto fault = [](auto &&...words) { return CallWriter::fault(words...); };
 
     // The formula of a `require` line is the model's own affair, and its value would tell a user nothing.
     std::string fault_in_rule(size_t rule, Size condition) {
@@ -134,26 +65,34 @@ private:
                      need.format, first + ", " + sizes_(need.second));
     }
 
-    std::string shape_checks() {
-        LongFunction function(
-            "tw_check_sizes",
-            {{"const int64_t *", "given"}, {"int64_t *", "extents"}, {"tw_fault *", "fault"}});
+    void add_rules(LongFunction &function, bool flat_ones) {
         std::set<std::string> tests;
         for (size_t rule = 0; rule < program_.unknowns.rules().size(); ++rule) {
-            for (const Size condition : conditions_of(program_.unknowns.rules()[rule].holds)) {
+            const bool is_wanted = program_.unknowns.flat_rules().contains(rule) == flat_ones;
+            for (const Size condition :
+                 is_wanted ? conditions_of(program_.unknowns.rules()[rule].holds) : Sizes{}) {
                 if (const std::string test = sizes_(condition); tests.insert(test).second) {
                     function.add("if (!{}) return {};", test, fault_in_rule(rule, condition));
                 }
             }
         }
-        for (const Call &call : program_.calls) {
-            const std::string test = fmt::format("{}_output_shape({})", kernel_of(call),
-                                                 with_shape(call, call.fields(), "extents"));
-            if (call.problem->is_dynamic() && !call.depends_on_found(program_.unknowns) &&
-                tests.insert(test).second) {
-                function.add("if ((status = {}) != TW_OK) return {};", test,
-                             fault("status", fmt::format("the step '{}' cannot take its input", call.name)));
-            }
+    }
+
+    std::string shape_checks() {
+        LongFunction function("tw_check_sizes", {{"const int64_t *", "given"}, {"tw_fault *", "fault"}});
+        add_rules(function, false);
+        return function.text();
+    }
+
+    // What a shape must also meet, for the network to run whole.
+    std::string whole_checks() {
+        LongFunction function(
+            "tw_check_whole",
+            {{"const int64_t *", "given"}, {"int64_t *", "extents"}, {"tw_fault *", "fault"}});
+        add_rules(function, true);
+        writer_.add_shape_tests(function, program_.calls);
+        if (!program_.runs_whole()) {
+            function.add("return {};", fault("TW_TOO_LARGE", "a band would be too large"));
         }
         return function.text();
     }
@@ -178,7 +117,7 @@ private:
     std::string packed_total() {
         LongFunction function("tw_add_packed_bytes", {{"int64_t *", "bytes"}});
         for (const size_t call : program_.packings) {
-            function.add("*bytes += {};", packed_bytes(program_.calls[call]));
+            function.add("*bytes += {};", writer_.packed_bytes(program_.call(call), sizes_));
         }
         return function.text();
     }
@@ -188,147 +127,92 @@ private:
                                                {"char *", "packed"},
                                                {"char **", "next_packed"},
                                                {"const tw_context *", "context"}});
-        for (const auto &[constant, offset] : kept_) {
+        for (const auto &[constant, offset] : writer_.kept) {
             function.add("memcpy(packed + {}, file + {}, {});", offset, weights_.starts[constant],
                          program_.constants[constant].bytes().size());
         }
         for (size_t number = 0; number < program_.packings.size(); ++number) {
-            const Call &call = program_.calls[program_.packings[number]];
+            const Call &call = program_.call(program_.packings[number]);
             function.add("((uint64_t *)(packed + {}))[{}] = (uint64_t)(*next_packed - packed);",
-                         starts_offset, number);
+                         CallWriter::starts_offset, number);
             std::vector<std::string> weights;
             weights.reserve(call.weights.size());
             for (const auto &[buffer, offset] : call.weights) {
                 weights.push_back(fmt::format("(const void *)(file + {})",
                                               offset + weights_.starts[program_.buffers[buffer].index]));
             }
-            function.add_checked(packing(call, weights, "*next_packed, context"));
-            function.add("*next_packed += {};", packed_bytes(call));
+            function.add_checked(writer_.packing(call, weights, "*next_packed, context", sizes_));
+            function.add("*next_packed += {};", writer_.packed_bytes(call, sizes_));
         }
         Block block;
-        block.add("char *next_packed = packed + {};", kept_end_);
+        block.add("char *next_packed = packed + {};", writer_.kept_end);
         block.add("return tw_pack_each(file, packed, &next_packed, context);");
         return function.text() + block.after(
                                      "static tw_status tw_pack_file(const char *file, char *packed, const "
                                      "tw_context *context)");
     }
 
-    // A function that gives `base` plus the greatest of the values.
-    static std::string greatest(const std::string &name, const std::string &base,
-                                const std::set<std::string> &values) {
-        LongFunction function(name + "_raise", {{"const int64_t *", "given"}, {"int64_t *", "most"}});
-        for (const std::string &value : values) {
-            function.add("*most = tw_greater(*most, (int64_t){});", value);
-        }
-        Block block;
-        block.add("int64_t most = 0;");
-        block.add("{}_raise(given, &most);", name);
-        block.add("return {} + most;", base);
-        return function.text() + block.after(fmt::format("static int64_t {}(const int64_t *given)", name));
-    }
-
-    // A kernel is only called with fields that it takes.
-    std::vector<SizeRange> field_ranges(const Call &call) const {
-        const std::vector<ShapeField> fields = shape_fields(call.problem);
-        std::vector<SizeRange> ranges;
-        for (const Size value : call.fields()) {
-            const auto taken = [&, least = fields[ranges.size()].least](Size end) {
-                return lesser(greater(end, least), max_axis_extent);
-            };
-            const auto [least, most] = program_.unknowns.range(value);
-            ranges.push_back({taken(least), taken(most)});
-        }
-        return ranges;
-    }
-
-    Size most_packed_bytes(const Call &call) const {
-        const std::vector<SizeRange> ranges = field_ranges(call);
-        SizeBounds bounds([&](Size field) { return ranges[field.formula()->operands[0]]; });
-        Size bytes = 0;
-        for (const Variant &variant :
-             network_.kernels[network_.kernel_of_call[&call - program_.calls.data()]].variants) {
-            bytes = greater(
-                bytes, bounds.of(tilewright::packed_bytes(pipelines_of(call.problem, variant.passes))).most);
-        }
-        return round_up(bytes, network::buffer_alignment);
-    }
-
-    std::string tensor_bytes() {
-        std::set<std::string> repacked;
-        for (const Call &call : program_.calls) {
-            if (call.packs_in_call()) {
-                repacked.insert(call.depends_on_found(program_.unknowns) ? sizes_(most_packed_bytes(call))
-                                                                         : packed_bytes(call));
-            }
-        }
-        return greatest("tw_tensor_bytes", sizes_(program_.workspace_bytes), repacked);
-    }
-
-    std::string scratch_bytes() {
-        std::set<std::string> bounds;
-        for (size_t i = 0; i < program_.calls.size(); ++i) {
-            for (const std::string &symbol : pipelines_[network_.kernel_of_call[i]]) {
-                const Call &call = program_.calls[i];
-                const bool is_open = call.depends_on_found(program_.unknowns);
-                Sizes fields = is_open ? Sizes{} : call.fields();
-                for (const auto &[least, most] : is_open ? field_ranges(call) : std::vector<SizeRange>{}) {
-                    fields.insert(fields.end(), {least, most});
-                }
-                bounds.insert(fmt::format("{}{}_scratch((const int64_t[]){{{}0}})", symbol,
-                                          is_open ? "_most" : "", sizes_.listed(fields)));
-            }
-        }
-        return greatest("tw_scratch_bytes", "0", bounds);
-    }
-
-    // A packing's size depends on the CPU, so its start is noted as it is packed.
-    static std::string packing_pointer(size_t number) {
-        return fmt::format("(const char *)packed + ((const uint64_t *)((const char *)packed + {}))[{}]",
-                           starts_offset, number);
-    }
-
-    std::string calls() {
-        LongFunction function("tw_run_steps", {{"int64_t *", "given"},
-                                               {"const void *const *", "inputs"},
-                                               {"void *const *", "outputs"},
-                                               {"const void *", "packed"},
-                                               {"void *", "workspace"},
-                                               {"const tw_context *", "context"}});
-        const std::string repacked = fmt::format("(char *)workspace + {}", sizes_(program_.workspace_bytes));
-        for (const Call &call : program_.calls) {
-            const auto add_if_needed = [&](const std::string &text) {
-                function.add("if ({}) {}", sizes_(call.is_needed), LongFunction::checked(text));
-            };
-            if (call.packs_in_call()) {
-                add_if_needed(packing(call, pointers(call.weights), repacked + ", context"));
-            }
-            const auto arguments = call.call_arguments<std::string>(
-                pointers(call.tensors), call.packing ? packing_pointer(*call.packing) : repacked, "NULL");
-            const std::string rest = fmt::format("{}, context", fmt::join(arguments, ", "));
-            add_if_needed(fmt::format("{}({})", kernel_of(call), with_shape(call, call.fields(), rest)));
-            if (call.finds) {
-                add_finding(function, *call.finds, arguments.back());
-            }
+    std::string whole_needs() {
+        LongFunction function("tw_whole_needs", {{"const int64_t *", "given"}, {"tw_needs *", "needs"}});
+        for (const std::string &statement : writer_.needs(program_.calls, sizes_, false)) {
+            function.add("{}", statement);
         }
         return function.text();
     }
 
-    // What follows from a found size is worked out, and checked, before any kernel uses it.
-    void add_finding(LongFunction &function, int number, const std::string &pointer) {
-        const network::Unknowns &unknowns = program_.unknowns;
-        const network::Unknowns::Found &found = unknowns.found()[number];
-        const std::string size = fmt::format("given[{}]", network::Unknowns::first_found + number);
-        function.add("{} = *(const int64_t *){};", size, pointer);
-        function.add("if ({0} < 0 || {0} > {1}) return {0} < 0 ? TW_BAD_SIZE : TW_TOO_LARGE;", size,
-                     max_axis_extent);
-        function.add("if ({} > {}) return {};", size, sizes_(found.most),
-                     found.capacity ? "TW_NEEDS_MORE" : "TW_BAD_SIZE");
-        function.add("{}(given);", SizeTable::function_of(number + 1));
-        for (const auto &[holds, status] : unknowns.rules_of_found()) {
-            if (unknowns.stage(holds) == number + 1) {
-                function.add("if (!{}) return {};", sizes_(holds), status);
-            }
+    std::string calls() {
+        LongFunction function("tw_run_steps", CallWriter::run_parameters());
+        double total = 0;
+        for (const Call &call : program_.calls) {
+            total += ProgressWriter::time_of(call);
         }
+        ProgressWriter progress(total);
+        for (const Call &call : program_.calls) {
+            for (const std::string &statement : writer_.run(call, sizes_)) {
+                function.add("{}", statement);
+            }
+            progress.add_report(function, ProgressWriter::time_of(call));
+        }
+        return function.text();
+    }
+
+    // A network runs whole if that is within its limit, or if bands would do no better.
+    std::string way_chooser() {
+        const network::Cutting &cutting = program_.cutting;
+        Block block;
+        block.add("int64_t extents[{}];", most_streaming_axes);
+        block.add("const tw_budget budget = {{{}, {}}};", cutting.limit(), cutting.memory.has_value());
+        block.add("tw_status status = tw_check_whole(given, extents, fault);");
+        block.add("way->needs = (tw_needs){{status == TW_OK ? {} : TW_HUGE}};",
+                  sizes_(program_.workspace_bytes));
+        block.add("way->is_banded = false;");
+        if (program_.banded) {
+            Block bands;
+            bands.add("tw_frame frame = {{given}};");
+            bands.add("tw_slide slide = tw_banded_slide(&frame, &way->bands);");
+            bands.add("tw_banded_numbers(given, slide.numbers);");
+            bands.add("tw_needs needs = {{tw_choose_bands(&slide, tw_banded_spans, {}, {}, budget)}};",
+                      program_.banded->spans.size(), sizes_(program_.banded->held_bytes));
+            bands.add(
+                "way->is_banded = needs.tensors < TW_HUGE && {} && tw_banded_needs(given, &slide, extents, "
+                "&needs) == TW_OK;",
+                cutting.is_advice ? "true" : "tw_prefers_bands(needs.tensors, way->needs.tensors, budget)");
+            bands.add("if (way->is_banded) way->needs = needs, status = TW_OK;");
+            block.add("{}", bands.after("if (way->needs.tensors > budget.bytes && tw_banded_test(given, "
+                                        "extents, NULL) == TW_OK)"));
+        }
+        block.add("if (status != TW_OK) return status;");
+        if (cutting.must_be_met()) {
+            block.add(
+                "if (way->needs.tensors > budget.bytes) return {};",
+                fault("TW_OVER_LIMIT", fmt::format("the layer '{}'", network::hungriest_layer(program_)),
+                      "sets the least that would do, which is %lld bytes, and the limit is %lld",
+                      "way->needs.tensors, budget.bytes"));
+        }
+        block.add("return way->is_banded ? TW_OK : tw_whole_needs(given, &way->needs);");
+        return fmt::format("typedef struct tw_way {{ tw_needs needs; bool is_banded; {}}} tw_way;\n",
+                           program_.banded ? "tw_banded_state bands; " : "") +
+               block.after("static tw_status tw_choose_way(int64_t *given, tw_way *way, tw_fault *fault)");
     }
 
     // Statements that fill in the `found` struct, whatever the call's status.
@@ -352,9 +236,9 @@ private:
         return block.after("");
     }
 
+    // A stream has no `way` to choose.
     std::string shape_reader() const {
         Block block;
-        block.add("int64_t extents[{}];", most_streaming_axes);
         block.add("if (shape == NULL) return TW_NULL_ARGUMENT;");
         for (size_t i = 0; i < prototypes_.fields.size(); ++i) {
             const std::string &field = prototypes_.fields[i];
@@ -367,18 +251,20 @@ private:
                       fault("TW_TOO_LARGE", fmt::format("{} must be at most {}", field, max_axis_extent)));
         }
         block.add("{}(given);", SizeTable::function_of(0));
-        block.add("return tw_check_sizes(given, extents, fault);");
-        return block.after(fmt::format(
-            "static tw_status tw_read_shape(const {}_shape *shape, int64_t *given, tw_fault *fault)",
-            network_.name));
+        block.add("const tw_status status = tw_check_sizes(given, fault);");
+        block.add("return status != TW_OK || way == NULL ? status : tw_choose_way(given, way, fault);");
+        return block.after(
+            fmt::format("static tw_status tw_read_shape(const {}_shape *shape, int64_t *given, tw_way *way, "
+                        "tw_fault *fault)",
+                        network_.name));
     }
 
     // A plain rule that the shape breaks is a better answer than the first layer to notice.
     std::string check_shape() const {
         Block block;
-        block.add("int64_t given[{}] = {{0}};", sizes_.entries() + 1);
+        block.add("int64_t given[TW_SIZES] = {{0}};");
         block.add("tw_fault noted, *fault = &noted;");
-        block.add("const tw_status status = tw_read_shape(shape, given, fault);");
+        block.add("const tw_status status = tw_read_shape(shape, given, way, fault);");
         block.add("if (why == NULL || bytes == 0) return status;");
         block.add("*why = 0;");
         block.add("if (shape == NULL) tw_append(why, bytes, tw_status_text(status), NULL);");
@@ -402,16 +288,33 @@ private:
         block.add("{}", plain.after(fmt::format("if ({})", fmt::join(are_in_range, " && "))));
         block.add("tw_append_fault(why, bytes, cause != TW_OK ? cause : status, noted);");
         block.add("return status;");
-        return block.after(prototypes_.check_shape);
+        return block.after(fmt::format("static tw_status tw_explain_shape(const {}_shape *shape, tw_way "
+                                       "*way, char *why, size_t bytes)",
+                                       network_.name)) +
+               prototypes_.check_shape +
+               " { tw_way way; return tw_explain_shape(shape, &way, why, bytes); }\n";
     }
 
-    Block opening(std::string_view if_bad,
-                  std::string_view read_shape = "tw_read_shape(shape, given, NULL)") const {
-        return function_opening(sizes_.entries(), network_.is_dynamic() ? read_shape : "TW_OK", if_bad);
+    static Block opening_with(std::string_view read_shape, std::string_view if_bad) {
+        Block block;
+        block.add("int64_t given[TW_SIZES] = {{0}};");
+        block.add("tw_way way;");
+        block.add("tw_status status = {};", read_shape);
+        block.add("if (status != TW_OK) return {};", if_bad);
+        return block;
+    }
+
+    Block opening(std::string_view if_bad) const {
+        return opening_with(network_.is_dynamic() ? "tw_read_shape(shape, given, &way, NULL)"
+                                                  : "tw_choose_way(given, &way, NULL)",
+                            if_bad);
     }
 
     Block packing_opening(std::string_view if_bad) const {
-        return opening(if_bad, "shape == NULL ? TW_OK : tw_read_shape(shape, given, NULL)");
+        return opening_with(network_.is_dynamic()
+                                ? "shape == NULL ? TW_OK : tw_read_shape(shape, given, &way, NULL)"
+                                : "TW_OK",
+                            if_bad);
     }
 
     std::string shape_functions() const {
@@ -433,14 +336,14 @@ private:
 
     std::string packed_size() const {
         Block block = packing_opening("0");
-        block.add("int64_t bytes = {};", kept_end_);
+        block.add("int64_t bytes = {};", writer_.kept_end);
         block.add("tw_add_packed_bytes(&bytes);");
         block.add("return tw_addressable(bytes);");
         return block.after(prototypes_.packed_size);
     }
 
     std::string stamp() const {
-        std::string recipes = fmt::format("{} {}", weights_.header, kept_end_);
+        std::string recipes = fmt::format("{} {}", weights_.header, writer_.kept_end);
         for (const Kernel &kernel : network_.kernels) {
             recipes += kernel.recipe();
         }
@@ -465,7 +368,8 @@ private:
 
     std::string workspace_size() const {
         Block block = opening("0");
-        block.add("return tw_workspace_size(tw_tensor_bytes(given), tw_scratch_bytes(given), context);");
+        block.add(
+            "return tw_workspace_size(way.needs.tensors + way.needs.repacked, way.needs.scratch, context);");
         return block.after(prototypes_.workspace_size);
     }
 
@@ -487,13 +391,19 @@ private:
         add_list("void *all_outputs", prototypes_.outputs);
         block.add("{}", LongFunction::checked(fmt::format("tw_check_stamp(packed, {})", stamp())));
         block.add("tw_workspace opened;");
-        block.add(
-            "{}",
-            LongFunction::checked(
-                "tw_open_workspace(&opened, workspace, tw_tensor_bytes(given), tw_scratch_bytes(given), "
-                "context)"));
-        block.add(
-            "status = tw_run_steps(given, all_inputs, all_outputs, packed, workspace, &opened.context);");
+        block.add("{}", LongFunction::checked("tw_open_workspace(&opened, workspace, way.needs.tensors + "
+                                              "way.needs.repacked, way.needs.scratch, context)"));
+        const std::string_view arguments =
+            "given, all_inputs, all_outputs, packed, workspace, (char *)workspace + way.needs.tensors, "
+            "&opened.context";
+        block.add("status = tw_report(&opened.context, 0);");
+        if (program_.banded) {
+            block.add("tw_frame frame = {{{}}};", arguments);
+            block.add("tw_slide slide = tw_banded_slide(&frame, &way.bands);");
+            block.add("if (status == TW_OK && way.is_banded) status = tw_banded_run({}, &slide);", arguments);
+        }
+        block.add("if (status == TW_OK && !way.is_banded) status = tw_run_steps({});", arguments);
+        block.add("if (status == TW_OK) status = tw_report(&opened.context, 1);");
         block.add("{}return status;", report);
         return block.after(prototypes_.compute);
     }
@@ -514,11 +424,9 @@ private:
     const PlannedNetwork &network_;
     const network::Program &program_;
     const network::WeightsFile &weights_;
-    std::span<const std::vector<std::string>> pipelines_;
     NetworkPrototypes prototypes_;
-    SizeTable sizes_;
-    std::map<int, int64_t> kept_;  // Where each constant that a call reads lies in the packed weights.
-    int64_t kept_end_;
+    CallWriter writer_;
+    SizeTable &sizes_;
 };
 
 }  // namespace

@@ -92,7 +92,7 @@ TEST_F(Network, ItSaysWhyAShapeDoesNotWork) {
         #include <stdlib.h>
         #include "net.h"
         int main(void) {
-            const net_shape shapes[] = {{3, 10}, {3, 7}, {1, 4}, {INT64_MIN, 2}, {1 << 20, 1 << 20}};
+            const net_shape shapes[] = {{3, 10}, {3, 7}, {1, 4}, {INT64_MIN, 2}, {3 << 10, 1 << 20}};
             char why[200] = "stale", file[4096];
             for (int i = 0; i < 6; ++i) {
                 const tw_status status = net_check_shape(i < 5 ? &shapes[i] : NULL, why, sizeof why);
@@ -115,7 +115,7 @@ TEST_F(Network, ItSaysWhyAShapeDoesNotWork) {
               R"(8 the network cannot take batch=3, width=7: width must be a multiple of 2
 8 the network cannot take batch=1, width=4: the reshape 'y' needs two sizes to be equal, and gets 8 and 6
 8 the network cannot take batch=-9223372036854775808, width=2: batch must be positive
-12 the network cannot take batch=1048576, width=1048576: a tensor would be too large; the input 'x' needs a size of at most 2147483647, and gets 2199023255552
+12 the network cannot take batch=3072, width=1048576: a tensor would be too large; the reshape 'y' needs a size of at most 1073741824, and gets 2147483648
 1 a pointer that the call needs is NULL
 the call succeeded
 the weights file is cut short, or belongs to another network

@@ -57,7 +57,7 @@ TEST(NetworkReader, RefusesEachBadLineByItsNumberAndCause) {
         {"y = slice(x) axis=2 start=2 count=4 step=2", "must lie within 1x2x8"},
         {"y = gather(x, x) axis=0", "a weight of type i32"},
         {"y = group_norm(x) groups=0", "groups must be positive"},
-        {"y = input shape=65536x65536", "fewer than 2^31 elements"},
+        {"y = input shape=65536x65536x65536", "fewer than 2^31 elements"},
         {"y = input shape={floor(1/0)}", "is not finite"},
         {"y = input shape={floor(n)}", "expected a number"},
         {"y = input shape={n}", "no size is called 'n'"},

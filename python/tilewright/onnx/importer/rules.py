@@ -9,8 +9,10 @@ from collections.abc import Iterable, Iterator
 from .build import Step
 from .findings import FIND
 from .sizes import LONGEST_AXIS, Assumption, Size, Symbol, both_ways, product
-from .values import MOST_FOLDED_ELEMENTS, Constant, Operation, Value
+from .values import Constant, Operation, Value
 from .windows import Padded
+
+MOST_ELEMENTS = 2**40  # This is for a tensor in bands. The tool limits those that are whole.
 
 
 def equal_extents(operation: Operation) -> Iterator[tuple[Size, Size]]:
@@ -78,7 +80,7 @@ def rules_of(values: Iterable[Value]) -> list[Assumption]:
             sizes += value.shape
         elif value.shape not in shapes:
             shapes.add(value.shape)
-            sizes += [*value.shape, MOST_FOLDED_ELEMENTS + 1 - product(value.shape)]
+            sizes += [*value.shape, MOST_ELEMENTS + 1 - product(value.shape)]
         rules += [(label_of(value), size) for size in sizes]
     return rules
 
