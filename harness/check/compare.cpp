@@ -141,8 +141,11 @@ Comparison compare_results(const Tensor &result, const Tensor &expected, const R
     Comparison comparison;
     std::vector<int64_t> index(result.shape.size());
     for (size_t flat = 0; flat < result.values.size(); ++flat, advance(index, result.shape)) {
-        const double ours = result.values[flat];
-        const double theirs = expected.values[flat];
+        const auto value_in = [&](const Tensor &tensor) {
+            return tensor.wholes.empty() ? tensor.values[flat] : static_cast<double>(tensor.wholes[flat]);
+        };
+        const double ours = value_in(result);
+        const double theirs = value_in(expected);
         double share = 0;
         if (ours != theirs && !(std::isnan(ours) && std::isnan(theirs))) {
             const Allowance allowance(reference, index, type, tolerance);

@@ -71,8 +71,9 @@ std::string stored_bytes(TensorFile file, const Storage &storage, Overflow overf
                shape_text(storage.stored_shape()),
                array.shape == storage.shape() ? "; 'tilewright convert' changes a file's layout" : "");
     }
-    return type_of_bits(array.type) == storage.type() ? std::move(array.bytes)
-                                                      : rounded_bytes(array, storage.type(), overflow);
+    const bool has_our_bits = is_integer(storage.type()) ? array.type == npy_type(storage.type())
+                                                         : type_of_bits(array.type) == storage.type();
+    return has_our_bits ? std::move(array.bytes) : rounded_bytes(array, storage.type(), overflow);
 }
 
 TensorFile parse_tensor_file(const std::filesystem::path &path, std::string file) {
