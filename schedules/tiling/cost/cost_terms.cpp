@@ -25,15 +25,15 @@ double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, in
 
 double interleaving_cycles(const Geometry &geometry, double rows, double pixels, const CostProfile &costs) {
     const int64_t channels = geometry.is_depthwise() ? geometry.plan.task.n : geometry.plan.channel_run;
-    if (!geometry.product.source_is_planar) {
-        // Where channels do not fill whole elements, each is loaded alone.
-        const bool gathers = may_be(geometry.product.spare_channels) && !geometry.product.width_in_k;
-        return gathers ? costs.scattered_element_cycles * rows * pixels *
-                             real(channels * geometry.plan.arithmetic.k_per_instruction)
-                       : 0;
+    // Integers that do not fill whole elements are gathered too, and each is loaded alone.
+    const Contraction &product = geometry.product;
+    if (product.source_is_planar ? geometry.strip_columns == 0
+                                 : may_be(product.spare_channels) && !product.width_in_k) {
+        const int64_t loads = geometry.is_exact() ? geometry.plan.arithmetic.k_per_instruction : 1;
+        return costs.scattered_element_cycles * rows * pixels * real(channels * loads);
     }
-    if (geometry.strip_columns == 0) {
-        return costs.scattered_element_cycles * rows * pixels * real(channels);
+    if (!product.source_is_planar) {
+        return 0;
     }
     const int64_t lanes = geometry.staged_lanes();
     return costs.transposed_vector_cycles * rows * real(ceil_div(channels, lanes)) *
