@@ -75,7 +75,7 @@ const std::vector<SystemFacts> &all_systems() {
          .name = "macos",
          .halide_name = "osx",
          .architectures = {x86_64, aarch64},
-         .usual_target = "aarch64",
+         .usual_target = "aarch64-dotprod",
          .format = ObjectFormat::mach_o,
          .os_files = {"runtime/os_macos.c", "runtime/os_posix.c"},
          .triple_words = {"macos", "darwin"},
