@@ -32,6 +32,9 @@ add_registered_case(two_outputs conv_grad_weight KEYS input=2x3x6x5 weight=4x3x2
 add_registered_case(any_size conv_grad_input KEYS input=?x4x?9x?10 weight=?6x4x3x3 stride=2 padding=1)
 add_registered_case(with_steps conv
     KEYS input=2x4x5x6 weight=8x4x3x3 bias=true "input_steps=mul(channel),relu" upsample=2 "steps=add(full),tanh" layout=channels_last)
+add_registered_case(of_bytes conv
+    KEYS input=1x4x5x6 weight=8x4x3x3 padding=1 bias=true dtype=u8 input_zero_point=scalar weight_zero_point=-3
+         "steps=mul(channel),round" output_dtype=i8)
 add_registered_case(filled pad KEYS input=3x5x11 padding=1,2:-1 value=1.5 dtype=bf16)
 add_registered_case(folded pad_grad KEYS input=2x7x9 padding=2,3 mode=reflect)
 file(CONFIGURE OUTPUT registered_cases.h CONTENT "${registered_headers}#define REGISTERED_CASES ${registered_table}\n")
@@ -42,5 +45,5 @@ add_dependencies(tilewright_definition_tests tuned_twins plain_kernels)
 gtest_discover_tests(tilewright_definition_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 
 # The linters need the headers that these tests include.
-add_dependencies(generated_headers on_targets by_table by_ascend autoscheduled two_outputs any_size with_steps filled folded)
+add_dependencies(generated_headers on_targets by_table by_ascend autoscheduled two_outputs any_size with_steps of_bytes filled folded)
 add_subdirectory(example EXCLUDE_FROM_ALL)

@@ -21,7 +21,10 @@ struct RegisteredCase {
 // The harness works out its own layouts, so this does not rely on the generator's.
 Halide::Runtime::Buffer<> buffer_over(const void *data, const Storage &storage, bool is_flat = false) {
     const Shape shape = is_flat ? Shape{storage.elements()} : storage.stored_shape();
-    const halide_type_t type(storage.type() == DataType::bf16 ? halide_type_bfloat : halide_type_float,
+    const halide_type_t type(storage.type() == DataType::bf16 ? halide_type_bfloat
+                             : storage.type() == DataType::u8 ? halide_type_uint
+                             : is_integer(storage.type())     ? halide_type_int
+                                                              : halide_type_float,
                              8 * element_bytes(storage.type()));
     return Halide::Runtime::Buffer<>(type, const_cast<void *>(data),
                                      std::vector<int>(shape.rbegin(), shape.rend()));

@@ -5,7 +5,6 @@
 #include "schedules/tiling/io/plan_json.h"
 #include "schedules/tiling/plan/exact_winograd.h"
 #include "schedules/tiling/plan/validator.h"
-#include "schedules/tiling/plan/winograd.h"
 #include "schedules/tiling/planner.h"
 #include "tests/fixtures.h"
 
@@ -77,27 +76,6 @@ TEST(Quantised, ZeroPointsThatAreTensorsComeInOrder) {
     EXPECT_EQ(described(problem->weights()), "weight:i8 bias:i32 weight_zero_point:i8 ");
     EXPECT_EQ(described(problem->operands()),
               "input:u8 packed:f32 input_zero_point:u8 operand_1:f32 output:i32 ");
-}
-
-// Output i takes tap k times input j exactly when j = i + k.
-TEST(Quantised, WholeMatricesComputeAMultipleOfTheCorrelation) {
-    for (int64_t taps = 2; taps < most_winograd_points; ++taps) {
-        for (int64_t outputs = 2; outputs + taps - 1 <= most_winograd_points; ++outputs) {
-            const auto [source, weight, result] = whole_winograd_matrices(outputs, taps);
-            const int64_t points = outputs + taps - 1;
-            for (int64_t at = 0; at < outputs * taps * points; ++at) {
-                const int64_t i = at % outputs;
-                const int64_t k = at / outputs % taps;
-                const int64_t j = at / outputs / taps;
-                int64_t coefficient = 0;
-                for (int64_t p = 0; p < points; ++p) {
-                    coefficient += static_cast<int64_t>(result[i][p]) * static_cast<int64_t>(weight[p][k]) *
-                                   static_cast<int64_t>(source[p][j]);
-                }
-                ASSERT_EQ(coefficient, j == i + k ? whole_winograd_scale(points) : 0);
-            }
-        }
-    }
 }
 
 // Along one axis, F(4, 3) multiplies the source by up to 10 in size, and the weights by up to 7.

@@ -14,21 +14,28 @@ namespace tilewright {
 namespace {
 
 // Output i takes tap k times input j exactly when j = i + k.
+void expect_correlation(const WinogradMatrices &matrices, double scale, double tolerance) {
+    const auto &[source, weight, result] = matrices;
+    const size_t outputs = result.size();
+    const size_t taps = weight.front().size();
+    for (size_t at = 0; at < outputs * taps * source.size(); ++at) {
+        const size_t i = at % outputs;
+        const size_t k = at / outputs % taps;
+        const size_t j = at / outputs / taps;
+        double coefficient = 0;
+        for (size_t p = 0; p < source.size(); ++p) {
+            coefficient += result[i][p] * weight[p][k] * source[p][j];
+        }
+        ASSERT_NEAR(coefficient, j == i + k ? scale : 0, tolerance) << "F(" << outputs << ", " << taps << ")";
+    }
+}
+
 TEST(Winograd, MatricesComputeTheCorrelation) {
     for (int64_t taps = 2; taps < most_winograd_points; ++taps) {
         for (int64_t outputs = 2; outputs + taps - 1 <= most_winograd_points; ++outputs) {
-            const auto [source, weight, result] = winograd_matrices(outputs, taps);
-            const int64_t points = outputs + taps - 1;
-            for (int64_t at = 0; at < outputs * taps * points; ++at) {
-                const int64_t i = at % outputs;
-                const int64_t k = at / outputs % taps;
-                const int64_t j = at / outputs / taps;
-                double coefficient = 0;
-                for (int64_t p = 0; p < points; ++p) {
-                    coefficient += result[i][p] * weight[p][k] * source[p][j];
-                }
-                ASSERT_NEAR(coefficient, j == i + k ? 1 : 0, 1e-12) << "F(" << outputs << ", " << taps << ")";
-            }
+            expect_correlation(winograd_matrices(outputs, taps), 1, 1e-12);
+            expect_correlation(whole_winograd_matrices(outputs, taps),
+                               static_cast<double>(whole_winograd_scale(outputs + taps - 1)), 0);
         }
     }
 }
