@@ -131,7 +131,7 @@ private:
         padding.inputs[0] = quantiser.source;
         if (quantiser.matches(input) && fold_pad(graph_, padding)) {
             input.source = build_.quantise(padding.inputs[0], input.scale, input.zero_point, input.byte_type);
-            node_ = padding;
+            node_ = std::move(padding);
         }
     }
 

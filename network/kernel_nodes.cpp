@@ -50,7 +50,7 @@ Steps take_steps(Chain &chain, std::span<const Id> &operands) {
 // Whether the map gives only values that the source's type surely holds. A crop also gives its own number.
 bool gives_values_of(DataType type, const AxisMap &map) {
     const float outside = map.rounded ? map.rounded->outside : 0;
-    const float most = type == DataType::boolean ? 1 : type == DataType::i8 ? 127 : 255;
+    const float most = type == DataType::boolean ? 1.0F : type == DataType::i8 ? 127.0F : 255.0F;
     return map.kind != MapKind::linear && outside == std::clamp(std::floor(outside), 0.0F, most);
 }
 
