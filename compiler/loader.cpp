@@ -86,6 +86,25 @@ size_t as_size(uint64_t result) {
     return result;
 }
 
+bool is_of_shape(tw_status status) {
+    return status >= TW_BAD_SIZE && status <= TW_TOO_LARGE;
+}
+
+void require_streamed(uint64_t result) {
+    if (is_of_shape(as_status(result))) {
+        refuse("at the stream's length, {}", tw_status_text(as_status(result)));
+    }
+    require_ok(as_status(result));
+}
+
+Passed room_in(Shape &numbers) {
+    return {Passed::written, numbers.size() * sizeof(int64_t), numbers.data()};
+}
+
+Passed passed_length(int64_t length) {
+    return {Passed::int64, static_cast<uint64_t>(length)};
+}
+
 // Returns the pointer for a role. For the indices or an operand, it pops the next of `arguments.others`.
 const void *take_pointer(KernelArguments &arguments, Role role) {
     switch (role) {
@@ -122,10 +141,10 @@ LibraryCaller caller_of(SharedLibrary library) {
     return [library = std::move(library)](const std::string &function, const std::vector<Passed> &arguments,
                                           const tw_context *context) {
         ArgumentList list;
-        for (const auto &[kind, value, data] : arguments) {
-            list.add(kind == Passed::number
-                         ? value
-                         : std::bit_cast<uint64_t>(kind == Passed::context ? context : data));
+        for (const Passed &one : arguments) {
+            list.add(one.is_number()
+                         ? one.value
+                         : std::bit_cast<uint64_t>(one.kind == Passed::context ? context : one.data));
         }
         return list.call<uint64_t>(library.function(function));
     };
@@ -170,63 +189,94 @@ KernelFunctions load_kernel(const std::filesystem::path &library, const std::str
     return functions;
 }
 
-NetworkFunctions::NetworkFunctions(LibraryCaller library, std::string name, Shape shape)
+ShapedFunctions::ShapedFunctions(LibraryCaller library, std::string name, Shape shape)
     : library_(std::move(library)), name_(std::move(name)), shape_(std::move(shape)) {
     std::array<char, 4096> why{};
     const std::vector<Passed> room = {{Passed::written, why.size(), why.data()},
                                       {Passed::number, why.size()}};
-    if (!shape_.empty() && as_status(result_of("_check_shape", room, nullptr)) != TW_OK) {
+    if (!shape_.empty() && as_status(at_shape("_check_shape", room, nullptr)) != TW_OK) {
         refuse("{}", why.data());
     }
 }
 
-uint64_t NetworkFunctions::result_of(const char *suffix, std::vector<Passed> arguments,
-                                     const tw_context *context) const {
+uint64_t ShapedFunctions::at_shape(const char *suffix, std::vector<Passed> arguments,
+                                   const tw_context *context) const {
     if (!shape_.empty()) {
         arguments.insert(arguments.begin(), {Passed::read, shape_.size() * sizeof(int64_t), shape_.data()});
     }
+    return result_of(suffix, std::move(arguments), context);
+}
+
+uint64_t ShapedFunctions::result_of(const char *suffix, std::vector<Passed> arguments,
+                                    const tw_context *context) const {
     return library_(name_ + suffix, std::move(arguments), context);
 }
 
 size_t NetworkFunctions::packed_bytes() const {
-    return as_size(result_of("_packed_size", {}, nullptr));
+    return as_size(at_shape("_packed_size", {}, nullptr));
 }
 
 void NetworkFunctions::pack(std::string_view weights_file, void *packed, const tw_context *context) const {
-    require_ok(as_status(result_of("_pack",
-                                   {{Passed::read, weights_file.size(), std::span(weights_file).data()},
-                                    {Passed::number, weights_file.size()},
-                                    {Passed::written, packed_bytes(), packed},
-                                    {Passed::context}},
-                                   context)));
+    require_ok(as_status(at_shape("_pack",
+                                  {{Passed::read, weights_file.size(), std::span(weights_file).data()},
+                                   {Passed::number, weights_file.size()},
+                                   {Passed::written, packed_bytes(), packed},
+                                   {Passed::context}},
+                                  context)));
 }
 
-size_t NetworkFunctions::workspace_bytes(const tw_context *context) const {
-    return as_size(result_of("_workspace_size", {{Passed::context}}, context));
+size_t ShapedFunctions::workspace_bytes(const tw_context *context) const {
+    return as_size(at_shape("_workspace_size", {{Passed::context}}, context));
 }
 
 bool NetworkFunctions::call(std::vector<Passed> arguments, const tw_context *context) const {
     arguments.push_back({Passed::context});
-    const tw_status status = as_status(result_of("", std::move(arguments), context));
+    const tw_status status = as_status(at_shape("", std::move(arguments), context));
     // The shape has been checked, so these are the data's doing.
-    if (status >= TW_BAD_SIZE && status <= TW_TOO_LARGE) {
+    if (is_of_shape(status)) {
         refuse("with a size that comes from the data, {}", tw_status_text(status));
     }
     require_ok(status == TW_NEEDS_MORE ? TW_OK : status);
     return status == TW_OK;
 }
 
-std::vector<Shape> NetworkFunctions::shapes(const char *suffix, const Shape &ranks) const {
+std::vector<Shape> ShapedFunctions::shapes(const char *suffix, const Shape &ranks) const {
     std::vector<Shape> all;
     std::vector<Passed> arrays;
     for (const int64_t rank : ranks) {
-        const Shape &room = all.emplace_back(rank + 1);  // Even a scalar's array must not be NULL.
-        arrays.push_back({Passed::written, room.size() * sizeof(int64_t), room.data()});
+        arrays.push_back(room_in(all.emplace_back(rank + 1)));  // Even a scalar's array must not be NULL.
     }
-    require_ok(as_status(result_of(suffix, arrays, nullptr)));
+    require_ok(as_status(at_shape(suffix, arrays, nullptr)));
     for (Shape &shape : all) {
         shape.pop_back();
     }
+    return all;
+}
+
+size_t StreamFunctions::state_bytes() const {
+    return as_size(at_shape("_state_size", {}, nullptr));
+}
+
+void StreamFunctions::start(Passed state, std::vector<Passed> tensors, const tw_context *context) const {
+    tensors.insert(tensors.begin(), state);
+    tensors.push_back({Passed::context});
+    require_ok(as_status(at_shape("_start", std::move(tensors), context)));
+}
+
+Shape StreamFunctions::lengths(Passed state, int64_t length, size_t outputs) const {
+    Shape all(outputs);
+    require_streamed(result_of("_lengths", {state, passed_length(length), room_in(all)}, nullptr));
+    return all;
+}
+
+Shape StreamFunctions::advance(Passed state, int64_t length, std::vector<Passed> tensors, size_t outputs,
+                               const tw_context *context) const {
+    const bool ends = length == TW_STREAM_END;
+    Shape all(outputs);
+    tensors.insert(tensors.begin(), ends ? 0 : 1, passed_length(length));
+    tensors.insert(tensors.begin(), state);
+    tensors.insert(tensors.end(), {room_in(all), {Passed::context}});
+    require_streamed(result_of(ends ? "_finish" : "_push", std::move(tensors), context));
     return all;
 }
 
@@ -270,7 +320,7 @@ void require_ok(tw_status status) {
     if (status == TW_OUT_OF_MEMORY) {
         throw std::bad_alloc();
     }
-    if (status == TW_BAD_INDEX) {
+    if (status == TW_BAD_INDEX || status == TW_OVER_LIMIT) {
         refuse("{}", tw_status_text(status));
     }
     if (status != TW_OK) {

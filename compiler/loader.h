@@ -29,9 +29,12 @@ private:
 
 // An argument of a C function. An emulated program has its own memory, so each says what must be copied.
 struct Passed {
-    enum Kind : uint64_t { number, read, written, scratch, context } kind = number;  // As driver.c has them.
+    // A `number` is as wide as the target's pointers, and an `int64` is not. driver.c has the same list.
+    enum Kind : uint64_t { number, read, written, scratch, context, int64 } kind = number;
     uint64_t value = 0;  // A number, or a count of bytes.
     const void *data = nullptr;
+
+    bool is_number() const { return kind == number || kind == int64; }
 };
 
 // Calls a library's function by its name, in this process or under an emulator. The result is a status or a
@@ -82,31 +85,58 @@ void require_loadable_in(const std::filesystem::path &temporary_folder);
 KernelFunctions load_kernel(const std::filesystem::path &library, const std::string &name,
                             const Problem &problem);
 
-// A network's C functions at one shape. Each throws what `require_ok` does.
-class NetworkFunctions {
+// The C functions that a network and its streams both have, at one shape. Each throws what `require_ok` does.
+class ShapedFunctions {
 public:
+    size_t workspace_bytes(const tw_context *context) const;
+    // It takes the ranks of the tensors. Only a library that has run-time sizes can answer.
+    std::vector<Shape> output_shapes(const Shape &ranks) const { return shapes("_output_shape", ranks); }
+
+protected:
     // `shape` has a value for each field of the shape struct. Refuses one that does not work, and says why.
-    NetworkFunctions(LibraryCaller library, std::string name, Shape shape);
+    ShapedFunctions(LibraryCaller library, std::string name, Shape shape);
+
+    // The first calls a function with these arguments, and the second puts the shape before them.
+    uint64_t result_of(const char *suffix, std::vector<Passed> arguments, const tw_context *context) const;
+    uint64_t at_shape(const char *suffix, std::vector<Passed> arguments, const tw_context *context) const;
+    std::vector<Shape> shapes(const char *suffix, const Shape &ranks) const;
+
+private:
+    LibraryCaller library_;
+    std::string name_;
+    Shape shape_;
+};
+
+class NetworkFunctions : public ShapedFunctions {
+public:
+    NetworkFunctions(LibraryCaller library, std::string name, Shape shape)
+        : ShapedFunctions(std::move(library), std::move(name), std::move(shape)) {}
 
     size_t packed_bytes() const;
     void pack(std::string_view weights_file, void *packed, const tw_context *context) const;
-    size_t workspace_bytes(const tw_context *context) const;
 
     // The arguments are those of the C function, between the shape and the context. It returns false if a
     // size that comes from the data needs more room than the shape gives it.
     [[nodiscard]] bool call(std::vector<Passed> arguments, const tw_context *context) const;
 
-    // Each takes the ranks of the tensors. Only a library that has the C function can answer.
+    // Only a library with an input whose extent is a formula can answer.
     std::vector<Shape> input_shapes(const Shape &ranks) const { return shapes("_input_shape", ranks); }
-    std::vector<Shape> output_shapes(const Shape &ranks) const { return shapes("_output_shape", ranks); }
+};
 
-private:
-    uint64_t result_of(const char *suffix, std::vector<Passed> arguments, const tw_context *context) const;
-    std::vector<Shape> shapes(const char *suffix, const Shape &ranks) const;
+// `tensors` are a C function's inputs, packed weights, workspace and outputs, as far as it has them.
+class StreamFunctions : public ShapedFunctions {
+public:
+    StreamFunctions(LibraryCaller library, const std::string &network, Shape shape)
+        : ShapedFunctions(std::move(library), network + "_stream", std::move(shape)) {}
 
-    LibraryCaller library_;
-    std::string name_;
-    Shape shape_;
+    size_t state_bytes() const;
+    void start(Passed state, std::vector<Passed> tensors, const tw_context *context) const;
+
+    // `advance` pushes a piece, or with a length of TW_STREAM_END finishes, and gives each output's length.
+    // `lengths` says what it would give.
+    Shape lengths(Passed state, int64_t length, size_t outputs) const;
+    Shape advance(Passed state, int64_t length, std::vector<Passed> tensors, size_t outputs,
+                  const tw_context *context) const;
 };
 
 std::map<std::string, std::string> network_metadata(const SharedLibrary &library, const std::string &name);

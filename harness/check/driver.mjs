@@ -3,9 +3,12 @@
 import { HELPING, hasRelaxedSimd, Instance } from "../../runtime/web/instance.mjs";
 import { answerWith, Crew, fromNode, usableThreads } from "../../runtime/web/workers.mjs";
 
-const [NUMBER, READ, WRITTEN, SCRATCH, CONTEXT] = [0, 1, 2, 3, 4];
+const [READ, WRITTEN, SCRATCH, CONTEXT, INT64] = [1, 2, 3, 4, 5];
 const MARGIN_BYTES = 4096;
 const DONE = Uint8Array.of(6);
+
+/** @param {number} kind */
+const isTensor = (kind) => [READ, WRITTEN, SCRATCH].includes(kind);
 
 const files = await fromNode("fs");
 // Importing this would open the standard input, in a mode in which reading does not wait.
@@ -20,13 +23,13 @@ function reply(instance, request) {
     next += count;
     return request.subarray(next - count, next);
   };
-  const word = () => Number(Buffer.from(bytes(8)).readBigUInt64LE());
+  const word = () => Number(Buffer.from(bytes(8)).readBigInt64LE());
   const context = instance.context(word(), 0n);
   const name = new TextDecoder().decode(bytes(word()));
   const passed = Array.from({ length: word() }, () => {
     const [kind, size] = [word(), word()];
-    if (kind === NUMBER || kind === CONTEXT) {
-      return { kind, value: kind === NUMBER ? size : context, size, given: new Uint8Array() };
+    if (!isTensor(kind)) {
+      return { kind, value: kind === CONTEXT ? context : size, size, given: new Uint8Array() };
     }
     const given = bytes(kind === SCRATCH ? 0 : size);
     const value = instance.borrow(size + 2 * MARGIN_BYTES, "an argument") + MARGIN_BYTES;
@@ -37,12 +40,15 @@ function reply(instance, request) {
     return { kind, value, size, given };
   });
 
-  const result = instance.call(name, ...passed.map((one) => one.value));
+  const result = instance.call(
+    name,
+    ...passed.map(({ kind, value }) => (kind === INT64 ? BigInt(value) : value)),
+  );
 
   const margin = Buffer.alloc(MARGIN_BYTES, 0xff);
   const parts = [new Uint8Array(BigUint64Array.of(BigInt(result)).buffer)];
   for (const [place, { kind, value, size, given }] of passed.entries()) {
-    if (kind === NUMBER || kind === CONTEXT) {
+    if (!isTensor(kind)) {
       continue;
     }
     if (

@@ -67,7 +67,7 @@ uint64_t Emulator::call(const std::filesystem::path &library, const std::string 
         arguments.insert(arguments.begin(), {Passed::read, shape.size() * sizeof(int64_t), shape.data()});
     }
     for (Passed &argument : arguments) {
-        if (argument.kind != Passed::number && argument.kind != Passed::context && argument.data == nullptr) {
+        if (!argument.is_number() && argument.kind != Passed::context && argument.data == nullptr) {
             argument = {};
         }
     }
