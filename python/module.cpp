@@ -8,7 +8,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -21,6 +20,7 @@
 #include "problem/text.h"
 #include "problem/vocabulary.h"
 #include "python/fingerprint.h"
+#include "python/gil.h"
 #include "python/memory.h"
 #include "python/norms.h"
 #include "python/openmp.h"
@@ -40,27 +40,6 @@ std::string_view text_of(const Bytes &bytes) {
     return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
 }
 
-// When Python is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack, which would
-// abort the process in a destructor. Such a thread sleeps here instead, as it does by itself from Python 3.14
-// on.
-class WithoutGil {
-public:
-    WithoutGil() = default;
-    WithoutGil(const WithoutGil &) = delete;
-    WithoutGil &operator=(const WithoutGil &) = delete;
-    ~WithoutGil() {
-        try {
-            PyEval_RestoreThread(state_);
-        } catch (...) {
-            while (true) {
-                pause();
-            }
-        }
-    }
-
-private:
-    PyThreadState *state_ = PyEval_SaveThread();
-};
 using Released = nb::call_guard<WithoutGil>;
 
 template <typename Element = void>
@@ -173,6 +152,11 @@ void define_functions(nb::module_ &module) {
     module.def("require_loadable_in", require_loadable_in);
 }
 
+template <typename Functions>
+void construct(Functions *self, const SharedLibrary &library, const std::string &name, const Shape &shape) {
+    new (self) Functions(caller_of(library), name, shape);
+}
+
 void define_network(nb::module_ &module) {
     nb::class_<SharedLibrary>(module, "SharedLibrary")
         .def(nb::init<const std::filesystem::path &>())
@@ -183,10 +167,15 @@ void define_network(nb::module_ &module) {
             }
             return all;
         });
-    nb::class_<NetworkFunctions>(module, "NetworkFunctions")
-        .def("__init__",
-             [](NetworkFunctions *self, const SharedLibrary &library, const std::string &name,
-                const Shape &shape) { new (self) NetworkFunctions(caller_of(library), name, shape); })
+    nb::class_<ShapedFunctions>(module, "ShapedFunctions")
+        .def("workspace_bytes",
+             [](const ShapedFunctions &self, Threads threads) {
+                 const tw_context context = context_for(threads);
+                 return self.workspace_bytes(&context);
+             })
+        .def("output_shapes", &ShapedFunctions::output_shapes);
+    nb::class_<NetworkFunctions, ShapedFunctions>(module, "NetworkFunctions")
+        .def("__init__", construct<NetworkFunctions>)
         .def("packed_bytes", &NetworkFunctions::packed_bytes)
         .def(
             "pack",
@@ -195,22 +184,40 @@ void define_network(nb::module_ &module) {
                 self.pack(text_of(weights_file), pointer(packed), &context);
             },
             Released())
-        .def("workspace_bytes",
-             [](const NetworkFunctions &self, Threads threads) {
-                 const tw_context context = context_for(threads);
-                 return self.workspace_bytes(&context);
+        .def("call",
+             [](const NetworkFunctions &self, const std::vector<Address> &addresses, Threads threads,
+                int64_t seed, nb::handle tell, double quiet_seconds) {
+                 tw_context context = context_for(threads);
+                 context.seed = seed;
+                 return watched_call(tell.ptr(), quiet_seconds, context,
+                                     [&] { return self.call(passed(addresses), &context); });
              })
+        .def("input_shapes", &NetworkFunctions::input_shapes);
+}
+
+void define_stream(nb::module_ &module) {
+    module.attr("STREAM_END") = int64_t{TW_STREAM_END};
+    nb::class_<StreamFunctions, ShapedFunctions>(module, "StreamFunctions")
+        .def("__init__", construct<StreamFunctions>)
+        .def("state_bytes", &StreamFunctions::state_bytes)
         .def(
-            "call",
-            [](const NetworkFunctions &self, const std::vector<Address> &addresses, Threads threads,
-               int64_t seed) {
-                tw_context context = context_for(threads);
-                context.seed = seed;
-                return self.call(passed(addresses), &context);
+            "start",
+            [](const StreamFunctions &self, Address state, const std::vector<Address> &tensors,
+               Threads threads) {
+                const tw_context context = context_for(threads);
+                self.start({Passed::number, state}, passed(tensors), &context);
             },
             Released())
-        .def("input_shapes", &NetworkFunctions::input_shapes)
-        .def("output_shapes", &NetworkFunctions::output_shapes);
+        .def("lengths", [](const StreamFunctions &self, Address state, int64_t length,
+                           size_t outputs) { return self.lengths({Passed::number, state}, length, outputs); })
+        .def(
+            "advance",
+            [](const StreamFunctions &self, Address state, int64_t length,
+               const std::vector<Address> &tensors, size_t outputs, Threads threads) {
+                const tw_context context = context_for(threads);
+                self.advance({Passed::number, state}, length, passed(tensors), outputs, &context);
+            },
+            Released());
 }
 
 // If there is no cache that can be used, the tool will say why when it runs.
@@ -275,6 +282,7 @@ NB_MODULE(_core, module) {
     define_functions(module);
     define_cache(module);
     define_network(module);
+    define_stream(module);
     define_norms(module);
     module.def("adopt_openmp_of", adopt_openmp_of);
     module.def("ask_for_huge_pages",

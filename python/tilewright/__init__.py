@@ -9,8 +9,9 @@ from tilewright._core import Refusal
 from tilewright._kernel import Kernel, Packed, compile
 from tilewright._loading import load
 from tilewright._network import Network
+from tilewright._stream import Stream
 
-__all__ = ["Kernel", "Network", "Packed", "Refusal", "compile", "load", "problems"]
+__all__ = ["Kernel", "Network", "Packed", "Refusal", "Stream", "compile", "load", "problems"]
 
 
 def problems(

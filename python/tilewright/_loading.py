@@ -4,13 +4,15 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tilewright import _cache, _core
-from tilewright._network import NAME, OWN_THREADS, Network, Threads
+from tilewright._network import Network
+from tilewright._packed import NAME, OWN_THREADS, Threads
 from tilewright._tool import Options, library_folder, run_tool
 
 
@@ -43,8 +45,9 @@ def key_of(model: Path, flags: Sequence[str], options: Options) -> str | None:
     return None
 
 
-def choice_flags(dtype: str | None, math: str | None) -> list[str]:
-    return [f"--{flag}={value}" for flag, value in (("dtype", dtype), ("math", math)) if value is not None]
+def choice_flags(dtype: str | None, math: str | None, memory: int | str | None) -> list[str]:
+    choices = {"dtype": dtype, "math": math, "memory": memory}
+    return [f"--{flag}={value}" for flag, value in choices.items() if value is not None]
 
 
 def open_network(
@@ -54,15 +57,24 @@ def open_network(
 
     Even with every kernel in its cache, the tool takes seconds to plan and link, so we keep its output.
     """
-    cache = _core.users_cache()
+    cache, key, path = _core.users_cache(), key_of(model, flags, options), model.absolute()
+
+    def with_streams() -> Network:
+        if key_of(path, flags, options) == key:
+            network = open_network(path, [*flags, "--stream"], options, shows_progress, threads)
+            if key_of(path, flags, options) == key:
+                return network
+        raise RuntimeError(f"{model} has changed since it was loaded; load it with stream=True")
+
+    opened = partial(Network, threads=threads, shows_progress=shows_progress, with_streams=with_streams)
     if (
-        (key := key_of(model, flags, options)) is not None
+        key is not None
         and (code := cache.find(f"{key}-library"))
         and (description := cache.find(f"{key}-description"))
         and (kept := cache.for_weights().find(f"{key}-weights"))
     ):
         with suppress(RuntimeError):  # The library may just have been evicted, or lie where no code may run.
-            return Network(code.file, json.loads(description.content.tobytes()), kept.content, threads)
+            return opened(code.file, json.loads(description.content.tobytes()), kept.content)
 
     with library_folder() as folder:
         build = ["build", f"--model={model}", f"--name={NAME}", "--shared", "--emit=json", "--quiet"]
@@ -75,7 +87,7 @@ def open_network(
             cache.keep(f"{key}-description", text)
             cache.for_weights().keep(f"{key}-weights", weights)
             cache.trim()  # The tool does this only when it generates a kernel, and new weights need none.
-        return Network(library, json.loads(text), weights, threads)
+        return opened(library, json.loads(text), weights)
 
 
 def load(
@@ -87,6 +99,8 @@ def load(
     ends: Sequence[str] = (),
     dtype: str | None = None,
     math: str | None = None,
+    memory: int | str | None = None,
+    stream: bool = False,
     schedule: str | None = None,
     tuning: str | os.PathLike[str] | None = None,
     target: str | None = None,
@@ -96,10 +110,10 @@ def load(
     """Generates the library of an ONNX file or a network file, or finds it in the cache.
 
     `inputs`, `constants`, `starts` and `ends` are the tool's `--input`, `--constant`, `--from` and `--to`. In
-    a shape, None stands for `?`. With `progress`, a terminal shows how far the tool has come. The rest are
-    the tool's flags of the same names.
+    a shape, None stands for `?`. With `progress`, a terminal shows how far the tool has come, and later each
+    long call. The rest are the tool's flags of the same names.
     """
-    flags = choice_flags(dtype, math)
+    flags = choice_flags(dtype, math, memory) + (["--stream"] if stream else [])
     for name, shape in (inputs or {}).items():
         extents = (
             shape if isinstance(shape, str) else "x".join("?" if one is None else str(one) for one in shape)

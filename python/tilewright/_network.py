@@ -11,15 +11,28 @@ import numpy as np
 
 from tilewright import _arrays, _core
 from tilewright._memo import remember
+from tilewright._packed import NAME as NAME
+from tilewright._packed import (
+    PackedNetwork,
+    Port,
+    Shape,
+    Threads,
+    as_result,
+    dense_arrays,
+    new_array,
+    own_threads,
+    ranks_of,
+    sizes_of,
+)
+from tilewright._progress import Bar
+from tilewright._stream import Stream
 
-Shape = tuple[int, ...]
-# This holds the number of threads, or 0 for the default, and whether they are OpenMP's.
-Threads = tuple[int, bool]
 # This gives a new, dense tensor of some library for a shape and a type, and its address.
 Allocate = Callable[[Shape, str], tuple[Any, int]]
+Progress = Callable[[float], object]
 
-NAME = "network"
-OWN_THREADS = 0, False
+# A call that is shorter than this shows no bar, and never takes the GIL back to look for a signal.
+QUIET_SECONDS = 1.0
 
 
 class Call(NamedTuple):
@@ -28,15 +41,6 @@ class Call(NamedTuple):
     functions: _core.NetworkFunctions
     workspace_bytes: int
     output_shapes: list[Shape]
-
-
-def ranks_of(tensors: Sequence[Mapping[str, Any]]) -> list[int]:
-    return [len(one["shape"]) for one in tensors]
-
-
-def new_array(shape: Shape, dtype: str) -> tuple[_arrays.Array, int]:
-    array = np.empty(shape, _arrays.STORED_TYPES[dtype])
-    return array, array.ctypes.data
 
 
 def decoded(text: bytes) -> str:
@@ -52,53 +56,53 @@ class Network:
     """
 
     def __init__(
-        self, library: Path, description: Mapping[str, Any], weights: _arrays.Array, threads: Threads
+        self,
+        library: Path,
+        description: Mapping[str, Any],
+        weights: _arrays.Array,
+        threads: Threads,
+        shows_progress: bool = False,
+        with_streams: "Callable[[], Network] | None" = None,
     ) -> None:
-        self.inputs: list[dict[str, Any]] = description["inputs"]
-        self.outputs: list[dict[str, Any]] = description["outputs"]
+        self._packed = packed = PackedNetwork(library, description, weights, threads)
+        self.inputs: list[Port] = description["inputs"]
+        self.outputs: list[Port] = description["outputs"]
+        self.takes_seed: bool = description["takes_seed"]
+        self.metadata = {decoded(key): decoded(value) for key, value in packed.library.metadata(NAME).items()}
+        self._streaming = packed if "stream" in description else None
+        self._with_streams, self._generating = with_streams, threading.Lock()
+        self._shows_progress = shows_progress
         self._fields: list[str] = description["shape_fields"]
         self._output_types = [one["dtype"] for one in self.outputs]
         self._finds_sizes: bool = description["finds_sizes"]
-        self.takes_seed: bool = description["takes_seed"]
-        self._capacities: dict[str, int] = {
-            field: typical
-            for field, typical in zip(self._fields, description["typical_sizes"], strict=True)
-            if field in description["capacity_fields"]
-        }
+        self._capacities = {field: packed.typical_sizes[field] for field in description["capacity_fields"]}
         self._calls: dict[tuple[tuple[Shape, ...], Threads], Call] = {}
-        self._local = threading.local()
-        self._has_derived_input = any(None in one["shape"] for one in self.inputs)
-        self._library = _core.SharedLibrary(library)
 
-        typical = _core.NetworkFunctions(self._library, NAME, description["typical_sizes"])
-        self.metadata = {decoded(key): decoded(value) for key, value in self._library.metadata(NAME).items()}
-        self._packed = _arrays.aligned_bytes(typical.packed_bytes())
-        self._packed_address = self._packed.ctypes.data
-        typical.pack(weights, self._packed_address, threads)
-
-    def __call__(self, *inputs: Any, threads: int = 0, seed: int | None = None) -> Any:
+    def __call__(
+        self, *inputs: Any, threads: int = 0, seed: int | None = None, progress: Progress | None = None
+    ) -> Any:
         """Gives the output, or a tuple of several, as arrays of the first input's library.
 
         A model with random numbers draws them from `seed`, or afresh for each call if there is none.
+        `progress` takes the place of the bar: it is told the share that is done, and may raise to cancel.
         """
-        if len(inputs) != len(self.inputs):
-            names = ", ".join(one["name"] for one in self.inputs)
-            raise TypeError(f"the network takes {len(self.inputs)} ({names}), not {len(inputs)} inputs")
-        if not 0 <= threads < 2**31:
-            raise ValueError(f"threads={threads}: must be positive, or 0 for the default")
-        arrays = [
-            np.require(_arrays.view(wanted["name"], given, wanted["dtype"]), requirements=["C", "A"])
-            for wanted, given in zip(self.inputs, inputs, strict=True)
-        ]
-        results = self.compute(
-            tuple(array.shape for array in arrays),
-            [one.ctypes.data for one in arrays],
-            (threads, False),
-            seed,
-        )
-        if inputs and not isinstance(inputs[0], np.ndarray):
-            results = [_arrays.like(inputs[0], one) for one in results]
-        return results[0] if len(results) == 1 else tuple(results)
+        arrays = dense_arrays("the network", self.inputs, inputs)
+        shapes, addresses = tuple(one.shape for one in arrays), [one.ctypes.data for one in arrays]
+        results = self.compute(shapes, addresses, own_threads(threads), seed, progress=progress)
+        return as_result(results, inputs[0] if inputs else None)
+
+    def stream(self, *fixed: Any) -> Stream:
+        """Starts a stream, which takes the inputs that have a time axis in pieces. `fixed` are the others.
+
+        Unless `load` was given `stream=True`, the first one generates their code. That raises a Refusal,
+        which names the layer at fault, if the network cannot stream.
+        """
+        with self._generating:
+            if self._streaming is None:
+                if self._with_streams is None:
+                    raise _core.Refusal("the library was built without --stream")
+                self._streaming = self._with_streams()._packed
+        return Stream(self._streaming, fixed)
 
     def compute(
         self,
@@ -107,6 +111,7 @@ class Network:
         threads: Threads,
         seed: int | None,
         allocate: Allocate = new_array,
+        progress: Progress | None = None,
     ) -> Sequence[Any]:
         """Gives the outputs for dense inputs at these addresses, which it does not check."""
         if seed is None:
@@ -116,15 +121,45 @@ class Network:
         while True:
             call = self.prepare(shapes, threads)
             results, outputs = zip(*map(allocate, call.output_shapes, self._output_types), strict=True)
-            pointers = [*inputs, self._packed_address, self._workspace(call.workspace_bytes), *outputs]
             if not self._finds_sizes:
-                call.functions.call(pointers, threads, seed)
+                self._run(call, inputs, outputs, threads, seed, progress)
                 return results
             # The `found` struct holds a shape struct, and then each output's extents.
             found = np.zeros(len(self._fields) + sum(max(one.ndim, 1) for one in results), np.int64)
-            if call.functions.call([*pointers, found.ctypes.data], threads, seed):
+            if self._run(call, inputs, [*outputs, found.ctypes.data], threads, seed, progress):
                 return self._trimmed(results, found[len(self._fields) :].tolist(), allocate)
             self._raise_capacities(dict(zip(self._fields, found.tolist(), strict=False)))
+
+    def prepare(self, shapes: tuple[Shape, ...], threads: Threads) -> Call:
+        """Works out what a call needs. Raises a ValueError unless the network takes these shapes."""
+        if (call := self._calls.get((shapes, threads))) is None:
+            sizes = self._capacities | sizes_of(self.inputs, shapes)
+            functions = self._packed.functions_at(sizes)
+            self._packed.check_derived_extents(sizes, shapes)
+            fixed: list[Any] = [one.get("most", one["shape"]) for one in self.outputs]
+            outputs = functions.output_shapes(ranks_of(self.outputs)) if self._fields else fixed
+            call = Call(functions, functions.workspace_bytes(threads), list(map(tuple, outputs)))
+            remember(self._calls, (shapes, threads), call)
+        return call
+
+    def _run(
+        self,
+        call: Call,
+        inputs: Sequence[int],
+        outputs: Sequence[int],
+        threads: Threads,
+        seed: int,
+        progress: Progress | None,
+    ) -> bool:
+        """Returns False if a size that comes from the data needs more room than the call has."""
+        workspace, bar = self._packed.borrow_workspace(call.workspace_bytes), Bar(self._shows_progress)
+        pointers = [*inputs, self._packed.weights.address, workspace.address, *outputs]
+        tell, quiet_seconds = (bar.show, QUIET_SECONDS) if progress is None else (progress, 0.0)
+        try:
+            return call.functions.call(pointers, threads, seed, tell, quiet_seconds)
+        finally:
+            bar.wipe()
+            self._packed.return_workspace(workspace)
 
     def _trimmed(self, results: Sequence[Any], extents: Sequence[int], allocate: Allocate) -> list[Any]:
         """Each result is dense at the start of a tensor that had room for the most that it could be."""
@@ -143,46 +178,3 @@ class Network:
             for field, most in self._capacities.items()
         }
         self._calls = {}
-
-    def prepare(self, shapes: tuple[Shape, ...], threads: Threads) -> Call:
-        """Works out what a call needs. Raises a ValueError unless the network takes these shapes."""
-        if (call := self._calls.get((shapes, threads))) is None:
-            sizes = self._sizes(shapes)
-            functions = _core.NetworkFunctions(
-                self._library, NAME, [(self._capacities | sizes)[field] for field in self._fields]
-            )
-            if self._has_derived_input:
-                self._check_derived_extents(functions, shapes)
-            fixed = [one.get("most", one["shape"]) for one in self.outputs]
-            outputs = functions.output_shapes(ranks_of(self.outputs)) if self._fields else fixed
-            call = Call(functions, functions.workspace_bytes(threads), list(map(tuple, outputs)))
-            remember(self._calls, (shapes, threads), call)
-        return call
-
-    def _workspace(self, size: int) -> int:
-        """Each thread keeps its own, at the largest size that it has needed."""
-        local = self._local
-        if getattr(local, "size", -1) < size:
-            local.workspace = _arrays.aligned_bytes(size)
-            local.address, local.size = local.workspace.ctypes.data, size
-        return local.address
-
-    def _sizes(self, shapes: Sequence[Shape]) -> dict[str, int]:
-        """Reads the extents that are left to run time from the inputs' shapes, and checks the fixed ones."""
-        sizes: dict[str, int] = {}
-        for wanted, shape in zip(self.inputs, shapes, strict=True):
-            pairs = zip(wanted["shape"], shape, strict=False)
-            extents = [
-                sizes.setdefault(one, held) if isinstance(one, str) else one or held for one, held in pairs
-            ]
-            if len(shape) != len(wanted["shape"]) or tuple(extents) != shape:
-                held, taken = _arrays.shape_text(shape), " x ".join(map(str, wanted["shape"]))
-                raise ValueError(f"{wanted['name']} has shape {held}, and the network takes {taken}")
-        return sizes
-
-    def _check_derived_extents(self, functions: _core.NetworkFunctions, shapes: Sequence[Shape]) -> None:
-        extents = functions.input_shapes(ranks_of(self.inputs))
-        for wanted, given, needed in zip(self.inputs, shapes, map(tuple, extents), strict=True):
-            if given != needed:
-                held, taken = _arrays.shape_text(given), _arrays.shape_text(needed)
-                raise ValueError(f"{wanted['name']} has shape {held}, and the network takes {taken}")

@@ -1,7 +1,4 @@
-"""Shows the tool's progress on our terminal, and still catches its messages.
-
-The tool writes both to its standard error, and shows progress only to a terminal, so it gets one of its own.
-"""
+"""Shows on our terminal how far the tool has come, or a long call."""
 
 import os
 import select
@@ -13,6 +10,28 @@ from collections.abc import Sequence
 # The tool starts each status with this, which wipes the last one. A message follows an empty status.
 WIPE = "\r\x1b[K"
 POLL_SECONDS = 0.05
+BAR_WIDTH = 24
+
+
+def has_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+class Bar:
+    """A call's progress. It writes nothing unless it is wanted, and is then shown a share."""
+
+    def __init__(self, is_wanted: bool) -> None:
+        self._is_wanted, self._is_shown = is_wanted, False
+
+    def show(self, done: float) -> None:
+        if self._is_wanted and has_terminal():
+            self._is_shown = True
+            filled = "#" * int(BAR_WIDTH * done)
+            print(end=f"{WIPE}running [{filled:{BAR_WIDTH}}] {int(100 * done)}%", file=sys.stderr, flush=True)
+
+    def wipe(self) -> None:
+        if self._is_shown:
+            print(end=WIPE, file=sys.stderr, flush=True)
 
 
 def is_message(piece: str) -> bool:
@@ -20,7 +39,11 @@ def is_message(piece: str) -> bool:
 
 
 def run_with_progress(command: Sequence[str], environment: dict[str, str]) -> tuple[int, str]:
-    """Gives the exit status and the messages."""
+    """Gives the tool's exit status and its messages.
+
+    It writes those and its progress to its standard error, but the progress only to a terminal. So it gets
+    one of its own.
+    """
     ours, its = os.openpty()
     written, pieces = b"", [""]
     try:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright import _core
-from tilewright._progress import run_with_progress
+from tilewright._progress import has_terminal, run_with_progress
 
 TOOL = Path(_core.__file__).parent / "bin" / "tilewright"
 KERNEL_NAME = "kernel"
@@ -100,7 +100,7 @@ def run_tool(arguments: Sequence[str], folder: Path, shows_progress: bool = Fals
     """Runs the tool, and passes its warnings on. Raises a Refusal for input that the tool refuses."""
     command = [str(TOOL), *arguments]
     with on_allowed_cpus():
-        if shows_progress and sys.stderr is not None and sys.stderr.isatty():
+        if shows_progress and has_terminal():
             status, text = run_with_progress(command, tool_environment())
         else:
             status, text = run_silently(command, tool_environment(), folder)

@@ -25,6 +25,7 @@ def freeze(
     dynamic: Dynamic = False,
     dtype: str | torch.dtype | None = None,
     math: str | None = None,
+    memory: int | str | None = None,
     schedule: str | None = None,
     tuning: str | os.PathLike[str] | None = None,
     target: str | None = None,
@@ -69,7 +70,7 @@ def freeze(
 
         writer = Writer()
         texts = [writer.text(one.graph) for one in graphs]
-        source = Source("", writer.weights(), choice_flags(word, math), options, progress)
+        source = Source("", writer.weights(), choice_flags(word, math, memory), options, progress)
         variants = [
             Variant(replace(source, text=text), one.extents) for text, one in zip(texts, graphs, strict=True)
         ]

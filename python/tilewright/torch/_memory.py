@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tilewright import _core
-from tilewright._network import Threads as Threads
+from tilewright._packed import Threads as Threads
 
 HUGE_PAGE_BYTES = 2 << 20
 

@@ -14,7 +14,8 @@ from tilewright._arrays import shape_text
 from tilewright._core import Refusal
 from tilewright._loading import open_network, weights_path
 from tilewright._memo import remember
-from tilewright._network import Network, Shape
+from tilewright._network import Network
+from tilewright._packed import Shape
 from tilewright._tool import Options, library_folder
 from tilewright.torch import _private
 from tilewright.torch._admission import holds_its_elements

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tilewright._arrays import shape_text
 from tilewright._core import Refusal
-from tilewright._network import Shape
+from tilewright._packed import Shape
 
 Dynamic = bool | Sequence[int] | Mapping[str, Sequence[int]]
 
