@@ -2,6 +2,7 @@
 
 #include "compiler/emit/c_block.h"
 #include "compiler/toolchain/runtime_files.h"
+#include "network/route.h"
 #include "problem/dynamic.h"
 #include "problem/operands.h"
 #include "support/json_reading.h"
@@ -57,51 +58,100 @@ std::string counting_function(const Kernel &kernel, const std::string &name,
     return block.after(fmt::format("tw_status {}(const void *shape, int64_t *elements)", name));
 }
 
-}  // namespace
+// A context needs the address of a function, which only C can take.
+constexpr const char *progress_hook = R"(
+__attribute__((import_module("env"), import_name("progress"))) int tw_tell_progress(double done);
 
-WebInterface web_interface(const PlannedNetwork &network, int64_t weights_file_bytes) {
+static int tw_web_progress(void *user, double done) {
+    (void)user;
+    return tw_tell_progress(done);
+}
+
+uintptr_t tw_progress_hook(void) {
+    return (uintptr_t)tw_web_progress;
+}
+)";
+
+Json description_of(const PlannedNetwork &network, int64_t weights_file_bytes) {
     const network::Program &program = network.program;
-    const std::vector<std::string> names = NetworkPrototypes(network).fields;
+    const std::vector<std::string> fields = NetworkPrototypes(network).fields;
     Json description = {{"fields", Json::array()},
                         {"inputs", Json::array()},
                         {"outputs", Json::array()},
                         {"metadata", Json::array()},
                         {"findsSizes", program.finds_sizes()},
                         {"weightsBytes", weights_file_bytes}};
-    for (int64_t i = 0; i < std::ssize(names); ++i) {
+    for (size_t i = 0; i < fields.size(); ++i) {
         description["fields"].push_back(
-            {{"name", names[i]},
-             {"capacity", program.unknowns.is_capacity(i) ? program.unknowns.typical_values()[i] : 0}});
+            {{"name", fields[i]}, {"typical", program.unknowns.typical_values()[i]}});
     }
     for (const auto &[key, value] : program.metadata) {
         description["metadata"].push_back(Json::array({key, value}));
     }
     size_t ports = 0;
-    const auto describe = [&](const char *side, std::string_view kind,
-                              const std::vector<network::Argument> &all) {
-        std::string members;
-        for (const network::Argument &argument : all) {
-            const std::string &name =
-                program.model_names.empty() ? argument.name : program.model_names.at(ports++);
-            description[side].push_back(port_json(name, argument, names));
-            members += fmt::format("  {}: {}<\"{}\">;\n", web_string(name), kind, web_type(argument.type));
+    for (const auto &[side, all] : {std::pair{"inputs", &program.inputs}, {"outputs", &program.outputs}}) {
+        for (const network::Argument &argument : *all) {
+            description[side].push_back(
+                port_json(program.model_names.empty() ? argument.name : program.model_names.at(ports++),
+                          argument, fields));
         }
-        return members;
-    };
-    const std::string inputs = describe("inputs", "Input", program.inputs);
-    const std::string outputs = describe("outputs", "Output", program.outputs);
-    return {
-        "network",
-        json_text(description, -1),
-        fmt::format("export interface Inputs {{\n{}}}\n\nexport interface Outputs {{\n{}}}\n\n"
-                    "export function load(options?: NetworkOptions): Promise<Network<Inputs, Outputs>>;\n",
-                    inputs, outputs),
-        {},
-        {}};
+    }
+    if (program.streamed) {
+        const network::Stream &stream = program.streamed->stream.value();
+        for (const int64_t field : stream.time_fields) {
+            description["timeFields"].push_back(fields[field]);
+        }
+        for (size_t i = 0; i < stream.input_axes.size(); ++i) {
+            if (const std::optional<int64_t> axis = stream.input_axes[i]) {
+                description["inputs"][i]["timeAxis"] = *axis;
+            }
+        }
+        for (size_t i = 0; i < stream.outputs.size(); ++i) {
+            description["outputs"][i].update(
+                {{"timeAxis", stream.outputs[i].axis}, {"delay", stream.outputs[i].delay}});
+        }
+    }
+    return description;
+}
+
+// Declares an object with a tensor for each port. `kind` is the tensors' type.
+std::string interface_text(std::string_view name, std::string_view kind, const std::vector<Json> &ports) {
+    std::string members;
+    for (const Json &port : ports) {
+        members += fmt::format("  {}: {}<{}>;\n", web_string(port["name"]), kind, web_string(port["type"]));
+    }
+    return fmt::format("export interface {} {{\n{}}}\n\n", name, members);
+}
+
+std::string network_types(const Json &description) {
+    std::string text = interface_text("Inputs", "Input", description["inputs"]) +
+                       interface_text("Outputs", "Output", description["outputs"]);
+    std::string loaded = "Network<Inputs, Outputs>";
+    if (description.contains("timeFields")) {
+        std::vector<Json> fixed;
+        std::vector<Json> streamed;
+        for (const Json &port : description["inputs"]) {
+            (port.contains("timeAxis") ? streamed : fixed).push_back(port);
+        }
+        text += interface_text("Fixed", "Input", fixed) + interface_text("Pieces", "Input", streamed);
+        loaded += " & Streaming<Fixed, Pieces, Outputs>";
+    }
+    return text + fmt::format("export function load(options?: NetworkOptions): Promise<{}>;\n", loaded);
+}
+
+}  // namespace
+
+WebInterface web_interface(const PlannedNetwork &network, int64_t weights_file_bytes) {
+    const Json description = description_of(network, weights_file_bytes);
+    return {{"ports", "packed", "stream", "network"},
+            json_text(description, -1),
+            network_types(description),
+            progress_hook,
+            {"tw_progress_hook"}};
 }
 
 WebInterface web_interface(std::span<const Kernel> kernels) {
-    WebInterface web = {"kernels", {}, {}, {}, {}};
+    WebInterface web = {{"kernels"}, {}, {}, {}, {}};
     Json described = Json::array();
     std::vector<std::string> names;
     for (const Kernel &kernel : kernels) {
@@ -131,7 +181,7 @@ WebInterface web_interface(std::span<const Kernel> kernels) {
     return web;
 }
 
-std::string joined_modules(std::initializer_list<std::string_view> texts) {
+std::string joined_modules(const std::vector<std::string_view> &texts) {
     constexpr std::string_view exporting = "export ";
     std::string joined;
     for (const std::string_view text : texts) {
@@ -147,18 +197,19 @@ std::string joined_modules(std::initializer_list<std::string_view> texts) {
 
 std::string web_module_text(const std::string &name, const WebInterface &web, size_t plain_bytes,
                             size_t relaxed_bytes) {
-    const auto part = [](std::string_view file) {
-        return runtime_file(fmt::format("runtime/web/{}.mjs", file));
-    };
+    std::vector<std::string> modules = {"workers", "instance", "loading", "tensors"};
+    modules.insert(modules.end(), web.modules.begin(), web.modules.end());
+    std::vector<std::string_view> texts(modules.size());
+    std::ranges::transform(modules, texts.begin(), [](const std::string &module) {
+        return runtime_file(fmt::format("runtime/web/{}.mjs", module));
+    });
     return fmt::format(
         "// Generated by Tilewright. {0}.d.mts says how to use it. It is also the script of its own "
         "Workers.\n{1}"
         "const library = {2};\nconst description = {3};\n\n"
         "export const load = (options = {{}}) => open(library, description, options);\n"
         "serve(library.name, description);\n",
-        name,
-        joined_modules(
-            {part("workers"), part("instance"), part("loading"), part("tensors"), part(web.driver)}),
+        name, joined_modules(texts),
         json_text({{"name", name}, {"plainBytes", plain_bytes}, {"relaxedBytes", relaxed_bytes}}, -1),
         web.description);
 }

@@ -7,9 +7,10 @@ namespace tilewright {
 
 // All that differs between two libraries' modules. The rest is the code of runtime/web/.
 struct WebInterface {
-    std::string driver;       // The file of runtime/web/ that calls the library: "network" or "kernels".
-    std::string description;  // JSON, as that file takes it.
-    std::string types;        // The TypeScript that follows that file's own.
+    std::vector<std::string>
+        modules;              // The files of runtime/web/ that call the library, each after those it uses.
+    std::string description;  // JSON, as the last of them takes it.
+    std::string types;        // The TypeScript that follows their own.
     std::string source;       // More C, to follow the wrapper.
     std::vector<std::string> functions;  // Those that it defines.
 };
@@ -23,6 +24,6 @@ std::string web_module_text(const std::string &name, const WebInterface &web, si
 std::string web_types_text(const WebInterface &web);
 
 // Joins modules that import only from each other into one file's text, which exports nothing.
-std::string joined_modules(std::initializer_list<std::string_view> texts);
+std::string joined_modules(const std::vector<std::string_view> &texts);
 
 }  // namespace tilewright

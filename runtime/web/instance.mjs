@@ -14,9 +14,18 @@ export function hasRelaxedSimd() {
   return WebAssembly.validate(Uint8Array.of(...heading, 10, body.length + 2, 1, body.length, ...body));
 }
 
+/**
+ * Hears the share of a call that is done, and says whether to cancel it.
+ * @typedef {(done: number) => boolean} Watcher
+ */
+
+/** @type {Watcher | undefined} */
+let watcher;
+
 /** @param {WebAssembly.Module} module @param {WebAssembly.Memory} memory @returns {Promise<any>} */
 async function exportsOf(module, memory) {
-  const env = { memory, milliseconds: () => performance.now() };
+  const progress = (/** @type {number} */ done) => watcher?.(done) ?? false;
+  const env = { memory, milliseconds: () => performance.now(), progress };
   return (await WebAssembly.instantiate(module, { env })).exports;
 }
 
@@ -92,7 +101,7 @@ export class Instance {
     }));
   }
 
-  /** @param {string} name @param {number[]} values @returns {number} */
+  /** @param {string} name @param {(number | bigint)[]} values @returns {number} */
   call(name, ...values) {
     return this.exports[name](...values);
   }
@@ -165,15 +174,18 @@ export class Instance {
   }
 
   /**
-   * Borrows memory for a `tw_context`.
+   * Borrows memory for a `tw_context`. Only a network's library can have a watcher.
    * @param {number} threads
    * @param {bigint} seed
+   * @param {Watcher} [watching]
    */
-  context(threads, seed) {
-    const context = new DataView(new ArrayBuffer(32));
+  context(threads, seed, watching) {
+    watcher = watching;
+    const context = new DataView(new ArrayBuffer(40));
     context.setUint32(0, context.byteLength, true);
     context.setInt32(4, threads, true);
     context.setBigInt64(24, seed, true);
+    context.setUint32(32, watching ? this.call("tw_progress_hook") : 0, true);
     return this.copyOf(new Uint8Array(context.buffer), "a context");
   }
 
@@ -210,7 +222,7 @@ export class Instance {
    */
   check(library, status) {
     // These come of the sizes or the indices that were given, or of a lack of memory.
-    const outOfRange = [4, 8, 9, 10, 11, 12, 14];
+    const outOfRange = [4, 8, 9, 10, 11, 12, 14, 16];
     if (status !== 0) {
       const Kind = outOfRange.includes(status) ? RangeError : Error;
       throw new Kind(this.text(this.call(`${library}_status_text`, status)));

@@ -30,6 +30,10 @@ export interface Port {
   readonly name: string;
   readonly type: Type;
   readonly dims: readonly (number | string | null)[];
+  /** With `--stream`, the axis along which it comes or goes in pieces, if it has one. */
+  readonly timeAxis?: number;
+  /** With `--stream`, the most elements along time that an output holds back. */
+  readonly delay?: number;
 }
 
 export interface Options {
@@ -53,6 +57,15 @@ export interface Session {
   release(): Promise<void>;
 }
 
+export interface RunOptions {
+  /** A model with random numbers draws them from this, or afresh if there is none. */
+  seed?: number | bigint;
+  /** This is told the share that is done, a few times a second. The last that it is told is 1. */
+  onProgress?: (done: number) => void;
+  /** Cancels the call, which is then rejected with the signal's reason. */
+  signal?: AbortSignal;
+}
+
 export interface Network<In, Out> extends Session {
   readonly inputs: readonly Port[];
   readonly outputs: readonly Port[];
@@ -60,11 +73,24 @@ export interface Network<In, Out> extends Session {
   readonly outputNames: readonly string[];
   /** What the model says about itself, such as the names of its classes. */
   readonly metadata: Readonly<Record<string, string>>;
-  /**
-   * Copies the inputs at once, and runs in a Worker, after any earlier calls. A model with random numbers
-   * draws them from the seed, or afresh if there is none.
-   */
-  run(inputs: In, options?: { seed?: number | bigint }): Promise<Out>;
+  /** Copies the inputs at once, and runs in a Worker, after any earlier calls. */
+  run(inputs: In, options?: RunOptions): Promise<Out>;
+}
+
+/** Joined along time, its results are those of the whole network. Its calls take turns, as `run`'s do. */
+export interface Stream<Pieces, Out> {
+  /** Takes the next piece of each input, of any one length, and gives all that is now certain. */
+  push(pieces: Pieces): Promise<Out>;
+  /** Gives the rest, and frees the state. If the total length will not do, more can be pushed. */
+  finish(): Promise<Out>;
+  /** Frees the state of a stream that will not be finished. */
+  release(): Promise<void>;
+}
+
+/** A network that was built with `--stream`. */
+export interface Streaming<Fixed, Pieces, Out> {
+  /** It takes the inputs that have no time axis. */
+  stream(...fixed: keyof Fixed extends never ? [] : [Fixed]): Stream<Pieces, Out>;
 }
 
 /** Arrays and sizes have the names of the C interface. A size that is left out has its typical value. */

@@ -26,8 +26,10 @@ export async function usableThreads(wanted) {
 }
 
 /**
- * Each returns its answer, and adds to `moved` the buffers of it that need no copy.
- * @typedef {Record<string, (question: any, moved: ArrayBuffer[]) => unknown>} Handlers
+ * Each returns its answer, and adds to `moved` the buffers of it that need no copy. Before that, it may
+ * `tell` how far it has come.
+ * @typedef {(done: number) => void} Tell
+ * @typedef {Record<string, (question: any, moved: ArrayBuffer[], tell: Tell) => unknown>} Handlers
  */
 
 /**
@@ -45,7 +47,7 @@ export async function answerWith(handlers) {
     try {
       /** @type {ArrayBuffer[]} */
       const moved = [];
-      const answer = await handlers[method](question, moved);
+      const answer = await handlers[method](question, moved, (done) => port.postMessage({ number, done }));
       port.postMessage({ number, answer }, moved);
     } catch (/** @type {any} */ error) {
       port.postMessage({ number, error: { name: error.name, message: error.message } });
@@ -58,7 +60,7 @@ export async function answerWith(handlers) {
 export class Crew {
   /** @type {any[]} */
   #workers = [];
-  /** @type {Map<number, {resolve: (answer: any) => void, reject: (error: Error) => void}>} */
+  /** @type {Map<number, {resolve: (answer: any) => void, reject: (error: Error) => void, hear?: Tell}>} */
   #owed = new Map();
   #questions = 0;
   /** @type {Error | undefined} */
@@ -95,16 +97,17 @@ export class Crew {
    * @param {string} method
    * @param {unknown} question
    * @param {ArrayBuffer[]} moved
+   * @param {Tell} [hear]
    * @returns {Promise<any>}
    */
-  ask(worker, method, question, moved = []) {
+  ask(worker, method, question, moved = [], hear = undefined) {
     return new Promise((resolve, reject) => {
       if (this.#stopped) {
         throw this.#stopped;
       }
       const number = this.#questions++;
       this.#workers[worker].postMessage({ number, method, question }, moved);
-      this.#owed.set(number, { resolve, reject });
+      this.#owed.set(number, { resolve, reject, hear });
       this.#workers[0].ref?.();
     });
   }
@@ -120,9 +123,13 @@ export class Crew {
     this.#owed.clear();
   }
 
-  /** @param {{number: number, answer: unknown, error?: {name: string, message: string}}} message */
-  #receive({ number, answer, error }) {
+  /** @param {{number: number, answer: unknown, done?: number, error?: Error}} message */
+  #receive({ number, answer, done, error }) {
     const owed = this.#owed.get(number);
+    if (done !== undefined) {
+      owed?.hear?.(done);
+      return;
+    }
     this.#owed.delete(number);
     if (this.#owed.size === 0) {
       this.#workers[0].unref?.();
