@@ -240,13 +240,14 @@ function(tilewright_add_kernels target)
 endfunction()
 
 # tilewright_add_network(TARGET MODEL file [INPUT name=shape...] [CONSTANT name=value...] [FROM tensor...]
-#                        [TO tensor...] [DTYPE type] [MATH math] [SHARED] [SCHEDULE name] [TUNING file] [CPU name]
-#                        [EMIT stmt asm])
+#                        [TO tensor...] [DTYPE type] [MATH math] [MEMORY bytes] [STREAM] [SHARED] [SCHEDULE name]
+#                        [TUNING file] [CPU name] [EMIT stmt asm])
 #
 # Adds the library TARGET, with the header TARGET.h, for a whole model. Its property TILEWRIGHT_WEIGHTS is the path
 # of TARGET.safetensors. See docs/networks.md.
 function(tilewright_add_network target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED" "MODEL;DTYPE;MATH;SCHEDULE;TUNING;CPU" "INPUT;CONSTANT;FROM;TO;EMIT")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;STREAM" "MODEL;DTYPE;MATH;MEMORY;SCHEDULE;TUNING;CPU"
+        "INPUT;CONSTANT;FROM;TO;EMIT")
     set(caller "tilewright_add_network(${target})")
     if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT DEFINED arg_MODEL)
         message(FATAL_ERROR "${caller}: give MODEL file, and only the arguments of docs/networks.md")
@@ -267,7 +268,7 @@ function(tilewright_add_network target)
         endif()
     endforeach()
 
-    foreach(key IN ITEMS INPUT CONSTANT FROM TO DTYPE MATH)
+    foreach(key IN ITEMS INPUT CONSTANT FROM TO DTYPE MATH MEMORY)
         string(TOLOWER ${key} flag)
         foreach(value IN LISTS arg_${key})
             if(NOT value MATCHES "^[-+,A-Za-z0-9_./:=?]+$")
@@ -276,6 +277,9 @@ function(tilewright_add_network target)
             list(APPEND arguments "--${flag}=${value}")
         endforeach()
     endforeach()
+    if(arg_STREAM)
+        list(APPEND arguments --stream)
+    endif()
     _tilewright_add_library(${target})
     set_target_properties(${target} PROPERTIES TILEWRIGHT_WEIGHTS "${weights_file}")
 endfunction()
