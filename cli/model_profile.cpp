@@ -40,7 +40,9 @@ ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) 
     if (const Target target = request.planning().target; !target.is_native()) {
         refuse("profile times a network in this process, which cannot run code for {}", target.description());
     }
-    const PlannedNetwork network = plan_model(request, lower_model(request), "network");
+    Request whole = request;
+    whole.model.cutting = {.memory = network::Cutting::no_limit};
+    const PlannedNetwork network = plan_model(request, lower_model(whole), "network");
     LoadedNetwork loaded(network, request.generation_options(), network.program.unknowns.typical_values());
     const std::vector<CallProfile> calls =
         profile_calls(loaded, bytes_of(random_inputs(loaded, 1)), flags.rounds);

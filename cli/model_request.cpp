@@ -1,6 +1,7 @@
 #include "cli/model_request.h"
 
 #include "cli/console.h"
+#include "network/route.h"
 
 namespace tilewright {
 
@@ -27,6 +28,10 @@ network::Program lower_model(const Request &request, const network::GraphObserve
 Request request_for(Request request, const network::Program &program) {
     request.cold_weights |= has_cold_weights(program, request.planning().cpu);
     return request;
+}
+
+bool is_banded(const network::Program &program) {
+    return network::is_banded_at(program, program.unknowns.typical_values());
 }
 
 PlannedNetwork plan_model(const Request &request, network::Program program, const std::string &name) {

@@ -12,7 +12,7 @@ tilewright_embed(tilewright emulation_files NAMES driver.c driver.mjs
     PATHS "${CMAKE_CURRENT_SOURCE_DIR}/driver.c" "${CMAKE_CURRENT_SOURCE_DIR}/driver.mjs")
 tilewright_library(check
     SOURCES check.cpp compare.cpp conversation.cpp emulation.cpp emulation_files.cpp guarded_memory.cpp loaded_kernel.cpp
-            exact_convolution.cpp network_call.cpp network_check.cpp network_reference.cpp
+            exact_convolution.cpp network_call.cpp network_check.cpp network_reference.cpp network_stream.cpp
     USES tilewright_reference tilewright_loader tilewright_compiler Threads::Threads)
 tilewright_optimise(
     bounds.cpp check.cpp compare.cpp fills.cpp guarded_memory.cpp loaded_kernel.cpp reference.cpp storage.cpp

@@ -4,15 +4,28 @@
 
 namespace tilewright {
 
-// The list follows the order of the function's parameters.
-struct LoadedNetwork::Memory {
-    std::list<GuardedMemory> inputs, written;
-    Shape found;
-    std::vector<Passed> list;
-
-    void add(Passed::Kind kind, std::span<std::byte> bytes) {
-        list.push_back({kind, bytes.size(), bytes.data()});
+CallMemory::CallMemory(const std::vector<std::string> &inputs, Passed packed, size_t workspace_bytes,
+                       Guard guard)
+    : guard_(guard) {
+    for (const std::string &bytes : inputs) {
+        add_written(Passed::read, bytes.size());
+        std::ranges::copy(std::as_bytes(std::span(bytes)), blocks_.back().bytes().begin());
+        blocks_.back().make_read_only();
     }
+    list.push_back(packed);
+    add_written(Passed::scratch, workspace_bytes);
+}
+
+const void *CallMemory::add_written(Passed::Kind kind, size_t bytes) {
+    list.push_back({kind, bytes, blocks_.emplace_back(bytes, guard_).bytes().data()});
+    return list.back().data;
+}
+
+struct LoadedNetwork::Memory : CallMemory {
+    using CallMemory::CallMemory;
+
+    std::vector<const void *> outputs;
+    Shape found;
 };
 
 LoadedNetwork::LoadedNetwork(const PlannedNetwork &network, const GenerationOptions &options, Shape sizes,
@@ -29,10 +42,9 @@ LoadedNetwork::LoadedNetwork(const PlannedNetwork &network, const GenerationOpti
     facade_.files.clear();
 }
 
-NetworkFunctions LoadedNetwork::bind() const {
-    return {emulator_ != nullptr ? emulator_->caller_of(library_.path())
-                                 : caller_of(SharedLibrary(library_.path())),
-            network_.name, fields()};
+LibraryCaller LoadedNetwork::caller() const {
+    return emulator_ != nullptr ? emulator_->caller_of(library_.path())
+                                : caller_of(SharedLibrary(library_.path()));
 }
 
 void LoadedNetwork::make_room_for(const std::vector<std::string> &inputs) {
@@ -62,25 +74,16 @@ KernelFunctions LoadedNetwork::kernel_of(size_t call) const {
 std::shared_ptr<LoadedNetwork::Memory> LoadedNetwork::memory_for(const std::vector<std::string> &inputs,
                                                                  Guard guard,
                                                                  const tw_context *context) const {
-    auto memory = std::make_shared<Memory>();
-    for (const std::string &bytes : inputs) {
-        const GuardedMemory &input = memory->inputs.emplace_back(bytes.size(), guard);
-        std::memcpy(input.data(), bytes.data(), bytes.size());
-        input.make_read_only();
-        memory->add(Passed::read, input.bytes());
-    }
-    memory->add(Passed::read, packed_.bytes());
-    const auto add_written = [&](Passed::Kind kind, size_t bytes) {
-        memory->add(kind, memory->written.emplace_back(bytes, guard).bytes());
-    };
-    add_written(Passed::scratch, functions_.workspace_bytes(context));
+    auto memory = std::make_shared<Memory>(inputs, packed(), functions_.workspace_bytes(context), guard);
     for (const network::Argument &output : network_.program.outputs) {
-        add_written(Passed::written, value_of(product_of(output.shape)) * element_bytes(output.type));
+        memory->outputs.push_back(memory->add_written(
+            Passed::written, value_of(product_of(output.shape)) * element_bytes(output.type)));
         memory->found.resize(memory->found.size() + std::max<size_t>(output.shape.size(), 1));
     }
     memory->found.resize(memory->found.size() + fields().size());
     if (network_.program.finds_sizes()) {
-        memory->add(Passed::written, std::as_writable_bytes(std::span(memory->found)));
+        memory->list.push_back(
+            {Passed::written, std::span(memory->found).size_bytes(), memory->found.data()});
     }
     return memory;
 }
@@ -91,13 +94,12 @@ std::vector<network::Array> LoadedNetwork::run(const std::vector<std::string> &i
     require_ok(functions_.call(memory->list, context) ? TW_OK : TW_NEEDS_MORE);
     const network::Program &program = network_.program;
     auto extents = memory->found.begin() + std::ssize(fields());
-    auto written = memory->written.begin();
     std::vector<network::Array> outputs;
     for (const auto &[name, most, type] : program.outputs) {
         const Shape shape =
             program.finds_sizes() ? Shape(extents, extents + std::ssize(most)) : value_of(most);
         extents += std::max<int64_t>(std::ssize(most), 1);
-        const auto *bytes = static_cast<const char *>((++written)->data());
+        const auto *bytes = static_cast<const char *>(memory->outputs[outputs.size()]);
         outputs.emplace_back(shape, type,
                              std::string(bytes, saturating_product(shape) * element_bytes(type)));
     }

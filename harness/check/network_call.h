@@ -10,6 +10,21 @@
 
 namespace tilewright {
 
+// The arguments of a call, in order: its inputs, the packed weights, its workspace, and then what else it
+// writes. Each meets a guard page. The inputs cannot be written, and the rest starts as NaN.
+class CallMemory {
+public:
+    CallMemory(const std::vector<std::string> &inputs, Passed packed, size_t workspace_bytes, Guard guard);
+
+    const void *add_written(Passed::Kind kind, size_t bytes);
+
+    std::vector<Passed> list;
+
+private:
+    Guard guard_;
+    std::list<GuardedMemory> blocks_;
+};
+
 // A network's library, which also exports its kernels, with its weights packed for some sizes.
 class LoadedNetwork {
 public:
@@ -32,8 +47,10 @@ public:
     Problem problem_of(size_t call) const;
     KernelFunctions kernel_of(size_t call) const;
 
-    // The outputs for the bytes of the inputs. Every tensor, and the workspace, meets a guard page
-    // at that end, and all that the call writes starts as NaN.
+    StreamFunctions stream_functions() const { return {caller(), network_.name, fields()}; }
+    Passed packed() const { return {Passed::read, packed_.bytes().size(), packed_.bytes().data()}; }
+
+    // The outputs for the bytes of the inputs, with a guard page at that end of each tensor.
     std::vector<network::Array> run(const std::vector<std::string> &inputs, Guard guard = Guard::after,
                                     const tw_context *context = nullptr) const;
 
@@ -43,7 +60,8 @@ public:
 private:
     struct Memory;
 
-    NetworkFunctions bind() const;
+    LibraryCaller caller() const;
+    NetworkFunctions bind() const { return {caller(), network_.name, fields()}; }
     Shape fields() const { return {sizes_.begin(), sizes_.begin() + network_.program.unknowns.count()}; }
     std::shared_ptr<Memory> memory_for(const std::vector<std::string> &inputs, Guard guard,
                                        const tw_context *context) const;
