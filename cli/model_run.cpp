@@ -1,12 +1,15 @@
 #include <cstring>
 #include <regex>
 
+#include "cli/console.h"
 #include "cli/model_request.h"
 #include "cli/runnable.h"
 #include "cli/verbs.h"
 #include "harness/check/network_call.h"
 #include "harness/check/tensor_file.h"
+#include "harness/measure/timing.h"
 #include "problem/text.h"
+#include "support/processes.h"
 
 namespace tilewright {
 namespace {
@@ -61,21 +64,50 @@ Shape sizes_from(const std::vector<std::string> &files, const network::Program &
 
 // A floating tensor takes any numbers, and rounds them. Any other must come in its own type.
 std::string read_input(const std::string &path, const Shape &shape, DataType type) {
+    TensorFile file = read_tensor_file(path);
+    auto *array = std::get_if<NpyArray>(&file);
+    std::string &own = array != nullptr ? array->bytes : std::get<std::string>(file);
+    if (array != nullptr ? array->shape == shape && array->type == npy_type(type)
+                         : std::ssize(own) == saturating_product(shape) * element_bytes(type)) {
+        return std::move(own);
+    }
     if (is_floating(type) && !shape.empty()) {
         const Storage storage = Storage::of_tensor(shape, Layout::channels_first, type);
         std::string bytes(storage.bytes(), '\0');
         storage.store(read_tensor(path, storage), std::as_writable_bytes(std::span(bytes)));
         return bytes;
     }
-    const TensorFile file = read_tensor_file(path);
-    const auto *array = std::get_if<NpyArray>(&file);
-    const std::string &bytes = array != nullptr ? array->bytes : std::get<std::string>(file);
-    if (array != nullptr ? array->shape != shape || array->type != npy_type(type)
-                         : std::ssize(bytes) != saturating_product(shape) * element_bytes(type)) {
-        refuse("{}: must hold {} elements of {}", printable(path),
-               shape.empty() ? "scalar" : shape_text(shape), word_for(type, dtype_words));
+    refuse("{}: must hold {} elements of {}", printable(path), shape.empty() ? "scalar" : shape_text(shape),
+           word_for(type, dtype_words));
+}
+
+// Shows a bar once the call has taken a second, and cancels it if the tool is interrupted.
+std::vector<network::Array> run_with_bar(const LoadedNetwork &loaded,
+                                         const std::vector<std::string> &inputs) {
+    double next_bar = now_seconds() + 1;
+    tw_context context = context_with_threads(0);
+    context.user = &next_bar;
+    context.progress = [](void *user, double done) {
+        if (double &next = *static_cast<double *>(user); now_seconds() >= next) {
+            show_progress(static_cast<size_t>(100 * done), 100, "running");
+            next = now_seconds() + 0.1;
+        }
+        try {
+            throw_if_interrupted();
+        } catch (const Interrupted &) {
+            return 1;  // No exception may pass through the network's C.
+        }
+        return 0;
+    };
+    try {
+        std::vector<network::Array> outputs = loaded.run(inputs, Guard::after, &context);
+        show_status("");
+        return outputs;
+    } catch (const std::runtime_error &) {
+        show_status("");
+        throw_if_interrupted();
+        throw;
     }
-    return bytes;
 }
 
 }  // namespace
@@ -114,7 +146,7 @@ ExitStatus run_model_run(const Request &request, const RunFlags &flags) {
     if (program.finds_sizes()) {
         loaded.make_room_for(inputs);
     }
-    const std::vector<network::Array> outputs = loaded.run(inputs);
+    const std::vector<network::Array> outputs = run_with_bar(loaded, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
         const Argument &output = program.outputs[i];
         const bool is_npy = lowercase(output_files[i]).ends_with(".npy");
