@@ -154,7 +154,7 @@ ExitStatus run_model_compare(const Request &request, const CompareFlags &flags) 
             std::string(name_of(request.tuning_file.empty() ? Schedule::cpu : Schedule::tuned))};
     }
     const network::Program program = lower_model(request);
-    return compare_entries(request_for(request, program), chosen, entries_of(program), &program);
+    return compare_entries(request_for(request, program), chosen, timed_entries(program), &program);
 }
 
 }  // namespace tilewright
