@@ -57,6 +57,7 @@ NEED_A_NETWORK = [
     "examples/saliency/saliency.c",
     "examples/speak/speak.c",
     "tests/data/network_caller.c",
+    "tests/data/stream_caller.c",
 ]
 # Nor can it read these, which need another system's headers.
 NEED_ANOTHER_SYSTEM = ["runtime/os_web.c", "runtime/os_windows.c"]
