@@ -23,7 +23,7 @@ Expr split_into(Type narrow, const Expr &words) {
 
 class EmitDotProducts : public Halide::Internal::IRMutator {
 public:
-    explicit EmitDotProducts(Halide::Target target) : target_(std::move(target)) {}
+    explicit EmitDotProducts(const Halide::Target &target) : target_(target) {}
 
 private:
     using IRMutator::visit;

@@ -21,11 +21,11 @@ Expr lowest_field(const Expr &element, int bits) {
 }  // namespace
 
 ExactArithmetic::ExactArithmetic(const Convolution &problem, const Arithmetic &arithmetic,
-                                 Halide::Target target, const Halide::Func &input_zero_point)
+                                 const Halide::Target &target, const Halide::Func &input_zero_point)
     : source_type_(problem.dtype),
       zero_point_(problem.quantisation.input_zero_point),
       arithmetic_(arithmetic),
-      target_(std::move(target)),
+      target_(target),
       given_zero_point_(input_zero_point) {}
 
 // Flipping its top bit turns an i8 into the u8 that is 128 more, and back. The zero point moves with it.

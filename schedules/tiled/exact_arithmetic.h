@@ -14,7 +14,7 @@ namespace tilewright {
 class ExactArithmetic {
 public:
     // `input_zero_point` is the buffer of that operand, if the problem has it.
-    ExactArithmetic(const Convolution &problem, const Arithmetic &arithmetic, Halide::Target target,
+    ExactArithmetic(const Convolution &problem, const Arithmetic &arithmetic, const Halide::Target &target,
                     const Halide::Func &input_zero_point = Halide::Func());
 
     // This is the byte that padding stands for, and the element that it makes.
