@@ -63,6 +63,45 @@ std::string source_of(const PlannedNetwork &network, const network::WeightsFile 
     return bounds + network_source(network, weights, pipelines);
 }
 
+// The rows of a kernel's Winograd tile along an axis of its result, or 1 if it has none.
+int64_t winograd_rows(const Kernel &kernel, const Convolution &problem, int64_t axis) {
+    int64_t rows = 1;
+    for (const Variant &variant : kernel.variants) {
+        if (const auto *plan = std::get_if<ConvolutionPlan>(&variant.plan);
+            plan != nullptr && plan->transform.positions() > 1) {
+            const std::array from_last = {plan->transform.columns, plan->transform.rows,
+                                          plan->transform.planes};
+            const int64_t outputs = from_last.at(problem.input.size() - 1 - axis);
+            const int64_t spacing =
+                problem.is_transposed() ? problem.stride[axis - 2] : problem.dilation[axis - 2];
+            rows = std::lcm(rows, outputs > 1 ? outputs * spacing : 1);
+        }
+    }
+    return rows;
+}
+
+// A band that ends within a Winograd tile pays for all of it.
+void fit_bands_to_tiles(PlannedNetwork &network) {
+    constexpr int64_t least_rows = 4;
+    constexpr int64_t most_rows = 1 << 16;
+    network::Program &program = network.program;
+    network::Route route = *program.banded;
+    for (size_t number = 0; number < route.stages.size(); ++number) {
+        const network::Stage &stage = route.stages[number];
+        int &tile_rows = route.tables.stages[number].tile_rows;
+        for (size_t call = stage.first_call; call < stage.end_call && tile_rows > 1; ++call) {
+            if (const auto *problem = program.band_calls[call].problem.as<Convolution>()) {
+                const Kernel &kernel = network.kernels[network.kernel_of_call[program.calls.size() + call]];
+                const int64_t rows = winograd_rows(kernel, *problem, stage.axis);
+                tile_rows =
+                    rows > 1 ? static_cast<int>(std::min(round_up(least_rows, rows), most_rows)) : tile_rows;
+                break;
+            }
+        }
+    }
+    program.banded = std::make_shared<const network::Route>(std::move(route));
+}
+
 }  // namespace
 
 bool has_cold_weights(const network::Program &program, const CpuMachine &cpu) {
@@ -95,6 +134,9 @@ PlannedNetwork plan_network(const std::string &name, network::Program program,
             network.kernels.push_back(refusing_at(call.name, [&] { return plan(kernel, call.problem); }));
         }
         network.kernel_of_call.push_back(entry->second);
+    }
+    if (network.program.banded) {
+        fit_bands_to_tiles(network);
     }
     return network;
 }

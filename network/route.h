@@ -15,6 +15,7 @@ struct Stage {
     size_t first_call = 0, end_call = 0;
     Size own_bytes = 0;  // For the tensors that none but its own calls use.
     int64_t planned_rows = 1;
+    int64_t axis = 0;  // That of its first layer's result.
 };
 
 struct Span {

@@ -535,6 +535,7 @@ private:
             }
         }
         stage.end_call = program_.calls.size();
+        stage.axis = cut.axis;
         stage.planned_rows = draft.part.graph.unknowns.typical(draft.rows);
         route_.stages.push_back(std::move(stage));
     }

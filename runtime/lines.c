@@ -321,6 +321,12 @@ tw_status tw_advance(tw_slide *slide, int stage, char *copies) {
         slide->line_states[line].done = wanted.end;
     }
     state->done = wanted.end;
+
+    /* The rows that a source keeps are cheapest to slide now, while they are in the caches. */
+    const int writer = count > 0 && ports->role == TW_SOURCE ? slide->lines[ports->line].writer : TW_NONE;
+    if (writer != TW_NONE) {
+        make_room(slide, ports->line, slide->stage_states[writer].band_rows);
+    }
     return status;
 }
 
