@@ -7,7 +7,6 @@ namespace tilewright::network {
 namespace {
 
 constexpr size_t most_cut_reads = TW_MOST_PORTS / 2;
-constexpr int winograd_tile_rows = 4;
 constexpr size_t recurrent_state = 3;  // Among a recurrent op's inputs.
 
 tw_move_kind move_for(PadMode mode) {
@@ -74,8 +73,11 @@ private:
     bool can_cut(const op::Cast & /*cast*/) { return in_step(); }
     bool can_cut(const op::Transpose &transpose) { return reads(TW_IN_STEP, transpose.order[axis_]); }
 
+    // A convolution's moments have its batch as their second axis.
     bool can_cut(const op::SecondResult & /*result*/) {
-        return graph_[node_.inputs[0]].problem<Reduce>() != nullptr && in_step();
+        const Node &kernel = graph_[node_.inputs[0]];
+        return kernel.is_forward_convolution() ? axis_ == 1 && reads(TW_IN_STEP, 0)
+                                               : kernel.problem<Reduce>() != nullptr && in_step();
     }
 
     bool can_cut(const op::Slice &slice) {
@@ -129,7 +131,7 @@ private:
 
     bool can_cut(const Convolution &op) {
         if (op.is_gradient() || op.fusion.moments || axis_ < 2) {
-            return !op.is_gradient() && !op.fusion.moments && axis_ == 0 && in_step();
+            return !op.is_gradient() && axis_ == 0 && in_step();
         }
         const int64_t index = axis_ - 2;
         const Size span = (size(op.weight[axis_]) - 1) * size(op.dilation[index]) + 1;
@@ -145,7 +147,8 @@ private:
         if (span == 1 && stride == 1 && !pads && cut_.move.repeats == 1) {
             return in_step();
         }
-        cut_.tile_rows = span > stride ? winograd_tile_rows : 1;
+        // This is a guess at Winograd's tile, which the kernel's plan corrects.
+        cut_.tile_rows = span <= stride ? 1 : span == 3 && stride == 1 && op.spatial_rank() < 3 ? 6 : 4;
         if (op.is_transposed()) {
             return begin.is_known() && end.is_known() && extra.is_known() &&
                    through({TW_SPREADING, span, stride, begin, end - extra}, axis_);
@@ -200,12 +203,32 @@ private:
     bool can_cut(const Resample &op) { return op.axis != axis_ && in_step(); }
 
     bool can_cut(const Recurrent &op) {
-        cut_.reads[recurrent_state] = {TW_STATE, 0};
+        cut_.reads[recurrent_state] = {axis_ == 0 ? TW_IN_STEP : TW_STATE, 0};
         if (op.is_masked) {
-            cut_.reads[node_.inputs.size() - 1] = {TW_IN_STEP, 1};
+            cut_.reads[node_.inputs.size() - 1] = {TW_IN_STEP, axis_};
         }
-        return axis_ == 1 && op.direction == Recurrent::forward && in_step();
+        return (axis_ == 0 || (axis_ == 1 && op.direction == Recurrent::forward)) && in_step();
     }
+
+    // Along a batch axis, keys and values that do not vary are read whole.
+    bool can_cut(const Attention & /*op*/) {
+        bool are_aligned = axis_ < node_.rank() - 2;
+        for (size_t i = 0; i < node_.inputs.size() && are_aligned; ++i) {
+            cut_.reads[i] = if_it_varies(node_.inputs[i]);
+            are_aligned = !cut_.reads[i] || same(graph_[node_.inputs[i]].shape[axis_], node_.shape[axis_]);
+        }
+        return are_aligned;
+    }
+
+    bool can_cut(const Take & /*op*/) {
+        cut_.checks_rows = true;
+        cut_.reads[1] = graph_[node_.inputs[1]].shape[axis_].is(1)
+                            ? std::nullopt
+                            : std::optional(Cut::Read{TW_IN_STEP, axis_});
+        return axis_ == 1 || (axis_ == 0 && in_step());
+    }
+
+    bool can_cut(const CumSum & /*op*/) { return axis_ != 1 && in_step(); }
 
     const Graph &graph_;
     const Node &node_;
@@ -252,7 +275,12 @@ void leave_padding_open(Convolution &op, const Cut &cut, Renumbering &numbers, c
 // Takes from the op what the move does, and returns whether anything is left.
 bool restate_for_band(op::Kernel &kernel, const Cut &cut, Size rows, const Unknowns &band) {
     Renumbering numbers(kernel);
-    numbers[kernel.problem->input[cut.axis]] = rows;
+    const auto set_rows = [&](size_t read, const Shape &shape) {
+        if (cut.reads[read]) {
+            numbers[shape[cut.axis]] = rows;
+        }
+    };
+    set_rows(0, kernel.problem->input);
     bool is_left = true;
     if (auto *convolution = kernel.problem.as<Convolution>(); convolution != nullptr && cut.axis >= 2) {
         leave_padding_open(*convolution, cut, numbers, band);
@@ -267,6 +295,11 @@ bool restate_for_band(op::Kernel &kernel, const Cut &cut, Size rows, const Unkno
         });
     } else if (auto *elementwise = kernel.problem.as<Elementwise>()) {
         elementwise->map[cut.axis] = {};
+    } else if (const auto *attention = kernel.problem.as<Attention>()) {
+        set_rows(Attention::key_operand, attention->key);
+        set_rows(Attention::value_operand, attention->value);
+    } else if (const auto *take = kernel.problem.as<Take>()) {
+        set_rows(1, take->indices);
     }
     numbers.finish(band);
     return is_left;

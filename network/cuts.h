@@ -36,8 +36,11 @@ struct Cut {
     BasicPadding<Size> kernel_padding = {};
     int tile_rows = 1;
 
+    // Its kernel refuses some values, so it must not see the spoiled rows that a stage drops.
+    bool checks_rows = false;
+
     bool has(tw_role role) const;
-    bool starts_stage() const { return has(TW_SOURCE) || has(TW_STATE); }
+    bool starts_stage() const { return has(TW_SOURCE) || has(TW_STATE) || checks_rows; }
     bool resizes() const { return move.kind >= TW_NEAREST; }
 
     // The rows that its kernel is given when it runs whole, and about as many as give it a band of this many.

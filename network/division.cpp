@@ -177,8 +177,17 @@ std::optional<int64_t> field_of(Size size) {
                                                                 : std::nullopt;
 }
 
-// The field, and those that a rule makes equal to it.
+std::set<int64_t> fields_in(Size size) {
+    std::set<int64_t> fields;
+    if (!size.is_known()) {
+        substituted(size, [&](int64_t field) { return Unknowns::size(*fields.insert(field).first); });
+    }
+    return fields;
+}
+
+// The field, and those that a rule ties to it and that may be equal to it, as another input's length is.
 Shape equal_fields(const Unknowns &unknowns, int64_t field) {
+    const Shape &typical = unknowns.typical_values();
     std::set<int64_t> fields = {field};
     for (size_t before = 0; before != fields.size();) {
         before = fields.size();
@@ -187,10 +196,15 @@ Shape equal_fields(const Unknowns &unknowns, int64_t field) {
             if (formula == nullptr || formula->op != Size::Op::equal) {
                 continue;
             }
-            const std::optional<int64_t> a = field_of(formula->operands[0]);
-            const std::optional<int64_t> b = field_of(formula->operands[1]);
-            if (a && b && (fields.contains(*a) || fields.contains(*b))) {
-                fields.insert({*a, *b});
+            const std::set<int64_t> left = fields_in(formula->operands[0]);
+            const std::set<int64_t> right = fields_in(formula->operands[1]);
+            if (left.size() != 1 || right.size() != 1) {
+                continue;
+            }
+            const int64_t a = *left.begin();
+            const int64_t b = *right.begin();
+            if ((fields.contains(a) || fields.contains(b)) && typical[a] == typical[b]) {
+                fields.insert({a, b});
             }
         }
     }
@@ -300,14 +314,8 @@ std::optional<Cut> cut_along_time(const Graph &graph, const Division &division, 
 }  // namespace
 
 bool Division::depends_on_time(Size size) const {
-    bool depends = false;
-    if (!size.is_known()) {
-        substituted(size, [&](int64_t field) {
-            depends |= std::ranges::count(time_fields, field) > 0;
-            return Unknowns::size(field);
-        });
-    }
-    return depends;
+    return std::ranges::any_of(fields_in(size),
+                               [&](int64_t field) { return std::ranges::count(time_fields, field) > 0; });
 }
 
 Size Division::at_length(Size size, Size length) const {

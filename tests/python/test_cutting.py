@@ -262,6 +262,27 @@ def test_a_stream_gives_all_that_is_certain(voice):
     assert [len(z) for _, z in library.stream(inputs, like, [1, 1, 28])] == [2, 1, 28, 4]
 
 
+def test_layers_that_run_across_each_frame_stream(tmp_path):
+    """Time is the batch of the attention and of the recurrent layer."""
+    nodes = [
+        node("Gather", ["table", "x"], ["a"]),
+        node("Transpose", ["a"], ["keys"], perm=[0, 2, 1]),
+        node("MatMul", ["a", "keys"], ["scores"]),
+        node("Softmax", ["scores"], ["weights"]),
+        node("MatMul", ["weights", "a"], ["b"]),
+        node("Transpose", ["b"], ["c"], perm=[1, 0, 2]),
+        node("RNN", ["c", "w", "r"], ["y"], hidden_size=2, direction="reverse"),
+    ]
+    constants = {"table": normal(5, 4), "w": normal(1, 2, 4), "r": normal(1, 2, 2)}
+    x = np.random.default_rng(0).integers(-5, 5, (300, 3))
+    model = model_of(nodes, {"x": x}, constants)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "t"
+    library = Library(model, tmp_path, "--stream", "--memory", "8KiB")
+    assert any(step["problem"].startswith("attention") for step in library.plan["band_steps"])
+    assert_streams(library, model, [x], 9)
+    assert_runs(library, model, x)
+
+
 @pytest.mark.parametrize(
     ("layer", "reason"),
     [
