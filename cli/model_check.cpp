@@ -166,6 +166,9 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
     for (size_t call = 0; call < program.calls.size(); ++call) {
         width = std::max(width, label(call).size());
     }
+    for (const network::Argument &output : program.outputs) {
+        width = std::max(width, fmt::format("output {} as a stream", output.name).size());
+    }
     std::optional<size_t> first_wrong;
     const std::vector<network::Array> outputs =
         check_calls(loaded, inputs, [&](size_t call, const CheckReport &report) {

@@ -86,8 +86,9 @@ class SlidingGraph:
             del self.nodes[count:]
 
     def typical_shapes(self, names):
+        """Another input with a length shares the first one's."""
         length = f"?{self.length}" if self.is_open else self.length
-        return {name: "x".join(map(str, self.sized(self.inputs[name], length))) for name in names}
+        return {next(iter(names)): "x".join(map(str, self.sized(self.shape, length)))}
 
     def add(self, op, inputs, **attributes):
         self.nodes.append(node(op, inputs, [name := f"t{len(self.nodes)}"], **attributes))

@@ -393,6 +393,13 @@ def test_a_check_of_values_that_the_trace_does_not_show_is_allowed():
     assert torch.equal(freeze(Code(checked), x)(x), -x)
 
 
+def test_a_limit_on_memory_runs_it_in_bands_or_is_refused():
+    model, x = nn.Sequential(nn.Conv1d(1, 8, 3), nn.Tanh(), nn.Conv1d(8, 1, 3)), normal(1, 1, 4000)
+    assert_same([freeze(model, x, memory=20_000)(x)], [model(x)])
+    with pytest.raises(tilewright.Refusal, match=r"limit of 10 bytes cannot be met; the least is \d+"):
+        freeze(model, x, memory=10)
+
+
 def test_a_lone_factor_or_divisor_is_not_rounded_to_f16():
     def code(x):
         return x / x.float().square().sum(), x * x.float().pow(4).sum().rsqrt().div(100)

@@ -13,13 +13,13 @@ import pytest
 import tilewright
 from onnx_models import as_list, imported, runtime_results
 from sliding_graphs import SlidingGraph
-from systems import TOOL, attempt
+from systems import TOOL, attempt, check
 from tilewright import _arrays, _packed
 from tilewright.onnx.importer.files import write_network
 
 LIBC = ctypes.CDLL(None)
 PAGE = mmap.PAGESIZE
-SEEDS = range(150) if os.environ.get("TILEWRIGHT_TEST_ALL") else [0]
+SEEDS = range(150) if os.environ.get("TILEWRIGHT_TEST_ALL") else range(2)
 
 
 def guarded_bytes(count):
@@ -98,7 +98,9 @@ def written(graph, folder):
 def test_a_graph_of_fixed_sizes_in_bands(seed, tmp_path):
     graph = SlidingGraph(seed, is_open=False)
     if (limit := tight_limit(graph, path := written(graph, tmp_path))) is None:
-        pytest.skip("bands would save this graph nothing")
+        # Bands would save it nothing, as where it is shorter than its windows. But `check` takes them anyway.
+        check("--model", path, folder=tmp_path)
+        return
     network, inputs = tilewright.load(path, memory=limit), graph.drawn_inputs(graph.length)
     alone, together = (as_list(network(*map(guarded, inputs.values()), threads=one)) for one in (1, 3))
     assert_near(alone, runtime_results(graph.model, inputs))

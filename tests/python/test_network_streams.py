@@ -13,7 +13,7 @@ import pytest
 
 import tilewright
 from onnx_models import assert_agrees, model_of, node, normal, runtime_results, saved
-from systems import ROOT, TOOL, attempt, needs, needs_zig, run, tool
+from systems import ARM_GCC, QEMU, ROOT, TOOL, attempt, is_slow, needs, needs_zig, run, tool
 from test_web import in_node
 from tilewright import _network
 
@@ -135,9 +135,27 @@ def test_a_long_call_shows_a_bar_and_ctrl_c_ends_it(network, monkeypatch):
     assert re.fullmatch(r"\r\x1b\[Krunning \[ +\] \d%\r\x1b\[K", terminal.getvalue())
 
 
-def test_check_tries_bands_and_a_stream(path):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [],
+        pytest.param(["--system=web", "--emulator=node"], marks=[is_slow, needs_zig, needs("node")]),
+        pytest.param(
+            ["--target=aarch64", f"--cc={ARM_GCC}", f"--emulator={QEMU}"],
+            marks=[is_slow, needs(ARM_GCC, "qemu-aarch64")],
+        ),
+    ],
+)
+def test_check_tries_bands_and_a_stream(path, flags):
     lines = tool(
-        "check", "--model", path, "--stream", f"--memory={LIMIT}", "--input=x=?x1x?9000", folder=path.parent
+        "check",
+        "--model",
+        path,
+        "--stream",
+        f"--memory={LIMIT}",
+        "--input=x=?x1x?9000",
+        *flags,
+        folder=path.parent,
     )
     assert re.search(r"ok +output y in bands.*ok +output y as a stream.* 0 failed", lines, re.DOTALL)
 
