@@ -13,6 +13,7 @@
 #include "problem/text.h"
 #include "schedules/autoscheduler.h"
 #include "schedules/definition.h"
+#include "schedules/passes/keep_uneven_shuffles.h"
 #include "schedules/tiling/planner.h"
 
 namespace tilewright {
@@ -150,6 +151,12 @@ public:
             options.schedule = schedule_named(planner.value());
             const DefinitionPlan plan = make_plain_plan(problem_, machine_for(get_target(), cores), options);
             schedule_definition(problem_, plan, definition, *outputs_.front());
+        }
+    }
+
+    void schedule() {
+        if (Halide::Pipeline pipeline = get_pipeline(); get_target().arch == Halide::Target::ARM) {
+            add_keep_uneven_shuffles_pass(pipeline);
         }
     }
 
