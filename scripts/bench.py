@@ -88,8 +88,9 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
         command = [python_for_models(), SCRIPTS / "models.py", schedules]
     elif suite.kind == Kind.DEPLOYED:
         command = deployed_command(listing)
-    elif suite.kind == Kind.INT8:
-        command = [python_for_models(), SCRIPTS / "quantised.py", RESULTS / "networks"]
+    elif suite.kind in (Kind.INT8, Kind.BANDS):
+        script = "quantised.py" if suite.kind == Kind.INT8 else "bands.py"
+        command = [python_for_models(), SCRIPTS / script, RESULTS / "networks"]
     elif suite.has_models:
         run(python_for_models(), SCRIPTS / "network_models.py", RESULTS / "networks", listing)
         script = "networks.py"

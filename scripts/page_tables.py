@@ -122,6 +122,15 @@ def int8_table(measurements: list[Measurement]) -> str:
     return table(header, (row(*item) for item in by_name(measurements).items()))
 
 
+def band_table(measurements: list[Measurement]) -> str:
+    def row(name: str, own: list[Measurement]) -> list[str]:
+        workspaces = (f"{own[0].figure(key) / 2**20:,.0f} MiB" for key in ("bytes", "whole_bytes"))
+        return [name, *(f"{m.figure('seconds'):.1f} s, **{m.speed():.2f}x**" for m in own), *workspaces]
+
+    header = ["network", *thread_headers(measurements), "workspace", "the whole network's"]
+    return table(header, (row(*item) for item in by_name(measurements).items()))
+
+
 def shipping_table(measurements: list[Measurement]) -> str:
     on_all_cores = [m for m in measurements if m.threads == thread_counts(measurements)[-1]]
     figures: dict[str, tuple[Ratio, str]] = {

@@ -161,6 +161,17 @@ class Figures:
         }
 
     @property
+    def bands(self) -> dict[str, Any]:
+        rows = self._of(Kind.BANDS)
+        wavenet, piper = rows["streams"]
+        return {
+            "each": tables.band_table(rows["bands"]),
+            "runtime_mib": tables.by_name(rows["bands"])["unet"][0].figure("runtime_bytes") / 2**20,
+            "wavenet": wavenet.speed(),
+            "first_sound": 1 / piper.speed(),
+        }
+
+    @property
     def web(self) -> dict[str, Any]:
         measurements = flattened(self._of(Kind.WEB))
         return measurements[0].record | {

@@ -13,6 +13,7 @@ class Kind(Enum):
     DEPLOYED = auto()
     WEB = auto()
     INT8 = auto()
+    BANDS = auto()
     SIMULATED = auto()
     ONEDNN = auto()
     ONEDNN_IN_BF16 = auto()
@@ -44,6 +45,7 @@ class Suite:
             Kind.DEPLOYED,
             Kind.WEB,
             Kind.INT8,
+            Kind.BANDS,
             Kind.SIMULATED,
             Kind.WHOLE_MODELS,
             Kind.OVERHEAD,
@@ -91,6 +93,8 @@ SUITES = [
     Suite("encoders", "encoders", Kind.DEPLOYED, ENCODERS, ""),
     Suite("web", "networks in Chromium", Kind.WEB, NETWORKS, ""),
     Suite("int8", "networks in int8", Kind.INT8, (*NETWORKS, "minilm"), ""),
+    Suite("bands", "bands", Kind.BANDS, ("upscaler", "unet", "labels"), ""),
+    Suite("streams", "streams", Kind.BANDS, ("wavenet", "piper_decoder"), ""),
     Suite("more_cores", "simulated", Kind.SIMULATED, NETWORKS, "--simulate=8,16,64"),
     *CONVOLUTIONS,
     *(
