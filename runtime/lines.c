@@ -1,5 +1,7 @@
 #include "runtime/lines.h"
 
+#include <stdatomic.h>
+
 #include "runtime/sizes.h"
 
 /* `planes` runs of `bytes` each. If there is a `next`, they are floats, and are blended with those. */
@@ -26,8 +28,7 @@ static void blend(float *restrict to, const float *from, const float *next, int6
     }
 }
 
-static void transfer_part(void *closure, int part) {
-    const transfer *job = closure;
+static void transfer_part(const transfer *job, int part) {
     const int64_t share =
         tw_ceil_div(job->bytes, (int64_t)job->parts * TW_PACKED_ALIGNMENT) * TW_PACKED_ALIGNMENT;
     const int64_t start = part * share;
@@ -44,12 +45,28 @@ static void transfer_part(void *closure, int part) {
     }
 }
 
+typedef struct shared_transfer {
+    const transfer *job;
+    _Atomic int next_part;
+} shared_transfer;
+
+/* The pool leaves out any thread that is not free in time, so each that comes takes parts until none is left.
+ */
+static void take_parts(void *closure, int thread) {
+    (void)thread;
+    shared_transfer *shared = closure;
+    for (int part = shared->next_part++; part < shared->job->parts; part = shared->next_part++) {
+        transfer_part(shared->job, part);
+    }
+}
+
 static void carry_out(transfer job, const tw_context *context) {
     const int64_t part_bytes = 1 << 17;
     const bool overlaps = (uintptr_t)job.from - (uintptr_t)job.to < (uint64_t)job.bytes;
     job.parts = overlaps ? 1 : (int)tw_lesser(context->threads, job.planes * job.bytes / part_bytes + 1);
     if (job.parts > 1) {
-        context->parallel_for(context->user, job.parts, transfer_part, &job);
+        shared_transfer shared = {&job, 0};
+        context->parallel_for(context->user, job.parts, take_parts, &shared);
     } else {
         transfer_part(&job, 0);
     }
