@@ -136,7 +136,7 @@ std::string spans_text(const network::Program &program, const StepTable &table) 
 }
 
 std::string stream_text(const network::Program &program) {
-    const network::Stream &stream = program.streamed->stream.value();
+    const network::Stream &stream = program.streamed->stream;
     std::string text;
     for (size_t i = 0; i < stream.outputs.size(); ++i) {
         const network::StreamOutput &output = stream.outputs[i];
@@ -248,7 +248,7 @@ std::string plan_json_text(const PlannedNetwork &network) {
                 {"spans", spans_json(program)},
                 {"band_steps", band_calls}};
     if (program.streamed) {
-        all["stream"] = stream_json(program.streamed->stream.value(), fields);
+        all["stream"] = stream_json(program.streamed->stream, fields);
     }
     return json_text(all) + '\n';
 }

@@ -73,11 +73,8 @@ private:
     bool can_cut(const op::Cast & /*cast*/) { return in_step(); }
     bool can_cut(const op::Transpose &transpose) { return reads(TW_IN_STEP, transpose.order[axis_]); }
 
-    // A convolution's moments have its batch as their second axis.
     bool can_cut(const op::SecondResult & /*result*/) {
-        const Node &kernel = graph_[node_.inputs[0]];
-        return kernel.is_forward_convolution() ? axis_ == 1 && reads(TW_IN_STEP, 0)
-                                               : kernel.problem<Reduce>() != nullptr && in_step();
+        return graph_[node_.inputs[0]].problem<Reduce>() != nullptr && in_step();
     }
 
     bool can_cut(const op::Slice &slice) {
@@ -131,7 +128,7 @@ private:
 
     bool can_cut(const Convolution &op) {
         if (op.is_gradient() || op.fusion.moments || axis_ < 2) {
-            return !op.is_gradient() && axis_ == 0 && in_step();
+            return !op.is_gradient() && !op.fusion.moments && axis_ == 0 && in_step();
         }
         const int64_t index = axis_ - 2;
         const Size span = (size(op.weight[axis_]) - 1) * size(op.dilation[index]) + 1;
@@ -310,6 +307,11 @@ bool restate_for_band(op::Kernel &kernel, const Cut &cut, Size rows, const Unkno
 bool Cut::has(tw_role role) const {
     return std::ranges::any_of(reads,
                                [&](const std::optional<Read> &read) { return read && read->role == role; });
+}
+
+std::optional<int64_t> Cut::axis_of(size_t read) const {
+    const std::optional<Read> &own = reads[read];
+    return own && own->role != TW_STATE ? std::optional(own->axis) : std::nullopt;
 }
 
 Size Cut::whole_source_rows() const {

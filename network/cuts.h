@@ -40,6 +40,10 @@ struct Cut {
     bool checks_rows = false;
 
     bool has(tw_role role) const;
+
+    // The axis of one of the reads whose rows follow those of the result, if it has one.
+    std::optional<int64_t> axis_of(size_t read) const;
+
     bool starts_stage() const { return has(TW_SOURCE) || has(TW_STATE) || checks_rows; }
     bool resizes() const { return move.kind >= TW_NEAREST; }
 

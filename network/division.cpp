@@ -26,9 +26,9 @@ Shape spatial_axes(const Node &node) {
 
 class SpanFinder {
 public:
-    SpanFinder(const Graph &graph, bool cuts_fixed_extents)
+    SpanFinder(const Graph &graph, CutAxis choice)
         : graph_(graph),
-          cuts_fixed_extents_(cuts_fixed_extents),
+          choice_(choice),
           wanted_(graph.size()),
           division_{std::vector<std::optional<Cut>>(graph.size()), std::vector<int>(graph.size())} {
         for (const Node &node : graph.nodes) {
@@ -49,9 +49,10 @@ public:
                                 });
             division_.cuts[id] = following_cut(id);
             // A view of a whole tensor costs nothing as it is. An expanded one would have to be stored.
-            if (!division_.cuts[id] && !node.is<op::Transpose, op::Reshape, op::SecondResult>() &&
-                wanted_[id] && (is_from_input[id] || node.is<op::Expand>())) {
-                division_.cuts[id] = allowed_cut(id, *wanted_[id]);
+            const std::optional<int64_t> axis = wanted_[id];
+            if (!division_.cuts[id] && !node.is<op::Transpose, op::Reshape, op::SecondResult>() && axis &&
+                (is_from_input[id] || node.is<op::Expand>())) {
+                division_.cuts[id] = allowed_cut(id, *axis);
             }
         }
         give_earliest_phases();
@@ -60,7 +61,9 @@ public:
     }
 
 private:
-    bool may_cut(Size extent) const { return extent.is_known() ? cuts_fixed_extents_ && extent > 1 : true; }
+    bool may_cut(Size extent) const {
+        return extent.is_known() ? choice_ != CutAxis::outermost_run_time && extent > 1 : true;
+    }
     int64_t elements_of(const Node &node) const { return graph_.unknowns.typical(product_of(node.shape)); }
 
     std::optional<Cut> allowed_cut(Id id, int64_t axis) const {
@@ -70,7 +73,9 @@ private:
     // The outermost spatial axis that may be cut. The batch serves if no layer has one.
     std::optional<int64_t> own_axis(const Node &node) const {
         Shape axes = spatial_axes(node);
-        axes.insert(axes.end(), cuts_batch_ && node.rank() > 0 ? 1 : 0, 0);
+        if (node.rank() > 0 && (cuts_batch_ || choice_ == CutAxis::batch)) {
+            axes.insert(choice_ == CutAxis::batch ? axes.begin() : axes.end(), 0);
+        }
         const auto found =
             std::ranges::find_if(axes, [&](int64_t axis) { return may_cut(node.shape[axis]); });
         return found != axes.end() ? std::optional(*found) : std::nullopt;
@@ -90,10 +95,11 @@ private:
                 (!wanted_[id] && (is_large(id) || std::ranges::any_of(reads, is_large)))) {
                 wanted_[id] = own_axis(node);
             }
-            const std::optional<Cut> cut = wanted_[id] ? allowed_cut(id, *wanted_[id]) : std::nullopt;
+            const std::optional<int64_t> axis = wanted_[id];
+            const std::optional<Cut> cut = axis ? allowed_cut(id, *axis) : std::nullopt;
             for (size_t i = 0; cut && i < reads.size(); ++i) {
-                if (cut->reads[i] && cut->reads[i]->role != TW_STATE) {
-                    wanted_[reads[i]] = cut->reads[i]->axis;
+                if (const std::optional<int64_t> along = cut->axis_of(i)) {
+                    wanted_[reads[i]] = along;
                 }
             }
         }
@@ -102,8 +108,7 @@ private:
     // Whether a node that is cut so can take this one of its reads band by band, as that is made.
     bool follows(const Cut &cut, size_t read, Id tensor) const {
         const std::optional<Cut> &before = division_.cuts[tensor];
-        return before && cut.reads[read] && cut.reads[read]->role != TW_STATE &&
-               cut.reads[read]->axis == before->axis;
+        return before && cut.axis_of(read) == before->axis;
     }
 
     std::optional<Cut> following_cut(Id id) const {
@@ -164,7 +169,7 @@ private:
     }
 
     const Graph &graph_;
-    bool cuts_fixed_extents_;
+    CutAxis choice_;
     bool cuts_batch_ = true;
     int64_t largest_ = 0;
     std::vector<std::optional<int64_t>> wanted_;
@@ -287,15 +292,15 @@ std::optional<Cut> cut_along_time(const Graph &graph, const Division &division, 
     std::optional<Cut> cut = axis ? cut_of(graph, id, *axis) : std::nullopt;
     const std::vector<Id> reads = node.reads();
     bool needs_all = axis && !cut;
-    int growing_sources = 0;
+    int growing_parts = 0;
     for (size_t i = 0; i < reads.size(); ++i) {
         const std::optional<int64_t> along = time_axis(division, graph[reads[i]]);
-        const std::optional<Cut::Read> read = cut ? cut->reads[i] : std::nullopt;
-        const bool takes_rows = read && read->role != TW_STATE;
-        needs_all |= along ? !takes_rows || read->axis != *along : takes_rows && cut->move.kind != TW_JOINED;
-        growing_sources += along && read && read->role == TW_SOURCE ? 1 : 0;
+        const std::optional<int64_t> taken = cut ? cut->axis_of(i) : std::nullopt;
+        const bool joins = cut && cut->move.kind == TW_JOINED;
+        needs_all |= along != taken && (along || !joins);
+        growing_parts += along && joins ? 1 : 0;
     }
-    if (needs_all || growing_sources > 1) {
+    if (needs_all || growing_parts > 1) {
         refuse_stream(node, "needs all of its input along time");
     }
     if (cut && cut->resizes()) {
@@ -303,7 +308,7 @@ std::optional<Cut> cut_along_time(const Graph &graph, const Division &division, 
     }
     const Unknowns band = graph.unknowns.for_band(1, {});
     const Size source_rows =
-        cut && cut->has(TW_SOURCE) ? graph[reads[0]].shape[cut->reads[0]->axis] : Size(0);
+        cut && cut->has(TW_SOURCE) ? graph[reads[0]].shape[cut->axis_of(0).value_or(0)] : Size(0);
     if ((cut && !is_blind_to_length(*cut, source_rows)) ||
         has_numbers_from_time(division, cut ? in_band(node, *cut, band.band_rows(), band) : node)) {
         refuse_stream(node, "depends on the length of the whole input");
@@ -324,8 +329,8 @@ Size Division::at_length(Size size, Size length) const {
     });
 }
 
-Division divide_into_spans(const Graph &graph, bool cuts_fixed_extents) {
-    return SpanFinder(graph, cuts_fixed_extents).run();
+Division divide_into_spans(const Graph &graph, CutAxis choice) {
+    return SpanFinder(graph, choice).run();
 }
 
 Division divide_along_time(const Graph &graph) {

@@ -20,9 +20,11 @@ struct Division {
     Size at_length(Size size, Size length) const;
 };
 
-// A kernel for a band has a run-time extent. Where the whole network's has too, one kernel serves both, so
-// that is all that is cut unless `cuts_fixed_extents` is true.
-Division divide_into_spans(const Graph &graph, bool cuts_fixed_extents);
+// Which axis a layer is cut along, if it has a choice. A kernel for a band has a run-time extent, so only
+// along a run-time axis does one kernel serve both bands and the whole.
+enum class CutAxis { outermost_run_time, outermost_spatial, batch };
+
+Division divide_into_spans(const Graph &graph, CutAxis choice);
 
 // Refuses a network that cannot stream, and names the layer at fault.
 Division divide_along_time(const Graph &graph);

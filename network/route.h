@@ -57,7 +57,9 @@ struct Route {
         std::vector<tw_span> spans;
     } tables;
 
-    std::optional<Stream> stream;
+    Stream stream;  // It is blank in a route for bands.
+
+    bool is_stream() const { return !stream.time_fields.empty(); }
 };
 
 // The runtime's own view of a route, at some values of the fields. It runs no kernel.

@@ -102,7 +102,10 @@ public:
     }
 
 private:
-    const Cut &cut(Id id) const { return division_.cuts[id].value(); }
+    const Cut &cut(Id id) const {
+        const std::optional<Cut> &own = division_.cuts[id];
+        return own ? *own : throw std::logic_error("a node of a span is not cut");
+    }
     Format plain_format(Id id) const { return {natural_order(graph_[id].rank()), graph_[id].type}; }
 
     std::optional<Format> wish_for(Id id) const {
@@ -317,7 +320,7 @@ private:
     }
 
     void add_stream_inputs() {
-        Stream &stream = route_.stream.emplace();
+        Stream &stream = route_.stream;
         stream.time_fields = division_.time_fields;
         stream.input_axes = division_.input_axes;
         for (size_t i = 0; i < graph_.inputs.size(); ++i) {
@@ -331,8 +334,8 @@ private:
     void add_stream_outputs() {
         for (const Port &output : graph_.outputs) {
             const Line line = line_in(output.id, lines_.at(output.id), plain_format(output.id));
-            route_.stream.value().output_lines.push_back(line.index);
-            route_.stream.value().outputs.push_back({line.axis});
+            route_.stream.output_lines.push_back(line.index);
+            route_.stream.outputs.push_back({line.axis});
         }
     }
 

@@ -35,7 +35,7 @@ public:
     StreamBounds(Route &route, const Division &division, const Unknowns &unknowns)
         : route_(route),
           tables_(route.tables),
-          stream_(route.stream.value()),
+          stream_(route.stream),
           division_(division),
           time_(Unknowns::size(division.time_fields.front())),
           fields_(unknowns.typical_values()),
@@ -59,6 +59,9 @@ public:
     }
 
     void run() {
+        if (stream_.period > longest_period) {
+            refuse("it cannot stream: its strides repeat only after more than {} of input", longest_period);
+        }
         const int64_t start = feed(false, 0);
         const int64_t steady = round_up(2 * start + 1, stream_.period);
         find_rises(steady);
@@ -141,28 +144,42 @@ private:
             if (!waiting && length >= least_length) {
                 return length;
             }
-            if (waiting && (length > longest_start || stream_.period > longest_period)) {
+            if (waiting && length > longest_start) {
                 refuse_number(*waiting, "keeps too much of its input");
             }
         }
     }
 
-    // The algebra must show that the rise is the same for every period from here on.
+    // What a count of rows gains in each period from `steady` on, if the algebra shows that to be a number.
+    // It may have to take each length within the period by itself, where the count is the lesser of two
+    // quotients.
+    std::optional<int64_t> rise_of(Size rows, int64_t steady) const {
+        const auto rise_from = [&](Size length, int64_t period) {
+            return canonical(division_.at_length(rows, length + period) - division_.at_length(rows, length));
+        };
+        if (const Size rise = rise_from(time_ + (steady - 1), stream_.period); rise.is_known()) {
+            return rise;
+        }
+        const int64_t period = period_of(rows);
+        const Size rise = rise_from(time_ * period + (steady - period), period);
+        for (int64_t within = 1; within < period && rise.is_known(); ++within) {
+            if (!rise_from(time_ * period + (steady - period + within), period).is_same_as(rise)) {
+                return std::nullopt;
+            }
+        }
+        return rise.is_known() ? std::optional<int64_t>(rise * (stream_.period / period)) : std::nullopt;
+    }
+
     void find_rises(int64_t steady) {
+        Division others = {{}, {}, natural_order(std::ssize(fields_))};
+        std::erase_if(others.time_fields,
+                      [&](int64_t field) { return std::ranges::count(division_.time_fields, field) > 0; });
         rises_.resize(tables_.numbers.size());
         for (const size_t number : stream_.growing_numbers) {
-            const auto at = [&](int64_t later) {
-                return division_.at_length(tables_.numbers[number], time_ + later);
-            };
-            const Size rise = canonical(at(steady + stream_.period) - at(steady));
-            Shape others = natural_order(std::ssize(fields_));
-            std::erase_if(
-                others, [&](int64_t field) { return std::ranges::count(division_.time_fields, field) > 0; });
-            if (!rise.is_known() || rise < 1 ||
-                Division{{}, {}, others}.depends_on_time(tables_.numbers[number])) {
+            rises_[number] = rise_of(tables_.numbers[number], steady).value_or(0);
+            if (rises_[number] < 1 || others.depends_on_time(tables_.numbers[number])) {
                 refuse_number(number, "does not grow evenly with its input");
             }
-            rises_[number] = rise;
         }
         for (const tw_stage &stage : tables_.stages) {
             if (!keeps_pace(stage)) {

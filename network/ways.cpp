@@ -78,7 +78,8 @@ bool is_worth_bands(const Program &program) {
 }
 
 // The kernels are planned for the bands that the typical sizes get, which only a first lowering can tell.
-Draft with_bands(const Graph &graph, const Division &division, const Draft &before, bool shares_kernels) {
+Draft with_bands(const Graph &graph, const Division &division, const Draft &before) {
+    const bool shares_kernels = before.program.runs_whole();
     PlannedRows rows = {shares_kernels};
     Draft draft = before;
     Route route = lower_route(graph, division, rows, draft);
@@ -95,40 +96,63 @@ Draft with_bands(const Graph &graph, const Division &division, const Draft &befo
     return draft;
 }
 
+// Empty if no layer can be cut.
+std::optional<Draft> cut_along(const Graph &graph, CutAxis choice, const Draft &before) {
+    const Division division = divide_into_spans(graph, choice);
+    refuse_large_whole_tensors(graph, division);
+    if (std::ranges::none_of(division.cuts, &std::optional<Cut>::has_value)) {
+        return std::nullopt;
+    }
+    return with_bands(graph, division, before);
+}
+
+// The rows of several images do not lie together, and would be copied for each layer. So a batch is cut
+// first, if a few of its images fit.
+std::optional<Draft> cut_to_fit(const Graph &graph, const Draft &before) {
+    const Cutting &cutting = before.program.cutting;
+    const auto has_batch = [&](const Port &input) {
+        return graph[input.id].rank() > 2 && graph.unknowns.typical(graph[input.id].shape[0]) > 1;
+    };
+    std::optional<Draft> by_images;
+    if (graph.unknowns.count() == 0 && std::ranges::any_of(graph.inputs, has_batch) &&
+        is_accepted([&] { by_images = cut_along(graph, CutAxis::batch, before); }) && by_images &&
+        tensor_bytes_at(by_images->program, {}) <= cutting.limit()) {
+        return by_images;
+    }
+    return cut_along(graph, CutAxis::outermost_spatial, before);
+}
+
 Draft whole_or_banded(const Graph &graph, const Cutting &cutting) {
     Draft blank(graph);
     blank.program.cutting = cutting;
     Draft whole = blank;
-    const Shape &fields = graph.unknowns.typical_values();
     const bool fits = std::ranges::none_of(
         natural_order(graph.size()), [&](int64_t id) { return is_too_large(graph, static_cast<Id>(id)); });
     if (fits) {
         lower_whole(graph, whole);
     }
-    const bool is_over = !fits || graph.unknowns.typical(whole.program.workspace_bytes) > cutting.limit();
-    const bool is_dynamic = !fields.empty();
-    Division division = {std::vector<std::optional<Cut>>(graph.size()), {}};
-    if ((is_over || is_dynamic) && cutting.limit() != Cutting::no_limit &&
-        graph.unknowns.has_room_for_band()) {
-        division = divide_into_spans(graph, is_over);
-    }
-    refuse_large_whole_tensors(graph, division);
-    if (std::ranges::none_of(division.cuts, &std::optional<Cut>::has_value)) {
-        if (!fits) {
-            lower_whole(graph, whole);
+    const int64_t whole_bytes = graph.unknowns.typical(whole.program.workspace_bytes);
+    const bool may_cut = cutting.limit() != Cutting::no_limit && graph.unknowns.has_room_for_band();
+    const bool is_dynamic = graph.unknowns.count() > 0;
+    if (may_cut && (!fits || whole_bytes > cutting.limit())) {
+        const std::optional<Draft> banded = cut_to_fit(graph, is_dynamic ? whole : blank);
+        if (banded && (is_dynamic || !fits || cutting.is_advice ||
+                       tw_prefers_bands(tensor_bytes_at(banded->program, {}), whole_bytes,
+                                        {cutting.limit(), cutting.memory.has_value()}))) {
+            return *banded;
         }
-        return whole;
+    } else if (std::optional<Draft> both; may_cut && is_dynamic) {
+        // Nobody has asked for these bands, so whatever is wrong with them must not stop the network.
+        if (is_accepted([&] { both = cut_along(graph, CutAxis::outermost_run_time, whole); }) && both &&
+            (cutting.memory || is_worth_bands(both->program))) {
+            return *both;
+        }
     }
-    if (is_dynamic) {
-        Draft both = with_bands(graph, division, whole, fits);
-        return is_over || cutting.memory || is_worth_bands(both.program) ? both : whole;
+    if (!fits) {
+        refuse_large_whole_tensors(graph, {std::vector<std::optional<Cut>>(graph.size()), {}});
+        lower_whole(graph, whole);
     }
-    Draft banded = with_bands(graph, division, blank, false);
-    const bool is_better =
-        !fits || cutting.is_advice ||
-        tw_prefers_bands(tensor_bytes_at(banded.program, fields), whole.program.workspace_bytes,
-                         {cutting.limit(), cutting.memory.has_value()});
-    return is_better ? banded : whole;
+    return whole;
 }
 
 void add_stream(const Graph &graph, Draft &draft) {

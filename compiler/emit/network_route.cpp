@@ -193,7 +193,7 @@ return (tw_slide){{{0}_lines, {0}_ports, {0}_stages, tw_own_bytes, tw_run_stage,
         std::vector<LongFunction::Parameter> parameters = CallWriter::run_parameters();
         parameters.push_back({"tw_slide *", "slide"});
         LongFunction function(prefix_ + "_run", parameters);
-        ProgressWriter progress(route_.stream ? 0 : total_time());
+        ProgressWriter progress(route_.is_stream() ? 0 : total_time());
         for (size_t span = 0; span <= route_.spans.size(); ++span) {
             for (const network::Call &call : whole_calls(span)) {
                 for (const std::string &statement : writer_.run(call, writer_.sizes)) {
@@ -201,7 +201,7 @@ return (tw_slide){{{0}_lines, {0}_ports, {0}_stages, tw_own_bytes, tw_run_stage,
                 }
                 progress.add_report(function, ProgressWriter::time_of(call));
             }
-            if (span < route_.spans.size() && !route_.stream) {
+            if (span < route_.spans.size() && !route_.is_stream()) {
                 const double before = progress.advance(0);
                 function.add_checked(
                     fmt::format("tw_run_span(slide, &{}_spans[{}], (void *const[]){{{}}}, {:.4f}, {:.4f})",

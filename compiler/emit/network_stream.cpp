@@ -234,7 +234,7 @@ if (length < 0) return TW_BAD_SIZE;
 
 std::string core_source(CallWriter &writer, const std::string &stamp) {
     const network::Route &route = *writer.program.streamed;
-    const network::Stream &stream = route.stream.value();
+    const network::Stream &stream = route.stream;
     const std::vector<std::string> fields = NetworkPrototypes(writer.network).fields;
     std::string typical_times;
     std::string total_times;
@@ -273,7 +273,7 @@ std::vector<std::string> stream_functions(const PlannedNetwork &network) {
 }
 
 std::string stream_declarations(const PlannedNetwork &network) {
-    const network::Stream &stream = network.program.streamed->stream.value();
+    const network::Stream &stream = network.program.streamed->stream;
     const StreamPrototypes prototypes(network, stream);
     std::string macros;
     for (size_t i = 0; i < stream.input_axes.size(); ++i) {
@@ -325,7 +325,7 @@ std::string stream_declarations(const PlannedNetwork &network) {
 }
 
 std::string stream_source(CallWriter &writer, const std::string &stamp) {
-    const network::Stream &stream = writer.program.streamed->stream.value();
+    const network::Stream &stream = writer.program.streamed->stream;
     const StreamPrototypes prototypes(writer.network, stream);
     std::vector<std::string> extents = prototypes.whole.outputs;
     std::string no_time;

@@ -97,7 +97,7 @@ Json description_of(const PlannedNetwork &network, int64_t weights_file_bytes) {
         }
     }
     if (program.streamed) {
-        const network::Stream &stream = program.streamed->stream.value();
+        const network::Stream &stream = program.streamed->stream;
         for (const int64_t field : stream.time_fields) {
             description["timeFields"].push_back(fields[field]);
         }

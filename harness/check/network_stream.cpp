@@ -69,7 +69,7 @@ public:
     FedStream(const LoadedNetwork &loaded, const std::vector<std::string> &fixed, Guard guard,
               const tw_context *context)
         : loaded_(loaded),
-          facts_(loaded.network().program.streamed->stream.value()),
+          facts_(loaded.network().program.streamed->stream),
           functions_(loaded.stream_functions()),
           guard_(guard),
           context_(context),
@@ -135,8 +135,7 @@ private:
 
 std::vector<Array> run_as_stream(const LoadedNetwork &loaded, const std::vector<Array> &inputs, uint64_t seed,
                                  Guard guard, const tw_context *context) {
-    const std::vector<std::optional<int64_t>> &axes =
-        loaded.network().program.streamed->stream.value().input_axes;
+    const std::vector<std::optional<int64_t>> &axes = loaded.network().program.streamed->stream.input_axes;
     std::vector<std::string> fixed;
     std::vector<std::pair<Array, int64_t>> streamed;
     for (size_t i = 0; i < inputs.size(); ++i) {

@@ -308,6 +308,23 @@ def test_a_layer_that_cannot_stream_is_named(tmp_path, layer, reason):
     assert (refused.returncode, reason in refused.stderr) == (2, True)
 
 
+def test_a_batch_is_cut_between_its_images(tmp_path):
+    nodes = [node("Conv", ["x", "w"], ["a"], pads=[1] * 4), node("GlobalMaxPool", ["a"], ["y"])]
+    model = model_of(nodes, {"x": (23, 2, 16, 16)}, {"w": normal(8, 2, 3, 3)})
+    library = Library(model, tmp_path, "--memory", "64KiB")
+    assert [span["rows"] for span in library.plan["spans"]] == [23]
+    assert_runs(library, model, normal(23, 2, 16, 16))
+
+
+def test_a_stream_may_round_a_pools_length_up(tmp_path):
+    pool = node("MaxPool", ["x"], ["y"], kernel_shape=[3], strides=[2], pads=[1, 0], ceil_mode=1)
+    planned = tool(
+        "plan", "--json", "--stream", "--model", saved(model_of([pool], {"x": [1, 2, "t"]}), tmp_path)
+    )
+    stream = json.loads(planned.stdout)["stream"]
+    assert (stream["rates"], stream["delays"]) == ([[1, 2]], [1])
+
+
 def test_a_volume_past_two_to_the_31_takes_no_more_memory_for_its_depth(tmp_path):
     nodes = [node("Conv", [a, "w"], [b], pads=[1] * 6) for a, b in ("xa", "ay")]
 
