@@ -339,9 +339,10 @@ tw_status tw_advance(tw_slide *slide, int stage, char *copies) {
     }
     state->done = wanted.end;
 
-    /* The rows that a source keeps are cheapest to slide now, while they are in the caches. */
+    /* The rows that a source keeps are cheapest to slide now, while they are in the caches. A stream, which
+     * has no bands, must wait, since its outputs have yet to be copied from their lines. */
     const int writer = count > 0 && ports->role == TW_SOURCE ? slide->lines[ports->line].writer : TW_NONE;
-    if (writer != TW_NONE) {
+    if (writer != TW_NONE && slide->stage_states[writer].band_rows > 0) {
         make_room(slide, ports->line, slide->stage_states[writer].band_rows);
     }
     return status;
