@@ -10,7 +10,7 @@ import numpy as np
 
 from onnx_models import imported, model_of, node, runtime_results
 
-MOST_ELEMENTS = 200_000
+MOST_ELEMENTS = 5_000_000
 
 
 class SlidingGraph:
@@ -23,6 +23,9 @@ class SlidingGraph:
         self.length = 12 * self.dice.randint(4, 12) if is_open else self.dice.choice((3, 7, 24, 61, 96))
         others = [self.dice.randint(2, 6) for _ in range(self.axes - 1)]
         self.shape = [self.dice.choice((1, 1, 2)), self.dice.choice((1, 3, 4, 8)), "length", *others]
+        # Only large rows are copied by several threads, or get the kernels that real models do.
+        if seed % 4 == 1:
+            self.shape = [(96, 3, 1)[self.axes - 1], 32, "length", *((), (40,), (9, 12))[self.axes - 1]]
         self.inputs = {"x": self.shape, "z": self.shape, "voice": [*self.shape[:2], *[1] * self.axes]}
         # Each has its shapes at two lengths, so that two tensors are joined only if they always fit.
         self.lengths = [self.length, self.length + 72 * is_open]
@@ -125,7 +128,7 @@ class SlidingGraph:
 
     def convolution(self, x, _, channels, *extents):
         keys, groups = self.window(), self.dice.choice((1, 1, 1, channels))
-        outputs = groups * self.dice.choice((1, 2, 8) if groups == 1 else (1, 2))
+        outputs = groups * self.dice.choice((1, 2, 8, channels, channels) if groups == 1 else (1, 2))
         weight = self.weight(outputs, channels // groups, *keys["kernel_shape"])
         return self.activated(self.add("Conv", [x, weight, self.weight(outputs)], group=groups, **keys))
 

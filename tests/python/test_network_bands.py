@@ -77,7 +77,7 @@ def streamed(graph, network, inputs):
     whole = [inputs[one["name"]] for one in stream.inputs]
     most, results, start = graph.dice.choice((1, 4, 30, 500)), [], 0
     while start < whole[0].shape[2]:
-        end, threads = start + graph.dice.randint(0, most), graph.dice.randint(0, 1)
+        end, threads = start + graph.dice.randint(0, most), graph.dice.choice((0, 1, 64))
         results.append(
             as_list(stream.push(*(guarded(one[:, :, start:end]) for one in whole), threads=threads))
         )
@@ -102,7 +102,7 @@ def test_a_graph_of_fixed_sizes_in_bands(seed, tmp_path):
         check("--model", path, folder=tmp_path)
         return
     network, inputs = tilewright.load(path, memory=limit), graph.drawn_inputs(graph.length)
-    alone, together = (as_list(network(*map(guarded, inputs.values()), threads=one)) for one in (1, 3))
+    alone, together = (as_list(network(*map(guarded, inputs.values()), threads=one)) for one in (1, 64))
     assert_near(alone, runtime_results(graph.model, inputs))
     assert all(map(np.array_equal, alone, together))
 

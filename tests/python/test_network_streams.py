@@ -65,6 +65,15 @@ def test_streams_share_a_network_and_keep_their_own_state(network):
     assert [one.shape for one in network.stream(np.float32([1])).finish()] == [(1, 1, 0)] * 2
 
 
+def test_large_copies_are_whole_however_few_threads_come(network):
+    """The pool has fewer threads than are asked for, and those that it has may come too late."""
+    given = inputs_of(40, 3000)
+    stream = network.stream(given["gain"])
+    pieces = stream.push(given["x"], given["z"], threads=200), stream.finish(threads=200)
+    for *parts, expected in zip(*pieces, runtime_results(echo(), given), strict=True):
+        np.testing.assert_allclose(np.concatenate(parts, 2), expected, atol=1e-5)
+
+
 def test_a_stream_says_what_is_wrong_and_goes_on(network):
     x = normal(2, 1, 5)
     with pytest.raises(TypeError, match=r"stream takes 1 \(gain\), not 0"):
