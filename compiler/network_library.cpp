@@ -93,8 +93,7 @@ void fit_bands_to_tiles(PlannedNetwork &network) {
             if (const auto *problem = program.band_calls[call].problem.as<Convolution>()) {
                 const Kernel &kernel = network.kernels[network.kernel_of_call[program.calls.size() + call]];
                 const int64_t rows = winograd_rows(kernel, *problem, stage.axis);
-                tile_rows =
-                    rows > 1 ? static_cast<int>(std::min(round_up(least_rows, rows), most_rows)) : tile_rows;
+                tile_rows = static_cast<int>(std::min(round_up(least_rows, rows), most_rows));
                 break;
             }
         }

@@ -144,8 +144,9 @@ private:
         if (span == 1 && stride == 1 && !pads && cut_.move.repeats == 1) {
             return in_step();
         }
-        // This is a guess at Winograd's tile, which the kernel's plan corrects.
-        cut_.tile_rows = span <= stride ? 1 : span == 3 && stride == 1 && op.spatial_rank() < 3 ? 6 : 4;
+        // The kernel's plan will correct this. A volume is given room for any of Winograd's tiles, since the
+        // best one's depth varies with the channels.
+        cut_.tile_rows = span <= stride ? 1 : span != 3 || stride != 1 ? 4 : op.spatial_rank() < 3 ? 6 : 12;
         if (op.is_transposed()) {
             return begin.is_known() && end.is_known() && extra.is_known() &&
                    through({TW_SPREADING, span, stride, begin, end - extra}, axis_);
