@@ -31,7 +31,7 @@ struct Watch {
 
     // An exception stays set in the thread's state while the call winds up.
     bool must_stop(double done) {
-        if (Clock::now() < next_report && !(done == 1 && has_reported)) {
+        if (const bool is_due = Clock::now() >= next_report || (done == 1 && has_reported); !is_due) {
             return false;
         }
         const bool has_raised = released.with_gil([&] {
