@@ -19,7 +19,7 @@ from tilewright.onnx.importer.files import write_network
 
 LIBC = ctypes.CDLL(None)
 PAGE = mmap.PAGESIZE
-SEEDS = range(150) if os.environ.get("TILEWRIGHT_TEST_ALL") else range(2)
+SEEDS = range(150) if os.environ.get("TILEWRIGHT_TEST_ALL") else (0, 2)
 
 
 def guarded_bytes(count):
