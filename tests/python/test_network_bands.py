@@ -77,7 +77,7 @@ def streamed(graph, network, inputs):
     whole = [inputs[one["name"]] for one in stream.inputs]
     most, results, start = graph.dice.choice((1, 4, 30, 500)), [], 0
     while start < whole[0].shape[2]:
-        end, threads = start + graph.dice.randint(0, most), graph.dice.choice((0, 1, 64))
+        end, threads = start + graph.dice.randint(0, most), graph.dice.choice((0, 1, 5))
         results.append(
             as_list(stream.push(*(guarded(one[:, :, start:end]) for one in whole), threads=threads))
         )
