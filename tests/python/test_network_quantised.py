@@ -413,3 +413,12 @@ def test_integers_that_no_kernel_has_can_only_be_dequantised():
     for nodes in ([quantise], [quantise, node("Add", ["q", "q"], ["y"])]):
         with pytest.raises(ModelError, match="its type is int16"):
             imported(model_of(nodes, {"x": [4]}, constants, opset=21))
+
+
+def test_a_pool_whose_last_window_the_runtime_counts_otherwise_is_refused():
+    keys = {"kernel_shape": [3], "strides": [2], "ceil_mode": 1, "count_include_pad": 1}
+    pool = node("QLinearAveragePool", ["x", "s", "z", "s", "z"], ["y"], domain="com.microsoft", **keys)
+    model = model_of([pool], {"x": np.zeros((1, 1, 4), np.uint8)}, {"s": np.float32(1), "z": np.uint8(0)})
+    model.opset_import.add(domain="com.microsoft", version=1)
+    with pytest.raises(ModelError, match="ceil_mode and count_include_pad"):
+        imported(model)

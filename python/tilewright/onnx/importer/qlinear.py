@@ -7,7 +7,7 @@ import numpy as np
 from .build import apply, transpose
 from .node import IMPORTERS, Node, imports
 from .quantisers import dequantised, one_number, quantised, requantised
-from .values import Value, constant
+from .values import Unsupported, Value, constant
 
 PREFIX = "com.microsoft.QLinear"
 OPSET = 13  # They have the attributes that ONNX's operators had then.
@@ -32,6 +32,8 @@ def as_onnx_does(node: Node, *inputs: Value) -> Value:
 
 @imports(*(PREFIX + op for op in ("Sigmoid", "LeakyRelu", "AveragePool", "GlobalAveragePool")))
 def of_one(node: Node) -> Value:
+    if node.get("ceil_mode") and node.get("count_include_pad") and max(node.get("strides") or [1]) > 1:
+        raise Unsupported("with ceil_mode and count_include_pad it differs from the pool that was quantised")
     x = real_input(node, 0)
     if node.get("channels_last"):
         result = as_onnx_does(node, transpose(x, (0, x.rank - 1, *range(1, x.rank - 1))))
