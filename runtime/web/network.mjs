@@ -141,7 +141,8 @@ function seedFrom(seed = Math.floor(Math.random() * 2 ** 53)) {
 }
 
 /**
- * Rejects as soon as the signal is aborted. Without shared memory the Worker cannot be told, and works on.
+ * Rejects as soon as the signal is aborted, or `onProgress` throws. Without shared memory the Worker cannot be
+ * told, and works on.
  * @param {import("./workers.mjs").Crew} crew
  * @param {import("./ports.mjs").Dense[]} inputs
  * @param {import("./types.mjs").RunOptions} options
@@ -152,20 +153,30 @@ function runInWorker(crew, inputs, { seed, onProgress, signal }) {
     if (signal?.aborted) {
       throw signal.reason;
     }
-    const canShare = signal !== undefined && typeof SharedArrayBuffer !== "undefined";
+    const canShare = (signal ?? onProgress) !== undefined && typeof SharedArrayBuffer !== "undefined";
     const isCancelled = canShare ? new Int32Array(new SharedArrayBuffer(4)) : undefined;
     const question = { inputs, seed: seedFrom(seed), tells: onProgress !== undefined, isCancelled };
-    const cancel = () => {
+    let listener = onProgress;
+    const cancel = (/** @type {unknown} */ reason) => {
       if (isCancelled) {
         Atomics.store(isCancelled, 0, 1);
       }
-      reject(signal?.reason);
+      listener = undefined;
+      reject(reason);
     };
-    signal?.addEventListener("abort", cancel);
+    const hear = (/** @type {number} */ done) => {
+      try {
+        listener?.(done);
+      } catch (error) {
+        cancel(error);
+      }
+    };
+    const abort = () => cancel(signal?.reason);
+    signal?.addEventListener("abort", abort);
     crew
-      .ask(0, "run", question, buffersOf(inputs), (done) => signal?.aborted || onProgress?.(done))
+      .ask(0, "run", question, buffersOf(inputs), hear)
       .then(resolve, reject)
-      .finally(() => signal?.removeEventListener("abort", cancel));
+      .finally(() => signal?.removeEventListener("abort", abort));
   });
 }
 
@@ -176,6 +187,9 @@ function runInWorker(crew, inputs, { seed, onProgress, signal }) {
  * @returns {Promise<import("./types.mjs").Network<Record<string, unknown>, Record<string, unknown>>>}
  */
 export async function open(library, description, options) {
+  if (typeof (options.weights ?? "") !== "string" && !(options.weights instanceof URL)) {
+    throw new TypeError("weights must be the URL of their file");
+  }
   const url = new URL(options.weights ?? `${library.name}.safetensors`, import.meta.url);
   const { crew, session } = await start(library, [{ url, bytes: description.weightsBytes }], options);
   const { inputs, outputs } = description;

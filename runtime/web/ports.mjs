@@ -26,6 +26,9 @@ function denseInput(port, tensor) {
   }
   /** @type {number[]} */
   const dims = Array.from(tensor.dims);
+  if (dims.some((extent) => typeof extent !== "number")) {
+    throw new TypeError(`the dims of ${port.name} must be numbers, and not BigInts or strings`);
+  }
   if (!dims.every((extent) => Number.isSafeInteger(extent) && extent >= 0)) {
     throw wrongShape(port, dims, port.dims);
   }

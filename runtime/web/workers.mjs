@@ -16,7 +16,8 @@ export const fromNode = (name) => import(/* webpackIgnore: true */ /* @vite-igno
  */
 export async function usableThreads(wanted) {
   if (wanted !== undefined && !(Number.isInteger(wanted) && wanted >= 0)) {
-    throw new RangeError(`threads must be a positive whole number, or 0 for the default, and is ${wanted}`);
+    const given = typeof wanted === "number" ? wanted : `a ${typeof wanted}`;
+    throw new RangeError(`threads must be a positive whole number, or 0 for the default, and is ${given}`);
   }
   if (!isNode && !host.crossOriginIsolated) {
     return 1;

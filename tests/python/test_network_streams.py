@@ -243,6 +243,8 @@ def test_javascript_has_streams_progress_and_cancelling(path, tmp_path):
         const stopped = net.run(long, {{ signal: stop.signal, onProgress: () => stop.abort() }});
         await assert.rejects(stopped, /AbortError/);
         await assert.rejects(net.run(long, {{ signal: stop.signal }}), /AbortError/);
+        await assert.rejects(net.run(long, {{ onProgress: () => assert.fail("its own") }}), /its own/);
+        await assert.rejects(net.run({{ ...long, gain: {{ ...gain, dims: [1n] }} }}), /must be numbers/);
         assert.deepEqual((await net.run(long)).y.dims, [1, 1, 100000]);"""
     for found, expected in zip(
         json.loads(in_node(script, tmp_path)), runtime_results(echo(), given), strict=True
