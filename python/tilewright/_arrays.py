@@ -3,14 +3,14 @@
 import sys
 from collections.abc import Mapping
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilewright import _core
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 # NumPy has no bfloat16, so we hold its bits.
 STORED_TYPES: dict[str, Any] = {"f32": np.float32, "f16": np.float16, "bf16": np.uint16}
