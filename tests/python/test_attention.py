@@ -144,8 +144,8 @@ def test_scores_that_are_stored_are_limited(tmp_path):
         "s = matmul(x, t)",
     ]
     (path := tmp_path / "model.network").write_text("\n".join([*lines, "output s"]))
-    with pytest.raises(ValueError, match=r"s: a tensor has fewer than 2\^31 elements"):
-        tilewright.load(path)
+    with pytest.raises(ValueError, match=r"s: .* tensor has fewer than 2\^31 elements"):
+        tilewright.load(path, memory="none")
 
 
 def test_a_kernel_takes_its_lengths_from_the_arrays():
