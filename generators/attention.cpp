@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "generators/chain.h"
+#include "generators/epilogue.h"
 #include "generators/ieee.h"
 #include "generators/sizes.h"
 #include "generators/transcendental.h"
@@ -22,7 +22,8 @@ Expr scaled_query(const Expr &query, const Attention &problem) {
 
 Expr score_of(const Expr &product, const std::vector<Expr> &operands, const Expr &i, const Expr &j,
               const Attention &problem) {
-    const Expr score = Halide::cast<float>(apply_chain(problem.chain, product, operands));
+    const Expr score = Halide::cast<float>(
+        problem.chain.empty() ? product : apply_steps_to_sum(problem.chain, product, operands));
     return problem.is_causal
                ? ieee::choose(j - i32(SizeOf(problem)(problem.past)) <= i, score, ieee::constant(-INFINITY))
                : score;

@@ -21,7 +21,7 @@ Halide::Expr add_bias(const Halide::Expr &sum, const Halide::Expr &bias);
 // Applies the problem's activation. A NaN stays a NaN, which Halide's `max` does not promise.
 Halide::Expr activate(const Halide::Expr &sum, const Convolution &problem);
 
-// Applies a convolution's `steps` to its activated sum.
+// Applies `steps` to a convolution's activated sum, or to a score of attention.
 Halide::Expr apply_steps_to_sum(const Chain &chain, const Halide::Expr &sum,
                                 const std::vector<Halide::Expr> &operands);
 
