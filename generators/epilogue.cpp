@@ -52,8 +52,13 @@ Expr activate(const Expr &sum, const Convolution &problem) {
 }
 
 // LLVM takes a sum never to be NaN, and may rewrite the steps on that ground. So NaN is a case of its own.
+// It takes a sum to be finite too, and would fold a comparison that only an infinity decides.
 Expr apply_steps_to_sum(const Chain &chain, const Expr &sum, const std::vector<Expr> &operands) {
-    const Expr result = apply_chain(chain, sum, operands);
+    const bool compares =
+        std::ranges::any_of(chain.steps, [](const ChainStep &step) { return gives_truth(step.function); });
+    const Expr infinity = ieee::times_sign_of(ieee::constant(INFINITY), sum);
+    const Expr start = compares ? ieee::choose(ieee::is_finite(sum), sum, infinity) : sum;
+    const Expr result = apply_chain(chain, start, operands);
     const Expr of_nan = keeps_nan(chain) ? sum : apply_chain(chain, ieee::constant(NAN), operands);
     return ieee::choose(ieee::is_nan(sum), of_nan, result);
 }

@@ -263,3 +263,10 @@ def test_out_follows_pytorchs_rules(conv, operands):
     assert np.array_equal(conv(*operands, out=out).numpy(), convolved(*operands))
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         product.backward()
+
+
+@pytest.mark.parametrize(("steps", "expected"), [("lt(inf)", [1, 0, 0, 1]), ("sub(_),eq(0)", [1, 0, 0, 0])])
+def test_steps_that_compare_see_a_sum_that_is_not_finite(steps, expected):
+    layer = tilewright.compile(f"conv input=1x2x4 weight=1x2x1 steps={steps}")
+    x = np.float32([[[1, np.nan, np.inf, -np.inf], [1, 1, 1, 1]]])
+    assert layer(x, layer.pack(np.ones((1, 2, 1), np.float32))).ravel().tolist() == expected
