@@ -16,7 +16,7 @@
 
 #include "runtime/types.h"
 
-enum { NUMBER, READ, WRITTEN, SCRATCH, THE_CONTEXT, INT64 };
+enum { NUMBER, READ, WRITTEN, SCRATCH, THE_CONTEXT, WIDE_NUMBER };
 enum { MOST_ARGUMENTS = 136, PAGE_BYTES = 1 << 16 }; /* No system has larger pages. */
 
 typedef void *any;
@@ -111,7 +111,7 @@ typedef struct argument {
 static any read_argument(FILE *file, argument *one, tw_context *context) {
     *one = (argument){.kind = read_word(file)};
     one->value = read_word(file);
-    if (one->kind == NUMBER || one->kind == INT64 || one->kind == THE_CONTEXT) {
+    if (one->kind == NUMBER || one->kind == WIDE_NUMBER || one->kind == THE_CONTEXT) {
         return one->kind == THE_CONTEXT ? context : (any)one->value; /* NOLINT(performance-no-int-to-ptr) */
     }
     const size_t usable = (one->value + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;

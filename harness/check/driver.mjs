@@ -3,7 +3,7 @@
 import { HELPING, hasRelaxedSimd, Instance } from "../../runtime/web/instance.mjs";
 import { answerWith, Crew, fromNode, usableThreads } from "../../runtime/web/workers.mjs";
 
-const [READ, WRITTEN, SCRATCH, CONTEXT, INT64] = [1, 2, 3, 4, 5];
+const [READ, WRITTEN, SCRATCH, CONTEXT, WIDE_NUMBER] = [1, 2, 3, 4, 5];
 const MARGIN_BYTES = 4096;
 const DONE = Uint8Array.of(6);
 
@@ -42,7 +42,7 @@ function reply(instance, request) {
 
   const result = instance.call(
     name,
-    ...passed.map(({ kind, value }) => (kind === INT64 ? BigInt(value) : value)),
+    ...passed.map(({ kind, value }) => (kind === WIDE_NUMBER ? BigInt(value) : value)),
   );
 
   const margin = Buffer.alloc(MARGIN_BYTES, 0xff);
