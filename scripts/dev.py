@@ -22,7 +22,6 @@ from environment import (
     BUILD,
     TEST_PROGRAMS,
     TOOL,
-    WINDOWS_PROGRAMS,
     SetupError,
     build,
     core_count,
@@ -56,7 +55,7 @@ def test(arguments: argparse.Namespace) -> None:
         python_package.test("test_network" if arguments.networks else "test_freeze")
         return
     if arguments.systems:
-        install_programs(TEST_PROGRAMS | WINDOWS_PROGRAMS)
+        install_programs(TEST_PROGRAMS)
         os.environ["TILEWRIGHT_TEST_ALL"] = "1"
         python_package.test(f"(test_systems or test_web) and ({arguments.only or 'test'})")
         return
@@ -118,7 +117,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     kinds.add_argument("--freeze", action="store_true", help="all of PyTorch's operator samples, frozen")
     kinds.add_argument(
-        "--systems", action="store_true", help="Windows and macOS, and many random problems on each system"
+        "--systems", action="store_true", help="macOS too, and many random problems on each system"
     )
     kinds.add_argument(
         "--deployed", action="store_true", help="real models from their hubs, in Python and in C"

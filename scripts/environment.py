@@ -39,8 +39,9 @@ TEST_PROGRAMS = {
     "musl-gcc": ["musl-tools"],
     "make": ["make"],
     "node": ["nodejs"],
+    "wine": ["wine", "wine64"],
+    "x86_64-w64-mingw32-gcc": ["gcc-mingw-w64-x86-64-win32"],
 }
-WINDOWS_PROGRAMS = {"wine": ["wine", "wine64"], "x86_64-w64-mingw32-gcc": ["gcc-mingw-w64-x86-64-win32"]}
 
 
 class SetupError(Exception):

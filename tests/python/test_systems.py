@@ -33,10 +33,14 @@ ZIG = [sys.executable, "-m", "ziglang"]
 TARGETS = ["--list", ROOT / "tests/kernels/targets.txt"]
 FOR_WINDOWS = ["-DCMAKE_SYSTEM_NAME=Windows", f"-DCMAKE_C_COMPILER={MINGW}"]
 needs_arm = needs(ARM_GCC, "qemu-aarch64")
+# zig takes minutes to build its C library for Windows.
+with_each_compiler = pytest.mark.parametrize(
+    "compiler", [pytest.param([], id="zig", marks=is_slow), pytest.param(["--cc", MINGW], id="mingw")]
+)
 
 
 def on_windows(test):
-    return is_slow(needs_zig(needs("wine", MINGW, "cmake", "clang")(pytest.mark.usefixtures("wine")(test))))
+    return needs_zig(needs("wine", MINGW, "cmake", "clang")(pytest.mark.usefixtures("wine")(test)))
 
 
 @pytest.fixture(scope="session")
@@ -150,7 +154,7 @@ def test_many_problems_for_android(tmp_path):
 
 @on_windows
 @pytest.mark.parametrize("is_shared", [False, True])
-@pytest.mark.parametrize("compiler", [[], ["--cc", MINGW]], ids=["zig", "mingw"])
+@with_each_compiler
 def test_two_libraries_link_from_mingw_and_as_msvc_would(compiler, is_shared, tmp_path):
     build_two("--system=windows", *compiler, *["--shared"] * is_shared, folder=tmp_path)
     for library in tmp_path.glob("*/*.dll"):
@@ -185,6 +189,7 @@ def test_two_libraries_link_from_mingw_and_as_msvc_would(compiler, is_shared, tm
     run("wine", "msvc.exe", folder=tmp_path)
 
 
+@is_slow
 @on_windows
 def test_a_dll_can_be_loaded_and_freed(tmp_path):
     tool("build", LAYER, "--cores=2", "--name=k", "--system=windows", "--shared", folder=tmp_path)
@@ -211,12 +216,14 @@ def test_a_dll_can_be_loaded_and_freed(tmp_path):
     run("wine", "a.exe", folder=tmp_path)
 
 
+@is_slow
 @on_windows
 def test_two_projects_for_windows_share_a_program(tmp_path):
     build_two_projects(["--system=windows"], *FOR_WINDOWS, folder=tmp_path)
     run("wine", "built/program.exe", folder=tmp_path)
 
 
+@is_slow
 @on_windows
 def test_cmake_follows_the_systems_name(tmp_path):
     write_caller(tmp_path)
@@ -235,10 +242,14 @@ def test_cmake_follows_the_systems_name(tmp_path):
 
 
 @on_windows
-def test_a_network_is_checked_under_wine(tmp_path):
-    check_small_model("--system=windows", "--emulator=wine", folder=tmp_path)
+@with_each_compiler
+def test_a_network_and_some_problems_are_checked_under_wine(compiler, tmp_path):
+    flags = ["--system=windows", "--target=x86-64-avx2", "--emulator=wine", *compiler]
+    check_small_model(*flags, folder=tmp_path)
+    check("--random=4", *flags, folder=tmp_path)
 
 
+@is_slow
 @on_windows
 def test_many_problems_under_wine(tmp_path):
     check(*TARGETS, "--system=windows", "--emulator=wine", folder=tmp_path)
