@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 import tilewright
+from calibration import MOST_ERROR_RATIO, quantise
 from contestants import onnx_runtime
 from deployed_models import photograph
 
-MOST_RATIO = 1.2
 SIDE = 224
 MEANS, DEVIATIONS = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
 
@@ -28,17 +28,7 @@ def crops_of(*names: str) -> list[Any]:
 def write_models(name: str, exact: Path, quantised: Path) -> None:
     model = import_module("timm").create_model(f"{name}.a1_in1k", pretrained=True).eval()
     torch.onnx.export(model, (torch.zeros(1, 3, SIDE, SIDE),), exact, input_names=["x"], dynamo=False)
-    tools = import_module("onnxruntime.quantization")
-    samples = ({"x": crop} for crop in crops_of("astronaut", "coffee"))
-
-    class Calibration:
-        def get_next(self) -> Any:
-            return next(samples, None)
-
-    tools.quant_pre_process(exact, quantised, skip_symbolic_shape=True)
-    tools.quantize_static(
-        quantised, quantised, Calibration(), per_channel=True, activation_type=tools.QuantType.QUInt8
-    )
+    quantise(exact, quantised, crops_of("astronaut", "coffee"))
 
 
 def check(name: str, folder: Path) -> None:
@@ -50,7 +40,7 @@ def check(name: str, folder: Path) -> None:
     expected, theirs, ours = (np.array([np.ravel(run(crop)) for crop in crops]) for run in runners)
     own, other = (np.linalg.norm(one - expected) / np.linalg.norm(expected) for one in (ours, theirs))
     print(f"{name} in int8: off from f32 by {own:.4f}, and by {other:.4f} in ONNX Runtime")
-    if not own <= MOST_RATIO * other:
+    if not own <= MOST_ERROR_RATIO * other:
         raise SystemExit(f"{name}: the error is {own / other:.2f} times ONNX Runtime's")
 
 

@@ -2,47 +2,21 @@
 
 import argparse
 import json
-import tempfile
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from onnxruntime import quantization
 
 import network_models
+from calibration import MOST_ERROR_RATIO, quantise
 from command import parser_for
 from contestants import Built, onnx_runtime, open_vino, peer_versions
 from deployed_models import MODELS
 from turns import time_in_turns
 
-# One rounding that falls the other way changes all that follows it, so two right results differ by about as
-# much as each does from f32. It is their distances from f32 that can be compared.
-MOST_ERROR_RATIO = 1.2
 CALIBRATION_INPUTS = 2
 ENOUGH_SECONDS = 2
-
-
-class Noise(quantization.CalibrationDataReader):
-    def __init__(self, model: Path, shape: tuple[int, ...]) -> None:
-        name = onnx.load(model, load_external_data=False).graph.input[0].name
-        draw = np.random.default_rng(1).standard_normal
-        self.feeds: Iterator[Any] = ({name: draw(shape, np.float32)} for _ in range(CALIBRATION_INPUTS))
-
-    def get_next(self) -> Any:
-        return next(self.feeds, None)
-
-
-def quantise(exact: Path, quantised: Path, shape: tuple[int, ...]) -> None:
-    """ONNX Runtime is fastest on x86 with u8 tensors, and i8 weights with a scale for each channel."""
-    with tempfile.TemporaryDirectory() as folder:
-        # Its quantiser loses weights that are in a file of their own.
-        onnx.save(onnx.load(exact), simplified := Path(folder, "model.onnx"))
-        quantization.quant_pre_process(simplified, simplified, skip_symbolic_shape=True)
-        options = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8}
-        quantization.quantize_static(simplified, quantised, Noise(simplified, shape), **options)
 
 
 def prepared(name: str, folder: Path) -> tuple[Path, Path, list[Any]]:
@@ -56,7 +30,11 @@ def prepared(name: str, folder: Path) -> tuple[Path, Path, list[Any]]:
     if not exact.exists():
         network_models.export(name, exact, is_dynamic=False)
     if not quantised.exists():
-        quantise(exact, quantised, shape)
+        quantise(
+            exact,
+            quantised,
+            np.random.default_rng(1).standard_normal((CALIBRATION_INPUTS, *shape), np.float32),
+        )
     return exact, quantised, [np.random.default_rng(0).standard_normal(shape, np.float32)]
 
 
