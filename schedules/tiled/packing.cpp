@@ -121,10 +121,12 @@ private:
                 may_be(product.spare_channels)
                     ? exists && index < i32(product.source_channels * count - product.spare_channels)
                     : exists;
+            // Halide bounds each coordinate alone, so a spare channel must not lead past the last tap.
             const Expr offset =
                 product.width_in_k
-                    ? weight_offset(problem_, {channels.group, channels.result, index % group_channels},
-                                    {tap[0], tap[1], index / group_channels})
+                    ? weight_offset(
+                          problem_, {channels.group, channels.result, index % group_channels},
+                          {tap[0], tap[1], min(index / group_channels, i32(product.width_in_k->taps) - 1)})
                     : weight_offset(problem_, {channels.group, channels.result, index}, tap);
             Expr weight = in("weight")(select(is_there, offset, 0));
             if (problem_.is_quantised()) {
