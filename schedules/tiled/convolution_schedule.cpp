@@ -94,10 +94,16 @@ private:
     }
 
     int store_lanes() const {
-        const bool transforms = geometry_.is_winograd() && !geometry_.product.result_is_planar &&
-                                geometry_.product.n.is_known() && geometry_.product.n % tile_.n == 0;
-        return i32(transforms ? geometry_.transformed_lanes(tile_.n)
-                              : std::min(tile_.lanes, geometry_.stored_n()));
+        const Contraction &product = geometry_.product;
+        const bool has_whole_rows =
+            !product.result_is_planar && product.n.is_known() && product.n % tile_.n == 0;
+        if (has_whole_rows && geometry_.is_winograd()) {
+            return i32(geometry_.transformed_lanes(tile_.n));
+        }
+        // The steps of a row's vectors then run side by side, and its bytes are narrowed and stored together.
+        return i32(has_whole_rows && product.result_element_bytes == 1
+                       ? tile_.n
+                       : std::min(tile_.lanes, geometry_.stored_n()));
     }
 
     // Each `store_by_` function schedules one way to store a block, and gives its loops.
