@@ -48,6 +48,12 @@ PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes
                                         : taps_between(window, start, 0, extent);
     }
 
+    if (pool.selects_bytes()) {
+        s.total(x) = input.type().min();
+        s.total(x) = max(s.total(x), select(is_inside, input(tap), input.type().min()));
+        s.output(x) = s.total(x);
+        return s;
+    }
     const bool is_max = pool.kind == Pool::max;
     const Expr nothing = ieee::constant(is_max ? -INFINITY : 0);
     const Expr value = ieee::choose(is_inside, input(tap), nothing);

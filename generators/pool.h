@@ -21,7 +21,7 @@ struct PoolStages {
     Halide::Func output;
 };
 
-// `input` is f32, and `axes` has an entry for each of its dimensions.
+// `input` is f32, unless the pool selects bytes. `axes` has an entry for each of its dimensions.
 PoolStages pooled(const Halide::Func &input, const std::vector<PooledAxis> &axes, const Pool &pool);
 
 }  // namespace tilewright

@@ -13,6 +13,9 @@ struct Pool : Streaming {
     bool ceil_mode = false;
     bool count_include_pad = true;
 
+    // Such a pool needs no arithmetic but the comparison of its bytes.
+    bool selects_bytes() const { return kind == max && is_byte_integer(dtype) && output_type == dtype; }
+
     bool operator==(const Pool &) const = default;
 
     std::string_view name() const override { return word_for(kind, names); }

@@ -84,7 +84,8 @@ private:
         for (const Loop &loop : loops_) {
             axes.push_back({loop.window, loop.input_extent});
         }
-        const PoolStages pool = pooled(pipeline_.in_f32(0), axes, problem);
+        const PoolStages pool =
+            pooled(problem.selects_bytes() ? pipeline_.as_value(0) : pipeline_.in_f32(0), axes, problem);
         output_(x_) = to_output(pool.output(x_));
         return pool;
     }

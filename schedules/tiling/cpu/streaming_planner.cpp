@@ -164,6 +164,15 @@ SweepPlan cpu_plan(const Streaming &problem, const CpuMachine &machine) {
     return with_tasks(vectorised(loops, machine), loops, machine);
 }
 
+SweepPlan cpu_plan(const Pool &problem, const CpuMachine &machine) {
+    const std::vector<Loop> loops = loop_nest(problem);
+    SweepPlan plan = vectorised(loops, machine);
+    if (problem.selects_bytes() && plan.vector_loop == 0 && loops.front().window == Window{}) {
+        plan.lanes = lanes_within(loops.front().typical_extent, machine.vector_bytes);
+    }
+    return with_tasks(plan, loops, machine);
+}
+
 SweepPlan cpu_plan(const Elementwise &problem, const CpuMachine &machine) {
     const std::vector<Loop> loops = loop_nest(problem);
     SweepPlan plan = vectorised(loops, machine);
