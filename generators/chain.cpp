@@ -13,6 +13,9 @@ namespace {
 
 using Halide::Expr;
 
+// Its last place is 1, so adding it to a value below 2^22 rounds that to a whole number, with ties to even.
+constexpr float middle = 0x1.8p23F;
+
 Expr truth(const Expr &condition) {
     return select(condition, 1.0F, 0.0F);
 }
@@ -47,16 +50,29 @@ Expr floored_remainder(const Expr &x, const Expr &y) {
     return ieee::choose(keeps, remainder, ieee::add(remainder, y));
 }
 
+// Larger numbers are whole already, and without SSE4 Halide rounds by way of a 32-bit integer.
+Expr if_small(const Expr &x, const Expr &rounded) {
+    return ieee::choose(ieee::less(ieee::magnitude(x), 0x1p23F), rounded, x);
+}
+
+// Quantised networks are full of this step, with small numbers for limits. It then takes four instructions.
+Expr rounded_within(const Expr &x, const Expr &low, const Expr &high) {
+    const auto is_small = [](const Expr &limit) {
+        const std::optional<double> value = Halide::Internal::as_const_float(limit);
+        return value ? std::abs(*value) < 0x1p22 : ieee::is_constant_zero(limit);
+    };
+    const Expr raised = ieee::choose(ieee::less(low, x), x, low);
+    const Expr inside = ieee::choose(ieee::less(raised, high), raised, high);
+    return is_small(low) && is_small(high) ? ieee::subtract(ieee::add(inside, middle), middle)
+                                           : ieee::add(if_small(inside, round(inside)), ieee::constant(0));
+}
+
 Expr apply_real_step(StepFunction function, const std::vector<Expr> &arguments) {
     namespace math = transcendental;
     using F = StepFunction;
     const Expr &x = arguments.front();
     const Expr &y = arguments[std::min<size_t>(1, arguments.size() - 1)];
     const Expr &z = arguments.back();
-    // Larger numbers are whole already, and without SSE4 Halide rounds by way of a 32-bit integer.
-    const auto if_small = [&](const Expr &value) {
-        return ieee::choose(ieee::less(ieee::magnitude(x), 0x1p23F), value, x);
-    };
     const auto if_negative = [&](const Expr &value) { return ieee::choose(ieee::less(x, 0.0F), value, x); };
 
     switch (function) {
@@ -67,10 +83,10 @@ Expr apply_real_step(StepFunction function, const std::vector<Expr> &arguments) 
     case F::neg: return ieee::negate(x);
     case F::abs: return ieee::magnitude(x);
     case F::sign: return ieee::choose(ieee::less(0.0F, x), 1.0F, if_negative(-1.0F));
-    case F::floor: return if_small(floor(x));
-    case F::ceil: return if_small(ceil(x));
-    case F::round: return if_small(round(x));
-    case F::trunc: return if_small(trunc(x));
+    case F::floor: return if_small(x, floor(x));
+    case F::ceil: return if_small(x, ceil(x));
+    case F::round: return if_small(x, round(x));
+    case F::trunc: return if_small(x, trunc(x));
     case F::sqrt: return ieee::sqrt(x);
     case F::rsqrt: return ieee::divide(1.0F, ieee::sqrt(x));
     case F::reciprocal: return ieee::divide(1.0F, x);
@@ -127,6 +143,7 @@ Expr apply_real_step(StepFunction function, const std::vector<Expr> &arguments) 
 
     case F::clamp: return clamped(x, y, z);
     case F::hardsigmoid: return hard_sigmoid(x, y, z);
+    case F::round_within: return rounded_within(x, y, z);
     case F::where: return ieee::choose(ieee::is_zero(x), z, y);
     }
     return x;
@@ -146,6 +163,46 @@ Expr number(double value, DataType type) {
                             : ieee::constant(static_cast<float>(value));
 }
 
+// If the chain ends as quantising does, in `round` and perhaps the addition of a byte, this makes it stop
+// short of those, and gives that byte. Otherwise it gives nothing.
+Expr take_rounding(Chain &chain, const std::vector<Expr> &operands) {
+    auto last = chain.steps.rbegin();
+    Expr zero_point = 0.0F;
+    const StepArgument running = {StepArgument::value, static_cast<int>(chain.steps.size()) - 1};
+    if (chain.steps.size() > 1 && last->function == StepFunction::add && !is_integer(last->type) &&
+        last->arguments.front() == running) {
+        const auto &[kind, index, constant] = (last++)->arguments.back();
+        if (kind == StepArgument::number && constant == std::trunc(constant) &&
+            std::abs(constant) <= UINT8_MAX) {
+            zero_point = static_cast<float>(constant);
+        } else if (kind == StepArgument::operand && is_byte_integer(chain.operands[index].type)) {
+            zero_point = Halide::cast<float>(operands[index]);
+        } else {
+            return {};
+        }
+    }
+    if (last->function != StepFunction::round) {
+        return {};
+    }
+    last->function = StepFunction::identity;
+    chain.steps.erase(last.base(), chain.steps.end());
+    return zero_point;
+}
+
+// Gives what those steps would store, in half of their instructions. Adding `middle` moves that number's bits
+// by the rounded value. The bits of any positive f32 rise with it, so a value too large for that still
+// saturates.
+Expr rounded_to_byte(const Expr &value, const Expr &zero_point, DataType type) {
+    const Expr origin = ieee::subtract(middle, zero_point);
+    const Expr sum = ieee::add(value, middle);
+    Expr positive = ieee::choose(ieee::less(0.0F, sum), sum, 0.0F);
+    if (type == DataType::i8) {
+        positive = ieee::choose(ieee::is_nan(sum), origin, positive);
+    }
+    const Expr stored = Halide::reinterpret<int32_t>(positive) - Halide::reinterpret<int32_t>(origin);
+    return Halide::reinterpret<uint8_t>(saturating_cast(integer_type(type), stored));
+}
+
 }  // namespace
 
 // Steps mention their arguments several times. Naming what is shared keeps the expression's size from growing
@@ -154,6 +211,13 @@ Expr apply_chain(const Chain &chain, const Expr &start, const std::vector<Expr> 
     return chain.empty() ? start
                          : Halide::Internal::common_subexpression_elimination(
                                chain.evaluate(start, operands, number, apply_step));
+}
+
+Expr apply_and_store(Chain chain, const Expr &start, const std::vector<Expr> &operands, DataType type,
+                     const Halide::Target &target) {
+    const Expr zero_point = is_byte_integer(type) && !chain.empty() ? take_rounding(chain, operands) : Expr();
+    const Expr value = apply_chain(chain, start, operands);
+    return zero_point.defined() ? rounded_to_byte(value, zero_point, type) : from_value(value, type, target);
 }
 
 }  // namespace tilewright

@@ -13,4 +13,9 @@ namespace tilewright {
 Halide::Expr apply_chain(const Chain &chain, const Halide::Expr &start,
                          const std::vector<Halide::Expr> &operands);
 
+// Gives the result as an element of this type, as `from_value` stores it.
+Halide::Expr apply_and_store(Chain chain, const Halide::Expr &start,
+                             const std::vector<Halide::Expr> &operands, DataType type,
+                             const Halide::Target &target);
+
 }  // namespace tilewright

@@ -32,12 +32,6 @@ Expr infinity_bits(const Expr &x) {
                                  : Expr(std::bit_cast<int64_t>(double{INFINITY}));
 }
 
-// It knows a zero of either sign, as `constant` spells it.
-bool is_constant_zero(const Expr &x) {
-    const auto *spelled = x.as<Halide::Internal::Reinterpret>();
-    return spelled != nullptr && (is_const(spelled->value, 0) || is_const(spelled->value, INT32_MIN));
-}
-
 }  // namespace
 
 Expr add(const Expr &a, const Expr &b) {
@@ -99,6 +93,11 @@ Expr to_single(const Expr &x) {
 Expr constant(float value) {
     return std::isfinite(value) && value != 0 ? Expr(value)
                                               : Halide::reinterpret<float>(std::bit_cast<int32_t>(value));
+}
+
+bool is_constant_zero(const Expr &x) {
+    const auto *spelled = x.as<Halide::Internal::Reinterpret>();
+    return spelled != nullptr && (is_const(spelled->value, 0) || is_const(spelled->value, INT32_MIN));
 }
 
 Expr choose(const Expr &condition, const Expr &if_true, const Expr &if_false) {

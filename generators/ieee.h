@@ -26,8 +26,9 @@ Expr minimum(const Expr &a, const Expr &b);
 Expr at_least(const Expr &x, const Expr &least);
 Expr bounded(const Expr &x, const Expr &least, const Expr &most);
 
-Expr to_single(const Expr &x);  // It rounds an f64 to f32.
-Expr constant(float value);     // It may be NaN or infinite.
+Expr to_single(const Expr &x);         // It rounds an f64 to f32.
+Expr constant(float value);            // It may be NaN or infinite.
+bool is_constant_zero(const Expr &x);  // It knows a zero of either sign, as `constant` spells it.
 Expr choose(const Expr &condition, const Expr &if_true, const Expr &if_false);
 
 Expr is_nan(const Expr &x);

@@ -33,14 +33,12 @@ void append_unless(Steps &steps, StepFunction function, StepArgument argument, d
     }
 }
 
-// These leave a whole number as the type would store it, so that later steps may be joined to them. As in
-// ONNX Runtime, NaN becomes the least.
-void append_saturation(Steps &steps, DataType type) {
-    const StepArgument x = running_value(steps);
-    const StepArgument least = as_number(static_cast<double>(least_of(type)));
-    steps.push_back({F::gt, {x, least}});
-    steps.push_back({F::where, {running_value(steps), x, least}});
-    steps.push_back({F::min, {as_number(static_cast<double>(most_of(type))), running_value(steps)}});
+// This leaves a whole number as the type would store it, so that later steps may be joined to it. As in ONNX
+// Runtime, NaN becomes the least.
+ChainStep saturation(StepArgument x, DataType type) {
+    return {
+        F::round_within,
+        {x, as_number(static_cast<double>(least_of(type))), as_number(static_cast<double>(most_of(type)))}};
 }
 
 Node quantising_chain(const Graph &graph, const Node &node) {
@@ -49,7 +47,7 @@ Node quantising_chain(const Graph &graph, const Node &node) {
     append_unless(steps, F::div, argument_for(graph, quantiser.scale), 1);
     steps.push_back({F::round, {running_value(steps)}});
     append_unless(steps, F::add, argument_for(graph, quantiser.zero_point), 0);
-    append_saturation(steps, node.type);
+    steps.push_back(saturation(running_value(steps), node.type));
     return {node.name, op::Elementwise{}, {quantiser.source}, node.shape, node.type, steps};
 }
 
@@ -109,14 +107,77 @@ void repeat_dequantisers(Graph &graph) {
 
 // A store saturates by itself, but makes NaN a zero, which is the least value only of an unsigned type.
 void drop_last_saturation(Node &node) {
-    constexpr ptrdiff_t length = 3;
-    if (!is_byte_integer(node.type) || std::ssize(node.steps) <= length) {
-        return;
+    const int count = static_cast<int>(node.steps.size());
+    if (node.type == DataType::u8 && count > 1 &&
+        node.steps.back() == saturation({StepArgument::value, count - 1}, node.type)) {
+        node.steps.pop_back();
     }
-    Steps expected(node.steps.begin(), node.steps.end() - length);
-    append_saturation(expected, node.type);
-    if (node.steps == expected) {
-        node.steps.resize(node.steps.size() - (least_of(node.type) == 0 ? length : 1));
+}
+
+// Gives the step of this function that makes the value, or null.
+const ChainStep *maker(const Steps &steps, StepArgument value, StepFunction function) {
+    const ChainStep *step =
+        value.kind == StepArgument::value && value.index > 0 ? &steps[value.index - 1] : nullptr;
+    return step != nullptr && step->function == function && !is_integer(step->type) ? step : nullptr;
+}
+
+// Sums of such numbers are exact.
+bool is_small_whole(StepArgument argument) {
+    return argument.kind == StepArgument::number && argument.constant == std::trunc(argument.constant) &&
+           std::abs(argument.constant) <= UINT16_MAX;
+}
+
+// Where a chain quantises a value and dequantises it again, the zero point cancels:
+// round_within(round(x) + z, low, high) - z is round_within(x, low - z, high - z). A z of 0 takes no steps.
+std::optional<ChainStep> round_trip(const Steps &steps, const ChainStep &last) {
+    const bool is_shifted = last.function == F::sub && !is_integer(last.type);
+    const ChainStep *saturating = is_shifted ? maker(steps, last.arguments[0], F::round_within) : &last;
+    if (saturating == nullptr || saturating->function != F::round_within) {
+        return std::nullopt;
+    }
+    const StepArgument zero = is_shifted ? last.arguments[1] : as_number(0);
+    StepArgument rounded = saturating->arguments[0];
+    if (is_shifted) {
+        const ChainStep *adding = maker(steps, rounded, F::add);
+        if (adding == nullptr || adding->arguments[1] != zero) {
+            return std::nullopt;
+        }
+        rounded = adding->arguments[0];
+    }
+    const ChainStep *rounding = maker(steps, rounded, F::round);
+    const StepArgument low = saturating->arguments[1];
+    const StepArgument high = saturating->arguments[2];
+    if (rounding == nullptr || !std::ranges::all_of(std::array{zero, low, high}, is_small_whole)) {
+        return std::nullopt;
+    }
+    return ChainStep{F::round_within,
+                     {rounding->arguments[0], as_number(low.constant - zero.constant),
+                      as_number(high.constant - zero.constant)}};
+}
+
+void drop_unread_steps(Steps &steps) {
+    for (int value = static_cast<int>(steps.size()) - 1; value > 0; --value) {
+        const auto reads_it = [&](const ChainStep &step) {
+            return std::ranges::count(step.arguments, StepArgument{StepArgument::value, value}) > 0;
+        };
+        if (std::ranges::none_of(steps, reads_it)) {
+            steps.erase(steps.begin() + value - 1);
+            for (ChainStep &step : steps) {
+                for (StepArgument &argument : step.arguments) {
+                    argument.index -= argument.kind == StepArgument::value && argument.index > value ? 1 : 0;
+                }
+            }
+        }
+    }
+}
+
+void shorten_round_trips(Steps &steps) {
+    const Steps given = steps;
+    for (ChainStep &step : steps) {
+        step = round_trip(given, step).value_or(step);
+    }
+    if (steps != given) {
+        drop_unread_steps(steps);
     }
 }
 
@@ -218,6 +279,7 @@ void spell_out_quantisers(Graph &graph) {
 void shorten_requantising(Graph &graph) {
     for (Id id = 0, end = graph.size(); id < end; ++id) {
         drop_last_saturation(graph[id]);
+        shorten_round_trips(graph[id].steps);
         if (graph[id].is_quantised_convolution()) {
             fold_division(graph, graph[id]);
         }

@@ -15,6 +15,9 @@ bool gives_nan(const ChainStep &step, const std::vector<bool> &is_nan) {
     if (function == F::where) {
         return is_nan[1] && is_nan[2];
     }
+    if (function == F::round_within) {
+        return is_nan[2];
+    }
     if (function == F::leaky_relu || function == F::elu) {
         return is_nan[0];
     }

@@ -24,7 +24,7 @@ enum class StepFunction {
     add, sub, mul, div, pow, min, max, fmod, mod, eq, lt, le, gt, ge, logical_and, logical_or,
     logical_xor, leaky_relu, elu, atan2, bit_and, bit_or, bit_xor,
 
-    clamp, hardsigmoid, where,
+    clamp, hardsigmoid, round_within, where,
 };
 // clang-format on
 
@@ -103,6 +103,7 @@ inline constexpr auto step_traits = std::to_array<StepTraits>({
     {"bit_xor", StepFunction::bit_xor, 2, StepTraits::integers},
     {"clamp", StepFunction::clamp, 3, StepTraits::both, StepTraits::cheap},
     {"hardsigmoid", StepFunction::hardsigmoid, 3, StepTraits::reals, StepTraits::cheap},
+    {"round_within", StepFunction::round_within, 3, StepTraits::reals},
     {"where", StepFunction::where, 3, StepTraits::both},
 });
 

@@ -104,6 +104,7 @@ double exact_step(StepFunction function, double x, double y, double z) {
     case F::elu: return x < 0 ? y * std::expm1(x) : x;
     case F::clamp: return within(x, y, z);
     case F::hardsigmoid: return within(in_f32(x * y) + z, 0, 1);
+    case F::round_within: return std::nearbyint(std::min(z, x > y ? x : y)) + 0.0;
     case F::where: return x != 0 ? y : z;
     }
     return x;

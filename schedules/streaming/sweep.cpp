@@ -47,8 +47,6 @@ public:
     }
 
 private:
-    Expr to_output(const Expr &value) const { return from_value(value, problem_.output_type, target_); }
-
     // It returns the input, as the output's coordinates see it.
     Func define_chain(const Elementwise &elementwise) {
         const bool copies_bits =
@@ -74,7 +72,8 @@ private:
         Func source("source");
         source(x_) = mapped(input, axes, indices)(x_);
         output_(x_) = copies_bits ? converted_bits(source(x_), problem_.dtype, elementwise.output_type)
-                                  : to_output(apply_chain(elementwise.chain, source(x_), operands));
+                                  : apply_and_store(elementwise.chain, source(x_), operands,
+                                                    problem_.output_type, target_);
         return source;
     }
 
@@ -86,7 +85,7 @@ private:
         }
         const PoolStages pool =
             pooled(problem.selects_bytes() ? pipeline_.as_value(0) : pipeline_.in_f32(0), axes, problem);
-        output_(x_) = to_output(pool.output(x_));
+        output_(x_) = from_value(pool.output(x_), problem_.output_type, target_);
         return pool;
     }
 

@@ -202,6 +202,21 @@ def test_ties_ends_and_nan_are_quantised_as_the_runtime_does(zero, tmp_path):
     assert_equals_runtime(model, inputs, tmp_path)
 
 
+@pytest.mark.parametrize(("there", "back"), [(7, 7), (0, 0), (7, 9), (0, 7), (7, 0)])
+def test_a_round_trip_through_bytes_is_one_step_if_the_zero_points_cancel(there, back, tmp_path):
+    """The reciprocal shows the sign of a zero, which an integer does not keep."""
+    nodes = [
+        node("QuantizeLinear", ["x", "s", "there"], ["q"]),
+        node("DequantizeLinear", ["q", "s", "back"], ["a"]),
+        node("Reciprocal", ["a"], ["y"]),
+    ]
+    inputs = {"x": np.float32([*np.arange(-700, 700) / 8, np.nan, np.inf, -np.inf])}
+    model = model_of(nodes, inputs, {"s": np.float32(0.5), "there": np.int8(there), "back": np.int8(back)})
+    (step,) = plan_of(model, tmp_path)[0]
+    assert there != back or f"div(scalar),round_within({-128 - there},{127 - there}),mul(scalar)" in step
+    assert_equals_runtime(model, inputs, tmp_path)
+
+
 def test_a_layer_whose_scales_are_powers_of_two_gives_the_runtimes_very_bytes(tmp_path):
     """Nothing rounds but the quantisers, and many values are ties. The zero points are odd."""
     nodes = [
