@@ -188,8 +188,19 @@ int64_t tw_first_needed(const tw_slide *slide, int line) {
     return tw_greater(first, slide->line_states[line].kept);
 }
 
+/* The most rows of a line that one reader's neighbouring bands share. */
+static int64_t overlap_of(const tw_slide *slide, int line) {
+    int64_t most = 0;
+    for (int next = slide->lines[line].first_reader; next != TW_NONE; next = slide->ports[next].next_reader) {
+        const tw_window *window = &slide->stages[slide->ports[next].stage].window;
+        most = tw_greater(most, slide->ports[next].role == TW_SOURCE ? window->span - window->stride : 0);
+    }
+    return most;
+}
+
 /* A line slides its rows back to its start where that is cheap, so that the next ones are dense. A long delay
- * would be copied again for every band, so such a line wraps around. */
+ * would be copied again for every band, so such a line wraps around. So does one whose rows only wait for
+ * a later stage, as those of a skip connection do. */
 static tw_status make_room(tw_slide *slide, int line, int64_t rows) {
     tw_line_state *state = &slide->line_states[line];
     if (slide->lines[line].held != TW_NONE) {
@@ -199,7 +210,8 @@ static tw_status make_room(tw_slide *slide, int line, int64_t rows) {
     const int64_t live = state->done - state->kept;
     const place at = place_of(slide, line, state->kept);
     const bool would_wrap = live + rows > at.run;
-    if (live <= at.run && (4 * live <= rows || (would_wrap && 3 * live <= 2 * state->capacity))) {
+    const bool beats_wrapping = would_wrap && 3 * live <= 2 * state->capacity && live <= rows + overlap_of(slide, line);
+    if (live <= at.run && (4 * live <= rows || beats_wrapping)) {
         state->base = state->kept;
         char *start = place_of(slide, line, state->kept).start;
         if (start != at.start) {
