@@ -210,7 +210,8 @@ static tw_status make_room(tw_slide *slide, int line, int64_t rows) {
     const int64_t live = state->done - state->kept;
     const place at = place_of(slide, line, state->kept);
     const bool would_wrap = live + rows > at.run;
-    const bool beats_wrapping = would_wrap && 3 * live <= 2 * state->capacity && live <= rows + overlap_of(slide, line);
+    const bool beats_wrapping =
+        would_wrap && 3 * live <= 2 * state->capacity && live <= rows + overlap_of(slide, line);
     if (live <= at.run && (4 * live <= rows || beats_wrapping)) {
         state->base = state->kept;
         char *start = place_of(slide, line, state->kept).start;
