@@ -61,6 +61,17 @@ uint64_t fill_of(float value, DataType type) {
     return bits * (element_bytes(type) == 2 ? 0x0001000100010001U : 0x0000000100000001U);
 }
 
+// The outputs of a Winograd tile lie a dilation apart, so most of a widely dilated tile would fall beyond the
+// end of a stream's piece. Such a layer gets direct sums, although it then cannot share the whole network's
+// kernel.
+void suit_short_pieces(Convolution &convolution, const Cut &cut) {
+    constexpr int64_t wide_dilation = 16;
+    if (cut.axis >= 2 && convolution.dilation[cut.axis - 2] >= wide_dilation &&
+        convolution.math == Math::fast) {
+        convolution.math = Math::strict;
+    }
+}
+
 class Router {
 public:
     Router(const Graph &graph, const Division &division, const PlannedRows &planned, Draft &draft)
@@ -398,6 +409,10 @@ private:
         const Size rows =
             own.has(TW_SOURCE) ? source_extent(graph_[id], own, part.graph.unknowns) : stage.rows;
         Node node = in_band(graph_[id], own, rows, part.graph.unknowns);
+        if (auto *convolution = node.problem<Convolution>();
+            convolution != nullptr && division_.is_stream()) {
+            suit_short_pieces(*convolution, own);
+        }
         stage.rows = node.shape[own.axis];
         std::vector<Id> reads = graph_[id].reads();
         for (size_t i = 0; i < reads.size(); ++i) {

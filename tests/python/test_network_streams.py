@@ -100,6 +100,16 @@ def test_a_network_that_cannot_stream_is_refused_with_its_layer(tmp_path):
     assert re.search(r"\by\b", refused.stderr)
 
 
+def test_a_stream_sums_a_widely_dilated_layer_directly(tmp_path):
+    nodes = [
+        node("Conv", ["x", "w"], ["near"], dilations=[2]),
+        node("Conv", ["near", "w"], ["y"], dilations=[32]),
+    ]
+    path = saved(model_of(nodes, {"x": [1, 16, "time"]}, {"w": normal(16, 16, 3)}), tmp_path)
+    plan = tool("plan", "--stream", "--model", path, "--input=x=1x16x?9000", folder=tmp_path)
+    assert re.findall(r"dilation=(\d+).*math=strict", plan) == ["32"]
+
+
 def test_a_stream_is_never_of_another_model_than_was_loaded(path, tmp_path):
     network = tilewright.load(shutil.copy(path, tmp_path), memory=LIMIT)
     saved(echo("Neg"), tmp_path)
