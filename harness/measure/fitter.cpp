@@ -15,13 +15,21 @@ namespace {
 constexpr TimingOptions survey_timing = {.rounds = 5, .turn_seconds = 0.004};
 constexpr TimingOptions duel_timing = {.rounds = 9, .turn_seconds = 0.005};
 
+// Rules choose the unrolling. The model does not price the spills that they avoid, so those would mislead it.
+std::pair<bool, bool> unrolling_of(const Plan &plan) {
+    const auto *own = std::get_if<ConvolutionPlan>(&plan);
+    return own != nullptr ? std::pair(own->tile.unroll_columns, own->tile.unroll_rows)
+                          : std::pair(false, false);
+}
+
 // The planner's choice, and then in turn its runners-up and the neighbours of its choice. A plan whose
 // estimate equals an earlier one's is left out: the model cannot tell the two apart, so timing it would teach
 // nothing.
 std::vector<Plan> plans_worth_timing(const Problem &problem, const CpuMachine &machine, size_t count) {
     const std::vector<Plan> others = runners_up(problem, machine);
     const Plan chosen = make_plan(problem, machine);
-    const std::vector<Plan> nearby = neighbours(problem, chosen);
+    std::vector<Plan> nearby = neighbours(problem, chosen);
+    std::erase_if(nearby, [&](const Plan &plan) { return unrolling_of(plan) != unrolling_of(chosen); });
     std::vector<Plan> plans;
     std::set<double> estimates;
     const auto consider = [&](const Plan &plan) {
@@ -31,7 +39,7 @@ std::vector<Plan> plans_worth_timing(const Problem &problem, const CpuMachine &m
     };
     consider(chosen);
     for (size_t i = 0; i < std::max(others.size(), nearby.size()); ++i) {
-        for (const std::vector<Plan> *source : {&others, &nearby}) {
+        for (const std::vector<Plan> *source : {&others, &std::as_const(nearby)}) {
             if (i < source->size()) {
                 consider((*source)[i]);
             }

@@ -16,6 +16,10 @@ using Eigen::VectorXd;
 
 // Changing a number by some factor is as bad as misjudging one plan by that factor to this power.
 constexpr double prior_weight = 0.25;
+// The same powers for a layer's regret, and for misjudging all of its plans alike. The last does not change
+// what is chosen, but it keeps each number to what its name says.
+constexpr double regret_weight = 1.5;
+constexpr double level_weight = 0.7;
 
 std::variant<Geometry, GradientGeometry> geometry_of(const Convolution &problem, const Plan &plan) {
     if (const auto *gradient = std::get_if<WeightGradientPlan>(&plan)) {
@@ -47,12 +51,35 @@ VectorXd ranks_of(const VectorXd &values) {
     });
 }
 
+// The next two take the logarithms of a layer's estimates and times.
+
+// A plan counts for more if it is fast or seems so, since the planner chooses among those. A large error
+// counts for less than its square, so that a timing which another process disturbed does not pull the fit.
+VectorXd misjudgements(const VectorXd &estimates, const VectorXd &seconds) {
+    constexpr double usual_error = 0.15;
+    const VectorXd weights =
+        (2 * (seconds.minCoeff() - seconds.array()).max(estimates.minCoeff() - estimates.array())).exp();
+    const VectorXd errors = (estimates - seconds).array() - weights.dot(estimates - seconds) / weights.sum();
+    return weights.array().sqrt() * errors.array() / (1 + (errors / usual_error).array().square()).pow(0.25);
+}
+
+// What a planner would lose that chose at random among the plans whose estimates are within a few percent of
+// the least. Unlike the regret itself, this has a gradient.
+double expected_regret(const VectorXd &estimates, const VectorXd &seconds) {
+    constexpr double indifference = 0.03;
+    const VectorXd chances = ((estimates.minCoeff() - estimates.array()) / indifference).exp();
+    return chances.dot(seconds) / chances.sum() - seconds.minCoeff();
+}
+
 // A least-squares problem. Its unknowns are the logarithms of the factors by which the profile's numbers
-// change, which keeps those positive. It has a residual for each timed plan, and then one for each unknown.
+// change, which keeps those positive. It has a residual for each timed plan, two for each layer, and one for
+// each unknown.
 class Residuals : public Eigen::DenseFunctor<double> {
 public:
     Residuals(std::span<const TimedLayer> layers, const CpuMachine &machine, int unknowns, int plans)
-        : DenseFunctor(unknowns, plans + unknowns), layers_(layers), machine_(machine) {}
+        : DenseFunctor(unknowns, plans + 2 * static_cast<int>(layers.size()) + unknowns),
+          layers_(layers),
+          machine_(machine) {}
 
     CostProfile profile_at(const VectorXd &changes) const {
         CostProfile costs = costs_of(machine_);
@@ -67,13 +94,16 @@ public:
         CpuMachine trial = machine_;
         trial.costs = profile_at(changes);
         Eigen::Index next = 0;
+        VectorXd levels(layers_.size());
         for (const TimedLayer &layer : layers_) {
-            const VectorXd errors = for_each_plan(layer, [&](const TimedPlan &plan) {
-                return std::log(plan.estimate(trial) / plan.seconds());
-            });
-            residuals.segment(next, errors.size()) = centred(errors);
-            next += errors.size();
+            const VectorXd estimates = estimates_of(layer, trial).array().log();
+            const VectorXd seconds = for_each_plan(layer, &TimedPlan::seconds).array().log();
+            residuals.segment(next, seconds.size()) = misjudgements(estimates, seconds);
+            next += seconds.size();
+            levels[&layer - layers_.data()] = (estimates - seconds).mean();
+            residuals[next++] = regret_weight * expected_regret(estimates, seconds);
         }
+        residuals.segment(next, levels.size()) = level_weight * centred(levels);
         residuals.tail(changes.size()) = prior_weight * changes;
         return 0;
     }
@@ -103,7 +133,8 @@ CostProfile fit_profile(std::span<const TimedLayer> layers, const CpuMachine &ma
     for (const TimedLayer &layer : layers) {
         plans += static_cast<int>(layer.size());
     }
-    Eigen::NumericalDiff<Residuals> residuals(Residuals(layers, machine, unknowns, plans));
+    constexpr double squared_step = 1e-2;  // A long step sees past the formulas' flat parts.
+    Eigen::NumericalDiff<Residuals> residuals(Residuals(layers, machine, unknowns, plans), squared_step);
     Eigen::LevenbergMarquardt solver(residuals);
     solver.setMaxfev(most_iterations * (unknowns + 2));
     VectorXd changes = VectorXd::Zero(unknowns);

@@ -1,8 +1,7 @@
 // Fits a cost profile to timings, and judges how well a profile ranks plans.
 //
-// The planner only compares plans for one problem, so both look only at the ratios between the plans of one
-// layer. The clock's frequency drops out, and so does any drift in the machine's speed from one layer to the
-// next.
+// The planner only compares plans for one problem, so both look mostly at the ratios between the plans of one
+// layer. The clock's frequency drops out.
 #pragma once
 
 #include <span>
