@@ -96,19 +96,22 @@ std::vector<ConvolutionPlan> variations(const Convolution &problem, const Convol
                 [&, up](auto &plan) { scale(plan.task.patch.planes, up, product.planes()); },
             });
     }
-    changes.insert(changes.end(),
-                   {
-                       [](auto &plan) { plan.block.order = reversed(plan.block.order); },
-                       [](auto &plan) { plan.block.prefetch = !plan.block.prefetch; },
-                       [](auto &plan) { plan.block.prefetch_result = !plan.block.prefetch_result; },
-                       [](auto &plan) { plan.block.prefetch_tensors = !plan.block.prefetch_tensors; },
-                       [](auto &plan) { plan.panel.source_k = plan.panel.source_k > 0 ? 0 : plan.block.k; },
-                       [](auto &plan) {
-                           plan.tile.unroll_rows = false,
-                           plan.tile.unroll_columns = !plan.tile.unroll_columns;
-                       },
-                       [&](auto &plan) { scale(plan.task.sets, true, product.sets); },
-                   });
+    changes.insert(
+        changes.end(),
+        {
+            [](auto &plan) { plan.block.order = reversed(plan.block.order); },
+            [](auto &plan) { plan.block.prefetch = !plan.block.prefetch; },
+            [](auto &plan) { plan.block.prefetch_result = !plan.block.prefetch_result; },
+            [](auto &plan) { plan.block.prefetch_tensors = !plan.block.prefetch_tensors; },
+            [&](auto &plan) {
+                plan.panel.source_k =
+                    plan.panel.source_k > 0 && may_read_in_place(problem, product, plan) ? 0 : plan.block.k;
+            },
+            [](auto &plan) {
+                plan.tile.unroll_rows = false, plan.tile.unroll_columns = !plan.tile.unroll_columns;
+            },
+            [&](auto &plan) { scale(plan.task.sets, true, product.sets); },
+        });
     std::vector<ConvolutionPlan> plans = each_applied(changes, start);
     for (ConvolutionPlan &plan : plans) {
         plan.block.m = plan.panel.m = round_up(plan.task.patch.positions(), plan.tile.m);
@@ -149,7 +152,11 @@ std::vector<WeightGradientPlan> variations(const Convolution &problem, const Wei
     }
     changes.insert(changes.end(), {
                                       [](auto &plan) { plan.panel.order = reversed(plan.panel.order); },
-                                      [](auto &plan) { plan.panel.is_staged = !plan.panel.is_staged; },
+                                      [&](auto &plan) {
+                                          plan.panel.is_staged =
+                                              !plan.panel.is_staged ||
+                                              !may_read_in_place(problem, product, staging_plan(plan));
+                                      },
                                       [](auto &plan) { plan.task.parts *= 2; },
                                   });
     return each_applied(changes, start);
