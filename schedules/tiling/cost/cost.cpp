@@ -13,26 +13,25 @@ constexpr int64_t l1_ways = 8;
 constexpr int64_t page_bytes = 4096;
 
 // How many of the vectors that a tile loads in one step come from L2, and not from L1.
-int64_t streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
+double streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
     const ConvolutionPlan &plan = geometry.plan;
     if (geometry.is_depthwise()) {
         if (plan.panel.source_k == 0 && window_crowds_l1(geometry.product, plan.tile.lanes)) {
-            return plan.tile.m * plan.tile.vectors();
+            return real(plan.tile.m * plan.tile.vectors());
         }
         // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
-        const int64_t rows_bytes =
-            f32_bytes * geometry.product.height.taps * geometry.columns.extent * plan.task.n;
-        return real(rows_bytes) > costs.depthwise_l1_share * real(machine.l1_bytes)
-                   ? plan.tile.m * plan.tile.vectors() / geometry.product.width.taps
-                   : Size(0);
+        const int64_t rows_bytes = f32_bytes * geometry.product.depth.taps * geometry.product.height.taps *
+                                   geometry.columns.extent * plan.task.n;
+        return progress(real(rows_bytes) / real(machine.l1_bytes) / costs.depthwise_l1_share, 0.75, 0.5) *
+               real(plan.tile.m * plan.tile.vectors()) / real(geometry.product.width.taps);
     }
     // Positions a whole number of pages apart compete for one set of L1.
     const bool thrashes = plan.tile.m >= l1_ways && f32_bytes * plan.channel_run % page_bytes == 0;
     // L1 keeps a tile's weights for the next tile along M, if there is one.
     const int64_t unshared = plan.block.m > plan.tile.m ? 1 : geometry.product.points();
     const bool streams_weights = f32_bytes * plan.block.k * plan.tile.n * unshared > machine.l1_bytes;
-    return thrashes ? plan.tile.m : streams_weights ? plan.tile.vectors() : 0;
+    return real(thrashes ? plan.tile.m : streams_weights ? plan.tile.vectors() : 0);
 }
 
 // Phases of a transposed axis leave out the taps that they lack, unless a transform has taken those as zeros.
@@ -65,17 +64,46 @@ bool spills(const Geometry &geometry, const CpuMachine &machine) {
     return (shares || lacks_addresses) && 2 * tile.m * tile.vectors() > machine.vector_registers;
 }
 
-// The share of a tile's loads that mask off padding. Where whole tiles make up a row, only their ends do.
-double share_masked(const Geometry &geometry) {
+// What masking off padding adds to a tile's average load. Where whole tiles make up a row, only their ends
+// are masked.
+double masking_cycles(const Geometry &geometry, const CostProfile &costs) {
     const ProductAxis &width = geometry.product.width;
     if (!geometry.masks_padding()) {
         return 0;
     }
-    if ((geometry.masks_rows() && geometry.product.height.reads_padding) || !geometry.tiles_stay_in_rows ||
-        width.positions % geometry.patch.columns != 0) {
-        return 1;
+    if (!geometry.tiles_stay_in_rows || geometry.product.phases() > 1) {
+        return costs.masked_load_cycles * costs.moving_mask_factor;
     }
-    return std::min(real((width.taps - 1) * width.tap_step) / real(width.taps * geometry.plan.tile.m), 1.0);
+    if ((geometry.masks_rows() && geometry.product.height.reads_padding) ||
+        width.positions % geometry.patch.columns != 0) {
+        return costs.masked_load_cycles;
+    }
+    return costs.masked_load_cycles *
+           std::min(real((width.taps - 1) * width.tap_step) / real(width.taps * geometry.plan.tile.m), 1.0);
+}
+
+// What each load of a depthwise tile waits for L1's misses, and for being widened. The tiles of a task's
+// channels run in turn, and the next positions then need most of their weights and windows again.
+double depthwise_load_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
+    const ConvolutionPlan &plan = geometry.plan;
+    const Contraction &product = geometry.product;
+    const int64_t columns = (plan.tile.m - 1) * geometry.columns.position_step +
+                            (product.width.taps - 1) * geometry.columns.tap_step + 1;
+    const int64_t pixels = product.depth.taps * product.height.taps * columns + plan.tile.m + geometry.k;
+    const int64_t channels = plan.block.order == Order::n_first ? plan.block.n : plan.tile.n;
+    const double missing = costs.window_miss_cycles *
+                           progress(real(f32_bytes * pixels * channels) / real(machine.l1_bytes), 1, 1);
+    if (plan.panel.source_k > 0) {
+        return missing;
+    }
+    // The taps of a row share what they load.
+    const double widened = product.source_element_bytes < f32_bytes
+                               ? std::min(real(columns) / real(plan.tile.m * product.width.taps), 1.0)
+                               : 0;
+    return missing + costs.widened_load_cycles * widened +
+           costs.crowded_load_cycles *
+               progress(real(columns + plan.tile.m) / lines_for_pixels(product, machine), 0.5, 1);
 }
 
 // The terms from here to `writing_cycles` count the cycles of one task, in one phase of one set.
@@ -86,12 +114,14 @@ double tile_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double addressing = geometry.tiles_stay_in_rows ? 0 : costs.position_address_cycles * real(tile.m);
     const double rows =
         tile.unroll_rows ? 0 : real(geometry.slices / (tile.unroll_columns ? geometry.row_taps() : Size(1)));
-    const double masking = share_masked(geometry) * costs.masked_load_cycles * real(tile.m * tile.vectors());
+    const double waiting = (masking_cycles(geometry, costs) +
+                            (geometry.is_depthwise() ? depthwise_load_cycles(geometry, machine) : 0)) *
+                           real(tile.m * tile.vectors());
     return (spills(geometry, machine) ? costs.register_spill_factor : 1) * real(geometry.k / tile.k_lanes) *
                share_of_taps(geometry.product) * share_unskipped(geometry) *
                (multiply_cycles(geometry.plan, geometry.plan.tile, streamed_vectors(geometry, machine),
                                 machine) +
-                masking) +
+                waiting) +
            rows * (costs.tap_row_cycles + addressing * costs.row_address_share) +
            real(geometry.k_stretches) *
                (costs.tile_entry_cycles + addressing +
@@ -106,7 +136,9 @@ double staging_cycles(const Geometry &geometry, const CostProfile &costs) {
     }
     const int64_t pixel = geometry.is_depthwise() ? plan.task.n : plan.channel_run;
     const double pixel_cycles =
-        costs.staged_pixel_cycles + costs.staged_vector_cycles * real(ceil_div(pixel, plan.tile.lanes));
+        costs.staged_pixel_cycles +
+        (costs.staged_vector_cycles + costs.step_cycles * real(geometry.product.source_step_instructions)) *
+            real(ceil_div(pixel, plan.tile.lanes));
     const double rows =
         real(geometry.staged_rows()) * real(geometry.chunks) / real(geometry.phases_per_panel);
     const double columns = real(geometry.columns.extent);
@@ -127,6 +159,34 @@ double store_cycles(const Geometry &geometry, const CostProfile &costs) {
     return scatters ? costs.scattered_element_cycles * real(patch.positions() * plan.transform.positions()) *
                           real(plan.task.n)
                     : 0;
+}
+
+// The steps that follow the sums. A result that is scattered takes them an element at a time.
+double finishing_cycles(const Geometry &geometry, const CostProfile &costs) {
+    const ConvolutionPlan &plan = geometry.plan;
+    const Contraction &product = geometry.product;
+    const bool scatters = product.result_is_planar && !geometry.stores_rows();
+    const bool masks =
+        !product.result_is_planar && product.n % plan.tile.n != 0 && !geometry.last_tile_moves_back();
+    const int64_t together = scatters ? plan.tile.m : std::min(plan.tile.n, plan.tile.lanes);
+    return real(plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n) /
+           real(together) *
+           (costs.step_cycles * real(product.result_step_instructions) +
+            (masks ? costs.masked_store_cycles : 0));
+}
+
+// Each phase reads the patch's source again, and each phase and each group writes between the others'
+// results. Those lines wait in L2 only if all of them fit.
+double revisiting_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
+    const Contraction &product = geometry.product;
+    const double visits = real(product.phases() * product.sets);
+    const double source = real(geometry.plan.task.patch.positions() * geometry.plan.transform.positions()) *
+                          real(product.source_element_bytes * product.source_channels);
+    const double bytes = result_bytes(geometry) * visits + source * real(product.sets);
+    return visits > 1 ? costs.revisited_byte_cycles * (result_bytes(geometry) + source) *
+                            std::max(1 - real(machine.l2_bytes) / 2 / bytes, 0.0)
+                      : 0;
 }
 
 // A patch cuts each channel of a planar tensor into runs, and every run starts with a miss.
@@ -223,16 +283,22 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const ConvolutionPlan &plan = geometry.plan;
     const double tiles = real(geometry.m_tiles) * real(plan.task.n / plan.tile.n);
     const double multiplying = tiles * real(geometry.product.points()) * tile_cycles(geometry, machine);
-    const double product = (geometry.is_winograd() ? winograd_cycles(geometry, machine, multiplying)
-                                                   : multiplying + staging_cycles(geometry, costs) +
-                                                         fetch_cycles(geometry, machine)) +
-                           store_cycles(geometry, costs) + short_run_cycles(geometry, costs);
+    const double computing = geometry.is_winograd() ? winograd_cycles(geometry, machine, multiplying)
+                                                    : multiplying + staging_cycles(geometry, costs) +
+                                                          fetch_cycles(geometry, machine);
+    const double product = computing + l1_spill_cycles(real(geometry.scratch_bytes()), machine) +
+                           store_cycles(geometry, costs) + finishing_cycles(geometry, costs) +
+                           short_run_cycles(geometry, costs) + cut_pixel_cycles(geometry, machine) +
+                           revisiting_cycles(geometry, machine);
     const double writing = writing_cycles(geometry, costs);
     const double unhidden =
         product * costs.unhidden_work_share +
         (geometry.is_winograd() ? std::min(product, writing) * costs.unhidden_winograd_share : 0);
-    const double task =
-        (std::max(product, writing) + unhidden) * real(geometry.product.phases()) * real(plan.task.sets);
+    // The last task along N leaves out the tiles that it lacks.
+    const double filled =
+        real(geometry.n_tiles * plan.tile.n) / real(round_up(geometry.product.n, plan.task.n));
+    const double task = filled * (std::max(product, writing) + unhidden) * real(geometry.product.phases()) *
+                        real(plan.task.sets);
     // A kernel with bf16 dot products first looks for subnormals in its whole source.
     const double scan = plan.arithmetic.flushes() ? scan_cycles(source_bytes(geometry.product), machine) : 0;
     const double cycles =

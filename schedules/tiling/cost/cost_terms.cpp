@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "schedules/tiling/cost/cost.h"
 #include "support/integers.h"
 
 namespace tilewright {
 
-double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, int64_t streamed_vectors,
+double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, double streamed_vectors,
                        const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
     const double multiplies = real(tile.m * tile.vectors());
@@ -18,9 +20,48 @@ double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, in
         plan.arithmetic.is_exact() && machine.u8_dot == 0 && !plan.arithmetic.multiplies_bytes();
     return std::max(
                {multiplies / costs.multiplies_per_cycle * (is_unfused ? costs.unfused_product_factor : 1),
-                loads / real(machine.loads_per_cycle), real(streamed_vectors) * costs.l2_vector_cycles,
+                loads / real(machine.loads_per_cycle), streamed_vectors * costs.l2_vector_cycles,
                 plan.arithmetic.flushes() ? costs.dot_latency_cycles : costs.multiply_latency_cycles}) +
-           loads * costs.load_contention_cycles;
+           loads * costs.load_contention_cycles + streamed_vectors * costs.l2_contention_cycles;
+}
+
+double transform_term_cycles(const Contraction &product, const CostProfile &costs) {
+    constexpr int64_t short_transform = 4;
+    int64_t terms = 0;
+    for (const ProductAxis *axis : {&product.depth, &product.height, &product.width}) {
+        terms += std::max<int64_t>(axis->points() - short_transform, 0);
+    }
+    return real(terms) * costs.transform_term_cycles;
+}
+
+double l1_spill_cycles(double scratch_bytes, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
+    return scratch_bytes * costs.l1_spill_byte_cycles *
+           progress(scratch_bytes / real(machine.l1_bytes), 0.5, costs.l1_spill_span);
+}
+
+double lines_for_pixels(const Contraction &product, const CpuMachine &machine) {
+    const int64_t pixel_bytes = product.source_element_bytes * product.groups * product.source_channels;
+    return real(machine.l1_bytes) /
+           real(std::max(std::gcd(pixel_bytes, int64_t{4096}), f32_bytes * line_floats));
+}
+
+double cut_pixel_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const ConvolutionPlan &plan = geometry.plan;
+    const Contraction &product = geometry.product;
+    const auto pixels_waiting = [&](bool is_planar, double per_position, double tensor_bytes) {
+        return is_planar ? 0
+                         : per_position * real(plan.task.patch.positions() * plan.transform.positions()) *
+                               progress(tensor_bytes / real(machine.l2_bytes * machine.cores), 0.5, 2);
+    };
+    const double read = real(lesser(product.height.taps, product.height.position_step) *
+                             lesser(product.width.taps, product.width.position_step));
+    const double sources = pixels_waiting(product.source_is_planar, read, source_bytes(product));
+    const double results = pixels_waiting(product.result_is_planar, 1,
+                                          real(product.result_element_bytes * product.result_elements()));
+    const bool cuts_result = plan.task.n < product.n || product.sets > 1;
+    const bool cuts_source = geometry.is_depthwise() ? cuts_result : product.sets > 1;
+    return costs_of(machine).cut_pixel_cycles * ((cuts_source ? sources : 0) + (cuts_result ? results : 0));
 }
 
 double interleaving_cycles(const Geometry &geometry, double rows, double pixels, const CostProfile &costs) {

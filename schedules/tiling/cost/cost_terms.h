@@ -2,6 +2,8 @@
 // CostProfile.
 #pragma once
 
+#include <algorithm>
+
 #include "schedules/tiling/cost/profiles.h"
 #include "schedules/tiling/plan/geometry.h"
 
@@ -11,13 +13,32 @@ inline double real(int64_t count) {
     return static_cast<double>(count);
 }
 
+// Rises from 0 to 1 as `value` goes from `start` to `start + span`.
+inline double progress(double value, double start, double span) {
+    return std::clamp((value - start) / span, 0.0, 1.0);
+}
+
 // A Winograd transform makes one pass for each axis that it transforms.
 inline double transform_passes(const Patch &transform) {
     return (transform.planes > 1) + (transform.rows > 1) + (transform.columns > 1);
 }
 
+// What the terms of a transform's rows add to those passes, for one vector of one point.
+double transform_term_cycles(const Contraction &product, const CostProfile &costs);
+
+// The time to write and read back this much scratch, beyond what it would take in L1.
+double l1_spill_cycles(double scratch_bytes, const CpuMachine &machine);
+
+// Returns how many lines of L1 can hold one vector of each pixel. Pixels that lie a multiple of a large power
+// of two apart reach only a few of its sets.
+double lines_for_pixels(const Contraction &product, const CpuMachine &machine);
+
+// The time that a patch waits because the hardware does not foresee the next pixel, where a task takes only
+// some of each one's channels.
+double cut_pixel_cycles(const Geometry &geometry, const CpuMachine &machine);
+
 // The time of one step of a tile's sum, when `streamed_vectors` of its loads come from L2.
-double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, int64_t streamed_vectors,
+double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, double streamed_vectors,
                        const CpuMachine &machine);
 
 // The time to put each pixel's channels side by side, for `rows` rows of `pixels` pixels. It is zero if they

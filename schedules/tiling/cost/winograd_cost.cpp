@@ -11,11 +11,6 @@
 namespace tilewright {
 namespace {
 
-// Rises from 0 to 1 as `value` goes from `start` to `start + span`.
-double progress(double value, double start, double span) {
-    return std::clamp((value - start) / span, 0.0, 1.0);
-}
-
 // The time of both transforms. Each waits for its tensor, and the source's waits longer, because it is read
 // in overlapping tiles.
 double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
@@ -34,8 +29,11 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
     // Tiles that are narrower than a cache line each fetch it to write their part.
     const bool shares_lines =
         !geometry.product.result_is_planar && geometry.n_tiles > 1 && plan.tile.n < line_floats;
-    return vector_cycles * transform_passes(plan.transform) *
-               (source_vectors + sum_vectors * costs.sum_transform_share) +
+    return (vector_cycles * transform_passes(plan.transform) +
+            transform_term_cycles(geometry.product, costs)) *
+               (source_vectors + sum_vectors * costs.sum_transform_share) *
+               (geometry.is_exact() ? costs.exact_transform_factor : 1) +
+           source_vectors * costs.step_cycles * real(geometry.product.source_step_instructions) +
            interleaving_cycles(geometry, sources / in_row, in_row, costs) +
            (shares_lines ? costs.split_line_traffic_factor : costs.result_traffic_factor) *
                result_bytes(geometry) / real(machine.l3_bytes_per_cycle);
@@ -96,6 +94,9 @@ double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, doub
     const double fetching = fetched * (costs.weight_traffic_factor * l3_cycles_per_byte +
                                        share_from_memory(packed, machine) * costs.far_byte_cycles);
 
+    const double waiting = costs.weight_line_cycles * fetched / real(f32_bytes * line_floats) *
+                           real(plan.tile.vectors()) / real(plan.tile.m);
+
     const double spilled =
         progress((scratch + std::min(costs.passing_weight_share * packed, l2_bytes / 2)) / l2_bytes,
                  costs.scratch_spill_start, costs.scratch_spill_span);
@@ -106,7 +107,7 @@ double winograd_cycles(const Geometry &geometry, const CpuMachine &machine, doub
 
     return (plan.block.prefetch ? std::hypot(multiplying, fetching) : multiplying + fetching) +
            transform_cycles(geometry, machine) + (geometry.is_guarded() ? guard_cycles(geometry, costs) : 0) +
-           spilled * moved * l3_cycles_per_byte;
+           spilled * moved * l3_cycles_per_byte + waiting;
 }
 
 }  // namespace tilewright

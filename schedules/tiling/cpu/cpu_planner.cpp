@@ -30,10 +30,10 @@ public:
 
     PricedConvolution plan() {
         cut_k();
-        unroll_tile(plan_, product_, machine_);
         PricedConvolution best;
         for (const bool in_place : in_place_choices()) {
             plan_.panel.source_k = in_place ? 0 : plan_.block.k;
+            unroll_tile(plan_, product_, machine_);
             // Shrinking takes from the larger side of the block. But with a long K, a position costs far more
             // scratch than a channel does, so we also try keeping N at half of its size, and at all of it.
             const Sides base = fitted_base_block();
@@ -152,7 +152,8 @@ private:
     // Cuts the block further, along M or N, while that lets the last core finish sooner.
     PricedConvolution split_among_cores(Sides block) const {
         PricedConvolution best = shaped(block);
-        const int64_t most_parts = 4 * machine_.cores;
+        // Smaller tasks may also pay by keeping more in the caches, so even one core tries a few.
+        const int64_t most_parts = 4 * std::max<int64_t>(machine_.cores, 3);
         for (int64_t m_parts = 1; m_parts <= most_parts; m_parts += 1 + m_parts / 3) {
             for (int64_t n_parts = 1; m_parts * n_parts <= most_parts; n_parts += 1 + n_parts / 3) {
                 const PricedConvolution split =
@@ -341,9 +342,8 @@ PricedConvolution priced_with_prefetching(Geometry geometry, const CpuMachine &m
     // The hardware foresees a dense source, until it comes from memory. It never foresees a group's channels.
     const double foreseen_bytes = geometry.product.sets.is(1) ? costs_of(machine).shared_cache_bytes
                                                               : static_cast<double>(machine.l2_bytes);
-    block.prefetch_tensors = geometry.is_winograd()
-                                 ? is_large
-                                 : geometry.is_direct() && source_bytes(geometry.product) > foreseen_bytes;
+    block.prefetch_tensors =
+        geometry.is_winograd() ? is_large : source_bytes(geometry.product) > foreseen_bytes;
     return {geometry.plan, estimated_cycles(geometry, machine)};
 }
 

@@ -14,7 +14,7 @@ namespace tilewright {
 // plans come from the method of ascend/method.h, applied to a CPU's registers and caches. Winograd's come
 // from a search, which is made only for the most promising few `transforms`.
 std::vector<PricedPlan> cpu_candidates(const Problem &problem, const CpuMachine &machine,
-                                       size_t transforms = 4);
+                                       size_t transforms = 6);
 
 // These transform the product of `direct`. Each price includes the fallback's expected share of
 // `direct_cycles`.

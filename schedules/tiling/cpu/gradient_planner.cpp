@@ -115,9 +115,14 @@ private:
                     plan.tile = tile;
                     plan.channel_run = run;
                     plan.task.k = chunks * product_.window_taps() * run;
-                    plan.panel.is_staged = !reads_in_place(plan);
                     plan.task.n = n;
-                    block.consider(split_among_cores(plan, std::ranges::max(patches, {}, &Patch::positions)));
+                    for (const bool is_staged : {true, false}) {
+                        plan.panel.is_staged = is_staged;
+                        if (is_staged || reads_in_place(plan)) {
+                            block.consider(
+                                split_among_cores(plan, std::ranges::max(patches, {}, &Patch::positions)));
+                        }
+                    }
                 }
             }
             for (const Patch &patch : patches) {

@@ -126,6 +126,12 @@ void unroll_tile(ConvolutionPlan &plan, const Contraction &product, const CpuMac
         tile.channels =
             std::max(tile.channels, step_down(most, 1, [&](int64_t count) { return run % count == 0; }));
     }
+    // With few registers, LLVM spills a whole depthwise window that it must widen, or that lies in a panel of
+    // whole pixels.
+    if (plan.algorithm == Algorithm::depthwise && machine.vector_registers <= 16 &&
+        !product.source_is_planar && (plan.panel.source_k > 0 || product.source_element_bytes < f32_bytes)) {
+        plan.tile.unroll_rows = false;
+    }
     // For WebAssembly LLVM issues all the loads of an unrolled loop first, and the engine spills to hold
     // them. One row of a depthwise window is few enough.
     if (is_webassembly(machine)) {

@@ -80,6 +80,24 @@ ProductAxis product_axis(const SizedAxis &conv, Convolution::Kind kind) {
     return axis;
 }
 
+constexpr int64_t costly_step_instructions = 16;
+
+int64_t instructions_of(const Chain &chain) {
+    int64_t count = std::ssize(chain.operands);
+    for (const ChainStep &step : chain.steps) {
+        const bool rounds =
+            step.function == StepFunction::round || step.function == StepFunction::round_within;
+        count += traits_of(step.function).sort != StepTraits::ordinary ? 1
+                 : rounds || step.function == StepFunction::div        ? 4
+                                                                       : costly_step_instructions;
+    }
+    return count;
+}
+
+int64_t conversion_instructions(DataType type) {
+    return type == DataType::f32 ? 0 : 2;
+}
+
 }  // namespace
 
 ProductAxis transformed(ProductAxis axis, int64_t outputs) {
@@ -163,6 +181,11 @@ Contraction make_contraction(const Convolution &problem, const ConvolutionPlan &
     product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
     product.result_element_bytes = element_bytes(problem.result_type());
     product.source_element_bytes = element_bytes(problem.dtype) * plan.arithmetic.k_per_instruction;
+    product.source_step_instructions =
+        instructions_of(problem.fusion.input_chain) + conversion_instructions(problem.dtype);
+    product.result_step_instructions =
+        instructions_of(problem.fusion.chain) + 2 * conversion_instructions(problem.result_type()) +
+        (problem.activation == Activation::silu ? costly_step_instructions : 0);
     product.pads_with_zeros = problem.is_transposed() || problem.mode == PadMode::constant;
     product.sums_positions = problem.is_weight_gradient();
     product.is_dynamic = problem.is_dynamic();

@@ -70,7 +70,11 @@ struct Contraction {
     // the problem's own width, and `width` has one tap.
     std::optional<ProductAxis> width_in_k;
     Size spare_channels = 0;  // The last element of K has room for this many more. Their weights are zero.
-    bool is_exact = false;    // Whether its arithmetic is.
+    // About this many instructions go on each vector of the source as it is read, and of the result as it is
+    // stored.
+    int64_t source_step_instructions = 0;
+    int64_t result_step_instructions = 0;
+    bool is_exact = false;  // Whether its arithmetic is.
 
     // This says whether reads outside the source give zero. It is always true of an input gradient, whose
     // border pass deals with `padding_mode`.

@@ -22,14 +22,24 @@ struct CostProfile {
     double unfused_product_factor = 1.25;
     // Each vector that streams from L2 takes this long.
     double l2_vector_cycles = 2.2;
+    // It adds this, even where those loads are not the limit.
+    double l2_contention_cycles = 0;
     // Each load adds this, even where loads are not the limit.
     double load_contention_cycles = 0.04;
     // A load that masks off padding adds this.
     double masked_load_cycles = 0.45;
+    // It adds this many times as much, where its mask is not known until the tile is.
+    double moving_mask_factor = 1;
+    // Each vector that is widened as it is loaded adds this.
+    double widened_load_cycles = 0;
     // A tile that LLVM spills to the stack takes this many times as long.
     double register_spill_factor = 2;
     // A depthwise product keeps its rows of the source in this share of L1.
     double depthwise_l1_share = 2.0 / 3;
+    // Each of its loads adds this, where L1 cannot keep the windows and weights of a row of tiles.
+    double window_miss_cycles = 0;
+    // A load in place adds this, where its neighbours crowd into a few sets of L1.
+    double crowded_load_cycles = 0.4;
 
     // --- The loops around it.
 
@@ -60,6 +70,10 @@ struct CostProfile {
     double run_start_cycles = 25;
     // The border pass takes this long to gather one tap of one position.
     double border_tap_cycles = 25;
+    // Each instruction of a fused step takes this long for a vector.
+    double step_cycles = 0.5;
+    // Storing a vector adds this, where the last tile is only partly inside the result.
+    double masked_store_cycles = 0;
 
     // --- Traffic from beyond L2. A rate counts only the time that multiplying does not hide.
 
@@ -84,6 +98,14 @@ struct CostProfile {
     // Winograd stores in bursts, so this share of its work or of its writing, whichever is less, is added
     // too.
     double unhidden_winograd_share = 0.25;
+    // Each byte of scratch that has left L1 adds this.
+    double l1_spill_byte_cycles = 0;
+    // All of it has left once it is this many times too large.
+    double l1_spill_span = 4;
+    // Each byte that a later phase or set finds no longer in L2 adds this.
+    double revisited_byte_cycles = 0;
+    // Each pixel from beyond L2 adds this, if a task takes only some of its channels.
+    double cut_pixel_cycles = 0;
 
     // --- Tasks.
 
@@ -98,6 +120,10 @@ struct CostProfile {
 
     // Each pass of a transform takes this long for one vector of one point.
     double transformed_vector_cycles = 1.6;
+    // Each point beyond the fourth along that pass's axis adds this, since longer transforms have more terms.
+    double transform_term_cycles = 0;
+    // A transform of integers takes this many times as long.
+    double exact_transform_factor = 1;
     // A transform that reads the tensor itself adds this.
     double in_place_pass_cycles = 2.5;
     // A pass also waits for this share of each vector to come from L3.
@@ -123,6 +149,9 @@ struct CostProfile {
     double weight_spill_span = 0.75;
     // The weights that have left cost this many times their bytes from L3.
     double weight_traffic_factor = 0.9;
+    // Each of their lines adds this, if a tile is as wide as it is tall. A taller one has more time to fetch
+    // them.
+    double weight_line_cycles = 0;
     // Weights leave L3 too, as they fill it.
     double l3_spill_start = 0.3;
     double l3_spill_span = 0.5;
@@ -140,12 +169,18 @@ struct CostProfile {
 
     // Multiplying operands that are read in place takes this many times as long.
     double gradient_in_place_factor = 1.1;
+    // A depthwise tile that LLVM spills takes this many times as long again.
+    double gradient_spill_factor = 1.3;
     // A masked load costs this many times more, as each position makes its mask.
     double gradient_masking_factor = 2;
+    // Each row adds this if a patch cuts it, since its masks are then worked out at run time.
+    double gradient_cut_row_cycles = 0;
     // Adding a vector of a tile to the task's sums takes this long.
     double gradient_sum_cycles = 2;
     // Reading an operand costs as much as this many passes of its transform.
     double gradient_staging_passes = 0.5;
+    // Panels that have left L1 cost this many times more than a forward product's.
+    double gradient_l1_spill_factor = 2;
     // The panels and sums stay in L2 if they fit in this share of it.
     double gradient_l2_share = 0.6;
     // Operands that outgrow the shared cache arrive at this rate.
