@@ -16,11 +16,10 @@ import performance_page
 import python_package
 from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, install_programs, run, say
 from page_tables import spread_table
-from suites import DEPLOYED, SUITES, Kind, Measurement, Suite
+from suites import AUTOSCHEDULERS, DEPLOYED, SUITES, Kind, Measurement, Suite
 
 SCRIPTS = ROOT / "benchmarks"
 RESULTS = BUILD / "benchmark"
-AUTOSCHEDULERS = ("adams2019", "mullapudi2016")
 
 Record = dict[str, Any]
 
@@ -106,12 +105,12 @@ def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) ->
     yield from records_of([*command, listing, f"--threads={threads}"], arguments.rounds)
 
 
-def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
-    """Times each layer beside the better autoscheduler, and beside its tuned plan if tuning found one."""
+def beside_searches(suite: Suite, listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
+    """Times each layer beside its tuned plan if tuning found one, and beside the suite's autoschedulers."""
     tuning = RESULTS / "tuning.jsonl"
     tuning.unlink(missing_ok=True)
     run(TOOL, "tune", "--list", listing, "--tuning", tuning, f"--budget={arguments.budget}")
-    schedules = ",".join(("cpu", "tuned", *AUTOSCHEDULERS))
+    schedules = ",".join(suite.variants)
     command: list[str | Path] = [
         TOOL,
         "compare",
@@ -134,7 +133,9 @@ def beside_searches(listing: Path, arguments: argparse.Namespace) -> Iterator[Re
             "threads": report["threads"],
             "budget": arguments.budget,
             "finished": finished,
-            "peer_seconds": min((seconds[name] for name in finished), default=float("nan")),
+            "peer_seconds": min(
+                (seconds[name] for name in finished), default=seconds.get("tuned", seconds["cpu"])
+            ),
             "schedules": {name: {"seconds": time} for name, time in seconds.items()},
         }
 
@@ -154,10 +155,8 @@ def measure(suite: Suite, text: str, arguments: argparse.Namespace) -> list[Meas
     with tempfile.TemporaryDirectory() as folder:
         listing = Path(folder, "layers.txt")
         listing.write_text(text)
-        is_search = suite.kind == Kind.SEARCHES
-        for record in (
-            beside_searches(listing, arguments) if is_search else beside_a_peer(suite, listing, arguments)
-        ):
+        beside = beside_searches if "tuned" in suite.variants else beside_a_peer
+        for record in beside(suite, listing, arguments):
             measurements.append(Measurement(record | setting))
             print(measurements[-1].summary(), flush=True)
     return measurements

@@ -262,6 +262,18 @@ class Figures:
     def search(self) -> dict[str, float]:
         return search_figures(flattened(self._of(Kind.SEARCHES)))
 
+    @property
+    def planner(self) -> dict[str, Any]:
+        layers = flattened(self._of(Kind.TUNED))
+        worst = min(layers, key=Measurement.speed)
+        return {
+            "layers": len(layers),
+            "budget": worst.record["budget"],
+            "mean": 1 / geometric_mean(m.speed() for m in layers) - 1,
+            "worst": 1 / worst.speed() - 1,
+            "worst_name": worst.record["name"],
+        }
+
     def chart(self) -> str:
         networks = tables.by_group(self._of(Kind.NETWORKS)["networks"])
         rows = {f"{group} (networks)": all_ for group, all_ in networks.items()} | dict(

@@ -22,6 +22,7 @@ class Kind(Enum):
     OWN = auto()
     PYTORCH = auto()
     SEARCHES = auto()
+    TUNED = auto()
     WHOLE_MODELS = auto()
     OVERHEAD = auto()
 
@@ -39,22 +40,13 @@ class Suite:
 
     @property
     def has_models(self) -> bool:
-        return self.kind in (
-            Kind.NETWORKS,
-            Kind.NETWORKS_IN_BF16,
-            Kind.DEPLOYED,
-            Kind.WEB,
-            Kind.INT8,
-            Kind.BANDS,
-            Kind.SIMULATED,
-            Kind.WHOLE_MODELS,
-            Kind.OVERHEAD,
-        )
+        return not self.workloads[0].endswith(".txt")
 
 
 LAST = "layout=channels_last"
 NARROW = ("f16", "bf16")
 MODELS = ("conv2d.txt", "conv3d.txt", "conv_transpose.txt")
+AUTOSCHEDULERS = ("adams2019", "mullapudi2016")
 PADS = ("pad_grad.txt",)
 GROUPS = {
     "volumes": ("dynunet", "segresnet", "basicunet", "wan_decoder"),
@@ -142,7 +134,8 @@ SUITES = [
     ),
     Suite("torch_conv", "convolutions", Kind.PYTORCH, MODELS, LAST),
     Suite("torch_pad", "pad gradients", Kind.PYTORCH, PADS, ""),
-    Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, every=5),
+    Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, ("cpu", "tuned", *AUTOSCHEDULERS), every=5),
+    Suite("planner", "held_out.txt", Kind.TUNED, ("held_out.txt",), "", ("cpu", "tuned")),
     Suite(
         "training",
         "training",
