@@ -294,9 +294,10 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double unhidden =
         product * costs.unhidden_work_share +
         (geometry.is_winograd() ? std::min(product, writing) * costs.unhidden_winograd_share : 0);
-    // The last task along N leaves out the tiles that it lacks.
+    // The last task along N leaves out the tiles that it lacks, but some core must run a whole task.
     const double filled =
-        real(geometry.n_tiles * plan.tile.n) / real(round_up(geometry.product.n, plan.task.n));
+        std::max(real(geometry.n_tiles * plan.tile.n) / real(round_up(geometry.product.n, plan.task.n)),
+                 1 / real(ceil_div(geometry.tasks(), machine.cores)));
     const double task = filled * (std::max(product, writing) + unhidden) * real(geometry.product.phases()) *
                         real(plan.task.sets);
     // A kernel with bf16 dot products first looks for subnormals in its whole source.
