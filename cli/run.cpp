@@ -63,9 +63,10 @@ ExitStatus report(const Comparison &comparison, const std::string &file) {
     }
     fmt::print(
         "{} of {} elements differ from {} by more than rounding explains\n"
-        "worst element [{}]: {:.9g} here, {:.9g} expected ({:.3g} of its bound)\n",
+        "worst element [{}]: {} here, {} expected ({:.3g} of its bound)\n",
         comparison.failures, comparison.compared, printable(file), fmt::join(comparison.worst_index, ", "),
-        comparison.worst_value, comparison.worst_expected, comparison.worst_share);
+        element_text(comparison.worst_value), element_text(comparison.worst_expected),
+        comparison.worst_share);
     return comparison.failures == 0 ? exit_success : exit_failure;
 }
 

@@ -94,8 +94,12 @@ double Comparison::rms_error() const {
 }
 
 std::string Comparison::describe_failure() const {
-    return fmt::format("{} of {} elements are wrong; [{}] is {:.9g}, not {:.9g}", failures, compared,
-                       fmt::join(worst_index, ", "), worst_value, worst_expected);
+    return fmt::format("{} of {} elements are wrong; [{}] is {}, not {}", failures, compared,
+                       fmt::join(worst_index, ", "), element_text(worst_value), element_text(worst_expected));
+}
+
+std::string element_text(double value) {
+    return fmt::format("{:.{}g}", value, value == std::trunc(value) ? 16 : 9);
 }
 
 Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance) {

@@ -27,6 +27,9 @@ struct Comparison {
     std::string describe_failure() const;
 };
 
+// Has the nine digits that tell any two floats apart, or all the digits of a longer integer.
+std::string element_text(double value);
+
 Comparison compare(const Tensor &result, const Reference &reference, DataType type, Tolerance tolerance);
 
 // The reference is far slower than what it checks. So of a large result on unit-normal data, this takes an

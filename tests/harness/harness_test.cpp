@@ -160,6 +160,11 @@ TEST(Checker, CatchesAnUnwrittenEdge) {
                          "1 of 3998 elements are wrong; [0, 0, 3997] is"));
 }
 
+TEST(Checker, PrintsEveryDigitOfAnInteger) {
+    EXPECT_EQ(element_text(-2147483647), "-2147483647");
+    EXPECT_EQ(element_text(0.1F), "0.100000001");
+}
+
 TEST(Checker, CatchesADoubleRounding) {
     EXPECT_TRUE(contains(Handwritten{.rounds_each_step = true}.failure(), "on normal data"));
 }
