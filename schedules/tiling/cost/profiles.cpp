@@ -10,7 +10,8 @@
 namespace tilewright {
 namespace {
 
-// This was fitted on AMD's Zen 3.
+// This was fitted on AMD's Zen 3. Few of those layers' weights outgrew L3, so `far_byte_cycles` was set by
+// hand, from 3-D layers of 384 and 512 channels.
 constexpr BuiltInProfile avx2 = {"avx2",
                                  {
                                      .l2_contention_cycles = 0.1,
@@ -41,7 +42,7 @@ constexpr BuiltInProfile avx2 = {"avx2",
                                      .guard_pixel_cycles = 11,
                                      .weight_traffic_factor = 0.28,
                                      .weight_line_cycles = 0.8,
-                                     .far_byte_cycles = 0.084,
+                                     .far_byte_cycles = 0.17,
                                      .passing_weight_share = 0.28,
                                      .gradient_masking_factor = 2.9,
                                      .gradient_cut_row_cycles = 16,
