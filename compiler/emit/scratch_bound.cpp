@@ -172,7 +172,9 @@ private:
     // Halide's quotients round down, and those of `Size`s toward zero.
     static Span quotient_range(Span a, Span b) {
         if (!b.is_point() || !surely(b.least)) {
-            throw Unbounded();
+            // No divisor makes a magnitude grow, since Halide takes a quotient by zero to be zero.
+            const Size magnitude = greater(a.most, 0 - a.least);
+            return {0 - magnitude, magnitude};
         }
         const auto rounded_down = [&](Size size) { return size / b.least - below(size % b.least, 0); };
         return {rounded_down(a.least), rounded_down(a.most)};

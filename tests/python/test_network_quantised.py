@@ -217,6 +217,18 @@ def test_a_round_trip_through_bytes_is_one_step_if_the_zero_points_cancel(there,
     assert_equals_runtime(model, inputs, tmp_path)
 
 
+def test_a_pool_of_bytes_takes_a_batch_of_volumes_of_any_size(tmp_path):
+    """The size of its scratch has a divisor that is known only at run time."""
+    nodes = [
+        node("QuantizeLinear", ["x", "one", "zero"], ["q"]),
+        node("QLinearConv", ["q", "one", "zero", "w", "one", "zero", "one", "zero"], ["c"]),
+        node("MaxPool", ["c"], ["y"], kernel_shape=[3] * 3, strides=[2] * 3, pads=[1] * 6),
+    ]
+    constants = {"one": np.float32(1), "zero": np.uint8(0), "w": np.uint8(normal(32, 5, 1, 1, 1) > 0)}
+    model = model_of(nodes, {"x": ["n", 5, "d", "h", "w"]}, constants)
+    assert_equals_runtime(model, {"x": 20 * normal(2, 5, 7, 9, 40)}, tmp_path)
+
+
 def test_a_layer_whose_scales_are_powers_of_two_gives_the_runtimes_very_bytes(tmp_path):
     """Nothing rounds but the quantisers, and many values are ties. The zero points are odd."""
     nodes = [
