@@ -106,7 +106,7 @@ def test_a_stream_sums_a_widely_dilated_layer_directly(tmp_path):
         node("Conv", ["near", "w"], ["y"], dilations=[32]),
     ]
     path = saved(model_of(nodes, {"x": [1, 16, "time"]}, {"w": normal(16, 16, 3)}), tmp_path)
-    plan = tool("plan", "--stream", "--model", path, "--input=x=1x16x?9000", folder=tmp_path)
+    plan = tool("plan", "--json", "--stream", "--model", path, "--input=x=1x16x?9000", folder=tmp_path)
     assert re.findall(r"dilation=(\d+).*math=strict", plan) == ["32"]
 
 
