@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import sys
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,7 +41,8 @@ def prepared(name: str, folder: Path) -> tuple[Path, Path, list[Any]]:
 
 
 def measure(name: str, arguments: argparse.Namespace) -> None:
-    exact, quantised, inputs = prepared(name, arguments.models)
+    with redirect_stdout(sys.stderr):  # Some models print as they are made, and the output is for JSON.
+        exact, quantised, inputs = prepared(name, arguments.models)
     built = {
         "cpu": Built(quantised.with_suffix(".built"), f"--model={quantised}"),
         "f32": Built(exact.with_suffix(".built"), f"--model={exact}"),
