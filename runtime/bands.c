@@ -8,6 +8,7 @@ static int64_t rows_of(const tw_slide *slide, int stage) {
 }
 
 static void start_span(tw_slide *slide, const tw_span *span) {
+    slide->tenants[0] = slide->tenants[1] = TW_NONE;
     for (int stage = span->first_stage; stage < span->end_stage; ++stage) {
         slide->stage_states[stage].done = 0;
     }
@@ -122,15 +123,29 @@ static bool set_bands(tw_slide *slide, const tw_span *span, thickness bands) {
     return can_be_thinner;
 }
 
+/* Parking copies a line's rows twice for each band, so only a line that parks few of them keeps its slot. The
+ * others then make way for it later than in the rehearsal, when it can only hold fewer. */
+static void choose_slots(tw_slide *slide, const tw_span *span) {
+    const int64_t least_rows_for_each_parked = 8;
+    for (int line = span->first_line; line < span->end_line; ++line) {
+        tw_line_state *state = &slide->line_states[line];
+        const int64_t parked = tw_greater(state->parked_capacity, 1);
+        const bool gains =
+            slide->lines[line].held == TW_NONE && parked * least_rows_for_each_parked <= state->capacity;
+        state->parked_capacity = gains ? parked : 0;
+    }
+}
+
 /* Returns the byte at which the span's memory ends. */
 static int64_t rehearse(tw_slide *slide, const tw_span *span) {
     for (int line = span->first_line; line < span->end_line; ++line) {
-        slide->line_states[line].capacity = 0;
+        slide->line_states[line] = (tw_line_state){0};
     }
     start_span(slide, span);
     for (int stage = TW_NONE; (stage = next_stage(slide, span, stage)) != TW_NONE;) {
         tw_rehearse(slide, stage);
     }
+    choose_slots(slide, span);
     const int64_t copies = tw_place_lines(slide, span, slide->numbers[span->start]);
     int64_t most = 0;
     for (int stage = span->first_stage; stage < span->end_stage; ++stage) {

@@ -88,13 +88,24 @@ typedef struct place {
     int64_t run, pitch, planes, row_bytes;
 } place;
 
+static bool uses_slot(const tw_slide *slide, int line) {
+    return slide->line_states[line].parked_capacity > 0;
+}
+
+static int slot_of(const tw_slide *slide, int line) {
+    return slide->lines[line].writer % TW_SLOTS;
+}
+
 static place place_of(const tw_slide *slide, int line, int64_t row) {
     const tw_line *own = &slide->lines[line];
     const tw_line_state *state = &slide->line_states[line];
-    char *memory = own->held != TW_NONE ? slide->held[own->held] : slide->memory + state->offset;
+    const bool is_parked = uses_slot(slide, line) && slide->tenants[slot_of(slide, line)] != line;
+    const int64_t offset = is_parked ? state->parked_offset : state->offset;
+    const int64_t capacity = is_parked ? state->parked_capacity : state->capacity;
+    char *memory = own->held != TW_NONE ? slide->held[own->held] : slide->memory + offset;
     const int64_t row_bytes = slide->numbers[own->row_bytes];
-    const int64_t index = (row - state->base) % state->capacity;
-    return (place){memory + index * row_bytes, state->capacity - index, state->capacity * row_bytes,
+    const int64_t index = (row - state->base) % capacity;
+    return (place){memory + index * row_bytes, capacity - index, capacity * row_bytes,
                    slide->numbers[own->planes], row_bytes};
 }
 
@@ -198,6 +209,33 @@ static int64_t overlap_of(const tw_slide *slide, int line) {
     return most;
 }
 
+/* Copies the rows that a line still needs to the start of its other memory. */
+static tw_status move_line(tw_slide *slide, int line, int64_t offset, int64_t capacity) {
+    tw_line_state *state = &slide->line_states[line];
+    state->kept = tw_first_needed(slide, line);
+    if (state->done - state->kept > capacity) {
+        return TW_INTERNAL_ERROR;
+    }
+    tw_copy_rows_out(slide, line, (tw_rows){state->kept, state->done}, slide->memory + offset, capacity);
+    state->base = state->kept;
+    return TW_OK;
+}
+
+static tw_status enter_slot(tw_slide *slide, int line) {
+    int *tenant = &slide->tenants[slot_of(slide, line)];
+    if (*tenant == line) {
+        return TW_OK;
+    }
+    const tw_line_state *states = slide->line_states;
+    tw_status status = TW_OK;
+    if (*tenant != TW_NONE) {
+        status = move_line(slide, *tenant, states[*tenant].parked_offset, states[*tenant].parked_capacity);
+    }
+    status = status == TW_OK ? move_line(slide, line, states[line].offset, states[line].capacity) : status;
+    *tenant = line;
+    return status;
+}
+
 /* A line slides its rows back to its start where that is cheap, so that the next ones are dense. A long delay
  * would be copied again for every band, so such a line wraps around. So does one whose rows only wait for
  * a later stage, as those of a skip connection do. */
@@ -205,6 +243,9 @@ static tw_status make_room(tw_slide *slide, int line, int64_t rows) {
     tw_line_state *state = &slide->line_states[line];
     if (slide->lines[line].held != TW_NONE) {
         return TW_OK;
+    }
+    if (uses_slot(slide, line) && enter_slot(slide, line) != TW_OK) {
+        return TW_INTERNAL_ERROR;
     }
     state->kept = tw_first_needed(slide, line);
     const int64_t live = state->done - state->kept;
@@ -355,10 +396,20 @@ tw_status tw_advance(tw_slide *slide, int stage, char *copies) {
     /* The rows that a source keeps are cheapest to slide now, while they are in the caches. A stream, which
      * has no bands, must wait, since its outputs have yet to be copied from their lines. */
     const int writer = count > 0 && ports->role == TW_SOURCE ? slide->lines[ports->line].writer : TW_NONE;
-    if (writer != TW_NONE && slide->stage_states[writer].band_rows > 0) {
+    if (writer != TW_NONE && slide->stage_states[writer].band_rows > 0 && !uses_slot(slide, ports->line)) {
         make_room(slide, ports->line, slide->stage_states[writer].band_rows);
     }
     return status;
+}
+
+static void rehearse_entering_slot(tw_slide *slide, int line) {
+    int *tenant = &slide->tenants[slot_of(slide, line)];
+    if (*tenant != TW_NONE && *tenant != line) {
+        tw_line_state *leaving = &slide->line_states[*tenant];
+        leaving->parked_capacity =
+            tw_greater(leaving->parked_capacity, leaving->done - tw_first_needed(slide, *tenant));
+    }
+    *tenant = line;
 }
 
 void tw_rehearse(tw_slide *slide, int stage) {
@@ -368,6 +419,7 @@ void tw_rehearse(tw_slide *slide, int stage) {
     state->most_source_rows = tw_greater(state->most_source_rows, count_of(band.source));
     for (const tw_port *port = &slide->ports[own->first_port]; port != &slide->ports[own->end_port]; ++port) {
         if (port->role == TW_RESULT) {
+            rehearse_entering_slot(slide, port->line);
             tw_line_state *line = &slide->line_states[port->line];
             line->kept = tw_first_needed(slide, port->line);
             line->capacity = tw_greater(line->capacity, state->target - line->kept);
@@ -378,17 +430,29 @@ void tw_rehearse(tw_slide *slide, int stage) {
 }
 
 int64_t tw_place_lines(tw_slide *slide, const tw_span *span, int64_t start) {
+    int64_t slot_bytes[TW_SLOTS] = {0};
     for (int line = span->first_line; line < span->end_line; ++line) {
         tw_line_state *state = &slide->line_states[line];
         if (slide->lines[line].held != TW_NONE) {
             state->capacity = slide->numbers[slide->lines[line].rows];
+        } else if (uses_slot(slide, line)) {
+            int64_t *bytes = &slot_bytes[slot_of(slide, line)];
+            *bytes = tw_greater(*bytes, bytes_of(slide, line, state->capacity));
+            state->parked_offset = start;
+            start = tw_add(start, bytes_of(slide, line, state->parked_capacity));
         } else {
             state->capacity = tw_greater(state->capacity, 1);
             state->offset = start;
             start = tw_add(start, bytes_of(slide, line, state->capacity));
         }
     }
-    return start;
+    for (int line = span->first_line; line < span->end_line; ++line) {
+        if (uses_slot(slide, line)) {
+            slide->line_states[line].offset =
+                slot_of(slide, line) == 0 ? start : tw_add(start, slot_bytes[0]);
+        }
+    }
+    return tw_add(start, tw_add(slot_bytes[0], slot_bytes[1]));
 }
 
 int64_t tw_stage_bytes(const tw_slide *slide, int stage) {

@@ -6,7 +6,11 @@
  *     line:  | planes x capacity x row_bytes |     row r lies at (r - base) mod capacity
  *
  * A kernel is given rows where they lie if they are dense there, as they mostly are where there is one plane.
- * Otherwise it gets a copy. */
+ * Otherwise it gets a copy.
+ *
+ * In a chain of stages, only two lines hold a whole band at a time. So such lines take turns in two *slots*,
+ * and each *parks* the few rows that it still holds when the next one comes. Bands can then be far thicker.
+ */
 #ifndef TILEWRIGHT_LINES_H
 #define TILEWRIGHT_LINES_H
 
@@ -17,7 +21,7 @@
 extern "C" {
 #endif
 
-enum { TW_NONE = -1, TW_MOST_PORTS = 128 };
+enum { TW_NONE = -1, TW_MOST_PORTS = 128, TW_SLOTS = 2 };
 
 typedef struct tw_line {
     tw_number rows, planes, row_bytes; /* The planes are the indices of the axes that lie outside the rows. */
@@ -57,8 +61,9 @@ typedef struct tw_span {
 /* The states hold no pointers, so that a stream's can be copied. */
 typedef struct tw_line_state {
     int64_t capacity, offset;
-    int64_t base, kept, done; /* It has the rows from `kept` to `done`. */
-    int64_t target, sent;     /* Only a stream has these. */
+    int64_t base, kept, done;               /* It has the rows from `kept` to `done`. */
+    int64_t target, sent;                   /* Only a stream has these. */
+    int64_t parked_capacity, parked_offset; /* Only a line that uses a slot has these. */
 } tw_line_state;
 
 typedef struct tw_stage_state {
@@ -83,6 +88,7 @@ typedef struct tw_slide {
     int64_t *numbers;
     tw_line_state *line_states;
     tw_stage_state *stage_states;
+    int tenants[TW_SLOTS]; /* The line that is in each slot, or none. */
 
     bool is_open; /* More rows may come, so each number of rows is only the least that it will be. */
     void *const *held;
@@ -104,7 +110,8 @@ int64_t tw_first_needed(const tw_slide *slide, int line);
 tw_status tw_append_rows(tw_slide *slide, int line, int64_t rows, const char *dense, int64_t dense_rows);
 void tw_copy_rows_out(const tw_slide *slide, int line, tw_rows rows, char *dense, int64_t dense_rows);
 
-/* Takes a stage to its target. The second only notes the capacities that this needs. */
+/* Takes a stage to its target. The second only notes the capacities that this needs, as if
+ * every line used a slot. */
 tw_status tw_advance(tw_slide *slide, int stage, char *copies);
 void tw_rehearse(tw_slide *slide, int stage);
 

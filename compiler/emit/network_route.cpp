@@ -124,8 +124,9 @@ private:
 static tw_slide {0}_slide(tw_frame *frame, {0}_state *state) {{
 frame->codes = {0}_codes;
 frame->band = frame->given + {2};
-return (tw_slide){{{0}_lines, {0}_ports, {0}_stages, tw_own_bytes, tw_run_stage, frame, state->numbers, state->lines,
-                  state->stages, false, NULL, frame->workspace, frame->context}};
+return (tw_slide){{.lines = {0}_lines, .ports = {0}_ports, .stages = {0}_stages, .own_bytes = tw_own_bytes,
+                  .run = tw_run_stage, .closure = frame, .numbers = state->numbers, .line_states = state->lines,
+                  .stage_states = state->stages, .memory = frame->workspace, .context = frame->context}};
 }}
 )",
                            prefix_, codes, writer_.program.unknowns.count());

@@ -333,3 +333,21 @@ def test_a_volume_past_two_to_the_31_takes_no_more_memory_for_its_depth(tmp_path
         return json.loads(tool("plan", "--json", "--model", saved(model, tmp_path)).stdout)["tensor_bytes"]
 
     assert tensor_bytes(500) == tensor_bytes(5000) <= 256 << 20
+
+
+@pytest.mark.parametrize("math", ["fast", "strict"])
+def test_a_chains_layers_take_turns_in_the_same_memory(tmp_path, math):
+    """A residual, a stride, a wide window and a second output each leave other rows to be parked."""
+    nodes = [node("Conv", [f"t{i}", "w"], [f"t{i + 1}"], pads=[i % 3, 1, 2 - i % 3, 1]) for i in range(24)]
+    nodes += [
+        node("Add", ["t24", "t22"], ["a"]),
+        node("MaxPool", ["a"], ["b"], kernel_shape=[3, 1], strides=[2, 1]),
+        node("Conv", ["b", "w"], ["y"], dilations=[3, 1]),
+    ]
+    shape = [1, 16, 2001, 16]
+    model = model_of(nodes, {"t0": shape}, {"w": normal(16, 16, 3, 3) / 12}, ["y", "t9"])
+    library = Library(model, tmp_path, "--memory", "1MiB", "--math", math)
+    assert_runs(library, model, normal(*shape))
+    (span,) = library.plan["spans"]
+    # A row has 1 KiB, so a band for each of the 24 layers would not fit.
+    assert span["band_rows"] * 24 > 1024
