@@ -111,7 +111,8 @@ def test_one_sample_may_hold_too_little_to_leave_anything():
     model, x = Code(lambda x: x[x[:, 0] > 0][:-1] * 2), torch.ones(2, 4)
     with pytest.raises(tilewright.Refusal, match="inputs of 1x4 hold too little data"):
         freeze(model, x[:1])
-    with pytest.raises(ValueError, match=r"for a shorter batch.*inputs of 1x4 hold too little data"):
+    # PyTorch 2.6 gives up before we do.
+    with pytest.raises(ValueError, match=r"for a shorter batch.*(1x4 hold too little data|cannot export it)"):
         freeze(model, x)(x[:1])
 
 
@@ -150,7 +151,7 @@ def hidden_factor():
             lambda x: x * 1 if torch.compiler.is_compiling() else x + 1e-4 * torch.rand(4),
             "not while it is traced",
         ),
-        (lambda x: x + torch.rand(4, generator=torch.Generator()), "generator"),
+        (lambda x: x + torch.rand(4, generator=torch.Generator()), "[Gg]enerator"),
         (lambda x: hidden_factor() * x + torch.rand(4), "off by"),
         (lambda x: hidden_factor() * x.topk(2).values, "off by"),
         (lambda x: functional.one_hot(x.argmax(1)), "cannot export"),

@@ -25,7 +25,13 @@ OPS = {
 }
 
 
-@torch.library.custom_op("tilewright::recurrent", mutates_args=())
+# PyTorch 2.6 cannot infer a schema from these annotations.
+@torch.library.custom_op(
+    "tilewright::recurrent",
+    mutates_args=(),
+    schema="(str name, Tensor x, Tensor[] states, Tensor[] weights, SymInt layers, bool batch_first)"
+    " -> Tensor[]",
+)
 def stand_in(
     name: str, x: Tensor, states: Sequence[Tensor], weights: Sequence[Tensor], layers: int, batch_first: bool
 ) -> list[Tensor]:
