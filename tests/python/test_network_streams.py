@@ -138,6 +138,15 @@ def test_a_call_tells_its_progress_and_an_exception_cancels_it(network):
         network(*given, progress=lambda _: 1 / 0)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts a job in the background with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_a_long_call_shows_a_bar_and_ctrl_c_ends_it(network, monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):
