@@ -15,6 +15,9 @@ from support import assert_same  # noqa: E402
 from test_freeze import Code, normal  # noqa: E402
 from tilewright.torch import freeze  # noqa: E402
 
+# This version refuses some models in its own words, before we can in ours.
+EXPORTS_LESS = torch.__version__.startswith("2.6.")
+
 
 class TextEncoder(nn.Module):
     """It numbers only the tokens that are not padding, and pools at the last of them."""
@@ -111,8 +114,8 @@ def test_one_sample_may_hold_too_little_to_leave_anything():
     model, x = Code(lambda x: x[x[:, 0] > 0][:-1] * 2), torch.ones(2, 4)
     with pytest.raises(tilewright.Refusal, match="inputs of 1x4 hold too little data"):
         freeze(model, x[:1])
-    # PyTorch 2.6 gives up before we do.
-    with pytest.raises(ValueError, match=r"for a shorter batch.*(1x4 hold too little data|cannot export it)"):
+    words = "cannot export it" if EXPORTS_LESS else "inputs of 1x4 hold too little data"
+    with pytest.raises(ValueError, match=f"for a shorter batch.*{words}"):
         freeze(model, x)(x[:1])
 
 
@@ -151,7 +154,10 @@ def hidden_factor():
             lambda x: x * 1 if torch.compiler.is_compiling() else x + 1e-4 * torch.rand(4),
             "not while it is traced",
         ),
-        (lambda x: x + torch.rand(4, generator=torch.Generator()), "[Gg]enerator"),
+        (
+            lambda x: x + torch.rand(4, generator=torch.Generator()),
+            "Generator" if EXPORTS_LESS else "generator",
+        ),
         (lambda x: hidden_factor() * x + torch.rand(4), "off by"),
         (lambda x: hidden_factor() * x.topk(2).values, "off by"),
         (lambda x: functional.one_hot(x.argmax(1)), "cannot export"),
