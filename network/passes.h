@@ -21,8 +21,9 @@ void spell_out_products(Graph &graph);
 // next to the convolution, in a model that keeps its channels last.
 void sink_transposes(Graph &graph);
 
-// Finds what exporters spell out: group norm, RMS norm, SiLU, GELU, ReLU6 and a square. Only here does
-// a weight's value count, since exporters store these patterns' numbers as weights.
+// Finds what exporters spell out: layer, group and RMS norms, SiLU, GELU, ReLU6 and a square. A weight's
+// value counts here, since exporters store these patterns' numbers as weights. It runs twice, because sinking
+// transposes takes a norm apart, and brings the other patterns together.
 void recognise(Graph &graph);
 
 // Folds per-channel scales and shifts, and so batch norms, into weights; and pads into convolutions.

@@ -69,15 +69,15 @@ public:
         return std::nullopt;
     }
 
-    // x / sqrt(mean(x * x) + epsilon), or x times the reciprocal of that root.
-    Found rms_norm() {
+    // x / sqrt(mean(x * x) + epsilon), or x times the reciprocal of that root. That is an RMS norm, and
+    // a layer norm if x is another tensor less its mean.
+    Found norm() {
         if (const auto quotients = either_way(id_, StepFunction::div); !quotients.empty()) {
             const auto &[x, root] = quotients.front();
-            return rms_norm_of(x.tensor, root.tensor);
+            return norm_of(x.tensor, root.tensor);
         }
         for (const auto &[x, inverse] : either_way(id_, StepFunction::mul)) {
-            if (const Found found =
-                    rms_norm_of(x.tensor, argument(inverse.tensor, StepFunction::reciprocal))) {
+            if (const Found found = norm_of(x.tensor, argument(inverse.tensor, StepFunction::reciprocal))) {
                 return found;
             }
         }
@@ -164,21 +164,30 @@ private:
         return id;
     }
 
-    Found rms_norm_of(Found x, Found root) {
+    // The x of `mean(x)`, and the axes of that mean.
+    std::pair<Found, Shape> averaged(Found id) const {
+        const Reduce *reduction = id ? graph_[*id].problem<Reduce>() : nullptr;
+        if (reduction == nullptr || reduction->kind != Reduce::mean ||
+            !is_like_result(graph_[*id].inputs[0])) {
+            return {};
+        }
+        return {graph_[*id].inputs[0], reduction->axes};
+    }
+
+    Found norm_of(Found x, Found root) {
         for (const auto &[mean, epsilon] :
              either_way(argument(root, StepFunction::sqrt), StepFunction::add)) {
-            const auto *kernel = mean.tensor ? graph_[*mean.tensor].as<op::Kernel>() : nullptr;
-            const auto *reduction = kernel != nullptr ? kernel->problem.as<Reduce>() : nullptr;
-            if (!x || !mean.tensor || reduction == nullptr || reduction->kind != Reduce::mean ||
-                epsilon.tensor || !std::isfinite(epsilon.number) || epsilon.number < 0 ||
-                !is_like_result(*x)) {
+            const auto [squares, axes] = averaged(mean.tensor);
+            if (!x || !is_like_result(*x) || epsilon.tensor || !std::isfinite(epsilon.number) ||
+                epsilon.number < 0 ||
+                std::ranges::count(arguments(squares, StepFunction::mul), x, &Term::tensor) != 2) {
                 continue;
             }
-            const Id squares = graph_[*mean.tensor].inputs[0];
-            const std::vector<Term> factors = arguments(squares, StepFunction::mul);
-            if (is_like_result(squares) && std::ranges::count(factors, x, &Term::tensor) == 2) {
-                return build_.norm(*x, {op::Norm::rms, reduction->axes, 1, epsilon.number});
-            }
+            const std::vector<Term> terms = arguments(x, StepFunction::sub);
+            const Found uncentred = terms.empty() ? std::nullopt : terms[0].tensor;
+            return uncentred && averaged(terms[1].tensor) == std::pair(uncentred, axes)
+                       ? build_.norm(*uncentred, {op::Norm::layer, axes, 1, epsilon.number})
+                       : build_.norm(*x, {op::Norm::rms, axes, 1, epsilon.number});
         }
         return std::nullopt;
     }
@@ -202,7 +211,7 @@ void recognise(Graph &graph) {
     graph.rewrite([&](Id id) {
         Patterns patterns(graph, id);
         for (const auto pattern : {&Patterns::relu6, &Patterns::square, &Patterns::silu, &Patterns::gelu,
-                                   &Patterns::rms_norm, &Patterns::group_norm}) {
+                                   &Patterns::norm, &Patterns::group_norm}) {
             if (const Found found = (patterns.*pattern)()) {
                 return *found;
             }

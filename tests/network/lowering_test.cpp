@@ -69,6 +69,19 @@ TEST(NetworkPasses, WhatExportersSpellOutIsRecognised) {
                          "reduce input=1x2x2x36"));
 }
 
+TEST(NetworkPasses, ALayerNormIsRecognisedOnlyIfBothMeansHaveTheSameAxes) {
+    const auto statistics_of = [](const std::string &first_axes) {
+        return joined(
+            calls_of("v = reshape(w) shape=4x4\nt = transpose(x) order=0,2,3,1\nz = linear(t, v)\n"
+                     "m = reduce(z) kind=mean axes=" +
+                     first_axes +
+                     "\ns = sub(z, m)\na = pow(s, 2)\nb = reduce(a) kind=mean axes=3\n"
+                     "c = add(b, 0.25)\nd = sqrt(c)\ny = div(s, d)"));
+    };
+    EXPECT_TRUE(contains(statistics_of("3"), "kind=moments epsilon=0.25"));
+    EXPECT_TRUE(contains(statistics_of("2"), "kind=inverse_rms epsilon=0.25"));
+}
+
 // Gives the calls between the first and the last, which only change the layout.
 Texts inner_calls_of(const std::string &lines) {
     const Texts calls = calls_of(lines);
