@@ -19,7 +19,7 @@ constexpr const char *problem_help =
       padding_mode=zeros|reflect|replicate|circular  (not for conv_transpose)
       activation=none|relu|relu6|leaky_relu:SLOPE|silu  (not for a gradient)
       steps=  input_steps=  upsample=  moments=  (what it fuses; see docs/problems.md)
-      dtype=u8|i8  weight_dtype=  input_zero_point=  weight_zero_point=  (see docs/integers.md)
+      dtype=u8|i8  weight_dtype=  input_zero_point=  weight_zero_point=  weight_range=  (see docs/integers.md)
   pad, pad_grad          input=UNPADDED_SHAPE  padding=(one entry per trailing axis)
       mode=constant|reflect|replicate|circular|symmetric  value=0
   attention  input=SHAPE key=SHAPE value=SHAPE ...; see docs/attention.md

@@ -199,4 +199,24 @@ void find_integer_convolutions(Graph &graph) {
     keep_bytes(graph);  // Where a pad has gone, its quantiser may now undo an earlier one.
 }
 
+// Every reduced range is stated at its widest, so that layers of one shape still share a kernel.
+void find_reduced_ranges(Graph &graph) {
+    for (Node &node : graph.nodes) {
+        const Array *weights = node.is_quantised_convolution() ? graph.constant(node.inputs[1]) : nullptr;
+        if (weights == nullptr) {
+            continue;
+        }
+        auto &[type, input_zero_point, zero_point, range] = node.problem<Convolution>()->quantisation;
+        if (range || !zero_point) {
+            continue;
+        }
+        const ByteRange reduced = {std::max(*zero_point - largest_reduced_weight, least_of(type)),
+                                   std::min(*zero_point + largest_reduced_weight, most_of(type))};
+        if (std::ranges::all_of(weights->floats(),
+                                [&](float weight) { return reduced.holds(static_cast<int64_t>(weight)); })) {
+            range = reduced;
+        }
+    }
+}
+
 }  // namespace tilewright::network

@@ -23,6 +23,7 @@ constexpr auto passes = std::to_array<Pass>({
     {"find integer convolutions", find_integer_convolutions},
     {"normalise bytes", normalise_bytes},
     {"spell out quantisers", spell_out_quantisers},
+    {"find reduced ranges", find_reduced_ranges},
     {"fuse results", fuse_results},
     {"spell out norms", spell_out_norms},
     {"fuse the norms' steps", fuse_results},

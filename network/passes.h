@@ -43,6 +43,10 @@ void normalise_bytes(Graph &graph);
 // Turns the nodes that quantise and dequantise into steps, or into constants that are stored as bytes.
 void spell_out_quantisers(Graph &graph);
 
+// Gives a `weight_range` to each quantised convolution whose weights have 7 bits, which AVX2 multiplies
+// faster.
+void find_reduced_ranges(Graph &graph);
+
 // Drops the steps of quantising that a store does anyway, and folds a division into the factor before it. No
 // steps may be joined after this.
 void shorten_requantising(Graph &graph);

@@ -62,7 +62,7 @@ SizedProblem read_problem(const Problem &blank, const WrittenKeys &keys, const s
     }
     if (auto *convolution = sized.problem.as<Convolution>();
         convolution != nullptr && !convolution->is_gradient() && !keys.contains("bias")) {
-        const auto &[type, input_zero_point, weight_zero_point] = convolution->quantisation;
+        const auto &[type, input_zero_point, weight_zero_point, range] = convolution->quantisation;
         const size_t others =
             convolution->fusion.operand_count() + (input_zero_point ? 0 : 1) + (weight_zero_point ? 0 : 1);
         convolution->bias = arguments.size() > 2 + others ? Bias::tensor_type : Bias::none;

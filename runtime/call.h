@@ -43,4 +43,7 @@ uint64_t tw_stamp_with(uint64_t stamp, int64_t number);
 tw_status tw_write_stamp(void *packed, uint64_t stamp);
 tw_status tw_check_stamp(const void *packed, uint64_t stamp);
 
+/* Checks that each byte is from `least` to `most`, which are values of the bytes' own type. */
+tw_status tw_check_weights(const void *weights, int64_t count, int least, int most);
+
 #endif

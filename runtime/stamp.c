@@ -26,3 +26,13 @@ tw_status tw_check_stamp(const void *packed, uint64_t stamp) {
     const tw_status status = check_address(packed);
     return status == TW_OK && memcmp(packed, &stamp, sizeof stamp) != 0 ? TW_WRONG_PACKED : status;
 }
+
+/* The difference wraps around, so one test serves both ends and both types. */
+tw_status tw_check_weights(const void *weights, int64_t count, int least, int most) {
+    const uint8_t *bytes = weights;
+    int is_outside = 0;
+    for (int64_t i = 0; i < count; ++i) {
+        is_outside |= (uint8_t)(bytes[i] - least) > most - least;
+    }
+    return is_outside ? TW_BAD_WEIGHT : TW_OK;
+}

@@ -26,6 +26,7 @@ static inline const char *tw_status_text(tw_status status) {
     case TW_OVER_LIMIT: return "the network needs more memory than its limit";
     case TW_CANCELLED: return "the call was cancelled";
     case TW_BAD_STREAM: return "the stream has not been started, or has finished or failed";
+    case TW_BAD_WEIGHT: return "a weight lies outside the weight_range that the kernel was built for";
     case TW_STATUS_IS_INT_SIZED: break;
     }
     return "the status is not one that this library knows";

@@ -26,6 +26,7 @@ typedef enum tw_status {
     TW_OVER_LIMIT = 16,    /* Even in its thinnest bands, a network needs more memory than its limit. */
     TW_CANCELLED = 17,     /* The context's `progress` asked for that. */
     TW_BAD_STREAM = 18,    /* The stream has not been started, or has finished or failed. */
+    TW_BAD_WEIGHT = 19,    /* A weight lies outside the problem's `weight_range`. */
     TW_STATUS_IS_INT_SIZED = 0x7fffffff
 } tw_status;
 

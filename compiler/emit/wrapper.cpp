@@ -127,6 +127,7 @@ private:
         Block block;
         if (packs) {
             block.add("status = tw_write_stamp(packed, 0);");
+            add_check_of_range(block);
         } else if (problem_.packs_weights()) {
             block.add("status = tw_check_stamp(packed, {});", stamp(variant));
         }
@@ -155,6 +156,15 @@ private:
         }
         block.add("return status;");
         return block;
+    }
+
+    void add_check_of_range(Block &block) const {
+        const auto *convolution = kernel_.problem.as<Convolution>();
+        if (const auto range =
+                convolution != nullptr ? convolution->quantisation.promised_range : std::nullopt) {
+            block.add("if (status == TW_OK) status = tw_check_weights(weight, {}, {}, {});",
+                      block(problem_.weights().front().elements), range->least, range->most);
+        }
     }
 
     std::string stamp(const Variant &variant) const {

@@ -310,7 +310,7 @@ struct Evaluation {
 
     // The zero points that are tensors come last among the inputs: the weights', and then the source's.
     ExactTensor integer_sums(const Convolution &problem, ExactTensor source) const {
-        const auto &[type, source_zero, weight_zero] = problem.quantisation;
+        const auto &[type, source_zero, weight_zero, range] = problem.quantisation;
         const bool has_bias = problem.bias != Bias::none;
         for (double &value : source.values) {
             value -= source_zero ? static_cast<double>(*source_zero) : values[node.inputs.back()].values[0];

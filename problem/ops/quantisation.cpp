@@ -23,8 +23,22 @@ void visit_zero_point(Keys &keys, std::string_view name, std::optional<int64_t> 
         {name, "0", read, [&] { return zero_point ? std::to_string(*zero_point) : std::string(operand); }});
 }
 
-void check_zero_point(const Op &op, std::string_view key, std::optional<int64_t> zero_point, DataType type) {
-    require(op, !zero_point || (*zero_point >= least_of(type) && *zero_point <= most_of(type)), key,
+void visit_range(Keys &keys, std::optional<ByteRange> &range) {
+    const auto read = [&](std::string_view text) {
+        if (lowercase(text) == "any") {
+            range.reset();
+        } else if (const auto ends = entries_of(text, ":"); ends.size() == 2) {
+            range = {parse_integer(ends[0]), parse_integer(ends[1])};
+        } else {
+            refuse("must be the least and the most weight, as in -64:64");
+        }
+    };
+    keys.key({"weight_range", "any", read,
+              [&] { return range ? fmt::format("{}:{}", range->least, range->most) : "any"; }});
+}
+
+void check_value(const Op &op, std::string_view key, std::optional<int64_t> value, DataType type) {
+    require(op, !value || ByteRange::of(type).holds(*value), key,
             fmt::format("must be from {} to {}, the range of {}", least_of(type), most_of(type),
                         word_for(type, dtype_words)));
 }
@@ -36,17 +50,25 @@ void visit_quantisation(Convolution &convolution, Keys &keys) {
     keys.type("weight_dtype", quantisation.weight_type, DataType::i8, 1);
     visit_zero_point(keys, "input_zero_point", quantisation.input_zero_point, "scalar");
     visit_zero_point(keys, "weight_zero_point", quantisation.weight_zero_point, "channel");
+    visit_range(keys, quantisation.promised_range);
 }
 
 void check_quantisation(const Convolution &convolution) {
-    const auto &[weight_type, input_zero_point, weight_zero_point] = convolution.quantisation;
+    const auto &[weight_type, input_zero_point, weight_zero_point, range] = convolution.quantisation;
     const Fusion &fusion = convolution.fusion;
     const auto rule = [&](bool holds, std::string_view key, std::string_view text) {
         require(convolution, holds, key, fmt::format("a quantised convolution {}", text));
     };
     rule(is_byte_integer(weight_type), "weight_dtype", "takes weights of i8 or u8");
-    check_zero_point(convolution, "input_zero_point", input_zero_point, convolution.dtype);
-    check_zero_point(convolution, "weight_zero_point", weight_zero_point, weight_type);
+    check_value(convolution, "input_zero_point", input_zero_point, convolution.dtype);
+    check_value(convolution, "weight_zero_point", weight_zero_point, weight_type);
+    if (range) {
+        check_value(convolution, "weight_range", range->least, weight_type);
+        check_value(convolution, "weight_range", range->most, weight_type);
+        require(convolution,
+                range->least < range->most && range->holds(weight_zero_point.value_or(range->least)),
+                "weight_range", "must rise, and hold the weights' zero point");
+    }
     rule(convolution.layout != Layout::ascend, "layout", "takes channels_first or channels_last");
     rule(convolution.bias != Bias::f32, "bias", "has an i32 bias; add any other with the step add(channel)");
     rule(convolution.activation == Activation::none, "activation",

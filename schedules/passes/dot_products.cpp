@@ -10,6 +10,7 @@ using Halide::Internal::Call;
 using Halide::Internal::VectorReduce;
 
 constexpr const char *flushing_placeholder = "tilewright_flushing_dot";
+constexpr const char *clamping_placeholder = "tilewright_clamped_pairs";
 constexpr const char *widening_placeholder = "tilewright_widened_bytes";
 
 std::string integer_placeholder(Type narrow) {
@@ -49,8 +50,7 @@ private:
     // Halide chooses an instruction that also accumulates only for a signed addition. Where it has no such
     // instruction, it would tell LLVM that a signed addition cannot wrap.
     Expr visit(const Add *add) override {
-        if (target_.features_any_of({Halide::Target::AVX512_Zen4, Halide::Target::AVX512_SapphireRapids,
-                                     Halide::Target::ARMDotProd})) {
+        if (has_accumulating_dot(target_)) {
             for (const auto &[term, rest] : {std::pair(add->a, add->b), std::pair(add->b, add->a)}) {
                 if (const Expr sums = integer_sums(term); sums.defined()) {
                     return reinterpret(add->type, Add::make(reinterpret(sums.type(), mutate(rest)), sums));
@@ -68,6 +68,12 @@ private:
             };
             return VectorReduce::make(VectorReduce::Add, widened(call->args[0]) * widened(call->args[1]),
                                       lanes);
+        }
+        if (call->name == clamping_placeholder) {
+            const Expr products = widening_mul(split_into(Halide::UInt(8), mutate(call->args[0])),
+                                               split_into(Halide::Int(8), mutate(call->args[1])));
+            return reinterpret(call->type,
+                               VectorReduce::make(VectorReduce::SaturatingAdd, products, 2 * lanes));
         }
         if (call->name == widening_placeholder) {
             return reinterpret(call->type, cast(Halide::UInt(16, 2 * lanes),
@@ -88,6 +94,15 @@ Expr flushing_dot(const Expr &a, const Expr &b) {
 
 Expr integer_dot(const Expr &a, const Expr &b, Type narrow) {
     return Call::make(Halide::UInt(32), integer_placeholder(narrow), {a, b}, Call::PureExtern);
+}
+
+bool has_accumulating_dot(const Halide::Target &target) {
+    return target.features_any_of(
+        {Halide::Target::AVX512_Zen4, Halide::Target::AVX512_SapphireRapids, Halide::Target::ARMDotProd});
+}
+
+Expr clamped_pairs(const Expr &a, const Expr &b) {
+    return Call::make(Halide::UInt(32), clamping_placeholder, {a, b}, Call::PureExtern);
 }
 
 Expr widened_bytes(const Expr &pair) {

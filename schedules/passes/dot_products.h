@@ -14,6 +14,13 @@ Halide::Expr flushing_dot(const Halide::Expr &a, const Halide::Expr &b);
 // many signed ones.
 Halide::Expr integer_dot(const Halide::Expr &a, const Halide::Expr &b, Halide::Type narrow);
 
+// Whether the target has one instruction for an `integer_dot` of bytes and the addition of its result.
+bool has_accumulating_dot(const Halide::Target &target);
+
+// Multiplies four unsigned bytes by four signed ones, and gives the sum of each pair of products in 16 bits.
+// A sum that does not fit is clamped.
+Halide::Expr clamped_pairs(const Halide::Expr &a, const Halide::Expr &b);
+
 // Gives each of the two bytes of a uint16_t its own half of a uint32_t.
 Halide::Expr widened_bytes(const Halide::Expr &pair);
 

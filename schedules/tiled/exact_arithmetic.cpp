@@ -5,6 +5,7 @@
 #include "generators/sizes.h"
 #include "schedules/passes/dot_products.h"
 #include "schedules/tiling/plan/exact_winograd.h"
+#include "schedules/tiling/plan/k_packing.h"
 
 namespace tilewright {
 namespace {
@@ -24,6 +25,7 @@ ExactArithmetic::ExactArithmetic(const Convolution &problem, const Arithmetic &a
                                  const Halide::Target &target, const Halide::Func &input_zero_point)
     : source_type_(problem.dtype),
       zero_point_(problem.quantisation.input_zero_point),
+      pairs_fit_16_bits_(pairs_fit_16_bits(problem)),
       arithmetic_(arithmetic),
       target_(target),
       given_zero_point_(input_zero_point) {}
@@ -87,6 +89,9 @@ Expr ExactArithmetic::element(const Expr &summable) const {
 Expr ExactArithmetic::product(const Expr &source, const Expr &weights) const {
     if (!arithmetic_.is_exact()) {
         return source * reinterpret<float>(weights);
+    }
+    if (arithmetic_ == u8_dot_product && pairs_fit_16_bits_ && !has_accumulating_dot(target_)) {
+        return integer_dot(clamped_pairs(source, weights), Expr(0x00010001U), Halide::Int(16));
     }
     if (arithmetic_.multiplies_bytes()) {
         return integer_dot(source, weights, integer_type(arithmetic_.operand.value_or(source_type_)));

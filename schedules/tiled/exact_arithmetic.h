@@ -45,6 +45,7 @@ private:
 
     DataType source_type_;
     std::optional<int64_t> zero_point_;
+    bool pairs_fit_16_bits_;
     Arithmetic arithmetic_;
     Halide::Target target_;
     Halide::Func given_zero_point_;

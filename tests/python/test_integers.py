@@ -96,6 +96,28 @@ def test_each_target_uses_its_dot_product(target, instruction, tmp_path):
     assert len(re.findall(instruction, (tmp_path / "k.s").read_text())) >= 8
 
 
+@pytest.mark.parametrize(("weights", "may_clamp"), [("-64:64", False), ("-64:65", True), ("-65:0", True)])
+def test_avx2_multiplies_bytes_only_where_no_pair_can_clamp(weights, may_clamp, tmp_path):
+    problem = f"conv input=1x64x48 weight=64x64x1 dtype=u8 weight_range={weights} layout=channels_last"
+    tool("build", problem, "--target=x86-64-avx2", "--name=k", "--emit=asm", folder=tmp_path)
+    assert ("vpmaddubsw" in (tmp_path / "k.s").read_text()) != may_clamp
+
+
+@pytest.mark.parametrize(
+    ("keys", "dtype", "ends"),
+    [("weight_range=-64:64", np.int8, (-64, 64)), ("weight_dtype=u8 weight_range=0:64", np.uint8, (0, 64))],
+)
+def test_packing_refuses_a_weight_outside_its_range(keys, dtype, ends):
+    kernel = tilewright.compile(f"conv input=1x64x3x8 weight=16x64x1x1 dtype=u8 {keys}")
+    x = np.full((1, 64, 3, 8), 255, np.uint8)
+    for end, beyond in zip(ends, (ends[0] - 1, ends[1] + 1), strict=True):
+        weight = np.full((16, 64, 1, 1), end, dtype)
+        np.testing.assert_array_equal(kernel(x, weight), sums_of(x, weight, 0))
+        weight[-1, -1] = np.array(beyond).astype(dtype)
+        with pytest.raises(Exception, match="outside the weight_range"):
+            kernel.pack(weight)
+
+
 # Without the instruction, Halide spells out the same sums.
 def test_unsigned_bytes_are_exact_on_any_cpu(tmp_path):
     (tmp_path / "machine.json").write_text('{"kind": "cpu", "u8_dot": 1}')

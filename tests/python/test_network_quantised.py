@@ -257,6 +257,15 @@ def test_integer_sums_are_exact_beyond_what_f32_holds(tmp_path):
     assert_equals_runtime(model, inputs, tmp_path)
 
 
+@pytest.mark.parametrize(("largest", "is_reduced"), [(64, True), (65, False)])
+def test_weights_of_7_bits_are_found(largest, is_reduced, tmp_path):
+    a, b = np.full((20, 96), 255, np.uint8), np.full((96, 32), -64, np.int8)
+    b[-2:, -1] = largest
+    model = model_of([node("MatMulInteger", ["a", "b"], ["y"])], {"a": a}, {"b": b})
+    assert any("weight_range=-64:64" in step for step in plan_of(model, tmp_path)[0]) == is_reduced
+    np.testing.assert_array_equal(loaded(model, tmp_path)(a), a.astype(int) @ b)
+
+
 @long
 @pytest.mark.parametrize(
     ("left", "right"),

@@ -48,6 +48,12 @@ void draw_quantisation(Convolution &op, Dice &dice) {
     op.dtype = byte_type();
     const DataType weight_type = byte_type();
     op.quantisation = {weight_type, zero_point(op.dtype), zero_point(weight_type)};
+    if (dice.one_in(3)) {
+        const int64_t centre = op.quantisation.weight_zero_point.value_or(most_of(weight_type) - INT8_MAX);
+        const auto reach = [&] { return dice.one_in(2) ? largest_reduced_weight : dice.between(1, 100); };
+        op.quantisation.promised_range = {std::max(centre - reach(), least_of(weight_type)),
+                                          std::min(centre + reach(), most_of(weight_type))};
+    }
     op.bias = std::min(op.bias, Bias::tensor_type);
     op.activation = Activation::none;
     op.slope = 0;
@@ -100,6 +106,15 @@ ReferenceShapes shapes_of(const Convolution &op) {
     return op.is_weight_gradient()  ? ReferenceShapes{op.input, output, op.weight}
            : op.is_input_gradient() ? ReferenceShapes{output, op.weight, op.input}
                                     : ReferenceShapes{op.input, op.weight, output};
+}
+
+void bring_into_range(const Convolution &op, Operands &operands) {
+    if (const std::optional<ByteRange> range = op.quantisation.promised_range) {
+        for (float &weight : operands.weight.values) {
+            weight = std::clamp(weight, static_cast<float>(range->least), static_cast<float>(range->most));
+        }
+        operands.weight.wholes.clear();
+    }
 }
 
 void draw(Convolution &op, Dice &dice, const DrawLimits &limits) {

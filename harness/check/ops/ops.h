@@ -53,6 +53,7 @@ Estimator estimator(const Random &op, const Operands &operands, int output);
 
 // An op that takes only some values, such as indices within an axis, makes those of any others.
 inline void bring_into_range(const Op & /*op*/, Operands & /*operands*/) {}
+void bring_into_range(const Convolution &op, Operands &operands);
 void bring_into_range(const Indexing &op, Operands &operands);
 void bring_into_range(const Suppress &op, Operands &operands);
 

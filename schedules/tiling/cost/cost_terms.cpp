@@ -16,12 +16,13 @@ double multiply_cycles(const ConvolutionPlan &plan, const RegisterTile &tile, do
     const double rows_per_load = is_neon(machine) && tile.k_lanes == 1 ? real(machine.f32_lanes()) : 1;
     const double loads = real(tile.vectors()) +
                          (plan.algorithm == Algorithm::depthwise ? multiplies : real(tile.m) / rows_per_load);
-    const bool is_unfused =
-        plan.arithmetic.is_exact() && machine.u8_dot == 0 && !plan.arithmetic.multiplies_bytes();
-    return std::max(
-               {multiplies / costs.multiplies_per_cycle * (is_unfused ? costs.unfused_product_factor : 1),
-                loads / real(machine.loads_per_cycle), streamed_vectors * costs.l2_vector_cycles,
-                plan.arithmetic.flushes() ? costs.dot_latency_cycles : costs.multiply_latency_cycles}) +
+    // Without an instruction of its own, a dot product of bytes takes a second multiply to widen its sums.
+    const double factor = plan.arithmetic.multiplies_bytes() ? (machine.has_byte_dot() ? 1 : 2)
+                          : plan.arithmetic.is_exact() && machine.u8_dot == 0 ? costs.unfused_product_factor
+                                                                              : 1;
+    return std::max({multiplies / costs.multiplies_per_cycle * factor, loads / real(machine.loads_per_cycle),
+                     streamed_vectors * costs.l2_vector_cycles,
+                     plan.arithmetic.flushes() ? costs.dot_latency_cycles : costs.multiply_latency_cycles}) +
            loads * costs.load_contention_cycles + streamed_vectors * costs.l2_contention_cycles;
 }
 

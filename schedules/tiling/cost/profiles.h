@@ -10,6 +10,10 @@ struct BuiltInProfile {
     CostProfile costs;
 };
 
+inline bool is_avx2(const CpuMachine &machine) {
+    return machine.vector_bytes == 32;
+}
+
 // WebAssembly has fewer registers to count on than any CPU.
 inline bool is_webassembly(const CpuMachine &machine) {
     return machine.vector_bytes == 16 && machine.vector_registers <= 12;

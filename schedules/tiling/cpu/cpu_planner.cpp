@@ -212,6 +212,8 @@ std::vector<Arithmetic> direct_arithmetics(const Convolution &problem, const Cpu
     all.push_back(i16_dot_product);
     if (machine.has_byte_dot() && weights_fit_bytes(problem)) {
         all.push_back(machine.u8_dot != 0 ? u8_dot_product : i8_dot_product);
+    } else if (is_avx2(machine) && pairs_fit_16_bits(problem)) {
+        all.push_back(u8_dot_product);
     }
     return all;
 }

@@ -35,7 +35,8 @@ int64_t fitting_rows(const ConvolutionPlan &seed, int64_t vectors, const CpuMach
     // An integer product that is added by an instruction of its own needs a register to wait in. Machines
     // that have no fused multiply-add at all already count one less.
     const bool waits = seed.arithmetic.is_exact() && !machine.has_byte_dot() && machine.vector_bytes > 16;
-    return (machine.vector_registers - (waits ? 1 : 0) - vectors - 1) / vectors;
+    const bool needs_ones = waits && seed.arithmetic.multiplies_bytes();  // Their product widens its sums.
+    return (machine.vector_registers - (waits ? 1 : 0) - (needs_ones ? 1 : 0) - vectors - 1) / vectors;
 }
 
 }  // namespace

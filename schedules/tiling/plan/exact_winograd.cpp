@@ -51,10 +51,8 @@ bool fits_16_bits(const std::vector<Gain> &gains, int64_t least, int64_t most) {
 
 int64_t greatest_load(const Convolution &problem) {
     const Contraction direct = make_contraction(problem);
-    const Quantisation &quantisation = problem.quantisation;
-    return saturating_product({std::max(-quantisation.least_weight(), quantisation.most_weight()),
-                               direct.source_channels, direct.depth.kernel, direct.height.kernel,
-                               direct.width.kernel});
+    return saturating_product({problem.quantisation.largest_weight(), direct.source_channels,
+                               direct.depth.kernel, direct.height.kernel, direct.width.kernel});
 }
 
 }  // namespace
@@ -98,9 +96,7 @@ bool must_weigh_filters(const Convolution &problem, const ConvolutionPlan &plan)
 // 32 for each weight, and the heaviest of many filters has a little more.
 bool is_likely_too_heavy(const Convolution &problem, const Contraction &product) {
     constexpr int64_t load_per_weight = 36;
-    const Quantisation &quantisation = problem.quantisation;
-    const int64_t weights =
-        greatest_load(problem) / std::max(-quantisation.least_weight(), quantisation.most_weight());
+    const int64_t weights = greatest_load(problem) / problem.quantisation.largest_weight();
     return load_per_weight * weights > WinogradScale(product).most_load();
 }
 

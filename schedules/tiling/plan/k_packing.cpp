@@ -38,11 +38,15 @@ bool weights_fit_bytes(const Convolution &problem) {
     return problem.quantisation.least_weight() >= INT8_MIN && problem.quantisation.most_weight() <= INT8_MAX;
 }
 
+bool pairs_fit_16_bits(const Convolution &problem) {
+    return 2 * problem.quantisation.largest_weight() * UINT8_MAX <= INT16_MAX;
+}
+
 bool sums_fit_f32(const Convolution &problem) {
     constexpr int64_t largest_whole_f32 = 1 << 24;
     const Contraction product = make_contraction(problem);
     const Size terms = product.source_channels * product.depth.taps * product.window_taps();
-    const int64_t weight = std::max(-problem.quantisation.least_weight(), problem.quantisation.most_weight());
+    const int64_t weight = problem.quantisation.largest_weight();
     return terms.is_known() && int64_t{terms} <= largest_whole_f32 / (weight * UINT8_MAX);
 }
 

@@ -23,6 +23,10 @@ bool can_pack_bf16(const Convolution &problem);
 // Whether any quantised weight, less its zero point, is a signed byte.
 bool weights_fit_bytes(const Convolution &problem);
 
+// Whether any two products of such a weight and a u8 add up within 16 bits. AVX2's only instruction that
+// multiplies bytes clamps those sums, and so is exact just then.
+bool pairs_fit_16_bits(const Convolution &problem);
+
 // Whether a quantised sum is so short that f32 holds it, and every part of it, exactly. Where each element
 // would hold only one channel anyway, f32's multiply-add is then the faster.
 bool sums_fit_f32(const Convolution &problem);

@@ -112,7 +112,9 @@ void check_arithmetic(const Convolution &problem, const ConvolutionPlan &plan) {
         refuse("arithmetic: depthwise takes only f32's or i32, and winograd only f32's or i16");
     }
     if (arithmetic.multiplies_bytes() && !weights_fit_bytes(problem)) {
-        refuse("arithmetic: u8 and i8 need weights of i8 with the zero point 0, or of u8 with 128");
+        refuse(
+            "arithmetic: u8 and i8 need weights of i8 with the zero point 0, of u8 with 128, or of a narrow "
+            "weight_range");
     }
 }
 

@@ -118,6 +118,16 @@ TEST(Quantised, BytesAreMultipliedOnlyWhereTheWeightsAreSignedBytes) {
     }
 }
 
+TEST(Quantised, ARangeOfWeightsMustLieInTheirTypeAndHoldTheirZeroPoint) {
+    const auto verdict = [](const std::string &range) {
+        return refusal_of([&] { parse_problem(layer + "dtype=u8 weight_range=" + range); });
+    };
+    EXPECT_TRUE(contains(verdict("-64:128"), "from -128 to 127"));
+    EXPECT_TRUE(contains(verdict("1:64"), "hold the weights' zero point"));
+    EXPECT_TRUE(contains(verdict("64:-64"), "must rise"));
+    EXPECT_TRUE(contains(verdict("7"), "as in -64:64"));
+}
+
 TEST(Quantised, F32IsRefusedForSumsThatItWouldRound) {
     const auto verdict = [](const std::string &channels) {
         const std::string shapes = fmt::format("conv input=1x{0}x8 weight=8x{0}x1", channels);
