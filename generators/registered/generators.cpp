@@ -77,44 +77,37 @@ class OpGenerator : public Halide::Generator<OpGenerator> {
 public:
     // These are the keys of the problem text. One that is left empty keeps its default.
     using Key = GeneratorParam<std::string>;
-    Key input{"input", ""}, weight{"weight", ""}, bias{"bias", ""}, groups{"groups", ""};
-    Key stride{"stride", ""}, dilation{"dilation", ""}, padding{"padding", ""};
-    Key output_padding{"output_padding", ""}, padding_mode{"padding_mode", ""}, activation{"activation", ""};
-    Key mode{"mode", ""}, value{"value", ""}, dtype{"dtype", ""}, math{"math", ""};
-    Key layout{"layout", ""}, output_layout{"output_layout", ""}, output_dtype{"output_dtype", ""};
-    Key steps{"steps", ""}, input_steps{"input_steps", ""}, upsample{"upsample", ""};
-    Key weight_dtype{"weight_dtype", ""};
-    Key input_zero_point{"input_zero_point", ""}, weight_zero_point{"weight_zero_point", ""};
+    std::array<Key, 23> keys = {{{"input", ""},
+                                 {"weight", ""},
+                                 {"bias", ""},
+                                 {"groups", ""},
+                                 {"stride", ""},
+                                 {"dilation", ""},
+                                 {"padding", ""},
+                                 {"output_padding", ""},
+                                 {"padding_mode", ""},
+                                 {"activation", ""},
+                                 {"mode", ""},
+                                 {"value", ""},
+                                 {"dtype", ""},
+                                 {"math", ""},
+                                 {"layout", ""},
+                                 {"output_layout", ""},
+                                 {"output_dtype", ""},
+                                 {"steps", ""},
+                                 {"input_steps", ""},
+                                 {"upsample", ""},
+                                 {"weight_dtype", ""},
+                                 {"input_zero_point", ""},
+                                 {"weight_zero_point", ""}}};
 
     GeneratorParam<std::string> planner{"schedule", "cpu"};
     GeneratorParam<int> cores{"cores", 8, 1, most_cores};
 
     void configure() {
         std::string text = name();
-        for (const Key *key : {&input,
-                               &weight,
-                               &bias,
-                               &groups,
-                               &stride,
-                               &dilation,
-                               &padding,
-                               &output_padding,
-                               &padding_mode,
-                               &activation,
-                               &mode,
-                               &value,
-                               &dtype,
-                               &layout,
-                               &output_layout,
-                               &output_dtype,
-                               &steps,
-                               &input_steps,
-                               &upsample,
-                               &math,
-                               &weight_dtype,
-                               &input_zero_point,
-                               &weight_zero_point}) {
-            text += key->value().empty() ? "" : fmt::format(" {}={}", key->name(), key->value());
+        for (const Key &key : keys) {
+            text += key.value().empty() ? "" : fmt::format(" {}={}", key.name(), key.value());
         }
         problem_ = parse_problem(text);
 
