@@ -46,8 +46,7 @@ Phases::Phases(const Convolution &problem, const Expr &phase) {
     Expr remaining = phase;
     for (int i = 0; i < problem.spatial_rank(); ++i) {
         SizedAxis axis = sizes.axes.rbegin()[i];
-        const Size source_extent =
-            sizes.source.rbegin()[i] * problem.fusion.upsampling_along(problem.spatial_rank() - 1 - i);
+        const Size source_extent = problem.is_input_gradient() ? sizes.source.rbegin()[i] : axis.input;
         Size result_extent = sizes.result.rbegin()[i];
         if (problem.mode != PadMode::constant) {
             result_extent = axis.padded_input();
