@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "problem/dynamic.h"
+#include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
 
@@ -36,26 +37,21 @@ Size AttentionGeometry::scratch_bytes() const {
 void check_plan(const Attention &problem, const AttentionPlan &plan) {
     constexpr int64_t most_tile_vectors = 64;
     constexpr int64_t most_scratch_bytes = int64_t{1} << 30;
-    const auto require_within = [](std::string_view field, int64_t value, int64_t least, int64_t most) {
-        if (value < least || value > most) {
-            refuse("{}={}: must be from {} to {}", field, value, least, most);
-        }
-    };
     const AttentionPlan::Tile &tile = plan.tile;
-    require_within("tile.lanes", tile.lanes, 2, 16);
-    require_within("tile.queries", tile.queries, tile.lanes, 8 * tile.lanes);
+    require_between("tile.lanes", tile.lanes, 2, 16);
+    require_between("tile.queries", tile.queries, tile.lanes, 8 * tile.lanes);
     if (!std::has_single_bit(static_cast<uint64_t>(tile.queries)) || tile.queries % tile.lanes != 0) {
         refuse("tile.queries={}: must be a power of two, and a multiple of tile.lanes", tile.queries);
     }
-    require_within("tile.keys", tile.keys, 1, most_tile_vectors * tile.lanes / tile.queries);
-    require_within("tile.channels", tile.channels, 1, most_tile_vectors * tile.lanes / tile.queries);
-    require_within("block.keys", plan.block_keys, least_block_keys, 4096);
+    require_between("tile.keys", tile.keys, 1, most_tile_vectors * tile.lanes / tile.queries);
+    require_between("tile.channels", tile.channels, 1, most_tile_vectors * tile.lanes / tile.queries);
+    require_between("block.keys", plan.block_keys, least_block_keys, 4096);
     if (plan.block_keys % tile.keys != 0) {
         refuse("block.keys={}: must be a multiple of tile.keys={}", plan.block_keys, tile.keys);
     }
-    require_within("task.tiles", plan.task_tiles, 1, 1024);
-    require_within("the bytes of scratch", AttentionGeometry(typical(problem), plan).scratch_bytes(), 1,
-                   most_scratch_bytes);
+    require_between("task.tiles", plan.task_tiles, 1, 1024);
+    require_between("the bytes of scratch", AttentionGeometry(typical(problem), plan).scratch_bytes(), 1,
+                    most_scratch_bytes);
 }
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 #include "problem/ops/pad.h"
 #include "problem/shapes.h"
 #include "problem/validate.h"
+#include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
 namespace {
@@ -13,18 +14,12 @@ constexpr int64_t most_lanes = 64;
 constexpr int64_t most_vectors_in_a_tile = 64;
 constexpr int64_t most_unrolled_terms = 16;
 
-void check_within(std::string_view field, int64_t value, int64_t least, int64_t most) {
-    if (value < least || value > most) {
-        refuse("{}={}: must be from {} to {}", field, value, least, most);
-    }
-}
-
 void check_box(std::string_view field, const Shape &box, const Op &problem) {
     if (box.size() != problem.input.size()) {
         refuse("{}: has {} sides, but the result has {} axes", field, box.size(), problem.input.size());
     }
     for (const int64_t side : box) {
-        check_within(field, side, 1, max_axis_extent);
+        require_between(field, side, 1, max_axis_extent);
     }
 }
 
@@ -33,16 +28,17 @@ void check_loops(const Convolution &problem, const PlainPlan &plan) {
     check_box("panel", plan.panel, problem);
     check_box("block", plan.block, problem);
     check_box("tile", plan.tile, problem);
-    check_within("lane_axis", plan.lane_axis, 0, std::ssize(plan.tile) - 1);
-    check_within("lanes", plan.lanes, 1, most_lanes);
+    require_between("lane_axis", plan.lane_axis, 0, std::ssize(plan.tile) - 1);
+    require_between("lanes", plan.lanes, 1, most_lanes);
     if (plan.tile[plan.lane_axis] % plan.lanes != 0) {
         refuse("tile: its side along lane_axis must be a multiple of lanes={}", plan.lanes);
     }
-    check_within("the vectors of a tile", element_count(plan.tile) / plan.lanes, 1, most_vectors_in_a_tile);
-    check_within("unrolled_terms", plan.unrolled_terms, 1, most_unrolled_terms);
-    check_within("block_k", plan.block_k, 1, max_axis_extent);
-    check_within("source_k", plan.source_k, 1, max_axis_extent);
-    check_within("weight_k", plan.weight_k, 1, plan.source_k);
+    require_between("the vectors of a tile", element_count(plan.tile) / plan.lanes, 1,
+                    most_vectors_in_a_tile);
+    require_between("unrolled_terms", plan.unrolled_terms, 1, most_unrolled_terms);
+    require_between("block_k", plan.block_k, 1, max_axis_extent);
+    require_between("source_k", plan.source_k, 1, max_axis_extent);
+    require_between("weight_k", plan.weight_k, 1, plan.source_k);
     if (plan.weight_k % plan.block_k != 0 || plan.source_k % plan.weight_k != 0) {
         refuse("block_k={} must divide weight_k={}, and that must divide source_k={}", plan.block_k,
                plan.weight_k, plan.source_k);
@@ -50,8 +46,8 @@ void check_loops(const Convolution &problem, const PlainPlan &plan) {
 }
 
 void check_loops(const Pad & /*problem*/, const PlainPadPlan &plan) {
-    check_within("rows_per_task", plan.rows_per_task, 1, max_axis_extent);
-    check_within("lanes", plan.lanes, 1, most_lanes);
+    require_between("rows_per_task", plan.rows_per_task, 1, max_axis_extent);
+    require_between("lanes", plan.lanes, 1, most_lanes);
 }
 
 void check_loops(const Pad & /*problem*/, const PlainPlan & /*plan*/) {

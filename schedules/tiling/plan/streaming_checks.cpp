@@ -4,17 +4,12 @@
 
 #include "problem/ops/elementwise.h"
 #include "schedules/tiling/plan/reduce_geometry.h"
+#include "schedules/tiling/plan/validator.h"
 
 namespace tilewright {
 namespace {
 
 constexpr int64_t most_streaming_lanes = 64;
-
-void require_between(std::string_view field, int64_t value, int64_t least, int64_t most) {
-    if (value < least || value > most) {
-        refuse("{}={}: must be from {} to {}", field, value, least, most);
-    }
-}
 
 // The last vector of a loop moves back to end with it, so it must fit; but a dynamic loop's is masked.
 int64_t limit_within(Size extent, int64_t most) {

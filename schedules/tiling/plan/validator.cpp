@@ -35,9 +35,7 @@ struct PlanField {
 };
 
 void require_within(PlanField field, int64_t most = max_axis_extent) {
-    if (field.value < 1 || field.value > most) {
-        refuse("{}={}: must be from 1 to {}", field.name, field.value, most);
-    }
+    require_between(field.name, field.value, 1, most);
 }
 
 void require_multiple(PlanField field, PlanField unit) {
@@ -271,6 +269,12 @@ void check_plan(const Convolution &problem, const WeightGradientPlan &plan) {
 }
 
 }  // namespace
+
+void require_between(std::string_view field, int64_t value, int64_t least, int64_t most) {
+    if (value < least || value > most) {
+        refuse("{}={}: must be from {} to {}", field, value, least, most);
+    }
+}
 
 void validate(const Problem &problem, const Plan &plan) {
     const auto check = [](const auto &op, const auto &kind) {

@@ -14,4 +14,7 @@ bool is_valid(const Problem &problem, const Plan &plan);
 // outgrow our limits.
 void validate_sizes(const Convolution &problem, const Plan &pass);
 
+// The checks of every kind of plan share this rule, which names the field as plan files do.
+void require_between(std::string_view field, int64_t value, int64_t least, int64_t most);
+
 }  // namespace tilewright
