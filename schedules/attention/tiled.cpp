@@ -3,7 +3,6 @@
 //
 // Every vector's lanes hold queries. So both products broadcast single numbers of the keys and values, which
 // may then have any number of channels, and a softmax never has to combine the lanes of a vector.
-#include <bit>
 #include <cfloat>
 #include <cmath>
 
@@ -15,6 +14,7 @@
 #include "schedules/attention/buffers.h"
 #include "schedules/attention/pipelines.h"
 #include "schedules/tiling/plan/attention_geometry.h"
+#include "schedules/tiling/plan/cutting.h"
 
 namespace tilewright {
 namespace {
@@ -81,9 +81,7 @@ private:
 
     // The channels that are moved as one vector, where the last vector moves back to end with them.
     int run_of(Size channels) const {
-        return channels.is_known() ? i32(static_cast<int64_t>(std::bit_floor(
-                                         static_cast<uint64_t>(std::min<int64_t>(channels, lanes())))))
-                                   : 1;
+        return channels.is_known() ? i32(widest_vector(channels, lanes())) : 1;
     }
 
     Expr first_own_query(const Expr &tile, const Expr &task) const {

@@ -9,7 +9,6 @@
 // cut up: their terms are tested at run time. If dynamic sizes turn out to crop an axis, or to make its
 // borders meet, one more piece covers the whole result, and tests the terms of every axis.
 #include <algorithm>
-#include <bit>
 
 #include "generators/ieee.h"
 #include "problem/narrow_float.h"
@@ -18,6 +17,7 @@
 #include "schedules/tiled/kernel_generator.h"
 #include "schedules/tiled/pad_terms.h"
 #include "schedules/tiled/scheduler.h"
+#include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/pad_geometry.h"
 #include "support/integers.h"
 
@@ -191,10 +191,7 @@ private:
         const bool is_wide = columns.blends.empty() || (widens_in_place() && run.is(plan_.lanes));
         const int64_t lanes = columns.is_mixed && pad_.pixel.is(1) ? 1 : is_wide ? plan_.lanes : f32_lanes();
         if (run.is_known() || lanes == 1) {
-            define_update(piece, run,
-                          static_cast<int64_t>(std::bit_floor(
-                              static_cast<uint64_t>(std::clamp<int64_t>(run.least(), 1, lanes)))),
-                          applies, in_this_block);
+            define_update(piece, run, widest_vector(run, lanes), applies, in_this_block);
         } else {
             const bool may_be_short = may_be(below(pad_.pixel, lanes));
             define_update(piece, run, lanes, applies * (may_be_short ? at_most(lanes, run) : Size(1)),

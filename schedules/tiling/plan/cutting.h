@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -33,6 +34,12 @@ inline Size share_of(Size extent, Size parts, Size unit = 1) {
 // can.
 inline Size even_size(Size extent, Size limit, Size unit = 1) {
     return share_of(extent, ceil_div(extent, side_within(limit, 1, unit)), unit);
+}
+
+// The widest vector, of a power of two and at most `lanes` lanes, that surely fits in `extent`.
+inline int64_t widest_vector(Size extent, int64_t lanes) {
+    const int64_t most = std::clamp<int64_t>(extent.least(), 1, lanes);
+    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(most)));
 }
 
 // Returns the divisors in increasing order.

@@ -1,6 +1,6 @@
 #include "schedules/tiling/plan/guard_geometry.h"
 
-#include <bit>
+#include "schedules/tiling/plan/cutting.h"
 
 namespace tilewright {
 namespace {
@@ -10,12 +10,6 @@ FootprintAxis footprint_axis(const ProductAxis &axis, Size positions) {
         return {((positions - 1) * axis.outputs + axis.points() - 1) * axis.position_step + axis.taps, true};
     }
     return {positions * axis.taps * axis.points(), false};
-}
-
-// The widest vector that surely fits in `extent`.
-int64_t lanes_within(Size extent, int64_t lanes) {
-    return static_cast<int64_t>(
-        std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(extent.least(), 1, lanes))));
 }
 
 Size columns_worth_scanning(const Geometry &geometry, Size footprint_columns) {
@@ -43,11 +37,11 @@ GuardGeometry::GuardGeometry(const Geometry &geometry)
                 footprint_axis(geometry.product.depth, 1)},
       strip_columns(columns_worth_scanning(geometry, footprint[0].extent)),
       row_outputs(geometry.patch.columns * geometry.product.width.outputs),
-      scanned_lanes(!may_be(strip_columns)     ? lanes_within(geometry.product.source_channels, line_floats)
-                    : strip_columns.is_known() ? lanes_within(strip_columns, geometry.plan.tile.lanes)
+      scanned_lanes(!may_be(strip_columns)     ? widest_vector(geometry.product.source_channels, line_floats)
+                    : strip_columns.is_known() ? widest_vector(strip_columns, geometry.plan.tile.lanes)
                                                : geometry.plan.tile.lanes),
-      footprint_lanes(lanes_within(footprint[0].extent, geometry.plan.tile.lanes)),
-      output_lanes(lanes_within(row_outputs, geometry.plan.tile.lanes)) {}
+      footprint_lanes(widest_vector(footprint[0].extent, geometry.plan.tile.lanes)),
+      output_lanes(widest_vector(row_outputs, geometry.plan.tile.lanes)) {}
 
 int64_t guard_bytes(const Geometry &geometry) {
     const GuardGeometry guard(geometry);

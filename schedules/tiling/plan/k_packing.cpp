@@ -1,15 +1,14 @@
 #include "schedules/tiling/plan/k_packing.h"
 
-#include <bit>
-
 #include "problem/dimensions.h"
 #include "problem/layout.h"
+#include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/pipelines.h"
 
 namespace tilewright {
 namespace {
 
-constexpr uint64_t most_scanned_lanes = 64;
+constexpr int64_t most_scanned_lanes = 64;
 constexpr int64_t scanned_elements_per_task = 1 << 18;
 
 }  // namespace
@@ -53,8 +52,7 @@ bool sums_fit_f32(const Convolution &problem) {
 MagnitudeScan::MagnitudeScan(Size images, Size elements)
     : images(images),
       elements(elements),
-      lanes(static_cast<int64_t>(
-          std::bit_floor(std::clamp<uint64_t>(elements.least(), 1, most_scanned_lanes)))),
+      lanes(widest_vector(elements, most_scanned_lanes)),
       parts(ceil_div(elements, scanned_elements_per_task)),
       vectors(ceil_div(elements, parts * lanes)),
       parts_per_task(greater(scanned_elements_per_task / elements, 1)) {}
