@@ -20,13 +20,13 @@ constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
     {"depthwise", Method{Algorithm::depthwise, f32_multiply_add}},
     {"winograd", Method{Algorithm::winograd, f32_multiply_add}},
     {"dot", Method{Algorithm::direct, bf16_dot_product}},
-    {"gather", std::nullopt},
-    {"online_softmax", std::nullopt},
-    {"sweep", std::nullopt},
-    {"taps", std::nullopt},
-    {"recur", std::nullopt},
-    {"reduce", std::nullopt},
-    {"sequential", std::nullopt},
+    {PadPlan::word, std::nullopt},
+    {AttentionPlan::word, std::nullopt},
+    {SweepPlan::word, std::nullopt},
+    {InterpolationPlan::word, std::nullopt},
+    {RecurrentPlan::word, std::nullopt},
+    {ReducePlan::word, std::nullopt},
+    {SequentialPlan::word, std::nullopt},
 });
 
 // These are in the order of the alternatives of a `DefinitionPlan`'s loops.
@@ -365,18 +365,18 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
     given.take("schedule");
     const std::string word = lowercase(take_word(given, "algorithm"));
     const std::optional<Method> method = value_for(word, method_words, "algorithm");
-    if (word == "online_softmax") {
+    if (word == AttentionPlan::word) {
         return read_fields<AttentionPlan>(given);
     }
-    if (word == "taps" || word == "recur") {
-        return word == "recur" ? Plan(read_fields<RecurrentPlan>(given))
-                               : Plan(read_fields<InterpolationPlan>(given));
+    if (word == InterpolationPlan::word || word == RecurrentPlan::word) {
+        return word == RecurrentPlan::word ? Plan(read_fields<RecurrentPlan>(given))
+                                           : Plan(read_fields<InterpolationPlan>(given));
     }
     if (!method) {
-        return word == "sequential" ? Plan(read_fields<SequentialPlan>(given))
-               : word == "sweep"    ? Plan(read_fields<SweepPlan>(given))
-               : word == "reduce"   ? Plan(read_fields<ReducePlan>(given))
-                                    : Plan(read_fields<PadPlan>(given));
+        return word == SequentialPlan::word ? Plan(read_fields<SequentialPlan>(given))
+               : word == SweepPlan::word    ? Plan(read_fields<SweepPlan>(given))
+               : word == ReducePlan::word   ? Plan(read_fields<ReducePlan>(given))
+                                            : Plan(read_fields<PadPlan>(given));
     }
     Json tactics = Json::object();
     for (const auto &[name, value] : values) {

@@ -8,6 +8,7 @@ namespace tilewright {
 struct AttentionPlan {
     template <typename Kind>
     static constexpr bool serves = std::same_as<Kind, Attention>;
+    static constexpr std::string_view word = "online_softmax";
 
     // The registers hold `queries` by `keys` scores, and later `queries` by `channels` sums of values.
     struct Tile {

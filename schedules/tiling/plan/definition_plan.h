@@ -76,6 +76,7 @@ struct DefinitionPlan {
     template <typename Kind>
     static constexpr bool serves =
         std::same_as<Kind, Convolution> || std::same_as<Kind, Pad> || std::same_as<Kind, Attention>;
+    static constexpr std::string_view word = "definition";
 
     std::variant<NaivePlan, PlainPlan, PlainPadPlan, AutoschedulerPlan> loops;
     bool operator==(const DefinitionPlan &) const = default;

@@ -10,6 +10,7 @@ namespace tilewright {
 struct InterpolationPlan {
     template <typename Kind>
     static constexpr bool serves = std::derived_from<Kind, Interpolation>;
+    static constexpr std::string_view word = "taps";
 
     int64_t positions = 1, rows = 1;  // Of a block.
     int64_t table_lanes = 1;

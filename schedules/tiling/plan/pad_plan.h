@@ -3,6 +3,7 @@
 #pragma once
 
 #include <concepts>
+#include <string_view>
 
 #include "schedules/tiling/plan/patch.h"
 
@@ -13,6 +14,7 @@ struct Pad;
 struct PadPlan {
     template <typename Kind>
     static constexpr bool serves = std::same_as<Kind, Pad>;
+    static constexpr std::string_view word = "gather";
 
     Patch block;  // This part of the result is finished at once, borders and all, while it is in L1.
     int64_t blocks_per_task = 1;

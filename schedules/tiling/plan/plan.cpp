@@ -17,36 +17,10 @@ std::string_view algorithm_word(const WeightGradientPlan &plan) {
     return word_of(plan.algorithm);
 }
 
-std::string_view algorithm_word(const PadPlan & /*plan*/) {
-    return "gather";
-}
-
-std::string_view algorithm_word(const AttentionPlan & /*plan*/) {
-    return "online_softmax";
-}
-
-std::string_view algorithm_word(const SweepPlan & /*plan*/) {
-    return "sweep";
-}
-
-std::string_view algorithm_word(const InterpolationPlan & /*plan*/) {
-    return "taps";
-}
-
-std::string_view algorithm_word(const RecurrentPlan & /*plan*/) {
-    return "recur";
-}
-
-std::string_view algorithm_word(const ReducePlan & /*plan*/) {
-    return "reduce";
-}
-
-std::string_view algorithm_word(const SequentialPlan & /*plan*/) {
-    return "sequential";
-}
-
-std::string_view algorithm_word(const DefinitionPlan & /*plan*/) {
-    return "definition";
+// Every other kind of plan has only one algorithm.
+template <typename PlanKind>
+std::string_view algorithm_word(const PlanKind & /*plan*/) {
+    return PlanKind::word;
 }
 
 }  // namespace

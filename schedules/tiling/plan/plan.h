@@ -1,9 +1,9 @@
 // What every planner returns: the decisions that turn one problem into loops. Each kind of kernel has its own
 // kind of plan.
 //
-// To add a kind, give its struct a header, say there which ops it `serves`, and list it below. Code that
-// handles every kind has an overload for each op and plan that go together, so the compiler then names each
-// place that needs one more.
+// To add a kind, give its struct a header, say there which ops it `serves` and which `word` names it, and
+// list it below. Code that handles every kind has an overload for each op and plan that go together, so the
+// compiler then names each place that needs one more.
 #pragma once
 
 #include <string>

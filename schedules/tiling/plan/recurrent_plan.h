@@ -9,6 +9,7 @@ namespace tilewright {
 struct RecurrentPlan {
     template <typename Kind>
     static constexpr bool serves = std::same_as<Kind, Recurrent>;
+    static constexpr std::string_view word = "recur";
 
     int64_t lanes = 1;  // Of a vector of units.
 

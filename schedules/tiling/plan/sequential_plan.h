@@ -8,6 +8,7 @@ namespace tilewright {
 struct SequentialPlan {
     template <typename Kind>
     static constexpr bool serves = std::derived_from<Kind, Sequential>;
+    static constexpr std::string_view word = "sequential";
 
     bool operator==(const SequentialPlan &) const = default;
 };

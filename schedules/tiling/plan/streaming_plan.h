@@ -19,6 +19,7 @@ struct TaskCut {
 struct SweepPlan {
     template <typename Kind>
     static constexpr bool serves = std::derived_from<Kind, Streaming> && !std::same_as<Kind, Reduce>;
+    static constexpr std::string_view word = "sweep";
 
     int64_t vector_loop = 0;  // The loops inside it are short, and are unrolled.
     int64_t lanes = 1;
@@ -48,6 +49,7 @@ inline constexpr auto lanes_words = std::to_array<Spelling<Lanes>>({
 struct ReducePlan {
     template <typename Kind>
     static constexpr bool serves = std::same_as<Kind, Reduce>;
+    static constexpr std::string_view word = "reduce";
 
     Lanes lanes_hold = Lanes::outputs;
     int64_t lanes = 1;  // They may fill several of the machine's vectors.
