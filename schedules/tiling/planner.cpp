@@ -55,13 +55,9 @@ const Plan *stored_plan(const Problem &problem, const PlanOptions &options) {
                                                                               : nullptr;
 }
 
-DefinitionPlan naive_plan(const Convolution & /*problem*/) {
-    return {NaivePlan{}};
-}
-DefinitionPlan naive_plan(const Pad & /*problem*/) {
-    return {NaivePlan{}};
-}
-DefinitionPlan naive_plan(const Attention & /*problem*/) {
+template <typename Kind>
+    requires DefinitionPlan::serves<Kind>
+DefinitionPlan naive_plan(const Kind & /*problem*/) {
     return {NaivePlan{}};
 }
 
