@@ -2,14 +2,11 @@
 
 #include <fmt/ranges.h>
 
+#include "schedules/tiling/io/text_layout.h"
 #include "support/words.h"
 
 namespace tilewright {
 namespace {
-
-std::string labelled(std::string_view label, std::string_view text) {
-    return fmt::format("  {:<12}{}\n", label, text);
-}
 
 std::string loops_text(const Op &problem, const PlainPlan &plan) {
     std::vector<std::string_view> axes = {"x", "y", "z"};
@@ -31,31 +28,31 @@ std::string loops_text(const Op &problem, const PlainPlan &plan) {
         return how.at(static_cast<size_t>(staging)) +
                (staging == Staging::each_k_panel ? fmt::format(", {} {} at a time", k, unit) : "");
     };
-    return "\nlevels\n" + labelled("task", box(plan.task)) + labelled("panel", box(plan.panel)) +
-           labelled("block", fmt::format("{}; in steps of {} {}", box(plan.block), plan.block_k, unit)) +
-           labelled("tile",
-                    fmt::format("{}; {} lanes along {}", box(plan.tile), plan.lanes, axes[plan.lane_axis])) +
-           "\noperands\n" + labelled("source", staged(plan.source_staging, plan.source_k)) +
-           labelled(sums_positions ? "gradient" : "weights", staged(plan.weight_staging, plan.weight_k));
+    return "\nlevels\n" + row("task", box(plan.task)) + row("panel", box(plan.panel)) +
+           row("block", fmt::format("{}; in steps of {} {}", box(plan.block), plan.block_k, unit)) +
+           row("tile",
+               fmt::format("{}; {} lanes along {}", box(plan.tile), plan.lanes, axes[plan.lane_axis])) +
+           "\noperands\n" + row("source", staged(plan.source_staging, plan.source_k)) +
+           row(sums_positions ? "gradient" : "weights", staged(plan.weight_staging, plan.weight_k));
 }
 
 std::string loops_text(const Op & /*problem*/, const PlainPadPlan &plan) {
-    return labelled("loops", fmt::format("{} to a task, in vectors of {}", counted(plan.rows_per_task, "row"),
-                                         plan.lanes));
+    return row("loops",
+               fmt::format("{} to a task, in vectors of {}", counted(plan.rows_per_task, "row"), plan.lanes));
 }
 
 std::string loops_text(const Op &problem, const NaivePlan & /*plan*/) {
-    return labelled("loops", fmt::format("{} one element at a time, with a plane to each task",
-                                         problem.flops() == 0 ? "copy or add" : "multiply and add"));
+    return row("loops", fmt::format("{} one element at a time, with a plane to each task",
+                                    problem.flops() == 0 ? "copy or add" : "multiply and add"));
 }
 
 std::string loops_text(const Op & /*problem*/, const AutoschedulerPlan &plan) {
-    return labelled("loops", "chosen by " + plan.name);
+    return row("loops", "chosen by " + plan.name);
 }
 
 }  // namespace
 
-std::string explain_definition(const Op &problem, const DefinitionPlan &plan) {
+std::string explain_kind(const Op &problem, const DefinitionPlan &plan, const CpuMachine & /*machine*/) {
     return std::visit([&](const auto &loops) { return loops_text(problem, loops); }, plan.loops);
 }
 

@@ -8,6 +8,7 @@
 #include "schedules/tiling/io/definition_plans.h"
 #include "schedules/tiling/io/explain_attention.h"
 #include "schedules/tiling/io/explain_streaming.h"
+#include "schedules/tiling/io/text_layout.h"
 #include "schedules/tiling/plan/border.h"
 #include "schedules/tiling/plan/dynamic_plans.h"
 #include "schedules/tiling/plan/exact_winograd.h"
@@ -16,10 +17,6 @@
 
 namespace tilewright {
 namespace {
-
-std::string row(std::string_view label, std::string_view text) {
-    return fmt::format("  {:<12}{}\n", label, text);
-}
 
 std::string patch_text(const Patch &patch) {
     return fmt::format("{} x {} x {}", counted(patch.planes, "plane"), counted(patch.rows, "row"),
@@ -59,27 +56,6 @@ std::string transform_text(const ConvolutionPlan &plan) {
                ? row("transform", fmt::format("each of M is {} of the result", patch_text(plan.transform)))
                : "";
 }
-
-// Builds the text of a loop nest, and leaves out the loops that run only once.
-class Nest {
-public:
-    void line(std::string_view text) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, text); }
-
-    void loop(int64_t count, std::string_view what, std::string_view keyword = "for") {
-        if (count > 1) {
-            line(fmt::format("{} {} {}:", keyword, count, what));
-            ++depth_;
-        }
-    }
-
-    int depth() const { return depth_; }
-    void return_to(int depth) { depth_ = depth; }
-    const std::string &text() const { return text_; }
-
-private:
-    std::string text_ = "\nloops\n";
-    int depth_ = 1;
-};
 
 // What a task's loops depend on, besides the plan.
 struct TaskWork {
@@ -190,8 +166,7 @@ std::string explain_kind(const Convolution &problem, const ConvolutionPlan &plan
     Nest nest;
     nest.loop(geometry.tasks(), "tasks", "parallel for");
     nest.loop(plan.task.sets, "sets");
-    nest.loop(product.phases() / std::max(geometry.phases_per_panel, geometry.phases_per_block()),
-              "stride phases");
+    nest.loop(product.phases() / geometry.phases_together(), "stride phases");
     add_task_loops(nest, plan,
                    {.k = geometry.k,
                     .points = product.points(),
@@ -292,10 +267,6 @@ std::string explain_kind(const Op & /*problem*/, const SequentialPlan & /*plan*/
 std::vector<MemoryUse> uses_of(const Op & /*problem*/, const DefinitionPlan & /*plan*/,
                                const CpuMachine & /*machine*/) {
     return {};
-}
-
-std::string explain_kind(const Op &problem, const DefinitionPlan &plan, const CpuMachine & /*machine*/) {
-    return explain_definition(problem, plan);
 }
 
 }  // namespace
