@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "generators/padding.h"
 #include "problem/shapes.h"
 #include "schedules/tiled/buffers.h"
-#include "schedules/tiled/pad_terms.h"
 #include "schedules/tiled/patches.h"
 #include "schedules/tiled/source_view.h"
 
@@ -60,7 +60,8 @@ void define_border_source(ContractionStages &s, const Convolution &problem, cons
     Halide::Region most_copies;
     for (int i = 0; i < 3; ++i) {
         most_copies.emplace(most_copies.begin(), 0, i32(border.axes[i].most_sources));
-        const auto [padded, exists] = nth_source(border.axes[i].pad.whole(), element[i], s.c);
+        const Segment whole = border.axes[i].pad.whole();
+        const auto [padded, exists] = nth_source(whole.terms, element[i], s.c, !whole.is_mixed);
         Halide::Func &places = s.padded_places.emplace_back(std::string("padded_") + "zyx"[i]);
         places(s.c, s.x, s.patch) = select(exists, padded, -1);
     }

@@ -11,11 +11,11 @@
 #include <algorithm>
 
 #include "generators/ieee.h"
+#include "generators/padding.h"
 #include "problem/narrow_float.h"
 #include "problem/validate.h"
 #include "schedules/passes/prefetch.h"
 #include "schedules/tiled/kernel_generator.h"
-#include "schedules/tiled/pad_terms.h"
 #include "schedules/tiled/scheduler.h"
 #include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/pad_geometry.h"
@@ -37,6 +37,16 @@ constexpr int64_t most_terms_written_out = 3;
 // Up to this many terms can be added in a row in f32, whatever their values, within the bound of
 // `math=strict`.
 constexpr int64_t most_terms_in_f32 = 32;
+
+// Whether every index of the range takes its one source from the interior, and none from a border.
+Expr is_clear_of_borders(const PadAxis &axis, const Range &range) {
+    const Expr end = range.min + range.extent;
+    Expr is_clear = range.min >= i32(axis.interior.begin) && end <= i32(axis.interior.end);
+    for (const Term &border : axis.borders) {
+        is_clear = is_clear && (range.min >= i32(border.end) || end <= i32(border.begin));
+    }
+    return is_clear;
+}
 
 class PadGenerator : public KernelGenerator<PadGenerator, PadPlan, Pad> {
 public:
@@ -297,20 +307,21 @@ private:
             return element.sums ? widen(stored, problem_.dtype, target) : stored;
         }
         const size_t axis = axes - 1;
+        const Segment &segment = element.piece[axis];
         const bool looped = is_looped(element.piece, axis);
         const auto term = [&](const Expr &n) {
-            const auto [source, exists] = nth_source(element.piece[axis], element.index[axis], n);
+            const auto [source, exists] =
+                nth_source(segment.terms, element.index[axis], n, !segment.is_mixed);
             element.source[axis] = source;
             const Expr inner = written_out(element, axis, loops, next_loop + (looped ? 1 : 0));
-            return !element.piece[axis].is_mixed
-                       ? inner
-                       : strict_float(select(exists, inner, element.sums ? 0.0F : fill()));
+            return !segment.is_mixed ? inner
+                                     : strict_float(select(exists, inner, element.sums ? 0.0F : fill()));
         };
         Expr total = looped ? term(loops[next_loop]) : term(0);
-        for (int n = 1; !looped && n < sources(element.piece[axis]); ++n) {
+        for (int n = 1; !looped && n < sources(segment); ++n) {
             total = strict_float(total + term(n));
         }
-        for (const Blend &blend : element.piece[axis].blends) {
+        for (const Blend &blend : segment.blends) {
             total = strict_float(total + blended(element, blend));
         }
         return total;
