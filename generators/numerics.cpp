@@ -115,10 +115,6 @@ Expr filled_unless(const Expr &condition, const Expr &value, double fill) {
     return select(condition, likely(value), cast(value.type(), Expr(fill)));
 }
 
-Halide::Type storage_type(DataType type) {
-    return type == DataType::f32 ? Halide::Float(32) : Halide::UInt(16);
-}
-
 Expr widen(const Expr &stored, DataType type, const Halide::Target &target) {
     if (type == DataType::f32) {
         return stored;

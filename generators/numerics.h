@@ -28,7 +28,6 @@ Halide::Expr filled_unless(const Halide::Expr &condition, const Halide::Expr &va
 // The tuned forms hold f16 and bf16 as uint16_t, and know their target. The functions above are built on
 // these.
 
-Halide::Type storage_type(DataType type);
 Halide::Expr widen(const Halide::Expr &stored, DataType type, const Halide::Target &target);
 Halide::Expr narrow(const Halide::Expr &value, DataType type, const Halide::Target &target);
 

@@ -1,5 +1,6 @@
 #include "schedules/tiled/magnitudes.h"
 
+#include "generators/elements.h"
 #include "generators/numerics.h"
 #include "schedules/tiled/patches.h"
 #include "schedules/tiled/phases.h"
@@ -104,7 +105,7 @@ public:
         const Expr plane = geometry_.is_stacked() ? s_.row / i32(geometry_.patch.rows) : 0;
         const Expr row = geometry_.is_stacked() ? s_.row % i32(geometry_.patch.rows) : s_.row;
         const auto widened = [&](const Expr &peak) {
-            return magnitude_of(reinterpret(storage_type(problem_.dtype), peak), problem_.dtype, target);
+            return magnitude_of(reinterpret(buffer_type(problem_.dtype), peak), problem_.dtype, target);
         };
         s_.window = widened(define_window_maxima(plane, row));
         s_.tiles = Func("tile_peaks");
