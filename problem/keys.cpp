@@ -57,6 +57,12 @@ void Keys::integer(std::string_view name, int64_t &value, int64_t unstated) {
          [&] { return std::to_string(value); }});
 }
 
+void Keys::count(std::string_view name, int64_t &value, std::string_view example, int64_t least) {
+    key({name, example.empty() ? "0" : "", [&](std::string_view text) { value = read_number(text); },
+         [&] { return number_text(value); }, example});
+    allow_dynamic(value, {.name = std::string(name), .least = least, .needs_typical_value = true});
+}
+
 void Keys::real(std::string_view name, float &value, float unstated) {
     key({name, fmt::to_string(unstated), [&](std::string_view text) { value = parse_real(text); },
          [&] { return fmt::to_string(value); }});

@@ -72,6 +72,8 @@ public:
     void flag(std::string_view name, bool &value, bool unstated = false);
     void integer(std::string_view name, int64_t &value, int64_t unstated);
     void real(std::string_view name, float &value, float unstated = 0);
+    // This number may be left to run time. Without an example it may be left out too, and is then zero.
+    void count(std::string_view name, int64_t &value, std::string_view example, int64_t least = 0);
 
     // These describe the tensor that is number `argument` among those that the op reads, or with -1 one that
     // it does not read. A field of the shape struct is named by `prefix` and its axis.

@@ -68,18 +68,13 @@ Interpolation::Extents GridSample::extents() const {
 }
 
 void Resample::visit(Keys &keys) {
-    const auto visit_number = [&](std::string_view name, int64_t &number, int64_t least) {
-        keys.key({name, "", [&](std::string_view text) { number = keys.read_number(text); },
-                  [&] { return keys.number_text(number); }, "64"});
-        keys.allow_dynamic(number, {.name = std::string(name), .least = least, .needs_typical_value = true});
-    };
     check_rank("input", input, 1, 8, "no tensor has more than 8 axes");
     keys.key({"axis", "", [&](std::string_view text) { axis = parse_integer(text); },
               [&] { return std::to_string(axis); }, "2"});
     keys.word("rule", rule, rule_words, RoundedCoordinate::half_pixel);
-    visit_number("extent", extent, 1);
-    visit_number("scale", scale, multiplies() ? 0 : 1);
-    visit_number("divisor", divisor, 1);
+    keys.count("extent", extent, "64", 1);
+    keys.count("scale", scale, "64", multiplies() ? 0 : 1);
+    keys.count("divisor", divisor, "64", 1);
     keys.word("filter", filter, filter_words, cubic);
     if (filter == cubic) {
         keys.real("coefficient", coefficient, -0.75F);

@@ -15,7 +15,7 @@ Operand count_operand() {
 
 void TopK::visit(Keys &keys) {
     check_rank("input", input, 3, 3, "it is outer x the axis to search x inner");
-    visit_count(keys, "k", k, "5");
+    keys.count("k", k, "5");
     keys.flag("largest", largest, true);
 }
 
@@ -49,8 +49,8 @@ std::vector<Operand> NonZero::operands() const {
 
 void Suppress::visit(Keys &keys) {
     check_rank("input", input, 3, 3, "it is images x boxes x 4");
-    visit_count(keys, "classes", classes, "1");
-    visit_count(keys, "most", most, "100");
+    keys.count("classes", classes, "1");
+    keys.count("most", most, "100");
     keys.flag("centred", centred);
 }
 

@@ -36,11 +36,4 @@ Sequential::Rule Sequential::computes() const {
     return {dtype == DataType::f32 || is_integer(dtype) ? 1 : 0, "dtype", "must be f32, u8, i8, i32 or i64"};
 }
 
-void visit_count(Keys &keys, std::string_view name, int64_t &count, std::string_view example, int64_t least) {
-    keys.key({name, example.empty() ? "0" : "",
-              [&](std::string_view text) { count = keys.read_number(text); },
-              [&] { return keys.number_text(count); }, example});
-    keys.allow_dynamic(count, {.name = std::string(name), .least = least, .needs_typical_value = true});
-}
-
 }  // namespace tilewright

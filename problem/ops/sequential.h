@@ -28,8 +28,4 @@ protected:
     Rule computes() const;
 };
 
-// A key of one number, which may be left to run time.
-void visit_count(Keys &keys, std::string_view name, int64_t &count, std::string_view example,
-                 int64_t least = 0);
-
 }  // namespace tilewright

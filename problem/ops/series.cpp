@@ -8,8 +8,8 @@ namespace tilewright {
 
 void Range::visit(Keys &keys) {
     check_rank("input", input, 1, 1, "it is a start and a step");
-    visit_count(keys, "count", count, "100");
-    visit_count(keys, "first", first, "", -max_axis_extent);
+    keys.count("count", count, "100");
+    keys.count("first", first, "", -max_axis_extent);
 }
 
 std::vector<Sequential::Rule> Range::own_rules() const {
@@ -39,7 +39,7 @@ std::vector<Operand> CumSum::operands() const {
 
 void Random::visit(Keys &keys) {
     check_rank("input", input, 1, 1, "it is one seed");
-    visit_count(keys, "count", count, "100");
+    keys.count("count", count, "100");
     keys.integer("stream", stream, 0);
 }
 
