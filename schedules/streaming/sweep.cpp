@@ -132,9 +132,8 @@ private:
     void schedule_taps(PoolStages pool) const {
         constexpr int64_t most_unrolled_taps = 27;
         const Halide::TailStrategy guard = Halide::TailStrategy::GuardWithIf;
-        const Var innermost = plan_.vector_loop == 0 ? vector_loop() : x_[0];
         std::vector<Halide::VarOrRVar> order = {lane_};
-        pool.total.compute_at(output_, innermost)
+        pool.total.compute_at(output_, x_[0])
             .bound_storage(vector_loop(), i32(plan_.lanes))
             .vectorize(vector_loop(), i32(plan_.lanes), guard);
         Halide::Stage folding = pool.total.update();
