@@ -21,7 +21,7 @@ struct Memory {
     explicit Memory(const network::Program &program)
         : live_bytes(network::live_bytes(program.lifetimes(), program.calls.size())),
           peak_bytes(network::peak_live_bytes(program.lifetimes())),
-          tensor_bytes(network::tensor_bytes_at(program, program.unknowns.typical_values())),
+          tensor_bytes(network::tensor_bytes_of(program)),
           weight_bytes(program.weight_bytes()) {}
 };
 
@@ -124,7 +124,7 @@ std::string spans_text(const network::Program &program, const StepTable &table) 
         text += next < end ? "whole:\n" + table.band_steps(next, end) : "";
     };
     int number = 0;
-    for (const network::SpanSummary &span : network::spans_at(program, program.unknowns.typical_values())) {
+    for (const network::SpanSummary &span : network::spans_of(program)) {
         add_whole(span.first_call);
         text += fmt::format("span {}: {} in bands of {}, with {} live\n{}", ++number,
                             counted(span.rows, "row"), span.band_rows, bytes_text(span.bytes),
@@ -151,7 +151,7 @@ std::string plan_text(const PlannedNetwork &network) {
     const network::Program &program = network.program;
     const Memory memory(program);
     const StepTable table(network);
-    const bool is_banded = network::is_banded_at(program, program.unknowns.typical_values());
+    const bool is_banded = network::is_banded(program);
     std::string text = arguments_text(program) + '\n' + table.heading();
     for (size_t i = 0; i < program.calls.size() && !is_banded; ++i) {
         text += table.step(i, bytes_text(memory.live_bytes[i]));
@@ -183,7 +183,7 @@ Json step_json(const PlannedNetwork &network, size_t number) {
 
 Json spans_json(const network::Program &program) {
     Json list = Json::array();
-    for (const network::SpanSummary &span : network::spans_at(program, program.unknowns.typical_values())) {
+    for (const network::SpanSummary &span : network::spans_of(program)) {
         list.push_back({{"first_step", span.first_call + 1},
                         {"last_step", span.end_call},
                         {"first_tensor", program.band_calls[span.first_call].name},

@@ -120,8 +120,7 @@ std::string span_chart(const network::Program &program, const std::vector<networ
     constexpr double margin = 20;
     const network::Route &route = *program.banded;
     const int64_t limit = program.cutting.limit();
-    const int64_t most =
-        std::max(limit, network::tensor_bytes_at(program, program.unknowns.typical_values()));
+    const int64_t most = std::max(limit, network::tensor_bytes_of(program));
     const auto x_of = [&](size_t call) {
         return width * static_cast<double>(call - route.first_call) /
                static_cast<double>(route.end_call - route.first_call);
@@ -158,8 +157,7 @@ std::string span_chart(const network::Program &program, const std::vector<networ
 }
 
 std::string banded_memory_html(const network::Program &program) {
-    const Shape &sizes = program.unknowns.typical_values();
-    const std::vector<network::SpanSummary> spans = network::spans_at(program, sizes);
+    const std::vector<network::SpanSummary> spans = network::spans_of(program);
     std::string rows;
     for (size_t i = 0; i < spans.size(); ++i) {
         const network::SpanSummary &span = spans[i];
@@ -181,7 +179,7 @@ std::string banded_memory_html(const network::Program &program) {
         "\n{}"
         R"(<div class="scrolls"><table><tr><th>span</th><th>steps</th><th>rows</th><th>in a band</th><th>memory</th><th></th></tr>)"
         "\n{}</table></div>\n",
-        bytes_text(network::tensor_bytes_at(program, sizes)), span_chart(program, spans), rows);
+        bytes_text(network::tensor_bytes_of(program)), span_chart(program, spans), rows);
 }
 
 }  // namespace

@@ -30,10 +30,6 @@ Request request_for(Request request, const network::Program &program) {
     return request;
 }
 
-bool is_banded(const network::Program &program) {
-    return network::is_banded_at(program, program.unknowns.typical_values());
-}
-
 PlannedNetwork plan_model(const Request &request, network::Program program, const std::string &name) {
     const std::vector<Planning> plannings = request_for(request, program).plannings();
     PlannedNetwork network = plan_network(name, std::move(program), plannings, [](const std::string &kernel) {

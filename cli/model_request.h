@@ -13,9 +13,6 @@ PlannedNetwork plan_model(const Request &request, network::Program program, cons
 // The request with what follows from the program: weights that outgrow the caches are cold.
 Request request_for(Request request, const network::Program &program);
 
-// Whether it runs in bands at its typical sizes.
-bool is_banded(const network::Program &program);
-
 // The network's tensors, calls and memory, as `plan --json` prints them.
 std::string plan_json_text(const PlannedNetwork &network);
 

@@ -11,7 +11,8 @@ tw_budget budget_of(const Cutting &cutting) {
     return {cutting.limit(), cutting.memory.has_value()};
 }
 
-int64_t whole_bytes_at(const Program &program, const Shape &fields) {
+int64_t whole_bytes_of(const Program &program) {
+    const Shape &fields = program.unknowns.typical_values();
     const std::vector<ShapeRule> &rules = program.unknowns.rules();
     const bool fits =
         program.runs_whole() && std::ranges::all_of(program.unknowns.flat_rules(), [&](size_t rule) {
@@ -29,13 +30,13 @@ int64_t line_bytes(const Rehearsal &rehearsal, int line) {
 
 }  // namespace
 
-Rehearsal::Rehearsal(const Route &route, Shape fields)
-    : numbers(value_at(route.tables.numbers, fields)),
+Rehearsal::Rehearsal(const Route &route, const Unknowns &unknowns)
+    : numbers(value_at(route.tables.numbers, unknowns.typical_values())),
       stages(route.tables.stages),
       line_states(route.tables.lines.size()),
       stage_states(stages.size()),
       route_(route),
-      fields_(std::move(fields)) {
+      fields_(unknowns.typical_values()) {
     slide.lines = route.tables.lines.data();
     slide.ports = route.tables.ports.data();
     slide.stages = stages.data();
@@ -58,25 +59,26 @@ int64_t Rehearsal::choose_bands(const Cutting &cutting) {
                            value_at(route_.held_bytes, fields_), budget_of(cutting));
 }
 
-bool is_banded_at(const Program &program, const Shape &fields) {
-    const int64_t whole = whole_bytes_at(program, fields);
+bool is_banded(const Program &program) {
+    const int64_t whole = whole_bytes_of(program);
     const Cutting &cutting = program.cutting;
     return program.banded && whole > cutting.limit() &&
-           (cutting.is_advice || tw_prefers_bands(Rehearsal(*program.banded, fields).choose_bands(cutting),
-                                                  whole, budget_of(cutting)));
+           (cutting.is_advice ||
+            tw_prefers_bands(Rehearsal(*program.banded, program.unknowns).choose_bands(cutting), whole,
+                             budget_of(cutting)));
 }
 
-int64_t tensor_bytes_at(const Program &program, const Shape &fields) {
-    return is_banded_at(program, fields) ? Rehearsal(*program.banded, fields).choose_bands(program.cutting)
-                                         : value_at(program.workspace_bytes, fields);
+int64_t tensor_bytes_of(const Program &program) {
+    return is_banded(program) ? Rehearsal(*program.banded, program.unknowns).choose_bands(program.cutting)
+                              : value_at(program.workspace_bytes, program.unknowns.typical_values());
 }
 
-std::vector<SpanSummary> spans_at(const Program &program, const Shape &fields) {
+std::vector<SpanSummary> spans_of(const Program &program) {
     if (!program.banded) {
         return {};
     }
     const Route &route = *program.banded;
-    Rehearsal rehearsal(route, fields);
+    Rehearsal rehearsal(route, program.unknowns);
     rehearsal.choose_bands(program.cutting);
     std::vector<SpanSummary> all;
     for (const tw_span &span : route.tables.spans) {
@@ -114,7 +116,7 @@ std::string hungriest_layer(const Program &program) {
     const Route &route = *program.banded;
     std::ranges::for_each(std::span(program.band_calls).first(route.end_call).subspan(route.first_call),
                           weigh);
-    Rehearsal thinnest(route, fields);
+    Rehearsal thinnest(route, program.unknowns);
     thinnest.choose_bands({.memory = 0});
     for (int stage = 0; stage < std::ssize(route.stages); ++stage) {
         int64_t bytes = tw_stage_bytes(&thinnest.slide, stage);

@@ -62,10 +62,10 @@ struct Route {
     bool is_stream() const { return !stream.time_fields.empty(); }
 };
 
-// The runtime's own view of a route, at some values of the fields. It runs no kernel.
+// The runtime's own view of a route, at the typical sizes. It runs no kernel.
 class Rehearsal {
 public:
-    Rehearsal(const Route &route, Shape fields);
+    Rehearsal(const Route &route, const Unknowns &unknowns);
     Rehearsal(const Rehearsal &) = delete;
     Rehearsal &operator=(const Rehearsal &) = delete;
 
@@ -83,16 +83,16 @@ private:
     Shape fields_;
 };
 
-// These say what the library does at some values of the fields.
-bool is_banded_at(const Program &program, const Shape &fields);
-int64_t tensor_bytes_at(const Program &program, const Shape &fields);
+// These say what the library does at the typical sizes.
+bool is_banded(const Program &program);
+int64_t tensor_bytes_of(const Program &program);
 
 struct SpanSummary {
     size_t first_call = 0, end_call = 0;
     int64_t rows = 0, band_rows = 0;  // Of its tallest tensor.
     int64_t bytes = 0;                // With all that is held meanwhile.
 };
-std::vector<SpanSummary> spans_at(const Program &program, const Shape &fields);
+std::vector<SpanSummary> spans_of(const Program &program);
 
 // The layer that does most to set the least memory that the network needs, at its typical sizes.
 std::string hungriest_layer(const Program &program);

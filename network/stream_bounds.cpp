@@ -39,7 +39,7 @@ public:
           division_(division),
           time_(Unknowns::size(division.time_fields.front())),
           fields_(unknowns.typical_values()),
-          rehearsal_(route, fields_) {
+          rehearsal_(route, unknowns) {
         for (size_t i = 0; i < tables_.numbers.size(); ++i) {
             if (division.depends_on_time(tables_.numbers[i])) {
                 stream_.growing_numbers.push_back(i);

@@ -83,7 +83,7 @@ Draft with_bands(const Graph &graph, const Division &division, const Draft &befo
     PlannedRows rows = {shares_kernels};
     Draft draft = before;
     Route route = lower_route(graph, division, rows, draft);
-    Rehearsal rehearsal(route, graph.unknowns.typical_values());
+    Rehearsal rehearsal(route, graph.unknowns);
     rehearsal.choose_bands(before.program.cutting);
     const auto is_fixed = [&](const tw_stage &stage) { return route.tables.numbers[stage.rows].is_known(); };
     if (!shares_kernels || std::ranges::any_of(route.tables.stages, is_fixed)) {
@@ -116,7 +116,7 @@ std::optional<Draft> cut_to_fit(const Graph &graph, const Draft &before) {
     std::optional<Draft> by_images;
     if (graph.unknowns.count() == 0 && std::ranges::any_of(graph.inputs, has_batch) &&
         is_accepted([&] { by_images = cut_along(graph, CutAxis::batch, before); }) && by_images &&
-        tensor_bytes_at(by_images->program, {}) <= cutting.limit()) {
+        tensor_bytes_of(by_images->program) <= cutting.limit()) {
         return by_images;
     }
     return cut_along(graph, CutAxis::outermost_spatial, before);
@@ -137,7 +137,7 @@ Draft whole_or_banded(const Graph &graph, const Cutting &cutting) {
     if (may_cut && (!fits || whole_bytes > cutting.limit())) {
         const std::optional<Draft> banded = cut_to_fit(graph, is_dynamic ? whole : blank);
         if (banded && (is_dynamic || !fits || cutting.is_advice ||
-                       tw_prefers_bands(tensor_bytes_at(banded->program, {}), whole_bytes,
+                       tw_prefers_bands(tensor_bytes_of(banded->program), whole_bytes,
                                         {cutting.limit(), cutting.memory.has_value()}))) {
             return *banded;
         }
@@ -201,7 +201,7 @@ Program lower(const Graph &graph, const Cutting &cutting) {
     }
     Program &program = draft.program;
     if (cutting.must_be_met() && graph.unknowns.count() == 0) {
-        if (const int64_t least = tensor_bytes_at(program, {}); least > cutting.limit()) {
+        if (const int64_t least = tensor_bytes_of(program); least > cutting.limit()) {
             refuse("a memory limit of {} bytes cannot be met; the least is {}, and the layer '{}' sets it",
                    cutting.limit(), least, hungriest_layer(program));
         }
