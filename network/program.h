@@ -82,7 +82,7 @@ struct Program {
     std::vector<Array> constants;
     std::vector<Buffer> buffers;
     std::vector<Call> calls;  // They run the network whole.
-    bool has_whole_route = false;
+    bool runs_whole = false;
 
     Cutting cutting;
     std::shared_ptr<const Route> banded, streamed;
@@ -93,7 +93,6 @@ struct Program {
     std::vector<size_t> packings;
     Size workspace_bytes = 0;  // For the tensors alone.
 
-    bool runs_whole() const { return has_whole_route; }
     std::vector<const Route *> routes() const;
 
     // This numbers the `calls`, and then the `band_calls`.

@@ -15,7 +15,7 @@ int64_t whole_bytes_of(const Program &program) {
     const Shape &fields = program.unknowns.typical_values();
     const std::vector<ShapeRule> &rules = program.unknowns.rules();
     const bool fits =
-        program.runs_whole() && std::ranges::all_of(program.unknowns.flat_rules(), [&](size_t rule) {
+        program.runs_whole && std::ranges::all_of(program.unknowns.flat_rules(), [&](size_t rule) {
             return value_at(rules[rule].holds, fields) != 0;
         });
     return fits ? value_at(program.workspace_bytes, fields) : too_many_bytes;

@@ -36,7 +36,7 @@ void lower_whole(const Graph &graph, Draft &draft) {
     Program &program = draft.program;
     program.workspace_bytes =
         place_buffers(program.buffers, program.lifetimes(), {{0, program.calls.size() + 1}}).front();
-    program.has_whole_route = true;
+    program.runs_whole = true;
 }
 
 // A kernel whose padding is left to run time serves the whole tensor too, so one is generated and packed.
@@ -79,7 +79,7 @@ bool is_worth_bands(const Program &program) {
 
 // The kernels are planned for the bands that the typical sizes get, which only a first lowering can tell.
 Draft with_bands(const Graph &graph, const Division &division, const Draft &before) {
-    const bool shares_kernels = before.program.runs_whole();
+    const bool shares_kernels = before.program.runs_whole;
     PlannedRows rows = {shares_kernels};
     Draft draft = before;
     Route route = lower_route(graph, division, rows, draft);
@@ -161,7 +161,7 @@ void add_stream(const Graph &graph, Draft &draft) {
         refuse("it cannot stream: it has too many run-time sizes");
     }
     const Division division = divide_along_time(graph);
-    Route route = lower_route(graph, division, {draft.program.runs_whole(), {}, usual_rows}, draft);
+    Route route = lower_route(graph, division, {draft.program.runs_whole, {}, usual_rows}, draft);
     bound_stream(route, division, graph.unknowns);
     draft.program.streamed = std::make_shared<const Route>(std::move(route));
 }

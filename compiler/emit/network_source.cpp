@@ -91,7 +91,7 @@ private:
             {{"const int64_t *", "given"}, {"int64_t *", "extents"}, {"tw_fault *", "fault"}});
         add_rules(function, true);
         writer_.add_shape_tests(function, program_.calls);
-        if (!program_.runs_whole()) {
+        if (!program_.runs_whole) {
             function.add("return {};", fault("TW_TOO_LARGE", "a band would be too large"));
         }
         return function.text();
