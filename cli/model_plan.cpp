@@ -29,21 +29,6 @@ std::string algorithm_of(const PlannedNetwork &network, size_t call) {
     return std::string(network.kernels[network.kernel_of_call[call]].plan().algorithm_name());
 }
 
-// An extent is a number; or the field of the shape struct that gives it; or null, for a formula of those and
-// for one that comes from the data.
-Json extents_json(const Sizes &shape, const std::vector<std::string> &fields) {
-    Json extents = Json::array();
-    for (const Size extent : shape) {
-        const Formula *formula = extent.formula();
-        const bool is_field =
-            formula != nullptr && formula->op == Size::Op::given && formula->operands[0] < std::ssize(fields);
-        extents.push_back(formula == nullptr ? Json(int64_t{extent})
-                          : is_field         ? Json(fields[formula->operands[0]])
-                                             : Json());
-    }
-    return extents;
-}
-
 Json arguments_json(const std::vector<network::Argument> &arguments, const std::vector<std::string> &fields) {
     Json list = Json::array();
     for (const auto &[name, shape, type] : arguments) {

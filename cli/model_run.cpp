@@ -53,9 +53,8 @@ Shape sizes_from(const std::vector<std::string> &files, const network::Program &
         const Sizes &shape = program.inputs[i].shape;
         for (size_t axis = 0; array != nullptr && axis < std::min(shape.size(), array->shape.size());
              ++axis) {
-            if (const Formula *formula = shape[axis].formula();
-                formula != nullptr && formula->op == Size::Op::given) {
-                sizes[formula->operands[0]] = array->shape[axis];
+            if (const std::optional<int64_t> field = network::Unknowns::index_of(shape[axis])) {
+                sizes[*field] = array->shape[axis];
             }
         }
     }

@@ -176,12 +176,6 @@ private:
     Division division_;
 };
 
-std::optional<int64_t> field_of(Size size) {
-    const Formula *formula = size.formula();
-    return formula != nullptr && formula->op == Size::Op::given ? std::optional<int64_t>(formula->operands[0])
-                                                                : std::nullopt;
-}
-
 std::set<int64_t> fields_in(Size size) {
     std::set<int64_t> fields;
     if (!size.is_known()) {
@@ -223,7 +217,7 @@ Shape time_fields_of(const Graph &graph) {
     for (const Port &input : graph.inputs) {
         const Sizes &shape = graph[input.id].shape;
         for (size_t i = 1; i <= shape.size(); ++i) {
-            const std::optional<int64_t> field = field_of(shape[i % shape.size()]);
+            const std::optional<int64_t> field = Unknowns::index_of(shape[i % shape.size()]);
             const Division tried = {{}, {}, field ? equal_fields(graph.unknowns, *field) : Shape{}};
             const int64_t windows = std::ranges::count_if(graph.nodes, [&](const Node &node) {
                 return reads_neighbours(node) && std::ranges::any_of(spatial_axes(node), [&](int64_t axis) {
@@ -342,7 +336,7 @@ Division divide_along_time(const Graph &graph) {
     for (const Port &input : graph.inputs) {
         const std::optional<int64_t> axis =
             division.input_axes.emplace_back(time_axis(division, graph[input.id]));
-        if (axis && !field_of(graph[input.id].shape[*axis])) {
+        if (axis && !Unknowns::index_of(graph[input.id].shape[*axis])) {
             refuse("it cannot stream: the input '{}' has another length than the others", input.name);
         }
     }

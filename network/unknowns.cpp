@@ -22,7 +22,7 @@ constexpr int most_printed_operations = 24;
 // Counts off the operations of the formula's text. That may be far longer than the formula, which shares its
 // parts, so we stop once none is left.
 bool fits_within(Size size, int &operations) {
-    if (size.is_known() || size.formula()->op == Size::Op::given) {
+    if (size.is_known() || Unknowns::index_of(size)) {
         return true;
     }
     --operations;
@@ -245,6 +245,11 @@ int Unknowns::declare_found(std::string_view name, Size typical_size, std::optio
     found_.push_back(one);
     ranges_.push_back({0, range(one.most).most});
     return static_cast<int>(found_.size() - 1);
+}
+
+std::optional<int64_t> Unknowns::index_of(Size size) {
+    const bool is_unknown = !size.is_known() && size.formula()->op == Size::Op::given;
+    return is_unknown ? std::optional<int64_t>(size.formula()->operands[0]) : std::nullopt;
 }
 
 int Unknowns::stage(Size size) const {

@@ -30,6 +30,7 @@ public:
     int64_t count() const { return std::ssize(typical_); }  // Of the fields.
     bool is_capacity(int64_t field) const { return capacities_.contains(field); }
     static Size size(int64_t index) { return Size::given(index, 1); }
+    static std::optional<int64_t> index_of(Size size);  // Empty unless the size is just one unknown.
 
     // A list of values has the fields first, and the found sizes from this index on.
     static constexpr int64_t first_found = 32;

@@ -8,6 +8,7 @@
 #include "compiler/emit/kernel.h"
 #include "network/program.h"
 #include "network/safetensors.h"
+#include "support/json_reading.h"
 
 namespace tilewright {
 
@@ -31,6 +32,10 @@ struct NetworkPrototypes {
 
     explicit NetworkPrototypes(const PlannedNetwork &network);
 };
+
+// An extent is a number; or the field of the shape struct that gives it; or null, for a formula of those and
+// for one that comes from the data.
+Json extents_json(const Sizes &shape, const std::vector<std::string> &fields);
 
 std::string network_header(const PlannedNetwork &network);
 

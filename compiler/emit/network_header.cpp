@@ -91,7 +91,7 @@ typedef struct {0}_found {{
 
 bool PlannedNetwork::has_derived_input() const {
     const auto is_derived = [](Size extent) {
-        return !extent.is_known() && extent.formula()->op != Size::Op::given;
+        return !extent.is_known() && !network::Unknowns::index_of(extent);
     };
     return std::ranges::any_of(program.inputs, [&](const network::Argument &input) {
         return std::ranges::any_of(input.shape, is_derived);
@@ -149,6 +149,18 @@ NetworkPrototypes::NetworkPrototypes(const PlannedNetwork &network)
                                  network.name);
 }
 
+Json extents_json(const Sizes &shape, const std::vector<std::string> &fields) {
+    Json extents = Json::array();
+    for (const Size extent : shape) {
+        const std::optional<int64_t> index = network::Unknowns::index_of(extent);
+        const bool is_field = index && *index < std::ssize(fields);
+        extents.push_back(extent.is_known() ? Json(int64_t{extent})
+                          : is_field        ? Json(fields[*index])
+                                            : Json());
+    }
+    return extents;
+}
+
 std::string network_header(const PlannedNetwork &network) {
     const NetworkPrototypes prototypes(network);
     std::string comment;
@@ -156,10 +168,10 @@ std::string network_header(const PlannedNetwork &network) {
     const auto describe = [&](const std::string &parameter, const network::Argument &argument) {
         std::vector<std::string> extents;
         for (const Size extent : argument.shape) {
-            const Formula *formula = extent.formula();
-            extents.push_back(formula == nullptr               ? std::to_string(extent)
-                              : formula->op == Size::Op::given ? prototypes.fields.at(formula->operands[0])
-                                                               : "?");
+            const std::optional<int64_t> field = network::Unknowns::index_of(extent);
+            extents.push_back(extent.is_known() ? std::to_string(extent)
+                              : field           ? prototypes.fields.at(*field)
+                                                : "?");
         }
         const Size elements = product_of(argument.shape);
         const std::string shape = fmt::to_string(fmt::join(extents, elements.is_known() ? "x" : " x "));

@@ -31,19 +31,6 @@ std::string web_string(const std::string &text) {
     return json_text(text, -1);
 }
 
-// An extent is a number; or the field of the shape struct that gives it; or null, for a formula of those.
-Json port_json(const std::string &name, const network::Argument &argument,
-               const std::vector<std::string> &fields) {
-    Json extents = Json::array();
-    for (const Size extent : argument.shape) {
-        const Formula *formula = extent.formula();
-        extents.push_back(formula == nullptr               ? Json(int64_t{extent})
-                          : formula->op == Size::Op::given ? Json(fields.at(formula->operands[0]))
-                                                           : Json());
-    }
-    return {{"name", name}, {"type", web_type(argument.type)}, {"dims", extents}};
-}
-
 // JavaScript cannot work out a kernel's formulas, so this function tells it each operand's elements.
 std::string counting_function(const Kernel &kernel, const std::string &name,
                               const std::vector<Operand> &operands) {
@@ -90,10 +77,11 @@ Json description_of(const PlannedNetwork &network, int64_t weights_file_bytes) {
     }
     size_t ports = 0;
     for (const auto &[side, all] : {std::pair{"inputs", &program.inputs}, {"outputs", &program.outputs}}) {
-        for (const network::Argument &argument : *all) {
+        for (const auto &[name, shape, type] : *all) {
             description[side].push_back(
-                port_json(program.model_names.empty() ? argument.name : program.model_names.at(ports++),
-                          argument, fields));
+                {{"name", program.model_names.empty() ? name : program.model_names.at(ports++)},
+                 {"type", web_type(type)},
+                 {"dims", extents_json(shape, fields)}});
         }
     }
     if (program.streamed) {
