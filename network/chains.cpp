@@ -20,15 +20,10 @@ StepOperand::Kind operand_kind(const Sizes &operand, const Sizes &result) {
 
 Chain chain_of(const Graph &graph, const Steps &steps, const Sizes &result) {
     Chain chain = {steps, {}};
-    for (ChainStep &step : chain.steps) {
-        for (StepArgument &argument : step.arguments) {
-            if (argument.kind == StepArgument::operand) {
-                const Node &operand = graph[argument.index];
-                argument.index = static_cast<int>(chain.operands.size());
-                chain.operands.push_back({operand_kind(operand.shape, result), operand.type, {}});
-            }
-        }
-    }
+    change_operands(chain.steps, [&](Id id) {
+        chain.operands.push_back({operand_kind(graph[id].shape, result), graph[id].type, {}});
+        return static_cast<int>(chain.operands.size() - 1);
+    });
     return chain;
 }
 

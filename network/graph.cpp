@@ -3,7 +3,6 @@
 #include <utility>
 
 namespace tilewright::network {
-namespace {
 
 void change_operands(Steps &steps, const std::function<Id(Id)> &change) {
     for (ChainStep &step : steps) {
@@ -12,8 +11,6 @@ void change_operands(Steps &steps, const std::function<Id(Id)> &change) {
         }
     }
 }
-
-}  // namespace
 
 std::vector<Id> operands_of(const Steps &steps) {
     std::vector<Id> ids;

@@ -216,5 +216,6 @@ private:
 
 // The tensors that the steps mention, in order.
 std::vector<Id> operands_of(const Steps &steps);
+void change_operands(Steps &steps, const std::function<Id(Id)> &change);
 
 }  // namespace tilewright::network

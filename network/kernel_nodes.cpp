@@ -36,12 +36,7 @@ std::vector<StepOperand> step_operands_of(const Problem &problem) {
 // Empties the chain, and gives its steps, which read the next of `operands`.
 Steps take_steps(Chain &chain, std::span<const Id> &operands) {
     Steps steps = std::move(chain.steps);
-    for (ChainStep &step : steps) {
-        for (StepArgument &argument : step.arguments) {
-            argument.index =
-                argument.kind == StepArgument::operand ? operands[argument.index] : argument.index;
-        }
-    }
+    change_operands(steps, [&](int index) { return operands[index]; });
     operands = operands.subspan(chain.operands.size());
     chain = {};
     return steps;
