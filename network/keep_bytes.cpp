@@ -151,10 +151,7 @@ private:
         if (!scale || !zero_point) {
             return std::nullopt;
         }
-        const auto *transpose = node_.as<op::Transpose>();
-        return build_.dequantise(transpose != nullptr ? build_.transpose(input.source, transpose->order)
-                                                      : build_.reshape(input.source, node_.shape),
-                                 *scale, *zero_point);
+        return build_.dequantise(build_.rearrange_as(input.source, node_), *scale, *zero_point);
     }
 
     // Whether the node is a ReLU or a ReLU6 that cuts off only what the quantiser's range does anyway.

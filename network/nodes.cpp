@@ -181,6 +181,11 @@ Id Builder::transpose(Id x, const Shape &order) {
     return add(op::Transpose{order}, {x}, shape, from.type);
 }
 
+Id Builder::rearrange_as(Id x, const Node &view) {
+    const auto *transposing = view.as<op::Transpose>();
+    return transposing != nullptr ? transpose(x, transposing->order) : reshape(x, view.shape);
+}
+
 Id Builder::expand(Id x, const Sizes &shape) {
     const Sizes result = broadcast(graph_[x].shape, shape);
     return same(result, graph_[x].shape) ? x : add(op::Expand{}, {x}, result, graph_[x].type);

@@ -20,6 +20,7 @@ public:
     // A view of a view becomes one view, or none, where it can.
     Id reshape(Id x, const Sizes &shape);
     Id transpose(Id x, const Shape &order);
+    Id rearrange_as(Id x, const Node &view);  // It does to `x` what that reshape or transpose does.
     Id expand(Id x, const Sizes &shape);
     Id slice(Id x, int64_t axis, Size start, Size count, int64_t step = 1);
 

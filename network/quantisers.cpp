@@ -81,12 +81,9 @@ void decode_constants(Graph &graph) {
             !std::ranges::all_of(node.inputs, is_constant)) {
             return id;
         }
-        if (const auto *transpose = node.as<op::Transpose>()) {
-            return build.transpose(node.inputs[0], transpose->order);
-        }
         const auto input = [&](size_t number) { return *graph.constant(node.inputs[number]); };
-        return node.is<op::Reshape>() ? build.reshape(node.inputs[0], node.shape)
-                                      : build.constant(coded_weight(input(0), input(1), input(2)));
+        return node.is<op::Dequantise>() ? build.constant(coded_weight(input(0), input(1), input(2)))
+                                         : build.rearrange_as(node.inputs[0], node);
     });
 }
 

@@ -96,12 +96,9 @@ void simplify(Graph &graph) {
 void sink_transposes(Graph &graph) {
     graph.rewrite([&](Id id) {
         const Node &node = graph[id];
-        Builder build(graph, node.name);
-        if (const auto *transpose = node.as<op::Transpose>()) {
-            return build.transpose(node.inputs[0], transpose->order);
-        }
-        return node.is<op::Reshape>() ? build.reshape(node.inputs[0], node.shape)
-                                      : with_views_sunk(graph, id);
+        return node.is<op::Reshape, op::Transpose>()
+                   ? Builder(graph, node.name).rearrange_as(node.inputs[0], node)
+                   : with_views_sunk(graph, id);
     });
     simplify(graph);
 }
