@@ -121,10 +121,7 @@ private:
         if (word.find_first_of("0123456789") == 0) {
             return parse_integer(word);
         }
-        if (const auto named = unknowns_.formulas_.find(word); named != unknowns_.formulas_.end()) {
-            return named->second;
-        }
-        if (const auto named = unknowns_.found_names_.find(word); named != unknowns_.found_names_.end()) {
+        if (const auto named = unknowns_.named_.find(word); named != unknowns_.named_.end()) {
             return named->second;
         }
         const auto found = std::ranges::find(unknowns_.names_, word);
@@ -195,17 +192,17 @@ private:
 
 void Unknowns::check_name(std::string_view name) const {
     check_identifier(name);
-    if (formulas_.contains(name) || found_names_.contains(name)) {
+    if (named_.contains(name)) {
         refuse("a formula or a found size already has this name");
     }
 }
 
 void Unknowns::define(std::string_view name, std::string_view formula) {
     check_name(name);
-    if (formulas_.size() == most_formulas || std::ranges::count(names_, name) > 0) {
+    if (named_.size() - found_.size() == most_formulas || std::ranges::count(names_, name) > 0) {
         refuse("a network names at most {} formulas, and none as it does a size", most_formulas);
     }
-    formulas_.emplace(name, parse(formula));
+    named_.emplace(name, parse(formula));
 }
 
 void Unknowns::declare(std::string_view name, int64_t typical) {
@@ -236,12 +233,12 @@ int Unknowns::declare_found(std::string_view name, Size typical_size, std::optio
         // By default there is room for this many times the typical size.
         constexpr int64_t room = 4;
         declare(fmt::format("most_{}", name), std::min(room * usual, max_axis_extent));
-        capacities_.insert(*(one.capacity = count() - 1));
+        one.capacity = count() - 1;
         one.most = size(count() - 1);
     }
     all_typical_.resize(first_found + found_.size());
     all_typical_.push_back(usual);
-    found_names_.emplace(name, Size::given(first_found + std::ssize(found_), 0));
+    named_.emplace(name, Size::given(first_found + std::ssize(found_), 0));
     found_.push_back(one);
     ranges_.push_back({0, range(one.most).most});
     return static_cast<int>(found_.size() - 1);

@@ -28,7 +28,7 @@ public:
     int declare_found(std::string_view name, Size typical, std::optional<Size> most);
 
     int64_t count() const { return std::ssize(typical_); }  // Of the fields.
-    bool is_capacity(int64_t field) const { return capacities_.contains(field); }
+    bool is_capacity(int64_t field) const { return std::ranges::count(found_, field, &Found::capacity) > 0; }
     static Size size(int64_t index) { return Size::given(index, 1); }
     static std::optional<int64_t> index_of(Size size);  // Empty unless the size is just one unknown.
 
@@ -93,10 +93,8 @@ private:
 
     std::vector<std::string> names_;
     std::vector<int64_t> typical_;
-    std::map<std::string, Size, std::less<>> formulas_;
-    std::set<int64_t> capacities_;
+    std::map<std::string, Size, std::less<>> named_;  // The formulas that have names, and the found sizes.
     std::vector<Found> found_;
-    std::map<std::string, Size, std::less<>> found_names_;
     std::vector<SizeRange> ranges_;  // Of the found sizes.
     Shape all_typical_;
     mutable std::map<const Formula *, int> stages_;
