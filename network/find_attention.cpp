@@ -101,8 +101,7 @@ private:
         if (argument.kind == StepArgument::number) {
             return argument.constant;
         }
-        const Array *array = graph_.constant(tensor_of(id, argument));
-        return array != nullptr && array->elements() == 1 ? std::optional(array->at(0)) : std::nullopt;
+        return graph_.lone_value(tensor_of(id, argument));
     }
 
     // The x of where(is_nan(x), 0, x).

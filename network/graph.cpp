@@ -51,6 +51,11 @@ const Array *Graph::constant(Id id) const {
     return held != nullptr ? &held->array : nullptr;
 }
 
+std::optional<double> Graph::lone_value(Id id) const {
+    const Array *array = constant(id);
+    return array != nullptr && array->elements() == 1 ? std::optional(array->at(0)) : std::nullopt;
+}
+
 bool Graph::is_quantised() const {
     return std::ranges::any_of(nodes, [](const Node &node) {
         return node.is<op::Quantise, op::Dequantise>() || node.is_quantised_convolution();

@@ -189,6 +189,7 @@ public:
 
     // Null unless the node is a constant.
     const Array *constant(Id id) const;
+    std::optional<double> lone_value(Id id) const;  // That of a constant with one element.
 
     // Whether any node quantises, dequantises or convolves bytes.
     bool is_quantised() const;

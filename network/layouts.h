@@ -12,6 +12,8 @@ namespace tilewright::network {
 struct Format {
     Shape order;
     DataType type = DataType::f32;
+
+    bool operator==(const Format &) const = default;
 };
 
 // Where one of a graph's outputs must be written; or else how it had best lie, if that is known.

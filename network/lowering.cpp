@@ -448,9 +448,8 @@ private:
         const auto [entry, is_new] = draft_.constants.try_emplace(
             {array.bytes().data(), array.shape(), array.type(), format.type, format.order});
         if (is_new) {
-            const Array converted = array.converted(format.type);
-            const Array &own = program_.constants.emplace_back(
-                std::ranges::is_sorted(format.order) ? converted : converted.transposed(format.order));
+            const Array &own =
+                program_.constants.emplace_back(array.converted(format.type).transposed(format.order));
             entry->second = given(Buffer::constant, program_.constants.size() - 1, sizes_of(own.shape()),
                                   own.type(), program_)
                                 .transposed(inverse_order(format.order));

@@ -259,7 +259,7 @@ Id Builder::apply(StepFunction function, const std::vector<Id> &arguments) {
     }
     for (const Id id : arguments) {
         const auto *given = graph_[id].as<op::Constant>();
-        const double number = given != nullptr && given->array.elements() == 1 ? given->array.at(0) : 0;
+        const double number = graph_.lone_value(id).value_or(0);
         // A double may have rounded the largest integers.
         const bool is_fixed = given != nullptr && given->array.elements() == 1 &&
                               (given->is_number || !is_floating(given->array.type())) &&

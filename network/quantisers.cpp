@@ -17,7 +17,7 @@ StepArgument as_number(double value) {
 
 // Scales stay operands, so that layers which differ only in those share a kernel.
 StepArgument argument_for(const Graph &graph, Id id) {
-    const std::optional<double> value = lone_value(graph, id);
+    const std::optional<double> value = graph.lone_value(id);
     return value && (graph[id].as<op::Constant>()->is_number || is_integer(graph[id].type))
                ? as_number(*value)
                : StepArgument{StepArgument::operand, id};
@@ -207,7 +207,7 @@ void fold_division(Graph &graph, Node &convolution) {
     if (at == 0 || at == std::ssize(steps) || !is_on_running_value(graph, steps, at, F::div)) {
         return;
     }
-    const double divisor = lone_value(graph, steps[at].arguments[1].index).value_or(0);
+    const double divisor = graph.lone_value(steps[at].arguments[1].index).value_or(0);
     bool is_sound = divisor > 0 && std::isfinite(divisor);
     steps.erase(steps.begin() + at);
     for (int i = 0; i < std::ssize(steps) && is_sound; ++i) {
@@ -227,19 +227,14 @@ void fold_division(Graph &graph, Node &convolution) {
 
 }  // namespace
 
-std::optional<double> lone_value(const Graph &graph, Id id) {
-    const Array *array = graph.constant(id);
-    return array != nullptr && array->elements() == 1 ? std::optional(array->at(0)) : std::nullopt;
-}
-
 Quantiser::Quantiser(const Graph &graph, const Node &node)
     : source(node.inputs[0]),
       scale(node.inputs[1]),
       zero_point(node.inputs[2]),
       byte_type(node.is<op::Quantise>() ? node.type : graph[source].type),
       is_per_tensor(graph[scale].shape.empty() && graph[zero_point].shape.empty()),
-      fixed_zero_point(lone_value(graph, zero_point)) {
-    if (const double value = lone_value(graph, scale).value_or(0); value > 1e-30 && value < 1e30) {
+      fixed_zero_point(graph.lone_value(zero_point)) {
+    if (const double value = graph.lone_value(scale).value_or(0); value > 1e-30 && value < 1e30) {
         sound_scale = value;
     }
 }

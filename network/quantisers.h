@@ -7,9 +7,6 @@
 
 namespace tilewright::network {
 
-// The value of a constant that has one element.
-std::optional<double> lone_value(const Graph &graph, Id id);
-
 struct Quantiser {
     Quantiser(const Graph &graph, const Node &node);
 

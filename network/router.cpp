@@ -52,10 +52,6 @@ struct StageDraft {
     Size rows = 0;  // Of a band's results.
 };
 
-bool is_same_format(const Format &a, const Format &b) {
-    return a.type == b.type && a.order == b.order;
-}
-
 uint64_t fill_of(float value, DataType type) {
     const uint64_t bits = value == 0 && !is_floating(type) ? 0 : to_bits(value, type);
     return bits * (element_bytes(type) == 2 ? 0x0001000100010001U : 0x0000000100000001U);
@@ -381,7 +377,7 @@ private:
 
     // The tensor's own line, if it has this format, and otherwise that of a stage that converts it.
     Line line_in(Id id, const Line &from, const Format &format) {
-        if (is_same_format(from.format, format)) {
+        if (from.format == format) {
             return from;
         }
         const Cut copying = {.move = {.rows = from.shape[from.axis]}};
