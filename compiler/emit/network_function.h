@@ -27,6 +27,10 @@ public:
         statements_.push_back(fmt::format(format, std::forward<Args>(args)...));
     }
 
+    void add_each(const std::ranges::range auto &statements) {
+        statements_.insert(statements_.end(), statements.begin(), statements.end());
+    }
+
     // The function returns the call's status, unless that is TW_OK.
     void add_checked(std::string_view call) { statements_.push_back(checked(call)); }
 

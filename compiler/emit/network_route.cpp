@@ -158,9 +158,7 @@ return (tw_slide){{.lines = {0}_lines, .ports = {0}_ports, .stages = {0}_stages,
         function.add_checked(
             fmt::format("tw_raise_to_stages(slide, {}, extents, needs)", route_.stages.size()));
         for (size_t span = 0; span <= route_.spans.size(); ++span) {
-            for (const std::string &statement : writer_.needs(whole_calls(span), writer_.sizes, false)) {
-                function.add("{}", statement);
-            }
+            function.add_each(writer_.needs(whole_calls(span), writer_.sizes, false));
         }
         return function.text();
     }
@@ -197,9 +195,7 @@ return (tw_slide){{.lines = {0}_lines, .ports = {0}_ports, .stages = {0}_stages,
         ProgressWriter progress(route_.is_stream() ? 0 : total_time());
         for (size_t span = 0; span <= route_.spans.size(); ++span) {
             for (const network::Call &call : whole_calls(span)) {
-                for (const std::string &statement : writer_.run(call, writer_.sizes)) {
-                    function.add("{}", statement);
-                }
+                function.add_each(writer_.run(call, writer_.sizes));
                 progress.add_report(function, ProgressWriter::time_of(call));
             }
             if (span < route_.spans.size() && !route_.is_stream()) {

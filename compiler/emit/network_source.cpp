@@ -154,9 +154,7 @@ private:
 
     std::string whole_needs() {
         LongFunction function("tw_whole_needs", {{"const int64_t *", "given"}, {"tw_needs *", "needs"}});
-        for (const std::string &statement : writer_.needs(program_.calls, sizes_, false)) {
-            function.add("{}", statement);
-        }
+        function.add_each(writer_.needs(program_.calls, sizes_, false));
         return function.text();
     }
 
@@ -168,9 +166,7 @@ private:
         }
         ProgressWriter progress(total);
         for (const Call &call : program_.calls) {
-            for (const std::string &statement : writer_.run(call, sizes_)) {
-                function.add("{}", statement);
-            }
+            function.add_each(writer_.run(call, sizes_));
             progress.add_report(function, ProgressWriter::time_of(call));
         }
         return function.text();
