@@ -19,10 +19,14 @@ std::string_view c_element(DataType type) {
     }
 }
 
-std::string elements_macro(std::string_view function, std::string parameter, int64_t elements) {
+std::string macro_name(std::string_view function, std::string parameter) {
     std::ranges::transform(parameter, parameter.begin(),
                            [](char c) { return static_cast<char>(std::toupper(c)); });
-    return fmt::format("#define {}_{}_ELEMENTS ((size_t){})\n", function, parameter, elements);
+    return fmt::format("{}_{}", function, parameter);
+}
+
+std::string elements_macro(std::string_view function, const std::string &parameter, int64_t elements) {
+    return fmt::format("#define {}_ELEMENTS ((size_t){})\n", macro_name(function, parameter), elements);
 }
 
 // An octal escape ends after three digits, where a hexadecimal one would run on. A ? could start a trigraph.

@@ -10,8 +10,9 @@ namespace tilewright {
 
 std::string_view c_element(DataType type);
 
-// Defines FUNCTION_PARAMETER_ELEMENTS, on a line of its own.
-std::string elements_macro(std::string_view function, std::string parameter, int64_t elements);
+// The first gives FUNCTION_PARAMETER. The second defines FUNCTION_PARAMETER_ELEMENTS, on a line of its own.
+std::string macro_name(std::string_view function, std::string parameter);
+std::string elements_macro(std::string_view function, const std::string &parameter, int64_t elements);
 
 // A string literal that holds exactly these bytes, whatever they are, in any dialect of C.
 std::string c_string(std::string_view bytes);

@@ -49,12 +49,6 @@ struct StreamPrototypes {
     }
 };
 
-std::string macro_name(const PlannedNetwork &network, std::string parameter) {
-    std::ranges::transform(parameter, parameter.begin(),
-                           [](char c) { return static_cast<char>(std::toupper(c)); });
-    return network.name + '_' + parameter;
-}
-
 std::string alignment_tests(const std::vector<std::string> &names) {
     std::string text;
     for (const std::string &name : names) {
@@ -279,7 +273,7 @@ std::string stream_declarations(const PlannedNetwork &network) {
     for (size_t i = 0; i < stream.input_axes.size(); ++i) {
         if (const std::optional<int64_t> axis = stream.input_axes[i]) {
             macros += fmt::format("#define {}_TIME_AXIS {}\n",
-                                  macro_name(network, prototypes.whole.inputs[i]), *axis);
+                                  macro_name(network.name, prototypes.whole.inputs[i]), *axis);
         }
     }
     for (size_t i = 0; i < stream.outputs.size(); ++i) {
@@ -287,7 +281,7 @@ std::string stream_declarations(const PlannedNetwork &network) {
         macros += fmt::format(
             "#define {0}_TIME_AXIS {1}\n#define {0}_DELAY {2}\n#define {0}_MOST(length) ((int64_t)(length) * "
             "{3} / {4} + {5})\n",
-            macro_name(network, prototypes.whole.outputs[i]), axis, delay, rows, period, slack);
+            macro_name(network.name, prototypes.whole.outputs[i]), axis, delay, rows, period, slack);
     }
     std::vector<std::string> times;
     for (const int64_t field : stream.time_fields) {
