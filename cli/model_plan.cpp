@@ -25,10 +25,6 @@ struct Memory {
           weight_bytes(program.weight_bytes()) {}
 };
 
-std::string algorithm_of(const PlannedNetwork &network, size_t call) {
-    return std::string(network.kernels[network.kernel_of_call[call]].plan().algorithm_name());
-}
-
 Json arguments_json(const std::vector<network::Argument> &arguments, const std::vector<std::string> &fields) {
     Json list = Json::array();
     for (const auto &[name, shape, type] : arguments) {
@@ -78,8 +74,8 @@ public:
 
     std::string step(size_t number, const std::string &live = "") const {
         const network::Call &call = network_.program.call(number);
-        return row(std::to_string(number + 1), call.name, algorithm_of(network_, number), live,
-                   to_text(call.problem));
+        return row(std::to_string(number + 1), call.name, network_.kernel_of(number).plan().algorithm_name(),
+                   live, to_text(call.problem));
     }
 
     // They are numbered as in `band_calls`.
@@ -163,7 +159,7 @@ Json step_json(const PlannedNetwork &network, size_t number) {
     const network::Call &call = network.program.call(number);
     return {{"tensor", call.name},
             {"problem", to_text(call.problem)},
-            {"algorithm", algorithm_of(network, number)}};
+            {"algorithm", network.kernel_of(number).plan().algorithm_name()}};
 }
 
 Json spans_json(const network::Program &program) {

@@ -53,7 +53,7 @@ ExitStatus run_model_profile(const Request &request, const ProfileFlags &flags) 
     std::string text = "step        ms  share  GFLOP/s  tasks  algorithm   problem\n";
     for (size_t i = 0; i < calls.size(); ++i) {
         const Problem problem = loaded.is_needed(i) ? loaded.problem_of(i) : network.program.calls[i].problem;
-        const std::string_view algorithm = network.kernels[network.kernel_of_call[i]].plan().algorithm_name();
+        const std::string_view algorithm = network.kernel_of(i).plan().algorithm_name();
         const auto &[seconds, loops] = calls[i];
         const int64_t tasks = loops.empty() ? 1 : std::ranges::max(loops, {}, &ParallelLoop::seconds).tasks;
         report["steps"].push_back({{"problem", to_text(problem)},

@@ -91,7 +91,7 @@ void fit_bands_to_tiles(PlannedNetwork &network) {
         int &tile_rows = route.tables.stages[number].tile_rows;
         for (size_t call = stage.first_call; call < stage.end_call && tile_rows > 1; ++call) {
             if (const auto *problem = program.band_calls[call].problem.as<Convolution>()) {
-                const Kernel &kernel = network.kernels[network.kernel_of_call[program.calls.size() + call]];
+                const Kernel &kernel = network.kernel_of(program.calls.size() + call);
                 const int64_t rows = winograd_rows(kernel, *problem, stage.axis);
                 tile_rows = static_cast<int>(std::min(round_up(least_rows, rows), most_rows));
                 break;

@@ -18,6 +18,7 @@ struct PlannedNetwork {
     std::vector<Kernel> kernels;  // Calls that have one problem share a kernel.
     std::vector<size_t> kernel_of_call;
 
+    const Kernel &kernel_of(size_t call) const { return kernels[kernel_of_call[call]]; }
     bool is_dynamic() const { return program.unknowns.count() > 0; }
     // Whether an input has an extent that follows from the shape struct, but is not one of its fields.
     bool has_derived_input() const;

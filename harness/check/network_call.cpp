@@ -66,7 +66,7 @@ Problem LoadedNetwork::problem_of(size_t call) const {
 }
 
 KernelFunctions LoadedNetwork::kernel_of(size_t call) const {
-    const std::string &name = network_.kernels[network_.kernel_of_call[call]].name;
+    const std::string &name = network_.kernel_of(call).name;
     return emulator_ != nullptr ? emulator_->load(library_.path(), name, problem_of(call))
                                 : load_kernel(library_.path(), name, problem_of(call));
 }

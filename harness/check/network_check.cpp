@@ -108,8 +108,7 @@ CheckReport check_call(const LoadedNetwork &loaded, size_t number, SeparateBuffe
     require_ok(functions.call(call.call_arguments<void *>(pointers, packed.data(), nullptr), nullptr));
 
     const Tolerance tolerance =
-        tolerance_on(problem, operands, DataKind::any,
-                     tolerance_of(network.kernels[network.kernel_of_call[number]].plan()));
+        tolerance_on(problem, operands, DataKind::any, tolerance_of(network.kernel_of(number).plan()));
     const auto *convolution = problem.as<Convolution>();
     const auto results = std::span(call.tensors).last(call.results().size());
     CheckReport report;
