@@ -33,83 +33,6 @@ double softplus(double x) {
     return larger(x, 0) + std::log1p(std::exp(-std::abs(x)));
 }
 
-double exact_step(StepFunction function, double x, double y, double z) {
-    using F = StepFunction;
-    const auto within = [](double value, double low, double high) {
-        return smaller(high, larger(low, value));
-    };
-    switch (function) {
-    case F::identity:
-    case F::bit_and:
-    case F::bit_or:
-    case F::bit_xor: break;
-    case F::neg: return -x;
-    case F::abs: return std::abs(x);
-    case F::sign: return x > 0 ? 1 : x < 0 ? -1 : x;
-    case F::floor: return std::floor(x);
-    case F::ceil: return std::ceil(x);
-    case F::round: return std::nearbyint(x);
-    case F::trunc: return std::trunc(x);
-    case F::sqrt: return std::sqrt(x);
-    case F::rsqrt: return 1 / std::sqrt(x);
-    case F::reciprocal: return 1 / x;
-    case F::exp: return std::exp(x);
-    case F::log: return std::log(x);
-    case F::sin: return std::sin(x);
-    case F::cos: return std::cos(x);
-    case F::tan: return std::tan(x);
-    case F::asin: return std::asin(x);
-    case F::acos: return std::acos(x);
-    case F::atan: return std::atan(x);
-    case F::sinh: return std::sinh(x);
-    case F::cosh: return std::cosh(x);
-    case F::asinh: return std::asinh(x);
-    case F::acosh: return std::acosh(x);
-    case F::atanh: return std::atanh(x);
-    case F::atan2: return std::atan2(x, y);
-    case F::erf: return std::erf(x);
-    case F::tanh: return std::tanh(x);
-    case F::sigmoid: return 1 / (1 + std::exp(-x));
-    case F::relu: return x < 0 ? 0 : x;
-    case F::relu6: return within(x, 0, 6);
-    case F::silu: return x / (1 + std::exp(-x));
-    case F::gelu: return x * (std::erfc(-x / std::numbers::sqrt2) / 2);
-    case F::gelu_tanh:
-        return x * ((1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2);
-    case F::hardswish: return x * within(x + 3, 0, 6) / 6;
-    case F::softplus: return softplus(x);
-    case F::softsign: return x / (1 + std::abs(x));
-    case F::mish: return x * std::tanh(softplus(x));
-    case F::logical_not: return x == 0;
-    case F::is_nan: return std::isnan(x);
-    case F::is_inf: return std::isinf(x);
-    case F::add: return x + y;
-    case F::sub: return x - y;
-    case F::mul: return x * y;
-    case F::div: return x / y;
-    case F::pow: return std::pow(x, y);
-    case F::min: return smaller(x, y);
-    case F::max: return larger(x, y);
-    case F::fmod: return std::fmod(x, y);
-    case F::mod: return std::fmod(x, y) != 0 && (x < 0) != (y < 0) ? std::fmod(x, y) + y : std::fmod(x, y);
-    case F::eq: return x == y;
-    case F::lt: return x < y;
-    case F::le: return x <= y;
-    case F::gt: return x > y;
-    case F::ge: return x >= y;
-    case F::logical_and: return x != 0 && y != 0;
-    case F::logical_or: return x != 0 || y != 0;
-    case F::logical_xor: return (x != 0) != (y != 0);
-    case F::leaky_relu: return x < 0 ? x * y : x;
-    case F::elu: return x < 0 ? y * std::expm1(x) : x;
-    case F::clamp: return within(x, y, z);
-    case F::hardsigmoid: return within(in_f32(x * y) + z, 0, 1);
-    case F::round_within: return std::nearbyint(std::min(z, x > y ? x : y)) + 0.0;
-    case F::where: return x != 0 ? y : z;
-    }
-    return x;
-}
-
 // These are the bounds of docs/numerics.md. Every other step is rounded correctly.
 double own_error(StepFunction function, double x, double value) {
     using F = StepFunction;
@@ -339,7 +262,80 @@ double stored_value(double value, DataType type) {
 }
 
 double step_value(StepFunction function, double x, double y, double z) {
-    return exact_step(function, x, y, z);
+    using F = StepFunction;
+    const auto within = [](double value, double low, double high) {
+        return smaller(high, larger(low, value));
+    };
+    switch (function) {
+    case F::identity:
+    case F::bit_and:
+    case F::bit_or:
+    case F::bit_xor: break;
+    case F::neg: return -x;
+    case F::abs: return std::abs(x);
+    case F::sign: return x > 0 ? 1 : x < 0 ? -1 : x;
+    case F::floor: return std::floor(x);
+    case F::ceil: return std::ceil(x);
+    case F::round: return std::nearbyint(x);
+    case F::trunc: return std::trunc(x);
+    case F::sqrt: return std::sqrt(x);
+    case F::rsqrt: return 1 / std::sqrt(x);
+    case F::reciprocal: return 1 / x;
+    case F::exp: return std::exp(x);
+    case F::log: return std::log(x);
+    case F::sin: return std::sin(x);
+    case F::cos: return std::cos(x);
+    case F::tan: return std::tan(x);
+    case F::asin: return std::asin(x);
+    case F::acos: return std::acos(x);
+    case F::atan: return std::atan(x);
+    case F::sinh: return std::sinh(x);
+    case F::cosh: return std::cosh(x);
+    case F::asinh: return std::asinh(x);
+    case F::acosh: return std::acosh(x);
+    case F::atanh: return std::atanh(x);
+    case F::atan2: return std::atan2(x, y);
+    case F::erf: return std::erf(x);
+    case F::tanh: return std::tanh(x);
+    case F::sigmoid: return 1 / (1 + std::exp(-x));
+    case F::relu: return x < 0 ? 0 : x;
+    case F::relu6: return within(x, 0, 6);
+    case F::silu: return x / (1 + std::exp(-x));
+    case F::gelu: return x * (std::erfc(-x / std::numbers::sqrt2) / 2);
+    case F::gelu_tanh:
+        return x * ((1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2);
+    case F::hardswish: return x * within(x + 3, 0, 6) / 6;
+    case F::softplus: return softplus(x);
+    case F::softsign: return x / (1 + std::abs(x));
+    case F::mish: return x * std::tanh(softplus(x));
+    case F::logical_not: return x == 0;
+    case F::is_nan: return std::isnan(x);
+    case F::is_inf: return std::isinf(x);
+    case F::add: return x + y;
+    case F::sub: return x - y;
+    case F::mul: return x * y;
+    case F::div: return x / y;
+    case F::pow: return std::pow(x, y);
+    case F::min: return smaller(x, y);
+    case F::max: return larger(x, y);
+    case F::fmod: return std::fmod(x, y);
+    case F::mod: return std::fmod(x, y) != 0 && (x < 0) != (y < 0) ? std::fmod(x, y) + y : std::fmod(x, y);
+    case F::eq: return x == y;
+    case F::lt: return x < y;
+    case F::le: return x <= y;
+    case F::gt: return x > y;
+    case F::ge: return x >= y;
+    case F::logical_and: return x != 0 && y != 0;
+    case F::logical_or: return x != 0 || y != 0;
+    case F::logical_xor: return (x != 0) != (y != 0);
+    case F::leaky_relu: return x < 0 ? x * y : x;
+    case F::elu: return x < 0 ? y * std::expm1(x) : x;
+    case F::clamp: return within(x, y, z);
+    case F::hardsigmoid: return within(in_f32(x * y) + z, 0, 1);
+    case F::round_within: return std::nearbyint(std::min(z, x > y ? x : y)) + 0.0;
+    case F::where: return x != 0 ? y : z;
+    }
+    return x;
 }
 
 Estimate estimate_step(StepFunction function, std::span<const Estimate> arguments) {
@@ -353,12 +349,12 @@ Estimate estimate_step(StepFunction function, std::span<const Estimate> argument
     for (const double x : Trials(first)) {
         for (const double y : Trials(second)) {
             for (const double z : Trials(third)) {
-                const double value = exact_step(function, x, y, z);
+                const double value = step_value(function, x, y, z);
                 outcomes.add(value, own_error(function, x, value));
             }
         }
     }
-    return outcomes.around(exact_step(function, first.value, second.value, third.value));
+    return outcomes.around(step_value(function, first.value, second.value, third.value));
 }
 
 Estimate estimate_chain(const Chain &chain, Estimate start, const std::vector<Estimate> &operands) {
