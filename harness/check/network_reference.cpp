@@ -17,15 +17,6 @@ namespace op = network::op;
 using Index = std::vector<int64_t>;
 using network::Id;
 
-// NumPy's broadcasting: the index may have more axes than the tensor, and any position along an axis of 1.
-int64_t flat_index(const Shape &shape, const Index &index) {
-    int64_t flat = 0;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-        flat = flat * shape[axis] + (shape[axis] == 1 ? 0 : index[index.size() - shape.size() + axis]);
-    }
-    return flat;
-}
-
 double element(const ExactTensor &tensor, const Index &index) {
     return tensor.values[flat_index(tensor.shape, index)];
 }

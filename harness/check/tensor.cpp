@@ -108,6 +108,14 @@ std::vector<int64_t> unflatten(int64_t flat, const Shape &shape) {
     return index;
 }
 
+int64_t flat_index(const Shape &shape, std::span<const int64_t> index) {
+    int64_t flat = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        flat = flat * shape[axis] + (shape[axis] == 1 ? 0 : index[index.size() - shape.size() + axis]);
+    }
+    return flat;
+}
+
 void advance(std::vector<int64_t> &index, const Shape &shape) {
     for (size_t axis = shape.size(); axis-- > 0; index[axis] = 0) {
         if (++index[axis] < shape[axis]) {

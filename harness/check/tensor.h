@@ -43,6 +43,9 @@ Operands random_operands(const Problem &problem, Fill fill, uint64_t seed);
 // is one of its tensor's type, elements that strides put in one place are equal, and indices are in range.
 void make_storable(const Problem &problem, Operands &operands);
 
+// NumPy's broadcasting: the index may have more axes than the tensor, and any position along an axis of 1.
+int64_t flat_index(const Shape &shape, std::span<const int64_t> index);
+
 // The logical index of element `flat`, and the step to the next one.
 std::vector<int64_t> unflatten(int64_t flat, const Shape &shape);
 void advance(std::vector<int64_t> &index, const Shape &shape);

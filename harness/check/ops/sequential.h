@@ -9,11 +9,7 @@ namespace tilewright {
 // These ops work out a whole result at once, in row-major order.
 inline Estimator looking_up(const Shape &shape, std::vector<Estimate> elements) {
     return [shape, elements = std::move(elements)](std::span<const int64_t> index) {
-        int64_t flat = 0;
-        for (size_t axis = 0; axis < shape.size(); ++axis) {
-            flat = flat * shape[axis] + index[axis];
-        }
-        return elements[flat];
+        return elements[flat_index(shape, index)];
     };
 }
 

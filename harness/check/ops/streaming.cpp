@@ -55,11 +55,7 @@ std::vector<Estimate> operands_at(std::span<const Tensor> tensors, std::span<con
     std::vector<Estimate> values;
     values.reserve(tensors.size());
     for (const Tensor &tensor : tensors) {
-        int64_t flat = 0;
-        for (size_t axis = 0; axis < index.size(); ++axis) {
-            flat = flat * tensor.shape[axis] + (tensor.shape[axis] == 1 ? 0 : index[axis]);
-        }
-        values.push_back(tensor.at(flat));
+        values.push_back(tensor.at(flat_index(tensor.shape, index)));
     }
     return values;
 }
