@@ -233,19 +233,23 @@ struct Evaluation {
         return problem.is_gradient() ? pad_gradient(problem) : padded(problem);
     }
 
-    ExactTensor computed(Attention problem) const {
-        const auto in_f32 = [&](Id read) {
-            Tensor tensor = {values[read].shape, {values[read].values.begin(), values[read].values.end()}};
-            tensor.shape.insert(tensor.shape.begin(), shape.size() - tensor.shape.size(), 1);
-            if (is_integer(graph[read].type)) {
-                std::ranges::transform(values[read].values, std::back_inserter(tensor.wholes),
+    // The first of them is the source.
+    Operands operands_in_f32(const std::vector<Id> &reads) const {
+        Operands operands;
+        for (size_t i = 0; i < reads.size(); ++i) {
+            const ExactTensor &read = values[reads[i]];
+            Tensor &tensor = i == 0 ? operands.source : operands.others.emplace_back();
+            tensor = {read.shape, {read.values.begin(), read.values.end()}};
+            if (is_integer(graph[reads[i]].type)) {
+                std::ranges::transform(read.values, std::back_inserter(tensor.wholes),
                                        [](double value) { return truncated_to(value, DataType::i64); });
             }
-            return tensor;
-        };
-        const std::vector<Id> reads = node.reads();
-        Operands operands = {in_f32(reads.front()), {}, {}};
-        std::transform(reads.begin() + 1, reads.end(), std::back_inserter(operands.others), in_f32);
+        }
+        return operands;
+    }
+
+    ExactTensor computed(Attention problem) const {
+        const Operands operands = operands_in_f32(node.reads());
         problem.chain = network::chain_of(graph, node.as<op::Kernel>()->input_steps, node.shape);
         const Estimator estimate = estimator(problem, operands, 0);
         return tabulated(
@@ -392,15 +396,7 @@ struct Evaluation {
     // rounding.
     template <typename Kind>
     ExactTensor computed(const Kind &problem) const {
-        Operands operands;
-        for (size_t i = 0; i < node.inputs.size(); ++i) {
-            Tensor &tensor = i == 0 ? operands.source : operands.others.emplace_back();
-            tensor = {input(i).shape, {input(i).values.begin(), input(i).values.end()}};
-            if (is_integer(graph[node.inputs[i]].type)) {
-                std::ranges::transform(input(i).values, std::back_inserter(tensor.wholes),
-                                       [](double value) { return truncated_to(value, DataType::i64); });
-            }
-        }
+        const Operands operands = operands_in_f32(node.inputs);
         const auto result = [&](int output) {
             const Estimator estimate = estimator(problem, operands, output);
             const Shape second = shapes_of(problem).second_result;

@@ -66,7 +66,7 @@ double finite_magnitude(const std::vector<double> &values);
 // The position of the best value, where NaN is the best of all.
 size_t search(const std::vector<double> &values, bool wants_largest, bool wants_last);
 
-// The values of a chain's operands at one index of its result. Each tensor has the result's rank.
+// The values of a chain's operands at one index of its result, to which each tensor broadcasts.
 std::vector<Estimate> operands_at(std::span<const Tensor> tensors, std::span<const int64_t> index);
 
 // An op draws its own keys between these two, the second of which draws strides and an output's type.
