@@ -141,6 +141,10 @@ void add_ascend_flags(CLI::App &verb, Request &request) {
     const auto ascend = [](CLI::Option *option, const std::string &type) {
         return option->type_name(type)->group("Ascend");
     };
+    const auto add_truth = [&](const std::string &name, auto &value, const std::string &help) {
+        const auto set = [&value, name](const std::string &word) { value = truth(word, name + " value"); };
+        ascend(verb.add_option_function<std::string>(name, set, help), "BOOL");
+    };
     ascend(verb.add_option("--tiles", request.tiles, "Explicit tiles, in place of the table's"),
            "h,co,m,k,n[,w]");
     const auto set_bypass = [&request](const std::string &word) {
@@ -150,21 +154,12 @@ void add_ascend_flags(CLI::App &verb, Request &request) {
                                                  "Whether a table plan's weights skip L1"),
            "[BOOL]")
         ->expected(0, 1);
-    const auto set_pad_flag = [&request](const std::string &word) {
-        request.pad_flag = truth(word, "--pad-flag value");
-    };
-    ascend(verb.add_option_function<std::string>("--pad-flag", set_pad_flag,
-                                                 "Whether the pads suit the AI core; derived by default"),
-           "BOOL");
+    add_truth("--pad-flag", request.pad_flag, "Whether the pads suit the AI core; derived by default");
     ascend(verb.add_option("--paddings", request.paddings,
                            "In place of 'padding': two values an axis, outermost first"),
            "LIST");
-    const auto set_order = [&request](const std::string &word) {
-        request.paddings_contiguous = truth(word, "--paddings-contiguous value");
-    };
-    ascend(verb.add_option_function<std::string>("--paddings-contiguous", set_order,
-                                                 "If false, all the begins come before all the ends"),
-           "BOOL");
+    add_truth("--paddings-contiguous", request.paddings_contiguous,
+              "If false, all the begins come before all the ends");
 }
 
 void add_tuning_flag(CLI::App &verb, Request &request) {
@@ -285,8 +280,8 @@ void add_flags(CLI::App &verb, RunFlags &flags) {
     add_tensors("-i,--input", flags.input, flags.inputs,
                 "The tensor that the kernel reads; for a model, each NAME=FILE, and any NAME=SHAPE");
     add_file(verb, "--grad-output", flags.grad_output, "The output's gradient, which a gradient reads");
-    verb.add_option("-w,--weight", flags.weight, "A convolution's weights")->type_name("FILE");
-    verb.add_option("-b,--bias", flags.bias, "Its bias, if it has one")->type_name("FILE");
+    add_file(verb, "-w,--weight", flags.weight, "A convolution's weights");
+    add_file(verb, "-b,--bias", flags.bias, "Its bias, if it has one");
     add_file(verb, "--weight-zero-point", flags.weight_zero_point, "With weight_zero_point=channel");
     verb.add_option(
             "--operand", flags.operands,
@@ -298,14 +293,13 @@ void add_flags(CLI::App &verb, RunFlags &flags) {
     add_file(verb, "--second-output", flags.second_output,
              "Where to write a reduction's second output, or the moments");
     add_file(verb, "--grad-bias", flags.grad_bias, "Where to write a weight gradient's bias gradient");
-    verb.add_option("--expect", flags.expect, "Compare the result with this, and report the worst element")
-        ->type_name("FILE");
+    add_file(verb, "--expect", flags.expect, "Compare the result with this, and report the worst element");
 }
 
 void add_flags(CLI::App &verb, ConvertFlags &flags) {
     verb.footer("Example:\n  tilewright convert w.npy w_fractal.bin --weight --to ascend\n");
-    verb.add_option("input", flags.input, "The file to read")->type_name("FILE")->required();
-    verb.add_option("output", flags.output, "The file to write")->type_name("FILE")->required();
+    add_file(verb, "input", flags.input, "The file to read")->required();
+    add_file(verb, "output", flags.output, "The file to write")->required();
     verb.add_option("--from", flags.from, "channels_first (the default), channels_last or ascend")
         ->type_name("LAYOUT");
     verb.add_option("--to", flags.to, "The same choice")->type_name("LAYOUT");
