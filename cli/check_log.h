@@ -12,7 +12,7 @@ struct Checked {
     enum Result { passed, changed, failed } result = passed;
     std::string text;
     double seconds = 0;
-    Figures figures;
+    Figures figures = {};
 };
 
 // Generates the kernels, and checks each in a process of its own, so that one which touches a guard page

@@ -21,9 +21,9 @@ Checked check_whole(const LoadedNetwork &loaded, const std::vector<std::string> 
     const tw_context alone = context_with_threads(1);
     if (bytes_of(loaded.run(inputs, Guard::before)) != bytes_of(by_calls) ||
         bytes_of(loaded.run(inputs, Guard::after, &alone)) != bytes_of(by_calls)) {
-        return {Checked::failed, "its outputs are not those of its steps, run one by one", 0, {}};
+        return {Checked::failed, "its outputs are not those of its steps, run one by one"};
     }
-    Checked checked = {Checked::passed, "the same bits as its steps", 0, {}};
+    Checked checked = {Checked::passed, "the same bits as its steps"};
     if (times) {
         const std::vector<std::function<void()>> calls = {loaded.repeatable_call(inputs, 0)};
         checked.text += fmt::format("; {:.3f} ms on {}", 1e3 * time_in_turns(calls, {}).front().seconds,
@@ -87,9 +87,7 @@ public:
             log.add("output " + name,
                     {share <= allowed ? Checked::passed : Checked::failed,
                      fmt::format("off by {:.2g} of its {} in f64; {:.2g} is allowed", share,
-                                 is_floating(outputs[i].type()) ? "norm" : "elements", allowed),
-                     0,
-                     {}},
+                                 is_floating(outputs[i].type()) ? "norm" : "elements", allowed)},
                     width);
         }
     }
@@ -196,9 +194,7 @@ ExitStatus run_model_check(const Request &request, const CheckFlags &flags) {
         const bool is_same = bytes_of(own) == bytes_of(run(Guard::after, &alone));
         log.add(how,
                 {is_same ? Checked::passed : Checked::failed,
-                 fmt::format("{} bits on one thread as on all", is_same ? "the same" : "not the same"),
-                 0,
-                 {}},
+                 fmt::format("{} bits on one thread as on all", is_same ? "the same" : "not the same")},
                 width);
         exact.judge(own, ' ' + how, log, width);
     };
