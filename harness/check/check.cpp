@@ -33,12 +33,6 @@ std::string second_output_failure(const KernelCall &call, const Problem &problem
                : "";
 }
 
-std::string moments_failure(const KernelCall &call, const Moments &moments) {
-    const Comparison comparison =
-        compare_moments(call.second_result().value_or(Tensor{}), moments, call.result());
-    return comparison.failures > 0 ? "in the moments, " + comparison.describe_failure() : "";
-}
-
 CheckReport check_on(const Problem &problem, const KernelFunctions &functions, const Operands &operands,
                      DataKind kind, Tolerance on_normal_data) {
     const KernelCall call(problem, functions, operands, Guard::before);
@@ -63,11 +57,10 @@ CheckReport check_on(const Problem &problem, const KernelFunctions &functions, c
         report.failure = "memory between the result's elements was written";
     } else if (convolution == nullptr) {
         report.failure = second_output_failure(call, problem, operands);
-    } else if (const std::optional<Moments> &moments = convolution->fusion.moments) {
-        report.failure = moments_failure(call, *moments);
-    } else {
-        report.failure = bias_gradient_failure(
-            call, problem, operands, kind == DataKind::whole ? Tolerance::exact : Tolerance::summation);
+    } else if (const std::optional<Tensor> second = call.second_result()) {
+        report.failure =
+            second_result_failure(*convolution, operands, call.result(), *second,
+                                  kind == DataKind::whole ? Tolerance::exact : Tolerance::summation);
     }
     return report;
 }
@@ -104,6 +97,18 @@ std::string batch_failure(const Problem &problem, const KernelFunctions &functio
 
 }  // namespace
 
+std::string second_result_failure(const Convolution &convolution, const Operands &operands,
+                                  const Tensor &result, const Tensor &second, Tolerance tolerance) {
+    if (const std::optional<Moments> &moments = convolution.fusion.moments) {
+        const Comparison comparison = compare_moments(second, *moments, result);
+        return comparison.failures > 0 ? "in the moments, " + comparison.describe_failure() : "";
+    }
+    const Reference reference = bias_gradient_reference(convolution, operands);
+    const Comparison comparison =
+        compare({reference.shape(), second.values}, reference, convolution.bias_type(), tolerance);
+    return comparison.failures > 0 ? "in the bias gradient, " + comparison.describe_failure() : "";
+}
+
 std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
                                   Tolerance tolerance) {
     const std::optional<Tensor> sums = call.second_result();
@@ -111,10 +116,7 @@ std::string bias_gradient_failure(const KernelCall &call, const Problem &problem
     if (!sums || convolution == nullptr || !convolution->is_weight_gradient()) {
         return "";
     }
-    const Reference reference = bias_gradient_reference(*convolution, operands);
-    const Comparison comparison =
-        compare({reference.shape(), sums->values}, reference, convolution->bias_type(), tolerance);
-    return comparison.failures > 0 ? "in the bias gradient, " + comparison.describe_failure() : "";
+    return second_result_failure(*convolution, operands, call.result(), *sums, tolerance);
 }
 
 CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, const Promise &promise,

@@ -8,6 +8,11 @@
 
 namespace tilewright {
 
+// Why a convolution's moments or its bias gradient are wrong; empty if they are right. Only a bias gradient
+// is held to the tolerance.
+std::string second_result_failure(const Convolution &convolution, const Operands &operands,
+                                  const Tensor &result, const Tensor &second, Tolerance tolerance);
+
 // Why the call's bias gradient is wrong; empty if it is right, or if the problem has none.
 std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
                                   Tolerance tolerance = Tolerance::summation);

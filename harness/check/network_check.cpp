@@ -123,20 +123,10 @@ CheckReport check_call(const LoadedNetwork &loaded, size_t number, SeparateBuffe
         report.digest = digest_of(report.digest +
                                   std::string(reinterpret_cast<const char *>(bytes.data()), bytes.size()));
     }
-    if (const std::optional<Moments> moments =
-            convolution != nullptr ? convolution->fusion.moments : std::nullopt;
-        moments && storages.second_result && report.failure.empty()) {
-        const Comparison errors = compare_moments(load(*storages.second_result, results[1]), *moments,
-                                                  load(storages.result, results[0]));
-        report.failure = errors.failures > 0 ? "in the moments, " + errors.describe_failure() : "";
-    }
-    if (convolution != nullptr && convolution->is_weight_gradient() && storages.second_result &&
-        report.failure.empty()) {
-        const Reference reference = bias_gradient_reference(*convolution, operands);
-        const Comparison errors =
-            compare({reference.shape(), load(*storages.second_result, results[1]).values}, reference,
-                    convolution->bias_type(), Tolerance::summation);
-        report.failure = errors.failures > 0 ? "in the bias gradient, " + errors.describe_failure() : "";
+    if (convolution != nullptr && storages.second_result && report.failure.empty()) {
+        report.failure =
+            second_result_failure(*convolution, operands, load(storages.result, results[0]),
+                                  load(*storages.second_result, results[1]), Tolerance::summation);
     }
     return report;
 }
