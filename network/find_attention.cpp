@@ -171,7 +171,7 @@ private:
             const double number = number_of(id, step->arguments[i]).value_or(0);
             const Id tensor = tensor_of(id, step->arguments[1 - i]);
             if (number >= 1 / widest && number <= widest && tensor != Graph::caller &&
-                graph_[tensor].type == graph_[id].type && same(graph_[tensor].shape, graph_[id].shape)) {
+                graph_[tensor].is_like(graph_[id])) {
                 return Scaling{tensor, product != nullptr ? number : 1 / number,
                                step->arguments[i].kind != StepArgument::number};
             }

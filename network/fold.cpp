@@ -106,8 +106,7 @@ void fold_affine_steps(Graph &graph, Id id, const std::vector<std::set<Id>> &rea
         const Id next = *readers[last].begin();
         const Node &node = graph[next];
         const bool is_one_step = node.is<op::Elementwise>() && node.steps.size() == 1 &&
-                                 node.inputs[0] == last && node.type == convolution.type &&
-                                 same(node.shape, convolution.shape);
+                                 node.inputs[0] == last && node.is_like(convolution);
         const std::optional<Affine> further = is_one_step ? after_step(graph, node, affine) : std::nullopt;
         if (!further) {
             break;

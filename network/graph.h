@@ -144,6 +144,7 @@ struct Node {
     }
 
     int64_t rank() const { return std::ssize(shape); }
+    bool is_like(const Node &other) const { return type == other.type && same(shape, other.shape); }
 
     // Its inputs, and then the operands of its steps.
     std::vector<Id> reads() const;
@@ -215,7 +216,7 @@ private:
     } holders_;
 };
 
-// The tensors that the steps mention, in order.
+// The tensors that the steps mention, in order. The second function gives `change` each in that order.
 std::vector<Id> operands_of(const Steps &steps);
 void change_operands(Steps &steps, const std::function<Id(Id)> &change);
 

@@ -156,8 +156,7 @@ private:
         for (const auto &[x, other] : either_way(id, function)) {
             const Array *weight = other.tensor ? graph_.constant(*other.tensor) : nullptr;
             if (x.tensor && weight != nullptr && weight->is_all(value) &&
-                graph_[*x.tensor].type == graph_[id].type &&
-                same(graph_[*x.tensor].shape, graph_[id].shape)) {
+                graph_[*x.tensor].is_like(graph_[id])) {
                 return *x.tensor;
             }
         }
@@ -192,9 +191,7 @@ private:
         return std::nullopt;
     }
 
-    bool is_like_result(Id x) const {
-        return graph_[x].type == graph_[id_].type && same(graph_[x].shape, graph_[id_].shape);
-    }
+    bool is_like_result(Id x) const { return graph_[x].is_like(graph_[id_]); }
 
     Found applied(StepFunction function, Found x) {
         return x && is_like_result(*x) ? Found(build_.apply(function, {*x})) : std::nullopt;

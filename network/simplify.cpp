@@ -11,7 +11,7 @@ namespace {
 // those values do not count, since they may be trained.
 bool changes_nothing(const Graph &graph, const Node &node) {
     if (!node.is<op::Elementwise>() || node.steps.size() != 1 || node.steps[0].arguments.size() != 2 ||
-        graph[node.inputs[0]].type != node.type || !same(graph[node.inputs[0]].shape, node.shape)) {
+        !graph[node.inputs[0]].is_like(node)) {
         return false;
     }
     const auto &[function, arguments, type] = node.steps[0];
