@@ -25,7 +25,7 @@ Record = dict[str, Any]
 
 
 def list_text(suite: Suite, layers: str) -> str:
-    if suite.has_models:
+    if suite.script:
         return "".join(f"{case}\n" for case in suite.workloads if re.search(layers, case))
     lines = []
     for workload in suite.workloads:
@@ -74,35 +74,32 @@ def records_of(command: list[str | Path], rounds: int) -> Iterator[Record]:
         raise subprocess.CalledProcessError(process.returncode, command)
 
 
-def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
-    command: list[str | Path]
-    if suite.kind == Kind.OVERHEAD:
-        yield from records_of([python_for_models(), SCRIPTS / "overhead.py"], arguments.rounds)
-        return
+def command_for(suite: Suite, listing: Path, arguments: argparse.Namespace) -> list[str | Path]:
+    """Prepares what a suite needs, and gives the start of the command that times it."""
     variants = [name for name in suite.variants if name == "cpu" or re.search(arguments.variants, name)]
     schedules = f"--schedules={','.join(variants)}"
     if suite.kind == Kind.PYTORCH:
-        command = [peers.python_with_pytorch(), SCRIPTS / "pytorch_peer.py", f"--tool={TOOL}"]
-    elif suite.kind == Kind.WHOLE_MODELS:
-        command = [python_for_models(), SCRIPTS / "models.py", schedules]
-    elif suite.kind == Kind.DEPLOYED:
-        command = deployed_command(listing)
-    elif suite.kind in (Kind.INT8, Kind.BANDS):
-        script = "quantised.py" if suite.kind == Kind.INT8 else "bands.py"
-        command = [python_for_models(), SCRIPTS / script, RESULTS / "networks"]
-    elif suite.has_models:
+        return [peers.python_with_pytorch(), SCRIPTS / "pytorch_peer.py", f"--tool={TOOL}"]
+    if not suite.script:
+        has_release = arguments.release and suite.kind == Kind.ONEDNN
+        release = [f"--release={arguments.release.resolve()}"] if has_release else []
+        return [BUILD / "bin" / "tilewright_benchmark", schedules, *release]
+    if suite.kind == Kind.DEPLOYED:
+        return deployed_command(listing)
+    if suite.script in ("networks.py", "web.py"):  # The other scripts make their own models.
         run(python_for_models(), SCRIPTS / "network_models.py", RESULTS / "networks", listing)
-        script = "networks.py"
-        if suite.kind == Kind.WEB:
-            install_programs({"chromium": ["chromium"]})
-            script = "web.py"
-        command = [python_for_models(), SCRIPTS / script, *suite.keys.split(), RESULTS / "networks"]
-    else:
-        command = [BUILD / "bin" / "tilewright_benchmark", schedules]
-        if arguments.release and suite.kind == Kind.ONEDNN:
-            command.append(f"--release={arguments.release.resolve()}")
+    if suite.kind == Kind.WEB:
+        install_programs({"chromium": ["chromium"]})
+    last = schedules if suite.kind == Kind.WHOLE_MODELS else RESULTS / "networks"
+    return [python_for_models(), SCRIPTS / suite.script, *suite.keys.split(), last]
+
+
+def beside_a_peer(suite: Suite, listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:
+    if suite.kind == Kind.OVERHEAD:
+        return records_of([python_for_models(), SCRIPTS / suite.script], arguments.rounds)
+    command = command_for(suite, listing, arguments)
     threads = ",".join(map(str, sorted({1, core_count()})))
-    yield from records_of([*command, listing, f"--threads={threads}"], arguments.rounds)
+    return records_of([*command, listing, f"--threads={threads}"], arguments.rounds)
 
 
 def beside_searches(suite: Suite, listing: Path, arguments: argparse.Namespace) -> Iterator[Record]:

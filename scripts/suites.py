@@ -33,14 +33,11 @@ class Suite:
     title: str
     kind: Kind
     workloads: tuple[str, ...]  # These are files of layers, or the names of whole models.
-    keys: str  # These are added to each layer's line. For whole models, they are the timing script's flags.
+    keys: str = ""  # These are added to each layer's line. For whole models, they are the script's flags.
     variants: tuple[str, ...] = ("cpu",)
     op: str = "conv"  # The workloads' convolutions are run as this op.
     every: int = 1  # The suite takes one layer in this many.
-
-    @property
-    def has_models(self) -> bool:
-        return not self.workloads[0].endswith(".txt")
+    script: str = ""  # This file of benchmarks/ times its whole models. A suite of layers has none.
 
 
 LAST = "layout=channels_last"
@@ -60,6 +57,11 @@ DEPLOYED = (
     *("yolo11_any_size", "yolo10_top_k", "yolo8_with_nms", "ssdlite"),
 )
 ENCODERS = ("encoder_128", "encoder_256_narrow", "encoder_512", "encoder_1024_narrow", "encoder_2048")
+TRAINING = (
+    *("dynunet_training", "segresnet_training", "basicunet_training"),
+    *("unet_training", "unet_training_zero_background"),
+)
+INFERENCE = ("trained_resnet18", *NETWORKS)
 
 
 def convolutions(name: str, workload: str, op: str = "conv") -> Suite:
@@ -79,15 +81,22 @@ CONVOLUTIONS = [
 FORWARD = CONVOLUTIONS[:3]
 
 SUITES = [
-    Suite("networks", "networks", Kind.NETWORKS, NETWORKS, ""),
-    Suite("networks_bf16", "networks in bf16", Kind.NETWORKS_IN_BF16, NETWORKS, "--dtype=bf16"),
-    Suite("deployed", "deployed models", Kind.DEPLOYED, DEPLOYED, ""),
-    Suite("encoders", "encoders", Kind.DEPLOYED, ENCODERS, ""),
-    Suite("web", "networks in Chromium", Kind.WEB, NETWORKS, ""),
-    Suite("int8", "networks in int8", Kind.INT8, (*NETWORKS, "minilm"), ""),
-    Suite("bands", "bands", Kind.BANDS, ("upscaler", "unet", "labels"), ""),
-    Suite("streams", "streams", Kind.BANDS, ("wavenet", "piper_decoder"), ""),
-    Suite("more_cores", "simulated", Kind.SIMULATED, NETWORKS, "--simulate=8,16,64"),
+    Suite("networks", "networks", Kind.NETWORKS, NETWORKS, script="networks.py"),
+    Suite(
+        "networks_bf16",
+        "networks in bf16",
+        Kind.NETWORKS_IN_BF16,
+        NETWORKS,
+        "--dtype=bf16",
+        script="networks.py",
+    ),
+    Suite("deployed", "deployed models", Kind.DEPLOYED, DEPLOYED, script="deployed.py"),
+    Suite("encoders", "encoders", Kind.DEPLOYED, ENCODERS, script="deployed.py"),
+    Suite("web", "networks in Chromium", Kind.WEB, NETWORKS, script="web.py"),
+    Suite("int8", "networks in int8", Kind.INT8, (*NETWORKS, "minilm"), script="quantised.py"),
+    Suite("bands", "bands", Kind.BANDS, ("upscaler", "unet", "labels"), script="bands.py"),
+    Suite("streams", "streams", Kind.BANDS, ("wavenet", "piper_decoder"), script="bands.py"),
+    Suite("more_cores", "simulated", Kind.SIMULATED, NETWORKS, "--simulate=8,16,64", script="networks.py"),
     *CONVOLUTIONS,
     *(
         replace(
@@ -133,26 +142,12 @@ SUITES = [
         every=3,
     ),
     Suite("torch_conv", "convolutions", Kind.PYTORCH, MODELS, LAST),
-    Suite("torch_pad", "pad gradients", Kind.PYTORCH, PADS, ""),
+    Suite("torch_pad", "pad gradients", Kind.PYTORCH, PADS),
     Suite("searches", "searches", Kind.SEARCHES, MODELS, LAST, ("cpu", "tuned", *AUTOSCHEDULERS), every=5),
     Suite("planner", "held_out.txt", Kind.TUNED, ("held_out.txt",), "", ("cpu", "tuned")),
-    Suite(
-        "training",
-        "training",
-        Kind.WHOLE_MODELS,
-        (
-            "dynunet_training",
-            "segresnet_training",
-            "basicunet_training",
-            "unet_training",
-            "unet_training_zero_background",
-        ),
-        "",
-    ),
-    Suite(
-        "inference", "inference", Kind.WHOLE_MODELS, ("trained_resnet18", *NETWORKS), "", ("cpu", "frozen")
-    ),
-    Suite("overhead", "overhead", Kind.OVERHEAD, ("tiny_layer",), ""),
+    Suite("training", "training", Kind.WHOLE_MODELS, TRAINING, script="models.py"),
+    Suite("inference", "inference", Kind.WHOLE_MODELS, INFERENCE, "", ("cpu", "frozen"), script="models.py"),
+    Suite("overhead", "overhead", Kind.OVERHEAD, ("tiny_layer",), script="overhead.py"),
 ]
 
 
