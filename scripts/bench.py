@@ -106,19 +106,9 @@ def beside_searches(suite: Suite, listing: Path, arguments: argparse.Namespace) 
     """Times each layer beside its tuned plan if tuning found one, and beside the suite's autoschedulers."""
     tuning = RESULTS / "tuning.jsonl"
     tuning.unlink(missing_ok=True)
-    run(TOOL, "tune", "--list", listing, "--tuning", tuning, f"--budget={arguments.budget}")
-    schedules = ",".join(suite.variants)
-    command: list[str | Path] = [
-        TOOL,
-        "compare",
-        "--list",
-        listing,
-        "--tuning",
-        tuning,
-        "-s",
-        schedules,
-        "--json",
-    ]
+    layers: list[str | Path] = ["--list", listing, "--tuning", tuning]
+    run(TOOL, "tune", *layers, f"--budget={arguments.budget}")
+    command: list[str | Path] = [TOOL, "compare", *layers, "-s", ",".join(suite.variants), "--json"]
     report = json.loads(subprocess.check_output([*command, f"--time-limit={arguments.budget}", "--rounds=5"]))
     for problem in report["problems"]:
         seconds = {
