@@ -72,18 +72,19 @@ def without_fallbacks(rows: Rows) -> Rows:
     return {title: [m for m in all_ if not m.peer_fell_back] for title, all_ in rows.items()}
 
 
-def search_figures(searches: list[Measurement]) -> dict[str, float]:
-    finished = [m for m in searches if m.record["finished"]]
+def over_tuned(m: Measurement) -> float:
+    """The planner's time as a multiple of the tuned plan's, which is 1 if tuning found no other."""
+    return m.figure("seconds") / m.figure("seconds", "tuned") if m.has("tuned") else 1
+
+
+def tuning_figures(layers: list[Measurement]) -> dict[str, Any]:
+    worst = max(layers, key=over_tuned)
     return {
-        "layers": len(searches),
-        "budget": searches[0].record["budget"],
-        "untuned": geometric_mean(
-            m.figure("seconds") / m.figure("seconds", "tuned") if m.has("tuned") else 1 for m in searches
-        )
-        - 1,
-        "speed": geometric_mean(m.speed() for m in finished),
-        "finished": len(finished),
-        "adams": sum(m.has("adams2019") for m in searches),
+        "layers": len(layers),
+        "budget": layers[0].record["budget"],
+        "untuned": geometric_mean(map(over_tuned, layers)) - 1,
+        "worst": over_tuned(worst) - 1,
+        "worst_name": worst.record["name"],
     }
 
 
@@ -259,20 +260,18 @@ class Figures:
         }
 
     @property
-    def search(self) -> dict[str, float]:
-        return search_figures(flattened(self._of(Kind.SEARCHES)))
+    def search(self) -> dict[str, Any]:
+        searches = flattened(self._of(Kind.SEARCHES))
+        finished = [m for m in searches if m.record["finished"]]
+        return tuning_figures(searches) | {
+            "speed": geometric_mean(m.speed() for m in finished),
+            "finished": len(finished),
+            "adams": sum(m.has("adams2019") for m in searches),
+        }
 
     @property
     def planner(self) -> dict[str, Any]:
-        layers = flattened(self._of(Kind.TUNED))
-        worst = min(layers, key=Measurement.speed)
-        return {
-            "layers": len(layers),
-            "budget": worst.record["budget"],
-            "mean": 1 / geometric_mean(m.speed() for m in layers) - 1,
-            "worst": 1 / worst.speed() - 1,
-            "worst_name": worst.record["name"],
-        }
+        return tuning_figures(flattened(self._of(Kind.TUNED)))
 
     def chart(self) -> str:
         networks = tables.by_group(self._of(Kind.NETWORKS)["networks"])
