@@ -14,7 +14,7 @@ from typing import Any
 import peers
 import performance_page
 import python_package
-from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, install_programs, run, say
+from environment import BUILD, ROOT, TOOL, SetupError, build, core_count, install_programs, pip, run, say
 from page_tables import spread_table
 from suites import AUTOSCHEDULERS, DEPLOYED, SUITES, Kind, Measurement, Suite
 
@@ -37,19 +37,20 @@ def list_text(suite: Suite, layers: str) -> str:
 
 @cache
 def python_for_models() -> Path:
-    python = python_package.python_with_package(python_package.build_wheel(), "torchvision", "timm", "monai")
-    python_package.pip(python, "install", "diffusers", "onnxscript")
+    wheel = python_package.build_wheel()
+    python = python_package.with_package(peers.python_with_pytorch("torchvision", "timm", "monai"), wheel)
+    pip(python, "install", "diffusers", "onnxscript")
     # OpenVINO's only dependency beside NumPy sends telemetry, so we leave it out.
-    python_package.pip(python, "install", "--no-deps", "openvino")
+    pip(python, "install", "--no-deps", "openvino")
     return python
 
 
 def deployed_command(listing: Path) -> list[str | Path]:
     """Fetches or exports the models of a list, and gives the start of the command that runs them."""
     python = python_for_models()
-    python_package.pip(python, "install", "transformers", "scikit-image")
+    pip(python, "install", "transformers", "scikit-image")
     # Its exporter needs few of its dependencies, and one of the others would replace our PyTorch.
-    python_package.pip(python, "install", "--no-deps", "ultralytics", "opencv-python-headless", "psutil")
+    pip(python, "install", "--no-deps", "ultralytics", "opencv-python-headless", "psutil")
     run(python, SCRIPTS / "deployed_models.py", RESULTS / "deployed", listing)
     return [python, SCRIPTS / "deployed.py", RESULTS / "deployed"]
 

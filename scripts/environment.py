@@ -61,6 +61,10 @@ def run(*command: str | Path, **variables: str) -> None:
     subprocess.run(command, cwd=ROOT, env={**tool_environment(), **variables}, check=True)
 
 
+def pip(python: Path, command: str, *arguments: str | Path) -> None:
+    run(python, "-m", "pip", command, "--quiet", "--disable-pip-version-check", *arguments)
+
+
 def core_count() -> int:
     return len(os.sched_getaffinity(0))
 
@@ -117,16 +121,7 @@ def install_tools(requirements: str) -> None:
     if not python_version.is_suitable(VENV / "bin" / "python"):
         raise SetupError(f"the Python in {VENV} is not {python_version.WANTED}; delete that folder")
     say(f"installing into {VENV.name}: {' '.join(wanted.read_text().split())}")
-    run(
-        VENV / "bin" / "python",
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--disable-pip-version-check",
-        "-r",
-        wanted,
-    )
+    pip(VENV / "bin" / "python", "install", "-r", wanted)
     shutil.copyfile(wanted, stamp)
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import peers
-from environment import BUILD, ROOT, VENV, build, core_count, run, say
+from environment import BUILD, ROOT, VENV, build, core_count, pip, run, say
 
 WHEELS = BUILD / "wheel"
 PROOF = """
@@ -40,10 +40,6 @@ def build_wheel() -> Path:
         ROOT,
     )
     return next(WHEELS.glob("*.whl"))
-
-
-def pip(python: Path, command: str, *arguments: str | Path) -> None:
-    run(python, "-m", "pip", command, "--quiet", "--disable-pip-version-check", *arguments)
 
 
 def prove(source: str | Path, folder: Path) -> Path:
@@ -84,12 +80,8 @@ def prove_source_builds() -> None:
             prove(source, Path(folder))
 
 
-def python_with_package(wheel: Path, *others: str) -> Path:
-    """Installs the wheel into the environment that has PyTorch, and returns its Python."""
-    return with_package(peers.python_with_pytorch(*others), wheel)
-
-
 def with_package(python: Path, wheel: Path) -> Path:
+    """Installs the wheel and what its tests need into the environment of a Python, and returns that."""
     pip(python, "install", wheel, "-r", ROOT / "scripts" / "requirements-test.txt")
     pip(python, "install", "--force-reinstall", "--no-deps", wheel)
     return python
@@ -100,7 +92,7 @@ def test(pattern: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         python = prove(wheel, Path(folder))
         if peers.can_install_pytorch():
-            python = python_with_package(wheel)
+            python = with_package(peers.python_with_pytorch(), wheel)
         else:
             say("without micromamba or conda to install PyTorch, its tests are skipped")
             pip(python, "install", "-r", ROOT / "scripts" / "requirements-test.txt")
