@@ -1,7 +1,6 @@
 """Times networks in bands and as streams, beside the same networks run whole, and prints JSON lines."""
 
 import argparse
-import json
 import math
 import resource
 from collections.abc import Callable
@@ -17,10 +16,10 @@ import torch
 from torch import nn
 
 import tilewright
-from command import parser_for
+from command import parser_for, report
 from contestants import onnx_runtime
 from deployed_models import MODELS
-from turns import time_in_turns
+from turns import Call, time_in_turns
 from unet3d import UNet3d
 
 MOST_ERROR = 1e-3
@@ -81,11 +80,6 @@ def require_close(name: str, got: Any, expected: Any) -> None:
         raise SystemExit(f"{name}: it is off the whole network's result by {error:.2g} of its norm")
 
 
-def report(name: str, threads: int, seconds: float, whole_seconds: float, **figures: float) -> None:
-    line = {"name": name, "threads": threads, "peer": "whole", "peer_seconds": whole_seconds}
-    print(json.dumps({**line, "schedules": {"cpu": {"seconds": seconds, **figures}}}), flush=True)
-
-
 def workspace_bytes(network: Any, shape: Shape) -> int:
     return network.prepare((shape,), (0, False)).workspace_bytes
 
@@ -124,13 +118,19 @@ class InBands:
         for threads in arguments.threads:
             calls = [partial(banded, x, threads=threads), partial(whole, part, threads=threads)]
             seconds, whole_seconds = time_in_turns(calls, arguments.rounds, ENOUGH_SECONDS)
-            report(name, threads, seconds, whole_seconds * x.size / part.size, **figures)
+            schedules = {"cpu": {"seconds": seconds, **figures}}
+            report(name, threads, whole_seconds * x.size / part.size, schedules, peer="whole")
 
 
 def pushed(network: Any, x: Any, length: int) -> list[Any]:
     stream = network.stream()
     pieces = [stream.push(x[..., at : at + length], threads=1) for at in range(0, x.shape[-1], length)]
     return [*pieces, stream.finish(threads=1)]
+
+
+def time_stream(name: str, streamed: Call, whole: Call, rounds: int) -> None:
+    seconds, whole_seconds = time_in_turns([streamed, whole], rounds, ENOUGH_SECONDS)
+    report(name, 1, whole_seconds, {"cpu": {"seconds": seconds}}, peer="whole")
 
 
 def wavenet(name: str, arguments: argparse.Namespace) -> None:
@@ -140,8 +140,7 @@ def wavenet(name: str, arguments: argparse.Namespace) -> None:
     path = exported(WaveNet, x.shape, arguments.models / f"{name}.onnx", dynamic_shapes=open_length)
     network = tilewright.load(path, inputs={"x": f"1x1x?{x.shape[-1]}"}, stream=True)
     require_close(name, np.concatenate(pushed(network, x, 128), -1), network(x))
-    calls = [partial(pushed, network, x, 128), partial(network, x, threads=1)]
-    report(name, 1, *time_in_turns(calls, arguments.rounds, ENOUGH_SECONDS))
+    time_stream(name, partial(pushed, network, x, 128), partial(network, x, threads=1), arguments.rounds)
 
 
 def piper_decoder(name: str, arguments: argparse.Namespace) -> None:
@@ -156,11 +155,7 @@ def piper_decoder(name: str, arguments: argparse.Namespace) -> None:
         stream = network.stream()
         next(at for at in range(0, x.shape[-1], 8) if stream.push(x[..., at : at + 8], threads=1).size)
 
-    report(
-        name,
-        1,
-        *time_in_turns([first_sound, partial(network, x, threads=1)], arguments.rounds, ENOUGH_SECONDS),
-    )
+    time_stream(name, first_sound, partial(network, x, threads=1), arguments.rounds)
 
 
 CASES: dict[str, Callable[[str, argparse.Namespace], None]] = {

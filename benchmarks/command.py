@@ -1,7 +1,9 @@
-"""The command line that bench.py gives each of these scripts."""
+"""The command line that bench.py gives each of these scripts, and the lines that it reads back."""
 
 import argparse
+import json
 from pathlib import Path
+from typing import Any
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
@@ -13,3 +15,9 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--threads", type=lambda text: list(map(int, text.split(","))), default="1")
     parser.add_argument("--rounds", type=int, default=0)
     return parser
+
+
+def report(name: str, threads: int, peer_seconds: float, schedules: dict[str, Any], **more: Any) -> None:
+    """Prints a JSON line as main.cpp does. `schedules` has the figures of each of our contestants."""
+    line = {"name": name, "threads": threads, "peer_seconds": peer_seconds, "schedules": schedules}
+    print(json.dumps(line | more), flush=True)

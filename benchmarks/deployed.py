@@ -1,7 +1,6 @@
 """Holds deployed models to ONNX Runtime's results, in Python and in C. With --rounds, it times them too."""
 
 import argparse
-import json
 import os
 import sys
 import tempfile
@@ -17,7 +16,7 @@ from scipy.spatial.distance import cdist
 
 import tilewright
 from c_caller import run_from_c
-from command import parser_for
+from command import parser_for, report
 from contestants import Built, Runner, onnx_runtime, open_vino, ours, peer_versions
 from turns import time_in_turns
 
@@ -117,9 +116,8 @@ def measure(case: Case, folder: Path, arguments: argparse.Namespace) -> None:
         own = partial(network, *case.open_inputs, threads=threads)
         seconds, *others = time_in_turns([own, *calls], arguments.rounds, ENOUGH_SECONDS)
         peer_seconds, peer = min(zip(others, peers, strict=True))
-        line = {"name": case.name, "threads": threads, "peer": peer, "peer_seconds": peer_seconds}
         schedules = {"cpu": {"seconds": seconds, **figures}}
-        print(json.dumps({**line, **peer_versions(), "schedules": schedules}), flush=True)
+        report(case.name, threads, peer_seconds, schedules, peer=peer, **peer_versions())
 
 
 def main() -> None:

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import copy
-import json
 import os
 import sys
 import tempfile
@@ -19,6 +18,7 @@ import torch
 from torch import Tensor, nn
 
 import tilewright.torch
+from command import report
 from network_models import NETWORKS, prepared
 from turns import Call, time_in_turns
 from unet3d import UNet3d, synthetic_batch
@@ -161,10 +161,8 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
             "cached_seconds": cached_seconds,
             "plain_seconds": seconds[len(ours)],
         }
-        line = {"name": name, "threads": threads, "peer": torch.__version__, "peer_error": peer_error}
-        print(
-            json.dumps({**line, "peer_seconds": min(seconds[len(ours) :]), "schedules": figures}), flush=True
-        )
+        peer_seconds = min(seconds[len(ours) :])
+        report(name, threads, peer_seconds, figures, peer=torch.__version__, peer_error=peer_error)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from command import parser_for
+from command import parser_for, report
 from contestants import Built, onnx_runtime, open_vino, peer_versions, run_tool
 from turns import time_in_turns
 
@@ -65,20 +65,19 @@ def measure(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
             one["seconds"] = seconds
         ours = {name: results.pop(name) | figures[name] for name in built}
         peer = min(results, key=lambda name: results[name]["seconds"])
-        line = {"name": path.stem, "threads": threads, "peer": peer, "peer_seconds": results[peer]["seconds"]}
-        print(json.dumps({**line, **peer_versions(), "peers": results, "schedules": ours}), flush=True)
+        more = {"peer": peer, "peers": results, **peer_versions()}
+        report(path.stem, threads, results[peer]["seconds"], ours, **more)
 
 
 def simulate(path: Path, folder: Path, counts: list[int]) -> None:
     """Simulates each number of cores, with the plans that a machine of that size would get."""
     for cores in counts:
         flags = [f"--model={path}", f"--cores={cores}", f"--simulate={cores}", f"--cache={folder}"]
-        report = json.loads(run_tool("profile", *flags, "--rounds=3", "--json"))
-        (simulated,) = report["simulated"]
-        line = {"name": path.stem, "threads": cores, "peer_seconds": report["milliseconds"] / 1e3}
-        limiting = report["steps"][simulated["limiting_steps"][0] - 1]
+        profile = json.loads(run_tool("profile", *flags, "--rounds=3", "--json"))
+        (simulated,) = profile["simulated"]
+        limiting = profile["steps"][simulated["limiting_steps"][0] - 1]
         figures = {"seconds": simulated["milliseconds"] / 1e3, "limiting": limiting}
-        print(json.dumps({**line, "schedules": {"cpu": figures}}), flush=True)
+        report(path.stem, cores, profile["milliseconds"] / 1e3, {"cpu": figures})
 
 
 def main() -> None:

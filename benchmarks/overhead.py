@@ -1,7 +1,6 @@
 """Times what `accelerate` adds to each layer, and prints a JSON line as main.cpp does."""
 
 import argparse
-import json
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +8,7 @@ import torch
 from torch import nn
 
 import tilewright.torch
+from command import report
 from tilewright.torch._memory import threads
 from tilewright.torch._weights import fingerprint
 from turns import time_in_turns
@@ -52,9 +52,7 @@ def main() -> None:
         )
     ours, eager, empty, reading = (seconds / LAYERS for seconds in times)
     figures = {"seconds": ours, "empty_seconds": empty, "reading_seconds": reading}
-    print(
-        json.dumps({"name": "tiny_layer", "threads": 1, "peer_seconds": eager, "schedules": {"cpu": figures}})
-    )
+    report("tiny_layer", 1, eager, {"cpu": figures})
 
 
 if __name__ == "__main__":

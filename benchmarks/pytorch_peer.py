@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from command import report
 from turns import Call, time_in_turns
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
@@ -152,13 +153,7 @@ def main() -> None:
             torch.set_num_threads(threads)
             context.threads = threads
             ours, *theirs = time_in_turns(calls, arguments.rounds, ENOUGH_SECONDS)
-            line = {
-                "name": entry["name"],
-                "threads": threads,
-                "peer": torch.__version__,
-                "peer_seconds": min(theirs),
-            }
-            print(json.dumps({**line, "schedules": {"cpu": {"seconds": ours}}}), flush=True)
+            report(entry["name"], threads, min(theirs), {"cpu": {"seconds": ours}}, peer=torch.__version__)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Times quantised networks beside the peers' int8 and our own f32, and prints JSON lines."""
 
 import argparse
-import json
 import sys
 from contextlib import redirect_stdout
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 
 import network_models
 from calibration import MOST_ERROR_RATIO, quantise
-from command import parser_for
+from command import parser_for, report
 from contestants import Built, onnx_runtime, open_vino, peer_versions
 from deployed_models import MODELS
 from turns import time_in_turns
@@ -66,9 +65,8 @@ def measure(name: str, arguments: argparse.Namespace) -> None:
             one["seconds"] = seconds
         ours = {key: results.pop(key) for key in built}
         peer = min(results, key=lambda key: results[key]["seconds"])
-        line = {"name": name, "threads": threads, "peer": peer, "peer_seconds": results[peer]["seconds"]}
-        more = {"plain_error": plain_error, "peers": results, "schedules": ours}
-        print(json.dumps({**line, **peer_versions(), **more}), flush=True)
+        more = {"peer": peer, "peers": results, "plain_error": plain_error, **peer_versions()}
+        report(name, threads, results[peer]["seconds"], ours, **more)
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """Times networks in Chromium beside our own native AVX2, and prints JSON lines as main.cpp does."""
 
 import argparse
-import json
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from browser import Page, chromium, served
-from command import parser_for
+from command import parser_for, report
 from contestants import Built, onnx_runtime, run_tool
 from turns import TURN_SECONDS, alternate, turn
 
@@ -71,9 +70,8 @@ def measure(path: Path, page: Page, arguments: argparse.Namespace) -> None:
                 partial(turn, partial(native.runner(threads), x), 1),
             ]
             seconds, peer_seconds = alternate(turns, arguments.rounds, ENOUGH_SECONDS)
-            line = {"name": path.stem, "threads": threads, "peer": "AVX2", "peer_seconds": peer_seconds}
             figures = {"seconds": seconds, "error": error}
-            print(json.dumps({**line, "chromium": page.version, "schedules": {"cpu": figures}}), flush=True)
+            report(path.stem, threads, peer_seconds, {"cpu": figures}, peer="AVX2", chromium=page.version)
 
 
 def main() -> None:
