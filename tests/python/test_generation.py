@@ -12,7 +12,6 @@ from torch import nn  # noqa: E402
 
 import tilewright  # noqa: E402
 from support import Then, assert_same, assert_same_passes, layer, network, passes, ran_on_ours  # noqa: E402
-from tilewright import _libraries  # noqa: E402
 from tilewright.torch import _kernels, accelerate, report  # noqa: E402
 
 PATIENCE_SECONDS = 120
@@ -32,7 +31,7 @@ def cold(monkeypatch):
     """
     finish_background()
     monkeypatch.setattr(_kernels, "_outcomes", {})
-    monkeypatch.setattr(_libraries, "find", lambda *_: None)
+    monkeypatch.setattr(_kernels.Job, "find", lambda *_: None)
     yield
     finish_background()
 
@@ -224,14 +223,12 @@ def test_a_warm_process_runs_no_tool_unless_the_cache_cannot_be_trusted(later_pr
 
 
 def test_a_library_belongs_to_the_contents_of_its_tuning_file(tmp_path):
-    problem, options = (
-        tilewright._core.Problem("pad input=4"),
-        tilewright._tool.Options(tuning=str(tmp_path / "t")),
-    )
+    options = tilewright._tool.Options(tuning=str(tmp_path / "t"))
     keys = set()
     for content in ("one", "two", "one"):
         (tmp_path / "t").write_text(content)
-        keys.add(_libraries.key_of(problem, options))
+        (job,) = _kernels.keyed(["pad input=4"], options)
+        keys.add(job.key)
     assert len(keys) == 2
 
 

@@ -11,9 +11,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 
-from tilewright import _core, _libraries
+from tilewright import _cache, _core
 from tilewright._tool import Generated, Options, generate
 from tilewright.torch._model import Settings
 
@@ -25,10 +24,25 @@ _outcomes: dict[str, Generated | str] = {}
 
 @dataclass
 class Job:
+    """A kernel, whose linked library we keep in the cache under `key`.
+
+    The tool keeps a kernel's objects, and takes a tenth of a second to link them, which a model would pay for
+    every layer.
+    """
+
     key: str
     problem: _core.Problem
     options: Options
     lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def find(self) -> Generated | None:
+        if found := _core.users_cache().find(self.key):
+            with suppress(RuntimeError):  # It may just have been evicted, or lie where no code may run.
+                return Generated(self.problem, found.file)
+        return None
+
+    def keep(self, library: bytes) -> None:
+        _core.users_cache().keep(self.key, library)
 
 
 class Backlog:
@@ -56,7 +70,7 @@ class Backlog:
         with job.lock:
             if job.key not in _outcomes:
                 try:
-                    _outcomes[job.key] = generate(job.problem, job.options, partial(_libraries.keep, job.key))
+                    _outcomes[job.key] = generate(job.problem, job.options, job.keep)
                 except _core.Refusal as refusal:
                     _outcomes[job.key] = str(refusal)
                 self.finished += 1
@@ -91,11 +105,11 @@ _backlog = Backlog()
 
 
 def keyed(texts: Iterable[str], options: Options) -> list[Job]:
-    return [Job(_libraries.key_of(one, options), one, options) for one in map(_core.Problem, texts)]
+    return [Job(_cache.key_of(str(one), options), one, options) for one in map(_core.Problem, texts)]
 
 
 def is_at_hand(job: Job) -> bool:
-    if job.key not in _outcomes and (kernel := _libraries.find(job.key, job.problem)) is not None:
+    if job.key not in _outcomes and (kernel := job.find()) is not None:
         _outcomes.setdefault(job.key, kernel)
     return job.key in _outcomes
 
