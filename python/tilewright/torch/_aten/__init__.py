@@ -5,7 +5,7 @@ build `values`, which `writer` prints and `evaluation` runs. tests/python/test_f
 every entry of the table to PyTorch.
 """
 
-from tilewright.torch._aten import (
+from tilewright.torch._aten import (  # noqa: F401
     attention,
     chance,
     comparisons,
@@ -25,24 +25,3 @@ from tilewright.torch._aten import (
     spectra,
     windows,
 )
-
-__all__ = [
-    "attention",
-    "chance",
-    "comparisons",
-    "divisions",
-    "elementwise",
-    "grids",
-    "indexing",
-    "losses",
-    "moves",
-    "products",
-    "recurrent",
-    "reductions",
-    "resizes",
-    "scatters",
-    "selections",
-    "series",
-    "spectra",
-    "windows",
-]
