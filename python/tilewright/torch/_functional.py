@@ -62,25 +62,14 @@ def pad(input: Tensor, pad: Any, mode: str = "constant", value: float | None = N
     return Found(describe_pad, (tuple(pad), mode, value), input, None, None)
 
 
-READERS: dict[Any, Callable[..., Found]] = {
-    torch.conv1d: conv,
-    torch.conv2d: conv,
-    torch.conv3d: conv,
-    torch.conv_transpose1d: conv_transpose,
-    torch.conv_transpose2d: conv_transpose,
-    torch.conv_transpose3d: conv_transpose,
-    functional.pad: pad,
-}
-
 # How many axes each convolution's weight has.
-WEIGHT_AXES = {
-    torch.conv1d: 3,
-    torch.conv2d: 4,
-    torch.conv3d: 5,
-    torch.conv_transpose1d: 3,
-    torch.conv_transpose2d: 4,
-    torch.conv_transpose3d: 5,
-}
+FORWARD_AXES = {torch.conv1d: 3, torch.conv2d: 4, torch.conv3d: 5}
+TRANSPOSED_AXES = {torch.conv_transpose1d: 3, torch.conv_transpose2d: 4, torch.conv_transpose3d: 5}
+WEIGHT_AXES = FORWARD_AXES | TRANSPOSED_AXES
+
+READERS: dict[Any, Callable[..., Found]] = {functional.pad: pad}
+READERS |= dict.fromkeys(FORWARD_AXES, conv)
+READERS |= dict.fromkeys(TRANSPOSED_AXES, conv_transpose)
 
 
 def read(function: Any, args: Any, kwargs: dict[str, Any]) -> Found | None:
