@@ -77,17 +77,9 @@ class Layer(NamedTuple):
         else:
             totals = [2 * width for width in per_axis(padding, axes)]
         ends = tuple([end for total in totals[::-1] for end in (total // 2, total - total // 2)])
-        if output_padding is None:
-            return Layer("conv", ends, "zeros", per_axis(stride, axes), dilation, (), groups)
-        return Layer(
-            "conv_transpose",
-            ends,
-            "zeros",
-            per_axis(stride, axes),
-            dilation,
-            per_axis(output_padding, axes),
-            groups,
-        )
+        op = "conv" if output_padding is None else "conv_transpose"
+        extra = () if output_padding is None else per_axis(output_padding, axes)
+        return Layer(op, ends, "zeros", per_axis(stride, axes), dilation, extra, groups)
 
     def keeps_channels_last(self, input: Tensor, weight: Tensor | None) -> bool:
         """This is PyTorch's documented rule. A circular pad gives a contiguous tensor, whatever it reads."""
