@@ -203,19 +203,18 @@ def normalise(
     return Normalise.apply(source, weight, bias, norm, moments, fixed is not None).to(input.dtype), moments
 
 
+def in_groups(groups: int, eps: float, memory_format: Any) -> Norm:
+    return Norm(
+        groups, False, eps, memory_format, lambda x, w, b: functional.group_norm(x, groups, w, b, eps)
+    )
+
+
 def group_norm(
     input: Tensor, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
 ) -> Tensor | None:
     if not takes(input, eps, weight, bias) or num_groups < 1 or input.shape[1] % num_groups:
         return None
-    norm = Norm(
-        num_groups,
-        False,
-        eps,
-        format_of(input),
-        lambda x, w, b: functional.group_norm(x, num_groups, w, b, eps),
-    )
-    return normalise(norm, input, weight, bias)[0]
+    return normalise(in_groups(num_groups, eps, format_of(input)), input, weight, bias)[0]
 
 
 def instance_norm(
@@ -235,15 +234,7 @@ def instance_norm(
         # PyTorch saves copies of these for the gradients, so a model may go on to write to them.
         weight = None if weight is None else weight.clone()
         input = input if input.is_contiguous() else in_huge_pages(torch.empty_like(input)).copy_(input)
-    groups = input.shape[1]
-    norm = Norm(
-        groups,
-        False,
-        eps,
-        torch.contiguous_format,
-        lambda x, w, b: functional.group_norm(x, groups, w, b, eps),
-    )
-    return normalise(norm, input, weight, bias)[0]
+    return normalise(in_groups(input.shape[1], eps, torch.contiguous_format), input, weight, bias)[0]
 
 
 def batch_norm(
