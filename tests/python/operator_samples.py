@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_unflat
 from tilewright.torch._aten.table import TABLE, name_of
 from tilewright.torch._aten.values import Failure, Graph, Operation, ancestors, findings_of
 from tilewright.torch._aten.walk import Walk
-from tilewright.torch._export import exported
+from tilewright.torch._export import decomposed, traced
 
 aten = torch.ops.aten
 
@@ -132,7 +132,8 @@ def translated(calls):
         return translated(calls[:half]) + translated(calls[half:])
     try:
         with torch.no_grad():
-            program = exported(Calls(calls), inputs, [range(one.dim()) for one in inputs if is_open])
+            axes = [range(one.dim()) for one in inputs if is_open]
+            program = decomposed(traced(Calls(calls), inputs, axes))
     except Exception:
         return translated(calls[:half]) + translated(calls[half:]) if half else []
     walk = Walk(program, str)

@@ -75,10 +75,6 @@ def decomposed(program: Any) -> Any:
         return program.run_decompositions(dict(decompositions()))
 
 
-def exported(module: torch.nn.Module, example: Sequence[Tensor], axes: Axes) -> Any:
-    return decomposed(traced(module, example, axes))
-
-
 class Replay(Interpreter):
     """Runs a program in PyTorch, but gives some of its nodes the results that are `decided` for them."""
 
