@@ -2,10 +2,10 @@
 
 import os
 import re
-import uuid
 from pathlib import Path
 
 from tilewright import _core
+from tilewright.onnx.importer.writing import replace_files
 
 # A kernel's C names are its own name with each of these suffixes, and none of them may clash.
 SUFFIXES = ("", "_pack", "_packed_size", "_shape", "_output_shape")
@@ -18,13 +18,13 @@ class Listing:
         self.skipped: list[str] = []
         self._taken: set[str] = set()
 
-    def add(self, label: str, problem: str) -> bool:
-        """Adds the problem under a name of its own. If it is refused, this skips it and returns False."""
+    def add(self, label: str, problem: str) -> None:
+        """Adds the problem under a name of its own, or skips it if it is refused."""
         try:
             canonical = str(_core.Problem(problem))
         except _core.Refusal as refusal:
             self.skip(label, str(refusal))
-            return False
+            return
         stem = re.sub("[^A-Za-z0-9]+", "_", label).strip("_")[-LONGEST_NAME:].lstrip("_")
         name = stem = stem if stem[:1].isalpha() else f"layer_{stem}".rstrip("_")
         copies = 1
@@ -33,7 +33,6 @@ class Listing:
             name = f"{stem}_{copies}"
         self._taken.update(name + suffix for suffix in SUFFIXES)
         self.problems[name] = canonical
-        return True
 
     def skip(self, label: str, reason: str) -> None:
         line = f"skipped {label}: {reason}"
@@ -51,10 +50,5 @@ class Listing:
         target = Path(path).resolve()
         if target.exists() and not target.is_file():
             Path(path).write_text(self.text(), encoding="utf-8")
-            return
-        draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-        try:
-            draft.write_text(self.text(), encoding="utf-8")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        else:
+            replace_files({target: [self.text().encode()]})

@@ -52,7 +52,11 @@ def write_both(path: Path, text: str, weights: Iterable[Any]) -> None:
     """Writes both files, or neither. The weights come as parts of their file."""
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder")
-    contents = {path.with_suffix(".weights.safetensors"): weights, path: [text.encode()]}
+    replace_files({path.with_suffix(".weights.safetensors"): weights, path: [text.encode()]})
+
+
+def replace_files(contents: Mapping[Path, Iterable[Any]]) -> None:
+    """Writes the parts of each file to a draft, and replaces the files only once all the drafts are whole."""
     drafts = {target: target.with_name(f".{target.name}.{uuid.uuid4().hex}") for target in contents}
     try:
         for target, parts in contents.items():
