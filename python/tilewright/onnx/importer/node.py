@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+import onnx
+
 from .findings import Findings
 from .questions import Questions
 from .reals import is_symbolic
@@ -54,6 +57,11 @@ class Node:
         if name not in self.attributes:
             raise Unsupported(f"its attribute {name} is missing")
         return self.attributes[name]
+
+    def dtype(self, name: str, default: Any) -> Any:
+        """Reads an attribute that names a type, as NumPy's."""
+        number = self.get(name)
+        return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(number) if number else default)
 
     def sizes(self, index: int, name: str, what: str = "") -> list[Any]:
         """Reads a list, perhaps empty, that older opsets give as an attribute and newer ones as an input.

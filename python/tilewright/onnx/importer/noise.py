@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-import onnx
 
 from .build import apply, cast, operation, reshape, take
 from .node import Node, imports
@@ -26,10 +24,6 @@ def uniform(node: Node, shape: Sequence[Size], draw: int = 0) -> Value:
     )
 
 
-def dtype_of(node: Node, usual: Any) -> Any:
-    return onnx.helper.tensor_dtype_to_np_dtype(node.get("dtype")) if node.get("dtype") else np.dtype(usual)
-
-
 def normal(node: Node, shape: Sequence[Size]) -> Value:
     """This is the transform of Box and Muller."""
     radius = apply("sqrt", apply("mul", apply("log", apply("sub", 1, uniform(node, shape))), -2))
@@ -46,13 +40,13 @@ def noise(node: Node) -> Value:
         shift = node.get("low", 0.0)
         unit, scale = uniform(node, shape), node.get("high", 1.0) - shift
     result = apply("add", apply("mul", unit, scale), shift)
-    return as_result(result, dtype_of(node, node[0].dtype if is_like else np.float32))
+    return as_result(result, node.dtype("dtype", node[0].dtype if is_like else np.float32))
 
 
 @imports("Bernoulli")
 def coins(node: Node) -> Value:
     x = node[0]
-    return cast(apply("lt", uniform(node, x.shape), for_computing(x)), dtype_of(node, x.dtype))
+    return cast(apply("lt", uniform(node, x.shape), for_computing(x)), node.dtype("dtype", x.dtype))
 
 
 @imports("Multinomial")
@@ -64,4 +58,4 @@ def dice(node: Node) -> Value:
     odds = apply("exp", apply("sub", logits, reduce(logits, [1], "max")))
     sums = operation("cumsum", [odds], odds.shape, np.float32)
     drawn = apply("mul", uniform(node, (batch, 1, samples)), take(sums, 1, classes - 1, 1))
-    return reduce(cast(apply("le", sums, drawn), dtype_of(node, np.int32)), [1], "sum", keeps_axes=False)
+    return reduce(cast(apply("le", sums, drawn), node.dtype("dtype", np.int32)), [1], "sum", keeps_axes=False)

@@ -125,14 +125,9 @@ def converted(node: Node, convert: Conversion, x: Value, zero: Value) -> Value:
     return convert(x, reshape(scale, along), reshape(zero, along))
 
 
-def type_named_by(node: Node, otherwise: Any) -> Any:
-    number = node.get("output_dtype")
-    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(number) if number else otherwise)
-
-
 @imports("QuantizeLinear", "com.microsoft.QuantizeLinear")
 def quantize_linear(node: Node) -> Value:
-    zero = node.optional(2) or constant(0, type_named_by(node, np.uint8))
+    zero = node.optional(2) or constant(0, node.dtype("output_dtype", np.uint8))
     if node.get("precision", 0) not in (0, onnx.TensorProto.FLOAT):
         raise Unsupported("it divides in another precision than f32")
     if is_byte(zero):
@@ -147,7 +142,7 @@ def quantize_linear(node: Node) -> Value:
 def dequantize_linear(node: Node) -> Value:
     zero = stored(node.optional(2) or constant(0, node[0].dtype))
     result = converted(node, dequantised, stored(node[0]), zero)
-    return as_result(result, type_named_by(node, node[1].dtype))
+    return as_result(result, node.dtype("output_dtype", node[1].dtype))
 
 
 def dynamically_quantised(x: Value) -> list[Value]:

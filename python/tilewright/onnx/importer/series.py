@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import onnx
 
 from . import reals
 from .build import (
@@ -112,8 +111,7 @@ def triangle(node: Node) -> Value:
 @imports("EyeLike")
 def eye(node: Node) -> Value:
     x = node[0]
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(node.get("dtype")) if node.get("dtype") else x.dtype
-    return cast(apply("eq", diagonals(x), node.get("k", 0)), dtype)
+    return cast(apply("eq", diagonals(x), node.get("k", 0)), node.dtype("dtype", x.dtype))
 
 
 @imports("OneHot")
