@@ -424,10 +424,7 @@ def choose(truth: Size, a: Size, b: Size) -> Size:
 
 
 def product(sizes: Any) -> Size:
-    total: Size = 1
-    for size in sizes:
-        total = total * size
-    return total
+    return math.prod(sizes)
 
 
 def total(sizes: Iterable[Size]) -> Size:
