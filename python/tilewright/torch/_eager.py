@@ -20,7 +20,7 @@ from tilewright._memo import remember
 from tilewright.torch import _admission, _passes, _private
 from tilewright.torch._autograd import Apply
 from tilewright.torch._kernels import order
-from tilewright.torch._layer import LAST_FORMATS, Call, Layer
+from tilewright.torch._layer import Call, Layer
 from tilewright.torch._site import Program, Site
 
 # Makes a layer of a weight and of the arguments that follow it.
@@ -63,7 +63,7 @@ def plan(site: Site, layer: Layer, input: Tensor, weight: Tensor | None, bias: T
         input = input.unsqueeze(0)
     if reason := _admission.why_not_arguments(layer, input, weight, bias):
         raise Refusal(reason)
-    is_last = input.dim() in LAST_FORMATS and layer.keeps_channels_last(input, weight)
+    is_last = layer.keeps_channels_last(input, weight)
     dtype = _admission.result_type(layer, input, weight)
     call = Call.of(layer, input, weight, bias, dtype, is_last).reading_in_place(input)
     needs_copy = input.dtype != dtype or not input.is_contiguous(memory_format=call.input_format)

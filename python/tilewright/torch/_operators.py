@@ -13,7 +13,7 @@ from torch import Tensor
 from tilewright._core import Refusal
 from tilewright.torch import _admission, _passes, _private
 from tilewright.torch._account import site_at, sites_by_number
-from tilewright.torch._layer import LAST_FORMATS, Call, Layer
+from tilewright.torch._layer import Call, Layer
 from tilewright.torch._site import Site
 
 # `words` and `window` hold the rest of a `Layer`, and say which of the handle's sites runs it.
@@ -41,7 +41,7 @@ def attempt(
         note_reason(handle, index, reason, weight is not None)
         return None
 
-    is_last = batch.dim() in LAST_FORMATS and layer.keeps_channels_last(batch, weight)
+    is_last = layer.keeps_channels_last(batch, weight)
     words = f"{layer.op} {layer.mode} {layer.value} {'last' if is_last else 'first'} {index}"
     window = [layer.groups, *layer.stride, *layer.dilation, *layer.output_padding]
     batch = batch.to(_admission.result_type(layer, batch, weight))

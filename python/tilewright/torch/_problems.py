@@ -70,7 +70,7 @@ class Lister(TorchFunctionMode):
         batch = (1,) * (weight is not None and input.dim() < weight.dim())
         weights = () if weight is None else tuple(weight.shape)
         shape = (*batch, *input.shape)
-        is_last = len(shape) in LAST_FORMATS and layer.keeps_channels_last(input, weight)
+        is_last = layer.keeps_channels_last(input, weight)
         memory_format = LAST_FORMATS[len(shape)] if is_last else torch.contiguous_format
         call = Call(layer, shape, weights, bias is not None, output.dtype, memory_format, memory_format)
         gradients = gradient_roles([self._training, self._training and weight is not None])
