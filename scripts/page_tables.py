@@ -9,6 +9,7 @@ from suites import GROUPS, Measurement
 
 Rows = Mapping[str, list[Measurement]]  # This maps each row's title to its measurements.
 Ratio = Callable[[Measurement], float]
+Cells = Callable[[list[Measurement]], list[str]]
 
 MOST_NAMED_CASES = 6
 
@@ -84,42 +85,40 @@ def timed_cell(m: Measurement) -> str:
     return f"{1e3 * m.figure('seconds'):.{0 if m.figure('seconds') > 0.1 else 1}f} ms, **{m.speed():.2f}x**"
 
 
-def network_table(measurements: list[Measurement]) -> str:
-    def row(name: str, own: list[Measurement]) -> list[str]:
-        errors = own[0].figure("error"), own[0].record["peers"]["OpenVINO"]["error"]
-        return [name, *map(timed_cell, own), "{:.1e}, {:.1e}".format(*errors)]
+def timed_table(measurements: list[Measurement], kind: str, headers: Sequence[str], cells: Cells) -> str:
+    """Each model's row has its time on each number of threads, and then the `cells` under the `headers`."""
+    rows = ([name, *map(timed_cell, own), *cells(own)] for name, own in by_name(measurements).items())
+    return table([kind, *thread_headers(measurements), *headers], rows)
 
-    header = ["network", *thread_headers(measurements), "errors: ours, OpenVINO's"]
-    return table(header, (row(*item) for item in by_name(measurements).items()))
+
+def network_table(measurements: list[Measurement]) -> str:
+    def cells(own: list[Measurement]) -> list[str]:
+        return [f"{own[0].figure('error'):.1e}, {own[0].record['peers']['OpenVINO']['error']:.1e}"]
+
+    return timed_table(measurements, "network", ["errors: ours, OpenVINO's"], cells)
 
 
 def deployed_table(measurements: list[Measurement]) -> str:
-    def row(name: str, own: list[Measurement]) -> list[str]:
+    def cells(own: list[Measurement]) -> list[str]:
         peers = " and ".join(dict.fromkeys(m.record["peer"] for m in own))
         error, seconds = own[0].figure("error"), own[0].figure("generation_seconds")
-        return [name, *map(timed_cell, own), peers, f"{error:.0e}", f"{seconds:.0f} s"]
+        return [peers, f"{error:.0e}", f"{seconds:.0f} s"]
 
-    header = ["model", *thread_headers(measurements), "faster peer", "error", "generation"]
-    return table(header, (row(*item) for item in by_name(measurements).items()))
+    return timed_table(measurements, "model", ["faster peer", "error", "generation"], cells)
 
 
 def int8_table(measurements: list[Measurement]) -> str:
-    def row(name: str, own: list[Measurement]) -> list[str]:
+    def cells(own: list[Measurement]) -> list[str]:
         gains = ", ".join(f"{m.speed() / m.speed('f32'):.2f}x" for m in own)
         errors = (
             own[0].figure("error"),
             own[0].record["plain_error"],
             own[0].record["peers"]["OpenVINO"]["error"],
         )
-        return [name, *map(timed_cell, own), gains, ", ".join(f"{error:.2g}" for error in errors)]
+        return [gains, ", ".join(f"{error:.2g}" for error in errors)]
 
-    header = [
-        "network",
-        *thread_headers(measurements),
-        "against our f32",
-        "errors: ours, ONNX Runtime's, OpenVINO's",
-    ]
-    return table(header, (row(*item) for item in by_name(measurements).items()))
+    headers = ["against our f32", "errors: ours, ONNX Runtime's, OpenVINO's"]
+    return timed_table(measurements, "network", headers, cells)
 
 
 def band_table(measurements: list[Measurement]) -> str:
@@ -186,11 +185,10 @@ def simulation_table(measurements: list[Measurement]) -> str:
 
 
 def model_table(measurements: list[Measurement]) -> str:
-    def row(name: str, own: list[Measurement]) -> list[str]:
+    def cells(own: list[Measurement]) -> list[str]:
         last = own[-1]
         first_calls = f"{last.figure('cold_seconds'):.0f} s, {last.figure('cached_seconds'):.2f} s"
-        frozen = [f"{last.speed('frozen'):.2f}x"] if last.has("frozen") else [""]
-        return [name, *map(timed_cell, own), f"{last.speed('channels_last'):.2f}x", *frozen, first_calls]
+        frozen = f"{last.speed('frozen'):.2f}x" if last.has("frozen") else ""
+        return [f"{last.speed('channels_last'):.2f}x", frozen, first_calls]
 
-    header = ["model", *thread_headers(measurements), "channels last", "`freeze`", "first call: cold, warm"]
-    return table(header, (row(*item) for item in by_name(measurements).items()))
+    return timed_table(measurements, "model", ["channels last", "`freeze`", "first call: cold, warm"], cells)

@@ -193,7 +193,7 @@ class Figures:
         return run | {
             "peak": peak_flops(self._results, on_all_cores[0].threads) / 1e9,
             "fast": spread_table(rows),
-            "strict": spread_table({"all, with `math=strict`": flattened(rows)}, Measurement.strict_speed),
+            "strict": spread_table({"all, with `math=strict`": flattened(rows)}, lambda m: m.speed("strict")),
             "fallbacks": sum(m.peer_fell_back for m in flattened(every) if m.threads == 1),
             "slow": tables.slow_cases(rows, 0.9),
             "median_seconds": median(m.figure("generation_seconds") for m in on_all_cores),

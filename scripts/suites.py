@@ -171,9 +171,6 @@ class Measurement:
         """Returns the schedule's speed as a multiple of the peer's."""
         return float(self.record["peer_seconds"]) / self.figure("seconds", schedule)
 
-    def strict_speed(self) -> float:
-        return self.speed("strict")
-
     @property
     def peer_fell_back(self) -> bool:
         """Tells whether oneDNN used its reference code or a general matrix product, for lack of a kernel."""
