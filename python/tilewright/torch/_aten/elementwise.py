@@ -43,11 +43,6 @@ def wide(given: Operand) -> Value:
     return cast(number(given), torch.float32)
 
 
-def require_float_result(result: Result) -> None:
-    if not result.dtype.is_floating_point:
-        raise Unsupported(f"kernels do no arithmetic on {result.dtype}")
-
-
 def as_step(names: str, function: str, *fixed: float) -> None:
     @translates(names)
     def translation(result: Result, *given: Operand) -> Value:
@@ -60,7 +55,8 @@ def formula(names: str) -> Callable[[Callable[..., Value]], Callable[..., Value]
     def add(function: Callable[..., Value]) -> Callable[..., Value]:
         @translates(names)
         def translation(result: Result, *given: Any) -> Value:
-            require_float_result(result)
+            if not result.dtype.is_floating_point:
+                raise Unsupported(f"kernels do no arithmetic on {result.dtype}")
             return function(*(wide(one) if isinstance(one, Value) else one for one in given))
 
         return function
