@@ -208,7 +208,7 @@ private:
                           {s_.taps.channel * k_lanes() + s_.lane % k_lanes(), chunk, tap.row, tap.column});
         const Expr weight = s_.weights(s_.lane, s_.taps.channel, tap_row * row_taps + s_.taps.column,
                                        s_.n_tile, s_.phase, s_.set);
-        define_sums(s_, plan_.tile, multiplied(source, weight), g.k_stretches, first_partial_sum());
+        define_sums(s_, g, plan_.tile, multiplied(source, weight), g.k_stretches, first_partial_sum());
     }
 
     // A partial sum starts from zero. That zero also tells the skipping pass when a tile need not be

@@ -1,5 +1,6 @@
 #include "schedules/tiled/product.h"
 
+#include "generators/ieee.h"
 #include "generators/numerics.h"
 #include "schedules/tiled/border_view.h"
 #include "schedules/tiled/k_packing.h"
@@ -78,12 +79,18 @@ Expr source_factor(const ContractionStages &s, const Geometry &g, const Expr &pa
                             : s.source(tap.channel, 0, x, y, tap.chunk, panel, s.set, patch);
 }
 
-void define_sums(ContractionStages &s, const RegisterTile &tile, const Expr &term, Size stretches,
-                 const Expr &zero) {
+void define_sums(ContractionStages &s, const Geometry &geometry, const RegisterTile &tile, const Expr &term,
+                 Size stretches, const Expr &zero) {
     std::vector<Halide::Var> index = {s.lane, s.m, s.m_tile, s.n_tile, s.phase, s.set, s.patch, s.stretch};
     s.partial = Func("partial");
     s.partial(index) = zero;
-    s.partial(index) += term;
+    // Where padding repeats a source that is read in place, LLVM can see that two terms have the same x. It
+    // would make x (a + b) of x a + x b, and an infinite x might then give no NaN. So those sums are strict.
+    if (geometry.plan.panel.source_k == 0 && geometry.product.repeats_source() && term.type().is_float()) {
+        s.partial(index) = ieee::add(s.partial(index), term);
+    } else {
+        s.partial(index) += term;
+    }
 
     const auto partial = [&](const Expr &stretch) -> Expr {
         Expr total;

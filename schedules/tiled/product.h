@@ -26,8 +26,8 @@ Halide::Expr source_factor(const ContractionStages &s, const Geometry &geometry,
 
 // Defines `s.partial` as the sum of `term` over `s.taps`, and `s.sum` as that of so many stretches of it.
 // Each partial sum starts from `zero`, which may carry a mark for a lowering pass.
-void define_sums(ContractionStages &s, const RegisterTile &tile, const Halide::Expr &term, Size stretches,
-                 const Halide::Expr &zero = 0.0F);
+void define_sums(ContractionStages &s, const Geometry &geometry, const RegisterTile &tile,
+                 const Halide::Expr &term, Size stretches, const Halide::Expr &zero = 0.0F);
 
 // Defines `s.result_transform`, and gives the finished sum at (lane, in_tile..., m, m_tile, n_tile, phase,
 // set, patch).

@@ -126,7 +126,7 @@ private:
         const AxisIndices point = point_indices(product(), s_.phase);
         const Expr gradient = s_.gradient(s_.lane, point[0], point[1], point[2], position.column,
                                           position.row, s_.n_tile, s_.set, patch);
-        define_sums(s_, plan_.tile.in_registers(), source_factor(s_, g, patch, position, tap) * gradient,
+        define_sums(s_, g, plan_.tile.in_registers(), source_factor(s_, g, patch, position, tap) * gradient,
                     geometry_->round_patches);
     }
 

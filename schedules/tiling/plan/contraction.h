@@ -105,6 +105,9 @@ struct Contraction {
     }
     int64_t points() const { return depth.points() * height.points() * width.points(); }
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
+    bool repeats_source() const {
+        return !pads_with_zeros && (depth.reads_padding || height.reads_padding || width.reads_padding);
+    }
     Size window_taps() const { return height.taps * width.taps; }
 
     // Whether no two windows in a plane overlap, and none of them meets padding.
