@@ -23,11 +23,11 @@ struct BoxSide {
     }
 };
 
-struct Box {
+struct PatchBox {
     Expr plane;
     BoxSide depth, height, width;
 
-    Box(const Geometry &g, const Expr &in_patch, const Position &origin)
+    PatchBox(const Geometry &g, const Expr &in_patch, const Position &origin)
         : plane(min(origin.plane + in_patch, i32(g.product.planes()) - 1)),
           depth(g.product.depth, plane % i32(g.product.depth.positions), 1),
           height(g.product.height, origin.row, g.patch.rows),
@@ -50,7 +50,7 @@ MomentStages define_moments(const Moments &wanted, const Geometry &g, const Read
 
     // A box's centre is its first element. A patch's planes past the last repeat that one, and are never
     // read.
-    const Box box(g, s.plane, patch_origin(g, s.patch));
+    const PatchBox box(g, s.plane, patch_origin(g, s.patch));
     const auto element = [&](const Expr &z, const Expr &y, const Expr &x) {
         return result({box.plane / i32(product.depth.positions), s.channel, box.depth.first + z,
                        box.height.first + y, box.width.first + x});
@@ -83,7 +83,7 @@ MomentStages define_moments(const Moments &wanted, const Geometry &g, const Read
     s.channels(s.channel, s.image) =
         Tuple(fold.combine(state_of(s.channels(s.channel, s.image)),
                            moments_about(centre_of(s.channel), state_of(part), part[2],
-                                         Box(g, plane, patch_origin(g, patch)).count())));
+                                         PatchBox(g, plane, patch_origin(g, patch)).count())));
 
     const int members = i32(int64_t{product.groups * product.result_channels} / wanted.groups);
     const Expr positions =
