@@ -137,7 +137,7 @@ double staging_cycles(const Geometry &geometry, const CostProfile &costs) {
     const int64_t pixel = geometry.is_depthwise() ? plan.task.n : plan.channel_run;
     const double pixel_cycles =
         costs.staged_pixel_cycles +
-        (costs.staged_vector_cycles + costs.step_cycles * real(geometry.product.source_step_instructions)) *
+        (costs.staged_vector_cycles + costs.step_cycles * real(geometry.product.reading_instructions())) *
             real(ceil_div(pixel, plan.tile.lanes));
     const double rows =
         real(geometry.staged_rows()) * real(geometry.chunks) / real(geometry.phases_per_panel);

@@ -33,19 +33,21 @@ double transform_cycles(const Geometry &geometry, const CpuMachine &machine) {
             transform_term_cycles(geometry.product, costs)) *
                (source_vectors + sum_vectors * costs.sum_transform_share) *
                (geometry.is_exact() ? costs.exact_transform_factor : 1) +
-           source_vectors * costs.step_cycles * real(geometry.product.source_step_instructions) +
+           source_vectors * costs.step_cycles * real(geometry.product.reading_instructions()) +
            interleaving_cycles(geometry, sources / in_row, in_row, costs) +
            (shares_lines ? costs.split_line_traffic_factor : costs.result_traffic_factor) *
                result_bytes(geometry) / real(machine.l3_bytes_per_cycle);
 }
 
-// The guard scans all of the source that a task's tiles read, and then judges each position of the result.
+// The guard scans all of the source that a task's tiles read, and then judges each position of the result. It
+// applies the input's steps for itself.
 double guard_cycles(const Geometry &geometry, const CostProfile &costs) {
     const ConvolutionPlan &plan = geometry.plan;
     const auto [columns, rows, depth] = GuardGeometry(geometry).footprint;
     const double pixels = real(plan.task.patch.planes * depth.extent) * real(rows.extent * columns.extent);
     const double vectors = real(geometry.product.source_channels) / real(plan.tile.lanes);
-    return pixels * (costs.guard_pixel_cycles + vectors * costs.guard_vector_cycles) +
+    const double steps = costs.step_cycles * real(geometry.product.source_step_instructions);
+    return pixels * (costs.guard_pixel_cycles + vectors * (costs.guard_vector_cycles + steps)) +
            real(plan.task.patch.positions() * plan.transform.positions()) * costs.guard_verdict_cycles;
 }
 

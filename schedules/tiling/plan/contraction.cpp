@@ -82,8 +82,15 @@ ProductAxis product_axis(const SizedAxis &conv, Convolution::Kind kind) {
 
 constexpr int64_t costly_step_instructions = 16;
 
+int64_t conversion_instructions(DataType type) {
+    return type == DataType::f32 ? 0 : 2;
+}
+
 int64_t instructions_of(const Chain &chain) {
-    int64_t count = std::ssize(chain.operands);
+    int64_t count = 0;
+    for (const StepOperand &operand : chain.operands) {
+        count += 1 + conversion_instructions(operand.type);
+    }
     for (const ChainStep &step : chain.steps) {
         const bool rounds =
             step.function == StepFunction::round || step.function == StepFunction::round_within;
@@ -92,10 +99,6 @@ int64_t instructions_of(const Chain &chain) {
                                                                        : costly_step_instructions;
     }
     return count;
-}
-
-int64_t conversion_instructions(DataType type) {
-    return type == DataType::f32 ? 0 : 2;
 }
 
 }  // namespace
@@ -181,8 +184,11 @@ Contraction make_contraction(const Convolution &problem, const ConvolutionPlan &
     product.result_channels = problem.is_transposed() ? sizes.weight[1] : rows;
     product.result_element_bytes = element_bytes(problem.result_type());
     product.source_element_bytes = element_bytes(problem.dtype) * plan.arithmetic.k_per_instruction;
+    // The input's steps widen it for themselves, and round their result to its type, which counts twice.
+    const Chain &input_chain = problem.fusion.input_chain;
+    product.widening_instructions = conversion_instructions(problem.dtype);
     product.source_step_instructions =
-        instructions_of(problem.fusion.input_chain) + conversion_instructions(problem.dtype);
+        input_chain.empty() ? 0 : instructions_of(input_chain) + 3 * product.widening_instructions;
     product.result_step_instructions =
         instructions_of(problem.fusion.chain) + 2 * conversion_instructions(problem.result_type()) +
         (problem.activation == Activation::silu ? costly_step_instructions : 0);

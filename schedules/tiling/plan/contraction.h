@@ -70,9 +70,9 @@ struct Contraction {
     // the problem's own width, and `width` has one tap.
     std::optional<ProductAxis> width_in_k;
     Size spare_channels = 0;  // The last element of K has room for this many more. Their weights are zero.
-    // About this many instructions go on each vector of the source as it is read, and of the result as it is
-    // stored.
-    int64_t source_step_instructions = 0;
+    // About this many instructions go on each vector of the source, for its steps and to widen it; and on
+    // each of the result as it is stored.
+    int64_t source_step_instructions = 0, widening_instructions = 0;
     int64_t result_step_instructions = 0;
     bool is_exact = false;  // Whether its arithmetic is.
 
@@ -105,6 +105,7 @@ struct Contraction {
     }
     int64_t points() const { return depth.points() * height.points() * width.points(); }
     bool reads_source() const { return depth.reads_source && height.reads_source && width.reads_source; }
+    int64_t reading_instructions() const { return source_step_instructions + widening_instructions; }
     bool repeats_source() const {
         return !pads_with_zeros && (depth.reads_padding || height.reads_padding || width.reads_padding);
     }
