@@ -102,8 +102,7 @@ double estimated_cycles(const GradientGeometry &geometry, const CpuMachine &mach
     const double fetched = overfetch * real(f32_bytes) *
                            (gradients + pixels / points * real(plan.transform.positions() * pixel));
     const double held = real(geometry.panel_bytes() + geometry.sums_bytes());
-    const double spilled =
-        std::clamp(held / (costs.gradient_l2_share * real(machine.l2_bytes)) - 1, 0.0, 1.0);
+    const double spilled = progress(held / (costs.gradient_l2_share * real(machine.l2_bytes)), 1, 1);
     const double tensor_rate = tensor_bytes > costs.shared_cache_bytes ? costs.gradient_memory_bytes_per_cycle
                                                                        : costs.shared_cache_bytes_per_cycle;
     const double fetching = fetched / tensor_rate + cut_pixel_cycles(forward, machine) +
