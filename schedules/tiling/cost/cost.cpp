@@ -22,7 +22,7 @@ double streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
         }
         // Each row of taps fetches its row of the source, unless L1 still holds it from the row above.
         const int64_t rows_bytes = f32_bytes * geometry.product.depth.taps * geometry.product.height.taps *
-                                   geometry.columns.extent * plan.task.n;
+                                   geometry.columns.extent * plan.block.n;
         return progress(real(rows_bytes) / real(machine.l1_bytes) / costs.depthwise_l1_share, 0.75, 0.5) *
                real(plan.tile.m * plan.tile.vectors()) / real(geometry.product.width.taps);
     }
@@ -203,6 +203,20 @@ double short_run_cycles(const Geometry &geometry, const CostProfile &costs) {
                                           : 0));
 }
 
+// A depthwise product does so little for a pixel that it feels each visit to one. Tasks that share pixels
+// also pass the result's lines between their cores.
+double pixel_visit_cycles(const Geometry &geometry, const CpuMachine &machine) {
+    const CostProfile &costs = costs_of(machine);
+    const ConvolutionPlan &plan = geometry.plan;
+    if (!geometry.is_depthwise() || geometry.product.result_is_planar) {
+        return 0;
+    }
+    const bool shares_pixels = machine.cores > 1 && plan.task.n < geometry.product.n;
+    return real(plan.task.patch.positions()) *
+           (real(ceil_div(plan.task.n, plan.block.n) - 1) * costs.revisited_pixel_cycles +
+            (shares_pixels ? costs.shared_pixel_cycles : 0));
+}
+
 // A large source that is read in place comes from memory, and each row that a patch cuts starts by waiting.
 double cut_row_cycles(const Geometry &geometry, const CostProfile &costs) {
     const Patch &patch = geometry.plan.task.patch;
@@ -289,7 +303,7 @@ double estimated_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double product = computing + l1_spill_cycles(real(geometry.scratch_bytes()), machine) +
                            store_cycles(geometry, costs) + finishing_cycles(geometry, costs) +
                            short_run_cycles(geometry, costs) + cut_pixel_cycles(geometry, machine) +
-                           revisiting_cycles(geometry, machine);
+                           revisiting_cycles(geometry, machine) + pixel_visit_cycles(geometry, machine);
     const double writing = writing_cycles(geometry, costs);
     const double unhidden =
         product * costs.unhidden_work_share +

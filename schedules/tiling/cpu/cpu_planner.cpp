@@ -34,17 +34,12 @@ public:
         for (const bool in_place : in_place_choices()) {
             plan_.panel.source_k = in_place ? 0 : plan_.block.k;
             unroll_tile(plan_, product_, machine_);
-            // Shrinking takes from the larger side of the block. But with a long K, a position costs far more
-            // scratch than a channel does, so we also try keeping N at half of its size, and at all of it.
-            const Sides base = fitted_base_block();
-            for (const int64_t least_n : {tile().n, round_up(base.n / 2, tile().n), base.n}) {
-                const auto fits = [&](Sides sides) { return fits_l2(sides); };
-                const Sides block =
-                    fits(base) ? base
-                               : shrink_until_legal(base, {tile().m, least_n}, shrink_unit(base), fits);
-                if (least_n == tile().n || (block.m < base.m && fits(block))) {
-                    best.consider(sharing_its_panel(split_among_cores(block)));
-                }
+            best.consider(cut_from(base_block(square_side())));
+            // A depthwise product reuses nothing along N, so a square block gains it nothing. It does best
+            // with long runs of memory, which are whole pixels, or else many rows of a few channels.
+            if (is_depthwise()) {
+                best.consider(
+                    cut_from(base_block(product_.source_is_planar ? block_area() / tile().n : tile().m)));
             }
         }
         return best;
@@ -100,14 +95,31 @@ private:
         plan_.block.k = chunks_per_stretch * window * run;
     }
 
-    // A square block does the most arithmetic for the bytes that it fetches. Where the problem is narrower
-    // than that on one side, the other grows into the space.
-    Sides fitted_base_block() const {
-        const int64_t area = machine_.l2_bytes / 2 / f32_bytes;
-        const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(area)));
-        const int64_t m = lesser(whole().m, side_within(side, 1, tile().m));
+    // A square block does the most arithmetic for the bytes that it fetches.
+    int64_t block_area() const { return machine_.l2_bytes / 2 / f32_bytes; }
+    int64_t square_side() const { return static_cast<int64_t>(std::sqrt(static_cast<double>(block_area()))); }
+
+    // Where the problem is narrower than the block on one side, the other grows into the space.
+    Sides base_block(int64_t positions) const {
+        const int64_t area = block_area();
+        const int64_t m = lesser(whole().m, side_within(positions, 1, tile().m));
         const int64_t n = even_size(whole().n, side_within(area, m, tile().n), tile().n);
         return {lesser(whole().m, side_within(area, n, tile().m)), n};
+    }
+
+    // Shrinking takes from the larger side of the block. But with a long K, a position costs far more scratch
+    // than a channel does, so we also try keeping N at half of its size, and at all of it.
+    PricedConvolution cut_from(Sides base) const {
+        const auto fits = [&](Sides sides) { return fits_l2(sides); };
+        PricedConvolution best;
+        for (const int64_t least_n : {tile().n, round_up(base.n / 2, tile().n), base.n}) {
+            const Sides block =
+                fits(base) ? base : shrink_until_legal(base, {tile().m, least_n}, shrink_unit(base), fits);
+            if (least_n == tile().n || (block.m < base.m && fits(block))) {
+                best.consider(sharing_its_panel(split_among_cores(block)));
+            }
+        }
+        return best;
     }
 
     ConvolutionPlan with_task(Patch patch, int64_t n) const {
@@ -159,9 +171,22 @@ private:
                 const PricedConvolution split =
                     shaped({share_of(block.m, m_parts, tile().m), share_of(block.n, n_parts, tile().n)});
                 if (fits_l2(split.plan)) {
-                    best.consider(split);
+                    best.consider(in_narrower_blocks(split));
                 }
             }
+        }
+        return best;
+    }
+
+    // A depthwise task may go through its patch once for each run of channels, so that L1 keeps their
+    // windows.
+    PricedConvolution in_narrower_blocks(PricedConvolution best) const {
+        ConvolutionPlan plan = best.plan;
+        const bool may_gain = is_depthwise() && !product_.source_is_planar && !product_.result_is_planar;
+        for (int64_t parts = 2; may_gain && plan.block.n > 2 * line_floats; parts += parts / 2) {
+            plan.block.n = share_of(plan.task.n, parts, tile().n);
+            plan.panel.n = round_up(plan.task.n, plan.block.n);
+            best.consider(priced(plan));
         }
         return best;
     }

@@ -48,6 +48,8 @@ std::span<const CostField> cost_fields() {
         {"l1_spill_span", &CostProfile::l1_spill_span},
         {"revisited_byte_cycles", &CostProfile::revisited_byte_cycles},
         {"cut_pixel_cycles", &CostProfile::cut_pixel_cycles},
+        {"revisited_pixel_cycles", &CostProfile::revisited_pixel_cycles},
+        {"shared_pixel_cycles", &CostProfile::shared_pixel_cycles},
         {"task_entry_cycles", &CostProfile::task_entry_cycles},
         {"straggling_tasks", &CostProfile::straggling_tasks},
         {"merged_rows_factor", &CostProfile::merged_rows_factor},

@@ -106,6 +106,10 @@ struct CostProfile {
     double revisited_byte_cycles = 0;
     // Each pixel from beyond L2 adds this, if a task takes only some of its channels.
     double cut_pixel_cycles = 0;
+    // Each pixel of a depthwise task adds the first for each further block along N, and the second if other
+    // cores write the rest of its channels.
+    double revisited_pixel_cycles = 12;
+    double shared_pixel_cycles = 40;
 
     // --- Tasks.
 
