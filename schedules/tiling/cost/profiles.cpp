@@ -11,7 +11,8 @@ namespace tilewright {
 namespace {
 
 // This was fitted on AMD's Zen 3. Few of those layers' weights outgrew L3, so `far_byte_cycles` was set by
-// hand, from 3-D layers of 384 and 512 channels.
+// hand, from 3-D layers of 384 and 512 channels. So was `window_miss_cycles`, from depthwise plans that
+// differ only in their blocks.
 constexpr BuiltInProfile avx2 = {"avx2",
                                  {
                                      .l2_contention_cycles = 0.1,
@@ -20,7 +21,7 @@ constexpr BuiltInProfile avx2 = {"avx2",
                                      .moving_mask_factor = 11,
                                      .widened_load_cycles = 0.34,
                                      .depthwise_l1_share = 1,
-                                     .window_miss_cycles = 0.042,
+                                     .window_miss_cycles = 0.12,
                                      .crowded_load_cycles = 2.1,
                                      .tap_row_cycles = 1,
                                      .position_address_cycles = 2.9,
