@@ -14,7 +14,7 @@ from .node import IMPORTERS, Node, imports
 from .precision import as_result
 from .reals import Real
 from .sizes import Symbol, follows_data, magnitude
-from .values import Constant, Unsupported, Value, arrays_of, constant
+from .values import Constant, Unsupported, Value, arrays_of, constant, is_fixed
 
 # Each of these is one step, which is applied from the left where there are more than two inputs.
 STEPS = {
@@ -115,11 +115,9 @@ IMPORTERS.update(SPELLED)
 
 def whole_exponent(exponent: Value, dtype: Any) -> Value:
     """A floating power of an integer would be rounded before it is cut to an integer, so we refuse it."""
-    if not is_integral(exponent.dtype):
-        is_known = isinstance(exponent, Constant) and not exponent.holds_sizes
-        if not is_known or not all(np.all(one % 1 == 0) for one in arrays_of([exponent]) or ()):
-            raise Unsupported(f"its type is {dtype.name}, and its exponent may be a fraction")
-    return cast(exponent, dtype)
+    if is_integral(exponent.dtype) or (is_fixed(exponent) and np.all(exponent.array % 1 == 0)):
+        return cast(exponent, dtype)
+    raise Unsupported(f"its type is {dtype.name}, and its exponent may be a fraction")
 
 
 @imports("Pow")
@@ -141,8 +139,8 @@ def remainder(node: Node) -> Value:
 def shift(node: Node) -> Value:
     """A power of two that the type cannot hold is zero, and so is a quotient by that."""
     x, places, is_left = node[0], node[1], node.require("direction") == "LEFT"
-    if isinstance(places, Constant) and not places.holds_sizes:
-        if isinstance(x, Constant) and not x.holds_sizes:
+    if is_fixed(places):
+        if is_fixed(x):
             return constant((np.left_shift if is_left else np.right_shift)(x.array, places.array))
         factor: Value = constant(np.left_shift(np.ones_like(places.array), places.array))
     else:

@@ -8,7 +8,7 @@ from .build import around, concatenate, gather, operation, reshape, take
 from .node import Node, axis_of, imports
 from .sizes import Shape, Size, Symbol, least, product
 from .slices import from_the_front
-from .values import Constant, Unsupported, Value, constant
+from .values import Constant, Unsupported, Value, constant, is_fixed
 
 MOST_JOINED_PARTS = 8
 
@@ -26,7 +26,7 @@ def require_indices(indices: Value) -> None:
 
 def fixed_indices(indices: Value, extents: Shape) -> Any:
     """Counts indices from the front of axes with these extents. Returns None if only a call can do that."""
-    if not isinstance(indices, Constant) or indices.holds_sizes:
+    if not is_fixed(indices):
         return None
     numbers = np.array([size for size in extents if isinstance(size, int)], np.int64)
     if len(numbers) < len(extents):

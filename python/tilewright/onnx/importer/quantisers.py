@@ -15,7 +15,7 @@ from .precision import as_result
 from .products import multiply_any
 from .reductions import reduce
 from .sizes import differ, product, shape_text
-from .values import TYPES, Constant, Number, Unsupported, Value, constant, is_byte
+from .values import TYPES, Constant, Number, Unsupported, Value, constant, is_byte, is_fixed
 
 
 class Unstored(Value):
@@ -71,7 +71,7 @@ def quantised(x: Value, scale: Value, zero: Value) -> Value:
     """The result has the zero point's type, which is u8 or i8."""
     if not is_byte(zero):
         raise Unsupported(f"its type is {zero.dtype.name}")
-    if all(isinstance(one, Constant) and not one.holds_sizes for one in (x, scale, zero)):
+    if all(map(is_fixed, (x, scale, zero))):
         return cast(rounded(x, scale, zero, zero.dtype), zero.dtype)
     return line_for("quantise", cast(x, np.float32), scale, zero, zero.dtype, dtype=TYPES[zero.dtype.name])
 

@@ -12,7 +12,7 @@ from .gathers import depth_of, fixed_indices, gather_along, require_indices
 from .node import Node, axis_of, imports
 from .precision import as_result, for_computing
 from .sizes import Shape, Symbol, product
-from .values import Constant, Operation, Unsupported, Value, constant
+from .values import Constant, Operation, Unsupported, Value, constant, is_fixed
 
 MOST_RUNS = 16
 REDUCTIONS = ("add", "mul", "min", "max")
@@ -102,10 +102,6 @@ def line_in(indices: Value) -> tuple[Value, list[int]] | None:
     return (indices, long_axes(indices.shape)) if len(long_axes(indices.shape)) <= 1 else None
 
 
-def is_fixed(value: Value) -> bool:
-    return isinstance(value, Constant) and not value.holds_sizes
-
-
 def counts_through(line: Value, extent: Any) -> bool:
     """Tells whether the numbers are the positions of a whole axis, in order."""
     if not isinstance(line, Operation) or line.op != "range" or line.keys != {"count": extent}:
@@ -127,7 +123,7 @@ def box_of_lines(indices: Value, shape: Shape) -> Box | None:
             return None
         line, along = found
         axes += along
-        if isinstance(line, Constant) and is_fixed(line):
+        if is_fixed(line):
             box.append((axis, line.array.astype(np.int64).reshape(-1)))
         elif not counts_through(line, shape[axis]):
             return None
@@ -149,7 +145,7 @@ def scattered(node: Node, x: Value, indices: Value, updates: Value) -> Value:
     if 0 in indices.shape:
         return x
     fixed = fixed_indices(indices, x.shape[:depth])
-    if isinstance(indices, Constant) and is_fixed(indices):
+    if is_fixed(indices):
         box = box_of_constant(indices if fixed is None else constant(fixed))
     else:
         box = box_of_lines(indices, x.shape)
@@ -178,11 +174,11 @@ def scattered_by_tuples(node: Node) -> Value:
 
 def repeated_line(indices: Value, axis: int) -> Any:
     """For `y[:, 5] = ...`, PyTorch expands one index to the shape of the updates. Returns that, or None."""
-    if isinstance(indices, Constant) and is_fixed(indices):
+    if is_fixed(indices):
         lines = np.moveaxis(indices.array, axis, -1).reshape(-1, indices.array.shape[axis])
         return lines[0].astype(np.int64) if (lines == lines[0]).all() else None
     line, along = line_in(indices) or (None, [])
-    if isinstance(line, Constant) and is_fixed(line) and along == [axis] * (indices.shape[axis] != 1):
+    if is_fixed(line) and along == [axis] * (indices.shape[axis] != 1):
         return line.array.astype(np.int64).reshape(-1)
     return None
 

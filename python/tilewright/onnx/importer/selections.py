@@ -11,7 +11,7 @@ from .node import Node, axis_of, imports
 from .precision import as_result, for_computing
 from .reductions import reduce
 from .sizes import LONGEST_AXIS, Size, greater, lesser, most, product
-from .values import Constant, Operation, Unsupported, Value, constant, empty, second_result
+from .values import Constant, Operation, Unsupported, Value, constant, empty, is_fixed, second_result
 
 USUALLY_KEPT = 100
 # It is not worth counting the candidates among so few boxes, to sort only those.
@@ -50,7 +50,7 @@ def places_in(node: Node, x: Value) -> Value:
 
     def search() -> Value:
         mask = reshape(cast(x, np.bool_), x.shape or (1,))
-        if isinstance(mask, Constant) and not mask.holds_sizes:
+        if is_fixed(mask):
             return constant(np.argwhere(mask.array), np.int64)
         return found_rows(node, Operation("nonzero", [mask], (product(mask.shape), mask.rank), np.int64))
 
@@ -100,7 +100,7 @@ def suppressed(node: Node) -> Value:
     images, classes, boxes = node[1].shape
     shape = [node.agreed(a, b) for a, b in zip(node[0].shape, (images, boxes, 4), strict=True)]
     overlap = reshape(node.optional(3) or constant(0, np.float32), (1,))
-    if isinstance(overlap, Constant) and not overlap.holds_sizes and not 0 <= overlap.array.item() <= 1:
+    if is_fixed(overlap) and not 0 <= overlap.array.item() <= 1:
         raise Unsupported("its iou_threshold is not from 0 to 1")
     if (kept := most_kept(node, boxes)) == 0:
         return empty((0, 3), np.int64)

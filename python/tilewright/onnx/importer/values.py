@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -117,6 +117,11 @@ class Failure(Value):
 
 def has_shape(value: Value) -> bool:
     return not isinstance(value, Failure) or value.has_shape
+
+
+def is_fixed(value: Value | None) -> TypeGuard[Constant]:
+    """Tells whether it is a constant of plain numbers, with no run-time size among them."""
+    return isinstance(value, Constant) and not value.holds_sizes
 
 
 def is_float(value: Value) -> bool:
