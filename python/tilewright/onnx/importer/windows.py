@@ -134,12 +134,6 @@ def convolution(node: Node) -> Value:
     return convolved(node, node.given(), node[0].dtype)
 
 
-def pooled(op: str, x: Value, axes: list[Axis], rounds_up: bool, **keys: Any) -> Value:
-    shape = (*x.shape[:2], *(axis.positions(rounds_up) for axis in axes))
-    taps = [axis.taps for axis in axes]
-    return Operation(op, [x], shape, x.dtype, kernel=taps, **window_keys(axes), ceil_mode=rounds_up, **keys)
-
-
 def padded_ahead(x: Value, axes: list[Axis], value: float) -> tuple[Value, list[Axis]]:
     """Pads the tensor, and returns it with the axes of a window that then needs no padding."""
     amounts = [(0, 0), (0, 0), *((axis.begin, axis.end) for axis in axes)]
@@ -183,7 +177,10 @@ def pool(node: Node) -> Value:
     varies = any(isinstance(size, Symbol) for axis in axes for size in (axis.begin, axis.end))
 
     def slide(op: str, x: Value, axes: list[Axis], **keys: Any) -> Value:
-        return pooled(op, x, axes if rounds_up else list(map(with_overhang, axes)), rounds_up, **keys)
+        axes = axes if rounds_up else list(map(with_overhang, axes))
+        shape = (*x.shape[:2], *(axis.positions(rounds_up) for axis in axes))
+        window = {"kernel": [axis.taps for axis in axes], **window_keys(axes), "ceil_mode": rounds_up}
+        return Operation(op, [x], shape, x.dtype, **window, **keys)
 
     # A dilated window may step over the whole of a short axis. ONNX Runtime then gives a finite number.
     may_miss = any(max(least(axis.extent), 1) < axis.dilation and axis.begin != 0 for axis in axes)
