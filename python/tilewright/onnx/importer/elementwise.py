@@ -16,15 +16,14 @@ from .reals import Real
 from .sizes import Symbol, follows_data, magnitude
 from .values import Constant, Unsupported, Value, arrays_of, constant, is_fixed
 
+NAMESAKES = (
+    "Abs Ceil Cos Erf Exp Floor Log Mish Neg Not Reciprocal Relu Round Sigmoid Sign Sin Softplus Sqrt "
+    "Softsign Tanh HardSwish Add Sub Mul Div Min Max And Or Xor "
+    "Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh"
+)
 # Each of these is one step, which is applied from the left where there are more than two inputs.
 STEPS = {
-    **{op: op.lower() for op in ("Abs", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Mish", "Neg", "Not")},
-    **{
-        op: op.lower() for op in ("Reciprocal", "Relu", "Round", "Sigmoid", "Sign", "Sin", "Softplus", "Sqrt")
-    },
-    **{op: op.lower() for op in ("Softsign", "Tanh", "HardSwish", "Add", "Sub", "Mul", "Div", "Min", "Max")},
-    **{op: op.lower() for op in ("And", "Or", "Xor")},
-    **{op: op.lower() for op in ("Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh")},
+    **{op: op.lower() for op in NAMESAKES.split()},
     **{f"Bitwise{op}": f"bit_{op.lower()}" for op in ("And", "Or", "Xor")},
     "Sum": "add",
     "IsNaN": "is_nan",

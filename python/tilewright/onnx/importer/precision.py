@@ -15,18 +15,15 @@ from .build import cast, shared
 from .node import Node
 from .values import Constant, Operation, Value, ancestors, constant, is_float
 
-# ONNX Runtime runs these in f16, from these opsets on.
-READS_HALVES = {
-    **dict.fromkeys(("Cast", "CastLike", "Identity", "Dropout", "Concat", "Split", "Slice", "Expand"), 1),
-    **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Gather", "GatherND"), 1),
-    **dict.fromkeys(("ScatterND", "IsNaN", "IsInf", "Mod", "Round", "Sign", "Shrink"), 1),
-    **dict.fromkeys(
-        ("Scatter", "ScatterElements", "SplitToSequence", "SequenceConstruct", "SequenceInsert"), 1
-    ),
-    **dict.fromkeys(("GatherElements", "Compress", "QuantizeLinear"), 1),
-    **dict.fromkeys(("LayerNormalization", "RMSNormalization"), 1),
-    "Clip": 12,
-}
+# ONNX Runtime runs these in f16 in every opset.
+ALWAYS_IN_HALVES = (
+    "Cast CastLike Identity Dropout Concat Split Slice Expand Reshape Flatten Squeeze Unsqueeze Transpose "
+    "Gather GatherND GatherElements Scatter ScatterND ScatterElements Compress IsNaN IsInf Mod Round Sign "
+    "Shrink SplitToSequence SequenceConstruct SequenceInsert QuantizeLinear LayerNormalization "
+    "RMSNormalization"
+)
+# It runs each of these in f16 from this opset on.
+READS_HALVES = {**dict.fromkeys(ALWAYS_IN_HALVES.split(), 1), "Clip": 12}
 
 
 class Unrounded(Operation):
