@@ -163,9 +163,7 @@ def on_element(function: str, dtype: Any, *given: Any) -> Any:
         raise Unfoldable
     result = ROUNDING[function](*map(real, given))
     result = single(result) if dtype.itemsize == 4 else result
-    if not are_whole:
-        return result
-    if wholes[1] == 0:
+    if not are_whole or wholes[1] == 0:
         return result
     return Ratio(result, *wholes) if sizes.exact_quotient(*wholes) is None else wholes[0] // wholes[1]
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from .build import concatenate, expand, reshape, take, transpose
+from .build import as_size, concatenate, expand, reshape, take, transpose
 from .node import Node, axis_of, imports
 from .sizes import Shape, Size, differ, exact_quotient, follows_data, greater, least, magnitude, product
 from .values import Constant, Unsupported, Value, constant
@@ -32,7 +32,7 @@ def shape_of(node: Node) -> Value:
 
 @imports("Size")
 def size_of(node: Node) -> Value:
-    return constant(np.array(product(node.extents()), object), np.int64)
+    return as_size(product(node.extents()))
 
 
 @imports("Reshape")

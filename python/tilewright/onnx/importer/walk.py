@@ -283,7 +283,7 @@ class Walk:
         arguments = node.given()
         for graph in (one for one in node.attributes.values() if isinstance(one, onnx.GraphProto)):
             arguments += [scope.values[name] for name in names_read_within(graph) if name in scope.values]
-        is_blocked = node.op in (*IMPORTERS, *ON_CONSTANTS, "If") and not self.lost.isdisjoint(arguments)
+        is_blocked = node.op in (*IMPORTERS, "If") and not self.lost.isdisjoint(arguments)
         is_blocked |= node.op in IMPORTERS and not all(map(has_shape, arguments))
         questions = len(self.questions.answers) if node.op in IMPORTERS else 0
         fault = None if is_blocked else Fault(node.op, node.label, reason, questions)
