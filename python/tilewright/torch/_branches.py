@@ -18,7 +18,7 @@ from tilewright.torch._export import quietly, refusing, traceable
 from tilewright.torch._flat import Flat, seeded
 from tilewright.torch._held import contents
 from tilewright.torch._masks import Masks, with_masks
-from tilewright.torch._numbers import SYMBOLIC, Numbers, is_symbolic
+from tilewright.torch._numbers import Numbers, is_symbolic
 
 QUESTIONS = ("__bool__", "__contains__", "is_nonzero", "equal", "allclose")
 
@@ -66,7 +66,7 @@ class Questions(TorchFunctionMode):
         return is_symbolic(part) or any(one in self._reached for one in storages_in(part))
 
     def _origin(self, argument: Any) -> Any:
-        if isinstance(argument, (int, float, str, *SYMBOLIC)):
+        if isinstance(argument, (int, float, str, *private.SYMBOLIC)):
             return repr(argument)
         return [self._reached.get(one) for one in storages_in(argument)]
 

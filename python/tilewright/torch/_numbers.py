@@ -19,7 +19,6 @@ from tilewright.torch._aten.walk import leaves
 from tilewright.torch._private import map_leaves
 
 REAL_TYPES: dict[type, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
-SYMBOLIC = tuple(REAL_TYPES)
 
 
 class Numbers(ShapeEnv):
@@ -50,7 +49,7 @@ class Numbers(ShapeEnv):
         """Puts each symbol's value in its place."""
         if isinstance(part, slice):
             return slice(*map(self.real, (part.start, part.stop, part.step)))
-        if isinstance(part, SYMBOLIC):
+        if isinstance(part, private.SYMBOLIC):
             return REAL_TYPES[type(part)](private.expression_of(part).xreplace(self._values))
         if type(part) in (list, tuple, torch.Size):
             return type(part)(map(self.real, part))
@@ -92,7 +91,7 @@ class Numbers(ShapeEnv):
             self._twins[real] = twin
             for pair in zip(real.shape, twin.shape, strict=True):
                 self._bind(*pair)
-        elif isinstance(twin, SYMBOLIC):
+        elif isinstance(twin, private.SYMBOLIC):
             formula = private.expression_of(twin)
             # A truth that is read from a tensor is written as a symbol's being 1.
             symbol = formula.lhs if isinstance(formula, sympy.Eq) else formula
@@ -113,4 +112,4 @@ class Numbers(ShapeEnv):
 
 
 def is_symbolic(part: Any) -> bool:
-    return any(isinstance(one, SYMBOLIC) for one in leaves(part))
+    return any(isinstance(one, private.SYMBOLIC) for one in leaves(part))

@@ -14,6 +14,7 @@ from torch._subclasses import fake_tensor
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 # Within this mode, operators work out only the shapes of their results.
 FakeTensorMode = fake_tensor.FakeTensorMode
@@ -89,8 +90,7 @@ def was_written(tensor: Any) -> bool:
 
 def expression_of(traced: Any) -> Any:
     """Of a whole number, or of a symbolic number of any type."""
-    is_symbolic = isinstance(traced, torch.SymInt | torch.SymFloat | torch.SymBool)
-    return traced.node.expr if is_symbolic else sympy.Integer(traced)
+    return traced.node.expr if isinstance(traced, SYMBOLIC) else sympy.Integer(traced)
 
 
 def with_symbolic_builtins() -> Any:

@@ -30,7 +30,6 @@ from tilewright.torch._aten.values import (
     ancestors,
 )
 
-SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 # These are translated even on constants. Unwritten memory would make a build unrepeatable, and a view needs
 # the strides that its tensor had in the trace.
 NEVER_RUN = "empty|^(_unsafe_)?view$"
@@ -159,7 +158,7 @@ class Walk:
         given = [one for one in leaves((args, kwargs)) if isinstance(one, Value)]
         traced = node.meta.get("val")
         try:
-            if isinstance(traced, (*SYMBOLIC, int, float)):
+            if isinstance(traced, (*private.SYMBOLIC, int, float)):
                 return self._number(node, args, kwargs)
             if any(isinstance(one, Failure) for one in given):
                 # Its own fault, if it has one, is worth naming too.
@@ -170,7 +169,9 @@ class Walk:
                 raise Unsupported("we have no translation of it")
             result = self._computed(node, args, kwargs)
         except Unsupported as error:
-            is_consequence = isinstance(traced, SYMBOLIC) and any(isinstance(one, Failure) for one in given)
+            is_consequence = isinstance(traced, private.SYMBOLIC) and any(
+                isinstance(one, Failure) for one in given
+            )
             return Failure("", given) if is_consequence else self._failure(node, str(error), given)
         self._note(node, given, leaves(result))
         return result
@@ -197,7 +198,7 @@ class Walk:
     def _number(self, node: Node, args: Any, kwargs: Any) -> Any:
         """What the trace could not know of a number, such as a constant tensor's element, is known here."""
         traced, given = node.meta["val"], leaves((args, kwargs))
-        if not isinstance(traced, SYMBOLIC):
+        if not isinstance(traced, private.SYMBOLIC):
             return traced
         if are_known(given):
             self._learn(traced, number := self._run(node, args, kwargs))
