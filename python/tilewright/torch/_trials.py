@@ -138,7 +138,7 @@ def references(flat: Flat, inputs: Sequence[Tensor]) -> Iterator[list[Tensor]]:
     wide = flat.fresh().float()
     outputs = []
     with suppress(Exception), seeded(), InF32():
-        outputs = wide.outputs([one.to(widened(one.dtype)) for one in inputs])
+        outputs = wide.outputs(all_widened(inputs))
     yield outputs
 
 

@@ -24,9 +24,7 @@ NAMESAKES = (
 def promoted(given: Operand, dtype: Any) -> Value:
     """As in PyTorch's kernels, a lone number is not rounded to a narrow type."""
     if not isinstance(given, Value) or (isinstance(given, Constant) and given.rank == 0):
-        if dtype.is_floating_point:
-            return cast(number(given), torch.float32)
-        return rounded(given, dtype)
+        return wide(given) if dtype.is_floating_point else rounded(given, dtype)
     return cast(given, dtype)
 
 

@@ -153,5 +153,5 @@ def on_block_diagonal(result: Result, blocks: Sequence[Value]) -> Value:
     parts, places = [filled(Result((1,), result.dtype), 0)], []
     for block in blocks:
         places.append(positions(block.shape, sum(part.shape[0] for part in parts)))
-        parts.append(reshape(rounded(block, result.dtype), [math.prod(block.shape)]))
+        parts.append(flattened(rounded(block, result.dtype)))
     return gather(concatenate(parts, 0), 0, aten.block_diag(places))

@@ -13,6 +13,7 @@ from tilewright.torch._aten.build import (
     concatenate,
     counting,
     expand,
+    flattened,
     move_axis,
     reshape,
     step,
@@ -176,7 +177,7 @@ def turned(result: Result, x: Value, times: int, dims: Sequence[int]) -> Value:
 @translates("roll")
 def rolled(result: Result, x: Value, shifts: Sequence[Size], dims: Sequence[int]) -> Value:
     if not dims:
-        return reshape(rolled(result, reshape(x, [math.prod(x.shape)]), shifts, [0]), x.shape)
+        return reshape(rolled(result, flattened(x), shifts, [0]), x.shape)
     for shift, axis in zip(shifts, (axis_of(dim, x) for dim in dims), strict=True):
         extent = x.shape[axis]
         cut = sizes.remainder(-shift, extent)
