@@ -156,11 +156,12 @@ class Walk:
         if node.target is operator.getitem and isinstance(args[0], list):
             return args[0][args[1]]
         given = [one for one in leaves((args, kwargs)) if isinstance(one, Value)]
+        reads_failure = any(isinstance(one, Failure) for one in given)
         traced = node.meta.get("val")
         try:
             if isinstance(traced, (*private.SYMBOLIC, int, float)):
                 return self._number(node, args, kwargs)
-            if any(isinstance(one, Failure) for one in given):
+            if reads_failure:
                 # Its own fault, if it has one, is worth naming too.
                 is_known = name_of(node.target) in TABLE or not private.is_operator(node.target)
                 if is_known or not any(isinstance(one, Input) for one in ancestors(given)):
@@ -169,9 +170,7 @@ class Walk:
                 raise Unsupported("we have no translation of it")
             result = self._computed(node, args, kwargs)
         except Unsupported as error:
-            is_consequence = isinstance(traced, private.SYMBOLIC) and any(
-                isinstance(one, Failure) for one in given
-            )
+            is_consequence = isinstance(traced, private.SYMBOLIC) and reads_failure
             return Failure("", given) if is_consequence else self._failure(node, str(error), given)
         self._note(node, given, leaves(result))
         return result
