@@ -17,7 +17,6 @@ from onnx.reference import ReferenceEvaluator
 from onnx_models import as_list, imported, loaded, runtime_results
 from sampling import sample
 from tilewright.onnx.importer import walk
-from tilewright.onnx.importer.constants import ON_CONSTANTS
 from tilewright.onnx.importer.files import network_text
 from tilewright.onnx.importer.node import IMPORTERS
 from tilewright.onnx.importer.values import ModelError, arrays_of
@@ -187,7 +186,7 @@ def test_all_that_the_importer_folds_by_itself_is_right(monkeypatch):
     folded = 0
     for case in SINGLE:
         are_tensors = all(isinstance(array_of(one), np.ndarray) for one in case.data_sets[0][0])
-        if case.model.graph.node[0].op_type in (*IMPORTERS, *ON_CONSTANTS) and are_tensors:
+        if case.model.graph.node[0].op_type in IMPORTERS and are_tensors:
             model = prepared(case, "constant")[0]
             values = walk.Walk(walk.Model(model)).run({})
             outputs = [values[one.name] for one in model.graph.output]

@@ -1,5 +1,6 @@
 """Ranges and running sums, and the masks that are made by comparing positions."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,11 @@ from .build import (
     reshape,
     take,
 )
-from .constants import running_sum
 from .folding import is_integral, whole
 from .node import Node, axis_of, imports
 from .precision import as_result, for_computing
 from .sizes import Size, follows_data, greater, most
-from .values import Constant, Unsupported, Value, arrays_of, constant
+from .values import Constant, Unsupported, Value, arrays_of, constant, is_fixed
 
 LONGEST_LIST = 64
 FINEST_UNIT = 2**36
@@ -67,9 +67,21 @@ def count_of_data(node: Node, start: Value, limit: Value, delta: Value) -> Size:
     return node.findings.find(apply("where", apply("eq", step, 0), -1, count))
 
 
+def counted(start: Any, limit: Any, delta: Any) -> Any:
+    """As in ONNX Runtime, each element is the one before it plus `delta`, rounded."""
+    count = max(math.ceil((float(limit.item()) - start.item()) / delta.item()), 0)
+    if count > 2**28:
+        raise Unsupported(f"it makes a constant of {count} elements, which is too large")
+    steps = np.full(count, delta.item(), delta.dtype)
+    steps[:1] = start.item()
+    return np.cumsum(steps, dtype=delta.dtype)
+
+
 @imports("Range")
 def ranged(node: Node) -> Value:
     dtype = node[0].dtype
+    if all(map(is_fixed, node.given())):
+        return constant(counted(*arrays_of(node.given()) or ()), dtype)
     given = [node.findings.known(one) if is_integral(dtype) else one for one in (node[0], node[1], node[2])]
     if arrays := arrays_of(given):
         count = count_of_sizes(node, *(one.item() for one in arrays))
@@ -82,12 +94,23 @@ def ranged(node: Node) -> Value:
     return as_result(series, dtype)
 
 
+def running_sum(node: Node, x: Any, axis: int) -> Any:
+    along = np.moveaxis(x, axis_of(axis, x.ndim), 0)
+    order = slice(None, None, -1 if node.get("reverse") else 1)
+    terms = (
+        np.concatenate([np.zeros_like(along[:1]), along[order][:-1]])
+        if node.get("exclusive")
+        else along[order]
+    )
+    return np.moveaxis(np.cumsum(terms, 0, x.dtype)[order], 0, axis)
+
+
 @imports("CumSum")
 def accumulated(node: Node) -> Value:
     x = node[0]
     (given,) = node.numbers(1, "axis", "axes")
-    if isinstance(x, Constant) and is_integral(x.dtype):
-        return constant(running_sum(node, x.array, np.array(given)), x.dtype)
+    if isinstance(x, Constant) and (is_integral(x.dtype) or not x.holds_sizes):
+        return constant(running_sum(node, x.array, given), x.dtype)
     lines = reshape(for_computing(x), around(x.shape, axis_of(given, x.rank)))
     keys = {key: True for key in ("exclusive", "reverse") if node.get(key)}
     return as_result(

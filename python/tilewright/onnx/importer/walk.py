@@ -38,7 +38,6 @@ from . import (  # noqa: F401
     windows,
 )
 from .branches import can_be_joined, either
-from .constants import ON_CONSTANTS
 from .fallback import Deferred, described, evaluated, has_runtime, inferred, is_settled
 from .findings import Findings
 from .folding import exact_limit
@@ -56,8 +55,6 @@ from .values import (
     Unsupported,
     Value,
     ancestors,
-    arrays_of,
-    constant,
     has_shape,
     is_float,
 )
@@ -348,10 +345,6 @@ def open_condition(condition: Value) -> str:
 
 
 def imported(node: Node) -> list[Value]:
-    if node.op in ON_CONSTANTS and is_settled(node):
-        array = ON_CONSTANTS[node.op](node, *arrays_of(node.given()) or ())
-        stays_half = node[0].dtype == np.float16 and array.dtype.kind == "f"
-        return [constant(array, np.float16 if stays_half else None)]
     if node.op not in IMPORTERS:
         raise Unsupported(open_condition(node[0]) if node.op == "If" else "no kernel computes it")
     if node.opset < OLDEST_OPSET and onnx.defs.has(node.op) and has_changed_since(node):
