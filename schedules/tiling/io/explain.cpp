@@ -254,7 +254,12 @@ std::vector<MemoryUse> uses_of(const Convolution &problem, const ConvolutionPlan
     };
 }
 
-std::vector<MemoryUse> uses_of(const Op & /*problem*/, const SequentialPlan & /*plan*/,
+// These kinds of plan have no use of memory to report. They are listed so that a new kind must decide.
+template <typename PlanKind>
+    requires std::same_as<PlanKind, SweepPlan> || std::same_as<PlanKind, InterpolationPlan> ||
+             std::same_as<PlanKind, RecurrentPlan> || std::same_as<PlanKind, SequentialPlan> ||
+             std::same_as<PlanKind, DefinitionPlan>
+std::vector<MemoryUse> uses_of(const Op & /*problem*/, const PlanKind & /*plan*/,
                                const CpuMachine & /*machine*/) {
     return {};
 }
@@ -262,11 +267,6 @@ std::vector<MemoryUse> uses_of(const Op & /*problem*/, const SequentialPlan & /*
 std::string explain_kind(const Op & /*problem*/, const SequentialPlan & /*plan*/,
                          const CpuMachine & /*machine*/) {
     return row("loops", "plain C, on one thread");
-}
-
-std::vector<MemoryUse> uses_of(const Op & /*problem*/, const DefinitionPlan & /*plan*/,
-                               const CpuMachine & /*machine*/) {
-    return {};
 }
 
 }  // namespace

@@ -78,21 +78,6 @@ std::string explain_kind(const Recurrent &problem, const RecurrentPlan &plan,
     return nest.text();
 }
 
-std::vector<MemoryUse> uses_of(const Interpolation & /*problem*/, const InterpolationPlan & /*plan*/,
-                               const CpuMachine & /*machine*/) {
-    return {};
-}
-
-std::vector<MemoryUse> uses_of(const Recurrent & /*problem*/, const RecurrentPlan & /*plan*/,
-                               const CpuMachine & /*machine*/) {
-    return {};
-}
-
-std::vector<MemoryUse> uses_of(const Streaming & /*problem*/, const SweepPlan & /*plan*/,
-                               const CpuMachine & /*machine*/) {
-    return {};
-}
-
 std::vector<MemoryUse> uses_of(const Reduce &problem, const ReducePlan &plan, const CpuMachine &machine) {
     if (!plan.has_parts) {
         return {};

@@ -20,11 +20,6 @@ std::string explain_kind(const Interpolation &problem, const InterpolationPlan &
                          const CpuMachine &machine);
 std::string explain_kind(const Recurrent &problem, const RecurrentPlan &plan, const CpuMachine &machine);
 
-std::vector<MemoryUse> uses_of(const Streaming &problem, const SweepPlan &plan, const CpuMachine &machine);
 std::vector<MemoryUse> uses_of(const Reduce &problem, const ReducePlan &plan, const CpuMachine &machine);
-std::vector<MemoryUse> uses_of(const Interpolation &problem, const InterpolationPlan &plan,
-                               const CpuMachine &machine);
-std::vector<MemoryUse> uses_of(const Recurrent &problem, const RecurrentPlan &plan,
-                               const CpuMachine &machine);
 
 }  // namespace tilewright
