@@ -10,15 +10,9 @@ namespace {
 
 // Those of the call that are read, with the weight and the bias in the place of the packed weights.
 std::vector<Operand> read_operands(const Problem &problem) {
-    std::vector<Operand> operands;
-    for (const Operand &operand : problem->operands()) {
-        if (operand.role == Role::packed) {
-            std::ranges::copy(problem->weights(), std::back_inserter(operands));
-        } else if (!operand.is_written()) {
-            operands.push_back(operand);
-        }
-    }
-    std::erase_if(operands, [](const Operand &operand) { return operand.is_absent(); });
+    std::vector<Operand> operands = unpacked_operands(problem);
+    std::erase_if(operands,
+                  [](const Operand &operand) { return operand.is_written() || operand.is_absent(); });
     return operands;
 }
 

@@ -19,6 +19,15 @@ Size Operand::origin() const {
     return offset;
 }
 
+std::vector<Operand> unpacked_operands(const Op &op) {
+    std::vector<Operand> all = op.operands();
+    if (const auto packed = std::ranges::find(all, Role::packed, &Operand::role); packed != all.end()) {
+        const std::vector<Operand> weights = op.weights();
+        all.insert(all.erase(packed), weights.begin(), weights.end());
+    }
+    return all;
+}
+
 Operand dense_operand(std::string name, Role role, DataType type, const Sizes &shape, Layout layout) {
     return laid_out_operand(std::move(name), role, type, shape, layout, tensor_layout(shape, layout, type));
 }

@@ -46,6 +46,9 @@ struct Operand {
     Size origin() const;
 };
 
+// The op's operands, with the tensors that NAME_pack() takes in the place of the packed weights.
+std::vector<Operand> unpacked_operands(const Op &op);
+
 // The ops build their lists from these.
 
 struct TensorLayout;

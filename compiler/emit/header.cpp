@@ -1,7 +1,5 @@
 #include "compiler/emit/header.h"
 
-#include <algorithm>
-
 #include <fmt/ranges.h>
 
 #include "compiler/emit/header_parts.h"
@@ -62,13 +60,9 @@ std::string shape_struct(const Kernel &kernel) {
 std::string declarations(const Kernel &kernel) {
     const Problem &problem = kernel.problem;
     const Prototypes prototypes(kernel);
-    std::vector<Operand> operands = problem->operands();
-    std::erase_if(operands, [](const Operand &operand) { return operand.role == Role::packed; });
-    std::ranges::copy(problem->weights(), std::inserter(operands, operands.begin() + 1));
-
     std::string comment = fmt::format("/* {}\n *\n", to_text(problem));
     std::string macros;
-    for (const Operand &operand : operands) {
+    for (const Operand &operand : unpacked_operands(problem)) {
         if (operand.is_absent()) {
             comment += fmt::format(" *   {:<12} none: pass NULL\n", operand.name);
             continue;

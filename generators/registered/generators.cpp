@@ -22,14 +22,10 @@ namespace {
 using Halide::Expr;
 using Halide::Func;
 
-// The C interface's operands, with the raw weight and bias in place of the packed ones.
+// A tensor that the problem does not have gets no buffer.
 std::vector<Operand> tensors_of(const Problem &problem) {
-    std::vector<Operand> tensors;
-    for (const Operand &operand : problem->operands()) {
-        const std::vector<Operand> given =
-            operand.role == Role::packed ? problem->weights() : std::vector{operand};
-        std::ranges::remove_copy_if(given, std::back_inserter(tensors), &Operand::is_absent);
-    }
+    std::vector<Operand> tensors = unpacked_operands(problem);
+    std::erase_if(tensors, [](const Operand &tensor) { return tensor.is_absent(); });
     return tensors;
 }
 
