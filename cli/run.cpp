@@ -35,12 +35,8 @@ std::vector<Tensor> read_others(const std::vector<std::string> &paths, const std
     return tensors;
 }
 
-bool is_weight_gradient(const Problem &problem) {
-    return problem.as<Convolution>() != nullptr && problem.get<Convolution>().is_weight_gradient();
-}
-
 Operands read_operands(const RunFlags &flags, const Problem &problem, const Storages &storages) {
-    if (is_weight_gradient(problem)) {
+    if (problem->is_weight_gradient()) {
         read_operand("--weight", flags.weight, std::nullopt);
         return {read_operand("--input", flags.input, storages.source),
                 read_operand("--grad-output", flags.grad_output, storages.weight),
@@ -86,10 +82,10 @@ ExitStatus run_run(const Request &request, const RunFlags &flags) {
     Operands operands = read_operands(flags, problem, storages);
     operands.weight_zero_point =
         read_operand("--weight-zero-point", flags.weight_zero_point, storages.weight_zero_point);
-    if (!flags.grad_bias.empty() && !(storages.second_result && is_weight_gradient(problem))) {
+    if (!flags.grad_bias.empty() && !(storages.second_result && problem->is_weight_gradient())) {
         refuse("--grad-bias is given, but the problem has no such tensor");
     }
-    if (!flags.second_output.empty() && (!storages.second_result || is_weight_gradient(problem))) {
+    if (!flags.second_output.empty() && (!storages.second_result || problem->is_weight_gradient())) {
         refuse("--second-output is given, but the problem has no such tensor");
     }
     const std::string second_file = flags.grad_bias + flags.second_output;

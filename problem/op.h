@@ -88,6 +88,9 @@ struct Op {
     // Such an op reads a tensor of the output's shape, and writes one of the input's.
     virtual bool is_input_gradient() const { return false; }
 
+    // Such an op reads the input and the output's gradient, and writes a tensor of the weight's shape.
+    virtual bool is_weight_gradient() const { return false; }
+
 protected:
     Op() = default;
     Op(const Op &) = default;

@@ -30,8 +30,7 @@ std::string sizes_text(const Sizes &sizes, std::string_view separator) {
 
 std::string order_text(const Problem &problem, const Operand &operand) {
     const auto *convolution = problem.as<Convolution>();
-    const bool is_gradient =
-        convolution != nullptr && convolution->is_weight_gradient() && operand.is_written();
+    const bool is_gradient = problem->is_weight_gradient() && operand.is_written();
     if (operand.role == (is_gradient ? Role::result : Role::weight)) {
         return operand.layout == Layout::ascend ? "FRACTAL_Z" : "in this order";
     }

@@ -30,13 +30,10 @@ std::vector<Operand> tensors_of(const Problem &problem) {
 }
 
 Sizes buffer_extents(const Operand &tensor, const Problem &problem) {
-    const auto *convolution = problem.as<Convolution>();
-    const bool is_weight =
-        tensor.role ==
-        (convolution != nullptr && convolution->is_weight_gradient() ? Role::result : Role::weight);
+    const bool is_weight = tensor.role == (problem->is_weight_gradient() ? Role::result : Role::weight);
     const bool is_bias = tensor.role == Role::bias || tensor.role == Role::second_result;
     return is_bias     ? tensor.shape
-           : is_weight ? weight_extents_in_memory(*convolution)
+           : is_weight ? weight_extents_in_memory(problem.get<Convolution>())
                        : extents_in_memory(tensor.shape, tensor.layout, problem->dtype);
 }
 

@@ -112,11 +112,10 @@ std::string second_result_failure(const Convolution &convolution, const Operands
 std::string bias_gradient_failure(const KernelCall &call, const Problem &problem, const Operands &operands,
                                   Tolerance tolerance) {
     const std::optional<Tensor> sums = call.second_result();
-    const auto *convolution = problem.as<Convolution>();
-    if (!sums || convolution == nullptr || !convolution->is_weight_gradient()) {
+    if (!sums || !problem->is_weight_gradient()) {
         return "";
     }
-    return second_result_failure(*convolution, operands, call.result(), *sums, tolerance);
+    return second_result_failure(problem.get<Convolution>(), operands, call.result(), *sums, tolerance);
 }
 
 CheckReport check_kernel(const Problem &problem, const KernelFunctions &functions, const Promise &promise,

@@ -518,7 +518,7 @@ std::vector<NamedFill> fills_for(const Problem &problem, Tolerance on_normal_dat
             {"constants", constant, &Filler::constants},
             {"wide ranges", any, &Filler::wide_ranges}});
     add_if(!other_operands(problem).empty(), {{"special operands", diffuse, &Filler::special_values}});
-    add_if(convolution != nullptr && convolution->is_weight_gradient(),
+    add_if(problem->is_weight_gradient(),
            {{"constants after a spike", any, &Filler::constants_after_a_spike}});
     add_if(transforms, {{"sentinels", any, &Filler::sentinels},
                         {"steps", any, &Filler::steps},

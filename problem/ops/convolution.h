@@ -72,7 +72,6 @@ struct Convolution : Op {
     Fusion fusion;
     Quantisation quantisation;  // It keeps its defaults in a floating-point convolution.
 
-    bool is_weight_gradient() const { return kind == grad_weight; }
     bool is_gradient() const { return is_input_gradient() || is_weight_gradient(); }
     bool is_transposed() const { return kind == grad_input || kind == transpose; }
     bool is_fused() const { return fusion != Fusion{}; }
@@ -113,6 +112,7 @@ struct Convolution : Op {
     bool packs_weights() const override { return !is_weight_gradient(); }
     double flops() const override;
     bool is_input_gradient() const final { return kind == grad_input; }
+    bool is_weight_gradient() const final { return kind == grad_weight; }
 };
 
 }  // namespace tilewright

@@ -11,7 +11,7 @@ namespace {
 std::string loops_text(const Op &problem, const PlainPlan &plan) {
     std::vector<std::string_view> axes = {"x", "y", "z"};
     axes.resize(problem.input.size() - 2);
-    const bool sums_positions = dynamic_cast<const Convolution &>(problem).is_weight_gradient();
+    const bool sums_positions = problem.is_weight_gradient();
     axes.insert(axes.end(), {sums_positions ? "i" : "c", sums_positions ? "c" : "n"});
     const auto box = [&](const Shape &sides) {
         std::vector<std::string> named;

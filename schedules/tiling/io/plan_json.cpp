@@ -393,7 +393,7 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
             value_for(read_string(*exact, "arithmetic"), exact_arithmetic_words, "arithmetic");
     }
     return refusing_at("the plan is invalid", [&]() -> Plan {
-        if (problem.as<Convolution>() != nullptr && problem.get<Convolution>().is_weight_gradient()) {
+        if (problem->is_weight_gradient()) {
             return with_given_tactics(weight_gradient_in(fields), tactics);
         }
         if (fields.parts != 1) {
