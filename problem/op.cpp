@@ -6,7 +6,11 @@
 namespace tilewright {
 
 std::vector<ShapeRule> Op::rules() const {
-    return {};
+    std::vector<ShapeRule> all;
+    for (const Rule &rule : own_rules()) {
+        all.push_back({rule.holds, "TW_BAD_SIZE"});
+    }
+    return all;
 }
 
 void Op::guess(const Guesser &guesser) {

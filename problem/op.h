@@ -61,6 +61,14 @@ struct Op {
 
     virtual DataType result_type() const { return dtype; }
 
+    // One statement of a rule serves both the text and a dynamic kernel. The op's `check` must call
+    // `check_own_rules`, and by default `rules` gives them too.
+    struct Rule {
+        Size holds;
+        std::string_view key, words;
+    };
+    virtual std::vector<Rule> own_rules() const { return {}; }
+
     // An op that takes only some extents states here, for a dynamic kernel, what `check` demands of them. It
     // then also gives each bare `?` a value that passes.
     virtual std::vector<ShapeRule> rules() const;

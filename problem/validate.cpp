@@ -62,6 +62,12 @@ void check_floating(const Op &op) {
     require(op, is_floating(op.dtype), "dtype", fmt::format("{} takes f32, f16 or bf16", op.name()));
 }
 
+void check_own_rules(const Op &op) {
+    for (const auto &[holds, key, words] : op.own_rules()) {
+        require(op, holds != 0, key, words);
+    }
+}
+
 void check_size(std::string_view key, const Shape &shape, Size elements, int64_t most_elements) {
     if (elements > most_elements || std::ranges::max(shape) > max_axis_extent) {
         refuse("{}={}: too large; a tensor holds at most {} elements, and an axis {}", key, shape_text(shape),

@@ -30,6 +30,7 @@ void check_range(const Op &op, std::string_view key, std::span<const int64_t> va
 void check_rank(std::string_view key, const Shape &shape, size_t least, size_t most, std::string_view rule);
 void check_one_per_axis(size_t entries, const Shape &input);
 void check_floating(const Op &op);
+void check_own_rules(const Op &op);
 
 // For one of the op's dense tensors, which takes up `elements`.
 void check_size(std::string_view key, const Shape &shape, Size elements, int64_t most_elements);

@@ -21,25 +21,6 @@ void visit_matrices(std::string_view name, Shape &extents, int argument, const S
     }
 }
 
-struct Agreement {
-    Size holds;
-    std::string_view key, words;
-};
-
-std::vector<Agreement> agreements_of(const Attention &op) {
-    const SizeOf size(op);
-    const size_t rows = op.input.size() - 2;
-    std::vector<Agreement> all = {
-        {equal(size(op.key.back()), size(op.input.back())), "key", "the last extent must be the input's"},
-        {equal(size(op.value[rows]), size(op.key[rows])), "value", "it needs a row for each key"}};
-    for (size_t axis = 0; axis < rows; ++axis) {
-        constexpr std::string_view words = "each extent before the last two must divide the input's";
-        all.push_back({equal(size(op.input[axis]) % size(op.key[axis]), 0), "key", words});
-        all.push_back({equal(size(op.input[axis]) % size(op.value[axis]), 0), "value", words});
-    }
-    return all;
-}
-
 }  // namespace
 
 void Attention::visit(Keys &keys) {
@@ -66,17 +47,21 @@ void Attention::check(int64_t /*most_elements*/) const {
     require(*this, layout == Layout::channels_first, "layout", "give this op's tensors strides instead");
     require(*this, std::isfinite(scale.value_or(1)), "scale", "must be finite");
     require(*this, is_causal || past == 0, "past", "needs causal=true");
-    for (const auto &[holds, name, words] : agreements_of(*this)) {
-        require(*this, holds != 0, name, words);
-    }
+    check_own_rules(*this);
     check_operands_are_flat(*this);
     require(*this, has_distinct_elements(operands().back()), "output_strides", "the output's axes overlap");
 }
 
-std::vector<ShapeRule> Attention::rules() const {
-    std::vector<ShapeRule> all;
-    for (const Agreement &agreement : agreements_of(*this)) {
-        all.push_back({agreement.holds, "TW_BAD_SIZE"});
+std::vector<Op::Rule> Attention::own_rules() const {
+    const SizeOf size(*this);
+    const size_t rows = input.size() - 2;
+    std::vector<Rule> all = {
+        {equal(size(key.back()), size(input.back())), "key", "the last extent must be the input's"},
+        {equal(size(value[rows]), size(key[rows])), "value", "it needs a row for each key"}};
+    for (size_t axis = 0; axis < rows; ++axis) {
+        constexpr std::string_view words = "each extent before the last two must divide the input's";
+        all.push_back({equal(size(input[axis]) % size(key[axis]), 0), "key", words});
+        all.push_back({equal(size(input[axis]) % size(value[axis]), 0), "value", words});
     }
     return all;
 }

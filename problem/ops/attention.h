@@ -40,7 +40,7 @@ struct Attention : Op {
     void check(int64_t most_elements) const override;
     Sizes output_sizes() const override;
     std::vector<Operand> operands() const override;
-    std::vector<ShapeRule> rules() const override;
+    std::vector<Rule> own_rules() const override;
     void guess(const Guesser &guesser) override;
     double flops() const override;
     std::optional<float> result_of_nothing() const override { return 0; }

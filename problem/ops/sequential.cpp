@@ -8,18 +8,8 @@ namespace tilewright {
 
 void Sequential::check(int64_t /*most_elements*/) const {
     require(*this, layout == Layout::channels_first, "layout", "this op's tensors are row-major");
-    for (const auto &[holds, key, words] : own_rules()) {
-        require(*this, holds != 0, key, words);
-    }
+    check_own_rules(*this);
     check_operands_are_flat(*this);
-}
-
-std::vector<ShapeRule> Sequential::rules() const {
-    std::vector<ShapeRule> all;
-    for (const Rule &rule : own_rules()) {
-        all.push_back({rule.holds, "TW_BAD_SIZE"});
-    }
-    return all;
 }
 
 Sizes Sequential::output_sizes() const {

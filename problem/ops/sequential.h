@@ -8,17 +8,12 @@
 namespace tilewright {
 
 struct Sequential : Op {
-    // One statement of a rule serves both the text and a dynamic kernel.
-    struct Rule {
-        Size holds;
-        std::string_view key, words;
-    };
-    virtual std::vector<Rule> own_rules() const = 0;
+    // These are most of what `check` demands, so each of these ops must state them.
+    std::vector<Rule> own_rules() const override = 0;
 
     bool operator==(const Sequential &) const = default;
 
     void check(int64_t most_elements) const final;
-    std::vector<ShapeRule> rules() const final;
     Sizes output_sizes() const final;
     DataType result_type() const final;
     bool takes_empty_tensors() const final { return true; }
