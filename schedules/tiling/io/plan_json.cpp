@@ -12,23 +12,6 @@
 namespace tilewright {
 namespace {
 
-// In a file, one word gives both the algorithm and the arithmetic of a product. Only a quantised one has a
-// field for its arithmetic.
-using Method = std::pair<Algorithm, Arithmetic>;
-constexpr auto method_words = std::to_array<Spelling<std::optional<Method>>>({
-    {"direct", Method{Algorithm::direct, f32_multiply_add}},
-    {"depthwise", Method{Algorithm::depthwise, f32_multiply_add}},
-    {"winograd", Method{Algorithm::winograd, f32_multiply_add}},
-    {"dot", Method{Algorithm::direct, bf16_dot_product}},
-    {PadPlan::word, std::nullopt},
-    {AttentionPlan::word, std::nullopt},
-    {SweepPlan::word, std::nullopt},
-    {InterpolationPlan::word, std::nullopt},
-    {RecurrentPlan::word, std::nullopt},
-    {ReducePlan::word, std::nullopt},
-    {SequentialPlan::word, std::nullopt},
-});
-
 // These are in the order of the alternatives of a `DefinitionPlan`'s loops.
 constexpr auto loops_words =
     std::to_array<Spelling<size_t>>({{"naive", 0}, {"plain", 1}, {"plain_pad", 2}, {"autoscheduled", 3}});
@@ -292,6 +275,51 @@ AnyPlan with_given_tactics(AnyPlan plan, const Json &tactics) {
     return plan;
 }
 
+template <typename PlanKind>
+Plan read_kind(FieldReader &given, const Json & /*plan*/, const Problem & /*problem*/) {
+    return read_fields<PlanKind>(given);
+}
+
+// Only a quantised product has a field for its arithmetic. Any other's follows from its algorithm's word.
+template <Algorithm TheAlgorithm, const Arithmetic &Usual = f32_multiply_add>
+Plan read_product(FieldReader &given, const Json &plan, const Problem &problem) {
+    Json tactics = Json::object();
+    for (const auto &[name, value] : flattened(plan)) {
+        if (name.starts_with("tactics.")) {
+            tactics[name] = value;
+            given.take(name);
+        }
+    }
+    const std::optional<Json> exact = Usual.flushes() ? std::nullopt : given.take("arithmetic");
+    ProductFields fields = read_fields<ProductFields>(given);
+    fields.plan.algorithm = TheAlgorithm;
+    fields.plan.arithmetic =
+        exact ? value_for(read_string(*exact, "arithmetic"), exact_arithmetic_words, "arithmetic") : Usual;
+    return refusing_at("the plan is invalid", [&]() -> Plan {
+        if (problem->is_weight_gradient()) {
+            return with_given_tactics(weight_gradient_in(fields), tactics);
+        }
+        if (fields.parts != 1) {
+            refuse("task.parts={}: must be 1, except in a weight gradient", fields.parts);
+        }
+        return with_given_tactics(fields.plan, tactics);
+    });
+}
+
+constexpr auto algorithm_readers = std::to_array<Spelling<decltype(&read_kind<PadPlan>)>>({
+    {"direct", read_product<Algorithm::direct>},
+    {"depthwise", read_product<Algorithm::depthwise>},
+    {"winograd", read_product<Algorithm::winograd>},
+    {"dot", read_product<Algorithm::direct, bf16_dot_product>},
+    {PadPlan::word, read_kind<PadPlan>},
+    {AttentionPlan::word, read_kind<AttentionPlan>},
+    {SweepPlan::word, read_kind<SweepPlan>},
+    {InterpolationPlan::word, read_kind<InterpolationPlan>},
+    {RecurrentPlan::word, read_kind<RecurrentPlan>},
+    {ReducePlan::word, read_kind<ReducePlan>},
+    {SequentialPlan::word, read_kind<SequentialPlan>},
+});
+
 DefinitionPlan read_definition(const Json &json) {
     FieldReader given(flattened(json, "definition."));
     switch (value_for(take_word(given, "definition.loops"), loops_words, "loops")) {
@@ -360,47 +388,10 @@ Plan plan_from_json(const Json &json, const Problem &problem) {
     if (json.contains("definition")) {
         return read_definition(json["definition"]);
     }
-    const auto values = flattened(json);
-    FieldReader given(values);
+    FieldReader given(flattened(json));
     given.take("schedule");
-    const std::string word = lowercase(take_word(given, "algorithm"));
-    const std::optional<Method> method = value_for(word, method_words, "algorithm");
-    if (word == AttentionPlan::word) {
-        return read_fields<AttentionPlan>(given);
-    }
-    if (word == InterpolationPlan::word || word == RecurrentPlan::word) {
-        return word == RecurrentPlan::word ? Plan(read_fields<RecurrentPlan>(given))
-                                           : Plan(read_fields<InterpolationPlan>(given));
-    }
-    if (!method) {
-        return word == SequentialPlan::word ? Plan(read_fields<SequentialPlan>(given))
-               : word == SweepPlan::word    ? Plan(read_fields<SweepPlan>(given))
-               : word == ReducePlan::word   ? Plan(read_fields<ReducePlan>(given))
-                                            : Plan(read_fields<PadPlan>(given));
-    }
-    Json tactics = Json::object();
-    for (const auto &[name, value] : values) {
-        if (name.starts_with("tactics.")) {
-            tactics[name] = value;
-            given.take(name);
-        }
-    }
-    const std::optional<Json> exact = word == "dot" ? std::nullopt : given.take("arithmetic");
-    ProductFields fields = read_fields<ProductFields>(given);
-    std::tie(fields.plan.algorithm, fields.plan.arithmetic) = *method;
-    if (exact) {
-        fields.plan.arithmetic =
-            value_for(read_string(*exact, "arithmetic"), exact_arithmetic_words, "arithmetic");
-    }
-    return refusing_at("the plan is invalid", [&]() -> Plan {
-        if (problem->is_weight_gradient()) {
-            return with_given_tactics(weight_gradient_in(fields), tactics);
-        }
-        if (fields.parts != 1) {
-            refuse("task.parts={}: must be 1, except in a weight gradient", fields.parts);
-        }
-        return with_given_tactics(fields.plan, tactics);
-    });
+    return value_for(lowercase(take_word(given, "algorithm")), algorithm_readers, "algorithm")(given, json,
+                                                                                               problem);
 }
 
 std::vector<StoredPlan> parse_plan_file(std::string_view text) {

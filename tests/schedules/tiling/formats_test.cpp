@@ -107,6 +107,7 @@ TEST(PlanJson, RefusalsNameTheField) {
     EXPECT_TRUE(contains(refusal("/plan/block/order", 1), "block.order=1: must be a string"));
     EXPECT_TRUE(contains(refusal("/plan/tactics/skip_padded_rows", true),
                          "'tactics.skip_padded_columns' is missing"));
+    EXPECT_TRUE(contains(refusal("/plan/algorithm", "swep"), "did you mean 'sweep'?"));
     EXPECT_TRUE(contains(refusal("/plan", 3), "'algorithm' is missing"));
     EXPECT_TRUE(contains(refusal("/version", 2), "version=2"));
 }
