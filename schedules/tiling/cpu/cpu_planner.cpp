@@ -183,7 +183,8 @@ private:
     PricedConvolution in_narrower_blocks(PricedConvolution best) const {
         ConvolutionPlan plan = best.plan;
         const bool may_gain = is_depthwise() && !product_.source_is_planar && !product_.result_is_planar;
-        for (int64_t parts = 2; may_gain && plan.block.n > 2 * line_floats; parts += parts / 2) {
+        const int64_t narrowest = std::max(2 * line_floats, tile().n);
+        for (int64_t parts = 2; may_gain && plan.block.n > narrowest; parts += parts / 2) {
             plan.block.n = share_of(plan.task.n, parts, tile().n);
             plan.panel.n = round_up(plan.task.n, plan.block.n);
             best.consider(priced(plan));
