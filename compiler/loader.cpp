@@ -320,7 +320,7 @@ void require_ok(tw_status status) {
     if (status == TW_OUT_OF_MEMORY) {
         throw std::bad_alloc();
     }
-    if (status == TW_BAD_INDEX || status == TW_OVER_LIMIT) {
+    if (status == TW_BAD_INDEX || status == TW_BAD_WEIGHT || status == TW_OVER_LIMIT) {
         refuse("{}", tw_status_text(status));
     }
     if (status != TW_OK) {

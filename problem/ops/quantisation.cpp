@@ -65,9 +65,9 @@ void check_quantisation(const Convolution &convolution) {
     if (range) {
         check_value(convolution, "weight_range", range->least, weight_type);
         check_value(convolution, "weight_range", range->most, weight_type);
-        require(convolution,
-                range->least < range->most && range->holds(weight_zero_point.value_or(range->least)),
-                "weight_range", "must rise, and hold the weights' zero point");
+        require(convolution, range->least < range->most, "weight_range", "must rise");
+        require(convolution, !weight_zero_point || range->holds(*weight_zero_point), "weight_range",
+                fmt::format("must hold the weights' zero point, {}", weight_zero_point.value_or(0)));
     }
     rule(convolution.layout != Layout::ascend, "layout", "takes channels_first or channels_last");
     rule(convolution.bias != Bias::f32, "bias", "has an i32 bias; add any other with the step add(channel)");

@@ -114,7 +114,7 @@ def test_packing_refuses_a_weight_outside_its_range(keys, dtype, ends):
         weight = np.full((16, 64, 1, 1), end, dtype)
         np.testing.assert_array_equal(kernel(x, weight), sums_of(x, weight, 0))
         weight[-1, -1] = np.array(beyond).astype(dtype)
-        with pytest.raises(Exception, match="outside the weight_range"):
+        with pytest.raises(ValueError, match="outside the weight_range"):
             kernel.pack(weight)
 
 
