@@ -1,11 +1,10 @@
 // A reduction's folds, in the columns, rows and parts of reduce_geometry.h, and their schedule.
 #include "generators/reduce.h"
 
-#include <bit>
-
 #include "generators/elements.h"
 #include "generators/ieee.h"
 #include "schedules/streaming/streaming_pipeline.h"
+#include "schedules/tiling/plan/cutting.h"
 #include "schedules/tiling/plan/reduce_geometry.h"
 
 namespace tilewright {
@@ -179,8 +178,8 @@ private:
 
     // The outputs of a block are finished in vectors that are no wider than the block.
     int output_lanes() const {
-        return std::min(static_cast<int>(std::bit_floor(static_cast<uint64_t>(g_.plan.block))),
-                        g_.plan.lanes == 1 ? 1 : target_.natural_vector_size<float>());
+        return i32(
+            widest_vector(g_.plan.block, g_.plan.lanes == 1 ? 1 : target_.natural_vector_size<float>()));
     }
 
     void schedule_output() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/tiled/transforms.h"
+#include "schedules/tiling/plan/cutting.h"
 
 namespace tilewright {
 
@@ -134,7 +135,7 @@ void ProductSchedule::schedule_source(const LoopLevel &level) {
 //     transpose them in registers
 void ProductSchedule::transpose_strip(const LoopLevel &level) {
     const int lanes = i32(geometry_.staged_lanes());
-    const int columns = i32(transposed_columns(lanes, geometry_.strip_columns));
+    const int columns = i32(widest_vector(geometry_.strip_columns, lanes));
     Func pixels = s_.strip.in();
     pixels.compute_at(level)
         .bound_extent(s_.c, lanes)

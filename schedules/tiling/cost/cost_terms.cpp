@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "schedules/tiling/cost/cost.h"
+#include "schedules/tiling/plan/cutting.h"
 #include "support/integers.h"
 
 namespace tilewright {
@@ -79,7 +80,7 @@ double interleaving_cycles(const Geometry &geometry, double rows, double pixels,
     }
     const int64_t lanes = geometry.staged_lanes();
     return costs.transposed_vector_cycles * rows * real(ceil_div(channels, lanes)) *
-           real(round_up(geometry.strip_columns, transposed_columns(lanes, geometry.strip_columns)));
+           real(round_up(geometry.strip_columns, widest_vector(geometry.strip_columns, lanes)));
 }
 
 double share_inside(const ProductAxis &axis, int64_t together) {

@@ -1,7 +1,5 @@
 #include "schedules/tiling/cpu/recurrent_planner.h"
 
-#include <bit>
-
 #include "schedules/tiling/plan/cutting.h"
 
 namespace tilewright {
@@ -12,10 +10,9 @@ RecurrentPlan cpu_plan(const Recurrent &problem, const CpuMachine &machine) {
     // Two multiply-adds start in each cycle, and each takes about four.
     constexpr int64_t least_sums = 6;
 
-    const auto widest = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(problem.units())));
     const int64_t gates = problem.resets_first ? 1 : problem.gates();
     RecurrentPlan plan;
-    plan.lanes = std::min(widest, machine.f32_lanes());
+    plan.lanes = widest_vector(problem.units(), machine.f32_lanes());
     RecurrentPlan::Tile &tile = plan.tile;
     tile.units = std::min(most_rows / gates, plan.lanes);
 
@@ -25,7 +22,8 @@ RecurrentPlan cpu_plan(const Recurrent &problem, const CpuMachine &machine) {
     const int64_t batch = problem.input[0];
     tile.sequences = even_size(batch, std::min((machine.vector_registers - 1) / (rows + 1),
                                                ceil_div(batch * problem.directions(), machine.cores)));
-    tile.k_lanes = std::min(widest, machine.f32_lanes() * (rows * tile.sequences < least_sums ? 2 : 1));
+    tile.k_lanes =
+        widest_vector(problem.units(), machine.f32_lanes() * (rows * tile.sequences < least_sums ? 2 : 1));
     return plan;
 }
 

@@ -1,7 +1,5 @@
 #include "schedules/tiling/cpu/streaming_planner.h"
 
-#include <bit>
-
 #include "problem/dynamic.h"
 #include "problem/problem.h"
 #include "schedules/tiling/plan/cutting.h"
@@ -9,11 +7,6 @@
 
 namespace tilewright {
 namespace {
-
-// The largest power of two that is neither above `most` nor above the extent.
-int64_t lanes_within(int64_t extent, int64_t most) {
-    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(extent, most))));
-}
 
 // Handing out a task takes some tens of nanoseconds, and one of this size takes a few microseconds.
 int64_t usual_task_elements(const CpuMachine &machine) {
@@ -74,7 +67,7 @@ void consider_transposing(SweepPlan &plan, const std::vector<Loop> &loops) {
     if (plan.vector_loop == 0 && plan.lanes > 2 && contiguous != loops.begin() && contiguous != loops.end() &&
         !loops.front().strides.front().is(0) && can_be_side(loops.front()) && can_be_side(*contiguous)) {
         plan.transposed_loop = contiguous - loops.begin();
-        plan.lanes = lanes_within(contiguous->extent, std::min(plan.lanes, largest_side));
+        plan.lanes = widest_vector(contiguous->extent, std::min(plan.lanes, largest_side));
     }
 }
 
@@ -93,7 +86,7 @@ int64_t widened_for_steps(int64_t lanes, int64_t extent) {
 SweepPlan vectorised(const std::vector<Loop> &loops, const CpuMachine &machine) {
     SweepPlan plan;
     plan.vector_loop = choose_vector_loop(loops);
-    plan.lanes = lanes_within(loops[plan.vector_loop].typical_extent, machine.f32_lanes());
+    plan.lanes = widest_vector(loops[plan.vector_loop].typical_extent, machine.f32_lanes());
     return plan;
 }
 
@@ -168,7 +161,7 @@ SweepPlan cpu_plan(const Pool &problem, const CpuMachine &machine) {
     const std::vector<Loop> loops = loop_nest(problem);
     SweepPlan plan = vectorised(loops, machine);
     if (problem.selects_bytes() && plan.vector_loop == 0 && loops.front().window == Window{}) {
-        plan.lanes = lanes_within(loops.front().typical_extent, machine.vector_bytes);
+        plan.lanes = widest_vector(loops.front().typical_extent, machine.vector_bytes);
     }
     return with_tasks(plan, loops, machine);
 }
@@ -198,7 +191,7 @@ ReducePlan cpu_plan(const Reduce &problem, const CpuMachine &machine) {
     const int64_t outputs = g.kept.front().typical_extent;
     plan.block = even_size(outputs, holds_elements ? block_rows : block_columns / share);
     plan.lanes =
-        lanes_within(holds_elements ? g.reduced.front().typical_extent : plan.block * share, most_lanes);
+        widest_vector(holds_elements ? g.reduced.front().typical_extent : plan.block * share, most_lanes);
     g.plan = plan;
 
     const int64_t count = typical_count(g.reduced);  // Of one column.
@@ -234,7 +227,7 @@ InterpolationPlan cpu_plan(const Interpolation &problem, const CpuMachine &machi
 
     InterpolationPlan plan;
     plan.gathers = usual.inner < least_inner;
-    const int64_t unit = plan.gathers ? lanes_within(usual.positions, machine.f32_lanes()) : 1;
+    const int64_t unit = plan.gathers ? widest_vector(usual.positions, machine.f32_lanes()) : 1;
     const int64_t room = std::min({most_positions, machine.l1_bytes / 2 / tap_bytes / int64_t{usual.taps},
                                    plan.gathers ? most_positions : task / work});
     plan.positions = even_size(usual.positions, room, unit);
@@ -243,8 +236,8 @@ InterpolationPlan cpu_plan(const Interpolation &problem, const CpuMachine &machi
     }
     plan.rows =
         even_size(usual.outer, std::max(task / (plan.positions * work), plan.gathers ? least_rows : 1));
-    plan.table_lanes = lanes_within(plan.positions, machine.f32_lanes());
-    plan.lanes = plan.gathers ? unit : lanes_within(usual.inner, 2 * machine.f32_lanes());
+    plan.table_lanes = widest_vector(plan.positions, machine.f32_lanes());
+    plan.lanes = plan.gathers ? unit : widest_vector(usual.inner, 2 * machine.f32_lanes());
     const Sizes steps = plan.steps(usual);
     plan.task =
         evened(cut_into_tasks({steps.begin(), steps.end()}, 0, plan.positions * plan.rows * work, machine),

@@ -45,10 +45,6 @@ bool is_transposable(int64_t lanes, int64_t columns) {
 
 }  // namespace
 
-int64_t transposed_columns(int64_t lanes, int64_t columns) {
-    return std::min(lanes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(columns))));
-}
-
 Geometry::Geometry(const Contraction &contraction, const ConvolutionPlan &plan)
     : product(contraction),
       plan(plan),
@@ -91,8 +87,7 @@ Geometry::Geometry(const Contraction &contraction, const ConvolutionPlan &plan)
         strip_columns = columns_to_transpose();
     }
     if (tactics.transpose_result && can_store_rows()) {
-        stored_columns =
-            transposed_columns(plan.tile.lanes, lesser(row_columns(), product.width.result_extent));
+        stored_columns = widest_vector(lesser(row_columns(), product.width.result_extent), plan.tile.lanes);
     }
 }
 

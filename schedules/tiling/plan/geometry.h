@@ -32,9 +32,6 @@ struct WindowAxis {
     bool is_staggered = false;
 };
 
-// Returns how many of `columns` columns are transposed at once.
-int64_t transposed_columns(int64_t lanes, int64_t columns);
-
 struct Geometry {
     Contraction product;
     ConvolutionPlan plan;
