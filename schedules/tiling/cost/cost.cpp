@@ -10,7 +10,6 @@ namespace tilewright {
 namespace {
 
 constexpr int64_t l1_ways = 8;
-constexpr int64_t page_bytes = 4096;
 
 // How many of the vectors that a tile loads in one step come from L2, and not from L1.
 double streamed_vectors(const Geometry &geometry, const CpuMachine &machine) {
@@ -156,9 +155,7 @@ double store_cycles(const Geometry &geometry, const CostProfile &costs) {
     }
     const bool scatters =
         geometry.product.result_is_planar || (geometry.is_depthwise() && geometry.product.sets > 1);
-    return scatters ? costs.scattered_element_cycles * real(patch.positions() * plan.transform.positions()) *
-                          real(plan.task.n)
-                    : 0;
+    return scatters ? costs.scattered_element_cycles * task_outputs(plan) * real(plan.task.n) : 0;
 }
 
 // The steps that follow the sums. A result that is scattered takes them an element at a time.
@@ -169,8 +166,7 @@ double finishing_cycles(const Geometry &geometry, const CostProfile &costs) {
     const bool masks =
         !product.result_is_planar && product.n % plan.tile.n != 0 && !geometry.last_tile_moves_back();
     const int64_t together = scatters ? plan.tile.m : std::min(plan.tile.n, plan.tile.lanes);
-    return real(plan.task.patch.positions() * plan.transform.positions()) * real(plan.task.n) /
-           real(together) *
+    return task_outputs(plan) * real(plan.task.n) / real(together) *
            (costs.step_cycles * real(product.result_step_instructions) +
             (masks ? costs.masked_store_cycles : 0));
 }
@@ -181,8 +177,8 @@ double revisiting_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const CostProfile &costs = costs_of(machine);
     const Contraction &product = geometry.product;
     const double visits = real(product.phases() * product.sets);
-    const double source = real(geometry.plan.task.patch.positions() * geometry.plan.transform.positions()) *
-                          real(product.source_element_bytes * product.source_channels);
+    const double source =
+        task_outputs(geometry.plan) * real(product.source_element_bytes * product.source_channels);
     const double bytes = result_bytes(geometry) * visits + source * real(product.sets);
     return visits > 1 ? costs.revisited_byte_cycles * (result_bytes(geometry) + source) *
                             std::max(1 - real(machine.l2_bytes) / 2 / bytes, 0.0)
@@ -240,9 +236,8 @@ double fetch_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const double weight_rate = packed_bytes <= costs.shared_cache_bytes ? costs.refetched_bytes_per_cycle
                                                                         : costs.memory_bytes_per_cycle;
     const Contraction &product = geometry.product;
-    const double source = real(plan.task.patch.positions()) * real(geometry.chunks) *
+    const double source = task_outputs(plan) * real(geometry.chunks) *
                           real(geometry.is_depthwise() ? plan.task.n : plan.channel_run) *
-                          real(plan.transform.positions()) *
                           real(lesser(product.height.taps, product.height.position_step) *
                                lesser(product.width.taps, product.width.position_step));
     // Each task along N fetches the source again. Within a task, neighbouring planes find it in the cache.

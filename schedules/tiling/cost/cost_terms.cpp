@@ -45,7 +45,7 @@ double l1_spill_cycles(double scratch_bytes, const CpuMachine &machine) {
 double lines_for_pixels(const Contraction &product, const CpuMachine &machine) {
     const int64_t pixel_bytes = product.source_element_bytes * product.groups * product.source_channels;
     return real(machine.l1_bytes) /
-           real(std::max(std::gcd(pixel_bytes, int64_t{4096}), f32_bytes * line_floats));
+           real(std::max(std::gcd(pixel_bytes, page_bytes), f32_bytes * line_floats));
 }
 
 double cut_pixel_cycles(const Geometry &geometry, const CpuMachine &machine) {
@@ -53,7 +53,7 @@ double cut_pixel_cycles(const Geometry &geometry, const CpuMachine &machine) {
     const Contraction &product = geometry.product;
     const auto pixels_waiting = [&](bool is_planar, double per_position, double tensor_bytes) {
         return is_planar ? 0
-                         : per_position * real(plan.task.patch.positions() * plan.transform.positions()) *
+                         : per_position * task_outputs(plan) *
                                progress(tensor_bytes / real(machine.l2_bytes * machine.cores), 0.5, 2);
     };
     const double read = real(lesser(product.height.taps, product.height.position_step) *
@@ -107,10 +107,7 @@ double share_of_weights_read(const Geometry &geometry) {
 }
 
 double result_bytes(const Geometry &geometry) {
-    const ConvolutionPlan &plan = geometry.plan;
-    return real(geometry.product.result_element_bytes * plan.task.patch.positions() *
-                plan.transform.positions()) *
-           real(plan.task.n);
+    return task_outputs(geometry.plan) * real(geometry.product.result_element_bytes * geometry.plan.task.n);
 }
 
 double scan_cycles(double bytes, const CpuMachine &machine) {

@@ -9,6 +9,8 @@
 
 namespace tilewright {
 
+inline constexpr int64_t page_bytes = 4096;
+
 inline double real(int64_t count) {
     return static_cast<double>(count);
 }
@@ -16,6 +18,11 @@ inline double real(int64_t count) {
 // Rises from 0 to 1 as `value` goes from `start` to `start + span`.
 inline double progress(double value, double start, double span) {
     return std::clamp((value - start) / span, 0.0, 1.0);
+}
+
+// The positions of the result that a task computes, in one phase.
+inline double task_outputs(const ConvolutionPlan &plan) {
+    return real(plan.task.patch.positions() * plan.transform.positions());
 }
 
 // A Winograd transform makes one pass for each axis that it transforms.

@@ -48,7 +48,7 @@ double guard_cycles(const Geometry &geometry, const CostProfile &costs) {
     const double vectors = real(geometry.product.source_channels) / real(plan.tile.lanes);
     const double steps = costs.step_cycles * real(geometry.product.source_step_instructions);
     return pixels * (costs.guard_pixel_cycles + vectors * (costs.guard_vector_cycles + steps)) +
-           real(plan.task.patch.positions() * plan.transform.positions()) * costs.guard_verdict_cycles;
+           task_outputs(plan) * costs.guard_verdict_cycles;
 }
 
 // The share that L3 cannot keep of weights that are read again and again.
