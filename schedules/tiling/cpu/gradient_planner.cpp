@@ -89,14 +89,17 @@ private:
         return choices;
     }
 
-    // Masking the padding is only cheap if each row of the tile is the same tap in every tile.
-    bool reads_in_place(const WeightGradientPlan &plan) const {
+    // Masking the padding is only cheap if each row of the tile is the same tap in every tile. The tiles of a
+    // dense product each read all of the patch's pixels again, so those must be few.
+    bool reads_in_place(const WeightGradientPlan &plan, int64_t positions) const {
+        constexpr int64_t most_positions = 128;
         const int64_t pixel = product_.groups * greater(product_.source_channels, product_.result_channels);
         return may_read_in_place(problem_, product_, staging_plan(plan)) &&
                (plan.algorithm == Algorithm::depthwise
                     ? product_.result_channels == 1 && plan.tile.k == plan.task.k &&
                           !window_crowds_l1(product_, plan.tile.lanes)
-                    : pixel < 4 * longest_run && product_.n >= plan.tile.n && !product_.depth.reads_padding);
+                    : positions <= most_positions && pixel < 4 * longest_run && product_.n >= plan.tile.n &&
+                          !product_.depth.reads_padding);
     }
 
     // For each size of patch, this first chooses the task's K and N, using the fullest patch of that size. It
@@ -118,7 +121,7 @@ private:
                     plan.task.n = n;
                     for (const bool is_staged : {true, false}) {
                         plan.panel.is_staged = is_staged;
-                        if (is_staged || reads_in_place(plan)) {
+                        if (is_staged || reads_in_place(plan, positions)) {
                             block.consider(
                                 split_among_cores(plan, std::ranges::max(patches, {}, &Patch::positions)));
                         }
