@@ -68,10 +68,12 @@ double cut_pixel_cycles(const Geometry &geometry, const CpuMachine &machine) {
 
 double interleaving_cycles(const Geometry &geometry, double rows, double pixels, const CostProfile &costs) {
     const int64_t channels = geometry.is_depthwise() ? geometry.plan.task.n : geometry.plan.channel_run;
-    // Integers that do not fill whole elements are gathered too, and each is loaded alone.
+    // Integers that do not fill whole elements are gathered too, and each is loaded alone. So is a run that
+    // is longer than all the channels, since its index is clamped.
     const Contraction &product = geometry.product;
-    if (product.source_is_planar ? geometry.strip_columns == 0
-                                 : may_be(product.spare_channels) && !product.width_in_k) {
+    const bool is_ragged = (may_be(product.spare_channels) && !product.width_in_k) ||
+                           geometry.plan.channel_run > product.source_channels;
+    if (product.source_is_planar ? geometry.strip_columns == 0 : is_ragged) {
         const int64_t loads = geometry.is_exact() ? geometry.plan.arithmetic.k_per_instruction : 1;
         return costs.scattered_element_cycles * rows * pixels * real(channels * loads);
     }

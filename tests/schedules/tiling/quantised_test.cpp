@@ -128,6 +128,13 @@ TEST(Quantised, ARangeOfWeightsMustLieInTheirTypeAndHoldTheirZeroPoint) {
     EXPECT_TRUE(contains(verdict("7"), "as in -64:64"));
 }
 
+TEST(Quantised, ANarrowHeadTakesNoRunThatItWouldHaveToGather) {
+    const Problem problem =
+        parse_problem("conv input=1x24x120x120 weight=2x24x3x3 padding=1 dtype=u8 layout=channels_last");
+    const auto plan = std::get<ConvolutionPlan>(make_plan(problem, avx2_machine()));
+    EXPECT_LE(plan.channel_run * plan.arithmetic.k_per_instruction, 24);
+}
+
 TEST(Quantised, F32IsRefusedForSumsThatItWouldRound) {
     const auto verdict = [](const std::string &channels) {
         const std::string shapes = fmt::format("conv input=1x{0}x8 weight=8x{0}x1", channels);
