@@ -165,12 +165,15 @@ private:
 
     // The x of `mean(x)`, and the axes of that mean.
     std::pair<Found, Shape> averaged(Found id) const {
-        const Reduce *reduction = id ? graph_[*id].problem<Reduce>() : nullptr;
-        if (reduction == nullptr || reduction->kind != Reduce::mean ||
-            !is_like_result(graph_[*id].inputs[0])) {
+        if (!id) {
             return {};
         }
-        return {graph_[*id].inputs[0], reduction->axes};
+        const Node &node = graph_[*id];
+        const auto *reduction = node.problem<Reduce>();
+        if (reduction == nullptr || reduction->kind != Reduce::mean || !is_like_result(node.inputs[0])) {
+            return {};
+        }
+        return {node.inputs[0], reduction->axes};
     }
 
     Found norm_of(Found x, Found root) {
